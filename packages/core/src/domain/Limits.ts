@@ -1,0 +1,20 @@
+const KiB = 1024
+const MiB = 1024 * KiB
+
+/** The fixed limits of every run. */
+export const Limits = {
+  tasks: 200_000,
+  spawnDepth: 64,
+  idLength: 1024,
+  valueBytes: 16 * MiB,
+  valueDepth: 256,
+  graphBytes: 128 * MiB
+} as const
+
+export const formatCount = (count: number): string => count.toLocaleString("en-US")
+
+export const formatBytes = (bytes: number): string =>
+  bytes % MiB === 0 ? `${bytes / MiB} MiB` : `${formatCount(bytes)} bytes`
+
+/** Shows an id or a name in a message: escaped, and cut if it is long. */
+export const quote = (text: string): string => JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text)

@@ -1,0 +1,21 @@
+import * as Schema from "effect/Schema"
+
+/** Names a run. Scopes never see each other. */
+export interface RunKey {
+  readonly scope: string
+  readonly runId: string
+}
+
+/** Names one life of a run id: an id that is used again after a prune gets another `uid`. */
+export interface RunRef extends RunKey {
+  readonly uid: string
+}
+
+export const FinishedStatus = Schema.Literal("completed", "partial", "cancelled")
+export type FinishedStatus = typeof FinishedStatus.Type
+
+export const RunStatus = Schema.Literal("running", "suspended", ...FinishedStatus.literals)
+export type RunStatus = typeof RunStatus.Type
+
+export const isFinished = (status: RunStatus): status is FinishedStatus =>
+  status !== "running" && status !== "suspended"

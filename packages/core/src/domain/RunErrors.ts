@@ -1,0 +1,141 @@
+import * as Schema from "effect/Schema"
+import { formatCount, quote } from "./Limits.ts"
+import { FinishedStatus, type RunKey } from "./Run.ts"
+
+const key = { scope: Schema.String, runId: Schema.String }
+
+const name = ({ runId, scope }: RunKey) => `Run ${quote(runId)} in scope ${quote(scope)}`
+
+/** A run with this id is already stored. */
+export class RunExists extends Schema.TaggedError<RunExists>()("RunExists", key) {
+  override get message() {
+    return `${name(this)} already exists. Resume it, pass ifExists: "resume", or choose another id.`
+  }
+}
+
+/** No such run is stored, or the one that a handle names was removed. */
+export class RunNotFound extends Schema.TaggedError<RunNotFound>()("RunNotFound", key) {
+  override get message() {
+    return `${name(this)} does not exist. Check the scope, the id and the store; it may also have been pruned.`
+  }
+}
+
+/** A finished run is final, and takes no request. */
+export class RunFinished extends Schema.TaggedError<RunFinished>()("RunFinished", { ...key, status: FinishedStatus }) {
+  override get message() {
+    return `${name(this)} has finished (${this.status}) and cannot change. Start a new run.`
+  }
+}
+
+/** Only a finished run can be deleted. */
+export class RunNotFinished extends Schema.TaggedError<RunNotFinished>()("RunNotFinished", key) {
+  override get message() {
+    return `${name(this)} has not finished. Cancel it first.`
+  }
+}
+
+/** Part of a stored run is missing or unreadable. */
+export class RunDamaged extends Schema.TaggedError<RunDamaged>()("RunDamaged", { ...key, detail: Schema.String }) {
+  override get message() {
+    return `${name(this)} is damaged: ${this.detail}. Restore it from a backup.`
+  }
+}
+
+/** Someone else drives the run. `expiresIn` is the milliseconds until their lease runs out, unless they renew it. */
+export class LeaseHeld extends Schema.TaggedError<LeaseHeld>()("LeaseHeld", { ...key, expiresIn: Schema.Number }) {
+  override get message() {
+    const seconds = Math.ceil(this.expiresIn / 1000)
+    return `${name(this)} is being driven. Attach to it, or, if its driver died, resume it in ${seconds} s.`
+  }
+}
+
+/** This driver may no longer write to the run, and has stopped. */
+export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", key) {
+  override get message() {
+    return `${name(this)} is no longer leased to this driver, which has stopped. Attach to the run, or resume it.`
+  }
+}
+
+/** The store never answered a commit, so it may or may not be stored. The driver has stopped. */
+export class CommitUnknown extends Schema.TaggedError<CommitUnknown>()("CommitUnknown", {
+  ...key,
+  detail: Schema.String
+}) {
+  override get message() {
+    return `${name(this)} stopped, and its last commit may or may not be stored: ${this.detail} Resume the run once the store is back.`
+  }
+}
+
+/** The store could not do what was asked. `transient` says that asking again may work. */
+export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
+  message: Schema.String,
+  transient: Schema.Boolean
+}) {}
+
+/** The store's schema, or a run's events, were written by a newer release. */
+export class FormatTooNew extends Schema.TaggedError<FormatTooNew>()("FormatTooNew", {
+  subject: Schema.String,
+  found: Schema.Number,
+  supported: Schema.Number
+}) {
+  override get message() {
+    return `${this.subject} has version ${this.found}, and this release reads up to version ${this.supported}. Upgrade effect-swarm.`
+  }
+}
+
+/** The run was started by another definition, or under another version of it or of a binding. */
+export class VersionMismatch extends Schema.TaggedError<VersionMismatch>()("VersionMismatch", {
+  ...key,
+  subject: Schema.String,
+  stored: Schema.String,
+  current: Schema.optional(Schema.String)
+}) {
+  override get message() {
+    const current = this.current === undefined ? "has none" : `has ${quote(this.current)}`
+    return `${name(this)} was stored with ${quote(this.stored)} as ${this.subject}, and this process ${current}. Resume it with the code that it was started with.`
+  }
+}
+
+const listed = (faults: ReadonlyArray<string>) =>
+  [
+    ...faults.slice(0, 50),
+    ...(faults.length > 50 ? [`and ${formatCount(faults.length - 50)} more, in \`faults\``] : [])
+  ]
+    .map((fault) => `\n- ${fault}`)
+    .join("")
+
+/** A run's first tasks, or a task's spawns, were rejected whole. */
+export class InvalidGraph extends Schema.TaggedError<InvalidGraph>()("InvalidGraph", {
+  faults: Schema.Array(Schema.String)
+}) {
+  override get message() {
+    return `The tasks were rejected, and none was stored:${listed(this.faults)}`
+  }
+}
+
+/** An argument or an option is not one that the call can use. */
+export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInput", { message: Schema.String }) {}
+
+/** The run refused a request, which changed nothing. */
+export class RequestRefused extends Schema.TaggedError<RequestRefused>()("RequestRefused", {
+  ...key,
+  reason: Schema.String
+}) {
+  override get message() {
+    return `${name(this)} refused the request: ${this.reason}`
+  }
+}
+
+/** The definition's layer was closed. The run is not cancelled. */
+export class SwarmClosed extends Schema.TaggedError<SwarmClosed>()("SwarmClosed", key) {
+  override get message() {
+    return `${name(this)} cannot go on here, because the swarm was closed. Resume it from an open one.`
+  }
+}
+
+/** A task waited for the end of its own run, which cannot come before the task's. */
+export class AwaitsOwnRun extends Schema.TaggedError<AwaitsOwnRun>()("AwaitsOwnRun", key) {
+  override get message() {
+    return `${name(this)} cannot end while one of its own tasks waits for it. Depend on the tasks you need instead.`
+  }
+}

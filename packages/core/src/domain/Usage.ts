@@ -1,0 +1,63 @@
+import * as Schema from "effect/Schema"
+
+/** What limits are counted in. Money is a whole number of billionths of a US dollar. */
+export const Amount = Schema.Struct({ nanoUsd: Schema.Number, tokens: Schema.Number, modelCalls: Schema.Number })
+export type Amount = typeof Amount.Type
+
+/** A ceiling on some of an amount's measures. */
+export const Limit = Schema.partial(Amount)
+export type Limit = typeof Limit.Type
+
+export const measures = ["nanoUsd", "tokens", "modelCalls"] as const
+export type Measure = (typeof measures)[number]
+
+export const nothing: Amount = { nanoUsd: 0, tokens: 0, modelCalls: 0 }
+
+export const add = (a: Amount, b: Amount, times = 1): Amount => ({
+  nanoUsd: a.nanoUsd + b.nanoUsd * times,
+  tokens: a.tokens + b.tokens * times,
+  modelCalls: a.modelCalls + b.modelCalls * times
+})
+
+export const subtract = (a: Amount, b: Amount): Amount => add(a, b, -1)
+
+/** The first measure in which `extra` would take `used` past the limit. A measure that `extra` doesn't use never is. */
+export const overrun = (limit: Limit, used: Amount, extra: Amount): Measure | undefined =>
+  measures.find((measure) => extra[measure] > 0 && used[measure] + extra[measure] > (limit[measure] ?? Infinity))
+
+export const toNanoUsd = (usd: number): number => Math.round(usd * 1e9)
+
+export const toUsd = (nanoUsd: number): number => nanoUsd / 1e9
+
+/** The tokens of one model call. Cached tokens are part of `inputTokens`, and reasoning ones of `outputTokens`. */
+export const TokenUsage = Schema.Struct({
+  inputTokens: Schema.NonNegativeInt,
+  outputTokens: Schema.NonNegativeInt,
+  cacheReadTokens: Schema.optional(Schema.NonNegativeInt),
+  cacheWriteTokens: Schema.optional(Schema.NonNegativeInt),
+  reasoningTokens: Schema.optional(Schema.NonNegativeInt)
+})
+export type TokenUsage = typeof TokenUsage.Type
+
+/** US dollars per million tokens. Cached tokens default to the `input` price, and reasoning ones to `output`. */
+export interface Price {
+  readonly input: number
+  readonly output: number
+  readonly cacheRead?: number | undefined
+  readonly cacheWrite?: number | undefined
+  readonly reasoning?: number | undefined
+}
+
+/** What a call costs, in billionths of a dollar, rounded up. */
+export const costOf = (price: Price, usage: TokenUsage): number => {
+  const { cacheReadTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 } = usage
+  const lines = [
+    [usage.inputTokens - cacheReadTokens - cacheWriteTokens, price.input],
+    [cacheReadTokens, price.cacheRead ?? price.input],
+    [cacheWriteTokens, price.cacheWrite ?? price.input],
+    [usage.outputTokens - reasoningTokens, price.output],
+    [reasoningTokens, price.reasoning ?? price.output]
+  ] as const
+  const total = lines.reduce((sum, [tokens, usd]) => sum + BigInt(Math.max(0, tokens)) * BigInt(toNanoUsd(usd)), 0n)
+  return Number((total + 999_999n) / 1_000_000n)
+}

@@ -1,0 +1,193 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { RunKey, RunRef, RunStatus } from "../domain/Run.ts"
+import type {
+  LeaseHeld,
+  LeaseLost,
+  RunDamaged,
+  RunExists,
+  RunFinished,
+  RunNotFinished,
+  RunNotFound,
+  StoreError
+} from "../domain/RunErrors.ts"
+
+export { isFinished } from "../domain/Run.ts"
+export { make as makeWatchers, type Watchers } from "./Watchers.ts"
+
+/** An event and its body as JSON text, which holds no raw U+0000, line break or lone surrogate. */
+export interface StoredEvent {
+  readonly data: string
+  readonly body?: string | undefined
+}
+
+/** A request in a run's inbox. `id` is at most 64 letters, digits and dashes, and `data` is JSON text. */
+export interface StoredRequest {
+  readonly id: string
+  readonly data: string
+}
+
+/** The part of a head that each commit replaces. Times are whole milliseconds since the epoch. */
+export interface HeadUpdate {
+  readonly status: RunStatus
+  readonly updatedAt: number
+  /** When the run next needs a driver, or null if only a request can move it. */
+  readonly wakeAt: number | null
+  /** Whether something in the run waits for a person. */
+  readonly attention: boolean
+  /** JSON text for lists. */
+  readonly summary: string
+}
+
+/** The part of a head that never changes. The scope, run id and definition may be any strings. */
+export interface HeadOrigin extends RunRef {
+  readonly definition: string
+  /** JSON text that says what code can drive the run. Workers claim by it. */
+  readonly signature: string
+  readonly createdAt: number
+}
+
+export interface RunHead extends HeadOrigin, HeadUpdate {
+  /** The last event's. */
+  readonly sequence: number
+  /** Set while a lease is live by the store's clock, with the milliseconds that it has left. */
+  readonly lease: { readonly token: string; readonly expiresIn: number } | null
+  readonly hasRequests: boolean
+}
+
+/** The acquirer makes up the token, a UUID, so it can repeat a call whose reply was lost. `ttl` is in milliseconds. */
+export interface Lease {
+  readonly token: string
+  readonly ttl: number
+}
+
+export interface Creation {
+  readonly origin: HeadOrigin
+  readonly head: HeadUpdate
+  /** At least one. They get the sequences from 1. */
+  readonly events: ReadonlyArray<StoredEvent>
+  /** Null leaves the run without a driver. A finished run never gets a lease. */
+  readonly lease: Lease | null
+}
+
+export interface Commit {
+  readonly token: string
+  /** The last sequence that the writer knows. */
+  readonly after: number
+  /** Empty only when the commit just consumes requests, and then it doesn't release. */
+  readonly events: ReadonlyArray<StoredEvent>
+  readonly head: HeadUpdate
+  /** Ids to take out of the inbox. Unknown ones are ignored. */
+  readonly consumed: ReadonlyArray<string>
+  /** Whether the run got anywhere, which clears the delay that claims have built up. */
+  readonly progress: boolean
+  readonly release: boolean
+}
+
+export interface ListQuery {
+  readonly scope?: string | undefined
+  readonly definition?: string | undefined
+  readonly status?: RunStatus | undefined
+  /** Only runs in which something waits for a person. */
+  readonly attention?: true | undefined
+  /** Inclusive. */
+  readonly createdFrom?: number | undefined
+  /** Exclusive. */
+  readonly createdBefore?: number | undefined
+  /** The last head of the previous page. It need not exist any more. */
+  readonly after?: { readonly createdAt: number; readonly uid: string } | undefined
+  readonly limit: number
+}
+
+export interface PruneQuery {
+  /** Exclusive, against `updatedAt`. */
+  readonly before: number
+  readonly scope?: string | undefined
+  readonly limit: number
+}
+
+/** `commit` follows a commit or a release, and `request` an append to the inbox. */
+export type Change = "commit" | "request"
+
+/** What any operation may fail with. */
+export type Failure = StoreError | RunDamaged
+
+/**
+ * Keeps each run's head, events and inbox, and never interprets an event. Every operation is atomic. A `RunRef` whose
+ * `uid`, 32 hexadecimal digits, is not the stored one is `RunNotFound`.
+ */
+export interface SwarmStore {
+  /** Repeating it with the same `uid` succeeds without writing. */
+  readonly create: (creation: Creation) => Effect.Effect<void, RunExists | Failure>
+
+  /**
+   * Appends the events and updates the head, if the token is the run's, expired or not, and `after` is its last
+   * sequence. Repeating a stored commit succeeds without writing, even after a release or a takeover. A commit that
+   * finishes the run also releases it and empties its inbox.
+   */
+  readonly commit: (run: RunRef, commit: Commit) => Effect.Effect<void, LeaseLost | RunNotFound | Failure>
+
+  /** Takes the lease unless another token holds a live one, and gives the head as it then is. */
+  readonly acquire: (
+    run: RunRef,
+    lease: Lease
+  ) => Effect.Effect<RunHead, LeaseHeld | RunFinished | RunNotFound | Failure>
+
+  /** Extends the lease, even an expired one, as long as nobody replaced or released the token. */
+  readonly renew: (run: RunRef, lease: Lease) => Effect.Effect<void, LeaseLost | RunNotFound | Failure>
+
+  /** Gives up the lease. It does nothing if the token or the run is not the stored one. */
+  readonly release: (run: RunRef, token: string) => Effect.Effect<void, Failure>
+
+  /** The signature of every unfinished run, once each. It may hold others too. */
+  readonly signatures: Effect.Effect<ReadonlyArray<string>, Failure>
+
+  /**
+   * Leases up to `limit` due runs with one of these signatures, longest due first. A run is due when it has no live
+   * lease, has a request or a passed `wakeAt`, and `claimDelay` has passed since its last claim without progress.
+   */
+  readonly claim: (
+    signatures: ReadonlyArray<string>,
+    lease: Lease,
+    limit: number
+  ) => Effect.Effect<ReadonlyArray<RunHead>, Failure>
+
+  readonly head: (key: RunKey) => Effect.Effect<RunHead, RunNotFound | Failure>
+
+  /** The `data` of up to `limit` events, from `after + 1` with no gap. It may give fewer, but none only at the end. */
+  readonly events: (
+    run: RunRef,
+    after: number,
+    limit: number
+  ) => Effect.Effect<ReadonlyArray<string>, RunNotFound | Failure>
+
+  /** One entry for each of up to 1,000 stored sequences, in the order asked: its body, or undefined if it has none. */
+  readonly bodies: (
+    run: RunRef,
+    sequences: ReadonlyArray<number>
+  ) => Effect.Effect<ReadonlyArray<string | undefined>, RunNotFound | Failure>
+
+  /** Adds to the inbox, unless the id is already waiting there. */
+  readonly send: (run: RunRef, request: StoredRequest) => Effect.Effect<void, RunFinished | RunNotFound | Failure>
+
+  /** The waiting requests, oldest first. */
+  readonly inbox: (run: RunRef) => Effect.Effect<ReadonlyArray<StoredRequest>, RunNotFound | Failure>
+
+  /** Calls `notify` after such a change, until the scope closes. A notice may be missed, or come without a change. */
+  readonly watch: (run: RunRef, change: Change, notify: () => void) => Effect.Effect<void, never, Scope.Scope>
+
+  /** Newest first: by `createdAt`, then `uid`, both descending. */
+  readonly list: (query: ListQuery) => Effect.Effect<ReadonlyArray<RunHead>, Failure>
+
+  /** Removes finished runs, oldest `updatedAt` first, with all that belongs to them, and gives the count. */
+  readonly prune: (query: PruneQuery) => Effect.Effect<number, Failure>
+
+  readonly delete: (key: RunKey) => Effect.Effect<void, RunNotFinished | RunNotFound | Failure>
+}
+
+export const SwarmStore = Context.GenericTag<SwarmStore>("@effect-swarm/core/SwarmStore")
+
+/** How long a claim keeps the next one off, given the claims since the run last made progress. At most an hour. */
+export const claimDelay = (ttl: number, earlierClaims: number): number =>
+  Math.min(ttl * 2 ** Math.min(earlierClaims, 30), 3_600_000)

@@ -1,0 +1,28 @@
+import * as Effect from "effect/Effect"
+import type { Change, SwarmStore } from "./SwarmStore.ts"
+
+/** A store's in-process listeners. */
+export interface Watchers {
+  readonly watch: SwarmStore["watch"]
+  readonly notify: (uid: string, change: Change) => void
+}
+
+export const make = (): Watchers => {
+  const topics = new Map<string, Set<{ readonly notify: () => void }>>()
+  return {
+    watch: (run, change, notify) => {
+      const topic = `${change}:${run.uid}`
+      const listener = { notify }
+      return Effect.acquireRelease(
+        Effect.sync(() => void topics.set(topic, (topics.get(topic) ?? new Set<typeof listener>()).add(listener))),
+        () =>
+          Effect.sync(() => {
+            const listeners = topics.get(topic)
+            listeners?.delete(listener)
+            if (listeners?.size === 0) topics.delete(topic)
+          })
+      )
+    },
+    notify: (uid, change) => topics.get(`${change}:${uid}`)?.forEach((listener) => listener.notify())
+  }
+}

@@ -1,0 +1,7 @@
+import { defineConfig } from "vitest/config"
+import projects from "./vitest.workspace.ts"
+
+export default defineConfig({
+  ssr: { resolve: { conditions: ["source"] } },
+  test: { projects, testTimeout: 60_000, hookTimeout: 60_000 }
+})
