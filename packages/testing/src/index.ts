@@ -1,1 +1,2 @@
 export * as ScriptedModel from "./ScriptedModel.ts"
+export * as StoreSuite from "./StoreSuite.ts"

@@ -1,0 +1,36 @@
+import type { BudgetStore, SwarmStore } from "@effect-swarm/core"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type * as Layer from "effect/Layer"
+import { budgets } from "./suites/budgets.ts"
+import { claims } from "./suites/claims.ts"
+import { commits } from "./suites/commits.ts"
+import { creation } from "./suites/creation.ts"
+import { inbox } from "./suites/inbox.ts"
+import { leases } from "./suites/leases.ts"
+import { lists } from "./suites/lists.ts"
+import { notices } from "./suites/notices.ts"
+import { reads } from "./suites/reads.ts"
+import { removal } from "./suites/removal.ts"
+
+export interface Options<E> {
+  /** Built once for each case. The cases keep to their own scopes, so they may share one database. */
+  readonly layer: Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore, E>
+  /** The test runner's `it` or `test`. Allow a case 30 seconds. */
+  readonly test: (name: string, run: () => Promise<void>) => void
+}
+
+/** Registers the cases that every `SwarmStore` and `BudgetStore` must pass. They run on the live clock. */
+export const register = <E>({ layer, test }: Options<E>): void => {
+  const groups = { creation, commits, reads, leases, claims, inbox, notices, lists, removal, budgets }
+  for (const [group, cases] of Object.entries(groups)) {
+    for (const [name, body] of Object.entries(cases)) {
+      test(`${group}: ${name}`, async () => {
+        const exit = await body.pipe(Effect.scoped, Effect.provide(layer), Effect.runPromiseExit)
+        // Thrown bare, an assertion keeps the difference that test runners print.
+        if (Exit.isFailure(exit)) throw Cause.squash(exit.cause)
+      })
+    }
+  }
+}
