@@ -1,0 +1,193 @@
+import {
+  type BudgetStore,
+  RunDamaged,
+  RunNotFound,
+  type RunRef,
+  type StoreError,
+  type SwarmStore
+} from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Rows from "./SqlRows.ts"
+
+/** Runs one statement, whose parameters are `$1`, `$2` and so on. */
+export type Query = <Row>(
+  text: string,
+  values?: ReadonlyArray<unknown>
+) => Effect.Effect<ReadonlyArray<Row>, StoreError>
+
+/** The indexes that a list can walk in its order. */
+export type ListIndex = "created" | "scope" | "definition" | "status" | "attention"
+
+export interface Dialect {
+  readonly query: Query
+  /** What stands before a table's name. */
+  readonly prefix: string
+  /** SQL for the store's clock, in milliseconds. */
+  readonly now: string
+  /** SQL for a table with the column `value`, from a parameter that holds a JSON array of integers. */
+  readonly integers: (parameter: string) => string
+  /** SQL that names the index to use, for a planner that has no statistics. */
+  readonly indexedBy: (index: ListIndex) => string
+}
+
+type RunReads = Pick<SwarmStore.SwarmStore, "head" | "events" | "bodies" | "inbox" | "list" | "signatures">
+
+interface SegmentRow {
+  readonly first_sequence: Rows.Integer | null
+  readonly lines: string | null
+}
+
+const linesBySequence = (rows: ReadonlyArray<SegmentRow>) => {
+  const found = new Map<number, string>()
+  for (const row of rows) {
+    const first = Number(row.first_sequence)
+    row.lines?.split("\n").forEach((line, index) => found.set(first + index, line))
+  }
+  return found
+}
+
+const pick = (run: RunRef, rows: ReadonlyArray<SegmentRow>, sequences: ReadonlyArray<number>, last: number) => {
+  const found = linesBySequence(rows)
+  const missing = sequences.find((sequence) => sequence <= last && !found.has(sequence))
+  return missing === undefined
+    ? Effect.succeed(sequences.map((sequence) => found.get(sequence) ?? ""))
+    : Effect.fail(new RunDamaged({ ...Rows.keyOf(run), detail: `event ${missing} is missing` }))
+}
+
+/** Finished runs pile up as `completed`, so any other status narrows a list more than a scope does. */
+const narrowest = ({ attention, definition, scope, status }: SwarmStore.ListQuery): ListIndex => {
+  if (attention) return "attention"
+  if (status !== undefined && status !== "completed") return "status"
+  if (scope !== undefined) return "scope"
+  if (definition !== undefined) return "definition"
+  return status === undefined ? "created" : "status"
+}
+
+const listFilter = ({
+  after,
+  attention,
+  createdBefore,
+  createdFrom,
+  definition,
+  scope,
+  status
+}: SwarmStore.ListQuery) => {
+  const values: Array<unknown> = []
+  const bind = (value: unknown) => `$${values.push(value)}`
+  const terms = [
+    scope !== undefined && `scope_hash = ${bind(Rows.nameHash(scope))}`,
+    definition !== undefined && `definition_hash = ${bind(Rows.nameHash(definition))}`,
+    status !== undefined && `status = ${bind(status)}`,
+    attention && "attention = 1",
+    createdFrom !== undefined && `created_at >= ${bind(createdFrom)}`,
+    createdBefore !== undefined && `created_at < ${bind(createdBefore)}`,
+    after && `(created_at, uid) < (${bind(after.createdAt)}, ${bind(after.uid)})`
+  ]
+  return { where: terms.filter(Boolean).join(" AND ") || "true", values }
+}
+
+/** The reads of a `SwarmStore`. Each is one statement, so it sees one moment without a transaction. */
+export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): RunReads => {
+  const heads = `SELECT ${Rows.headColumns(now)} FROM ${prefix}runs`
+
+  /** For a statement that gives at least one row if the run `$1`, `$2` exists. */
+  const ofRun = <Row>(run: RunRef, text: string, values: ReadonlyArray<unknown> = []) =>
+    Effect.filterOrFail(
+      query<Row>(text, [Rows.runHash(run), run.uid, ...values]),
+      (rows) => rows.length > 0,
+      () => new RunNotFound(Rows.keyOf(run))
+    )
+
+  type JournalRow = SegmentRow & { readonly sequence: Rows.Integer }
+
+  return {
+    head: (key) =>
+      Effect.flatMap(query<Rows.HeadRow>(`${heads} WHERE key_hash = $1`, [Rows.runHash(key)]), ([row]) =>
+        row ? Effect.succeed(Rows.toHead(row)) : new RunNotFound(Rows.keyOf(key))
+      ),
+
+    events: (run, after, limit) =>
+      ofRun<JournalRow>(
+        run,
+        `SELECT r.sequence, s.first_sequence, s.data AS lines FROM ${prefix}runs r
+         LEFT JOIN ${prefix}segments s ON s.run = r.id AND s.last_sequence > $3
+           AND s.last_sequence < CAST($4 AS bigint) + ${Rows.segmentEvents} AND s.first_sequence <= $4
+         WHERE r.key_hash = $1 AND r.uid = $2`,
+        [after, after + limit]
+      ).pipe(
+        Effect.flatMap((rows) => {
+          const last = Number(rows[0]?.sequence)
+          const page = Array.from({ length: Math.min(limit, last - after) }, (_, index) => after + index + 1)
+          return pick(run, rows, page, last)
+        })
+      ),
+
+    bodies: (run, sequences) =>
+      ofRun<JournalRow>(
+        run,
+        `WITH wanted AS (
+           SELECT DISTINCT r.id, r.sequence, (
+             SELECT last_sequence FROM ${prefix}segments WHERE run = r.id AND last_sequence >= asked.value
+             ORDER BY last_sequence LIMIT 1
+           ) AS last_sequence
+           FROM ${prefix}runs r LEFT JOIN ${integers("$3")} asked ON true WHERE r.key_hash = $1 AND r.uid = $2
+         )
+         SELECT w.sequence, s.first_sequence, s.bodies AS lines FROM wanted w
+         LEFT JOIN ${prefix}segments s ON s.run = w.id AND s.last_sequence = w.last_sequence`,
+        [JSON.stringify(sequences)]
+      ).pipe(
+        Effect.flatMap((rows) => pick(run, rows, sequences, Number(rows[0]?.sequence))),
+        Effect.map((lines) => lines.map((line) => line || undefined))
+      ),
+
+    inbox: (run) =>
+      ofRun<{ readonly id: string | null; readonly data: string }>(
+        run,
+        `SELECT q.id, q.data FROM ${prefix}runs r LEFT JOIN ${prefix}requests q ON q.run = r.id
+         WHERE r.key_hash = $1 AND r.uid = $2 ORDER BY q.position`
+      ).pipe(Effect.map((rows) => rows.flatMap(({ data, id }) => (id === null ? [] : [{ id, data }])))),
+
+    list: (filter) => {
+      const { values, where } = listFilter(filter)
+      return query<Rows.HeadRow>(
+        `${heads} ${indexedBy(narrowest(filter))} WHERE ${where}
+         ORDER BY created_at DESC, uid DESC LIMIT $${values.length + 1}`,
+        [...values, filter.limit]
+      ).pipe(Effect.map((rows) => rows.map(Rows.toHead)))
+    },
+
+    // This hops from one signature to the next in the index, where DISTINCT would read every unfinished run.
+    signatures: query<{ readonly signature: string }>(
+      `WITH RECURSIVE found (hash) AS (
+         SELECT (SELECT signature_hash FROM ${prefix}runs WHERE finished_at IS NULL ORDER BY signature_hash LIMIT 1)
+         UNION ALL
+         SELECT (
+           SELECT signature_hash FROM ${prefix}runs WHERE finished_at IS NULL AND signature_hash > hash
+           ORDER BY signature_hash LIMIT 1
+         ) FROM found WHERE hash IS NOT NULL
+       )
+       SELECT (
+         SELECT signature FROM ${prefix}runs WHERE finished_at IS NULL AND signature_hash = hash
+         ORDER BY ready_at LIMIT 1
+       ) AS signature FROM found WHERE hash IS NOT NULL`
+    ).pipe(Effect.map((rows) => rows.map((row) => row.signature)))
+  }
+}
+
+/** The read of a `BudgetStore`. */
+export const readAccount =
+  ({ prefix, query }: Pick<Dialect, "prefix" | "query">): BudgetStore.BudgetStore["read"] =>
+  (asked) =>
+    query<Rows.AmountRow>(`SELECT nano_usd, tokens, model_calls FROM ${prefix}accounts WHERE key_hash = $1`, [
+      Rows.hash(Rows.accountText(asked))
+    ]).pipe(Effect.map(([row]) => Rows.toAmount(row)))
+
+/** One statement that picks the charge to warn about an account, and tells whether it is this one. */
+export const warnOnce =
+  ({ prefix, query }: Pick<Dialect, "prefix" | "query">): BudgetStore.BudgetStore["warn"] =>
+  (asked, id) =>
+    query<{ readonly warned_by: string }>(
+      `INSERT INTO ${prefix}accounts AS a (key_hash, key, warned_by) VALUES ($1, $2, $3)
+       ON CONFLICT (key_hash) DO UPDATE SET warned_by = coalesce(a.warned_by, excluded.warned_by) RETURNING warned_by`,
+      [Rows.hash(Rows.accountText(asked)), Rows.accountText(asked), id]
+    ).pipe(Effect.map(([row]) => row?.warned_by === id))

@@ -1,0 +1,2 @@
+export * as SqlQueries from "./SqlQueries.ts"
+export * as SqlRows from "./SqlRows.ts"

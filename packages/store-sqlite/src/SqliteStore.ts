@@ -1,0 +1,88 @@
+import { BudgetStore, type FormatTooNew, StoreError, SwarmStore } from "@effect-swarm/core"
+import { SqlQueries } from "@effect-swarm/store-sql"
+import * as Reactivity from "@effect/experimental/Reactivity"
+import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { mkdirSync } from "node:fs"
+import { dirname } from "node:path"
+import * as budgets from "./budgets.ts"
+import * as Database from "./Database.ts"
+import * as journal from "./journal.ts"
+import * as leases from "./leases.ts"
+import { migrate } from "./schema.ts"
+
+export interface Options {
+  /** The database file. It and its folder are created if missing. */
+  readonly path: string
+}
+
+type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
+
+const provide = Effect.fnUntraced(function* (database: Database.Database, path: string) {
+  yield* database.use((session) => session.once("PRAGMA synchronous = FULL"))
+  yield* migrate(database, path)
+  const watchers = SwarmStore.makeWatchers()
+  const reads = SqlQueries.runReads({
+    query: database.query,
+    prefix: "effect_swarm_",
+    now: "$now",
+    integers: (parameter) => `json_each(${parameter})`,
+    indexedBy: (index) => `INDEXED BY effect_swarm_runs_${index}`
+  })
+  const runs = {
+    ...reads,
+    ...journal.make(database, watchers),
+    ...leases.make(database, watchers),
+    watch: watchers.watch
+  }
+  return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
+})
+
+const open = Effect.fnUntraced(function* (path: string) {
+  // SQLite would take an empty name for a temporary database, and lose the runs when it closes.
+  if (path.trim() === "") {
+    return yield* new StoreError({ message: "The SQLite store's path is empty. Give a file's path.", transient: false })
+  }
+  const client = yield* Effect.sync(() => mkdirSync(dirname(path), { recursive: true })).pipe(
+    // The client would switch to WAL with no retry, which fails when processes create the file together.
+    Effect.zipRight(SqliteClient.make({ filename: path, disableWAL: true })),
+    Effect.catchAllDefect((defect) => Database.toStoreError(path, defect))
+  )
+  const database = Database.make(path, client.reserve)
+  yield* database.use(({ once }) => Effect.zipRight(once("PRAGMA busy_timeout = 5"), once("PRAGMA journal_mode = WAL")))
+  return yield* provide(database, path)
+})
+
+/** Keeps runs and budgets in a SQLite file, which the processes of one machine can share. */
+export const layer = ({ path }: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
+  Layer.scopedContext(open(path)).pipe(Layer.provide(Reactivity.layer))
+
+/** `layer`, with its options read from `Config`. */
+export const layerConfig = (
+  options: Config.Config.Wrap<Options>
+): Layer.Layer<Stores, StoreError | FormatTooNew | ConfigError> =>
+  Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))
+
+const heldByApplication = () =>
+  new StoreError({
+    message:
+      "The SQLite store waited 5 s for a transaction of the application's to end. " +
+      "They share one connection, so call the swarm outside that transaction.",
+    transient: true
+  })
+
+/** Uses the application's own client, and sets `synchronous = FULL` on it. Store calls never join its transactions. */
+export const layerClient: Layer.Layer<Stores, StoreError | FormatTooNew, SqliteClient.SqliteClient> =
+  Layer.effectContext(
+    Effect.flatMap(SqliteClient.SqliteClient, ({ config, reserve }) => {
+      const bounded = Effect.timeoutFail(Effect.interruptible(reserve), {
+        duration: "5 seconds",
+        onTimeout: heldByApplication
+      })
+      return provide(Database.make(config.filename, bounded), config.filename)
+    })
+  )

@@ -1,0 +1,66 @@
+import { BudgetStore } from "@effect-swarm/core"
+import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
+import * as Effect from "effect/Effect"
+import type { Database, Session } from "./Database.ts"
+
+const prefix = "effect_swarm_"
+
+const accepted: BudgetStore.Charged = { _tag: "Accepted" }
+
+const addTo = ({ query }: Session, account: BudgetStore.Account, amount: BudgetStore.Amount) =>
+  query<{ readonly id: SqlRows.Integer }>(
+    `INSERT INTO effect_swarm_accounts (key_hash, key, nano_usd, tokens, model_calls) VALUES ($1, $2, $3, $4, $5)
+     ON CONFLICT (key_hash) DO UPDATE SET nano_usd = nano_usd + $3, tokens = tokens + $4, model_calls = model_calls + $5
+     RETURNING id`,
+    [SqlRows.hash(SqlRows.accountText(account)), SqlRows.accountText(account), ...SqlRows.amountValues(amount)]
+  )
+
+// Each charge forgets more old ones than it adds, so nothing else has to sweep.
+const forgetOld = ({ query }: Session) =>
+  query(
+    `DELETE FROM effect_swarm_charges
+     WHERE rowid IN (SELECT rowid FROM effect_swarm_charges WHERE charged_at < $now - $1 LIMIT 4)`,
+    [BudgetStore.chargeRetention]
+  )
+
+export const make = ({ query, write }: Database): BudgetStore.BudgetStore => ({
+  charge: (id, accounts, estimate) =>
+    write((session) =>
+      Effect.gen(function* () {
+        if ((yield* session.query("SELECT 1 FROM effect_swarm_charges WHERE id = $1", [id])).length > 0) return accepted
+        for (const [index, account] of accounts.entries()) {
+          const used = yield* SqlQueries.readAccount({ prefix, query: session.query })(account)
+          if (BudgetStore.overrun(account.limit, used, estimate)) return { _tag: "Refused", index, used } as const
+        }
+        const rows = yield* Effect.forEach(accounts, (account) => addTo(session, account, estimate))
+        yield* session.query(
+          `INSERT INTO effect_swarm_charges (id, accounts, nano_usd, tokens, model_calls, charged_at)
+           VALUES ($1, $2, $3, $4, $5, $now)`,
+          [id, JSON.stringify(rows.flat().map((row) => Number(row.id))), ...SqlRows.amountValues(estimate)]
+        )
+        yield* forgetOld(session)
+        return accepted
+      })
+    ),
+
+  correct: (id, actual) =>
+    write((session) =>
+      Effect.gen(function* () {
+        const values = [id, ...SqlRows.amountValues(actual)]
+        yield* session.query(
+          `UPDATE effect_swarm_accounts AS a SET nano_usd = a.nano_usd - c.nano_usd + $2,
+             tokens = a.tokens - c.tokens + $3, model_calls = a.model_calls - c.model_calls + $4
+           FROM effect_swarm_charges c, json_each(c.accounts) charged WHERE c.id = $1 AND a.id = charged.value`,
+          values
+        )
+        yield* session.query(
+          "UPDATE effect_swarm_charges SET nano_usd = $2, tokens = $3, model_calls = $4 WHERE id = $1",
+          values
+        )
+      })
+    ),
+
+  read: SqlQueries.readAccount({ prefix, query }),
+
+  warn: SqlQueries.warnOnce({ prefix, query })
+})

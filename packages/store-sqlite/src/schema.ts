@@ -1,0 +1,103 @@
+import { FormatTooNew } from "@effect-swarm/core"
+import type { SqlRows } from "@effect-swarm/store-sql"
+import * as Effect from "effect/Effect"
+import type { Database, Session } from "./Database.ts"
+
+/** The statements that lead to each version. A released entry never changes. */
+const migrations: ReadonlyArray<ReadonlyArray<string>> = [
+  [
+    "CREATE TABLE effect_swarm_version (version INTEGER NOT NULL) STRICT",
+    "INSERT INTO effect_swarm_version VALUES (0)",
+    `CREATE TABLE effect_swarm_runs (
+       id INTEGER PRIMARY KEY,
+       key_hash BLOB NOT NULL UNIQUE,
+       uid TEXT NOT NULL,
+       sequence INTEGER NOT NULL,
+       status TEXT NOT NULL,
+       created_at INTEGER NOT NULL,
+       updated_at INTEGER NOT NULL,
+       finished_at INTEGER,
+       wake_at INTEGER,
+       attention INTEGER NOT NULL,
+       has_requests INTEGER NOT NULL DEFAULT 0,
+       ready_at INTEGER AS (CASE has_requests WHEN 1 THEN 0 ELSE wake_at END),
+       lease_token TEXT,
+       lease_expires_at INTEGER NOT NULL,
+       claims INTEGER NOT NULL DEFAULT 0,
+       claimable_at INTEGER NOT NULL DEFAULT 0,
+       scope_hash BLOB NOT NULL,
+       definition_hash BLOB NOT NULL,
+       signature_hash BLOB NOT NULL,
+       scope TEXT NOT NULL,
+       run_id TEXT NOT NULL,
+       definition TEXT NOT NULL,
+       signature TEXT NOT NULL,
+       summary TEXT NOT NULL
+     ) STRICT`,
+    "CREATE INDEX effect_swarm_runs_ready ON effect_swarm_runs (signature_hash, ready_at) WHERE finished_at IS NULL",
+    "CREATE INDEX effect_swarm_runs_created ON effect_swarm_runs (created_at, uid)",
+    "CREATE INDEX effect_swarm_runs_scope ON effect_swarm_runs (scope_hash, created_at, uid)",
+    "CREATE INDEX effect_swarm_runs_definition ON effect_swarm_runs (definition_hash, created_at, uid)",
+    "CREATE INDEX effect_swarm_runs_status ON effect_swarm_runs (status, created_at, uid)",
+    "CREATE INDEX effect_swarm_runs_attention ON effect_swarm_runs (created_at, uid) WHERE attention = 1",
+    "CREATE INDEX effect_swarm_runs_finished ON effect_swarm_runs (finished_at) WHERE finished_at IS NOT NULL",
+    `CREATE INDEX effect_swarm_runs_scope_finished ON effect_swarm_runs (scope_hash, finished_at)
+     WHERE finished_at IS NOT NULL`,
+    `CREATE TABLE effect_swarm_segments (
+       run INTEGER NOT NULL,
+       first_sequence INTEGER NOT NULL,
+       last_sequence INTEGER NOT NULL,
+       commit_token TEXT,
+       data TEXT NOT NULL,
+       bodies TEXT NOT NULL,
+       UNIQUE (run, last_sequence)
+     ) STRICT`,
+    `CREATE TABLE effect_swarm_requests (
+       position INTEGER PRIMARY KEY,
+       run INTEGER NOT NULL,
+       id TEXT NOT NULL,
+       data TEXT NOT NULL,
+       UNIQUE (run, id)
+     ) STRICT`,
+    `CREATE TABLE effect_swarm_accounts (
+       id INTEGER PRIMARY KEY,
+       key_hash BLOB NOT NULL UNIQUE,
+       nano_usd INTEGER NOT NULL DEFAULT 0,
+       tokens INTEGER NOT NULL DEFAULT 0,
+       model_calls INTEGER NOT NULL DEFAULT 0,
+       warned_by TEXT,
+       key TEXT NOT NULL
+     ) STRICT`,
+    `CREATE TABLE effect_swarm_charges (
+       id TEXT PRIMARY KEY,
+       charged_at INTEGER NOT NULL,
+       nano_usd INTEGER NOT NULL,
+       tokens INTEGER NOT NULL,
+       model_calls INTEGER NOT NULL,
+       accounts TEXT NOT NULL
+     ) STRICT`,
+    "CREATE INDEX effect_swarm_charges_charged ON effect_swarm_charges (charged_at)"
+  ]
+]
+
+const storedVersion = Effect.fnUntraced(function* ({ once }: Session, path: string) {
+  const tables = yield* once("SELECT 1 FROM sqlite_schema WHERE name = 'effect_swarm_version'")
+  if (tables.length === 0) return 0
+  const [row] = yield* once<{ readonly version: SqlRows.Integer }>("SELECT version FROM effect_swarm_version")
+  const found = Number(row?.version ?? 0)
+  if (found <= migrations.length) return found
+  const subject = `The schema of the SQLite store ${JSON.stringify(path)}`
+  return yield* new FormatTooNew({ subject, found, supported: migrations.length })
+})
+
+/** Brings the tables up to date. A database that already is takes no write lock. */
+export const migrate = Effect.fnUntraced(function* (database: Database, path: string) {
+  if ((yield* database.use((session) => storedVersion(session, path))) === migrations.length) return
+  yield* database.write(
+    Effect.fnUntraced(function* (session) {
+      const found = yield* storedVersion(session, path)
+      for (const statement of migrations.slice(found).flat()) yield* session.once(statement)
+      yield* session.once(`UPDATE effect_swarm_version SET version = ${migrations.length}`)
+    })
+  )
+})
