@@ -1,0 +1,20 @@
+/** One more connection to the same server, which listens to a channel. */
+export interface Subscriber {
+  /** Connects and subscribes. Called again, it fails if the subscription is dead. */
+  readonly subscribe: () => Promise<unknown>
+  readonly close: () => void
+}
+
+/** What the store needs of a client, whichever library it is from. */
+export interface Connection {
+  /** Names the server in messages. */
+  readonly label: string
+  readonly isReady: () => boolean
+  /** `key` picks the node in a cluster. */
+  readonly send: (key: string, command: string, args: Array<string>) => Promise<unknown>
+  readonly subscriber: (channel: string, onMessage: (message: string) => void) => Subscriber
+  /** Called when a command got no answer in time. */
+  readonly onSilence?: () => void
+  /** Kept out of messages. */
+  readonly password?: string | undefined
+}

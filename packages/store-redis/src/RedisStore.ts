@@ -1,0 +1,79 @@
+import { BudgetStore, type FormatTooNew, InvalidInput, type StoreError, SwarmStore } from "@effect-swarm/core"
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Redacted from "effect/Redacted"
+import type * as Scope from "effect/Scope"
+import * as budgets from "./budgets.ts"
+import { borrow, type Client } from "./clients.ts"
+import { connect } from "./connect.ts"
+import type { Connection } from "./Connection.ts"
+import * as notices from "./notices.ts"
+import { prepare } from "./prepare.ts"
+import * as runs from "./runs.ts"
+import * as Server from "./Server.ts"
+
+interface Settings {
+  /** Sets this store's keys apart, and picks their slot in a cluster. The default is `effect-swarm`. */
+  readonly prefix?: string | undefined
+  /** How long to wait for a connection or an answer. The default is 10 seconds. */
+  readonly timeout?: Duration.DurationInput | undefined
+}
+
+export interface Options extends Settings {
+  /** `redis://` or `rediss://`, of a single server or of any node of a cluster. */
+  readonly url: string | Redacted.Redacted
+}
+
+export interface ClientOptions extends Settings {
+  /** An ioredis `Redis` or `Cluster`, or what node-redis's `createClient` or `createCluster` gives, once connected. */
+  readonly client: Client
+}
+
+type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
+
+type OpenError = StoreError | FormatTooNew | InvalidInput
+
+const make = (
+  { prefix = "effect-swarm", timeout = "10 seconds" }: Settings,
+  open: (timeout: number) => Effect.Effect<Connection, OpenError, Scope.Scope>
+) =>
+  Layer.scopedContext(
+    Effect.gen(function* () {
+      if (!/^[\w.:/-]{1,128}$/.test(prefix)) {
+        return yield* new InvalidInput({
+          message: "A Redis prefix must be 1 to 128 letters, digits or any of _ . : / -. The store adds the braces."
+        })
+      }
+      const millis = Option.match(Duration.decodeUnknown(timeout), { onNone: () => 0, onSome: Duration.toMillis })
+      if (millis <= 0) {
+        return yield* new InvalidInput({
+          message: 'The Redis timeout must be a positive duration, such as "10 seconds".'
+        })
+      }
+
+      const connection = yield* open(millis)
+      const server = Server.make(connection, prefix, millis)
+      yield* prepare(server)
+      const watch = yield* notices.make(connection, server, millis)
+      return Context.make(SwarmStore.SwarmStore, runs.make(server, watch)).pipe(
+        Context.add(BudgetStore.BudgetStore, budgets.make(server))
+      )
+    })
+  )
+
+/** Keeps runs and budgets in Redis 7 or later, or Valkey, over connections of its own. */
+export const layer = ({ url, ...settings }: Options): Layer.Layer<Stores, OpenError> =>
+  make(settings, (timeout) => connect(Redacted.isRedacted(url) ? Redacted.value(url) : url, timeout))
+
+/** Like `layer`, with the options read from `Config`. */
+export const layerConfig = (options: Config.Config.Wrap<Options>): Layer.Layer<Stores, OpenError | ConfigError> =>
+  Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))
+
+/** Like `layer`, on the application's client, which it leaves open. Change notices use duplicates of that client. */
+export const layerClient = ({ client, ...settings }: ClientOptions): Layer.Layer<Stores, OpenError> =>
+  make(settings, (timeout) => borrow(client, timeout))

@@ -1,0 +1,83 @@
+import { FormatTooNew, StoreError } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Connection } from "./Connection.ts"
+import { codeOf, toStoreError } from "./faults.ts"
+import { type Script, schemaVersion } from "./Script.ts"
+import { Silence, within } from "./within.ts"
+
+/** The errors that a script may answer with, by tag. Each is made from the script's detail. */
+export type Refusals<E> = Readonly<Record<string, (detail: string) => E>>
+
+interface Call<A, I, E> {
+  readonly input?: object
+  /** Bulky text goes beside the input, so that the server doesn't parse it. */
+  readonly rest?: ReadonlyArray<string>
+  readonly reply: Schema.Schema<A, I>
+  readonly refusals?: Refusals<E>
+}
+
+/** One prefix on one server or cluster. */
+export interface Server {
+  readonly command: (name: string, args: Array<string>) => Effect.Effect<unknown, StoreError>
+  readonly run: <A, I, E = never>(script: Script, call: Call<A, I, E>) => Effect.Effect<A, E | StoreError>
+  readonly tooNew: (version: string) => FormatTooNew
+  readonly channel: (name: string) => string
+}
+
+const isAnswer = Schema.is(Schema.Tuple(Schema.String, Schema.Unknown))
+
+export const make = (connection: Connection, prefix: string, timeout: number): Server => {
+  const key = `{${prefix}}:schema`
+
+  const ask = (size: number, send: () => Promise<unknown>) =>
+    Effect.suspend(() =>
+      // A large write gets a second more for each megabyte.
+      connection.isReady() ? within(timeout + size / 1000, send) : Effect.fail("The client is not connected")
+    ).pipe(
+      Effect.mapError((cause) => {
+        if (cause instanceof Silence) connection.onSilence?.()
+        return toStoreError(connection, cause)
+      })
+    )
+
+  const evaluate = (script: Script, args: ReadonlyArray<string>) =>
+    ask(
+      args.reduce((size, arg) => size + arg.length, 0),
+      () =>
+        connection.send(key, "evalsha", [script.sha, "1", key, ...args]).catch((cause) => {
+          if (codeOf(cause) !== "NOSCRIPT") throw cause
+          return connection.send(key, "eval", [script.source, "1", key, ...args])
+        })
+    )
+
+  const unreadable = () =>
+    new StoreError({
+      message: `${connection.label} holds something under the prefix "${prefix}" that the store cannot read. Give the store a prefix of its own.`,
+      transient: false
+    })
+
+  const tooNew = (version: string) =>
+    new FormatTooNew({
+      subject: `The schema under the Redis prefix "${prefix}"`,
+      found: Number(version),
+      supported: schemaVersion
+    })
+
+  return {
+    tooNew,
+    channel: (name) => `{${prefix}}:${name}`,
+    command: (name, args) => ask(0, () => connection.send(key, name, args)),
+    run: <A, I, E>(script: Script, { input = {}, refusals, reply, rest = [] }: Call<A, I, E>) =>
+      Effect.flatMap(evaluate(script, [JSON.stringify(input), ...rest]), (answer): Effect.Effect<A, E | StoreError> => {
+        if (!isAnswer(answer)) return unreadable()
+        const [tag, value] = answer
+        if (tag === "Ok") return Effect.mapError(Schema.decodeUnknownEither(reply)(value), unreadable)
+        if (tag === "FormatTooNew" && !(Number(value) > schemaVersion)) return unreadable()
+        const refusal = refusals?.[tag]
+        if (refusal) return Effect.fail(refusal(String(value)))
+        if (tag !== "FormatTooNew") return unreadable()
+        return new StoreError({ message: tooNew(String(value)).message, transient: false })
+      })
+  }
+}

@@ -1,0 +1,96 @@
+import { InvalidInput, type StoreError } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
+import type * as Scope from "effect/Scope"
+import { Cluster, Redis } from "ioredis"
+import { borrow } from "./clients.ts"
+import type { Connection } from "./Connection.ts"
+import { codeOf, toStoreError } from "./faults.ts"
+import { within } from "./within.ts"
+
+const retryDelay = (attempt: number) => Math.min(attempt * 50, 1000)
+
+/** The engine decides what to repeat, so the client neither queues nor resends. */
+const failFast = { lazyConnect: true, enableOfflineQueue: false, maxRetriesPerRequest: 0, disconnectTimeout: 100 }
+
+const badUrl = () =>
+  new InvalidInput({
+    message:
+      "The Redis URL is not valid. Write it as redis://user:password@host:port/database, or rediss:// for TLS, and percent-encode the password."
+  })
+
+const clientFor = (url: string) =>
+  Effect.try({
+    try: () => new URL(url),
+    catch: badUrl
+  }).pipe(
+    Effect.filterOrFail(
+      ({ hash, hostname, pathname, protocol }) =>
+        /^rediss?:$/.test(protocol) && hostname !== "" && /^(\/\d*)?$/.test(pathname) && hash === "",
+      badUrl
+    ),
+    Effect.tryMap({ try: ({ href }) => new Redis(href, { ...failFast, retryStrategy: retryDelay }), catch: badUrl })
+  )
+
+const clusterAround = ({ options: { host, password, port, tls, username } }: Redis) =>
+  new Cluster([{ host, port }], {
+    lazyConnect: true,
+    enableOfflineQueue: false,
+    // The check would refuse a cluster in which any slot is down, and the store needs only one.
+    enableReadyCheck: false,
+    maxRedirections: 4,
+    clusterRetryStrategy: retryDelay,
+    redisOptions: { username, password, tls, disconnectTimeout: failFast.disconnectTimeout }
+  })
+
+/** ioredis gives the reason only in an event, and after one, such as for an unknown database, it even carries on. */
+const open = (client: Redis | Cluster, timeout: number) =>
+  Effect.addFinalizer(() => Effect.sync(() => client.disconnect())).pipe(
+    Effect.zipRight(
+      within(
+        timeout,
+        () =>
+          new Promise((resolve, reject) => {
+            client.on("error", reject)
+            client.connect().then(resolve, reject)
+          })
+      )
+    )
+  )
+
+/** Opens a connection that lasts for the scope and mends itself. One node's URL leads to its whole cluster. */
+export const connect = (
+  url: string,
+  timeout: number
+): Effect.Effect<Connection, InvalidInput | StoreError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const first = yield* clientFor(url)
+    const { host, password, port } = first.options
+    const server = { label: `Redis at ${host}:${port}`, password }
+
+    const client = yield* Effect.gen(function* () {
+      yield* open(first, timeout)
+      const info = yield* within(timeout, () => first.info("cluster").catch(constVoid))
+      if (!info?.includes("cluster_enabled:1")) return first
+      first.disconnect()
+      const cluster = clusterAround(first)
+      yield* open(cluster, timeout)
+      return cluster
+    }).pipe(Effect.mapError((cause) => toStoreError(server, cause)))
+
+    const borrowed = yield* borrow(client, timeout)
+    const reconnect = () => {
+      if (client.status === "ready") client.disconnect(true)
+    }
+    return {
+      ...borrowed,
+      ...server,
+      onSilence: reconnect,
+      send: (key, command, args) =>
+        borrowed.send(key, command, args).catch((cause) => {
+          // After a failover the same address may lead to the new primary.
+          if (codeOf(cause) === "READONLY") reconnect()
+          throw cause
+        })
+    }
+  })

@@ -1,0 +1,88 @@
+import * as Script from "../Script.ts"
+
+/** An amount is an array with one number for each measure. Seventeen digits keep any of Lua's numbers exact. */
+const accounts = `
+local measures = { 'nanoUsd', 'tokens', 'modelCalls' }
+local charges, chargeTimes = base .. 'charges', base .. 'charge-times'
+
+local function accountKey(id) return base .. 'budget:' .. id end
+
+local function usedBy(id)
+  local used = redis.call('HMGET', accountKey(id), unpack(measures))
+  for m = 1, #measures do used[m] = tonumber(used[m]) or 0 end
+  return used
+end
+
+local function written(amount)
+  local texts = {}
+  for m = 1, #measures do texts[m] = string.format('%.17g', amount[m]) end
+  return texts
+end
+
+-- Moves a charge from its present amount to another, on all its accounts.
+local function settle(id, charge, amount)
+  local totals = {}
+  for i, account in ipairs(charge.accounts) do
+    local used = usedBy(account)
+    for m = 1, #measures do used[m] = used[m] + (amount[m] - charge.amount[m]) end
+    totals[i] = written(used)
+  end
+  for i, account in ipairs(charge.accounts) do
+    for m, measure in ipairs(measures) do redis.call('HSET', accountKey(account), measure, totals[i][m]) end
+  end
+  redis.call('HSET', charges, id, cmsgpack.pack({ accounts = charge.accounts, amount = amount }))
+end
+`
+
+export const charge = Script.make(
+  "writes",
+  accounts,
+  `
+if redis.call('HEXISTS', charges, input.id) == 1 then return ok() end
+
+local ids = {}
+for i, account in ipairs(input.accounts) do
+  local used = usedBy(account.id)
+  for m, measure in ipairs(measures) do
+    local extra, limit = input.amount[m], tonumber(account.limit[measure]) or math.huge
+    if extra > 0 and used[m] + extra > limit then return ok({ int(i - 1), written(used) }) end
+  end
+  ids[i] = account.id
+end
+
+markSchema()
+for _, account in ipairs(input.accounts) do redis.call('HSETNX', accountKey(account.id), 'account', account.text) end
+redis.call('ZADD', chargeTimes, int(now), input.id)
+settle(input.id, { accounts = ids, amount = { 0, 0, 0 } }, input.amount)
+
+-- No key has a TTL, so each charge clears away a few old ones.
+for _, id in ipairs(redis.call('ZRANGE', chargeTimes, '-inf', int(now - input.retention), 'BYSCORE', 'LIMIT', 0, 16)) do
+  redis.call('HDEL', charges, id)
+  redis.call('ZREM', chargeTimes, id)
+end
+return ok()
+`
+)
+
+export const correct = Script.make(
+  "writesEvenWhenFull",
+  accounts,
+  `
+local packed = redis.call('HGET', charges, input.id)
+if packed then settle(input.id, cmsgpack.unpack(packed), input.amount) end
+return ok()
+`
+)
+
+export const read = Script.make("reads", accounts, `return ok(written(usedBy(input.account.id)))`)
+
+export const warn = Script.make(
+  "writes",
+  accounts,
+  `
+local key = accountKey(input.account.id)
+redis.call('HSETNX', key, 'account', input.account.text)
+redis.call('HSETNX', key, 'warner', input.id)
+return ok(redis.call('HGET', key, 'warner'))
+`
+)

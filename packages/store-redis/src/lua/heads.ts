@@ -1,0 +1,41 @@
+/** Reads a run's head: one MessagePack value, which keeps numbers exact and is replaced by a single write. */
+export const heads = `
+local function keyOf(id, part) return base .. 'run:' .. id .. ':' .. part end
+
+local function isFinished(run) return run.status ~= 'running' and run.status ~= 'suspended' end
+
+local function isLeased(run) return run.token ~= nil and run.expiresAt > now end
+
+local function isRegistered(id) return redis.call('SISMEMBER', base .. 'runs', id) == 1 end
+
+local function load(id)
+  local packed = redis.call('GET', keyOf(id, 'head'))
+  if not packed then return nil end
+  local readable, run = pcall(cmsgpack.unpack, packed)
+  if readable and type(run) == 'table' and run.id == id then return run end
+end
+
+local function missingPart(run)
+  if redis.call('LLEN', keyOf(run.id, 'events')) < run.sequence then return 'events' end
+  for _, part in ipairs({ 'bodies', 'commits', 'inbox' }) do
+    if run.sizes[part] > 0 and redis.call('HLEN', keyOf(run.id, part)) < run.sizes[part] then return part end
+  end
+end
+
+-- Gives the run that the input names, if it is whole, or else nil and the refusal.
+local function open()
+  local run = load(input.id)
+  if not run and isRegistered(input.id) then return nil, refuse('RunDamaged', keyOf(input.id, 'head')) end
+  if not run or (input.uid and input.uid ~= run.uid) then return nil, refuse('RunNotFound') end
+  local part = missingPart(run)
+  if part then return nil, refuse('RunDamaged', keyOf(run.id, part)) end
+  return run
+end
+
+local function describe(run)
+  return {
+    run.origin, run.status, int(run.updatedAt), run.wakeAt and int(run.wakeAt) or '', tostring(run.attention),
+    run.summary, int(run.sequence), isLeased(run) and run.token or '', int(run.expiresAt - now), int(run.sizes.inbox)
+  }
+end
+`

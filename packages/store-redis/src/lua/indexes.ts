@@ -1,0 +1,57 @@
+/**
+ * Keeps the indexes in step with a head. A run is in one sorted set for each combination of list filters that it
+ * matches, and either in its signature's queue or among the finished. The head records where it was last filed.
+ */
+export const indexes = `
+local function listKey(scope, definition, status, attention)
+  return base .. 'list:' .. table.concat({ scope, definition, status, attention }, ':')
+end
+
+local function dueKey(signature) return base .. 'due:' .. signature end
+
+local function finishedKey(scope) return base .. 'finished:' .. scope end
+
+local function eachList(run, command, ...)
+  for _, scope in ipairs({ 'any', run.scope }) do
+    for _, definition in ipairs({ 'any', run.definition }) do
+      for _, status in ipairs({ 'any', run.filed.status }) do
+        redis.call(command, listKey(scope, definition, status, 'any'), ...)
+        if run.filed.attention then redis.call(command, listKey(scope, definition, status, 'attention'), ...) end
+      end
+    end
+  end
+end
+
+local function unlist(run)
+  if run.filed.status then eachList(run, 'ZREM', run.position .. run.id) end
+end
+
+local function relist(run)
+  if run.filed.status == run.status and run.filed.attention == run.attention then return end
+  unlist(run)
+  run.filed.status, run.filed.attention = run.status, run.attention
+  eachList(run, 'ZADD', 0, run.position .. run.id)
+end
+
+local function dueAt(run)
+  local wanted = run.sizes.inbox > 0 and 0 or run.wakeAt or math.huge
+  return math.max(wanted, run.expiresAt, run.claimableAt)
+end
+
+local function enqueue(run)
+  local due = dueAt(run)
+  if run.filed.due == due then return end
+  redis.call('ZADD', dueKey(run.signature), due == math.huge and '+inf' or int(due), run.id)
+  run.filed.due = due
+end
+
+local function dequeue(signature, id)
+  redis.call('ZREM', dueKey(signature), id)
+  if redis.call('EXISTS', dueKey(signature)) == 0 then redis.call('HDEL', base .. 'signatures', signature) end
+end
+
+local function retire(run)
+  dequeue(run.signature, run.id)
+  for _, scope in ipairs({ 'any', run.scope }) do redis.call('ZADD', finishedKey(scope), int(run.updatedAt), run.id) end
+end
+`

@@ -1,0 +1,208 @@
+import * as Script from "../Script.ts"
+import { heads } from "./heads.ts"
+import { indexes } from "./indexes.ts"
+import { writes } from "./writes.ts"
+
+const opened = `
+local run, refusal = open()
+if not run then return refusal end
+`
+
+const reader = (body: string) => Script.make("reads", heads, opened, body)
+
+const writer = (body: string) => Script.make("writes", heads, indexes, writes, body)
+
+/** Leases stay alive on a full server, and pruning is how it gets room again. */
+const upkeep = (body: string) => Script.make("writesEvenWhenFull", heads, indexes, writes, body)
+
+export const create = writer(`
+local run = input.run
+local existing = load(run.id)
+if existing then return existing.uid == run.uid and ok() or refuse('RunExists') end
+if isRegistered(run.id) then return refuse('RunDamaged', keyOf(run.id, 'head')) end
+
+run.sequence, run.sent, run.claims, run.claimableAt, run.expiresAt = 0, 0, 0, 0, 0
+run.sizes, run.filed = { bodies = 0, commits = 0, inbox = 0 }, {}
+if input.lease then grant(run, input.lease) end
+update(run, input.head)
+
+markSchema()
+unlinkParts(run.id)
+append(run)
+redis.call('HSET', base .. 'signatures', run.signature, input.signature)
+save(run)
+redis.call('SADD', base .. 'runs', run.id)
+return ok()
+`)
+
+export const commit = writer(`${opened}
+local commits, inbox = keyOf(run.id, 'commits'), keyOf(run.id, 'inbox')
+if input.after < run.sequence and redis.call('HGET', commits, int(input.after)) == input.token then return ok() end
+if input.token ~= run.token or input.after ~= run.sequence then return refuse('LeaseLost') end
+
+if #input.consumed > 0 then run.sizes.inbox = redis.call('HLEN', inbox) end
+for _, id in ipairs(input.consumed) do run.sizes.inbox = run.sizes.inbox - redis.call('HEXISTS', inbox, id) end
+if input.progress then run.claims, run.claimableAt = 0, 0 end
+if input.release then revoke(run) end
+update(run, input.head)
+if isFinished(run) then run.sizes.inbox = 0 end
+
+if input.events > 0 then
+  dropUnsaved(run)
+  append(run)
+  redis.call('HSET', commits, int(input.after), input.token)
+  run.sizes.commits = run.sizes.commits + 1
+end
+save(run)
+
+-- Requests go only once the events that answer them count.
+for _, id in ipairs(input.consumed) do redis.call('HDEL', inbox, id) end
+if isFinished(run) then redis.call('UNLINK', inbox) end
+announce(run)
+return ok()
+`)
+
+export const acquire = upkeep(`${opened}
+if isFinished(run) then return refuse('RunFinished', run.status) end
+if isLeased(run) and run.token ~= input.lease.token then return refuse('LeaseHeld', int(run.expiresAt - now)) end
+grant(run, input.lease)
+save(run)
+return ok(describe(run))
+`)
+
+export const renew = upkeep(`${opened}
+if run.token ~= input.lease.token then return refuse('LeaseLost') end
+grant(run, input.lease)
+save(run)
+return ok()
+`)
+
+export const release = upkeep(`
+local run = load(input.id)
+if not run or run.uid ~= input.uid or run.token ~= input.token then return ok() end
+revoke(run)
+save(run)
+announce(run)
+return ok()
+`)
+
+export const send = writer(`${opened}
+if isFinished(run) then return refuse('RunFinished', run.status) end
+local inbox = keyOf(run.id, 'inbox')
+run.sent = run.sent + 1
+redis.call('HSETNX', inbox, input.request, int(run.sent) .. ' ' .. ARGV[2])
+run.sizes.inbox = redis.call('HLEN', inbox)
+save(run)
+announce(run)
+return ok()
+`)
+
+export const head = reader(`return ok(describe(run))`)
+
+export const events = reader(`
+local last = math.min(input.after + input.limit, run.sequence)
+if last <= input.after then return ok({}) end
+return ok(redis.call('LRANGE', keyOf(run.id, 'events'), int(input.after), int(last - 1)))
+`)
+
+export const bodies = reader(`
+if #ARGV == 1 then return ok({}) end
+return ok(redis.call('HMGET', keyOf(run.id, 'bodies'), unpack(ARGV, 2)))
+`)
+
+export const inbox = reader(`
+local fields, requests = redis.call('HGETALL', keyOf(run.id, 'inbox')), {}
+for i = 1, #fields, 2 do
+  local order, data = string.match(fields[i + 1], '^(%d+) (.*)$')
+  table.insert(requests, { order, fields[i], data })
+end
+return ok(requests)
+`)
+
+export const signatures = Script.make("reads", `return ok(redis.call('HVALS', base .. 'signatures'))`)
+
+export const claim = writer(`
+local due = {}
+
+local function collect(signature)
+  local found, queue = 0, dueKey(signature)
+  while found < input.limit do
+    local ids = redis.call('ZRANGE', queue, '-inf', int(now), 'BYSCORE', 'LIMIT', int(found), int(input.limit - found))
+    if #ids == 0 then return end
+    for _, id in ipairs(ids) do
+      local run = load(id)
+      if not run and isRegistered(id) then
+        -- Its head may yet be restored, and meanwhile it must not block the queue.
+        redis.call('ZADD', queue, int(now + 60000), id)
+      elseif not run or run.signature ~= signature or isFinished(run) then
+        dequeue(signature, id)
+      elseif dueAt(run) > now then
+        run.filed.due = nil
+        save(run)
+      else
+        found = found + 1
+        table.insert(due, run)
+      end
+    end
+  end
+end
+
+for _, signature in ipairs(input.signatures) do collect(signature) end
+table.sort(due, function(a, b) return dueAt(a) < dueAt(b) end)
+
+local claimed = {}
+for i = 1, math.min(#due, input.limit) do
+  local run = due[i]
+  grant(run, input.lease)
+  run.claims = run.claims + 1
+  run.claimableAt = now + input.delays[math.min(run.claims, #input.delays)]
+  save(run)
+  claimed[i] = describe(run)
+end
+return ok(claimed)
+`)
+
+export const list = Script.make(
+  "reads",
+  heads,
+  indexes,
+  `
+local key = listKey(input.scope, input.definition, input.status, input.attention)
+local page, before = {}, input.before
+while #page < input.limit do
+  local members = redis.call('ZRANGE', key, '(' .. before, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, int(input.limit - #page))
+  if #members == 0 then break end
+  for _, member in ipairs(members) do
+    local run = load(string.sub(member, -input.idLength))
+    if run and run.position .. run.id == member then table.insert(page, describe(run)) end
+    before = member
+  end
+end
+return ok(page)
+`
+)
+
+export const prune = upkeep(`
+local key, removed = finishedKey(input.scope), 0
+while removed < input.limit do
+  local id = redis.call('ZRANGE', key, '-inf', '(' .. int(input.before), 'BYSCORE', 'LIMIT', 0, 1)[1]
+  if not id then break end
+  local run = load(id)
+  local isOld = run and isFinished(run) and run.updatedAt < input.before
+  if isOld or (not run and isRegistered(id)) then
+    remove(id, run)
+    removed = removed + 1
+  end
+  redis.call('ZREM', key, id)
+end
+return ok(int(removed))
+`)
+
+/** A damaged run can never finish, so this is also the way to be rid of one. */
+export const remove = upkeep(`
+local run = load(input.id)
+if not run and not isRegistered(input.id) then return refuse('RunNotFound') end
+if run and not isFinished(run) and not missingPart(run) then return refuse('RunNotFinished') end
+remove(input.id, run)
+return ok()
+`)

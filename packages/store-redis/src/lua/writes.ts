@@ -1,0 +1,57 @@
+/** Changes a run. A script can't roll back, so nothing written here counts until `save` replaces the head. */
+export const writes = `
+local function grant(run, lease) run.token, run.expiresAt = lease.token, now + lease.ttl end
+
+local function revoke(run) run.token, run.expiresAt = nil, 0 end
+
+local function update(run, head)
+  run.status, run.updatedAt, run.wakeAt = head.status, head.updatedAt, head.wakeAt
+  run.attention, run.summary = head.attention, head.summary
+  if isFinished(run) then revoke(run) end
+end
+
+-- Lua can unpack only a few thousand values at once.
+local function callWithArguments(command, key, first, last)
+  for from = first, last, 1000 do redis.call(command, key, unpack(ARGV, from, math.min(from + 999, last))) end
+end
+
+local function dropUnsaved(run)
+  local length = redis.call('LLEN', keyOf(run.id, 'events'))
+  if length == run.sequence then return end
+  for sequence = run.sequence + 1, length do redis.call('HDEL', keyOf(run.id, 'bodies'), int(sequence)) end
+  redis.call('LTRIM', keyOf(run.id, 'events'), 0, int(run.sequence - 1))
+end
+
+-- After the input, the arguments are the events, and then pairs of a sequence and its body.
+local function append(run)
+  local lastEvent = 1 + input.events
+  callWithArguments('RPUSH', keyOf(run.id, 'events'), 2, lastEvent)
+  callWithArguments('HSET', keyOf(run.id, 'bodies'), lastEvent + 1, #ARGV)
+  run.sequence = run.sequence + input.events
+  run.sizes.bodies = run.sizes.bodies + (#ARGV - lastEvent) / 2
+end
+
+local function save(run)
+  relist(run)
+  if isFinished(run) then retire(run) else enqueue(run) end
+  redis.call('SET', keyOf(run.id, 'head'), cmsgpack.pack(run))
+end
+
+-- A user who may not publish still gets to write.
+local function announce(run) redis.pcall('PUBLISH', input.channel, run.uid) end
+
+local function unlinkParts(id)
+  redis.call('UNLINK', keyOf(id, 'head'), keyOf(id, 'events'), keyOf(id, 'bodies'), keyOf(id, 'commits'), keyOf(id, 'inbox'))
+end
+
+-- The run is nil if its head is lost. Readers of the indexes pass over what it then leaves in them.
+local function remove(id, run)
+  redis.call('SREM', base .. 'runs', id)
+  unlinkParts(id)
+  redis.call('ZREM', finishedKey('any'), id)
+  if not run then return end
+  redis.call('ZREM', finishedKey(run.scope), id)
+  dequeue(run.signature, id)
+  unlist(run)
+end
+`

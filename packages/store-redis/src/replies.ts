@@ -1,0 +1,42 @@
+import type { SwarmStore } from "@effect-swarm/core"
+import * as Schema from "effect/Schema"
+
+export const FinishedStatus = Schema.Literal("completed", "partial", "cancelled")
+
+const Origin = Schema.Struct({
+  scope: Schema.String,
+  runId: Schema.String,
+  uid: Schema.String,
+  definition: Schema.String,
+  signature: Schema.String,
+  createdAt: Schema.Number
+})
+
+/** What `describe` gives in Lua. */
+export const Head = Schema.Tuple(
+  Schema.parseJson(Origin),
+  Schema.Literal("running", "suspended", ...FinishedStatus.literals),
+  Schema.NumberFromString,
+  Schema.Union(Schema.transformLiteral("", null), Schema.NumberFromString),
+  Schema.BooleanFromString,
+  Schema.String,
+  Schema.NumberFromString,
+  Schema.String,
+  Schema.NumberFromString,
+  Schema.NumberFromString
+)
+
+export const Heads = Schema.Array(Head)
+
+export const toHead = (reply: typeof Head.Type): SwarmStore.RunHead => {
+  const [origin, status, updatedAt, wakeAt, attention, summary, sequence, token, expiresIn, requests] = reply
+  const lease = token === "" ? null : { token, expiresIn }
+  return { ...origin, status, updatedAt, wakeAt, attention, summary, sequence, lease, hasRequests: requests > 0 }
+}
+
+export const Texts = Schema.Array(Schema.String)
+
+export const Bodies = Schema.Array(Schema.NullOr(Schema.String))
+
+/** Each request's place in the order, its id and its data. */
+export const Requests = Schema.Array(Schema.Tuple(Schema.NumberFromString, Schema.String, Schema.String))

@@ -1,0 +1,19 @@
+import * as Effect from "effect/Effect"
+
+/** The server gave no answer in time. */
+export class Silence extends Error {}
+
+/**
+ * Awaits a client's promise for so many milliseconds of real time, which a test clock must not stretch or cut. After a
+ * blocked event loop, a reply that has already arrived is read before the wait counts as over.
+ */
+export const within = <A>(timeout: number, start: () => Promise<A>): Effect.Effect<A, unknown> =>
+  Effect.async<A, unknown>((resume) => {
+    const giveUp = () => resume(Effect.fail(new Silence(`No answer in ${Math.round(timeout)} ms`)))
+    const timer = setTimeout(() => setImmediate(giveUp), Math.min(timeout, 2 ** 31 - 1))
+    void new Promise<A>((resolve) => resolve(start())).then(Effect.succeed, Effect.fail).then((outcome) => {
+      clearTimeout(timer)
+      resume(outcome)
+    })
+    return Effect.sync(() => clearTimeout(timer))
+  })
