@@ -1,1 +1,3 @@
-export {}
+export * as Models from "./Models.ts"
+
+export { InvalidModel } from "./options.ts"

@@ -1,0 +1,71 @@
+import { AISDKError, APICallError, type LanguageModelV3, type LanguageModelV3StreamPart } from "@ai-sdk/provider"
+import type { Model } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import { dig, Fault, inBandFault, messageOf, transportFault } from "../faults.ts"
+import type { CallOptions } from "../options.ts"
+import type { Name } from "../providers.ts"
+import { callOptionsOf } from "./aiSdkRequest.ts"
+import { mender } from "./openRouter.ts"
+import { gather, replyOf, silenceOf } from "./reply.ts"
+
+const unsendable = /^AI_(InvalidArgument|InvalidPrompt|UnsupportedFunctionality|LoadSetting|NoSuchModel)Error$/
+
+/** These errors quote the data that they couldn't read, which is the conversation's content. */
+const isGarbled = (error: unknown) =>
+  /^AI_(JSONParse|TypeValidation)Error$|^\$?ZodError$/.test(String(dig(error, "name")))
+
+const garbled = Fault.Lost({ detail: "its data can't be read" })
+
+// An APICallError holds the whole request, so only chosen fields are taken from it.
+const faultOf = (error: unknown): Fault => {
+  if (APICallError.isInstance(error)) {
+    const { statusCode: status, responseBody: body, responseHeaders: headers } = error
+    if (status === undefined) return transportFault(error)
+    if (status < 300) return error.data === undefined ? Fault.Lost({ detail: error.message }) : inBandFault(error.data)
+    const detail = error.data === undefined && body ? body : error.message
+    return Fault.Status({ status, detail: detail || "no reason was given", body, headers })
+  }
+  if (isGarbled(error)) return garbled
+  if (!AISDKError.isInstance(error)) return transportFault(error)
+  if (error.name === "AI_LoadAPIKeyError") return Fault.Status({ status: 401, detail: error.message })
+  return unsendable.test(error.name)
+    ? Fault.Unsendable({ detail: error.message })
+    : Fault.Lost({ detail: error.message })
+}
+
+/** Makes one request through an AI SDK model. However it ends, the HTTP request ends with it. */
+export const generate = Effect.fnUntraced(function* (
+  model: LanguageModelV3,
+  name: Name,
+  options: CallOptions,
+  request: Model.Request
+) {
+  const controller = new AbortController()
+  yield* Effect.addFinalizer(() => Effect.sync(() => controller.abort()))
+  const call = yield* Effect.try({
+    try: () => ({ ...callOptionsOf(name, request, options), abortSignal: controller.signal }),
+    catch: (error) => Fault.Unsendable({ detail: messageOf(error) })
+  })
+  const hear = <A>(next: () => PromiseLike<A>) =>
+    Effect.timeoutFail(Effect.tryPromise({ try: () => next(), catch: faultOf }), silenceOf(options))
+
+  if (request.onText === undefined) return yield* replyOf(name.provider, yield* hear(() => model.doGenerate(call)))
+
+  // Raw chunks include the provider's pings, which show that a stream with no output yet is alive.
+  const reader = (yield* hear(() => model.doStream({ ...call, includeRawChunks: true }))).stream.getReader()
+  const parts = Stream.repeatEffectOption(
+    hear(() => reader.read()).pipe(
+      Effect.mapError(Option.some),
+      Effect.flatMap(({ done, value }): Effect.Effect<LanguageModelV3StreamPart, Option.Option<Fault>> => {
+        if (done) return Effect.fail(Option.none())
+        return value.type === "error" && isGarbled(value.error)
+          ? Effect.fail(Option.some(garbled))
+          : Effect.succeed(value)
+      })
+    )
+  )
+  const mended = name.provider === "openrouter" ? Stream.map(parts, mender()) : parts
+  return yield* replyOf(name.provider, yield* gather(mended, request.onText))
+}, Effect.scoped)

@@ -1,0 +1,142 @@
+import type {
+  LanguageModelV3Content,
+  LanguageModelV3FinishReason,
+  LanguageModelV3Reasoning,
+  LanguageModelV3StreamPart,
+  LanguageModelV3Text,
+  LanguageModelV3Usage
+} from "@ai-sdk/provider"
+import type { Model } from "@effect-swarm/core"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
+import * as Stream from "effect/Stream"
+import { Fault, inBandFault } from "../faults.ts"
+import type { CommonOptions } from "../options.ts"
+import { textOf } from "./history.ts"
+
+/** A whole response in the AI SDK's terms, to which the @effect/ai adapter translates too. */
+export interface Response {
+  readonly content: ReadonlyArray<LanguageModelV3Content>
+  readonly finishReason: LanguageModelV3FinishReason
+  readonly usage: LanguageModelV3Usage
+}
+
+export const silenceOf = (options: CommonOptions) => {
+  const duration = Duration.decode(options.silenceTimeout ?? "5 minutes")
+  const detail = `it was silent for ${Duration.format(duration)}, which is its silenceTimeout`
+  return { duration, onTimeout: () => Fault.Lost({ detail }) }
+}
+
+/** Drops the `undefined` fields that the SDKs leave in their objects. */
+const json = (value: unknown): unknown => JSON.parse(JSON.stringify(value))
+
+const partOf = (part: LanguageModelV3Content): Model.AssistantPart => {
+  const kept = Object.keys(part.providerMetadata ?? {}).length === 0 ? {} : { metadata: json(part.providerMetadata) }
+  if (part.type === "text" || part.type === "reasoning") return { type: part.type, text: part.text, ...kept }
+  if (part.type === "file") {
+    const data = new Uint8Array(typeof part.data === "string" ? Buffer.from(part.data, "base64") : part.data)
+    return { type: "file", mediaType: part.mediaType, data, ...kept }
+  }
+  if (part.type === "tool-call" && part.providerExecuted !== true) {
+    return {
+      type: "tool-call",
+      id: part.toolCallId,
+      name: part.toolName,
+      arguments: part.input.trim() || "{}",
+      ...kept
+    }
+  }
+  return { type: "provider", data: json(part) }
+}
+
+const usageOf = ({ inputTokens: input, outputTokens: output }: LanguageModelV3Usage): Model.TokenUsage | undefined => {
+  const isCount = (count: number | undefined): count is number => Number.isSafeInteger(count) && Number(count) >= 0
+  // Some SDKs fill in zeros for a server that reports nothing, and no real request has no input.
+  if (!isCount(input.total) || input.total === 0 || !isCount(output.total)) return undefined
+  const details = {
+    cacheReadTokens: input.cacheRead,
+    cacheWriteTokens: input.cacheWrite,
+    reasoningTokens: output.reasoning
+  }
+  return {
+    inputTokens: input.total,
+    outputTokens: output.total,
+    ...Record.filter(details, (count) => isCount(count) && count > 0)
+  }
+}
+
+export const replyOf = (provider: string, response: Response): Effect.Effect<Model.Reply, Fault> => {
+  const { unified, raw } = response.finishReason
+  const content = response.content.map(partOf).filter((part) => part.type !== "text" || part.text || part.metadata)
+  const usage = usageOf(response.usage)
+  // OpenRouter's SDK drops a refusal, and leaves an ordinary stop with nothing in it.
+  const emptied = provider === "openrouter" && unified === "stop" && content.every((part) => part.type === "reasoning")
+  if (unified === "content-filter" || emptied) {
+    return Effect.fail(
+      Fault.Refused({ detail: textOf(content) || (emptied ? "an empty reply" : (raw ?? unified)), usage })
+    )
+  }
+  if (unified === "error" || raw === "error")
+    return Effect.fail(Fault.Lost({ detail: `it ended with ${raw ?? "an error"}` }))
+  const finish = unified === "length" ? "length" : raw === "pause_turn" ? "paused" : "stop"
+  return Effect.succeed(usage === undefined ? { content, finish } : { content, finish, usage })
+}
+
+/** Gathers a streamed response, and passes its text on as it arrives. */
+export const gather = Effect.fnUntraced(function* (
+  stream: Stream.Stream<LanguageModelV3StreamPart, Fault>,
+  onText: (text: string) => void
+) {
+  const content: Array<LanguageModelV3Content> = []
+  const open = new Map<string, LanguageModelV3Text | LanguageModelV3Reasoning>()
+  const endings: Array<Omit<Response, "content">> = []
+
+  const blockOf = (type: "text" | "reasoning", id: string, fresh: boolean) => {
+    const existing = fresh ? undefined : open.get(`${type} ${id}`)
+    if (existing !== undefined) return existing
+    const block: LanguageModelV3Text | LanguageModelV3Reasoning = { type, text: "" }
+    open.set(`${type} ${id}`, block)
+    content.push(block)
+    return block
+  }
+
+  const take = (part: LanguageModelV3StreamPart): void => {
+    switch (part.type) {
+      case "text-start":
+      case "text-delta":
+      case "text-end":
+      case "reasoning-start":
+      case "reasoning-delta":
+      case "reasoning-end": {
+        const block = blockOf(part.type.startsWith("text") ? "text" : "reasoning", part.id, part.type.endsWith("start"))
+        if ("delta" in part) block.text += part.delta
+        if (Object.keys(part.providerMetadata ?? {}).length > 0) block.providerMetadata = { ...part.providerMetadata }
+        if (part.type === "text-delta" && part.delta !== "") onText(part.delta)
+        return
+      }
+      case "tool-result":
+        return void (part.preliminary === true || content.push(part))
+      case "tool-call":
+      case "file":
+      case "source":
+      case "tool-approval-request":
+        return void content.push(part)
+      case "finish":
+        return void endings.push(part)
+    }
+  }
+
+  yield* Stream.runForEach(stream, (part) =>
+    part.type === "error" ? Effect.fail(inBandFault(part.error)) : Effect.sync(() => take(part))
+  ).pipe(
+    // Once there is output the call has been billed, whatever the error says.
+    Effect.mapError((fault) => (content.length > 0 ? { ...fault, _tag: "Lost" as const } : fault))
+  )
+  const ending = endings.at(-1)
+  // Most SDKs end a stream that was cut short with a finish of their own, which has no reason.
+  if (ending === undefined || (ending.finishReason.unified === "other" && ending.finishReason.raw === undefined)) {
+    return yield* Effect.fail(Fault.Lost({ detail: "the stream ended early" }))
+  }
+  return { content, finishReason: ending.finishReason, usage: ending.usage } satisfies Response
+})

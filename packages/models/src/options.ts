@@ -1,0 +1,158 @@
+import type { Model } from "@effect-swarm/core"
+import * as Duration from "effect/Duration"
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import * as ParseResult from "effect/ParseResult"
+import * as Redacted from "effect/Redacted"
+import * as Schedule from "effect/Schedule"
+import * as Schema from "effect/Schema"
+
+/** A model's id or options are wrong. */
+export class InvalidModel extends Schema.TaggedError<InvalidModel>()("InvalidModel", { message: Schema.String }) {}
+
+export type Secret = string | Redacted.Redacted
+
+/** Shared by all the models of a process that have the same id, `baseURL` and limit. */
+export interface RateLimit {
+  /** At most this many requests start in any span of `per`. */
+  readonly requests?: number | undefined
+  /** Default one minute. */
+  readonly per?: Duration.DurationInput | undefined
+  /** At most this many requests are in flight. */
+  readonly concurrency?: number | undefined
+}
+
+export interface CommonOptions {
+  /** The most that a reply may hold, reasoning included. Each call reserves this much. */
+  readonly maxOutputTokens?: number | undefined
+  /** In tokens. By default it comes from the price data. */
+  readonly contextWindow?: number | undefined
+  /** US dollars per million tokens. By default it comes from the price data. */
+  readonly price?: Model.Price | undefined
+  /** Replaces these fields of the default manifest. */
+  readonly manifest?: Partial<Model.Manifest> | undefined
+  readonly rateLimit?: RateLimit | undefined
+  /** How long to wait for a reply, or for the next piece of a streamed one. Default five minutes. */
+  readonly silenceTimeout?: Duration.DurationInput | undefined
+  /** Replaces the default backoff. `Schedule.stop` never retries. */
+  readonly retry?: Schedule.Schedule<unknown, Model.ModelError> | undefined
+}
+
+export interface CallOptions extends CommonOptions {
+  readonly temperature?: number | undefined
+  /** The AI SDK's provider options, by provider: `{ openai: { reasoningEffort: "low" } }`. */
+  readonly providerOptions?: Readonly<Record<string, Readonly<Record<string, unknown>>>> | undefined
+  /** Whether to mark prompts to Claude for caching. Default true. */
+  readonly promptCaching?: boolean | undefined
+}
+
+export interface Options extends CallOptions {
+  /** By default it comes from the provider's usual variable. */
+  readonly apiKey?: Secret | undefined
+  /** The API's root with its version, such as `http://localhost:11434/v1`. */
+  readonly baseURL?: string | undefined
+}
+
+interface AdapterOptions {
+  /** The name in policies, usage and events. As `provider:model`, it also finds the price. */
+  readonly id?: string | undefined
+  /** Keys that the adapted model holds, to be removed from its errors. */
+  readonly secrets?: ReadonlyArray<Secret> | undefined
+}
+
+export interface AiSdkOptions extends CallOptions, AdapterOptions {}
+
+export interface EffectAiOptions extends CommonOptions, AdapterOptions {
+  readonly id: string
+}
+
+// Schema's own messages quote the value, which may be a key.
+const expecting = <A, I>(schema: Schema.Schema<A, I>, what: string) =>
+  Schema.optionalWith(
+    Schema.UndefinedOr(schema).annotations({ message: () => ({ message: `must be ${what}`, override: true }) }),
+    { exact: true }
+  )
+
+const satisfying = (test: (value: unknown) => boolean) => Schema.Unknown.pipe(Schema.filter(test))
+
+/** Whether this is an HTTP URL to which a path can be appended, and which holds no credentials. */
+export const isBaseURL = (value: unknown): boolean =>
+  typeof value === "string" && /^https?:\/\/[^/@?#]+(\/[^?#]*)?$/i.test(value) && URL.canParse(value)
+
+export const baseURLRule = "an http or https URL with no credentials or query, such as http://localhost:11434/v1"
+
+const Count = Schema.Int.pipe(Schema.positive())
+const Dollars = Schema.Finite.pipe(Schema.nonNegative())
+const Span = satisfying((value) => Option.exists(Duration.decodeUnknown(value), Duration.greaterThan(0)))
+const Key = satisfying((value) => typeof (Redacted.isRedacted(value) ? Redacted.value(value) : value) === "string")
+const Words = Schema.Array(Schema.String)
+
+const common = {
+  maxOutputTokens: expecting(Count, "a positive integer"),
+  contextWindow: expecting(Count, "a positive integer"),
+  price: expecting(
+    Schema.Struct({
+      input: Dollars,
+      output: Dollars,
+      cacheRead: Schema.optional(Dollars),
+      cacheWrite: Schema.optional(Dollars),
+      reasoning: Schema.optional(Dollars)
+    }),
+    "{ input, output, cacheRead?, cacheWrite?, reasoning? }, in dollars per million tokens"
+  ),
+  manifest: expecting(
+    Schema.partial(
+      Schema.Struct({ strengths: Words, cautions: Words, costClass: Schema.Literal("cheap", "moderate", "expensive") })
+    ),
+    '{ strengths?: string[], cautions?: string[], costClass?: "cheap" | "moderate" | "expensive" }'
+  ),
+  rateLimit: expecting(
+    Schema.partial(Schema.Struct({ requests: Count, per: Span, concurrency: Count })).pipe(
+      Schema.filter((limit) => limit.requests !== undefined || limit.concurrency !== undefined)
+    ),
+    "{ requests, per? }, { concurrency } or both, with positive values"
+  ),
+  silenceTimeout: expecting(Span, 'a positive duration, such as "90 seconds"'),
+  retry: expecting(satisfying(Schedule.isSchedule), "a Schedule")
+}
+
+const call = {
+  ...common,
+  temperature: expecting(Schema.Finite.pipe(Schema.nonNegative()), "a number from 0 up"),
+  providerOptions: expecting(
+    Schema.Record({ key: Schema.String, value: Schema.Record({ key: Schema.String, value: Schema.Unknown }) }),
+    'an object of options for each provider, such as { openai: { reasoningEffort: "low" } }'
+  ),
+  promptCaching: expecting(Schema.Boolean, "true or false")
+}
+
+const adapter = {
+  id: expecting(Schema.NonEmptyString, "a name such as anthropic:claude-sonnet-4-6"),
+  secrets: expecting(Schema.Array(Key), "an array of strings or Redacted strings")
+}
+
+const checker =
+  <A, I>(schema: Schema.Schema<A, I>) =>
+  (options: unknown): void => {
+    const whole = schema.annotations({ message: () => "must be an object" })
+    const checked = Schema.decodeUnknownEither(whole, { errors: "all", onExcessProperty: "error" })(options)
+    if (Either.isRight(checked)) return
+    const faults = ParseResult.ArrayFormatter.formatErrorSync(checked.left).map(
+      ({ path, message }) => `${String(path[0] ?? "the options")} ${message}`
+    )
+    throw new InvalidModel({ message: `Bad model options: ${faults.join("; ")}.` })
+  }
+
+export const checkOptions = checker(
+  Schema.Struct({
+    ...call,
+    apiKey: expecting(Key, "a string or a Redacted string"),
+    baseURL: expecting(satisfying(isBaseURL), baseURLRule)
+  })
+)
+
+export const checkAiSdkOptions = checker(Schema.Struct({ ...call, ...adapter }))
+
+export const checkEffectAiOptions = checker(Schema.Struct({ ...common, ...adapter, id: Schema.NonEmptyString }))
+
+export const reveal = (secret: Secret): string => (typeof secret === "string" ? secret : Redacted.value(secret)).trim()
