@@ -39,6 +39,8 @@ const clusterAround = ({ options: { host, password, port, tls, username } }: Red
     // The check would refuse a cluster in which any slot is down, and the store needs only one.
     enableReadyCheck: false,
     maxRedirections: 4,
+    // By default ioredis swaps the host name for its address, which a TLS certificate doesn't name.
+    dnsLookup: (hostname, found) => found(null, hostname),
     clusterRetryStrategy: retryDelay,
     redisOptions: { username, password, tls, disconnectTimeout: failFast.disconnectTimeout }
   })

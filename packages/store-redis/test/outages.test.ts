@@ -68,12 +68,12 @@ describe.runIf(canStartRedis("the Redis store's tests of outages")).concurrent("
         node.pause()
         const inFlight = yield* Effect.fork(Effect.flip(store.commit(run, commit(lease, 2))))
         yield* Effect.sleep(20)
-        yield* Effect.promise(() => Promise.all((server.nodes ?? [node]).map((each) => each.crash())))
+        yield* Effect.promise(node.crash)
         expect(yield* Fiber.join(inFlight)).toMatchObject(transient)
         expect(yield* Effect.flip(store.head(run))).toMatchObject(transient)
         yield* store.watch(run, "request", () => heard.request++)
 
-        yield* Effect.promise(() => Promise.all((server.nodes ?? [node]).map((each) => each.restart())))
+        yield* Effect.promise(node.restart)
         yield* eventually(store.commit(run, commit(lease, 2)))
         expect(yield* store.events(run, 0, 10)).toEqual(["1", "2", "3"])
 

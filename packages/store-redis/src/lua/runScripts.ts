@@ -170,7 +170,8 @@ export const list = Script.make(
 local key = listKey(input.scope, input.definition, input.status, input.attention)
 local page, before = {}, input.before
 while #page < input.limit do
-  local members = redis.call('ZRANGE', key, '(' .. before, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, int(input.limit - #page))
+  local wanted = int(input.limit - #page)
+  local members = redis.call('ZRANGE', key, '(' .. before, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, wanted)
   if #members == 0 then break end
   for _, member in ipairs(members) do
     local run = load(string.sub(member, -input.idLength))

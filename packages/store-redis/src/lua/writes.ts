@@ -41,7 +41,7 @@ end
 local function announce(run) redis.pcall('PUBLISH', input.channel, run.uid) end
 
 local function unlinkParts(id)
-  redis.call('UNLINK', keyOf(id, 'head'), keyOf(id, 'events'), keyOf(id, 'bodies'), keyOf(id, 'commits'), keyOf(id, 'inbox'))
+  for _, part in ipairs({ 'head', 'events', 'bodies', 'commits', 'inbox' }) do redis.call('UNLINK', keyOf(id, part)) end
 end
 
 -- The run is nil if its head is lost. Readers of the indexes pass over what it then leaves in them.
