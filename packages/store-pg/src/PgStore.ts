@@ -1,0 +1,102 @@
+import { BudgetStore, type FormatTooNew, type StoreError, SwarmStore } from "@effect-swarm/core"
+import { SqlQueries } from "@effect-swarm/store-sql"
+import * as Reactivity from "@effect/experimental/Reactivity"
+import * as PgClient from "@effect/sql-pg/PgClient"
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Redacted from "effect/Redacted"
+import type { ClientConfig, Pool } from "pg"
+import * as budgets from "./budgets.ts"
+import { connect, settingsOf } from "./connection.ts"
+import * as Database from "./Database.ts"
+import * as journal from "./journal.ts"
+import * as leases from "./leases.ts"
+import { listen } from "./notices.ts"
+import * as schema from "./schema.ts"
+
+export interface ClientOptions {
+  /** The schema that holds the store's tables, `effect_swarm` by default. */
+  readonly schema?: string | undefined
+  /** With false, a schema that isn't up to date is an error instead of being migrated. */
+  readonly migrate?: boolean | undefined
+  /** With false, no connection is kept for LISTEN, and other processes' changes are found by polling alone. */
+  readonly listen?: boolean | undefined
+}
+
+export interface Options extends ClientOptions {
+  readonly url: string | Redacted.Redacted
+  /** The pool's size, 10 by default. */
+  readonly maxConnections?: number | undefined
+}
+
+export interface MigrateOptions extends Pick<Options, "url" | "schema"> {
+  /** A role that is then allowed to use the store, with no right to change its tables. */
+  readonly grantTo?: string | undefined
+}
+
+type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
+
+const defaultSchema = "effect_swarm"
+
+const provide = Effect.fnUntraced(function* (
+  client: PgClient.PgClient,
+  settings: ClientConfig,
+  options: ClientOptions
+) {
+  const database = Database.make(client, options.schema ?? defaultSchema)
+  yield* options.migrate === false ? schema.verify(database) : schema.migrate(database)
+  const watchers = SwarmStore.makeWatchers()
+  const watch = options.listen === false ? watchers.watch : yield* listen(database, settings, watchers)
+  const reads = SqlQueries.runReads({
+    ...database,
+    now: Database.millis("clock_timestamp"),
+    integers: (parameter) => `(SELECT CAST(value AS bigint) AS value FROM json_array_elements_text(${parameter}))`,
+    indexedBy: () => ""
+  })
+  const runs = { ...reads, ...journal.make(database, watchers), ...leases.make(database, watchers), watch }
+  return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
+})
+
+/** Keeps runs and budgets in Postgres 14 or later, through a pool of its own. */
+export const layer = (options: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
+  Layer.scopedContext(
+    Effect.flatMap(connect(options.url, options.maxConnections), (client) =>
+      provide(client, settingsOf(client), options)
+    )
+  ).pipe(Layer.provide(Reactivity.layer))
+
+/** `layer`, with its options read from `Config`. */
+export const layerConfig = (
+  options: Config.Config.Wrap<Options>
+): Layer.Layer<Stores, StoreError | FormatTooNew | ConfigError> =>
+  Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))
+
+/** Uses the application's own client. Store calls never join its transactions. */
+export const layerClient = (
+  options: ClientOptions = {}
+): Layer.Layer<Stores, StoreError | FormatTooNew, PgClient.PgClient> =>
+  Layer.scopedContext(Effect.flatMap(PgClient.PgClient, (client) => provide(client, settingsOf(client), options)))
+
+/** Uses the application's own `pg` pool, and leaves it open. */
+export const layerPool = (pool: Pool, options: ClientOptions = {}): Layer.Layer<Stores, StoreError | FormatTooNew> => {
+  // A pool with no listener ends the process when one of its idle connections dies.
+  const ignore = () => {}
+  const acquire = Effect.acquireRelease(
+    Effect.sync(() => pool.on("error", ignore)),
+    () => Effect.sync(() => pool.off("error", ignore))
+  )
+  return Layer.scopedContext(
+    Effect.flatMap(Database.guard(PgClient.fromPool({ acquire })), (client) => provide(client, pool.options, options))
+  ).pipe(Layer.provide(Reactivity.layer))
+}
+
+/** Creates or updates the schema ahead of a deploy. It is safe to repeat, and to run from many processes at once. */
+export const migrate = (options: MigrateOptions): Effect.Effect<void, StoreError | FormatTooNew> =>
+  Effect.gen(function* () {
+    const database = Database.make(yield* connect(options.url), options.schema ?? defaultSchema)
+    yield* schema.migrate(database)
+    if (options.grantTo !== undefined) yield* schema.grant(database, options.grantTo)
+  }).pipe(Effect.scoped, Effect.provide(Reactivity.layer))

@@ -1,0 +1,34 @@
+import { BudgetStore } from "@effect-swarm/core"
+import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
+import * as Effect from "effect/Effect"
+import type { Database } from "./Database.ts"
+
+export const make = (database: Database): BudgetStore.BudgetStore => ({
+  charge: (id, accounts, estimate) => {
+    const keys = accounts.map(SqlRows.accountText)
+    const values = [
+      id,
+      ...SqlRows.amountValues(estimate),
+      keys.map(SqlRows.hash),
+      keys,
+      accounts.map(({ limit }) => limit.nanoUsd),
+      accounts.map(({ limit }) => limit.tokens),
+      accounts.map(({ limit }) => limit.modelCalls),
+      BudgetStore.chargeRetention
+    ]
+    return Effect.map(
+      database.query<SqlRows.AmountRow & { readonly place: SqlRows.Integer }>(
+        `SELECT * FROM ${database.prefix}charge(${SqlRows.parameters(values)})`,
+        values
+      ),
+      ([full]) =>
+        full ? { _tag: "Refused", index: Number(full.place), used: SqlRows.toAmount(full) } : { _tag: "Accepted" }
+    )
+  },
+
+  correct: (id, actual) => Effect.asVoid(database.call("correct", [id, ...SqlRows.amountValues(actual)])),
+
+  read: SqlQueries.readAccount(database),
+
+  warn: SqlQueries.warnOnce(database)
+})

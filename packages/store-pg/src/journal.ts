@@ -1,0 +1,85 @@
+import {
+  LeaseLost,
+  RunExists,
+  RunFinished,
+  RunNotFinished,
+  RunNotFound,
+  type RunStatus,
+  SwarmStore
+} from "@effect-swarm/core"
+import { SqlRows } from "@effect-swarm/store-sql"
+import * as Effect from "effect/Effect"
+import type { Database } from "./Database.ts"
+
+const segmentValues = (after: number, events: ReadonlyArray<SwarmStore.StoredEvent>) => {
+  const segments = SqlRows.toSegments(after, events)
+  return (["first", "last", "data", "bodies"] as const).map((column) => segments.map((segment) => segment[column]))
+}
+
+/** The operations that add to a run or remove it. */
+export const make = (
+  { call, prefix, query }: Database,
+  watchers: SwarmStore.Watchers
+): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => {
+  const removing = (condition: string) =>
+    `WITH gone AS (DELETE FROM ${prefix}runs WHERE ${condition} RETURNING id),
+       segments AS (DELETE FROM ${prefix}segments WHERE run = ANY (ARRAY(SELECT id FROM gone)))`
+
+  return {
+    create: Effect.fnUntraced(function* ({ events, head, lease, origin }) {
+      const granted = SwarmStore.isFinished(head.status) ? null : lease
+      const stored = yield* call<boolean>("create", [
+        ...SqlRows.originValues(origin),
+        ...SqlRows.updateValues(head),
+        ...segmentValues(0, events),
+        granted?.token,
+        granted?.ttl
+      ])
+      if (!stored) return yield* new RunExists(SqlRows.keyOf(origin))
+    }),
+
+    commit: Effect.fnUntraced(function* (run, { after, consumed, events, head, progress, release, token }) {
+      const stored = yield* call<boolean>("commit", [
+        SqlRows.runHash(run),
+        run.uid,
+        token,
+        after,
+        ...SqlRows.updateValues(head),
+        ...segmentValues(after, events),
+        consumed,
+        progress,
+        release || SwarmStore.isFinished(head.status)
+      ])
+      if (stored === null) return yield* new RunNotFound(SqlRows.keyOf(run))
+      if (!stored) return yield* new LeaseLost(SqlRows.keyOf(run))
+      watchers.notify(run.uid, "commit")
+    }),
+
+    send: Effect.fnUntraced(function* (run, { data, id }) {
+      const status = yield* call<RunStatus>("send", [SqlRows.runHash(run), run.uid, id, data])
+      if (status === null) return yield* new RunNotFound(SqlRows.keyOf(run))
+      if (SwarmStore.isFinished(status)) return yield* new RunFinished({ ...SqlRows.keyOf(run), status })
+      watchers.notify(run.uid, "request")
+    }),
+
+    prune: ({ before, limit, scope }) => {
+      const [inScope, values] = scope === undefined ? ["", []] : ["AND scope_hash = $3", [SqlRows.nameHash(scope)]]
+      const oldest = `SELECT id FROM ${prefix}runs WHERE finished_at < $1 ${inScope}
+                      ORDER BY finished_at LIMIT $2 FOR UPDATE SKIP LOCKED`
+      return query<{ readonly count: SqlRows.Integer }>(
+        `${removing(`id = ANY (ARRAY(${oldest}))`)} SELECT count(*) FROM gone`,
+        [before, limit, ...values]
+      ).pipe(Effect.map(([row]) => Number(row?.count)))
+    },
+
+    delete: Effect.fnUntraced(function* (key) {
+      const [row] = yield* query<{ readonly status: RunStatus; readonly removed: boolean }>(
+        `${removing("key_hash = $1 AND finished_at IS NOT NULL")}
+         SELECT status, EXISTS (SELECT FROM gone) AS removed FROM ${prefix}runs WHERE key_hash = $1`,
+        [SqlRows.runHash(key)]
+      )
+      if (row && !SwarmStore.isFinished(row.status)) return yield* new RunNotFinished(SqlRows.keyOf(key))
+      if (!row?.removed) return yield* new RunNotFound(SqlRows.keyOf(key))
+    })
+  }
+}

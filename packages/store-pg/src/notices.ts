@@ -1,0 +1,75 @@
+import type { SwarmStore } from "@effect-swarm/core"
+import { SqlRows } from "@effect-swarm/store-sql"
+import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import { Client, type ClientConfig } from "pg"
+import type { Database } from "./Database.ts"
+
+/** Connections come and go in real time, whatever clock the application runs on. */
+const inBackground = <A, E>(effect: Effect.Effect<A, E>) =>
+  effect.pipe(Effect.withClock(Clock.make()), Effect.interruptible, Effect.forkScoped)
+
+/** Listens on a connection of its own until that breaks. `PgClient.listen` never says when it has. */
+const listenOnce = Effect.fnUntraced(function* (
+  config: ClientConfig,
+  watchers: SwarmStore.Watchers,
+  onListening: Effect.Effect<unknown>
+) {
+  const broken = yield* Deferred.make<never, Error>()
+  const client = yield* Effect.acquireRelease(
+    Effect.try(() => new Client(config)),
+    (opened) => Effect.sync(() => void opened.end())
+  )
+  client.on("error", (error) => Deferred.unsafeDone(broken, Effect.fail(error)))
+  client.on("notification", ({ payload = "" }) => {
+    const [change, uid] = payload.split(":")
+    if (uid && (change === "commit" || change === "request")) watchers.notify(uid, change)
+  })
+  const answered = (call: () => Promise<unknown>) => Effect.timeout(Effect.tryPromise(call), "10 seconds")
+  yield* answered(() => client.connect())
+  yield* answered(() => client.query("LISTEN effect_swarm"))
+  yield* onListening
+  // A connection that the network dropped in silence only shows it when used.
+  const probe = Effect.forever(
+    Effect.delay(
+      answered(() => client.query("SELECT 1")),
+      "20 seconds"
+    )
+  )
+  yield* Effect.raceFirst(Deferred.await(broken), probe)
+}, Effect.scoped)
+
+/** Relays other processes' notices to the watchers, reconnecting for as long as the scope lasts. */
+export const listen = Effect.fnUntraced(function* (
+  { prefix, query }: Database,
+  config: ClientConfig,
+  watchers: SwarmStore.Watchers
+) {
+  const tried = yield* Effect.makeLatch()
+  yield* listenOnce(config, watchers, tried.open).pipe(
+    Effect.ensuring(tried.open),
+    Effect.retry(Schedule.jittered(Schedule.spaced("500 millis"))),
+    inBackground
+  )
+  yield* tried.await
+
+  const watch: SwarmStore.SwarmStore["watch"] = (run, change, notify) => {
+    const local = watchers.watch(run, change, notify)
+    if (change === "request") return local
+    const mark = query(
+      `UPDATE ${prefix}runs SET watched = true WHERE key_hash = $1 AND NOT watched AND finished_at IS NULL`,
+      [SqlRows.runHash(run)]
+    )
+    return mark.pipe(
+      Effect.retry({ while: (error) => error.transient, schedule: Schedule.spaced("1 second") }),
+      // Commits before the mark sent no notice.
+      Effect.map(() => notify()),
+      Effect.ignore,
+      inBackground,
+      Effect.zipRight(local)
+    )
+  }
+  return watch
+})

@@ -1,0 +1,250 @@
+import { BudgetStore, SwarmStore } from "@effect-swarm/core"
+import { PgClient } from "@effect/sql-pg"
+import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
+import { Config, ConfigProvider, Context, Effect, Fiber, Layer, Redacted, Schedule, String } from "effect"
+import { randomUUID } from "node:crypto"
+import { once } from "node:events"
+import { connect, createServer } from "node:net"
+import { inspect } from "node:util"
+import { Pool } from "pg"
+import { canStartPostgres, runSql, startPostgres } from "../../../test-support/postgres.ts"
+import { freePort } from "../../../test-support/servers.ts"
+import { contend, head, newRun } from "../../../test-support/stores.ts"
+import { PgStore } from "../src/index.ts"
+
+describe.runIf(canStartPostgres())("PgStore", () => {
+  let server
+  beforeAll(async () => void (server = await startPostgres()))
+  afterAll(() => server?.stop())
+
+  const sql = (text) => Effect.promise(() => runSql(server.url, text))
+  const urlWith = (parts) => Object.assign(new URL(server.url), parts).href
+  const storeOf = (layer) => Effect.map(Layer.build(layer), Context.get(SwarmStore.SwarmStore))
+  const open = (options) => storeOf(PgStore.layer({ url: server.url, ...options }))
+  const until = (effect, passes) =>
+    Effect.timeout(Effect.repeat(effect, { until: passes, schedule: Schedule.spaced(20) }), "20 seconds")
+  const patiently = Effect.retry({ while: (error) => error.transient, schedule: Schedule.spaced(20), times: 100 })
+  const call = { nanoUsd: 1, tokens: 0, modelCalls: 1 }
+  const account = { key: "user", period: "", limit: {} }
+
+  /** A relay that counts the server's "ready for query" messages, and can cut a connection in place of a reply. */
+  const relay = Effect.acquireRelease(
+    Effect.promise(async () => {
+      const state = { replies: 0, cutNext: false }
+      const listener = createServer((client) => {
+        const upstream = connect(server.port, "127.0.0.1")
+        for (const socket of [client, upstream]) socket.on("error", () => {})
+        client.pipe(upstream)
+        upstream.on("data", (data) => {
+          const isReply = data.includes("Z\0\0\0\x05")
+          if (isReply) state.replies++
+          if (!isReply || !state.cutNext) return client.write(data)
+          state.cutNext = false
+          client.destroy()
+          upstream.destroy()
+        })
+      })
+      await once(listener.listen(0, "127.0.0.1"), "listening")
+      return { state, listener, url: urlWith({ port: listener.address().port }) }
+    }),
+    ({ listener }) => Effect.sync(() => listener.close())
+  )
+
+  it("ten processes migrate a fresh database at once, and share it", async () => {
+    const reports = await contend(10, "pg", { url: server.url, schema: "contended" })
+    expect(reports.filter((report) => report.won)).toHaveLength(1)
+    expect(reports.map((report) => report.sequence)).toEqual(Array(10).fill(31))
+    expect(reports.reduce((sum, report) => sum + report.accepted, 0)).toBe(50)
+  }, 180_000)
+
+  it.scopedLive("a role without DDL rights works once an operator has migrated", () =>
+    Effect.gen(function* () {
+      yield* sql(`CREATE ROLE "The app" LOGIN PASSWORD 'app'`)
+      const options = { url: urlWith({ username: "The app", password: "app" }), schema: "locked" }
+      for (const migrate of [true, false]) {
+        const error = yield* Effect.flip(open({ ...options, migrate }))
+        expect(error).toMatchObject({
+          _tag: "StoreError",
+          transient: false,
+          message: expect.stringContaining("PgStore.migrate")
+        })
+      }
+      yield* PgStore.migrate({ url: server.url, schema: "locked", grantTo: "The app" })
+      for (const migrate of [true, false]) {
+        const context = yield* Layer.build(PgStore.layer({ ...options, migrate }))
+        const [store, run] = [Context.get(context, SwarmStore.SwarmStore), newRun()]
+        yield* store.create(run)
+        yield* store.send(run.origin, { id: "a", data: "1" })
+        yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed" } })
+        yield* Context.get(context, BudgetStore.BudgetStore).charge(randomUUID(), [account], call)
+        expect(yield* store.prune({ before: 2, limit: 9 })).toBe(1)
+      }
+      expect(yield* sql("SELECT run FROM locked.swarm_segments UNION SELECT run FROM locked.swarm_requests")).toEqual(
+        []
+      )
+    })
+  )
+
+  it.scopedLive("a newer schema is refused, with both versions", () =>
+    Effect.gen(function* () {
+      const options = { url: server.url, schema: "newer" }
+      yield* PgStore.migrate(options)
+      yield* sql("UPDATE newer.swarm_version SET version = 99")
+      for (const attempt of [open(options), open({ ...options, migrate: false }), PgStore.migrate(options)]) {
+        const error = yield* Effect.flip(attempt)
+        expect(error).toMatchObject({ _tag: "FormatTooNew", found: 99, supported: 1 })
+        expect(inspect(error, { depth: 9 })).not.toContain(new URL(server.url).password)
+      }
+    })
+  )
+
+  it.scopedLive("bad settings give the remedy and never the password", () =>
+    Effect.gen(function* () {
+      yield* sql("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+      const port = yield* Effect.promise(freePort)
+      const cases = [
+        [{ url: urlWith({ password: "hunter2", port }) }, true, "can be reached"],
+        [{ url: urlWith({ password: "hunter2" }) }, false, "Check the user"],
+        [{ url: urlWith({ pathname: "/missing" }) }, false, "Check the user"],
+        [{ url: urlWith({ pathname: "/latin" }) }, false, "UTF8"],
+        [{ url: "hunter2" }, false, "must look like"],
+        ...["/", "?", "#"].map((mark) => [
+          { url: `postgres://127.0.0.1:${port}${mark}hunter2@127.0.0.1/db` },
+          false,
+          "Percent-encode"
+        ]),
+        [{ url: "postgres://me:hunter2@127.0.0.1:port/db" }, false, "must look like"],
+        [{ schema: "é".repeat(32) }, false, "63 bytes"]
+      ]
+      for (const [options, transient, remedy] of cases) {
+        const error = yield* Effect.flip(open(options))
+        expect(error).toMatchObject({ _tag: "StoreError", transient })
+        expect(error.message).toContain(remedy)
+        expect(inspect(error, { depth: 9 })).not.toContain("hunter2")
+      }
+    })
+  )
+
+  it.scopedLive("schemas keep stores apart, and options can come from Config", () =>
+    Effect.gen(function* () {
+      const layer = PgStore.layerConfig({ url: Config.redacted("URL"), schema: Config.succeed("public") })
+      const store = yield* Effect.withConfigProvider(storeOf(layer), ConfigProvider.fromJson({ URL: server.url }))
+      const run = newRun()
+      yield* store.create(run)
+      expect(yield* sql("SELECT uid FROM public.swarm_runs")).toEqual([{ uid: run.origin.uid }])
+      expect((yield* Effect.flip((yield* open()).head(run.origin)))._tag).toBe("RunNotFound")
+    })
+  )
+
+  it.scopedLive("on the application's client, a call survives the rollback of the transaction around it", () =>
+    Effect.gen(function* () {
+      const client = PgClient.layer({ url: Redacted.make(server.url), transformResultNames: String.snakeToCamel })
+      const context = yield* Layer.build(Layer.provideMerge(PgStore.layerClient(), client))
+      const [store, run] = [Context.get(context, SwarmStore.SwarmStore), newRun()]
+      const rolledBack = Effect.zipRight(store.create(run), Effect.fail("undo"))
+      expect(yield* Effect.flip(Context.get(context, PgClient.PgClient).withTransaction(rolledBack))).toBe("undo")
+      expect(yield* store.head(run.origin)).toMatchObject(run.origin)
+    })
+  )
+
+  it.scopedLive("a commit and a charge are one round trip each, and can be repeated when the reply is cut", () =>
+    Effect.gen(function* () {
+      const { state, url } = yield* relay
+      const context = yield* Layer.build(PgStore.layer({ url, schema: "relayed", listen: false }))
+      const [store, budgets] = [
+        Context.get(context, SwarmStore.SwarmStore),
+        Context.get(context, BudgetStore.BudgetStore)
+      ]
+      const run = newRun()
+      yield* store.create(run)
+      const calls = (after) => [
+        store.commit(run.origin, run.commit(after)),
+        budgets.charge(randomUUID(), [account], call)
+      ]
+      state.replies = 0
+      yield* Effect.all(calls(1))
+      expect(state.replies).toBe(2)
+      for (const cut of calls(2)) {
+        state.cutNext = true
+        expect(yield* Effect.flip(cut)).toMatchObject({ _tag: "StoreError", transient: true })
+        yield* cut
+      }
+      expect(yield* store.events(run.origin, 0, 9)).toEqual(["1", "2", "3"])
+      expect((yield* budgets.read(account)).modelCalls).toBe(2)
+    })
+  )
+
+  it.scopedLive("a claim skips a locked run, and a connection killed mid-commit is a transient error", () =>
+    Effect.gen(function* () {
+      const store = yield* open({ schema: "locks" })
+      const [locked, free] = [newRun(), newRun()]
+      for (const run of [locked, free]) yield* store.create({ ...run, lease: { ...run.lease, ttl: 0 } })
+      const pool = new Pool({ connectionString: server.url, max: 1 })
+      yield* Effect.promise(() =>
+        pool.query(`BEGIN; SELECT FROM locks.swarm_runs WHERE uid = '${locked.origin.uid}' FOR UPDATE`)
+      )
+      expect(yield* store.claim(["[]"], newRun().lease, 9)).toMatchObject([free.origin])
+      const waiting = yield* Effect.fork(Effect.flip(store.commit(locked.origin, locked.commit(1))))
+      yield* until(
+        sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"),
+        (rows) => rows.length > 0
+      )
+      expect(yield* Fiber.join(waiting)).toMatchObject({ _tag: "StoreError", transient: true })
+      yield* Effect.promise(() => pool.end())
+      yield* patiently(store.commit(locked.origin, locked.commit(1)))
+    })
+  )
+
+  it.scopedLive("old charge ids are forgotten, while their amounts stay", () =>
+    Effect.gen(function* () {
+      const budgets = Context.get(
+        yield* Layer.build(PgStore.layer({ url: server.url, schema: "aged" })),
+        BudgetStore.BudgetStore
+      )
+      for (const id of ["old", "recent"]) yield* budgets.charge(id, [account], call)
+      yield* sql(
+        `UPDATE aged.swarm_charges SET charged_at = charged_at - ${BudgetStore.chargeRetention} + CASE id WHEN 'old' THEN -1 ELSE 60000 END`
+      )
+      yield* budgets.charge("new", [account], call)
+      expect(yield* sql("SELECT id FROM aged.swarm_charges ORDER BY id")).toEqual([{ id: "new" }, { id: "recent" }])
+      expect((yield* budgets.read(account)).modelCalls).toBe(3)
+    })
+  )
+
+  it.scopedLive("commits survive a crash, and another store's notices come back after it", () =>
+    Effect.gen(function* () {
+      // This pool has no error listener of its own.
+      const pool = yield* Effect.acquireRelease(
+        Effect.sync(() => new Pool({ connectionString: server.url })),
+        (opened) => Effect.promise(() => opened.end())
+      )
+      const [writer, run] = [yield* open(), newRun()]
+      yield* writer.create(run)
+      const heard = new Set()
+      for (const [name, reader] of Object.entries({
+        url: yield* open(),
+        pool: yield* storeOf(PgStore.layerPool(pool))
+      })) {
+        for (const change of ["commit", "request"])
+          yield* reader.watch(run.origin, change, () => heard.add(name + change))
+      }
+      let sequence = 1
+      const change = Effect.gen(function* () {
+        yield* patiently(writer.commit(run.origin, run.commit(sequence++)))
+        yield* patiently(writer.send(run.origin, { id: randomUUID(), data: "1" }))
+      })
+      const hearAll = Effect.zipRight(
+        Effect.sync(() => heard.clear()),
+        until(change, () => heard.size === 4)
+      )
+      yield* hearAll
+      yield* Effect.promise(server.crash)
+      expect(yield* Effect.flip(writer.head(run.origin))).toMatchObject({ _tag: "StoreError", transient: true })
+      yield* Effect.promise(server.restart)
+      expect((yield* patiently(writer.head(run.origin))).sequence).toBe(sequence)
+      yield* hearAll
+      yield* Effect.promise(server.restart)
+      yield* hearAll
+    })
+  )
+})
