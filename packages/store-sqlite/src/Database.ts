@@ -4,7 +4,6 @@ import type { Connection } from "@effect/sql/SqlConnection"
 import { SqlError } from "@effect/sql/SqlError"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
@@ -86,26 +85,23 @@ export const make = (
   // could land in the store's transaction, and a second connection in this process could block on it.
   const use: Database["use"] = (body) =>
     Effect.scoped(
-      Effect.flatMap(Effect.mapError(reserve, failed), (connection) =>
-        Effect.flatMap(Clock.currentTimeMillis, (now) => body(sessionOn(connection, now))).pipe(
-          Effect.uninterruptible,
-          Effect.withMaxOpsBeforeYield(Number.MAX_SAFE_INTEGER),
-          (attempt) => retryBusy(attempt)
-        )
-      )
+      Effect.flatMap(Effect.mapError(reserve, failed), (connection) => {
+        const attempt = Effect.flatMap(Clock.currentTimeMillis, (now) => body(sessionOn(connection, now)))
+        return retryBusy(Effect.withMaxOpsBeforeYield(Effect.uninterruptible(attempt), Number.MAX_SAFE_INTEGER))
+      })
     )
 
   const write: Database["use"] = (body) =>
-    use((session) =>
-      // A plain BEGIN fails at its first write, with no wait, if another process wrote since its first read.
-      Effect.flatMap(session.query("BEGIN IMMEDIATE"), () =>
-        Effect.suspend(() => body(session)).pipe(
-          Effect.zipLeft(session.query("COMMIT")),
-          // After some faults, such as a full disk, SQLite has already rolled back.
-          Effect.onExit((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(session.once("ROLLBACK"))))
-        )
+    use((session) => {
+      const committed = Effect.zipLeft(
+        Effect.suspend(() => body(session)),
+        session.query("COMMIT")
       )
-    )
+      // After some faults, such as a full disk, SQLite has already rolled back.
+      const rollBack = () => Effect.ignore(session.once("ROLLBACK"))
+      // A plain BEGIN fails at its first write, with no wait, if another process wrote since its first read.
+      return Effect.zipRight(session.query("BEGIN IMMEDIATE"), Effect.onError(committed, rollBack))
+    })
 
   return { use, write, query: (text, values) => use((session) => session.query(text, values)) }
 }

@@ -1,0 +1,189 @@
+import { BudgetStore, SwarmStore } from "@effect-swarm/core"
+import { SqliteClient } from "@effect/sql-sqlite-node"
+import { afterAll, expect, it } from "@effect/vitest"
+import Sqlite from "better-sqlite3"
+import { Config, ConfigProvider, Context, Effect, Fiber, Layer, TestClock } from "effect"
+import { randomUUID } from "node:crypto"
+import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { contend, head, newRun } from "../../../test-support/stores.ts"
+import { SqliteStore } from "../src/index.ts"
+
+const folder = mkdtempSync(join(tmpdir(), "swarm-sqlite-"))
+afterAll(() => rmSync(folder, { recursive: true }))
+
+const newPath = () => join(folder, `${randomUUID()}.db`)
+const open = (path) => Effect.map(Layer.build(SqliteStore.layer({ path })), Context.get(SwarmStore.SwarmStore))
+const direct = (path) =>
+  Effect.acquireRelease(
+    Effect.sync(() => new Sqlite(path)),
+    (db) => Effect.sync(() => db.close())
+  )
+
+const onClient = () => Layer.provideMerge(SqliteStore.layerClient, SqliteClient.layer({ filename: newPath() }))
+
+it("processes create one file at the same moment, and share it", async () => {
+  const reports = await contend(5, "sqlite", { path: join(folder, "new", "folder", "shared.db") })
+  expect(reports.filter((report) => report.won)).toHaveLength(1)
+  expect(reports.map((report) => report.sequence)).toEqual([31, 31, 31, 31, 31])
+  expect(reports.reduce((sum, report) => sum + report.accepted, 0)).toBe(50)
+})
+
+it.scoped("runs outlive the layer, in WAL mode, beside the application's tables and user_version", () =>
+  Effect.gen(function* () {
+    const [path, run] = [newPath(), newRun()]
+    const db = yield* direct(path)
+    db.exec("PRAGMA user_version = 7; CREATE TABLE runs (mine); INSERT INTO runs VALUES (1)")
+    yield* Effect.flatMap(SwarmStore.SwarmStore, (store) => store.create(run)).pipe(
+      Effect.provide(SqliteStore.layerConfig({ path: Config.string("DB") })),
+      Effect.withConfigProvider(ConfigProvider.fromJson({ DB: path }))
+    )
+    expect(yield* (yield* open(path)).events(run.origin, 0, 10)).toEqual(["1"])
+    expect(db.prepare("SELECT mine FROM runs").all()).toEqual([{ mine: 1 }])
+    expect(db.pragma("user_version", { simple: true })).toBe(7)
+    expect(db.pragma("journal_mode", { simple: true })).toBe("wal")
+  })
+)
+
+it.scoped("a newer schema is refused, with both versions", () =>
+  Effect.gen(function* () {
+    const path = newPath()
+    yield* open(path)
+    const db = yield* direct(path)
+    db.exec("UPDATE effect_swarm_version SET version = 99")
+    expect(yield* Effect.flip(open(path))).toMatchObject({ _tag: "FormatTooNew", found: 99, supported: 1 })
+  })
+)
+
+it.scoped("a path that can't be a database is named with the remedy, and left as it was", () =>
+  Effect.gen(function* () {
+    const notes = newPath()
+    writeFileSync(notes, "Not a database. ".repeat(100))
+    const remedies = [
+      [notes, "Give the path of a SQLite"],
+      [folder, "writable"],
+      [join(notes, "a", "b.db"), "writable"],
+      ["", "empty"]
+    ]
+    for (const [path, remedy] of remedies) {
+      const error = yield* Effect.flip(open(path))
+      expect(error).toMatchObject({ _tag: "StoreError", transient: false })
+      expect(error.message).toContain(path)
+      expect(error.message).toContain(remedy)
+    }
+    expect(readFileSync(notes, "utf8")).toBe("Not a database. ".repeat(100))
+  })
+)
+
+it.scopedLive("a write waits for another connection's lock without blocking the event loop", () =>
+  Effect.gen(function* () {
+    const [path, run] = [newPath(), newRun()]
+    const [store, db] = [yield* open(path), yield* direct(path)]
+    db.exec("BEGIN IMMEDIATE")
+    const creating = yield* Effect.fork(store.create(run))
+    yield* Effect.sleep(50)
+    expect(creating.unsafePoll()).toBeNull()
+    db.exec("COMMIT")
+    yield* Fiber.join(creating)
+    expect((yield* store.head(run.origin)).sequence).toBe(1)
+  })
+)
+
+it.scoped("missing rows make a run damaged, never shorter", () =>
+  Effect.gen(function* () {
+    const [path, run] = [newPath(), newRun()]
+    const [store, db] = [yield* open(path), yield* direct(path)]
+    yield* store.create(run)
+    for (const after of [1, 2, 3]) yield* store.commit(run.origin, run.commit(after))
+    db.exec("DELETE FROM effect_swarm_segments WHERE last_sequence IN (2, 4)")
+    const reads = [
+      store.events(run.origin, 0, 3),
+      store.events(run.origin, 3, 9),
+      store.bodies(run.origin, [2]),
+      store.bodies(run.origin, [4])
+    ]
+    for (const read of reads) expect((yield* Effect.flip(read))._tag).toBe("RunDamaged")
+  })
+)
+
+it.scoped("a fan task takes under 500 bytes, and prune leaves no row behind", () =>
+  Effect.gen(function* () {
+    const [path, run] = [newPath(), newRun()]
+    const [store, db] = [yield* open(path), yield* direct(path)]
+    const events = Array.from({ length: 120 }, () => ({ data: JSON.stringify("x".repeat(88)), body: '{"n":12345}' }))
+    yield* store.create(run)
+    for (let index = 0; index < 100; index++)
+      yield* store.commit(run.origin, { ...run.commit(1 + index * 120), events })
+    db.pragma("wal_checkpoint(TRUNCATE)")
+    expect(statSync(path).size / 4000).toBeLessThan(500)
+    yield* store.commit(run.origin, { ...run.commit(12_001), head: { ...head, status: "completed" } })
+    yield* store.prune({ before: 2, limit: 1 })
+    expect(db.prepare("SELECT * FROM effect_swarm_segments").all()).toEqual([])
+  })
+)
+
+it.effect("a charge's id is kept for the retention and then forgotten, while its amount stays", () =>
+  Effect.gen(function* () {
+    const budgets = yield* BudgetStore.BudgetStore
+    const account = { key: "user", period: "", limit: {} }
+    const charge = (id) => budgets.charge(id, [account], { nanoUsd: 1, tokens: 0, modelCalls: 0 })
+    yield* charge("old")
+    for (const [wait, total] of [
+      [BudgetStore.chargeRetention, 2],
+      [1, 4]
+    ]) {
+      yield* TestClock.adjust(wait)
+      yield* Effect.all([charge(randomUUID()), charge("old")])
+      expect((yield* budgets.read(account)).nanoUsd).toBe(total)
+    }
+  }).pipe(Effect.provide(SqliteStore.layer({ path: newPath() })))
+)
+
+it.effect("on the application's client, a call from a transaction's fiber survives its rollback", () =>
+  Effect.gen(function* () {
+    const [sql, store, run] = [yield* SqliteClient.SqliteClient, yield* SwarmStore.SwarmStore, newRun()]
+    const rolledBack = Effect.flatMap(
+      Effect.zipLeft(Effect.forkDaemon(store.create(run)), Effect.yieldNow()),
+      Effect.fail
+    )
+    yield* Fiber.join(yield* Effect.flip(sql.withTransaction(rolledBack)))
+    expect((yield* store.head(run.origin)).sequence).toBe(1)
+    expect(yield* sql`PRAGMA synchronous`).toEqual([{ synchronous: 2 }])
+  }).pipe(Effect.provide(onClient()))
+)
+
+it.effect("on the application's client, a call that its transaction waits for fails instead of hanging", () =>
+  Effect.gen(function* () {
+    const [sql, store] = [yield* SqliteClient.SqliteClient, yield* SwarmStore.SwarmStore]
+    const stuck = yield* Effect.fork(Effect.flip(sql.withTransaction(store.create(newRun()))))
+    yield* TestClock.adjust("5 seconds")
+    expect((yield* Fiber.join(stuck)).message).toContain("outside that transaction")
+    expect(yield* store.list({ limit: 1 })).toEqual([])
+  }).pipe(Effect.provide(onClient()))
+)
+
+it.scoped("a database that can't be written is refused with the remedy", () =>
+  Effect.gen(function* () {
+    const filename = newPath()
+    writeFileSync(filename, "")
+    const client = SqliteClient.layer({ filename, readonly: true, disableWAL: true })
+    const error = yield* Effect.flip(Layer.build(Layer.provide(SqliteStore.layerClient, client)))
+    expect(error).toMatchObject({ _tag: "StoreError", transient: false, message: expect.stringContaining("writable") })
+  })
+)
+
+it.effect("a commit that fills the disk stores nothing, and succeeds once there is room", () =>
+  Effect.gen(function* () {
+    const [sql, store, run] = [yield* SqliteClient.SqliteClient, yield* SwarmStore.SwarmStore, newRun()]
+    yield* store.create(run)
+    const events = [{ data: "2" }, { data: "3", body: JSON.stringify("x".repeat(1_000_000)) }]
+    yield* sql`PRAGMA max_page_count = 100`
+    expect((yield* Effect.flip(store.commit(run.origin, { ...run.commit(1), events }))).message).toContain(
+      "Free some space"
+    )
+    yield* sql`PRAGMA max_page_count = 10000`
+    yield* store.commit(run.origin, { ...run.commit(1), events })
+    expect(yield* store.events(run.origin, 0, 9)).toEqual(["1", "2", "3"])
+  }).pipe(Effect.provide(onClient()))
+)
