@@ -2,6 +2,6 @@ import { defineConfig } from "vitest/config"
 import projects from "./vitest.workspace.ts"
 
 export default defineConfig({
-  ssr: { resolve: { conditions: ["source"] } },
+  ssr: { resolve: { conditions: ["effect-swarm-source"] } },
   test: { projects, testTimeout: 60_000, hookTimeout: 60_000 }
 })

@@ -21,7 +21,7 @@ export const newRun = (runId: string = randomUUID()) => {
 /** Starts copies of `contender.ts`, lets them open the store at the same moment, and gives what each reports. */
 export const contend = async (count: number, store: "sqlite" | "pg", options: object): Promise<Array<unknown>> => {
   const script = fileURLToPath(new URL("contender.ts", import.meta.url))
-  const args = ["--conditions=source", "--import", "tsx", script, store, JSON.stringify(options)]
+  const args = ["--conditions=effect-swarm-source", "--import", "tsx", script, store, JSON.stringify(options)]
   const contenders = Array.from({ length: count }, () => {
     const output = promisify(execFile)(process.execPath, args)
     return { output, loaded: Promise.race([once(output.child.stdout ?? output.child, "data"), output]) }

@@ -1,3 +1,6 @@
+export * as Agent from "./Agent.ts"
+export * as Reducer from "./Reducer.ts"
+export * as Tool from "./Tool.ts"
 export * as BudgetStore from "./ports/BudgetStore.ts"
 export * as MemoryStore from "./ports/MemoryStore.ts"
 export * as Model from "./ports/Model.ts"

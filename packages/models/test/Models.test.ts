@@ -198,7 +198,7 @@ it("importing the package and making a model loads no SDK and no price data", ()
     const { runPromise } = await import("effect/Effect")
     const model = Models.make("anthropic")
     console.log(model.id, await runPromise(model.price(1)).catch((error) => error.message))`
-  const flags = ["--conditions=source", "--import", "tsx", "--input-type=module", "--eval", script]
+  const flags = ["--conditions=effect-swarm-source", "--import", "tsx", "--input-type=module", "--eval", script]
   const output = execFileSync(process.execPath, flags, { cwd: import.meta.dirname, encoding: "utf8" })
   expect(output.trim()).toBe("anthropic:claude-sonnet-4-6 loaded @pydantic/genai-prices")
 })

@@ -61,3 +61,19 @@ export const costOf = (price: Price, usage: TokenUsage): number => {
   const total = lines.reduce((sum, [tokens, usd]) => sum + BigInt(Math.max(0, tokens)) * BigInt(toNanoUsd(usd)), 0n)
   return Number((total + 999_999n) / 1_000_000n)
 }
+
+export const showMeasure = (measure: Measure, value: number): string =>
+  measure === "nanoUsd"
+    ? `$${toUsd(value).toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 9 })}`
+    : `${value.toLocaleString("en-US")} ${measure === "tokens" ? "tokens" : "model call(s)"}`
+
+/** Says why `extra` does not fit the budget called `name`, if it doesn't. */
+export const describeOverrun = (name: string, limit: Limit, used: Amount, extra: Amount): string | undefined => {
+  const measure = overrun(limit, used, extra)
+  if (measure === undefined) return undefined
+  const [ceiling, spent, needed] = [limit[measure] ?? 0, used[measure], extra[measure]].map((n) =>
+    showMeasure(measure, n)
+  )
+  const hint = extra.modelCalls > 0 && measure !== "modelCalls" ? ", or lower the model's maxOutputTokens" : ""
+  return `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}. Raise the budget${hint}.`
+}

@@ -144,7 +144,7 @@ export interface SwarmStore {
   readonly signatures: Effect.Effect<ReadonlyArray<string>, Failure>
 
   /**
-   * Leases up to `limit` due runs with one of these signatures, longest due first. A run is due when it has no live
+   * Leases up to `limit` due runs with one of these signatures, earliest `wakeAt` first. A run is due when it has no live
    * lease, has a request or a passed `wakeAt`, and `claimDelay` has passed since its last claim without progress.
    */
   readonly claim: (
@@ -183,6 +183,7 @@ export interface SwarmStore {
   /** Removes finished runs, oldest `updatedAt` first, with all that belongs to them, and gives the count. */
   readonly prune: (query: PruneQuery) => Effect.Effect<number, Failure>
 
+  /** Removes a finished run. A store may also remove a damaged one, which could never finish. */
   readonly delete: (key: RunKey) => Effect.Effect<void, RunNotFinished | RunNotFound | Failure>
 }
 

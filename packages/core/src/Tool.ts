@@ -1,0 +1,14 @@
+import type { Prompt } from "./domain/Message.ts"
+import type { Tool } from "./work/Bindings.ts"
+import { Content } from "./work/ToolSchema.ts"
+
+export type { AnyTool as Any, StandardSchema, Tool, ToolContext as Context } from "./work/Bindings.ts"
+export type { Content }
+
+/** Gives a tool its types. It changes nothing, so a plain object works too. */
+export const make = <Args = {}, Result = unknown, R = never, Context = unknown, ToolsContext = unknown>(
+  tool: Tool<Args, Result, R, Context, ToolsContext>
+): Tool<Args, Result, R, Context, ToolsContext> => tool
+
+/** A result with images or files, for `execute` to return. */
+export const content = (parts: Prompt): Content => new Content(parts)

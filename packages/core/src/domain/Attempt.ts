@@ -1,0 +1,65 @@
+import type { EventOf } from "./Event.ts"
+import type { OnBudget, Policy } from "./Policy.ts"
+import type { RunRef } from "./Run.ts"
+import type { Plan, TaskStatus } from "./Task.ts"
+import type { TaskError } from "./TaskErrors.ts"
+
+/** An event that is part of a conversation. */
+export type Entry = EventOf<
+  "agent.prompted" | "agent.inherited" | "message.delivered" | "model.replied" | "tool.finished"
+>
+
+export const threadOf = (entry: Entry): string | undefined => ("thread" in entry ? entry.thread : undefined)
+
+/** Where a tool call stands. Each `sequence` is that of the event whose body holds the arguments or the output. */
+export type Stage =
+  | { readonly _tag: "AwaitingApproval"; readonly sequence: number; readonly expiresAt: number | undefined }
+  | { readonly _tag: "AwaitingClient"; readonly sequence: number }
+  /** It has a verdict, or leave to run again, that no attempt has acted on. */
+  | { readonly _tag: "Answered" }
+  | { readonly _tag: "Started"; readonly sequence: number; readonly idempotent: boolean }
+  | { readonly _tag: "Supplied"; readonly sequence: number; readonly isError: boolean }
+  | { readonly _tag: "Finished" }
+
+export interface Receipt {
+  readonly taskId: string
+  readonly toolCallId: string
+  readonly tool: string
+  readonly thread: string | undefined
+  readonly stage: Stage
+  readonly verdict: EventOf<"approval.answered"> | undefined
+  /** Whether it was ever started, or handed to the client. */
+  readonly dispatched: boolean
+}
+
+/** How a task that another waited for ended. */
+export interface Settled {
+  readonly status: TaskStatus
+  readonly error?: TaskError | undefined
+}
+
+/** All that an attempt knows when it starts. It is plain data, and numbers stand for the bodies of events. */
+export interface Attempt {
+  readonly run: RunRef
+  readonly taskId: string
+  readonly attempt: number
+  readonly start: number
+  readonly plan: Plan
+  readonly content: number | undefined
+  readonly context: number | undefined
+  readonly results: ReadonlyArray<{ readonly id: string; readonly binding: string; readonly output: number }>
+  readonly settled: ReadonlyArray<readonly [id: string, settled: Settled]>
+  /** Earlier attempts that failed. */
+  readonly failures: number
+  /** Milliseconds that this attempt ran before it was suspended or drained. */
+  readonly elapsed: number
+  readonly policy: Policy
+  readonly deadline: number | undefined
+  readonly onBudget: OnBudget
+  /** The conversation that the task continues. */
+  readonly inherited: ReadonlyArray<Entry>
+  /** The task's own entries, in all its threads. Those up to `countFrom` came before its last retry. */
+  readonly entries: ReadonlyArray<Entry>
+  readonly countFrom: number
+  readonly receipts: ReadonlyArray<Receipt>
+}

@@ -1,0 +1,68 @@
+import type { Draft, EventOf } from "./Event.ts"
+import type { Rules } from "./Policy.ts"
+import type { Request } from "./Request.ts"
+import type { NewTask } from "./Task.ts"
+import type { TaskError } from "./TaskErrors.ts"
+
+/** What an attempt may journal without asking. */
+export type Report = Draft<
+  | "agent.prompted"
+  | "model.replied"
+  | "model.failed"
+  | "tool.finished"
+  | "tool.delegated"
+  | "approval.requested"
+  | "budget.warned"
+>
+
+/** What an attempt must have admitted, and durable, before it does it. */
+export type Intent = Draft<"model.called" | "tool.started">
+
+/** What an attempt can tell its run. */
+export type Move =
+  | { readonly _tag: "Report"; readonly draft: Report }
+  | { readonly _tag: "Admit"; readonly draft: Intent }
+  | { readonly _tag: "Complete"; readonly output: string; readonly spawns: ReadonlyArray<NewTask> }
+  | { readonly _tag: "Fail"; readonly error: TaskError; readonly cleanUp: ReadonlyArray<NewTask> }
+  | { readonly _tag: "Retry"; readonly error: TaskError; readonly delay: number; readonly fresh: boolean }
+  /** Nothing more can be done until someone answers, or, with `error`, raises a budget. */
+  | { readonly _tag: "Suspend"; readonly error?: TaskError | undefined }
+  /** Stopped at a step boundary, because the driver drains. */
+  | { readonly _tag: "Yield" }
+  /** Ended without saying how it went. */
+  | { readonly _tag: "Vanish" }
+
+/** `start` is the sequence of the attempt's `task.started`, which tells a stale attempt from the live one. */
+export interface AttemptCommand {
+  readonly _tag: "Attempt"
+  readonly taskId: string
+  readonly start: number
+  readonly move: Move
+}
+
+export type Command =
+  | {
+      readonly _tag: "Start"
+      readonly run: Pick<EventOf<"run.started">, "definition" | "version" | "rules" | "startAt">
+      readonly context: string | undefined
+      readonly tasks: ReadonlyArray<NewTask>
+    }
+  /** A new driver's first command. One without the definition has no rules to bring. */
+  | { readonly _tag: "Resume"; readonly rules?: Rules | undefined }
+  /** Hands a task the conversation that it continues from another run, or says why there is none. */
+  | { readonly _tag: "Inherit"; readonly taskId: string; readonly messages: string | TaskError }
+  | AttemptCommand
+  | Request
+
+export type Reply =
+  | { readonly _tag: "Accepted" }
+  | { readonly _tag: "Admitted"; readonly sequence: number }
+  | { readonly _tag: "Refused"; readonly reason: string }
+  /** The attempt is not the live one, or its run is being cancelled. */
+  | { readonly _tag: "Stale" }
+  | { readonly _tag: "Draining" }
+  /** The agent must read these messages first. */
+  | { readonly _tag: "Messages"; readonly sequences: ReadonlyArray<number> }
+  | { readonly _tag: "OverBudget"; readonly message: string }
+  | { readonly _tag: "Unpriced"; readonly message: string }
+  | { readonly _tag: "BadSpawns"; readonly faults: ReadonlyArray<string> }

@@ -1,0 +1,125 @@
+import * as Schema from "effect/Schema"
+import { Rules, Window } from "./Policy.ts"
+import { FinishedStatus } from "./Run.ts"
+import { Plan } from "./Task.ts"
+import { TaskError } from "./TaskErrors.ts"
+import { Amount, Limit, TokenUsage } from "./Usage.ts"
+
+/** The version of the event format. */
+export const format = 1
+
+const { Boolean: Flag, Literal, Number: Num, String: Text, optional } = Schema
+
+const event = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({ sequence: Num, type: Literal(type), timestamp: Num, ...fields })
+
+const task = { taskId: Text }
+
+/** `thread` is absent from a task's own conversation, and names a nested `generate` or `runAgent` otherwise. */
+const step = { ...task, thread: optional(Text) }
+
+const call = { ...step, toolCallId: Text, tool: Text }
+
+/** Who answered, when the caller said. */
+const by = optional(Text)
+
+const runEvents = [
+  /** Body: the run's context, if it has one. */
+  event("run.started", {
+    format: Num,
+    definition: Text,
+    version: Text,
+    facets: Schema.Array(Text),
+    rules: Rules,
+    startAt: optional(Num),
+    hasBody: optional(Flag)
+  }),
+  event("run.resumed", {}),
+  event("run.tightened", { rules: Rules }),
+  event("run.cancelling", {}),
+  event("run.suspended", {}),
+  event("run.settled", { status: FinishedStatus }),
+  event("request.accepted", { requestId: Text, by }),
+  event("request.refused", { requestId: Text, reason: Text })
+] as const
+
+const taskEvents = [
+  /** Body, here and on `task.spawned`: the prompt and the input, if there are any. */
+  event("task.created", { ...task, task: Plan, hasBody: optional(Flag) }),
+  event("task.spawned", { ...task, parentId: Text, continuation: optional(Flag), task: Plan, hasBody: optional(Flag) }),
+  event("task.started", { ...task, attempt: Num }),
+  /** Body: the output. */
+  event("task.completed", task),
+  event("task.failed", { ...task, error: TaskError }),
+  event("task.retrying", { ...task, error: TaskError, at: Num }),
+  /** `answered` and `drained` carry the same attempt on, and the other reasons lead to a new one. */
+  event("task.requeued", { ...task, reason: Literal("retry", "replay", "reconciled", "answered", "drained") }),
+  /** `error` says which budget ran out. Without it, the task waits for approvals or a client's results. */
+  event("task.suspended", { ...task, error: optional(TaskError) }),
+  /** The task now needs reconciliation. */
+  event("task.interrupted", { ...task, error: TaskError }),
+  event("task.blocked", { ...task, dependency: Text }),
+  event("task.cancelled", task)
+] as const
+
+const agentEvents = [
+  /** Body: the parts of a user message. */
+  event("agent.prompted", { ...step, reason: Literal("task", "output", "verify") }),
+  /** Body: the messages of a conversation in another run. */
+  event("agent.inherited", task),
+  event("agent.reset", task),
+  /** Body: the text. */
+  event("message.received", { ...task, by }),
+  event("message.delivered", { ...task, message: Num }),
+  /** Body: the arguments, here and on `tool.delegated` and `approval.requested`. */
+  event("tool.started", { ...call, idempotent: optional(Flag), nanoUsd: optional(Num) }),
+  /** Body: the parts that the model gets. */
+  event("tool.finished", { ...call, isError: Flag }),
+  event("tool.delegated", call),
+  /** Body: the output that a client or a person gave. */
+  event("tool.supplied", { ...task, toolCallId: Text, isError: Flag, by }),
+  event("tool.authorised", { ...task, toolCallId: Text, by }),
+  event("approval.requested", { ...call, expiresAt: optional(Num) }),
+  /** Body: the corrected arguments, if there are any. `corrected` is their hash. */
+  event("approval.answered", {
+    ...task,
+    toolCallId: Text,
+    approved: Flag,
+    reason: optional(Text),
+    corrected: optional(Text),
+    by
+  })
+] as const
+
+const ledgerEvents = [
+  event("model.called", { ...step, model: Text, estimate: Amount, unpriced: optional(Flag) }),
+  /** Body: the message. `call` is the sequence of its `model.called`. Without `cost`, the estimate is spent. */
+  event("model.replied", {
+    ...step,
+    call: Num,
+    finish: Literal("stop", "length", "paused"),
+    final: optional(Flag),
+    usage: optional(TokenUsage),
+    cost: optional(Amount)
+  }),
+  event("model.failed", { ...step, call: Num, error: TaskError, usage: optional(TokenUsage), cost: optional(Amount) }),
+  /** Raises a task's budget, a shared one, or else the run's. */
+  event("budget.raised", { taskId: optional(Text), key: optional(Text), window: optional(Window), limit: Limit, by }),
+  event("budget.warned", { ...task, key: Text, period: Text, limit: Limit, used: Amount })
+] as const
+
+export const Event = Schema.Union(...runEvents, ...taskEvents, ...agentEvents, ...ledgerEvents)
+export type Event = typeof Event.Type
+
+export type EventOf<Type extends Event["type"]> = Extract<Event, { readonly type: Type }>
+
+type Unstamped<E> = E extends unknown ? Omit<E, "sequence" | "timestamp"> : never
+
+/** An event that has no sequence or time yet, with its body. */
+export interface Draft<Type extends Event["type"] = Event["type"]> {
+  readonly event: Unstamped<EventOf<Type>>
+  readonly body?: string | undefined
+}
+
+/** The `hasBody` field, which is left out when it would be false. */
+export const hasBody = (body: string | undefined): true | undefined => (body === undefined ? undefined : true)

@@ -1,0 +1,5 @@
+import { sha256 } from "@noble/hashes/sha2"
+import { bytesToHex } from "@noble/hashes/utils"
+
+/** A short, stable name for a text. */
+export const hash = (text: string): string => bytesToHex(sha256(text)).slice(0, 32)

@@ -1,0 +1,69 @@
+import * as Schema from "effect/Schema"
+import { Limit } from "./Usage.ts"
+
+const names = Schema.optional(Schema.Array(Schema.String))
+const number = Schema.optional(Schema.Number)
+
+/** A policy as it is stored. `deadlineAfter` counts from the start of the run, or of the task for a binding's. */
+export const Policy = Schema.Struct({
+  tools: names,
+  models: names,
+  needsApproval: names,
+  maxSteps: number,
+  deadlineAt: number,
+  deadlineAfter: number
+})
+export type Policy = typeof Policy.Type
+
+export const Window = Schema.Literal("hour", "day", "month")
+export type Window = typeof Window.Type
+
+export const Admission = Schema.Struct({
+  key: Schema.String,
+  window: Schema.optional(Window),
+  limit: Limit,
+  warnAt: number
+})
+export type Admission = typeof Admission.Type
+
+export const OnBudget = Schema.Literal("fail", "suspend")
+export type OnBudget = typeof OnBudget.Type
+
+export const BindingRules = Schema.Struct({
+  name: Schema.String,
+  kind: Schema.Literal("agent", "reducer"),
+  version: Schema.String,
+  concurrency: number,
+  policy: Policy,
+  budget: Limit,
+  onBudget: Schema.optional(OnBudget)
+})
+export type BindingRules = typeof BindingRules.Type
+
+export const Dynamic = Schema.Struct({
+  maxTasks: Schema.Number,
+  maxSpawnDepth: Schema.Number,
+  maxSpawnPerTask: Schema.Number
+})
+export type Dynamic = typeof Dynamic.Type
+
+/** All that bounds a run. It is stored with the run, and afterwards only narrows. */
+export const Rules = Schema.Struct({
+  concurrency: Schema.Number,
+  dynamic: Schema.optional(Dynamic),
+  policy: Policy,
+  budget: Limit,
+  onBudget: OnBudget,
+  admission: Schema.Array(Admission),
+  bindings: Schema.Array(BindingRules)
+})
+export type Rules = typeof Rules.Type
+
+/** What code can drive a run. */
+export const Signature = Schema.Struct({
+  format: Schema.Number,
+  definition: Schema.String,
+  version: Schema.String,
+  bindings: Schema.Array(BindingRules.pick("name", "kind", "version"))
+})
+export type Signature = typeof Signature.Type

@@ -1,0 +1,41 @@
+import * as Schema from "effect/Schema"
+import { Policy, Window } from "./Policy.ts"
+import { TaskError } from "./TaskErrors.ts"
+import { Limit } from "./Usage.ts"
+
+const { Boolean: Flag, Number: Num, String: Text, TaggedStruct, optional } = Schema
+
+/** A reconciliation names the attempt that its sender saw, so it can never apply to a later one. */
+const attempt = { taskId: Text, attempt: Num }
+
+/** One thing that a person or a client tells a run. Values travel as stored text. */
+export const Answer = Schema.Union(
+  TaggedStruct("RetryTask", { ...attempt, fresh: Flag }),
+  TaggedStruct("CompleteTask", { ...attempt, output: Text }),
+  TaggedStruct("FailTask", { ...attempt, error: TaskError }),
+  TaggedStruct("RetryCall", { ...attempt, toolCallId: Text }),
+  TaggedStruct("SupplyResult", { ...attempt, toolCallId: Text, output: Text, isError: Flag }),
+  TaggedStruct("Verdict", {
+    ...attempt,
+    toolCallId: Text,
+    approved: Flag,
+    reason: optional(Text),
+    arguments: optional(Text)
+  }),
+  TaggedStruct("RaiseBudget", { taskId: optional(Text), key: optional(Text), window: optional(Window), limit: Limit }),
+  TaggedStruct("Tighten", { policy: Policy, budget: Limit })
+)
+export type Answer = typeof Answer.Type
+
+export type AnswerOf<Tag extends Answer["_tag"]> = Extract<Answer, { readonly _tag: Tag }>
+
+const sender = { id: Text, by: optional(Text) }
+
+/** What any process may put in a run's inbox. Each id gets one journaled outcome. */
+export const Request = Schema.Union(
+  TaggedStruct("Cancel", sender),
+  TaggedStruct("Drain", { ...sender, lease: Text }),
+  TaggedStruct("Message", { ...sender, taskId: Text, text: Text }),
+  TaggedStruct("Answers", { ...sender, answers: Schema.Array(Answer) })
+)
+export type Request = typeof Request.Type

@@ -1,0 +1,73 @@
+import * as Schema from "effect/Schema"
+import type { Prompt } from "./Message.ts"
+import * as Time from "./Time.ts"
+
+export const finishedStatuses = ["completed", "failed", "blocked", "cancelled"] as const
+
+export const taskStatuses = [
+  "pending",
+  "running",
+  "waiting",
+  "suspended",
+  "needs_reconciliation",
+  ...finishedStatuses
+] as const
+export type TaskStatus = (typeof taskStatuses)[number]
+
+const ids = Schema.optional(Schema.Array(Schema.String))
+
+const positive = Schema.Int.pipe(Schema.positive())
+
+/** The fields of `retry`, over a Schema for durations. */
+export const retryFields = <I>(duration: Schema.Schema<Time.Stored, I>) => ({
+  attempts: Schema.optional(positive),
+  delay: Schema.optional(duration),
+  factor: Schema.optional(Schema.Finite.pipe(Schema.greaterThanOrEqualTo(1))),
+  maxDelay: Schema.optional(duration),
+  fresh: Schema.optional(Schema.Boolean)
+})
+
+const errorTags = Schema.Array(Schema.String).annotations({
+  description: "a list of error tags (a function cannot be stored with a task, so put it in the binding's retry)"
+})
+
+/** A task's options, over a Schema for durations. */
+export const optionFields = <I>(duration: Schema.Schema<Time.Stored, I>) => ({
+  dependsOn: ids,
+  after: ids,
+  afterTree: ids,
+  group: Schema.optional(Schema.String),
+  priority: Schema.optional(Schema.Finite),
+  timeout: Schema.optional(duration),
+  retry: Schema.optional(Schema.Struct({ ...retryFields(duration), while: Schema.optional(errorTags) })),
+  replay: Schema.optional(Schema.Literal("safe", "manual")),
+  optional: Schema.optional(Schema.Boolean)
+})
+
+export const Continues = Schema.Struct({ taskId: Schema.String, runId: Schema.optional(Schema.String) })
+export type Continues = typeof Continues.Type
+
+/** A task without its id and its heavy content. */
+export const Plan = Schema.Union(
+  Schema.Struct({ reducer: Schema.String, ...optionFields(Time.Stored) }),
+  Schema.Struct({ agent: Schema.String, continues: Schema.optional(Continues), ...optionFields(Time.Stored) })
+)
+export type Plan = typeof Plan.Type
+
+export const bindingOf = (plan: Plan): string => ("agent" in plan ? plan.agent : plan.reducer)
+
+export const continuesOf = (plan: Plan): Continues | undefined => ("agent" in plan ? plan.continues : undefined)
+
+/** The body of a task's first event. */
+export interface Content {
+  readonly prompt?: Prompt | undefined
+  readonly input?: unknown
+}
+
+/** A task whose shape was checked, ready to be stored. */
+export interface NewTask {
+  readonly id: string
+  readonly plan: Plan
+  readonly body?: string | undefined
+  readonly continuation?: boolean | undefined
+}

@@ -1,0 +1,86 @@
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+
+const message = Schema.String
+
+/** An attempt ran longer than its task's `timeout`. */
+export class TaskTimeout extends Schema.TaggedError<TaskTimeout>()("TaskTimeout", { message }) {}
+
+/** A value can't be stored: it doesn't fit its Schema, is of a type that JSON lacks, or is past a limit. */
+export class InvalidValue extends Schema.TaggedError<InvalidValue>()("InvalidValue", { message }) {}
+
+/** An agent used up its steps without an answer. */
+export class StepLimitExceeded extends Schema.TaggedError<StepLimitExceeded>()("StepLimitExceeded", { message }) {}
+
+/** An agent used up its tries without an answer that is whole and fits its Schema. */
+export class InvalidOutput extends Schema.TaggedError<InvalidOutput>()("InvalidOutput", { message }) {}
+
+/** `verify` rejected an agent's last try, or could not tell. */
+export class OutputUnverified extends Schema.TaggedError<OutputUnverified>()("OutputUnverified", { message }) {}
+
+/** The policy forbids the model, or its deadline has passed. */
+export class PolicyViolation extends Schema.TaggedError<PolicyViolation>()("PolicyViolation", { message }) {}
+
+/** A call does not fit what is left of a budget. */
+export class BudgetExceeded extends Schema.TaggedError<BudgetExceeded>()("BudgetExceeded", { message }) {}
+
+/** A `usd` limit can't be kept, because a model's price is not known. */
+export class PriceUnknown extends Schema.TaggedError<PriceUnknown>()("PriceUnknown", { message }) {}
+
+/** A tool call started and never finished, so nobody knows whether it took effect. */
+export class UncertainToolCall extends Schema.TaggedError<UncertainToolCall>()("UncertainToolCall", { message }) {}
+
+/** An error as the journal keeps it. `_tag` is the error's tag, or else its name. */
+export interface TaskError {
+  readonly _tag: string
+  readonly message: string
+  readonly stack?: string | undefined
+  readonly cause?: TaskError | undefined
+}
+
+export const TaskError: Schema.Schema<TaskError> = Schema.Struct({
+  _tag: Schema.String,
+  message,
+  stack: Schema.optional(Schema.String),
+  cause: Schema.optional(Schema.suspend(() => TaskError))
+})
+
+const maxCauses = 8
+const maxText = 8192
+
+const cut = (text: string) => (text.length > maxText ? `${text.slice(0, maxText)}… (cut)` : text)
+
+const field = (thrown: unknown, name: string) => (Predicate.hasProperty(thrown, name) ? thrown[name] : undefined)
+
+const textField = (thrown: unknown, name: string) => {
+  const value = field(thrown, name)
+  return typeof value === "string" && value !== "" ? cut(value) : undefined
+}
+
+const describe = (thrown: unknown, depth: number): TaskError => {
+  const _tag = textField(thrown, "_tag") ?? textField(thrown, "name") ?? "Error"
+  const stack = textField(thrown, "stack")
+  const cause = field(thrown, "cause")
+  // An object's other fields are left out: they may hold a request, with its credentials.
+  const fallback = Predicate.isObject(thrown) ? _tag : cut(String(thrown))
+  return {
+    _tag,
+    message: textField(thrown, "message") ?? fallback,
+    ...(stack !== undefined && { stack }),
+    ...(Predicate.isNotNullable(cause) && depth < maxCauses && { cause: describe(cause, depth + 1) })
+  }
+}
+
+/** Describes anything that user code can throw, even an object whose getters throw in turn. */
+export const toTaskError = (thrown: unknown): TaskError => {
+  try {
+    return describe(thrown, 0)
+  } catch {
+    return { _tag: "Error", message: "A value was thrown that cannot be read." }
+  }
+}
+
+export const withCleanUpFault = (error: TaskError, fault: string): TaskError => ({
+  ...error,
+  message: `${error.message} (Its onFailure hook went wrong too, so no clean-up task was added: ${cut(fault)})`
+})

@@ -1,0 +1,56 @@
+import type { Intent } from "../domain/Command.ts"
+import { quote } from "../domain/Limits.ts"
+import type { Admission } from "../domain/Policy.ts"
+import { add, type Amount, describeOverrun, type Limit, nothing, overrun } from "../domain/Usage.ts"
+import * as Ledger from "./Ledger.ts"
+import { answer, type Decision, type State } from "./State.ts"
+
+/** The limit that the rules give a budget, before any raise, or nothing if the run has no such budget. */
+export const declaredLimit = ({ control, tasks }: State, { key, taskId, window }: Ledger.Target): Limit | undefined => {
+  if (key !== undefined)
+    return control.rules.admission.find((entry) => entry.key === key && entry.window === window)?.limit
+  if (taskId === undefined) return control.rules.budget
+  const task = tasks.byId.get(taskId)
+  return task && control.bindings.get(task.lane.binding)?.budget
+}
+
+export const limitOf = (state: State, target: Ledger.Target): Limit =>
+  Ledger.limitOf(state.ledger, target, declaredLimit(state, target) ?? {})
+
+/** The run's shared budgets, with the limits now in force. */
+export const sharedBudgets = (state: State): ReadonlyArray<Admission> =>
+  state.control.rules.admission.map((entry) => ({ ...entry, limit: limitOf(state, entry) }))
+
+export const amountOf = ({ event }: Intent): Amount =>
+  event.type === "model.called" ? event.estimate : { ...nothing, nanoUsd: event.nanoUsd ?? 0 }
+
+export const noPrice = (model: string): string =>
+  `The model ${quote(model)} has no known price, so a usd limit cannot be kept. Give it one in dollars per million tokens, as in Models.layer(id, { price: { input: 3, output: 15 } }).`
+
+/** Admits a call if spent, held and its own amount together fit the run's budget and its task's. */
+export const admit = (state: State, intent: Intent): Decision => {
+  const { event } = intent
+  const amount = amountOf(intent)
+  const budgets = [
+    { name: "The run's budget", limit: limitOf(state, {}), tally: state.ledger.run },
+    {
+      name: `The budget of task ${quote(event.taskId)}`,
+      limit: limitOf(state, { taskId: event.taskId }),
+      tally: state.ledger.byTask.get(event.taskId) ?? Ledger.emptyTally()
+    }
+  ]
+  for (const { limit, name, tally } of budgets) {
+    if (limit.nanoUsd !== undefined && (event.type === "model.called" || amount.nanoUsd > 0)) {
+      if (event.type === "model.called" && event.unpriced)
+        return answer({ _tag: "Unpriced", message: noPrice(event.model) })
+      if (tally.unpricedCalls > 0) {
+        const message = `${name} has a usd limit, but ${tally.unpricedCalls} earlier model call(s) had no price, so what is left is unknown. Limit tokens or modelCalls instead, or start a new run.`
+        return answer({ _tag: "Unpriced", message })
+      }
+    }
+    const message = describeOverrun(name, limit, tally.spent, amount)
+    if (message !== undefined) return answer({ _tag: "OverBudget", message })
+  }
+  if (budgets.some(({ limit, tally }) => overrun(limit, add(tally.spent, tally.held), amount))) return "Wait"
+  return { drafts: [intent], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }
+}

@@ -1,0 +1,143 @@
+import type { Receipt } from "../domain/Attempt.ts"
+import type { Draft } from "../domain/Event.ts"
+import { hash } from "../domain/Hash.ts"
+import { quote } from "../domain/Limits.ts"
+import type { Answer, AnswerOf } from "../domain/Request.ts"
+import { measures, showMeasure } from "../domain/Usage.ts"
+import * as Admission from "./Admission.ts"
+import * as Conversations from "./Conversations.ts"
+import * as Narrow from "./Narrow.ts"
+import { accept, type Decided, refuse, type State } from "./State.ts"
+import type { Task } from "./Tasks.ts"
+
+/** The events that an answer leads to, or the reason to refuse it. */
+type Outcome = Array<Draft> | string
+
+type TaskAnswer = Extract<Answer, { readonly attempt: number }>
+type CallAnswer = Extract<Answer, { readonly toolCallId: string }>
+
+const notReconcilable = (task: Task, { attempt }: TaskAnswer) => {
+  if (task.phase.status !== "needs_reconciliation") {
+    return `Task ${quote(task.id)} is ${task.phase.status}, so it has nothing to reconcile.`
+  }
+  if (task.attempt === attempt) return undefined
+  return `The answer is about attempt ${attempt} of task ${quote(task.id)}, which has since made attempt ${task.attempt}.`
+}
+
+const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict">, by?: string): Outcome => {
+  const { approved, reason, taskId, toolCallId } = answer
+  const corrected = answer.arguments === undefined ? undefined : hash(answer.arguments)
+  if (earlier) {
+    if (earlier.approved === approved && earlier.corrected === corrected) return []
+    return `${toolCallId} was already ${earlier.approved ? "approved" : "denied"}, and a verdict cannot change.`
+  }
+  if (stage._tag !== "AwaitingApproval") return `${toolCallId} does not wait for approval.`
+  return [
+    {
+      event: { type: "approval.answered", taskId, toolCallId, approved, reason, corrected, by },
+      body: answer.arguments
+    }
+  ]
+}
+
+const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): Outcome => {
+  const { taskId, toolCallId } = answer
+  const receipt = state.conversations.byTask.get(taskId)?.receipts.get(toolCallId)
+  if (!receipt) return `Task ${quote(taskId)} has no tool call or approval with the id ${quote(toolCallId)}.`
+  const repeat = answer._tag === "Verdict" && receipt.verdict !== undefined
+  if (!repeat && !state.tasks.unfinished.has(task)) return `Task ${quote(taskId)} has ended (${task.phase.status}).`
+  if (answer._tag === "Verdict") return verdict(receipt, answer, by)
+  if (answer._tag === "RetryCall" || receipt.stage._tag !== "AwaitingClient") {
+    if (!Conversations.isUncertain(receipt)) return `${toolCallId} is not uncertain, and waits for no result.`
+    const refusal = notReconcilable(task, answer)
+    if (refusal !== undefined) return refusal
+  }
+  return answer._tag === "RetryCall"
+    ? [{ event: { type: "tool.authorised", taskId, toolCallId, by } }]
+    : [{ event: { type: "tool.supplied", taskId, toolCallId, isError: answer.isError, by }, body: answer.output }]
+}
+
+/** What follows for a task once its calls are answered: it ends, goes on, or keeps waiting. */
+const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>, news: boolean): Outcome => {
+  const taskId = task.id
+  const [ruling, another] = answers.filter((answer) => !("toolCallId" in answer))
+  if (another) return `Task ${quote(taskId)} has more than one answer.`
+  const refusal = ruling && notReconcilable(task, ruling)
+  if (refusal !== undefined) return refusal
+  if (ruling?._tag === "CompleteTask") return [{ event: { type: "task.completed", taskId }, body: ruling.output }]
+  if (ruling?._tag === "FailTask") return [{ event: { type: "task.failed", taskId, error: ruling.error } }]
+
+  const { phase } = task
+  if (phase.status === "suspended" && !phase.error && news) {
+    return [{ event: { type: "task.requeued", taskId, reason: "answered" } }]
+  }
+  if (phase.status !== "needs_reconciliation") return []
+  const named = new Set(answers.flatMap((answer) => ("toolCallId" in answer ? [answer.toolCallId] : [])))
+  const uncertain = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
+  const left = uncertain.filter(({ toolCallId }) => !named.has(toolCallId)).map(({ toolCallId }) => toolCallId)
+  if (ruling && left.length > 0) {
+    return `Task ${quote(taskId)} has uncertain tool calls (${left.join(", ")}). Name each in retryToolCallIds, or give its result in toolResults.`
+  }
+  if (!ruling && (uncertain.length === 0 || left.length > 0)) return []
+  const requeued: Draft = { event: { type: "task.requeued", taskId, reason: "reconciled" } }
+  return ruling?._tag === "RetryTask" && ruling.fresh
+    ? [{ event: { type: "agent.reset", taskId } }, requeued]
+    : [requeued]
+}
+
+const collect = (outcomes: ReadonlyArray<Outcome>): Outcome => {
+  const refusals = outcomes.filter((outcome) => typeof outcome === "string")
+  return refusals.length > 0
+    ? refusals.slice(0, 10).join(" ")
+    : outcomes.flatMap((outcome) => (typeof outcome === "string" ? [] : outcome))
+}
+
+const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer>, by?: string): Outcome => {
+  const task = state.tasks.byId.get(taskId)
+  if (!task) return `No task has the id ${quote(taskId)}.`
+  const calls = answers.filter((answer) => "toolCallId" in answer)
+  if (new Set(calls.map(({ toolCallId }) => toolCallId)).size < calls.length) {
+    return `A call of task ${quote(taskId)} has more than one answer.`
+  }
+  const drafts = collect(calls.map((answer) => aboutCall(state, task, answer, by)))
+  return typeof drafts === "string" ? drafts : collect([drafts, aboutTask(state, task, answers, drafts.length > 0)])
+}
+
+const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudget">, by?: string): Outcome => {
+  if (!Admission.declaredLimit(state, { key, taskId, window })) {
+    if (key === undefined) return `No task has the id ${quote(taskId ?? "")}.`
+    return `The run has no shared budget with the key ${quote(key)} and ${window ? `the window "${window}"` : "no window"}.`
+  }
+  const current = Admission.limitOf(state, { key, taskId, window })
+  for (const measure of measures) {
+    const [from, to] = [current[measure], limit[measure]]
+    if (to === undefined || (from !== undefined && to >= from)) continue
+    return `${showMeasure(measure, to)} is no raise: the limit is ${from === undefined ? "not set" : showMeasure(measure, from)}.`
+  }
+  const woken = [...state.tasks.unfinished].filter(
+    ({ id, phase }) => phase.status === "suspended" && phase.error && (taskId ?? id) === id
+  )
+  return [
+    { event: { type: "budget.raised", taskId, key, window, limit, by } },
+    ...woken.map(({ id }): Draft => ({ event: { type: "task.requeued", taskId: id, reason: "answered" } }))
+  ]
+}
+
+const tighten = ({ control: { rules } }: State, { budget, policy }: AnswerOf<"Tighten">): Outcome => {
+  const narrowed = Narrow.rules(rules, { ...rules, budget, policy })
+  return Narrow.same(rules, narrowed) ? [] : [{ event: { type: "run.tightened", rules: narrowed } }]
+}
+
+/** Takes all of a request's answers, or none. */
+export const decide = (state: State, answers: ReadonlyArray<Answer>, by?: string): Decided => {
+  const byTask = new Map<string, Array<TaskAnswer>>()
+  const outcomes: Array<Outcome> = []
+  for (const answer of answers) {
+    if (answer._tag === "RaiseBudget") outcomes.push(raise(state, answer, by))
+    else if (answer._tag === "Tighten") outcomes.push(tighten(state, answer))
+    else if (!byTask.get(answer.taskId)?.push(answer)) byTask.set(answer.taskId, [answer])
+  }
+  for (const [taskId, group] of byTask) outcomes.push(forTask(state, taskId, group, by))
+  const outcome = collect(outcomes)
+  return typeof outcome === "string" ? refuse(outcome) : accept(outcome)
+}

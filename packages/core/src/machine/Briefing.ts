@@ -1,0 +1,77 @@
+import { type Attempt, type Entry, type Settled, threadOf } from "../domain/Attempt.ts"
+import type { Policy } from "../domain/Policy.ts"
+import type { RunRef } from "../domain/Run.ts"
+import * as Conversations from "./Conversations.ts"
+import * as Narrow from "./Narrow.ts"
+import type { State } from "./State.ts"
+import * as Tasks from "./Tasks.ts"
+
+const tasksNamed = ({ tasks }: State, ids: ReadonlyArray<string> = []) => ids.flatMap((id) => tasks.byId.get(id) ?? [])
+
+const treesOf = (roots: ReadonlyArray<Tasks.Task>) => {
+  const members = new Set(roots)
+  for (const task of members) task.children?.forEach((child) => members.add(child))
+  return [...members].toSorted((a, b) => a.sequence - b.sequence)
+}
+
+const predecessorOf = (state: State, task: Tasks.Task) => {
+  const id = Tasks.predecessorOf(state.tasks, task.plan)
+  return id === undefined ? undefined : state.tasks.byId.get(id)
+}
+
+/** The conversation that a task starts from, and its own entries too if `own`. */
+export const historyOf = (state: State, task: Tasks.Task, own: boolean): ReadonlyArray<Entry> => {
+  const stretches: Array<ReadonlyArray<Entry>> = []
+  for (let link: Tasks.Task | undefined = task; link; link = predecessorOf(state, link)) {
+    const conversation = state.conversations.byTask.get(link.id)
+    if (!conversation) continue
+    if (own || link !== task) stretches.push(conversation.entries.filter((entry) => threadOf(entry) === undefined))
+    if (conversation.inherited) stretches.push([conversation.inherited])
+  }
+  return stretches.toReversed().flat()
+}
+
+const deadlineOf = ({ deadlineAfter, deadlineAt }: Policy, origin: number) =>
+  Narrow.least(deadlineAt, deadlineAfter === undefined ? undefined : origin + deadlineAfter)
+
+const settledOf = (task: Tasks.Task): readonly [string, Settled] => {
+  const error = Tasks.errorOf(task)
+  return [task.id, { status: task.phase.status, ...(error && { error }) }]
+}
+
+/** What the attempt that began at sequence `start` needs to know. */
+export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: number): Attempt => {
+  const { control, conversations } = state
+  const { plan } = task
+  const binding = control.bindings.get(task.lane.binding)
+  const conversation = conversations.byTask.get(task.id)
+  const awaited = [
+    ...tasksNamed(state, plan.after),
+    ...(plan.afterTree ? treesOf(tasksNamed(state, plan.afterTree)) : [])
+  ]
+  return {
+    run,
+    taskId: task.id,
+    attempt: task.attempt,
+    start,
+    plan,
+    content: task.hasBody ? task.sequence : undefined,
+    context: control.context,
+    results: [...new Set([...tasksNamed(state, plan.dependsOn), ...awaited])].flatMap(({ id, lane, phase }) =>
+      phase.status === "completed" ? { id, binding: lane.binding, output: phase.output } : []
+    ),
+    settled: awaited.map(settledOf),
+    failures: task.failures,
+    elapsed: task.elapsed,
+    policy: Narrow.policy(control.rules.policy, binding?.policy ?? {}),
+    deadline: Narrow.least(
+      deadlineOf(control.rules.policy, Math.max(control.createdAt, control.startAt)),
+      deadlineOf(binding?.policy ?? {}, task.firstStartedAt ?? 0)
+    ),
+    onBudget: binding?.onBudget ?? control.rules.onBudget,
+    inherited: "agent" in plan ? historyOf(state, task, false) : [],
+    entries: [...(conversation?.entries ?? [])],
+    countFrom: conversation?.countFrom ?? 0,
+    receipts: Conversations.receiptsOf(conversations, task.id)
+  }
+}

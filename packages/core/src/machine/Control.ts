@@ -1,0 +1,72 @@
+import type { Reply } from "../domain/Command.ts"
+import type { Event } from "../domain/Event.ts"
+import type { BindingRules, Rules } from "../domain/Policy.ts"
+import type { RunStatus } from "../domain/Run.ts"
+
+/** The run itself: its status, its rules and the requests that it has answered. */
+export interface State {
+  status: RunStatus
+  cancelling: boolean
+  definition: string
+  version: string
+  createdAt: number
+  updatedAt: number
+  /** No task starts before this. */
+  startAt: number
+  /** The event whose body is the run's context. */
+  context: number | undefined
+  rules: Rules
+  bindings: ReadonlyMap<string, BindingRules>
+  readonly outcomes: Map<string, Reply>
+}
+
+export const initial = (): State => ({
+  status: "running",
+  cancelling: false,
+  definition: "",
+  version: "",
+  createdAt: 0,
+  updatedAt: 0,
+  startAt: 0,
+  context: undefined,
+  rules: { concurrency: 0, policy: {}, budget: {}, onBudget: "fail", admission: [], bindings: [] },
+  bindings: new Map(),
+  outcomes: new Map()
+})
+
+const adopt = (state: State, rules: Rules) => {
+  state.rules = rules
+  state.bindings = new Map(rules.bindings.map((binding) => [binding.name, binding]))
+}
+
+export const apply = (state: State, event: Event): void => {
+  state.updatedAt = event.timestamp
+  switch (event.type) {
+    case "run.started":
+      state.definition = event.definition
+      state.version = event.version
+      state.createdAt = event.timestamp
+      state.startAt = event.startAt ?? 0
+      state.context = event.hasBody ? event.sequence : undefined
+      return adopt(state, event.rules)
+    case "run.tightened":
+      return adopt(state, event.rules)
+    case "run.resumed":
+      state.status = "running"
+      return
+    case "run.suspended":
+      state.status = "suspended"
+      return
+    case "run.settled":
+      state.status = event.status
+      return
+    case "run.cancelling":
+      state.cancelling = true
+      return
+    case "request.accepted":
+      state.outcomes.set(event.requestId, { _tag: "Accepted" })
+      return
+    case "request.refused":
+      state.outcomes.set(event.requestId, { _tag: "Refused", reason: event.reason })
+  }
+}

@@ -1,0 +1,148 @@
+import Queue from "tinyqueue"
+import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
+import type { Event, EventOf } from "../domain/Event.ts"
+
+/** What a task has said and done, without the content. */
+export interface Conversation {
+  inherited: Entry | undefined
+  entries: Array<Entry>
+  /** Entries up to this sequence came before the last retry, and count toward no limit. */
+  countFrom: number
+  readonly receipts: Map<string, Receipt>
+  /** The sequences of messages that the agent has not read. */
+  unread: Array<number>
+}
+
+interface Expiry {
+  readonly taskId: string
+  readonly toolCallId: string
+  readonly at: number
+}
+
+export interface State {
+  readonly byTask: Map<string, Conversation>
+  /** The calls of unfinished tasks that wait for a verdict. */
+  readonly awaiting: Set<string>
+  /** The top is always a call that still waits. */
+  readonly expiries: Queue<Expiry>
+}
+
+export const initial = (): State => ({
+  byTask: new Map(),
+  awaiting: new Set(),
+  expiries: new Queue<Expiry>([], (a, b) => a.at - b.at)
+})
+
+export const receiptsOf = (state: State, taskId: string): ReadonlyArray<Receipt> => [
+  ...(state.byTask.get(taskId)?.receipts.values() ?? [])
+]
+
+/** Whether nobody can know if the call took effect, once the attempt that started it is gone. */
+export const isUncertain = ({ stage }: Receipt): boolean => stage._tag === "Started" && !stage.idempotent
+
+/** Whether the task's next attempt has something to do about the call. */
+export const isAnswered = ({ stage, thread }: Receipt): boolean =>
+  thread === undefined && (stage._tag === "Answered" || stage._tag === "Supplied")
+
+export const hasFinalAnswer = (state: State, taskId: string): boolean => {
+  const last = state.byTask.get(taskId)?.entries.findLast((entry) => threadOf(entry) === undefined)
+  return last?.type === "model.replied" && last.final === true
+}
+
+const conversationOf = (state: State, taskId: string): Conversation => {
+  const conversation = state.byTask.get(taskId) ?? {
+    inherited: undefined,
+    entries: [],
+    countFrom: 0,
+    receipts: new Map(),
+    unread: []
+  }
+  state.byTask.set(taskId, conversation)
+  return conversation
+}
+
+const stopAwaiting = (state: State, toolCallIds: Iterable<string>) => {
+  for (const id of toolCallIds) state.awaiting.delete(id)
+  for (let top = state.expiries.peek(); top && !state.awaiting.has(top.toolCallId); top = state.expiries.peek()) {
+    state.expiries.pop()
+  }
+}
+
+type CallEvent = Extract<Event, { readonly toolCallId: string }>
+
+const update = (state: State, event: CallEvent, change: Pick<Receipt, "stage"> & Partial<Receipt>) => {
+  const { taskId, toolCallId } = event
+  const { receipts } = conversationOf(state, taskId)
+  const fresh =
+    "tool" in event ? { tool: event.tool, thread: event.thread, verdict: undefined, dispatched: false } : undefined
+  const before = receipts.get(toolCallId) ?? fresh
+  if (before) receipts.set(toolCallId, { taskId, toolCallId, ...before, ...change })
+}
+
+const awaitApproval = (state: State, event: EventOf<"approval.requested">) => {
+  const { expiresAt, sequence, taskId, toolCallId } = event
+  update(state, event, { stage: { _tag: "AwaitingApproval", sequence, expiresAt } })
+  state.awaiting.add(toolCallId)
+  if (expiresAt !== undefined) state.expiries.push({ taskId, toolCallId, at: expiresAt })
+}
+
+const reset = (state: State, conversation: Conversation) => {
+  // A fresh start forgets what the agent did, but not what it was told.
+  const read = conversation.entries.flatMap((entry) => (entry.type === "message.delivered" ? [entry.message] : []))
+  conversation.unread = [...read, ...conversation.unread]
+  conversation.entries = []
+  stopAwaiting(state, conversation.receipts.keys())
+  conversation.receipts.clear()
+}
+
+export const apply = (state: State, event: Event): void => {
+  const { sequence } = event
+  switch (event.type) {
+    case "agent.inherited":
+      conversationOf(state, event.taskId).inherited = event
+      return
+    case "agent.prompted":
+    case "model.replied":
+      conversationOf(state, event.taskId).entries.push(event)
+      return
+    case "agent.reset":
+      return reset(state, conversationOf(state, event.taskId))
+    case "message.received":
+      conversationOf(state, event.taskId).unread.push(sequence)
+      return
+    case "message.delivered": {
+      const conversation = conversationOf(state, event.taskId)
+      conversation.unread = conversation.unread.filter((message) => message !== event.message)
+      conversation.entries.push(event)
+      return
+    }
+    case "approval.requested":
+      return awaitApproval(state, event)
+    case "approval.answered":
+      stopAwaiting(state, [event.toolCallId])
+      return update(state, event, { stage: { _tag: "Answered" }, verdict: event })
+    case "tool.authorised":
+      return update(state, event, { stage: { _tag: "Answered" } })
+    case "tool.delegated":
+      return update(state, event, { stage: { _tag: "AwaitingClient", sequence }, dispatched: true })
+    case "tool.started":
+      return update(state, event, {
+        stage: { _tag: "Started", sequence, idempotent: event.idempotent ?? false },
+        dispatched: true
+      })
+    case "tool.supplied":
+      return update(state, event, { stage: { _tag: "Supplied", sequence, isError: event.isError } })
+    case "tool.finished":
+      conversationOf(state, event.taskId).entries.push(event)
+      return update(state, event, { stage: { _tag: "Finished" } })
+    case "task.requeued": {
+      const conversation = state.byTask.get(event.taskId)
+      if (conversation && event.reason === "retry") conversation.countFrom = sequence
+      return
+    }
+    case "task.completed":
+    case "task.failed":
+    case "task.cancelled":
+      if (state.awaiting.size > 0) stopAwaiting(state, state.byTask.get(event.taskId)?.receipts.keys() ?? [])
+  }
+}

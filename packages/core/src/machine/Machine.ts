@@ -1,0 +1,81 @@
+import type { Command } from "../domain/Command.ts"
+import { type Draft, type Event, format, hasBody } from "../domain/Event.ts"
+import * as Admission from "./Admission.ts"
+import * as Control from "./Control.ts"
+import * as Conversations from "./Conversations.ts"
+import * as Ledger from "./Ledger.ts"
+import * as Moves from "./Moves.ts"
+import * as Narrow from "./Narrow.ts"
+import * as Requests from "./Requests.ts"
+import { accept, answer, type Decided, type Decision, type Moment, type State } from "./State.ts"
+import * as Tasks from "./Tasks.ts"
+
+export { dueTimer, isIdle, next, nextTimer } from "./Progress.ts"
+export type { Moment, State }
+
+type CommandOf<Tag extends Command["_tag"]> = Extract<Command, { readonly _tag: Tag }>
+
+const facets = ["tasks", "conversations", "ledger"]
+
+export const initial = (runId: string): State => ({
+  sequence: 0,
+  control: Control.initial(),
+  tasks: Tasks.initial(runId),
+  conversations: Conversations.initial(),
+  ledger: Ledger.initial()
+})
+
+export const apply = (state: State, event: Event): void => {
+  state.sequence = event.sequence
+  Control.apply(state.control, event)
+  Tasks.apply(state.tasks, event)
+  Conversations.apply(state.conversations, event)
+  if (event.type === "budget.raised") Ledger.raise(state.ledger, event, Admission.declaredLimit(state, event) ?? {})
+  else Ledger.apply(state.ledger, event)
+}
+
+const start = ({ context, run, tasks }: CommandOf<"Start">): Decided =>
+  accept([
+    { event: { type: "run.started", format, facets, ...run, hasBody: hasBody(context) }, body: context },
+    ...tasks.map(({ body, id, plan }): Draft => ({
+      event: { type: "task.created", taskId: id, task: plan, hasBody: hasBody(body) },
+      body
+    }))
+  ])
+
+const resume = (state: State, { rules: current }: CommandOf<"Resume">): Decided => {
+  const stored = state.control.rules
+  const rules = current && Narrow.rules(stored, current)
+  const tightened: Array<Draft> =
+    rules && !Narrow.same(stored, rules) ? [{ event: { type: "run.tightened", rules } }] : []
+  const orphans = [...state.tasks.unfinished].filter(({ phase }) => phase.status === "running")
+  return accept([
+    { event: { type: "run.resumed" } },
+    ...tightened,
+    ...orphans.map((task) => Moves.recover(state, task))
+  ])
+}
+
+const inherit = (state: State, { messages, taskId }: CommandOf<"Inherit">): Decided => {
+  const task = state.tasks.byId.get(taskId)
+  if (!task || !state.tasks.heirs.has(task)) return answer({ _tag: "Stale" })
+  return typeof messages === "string"
+    ? accept([{ event: { type: "agent.inherited", taskId }, body: messages }])
+    : accept([{ event: { type: "task.failed", taskId, error: messages } }])
+}
+
+/** Says what a command leads to, and changes nothing. */
+export const decide = (state: State, command: Command, moment: Moment): Decision => {
+  switch (command._tag) {
+    case "Attempt":
+      return Moves.decide(state, command, moment)
+    case "Start":
+      return start(command)
+    case "Resume":
+      return resume(state, command)
+    case "Inherit":
+      return inherit(state, command)
+    default:
+      return Requests.decide(state, command)
+  }
+}

@@ -1,0 +1,133 @@
+import type { AttemptCommand, Intent, Move } from "../domain/Command.ts"
+import { type Draft, hasBody } from "../domain/Event.ts"
+import { quote } from "../domain/Limits.ts"
+import type { NewTask } from "../domain/Task.ts"
+import { type TaskError, withCleanUpFault } from "../domain/TaskErrors.ts"
+import * as Admission from "./Admission.ts"
+import * as Conversations from "./Conversations.ts"
+import * as Graph from "./Graph.ts"
+import { accept, answer, type Decided, type Decision, type Moment, type State } from "./State.ts"
+import type { Task } from "./Tasks.ts"
+
+const maxCrashes = 5
+
+/** Holds the task for a person if its attempt leaves a call in doubt, however the attempt ended. */
+const holdIfUncertain = (state: State, taskId: string, cause?: TaskError): Draft | undefined => {
+  if (!state.conversations.byTask.has(taskId)) return undefined
+  const calls = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
+  if (calls.length === 0) return undefined
+  const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
+  const message = `Nobody knows whether these tool calls took effect: ${names}. Check each, then name it in retryToolCallIds or give its result in toolResults.`
+  return { event: { type: "task.interrupted", taskId, error: { _tag: "UncertainToolCall", message, cause } } }
+}
+
+/** The crash rules: what becomes of a running task whose attempt is gone. */
+export const recover = (state: State, task: Task): Draft => {
+  const taskId = task.id
+  if (state.control.cancelling) return { event: { type: "task.cancelled", taskId } }
+  const hold = (_tag: string, cause: string): Draft => {
+    const message = `${cause} Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures.`
+    return { event: { type: "task.interrupted", taskId, error: { _tag, message } } }
+  }
+  const uncertain = holdIfUncertain(state, taskId)
+  if (uncertain) return uncertain
+  if (task.plan.replay !== "safe" && !Conversations.hasFinalAnswer(state.conversations, taskId)) {
+    return hold("TaskInterrupted", 'Its attempt was cut off, and it is not declared replay: "safe".')
+  }
+  if (task.crashes + 1 >= maxCrashes) return hold("CrashLoop", `It was cut off ${maxCrashes} times in a row.`)
+  return { event: { type: "task.requeued", taskId, reason: "replay" } }
+}
+
+const spawned = (parent: Task, tasks: ReadonlyArray<NewTask>): Array<Draft> =>
+  tasks.map(({ body, continuation, id, plan }) => ({
+    event: {
+      type: "task.spawned",
+      taskId: id,
+      parentId: parent.id,
+      continuation,
+      task: plan,
+      hasBody: hasBody(body)
+    },
+    body
+  }))
+
+/** An agent reads its messages before its next step, and before it may end. */
+const deliver = (state: State, taskId: string): Decided | undefined => {
+  const sequences = state.conversations.byTask.get(taskId)?.unread
+  if (!sequences?.length) return undefined
+  return {
+    drafts: sequences.map((message) => ({ event: { type: "message.delivered", taskId, message } })),
+    reply: { _tag: "Messages", sequences: [...sequences] }
+  }
+}
+
+const admit = (state: State, intent: Intent, moment: Moment): Decision => {
+  const { taskId, thread, type } = intent.event
+  if (state.control.cancelling) return answer({ _tag: "Stale" })
+  // A nested agent runs inside user code, which has no step boundary to stop at.
+  if (thread !== undefined) return Admission.admit(state, intent)
+  if (!moment.dispatch) return answer({ _tag: "Draining" })
+  return (type === "model.called" && deliver(state, taskId)) || Admission.admit(state, intent)
+}
+
+const complete = (state: State, task: Task, output: string, tasks: ReadonlyArray<NewTask>): Decided => {
+  const faults = Graph.faults(state.tasks, state.control.rules, { tasks, parent: task })
+  if (faults.length > 0) return answer({ _tag: "BadSpawns", faults })
+  return accept([...spawned(task, tasks), { event: { type: "task.completed", taskId: task.id }, body: output }])
+}
+
+const fail = (state: State, task: Task, error: TaskError, tasks: ReadonlyArray<NewTask>): Decided => {
+  const faults = [
+    ...Graph.faults(state.tasks, state.control.rules, { tasks, parent: task }),
+    ...tasks
+      .filter(({ plan }) => plan.dependsOn?.includes(task.id))
+      .map(({ id }) => `Task ${quote(id)} has the failed task in dependsOn, so it could never start. Use after.`)
+  ]
+  const failed = (reason: TaskError): Draft => ({ event: { type: "task.failed", taskId: task.id, error: reason } })
+  if (faults.length > 0) return accept([failed(withCleanUpFault(error, faults.slice(0, 10).join(" ")))])
+  return accept([...spawned(task, tasks), failed(error)])
+}
+
+type Ending = Exclude<Move, { readonly _tag: "Report" | "Admit" | "Vanish" }>
+
+const end = (state: State, task: Task, move: Ending, now: number): Decided => {
+  const taskId = task.id
+  const uncertain = holdIfUncertain(state, taskId, "error" in move ? move.error : undefined)
+  if (uncertain) return accept([uncertain])
+  switch (move._tag) {
+    case "Complete":
+      return (!state.control.cancelling && deliver(state, taskId)) || complete(state, task, move.output, move.spawns)
+    case "Fail":
+      return fail(state, task, move.error, move.cleanUp)
+    case "Retry": {
+      const retrying: Draft = { event: { type: "task.retrying", taskId, error: move.error, at: now + move.delay } }
+      return accept(move.fresh ? [retrying, { event: { type: "agent.reset", taskId } }] : [retrying])
+    }
+    case "Yield":
+      return accept([{ event: { type: "task.requeued", taskId, reason: "drained" } }])
+    case "Suspend": {
+      // An answer, or a raise, may have come while the attempt was still busy.
+      const { phase } = task
+      const overtaken = move.error
+        ? phase.status === "running" && state.ledger.raisedAt > phase.start
+        : Conversations.receiptsOf(state.conversations, taskId).some(Conversations.isAnswered)
+      if (overtaken) return accept([{ event: { type: "task.requeued", taskId, reason: "answered" } }])
+      return accept([{ event: { type: "task.suspended", taskId, error: move.error } }])
+    }
+  }
+}
+
+export const decide = (state: State, { move, start, taskId }: AttemptCommand, moment: Moment): Decision => {
+  const task = state.tasks.byId.get(taskId)
+  if (task?.phase.status !== "running" || task.phase.start !== start) return answer({ _tag: "Stale" })
+  switch (move._tag) {
+    case "Report":
+      return accept([move.draft])
+    case "Admit":
+      return admit(state, move.draft, moment)
+    case "Vanish":
+      return accept([recover(state, task)])
+    default:
+      return end(state, task, move, moment.now)
+  }
+}

@@ -1,0 +1,35 @@
+import type { Draft } from "../domain/Event.ts"
+import { quote } from "../domain/Limits.ts"
+import type { Request } from "../domain/Request.ts"
+import * as Answers from "./Answers.ts"
+import { accept, answer, type Decided, refuse, type State } from "./State.ts"
+
+const message = (state: State, taskId: string, text: string, by?: string): Decided => {
+  const task = state.tasks.byId.get(taskId)
+  if (!task) return refuse(`No task has the id ${quote(taskId)}.`)
+  if (!("agent" in task.plan)) return refuse(`Task ${quote(taskId)} is a reducer, and only agents read messages.`)
+  if (!state.tasks.unfinished.has(task)) return refuse(`Task ${quote(taskId)} has ended (${task.phase.status}).`)
+  return accept([{ event: { type: "message.received", taskId, by }, body: text }])
+}
+
+const weigh = (state: State, request: Request): Decided => {
+  const { cancelling } = state.control
+  if (request._tag === "Cancel") return accept(cancelling ? [] : [{ event: { type: "run.cancelling" } }])
+  // Draining changes the driver, and nothing in the run.
+  if (request._tag === "Drain") return accept([])
+  if (cancelling) return refuse("It is being cancelled.")
+  if (request._tag === "Message") return message(state, request.taskId, request.text, request.by)
+  return Answers.decide(state, request.answers, request.by)
+}
+
+/** Gives a request its one journaled outcome, or repeats the outcome that it already has. */
+export const decide = (state: State, request: Request): Decided => {
+  const earlier = state.control.outcomes.get(request.id)
+  if (earlier) return answer(earlier)
+  const { drafts, reply } = weigh(state, request)
+  const outcome: Draft =
+    reply._tag === "Refused"
+      ? { event: { type: "request.refused", requestId: request.id, reason: reply.reason } }
+      : { event: { type: "request.accepted", requestId: request.id, by: request.by } }
+  return { drafts: [outcome, ...drafts], reply }
+}

@@ -1,0 +1,272 @@
+import Queue from "tinyqueue"
+import type { Event, EventOf } from "../domain/Event.ts"
+import { quote } from "../domain/Limits.ts"
+import { bindingOf, continuesOf, type Plan, type TaskStatus } from "../domain/Task.ts"
+import type { TaskError } from "../domain/TaskErrors.ts"
+
+export type Phase =
+  | { readonly status: "pending" | "cancelled" }
+  | { readonly status: "running"; readonly start: number; readonly since: number }
+  | { readonly status: "waiting"; readonly until: number; readonly error: TaskError }
+  | { readonly status: "suspended"; readonly error: TaskError | undefined }
+  | { readonly status: "needs_reconciliation" | "failed"; readonly error: TaskError }
+  | { readonly status: "blocked"; readonly dependency: string }
+  | { readonly status: "completed"; readonly output: number }
+
+export interface Task {
+  readonly id: string
+  /** The sequence of its first event, which is also its place in creation order. */
+  readonly sequence: number
+  readonly hasBody: boolean
+  readonly plan: Plan
+  readonly lane: Lane
+  readonly parent: Task | undefined
+  readonly depth: number
+  children: Array<Task> | undefined
+  phase: Phase
+  attempt: number
+  /** Whether its next start carries the same attempt on. */
+  carriesOn: boolean
+  elapsed: number
+  firstStartedAt: number | undefined
+  failures: number
+  /** Crashes in a row with nothing journaled. */
+  crashes: number
+  /** The things that it still waits for before it may start. */
+  unmet: number
+  /** One while it is unfinished, plus one for each child whose tree is open. */
+  open: number
+  queued: boolean
+}
+
+/** The tasks of one binding. The top of `ready` is always pending; entries further down may be stale. */
+export interface Lane {
+  readonly binding: string
+  readonly ready: Queue<Task>
+  live: number
+}
+
+interface Timer {
+  readonly task: Task
+  readonly at: number
+}
+
+export interface State {
+  readonly runId: string
+  readonly byId: Map<string, Task>
+  readonly unfinished: Set<Task>
+  readonly counts: Record<TaskStatus, number>
+  readonly lanes: Map<string, Lane>
+  /** Who waits for an id: to complete, to end, or to end with all its descendants. */
+  readonly waiters: Record<"success" | "end" | "tree", Map<string, Array<Task>>>
+  /** Pending tasks that can never start, each with the dependency to blame. */
+  readonly doomed: Map<Task, string>
+  /** Pending tasks that wait for a conversation from another run. */
+  readonly heirs: Set<Task>
+  /** The top is always a task that still waits. */
+  readonly timers: Queue<Timer>
+  partial: boolean
+}
+
+export const initial = (runId: string): State => ({
+  runId,
+  byId: new Map(),
+  unfinished: new Set(),
+  counts: {
+    pending: 0,
+    running: 0,
+    waiting: 0,
+    suspended: 0,
+    needs_reconciliation: 0,
+    completed: 0,
+    failed: 0,
+    blocked: 0,
+    cancelled: 0
+  },
+  lanes: new Map(),
+  waiters: { success: new Map(), end: new Map(), tree: new Map() },
+  doomed: new Map(),
+  heirs: new Set(),
+  timers: new Queue<Timer>([], (a, b) => a.at - b.at),
+  partial: false
+})
+
+export const startOrder = (a: Task, b: Task): number =>
+  (b.plan.priority ?? 0) - (a.plan.priority ?? 0) || a.sequence - b.sequence
+
+/** The id of the task in this same run whose conversation the plan continues. */
+export const predecessorOf = (state: State, plan: Plan): string | undefined => {
+  const continues = continuesOf(plan)
+  return (continues?.runId ?? state.runId) === state.runId ? continues?.taskId : undefined
+}
+
+export const errorOf = ({ phase }: Task): TaskError | undefined => {
+  if (phase.status !== "blocked") return "error" in phase ? phase.error : undefined
+  return { _tag: "DependencyFailed", message: `It depends on ${quote(phase.dependency)}, which did not complete.` }
+}
+
+const pending: Phase = { status: "pending" }
+
+const enqueue = (task: Task) => {
+  if (task.unmet > 0 || task.queued || task.phase.status !== "pending") return
+  task.queued = true
+  task.lane.ready.push(task)
+}
+
+const satisfy = (task: Task) => {
+  task.unmet--
+  enqueue(task)
+}
+
+const doom = (state: State, task: Task, dependency: string) => {
+  if (task.phase.status === "pending" && !state.doomed.has(task)) state.doomed.set(task, dependency)
+}
+
+const takeWaiters = (waiters: Map<string, Array<Task>>, id: string) => {
+  const tasks = waiters.get(id) ?? []
+  waiters.delete(id)
+  return tasks
+}
+
+const waitFor = (waiters: Map<string, Array<Task>>, id: string, task: Task) => {
+  task.unmet++
+  if (!waiters.get(id)?.push(task)) waiters.set(id, [task])
+}
+
+const laneOf = (state: State, binding: string): Lane => {
+  const lane = state.lanes.get(binding) ?? { binding, ready: new Queue<Task>([], startOrder), live: 0 }
+  state.lanes.set(binding, lane)
+  return lane
+}
+
+/** A dependency may come later in the same commit, so an unknown id is one to wait for. */
+const link = (state: State, task: Task) => {
+  const { byId, unfinished, waiters } = state
+  const hasEnded = (id: string) => {
+    const other = byId.get(id)
+    return other !== undefined && !unfinished.has(other)
+  }
+  for (const id of task.plan.dependsOn ?? []) {
+    if (byId.get(id)?.phase.status === "completed") continue
+    waitFor(waiters.success, id, task)
+    if (hasEnded(id)) doom(state, task, id)
+  }
+  for (const id of task.plan.after ?? []) if (!hasEnded(id)) waitFor(waiters.end, id, task)
+  for (const id of task.plan.afterTree ?? []) if (byId.get(id)?.open !== 0) waitFor(waiters.tree, id, task)
+  const predecessor = predecessorOf(state, task.plan)
+  if (predecessor !== undefined) {
+    if (!hasEnded(predecessor)) waitFor(waiters.end, predecessor, task)
+  } else if (continuesOf(task.plan)) {
+    task.unmet++
+    state.heirs.add(task)
+  }
+}
+
+const create = (state: State, event: EventOf<"task.created" | "task.spawned">) => {
+  const spawn = event.type === "task.spawned" ? event : undefined
+  const parent = spawn && state.byId.get(spawn.parentId)
+  const task: Task = {
+    id: event.taskId,
+    sequence: event.sequence,
+    hasBody: event.hasBody ?? false,
+    plan: event.task,
+    lane: laneOf(state, bindingOf(event.task)),
+    parent,
+    depth: parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0,
+    children: undefined,
+    phase: pending,
+    attempt: 0,
+    carriesOn: false,
+    elapsed: 0,
+    firstStartedAt: undefined,
+    failures: 0,
+    crashes: 0,
+    unmet: 0,
+    open: 1,
+    queued: false
+  }
+  if (parent) {
+    ;(parent.children ??= []).push(task)
+    parent.open++
+  }
+  state.byId.set(task.id, task)
+  state.unfinished.add(task)
+  state.counts.pending++
+  link(state, task)
+  enqueue(task)
+}
+
+const enter = (state: State, task: Task, phase: Phase, now: number) => {
+  const { lane, phase: before } = task
+  task.phase = phase
+  state.counts[before.status]--
+  state.counts[phase.status]++
+  if (phase.status === "running") lane.live++
+  if (before.status === "running") {
+    lane.live--
+    task.elapsed += now - before.since
+  }
+  for (let top = lane.ready.peek(); top && top.phase.status !== "pending"; top = lane.ready.peek()) {
+    top.queued = false
+    lane.ready.pop()
+  }
+  while ((state.timers.peek()?.task.phase.status ?? "waiting") !== "waiting") state.timers.pop()
+}
+
+const finish = (state: State, task: Task, phase: Phase, now: number) => {
+  enter(state, task, phase, now)
+  state.unfinished.delete(task)
+  state.doomed.delete(task)
+  state.heirs.delete(task)
+  const completed = phase.status === "completed"
+  if (!completed && !task.plan.optional) state.partial = true
+  for (const waiter of takeWaiters(state.waiters.success, task.id)) {
+    if (completed) satisfy(waiter)
+    else doom(state, waiter, task.id)
+  }
+  takeWaiters(state.waiters.end, task.id).forEach(satisfy)
+  for (let node: Task | undefined = task; node && --node.open === 0; node = node.parent) {
+    takeWaiters(state.waiters.tree, node.id).forEach(satisfy)
+  }
+}
+
+export const apply = (state: State, event: Event): void => {
+  if (event.type === "task.created" || event.type === "task.spawned") return create(state, event)
+  const task = "taskId" in event && event.taskId !== undefined ? state.byId.get(event.taskId) : undefined
+  if (!task) return
+  const now = event.timestamp
+  switch (event.type) {
+    case "task.started":
+      task.attempt = event.attempt
+      task.firstStartedAt ??= now
+      if (!task.carriesOn) task.elapsed = 0
+      return enter(state, task, { status: "running", start: event.sequence, since: now }, now)
+    case "task.requeued":
+      task.carriesOn = event.reason === "answered" || event.reason === "drained"
+      task.crashes = event.reason === "replay" ? task.crashes + 1 : 0
+      enter(state, task, pending, now)
+      return enqueue(task)
+    case "task.retrying":
+      task.failures++
+      enter(state, task, { status: "waiting", until: event.at, error: event.error }, now)
+      return state.timers.push({ task, at: event.at })
+    case "task.suspended":
+      return enter(state, task, { status: "suspended", error: event.error }, now)
+    case "task.interrupted":
+      return enter(state, task, { status: "needs_reconciliation", error: event.error }, now)
+    case "task.completed":
+      return finish(state, task, { status: "completed", output: event.sequence }, now)
+    case "task.failed":
+      return finish(state, task, { status: "failed", error: event.error }, now)
+    case "task.blocked":
+      return finish(state, task, { status: "blocked", dependency: event.dependency }, now)
+    case "task.cancelled":
+      return finish(state, task, { status: "cancelled" }, now)
+    case "agent.inherited":
+      state.heirs.delete(task)
+      return satisfy(task)
+    case "model.replied":
+    case "tool.finished":
+      task.crashes = 0
+  }
+}

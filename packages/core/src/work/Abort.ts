@@ -1,0 +1,56 @@
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+
+/** An `AbortSignal` that is made only if someone asks for it, as most tasks never do. */
+export class Abort {
+  /** The milliseconds that an interrupted handler waits for its promise. */
+  grace: number
+  private reason: Error | undefined
+  private controller: AbortController | undefined
+  private readonly children = new Set<Abort>()
+
+  constructor(grace: number) {
+    this.grace = grace
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController()
+    if (this.reason) this.controller.abort(this.reason)
+    return this.controller.signal
+  }
+
+  abort(reason: Error, grace = this.grace): void {
+    this.reason ??= reason
+    this.grace = Math.min(this.grace, grace)
+    this.controller?.abort(this.reason)
+    for (const child of this.children) child.abort(reason, grace)
+  }
+
+  /** Runs `work` for at most `millis`. Then its signal aborts, it is interrupted, and this fails once it has stopped. */
+  within<A, E, R, Late extends Error>(
+    millis: number | undefined,
+    late: () => Late,
+    work: (abort: Abort) => Effect.Effect<A, E, R>
+  ): Effect.Effect<A, E | Late, R> {
+    if (millis === undefined) return work(this)
+    if (millis <= 0) return Effect.failSync(late)
+    const child = new Abort(this.grace)
+    const expire = () => {
+      const error = late()
+      child.abort(error, millis)
+      return Effect.fail(error)
+    }
+    return Effect.acquireUseRelease(
+      Effect.suspend(() => {
+        this.children.add(child)
+        return Effect.fork(Effect.interruptible(work(child)))
+      }),
+      (fiber) =>
+        Effect.flatMap(Effect.timeoutOption(Fiber.await(fiber), millis), (exit): Effect.Effect<A, E | Late> =>
+          Option.getOrElse(exit, expire)
+        ),
+      (fiber) => Effect.map(Fiber.interrupt(fiber), () => this.children.delete(child))
+    )
+  }
+}

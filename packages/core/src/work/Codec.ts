@@ -1,0 +1,76 @@
+import * as Either from "effect/Either"
+import * as JSONSchema from "effect/JSONSchema"
+import * as ParseResult from "effect/ParseResult"
+import * as Schema from "effect/Schema"
+import type * as SchemaAST from "effect/SchemaAST"
+import { InvalidValue } from "../domain/TaskErrors.ts"
+import * as Value from "../domain/Value.ts"
+
+export type AnySchema = Schema.Schema<any, any>
+
+export const memoize = <Key extends object, A>(make: (key: Key) => A): ((key: Key) => A) => {
+  const made = new WeakMap<Key, A>()
+  return (key) => {
+    const value = made.get(key) ?? make(key)
+    made.set(key, value)
+    return value
+  }
+}
+
+export const showIssue = (path: ReadonlyArray<PropertyKey>, message: string): string =>
+  `${path.length > 0 ? `${path.map(String).join(".")}: ` : ""}${message.length > 300 ? `${message.slice(0, 300)}…` : message}`
+
+/** The first few problems, each with its path. */
+export const explain = (error: ParseResult.ParseError): string => {
+  const issues = ParseResult.ArrayFormatter.formatErrorSync(error).map(({ message, path }) => showIssue(path, message))
+  return [...new Set(issues)].slice(0, 10).join("; ")
+}
+
+const all: SchemaAST.ParseOptions = { errors: "all" }
+
+/** For options, where a misspelt name must not pass in silence. */
+export const exact: SchemaAST.ParseOptions = { errors: "all", onExcessProperty: "error" }
+
+const codecOf = memoize((schema: AnySchema) => ({
+  encode: Schema.encodeUnknownEither(schema, all),
+  decode: Schema.decodeUnknownEither(schema, all)
+}))
+
+const orThrow = (result: Either.Either<unknown, ParseResult.ParseError>, subject: string) =>
+  Either.getOrThrowWith(
+    result,
+    (error) => new InvalidValue({ message: `${subject} does not fit its Schema: ${explain(error)}` })
+  )
+
+/** The form in which a value is stored. Throws `InvalidValue`, as do the others here. */
+export const toEncoded = (schema: AnySchema | undefined, value: unknown, subject: string): unknown =>
+  schema ? orThrow(codecOf(schema).encode(value), subject) : value
+
+export const encode = (schema: AnySchema | undefined, value: unknown, subject: string): Value.Encoded =>
+  Value.encode(toEncoded(schema, value, subject), subject)
+
+export const fromEncoded = (schema: AnySchema | undefined, encoded: unknown, subject: string): unknown => {
+  if (!schema) return encoded
+  const { decode } = codecOf(schema)
+  const result = decode(encoded)
+  // An undefined value is stored as null.
+  return orThrow(
+    encoded === null ? Either.orElse(result, (error) => Either.mapLeft(decode(undefined), () => error)) : result,
+    subject
+  )
+}
+
+export const decode = (schema: AnySchema | undefined, text: string, subject: string): unknown =>
+  fromEncoded(schema, Value.decode(text), subject)
+
+export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown> => {
+  const { $schema: _, ...jsonSchema } = JSONSchema.make(schema)
+  return jsonSchema
+})
+
+/** For the functions here and in `Value`, which throw only `InvalidValue` unless a user's Schema or getter throws. */
+export const attempt = <A>(run: () => A): Either.Either<A, InvalidValue> =>
+  Either.try({
+    try: run,
+    catch: (thrown) => (thrown instanceof InvalidValue ? thrown : new InvalidValue({ message: String(thrown) }))
+  })

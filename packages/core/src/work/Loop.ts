@@ -1,0 +1,215 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import { quote } from "../domain/Limits.ts"
+import { callsOf, type Message, text, type ToolCallPart } from "../domain/Message.ts"
+import { ContextOverflow } from "../domain/ModelErrors.ts"
+import type { Policy } from "../domain/Policy.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { InvalidOutput, OutputUnverified, PolicyViolation, StepLimitExceeded } from "../domain/TaskErrors.ts"
+import { Model, type Request } from "../ports/Model.ts"
+import type { Abort } from "./Abort.ts"
+import { instructionsOf, outputOf } from "./Answer.ts"
+import type { AnyAgent, AnyTool, Verdict } from "./Bindings.ts"
+import * as Codec from "./Codec.ts"
+import { callModel, type ModelCall } from "./ModelCall.ts"
+import { Halt } from "./Session.ts"
+import type { Thread } from "./Thread.ts"
+import * as ToolCall from "./ToolCall.ts"
+import { parametersOf } from "./ToolSchema.ts"
+import * as Transcript from "./Transcript.ts"
+import * as Window from "./Window.ts"
+
+/** An agent at work on one thread. */
+export interface Loop {
+  readonly agent: AnyAgent
+  readonly thread: Thread
+  readonly input: unknown
+  readonly policy: Policy
+  readonly abort: Abort
+  /** The agent's tools that the policy allows. */
+  readonly tools: ReadonlyMap<string, AnyTool>
+}
+
+const defaults = { maxSteps: 20, maxOutputAttempts: 3, maxVerifyAttempts: 3, maxResultLength: 50_000 }
+
+const answerNow = Transcript.said([text("You can call no more tools. Give your final answer now, from what you have.")])
+
+const allows = (names: ReadonlyArray<string> | undefined, name: string) => names?.includes(name) ?? true
+
+const modelOf = ({ agent, policy }: Loop) =>
+  Effect.gen(function* () {
+    const model = agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
+    if (!model)
+      return yield* new InvalidInput({ message: "There is no model to call. Provide a Model layer, or pass `model`." })
+    if (allows(policy.models, model.id)) return model
+    const allowed = policy.models?.map(quote).join(", ") || "none"
+    return yield* new PolicyViolation({
+      message: `The policy does not allow the model ${quote(model.id)}. It allows: ${allowed}.`
+    })
+  })
+
+const messagesOf = ({ thread, tools }: Loop) =>
+  Transcript.messagesOf(thread.turns, (result) =>
+    Transcript.cut(result, tools.get(result.name)?.maxResultLength ?? defaults.maxResultLength)
+  )
+
+const fit = (
+  loop: Loop,
+  messages: ReadonlyArray<Message>,
+  maxTokens: number
+): Effect.Effect<ReadonlyArray<Message>, unknown> => {
+  const { abort, agent, thread } = loop
+  const { window } = agent
+  if (Window.tokensIn(messages) <= maxTokens) return Effect.succeed(messages)
+  if (!window)
+    return Effect.succeed(
+      Window.keepLatest(messages, thread.task?.role === "user" ? thread.task : undefined, maxTokens)
+    )
+  return Effect.map(
+    thread.session.handle(ownerOf(thread, "window"), abort, { maxTokens }, (context) => window(messages, context)),
+    (kept) => Transcript.messagesOf(Transcript.appendMessages([], kept))
+  )
+}
+
+/** Names a hook's call at this point of the thread, the same in every attempt. */
+const ownerOf = (thread: Thread, hook: string) =>
+  `${thread.id === undefined ? "" : `${thread.id}/`}${hook}-${thread.turns.length}`
+
+const requestOf = ({ agent, policy, thread, tools }: Loop, model: Model, last: boolean): Omit<Request, "messages"> => {
+  const { attempt, bench } = thread.session
+  const { onToken } = bench
+  const { runId, scope } = attempt.run
+  return {
+    instructions: instructionsOf(agent),
+    tools: last
+      ? []
+      : [...tools].map(([name, tool]) => ({ name, description: tool.description, parameters: parametersOf(tool) })),
+    // The provider never asks before it runs a tool, so one that needs approval is not offered.
+    providerTools: last
+      ? []
+      : (agent.providerTools ?? []).filter(
+          ({ name }) => allows(policy.tools, name) && !policy.needsApproval?.includes(name)
+        ),
+    maxOutputTokens: model.maxOutputTokens,
+    outputSchema: agent.output && Codec.jsonSchemaOf(agent.output),
+    onText:
+      onToken && ((piece) => void Either.try(() => onToken({ scope, runId, taskId: attempt.taskId, text: piece })))
+  }
+}
+
+/** Asks for the next reply. If the model finds the conversation too long, it gets half, for as long as that shortens it. */
+const takeStep = (loop: Loop, model: Model, last: boolean) =>
+  Effect.gen(function* () {
+    const { agent, thread } = loop
+    const base = requestOf(loop, model, last)
+    const fixed = Window.tokensInText(base.instructions + JSON.stringify(base.tools))
+    const nudge = last && (loop.tools.size > 0 || agent.providerTools?.length) ? [answerNow] : []
+    const isFinal: ModelCall["isFinal"] = (message, finish) => Either.isRight(outputOf(agent, message, finish))
+    // A model may learn its window together with its price.
+    yield* model.price?.(0) ?? Effect.void
+    const room = (model.contextWindow ?? Infinity) - model.maxOutputTokens - fixed
+    let refused: { readonly tokens: number; readonly error: ContextOverflow } | undefined
+    while (true) {
+      const kept = yield* fit(loop, messagesOf(loop), Math.min(room, thread.room))
+      const tokens = Window.tokensIn(kept)
+      if (refused && tokens >= refused.tokens) return yield* refused.error
+      const request = { ...base, messages: [...kept, ...nudge] }
+      const outcome = yield* Effect.either(
+        callModel(thread, { model, request, inputTokens: fixed + tokens + Window.tokensIn(nudge), isFinal })
+      )
+      if (Either.isRight(outcome)) return
+      if (!(outcome.left instanceof ContextOverflow)) return yield* Effect.fail(outcome.left)
+      refused = { tokens, error: outcome.left }
+      thread.room = Math.floor(tokens / 2)
+    }
+  })
+
+/** Gives each call a result, or halts if one must wait. A failure waits for the calls beside it, which may be in flight. */
+const answerCalls = (loop: Loop, calls: ReadonlyArray<ToolCallPart>, results: ReadonlyMap<string, unknown>) =>
+  Effect.gen(function* () {
+    const outcomes = yield* Effect.forEach(calls, (call) => Effect.either(ToolCall.advance(loop, call)), {
+      // One call runs in this fiber, so that its receipt shares a commit with the next reservation.
+      concurrency: calls.length > 1 ? "unbounded" : 1
+    })
+    yield* Either.all(outcomes)
+    if (calls.some(({ id }) => !results.has(id))) return yield* Effect.fail(new Halt({ move: { _tag: "Suspend" } }))
+  })
+
+const verify = (
+  { abort, agent, input, thread }: Loop,
+  output: unknown
+): Effect.Effect<Verdict | undefined, unknown> => {
+  const hook = agent.verify
+  if (!hook) return Effect.succeed({ status: "accepted" })
+  return thread.session.handle(ownerOf(thread, "verify"), abort, { input }, (context) => hook(output, context))
+}
+
+/** Accepts a reply that has no calls, or tells the model what is wrong with it. */
+const judge = (loop: Loop, { finish, step }: NonNullable<Thread["open"]>) =>
+  Effect.gen(function* () {
+    const { agent, thread } = loop
+    const output = outputOf(agent, step.message, finish)
+    if (Either.isLeft(output)) {
+      yield* thread.prompt("output", [text(`${output.left} Answer again, in full.`)])
+      if (thread.counts.output < (agent.maxOutputAttempts ?? defaults.maxOutputAttempts)) return Option.none()
+      return yield* new InvalidOutput({
+        message: `The model gave no usable answer in ${thread.counts.output} tries. It was last told: ${output.left}`
+      })
+    }
+    const verdict = yield* verify(loop, output.right)
+    if (verdict?.status === "accepted") return Option.some(output.right)
+    if (verdict?.status !== "rejected") {
+      const reason =
+        verdict?.status === "inconclusive"
+          ? (verdict.reason ?? "It gave no reason.")
+          : 'It must return { status: "accepted" | "rejected" | "inconclusive" }.'
+      return yield* new OutputUnverified({ message: `verify could not tell whether the output is good. ${reason}` })
+    }
+    yield* thread.prompt("verify", [
+      text(`Your answer was checked and rejected: ${verdict.feedback}\nAnswer again, in full.`)
+    ])
+    if (thread.counts.verify < (agent.maxVerifyAttempts ?? defaults.maxVerifyAttempts)) return Option.none()
+    return yield* new OutputUnverified({
+      message: `verify rejected ${thread.counts.verify} answers, the last with: ${verdict.feedback}`
+    })
+  })
+
+const cutOff = "The call was not run, because your reply was cut off by the output token limit. Try again with less."
+
+/** Carries a thread on from wherever it stands, until the agent has an accepted output. */
+export const converse = (start: Omit<Loop, "tools">): Effect.Effect<unknown, unknown> =>
+  Effect.gen(function* () {
+    const { agent, policy, thread } = start
+    const loop: Loop = {
+      ...start,
+      tools: new Map(Object.entries(agent.tools ?? {}).filter(([name]) => allows(policy.tools, name)))
+    }
+    const maxSteps = Math.min(agent.maxSteps ?? defaults.maxSteps, policy.maxSteps ?? Infinity)
+    let stopped = false
+    while (true) {
+      const { counts, open } = thread
+      const calls = open ? callsOf(open.step.message) : []
+      if (open && calls.length > 0) {
+        const left = calls.filter(({ id }) => !open.step.results.has(id))
+        const tooLate = (stopped || counts.steps >= maxSteps) && !left.some(({ id }) => thread.receipts.has(id))
+        const refusal =
+          open.finish === "length" ? cutOff : tooLate ? "The call was not run: no more tools are allowed." : undefined
+        if (refusal === undefined) yield* answerCalls(loop, left, open.step.results)
+        else for (const call of left) yield* thread.finishCall(call, true, [text(refusal)])
+        stopped ||=
+          agent.stopWhen?.({ steps: counts.steps, tools: calls.map(({ name }) => name), messages: messagesOf(loop) }) ??
+          false
+      } else if (open && open.finish !== "paused") {
+        const output = yield* judge(loop, open)
+        if (Option.isSome(output)) return output.value
+      }
+      // A message that was accepted always gets a reply, even past the limit.
+      if (counts.steps >= maxSteps && !thread.hasNews) {
+        return yield* new StepLimitExceeded({
+          message: `The agent had no accepted answer after ${counts.steps} steps. Raise maxSteps, or narrow the task.`
+        })
+      }
+      yield* takeStep(loop, yield* modelOf(loop), stopped || counts.steps + 1 >= maxSteps)
+    }
+  })

@@ -1,0 +1,95 @@
+import type { DurationInput } from "effect/Duration"
+import type { Prompt } from "../domain/Message.ts"
+import type { Window } from "../domain/Policy.ts"
+import type { TaskError } from "../domain/TaskErrors.ts"
+
+/** What tasks may do. Where several policies apply, the narrowest wins. */
+export interface Policy {
+  /** The only tools that may be offered, by name. */
+  readonly tools?: ReadonlyArray<string> | undefined
+  /** The only models that may be called, by id. */
+  readonly models?: ReadonlyArray<string> | undefined
+  /** Tools whose every call needs approval, by name. */
+  readonly needsApproval?: ReadonlyArray<string> | undefined
+  readonly maxSteps?: number | undefined
+  /** A moment, or the time from the start of the run. On a binding it counts from each task's first start. */
+  readonly deadline?: Date | DurationInput | undefined
+}
+
+/** What may be spent. Where several budgets apply, the narrowest wins. */
+export interface Budget {
+  readonly usd?: number | undefined
+  readonly tokens?: number | undefined
+  readonly modelCalls?: number | undefined
+}
+
+/** A budget that outlives a run, such as a user's day. Runs that name the same key and window share it. */
+export interface SharedBudget {
+  readonly key: string
+  readonly limit: Budget
+  /** The UTC period after which it starts again. Without one it never does. */
+  readonly window?: Window | undefined
+  /** The fraction of the limit at which one `budget.warned` event is journaled. */
+  readonly warnAt?: number | undefined
+}
+
+/** Backs off by `delay * factor ** failures`, up to `maxDelay`, less a random part of up to a fifth. */
+export interface Retry<While = ReadonlyArray<string>> {
+  /** Includes the first. Defaults to 1. */
+  readonly attempts?: number | undefined
+  /** Defaults to 500 ms. */
+  readonly delay?: DurationInput | undefined
+  /** Defaults to 2. */
+  readonly factor?: number | undefined
+  /** Defaults to a minute, or to `delay` if that is longer. */
+  readonly maxDelay?: DurationInput | undefined
+  /** The error tags to retry. By default all are, except refusals and budget or policy errors. */
+  readonly while?: While | undefined
+  /** Starts an agent's conversation again, instead of carrying it on. */
+  readonly fresh?: boolean | undefined
+}
+
+/** A binding is code, so its `while` may also be a function. */
+export type BindingRetry = Retry<ReadonlyArray<string> | ((error: TaskError) => boolean)>
+
+export interface TaskOptions {
+  /** Tasks that must complete first. If one doesn't, this task is blocked. */
+  readonly dependsOn?: ReadonlyArray<string> | undefined
+  /** Tasks that must end first, in any way. */
+  readonly after?: ReadonlyArray<string> | undefined
+  /** Like `after`, for these tasks and everything that they spawn, at any depth. */
+  readonly afterTree?: ReadonlyArray<string> | undefined
+  readonly group?: string | undefined
+  /** Ready tasks start by highest priority, then in creation order. Defaults to 0. */
+  readonly priority?: number | undefined
+  /** Bounds one attempt, not counting the time that it is suspended. */
+  readonly timeout?: DurationInput | undefined
+  /** Each field replaces the same one of the binding's `retry`. */
+  readonly retry?: Retry | undefined
+  /** `safe` lets the task run again by itself after a crash. Defaults to `manual`. */
+  readonly replay?: "safe" | "manual" | undefined
+  /** Its failure doesn't make the run `partial`. */
+  readonly optional?: boolean | undefined
+}
+
+export interface AgentWork<Name = string> {
+  readonly agent: Name
+  readonly prompt: Prompt
+  /** Starts from the conversation of this task, in this run or another of the scope, once it has ended. */
+  readonly continues?: { readonly taskId: string; readonly runId?: string | undefined } | undefined
+  readonly reducer?: undefined
+}
+
+export interface ReducerWork<Name = string> {
+  readonly reducer: Name
+  readonly agent?: undefined
+}
+
+/** A task to spawn. With `key` its id is `<parent id>/<key>`. It names its dependencies by whole id. */
+export type SpawnRequest = (AgentWork | ReducerWork) &
+  ({ readonly key: string; readonly id?: undefined } | { readonly id: string; readonly key?: undefined }) &
+  TaskOptions & {
+    readonly input?: unknown
+    /** Keeps the spawner's depth, so that a chain of these can be any length. */
+    readonly continuation?: boolean | undefined
+  }

@@ -1,0 +1,140 @@
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { formatBytes, formatCount, Limits, quote } from "../domain/Limits.ts"
+import { Prompt } from "../domain/Message.ts"
+import { Continues, type NewTask, optionFields, type Plan } from "../domain/Task.ts"
+import * as Time from "../domain/Time.ts"
+import * as Value from "../domain/Value.ts"
+import * as Codec from "./Codec.ts"
+import type { Workbench } from "./Workbench.ts"
+
+/** Tasks as users gave them, made ready to store. With any fault, none of them may be. */
+export interface Planned {
+  readonly tasks: ReadonlyArray<NewTask>
+  readonly faults: ReadonlyArray<string>
+  readonly malformed: ReadonlySet<string>
+}
+
+const text = Schema.optional(Schema.String)
+
+const decodeTask = Schema.decodeUnknownEither(
+  Schema.Struct({
+    id: text,
+    key: text,
+    continuation: Schema.optional(Schema.Boolean),
+    agent: text,
+    prompt: Schema.optional(Prompt),
+    continues: Schema.optional(Continues),
+    reducer: text,
+    input: Schema.optional(Schema.Unknown),
+    ...optionFields(Time.Input)
+  }),
+  Codec.exact
+)
+
+type Given = Either.Either.Right<ReturnType<typeof decodeTask>>
+
+/** Why a scope, a run id or a task id can't be used, if it can't. */
+export const idFault = (id: unknown): string | undefined => {
+  if (typeof id !== "string") return id === undefined ? "is missing" : "is not a string"
+  if (id.length <= Limits.idLength) return undefined
+  return `is ${formatCount(id.length)} characters long, and the limit is ${formatCount(Limits.idLength)}`
+}
+
+const idOf = (given: unknown, parentId: string | undefined): Either.Either<string, string> => {
+  if (!Predicate.isRecord(given)) return Either.left("it is not an object")
+  const { id, key } = given
+  if (key !== undefined) {
+    if (parentId === undefined) return Either.left("only a spawn has a key; give it an id")
+    if (id !== undefined) return Either.left("it has both a key and an id")
+    if (typeof key !== "string" || key === "") return Either.left("its key must be a string that is not empty")
+    if (key.includes("/")) return Either.left(`its key ${quote(key)} contains "/"`)
+  } else if (id === undefined && parentId !== undefined) return Either.left("it has no key")
+  const whole = key === undefined ? id : `${parentId}/${key}`
+  const fault = idFault(whole)
+  return fault === undefined ? Either.right(String(whole)) : Either.left(`its id ${fault}`)
+}
+
+const planOf = ({
+  agent,
+  continuation: _c,
+  continues,
+  id: _i,
+  input: _n,
+  key: _k,
+  prompt,
+  reducer,
+  ...options
+}: Given) => {
+  if (agent !== undefined && reducer === undefined) {
+    return prompt === undefined
+      ? "it names an agent, so it needs a prompt"
+      : ({ agent, continues, ...options } satisfies Plan)
+  }
+  if (agent !== undefined || reducer === undefined) return "it must name either an agent or a reducer"
+  if (prompt !== undefined || continues !== undefined) return "only an agent's task has a prompt or continues another"
+  return { reducer, ...options } satisfies Plan
+}
+
+const bodyOf = (bench: Workbench, plan: Plan, given: Given) => {
+  const [kind, name, bindings] =
+    "agent" in plan
+      ? (["agent", plan.agent, bench.agents] as const)
+      : (["reducer", plan.reducer, bench.reducers] as const)
+  const binding = bindings.get(name)
+  if (!binding) {
+    const known = [...bindings.keys()].map(quote).join(", ") || "none"
+    return Either.left(`there is no ${kind} named ${quote(name)} (the definition has ${known})`)
+  }
+  if (given.prompt === undefined && given.input === undefined && !binding.input) return Either.right(undefined)
+  const encoded = Codec.attempt((): Value.Encoded => {
+    const input = Codec.toEncoded(binding.input, given.input, "input")
+    const fields = Object.entries({ prompt: given.prompt, input })
+      .filter(([, value]) => value !== undefined)
+      .map(([field, value]) => ({ field, ...Value.encode(value, field) }))
+    return {
+      text: `{${fields.map(({ field, text }) => `"${field}":${text}`).join(",")}}`,
+      size: fields.reduce((sum, { size }) => sum + size, 0)
+    }
+  })
+  return Either.mapLeft(encoded, ({ message }) => message.replace(/\.$/, ""))
+}
+
+const lengthOf = (ids: ReadonlyArray<string> = []) => ids.reduce((sum, id) => sum + id.length + 1, 0)
+
+/** Checks the shape, the binding and the content of each task. `alongside` is the size of an output stored with them. */
+export const plan = (bench: Workbench, list: unknown, parentId?: string, alongside = 0): Planned => {
+  const tasks: Array<NewTask> = []
+  const faults: Array<string> = []
+  const malformed = new Set<string>()
+  const rejected = (fault: string): Planned => ({ tasks: [], faults: [...faults, fault], malformed })
+  if (!Array.isArray(list)) return rejected("The tasks must be an array.")
+  if (list.length > Limits.tasks) {
+    return rejected(`There are ${formatCount(list.length)} tasks, and the limit is ${formatCount(Limits.tasks)}.`)
+  }
+  let size = alongside
+  for (const [index, raw] of list.entries()) {
+    const id = idOf(raw, parentId)
+    const name = () => (Either.isRight(id) ? `Task ${quote(id.right)}` : `The task at index ${index}`)
+    const given = Either.flatMap(id, () => Either.mapLeft(decodeTask(raw), Codec.explain))
+    const shape = Either.isRight(given) ? planOf(given.right) : given.left
+    if (typeof shape === "string" || Either.isLeft(id) || Either.isLeft(given)) {
+      faults.push(`${name()}: ${shape}.`)
+      if (Either.isRight(id)) malformed.add(id.right)
+      continue
+    }
+    const content = bodyOf(bench, shape, given.right)
+    if (Either.isLeft(content)) faults.push(`${name()}: ${content.left}.`)
+    const body = Either.getOrUndefined(content)
+    tasks.push({ id: id.right, plan: shape, body: body?.text, continuation: given.right.continuation })
+    size += (body?.size ?? 0) + id.right.length + (shape.group?.length ?? 0)
+    size += lengthOf(shape.dependsOn) + lengthOf(shape.after) + lengthOf(shape.afterTree)
+    if (size > Limits.graphBytes) {
+      return rejected(
+        `Together they hold at least ${formatBytes(size)}, and the limit is ${formatBytes(Limits.graphBytes)}.`
+      )
+    }
+  }
+  return { tasks, faults, malformed }
+}

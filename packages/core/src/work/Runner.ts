@@ -1,0 +1,96 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { Attempt } from "../domain/Attempt.ts"
+import { InvalidGraph } from "../domain/RunErrors.ts"
+import { bindingOf, type Content } from "../domain/Task.ts"
+import { PolicyViolation, TaskTimeout, toTaskError } from "../domain/TaskErrors.ts"
+import * as Time from "../domain/Time.ts"
+import * as Value from "../domain/Value.ts"
+import { least } from "../machine/Narrow.ts"
+import type { AnyBinding } from "./Bindings.ts"
+import * as Codec from "./Codec.ts"
+import { moveFor } from "./Failure.ts"
+import { contained } from "./Handler.ts"
+import { agentJob, type Done, type Job, reducerJob } from "./Jobs.ts"
+import * as Planner from "./Planner.ts"
+import type { Port } from "./Port.ts"
+import { type Session, traced } from "./Session.ts"
+import * as Sessions from "./Sessions.ts"
+import { bindingNamed, type Workbench } from "./Workbench.ts"
+
+/** Runs the job until the task's timeout or the policy's deadline, whichever is first. */
+const workInTime = ({ attempt, port }: Session, job: Job, began: number) => {
+  const { deadline, elapsed, plan } = attempt
+  if (plan.timeout === undefined && deadline === undefined) return job.work(port.abort)
+  const timeout = plan.timeout === undefined ? undefined : Time.millis(plan.timeout)
+  const end = least(deadline, timeout === undefined ? undefined : began + timeout - elapsed) ?? 0
+  const late = () =>
+    end === deadline
+      ? new PolicyViolation({ message: `The policy's deadline, ${new Date(end).toISOString()}, has passed.` })
+      : new TaskTimeout({ message: `The attempt ran longer than the task's timeout of ${Time.show(timeout ?? 0)}.` })
+  return Effect.flatMap(Clock.currentTimeMillis, (now) => port.abort.within(end - now, late, job.work))
+}
+
+/** Stores the output with its spawns. It gives the messages that an agent must read first, if there are any. */
+const complete = ({ attempt, bench, port }: Session, binding: AnyBinding, done: Done) =>
+  Effect.suspend((): Effect.Effect<ReadonlyArray<number> | void, InvalidGraph> => {
+    const output = Codec.encode(binding.output, done.output, "output")
+    const { faults, tasks: spawns } = Planner.plan(bench, done.spawns, attempt.taskId, output.size)
+    if (faults.length > 0) return new InvalidGraph({ faults })
+    const move = { _tag: "Complete", output: output.text, spawns } as const
+    // Only spawns or an unread message can turn a completion down.
+    if (spawns.length === 0 && "reducer" in attempt.plan) return port.post(move)
+    return Effect.flatMap(port.ask(move), (reply) => {
+      if (reply._tag === "BadSpawns") return new InvalidGraph({ faults: reply.faults })
+      return Effect.succeed(reply._tag === "Messages" ? reply.sequences : undefined)
+    })
+  })
+
+const spanOf = ({ attempt, plan, run, taskId }: Attempt) => ({
+  attributes: {
+    ...("agent" in plan && { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": plan.agent }),
+    "swarm.scope": run.scope,
+    "swarm.run.id": run.runId,
+    "swarm.task.id": taskId,
+    "swarm.task.attempt": attempt
+  }
+})
+
+const perform = (session: Session, binding: AnyBinding, input: unknown, content: Content) => {
+  const { attempt, bench } = session
+  const name = "agent" in attempt.plan ? `invoke_agent ${attempt.plan.agent}` : `reduce ${attempt.plan.reducer}`
+  return Effect.gen(function* () {
+    const began = yield* Clock.currentTimeMillis
+    const job =
+      "execute" in binding ? reducerJob(session, binding, input) : yield* agentJob(session, binding, input, content)
+    while (true) {
+      const unread = yield* complete(session, binding, yield* workInTime(session, job, began))
+      if (!unread) return
+      yield* job.hear(unread)
+    }
+  }).pipe(
+    traced(bench, name, () => spanOf(attempt)),
+    contained,
+    Effect.catchAll((failure) => Effect.flatMap(moveFor(session, binding, input, failure), session.port.post))
+  )
+}
+
+/** Runs one attempt, and tells its run how it ended. Nothing that user code does makes it fail. */
+export const run = (bench: Workbench, attempt: Attempt, port: Port): Effect.Effect<void> => {
+  const wanted = [attempt.content, attempt.context].filter((sequence) => sequence !== undefined)
+  return Effect.flatMap(port.bodies(wanted), (bodies) => {
+    const bodyAt = (sequence: number | undefined) =>
+      sequence === undefined ? undefined : bodies[wanted.indexOf(sequence)]
+    const ready = Codec.attempt(() => {
+      const binding = bindingNamed(bench, bindingOf(attempt.plan))
+      if (!binding) throw new Error(`The definition has no binding named ${bindingOf(attempt.plan)}.`)
+      const content = Value.decode<Content>(bodyAt(attempt.content) ?? "{}")
+      const stored = bodyAt(attempt.context)
+      const context = stored === undefined ? undefined : Codec.decode(bench.context, stored, "The run's context")
+      const input = Codec.fromEncoded(binding.input, content.input, "input")
+      return perform(Sessions.open(bench, attempt, port, context), binding, input, content)
+    })
+    return Either.getOrElse(ready, (error) => port.post({ _tag: "Fail", error: toTaskError(error), cleanUp: [] }))
+  })
+}

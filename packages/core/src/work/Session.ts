@@ -1,0 +1,52 @@
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import type * as Tracer from "effect/Tracer"
+import type { Attempt } from "../domain/Attempt.ts"
+import type { Move, Reply, Report } from "../domain/Command.ts"
+import type { ToolCallPart } from "../domain/Message.ts"
+import { BudgetExceeded, PriceUnknown } from "../domain/TaskErrors.ts"
+import type { Abort } from "./Abort.ts"
+import type { Handled, TaskContext } from "./Bindings.ts"
+import type { Port } from "./Port.ts"
+import type { Workbench } from "./Workbench.ts"
+
+/** One attempt at work: what it was told, and what its parts share. */
+export interface Session {
+  readonly bench: Workbench
+  readonly attempt: Attempt
+  readonly port: Port
+  /** Calls a handler with a context of its own. `owner` keeps its nested conversations apart from other handlers'. */
+  readonly handle: <A, Extra extends object>(
+    owner: string,
+    abort: Abort,
+    extra: Extra,
+    handler: (context: TaskContext & Extra) => Handled<A, any>
+  ) => Effect.Effect<A, unknown>
+  /** The ids of tool calls that started and have not finished, among those that are not idempotent, and their threads. */
+  readonly inDoubt: Map<string, string | undefined>
+  /** Counts a call toward its tool's `maxCalls`, and says whether there was room for it. */
+  readonly claimCall: (call: ToolCallPart, maxCalls: number) => boolean
+}
+
+/** Ends the attempt without ending its task. It never passes through user code. */
+export class Halt extends Data.TaggedClass("Halt")<{ readonly move: Extract<Move, { _tag: "Suspend" | "Yield" }> }> {}
+
+export const report = (session: Session, draft: Report): Effect.Effect<void> =>
+  session.port.post({ _tag: "Report", draft })
+
+/** The failure for a reply that did not admit a call. */
+export const refusalOf = (reply: Reply): Effect.Effect<never, Halt | BudgetExceeded | PriceUnknown> => {
+  if (reply._tag === "Draining") return Effect.fail(new Halt({ move: { _tag: "Yield" } }))
+  if (reply._tag === "OverBudget") return Effect.fail(new BudgetExceeded({ message: reply.message }))
+  if (reply._tag === "Unpriced") return Effect.fail(new PriceUnknown({ message: reply.message }))
+  return Effect.dieMessage(`A call got the reply ${reply._tag}`)
+}
+
+export const traced =
+  (bench: Workbench, name: string, options: () => Tracer.SpanOptions) =>
+  <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+    bench.tracing === "off" ? effect : Effect.withSpan(effect, name, { ...options(), captureStackTrace: false })
+
+/** Adds prompts, arguments or results to the current span, if the definition asks for them. */
+export const traceContent = (bench: Workbench, attribute: string, content: () => string): Effect.Effect<void> =>
+  bench.tracing === "content" ? Effect.annotateCurrentSpan(attribute, content()) : Effect.void

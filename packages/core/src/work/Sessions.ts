@@ -1,0 +1,57 @@
+import * as Effect from "effect/Effect"
+import type * as Runtime from "effect/Runtime"
+import type { Attempt } from "../domain/Attempt.ts"
+import type { Abort } from "./Abort.ts"
+import type { TaskContext } from "./Bindings.ts"
+import { invoke } from "./Handler.ts"
+import { Nested } from "./Nested.ts"
+import type { Port } from "./Port.ts"
+import type { Session } from "./Session.ts"
+import type { Workbench } from "./Workbench.ts"
+
+/** A call counts toward `maxCalls` from when it is gated or run, unless it is then denied. */
+const countedCalls = ({ receipts }: Attempt, tool: string) =>
+  receipts
+    .filter((receipt) => receipt.tool === tool && receipt.verdict?.approved !== false)
+    .filter(({ dispatched, stage }) => dispatched || stage._tag !== "Finished")
+    .map(({ toolCallId }) => toolCallId)
+
+export const open = (bench: Workbench, attempt: Attempt, port: Port, context: unknown): Session => {
+  const counted = new Map<string, Set<string>>()
+
+  const contextOf = (abort: Abort, nested: () => Nested): TaskContext => ({
+    scope: attempt.run.scope,
+    runId: attempt.run.runId,
+    taskId: attempt.taskId,
+    attempt: attempt.attempt,
+    context,
+    get signal() {
+      return abort.signal
+    },
+    generate: ({ instructions, model, output, prompt }) => nested().run({ instructions, model, output }, prompt),
+    runAgent: (agent, { input, prompt }) => nested().run(agent, prompt, input)
+  })
+
+  const session: Session = {
+    bench,
+    attempt,
+    port,
+    inDoubt: new Map(),
+    handle: (owner, abort, extra, handler) =>
+      Effect.flatMap(Effect.runtime(), (runtime: Runtime.Runtime<never>) => {
+        let nested: Nested | undefined
+        const base = contextOf(abort, () => (nested ??= new Nested(session, owner, abort, runtime)))
+        return Effect.ensuring(
+          invoke(() => handler(Object.assign(base, extra)), abort),
+          Effect.suspend(() => nested?.close() ?? Effect.void)
+        )
+      }),
+    claimCall: ({ id, name }, maxCalls) => {
+      const ids = counted.get(name) ?? new Set(countedCalls(attempt, name))
+      counted.set(name, ids)
+      if (ids.size < maxCalls) ids.add(id)
+      return ids.has(id)
+    }
+  }
+  return session
+}

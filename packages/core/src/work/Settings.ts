@@ -1,0 +1,68 @@
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import type * as Stored from "../domain/Policy.ts"
+import { Window } from "../domain/Policy.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import * as Time from "../domain/Time.ts"
+import { type Limit, toNanoUsd } from "../domain/Usage.ts"
+import * as Narrow from "../machine/Narrow.ts"
+import * as Codec from "./Codec.ts"
+import type * as Options from "./Options.ts"
+
+const { optional } = Schema
+
+export const Count = Schema.Int.pipe(Schema.positive())
+
+export const Usd = Schema.Number.pipe(Schema.between(0, 9_000_000))
+
+const Names = Schema.Array(Schema.String)
+
+export const Policy = Schema.Struct({
+  tools: optional(Names),
+  models: optional(Names),
+  needsApproval: optional(Names),
+  maxSteps: optional(Count),
+  deadline: optional(Schema.Union(Schema.ValidDateFromSelf, Time.Input))
+})
+
+export const budgetFields = {
+  usd: optional(Usd),
+  tokens: optional(Schema.NonNegativeInt),
+  modelCalls: optional(Schema.NonNegativeInt)
+}
+
+export const Budget = Schema.Struct(budgetFields)
+
+export const SharedBudgets = Schema.Array(
+  Schema.Struct({
+    key: Schema.String.pipe(Schema.maxLength(1024)),
+    limit: Budget,
+    window: optional(Window),
+    warnAt: optional(Schema.Number.pipe(Schema.greaterThan(0), Schema.lessThanOrEqualTo(1)))
+  })
+)
+
+/** Makes a check that throws `InvalidInput`. It refuses unknown fields, as a misspelt limit would be no limit. */
+export const checker = <A, I>(schema: Schema.Schema<A, I>) => {
+  const decode = Schema.decodeUnknownEither(schema, Codec.exact)
+  return (value: unknown, subject: string): A =>
+    Either.getOrThrowWith(
+      decode(value),
+      (error) => new InvalidInput({ message: `${subject}: ${Codec.explain(error)}` })
+    )
+}
+
+export const policyOf = ({ deadline, ...policy }: Options.Policy = {}): Stored.Policy => ({
+  ...policy,
+  deadlineAt: deadline instanceof Date ? deadline.getTime() : undefined,
+  deadlineAfter: deadline === undefined || deadline instanceof Date ? undefined : Time.millis(deadline)
+})
+
+export const limitOf = ({ modelCalls, tokens, usd }: Options.Budget = {}): Limit => ({
+  nanoUsd: usd === undefined ? undefined : toNanoUsd(usd),
+  tokens,
+  modelCalls
+})
+
+export const admissionOf = (budgets: ReadonlyArray<Options.SharedBudget>): ReadonlyArray<Stored.Admission> =>
+  Narrow.admission(budgets.map(({ key, limit, warnAt, window }) => ({ key, window, limit: limitOf(limit), warnAt })))

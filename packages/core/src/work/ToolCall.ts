@@ -1,0 +1,199 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { Receipt } from "../domain/Attempt.ts"
+import { quote } from "../domain/Limits.ts"
+import { type ContentPart, text, type ToolCallPart } from "../domain/Message.ts"
+import { type InvalidValue, TaskTimeout, toTaskError } from "../domain/TaskErrors.ts"
+import * as Time from "../domain/Time.ts"
+import { toNanoUsd } from "../domain/Usage.ts"
+import * as Value from "../domain/Value.ts"
+import type { Abort } from "./Abort.ts"
+import type { AnyTool, Handled, ToolContext } from "./Bindings.ts"
+import * as Codec from "./Codec.ts"
+import type { Loop } from "./Loop.ts"
+import { refusalOf, report, traceContent, traced } from "./Session.ts"
+import * as ToolSchema from "./ToolSchema.ts"
+
+/** A call whose tool exists and whose arguments fit. */
+interface Checked {
+  readonly loop: Loop
+  readonly call: ToolCallPart
+  readonly tool: AnyTool
+  readonly args: unknown
+  /** The arguments as they are stored. */
+  readonly body: string
+  readonly receipt: Receipt | undefined
+}
+
+const tell = ({ thread }: Loop, call: ToolCallPart, problem: string) => thread.finishCall(call, true, [text(problem)])
+
+const addressOf = ({ call, loop }: Checked) => ({ ...loop.thread.address, toolCallId: call.id, tool: call.name })
+
+const withContext = <A>(
+  { args, call, loop }: Checked,
+  abort: Abort,
+  handler: (args: unknown, context: ToolContext) => Handled<A, any>
+) =>
+  loop.thread.session.handle(
+    call.id,
+    abort,
+    { toolCallId: call.id, idempotencyKey: call.id, toolsContext: loop.agent.toolsContext },
+    (context) => handler(args, context)
+  )
+
+const finish = (
+  { body, call, loop, receipt }: Checked,
+  isError: boolean,
+  parts: Either.Either<ReadonlyArray<ContentPart>, InvalidValue>
+) => {
+  if (Either.isLeft(parts))
+    return tell(loop, call, `The tool ran, but its result cannot be used: ${parts.left.message}`)
+  const note = receipt?.verdict?.corrected ? [text(`[The approver changed the arguments to ${body}]\n`)] : []
+  return loop.thread.finishCall(call, isError, [...note, ...parts.right])
+}
+
+const execute = (checked: Checked, handler: NonNullable<AnyTool["execute"]>) =>
+  Effect.gen(function* () {
+    const { body, call, loop, tool } = checked
+    const { session } = loop.thread
+    const event = { ...addressOf(checked), idempotent: tool.idempotent, nanoUsd: tool.cost && toNanoUsd(tool.cost.usd) }
+    const reply = yield* session.port.ask({ _tag: "Admit", draft: { event: { type: "tool.started", ...event }, body } })
+    if (reply._tag !== "Admitted") return yield* refusalOf(reply)
+    if (!tool.idempotent) session.inDoubt.set(call.id, loop.thread.id)
+    yield* traceContent(session.bench, "gen_ai.tool.call.arguments", () => body)
+
+    const limit = tool.timeout === undefined ? undefined : Time.millis(tool.timeout)
+    const late = () => new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
+    const outcome = yield* Effect.either(
+      loop.abort.within(limit, late, (abort) => Effect.either(withContext(checked, abort, handler)))
+    )
+    // A call that is cut off stays without a receipt. So does one whose nested agent left a call like that.
+    if (Either.isLeft(outcome)) return tool.idempotent ? yield* tell(loop, call, outcome.left.message) : undefined
+    if ([...session.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
+    if (Either.isLeft(outcome.right)) {
+      const { _tag, message } = toTaskError(outcome.right.left)
+      yield* Effect.annotateCurrentSpan("error.type", _tag)
+      return yield* tell(loop, call, `The tool failed. ${_tag}: ${message}`)
+    }
+    const { right: result } = outcome.right
+    const parts = Codec.attempt(() => ToolSchema.partsOfResult(tool, result))
+    yield* finish(checked, false, parts)
+    yield* traceContent(session.bench, "gen_ai.tool.call.result", () =>
+      Value.encodeWhole(Either.getOrNull(parts), "result")
+    )
+  })
+
+const run = (checked: Checked) => {
+  const { body, call, loop, tool } = checked
+  const { session } = loop.thread
+  if (!tool.execute) return report(session, { event: { type: "tool.delegated", ...addressOf(checked) }, body })
+  const attributes = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": call.name,
+    "gen_ai.tool.call.id": call.id
+  }
+  const work = traced(session.bench, `execute_tool ${call.name}`, () => ({ attributes }))(
+    execute(checked, tool.execute)
+  )
+  return tool.concurrency === undefined ? work : session.bench.gateOf(tool).withPermits(1)(work)
+}
+
+const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {
+  const { call, loop, receipt, tool } = checked
+  if (receipt?.verdict?.approved) return Effect.succeed(false)
+  if (loop.policy.needsApproval?.includes(call.name)) return Effect.succeed(true)
+  const rule = tool.needsApproval ?? false
+  // Only a plain "no" lets a call through, so a rule that forgets to answer fails closed.
+  return typeof rule === "function"
+    ? Effect.map(withContext(checked, loop.abort, rule), (answer) => answer !== false)
+    : Effect.succeed(rule)
+}
+
+const gateAndRun = (checked: Checked) =>
+  Effect.gen(function* () {
+    const { body, call, loop, tool } = checked
+    const { session } = loop.thread
+    const gated = yield* Effect.either(needsApproval(checked))
+    if (Either.isLeft(gated)) {
+      return yield* tell(
+        loop,
+        call,
+        `The call was not run, as its approval rule failed: ${toTaskError(gated.left).message}`
+      )
+    }
+    if (loop.thread.id !== undefined && (gated.right || !tool.execute)) {
+      return yield* tell(
+        loop,
+        call,
+        "The call was not run: it must wait for a person or a client, and a nested agent cannot."
+      )
+    }
+    if (!gated.right) return yield* run(checked)
+    const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? session.bench.approvalTimeout
+    const expiresAt = timeout === undefined ? undefined : (yield* Clock.currentTimeMillis) + Time.millis(timeout)
+    yield* report(session, { event: { type: "approval.requested", ...addressOf(checked), expiresAt }, body })
+  })
+
+const bodyAt = (loop: Loop, sequence: number) =>
+  Effect.map(loop.thread.session.port.bodies([sequence]), ([body]) => body ?? "null")
+
+const takeSupplied = (loop: Loop, call: ToolCallPart, sequence: number, isError: boolean) =>
+  Effect.flatMap(bodyAt(loop, sequence), (body) => {
+    const parts = Codec.attempt(() => {
+      if (!isError) Codec.decode(loop.agent.tools?.[call.name]?.result, body, "The result that was given")
+      return ToolSchema.partsOfEncoded(Value.decode(body))
+    })
+    return Either.isLeft(parts)
+      ? tell(loop, call, parts.left.message)
+      : loop.thread.finishCall(call, isError, parts.right)
+  })
+
+/** Takes a call as far as it can go now: to its result, or to a wait for a person or a client. */
+export const advance = (loop: Loop, call: ToolCallPart): Effect.Effect<void, unknown> =>
+  Effect.gen(function* () {
+    const receipt = loop.thread.receipts.get(call.id)
+    const { stage, verdict } = receipt ?? {}
+    if (stage?._tag === "AwaitingApproval" || stage?._tag === "AwaitingClient") return
+    if (stage?._tag === "Supplied") return yield* takeSupplied(loop, call, stage.sequence, stage.isError)
+    if (verdict && !verdict.approved) {
+      return yield* tell(
+        loop,
+        call,
+        `The call was denied, and not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}`
+      )
+    }
+    const tool = loop.tools.get(call.name)
+    if (!tool) {
+      const names = [...loop.tools.keys()].join(", ")
+      return yield* tell(
+        loop,
+        call,
+        `There is no tool named ${quote(call.name)}. ${names ? `You have: ${names}.` : "You have no tools."}`
+      )
+    }
+    const stored = verdict?.corrected
+      ? Effect.orDie(bodyAt(loop, verdict.sequence))
+      : ToolSchema.parseArguments(call.arguments)
+    const checked = yield* Effect.either(
+      Effect.flatMap(stored, (body) =>
+        Effect.map(ToolSchema.decodeArguments(tool, Value.decode(body)), (args): Checked => ({
+          loop,
+          call,
+          tool,
+          args,
+          body,
+          receipt
+        }))
+      )
+    )
+    if (Either.isLeft(checked)) return yield* tell(loop, call, `The call was not run. ${checked.left.message}`)
+    if (tool.maxCalls !== undefined && !loop.thread.session.claimCall(call, tool.maxCalls)) {
+      return yield* tell(
+        loop,
+        call,
+        `The call was not run: ${quote(call.name)} may be called ${tool.maxCalls} time(s) in a task. Go on without it.`
+      )
+    }
+    yield* gateAndRun(checked.right)
+  })
