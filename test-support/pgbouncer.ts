@@ -7,7 +7,9 @@ const binary = findBinary("pgbouncer", ["/usr/sbin"])
 
 const remedy = "install PgBouncer (apt-get install pgbouncer, or brew install pgbouncer)"
 
-/** Whether `startPgBouncer` can work. If not, it says so, or throws in CI. */
+export const pgBouncerSkips = binary ? undefined : `the PgBouncer suites: ${remedy}`
+
+/** Whether `startPgBouncer` can work. If not, it throws in CI. */
 export const canStartPgBouncer = () => available(binary !== undefined, "the PgBouncer tests", remedy)
 
 /** Starts a throwaway PgBouncer in transaction mode, with a small pool, before the server at this URL. */

@@ -18,10 +18,16 @@ const initdb = findBinary(
 
 const remedy = "install Postgres (apt-get install postgresql, or brew install postgresql)"
 
-/** Whether `startPostgres` can work. If not, it says so, or throws in CI. */
+const skipped = process.env.TEST_DATABASE_URL
+  ? `the Postgres fault tests and the PgBouncer suites: ${remedy}`
+  : `the Postgres and PgBouncer suites: ${remedy}, or set TEST_DATABASE_URL for all but the fault tests`
+
+export const postgresSkips = initdb ? undefined : skipped
+
+/** Whether `startPostgres` can work. If not, it throws in CI. */
 export const canStartPostgres = (suites = "the Postgres fault tests") => available(initdb !== undefined, suites, remedy)
 
-/** Whether `testDatabase` can work. If not, it says so, or throws in CI. */
+/** Whether `testDatabase` can work. If not, it throws in CI. */
 export const hasPostgres = (suites = "the Postgres tests") =>
   available(Boolean(process.env.TEST_DATABASE_URL || initdb), suites, `${remedy}, or set TEST_DATABASE_URL`)
 

@@ -13,6 +13,16 @@ export const valkeyBinary = process.env.TEST_VALKEY_BIN || findBinary("valkey-se
 
 const getRedis = "install redis-server 7 or later (apt-get install redis-server, or brew install redis)"
 
+const getValkey = "put valkey-server on PATH or in TEST_VALKEY_BIN (conda-forge has valkey-server, and Homebrew valkey)"
+
+const skipped = process.env.TEST_REDIS_URL
+  ? `the Redis cluster and fault tests: ${getRedis}`
+  : `the Redis suites: ${getRedis}, or set TEST_REDIS_URL for all but the cluster and fault tests`
+
+export const redisSkips = redisBinary ? undefined : skipped
+
+export const valkeySkips = valkeyBinary ? undefined : `the Valkey suite: ${getValkey}`
+
 /** Whether suites that start their own servers can run. */
 export const canStartRedis = (suites: string): boolean => available(redisBinary !== undefined, suites, `${getRedis}.`)
 
@@ -20,12 +30,7 @@ export const canStartRedis = (suites: string): boolean => available(redisBinary 
 export const hasRedis = (suites: string): boolean =>
   available(Boolean(process.env.TEST_REDIS_URL || redisBinary), suites, `set TEST_REDIS_URL, or ${getRedis}.`)
 
-export const hasValkey = (suites: string): boolean =>
-  available(
-    valkeyBinary !== undefined,
-    suites,
-    "put valkey-server on PATH or name it in TEST_VALKEY_BIN (conda-forge has valkey-server, and Homebrew valkey)."
-  )
+export const hasValkey = (suites: string): boolean => available(valkeyBinary !== undefined, suites, `${getValkey}.`)
 
 export interface RedisOptions {
   /** Sets `appendfsync always`. Without it the append-only file outlives a crash of the server, but not of the machine. */

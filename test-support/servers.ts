@@ -19,12 +19,10 @@ export const freePort = async (): Promise<number> => {
 export const findBinary = (name: string, otherFolders: ReadonlyArray<string> = []): string | undefined =>
   [...(process.env.PATH ?? "").split(delimiter), ...otherFolders].map((folder) => join(folder, name)).find(existsSync)
 
-/** Gives `found`. If it is false, this says in one line what is skipped and how to get it, or throws when CI is set. */
+/** Gives `found`. If it is false and CI is set, this throws. */
 export const available = (found: boolean, suites: string, remedy: string): boolean => {
-  if (found) return true
-  if (process.env.CI) throw new Error(`${suites} cannot run, and CI allows no skip: ${remedy}`)
-  process.stderr.write(`Skipped ${suites}: ${remedy}\n`)
-  return false
+  if (!found && process.env.CI) throw new Error(`${suites} cannot run, and CI allows no skip: ${remedy}`)
+  return found
 }
 
 /** Whether a loopback port takes connections. */
