@@ -1,0 +1,83 @@
+// Writes the fields of each package.json that follow from the others. With --check it only names the stale files.
+import { writeFileSync } from "node:fs"
+import { join, posix, relative } from "node:path"
+import { isDeepStrictEqual } from "node:util"
+import { packages, readJson, root, scope } from "./workspace.js"
+
+/** @typedef {Record<string, string>} Fields */
+
+const top = readJson(join(root, "package.json"))
+
+/** @type {(fields: Fields | undefined, change: (value: string, key: string) => string) => Fields} */
+const mapValues = (fields = {}, change) =>
+  Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, change(value, key)]))
+
+/** @param {Fields} fields */
+const sorted = (fields) => Object.fromEntries(Object.entries(fields).toSorted(([a], [b]) => a.localeCompare(b, "en")))
+
+/** @param {(typeof packages)[number]} member */
+const memberManifest = ({ manifest }) => ({
+  ...manifest,
+  version: top.version,
+  license: top.license,
+  files: [...new Set(["dist", "src", ...(manifest.files ?? [])])].toSorted(),
+  type: "module",
+  scripts: { ...manifest.scripts, prepack: "node ../../scripts/install.js && node ../../scripts/build.js" },
+  ...(manifest.dependencies && {
+    dependencies: mapValues(manifest.dependencies, (range, name) => (name.startsWith(scope) ? top.version : range))
+  }),
+  engines: top.engines
+})
+
+const rootManifest = () => {
+  /** @type {Record<string, Fields>} */
+  const exports = {}
+  /** @type {Record<"bin" | "ranges" | "required", Fields>} */
+  const { bin, ranges, required } = { bin: {}, ranges: {}, required: {} }
+  for (const { manifest, name } of packages) {
+    for (const [subpath, targets] of Object.entries(manifest.exports)) {
+      exports[`./${posix.join(name, subpath)}`] = mapValues(
+        targets,
+        (file, condition) => `./${posix.join(condition === "effect-swarm-source" ? "packages" : "dist", name, file)}`
+      )
+    }
+    Object.assign(
+      bin,
+      mapValues(manifest.bin, (file) => posix.join("dist", name, file))
+    )
+    for (const [used, range] of Object.entries({ ...manifest.peerDependencies, ...manifest.dependencies })) {
+      if (used.startsWith(scope)) continue
+      if ((ranges[used] ??= range) !== range) {
+        throw new Error(
+          `${manifest.name} asks for ${used} ${range}, and another package for ${ranges[used]}. Pick one.`
+        )
+      }
+      if (!manifest.peerDependenciesMeta?.[used]?.optional) required[used] = range
+    }
+  }
+  const { effect: _, ...dependencies } = required
+  const peers = Object.entries(sorted(ranges)).filter(([name]) => !(name in dependencies))
+  const optional = peers.filter(([name]) => !(name in required))
+  return {
+    ...top,
+    bin,
+    exports,
+    dependencies: sorted(dependencies),
+    devDependencies: Object.fromEntries(Object.entries(top.devDependencies).filter(([name]) => !dependencies[name])),
+    peerDependencies: Object.fromEntries(peers),
+    peerDependenciesMeta: Object.fromEntries(optional.map(([name]) => [name, { optional: true }]))
+  }
+}
+
+const wanted = [[root, rootManifest()], ...packages.map((member) => [member.folder, memberManifest(member)])]
+
+for (const [folder, manifest] of wanted) {
+  const file = join(folder, "package.json")
+  if (isDeepStrictEqual(readJson(file), manifest)) continue
+  if (process.argv.includes("--check")) {
+    console.error(`${relative(root, file)} is out of date. Run: npm run manifests`)
+    process.exitCode = 1
+  } else {
+    writeFileSync(file, `${JSON.stringify(manifest, null, 2)}\n`)
+  }
+}
