@@ -1,6 +1,10 @@
 export * as Agent from "./Agent.ts"
 export * as Reducer from "./Reducer.ts"
+export * as Runs from "./Runs.ts"
+export * as Swarm from "./Swarm.ts"
 export * as Tool from "./Tool.ts"
+export * as Worker from "./Worker.ts"
+
 export * as BudgetStore from "./ports/BudgetStore.ts"
 export * as MemoryStore from "./ports/MemoryStore.ts"
 export * as Model from "./ports/Model.ts"
@@ -8,4 +12,29 @@ export * as SwarmStore from "./ports/SwarmStore.ts"
 
 export * from "./domain/ModelErrors.ts"
 export * from "./domain/RunErrors.ts"
+export {
+  BudgetExceeded,
+  InvalidOutput,
+  InvalidValue,
+  OutputUnverified,
+  PolicyViolation,
+  PriceUnknown,
+  StepLimitExceeded,
+  type TaskError,
+  TaskTimeout,
+  UncertainToolCall
+} from "./domain/TaskErrors.ts"
+
 export type { RunKey, RunRef, RunStatus } from "./domain/Run.ts"
+export type {
+  OpenCall,
+  Page,
+  PendingApproval,
+  RunSummary,
+  Snapshot,
+  Spend,
+  TaskEntry,
+  Usage
+} from "./domain/Snapshot.ts"
+export type { TaskStatus } from "./domain/Task.ts"
+export type { RunEvent } from "./engine/Reading.ts"

@@ -19,3 +19,10 @@ export type RunStatus = typeof RunStatus.Type
 
 export const isFinished = (status: RunStatus): status is FinishedStatus =>
   status !== "running" && status !== "suspended"
+
+export const keyOf = ({ runId, scope }: RunKey): RunKey => ({ scope, runId })
+
+export const refOf = ({ runId, scope, uid }: RunRef): RunRef => ({ scope, runId, uid })
+
+/** Not from Effect's `Random`, which a seed could make the same in two processes. */
+export const newUid = (): string => crypto.randomUUID().replaceAll("-", "")

@@ -139,3 +139,13 @@ export class AwaitsOwnRun extends Schema.TaggedError<AwaitsOwnRun>()("AwaitsOwnR
     return `${name(this)} cannot end while one of its own tasks waits for it. Depend on the tasks you need instead.`
   }
 }
+
+/** The run has no task with this id. */
+export class TaskNotFound extends Schema.TaggedError<TaskNotFound>()("TaskNotFound", {
+  ...key,
+  taskId: Schema.String
+}) {
+  override get message() {
+    return `${name(this)} has no task with the id ${quote(this.taskId)}.`
+  }
+}

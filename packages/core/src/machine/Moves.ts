@@ -18,7 +18,9 @@ const holdIfUncertain = (state: State, taskId: string, cause?: TaskError): Draft
   if (calls.length === 0) return undefined
   const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
   const message = `Nobody knows whether these tool calls took effect: ${names}. Check each, then name it in retryToolCallIds or give its result in toolResults.`
-  return { event: { type: "task.interrupted", taskId, error: { _tag: "UncertainToolCall", message, cause } } }
+  return {
+    event: { type: "task.interrupted", taskId, error: { _tag: "UncertainToolCall", message, ...(cause && { cause }) } }
+  }
 }
 
 /** The crash rules: what becomes of a running task whose attempt is gone. */

@@ -1,8 +1,11 @@
+import type { Command } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
 import { quote } from "../domain/Limits.ts"
 import type { Request } from "../domain/Request.ts"
 import * as Answers from "./Answers.ts"
 import { accept, answer, type Decided, refuse, type State } from "./State.ts"
+
+type Received = Request | Extract<Command, { readonly _tag: "Unreadable" }>
 
 const message = (state: State, taskId: string, text: string, by?: string): Decided => {
   const task = state.tasks.byId.get(taskId)
@@ -12,8 +15,9 @@ const message = (state: State, taskId: string, text: string, by?: string): Decid
   return accept([{ event: { type: "message.received", taskId, by }, body: text }])
 }
 
-const weigh = (state: State, request: Request): Decided => {
+const weigh = (state: State, request: Received): Decided => {
   const { cancelling } = state.control
+  if (request._tag === "Unreadable") return refuse("Its driver cannot read the request. Upgrade effect-swarm there.")
   if (request._tag === "Cancel") return accept(cancelling ? [] : [{ event: { type: "run.cancelling" } }])
   // Draining changes the driver, and nothing in the run.
   if (request._tag === "Drain") return accept([])
@@ -23,13 +27,13 @@ const weigh = (state: State, request: Request): Decided => {
 }
 
 /** Gives a request its one journaled outcome, or repeats the outcome that it already has. */
-export const decide = (state: State, request: Request): Decided => {
+export const decide = (state: State, request: Received): Decided => {
   const earlier = state.control.outcomes.get(request.id)
   if (earlier) return answer(earlier)
   const { drafts, reply } = weigh(state, request)
   const outcome: Draft =
     reply._tag === "Refused"
       ? { event: { type: "request.refused", requestId: request.id, reason: reply.reason } }
-      : { event: { type: "request.accepted", requestId: request.id, by: request.by } }
+      : { event: { type: "request.accepted", requestId: request.id, by: "by" in request ? request.by : undefined } }
   return { drafts: [outcome, ...drafts], reply }
 }

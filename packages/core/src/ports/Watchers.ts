@@ -5,6 +5,7 @@ import type { Change, SwarmStore } from "./SwarmStore.ts"
 export interface Watchers {
   readonly watch: SwarmStore["watch"]
   readonly notify: (uid: string, change: Change) => void
+  readonly notifyAll: () => void
 }
 
 export const make = (): Watchers => {
@@ -23,6 +24,7 @@ export const make = (): Watchers => {
           })
       )
     },
-    notify: (uid, change) => topics.get(`${change}:${uid}`)?.forEach((listener) => listener.notify())
+    notify: (uid, change) => topics.get(`${change}:${uid}`)?.forEach((listener) => listener.notify()),
+    notifyAll: () => topics.forEach((listeners) => listeners.forEach((listener) => listener.notify()))
   }
 }

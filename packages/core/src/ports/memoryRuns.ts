@@ -1,6 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { isFinished, type RunKey, type RunRef } from "../domain/Run.ts"
+import { isFinished, keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import { LeaseHeld, LeaseLost, RunExists, RunFinished, RunNotFinished, RunNotFound } from "../domain/RunErrors.ts"
 import {
   claimDelay,
@@ -26,8 +26,6 @@ interface Entry {
   claims: number
   claimableAt: number
 }
-
-const keyOf = ({ runId, scope }: RunKey): RunKey => ({ scope, runId })
 
 const indexOf = ({ runId, scope }: RunKey) => JSON.stringify([scope, runId])
 

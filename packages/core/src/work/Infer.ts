@@ -10,7 +10,8 @@ type IsAny<A> = 0 extends 1 & A ? true : false
 
 type Resolved<H> = H extends Effect<infer A, any, any> ? A : Awaited<H>
 
-type ServicesIn<H> = IsAny<H> extends true ? never : H extends Effect<any, any, infer R> ? R : never
+type ServicesIn<H> =
+  IsAny<H> extends true ? never : H extends Effect<any, any, infer R> ? (IsAny<R> extends true ? never : R) : never
 
 type ServicesOf<B, Name extends PropertyKey> = Name extends unknown ? ServicesIn<Returned<Field<B, Name>>> : never
 
@@ -36,3 +37,23 @@ export type RequirementsOf<B> = B extends unknown
   ? | ServicesOf<B, "execute" | "onFailure" | "verify" | "spawn" | "window">
     | ("execute" extends keyof B ? never : AgentServices<B>)
   : never
+
+type ContextIn<F> = F extends (first: never, context: infer C) => unknown
+  ? C extends { readonly context: infer Context }
+    ? Context
+    : unknown
+  : unknown
+
+type Misfit<F, Context> = [F] extends [never] ? never : [Context] extends [ContextIn<F>] ? never : ContextIn<F>
+
+type ToolMisfits<T, Context> = { [Name in keyof T]: Misfit<Field<T[Name], "execute">, Context> }[keyof T]
+
+type Misfits<B, Context> = B extends unknown
+  ? | Misfit<Field<B, "execute">, Context>
+    | ([Field<B, "tools">] extends [never] ? never : ToolMisfits<Field<B, "tools">, Context>)
+  : never
+
+/** Nothing if the run's context gives every tool and reducer what it expects, and otherwise a field that is missing. */
+export type ContextCheck<B, Context> = [Misfits<B, Context>] extends [never]
+  ? unknown
+  : { readonly "the context Schema must give": Misfits<B, Context> }

@@ -23,8 +23,7 @@ export interface Job {
   readonly hear: (sequences: ReadonlyArray<number>) => Effect.Effect<void>
 }
 
-const outputsOf = ({ attempt, port }: Session) =>
-  Effect.map(port.bodies(attempt.results.map(({ output }) => output)), (bodies) => bodies.map((body) => body ?? "null"))
+const outputsOf = ({ attempt, port }: Session) => port.bodies(attempt.results.map(({ output }) => output))
 
 const recordOf = <A>(entries: Iterable<readonly [string, A]>) => {
   const record: Record<string, A> = Object.create(null)

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Metric from "effect/Metric"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import { type AssistantMessage, callsOf } from "../domain/Message.ts"
 import type { ModelError } from "../domain/ModelErrors.ts"
 import { toTaskError } from "../domain/TaskErrors.ts"
@@ -72,11 +73,11 @@ const reserve = (thread: Thread, { inputTokens, model, request }: ModelCall) =>
     return yield* thread.session.port.ask({ _tag: "Admit", draft: { event: { type: "model.called", ...event } } })
   })
 
-/** Providers repeat their call ids, so each call gets one that is unique across runs, and short enough for them all. */
+/** Providers repeat their call ids, so each call gets one that is unique across runs, short enough, and sorts in call order. */
 const withOwnIds = (thread: Thread, model: Model, reply: Reply, call: number): AssistantMessage => {
   const prefix = `call_${thread.session.attempt.run.uid.slice(0, 20)}_${call.toString(36)}_`
   const content = reply.content.map((part, index) =>
-    part.type === "tool-call" ? { ...part, id: prefix + index } : part
+    part.type === "tool-call" ? { ...part, id: prefix + index.toString(36).padStart(3, "0") } : part
   )
   return { role: "assistant", provider: model.provider, content }
 }
@@ -86,7 +87,7 @@ const send = (thread: Thread, { isFinal, model, request }: ModelCall, call: numb
   const address = { ...thread.address, call }
   const failed = (error: unknown, bill: Bill) =>
     report(session, {
-      event: { type: "model.failed", ...address, error: { ...toTaskError(error), stack: undefined }, ...bill }
+      event: { type: "model.failed", ...address, error: Struct.pick(toTaskError(error), "_tag", "message"), ...bill }
     })
 
   const store = (reply: Reply) =>

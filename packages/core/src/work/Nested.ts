@@ -12,6 +12,7 @@ import * as Narrow from "../machine/Narrow.ts"
 import type { Abort } from "./Abort.ts"
 import { instructionsOf } from "./Answer.ts"
 import type { AnyAgent, Call } from "./Bindings.ts"
+import { checkAgent } from "./Checks.ts"
 import * as Codec from "./Codec.ts"
 import { converse } from "./Loop.ts"
 import { opening } from "./Opening.ts"
@@ -69,6 +70,7 @@ export class Nested {
 
   private converse(agent: AnyAgent, prompt: Prompt, given: unknown) {
     return Effect.gen(this, function* () {
+      checkAgent(agent, "The nested agent")
       Codec.encode(Prompt, prompt, "prompt")
       const input = given === undefined && !agent.input ? undefined : Codec.encode(agent.input, given, "input").text
       const parts = opening(prompt, { input })

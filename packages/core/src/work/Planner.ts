@@ -70,7 +70,7 @@ const planOf = ({
   if (agent !== undefined && reducer === undefined) {
     return prompt === undefined
       ? "it names an agent, so it needs a prompt"
-      : ({ agent, continues, ...options } satisfies Plan)
+      : ({ agent, ...(continues && { continues }), ...options } satisfies Plan)
   }
   if (agent !== undefined || reducer === undefined) return "it must name either an agent or a reducer"
   if (prompt !== undefined || continues !== undefined) return "only an agent's task has a prompt or continues another"

@@ -8,6 +8,6 @@ export interface Port {
   readonly post: (move: Move) => Effect<void>
   /** Queues a move, and gives its reply once that is durable. A stale attempt gets none. */
   readonly ask: (move: Move) => Effect<Reply>
-  readonly bodies: (sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<string | undefined>>
+  readonly bodies: (sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<string>>
   readonly abort: Abort
 }

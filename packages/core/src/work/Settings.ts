@@ -1,8 +1,10 @@
+import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type * as Stored from "../domain/Policy.ts"
 import { Window } from "../domain/Policy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
+import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { type Limit, toNanoUsd } from "../domain/Usage.ts"
 import * as Narrow from "../machine/Narrow.ts"
@@ -33,7 +35,7 @@ export const budgetFields = {
 
 export const Budget = Schema.Struct(budgetFields)
 
-export const SharedBudgets = Schema.Array(
+const SharedBudgets = Schema.Array(
   Schema.Struct({
     key: Schema.String.pipe(Schema.maxLength(1024)),
     limit: Budget,
@@ -64,5 +66,24 @@ export const limitOf = ({ modelCalls, tokens, usd }: Options.Budget = {}): Limit
   modelCalls
 })
 
-export const admissionOf = (budgets: ReadonlyArray<Options.SharedBudget>): ReadonlyArray<Stored.Admission> =>
-  Narrow.admission(budgets.map(({ key, limit, warnAt, window }) => ({ key, window, limit: limitOf(limit), warnAt })))
+const checkShared = checker(SharedBudgets)
+
+/** Throws `InvalidInput`, or whatever the function throws. */
+export const admissionOf = (
+  given: ReadonlyArray<Options.SharedBudget> | ((scope: string) => ReadonlyArray<Options.SharedBudget>) | undefined,
+  scope: string
+): ReadonlyArray<Stored.Admission> => {
+  if (given === undefined) return []
+  const budgets = checkShared(typeof given === "function" ? given(scope) : given, "admission")
+  return Narrow.admission(
+    budgets.map(({ key, limit, warnAt, window }) => ({ key, window, limit: limitOf(limit), warnAt }))
+  )
+}
+
+/** Runs checks that throw, as an Effect. */
+export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
+  Effect.try({
+    try: check,
+    catch: (thrown) =>
+      thrown instanceof InvalidInput ? thrown : new InvalidInput({ message: toTaskError(thrown).message })
+  })

@@ -95,7 +95,7 @@ export class Thread {
   /** Takes in messages whose delivery the run has journaled. */
   hear(sequences: ReadonlyArray<number>): Effect.Effect<void> {
     return Effect.map(this.session.port.bodies(sequences), (bodies) => {
-      for (const body of bodies) this.turns.push(Transcript.said([text(Value.decode(body ?? '""'))]))
+      for (const body of bodies) this.turns.push(Transcript.said([text(Value.decode(body))]))
       this.heard()
     })
   }

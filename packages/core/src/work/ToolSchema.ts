@@ -5,8 +5,10 @@ import * as Schema from "effect/Schema"
 import { type ContentPart, Prompt, partsOf, text } from "../domain/Message.ts"
 import { InvalidValue, toTaskError } from "../domain/TaskErrors.ts"
 import * as Value from "../domain/Value.ts"
+import { Abort } from "./Abort.ts"
 import type { AnyTool, StandardSchema } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
+import { invoke } from "./Handler.ts"
 
 const noParameters = { type: "object", properties: {}, additionalProperties: false }
 
@@ -33,10 +35,10 @@ const subject = "The arguments object"
 
 export const decodeArguments = ({ parameters }: AnyTool, raw: unknown): Effect.Effect<unknown, InvalidValue> => {
   if (!parameters || isEffectSchema(parameters)) return Codec.attempt(() => Codec.fromEncoded(parameters, raw, subject))
-  const validation = Effect.tryPromise({
-    try: async () => parameters["~standard"].validate(raw),
-    catch: (thrown) => new InvalidValue({ message: toTaskError(thrown).message })
-  })
+  const validation = Effect.mapError(
+    invoke(() => parameters["~standard"].validate(raw), new Abort(0)),
+    (thrown) => new InvalidValue({ message: toTaskError(thrown).message })
+  )
   return Effect.flatMap(validation, (result) => {
     if (!result.issues) return Effect.succeed(result.value)
     const issues = result.issues.map(({ message, path = [] }) =>

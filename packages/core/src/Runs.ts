@@ -1,0 +1,40 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Arguments from "./api/Arguments.ts"
+import { runsOf } from "./api/Requests.ts"
+import type * as Types from "./api/Types.ts"
+import type { InvalidInput } from "./domain/RunErrors.ts"
+import * as Scheduler from "./engine/Scheduler.ts"
+import { timingOf } from "./engine/Timing.ts"
+import type { SwarmStore } from "./ports/SwarmStore.ts"
+import type { TimingOptions } from "./work/Definition.ts"
+
+export type {
+  InboxItem,
+  ListOptions,
+  LookupError,
+  Outcome,
+  PageOptions,
+  PruneOptions,
+  RequestOptions
+} from "./api/Types.ts"
+export type { Answers, Approval, BudgetRaise, CallResult } from "./engine/Answering.ts"
+export type { EventOptions, WaitError } from "./engine/Reading.ts"
+export type { SendError } from "./engine/Sending.ts"
+
+export interface Runs extends Types.Runs {}
+
+/** Reads and steers the runs of any definition, with only their store. Values stay in their stored form. */
+export const Runs = Context.GenericTag<Runs>("@effect-swarm/core/Runs")
+
+export const layer = (
+  options: Pick<TimingOptions, "leaseTtl" | "pollInterval"> = {}
+): Layer.Layer<Runs, InvalidInput, SwarmStore> =>
+  Layer.scoped(
+    Runs,
+    Effect.gen(function* () {
+      yield* Arguments.timing(options)
+      return runsOf({ scheduler: yield* Scheduler.make(timingOf(options)), program: undefined })
+    })
+  )

@@ -1,0 +1,94 @@
+import * as Schema from "effect/Schema"
+import { hash } from "../domain/Hash.ts"
+import { Window } from "../domain/Policy.ts"
+import { RunStatus } from "../domain/Run.ts"
+import * as Time from "../domain/Time.ts"
+import { answerFields } from "../engine/Answering.ts"
+import { runLimitFields, timingFields } from "../work/Checks.ts"
+import { idFault } from "../work/Planner.ts"
+import { checker, Count, validated } from "../work/Settings.ts"
+import type { RequestOptions } from "./Types.ts"
+
+const { Boolean: Flag, Literal, String: Text, Struct, Unknown, optional } = Schema
+
+const Id = Text.pipe(Schema.filter((id) => idFault(id) === undefined || `it ${idFault(id)}`))
+
+const Moment = Schema.Union(
+  Schema.Number.pipe(Schema.between(0, 8.64e15)),
+  Schema.transform(Schema.ValidDateFromSelf, Schema.Number, {
+    decode: (date) => date.getTime(),
+    encode: (time) => new Date(time)
+  })
+).pipe(Schema.transform(Schema.Number, { decode: Math.ceil, encode: (time) => time }))
+
+const checked = <A, I>(subject: string, schema: Schema.Schema<A, I>) => {
+  const check = checker(schema)
+  return (value: unknown = {}) => validated(() => check(value, subject))
+}
+
+const keyFields = { scope: Id, runId: Id }
+const checkKey = checked("The run's key", Struct(keyFields))
+
+/** A key may be any object that has the two fields, such as a handle. */
+export const key = (given: { readonly scope?: unknown; readonly runId?: unknown } | undefined) =>
+  checkKey({ scope: given?.scope, runId: given?.runId })
+
+const pageFields = { cursor: optional(Text), limit: optional(Count.pipe(Schema.lessThanOrEqualTo(1000))) }
+const senderFields = { by: optional(Id), requestId: optional(Id) }
+
+const runFields = {
+  ...runLimitFields,
+  scope: Id,
+  runId: optional(Id),
+  tasks: Unknown,
+  context: optional(Unknown),
+  ifExists: optional(Literal("fail", "resume"))
+}
+
+export const run = checked("The run's options", Struct(runFields))
+export const enqueue = checked("The run's options", Struct({ ...runFields, at: optional(Moment) }))
+export const resume = checked(
+  "The options of resume",
+  Struct({ ...keyFields, ...answerFields, ...senderFields, ifHeld: optional(Literal("fail", "standBy")) })
+)
+export const answers = checked("The answers", Struct(answerFields))
+export const request = checked("The request's options", Struct({ ...senderFields, wait: optional(Time.Input) }))
+export const message = checked("The message", Struct({ taskId: Text, text: Schema.NonEmptyString }))
+export const page = checked("The page's options", Struct(pageFields))
+export const recover = checked("The options of recover", Struct({ limit: optional(Count) }))
+export const prune = checked(
+  "The options of prune",
+  Struct({ before: Moment, scope: optional(Id), limit: optional(Count) })
+)
+export const budget = checked(
+  "The shared budget",
+  Struct({ key: Text, window: optional(Window), at: optional(Moment) })
+)
+export const timing = checked("The timing options", Struct(timingFields))
+export const worker = checked(
+  "The worker's options",
+  Struct({ capacity: Schema.optionalWith(Count, { default: () => 20 }) })
+)
+
+export const events = checked(
+  "The options of events",
+  Struct({ afterSequence: optional(Schema.NonNegativeInt), bodies: optional(Flag), follow: optional(Flag) })
+)
+
+export const list = checked(
+  "The list's options",
+  Struct({
+    ...pageFields,
+    scope: optional(Id),
+    status: optional(RunStatus),
+    definition: optional(Text),
+    createdFrom: optional(Moment),
+    createdBefore: optional(Moment)
+  })
+)
+
+/** A caller's id may be any text, and stores take only short, plain ones. */
+export const senderOf = ({ by, requestId }: Pick<RequestOptions, "by" | "requestId">) => ({
+  id: requestId === undefined ? crypto.randomUUID() : hash(JSON.stringify(requestId)),
+  by
+})

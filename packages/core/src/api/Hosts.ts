@@ -1,0 +1,34 @@
+import * as Context from "effect/Context"
+import * as DefaultServices from "effect/DefaultServices"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import * as Tracer from "effect/Tracer"
+import * as Scheduler from "../engine/Scheduler.ts"
+import { timingOf } from "../engine/Timing.ts"
+import type { SwarmStore } from "../ports/SwarmStore.ts"
+import { type Options, rulesOf, workbenchOf } from "../work/Definition.ts"
+import { validated } from "../work/Settings.ts"
+import { runsOf } from "./Requests.ts"
+import { type Host, startersOf } from "./Starting.ts"
+import type { Swarm } from "./Types.ts"
+
+const hosts = new WeakMap<object, Host>()
+
+/** What stands behind a definition's service, for the parts of this package that are built on one. */
+export const hostOf = (swarm: object): Effect.Effect<Host> => {
+  const host = hosts.get(swarm)
+  return host ? Effect.succeed(host) : Effect.dieMessage("This service was not made by this copy of Swarm.define.")
+}
+
+export const makeSwarm = (options: Options): Effect.Effect<Swarm, never, SwarmStore | Scope.Scope> =>
+  Effect.gen(function* () {
+    const isTraced = (yield* Effect.tracer) !== Context.get(DefaultServices.liveServices, Tracer.Tracer)
+    const program = {
+      bench: workbenchOf(options, isTraced),
+      rulesFor: (scope: string) => validated(() => rulesOf(options, scope))
+    }
+    const host: Host = { scheduler: yield* Scheduler.make(timingOf(options)), program, options }
+    const swarm = { ...runsOf(host), ...startersOf(host) }
+    hosts.set(swarm, host)
+    return swarm
+  })

@@ -1,0 +1,87 @@
+import * as Effect from "effect/Effect"
+import type { Request } from "../domain/Request.ts"
+import type { RunKey } from "../domain/Run.ts"
+import * as Time from "../domain/Time.ts"
+import * as Value from "../domain/Value.ts"
+import { type Answers, answersOf } from "../engine/Answering.ts"
+import { viewAt } from "../engine/Reading.ts"
+import { send } from "../engine/Sending.ts"
+import { canDrive } from "../engine/Takeover.ts"
+import { persist } from "../engine/Timing.ts"
+import { importRun } from "../engine/Transfer.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { validated } from "../work/Settings.ts"
+import * as Arguments from "./Arguments.ts"
+import { cancel, type Engine, lookUp } from "./Handles.ts"
+import { queriesOf } from "./Queries.ts"
+import type { RequestOptions, Runs } from "./Types.ts"
+
+const programFor = ({ program }: Engine, head: RunHead) =>
+  canDrive(program, head, head.signature) ? program : undefined
+
+export const sendAnswers = (engine: Engine, head: RunHead, given: Answers, sender: RequestOptions, wait: number) =>
+  Effect.gen(function* () {
+    const { program, scheduler } = engine
+    const view = yield* persist(scheduler.timing, viewAt(scheduler, program?.bench, head))
+    const request: Request = { _tag: "Answers", ...Arguments.senderOf(sender), answers: yield* answersOf(view, given) }
+    return yield* send(scheduler, head, request, { program: programFor(engine, head), state: view.state, wait })
+  })
+
+const prepare = (engine: Engine, key: RunKey, options: RequestOptions | undefined) =>
+  Effect.gen(function* () {
+    const { wait = 30_000, ...sender } = yield* Arguments.request(options)
+    const head = yield* lookUp(engine, key)
+    // Only an id that the caller chose can have been answered before, anywhere in the journal.
+    const earlier =
+      sender.requestId === undefined
+        ? Effect.succeed(undefined)
+        : Effect.map(viewAt(engine.scheduler, undefined, head), ({ state }) => state)
+    return { head, sender, wait: Time.millis(wait), earlier }
+  })
+
+export const runsOf = (engine: Engine): Runs<any> => {
+  const { scheduler } = engine
+  const { store } = scheduler
+
+  const answer: Runs["answer"] = (key, answers, options) =>
+    Effect.gen(function* () {
+      yield* Arguments.answers(answers)
+      const { head, sender, wait } = yield* prepare(engine, key, options)
+      const { status } = yield* sendAnswers(engine, head, answers, sender, wait)
+      return { status }
+    })
+
+  return {
+    ...queriesOf(engine),
+    answer,
+
+    raiseBudget: (key, raiseBudget, options) => answer(key, { raiseBudget }, options),
+
+    cancel: (key, options) =>
+      Effect.gen(function* () {
+        const { earlier, head, sender, wait } = yield* prepare(engine, key, options)
+        return yield* cancel(engine, head, sender, { state: yield* earlier, wait })
+      }),
+
+    message: (key, taskId, text, options) =>
+      Effect.gen(function* () {
+        yield* Arguments.message({ taskId, text })
+        const body = yield* validated(() => Value.encode(text, "The message").text)
+        const { earlier, head, sender, wait } = yield* prepare(engine, key, options)
+        const request: Request = { _tag: "Message", ...Arguments.senderOf(sender), taskId, text: body }
+        const { status } = yield* send(scheduler, head, request, {
+          program: programFor(engine, head),
+          state: yield* earlier,
+          wait
+        })
+        return { status }
+      }),
+
+    prune: (options) =>
+      Effect.flatMap(Arguments.prune(options), ({ limit = 100, ...query }) => store.prune({ ...query, limit })),
+
+    delete: (key) => Effect.flatMap(Arguments.key(key), store.delete),
+
+    import: (lines) => importRun(store, lines)
+  }
+}

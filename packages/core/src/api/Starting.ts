@@ -1,0 +1,162 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { Command } from "../domain/Command.ts"
+import { quote } from "../domain/Limits.ts"
+import { isFinished, keyOf, newUid, type RunKey, type RunRef } from "../domain/Run.ts"
+import { InvalidGraph, LeaseHeld } from "../domain/RunErrors.ts"
+import { continuesOf, type NewTask } from "../domain/Task.ts"
+import { hasAnswers } from "../engine/Answering.ts"
+import { isAtRest } from "../engine/Heads.ts"
+import { inherit, peeker } from "../engine/Inheritance.ts"
+import { signatureOf } from "../engine/Journal.ts"
+import { Lease } from "../engine/Lease.ts"
+import type { Scheduler } from "../engine/Scheduler.ts"
+import { claim, type Program, standBy, takeOver } from "../engine/Takeover.ts"
+import { mismatchOf } from "../engine/Versions.ts"
+import * as Graph from "../machine/Graph.ts"
+import * as Narrow from "../machine/Narrow.ts"
+import * as Tasks from "../machine/Tasks.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import * as Codec from "../work/Codec.ts"
+import { type Options, rulesOf } from "../work/Definition.ts"
+import * as Planner from "../work/Planner.ts"
+import { validated } from "../work/Settings.ts"
+import * as Arguments from "./Arguments.ts"
+import { handleOf, lookUp } from "./Handles.ts"
+import { sendAnswers } from "./Requests.ts"
+import type { Handle, RunOptions, StartError, Swarm } from "./Types.ts"
+
+export interface Host {
+  readonly scheduler: Scheduler
+  readonly program: Program
+  readonly options: Options
+}
+
+/** The conversations that tasks continue from other runs, copied now if they have ended, so no prune can take them. */
+const inheritances = (scheduler: Scheduler, key: RunKey, tasks: ReadonlyArray<NewTask>) =>
+  Effect.gen(function* () {
+    const commands: Array<Command> = []
+    const faults: Array<string> = []
+    const heirs = tasks.filter(({ plan }) => (continuesOf(plan)?.runId ?? key.runId) !== key.runId)
+    const peek = heirs.length > 0 ? yield* peeker(scheduler, key.scope) : undefined
+    for (const { id, plan } of heirs) {
+      const from = continuesOf(plan)
+      const messages = from && peek && (yield* peek(from))
+      if (typeof messages === "string") commands.push({ _tag: "Inherit", taskId: id, messages })
+      else if (messages) faults.push(`Task ${quote(id)}: ${messages.message}`)
+    }
+    return { commands, faults }
+  })
+
+type Given = RunOptions<unknown, unknown>
+
+const firstCommands = ({ options, program: { bench }, scheduler }: Host, run: RunRef, given: Given, startAt?: number) =>
+  Effect.gen(function* () {
+    const { context, rules } = yield* validated(() => ({
+      rules: Narrow.rules(rulesOf(options, run.scope, given), rulesOf(options, run.scope)),
+      context:
+        given.context === undefined && !bench.context
+          ? undefined
+          : Codec.encode(bench.context, given.context, "context").text
+    }))
+    const planned = Planner.plan(bench, given.tasks)
+    const inherited = yield* inheritances(scheduler, run, planned.tasks)
+    const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...inherited.faults]
+    if (faults.length > 0) return yield* new InvalidGraph({ faults })
+    const start: Command = {
+      _tag: "Start",
+      run: { definition: bench.name, version: bench.version, rules, startAt },
+      context,
+      tasks: planned.tasks
+    }
+    return [start, ...inherited.commands]
+  })
+
+export interface Start {
+  readonly drive: boolean
+  readonly startAt?: number | undefined
+  /** Cancels the run in its first commit, so that nothing starts. */
+  readonly cancelled?: boolean | undefined
+}
+
+export const start = (host: Host, given: Given, { cancelled, drive, startAt }: Start) =>
+  Effect.gen(function* () {
+    const { program, scheduler } = host
+    const run = { scope: given.scope, runId: given.runId ?? crypto.randomUUID(), uid: newUid() }
+    const commands = yield* firstCommands(host, run, given, startAt)
+    if (cancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
+    const driver = yield* scheduler.launch({
+      run,
+      head: undefined,
+      terms: Lease.terms(scheduler.timing),
+      sentAt: yield* Clock.currentTimeMillis,
+      bench: drive ? program.bench : undefined,
+      parks: false,
+      inherit: inherit(scheduler, run.scope),
+      // Handing the commands over leaves nothing here to keep their content in memory.
+      opening: () => commands.splice(0).map((command) => ({ _tag: "Command", command }))
+    })
+    yield* Effect.catchTag(driver.opened, "RequestRefused", Effect.die)
+    if (!drive) yield* driver.done
+    return handleOf(host, run, Effect.succeed(drive ? driver : undefined))
+  }).pipe(
+    Effect.catchTag("RunExists", (exists): Effect.Effect<Handle<any>, StartError> => {
+      if (given.ifExists !== "resume") return Effect.fail(exists)
+      if (!drive) return Effect.map(lookUp(host, exists), (head) => handleOf(host, head))
+      return Effect.catchTag(carryOn(host, exists, "standBy"), "LeaseHeld", Effect.die)
+    })
+  )
+
+/** A handle on a run that someone else drives, which this process takes over if they leave it unfinished. */
+const standingBy = (host: Host, head: RunHead) =>
+  handleOf(host, head, host.scheduler.background(standBy(host.scheduler, head, host.program)))
+
+const compatibleHead = (host: Host, key: RunKey) =>
+  Effect.gen(function* () {
+    const head = yield* lookUp(host, key)
+    const mismatch = mismatchOf(host.program.bench, head, yield* signatureOf(head))
+    return mismatch ? yield* mismatch : head
+  })
+
+/** A bare resume. It writes nothing to a run that has finished, or that is suspended with nothing due. */
+const carryOn = (host: Host, key: RunKey, ifHeld: "fail" | "standBy") =>
+  Effect.gen(function* () {
+    const { program, scheduler } = host
+    const head = yield* compatibleHead(host, key)
+    const isDue = (head.wakeAt ?? Infinity) <= (yield* Clock.currentTimeMillis)
+    if (isFinished(head.status) || (isAtRest(head) && !isDue)) return handleOf(host, head)
+    const driving = Effect.gen(function* () {
+      if (head.lease) return yield* new LeaseHeld({ ...keyOf(head), expiresIn: head.lease.expiresIn })
+      const driver = yield* takeOver(scheduler, head, { program })
+      yield* Effect.catchTags(driver.opened, { RunExists: Effect.die, RequestRefused: Effect.die })
+      return handleOf(host, head, Effect.succeed(driver))
+    })
+    return yield* Effect.catchTags(driving, {
+      RunFinished: () => Effect.succeed(handleOf(host, head)),
+      LeaseHeld: (held) => (ifHeld === "fail" ? Effect.fail(held) : Effect.sync(() => standingBy(host, head)))
+    })
+  })
+
+export const startersOf = (host: Host): Pick<Swarm, "run" | "enqueue" | "resume" | "recover"> => ({
+  run: (given) => Effect.zipRight(Arguments.run(given), start(host, given, { drive: true })),
+
+  enqueue: (given) =>
+    Effect.flatMap(Arguments.enqueue(given), ({ at }) => start(host, given, { drive: false, startAt: at })),
+
+  resume: (given) =>
+    Effect.gen(function* () {
+      const { ifHeld = "fail" } = yield* Arguments.resume(given)
+      if (!hasAnswers(given)) return yield* carryOn(host, given, ifHeld)
+      const head = yield* compatibleHead(host, given)
+      const { driver } = yield* sendAnswers(host, head, given, given, Infinity)
+      const local = driver ?? host.scheduler.driverOf(head)
+      return local ? handleOf(host, head, Effect.succeed(local)) : standingBy(host, head)
+    }),
+
+  recover: (given) =>
+    Effect.gen(function* () {
+      const { limit = 1000 } = yield* Arguments.recover(given)
+      const drivers = yield* claim(host.scheduler, host.program, limit, false)
+      return drivers.map((driver) => handleOf(host, driver.run, Effect.succeed(driver)))
+    })
+})

@@ -1,0 +1,94 @@
+import type { Prompt } from "./Message.ts"
+import type { RunKey, RunStatus } from "./Run.ts"
+import type { Plan, TaskStatus } from "./Task.ts"
+import type { TaskError } from "./TaskErrors.ts"
+
+export interface Spend {
+  readonly usd: number
+  readonly tokens: number
+  readonly modelCalls: number
+}
+
+/** What was spent. Cached tokens are part of `inputTokens`, and reasoning ones of `outputTokens`. */
+export interface Usage extends Spend {
+  readonly inputTokens: number
+  readonly outputTokens: number
+  readonly cacheReadTokens: number
+  readonly cacheWriteTokens: number
+  readonly reasoningTokens: number
+  /** Reserved for calls in flight, on top of what was spent. */
+  readonly held: Spend
+  /** The part of what was spent that is estimates, because the real usage never arrived. */
+  readonly unknown: Spend
+  /** Calls of models without a price, whose cost `usd` lacks. */
+  readonly unpricedCalls: number
+}
+
+export interface PendingApproval {
+  readonly approvalId: string
+  readonly tool: string
+  readonly arguments: unknown
+  /** When it will be denied, if there is an `approvalTimeout`. */
+  readonly expiresAt?: number
+}
+
+export interface OpenCall {
+  readonly toolCallId: string
+  readonly tool: string
+  readonly arguments: unknown
+}
+
+/** A task as it was given. A `Duration` comes back as milliseconds. */
+export type GivenTask = Plan & { readonly id: string; readonly prompt?: Prompt; readonly input?: unknown }
+
+export interface TaskEntry<Task = GivenTask, Output = unknown> {
+  readonly task: Task
+  readonly status: TaskStatus
+  /** 0 until it first starts. */
+  readonly attempt: number
+  readonly parentId?: string
+  readonly result?: { readonly output: Output }
+  /** Why it failed, is blocked, waits to retry, ran out of budget or needs reconciliation. */
+  readonly error?: TaskError
+  readonly retryAt?: number
+  readonly usage?: Usage
+  readonly pendingApprovals?: ReadonlyArray<PendingApproval>
+  readonly pendingClientCalls?: ReadonlyArray<OpenCall>
+  /** Calls that started and never finished, so that nobody knows whether they took effect. */
+  readonly uncertainCalls?: ReadonlyArray<OpenCall>
+}
+
+/** Times are milliseconds since the epoch. */
+export interface RunInfo extends RunKey {
+  readonly definition: string
+  readonly version: string
+  readonly status: RunStatus
+  /** The last event's. */
+  readonly sequence: number
+  readonly createdAt: number
+  readonly updatedAt: number
+  /** How many tasks have each status. */
+  readonly counts: Readonly<Record<TaskStatus, number>>
+}
+
+export interface RunSummary extends RunInfo {
+  readonly usage: Spend
+  /** Whether a driver holds a live lease. */
+  readonly driven: boolean
+}
+
+export interface Snapshot<Entry = TaskEntry> {
+  readonly run: RunInfo & {
+    readonly context?: unknown
+    readonly usage: Usage
+    readonly usageByModel: Readonly<Record<string, Usage>>
+  }
+  /** In creation order. */
+  readonly tasks: ReadonlyArray<Entry>
+}
+
+/** `cursor` fetches the next page, and is absent from the last. */
+export interface Page<A> {
+  readonly items: ReadonlyArray<A>
+  readonly cursor?: string
+}

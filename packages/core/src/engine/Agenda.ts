@@ -1,0 +1,99 @@
+import * as Effect from "effect/Effect"
+import * as Mailbox from "effect/Mailbox"
+import { keyOf, type RunRef } from "../domain/Run.ts"
+import { RequestRefused } from "../domain/RunErrors.ts"
+import * as Machine from "../machine/Machine.ts"
+import type { Batch } from "./Batch.ts"
+import type { DriverError, Envelope, Signal } from "./Signal.ts"
+
+const isAdmission = ({ command }: Envelope) => command._tag === "Attempt" && command.move._tag === "Admit"
+
+/** What a driver has yet to decide, and how it turns that into the next batch. */
+export class Agenda {
+  /** Whether tasks may start. */
+  dispatch: boolean
+  draining = false
+  graceOver = false
+  private readonly run: RunRef
+  private readonly token: string
+  private readonly mailbox: Mailbox.Mailbox<Signal>
+  private backlog: Array<Signal>
+  /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
+  private asking: Array<Envelope> = []
+
+  private constructor(run: RunRef, token: string, mailbox: Mailbox.Mailbox<Signal>, dispatch: boolean) {
+    this.run = run
+    this.token = token
+    this.mailbox = mailbox
+    this.dispatch = dispatch
+    this.backlog = []
+  }
+
+  static make(run: RunRef, token: string, dispatch: boolean): Effect.Effect<Agenda> {
+    return Effect.map(Mailbox.make<Signal>(), (mailbox) => new Agenda(run, token, mailbox, dispatch))
+  }
+
+  readonly signal = (signal: Signal): void => void this.mailbox.unsafeOffer(signal)
+
+  /** Puts these before all that was signalled so far. */
+  begin(signals: ReadonlyArray<Signal>): void {
+    this.backlog = [...signals]
+  }
+
+  /** Takes in everything that has queued, and with `wait`, at least one thing. */
+  collect(wait: boolean): Effect.Effect<void> {
+    const taken = wait ? Effect.map(this.mailbox.takeAll, ([signals]) => signals) : this.mailbox.clear
+    return Effect.map(taken, (signals) => {
+      for (const signal of signals) this.backlog.push(signal)
+    })
+  }
+
+  private drain() {
+    this.draining = true
+    this.dispatch = false
+  }
+
+  private decide(batch: Batch, envelope: Envelope) {
+    const { command, inboxId, reply } = envelope
+    const decision = Machine.decide(batch.state, command, { now: batch.now, dispatch: this.dispatch })
+    if (decision === "Wait") return void this.asking.push(envelope)
+    batch.add(decision.drafts)
+    if (inboxId !== undefined) batch.consumed.push(inboxId)
+    if (reply) batch.replies.push([reply, decision.reply])
+    if (command._tag === "Drain" && command.lease === this.token) this.drain()
+    return decision.reply
+  }
+
+  private take(batch: Batch, signal: Signal): DriverError | RequestRefused | undefined {
+    if (signal._tag === "Failure") return signal.error
+    if (signal._tag === "Timer")
+      batch.exhaust(() => (batch.state.control.cancelling ? [] : Machine.dueTimer(batch.state, batch.now)))
+    else if (signal._tag === "Drain") this.drain()
+    else if (signal._tag === "GraceOver") this.graceOver = true
+    else if (isAdmission(signal)) this.asking.push(signal)
+    else {
+      const reply = this.decide(batch, signal)
+      if (signal.vital && reply?._tag === "Refused")
+        return new RequestRefused({ ...keyOf(this.run), reason: reply.reason })
+    }
+    return undefined
+  }
+
+  /** Decides what has queued, and then what follows from it. It says whether all of that fitted in the batch. */
+  fill(batch: Batch): Effect.Effect<boolean, DriverError | RequestRefused> {
+    let taken = 0
+    for (const signal of this.backlog) {
+      if (batch.isFull) break
+      const failure = this.take(batch, signal)
+      if (failure) return Effect.fail(failure)
+      taken++
+    }
+    this.backlog = this.backlog.slice(taken)
+    for (const envelope of this.asking.splice(0)) {
+      if (batch.isFull) this.asking.push(envelope)
+      else if (!envelope.withdrawn) this.decide(batch, envelope)
+    }
+    const moment = { now: batch.now, dispatch: this.dispatch }
+    return Effect.succeed(batch.exhaust(() => Machine.next(batch.state, moment)))
+  }
+}

@@ -1,0 +1,67 @@
+import type { Reply } from "../domain/Command.ts"
+import type { Draft, Event } from "../domain/Event.ts"
+import * as Machine from "../machine/Machine.ts"
+import type { StoredEvent } from "../ports/SwarmStore.ts"
+
+const maxEvents = 5000
+const maxSize = 4 * 1024 * 1024
+
+/** Work that a driver that crashes each time would do as well, and so no sign that the run gets anywhere. */
+const routine = new Set<Event["type"]>([
+  "run.resumed",
+  "task.requeued",
+  "task.started",
+  "agent.prompted",
+  "model.called",
+  "tool.started"
+])
+
+/** One commit in the making. Its events are applied as they are added, and nobody sees the state until they are stored. */
+export class Batch {
+  readonly state: Machine.State
+  readonly now: number
+  readonly after: number
+  readonly events: Array<Event> = []
+  readonly stored: Array<StoredEvent> = []
+  readonly consumed: Array<string> = []
+  /** Given out once the commit is durable. */
+  readonly replies: Array<readonly [send: (reply: Reply) => void, reply: Reply]> = []
+  size = 0
+
+  constructor(state: Machine.State, now: number) {
+    this.state = state
+    this.now = now
+    this.after = state.sequence
+  }
+
+  get isFull(): boolean {
+    return this.events.length >= maxEvents || this.size >= maxSize
+  }
+
+  get isProgress(): boolean {
+    return this.events.some(({ type }) => !routine.has(type))
+  }
+
+  add(drafts: ReadonlyArray<Draft>): void {
+    for (const { body, event: fields } of drafts) {
+      const stamped = { ...fields, timestamp: this.now }
+      // The store knows an event's sequence from its place.
+      const data = JSON.stringify(stamped)
+      const event: Event = Object.assign(stamped, { sequence: this.state.sequence + 1 })
+      Machine.apply(this.state, event)
+      this.events.push(event)
+      this.stored.push({ data, body })
+      this.size += data.length + (body?.length ?? 0)
+    }
+  }
+
+  /** Adds what `next` gives for as long as there is room. It says whether `next` ran out. */
+  exhaust(next: () => ReadonlyArray<Draft>): boolean {
+    while (!this.isFull) {
+      const drafts = next()
+      if (drafts.length === 0) return true
+      this.add(drafts)
+    }
+    return false
+  }
+}

@@ -1,0 +1,123 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { Intent, Reply, Report } from "../domain/Command.ts"
+import { quote } from "../domain/Limits.ts"
+import type { Admission, Window } from "../domain/Policy.ts"
+import type { StoreError } from "../domain/RunErrors.ts"
+import { add, type Amount, describeOverrun, measures, nothing, subtract } from "../domain/Usage.ts"
+import { amountOf, noPrice } from "../machine/Admission.ts"
+import type { BudgetStore, LimitedAccount } from "../ports/BudgetStore.ts"
+import { persist, type Timing } from "./Timing.ts"
+
+const periodLengths = { hour: 13, day: 10, month: 7 }
+
+/** A prefix of the UTC time, such as `2026-03` for a month. A budget without a window has one period, the empty one. */
+export const periodOf = (window: Window | undefined, time: number): string =>
+  window ? new Date(time).toISOString().slice(0, periodLengths[window]) : ""
+
+interface Charge {
+  readonly id: string
+  readonly taskId: string
+  readonly accounts: ReadonlyArray<LimitedAccount & Pick<Admission, "warnAt">>
+  readonly estimate: Amount
+}
+
+/** Charges one run's calls to its shared budgets: before a call is journaled, and again before its result is. */
+export class Budgets {
+  private readonly store: BudgetStore
+  private readonly timing: Timing
+  private readonly turn = Effect.unsafeMakeSemaphore(1)
+  private readonly corrected = Effect.unsafeMakeLatch()
+  /** Charges that are still estimates, with the sequence of their call once it is admitted. */
+  private readonly open = new Map<Charge, number | undefined>()
+
+  constructor(store: BudgetStore, timing: Timing) {
+    this.store = store
+    this.timing = timing
+  }
+
+  /** Gives the reason to refuse, if there is one. A call that only lacks room because of the run's others waits for them. */
+  private place(charge: Charge): Effect.Effect<string | undefined, StoreError> {
+    return Effect.gen(this, function* () {
+      while (true) {
+        this.corrected.unsafeClose()
+        const inFlight = [...this.open.keys()].reduce((sum, { estimate }) => add(sum, estimate), nothing)
+        const outcome = yield* persist(this.timing, this.store.charge(charge.id, charge.accounts, charge.estimate))
+        if (outcome._tag === "Accepted") return void this.open.set(charge, undefined)
+        const { key = "", limit = {} } = charge.accounts[outcome.index] ?? {}
+        const refusal = describeOverrun(
+          `The shared budget ${quote(key)}`,
+          limit,
+          subtract(outcome.used, inFlight),
+          charge.estimate
+        )
+        if (refusal !== undefined) return refusal
+        yield* this.corrected.await
+      }
+    }).pipe(this.turn.withPermits(1))
+  }
+
+  private close(charge: Charge, actual: Amount | undefined) {
+    const correction = actual ? persist(this.timing, this.store.correct(charge.id, actual)) : Effect.void
+    return Effect.map(correction, () => {
+      this.open.delete(charge)
+      this.corrected.unsafeOpen()
+    })
+  }
+
+  private warnings({ accounts, id, taskId }: Charge): Effect.Effect<Array<Report>, StoreError> {
+    return Effect.gen(this, function* () {
+      const reports: Array<Report> = []
+      for (const account of accounts) {
+        const { key, limit, period, warnAt } = account
+        if (warnAt === undefined) continue
+        const used = yield* persist(this.timing, this.store.read(account))
+        if (!measures.some((measure) => used[measure] >= (limit[measure] ?? Infinity) * warnAt)) continue
+        if (yield* persist(this.timing, this.store.warn(account, id))) {
+          reports.push({ event: { type: "budget.warned", taskId, key, period, limit, used } })
+        }
+      }
+      return reports
+    })
+  }
+
+  /** Charges for a call, and takes the charge back unless `ask` gets the call admitted to the run too. */
+  admit(budgets: ReadonlyArray<Admission>, intent: Intent, ask: Effect.Effect<Reply>, post: (report: Report) => void) {
+    return Effect.gen(this, function* () {
+      const { event } = intent
+      const estimate = amountOf(intent)
+      if (event.type === "tool.started" && estimate.nanoUsd === 0) return yield* ask
+      if (event.type === "model.called" && event.unpriced && budgets.some(({ limit }) => limit.nanoUsd !== undefined)) {
+        return { _tag: "Unpriced", message: noPrice(event.model) } satisfies Reply
+      }
+      const now = yield* Clock.currentTimeMillis
+      const accounts = budgets.map(({ key, limit, warnAt, window }) => ({
+        key,
+        period: periodOf(window, now),
+        limit,
+        warnAt
+      }))
+      const charge: Charge = { id: crypto.randomUUID(), taskId: event.taskId, accounts, estimate }
+      const message = yield* this.place(charge)
+      if (message !== undefined) return { _tag: "OverBudget", message } satisfies Reply
+      const reply = yield* Effect.onInterrupt(ask, () => Effect.ignore(this.close(charge, nothing)))
+      if (reply._tag !== "Admitted") yield* this.close(charge, nothing)
+      else if (event.type === "model.called") this.open.set(charge, reply.sequence)
+      else (yield* Effect.zipRight(this.close(charge, undefined), this.warnings(charge))).forEach(post)
+      return reply
+    })
+  }
+
+  /** Replaces a call's estimate by its cost, if that is known, and gives the warnings to journal. */
+  settle(call: number, cost: Amount | undefined): Effect.Effect<Array<Report>, StoreError> {
+    const [charge] = [...this.open].find(([, sequence]) => sequence === call) ?? []
+    return charge ? Effect.zipRight(this.close(charge, cost), this.warnings(charge)) : Effect.succeed([])
+  }
+
+  /** Stops waiting for the calls of an attempt that has ended. Their estimates stay charged. */
+  abandon(taskId: string): void {
+    for (const charge of this.open.keys()) {
+      if (charge.taskId === taskId && this.open.delete(charge)) this.corrected.unsafeOpen()
+    }
+  }
+}

@@ -1,0 +1,82 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { format } from "../domain/Event.ts"
+import type { Signature } from "../domain/Policy.ts"
+import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
+import { RunDamaged } from "../domain/RunErrors.ts"
+import type { RunSummary, Spend } from "../domain/Snapshot.ts"
+import { taskStatuses } from "../domain/Task.ts"
+import { Amount, toUsd } from "../domain/Usage.ts"
+import * as Machine from "../machine/Machine.ts"
+import type { HeadOrigin, HeadUpdate, RunHead } from "../ports/SwarmStore.ts"
+
+export const originOf = (run: RunRef, { control }: Machine.State): HeadOrigin => {
+  const { createdAt, definition, rules, version } = control
+  const bindings = rules.bindings.map((binding) => ({
+    name: binding.name,
+    kind: binding.kind,
+    version: binding.version
+  }))
+  const signature: Signature = {
+    format,
+    definition,
+    version,
+    bindings: bindings.toSorted((a, b) => (a.name < b.name ? -1 : 1))
+  }
+  return { ...run, definition, signature: JSON.stringify(signature), createdAt }
+}
+
+/** When a run that is left without a driver next needs one. */
+export const wakeAtOf = (state: Machine.State, now: number): number | null => {
+  if (isFinished(state.control.status)) return null
+  if (state.control.status === "running" && !Machine.isIdle(state, now)) return now
+  const timer = Machine.nextTimer(state, now) ?? (state.control.status === "running" ? now : null)
+  return timer === null ? null : Math.ceil(timer)
+}
+
+const Summary = Schema.Struct({
+  version: Schema.String,
+  counts: Schema.Record({ key: Schema.Literal(...taskStatuses), value: Schema.Number }),
+  spent: Amount
+})
+
+export const updateOf = (
+  { control, conversations, ledger, tasks }: Machine.State,
+  wakeAt: number | null
+): HeadUpdate => {
+  const summary: typeof Summary.Type = { version: control.version, counts: tasks.counts, spent: ledger.run.spent }
+  return {
+    status: control.status,
+    updatedAt: control.updatedAt,
+    wakeAt,
+    attention: conversations.awaiting.size + tasks.counts.suspended + tasks.counts.needs_reconciliation > 0,
+    summary: JSON.stringify(summary)
+  }
+}
+
+export const spendOf = ({ modelCalls, nanoUsd, tokens }: Amount): Spend => ({ usd: toUsd(nanoUsd), tokens, modelCalls })
+
+const decodeSummary = Schema.decodeUnknown(Schema.parseJson(Summary))
+
+export const summaryOf = (head: RunHead): Effect.Effect<RunSummary, RunDamaged> => {
+  const { createdAt, definition, lease, sequence, status, updatedAt } = head
+  return Effect.mapBoth(decodeSummary(head.summary), {
+    onFailure: () => new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" }),
+    onSuccess: ({ counts, spent, version }) => ({
+      ...keyOf(head),
+      definition,
+      version,
+      status,
+      sequence,
+      createdAt,
+      updatedAt,
+      counts,
+      usage: spendOf(spent),
+      driven: lease !== null
+    })
+  })
+}
+
+/** Whether the run has finished, or is suspended with nobody about to move it. */
+export const isAtRest = ({ hasRequests, lease, status }: RunHead): boolean =>
+  isFinished(status) || (status === "suspended" && !hasRequests && lease === null)

@@ -1,0 +1,31 @@
+import type { Command, Reply } from "../domain/Command.ts"
+import type { CommitUnknown, InvalidInput, RequestRefused, RunExists, VersionMismatch } from "../domain/RunErrors.ts"
+import type { ReadError } from "./Journal.ts"
+import type { LeaseError } from "./Lease.ts"
+
+/** Why a driver may stop before its run settles. */
+export type DriverError = ReadError | LeaseError | CommitUnknown
+
+/** Why a driver may never get to its first commit. */
+export type OpeningError = DriverError | RunExists | RequestRefused | InvalidInput | VersionMismatch
+
+export interface Envelope {
+  readonly _tag: "Command"
+  readonly command: Command
+  /** Called once the command's events are durable. */
+  readonly reply?: ((reply: Reply) => void) | undefined
+  /** Set if it came from the store's inbox, which the same commit then takes it out of. */
+  readonly inboxId?: string | undefined
+  /** The request for whose sake the lease was taken. If it is refused, nothing is written. */
+  readonly vital?: boolean | undefined
+  /** Set by a sender that no longer wants a call admitted. */
+  withdrawn?: boolean
+}
+
+/** All that reaches a driver, in one queue. */
+export type Signal =
+  | Envelope
+  | { readonly _tag: "Timer" }
+  | { readonly _tag: "Drain" }
+  | { readonly _tag: "GraceOver" }
+  | { readonly _tag: "Failure"; readonly error: DriverError }

@@ -1,0 +1,160 @@
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { Limits, quote } from "../domain/Limits.ts"
+import { OnBudget } from "../domain/Policy.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { retryFields } from "../domain/Task.ts"
+import { toTaskError } from "../domain/TaskErrors.ts"
+import * as Time from "../domain/Time.ts"
+import type { AnyAgent, AnyTool } from "./Bindings.ts"
+import * as Codec from "./Codec.ts"
+import type { Options } from "./Definition.ts"
+import * as Settings from "./Settings.ts"
+import { parametersOf } from "./ToolSchema.ts"
+
+const { Boolean: Flag, String: Text, optional } = Schema
+const { Count } = Settings
+
+const is = (description: string, test: (value: unknown) => boolean) =>
+  Schema.declare((value): value is unknown => test(value), { description })
+
+const Handler = is("a function", Predicate.isFunction)
+const handler = optional(Handler)
+const schema = optional(is("an Effect Schema", Schema.isSchema))
+const duration = optional(Time.Input)
+const Name = Schema.NonEmptyString.pipe(Schema.maxLength(Limits.idLength))
+const record = optional(is("an object", Predicate.isRecord))
+const upTo = (most: number) => optional(Schema.NonNegativeInt.pipe(Schema.lessThanOrEqualTo(most)))
+
+const limitFields = {
+  concurrency: optional(Count),
+  policy: optional(Settings.Policy),
+  budget: optional(Settings.Budget),
+  onBudget: optional(OnBudget)
+}
+
+export const runLimitFields = { ...limitFields, admission: optional(Schema.Unknown) }
+
+const interval = optional(
+  Time.Input.pipe(Schema.filter((value) => Time.millis(value) >= 1 || "Expected at least 1 ms"))
+)
+
+export const timingFields = { leaseTtl: interval, pollInterval: interval, drainGrace: duration, abortGrace: duration }
+
+const checkDefinition = Settings.checker(
+  Schema.Struct({
+    ...runLimitFields,
+    ...timingFields,
+    name: Name,
+    version: optional(Name),
+    agents: record,
+    reducers: record,
+    dynamic: optional(
+      Schema.Struct({
+        maxTasks: upTo(Limits.tasks),
+        maxSpawnDepth: upTo(Limits.spawnDepth),
+        maxSpawnPerTask: upTo(Limits.tasks)
+      })
+    ),
+    context: schema,
+    approvalTimeout: duration,
+    onToken: handler,
+    traceContent: optional(Flag)
+  })
+)
+
+const bindingFields = {
+  ...limitFields,
+  version: optional(Name),
+  input: schema,
+  output: schema,
+  retry: optional(
+    Schema.Struct({ ...retryFields(Time.Input), while: optional(Schema.Union(Handler, Schema.Array(Text))) })
+  ),
+  onFailure: handler
+}
+
+const checkReducer = Settings.checker(Schema.Struct({ ...bindingFields, execute: Handler }))
+
+const checkAgentFields = Settings.checker(
+  Schema.Struct({
+    ...bindingFields,
+    instructions: optional(Text),
+    tools: record,
+    providerTools: optional(Schema.Array(Schema.Struct({ id: Text, name: Text, args: record }))),
+    toolsContext: optional(Schema.Unknown),
+    model: optional(is("a Model, as Models.make gives", (value) => Predicate.hasProperty(value, "generate"))),
+    maxSteps: optional(Count),
+    maxOutputAttempts: optional(Count),
+    maxVerifyAttempts: optional(Count),
+    approvalTimeout: duration,
+    stopWhen: handler,
+    verify: handler,
+    spawn: handler,
+    window: handler
+  })
+)
+
+const isParameters = (value: unknown) =>
+  Schema.isSchema(value) ||
+  (Predicate.hasProperty(value, "~standard") && Predicate.hasProperty(value["~standard"], "jsonSchema"))
+
+const checkToolFields = Settings.checker(
+  Schema.Struct({
+    description: Text,
+    parameters: optional(is("an Effect Schema, or a Standard Schema that offers JSON Schema", isParameters)),
+    result: schema,
+    execute: handler,
+    needsApproval: optional(Schema.Union(Flag, Handler)),
+    approvalTimeout: duration,
+    idempotent: optional(Flag),
+    timeout: duration,
+    concurrency: optional(Count),
+    maxCalls: optional(Schema.NonNegativeInt),
+    cost: optional(Schema.Struct({ usd: Settings.Usd })),
+    maxResultLength: optional(Count)
+  })
+)
+
+const describable = (subject: string, describe: () => Record<string, unknown>) => {
+  try {
+    return describe()
+  } catch (thrown) {
+    throw new InvalidInput({
+      message: `${subject} cannot be put to a model as JSON Schema: ${toTaskError(thrown).message}`
+    })
+  }
+}
+
+const checkTool = (tool: AnyTool, name: string, owner: string) => {
+  const subject = `${owner}, tool ${quote(name)}`
+  if (!/^[\w-]{1,64}$/.test(name)) {
+    throw new InvalidInput({
+      message: `${subject}: providers take only 1 to 64 letters, digits, "_" and "-" as a name.`
+    })
+  }
+  checkToolFields(tool, subject)
+  if (describable(`${subject}: its parameters`, () => parametersOf(tool))["type"] !== "object") {
+    throw new InvalidInput({ message: `${subject}: its parameters must describe an object, such as a Schema.Struct.` })
+  }
+}
+
+export const checkAgent = (agent: AnyAgent, subject: string): void => {
+  checkAgentFields(agent, subject)
+  const { output, tools = {} } = agent
+  if (output) describable(`${subject}: its output`, () => Codec.jsonSchemaOf(output))
+  for (const [name, tool] of Object.entries(tools)) checkTool(tool, name, subject)
+}
+
+/** Throws `InvalidInput` for the first option, binding or tool that can't work. */
+export const check = (options: Options): void => {
+  checkDefinition(options, "The definition")
+  const { admission, agents = {}, reducers = {} } = options
+  if (typeof admission !== "function") Settings.admissionOf(admission, "")
+  for (const [name, agent] of Object.entries(agents)) checkAgent(agent, `The agent ${quote(name)}`)
+  for (const [name, reducer] of Object.entries(reducers)) {
+    checkReducer(reducer, `The reducer ${quote(name)}`)
+    if (Object.hasOwn(agents, name))
+      throw new InvalidInput({ message: `${quote(name)} names both an agent and a reducer. Rename one.` })
+  }
+}

@@ -1,0 +1,110 @@
+import type { DurationInput } from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import { Limits } from "../domain/Limits.ts"
+import type { BindingRules, OnBudget, Rules } from "../domain/Policy.ts"
+import * as Time from "../domain/Time.ts"
+import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
+import * as Codec from "./Codec.ts"
+import type { Budget, Policy, SharedBudget } from "./Options.ts"
+import * as Settings from "./Settings.ts"
+import type { Token, Workbench } from "./Workbench.ts"
+
+export type Agents = Readonly<Record<string, AnyAgent>>
+export type Reducers = Readonly<Record<string, AnyReducer>>
+
+/** What bounds a whole run. It can be set on the definition and on the run, and the narrowest wins. */
+export interface RunLimits {
+  /** The most live attempts in a run. Defaults to 5. */
+  readonly concurrency?: number | undefined
+  readonly policy?: Policy | undefined
+  readonly budget?: Budget | undefined
+  /** Whether a task that runs out of budget fails, the default, or is suspended until `raiseBudget`. */
+  readonly onBudget?: OnBudget | undefined
+  /** Budgets that outlive the run. They live in the `BudgetStore`. */
+  readonly admission?: ReadonlyArray<SharedBudget> | ((scope: string) => ReadonlyArray<SharedBudget>) | undefined
+}
+
+export interface TimingOptions {
+  /** How long a dead driver keeps its run. Defaults to 10 seconds. */
+  readonly leaseTtl?: DurationInput | undefined
+  /** How often to look for changes that no notice announced. Defaults to 500 ms. */
+  readonly pollInterval?: DurationInput | undefined
+  /** How long a drain or a shutdown lets live work go on. Defaults to 5 seconds. */
+  readonly drainGrace?: DurationInput | undefined
+  /** How long a cancellation waits for a promise that ignores its signal. Defaults to 2 seconds. */
+  readonly abortGrace?: DurationInput | undefined
+}
+
+export interface Options<
+  Name extends string = string,
+  A extends Agents = Agents,
+  R extends Reducers = Reducers,
+  Context = any
+>
+  extends RunLimits, TimingOptions {
+  readonly name: Name
+  /** Stored with each run, which then resumes only under the same one. Defaults to "1". */
+  readonly version?: string | undefined
+  // The intersections give the handlers of plain objects their parameter types.
+  readonly agents?: (A & Agents) | undefined
+  readonly reducers?: (R & Reducers) | undefined
+  /** Lets tasks spawn more. */
+  readonly dynamic?:
+    | {
+        /** All of a run's tasks, its first included. At most, and by default, 200,000. */
+        readonly maxTasks?: number | undefined
+        /** At most, and by default, 64. */
+        readonly maxSpawnDepth?: number | undefined
+        readonly maxSpawnPerTask?: number | undefined
+      }
+    | undefined
+  /** The Schema of each run's `context`. */
+  readonly context?: Schema.Schema<Context, any> | undefined
+  readonly approvalTimeout?: DurationInput | undefined
+  /** Makes models stream, and gets their text as it arrives, in the process that drives the run. */
+  readonly onToken?: ((token: Token) => void) | undefined
+  /** Puts prompts, replies, arguments and results on spans. */
+  readonly traceContent?: boolean | undefined
+}
+
+const bindingRules = (kind: BindingRules["kind"], bindings: Readonly<Record<string, AnyBinding>> = {}) =>
+  Object.entries(bindings).map(([name, { budget, concurrency, onBudget, policy, version = "1" }]): BindingRules => ({
+    name,
+    kind,
+    version,
+    concurrency,
+    policy: Settings.policyOf(policy),
+    budget: Settings.limitOf(budget),
+    onBudget
+  }))
+
+/** The rules of a definition, or with `limits`, those of one of its runs before they are narrowed by the definition's. */
+export const rulesOf = (options: Options, scope: string, limits: RunLimits = options): Rules => {
+  const { dynamic } = options
+  return {
+    concurrency: limits.concurrency ?? options.concurrency ?? 5,
+    dynamic: dynamic && {
+      maxTasks: dynamic.maxTasks ?? Limits.tasks,
+      maxSpawnDepth: dynamic.maxSpawnDepth ?? Limits.spawnDepth,
+      maxSpawnPerTask: dynamic.maxSpawnPerTask ?? Limits.tasks
+    },
+    policy: Settings.policyOf(limits.policy),
+    budget: Settings.limitOf(limits.budget),
+    onBudget: limits.onBudget ?? options.onBudget ?? "fail",
+    admission: Settings.admissionOf(limits.admission, scope),
+    bindings: [...bindingRules("agent", options.agents), ...bindingRules("reducer", options.reducers)]
+  }
+}
+
+export const workbenchOf = (options: Options, traced: boolean): Workbench => ({
+  name: options.name,
+  version: options.version ?? "1",
+  agents: new Map(Object.entries(options.agents ?? {})),
+  reducers: new Map(Object.entries(options.reducers ?? {})),
+  context: options.context,
+  approvalTimeout: options.approvalTimeout === undefined ? undefined : Time.millis(options.approvalTimeout),
+  onToken: options.onToken,
+  tracing: traced ? (options.traceContent ? "content" : "on") : "off",
+  gateOf: Codec.memoize((tool: AnyTool) => Effect.unsafeMakeSemaphore(tool.concurrency ?? 1))
+})
