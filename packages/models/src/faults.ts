@@ -85,8 +85,8 @@ const retryAfterOf = ({ headers = {}, body = "" }: Data.TaggedEnum.Value<Fault, 
 
 const keyShapes = /\bsk-[\w*-]{8,}|\bAIza[\w-]{20,}|(?<=\bBearer )[\w.~+/=-]{8,}/g
 
-/** One short line with no key in it. A key of under four characters is a placeholder, and is left. */
-const scrub = (text: string, secrets: ReadonlyArray<string>): string =>
+/** The text with no key in it. A key of under four characters is a placeholder, and is left. */
+export const redact = (text: string, secrets: ReadonlyArray<string>): string =>
   secrets
     .filter((secret) => secret.length >= 4)
     .flatMap((secret) => {
@@ -95,6 +95,10 @@ const scrub = (text: string, secrets: ReadonlyArray<string>): string =>
     })
     .reduce((clean, secret) => clean.replaceAll(secret, "[redacted]"), text)
     .replace(keyShapes, "[redacted]")
+
+/** One short line with no key in it. */
+export const scrub = (text: string, secrets: ReadonlyArray<string>): string =>
+  redact(text, secrets)
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim()
     .slice(0, 600)

@@ -67,13 +67,13 @@ export interface EffectAiOptions extends CommonOptions, AdapterOptions {
 }
 
 // Schema's own messages quote the value, which may be a key.
-const expecting = <A, I>(schema: Schema.Schema<A, I>, what: string) =>
-  Schema.optionalWith(
-    Schema.UndefinedOr(schema).annotations({ message: () => ({ message: `must be ${what}`, override: true }) }),
-    { exact: true }
-  )
+export const must = <A, I>(schema: Schema.Schema<A, I>, what: string) =>
+  schema.annotations({ message: () => ({ message: `must be ${what}`, override: true }) })
 
-const satisfying = (test: (value: unknown) => boolean) => Schema.Unknown.pipe(Schema.filter(test))
+export const expecting = <A, I>(schema: Schema.Schema<A, I>, what: string) =>
+  Schema.optionalWith(must(Schema.UndefinedOr(schema), what), { exact: true })
+
+export const satisfying = (test: (value: unknown) => boolean) => Schema.Unknown.pipe(Schema.filter(test))
 
 /** Whether this is an HTTP URL to which a path can be appended, and which holds no credentials. */
 export const isBaseURL = (value: unknown): boolean =>
@@ -83,8 +83,10 @@ export const baseURLRule = "an http or https URL with no credentials or query, s
 
 const Count = Schema.Int.pipe(Schema.positive())
 const Dollars = Schema.Finite.pipe(Schema.nonNegative())
-const Span = satisfying((value) => Option.exists(Duration.decodeUnknown(value), Duration.greaterThan(0)))
-const Key = satisfying((value) => typeof (Redacted.isRedacted(value) ? Redacted.value(value) : value) === "string")
+export const Span = satisfying((value) => Option.exists(Duration.decodeUnknown(value), Duration.greaterThan(0)))
+export const Key = Schema.declare(
+  (value): value is Secret => typeof (Redacted.isRedacted(value) ? Redacted.value(value) : value) === "string"
+)
 const Words = Schema.Array(Schema.String)
 
 const common = {
@@ -131,16 +133,21 @@ const adapter = {
   secrets: expecting(Schema.Array(Key), "an array of strings or Redacted strings")
 }
 
+/** Everything that is wrong with the options, in one line, or nothing. */
+export const faultsOf = <A, I>(schema: Schema.Schema<A, I>, options: unknown): string | undefined => {
+  const whole = schema.annotations({ message: () => "must be an object" })
+  const checked = Schema.decodeUnknownEither(whole, { errors: "all", onExcessProperty: "error" })(options)
+  if (Either.isRight(checked)) return undefined
+  return ParseResult.ArrayFormatter.formatErrorSync(checked.left)
+    .map(({ path, message }) => `${String(path[0] ?? "the options")} ${message}`)
+    .join("; ")
+}
+
 const checker =
   <A, I>(schema: Schema.Schema<A, I>) =>
   (options: unknown): void => {
-    const whole = schema.annotations({ message: () => "must be an object" })
-    const checked = Schema.decodeUnknownEither(whole, { errors: "all", onExcessProperty: "error" })(options)
-    if (Either.isRight(checked)) return
-    const faults = ParseResult.ArrayFormatter.formatErrorSync(checked.left).map(
-      ({ path, message }) => `${String(path[0] ?? "the options")} ${message}`
-    )
-    throw new InvalidModel({ message: `Bad model options: ${faults.join("; ")}.` })
+    const faults = faultsOf(schema, options)
+    if (faults) throw new InvalidModel({ message: `Bad model options: ${faults}.` })
   }
 
 export const checkOptions = checker(

@@ -1,15 +1,8 @@
 import { ConfigProvider, Deferred, Effect } from "effect"
 import { createServer } from "node:http"
-import { register } from "node:module"
 import { Models } from "../src/index.ts"
 
 export const moduleOf = (source) => `data:text/javascript,${encodeURIComponent(source)}`
-
-// The SDKs' eventsource packages have a "source" export too, which Vitest leaves to Node, and Node can't load.
-register(
-  moduleOf(`export const resolve = (name, context, next) =>
-    next(name, { ...context, conditions: context.conditions.filter((condition) => condition !== "source") })`)
-)
 
 export const KEY = "planted/key+0123456789"
 

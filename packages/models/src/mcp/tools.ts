@@ -1,0 +1,74 @@
+import { Tool } from "@effect-swarm/core"
+import type * as Mcp from "@modelcontextprotocol/sdk/types.js"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { redact, scrub } from "../faults.ts"
+import { connect } from "./connection.ts"
+import { InvalidMcpOptions, McpToolFailed } from "./errors.ts"
+import type { Options } from "./options.ts"
+import { partsOf } from "./results.ts"
+import type { Server } from "./servers.ts"
+
+/** The server checks the arguments, in whichever dialect of JSON Schema it wrote. */
+const parametersOf = ({ inputSchema }: Mcp.Tool): Tool.StandardSchema<Record<string, unknown>> => ({
+  "~standard": {
+    validate: (value) => (Predicate.isRecord(value) ? { value } : { issues: [{ message: "Expected an object" }] }),
+    // MCP lets an object schema go without properties, and OpenAI doesn't.
+    jsonSchema: { input: () => ({ properties: {}, ...inputSchema }) }
+  }
+})
+
+/** MCP allows dots and 128 characters, and model providers don't. */
+const nameOf = (name: string, prefix = "") => `${prefix}${name}`.replace(/[^\w-]/g, "_").slice(0, 64)
+
+const choose = Effect.fnUntraced(function* (server: Server, all: ReadonlyArray<Mcp.Tool>, { allow, prefix }: Options) {
+  const show = (names: ReadonlyArray<string>) => scrub(JSON.stringify(names), server.secrets)
+  const offered = all.filter((tool) => tool.execution?.taskSupport !== "required")
+  const names = offered.map((tool) => tool.name)
+  const missing = allow?.filter((name) => !names.includes(name)) ?? []
+  if (missing.length > 0) {
+    const message = `${server.label} doesn't offer ${show(missing)}. Choose allow from ${show(names)}.`
+    return yield* new InvalidMcpOptions({ message })
+  }
+  const chosen = new Map<string, Mcp.Tool>()
+  for (const tool of offered.filter(({ name }) => allow?.includes(name) ?? true)) {
+    const name = nameOf(tool.name, prefix)
+    const rival = chosen.get(name)
+    if (rival) {
+      const message = `The tools ${show([rival.name, tool.name])} would both be named ${name}. Take only one, with allow.`
+      return yield* new InvalidMcpOptions({ message })
+    }
+    chosen.set(name, tool)
+  }
+  return [...chosen]
+})
+
+export const toolsOf = Effect.fnUntraced(function* (server: Server, options: Options) {
+  const { call, tools } = yield* connect(server, options.connectTimeout ?? "1 minute")
+
+  const contentOf = (result: Mcp.CallToolResult) => {
+    const parts = partsOf(result)
+    if (!result.isError) return Effect.succeed(Tool.content(parts))
+    const said = parts.map((part) => (part.type === "text" ? part.text : `[${part.mediaType} left out]`)).join("\n")
+    return Effect.fail(new McpToolFailed({ message: redact(said, server.secrets) }))
+  }
+
+  const adapt = (tool: Mcp.Tool) => {
+    const { idempotentHint, readOnlyHint } = tool.annotations ?? {}
+    const idempotent = options.trustHints === true && (idempotentHint === true || readOnlyHint === true)
+    return Tool.make<Record<string, unknown>, Tool.Content>({
+      description: tool.description ?? tool.title ?? tool.name,
+      parameters: parametersOf(tool),
+      idempotent,
+      timeout: options.timeout ?? "1 minute",
+      execute: (args) =>
+        call({ name: tool.name, arguments: args }).pipe(
+          // A failure would invite the model to call again. Running into its timeout leaves the call uncertain.
+          Effect.catchTag("ReplyLost", ({ error }) => (idempotent ? Effect.fail(error) : Effect.never)),
+          Effect.flatMap(contentOf)
+        )
+    })
+  }
+
+  return Object.fromEntries((yield* choose(server, tools, options)).map(([name, tool]) => [name, adapt(tool)]))
+})
