@@ -1,0 +1,80 @@
+import { appendFileSync, readFileSync } from "node:fs"
+
+export interface Attempt {
+  readonly runId: string
+  readonly taskId: string
+  readonly attempt: number
+}
+
+/** `action` is the name of the reducer or the tool that had the effect. */
+export interface SideEffect extends Attempt {
+  readonly kind: "effect"
+  readonly action: string
+  readonly safe: boolean
+}
+
+/** A lease that the store gave, at some moment between `askedAt` and `answeredAt`, when the run was at `sequence`. */
+export interface Grant {
+  readonly kind: "grant"
+  readonly runId: string
+  readonly token: string
+  readonly sequence: number
+  readonly askedAt: number
+  readonly answeredAt: number
+}
+
+/** A write that the store acknowledged, with a digest of each event. One that creates a run has no token. */
+export interface Ack {
+  readonly kind: "ack"
+  readonly runId: string
+  readonly token: string | null
+  readonly after: number
+  readonly digests: ReadonlyArray<string>
+}
+
+export type Entry =
+  | SideEffect
+  | Grant
+  | Ack
+  | ({ readonly kind: "void" } & Attempt)
+  | { readonly kind: "model"; readonly runId: string; readonly tokens: number }
+  | { readonly kind: "fenced"; readonly runId: string; readonly call: "commit" | "renew" }
+
+/** The world outside the store: one file, to which every process appends whole lines, so that they have one order. */
+export interface Ledger {
+  readonly path: string
+  readonly append: (entry: Entry) => void
+  readonly read: () => ReadonlyArray<Entry>
+}
+
+export const open = (path: string): Ledger => {
+  const entries: Array<Entry> = []
+  let offset = 0
+  return {
+    path,
+    append: (entry) => appendFileSync(path, `${JSON.stringify(entry)}\n`),
+    read: () => {
+      const bytes = readFileSync(path, { flag: "a+" })
+      const end = bytes.lastIndexOf("\n") + 1
+      for (const line of bytes.toString("utf8", offset, end).split("\n")) if (line) entries.push(JSON.parse(line))
+      offset = end
+      return entries
+    }
+  }
+}
+
+export const only = <Kind extends Entry["kind"]>(entries: ReadonlyArray<Entry>, kind: Kind) =>
+  entries.filter((entry): entry is Extract<Entry, { kind: Kind }> => entry.kind === kind)
+
+/**
+ * The effects that count. A frozen process can finish an effect that was in flight long after its run has moved on, so
+ * the operator voids an attempt before it rules on it, as one cancels a payment, and what arrives later is turned away.
+ */
+export const effectsOf = (entries: ReadonlyArray<Entry>): Array<SideEffect> => {
+  const voided = new Set<string>()
+  const nameOf = ({ attempt, runId, taskId }: Attempt) => `${runId} ${taskId} ${attempt}`
+  return entries.flatMap((entry) => {
+    if (entry.kind === "void") voided.add(nameOf(entry))
+    return entry.kind === "effect" && !voided.has(nameOf(entry)) ? [entry] : []
+  })
+}

@@ -1,0 +1,60 @@
+import type { RunEvent } from "@effect-swarm/core"
+import type { Evidence } from "./Evidence.ts"
+import { effectsOf, only } from "./Ledger.ts"
+
+export type Column = ReadonlyMap<string, number | string>
+
+/** What the faults led to. A round in which they led to nothing proves nothing. */
+export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
+  const events = journals.flatMap((journal) => journal.events)
+  const count = (matches: (event: RunEvent, index: number) => boolean) => events.filter(matches).length
+  const isReplay = (event?: RunEvent) => event?.type === "task.requeued" && event.reason === "replay"
+  const isCrash = (event?: RunEvent) => isReplay(event) || event?.type === "task.interrupted"
+  const fenced = (call: string) => only(ledger, "fenced").filter((entry) => entry.call === call).length
+  const effects = effectsOf(ledger)
+  return new Map([
+    ["runs", journals.length],
+    ["events", events.length],
+    ["unsafe effects", effects.filter(({ safe }) => !safe).length],
+    [
+      "takeovers with tasks in flight",
+      count(({ type }, index) => type === "run.resumed" && isCrash(events[index + 1]))
+    ],
+    ["stale commits refused", fenced("commit")],
+    ["stale renewals refused", fenced("renew")],
+    ["safe tasks replayed", count(isReplay)],
+    ["tasks that needed reconciliation", count(({ type }) => type === "task.interrupted")],
+    ["uncertain calls given a result", count(({ type }) => type === "tool.supplied")],
+    ["uncertain calls run again", count(({ type }) => type === "tool.authorised")],
+    ["late effects of voided attempts", only(ledger, "effect").length - effects.length],
+    ["approvals answered", count(({ type }) => type === "approval.answered")],
+    [
+      "tasks stopped by a budget",
+      count((event) => event.type === "task.failed" && event.error._tag === "BudgetExceeded")
+    ]
+  ])
+}
+
+/** A Markdown table with a column for each store. */
+export const table = (title: string, columns: ReadonlyArray<readonly [string, Column]>): string => {
+  const names = [...new Set(columns.flatMap(([, column]) => [...column.keys()]))]
+  const width = Math.max(...names.map(({ length }) => length), title.length)
+  const row = (name: string, cells: ReadonlyArray<number | string>) =>
+    `| ${[name.padEnd(width), ...cells.map((cell) => cell.toLocaleString("en-US").padStart(8))].join(" | ")} |`
+  return [
+    row(
+      title,
+      columns.map(([store]) => store)
+    ),
+    row(
+      "-".repeat(width),
+      columns.map(() => "-------:")
+    ),
+    ...names.map((name) =>
+      row(
+        name,
+        columns.map(([, column]) => column.get(name) ?? "")
+      )
+    )
+  ].join("\n")
+}

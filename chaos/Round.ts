@@ -1,0 +1,55 @@
+import { Runs } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
+import * as Random from "effect/Random"
+import { join } from "node:path"
+import * as Backend from "./Backend.ts"
+import { gather } from "./Evidence.ts"
+import { deal } from "./Faults.ts"
+import * as Fleet from "./Fleet.ts"
+import * as Ledger from "./Ledger.ts"
+import { seeThrough } from "./Operator.ts"
+import { storeAt } from "./stores.ts"
+import * as Witness from "./Witness.ts"
+import * as Workload from "./Workload.ts"
+
+const openRuns = 6
+
+/** How long the runs get to finish after the last fault. */
+const patience = "2 minutes"
+
+/** Keeps a fleet busy on one store while it deals the faults, lets the runs finish, and gives what it saw. */
+export const play = Effect.fnUntraced(function* (store: Backend.Store, faults: number, seed: number) {
+  const backend = yield* Backend.start(store)
+  const ledger = Ledger.open(join(backend.folder, "ledger.jsonl"))
+  const definition = Workload.define(ledger)
+  const services = yield* Layer.merge(definition.layer, Runs.layer(Workload.timing)).pipe(
+    Layer.provideMerge(Witness.layer(ledger)),
+    Layer.provide(storeAt(backend.address)),
+    Layer.build
+  )
+  const { seats, supervise } = yield* Fleet.make(backend, ledger)
+  const orders: Array<Workload.Order> = []
+  let [dealing, ordered] = [true, 0]
+
+  const supply = Effect.gen(function* () {
+    const index = ordered++
+    const order = yield* Effect.withRandom(Workload.orderOf(index), Random.make(`${seed} ${index}`))
+    orders.push(order)
+    yield* seeThrough(definition, ledger, order)
+  }).pipe(Effect.repeat({ while: () => dealing }))
+
+  const storm = Effect.gen(function* () {
+    while (!seats.every(({ free }) => free)) yield* Effect.sleep(50)
+    const operator = yield* Effect.fork(Effect.replicateEffect(supply, openRuns, { concurrency: "unbounded" }))
+    const dealer = Effect.withRandom(deal(backend, seats, faults), Random.make(seed))
+    const dealt = yield* Effect.raceFirst(dealer, Effect.zipRight(Fiber.join(operator), Effect.never))
+    dealing = false
+    yield* Effect.timeoutOption(Fiber.join(operator), patience)
+    return dealt
+  })
+
+  const dealt = yield* Effect.provide(Effect.raceFirst(storm, supervise), services)
+  return { dealt, evidence: yield* Effect.provide(gather(orders, ledger), services) }
+}, Effect.scoped)

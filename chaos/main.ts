@@ -1,0 +1,62 @@
+import * as Command from "@effect/cli/Command"
+import * as Options from "@effect/cli/Options"
+import * as NodeContext from "@effect/platform-node/NodeContext"
+import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
+import * as Console from "effect/Console"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { type Store, stores } from "./Backend.ts"
+import { check } from "./Checker.ts"
+import { type Column, outcomesOf, table } from "./Report.ts"
+import { play } from "./Round.ts"
+
+const options = {
+  faults: Options.integer("faults").pipe(
+    Options.withSchema(Schema.Positive),
+    Options.withDefault(200),
+    Options.withDescription("How many faults each store gets.")
+  ),
+  seed: Options.integer("seed").pipe(Options.withDefault(1), Options.withDescription("Picks the faults and the runs.")),
+  store: Options.choice("store", stores).pipe(Options.optional, Options.withDescription("By default, each in turn."))
+}
+
+const round = Effect.fnUntraced(function* (store: Store, faults: number, seed: number) {
+  yield* Console.error(`Dealing ${faults} faults to three workers on ${store}, with seed ${seed}.`)
+  const [took, { dealt, evidence }] = yield* Effect.timed(play(store, faults, seed))
+  const checks = Object.entries(check(evidence))
+  for (const [name, violations] of checks) {
+    for (const violation of violations.slice(0, 20)) yield* Console.error(`${store} broke "${name}": ${violation}`)
+    if (violations.length > 0) process.exitCode = 1
+  }
+  const columns: Record<"Dealt" | "Happened" | "Violations", Column> = {
+    Dealt: dealt,
+    Happened: new Map([["seconds", Math.round(Duration.toSeconds(took))], ...outcomesOf(evidence)]),
+    Violations: new Map(checks.map(([name, { length }]) => [name, length]))
+  }
+  return { store, columns }
+})
+
+const chaos = Command.make("chaos", options, ({ faults, seed, store }) =>
+  Effect.gen(function* () {
+    const chosen = Option.isSome(store) ? [store.value] : stores
+    const rounds = yield* Effect.forEach(chosen, (each) => round(each, faults, seed))
+    for (const title of ["Dealt", "Happened", "Violations"] as const) {
+      yield* Console.log(
+        `\n${table(
+          title,
+          rounds.map((each) => [each.store, each.columns[title]])
+        )}`
+      )
+    }
+  })
+)
+
+Command.run(chaos, { name: "chaos", version: "" })(process.argv).pipe(
+  Effect.onInterrupt(() => Effect.sync(() => (process.exitCode = 130))),
+  Effect.provide(NodeContext.layer),
+  NodeRuntime.runMain({
+    teardown: (exit, onExit) => onExit(Number(process.exitCode ?? (exit._tag === "Success" ? 0 : 1)))
+  })
+)
