@@ -13,7 +13,7 @@ const usage = { inputTokens: 10, outputTokens: 90 }
 const steps = [["lookUp", "pay"], ["refund"]]
 
 /** `pace` is the longest pause, in milliseconds, on either side of an effect. */
-export const define = (ledger: Ledger, pace = 200) => {
+export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, pace = 200 } = {}) => {
   const pause = Effect.flatMap(Random.nextIntBetween(0, pace), Effect.sleep)
 
   const perform =
@@ -51,6 +51,7 @@ export const define = (ledger: Ledger, pace = 200) => {
   return Swarm.define({
     name: "chaos",
     ...timing,
+    leaseTtl,
     concurrency: 3,
     dynamic: {},
     agents: { clerk: Agent.make({ model, tools }) },
