@@ -5,4 +5,4 @@ export type { AnyReducer as Any, Reducer, ReducerContext as Context, Results } f
 /** Gives a reducer its types. It changes nothing, so a plain object works too. */
 export const make = <In = unknown, Out = unknown, R1 = never, R2 = never, Context = unknown>(
   reducer: Omit<Reducer<In, Out, R1, Context>, "onFailure"> & { readonly onFailure?: OnFailure<In, R2> | undefined }
-): Reducer<In, Out, R1 | R2, Context> => reducer
+): NoInfer<Reducer<In, Out, R1 | R2, Context>> => reducer

@@ -8,7 +8,7 @@ export type { Content }
 /** Gives a tool its types. It changes nothing, so a plain object works too. */
 export const make = <Args = {}, Result = unknown, R = never, Context = unknown, ToolsContext = unknown>(
   tool: Tool<Args, Result, R, Context, ToolsContext>
-): Tool<Args, Result, R, Context, ToolsContext> => tool
+): NoInfer<Tool<Args, Result, R, Context, ToolsContext>> => tool
 
 /** A result with images or files, for `execute` to return. */
 export const content = (parts: Prompt): Content => new Content(parts)

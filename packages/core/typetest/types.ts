@@ -9,7 +9,7 @@ import * as Schema from "effect/Schema"
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false
 const expectType =
   <Expected>() =>
-  <Actual>(_: Actual, ..._proof: Same<Actual, Expected> extends true ? [] : [never]) => {}
+  <Actual>(_actual: Actual, ..._proof: Same<Actual, Expected> extends true ? [] : [never]) => {}
 declare const needs: <L extends Layer.Layer.Any>(layer: L) => Layer.Layer.Context<L>
 declare const model: Model.Model
 
@@ -49,6 +49,13 @@ expectType<SwarmStore.SwarmStore | Model.Model | Logs | Mail | Rules>()(needs(Tr
 
 const Plain = Swarm.define({ name: "plain", reducers: { one: { execute: (_, context) => context.attempt } } })
 expectType<SwarmStore.SwarmStore>()(needs(Plain.layer))
+
+const Inline = Swarm.define({
+  name: "inline",
+  agents: { a: Agent.make({ tools: { t: Tool.make({ description: "", execute: () => Mail }) } }) },
+  reducers: { r: Reducer.make({ execute: () => Effect.as(Logs, 1) }) }
+})
+expectType<SwarmStore.SwarmStore | Model.Model | Mail | Logs>()(needs(Inline.layer))
 
 const OwnModel = Swarm.define({ name: "own", agents: { a: Agent.make({ model }), b: { model } } })
 expectType<SwarmStore.SwarmStore>()(needs(OwnModel.layer))

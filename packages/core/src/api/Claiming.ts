@@ -48,9 +48,11 @@ export const work = (hosts: ReadonlyArray<Host>, capacity: number): Effect.Effec
       yield* Effect.timeoutOption(freed.await, pollInterval)
     })
 
-    yield* Effect.addFinalizer(() => {
-      for (const driver of driving) driver.drain()
-      return Effect.forEach([...driving], (driver) => Effect.exit(driver.done), { discard: true })
-    })
+    const drain = Effect.sync(() => driving.forEach((driver) => driver.drain()))
+    yield* Effect.addFinalizer(() =>
+      Effect.flatMap(drain, () => Effect.forEach([...driving], (driver) => Effect.exit(driver.done), { discard: true }))
+    )
     yield* Effect.forkScoped(Effect.interruptible(Effect.forever(round)))
+    // Ending the loop waits for a claim under way, and a slow store must not eat into the time to drain.
+    yield* Effect.addFinalizer(() => drain)
   })

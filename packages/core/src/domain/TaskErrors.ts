@@ -27,7 +27,7 @@ export class BudgetExceeded extends Schema.TaggedError<BudgetExceeded>()("Budget
 /** A `usd` limit can't be kept, because a model's price is not known. */
 export class PriceUnknown extends Schema.TaggedError<PriceUnknown>()("PriceUnknown", { message }) {}
 
-/** A tool call started and never finished, so nobody knows whether it took effect. */
+/** Nobody knows whether a tool call took effect. A tool that can't tell fails with this, and a person decides. */
 export class UncertainToolCall extends Schema.TaggedError<UncertainToolCall>()("UncertainToolCall", { message }) {}
 
 /** An error as the journal keeps it. `_tag` is the error's tag, or else its name. */

@@ -80,7 +80,7 @@ export class Agenda {
   }
 
   /** Decides what has queued, and then what follows from it. It says whether all of that fitted in the batch. */
-  fill(batch: Batch): Effect.Effect<boolean, DriverError | RequestRefused> {
+  decideInto(batch: Batch): Effect.Effect<boolean, DriverError | RequestRefused> {
     let taken = 0
     for (const signal of this.backlog) {
       if (batch.isFull) break

@@ -186,7 +186,7 @@ export const drive = (tenure: Tenure): Effect.Effect<void, OpeningError, Scope.S
     for (let caughtUp = false, first = true; ; first = false) {
       yield* agenda.collect(caughtUp)
       const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
-      caughtUp = yield* agenda.fill(batch)
+      caughtUp = yield* agenda.decideInto(batch)
       const lack = first && tenure.bench && lackOf(tenure.bench, tenure.budgetStore !== undefined, run, state)
       if (lack) return yield* lack
       if (agenda.graceOver && attempts?.isBusy) {

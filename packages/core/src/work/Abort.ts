@@ -20,6 +20,10 @@ export class Abort {
     return this.controller.signal
   }
 
+  get isAborted(): boolean {
+    return this.reason !== undefined
+  }
+
   abort(reason: Error, grace = this.grace): void {
     this.reason ??= reason
     this.grace = Math.min(this.grace, grace)

@@ -64,19 +64,23 @@ const execute = (checked: Checked, handler: NonNullable<AnyTool["execute"]>) =>
     yield* traceContent(session.bench, "gen_ai.tool.call.arguments", () => body)
 
     const limit = tool.timeout === undefined ? undefined : Time.millis(tool.timeout)
-    const late = () => new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
-    const outcome = yield* Effect.either(
-      loop.abort.within(limit, late, (abort) => Effect.either(withContext(checked, abort, handler)))
-    )
-    // A call that is cut off stays without a receipt. So does one whose nested agent left a call like that.
-    if (Either.isLeft(outcome)) return tool.idempotent ? yield* tell(loop, call, outcome.left.message) : undefined
-    if ([...session.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
-    if (Either.isLeft(outcome.right)) {
-      const { _tag, message } = toTaskError(outcome.right.left)
-      yield* Effect.annotateCurrentSpan("error.type", _tag)
-      return yield* tell(loop, call, `The tool failed. ${_tag}: ${message}`)
+    let cutOff = false
+    const late = () => {
+      cutOff = true
+      return new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
     }
-    const { right: result } = outcome.right
+    const outcome = yield* Effect.either(
+      loop.abort.within(limit, late, (abort) => withContext(checked, abort, handler))
+    )
+    // A call in doubt stays without a receipt. So does one whose nested agent left a call in doubt.
+    if ([...session.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
+    if (Either.isLeft(outcome)) {
+      const { _tag, message } = toTaskError(outcome.left)
+      yield* Effect.annotateCurrentSpan("error.type", _tag)
+      if (!tool.idempotent && (cutOff || loop.abort.isAborted || _tag === "UncertainToolCall")) return
+      return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
+    }
+    const result = outcome.right
     const parts = Codec.attempt(() => ToolSchema.partsOfResult(tool, result))
     yield* finish(checked, false, parts)
     yield* traceContent(session.bench, "gen_ai.tool.call.result", () =>

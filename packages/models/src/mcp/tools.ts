@@ -1,4 +1,4 @@
-import { Tool } from "@effect-swarm/core"
+import { Tool, UncertainToolCall } from "@effect-swarm/core"
 import type * as Mcp from "@modelcontextprotocol/sdk/types.js"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
@@ -63,8 +63,10 @@ export const toolsOf = Effect.fnUntraced(function* (server: Server, options: Opt
       timeout: options.timeout ?? "1 minute",
       execute: (args) =>
         call({ name: tool.name, arguments: args }).pipe(
-          // A failure would invite the model to call again. Running into its timeout leaves the call uncertain.
-          Effect.catchTag("ReplyLost", ({ error }) => (idempotent ? Effect.fail(error) : Effect.never)),
+          // A plain failure would invite the model to call again.
+          Effect.catchTag("ReplyLost", ({ error }) =>
+            Effect.fail(idempotent ? error : new UncertainToolCall({ message: error.message }))
+          ),
           Effect.flatMap(contentOf)
         )
     })

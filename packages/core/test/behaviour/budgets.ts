@@ -1,0 +1,218 @@
+import { ModelReplyLost, ModelUnavailable, SwarmStore } from "@effect-swarm/core"
+import { createSwarm } from "@effect-swarm/core/promise"
+import { ScriptedModel } from "@effect-swarm/testing"
+import { expect, it } from "@effect/vitest"
+import { Layer, Schedule } from "effect"
+import { ask, call, entry, journal, key, never, rejection, resultsIn, statuses, waitFor } from "../support.ts"
+
+const tools = { tick: { description: "", execute: () => 1 } }
+const endless = { agents: { a: { tools } }, script: () => call("tick") }
+const many = (count) => Array.from({ length: count }, (_, n) => ({ ...ask[0], id: `t${n}` }))
+const price = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75, reasoning: 20 }
+const small = { text: "ok", usage: { inputTokens: 5, outputTokens: 5 }, latency: 2 }
+
+export const budgets = (open) => {
+  it("prices cached and reasoning tokens as such, and reports usage by task, model and run", async () => {
+    const usage = {
+      inputTokens: 1000,
+      cacheReadTokens: 600,
+      cacheWriteTokens: 100,
+      outputTokens: 50,
+      reasoningTokens: 20
+    }
+    const swarm = (await open()).swarm({
+      agents: { a: {} },
+      model: { id: "m", price },
+      script: () => ({ text: "ok", usage })
+    })
+    const snapshot = await swarm.finish(many(3))
+    expect(entry(snapshot, "t0").usage).toMatchObject({ ...usage, usd: 0.002305, tokens: 1050, modelCalls: 1 })
+    expect(snapshot.run.usage).toMatchObject({
+      usd: 0.006915,
+      modelCalls: 3,
+      held: { usd: 0, tokens: 0, modelCalls: 0 }
+    })
+    expect(snapshot.run.usageByModel).toEqual({ m: snapshot.run.usage })
+    expect((await swarm.list()).items[0].usage).toEqual({ usd: 0.006915, tokens: 3150, modelCalls: 3 })
+  })
+
+  it.each([
+    ["the definition's", 2, 9, 9],
+    ["the run's", 9, 2, 9],
+    ["the binding's", 9, 9, 2]
+  ])("stops at %s budget when that is the narrowest, and does not retry", async (_, definition, run, binding) => {
+    const swarm = (await open()).swarm({
+      ...endless,
+      budget: { modelCalls: definition },
+      agents: { a: { tools, budget: { modelCalls: binding } } }
+    })
+    const snapshot = await swarm.finish([{ ...ask[0], retry: { attempts: 3, delay: 0 } }], {
+      budget: { modelCalls: run }
+    })
+    expect(entry(snapshot, "t")).toMatchObject({
+      attempt: 1,
+      error: { _tag: "BudgetExceeded" },
+      usage: { modelCalls: 2 }
+    })
+  })
+
+  it.each([
+    ["the run's", { budget: { tokens: 600 } }],
+    ["a shared", { admission: [{ key: "org", limit: { tokens: 600 } }] }]
+  ])("makes calls wait when only their neighbours' reservations fill %s budget", async (_, limits) => {
+    const swarm = (await open()).swarm({ ...limits, concurrency: 20, agents: { a: {} }, script: () => small })
+    expect((await swarm.finish(many(20))).run).toMatchObject({ status: "completed", usage: { tokens: 200 } })
+    let [live, peak] = [0, 0]
+    for (const { type } of await journal(swarm))
+      peak = Math.max(peak, (live += { "model.called": 1, "model.replied": -1 }[type] ?? 0))
+    expect(peak).toBe(2)
+  })
+
+  it("counts the estimate of a call whose usage never arrived, and nothing for one that was turned away", async () => {
+    const script = [
+      { error: new ModelUnavailable({ message: "429" }) },
+      { error: new ModelReplyLost({ message: "reset" }) },
+      { text: "ok", usage: null }
+    ]
+    const swarm = (await open()).swarm({ agents: { a: {} }, model: { retry: Schedule.recurs(2) }, script })
+    const { usage } = (await swarm.finish(ask)).run
+    expect(usage.unknown).toEqual({ usd: 0, tokens: usage.tokens, modelCalls: 2 })
+    expect(usage.tokens).toBeGreaterThan(2 * 256)
+  })
+
+  it("keeps a reservation counted when its driver dies, and lets a changed definition only tighten", async () => {
+    const world = await open()
+    const first = world.swarm({ agents: { a: {} }, budget: { modelCalls: 1 }, script: never })
+    await first.run({ ...key, tasks: [{ ...ask[0], replay: "safe" }] })
+    await waitFor(first, "model.called")
+    await first.close()
+    const snapshot = await world.swarm({ agents: { a: {} }, budget: { modelCalls: 50 }, script: ["ok"] }).carryOn()
+    expect(entry(snapshot, "t")).toMatchObject({
+      error: { _tag: "BudgetExceeded" },
+      usage: { unknown: { modelCalls: 1 } }
+    })
+  })
+
+  it.each([{ budget: { usd: 1 } }, { admission: [{ key: "k", limit: { usd: 1 } }] }])(
+    "refuses an unpriced model under %j",
+    async (limits) => {
+      const swarm = (await open()).swarm({ ...limits, agents: { a: {} } })
+      expect(entry(await swarm.finish(ask), "t").error).toMatchObject({
+        _tag: "PriceUnknown",
+        message: expect.stringContaining("price: {")
+      })
+      expect(swarm.requests).toEqual([])
+    }
+  )
+
+  it("fails closed when a usd limit comes after unpriced usage", async () => {
+    const world = await open()
+    const agents = { a: { tools: { client: { description: "" } } } }
+    const [{ toolCallId }] = entry(
+      await world.swarm({ agents, script: [call("client")] }).finish(ask),
+      "t"
+    ).pendingClientCalls
+    const priced = world.swarm({ agents, model: { price }, budget: { usd: 100 }, script: ["ok"] })
+    expect(entry(await priced.carryOn({ clientToolResults: { t: [{ toolCallId, output: 1 }] } }), "t").error._tag).toBe(
+      "PriceUnknown"
+    )
+  })
+
+  it("suspends until an explicit raise, which a resume under the old definition does not undo", async () => {
+    const swarm = (await open()).swarm({ ...endless, budget: { modelCalls: 1 }, onBudget: "suspend" })
+    expect(entry(await swarm.finish(ask), "t")).toMatchObject({
+      status: "suspended",
+      error: { _tag: "BudgetExceeded" }
+    })
+    expect((await swarm.carryOn({ budget: { modelCalls: 9 } })).run.usage.modelCalls).toBe(1)
+    expect((await rejection(swarm.raiseBudget(key, { modelCalls: 0 }))).message).toContain("no raise")
+    await swarm.raiseBudget(key, { modelCalls: 3 }, { by: "finance" })
+    expect((await (await swarm.attach(key)).result).run.usage.modelCalls).toBe(3)
+    expect((await swarm.carryOn({ raiseBudget: { modelCalls: 4 } })).run).toMatchObject({
+      status: "suspended",
+      usage: { modelCalls: 4 }
+    })
+    expect((await journal(swarm)).find(({ type }) => type === "budget.raised")).toMatchObject({
+      by: "finance",
+      limit: { modelCalls: 3 }
+    })
+  })
+
+  it("charges a tool's cost before it runs", async () => {
+    let runs = 0
+    const tick = { description: "", cost: { usd: 0.4 }, execute: () => ++runs }
+    const swarm = (await open()).swarm({
+      ...endless,
+      agents: { a: { tools: { tick } } },
+      model: { price: { input: 0, output: 0 } },
+      budget: { usd: 1 }
+    })
+    expect(entry(await swarm.finish(ask), "t")).toMatchObject({
+      error: { _tag: "BudgetExceeded" },
+      usage: { usd: 0.8 }
+    })
+    expect(runs).toBe(2)
+  })
+
+  it("charges shared budgets across runs, all or none, and warns once", async () => {
+    const admission = (scope) => [
+      { key: "org", limit: { modelCalls: 99 } },
+      { key: scope, window: "month", limit: { modelCalls: 4 }, warnAt: 0.5 }
+    ]
+    const swarm = (await open()).swarm({ admission, concurrency: 1, agents: { a: {} }, script: () => small })
+    await swarm.finish(many(3))
+    const second = await swarm.finish(many(2), { runId: "second", onBudget: "suspend" })
+    expect(statuses(second)).toEqual({ t0: "completed", t1: "suspended" })
+    expect(entry(second, "t1").error.message).toContain('shared budget "acme"')
+    expect(await swarm.readBudget({ key: "org" })).toEqual({ usd: 0, tokens: 40, modelCalls: 4 })
+    const events = [...(await journal(swarm)), ...(await journal(swarm, second.run))]
+    expect(events.filter(({ type }) => type === "budget.warned")).toMatchObject([
+      { key: "acme", used: { modelCalls: 2 } }
+    ])
+    const raised = await swarm.carryOn({
+      runId: "second",
+      raiseBudget: { key: "acme", window: "month", modelCalls: 5 }
+    })
+    expect(raised.run.status).toBe("completed")
+  })
+
+  it("will not drive a run with shared budgets without their store", async () => {
+    const world = await open()
+    await world.swarm({ agents: { a: {} } }).enqueue({ ...key, tasks: ask, admission: [{ key: "k", limit: {} }] })
+    const before = await world.head()
+    const bare = createSwarm({
+      name: "test",
+      agents: { a: {} },
+      store: Layer.succeed(SwarmStore.SwarmStore, world.store),
+      model: ScriptedModel.layer([])
+    })
+    expect((await rejection(bare.resume(key))).message).toContain("BudgetStore")
+    await bare.close()
+    expect(await world.head()).toEqual(before)
+  })
+
+  it("offers only the tools, and takes only the steps, that every policy allows", async () => {
+    const all = { a: tools.tick, b: tools.tick, c: tools.tick }
+    const swarm = (await open()).swarm({
+      policy: { tools: ["a", "b"], maxSteps: 5 },
+      agents: { a: { tools: all, policy: { maxSteps: 2 }, providerTools: [{ id: "x.search", name: "search" }] } },
+      script: [call("a"), "ok"]
+    })
+    await swarm.finish(ask, { policy: { tools: ["b", "c"] } })
+    expect(
+      swarm.requests.map((request) => [...request.tools, ...request.providerTools].map(({ name }) => name))
+    ).toEqual([["b"], []])
+    expect(resultsIn(swarm.requests[1])[0].text).toContain('no tool named "a"')
+  })
+
+  it.each([{ models: ["other"] }, { deadline: new Date(0) }, { deadline: 20 }])(
+    "fails a task under the policy %j",
+    async (policy) => {
+      const swarm = (await open()).swarm({ policy, agents: { a: {} }, script: never })
+      expect(entry(await swarm.finish([{ ...ask[0], retry: { attempts: 2 } }]), "t")).toMatchObject({
+        attempt: 1,
+        error: { _tag: "PolicyViolation" }
+      })
+    }
+  )
+}

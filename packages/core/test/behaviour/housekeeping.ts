@@ -1,0 +1,88 @@
+import { MemoryStore } from "@effect-swarm/core"
+import { createSwarm } from "@effect-swarm/core/promise"
+import { ScriptedModel } from "@effect-swarm/testing"
+import { expect, it } from "@effect/vitest"
+import { ask, call, collect, entry, key, outputOf, rejection } from "../support.ts"
+
+const options = {
+  agents: { a: { tools: { client: { description: "" } } } },
+  reducers: { r: { execute: () => new Uint8Array([1]) } }
+}
+const one = [{ id: "r", reducer: "r" }]
+const ids = ({ items }) => items.map(({ runId }) => runId).toSorted()
+
+export const housekeeping = (open) => {
+  it("lists by scope, status, definition and time, a page at a time", async () => {
+    const world = await open()
+    const swarm = world.swarm({ ...options, script: [call("client")] })
+    for (const runId of ["a", "b", "c"]) await swarm.finish(one, { runId })
+    const { createdAt } = (await swarm.finish(ask, { runId: "d" })).run
+    await world.swarm({ name: "other" }).finish([], { runId: "e" })
+    const first = await swarm.list({ scope: key.scope, limit: 3 })
+    const second = await swarm.list({ scope: key.scope, limit: 3, cursor: first.cursor })
+    expect([ids({ items: [...first.items, ...second.items] }), second.cursor]).toEqual([
+      ["a", "b", "c", "d"],
+      undefined
+    ])
+    expect((await swarm.list({ status: "suspended" })).items).toMatchObject([
+      { runId: "d", version: "1", driven: false, counts: { suspended: 1 } }
+    ])
+    expect(ids(await swarm.list({ definition: "other" }))).toEqual(["e"])
+    expect(ids(await swarm.list({ createdFrom: new Date(createdAt + 1) }))).toEqual([])
+    expect((await rejection(swarm.list({ cursor: "junk" })))._tag).toBe("InvalidInput")
+  })
+
+  it("prunes and deletes only finished runs, and an old handle never sees a new run with its id", async () => {
+    const swarm = (await open()).swarm({ ...options, script: [call("client")] })
+    const old = await swarm.run({ ...key, tasks: one })
+    await old.result
+    await swarm.finish(ask, { runId: "waiting" })
+    expect(await swarm.prune({ before: 0 })).toBe(0)
+    expect(await swarm.prune({ before: new Date(Date.now() + 1000) })).toBe(1)
+    expect((await rejection(swarm.delete({ ...key, runId: "waiting" })))._tag).toBe("RunNotFinished")
+    await swarm.finish(one)
+    expect((await rejection(collect(old.events())))._tag).toBe("RunNotFound")
+    await swarm.delete(key)
+    expect(ids(await swarm.list())).toEqual(["waiting"])
+  })
+
+  it("moves a suspended run to another store and back, where it goes on", async () => {
+    const swarm = (await open()).swarm({ ...options, script: ["done"] })
+    const other = createSwarm({
+      name: "test",
+      ...options,
+      store: MemoryStore.layer,
+      model: ScriptedModel.layer([call("client")])
+    })
+    const before = await (await other.run({ ...key, tasks: [...one, ...ask] })).result
+    const lines = await collect(other.export(key))
+    await other.close()
+    expect(await swarm.import(lines)).toEqual(key)
+    expect([await swarm.get(key), await collect(swarm.export(key))]).toEqual([before, lines])
+    expect((await rejection(swarm.import(lines)))._tag).toBe("RunExists")
+    const [{ toolCallId }] = entry(before, "t").pendingClientCalls
+    expect(outputOf(await swarm.carryOn({ clientToolResults: { t: [{ toolCallId, output: 1 }] } }), "t")).toBe("done")
+  })
+
+  it("refuses a cut or damaged export, naming the line, and imports nothing", async () => {
+    const swarm = (await open()).swarm(options)
+    await swarm.finish(one)
+    const lines = await collect(swarm.export(key))
+    await swarm.delete(key)
+    const damaged = [
+      [[], 1],
+      [lines.slice(1), 1],
+      [lines.slice(0, -1), 6],
+      [lines.with(5, lines[5].slice(0, 30)), 6],
+      [lines.toSpliced(2, 1), 3],
+      [lines.with(4, lines[4].replace("AQ==", "Ag==")), 5],
+      [[...lines, lines[5]], 7]
+    ]
+    for (const [given, line] of damaged)
+      expect((await rejection(swarm.import(given))).message).toContain(`line ${line}:`)
+    expect((await rejection(swarm.import(lines.with(0, lines[0].replace('"format":1', '"format":2')))))._tag).toBe(
+      "FormatTooNew"
+    )
+    expect(ids(await swarm.list())).toEqual([])
+  })
+}

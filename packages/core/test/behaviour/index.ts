@@ -1,0 +1,29 @@
+import { describe } from "@effect/vitest"
+import { worldOn } from "../support.ts"
+import { agents } from "./agents.ts"
+import { approvals } from "./approvals.ts"
+import { budgets } from "./budgets.ts"
+import { conversations } from "./conversations.ts"
+import { graphs } from "./graphs.ts"
+import { housekeeping } from "./housekeeping.ts"
+import { receipts } from "./receipts.ts"
+import { recovery } from "./recovery.ts"
+import { spawning } from "./spawning.ts"
+import { workers } from "./workers.ts"
+
+/** The engine's behaviour, which is the same on every store. `storeLayer` gives an empty store each time. */
+export const behaviour = (storeLayer) => {
+  const topics = {
+    graphs,
+    spawning,
+    recovery,
+    agents,
+    receipts,
+    conversations,
+    approvals,
+    budgets,
+    workers,
+    housekeeping
+  }
+  for (const [name, topic] of Object.entries(topics)) describe(name, () => topic(worldOn(storeLayer)))
+}

@@ -1,0 +1,4 @@
+import { MemoryStore } from "@effect-swarm/core"
+import { behaviour } from "./behaviour/index.ts"
+
+behaviour(() => MemoryStore.layer)
