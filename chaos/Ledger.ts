@@ -38,7 +38,7 @@ export type Entry =
   | Ack
   | ({ readonly kind: "void" } & Attempt)
   | { readonly kind: "model"; readonly runId: string; readonly tokens: number }
-  | { readonly kind: "fenced"; readonly runId: string; readonly call: "commit" | "renew" }
+  | { readonly kind: "error"; readonly runId: string; readonly call: "commit" | "renew"; readonly tag: string }
 
 /** The world outside the store: one file, to which every process appends whole lines, so that they have one order. */
 export interface Ledger {

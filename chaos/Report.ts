@@ -10,7 +10,10 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
   const count = (matches: (event: RunEvent, index: number) => boolean) => events.filter(matches).length
   const isReplay = (event?: RunEvent) => event?.type === "task.requeued" && event.reason === "replay"
   const isCrash = (event?: RunEvent) => isReplay(event) || event?.type === "task.interrupted"
-  const fenced = (call: string) => only(ledger, "fenced").filter((entry) => entry.call === call).length
+  const errors = (call: string, tag: string) => only(ledger, "error").filter((it) => it.call === call && it.tag === tag)
+  const acknowledged = only(ledger, "ack").flatMap(({ after, digests, runId }) =>
+    digests.map((_, index) => `${runId} ${after + index}`)
+  )
   const effects = effectsOf(ledger)
   return new Map([
     ["runs", journals.length],
@@ -20,8 +23,10 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
       "takeovers with tasks in flight",
       count(({ type }, index) => type === "run.resumed" && isCrash(events[index + 1]))
     ],
-    ["stale commits refused", fenced("commit")],
-    ["stale renewals refused", fenced("renew")],
+    ["stale commits refused", errors("commit", "LeaseLost").length],
+    ["stale renewals refused", errors("renew", "LeaseLost").length],
+    ["tries at a commit that got no reply", errors("commit", "StoreError").length],
+    ["events stored, and never acknowledged", events.length - new Set(acknowledged).size],
     ["safe tasks replayed", count(isReplay)],
     ["tasks that needed reconciliation", count(({ type }) => type === "task.interrupted")],
     ["uncertain calls given a result", count(({ type }) => type === "tool.supplied")],

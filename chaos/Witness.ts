@@ -30,8 +30,8 @@ export const layer = (ledger: Ledger, onCommit = () => {}) =>
           })
         )
 
-      const fenced = (runId: string, call: "commit" | "renew") => (error: { readonly _tag: string }) =>
-        Effect.sync(() => error._tag === "LeaseLost" && ledger.append({ kind: "fenced", runId, call }))
+      const failed = (runId: string, call: "commit" | "renew") => (error: { readonly _tag: string }) =>
+        Effect.sync(() => ledger.append({ kind: "error", runId, call, tag: error._tag }))
 
       return {
         ...store,
@@ -41,9 +41,9 @@ export const layer = (ledger: Ledger, onCommit = () => {}) =>
           store.commit(run, commit).pipe(
             Effect.tap(() => ack(run.runId, commit.token, commit.after, commit.events)),
             Effect.tap(onCommit),
-            Effect.tapError(fenced(run.runId, "commit"))
+            Effect.tapError(failed(run.runId, "commit"))
           ),
-        renew: (run, lease) => Effect.tapError(store.renew(run, lease), fenced(run.runId, "renew")),
+        renew: (run, lease) => Effect.tapError(store.renew(run, lease), failed(run.runId, "renew")),
         acquire: (run, lease) => granting(lease, store.acquire(run, lease)),
         claim: (signatures, lease, limit) => granting(lease, store.claim(signatures, lease, limit))
       }
