@@ -1,0 +1,54 @@
+import type { Model } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { basename } from "node:path"
+import { proseOf } from "./markdown.ts"
+import { FileInput, Page, type Summary } from "./schemas.ts"
+import { keywords } from "./topics.ts"
+
+const parseInput = Schema.decodeUnknownSync(Schema.parseJson(FileInput))
+const parsePage = Schema.decodeUnknownSync(Schema.parseJson(Page))
+
+const textOf = (parts: ReadonlyArray<Model.AssistantPart> = []) =>
+  parts.map((part) => (part.type === "text" ? part.text : "")).join("")
+
+const sentences = new Intl.Segmenter("en", { granularity: "sentence" })
+
+const shorten = (text: string, length: number) => {
+  const characters = [...text]
+  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text
+}
+
+/** Takes the first heading, the opening sentences and the commonest words. */
+const extract = (path: string, text: string): Summary => {
+  const { headings, paragraphs } = proseOf(text)
+  const opening = paragraphs.find((paragraph) => paragraph.length >= 40) ?? paragraphs[0] ?? ""
+  const [first, second] = sentences.segment(opening.slice(0, 1000))
+  const summary = `${first?.segment ?? ""}${second?.segment ?? ""}`.trim()
+  return {
+    title: shorten(headings[0] ?? basename(path), 100),
+    summary: shorten(summary, 300) || (text.trim() === "" ? "The file is empty." : "The file has no paragraphs."),
+    topics: keywords(headings, paragraphs)
+  }
+}
+
+const nextStep = ({ messages, tools }: Model.Request): Model.AssistantPart => {
+  const prompt = textOf(messages.find((message) => message.role === "user")?.content)
+  const { path } = parseInput(/^<input>\n(.*)\n<\/input>$/ms.exec(prompt)?.[1])
+  const results = messages.flatMap((message) => (message.role === "tool" ? message.results : []))
+  const pages = results.filter(({ isError }) => !isError).map(({ content }) => parsePage(textOf(content)))
+  const offset = results.length === 0 ? 0 : pages[results.length - 1]?.next
+  return offset !== undefined && tools.length > 0
+    ? { type: "tool-call", id: "read", name: "read_file", arguments: JSON.stringify({ path, offset }) }
+    : { type: "text", text: JSON.stringify(extract(path, pages.map(({ text }) => text).join(""))) }
+}
+
+/** A stand-in for a language model. Like one, it sees only its messages, and must call the tool to read the file. */
+export const offline: Model.Model = {
+  id: "offline",
+  provider: "offline",
+  maxOutputTokens: 1024,
+  price: () => Effect.succeed({ input: 0, output: 0 }),
+  generate: (request) =>
+    Effect.sync(() => ({ content: [nextStep(request)], finish: "stop", usage: { inputTokens: 0, outputTokens: 0 } }))
+}

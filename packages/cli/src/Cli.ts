@@ -1,0 +1,6 @@
+export { drive, type DriveOptions } from "./Driving.ts"
+export { driving as flags, type Settings } from "./Flags.ts"
+export { main } from "./Main.ts"
+export { layer as modelLayer } from "./ModelChoice.ts"
+export { oneLine } from "./Screen.ts"
+export { layer as storeLayer } from "./Stores.ts"

@@ -1,0 +1,8 @@
+import * as Data from "effect/Data"
+import * as Predicate from "effect/Predicate"
+
+/** The command can't do what was asked. */
+export class CommandError extends Data.TaggedError("CommandError")<{ readonly message: string }> {}
+
+export const messageOf = (error: unknown): string =>
+  String(Predicate.hasProperty(error, "message") && error.message ? error.message : error)

@@ -1,0 +1,97 @@
+import * as CliConfig from "@effect/cli/CliConfig"
+import * as Command from "@effect/cli/Command"
+import * as ValidationError from "@effect/cli/ValidationError"
+import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
+import * as NodePath from "@effect/platform-node/NodePath"
+import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
+import * as Cause from "effect/Cause"
+import * as Console from "effect/Console"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
+import { constants } from "node:os"
+import { stripVTControlCharacters } from "node:util"
+import { messageOf } from "./CommandError.ts"
+import { switches } from "./Flags.ts"
+import { manifest } from "./Package.ts"
+import * as Screen from "./Screen.ts"
+
+const services = Layer.mergeAll(
+  NodeFileSystem.layer,
+  NodePath.layer,
+  NodeTerminal.layer,
+  CliConfig.layer({ showBuiltIns: false, isCaseSensitive: true }),
+  Logger.replace(Logger.defaultLogger, Logger.map(Logger.logfmtLogger, Screen.unsafeNote))
+)
+
+/** What the parser's help says about every flag. */
+const filler = /\n\n +(A user-defined piece of text|A true or false value|An integer|This setting is optional)\.$/gm
+
+/** The parser colours its text even for a pipe, and quotes arguments, which may hold a password. */
+const withPlainConsole = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
+  const plain = (text: unknown) => stripVTControlCharacters(String(text)).trimEnd()
+  const help = (text: unknown) =>
+    plain(text)
+      .replace(filler, "")
+      .replace(/\n(?=\n  )/g, "")
+  return Console.consoleWith((original) =>
+    Console.withConsole(effect, {
+      ...original,
+      error: (...parts) => Screen.note(Screen.masked(parts.map(plain).join(" "))),
+      log: (...parts) => (plain(parts[0]).includes("\nUSAGE\n") ? original.log(help(parts[0])) : original.log(...parts))
+    })
+  )
+}
+
+const explain = (cause: Cause.Cause<unknown>) => {
+  if (Cause.isInterruptedOnly(cause)) return Effect.void
+  process.exitCode = 1
+  const error = Cause.squash(cause)
+  if (ValidationError.isValidationError(error)) return Screen.note("Add --help to see what the command takes.")
+  return Screen.note(Screen.masked(Cause.isFailure(cause) ? messageOf(error) : Cause.pretty(cause)))
+}
+
+/** The parser would take a run id such as "1" or "no" for the value of the switch before it. */
+const withSwitchValues = (args: ReadonlyArray<string>) => {
+  const end = args.includes("--") ? args.indexOf("--") : args.length
+  return args.map((arg, index) => (index < end && switches.has(arg) ? `${arg}=true` : arg))
+}
+
+/** Under npm one Ctrl-C arrives twice, so only a later one means "stop now". */
+const echoMillis = 1000
+
+/**
+ * Runs a command as the process. A failure prints its message and exits with 1. A signal or a closed pipe interrupts
+ * the command, so that its layers close, and exits with 128 plus the signal's number.
+ */
+export const main = <Name extends string, E, A>(
+  command: Command.Command<Name, never, E, A>,
+  args: ReadonlyArray<string> = process.argv.slice(2)
+): void => {
+  if (args.includes("--json") && !args.includes("--help")) Screen.reserveStdout()
+  const run = Command.run(command, { name: "effect-swarm", version: manifest.version })
+  const fiber = run(["", "", ...withSwitchValues(args)]).pipe(
+    Effect.catchAllCause(explain),
+    withPlainConsole,
+    Effect.provide(services),
+    Effect.runFork
+  )
+
+  let stop: { readonly at: number; readonly code: number } | undefined
+  const onSignal = (signal: NodeJS.Signals) => {
+    if (stop && signal === "SIGINT" && Date.now() - stop.at > echoMillis) process.exit(stop.code)
+    stop ??= { at: Date.now(), code: 128 + constants.signals[signal] }
+    fiber.unsafeInterruptAsFork(fiber.id())
+  }
+  const onWriteError = (error: NodeJS.ErrnoException) => {
+    if (!stop && error.code !== "EPIPE") Screen.unsafeNote(`The output cannot be written: ${error.message}`)
+    onSignal("SIGPIPE")
+  }
+  process.on("SIGINT", onSignal).on("SIGTERM", onSignal).on("SIGHUP", onSignal)
+  process.stdout.on("error", onWriteError)
+  process.stderr.on("error", onWriteError)
+
+  // Effect's waits don't keep Node alive, and a module's own timers and sockets must not.
+  setInterval(() => {}, 2 ** 30)
+  fiber.addObserver(() => Screen.whenFlushed(() => process.exit(process.exitCode ?? stop?.code)))
+}

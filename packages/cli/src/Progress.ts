@@ -1,0 +1,82 @@
+import type { RunEvent } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import * as Stream from "effect/Stream"
+import * as Format from "./Format.ts"
+import * as Screen from "./Screen.ts"
+
+/** What a person would want to hear about an event. */
+const newsOf = (event: RunEvent): string | undefined => {
+  switch (event.type) {
+    case "task.completed":
+    case "task.cancelled":
+      return `${event.type.slice("task.".length)} ${event.taskId}`
+    case "task.failed":
+    case "task.retrying":
+    case "task.interrupted":
+      return `${event.type.slice("task.".length)} ${event.taskId}: ${Format.brief(event.error.message, 200)}`
+    case "task.blocked":
+      return `blocked ${event.taskId}, by ${event.dependency}`
+    case "approval.requested":
+      return `waiting ${event.taskId}: ${event.tool} needs approval (${event.toolCallId})`
+    case "task.suspended":
+      return `suspended ${event.taskId}`
+    case "budget.warned":
+      return `the budget ${event.key} is running out`
+    default:
+      return undefined
+  }
+}
+
+const endings = new Set(["task.completed", "task.failed", "task.blocked", "task.cancelled"])
+
+/** Enough of a run's state for one line. */
+class Tally {
+  private readonly startedAt = Date.now()
+  private readonly running = new Set<string>()
+  private tasks = 0
+  private ended = 0
+  private failed = 0
+  private nanoUsd = 0
+
+  add(event: RunEvent) {
+    if (event.type === "model.replied" || event.type === "model.failed") this.nanoUsd += event.cost?.nanoUsd ?? 0
+    if (event.type === "task.created" || event.type === "task.spawned") this.tasks++
+    if (event.type === "task.failed") this.failed++
+    if (endings.has(event.type)) this.ended++
+    if (event.type === "run.resumed") this.running.clear()
+    if (event.type === "task.started") this.running.add(event.taskId)
+    else if (event.type.startsWith("task.") && "taskId" in event) this.running.delete(event.taskId ?? "")
+  }
+
+  line() {
+    const filled = Math.floor((16 * this.ended) / Math.max(1, this.tasks))
+    const [first] = this.running
+    return [
+      `${"█".repeat(filled)}${"░".repeat(16 - filled)} ${this.ended}/${this.tasks}`,
+      `${Math.floor((Date.now() - this.startedAt) / 1000)} s`,
+      ...(this.failed > 0 ? [`${this.failed} failed`] : []),
+      ...(this.nanoUsd > 0 ? [Format.dollars(this.nanoUsd / 1e9)] : []),
+      ...(first === undefined ? [] : [`${this.running.size} running: ${Format.brief(first, 60)}`])
+    ].join(" · ")
+  }
+}
+
+/** Shows a run's events after the sequence `known`: as one live line in a terminal, and otherwise as plain lines. */
+export const follow = <E>(events: Stream.Stream<RunEvent, E>, known: number): Effect.Effect<void, E> =>
+  Effect.gen(function* () {
+    const tally = new Tally()
+    if (Screen.isLive) {
+      yield* Effect.addFinalizer(() => Effect.sync(() => Screen.status("")))
+      const draw = Effect.sync(() => Screen.status(tally.line()))
+      yield* Effect.forkScoped(Effect.repeat(draw, Schedule.spaced("100 millis")))
+    }
+    yield* Stream.runForEachChunk(events, (chunk) => {
+      const lines = [...chunk].flatMap((event) => {
+        tally.add(event)
+        const isShown = event.sequence > known && !(Screen.isLive && event.type === "task.completed")
+        return (isShown && newsOf(event)) || []
+      })
+      return lines.length > 0 ? Screen.note(lines.map(Screen.oneLine).join("\n")) : Effect.void
+    })
+  }).pipe(Effect.scoped)

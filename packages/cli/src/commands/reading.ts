@@ -1,0 +1,132 @@
+import type { Page, RunKey, Runs, RunStatus, RunSummary, Snapshot, TaskEntry, TaskError } from "@effect-swarm/core"
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import * as Advice from "../Advice.ts"
+import { defaultScope, type Settings } from "../Flags.ts"
+import * as Format from "../Format.ts"
+import * as Outcome from "../Outcome.ts"
+import * as Screen from "../Screen.ts"
+import { givenKey, refuse, type RunInput, withRuns } from "./common.ts"
+
+const allOf = <A, E>(page: (cursor: string | undefined) => Effect.Effect<Page<A>, E>) =>
+  Stream.paginateChunkEffect(undefined, (after: string | undefined) =>
+    Effect.map(page(after), ({ cursor, items }) => [Chunk.fromIterable(items), Option.fromNullable(cursor)] as const)
+  )
+
+const collect = <A, E>(stream: Stream.Stream<A, E>) => Effect.map(Stream.runCollect(stream), Chunk.toArray)
+
+const keyOrNewest = (input: RunInput, stored: Runs.Runs) =>
+  Effect.gen(function* () {
+    const { scope = defaultScope } = input
+    const key: RunKey | undefined = (yield* givenKey(input)) ?? (yield* stored.list({ scope, limit: 1 })).items[0]
+    if (key) return { scope, runId: key.runId }
+    return yield* refuse(`The scope "${scope}" has no runs. Check --store and --scope.`)
+  })
+
+const rowOf = ({ counts, createdAt, definition, driven, runId, scope, status, usage }: RunSummary) => [
+  runId,
+  scope,
+  definition,
+  status === "running" && !driven ? "running (no driver)" : status,
+  `${counts.completed}/${Object.values(counts).reduce((sum, count) => sum + count, 0)}`,
+  Format.dollars(usage.usd),
+  Format.time(createdAt)
+]
+
+interface RunsInput extends Settings {
+  readonly status: RunStatus | undefined
+  readonly definition: string | undefined
+  readonly limit: number | undefined
+}
+
+export const runs = ({ definition, limit = 100, scope, status, ...input }: RunsInput) =>
+  withRuns(input, (stored) =>
+    Effect.gen(function* () {
+      const pages = allOf((cursor) =>
+        stored.list({ definition, scope, status, cursor, limit: Math.min(limit + 1, 1000) })
+      )
+      const found = yield* collect(Stream.take(pages, limit + 1))
+      const shown = found.slice(0, limit)
+      const header = ["RUN", "SCOPE", "DEFINITION", "STATUS", "TASKS", "COST", "STARTED"]
+      yield* Screen.report(
+        input.json,
+        shown,
+        shown.length > 0 ? Format.table([header, ...shown.map(rowOf)]) : ["No runs."]
+      )
+      if (found.length > limit) yield* Screen.note("There are more. Raise --limit to see them.")
+    })
+  )
+
+const detailOf = ({ error, result }: TaskEntry) =>
+  Format.brief(result ? Outcome.valueOf(result.output) : error ? Format.error(error) : "")
+
+const describeRun = (input: Settings, snapshot: Snapshot) => {
+  const { run, tasks } = snapshot
+  const rows = tasks.map((entry) => {
+    const { attempt, status, task } = entry
+    return [task.id, "agent" in task ? task.agent : task.reducer, status, String(attempt), detailOf(entry)]
+  })
+  return [
+    Outcome.headline(snapshot),
+    Screen.oneLine(`Definition ${run.definition}, version ${run.version}. Started ${Format.time(run.createdAt)}.`),
+    "",
+    ...Format.table([["TASK", "BINDING", "STATUS", "ATTEMPT", "RESULT"], ...rows]),
+    ...Advice.waits(input, snapshot)
+  ]
+}
+
+const causesOf = (error: TaskError | undefined): Array<string> =>
+  error ? [Format.error(error), ...(error.stack?.match(/^ +at .*/gm) ?? []), ...causesOf(error.cause)] : []
+
+const describeTask = ({ attempt, error, result, status, task, usage }: TaskEntry) => [
+  Outcome.labelled("Task", task),
+  Outcome.labelled("Status", `${status}, attempt ${attempt}`),
+  ...(usage ? [Outcome.labelled("Spent", Format.spend(usage))] : []),
+  ...(result ? [Outcome.labelled("Output", result.output)] : []),
+  ...(error ? [Outcome.labelled("Error", causesOf(error).join("\n"))] : [])
+]
+
+export const show = (input: RunInput & { readonly task: string | undefined }) =>
+  withRuns(input, (stored) =>
+    Effect.gen(function* () {
+      const key = yield* keyOrNewest(input, stored)
+      if (input.task === undefined) {
+        const snapshot = yield* stored.get(key)
+        return yield* input.json ? Screen.printJson(snapshot) : Screen.print(describeRun(input, snapshot))
+      }
+      const entry = yield* stored.getTask(key, input.task)
+      yield* Screen.report(input.json, entry, describeTask(entry))
+    })
+  )
+
+export const events = (
+  input: RunInput & { readonly follow: boolean; readonly bodies: boolean; readonly after: number | undefined }
+) =>
+  withRuns(input, (stored) =>
+    Effect.flatMap(keyOrNewest(input, stored), (key) =>
+      stored.events(key, { follow: input.follow, bodies: input.bodies, afterSequence: input.after }).pipe(
+        Stream.map((event) => (input.json ? Screen.toJson(event) : Format.event(event))),
+        Stream.runForEachChunk(Screen.print)
+      )
+    )
+  )
+
+export const approvals = (input: RunInput) =>
+  withRuns(input, (stored) =>
+    Effect.gen(function* () {
+      const key = yield* givenKey(input)
+      const items = key
+        ? (yield* stored.get(key)).tasks.flatMap(({ pendingApprovals = [], task }) =>
+            pendingApprovals.map((call) => ({ ...key, taskId: task.id, ...call }))
+          )
+        : yield* collect(allOf((cursor) => stored.pendingApprovals({ scope: input.scope, cursor })))
+      const blocks = items.map((item) => [
+        Screen.oneLine(`Run ${item.runId}, in the scope ${item.scope}`),
+        ...Advice.approval(input, item, item.taskId, item)
+      ])
+      const text = blocks.map((block) => block.join("\n")).join("\n\n")
+      yield* Screen.report(input.json, items, [text || "No call waits for approval."])
+    })
+  )
