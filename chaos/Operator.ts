@@ -66,4 +66,7 @@ export const seeThrough = (definition: Definition, ledger: Ledger, order: Order,
       return false
     })
     while (!(yield* Effect.retry(look, again))) yield* Effect.sleep(every)
-  })
+  }).pipe(
+    // The checker reports these.
+    Effect.catchTag("RunNotFound", "RunDamaged", () => Effect.void)
+  )
