@@ -14,6 +14,8 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
   const acknowledged = only(ledger, "ack").flatMap(({ after, digests, runId }) =>
     digests.map((_, index) => `${runId} ${after + index}`)
   )
+  const stoppedBy = (budget: string) =>
+    count((event) => event.type === "task.failed" && event.error.message.includes(budget))
   const effects = effectsOf(ledger)
   return new Map([
     ["runs", journals.length],
@@ -33,10 +35,8 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
     ["uncertain calls run again", count(({ type }) => type === "tool.authorised")],
     ["late effects of voided attempts", only(ledger, "effect").length - effects.length],
     ["approvals answered", count(({ type }) => type === "approval.answered")],
-    [
-      "tasks stopped by a budget",
-      count((event) => event.type === "task.failed" && event.error._tag === "BudgetExceeded")
-    ]
+    ["tasks stopped by their run's budget", stoppedBy("The run's budget")],
+    ["tasks stopped by a shared budget", stoppedBy("The shared budget")]
   ])
 }
 

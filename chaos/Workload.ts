@@ -100,7 +100,7 @@ const graph: Order["tasks"] = [
   { id: "total", reducer: "read", replay: "safe", dependsOn: ["charge", "flaky"], afterTree: ["split"] }
 ]
 
-/** Graphs and teams of agents by turns. A team needs nine model calls, and four teams share a budget that they may use up. */
+/** Graphs and teams of agents by turns. A team wants nine model calls, and four teams share a budget for 26. */
 export const orderOf = (index: number): Effect.Effect<Order> =>
   Effect.gen(function* () {
     const runId = `run-${index}`
@@ -115,7 +115,7 @@ export const orderOf = (index: number): Effect.Effect<Order> =>
         { id: "charge", reducer: "charge", after: ["a", "b", "c"] }
       ],
       budget: yield* Random.choice([{ modelCalls: 7 }, { tokens: 900 }, { modelCalls: 30 }, { tokens: 5000 }] as const),
-      admission: [{ key: `group-${group}`, limit: group % 2 === 0 ? { modelCalls: 30 } : { tokens: 3300 } }],
+      admission: [{ key: `group-${group}`, limit: group % 2 === 0 ? { modelCalls: 26 } : { tokens: 2600 } }],
       verdict: yield* Random.choice(["approve", "approve", "approve", "approve", "deny", "cancel"] as const)
     }
   })
