@@ -44,7 +44,8 @@ export class Batch {
 
   add(drafts: ReadonlyArray<Draft>): void {
     for (const { body, event: fields } of drafts) {
-      const stamped = { ...fields, timestamp: this.now }
+      // Unlike a spread, this gives all the events of one type the same hidden class.
+      const stamped = Object.assign({}, fields, { timestamp: this.now })
       // The store knows an event's sequence from its place.
       const data = JSON.stringify(stamped)
       const event: Event = Object.assign(stamped, { sequence: this.state.sequence + 1 })

@@ -16,21 +16,41 @@ const countedCalls = ({ receipts }: Attempt, tool: string) =>
     .filter(({ dispatched, stage }) => dispatched || stage._tag !== "Finished")
     .map(({ toolCallId }) => toolCallId)
 
+/** Every field is its own, so that it can be spread or destructured. */
+class HandlerContext implements TaskContext {
+  // A getter in an object literal would be made anew for each task, and keep all of it from the young generation's GC.
+  static readonly #lazySignal = {
+    enumerable: true,
+    get(this: HandlerContext) {
+      return this.#abort.signal
+    }
+  }
+
+  readonly #abort: Abort
+  readonly scope: string
+  readonly runId: string
+  readonly taskId: string
+  readonly attempt: number
+  readonly context: unknown
+  declare readonly signal: AbortSignal
+  readonly generate: TaskContext["generate"]
+  readonly runAgent: TaskContext["runAgent"]
+
+  constructor({ attempt, run, taskId }: Attempt, context: unknown, abort: Abort, nested: () => Nested) {
+    this.#abort = abort
+    this.scope = run.scope
+    this.runId = run.runId
+    this.taskId = taskId
+    this.attempt = attempt
+    this.context = context
+    this.generate = ({ instructions, model, output, prompt }) => nested().run({ instructions, model, output }, prompt)
+    this.runAgent = (agent, { input, prompt }) => nested().run(agent, prompt, input)
+    Object.defineProperty(this, "signal", HandlerContext.#lazySignal)
+  }
+}
+
 export const open = (bench: Workbench, attempt: Attempt, port: Port, context: unknown): Session => {
   const counted = new Map<string, Set<string>>()
-
-  const contextOf = (abort: Abort, nested: () => Nested): TaskContext => ({
-    scope: attempt.run.scope,
-    runId: attempt.run.runId,
-    taskId: attempt.taskId,
-    attempt: attempt.attempt,
-    context,
-    get signal() {
-      return abort.signal
-    },
-    generate: ({ instructions, model, output, prompt }) => nested().run({ instructions, model, output }, prompt),
-    runAgent: (agent, { input, prompt }) => nested().run(agent, prompt, input)
-  })
 
   const session: Session = {
     bench,
@@ -40,7 +60,12 @@ export const open = (bench: Workbench, attempt: Attempt, port: Port, context: un
     handle: (owner, abort, extra, handler) =>
       Effect.flatMap(Effect.runtime(), (runtime: Runtime.Runtime<never>) => {
         let nested: Nested | undefined
-        const base = contextOf(abort, () => (nested ??= new Nested(session, owner, abort, runtime)))
+        const base = new HandlerContext(
+          attempt,
+          context,
+          abort,
+          () => (nested ??= new Nested(session, owner, abort, runtime))
+        )
         return Effect.ensuring(
           invoke(() => handler(Object.assign(base, extra)), abort),
           Effect.suspend(() => nested?.close() ?? Effect.void)
