@@ -13,7 +13,10 @@ export interface RunInput extends Settings {
 
 export const refuse = (message: string) => new CommandError({ message })
 
-export const withRuns = <A, E>({ store }: Settings, use: (runs: Runs.Runs) => Effect.Effect<A, E>) =>
+export const withRuns = <A>(
+  { store }: Settings,
+  use: (runs: Runs.Runs) => Effect.Effect<A, Error>
+): Effect.Effect<A, Error> =>
   Effect.provide(Effect.flatMap(Runs.Runs, use), Layer.provide(Runs.layer(), Stores.layer(store)))
 
 export const givenKey = ({ run, runId, scope = defaultScope }: RunInput) => {
