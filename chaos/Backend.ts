@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { mkdtempSync, rmSync } from "node:fs"
+import { chmodSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { startPostgres } from "../test-support/postgres.ts"
@@ -16,6 +16,19 @@ export interface Server {
   readonly stop: () => Promise<void>
 }
 
+/** Puts the server's files in the folder, so that none are left behind even if Ctrl-C ends it as it starts. */
+const startServer = async (store: "postgres" | "redis", folder: string): Promise<Server> => {
+  const usual = tmpdir()
+  // Postgres may run as another user.
+  chmodSync(folder, 0o711)
+  process.env.TMPDIR = folder
+  try {
+    return await (store === "postgres" ? startPostgres() : startRedis({ durable: true }))
+  } finally {
+    process.env.TMPDIR = usual
+  }
+}
+
 /** A throwaway store that syncs every commit to disk, and a scratch folder. Both go when the scope closes. */
 export const start = Effect.fnUntraced(function* (store: Store) {
   const folder = yield* Effect.acquireRelease(
@@ -24,7 +37,7 @@ export const start = Effect.fnUntraced(function* (store: Store) {
   )
   if (store === "sqlite") return { folder, address: join(folder, "swarm.db"), server: undefined }
   const server = yield* Effect.acquireRelease(
-    Effect.promise<Server>(() => (store === "postgres" ? startPostgres() : startRedis({ durable: true }))),
+    Effect.promise(() => startServer(store, folder)),
     ({ stop }) => Effect.promise(stop)
   )
   return { folder, address: server.url, server }
