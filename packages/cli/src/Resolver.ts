@@ -26,11 +26,11 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
   return isModule ? { ...resolved, format: "module" } : resolved
 }
 
-let installed: Promise<void> | undefined
+let installed: Promise<unknown> | undefined
 
-/** Lets `import` load TypeScript, and adds the hook above. */
-export const install = (packageName: string): Promise<void> =>
+/** Lets `import` load TypeScript. The hook above goes in first, so that tsx sees the formats that it decides. */
+export const install = (packageName: string): Promise<unknown> =>
   (installed ??= import("tsx/esm/api").then((tsx) => {
-    tsx.register()
     register(import.meta.url, { data: packageName === "effect-swarm" ? "effect-swarm/" : "@effect-swarm/" })
+    return tsx.register()
   }))
