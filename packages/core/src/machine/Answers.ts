@@ -72,7 +72,10 @@ const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>,
     return [{ event: { type: "task.requeued", taskId, reason: "answered" } }]
   }
   if (phase.status !== "needs_reconciliation") return []
-  const named = new Set(answers.flatMap((answer) => ("toolCallId" in answer ? [answer.toolCallId] : [])))
+  // A verdict that is repeated late says nothing about whether the call that it approved took effect.
+  const named = new Set(
+    answers.flatMap((answer) => ("toolCallId" in answer && answer._tag !== "Verdict" ? [answer.toolCallId] : []))
+  )
   const uncertain = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
   const left = uncertain.filter(({ toolCallId }) => !named.has(toolCallId)).map(({ toolCallId }) => toolCallId)
   if (ruling && left.length > 0) {
