@@ -1,0 +1,81 @@
+import type { RunEvent } from "@effect-swarm/core"
+import * as Arr from "effect/Array"
+import { Accounts } from "./simulator/checks/Accounts.ts"
+import type { Evidence, Expect, Violation } from "./simulator/checks/Evidence.ts"
+import { Graph } from "./simulator/checks/Graph.ts"
+import { Talks } from "./simulator/checks/Talks.ts"
+import { Witness } from "./simulator/checks/Witness.ts"
+
+export type { Evidence, Violation }
+
+const checkReports = (events: ReadonlyArray<RunEvent>, { commits = [], sights = [] }: Evidence, expect: Expect) => {
+  const outcomes = new Map<string, RunEvent>()
+  const acceptances = new Map<string | undefined, number>()
+  for (const event of events) {
+    if (!("requestId" in event)) continue
+    if (event.type === "request.accepted") acceptances.set(event.by, event.sequence)
+    expect(!outcomes.has(event.requestId), "finality", `Request ${event.requestId} has two outcomes.`)
+    outcomes.set(event.requestId, event)
+  }
+  for (const { consumed, sequence } of commits) {
+    const lost = consumed.find((id) => (outcomes.get(id)?.sequence ?? Infinity) > sequence)
+    expect(lost === undefined, "liveness", `Request ${lost} left the inbox without an outcome.`)
+  }
+  for (const sight of sights) {
+    if (sight.kind === "outcome") {
+      const { accepted, by, durable } = sight
+      const isStored = (acceptances.get(by) ?? Infinity) <= durable
+      expect(!accepted || acceptances.has(by), "liveness", `The request of ${by} was accepted, and is lost.`)
+      expect(accepted === isStored, "durability", `What ${by} was told is not what the journal held.`)
+      continue
+    }
+    const { sequence } = sight.kind === "event" ? sight.event : sight.snapshot.run
+    expect(sequence <= sight.durable, "durability", `A reader saw event ${sequence} before it was stored.`)
+    if (sight.kind !== "event") continue
+    const isSame = JSON.stringify(sight.event) === JSON.stringify({ ...events[sequence - 1], body: sight.event.body })
+    expect(isSame, "finality", `Event ${sequence} is not what a reader saw.`)
+  }
+}
+
+/**
+ * Checks one run's journal, from its first event and with bodies, against the engine's invariants and any evidence of
+ * what really happened. It is pure, and shares no code with the engine. The run need not have finished.
+ */
+export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}): Array<Violation> => {
+  const violations: Array<Violation> = []
+  let sequence: number | undefined = 0
+  const expect: Expect = (condition, rule, message) => void (condition || violations.push({ rule, message, sequence }))
+  const graph = new Graph(expect)
+  const talks = new Talks(graph, expect)
+  const accounts = new Accounts(graph, expect)
+  const witness = new Witness(graph, talks, accounts, expect)
+
+  const commits = Arr.groupBy(evidence.commits ?? [], (commit) => String(commit.sequence))
+  const work = Arr.groupBy(evidence.work ?? [], ({ durable }) => String(durable))
+  const snapshots = Arr.groupBy(
+    (evidence.sights ?? []).flatMap((sight) => (sight.kind === "snapshot" ? [sight.snapshot] : [])),
+    ({ run }) => String(run.sequence)
+  )
+  for (const each of work[0] ?? []) witness.work(each)
+  for (const [index, event] of events.entries()) {
+    sequence = index + 1
+    expect(event.sequence === sequence, "finality", `Event ${event.sequence} stands where ${sequence} belongs.`)
+    for (const reader of [witness, talks, accounts, graph]) reader.read(event)
+    for (const commit of commits[sequence] ?? []) witness.commit(commit)
+    for (const each of work[sequence] ?? []) witness.work(each)
+    for (const snapshot of snapshots[sequence] ?? []) {
+      expect(!evidence.commits || commits[sequence], "atomicity", "A snapshot shows a part of a commit.")
+      witness.snapshot(snapshot)
+    }
+  }
+  expect(!graph.spawner, "atomicity", `The journal ends between the spawns of ${graph.spawner?.id} and its end.`)
+  const committed = evidence.commits?.at(-1)?.sequence ?? events.length
+  expect(
+    committed === events.length,
+    "finality",
+    `${committed} events were committed, and ${events.length} are stored.`
+  )
+  sequence = undefined
+  checkReports(events, evidence, expect)
+  return violations
+}

@@ -1,0 +1,143 @@
+import { BudgetStore, type RunRef, StoreError, SwarmStore } from "@effect-swarm/core"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import { noteCharge } from "./checks/shared.ts"
+import type { Dice } from "./Dice.ts"
+import type { Kernel, Process } from "./Kernel.ts"
+import type { Notes } from "./Notes.ts"
+import type { Fault, Scenario } from "./Scenario.ts"
+
+export type Stores = Context.Context<SwarmStore.SwarmStore | BudgetStore.BudgetStore>
+
+/** One process's connection to the stores. */
+export interface Link {
+  readonly kernel: Kernel
+  readonly process: Process
+  readonly notes: Notes
+  readonly scenario: Scenario
+  readonly dice: Dice
+  /** Until when calls fail, and until when some of them fail or lose their reply. */
+  readonly trouble: { outage: number; flakyStore: number }
+  /** Sets off the faults of the next commit, and gives those that strike inside it. */
+  readonly onCommit: (run: RunRef) => ReadonlyArray<Fault["kind"]>
+  readonly crash: () => void
+}
+
+const unreachable = Effect.fail(new StoreError({ message: "The simulated store did not answer.", transient: true }))
+
+/** The stores as one process sees them: slow, failing on cue, and noting what they really did. */
+export const connect = (stores: Stores, link: Link): Stores => {
+  const { dice, kernel, process, notes, scenario, trouble } = link
+  const store = Context.get(stores, SwarmStore.SwarmStore)
+  const budgets = Context.get(stores, BudgetStore.BudgetStore)
+  const die = Effect.sync(link.crash).pipe(Effect.zipRight(Effect.yieldNow()), Effect.zipRight(unreachable))
+
+  const travel = Effect.suspend(() => {
+    const delay = dice.between(0, scenario.latency)
+    return delay > 0 ? Effect.sleep(delay) : Effect.void
+  })
+
+  const call = <A, E>(
+    operation: Effect.Effect<A, E>,
+    note?: (value: A) => void,
+    faults: ReadonlyArray<Fault["kind"]> = []
+  ): Effect.Effect<A, E | StoreError> =>
+    Effect.flatMap(travel, (): Effect.Effect<A, E | StoreError> => {
+      const flaky = () => kernel.now < trouble.flakyStore && dice.chance(0.3)
+      if (faults.includes("crashBeforeCommit")) return die
+      if (kernel.now < trouble.outage || flaky()) return unreachable
+      // No other fiber may come between the store's act and the note of it.
+      process.atomic = true
+      return Effect.flatMap(Effect.exit(operation), (exit): Effect.Effect<A, E | StoreError> => {
+        if (exit._tag === "Success") note?.(exit.value)
+        process.atomic = false
+        if (faults.includes("crashAfterCommit")) return die
+        const reply: Effect.Effect<A, E | StoreError> = faults.includes("lostReply") || flaky() ? unreachable : exit
+        return Effect.zipRight(travel, reply)
+      })
+    })
+
+  /** The holder's deadline counts from when it asked, and only if it hears the answer. */
+  const leasing = <A, E>(ttl: number, effect: Effect.Effect<A, E>, runsOf: (value: A) => ReadonlyArray<RunRef>) =>
+    Effect.suspend(() => {
+      const deadline = kernel.now + ttl
+      return Effect.tap(effect, (value) => {
+        for (const { deadlines } of runsOf(value).map(({ runId }) => notes.of(runId)))
+          deadlines.set(process, Math.max(deadline, deadlines.get(process) ?? 0))
+      })
+    })
+
+  const grant = (runs: ReadonlyArray<RunRef>, token: string | undefined) => {
+    for (const { runId } of runs) notes.of(runId).token = token
+  }
+
+  const noteCommit = ({ runId }: RunRef, commit: Omit<SwarmStore.Commit, "progress">) => {
+    const run = notes.of(runId)
+    const { after, consumed, events, head, release, token } = commit
+    if (after !== run.durable) return notes.reach("repeated commit")
+    const { status, wakeAt } = head
+    run.commits.push({ sequence: after + events.length, status, wakeAt, consumed, fenced: token === run.token })
+    if (release) run.token = undefined
+  }
+
+  const create: SwarmStore.SwarmStore["create"] = (creation) => {
+    const { lease, origin } = creation
+    const note = () => {
+      const token = lease?.token ?? ""
+      if (notes.of(origin.runId).durable === 0) grant([origin], token)
+      noteCommit(origin, { ...creation, token, after: 0, consumed: [], release: !lease })
+    }
+    const sent = Effect.suspend(() => call(store.create(creation), note, link.onCommit(origin)))
+    return leasing(lease?.ttl ?? 0, sent, () => [origin])
+  }
+
+  const faulty: SwarmStore.SwarmStore = {
+    ...store,
+    create,
+    commit: (run, commit) =>
+      Effect.suspend(() => call(store.commit(run, commit), () => noteCommit(run, commit), link.onCommit(run))).pipe(
+        Effect.tapErrorTag("LeaseLost", () => Effect.sync(() => notes.reach("fenced commit")))
+      ),
+    acquire: (run, lease) =>
+      leasing(
+        lease.ttl,
+        call(store.acquire(run, lease), () => grant([run], lease.token)),
+        () => [run]
+      ),
+    renew: (run, lease) => leasing(lease.ttl, call(store.renew(run, lease)), () => [run]),
+    release: (run, token) =>
+      call(store.release(run, token), () => notes.of(run.runId).token === token && grant([run], undefined)),
+    claim: (signatures, lease, limit) =>
+      leasing(
+        lease.ttl,
+        call(store.claim(signatures, lease, limit), (heads) => {
+          grant(heads, lease.token)
+          if (heads.length > 0) notes.reach("claim")
+        }),
+        (heads) => heads
+      ),
+    signatures: call(store.signatures),
+    head: (key) => call(store.head(key)),
+    events: (run, after, limit) => call(store.events(run, after, limit)),
+    bodies: (run, sequences) => call(store.bodies(run, sequences)),
+    send: (run, request) => call(store.send(run, request), () => notes.reach("inbox")),
+    inbox: (run) => call(store.inbox(run)),
+    watch: (run, change, notify) =>
+      Effect.acquireRelease(
+        Effect.sync(() => process.listeners++),
+        () => Effect.sync(() => process.listeners--)
+      ).pipe(Effect.zipRight(scenario.deaf ? Effect.void : store.watch(run, change, notify)))
+  }
+
+  return Context.add(Context.make(SwarmStore.SwarmStore, faulty), BudgetStore.BudgetStore, {
+    charge: (id, accounts, amount) =>
+      call(budgets.charge(id, accounts, amount), ({ _tag }) => {
+        notes.reach(`shared budget: ${_tag}`)
+        if (_tag === "Accepted") noteCharge(notes, id, { accounts, amount })
+      }),
+    correct: (id, amount) =>
+      call(budgets.correct(id, amount), () => Object.assign(notes.charges.get(id) ?? {}, { amount })),
+    read: (account) => call(budgets.read(account)),
+    warn: (account, id) => call(budgets.warn(account, id))
+  })
+}

@@ -1,0 +1,147 @@
+import { Model, type RunRef, Swarm, Worker } from "@effect-swarm/core"
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Scope from "effect/Scope"
+import { Dice } from "./Dice.ts"
+import { connect, type Link, type Stores } from "./FaultyStore.ts"
+import type { Kernel, Process } from "./Kernel.ts"
+import type { Notes } from "./Notes.ts"
+import { Probes } from "./Probes.ts"
+import type { Fault, Scenario, Subject } from "./Scenario.ts"
+
+export type Service = Swarm.Swarm
+
+/** A process with the definition's layer. */
+export interface Host {
+  readonly process: Process
+  readonly swarm: Service
+  readonly trouble: Link["trouble"]
+  readonly stopWorker: Effect.Effect<void>
+  readonly close: Effect.Effect<void>
+}
+
+export interface World {
+  readonly kernel: Kernel
+  readonly notes: Notes
+  readonly stores: Stores
+  readonly scenario: Scenario
+  readonly subject: Subject
+}
+
+/** Asks something of a run, as a fault calls for. */
+export type Meddle = (kind: Fault["kind"], runId: string, culprit: Process) => void
+
+/** Keeps two processes up, and makes the scenario's faults befall them. */
+export class Fleet {
+  readonly hosts = new Set<Host>()
+  /** Once set, no fault strikes and no process starts. */
+  calm = false
+  /** Why a process could not build its layers. */
+  failure: Cause.Cause<unknown> | undefined
+  private commits = 0
+  private readonly everyHost: Array<Host> = []
+  private readonly world: World
+  private readonly meddle: Meddle
+  private readonly probes: Probes
+  private readonly definition: Swarm.Any
+
+  constructor(world: World, meddle: Meddle) {
+    this.world = world
+    this.meddle = meddle
+    this.probes = new Probes(world.kernel, world.notes)
+    this.definition = Swarm.define<string, {}, {}, any>(this.probes.definition(world.subject.options))
+    this.boot()
+    this.boot()
+  }
+
+  /** Runs a caller in a process. Tagged errors are a caller's lot among faults, but a defect is the engine's. */
+  call(process: Process, effect: Effect.Effect<unknown, unknown>): void {
+    process.fork(effect).addObserver((exit) => {
+      if (Exit.isSuccess(exit) || Cause.isFailure(exit.cause)) return
+      this.world.notes.violations.push({ rule: "liveness", message: `A caller died: ${Cause.pretty(exit.cause)}` })
+    })
+  }
+
+  /** Releases what the layers of all processes hold, crashed ones included. */
+  close(): void {
+    for (const { close, process } of this.everyHost) process.fork(close)
+  }
+
+  private hostOf(process: Process) {
+    return [...this.hosts].find((host) => host.process === process)
+  }
+
+  private retire(process: Process) {
+    const host = this.hostOf(process)
+    if (host && this.hosts.delete(host)) this.world.kernel.after(this.world.subject.leaseTtl / 2, () => this.boot())
+    return host
+  }
+
+  private crash(process: Process) {
+    process.dead = true
+    this.retire(process)
+  }
+
+  private strike({ duration, kind }: Fault, process: Process, runId: string) {
+    const { kernel, notes } = this.world
+    if (this.calm || process.dead) return
+    notes.reach(`fault: ${kind}`)
+    const host = kind === "shutdown" ? this.retire(process) : this.hostOf(process)
+    if (kind === "crash") this.crash(process)
+    else if (kind === "stall") kernel.stall(process, duration)
+    else if (kind === "shutdown") this.call(process, host?.close ?? Effect.void)
+    else if (kind !== "outage" && kind !== "flakyStore") this.meddle(kind, runId, process)
+    else if (host) host.trouble[kind] = kernel.now + duration
+  }
+
+  private onCommit(process: Process, { runId }: RunRef) {
+    const { kernel, notes, scenario } = this.world
+    const index = this.commits++
+    return scenario.faults.flatMap((fault) => {
+      const { commit, delay, kind } = fault
+      if (commit !== index) return []
+      const isInside = kind === "crashBeforeCommit" || kind === "crashAfterCommit" || kind === "lostReply"
+      if (isInside) notes.reach(`fault: ${kind}`)
+      else kernel.after(delay, () => this.strike(fault, process, runId))
+      return [kind]
+    })
+  }
+
+  private boot() {
+    if (this.calm) return
+    const { kernel, notes, scenario, subject } = this.world
+    const process = kernel.spawn()
+    const trouble = { outage: 0, flakyStore: 0 }
+    const stores = connect(this.world.stores, {
+      kernel,
+      process,
+      notes,
+      scenario,
+      trouble,
+      dice: new Dice(scenario.seed, `link ${process.id}`),
+      onCommit: (run) => this.onCommit(process, run),
+      crash: () => this.crash(process)
+    })
+    const build = Effect.gen(this, function* () {
+      const [scope, workerScope, memo] = [yield* Scope.make(), yield* Scope.make(), yield* Layer.makeMemoMap]
+      const own: Context.Context<never> = yield* Layer.buildWithScope(subject.layer, scope)
+      const model = Option.map(Context.getOption(own, Model.Model), (each) => this.probes.model(each))
+      const services: Context.Context<any> = Context.unsafeMake(
+        Context.merge(Option.isSome(model) ? Context.add(own, Model.Model, model.value) : own, stores).unsafeMap
+      )
+      const built = yield* Effect.provide(Layer.buildWithMemoMap(this.definition.layer, memo, scope), services)
+      if (scenario.workers)
+        yield* Effect.provide(Layer.buildWithMemoMap(Worker.layer(this.definition), memo, workerScope), services)
+      const stopWorker = Scope.close(workerScope, Exit.void)
+      const close = Effect.zipRight(stopWorker, Scope.close(scope, Exit.void))
+      const host: Host = { process, trouble, stopWorker, close, swarm: Context.unsafeGet(built, this.definition) }
+      this.hosts.add(host)
+      this.everyHost.push(host)
+    })
+    process.fork(Effect.catchAllCause(build, (cause) => Effect.sync(() => (this.failure = cause))))
+  }
+}

@@ -1,0 +1,157 @@
+import { type RunEvent, type RunKey, type Runs, type Snapshot, type Swarm, SwarmStore } from "@effect-swarm/core"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import { answerFor, raisesFor } from "./Answers.ts"
+import { Dice } from "./Dice.ts"
+import type { Fleet, Service, World } from "./Fleet.ts"
+import type { Process } from "./Kernel.ts"
+import type { RunNotes } from "./Notes.ts"
+import type { Fault, Run } from "./Scenario.ts"
+
+interface Sender {
+  readonly requestId: string
+  readonly by: string
+}
+
+/**
+ * The people and the application around one run. It starts the run, answers what waits, and resumes it only when the
+ * store says that it is due, so that a run that the engine forgot stays stuck.
+ */
+export class Operator {
+  /** Why the run could not start. */
+  refusal: Error | undefined
+  private readonly world: World
+  private readonly fleet: Fleet
+  private readonly run: Run
+  private readonly key: RunKey
+  private readonly notes: RunNotes
+  private readonly dice: Dice
+  private requests = 0
+  private raises = 1
+
+  constructor(world: World, fleet: Fleet, run: Run) {
+    this.world = world
+    this.fleet = fleet
+    this.run = run
+    this.key = { scope: run.scope, runId: run.runId }
+    this.notes = world.notes.of(run.runId)
+    this.dice = new Dice(world.scenario.seed, `operator ${run.runId}`)
+  }
+
+  private ask(action: (swarm: Service) => Effect.Effect<unknown, { readonly _tag: string }>, except?: Process) {
+    const host = this.dice.any([...this.fleet.hosts].filter(({ process }) => process !== except))
+    if (!host) return
+    const note = ({ _tag }: { readonly _tag: string }) => Effect.sync(() => this.world.notes.reach(`error: ${_tag}`))
+    this.fleet.call(host.process, Effect.catchAll(action(host.swarm), note))
+  }
+
+  private readonly see = (snapshot: Snapshot<any>) =>
+    void this.notes.sights.push({ kind: "snapshot", snapshot, durable: this.notes.durable })
+
+  private readonly awaitResult = (handle: Swarm.Handle<any>) => Effect.map(handle.result, this.see)
+
+  /** Sends a request, sometimes twice at once, and notes what each sender is told. */
+  private request(send: (swarm: Service, sender: Sender) => Effect.Effect<Runs.Outcome, Swarm.ResumeError>) {
+    const by = `sender-${++this.requests}`
+    const told = (accepted: boolean) =>
+      void this.notes.sights.push({ kind: "outcome", by, accepted, durable: this.notes.durable })
+    for (let copies = this.dice.chance(0.15) ? 2 : 1; copies > 0; copies--) {
+      this.ask((swarm) =>
+        send(swarm, { requestId: by, by }).pipe(
+          Effect.map(({ status }) => status === "accepted" && told(true)),
+          Effect.tapErrorTag("RequestRefused", () => Effect.sync(() => told(false)))
+        )
+      )
+    }
+  }
+
+  private answer(answers: Runs.Answers) {
+    const { key } = this
+    const wait = this.dice.pick([0, this.world.subject.leaseTtl * 2])
+    if (this.dice.chance(0.5)) return this.request((swarm, sender) => swarm.answer(key, answers, { ...sender, wait }))
+    this.request((swarm, sender) => Effect.as(swarm.resume({ ...key, ...answers, ...sender }), { status: "accepted" }))
+  }
+
+  private resume(except?: Process) {
+    const ifHeld = this.dice.pick(["fail", "standBy"])
+    this.ask((swarm) => Effect.flatMap(swarm.resume({ ...this.key, ifHeld }), this.awaitResult), except)
+  }
+
+  meddle(kind: Fault["kind"], culprit: Process): void {
+    const { dice, key, notes } = this
+    if (kind === "rival") this.resume(culprit)
+    if (kind === "cancel") this.request((swarm, sender) => swarm.cancel(key, sender))
+    if (kind === "drain") this.ask((swarm) => Effect.flatMap(swarm.attach(key), (handle) => handle.drain()))
+    if (kind === "tighten") this.answer({ policy: { maxSteps: 2 } })
+    if (kind === "message") {
+      const { id = "" } = dice.any(this.run.tasks.filter((task) => "agent" in task)) ?? {}
+      this.request((swarm, sender) => swarm.message(key, id, `A word from ${sender.by}.`, sender))
+    }
+    if (kind !== "read") return
+    const see = (event: RunEvent) =>
+      Effect.sync(() => notes.sights.push({ kind: "event", event, durable: notes.durable }))
+    this.ask((swarm) =>
+      Effect.zipRight(Effect.map(swarm.get(key), this.see), Stream.runForEach(swarm.events(key), see))
+    )
+  }
+
+  private attend(runs: Runs.Runs) {
+    return Effect.gen(this, function* () {
+      const snapshot = yield* runs.get(this.key)
+      this.see(snapshot)
+      for (const entry of snapshot.tasks) {
+        const { pendingApprovals, pendingClientCalls, status } = entry
+        if (!pendingApprovals && !pendingClientCalls && status !== "suspended" && status !== "needs_reconciliation")
+          continue
+        const own = this.world.subject.answer?.(entry, this.dice.fraction())
+        const answers = own ?? answerFor(entry, this.dice)
+        if (answers) this.answer(answers)
+        if (own || status !== "suspended" || !entry.error) continue
+        const first = yield* Stream.runHead(runs.events(this.key, { follow: false }))
+        const raises = Option.isSome(first) ? raisesFor(entry, first.value, ++this.raises) : []
+        for (const raiseBudget of raises) this.answer({ raiseBudget })
+      }
+    })
+  }
+
+  private get pause() {
+    return Effect.sleep(this.dice.between(1, this.world.subject.leaseTtl / 2))
+  }
+
+  /** Ends once the run is stored, or was refused. */
+  get start(): Effect.Effect<void> {
+    return Effect.gen(this, function* () {
+      const options: Swarm.RunOptions<any, unknown> = { ...this.run, ifExists: "resume" }
+      while (this.notes.durable === 0 && !this.refusal) {
+        const enqueues = this.world.scenario.workers && this.dice.chance(0.6)
+        this.ask((swarm) =>
+          (enqueues ? swarm.enqueue(options) : swarm.run(options)).pipe(
+            Effect.tapError((error) =>
+              Effect.sync(() => ["InvalidGraph", "InvalidInput"].includes(error._tag) && (this.refusal = error))
+            ),
+            Effect.flatMap(this.awaitResult)
+          )
+        )
+        yield* Effect.sleep(this.world.subject.leaseTtl / 15)
+      }
+    })
+  }
+
+  /** Ends once the run has finished. `runs` reads the store without faults. */
+  tend(runs: Runs.Runs): Effect.Effect<void, unknown> {
+    const { kernel, scenario, stores } = this.world
+    return Effect.gen(this, function* () {
+      while (true) {
+        const head = yield* Context.get(stores, SwarmStore.SwarmStore).head(this.key)
+        if (SwarmStore.isFinished(head.status)) return
+        const isDue = head.lease === null && (head.hasRequests || (head.wakeAt ?? Infinity) <= kernel.now)
+        if (isDue && !scenario.workers) this.resume()
+        if (head.attention && !head.hasRequests && this.dice.chance(head.status === "suspended" ? 1 : 0.3))
+          yield* this.attend(runs)
+        yield* this.pause
+      }
+    })
+  }
+}

@@ -1,0 +1,134 @@
+import type { Agent, Model, Reducer, Swarm, Tool } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as HashMap from "effect/HashMap"
+import * as Option from "effect/Option"
+import * as Records from "effect/Record"
+import * as Schema from "effect/Schema"
+import type { Activity } from "./checks/Evidence.ts"
+import type { Kernel } from "./Kernel.ts"
+import type { Notes } from "./Notes.ts"
+
+type Binding = Agent.Any | Reducer.Any
+
+/** Wraps a definition's handlers and models, so that each notes when it really begins. */
+export class Probes {
+  private readonly kernel: Kernel
+  private readonly notes: Notes
+  /** `resultsOf` knows a binding by its identity. */
+  private readonly wrappers = new Map<Binding, Binding>()
+  /** The calls for which a `needsApproval` function said yes. */
+  private readonly gated = new Set<string>()
+
+  constructor(kernel: Kernel, notes: Notes) {
+    this.kernel = kernel
+    this.notes = notes
+  }
+
+  private note<A extends Activity>({ runId, taskId }: { runId: string; taskId: string }, activity: A): A {
+    const { current, now } = this.kernel
+    const run = this.notes.of(runId)
+    const work = {
+      ...activity,
+      taskId,
+      durable: run.durable,
+      late: now >= ((current && run.deadlines.get(current)) ?? 0)
+    }
+    run.work.push(work)
+    return work
+  }
+
+  /** Tells the kernel of a promise, which virtual time can't hurry. */
+  private tracked<A>(result: A): A {
+    const { current } = this.kernel
+    if (current && result instanceof Promise) {
+      current.promises++
+      void Promise.allSettled([result]).then(() => current.promises--)
+    }
+    return result
+  }
+
+  private nesting<C extends Pick<Tool.Context, "runAgent">>(context: C): C {
+    const { runAgent } = context
+    const probed = (agent: Agent.Any, options: Parameters<typeof runAgent>[1]) => runAgent(this.agent(agent), options)
+    return Object.assign(context, { runAgent: probed })
+  }
+
+  model(model: Model.Model): Model.Model {
+    const generate: Model.Model["generate"] = (request) =>
+      Effect.flatMap(Effect.logAnnotations, (annotations) => {
+        const read = (name: string) => String(Option.getOrUndefined(HashMap.get(annotations, name)))
+        this.note({ runId: read("runId"), taskId: read("taskId") }, { kind: "model", messages: [...request.messages] })
+        return model.generate(request)
+      })
+    return Object.create(model, { generate: { value: generate } })
+  }
+
+  private tool(tool: Tool.Any): Tool.Any {
+    const { execute, idempotent = false, needsApproval: rule } = tool
+    const remember = (toolCallId: string, answer: unknown) => answer === true && this.gated.add(toolCallId)
+    return {
+      ...tool,
+      needsApproval:
+        typeof rule === "function"
+          ? (args, context) => {
+              const answer = rule(args, context)
+              remember(context.toolCallId, answer)
+              return this.tracked(answer)
+            }
+          : rule,
+      execute:
+        execute &&
+        ((args, context) => {
+          const { idempotencyKey, toolCallId } = context
+          const gated = rule === true || this.gated.has(toolCallId)
+          this.note(context, { kind: "tool", toolCallId, idempotencyKey, idempotent, gated })
+          return this.tracked(execute(args, this.nesting(context)))
+        })
+    }
+  }
+
+  private agent(agent: Agent.Any): Agent.Any {
+    const { model, spawn, tools, verify } = agent
+    return {
+      ...agent,
+      model: model && this.model(model),
+      tools: tools && Records.map(tools, (tool) => this.tool(tool)),
+      verify: verify && ((output, context) => this.tracked(verify(output, this.nesting(context)))),
+      spawn: spawn && ((output, context) => this.tracked(spawn(output, context)))
+    }
+  }
+
+  private reducer(reducer: Reducer.Any): Reducer.Any {
+    const execute: Reducer.Any["execute"] = (given, context) => {
+      const { attempt, resultsOf, spawn } = context
+      const results = new Map(Object.entries(given).map(([id, { output }]) => [id, output]))
+      for (const [{ output: schema }, wrapper] of this.wrappers) {
+        if (schema) for (const { id, output } of resultsOf(wrapper)) results.set(id, Schema.encodeSync(schema)(output))
+      }
+      const texts = new Map([...results].map(([id, output]) => [id, JSON.stringify(output ?? null)]))
+      const work = this.note(context, { kind: "reducer", attempt, results: texts, spawns: Number(0) })
+      Object.assign(this.nesting(context), {
+        resultsOf: (binding: Binding) => resultsOf(this.wrappers.get(binding) ?? binding),
+        spawn: (requests: ReadonlyArray<Swarm.SpawnRequest>) => {
+          spawn(requests)
+          work.spawns += requests.length
+        }
+      })
+      return this.tracked(reducer.execute(given, context))
+    }
+    return { ...reducer, execute }
+  }
+
+  definition(options: Swarm.Options): Swarm.Options {
+    const wrapAll = <B extends Binding>(bindings: Readonly<Record<string, B>>, wrap: (binding: B) => B) => {
+      const wrapped = new Map(Object.values(bindings).map((binding) => [binding, wrap(binding)]))
+      for (const [binding, wrapper] of wrapped) this.wrappers.set(binding, wrapper)
+      return Records.map(bindings, (binding) => wrapped.get(binding) ?? binding)
+    }
+    return {
+      ...options,
+      agents: wrapAll(options.agents ?? {}, (agent) => this.agent(agent)),
+      reducers: wrapAll(options.reducers ?? {}, (reducer) => this.reducer(reducer))
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import type { Runs, Swarm, TaskEntry } from "@effect-swarm/core"
+import type * as Layer from "effect/Layer"
+import type { Dice } from "./Dice.ts"
+
+/** These strike inside a commit. */
+const commitFaults = ["crashBeforeCommit", "crashAfterCommit", "lostReply"] as const
+
+/** These follow a commit, after a delay. */
+const laterFaults = ["crash", "stall", "outage", "flakyStore", "shutdown", "drain", "rival", "message", "read"] as const
+
+export interface Fault {
+  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | "cancel" | "tighten"
+  /** It befalls the process that sends this commit, counted from 0 over all runs. */
+  readonly commit: number
+  /** In milliseconds, as is `duration`. */
+  readonly delay: number
+  readonly duration: number
+}
+
+export type Task = Swarm.TaskOptions & {
+  readonly id: string
+  readonly continues?: { readonly taskId: string; readonly runId?: string | undefined } | undefined
+}
+
+export type Run = Swarm.RunOptions<Task, unknown> & { readonly runId: string }
+
+/** All that one simulation varies, as plain data, so that it can be shrunk and printed. */
+export interface Scenario {
+  readonly seed: number
+  readonly runs: ReadonlyArray<Run>
+  readonly faults: ReadonlyArray<Fault>
+  /** Whether workers claim the runs. Otherwise a caller resumes them. */
+  readonly workers: boolean
+  /** Whether the store's change notices are lost. */
+  readonly deaf: boolean
+  /** The most milliseconds that a store call takes each way. */
+  readonly latency: number
+}
+
+/** The code under simulation. */
+export interface Subject {
+  readonly options: Swarm.Options
+  readonly layer: Layer.Layer<never, unknown>
+  /** Whether the layer may keep fibers of its own. */
+  readonly hasFibers: boolean
+  readonly answer?: ((entry: TaskEntry, chance: number) => Runs.Answers | undefined) | undefined
+  /** In milliseconds, as is `timeLimit`. */
+  readonly leaseTtl: number
+  readonly timeLimit: number
+}
+
+/** Adds faults to some runs, spread over about as many commits as they take. */
+export const troubled = (
+  seed: number,
+  dice: Dice,
+  runs: ReadonlyArray<Run>,
+  { commits, leaseTtl }: { readonly commits: number; readonly leaseTtl: number }
+): Scenario => ({
+  seed,
+  runs,
+  faults: Array.from({ length: dice.between(0, 6) }, (): Fault => ({
+    kind: dice.chance(0.06) ? dice.pick(["cancel", "tighten"]) : dice.pick([...commitFaults, ...laterFaults]),
+    commit: dice.between(0, commits),
+    delay: dice.pick([0, 0, 1, dice.between(0, leaseTtl / 8)]),
+    duration: dice.between(leaseTtl / 4, leaseTtl * 3)
+  })),
+  workers: dice.chance(0.35),
+  deaf: dice.chance(0.2),
+  latency: dice.pick([0, 1, 1, 4])
+})

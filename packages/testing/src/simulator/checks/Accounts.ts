@@ -1,0 +1,104 @@
+import type { BudgetStore, RunEvent } from "@effect-swarm/core"
+import type { EventOf, Expect } from "./Evidence.ts"
+import { endsAttempt, type Graph } from "./Graph.ts"
+
+type Amount = BudgetStore.Amount
+type Limit = BudgetStore.Limit
+
+export const measures = ["nanoUsd", "tokens", "modelCalls"] as const
+
+export const zero: Amount = { nanoUsd: 0, tokens: 0, modelCalls: 0 }
+
+export const plus = (a: Amount, b: Amount, sign = 1): Amount => ({
+  nanoUsd: a.nanoUsd + sign * b.nanoUsd,
+  tokens: a.tokens + sign * b.tokens,
+  modelCalls: a.modelCalls + sign * b.modelCalls
+})
+
+export const fits = (limit: Limit, used: Amount, wanted: Amount): boolean =>
+  measures.every((measure) => wanted[measure] === 0 || used[measure] + wanted[measure] <= (limit[measure] ?? Infinity))
+
+/** Follows what a run and each of its tasks have spent or hold, and the limits in force. Undefined stands for the run. */
+export class Accounts {
+  private readonly used = new Map<string | undefined, Amount>()
+  private readonly raised = new Map<string | undefined, Limit>()
+  private readonly inFlight = new Map<number, EventOf<"model.called">>()
+  private readonly graph: Graph
+  private readonly expect: Expect
+
+  constructor(graph: Graph, expect: Expect) {
+    this.graph = graph
+    this.expect = expect
+  }
+
+  /** Spent plus held. */
+  usedBy(taskId?: string): Amount {
+    return this.used.get(taskId) ?? zero
+  }
+
+  private declared(taskId: string | undefined, rules = this.graph.rules): Limit {
+    if (taskId === undefined) return rules?.budget ?? {}
+    return rules?.bindings.find(({ name }) => name === this.graph.nodes.get(taskId)?.binding)?.budget ?? {}
+  }
+
+  private count(taskId: string, amount: Amount) {
+    for (const owner of [undefined, taskId]) this.used.set(owner, plus(this.usedBy(owner), amount))
+  }
+
+  private admit(taskId: string, amount: Amount, unpriced = false) {
+    for (const owner of [undefined, taskId]) {
+      const limit = { ...this.declared(owner), ...this.raised.get(owner) }
+      const name = `the budget of ${owner ?? "the run"}`
+      this.expect(fits(limit, this.usedBy(owner), amount), "budget", `A call of ${taskId} was admitted past ${name}.`)
+      this.expect(!unpriced || limit.nanoUsd === undefined, "budget", `An unpriced call was admitted under ${name}.`)
+    }
+    this.count(taskId, amount)
+  }
+
+  private settle(event: EventOf<"model.replied" | "model.failed">) {
+    const { call, cost, taskId, usage } = event
+    const held = this.inFlight.get(call)
+    this.expect(held, "paid-twice", `Call ${call} was settled when it was not in flight.`)
+    this.inFlight.delete(call)
+    const wasServed = event.type === "model.replied" || event.error._tag === "ModelReplyLost"
+    const tokens = usage && usage.inputTokens + usage.outputTokens
+    if (wasServed) this.expect(cost?.tokens === tokens, "budget", `The cost of call ${call} is not its usage.`)
+    if (held && cost) this.count(taskId, plus(cost, held.estimate, -1))
+  }
+
+  private tighten({ rules }: EventOf<"run.tightened">) {
+    for (const owner of new Set([undefined, ...this.graph.nodes.keys()])) {
+      const [before, after] = [this.declared(owner), this.declared(owner, rules)]
+      const looser = measures.some((measure) => (after[measure] ?? Infinity) > (before[measure] ?? Infinity))
+      this.expect(!looser, "budget", `The budget of ${owner ?? "the run"} rose without a request.`)
+      const standing = Object.entries(this.raised.get(owner) ?? {}).filter(([name]) =>
+        measures.some((measure) => measure === name && before[measure] === after[measure])
+      )
+      this.raised.set(owner, Object.fromEntries(standing))
+    }
+  }
+
+  /** Comes before the graph reads the event. */
+  read(event: RunEvent): void {
+    switch (event.type) {
+      case "model.called":
+        this.expect(event.estimate.modelCalls === 1 && event.estimate.tokens > 0, "budget", "A call reserved nothing.")
+        this.inFlight.set(event.sequence, event)
+        return this.admit(event.taskId, event.estimate, event.unpriced)
+      case "tool.started":
+        return this.admit(event.taskId, { ...zero, nanoUsd: event.nanoUsd ?? 0 })
+      case "model.replied":
+      case "model.failed":
+        return this.settle(event)
+      case "run.tightened":
+        return this.tighten(event)
+      case "budget.raised":
+        this.expect(this.graph.requested, "budget", "A budget was raised without a request.")
+        if (event.key === undefined) this.raised.set(event.taskId, { ...this.raised.get(event.taskId), ...event.limit })
+        return
+      default:
+        if (!endsAttempt(event) || !("taskId" in event)) return
+        for (const [call, { taskId }] of this.inFlight) if (taskId === event.taskId) this.inFlight.delete(call)
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import type { Model, RunEvent, RunStatus, Snapshot } from "@effect-swarm/core"
+
+/** The engine's nine invariants in order, then the promises of agents. */
+export type Rule =
+  | "durability"
+  | "order"
+  | "finality"
+  | "atomicity"
+  | "lease"
+  | "budget"
+  | "state"
+  | "liveness"
+  | "cleanup"
+  | "effect-twice"
+  | "approval"
+  | "paid-twice"
+  | "history"
+
+export interface Violation {
+  readonly rule: Rule
+  readonly message: string
+  /** The event at which it shows. */
+  readonly sequence?: number | undefined
+}
+
+/** A commit that the store took. */
+export interface Commit {
+  /** Of its last event. */
+  readonly sequence: number
+  readonly status: RunStatus
+  readonly wakeAt: number | null
+  /** Whether its token was the last one that the store granted. */
+  readonly fenced: boolean
+  /** The ids that it took out of the inbox. */
+  readonly consumed: ReadonlyArray<string>
+}
+
+export type Activity =
+  | {
+      readonly kind: "reducer"
+      readonly attempt: number
+      /** The outputs that it was given, as JSON text by task id. */
+      readonly results?: ReadonlyMap<string, string> | undefined
+      /** How many tasks it asked to spawn. */
+      readonly spawns?: number | undefined
+    }
+  | {
+      readonly kind: "tool"
+      readonly toolCallId: string
+      readonly idempotencyKey: string
+      readonly idempotent: boolean
+      readonly gated: boolean
+    }
+  | { readonly kind: "model"; readonly messages: ReadonlyArray<Model.Message> }
+
+/** A handler or a model that really ran. */
+export type Work = Activity & {
+  readonly taskId: string
+  /** The last sequence in the store when it began. */
+  readonly durable: number
+  /** Whether its process was past the deadline of its lease. */
+  readonly late?: boolean | undefined
+}
+
+/** What a caller or a reader was given, with the last sequence in the store at that moment. */
+export type Sight = { readonly durable: number } & (
+  | { readonly kind: "event"; readonly event: RunEvent }
+  | { readonly kind: "snapshot"; readonly snapshot: Snapshot }
+  // Each request is sent under a `by` of its own.
+  | { readonly kind: "outcome"; readonly by: string; readonly accepted: boolean }
+)
+
+/** What was observed from outside the journal. Each part allows more checks. */
+export interface Evidence {
+  /** All of them, in order. */
+  readonly commits?: ReadonlyArray<Commit> | undefined
+  readonly work?: ReadonlyArray<Work> | undefined
+  readonly sights?: ReadonlyArray<Sight> | undefined
+}
+
+export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { readonly type: Type }>
+
+/** Reports a violation unless the condition holds. */
+export type Expect = (condition: unknown, rule: Rule, message: string) => void

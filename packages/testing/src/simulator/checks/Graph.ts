@@ -1,0 +1,223 @@
+import type { RunEvent, RunStatus, TaskStatus } from "@effect-swarm/core"
+import type { EventOf, Expect } from "./Evidence.ts"
+
+export interface Node {
+  readonly id: string
+  readonly plan: EventOf<"task.created">["task"]
+  readonly binding: string
+  readonly born: number
+  readonly depth: number
+  readonly children: Array<Node>
+  status: TaskStatus
+  attempt: number
+  failures: number
+  inherited: boolean
+  /** The event that gave it its status. */
+  cause: RunEvent
+}
+
+/** For each event that moves a task: the statuses that it may leave, and the one that it enters. */
+const moves: Partial<Record<RunEvent["type"], readonly [from: ReadonlyArray<TaskStatus>, to: TaskStatus]>> = {
+  "task.started": [["pending"], "running"],
+  "task.completed": [["running", "needs_reconciliation"], "completed"],
+  "task.failed": [["running", "needs_reconciliation", "pending"], "failed"],
+  "task.retrying": [["running"], "waiting"],
+  "task.requeued": [["running", "waiting", "suspended", "needs_reconciliation"], "pending"],
+  "task.suspended": [["running"], "suspended"],
+  "task.interrupted": [["running"], "needs_reconciliation"],
+  "task.blocked": [["pending"], "blocked"],
+  "task.cancelled": [["pending", "running", "waiting", "suspended", "needs_reconciliation"], "cancelled"]
+}
+
+const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<TaskStatus>> = {
+  retry: ["waiting"],
+  replay: ["running"],
+  drained: ["running"],
+  answered: ["running", "suspended"],
+  reconciled: ["needs_reconciliation"]
+}
+
+/** The order of starts is checked against every open task, which would be too slow in a larger run. */
+const maxOpenToCompare = 200
+
+const hasEnded = (node: Node | undefined) =>
+  node !== undefined && ["completed", "failed", "blocked", "cancelled"].includes(node.status)
+
+const treeHasEnded = (root: Node | undefined) => {
+  const nodes = [root]
+  for (const node of nodes) for (const child of node?.children ?? []) nodes.push(child)
+  return nodes.every(hasEnded)
+}
+
+export const endsAttempt = (event: RunEvent): boolean => event.type in moves && event.type !== "task.started"
+
+/** Follows a run's tasks, and checks each move. */
+export class Graph {
+  readonly nodes = new Map<string, Node>()
+  readonly open = new Set<Node>()
+  readonly running = new Set<Node>()
+  rules: EventOf<"run.started">["rules"] | undefined
+  status: RunStatus = "running"
+  cancelling = false
+  /** Whether the events now being read are the effects of an accepted request. */
+  requested = false
+  /** The task whose spawns were stored, and whose end must come next. */
+  spawner: Node | undefined
+  private readonly expect: Expect
+
+  constructor(expect: Expect) {
+    this.expect = expect
+  }
+
+  rulesOf(node: Node) {
+    return this.rules?.bindings.find(({ name }) => name === node.binding)
+  }
+
+  private isReady({ inherited, plan }: Node) {
+    const continues = "agent" in plan ? plan.continues : undefined
+    const at = (id: string) => this.nodes.get(id)
+    return (
+      (plan.dependsOn ?? []).every((id) => at(id)?.status === "completed") &&
+      (plan.after ?? []).every((id) => hasEnded(at(id))) &&
+      (plan.afterTree ?? []).every((id) => treeHasEnded(at(id))) &&
+      (!continues || inherited || hasEnded(at(continues.taskId)))
+    )
+  }
+
+  private hasRoom(node: Node) {
+    const alike = [...this.running].filter(({ binding }) => binding === node.binding)
+    return (
+      this.running.size < (this.rules?.concurrency ?? 0) && alike.length < (this.rulesOf(node)?.concurrency ?? Infinity)
+    )
+  }
+
+  private startable() {
+    return [...this.open].filter((node) => node.status === "pending" && this.isReady(node) && this.hasRoom(node))
+  }
+
+  private create(event: EventOf<"task.created" | "task.spawned">) {
+    const { task: plan, taskId: id } = event
+    const spawn = event.type === "task.spawned" ? event : undefined
+    const parent = spawn && this.nodes.get(spawn.parentId)
+    const node: Node = {
+      id,
+      plan,
+      binding: "agent" in plan ? plan.agent : plan.reducer,
+      born: event.sequence,
+      depth: parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0,
+      children: [],
+      status: "pending",
+      attempt: 0,
+      failures: 0,
+      inherited: false,
+      cause: event
+    }
+    this.expect(!this.nodes.has(id), "finality", `A second task has the id ${id}.`)
+    this.nodes.set(id, node)
+    this.open.add(node)
+    if (!spawn) return
+    this.expect(parent?.status === "running", "atomicity", `${id} was spawned by a task that is not running.`)
+    const siblings = parent?.children.push(node) ?? 0
+    const { maxSpawnDepth = 0, maxSpawnPerTask = 0, maxTasks = 0 } = this.rules?.dynamic ?? {}
+    const fits = this.nodes.size <= maxTasks && node.depth <= maxSpawnDepth && siblings <= maxSpawnPerTask
+    this.expect(fits, "order", `${id} was spawned past a limit of the run.`)
+    this.spawner = parent
+  }
+
+  private start(node: Node, { attempt }: EventOf<"task.started">) {
+    const { cause, id } = node
+    this.expect(this.isReady(node), "order", `${id} started before its dependencies allowed.`)
+    this.expect(this.hasRoom(node), "order", `${id} started past a concurrency limit.`)
+    this.expect(!this.cancelling, "order", `${id} started in a run that is being cancelled.`)
+    const lead = (other: Node) => (other.plan.priority ?? 0) - (node.plan.priority ?? 0) || node.born - other.born
+    const ahead = this.open.size <= maxOpenToCompare ? this.startable().find((other) => lead(other) > 0) : undefined
+    this.expect(!ahead, "order", `${id} started ahead of ${ahead?.id}.`)
+    const carriesOn = cause.type === "task.requeued" && (cause.reason === "answered" || cause.reason === "drained")
+    this.expect(attempt === node.attempt + (carriesOn ? 0 : 1), "state", `${id} has the wrong attempt number.`)
+    node.attempt = attempt
+  }
+
+  private justify(node: Node, event: RunEvent) {
+    const { cause, id, plan, status } = node
+    if (status === "needs_reconciliation" && event.type !== "task.cancelled")
+      this.expect(this.requested, "finality", `${id} was reconciled, and nobody asked for it.`)
+    if (event.type === "task.started") this.start(node, event)
+    if (event.type === "task.cancelled") this.expect(this.cancelling, "finality", `${id} was cancelled unasked.`)
+    if (event.type === "task.retrying")
+      this.expect(++node.failures < (plan.retry?.attempts ?? Infinity), "finality", `${id} was retried too often.`)
+    if (event.type === "task.requeued") {
+      this.expect(requeuedFrom[event.reason].includes(status), "finality", `${id} was ${status}: no ${event.reason}.`)
+      const early = cause.type === "task.retrying" && event.timestamp < cause.at
+      this.expect(!early, "order", `${id} was retried before its time.`)
+    }
+    if (event.type === "task.blocked") {
+      const other = this.nodes.get(event.dependency)
+      const doomed = plan.dependsOn?.includes(event.dependency) && hasEnded(other) && other?.status !== "completed"
+      this.expect(doomed, "order", `${id} was blocked by ${event.dependency}, which is no failed dependency.`)
+    }
+  }
+
+  private move(event: RunEvent, taskId: string) {
+    const [node, move] = [this.nodes.get(taskId), moves[event.type]]
+    if (!node) return this.expect(false, "state", `${event.type} names ${taskId}, and there is no such task.`)
+    if (event.type !== "budget.raised")
+      this.expect(!hasEnded(node), "finality", `${taskId} is ${node.status}, and still got ${event.type}.`)
+    if (event.type === "agent.inherited") node.inherited = true
+    if (!move) return
+    this.expect(move[0].includes(node.status), "finality", `${taskId} got ${event.type} while ${node.status}.`)
+    this.justify(node, event)
+    node.status = move[1]
+    node.cause = event
+    this.running.delete(node)
+    if (node.status === "running") this.running.add(node)
+    if (hasEnded(node)) this.open.delete(node)
+  }
+
+  private settle(status: RunStatus) {
+    this.expect(this.open.size === 0, "cleanup", `The run finished with ${this.open.size} unfinished task(s).`)
+    const flawed = [...this.nodes.values()].some((node) => node.status !== "completed" && !node.plan.optional)
+    const due = this.cancelling ? "cancelled" : flawed ? "partial" : "completed"
+    this.expect(status === due, "state", `The run is ${status}, and its tasks make it ${due}.`)
+    this.status = status
+  }
+
+  private suspend() {
+    const busy = this.startable()[0] ?? [...this.open].find(({ status }) => ["running", "waiting"].includes(status))
+    this.expect(!busy, "liveness", `The run was suspended while ${busy?.id} could go on.`)
+    const held = [...this.open].some(({ status }) => status !== "pending")
+    this.expect(held && !this.cancelling, "liveness", "The run was suspended, and no answer could move it.")
+    this.status = "suspended"
+  }
+
+  read(event: RunEvent): void {
+    const { spawner, status } = this
+    this.expect(status === "running" || status === "suspended", "finality", `${event.type} follows the run's end.`)
+    if (spawner) {
+      const ends = (event.type === "task.completed" || event.type === "task.failed") && event.taskId === spawner.id
+      const goesOn = event.type === "task.spawned" && event.parentId === spawner.id
+      this.expect(ends || goesOn, "atomicity", `The spawns of ${spawner.id} are not followed by its end.`)
+      this.spawner = undefined
+    }
+    if (["run.resumed", "request.refused", "task.started", "model.called"].includes(event.type)) this.requested = false
+    switch (event.type) {
+      case "run.started":
+      case "run.tightened":
+        return void (this.rules = event.rules)
+      case "run.resumed":
+        return void (this.status = "running")
+      case "run.cancelling":
+        return void (this.cancelling = true)
+      case "request.accepted":
+        return void (this.requested = true)
+      case "run.suspended":
+        return this.suspend()
+      case "run.settled":
+        return this.settle(event.status)
+      case "task.created":
+      case "task.spawned":
+        return this.create(event)
+      default:
+        if ("taskId" in event && event.taskId !== undefined) this.move(event, event.taskId)
+    }
+  }
+}

@@ -1,0 +1,166 @@
+import type { RunEvent } from "@effect-swarm/core"
+import * as Predicate from "effect/Predicate"
+import type { EventOf, Expect } from "./Evidence.ts"
+import { endsAttempt, type Graph, type Node } from "./Graph.ts"
+
+export interface Call {
+  stage: "asked" | "gated" | "delegated" | "started" | "cleared" | "supplied" | "finished"
+  request?: EventOf<"approval.requested">
+  verdict?: EventOf<"approval.answered">
+  start?: EventOf<"tool.started">
+}
+
+interface Thread {
+  reply?: EventOf<"model.replied">
+  /** Whether the model has answered all that it was told. */
+  answered: boolean
+  readonly unfinished: Set<string>
+}
+
+/** What one task has said and done since its last fresh start. */
+export interface Talk {
+  readonly threads: Map<string | undefined, Thread>
+  readonly calls: Map<string, Call>
+  readonly unread: Set<number>
+  readonly read: Array<number>
+}
+
+const callIdsIn = (message: unknown): Array<string> =>
+  Predicate.hasProperty(message, "content") && Array.isArray(message.content)
+    ? message.content.flatMap((part) => (part.type === "tool-call" ? [String(part.id)] : []))
+    : []
+
+const isUncertain = ({ stage, start }: Call) => stage === "started" && !start?.idempotent
+
+type CallEvent = Extract<RunEvent, { readonly toolCallId: string }>
+
+/** Follows agents' conversations, tool calls, approvals and messages. */
+export class Talks {
+  private readonly talks = new Map<string, Talk>()
+  private readonly graph: Graph
+  private readonly expect: Expect
+
+  constructor(graph: Graph, expect: Expect) {
+    this.graph = graph
+    this.expect = expect
+  }
+
+  of(taskId: string): Talk {
+    const talk = this.talks.get(taskId) ?? { threads: new Map(), calls: new Map(), unread: new Set(), read: [] }
+    this.talks.set(taskId, talk)
+    return talk
+  }
+
+  /** The calls of a task that wait for a person or a client. */
+  awaited(taskId: string): Array<Call> {
+    return [...this.of(taskId).calls.values()].filter(({ stage }) => stage === "gated" || stage === "delegated")
+  }
+
+  private dispatch(node: Node, call: Call, event: EventOf<"tool.started" | "tool.delegated">) {
+    const { request, stage, verdict } = call
+    const { tool, toolCallId: id } = event
+    const again = stage === "started" && call.start?.idempotent
+    const fresh = ["asked", "gated", "cleared"].includes(stage)
+    this.expect(fresh || again, "effect-twice", `${id} was ${stage}, and started again unauthorised.`)
+    const policies = [this.graph.rules?.policy, this.graph.rulesOf(node)?.policy]
+    const allowed = policies.every((policy) => policy?.tools?.includes(tool) ?? true)
+    this.expect(allowed, "approval", `${id} runs ${tool}, which the policy forbids.`)
+    if (!request && !policies.some((policy) => policy?.needsApproval?.includes(tool))) return
+    this.expect(verdict?.approved, "approval", `${id} started without its approval.`)
+    const same = JSON.stringify(event.body) === JSON.stringify(verdict?.corrected ? verdict.body : request?.body)
+    this.expect(same, "approval", `${id} started with other arguments than were approved.`)
+  }
+
+  private advance(node: Node, event: CallEvent): void {
+    const { toolCallId: id } = event
+    const talk = this.of(node.id)
+    const call = talk.calls.get(id)
+    if (!call) return this.expect(false, "history", `${event.type} names ${id}, which no stored reply asked for.`)
+    switch (event.type) {
+      case "approval.requested":
+        this.expect(!call.request, "approval", `Approval of ${id} was asked for twice.`)
+        return void Object.assign(call, { stage: "gated", request: event })
+      case "approval.answered": {
+        const expired = !event.approved && event.timestamp >= (call.request?.expiresAt ?? Infinity)
+        this.expect(call.stage === "gated", "approval", `${id} got a verdict that it did not wait for.`)
+        this.expect(this.graph.requested || expired, "approval", `${id} got a verdict that nobody gave.`)
+        return void Object.assign(call, { stage: "cleared", verdict: event })
+      }
+      case "tool.authorised":
+        this.expect(this.graph.requested && isUncertain(call), "effect-twice", `${id} was authorised without cause.`)
+        return void (call.stage = "cleared")
+      case "tool.supplied":
+        this.expect(call.stage === "delegated" || isUncertain(call), "history", `${id} waited for no result.`)
+        return void (call.stage = "supplied")
+      case "tool.delegated":
+        this.dispatch(node, call, event)
+        return void (call.stage = "delegated")
+      case "tool.started":
+        this.dispatch(node, call, event)
+        return void Object.assign(call, { stage: "started", start: event })
+      case "tool.finished":
+        this.expect(call.stage !== "finished", "history", `${id} has two results.`)
+        talk.threads.get(event.thread)?.unfinished.delete(id)
+        call.stage = "finished"
+    }
+  }
+
+  private endAttempt(node: Node, event: RunEvent) {
+    const { id, plan } = node
+    const { calls, threads, unread } = this.of(id)
+    const wasRunning = node.status === "running"
+    if (event.type === "task.requeued" || (wasRunning && !["task.interrupted", "task.cancelled"].includes(event.type)))
+      this.expect(![...calls.values()].some(isUncertain), "effect-twice", `${id} went on with a call in doubt.`)
+    const own = threads.get(undefined)
+    const hasAnswer = own?.answered && own.reply?.final
+    if (event.type === "task.requeued" && wasRunning) {
+      const mayGoOn = event.reason === "replay" ? hasAnswer : "agent" in plan
+      this.expect(plan.replay === "safe" || mayGoOn, "finality", `${id} is to run again, and is not declared safe.`)
+    }
+    if (event.type === "task.completed" && wasRunning && "agent" in plan) {
+      this.expect(hasAnswer, "state", `${id} completed without a final answer.`)
+      this.expect(unread.size === 0 || this.graph.cancelling, "liveness", `${id} completed with a message unread.`)
+    }
+  }
+
+  /** Comes before the graph reads the event. */
+  read(event: RunEvent): void {
+    const node = "taskId" in event ? this.graph.nodes.get(event.taskId ?? "") : undefined
+    if (!node) return
+    if ("toolCallId" in event) return this.advance(node, event)
+    if (endsAttempt(event)) return this.endAttempt(node, event)
+    const talk = this.of(node.id)
+    const name = "thread" in event ? event.thread : undefined
+    const thread = talk.threads.get(name)
+    switch (event.type) {
+      case "agent.prompted":
+        this.expect(!thread || event.reason !== "task", "paid-twice", `${node.id} began a stored conversation anew.`)
+        return void talk.threads.set(name, { unfinished: new Set(), ...thread, answered: false })
+      case "model.called":
+        this.expect(node.status === "running", "order", `${node.id} called a model while ${node.status}.`)
+        this.expect(!thread?.answered, "paid-twice", `${node.id} asked again for a reply that is stored.`)
+        this.expect(!thread?.unfinished.size, "history", `${node.id} called a model before its calls had results.`)
+        return this.expect(name ?? talk.unread.size === 0, "liveness", `${node.id} took a step with a message unread.`)
+      case "model.replied": {
+        const ids = callIdsIn(event.body)
+        for (const id of ids) {
+          this.expect(!talk.calls.has(id), "history", `Two calls have the id ${id}.`)
+          talk.calls.set(id, { stage: "asked" })
+        }
+        const answered = ids.length === 0 && event.finish !== "paused"
+        return void talk.threads.set(name, { reply: event, answered, unfinished: new Set(ids) })
+      }
+      case "message.received":
+        return void talk.unread.add(event.sequence)
+      case "message.delivered":
+        this.expect(talk.unread.delete(event.message), "history", `${node.id} read a message twice.`)
+        talk.read.push(event.message)
+        return void (thread && (thread.answered = false))
+      case "agent.reset":
+        this.expect(![...talk.calls.values()].some(isUncertain), "effect-twice", `${node.id} forgot a call in doubt.`)
+        for (const message of talk.read.splice(0)) talk.unread.add(message)
+        talk.threads.clear()
+        talk.calls.clear()
+    }
+  }
+}

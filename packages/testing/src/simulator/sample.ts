@@ -1,0 +1,187 @@
+import {
+  Agent,
+  Model,
+  ModelRefusal,
+  ModelReplyLost,
+  ModelUnavailable,
+  Reducer,
+  type Swarm,
+  Tool
+} from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import * as Schema from "effect/Schema"
+import * as ScriptedModel from "../ScriptedModel.ts"
+import { Dice } from "./Dice.ts"
+import type { Subject } from "./Scenario.ts"
+
+export const leaseTtl = 300
+
+/** What a generated reducer does. */
+export const Deed = Schema.Struct({
+  takes: Schema.optional(Schema.Number),
+  /** How many of its first attempts fail. */
+  fails: Schema.optional(Schema.Number),
+  spawns: Schema.optional(Schema.Literal("keys", "chain", "deep", "cycle", "twins", "many")),
+  nests: Schema.optional(Schema.Literal("generate", "runAgent")),
+  /** How many generations of spawns may still follow. */
+  fuel: Schema.optional(Schema.Number)
+})
+export type Deed = typeof Deed.Type
+
+const spawnsOf = (id: string, { fuel = 3, spawns }: Deed): Array<Swarm.SpawnRequest> => {
+  const child = (key: string, more?: Swarm.TaskOptions) => ({ key, reducer: "step", input: { takes: 9 }, ...more })
+  const heir = { reducer: "step", input: { spawns, fuel: fuel - 1 }, replay: "safe" } as const
+  if (fuel === 0) return []
+  switch (spawns) {
+    case "keys":
+      return [child("a", { dependsOn: [`${id}/b`, id] }), { key: "b", agent: "clerk", prompt: `${id}/b` }, child("c")]
+    case "chain":
+      return [{ ...heir, id: `${id}+`, continuation: true }]
+    case "deep":
+      return [{ ...heir, key: "d" }]
+    case "cycle":
+      return [child("a"), child("b", { afterTree: [id] })]
+    case "twins":
+      return [child("a"), child("a")]
+    case "many":
+      return ["a", "b", "c", "d"].map((key) => child(key))
+    default:
+      return []
+  }
+}
+
+const Sum = Schema.Struct({ amount: Schema.Number })
+
+/** The amount is also how long a call takes, and some amounts fail. */
+const act = ({ amount }: typeof Sum.Type) =>
+  Effect.zipRight(Effect.sleep(amount), amount % 7 === 0 ? Effect.fail(new Error("No luck.")) : Effect.succeed(amount))
+
+const tool = <Result>(options: Omit<Tool.Tool<typeof Sum.Type, Result>, "description" | "parameters">) =>
+  Tool.make({ description: "A tool.", parameters: Sum, ...options })
+
+const look = tool({ execute: act, idempotent: true, timeout: 45, concurrency: 1 })
+const pay = tool({ execute: act, timeout: 50, cost: { usd: 0.0005 }, maxCalls: 3 })
+const tools = {
+  look,
+  pay,
+  refund: tool({ execute: act, needsApproval: true }),
+  wire: tool({ execute: act, needsApproval: ({ amount }) => amount > 15, approvalTimeout: 120 }),
+  client: tool({ result: Schema.Number }),
+  consult: tool({ execute: (_, { generate, taskId }) => generate({ prompt: `Advise ${taskId}.` }), idempotent: true })
+}
+
+const helper = Agent.make({ tools: { look, pay }, maxSteps: 2 })
+
+const execute = (results: object, context: Reducer.Context<Deed>) =>
+  Effect.gen(function* () {
+    const { attempt, input, taskId } = context
+    if (input.nests === "generate") yield* context.generate({ prompt: taskId })
+    if (input.nests === "runAgent") yield* context.runAgent(helper, { prompt: taskId })
+    context.spawn(spawnsOf(taskId, input))
+    if (input.takes) yield* Effect.sleep(input.takes)
+    if (attempt <= (input.fails ?? 0))
+      yield* attempt % 2 ? Effect.fail(new Error("It failed.")) : Effect.die("It threw.")
+    return { taskId, attempt, saw: Object.keys(results) }
+  })
+
+const reducers = {
+  step: Reducer.make({ input: Deed, execute }),
+  narrow: Reducer.make({ input: Deed, execute, concurrency: 1, retry: { attempts: 2, delay: 20 } }),
+  guarded: Reducer.make({
+    input: Deed,
+    execute,
+    onFailure: (_, { input, taskId }) => [
+      { key: "undo", reducer: "step", input: {}, ...(input.spawns ? { dependsOn: [taskId] } : { after: [taskId] }) }
+    ]
+  })
+}
+
+const agents = {
+  clerk: Agent.make({ tools, maxSteps: 4 }),
+  capped: Agent.make({ tools, maxSteps: 4, concurrency: 1, budget: { modelCalls: 2 } }),
+  judged: Agent.make({
+    tools,
+    output: Sum,
+    maxSteps: 5,
+    maxOutputAttempts: 2,
+    maxVerifyAttempts: 2,
+    policy: { needsApproval: ["pay"], tools: ["pay", "look", "client"] },
+    verify: ({ amount }) =>
+      Effect.as(
+        Effect.sleep(5),
+        amount < 4
+          ? ({ status: "inconclusive" } as const)
+          : amount < 22
+            ? ({ status: "rejected", feedback: "More." } as const)
+            : ({ status: "accepted" } as const)
+      ),
+    spawn: ({ amount }) => (amount > 45 ? [{ key: "next", reducer: "step", input: {} }] : [])
+  })
+}
+
+const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): ScriptedModel.Step => {
+  const latency = dice.between(0, 40)
+  const sum = () => ({ amount: dice.between(1, 56) })
+  const message = "The script says so."
+  if (dice.chance(0.1)) {
+    const kind = dice.pick([ModelUnavailable, ModelReplyLost, ModelReplyLost, ModelRefusal])
+    return { latency, error: new kind({ message }) }
+  }
+  const base = { latency, usage: dice.maybe(0.15, null), finish: dice.maybe(0.06, dice.pick(["length", "paused"])) }
+  if (!dice.chance(offered.length > 0 ? 0.55 : 0.05))
+    return outputSchema && dice.chance(0.75) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
+  const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => ({
+    id: "repeated",
+    name: dice.maybe(0.95, dice.any(offered)?.name) ?? "missing",
+    arguments: dice.chance(0.95) ? sum() : "{"
+  }))
+  return { ...base, toolCalls }
+}
+
+const modelFor = (seed: number) => {
+  const asked = new Map<string, Dice>()
+  const script: ScriptedModel.Script = (request) => {
+    const [first] = request.messages
+    const part = first?.role === "user" ? first.content[0] : undefined
+    const prompt = part?.type === "text" ? part.text : ""
+    const dice = asked.get(prompt) ?? new Dice(seed, `model ${prompt}`)
+    asked.set(prompt, dice)
+    return stepFor(dice, request)
+  }
+  const retry = Schedule.intersect(Schedule.recurs(1), Schedule.spaced(10))
+  return ScriptedModel.make(script, { price: { input: 1, output: 5 }, maxOutputTokens: 64, retry })
+}
+
+/** The answers that need to know these tools and bindings. */
+const answer: Subject["answer"] = ({ pendingApprovals, pendingClientCalls, status, task, uncertainCalls }, chance) => {
+  const [approval] = pendingApprovals ?? []
+  const results = (uncertainCalls ?? pendingClientCalls)?.map(({ toolCallId }) => ({ toolCallId, output: 1 }))
+  if (chance > 0.3) return undefined
+  if (status !== "needs_reconciliation") {
+    if (!approval) return results && { clientToolResults: { [task.id]: results } }
+    return { approvals: { [task.id]: [{ approvalId: approval.approvalId, approved: true, arguments: { amount: 2 } }] } }
+  }
+  if (results) return { toolResults: { [task.id]: results } }
+  return { taskOutputs: { [task.id]: { amount: 1 } } }
+}
+
+/** The definition that generated scenarios run, with a model that plays the seed's script from its start. */
+export const sample = (seed: number): Subject => ({
+  options: {
+    name: "simulated",
+    agents,
+    reducers,
+    concurrency: 6,
+    dynamic: { maxTasks: 16, maxSpawnDepth: 2, maxSpawnPerTask: 3 },
+    leaseTtl,
+    pollInterval: 150,
+    drainGrace: 30,
+    abortGrace: 20
+  },
+  layer: Model.layer(modelFor(seed)),
+  hasFibers: false,
+  answer,
+  leaseTtl,
+  timeLimit: leaseTtl * 400
+})

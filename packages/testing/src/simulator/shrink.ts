@@ -1,0 +1,63 @@
+import type { Run, Scenario, Task } from "./Scenario.ts"
+
+const withEach = <A>(items: ReadonlyArray<A>, variants: (item: A) => ReadonlyArray<A>) =>
+  items.flatMap((item, index) => variants(item).map((variant) => items.with(index, variant)))
+
+const withoutEach = <A>(items: ReadonlyArray<A>) => items.map((_, index) => items.toSpliced(index, 1)).toReversed()
+
+const unsetting = <A extends object>(value: A, keys: ReadonlyArray<keyof A>): Array<A> =>
+  keys.filter((key) => value[key] !== undefined).map((key) => ({ ...value, [key]: undefined }))
+
+const links = ["dependsOn", "after", "afterTree"] as const
+
+const withoutTask = (tasks: ReadonlyArray<Task>, { id }: Task) =>
+  tasks
+    .filter((task) => task.id !== id)
+    .map((task): Task => ({
+      ...task,
+      ...Object.fromEntries(links.map((link) => [link, task[link]?.filter((other) => other !== id)])),
+      ...(task.continues?.taskId === id && { continues: undefined })
+    }))
+
+const simplerRuns = (run: Run): Array<Run> => [
+  ...run.tasks.toReversed().map((task) => ({ ...run, tasks: withoutTask(run.tasks, task) })),
+  ...unsetting(run, ["admission", "budget", "onBudget", "concurrency"]),
+  ...withEach(run.tasks, (task) =>
+    unsetting(task, [...links, "continues", "priority", "optional", "timeout", "retry", "replay"])
+  ).map((tasks) => ({ ...run, tasks }))
+]
+
+const simpler = (scenario: Scenario): Array<Scenario> => {
+  const { deaf, faults, latency, runs, workers } = scenario
+  const earlier = withEach(faults, (fault) => (fault.commit > 0 ? [{ ...fault, commit: fault.commit >> 1 }] : []))
+  return [
+    ...withoutEach(faults).map((fewer) => ({ faults: fewer })),
+    ...[...(runs.length > 1 ? withoutEach(runs) : []), ...withEach(runs, simplerRuns)].map((less) => ({ runs: less })),
+    ...earlier.map((sooner) => ({ faults: sooner })),
+    ...(workers ? [{ workers: false }] : []),
+    ...(deaf ? [{ deaf: false }] : []),
+    ...(latency > 0 ? [{ latency: 0 }] : [])
+  ].map((change) => ({ ...scenario, ...change }))
+}
+
+const maxTries = 300
+
+/** Takes away runs, tasks, options and faults, one at a time, for as long as the scenario still fails. */
+export const shrink = async (start: Scenario, fails: (scenario: Scenario) => Promise<boolean>): Promise<Scenario> => {
+  let best = start
+  let candidates = simpler(best)
+  // A pass goes on from where it last succeeded, and the search ends after a whole round without a success.
+  for (let tries = 0, misses = 0, position = 0; misses < candidates.length && tries < maxTries; tries++) {
+    const candidate = candidates[position % candidates.length]
+    if (candidate && (await fails(candidate))) {
+      position %= candidates.length
+      best = candidate
+      candidates = simpler(best)
+      misses = 0
+    } else {
+      position++
+      misses++
+    }
+  }
+  return best
+}

@@ -1,0 +1,143 @@
+import { Agent, Reducer, Swarm, Tool } from "@effect-swarm/core"
+import { expect, it } from "@effect/vitest"
+import { Context, Effect, Layer, Schema } from "effect"
+import { Invariants, ScriptedModel, Simulator } from "../src/index.ts"
+import { generate } from "../src/simulator/generate.ts"
+import { play } from "../src/simulator/play.ts"
+import { sample } from "../src/simulator/sample.ts"
+
+const features = {
+  fault: "crash crashBeforeCommit crashAfterCommit lostReply stall outage flakyStore shutdown drain rival cancel read",
+  "task.created": "dependsOn after afterTree priority optional timeout retry replay continues",
+  "task.spawned": "continuation",
+  "task.failed": "InvalidGraph TaskTimeout BudgetExceeded InvalidOutput OutputUnverified MarkedFailed",
+  "task.requeued": "retry replay reconciled answered drained",
+  "task.interrupted": "TaskInterrupted UncertainToolCall",
+  "task.suspended": "BudgetExceeded",
+  "run.settled": "completed partial cancelled",
+  "agent.prompted": "output verify nested",
+  "model.failed": "ModelReplyLost ModelUnavailable",
+  "tool.started": "idempotent",
+  "approval.answered": "approved denied corrected",
+  "budget.raised": "run task shared",
+  "shared budget": "Accepted Refused",
+  error: "LeaseHeld LeaseLost"
+}
+
+const expected = [
+  ...Object.entries(features).flatMap(([kind, details]) => details.split(" ").map((detail) => `${kind}: ${detail}`)),
+  ..."task.blocked tool.delegated tool.supplied tool.authorised message.delivered agent.reset".split(" "),
+  ..."agent.inherited budget.warned request.refused claim inbox".split(" "),
+  "repeated commit",
+  "fenced commit",
+  "tool.started: with a cost",
+  "model.replied: unknown usage",
+  "approval.answered: with a reason"
+]
+
+it.live(
+  "300 generated runs keep every invariant, and reach every feature and fault",
+  () =>
+    Effect.gen(function* () {
+      const { reached } = yield* Simulator.run({ runs: 300 })
+      expect(expected.filter((name) => !(reached[name] > 0))).toEqual([])
+    }),
+  180_000
+)
+
+const playSeed = (seed) => play(sample(seed), generate(seed))
+
+it("a seed gives the same journal each time, but for the ids that the engine makes up", async () => {
+  const textOf = ({ journals }) =>
+    JSON.stringify(journals, (key, value) => (key === "stack" ? undefined : value)).replace(
+      /call_[0-9a-f]{20}|drain-[0-9a-f-]{36}/g,
+      "id"
+    )
+  const texts = new Set()
+  for (let seed = 1; seed <= 15; seed++) {
+    const text = textOf(await playSeed(seed))
+    expect(textOf(await playSeed(seed))).toBe(text)
+    texts.add(text)
+  }
+  expect(texts.size).toBe(15)
+})
+
+it("the checker finds a dropped, repeated or late event in a journal alone", async () => {
+  const tasks = [
+    { id: "a", reducer: "step", input: {} },
+    { id: "b", reducer: "step", input: {}, dependsOn: ["a"] }
+  ]
+  const { journals } = await play(sample(1), { ...generate(1), faults: [], runs: [{ scope: "s", runId: "r", tasks }] })
+  const [journal] = journals
+  const end = journal.find(({ type }) => type === "task.completed")
+  const rulesOf = (events) =>
+    Invariants.check(events.map((event, index) => ({ ...event, sequence: index + 1 }))).map(({ rule }) => rule)
+  expect(rulesOf(journal)).toEqual([])
+  expect(rulesOf(journal.filter((event) => event !== end))).toEqual(["order", "cleanup", "state"])
+  expect(rulesOf(journal.toSpliced(end.sequence, 0, end))).toContain("finality")
+  expect(rulesOf([...journal, { type: "run.resumed", timestamp: 0 }])).toEqual(["finality"])
+})
+
+class Bank extends Context.Tag("Bank")<Bank, Array<string>>() {}
+
+it.live("a user's definition runs under faults, with its own layer, promises and answers", () =>
+  Effect.gen(function* () {
+    const refund = Tool.make({
+      description: "Refunds.",
+      needsApproval: true,
+      execute: (_, { idempotencyKey }) => Effect.map(Bank, (paid) => paid.push(idempotencyKey))
+    })
+    const stamp = Reducer.make({ output: Schema.Date, execute: async () => new Date(5) })
+    const read = Reducer.make({ execute: (_, { resultsOf }) => resultsOf(stamp)[0].output.getTime() })
+    const Desk = Swarm.define({
+      name: "desk",
+      agents: { clerk: Agent.make({ tools: { refund } }) },
+      reducers: { stamp, read }
+    })
+    const paid = []
+    const model = ScriptedModel.layer(({ messages }) =>
+      messages.length > 1 ? "Done." : { toolCalls: [{ name: "refund" }] }
+    )
+    const { reached } = yield* Simulator.runDefinition(Desk, {
+      runs: 25,
+      tasks: [
+        { id: "ticket", agent: "clerk", prompt: "Refund it." },
+        { id: "stamp", reducer: "stamp", replay: "safe" },
+        { id: "read", reducer: "read", dependsOn: ["stamp"] }
+      ],
+      layer: Layer.merge(model, Layer.succeed(Bank, paid)),
+      answer: ({ pendingApprovals, task }) =>
+        pendingApprovals && {
+          approvals: { [task.id]: pendingApprovals.map(({ approvalId }) => ({ approvalId, approved: true })) }
+        }
+    })
+    expect(paid.length).toBeGreaterThan(15)
+    expect(reached["approval.answered: denied"]).toBeUndefined()
+    expect(reached["task.failed: TypeError"]).toBeUndefined()
+    expect(reached["fault: crashAfterCommit"]).toBeGreaterThan(0)
+  })
+)
+
+it.live("a failure names its seed, and shrinks to the task that causes it", () =>
+  Effect.gen(function* () {
+    const Leaky = Swarm.define({
+      name: "leaky",
+      reducers: { fine: { execute: () => 1 }, leak: { execute: () => Effect.asVoid(Effect.forkDaemon(Effect.never)) } }
+    })
+    const tasks = ["fine", "leak", "fine"].map((reducer, index) => ({ id: `${reducer}${index}`, reducer }))
+    const failure = yield* Effect.flip(Simulator.runDefinition(Leaky, { tasks, seed: 7 }))
+    expect(failure.violations.map(({ rule }) => rule)).toEqual(["cleanup"])
+    expect(failure.message).toContain(`{ seed: ${failure.seed}, runs: 1 }`)
+    expect(failure.message).toContain("leak1")
+    expect(failure.message).not.toMatch(/fine\d|fault \{/)
+  })
+)
+
+it.live("bad options and bad tasks are refused with their cause", () =>
+  Effect.gen(function* () {
+    const Empty = Swarm.define({ name: "empty", reducers: { one: { execute: () => 1 } } })
+    const badTask = yield* Effect.flip(Simulator.runDefinition(Empty, { tasks: [{ id: "a", reducer: "missing" }] }))
+    expect(badTask).toMatchObject({ _tag: "InvalidInput", message: expect.stringContaining("missing") })
+    expect((yield* Effect.flip(Simulator.run({ runs: 0 }))).message).toContain("runs must be")
+  })
+)

@@ -1,0 +1,22 @@
+// Plays a range of seeds on the source, with a mutant if it is given one, and sends its parent the outcome.
+import { register } from "node:module"
+import * as Effect from "effect/Effect"
+
+const { mutant, ...options } = JSON.parse(process.argv[2] ?? "{}")
+process.on("disconnect", () => process.exit())
+// Registered before tsx, the hook sees the TypeScript as it was written.
+if (mutant) register("./mutate.js", import.meta.url, { data: mutant })
+const tsx = await import("tsx/esm/api")
+tsx.register()
+
+const { Simulator } = await import("@effect-swarm/testing")
+const outcome = await Effect.runPromise(
+  Effect.match(Simulator.run(options), {
+    onSuccess: () => ({}),
+    onFailure: (error) => ({
+      message: error.message,
+      ...(error._tag === "SimulationFailed" && { seed: error.seed, rules: error.violations.map(({ rule }) => rule) })
+    })
+  })
+)
+process.send?.(outcome, () => process.exit())
