@@ -1,4 +1,5 @@
 import type { RunEvent } from "@effect-swarm/core"
+import { Invariants } from "@effect-swarm/testing"
 import { groupBy } from "effect/Array"
 import type { Evidence, Journal } from "./Evidence.ts"
 import { effectsOf, type Entry, only } from "./Ledger.ts"
@@ -124,6 +125,9 @@ const unsettled: RunCheck = function* ({ events, status }) {
   }
 }
 
+const invariants: RunCheck = ({ events }) =>
+  Invariants.check(events).map(({ message, rule, sequence }) => `${rule}, at event ${sequence}: ${message}`)
+
 /** The violations of each promise. */
 export const check = (evidence: Evidence) => {
   const entries = groupBy(evidence.ledger, ({ runId }) => runId)
@@ -138,6 +142,7 @@ export const check = (evidence: Evidence) => {
     "no write by a stale driver": inEachRun(staleWrites),
     "no unsafe effect twice": inEachRun(unsafeEffects),
     "no budget overrun": [...inEachRun(runBudget), ...sharedBudgets(evidence)],
-    "every run settled": inEachRun(unsettled)
+    "every run settled": inEachRun(unsettled),
+    "the engine's invariants hold": inEachRun(invariants)
   }
 }

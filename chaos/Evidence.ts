@@ -27,7 +27,7 @@ const journalOf = (order: Order) =>
     const [runs, store] = yield* Effect.all([Runs.Runs, SwarmStore.SwarmStore])
     const key = { scope, runId: order.runId }
     const head = yield* store.head(key)
-    const events = [...(yield* Stream.runCollect(runs.events(key, { follow: false })))]
+    const events = [...(yield* Stream.runCollect(runs.events(key, { follow: false, bodies: true })))]
     const digests: Array<string> = []
     while (true) {
       const after = digests.length

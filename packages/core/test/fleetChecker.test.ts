@@ -46,7 +46,16 @@ const eventOf = (journal, type) => journal.events.find((event) => event.type ===
 
 const lastAck = (ledger) => ledger.findLast(({ kind, runId }) => kind === "ack" && runId === "run-0")
 
+const invariants = "the engine's invariants hold"
+
 const cases = {
+  [invariants]: [
+    [
+      "a task that started before its dependency ended",
+      /order, at event/,
+      ({ graph }) => (eventOf(graph, "task.created").task.dependsOn = ["total"])
+    ]
+  ],
   "no acknowledged event lost": [
     ["an event that was replaced", /event 9 was acknowledged/, ({ graph }) => (graph.digests[8] = "other")],
     ["a commit past the journal's end", /missing or different/, ({ ledger }) => lastAck(ledger).digests.push("more")],
@@ -134,7 +143,11 @@ describe("the chaos checker", () => {
 
   for (const [name, tamperings] of Object.entries(cases)) {
     it.each(tamperings)(`fails "${name}" for %s`, (_, pattern, tamper) => {
-      expect(after(tamper)).toEqual({ [name]: expect.arrayContaining([expect.stringMatching(pattern)]) })
+      // An edited journal breaks the invariants as well.
+      const { [invariants]: broken, ...others } = after(tamper)
+      expect(name === invariants ? { ...others, [name]: broken } : others).toEqual({
+        [name]: expect.arrayContaining([expect.stringMatching(pattern)])
+      })
     })
   }
 
