@@ -4,13 +4,14 @@ import { SwarmStore } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { board } from "./board.ts"
 import { counted, median, open, type Task, task, timed, times } from "./harness.ts"
 import type { Fresh } from "./stores.ts"
 
 /** One sample's figures, by the name of their row in the report. */
 export type Figures = Record<string, number>
 
-type Workload = (fresh: () => Promise<Fresh>) => Promise<Figures>
+export type Workload = (fresh: () => Promise<Fresh>) => Promise<Figures>
 
 const fanOf = (width: number) => {
   const middle = times(width, (n) => task(`t${n}`, "first"))
@@ -139,6 +140,6 @@ const history: Workload = async (fresh) => {
   return Effect.runPromise(Effect.provide(program, layer))
 }
 
-export const workloads = { fan, chain, many, straggler, "big-fan": bigFan, agent, history }
+export const workloads = { fan, chain, many, straggler, "big-fan": bigFan, agent, board, history }
 
 export type WorkloadName = keyof typeof workloads

@@ -10,7 +10,18 @@ import type { Agents, Options, Reducers } from "./work/Definition.ts"
 import type { ContextCheck, RequirementsOf } from "./work/Infer.ts"
 
 export type { Handle, ResumeError, ResumeOptions, RunOptions, StartError, Swarm } from "./api/Types.ts"
-export type { BindingRetry, Budget, Policy, Retry, SharedBudget, SpawnRequest, TaskOptions } from "./work/Options.ts"
+export type {
+  BindingRetry,
+  Blackboard,
+  Budget,
+  Cohort,
+  NoteInput,
+  Policy,
+  Retry,
+  SharedBudget,
+  SpawnRequest,
+  TaskOptions
+} from "./work/Options.ts"
 export type { Token } from "./work/Workbench.ts"
 export type { Options }
 

@@ -25,6 +25,7 @@ export {
   UncertainToolCall
 } from "./domain/TaskErrors.ts"
 
+export type { Claims, Note } from "./domain/Board.ts"
 export type { RunKey, RunRef, RunStatus } from "./domain/Run.ts"
 export type {
   OpenCall,

@@ -5,12 +5,16 @@ import { quote } from "../domain/Limits.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
 import { InvalidInput, TaskNotFound } from "../domain/RunErrors.ts"
 import { periodOf } from "../engine/Budgets.ts"
+import { readChannel } from "../engine/Channels.ts"
 import { spendOf, summaryOf } from "../engine/Heads.ts"
 import { conversationOf } from "../engine/Inheritance.ts"
 import { events, viewAt } from "../engine/Reading.ts"
 import { entriesOf, snapshotOf } from "../engine/Snapshots.ts"
 import { exportRun } from "../engine/Transfer.ts"
+import { claimsOf } from "../machine/Board.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
+import { pageRequest } from "../work/Notes.ts"
+import { validated } from "../work/Settings.ts"
 import * as Arguments from "./Arguments.ts"
 import { type Engine, handleOf, lookUp } from "./Handles.ts"
 import type { InboxItem, ListOptions, Runs } from "./Types.ts"
@@ -61,6 +65,8 @@ type Query =
   | "pendingApprovals"
   | "attach"
   | "readBudget"
+  | "readChannel"
+  | "readClaims"
   | "export"
 
 /** The calls that change nothing. */
@@ -118,6 +124,14 @@ export const queriesOf = (engine: Engine): Pick<Runs<any>, Query> => {
       }),
 
     attach: (key) => Effect.map(lookUp(engine, key), (head) => handleOf(engine, head)),
+
+    readChannel: (key, ...request) =>
+      Effect.flatMap(
+        validated(() => pageRequest(...request)),
+        (checked) => Effect.flatMap(lookUp(engine, key), (head) => readChannel(scheduler.store, head, checked))
+      ),
+
+    readClaims: (key, channel) => Effect.map(viewOf(key), ({ state }) => claimsOf(state.board, channel)),
 
     readBudget: (budget) =>
       Effect.gen(function* () {

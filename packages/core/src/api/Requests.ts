@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { mainChannel } from "../domain/Board.ts"
 import type { Request } from "../domain/Request.ts"
 import type { RunKey } from "../domain/Run.ts"
 import * as Time from "../domain/Time.ts"
@@ -10,6 +11,7 @@ import { canDrive } from "../engine/Takeover.ts"
 import { persist } from "../engine/Timing.ts"
 import { importRun } from "../engine/Transfer.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
+import { newNote } from "../work/Notes.ts"
 import { validated } from "../work/Settings.ts"
 import * as Arguments from "./Arguments.ts"
 import { cancel, type Engine, lookUp } from "./Handles.ts"
@@ -51,6 +53,20 @@ export const runsOf = (engine: Engine): Runs<any> => {
       return { status }
     })
 
+  const deliver = (
+    key: RunKey,
+    options: RequestOptions | undefined,
+    make: (sender: Pick<Request, "id" | "by">) => Request
+  ) =>
+    Effect.gen(function* () {
+      const { earlier, head, sender, wait } = yield* prepare(engine, key, options)
+      return yield* send(scheduler, head, make(Arguments.senderOf(sender)), {
+        program: programFor(engine, head),
+        state: yield* earlier,
+        wait
+      })
+    })
+
   return {
     ...queriesOf(engine),
     answer,
@@ -67,14 +83,21 @@ export const runsOf = (engine: Engine): Runs<any> => {
       Effect.gen(function* () {
         yield* Arguments.message({ taskId, text })
         const body = yield* validated(() => Value.encode(text, "The message").text)
-        const { earlier, head, sender, wait } = yield* prepare(engine, key, options)
-        const request: Request = { _tag: "Message", ...Arguments.senderOf(sender), taskId, text: body }
-        const { status } = yield* send(scheduler, head, request, {
-          program: programFor(engine, head),
-          state: yield* earlier,
-          wait
-        })
+        const { status } = yield* deliver(key, options, (sender) => ({
+          _tag: "Message",
+          ...sender,
+          taskId,
+          text: body
+        }))
         return { status }
+      }),
+
+    post: (key, given, options) =>
+      Effect.gen(function* () {
+        const note = yield* validated(() => newNote(given, mainChannel))
+        const { sequence, status } = yield* deliver(key, options, (sender) => ({ _tag: "Post", ...sender, note }))
+        // The note is the event after the request's outcome.
+        return sequence === undefined ? { status } : { status, id: sequence + 1 }
       }),
 
     prune: (options) =>

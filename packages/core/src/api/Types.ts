@@ -1,6 +1,7 @@
 import type { DurationInput } from "effect/Duration"
 import type { Effect } from "effect/Effect"
 import type { Stream } from "effect/Stream"
+import type { Claims, Note } from "../domain/Board.ts"
 import type { Message } from "../domain/Message.ts"
 import type { Window } from "../domain/Policy.ts"
 import type { RunKey, RunStatus } from "../domain/Run.ts"
@@ -12,7 +13,7 @@ import type { EventOptions, RunEvent, WaitError } from "../engine/Reading.ts"
 import type { SendError } from "../engine/Sending.ts"
 import type { RunLimits } from "../work/Definition.ts"
 import type { InputOf, OutputOf } from "../work/Infer.ts"
-import type { AgentWork, ReducerWork, TaskOptions } from "../work/Options.ts"
+import type { AgentWork, NoteInput, ReducerWork, TaskOptions } from "../work/Options.ts"
 
 type WithInput<In> = unknown extends In
   ? { readonly input?: unknown }
@@ -121,6 +122,20 @@ export interface Runs<E = TaskEntry> {
   readonly cancel: (key: RunKey, options?: RequestOptions) => Effect<Outcome, SendError>
   /** Reaches an agent before its next step. */
   readonly message: (key: RunKey, taskId: string, text: string, options?: RequestOptions) => Effect<Outcome, SendError>
+  /** Posts a note, with `by` or else `application` as its author, and gives its id once it is accepted. */
+  readonly post: (
+    key: RunKey,
+    note: NoteInput,
+    options?: RequestOptions
+  ) => Effect<Outcome & { readonly id?: number }, SendError>
+  /** A channel's notes with ids above `afterSequence`, oldest first: 100 by default, and at most 1,000. */
+  readonly readChannel: (
+    key: RunKey,
+    channel: string,
+    afterSequence?: number,
+    limit?: number
+  ) => Effect<ReadonlyArray<Note>, LookupError>
+  readonly readClaims: (key: RunKey, channel: string) => Effect<Claims, LookupError>
   /** Sends answers as `resume` does, but also from a process that cannot drive the run. */
   readonly answer: (key: RunKey, answers: Answers, options?: RequestOptions) => Effect<Outcome, SendError>
   /** Sets higher limits, and wakes the tasks that were suspended for lack of budget. */

@@ -1,8 +1,10 @@
+import type { Claims, Verb, Write } from "./Board.ts"
 import type { Draft, EventOf } from "./Event.ts"
+import type { ContentPart } from "./Message.ts"
 import type { Rules } from "./Policy.ts"
 import type { Request } from "./Request.ts"
 import type { NewTask } from "./Task.ts"
-import type { TaskError } from "./TaskErrors.ts"
+import type { BudgetKind, TaskError } from "./TaskErrors.ts"
 
 /** What an attempt may journal without asking. */
 export type Report = Draft<
@@ -22,7 +24,19 @@ export type Intent = Draft<"model.called" | "tool.started">
 export type Move =
   | { readonly _tag: "Report"; readonly draft: Report }
   | { readonly _tag: "Admit"; readonly draft: Intent }
-  | { readonly _tag: "Complete"; readonly output: string; readonly spawns: ReadonlyArray<NewTask> }
+  | {
+      readonly _tag: "Board"
+      readonly call: Pick<EventOf<"tool.finished">, "thread" | "toolCallId" | "tool">
+      readonly verb: Verb
+    }
+  | { readonly _tag: "ReadNotes"; readonly channel: string; readonly afterSequence: number; readonly limit: number }
+  | { readonly _tag: "ReadClaims"; readonly channel: string }
+  | {
+      readonly _tag: "Complete"
+      readonly output: string
+      readonly spawns: ReadonlyArray<NewTask>
+      readonly writes?: ReadonlyArray<Write> | undefined
+    }
   | { readonly _tag: "Fail"; readonly error: TaskError; readonly cleanUp: ReadonlyArray<NewTask> }
   | { readonly _tag: "Retry"; readonly error: TaskError; readonly delay: number; readonly fresh: boolean }
   /** Nothing more can be done until someone answers, or, with `error`, raises a budget. */
@@ -57,7 +71,8 @@ export type Command =
   | Request
 
 export type Reply =
-  | { readonly _tag: "Accepted" }
+  /** For a request, `sequence` is that of its `request.accepted`. */
+  | { readonly _tag: "Accepted"; readonly sequence?: number }
   | { readonly _tag: "Admitted"; readonly sequence: number }
   | { readonly _tag: "Refused"; readonly reason: string }
   /** The attempt is not the live one, or its run is being cancelled. */
@@ -65,6 +80,9 @@ export type Reply =
   | { readonly _tag: "Draining" }
   /** The agent must read these messages first. */
   | { readonly _tag: "Messages"; readonly sequences: ReadonlyArray<number> }
-  | { readonly _tag: "OverBudget"; readonly message: string }
+  | { readonly _tag: "Performed"; readonly isError: boolean; readonly content: ReadonlyArray<ContentPart> }
+  | { readonly _tag: "Notes"; readonly notes: ReadonlyArray<EventOf<"channel.posted">>; readonly more: number }
+  | { readonly _tag: "Claims"; readonly claims: Claims }
+  | { readonly _tag: "OverBudget"; readonly message: string; readonly budget: BudgetKind }
   | { readonly _tag: "Unpriced"; readonly message: string }
   | { readonly _tag: "BadSpawns"; readonly faults: ReadonlyArray<string> }

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { noteFields } from "./Board.ts"
 import { Rules, Window } from "./Policy.ts"
 import { FinishedStatus } from "./Run.ts"
 import { Plan } from "./Task.ts"
@@ -63,8 +64,12 @@ const taskEvents = [
 ] as const
 
 const agentEvents = [
-  /** Body: the parts of a user message. */
-  event("agent.prompted", { ...step, reason: Literal("task", "output", "verify") }),
+  /** Body: the parts of a user message. `seen` is how far it caught the agent up on its channel. */
+  event("agent.prompted", {
+    ...step,
+    reason: Literal("task", "output", "verify"),
+    seen: optional(Schema.Struct({ group: Text, upTo: Num }))
+  }),
   /** Body: the messages of a conversation in another run. */
   event("agent.inherited", task),
   event("agent.reset", task),
@@ -108,7 +113,18 @@ const ledgerEvents = [
   event("budget.warned", { ...task, key: Text, period: Text, limit: Limit, used: Amount })
 ] as const
 
-export const Event = Schema.Union(...runEvents, ...taskEvents, ...agentEvents, ...ledgerEvents)
+const hold = { channel: Text, key: Text, holder: Text }
+
+const boardEvents = [
+  /** Body: the text and the data. */
+  event("channel.posted", { taskId: optional(Text), author: Text, ...noteFields, duplicateOf: optional(Num) }),
+  event("claim.offered", { ...task, channel: Text, keys: Schema.Array(Text) }),
+  event("claim.taken", { ...task, ...hold, joined: optional(Flag), expiresAt: optional(Num) }),
+  /** `freed` means that it was taken back, from a holder who dropped out or whose team or run ended. */
+  event("claim.released", { ...hold, reason: Literal("released", "expired", "freed") })
+] as const
+
+export const Event = Schema.Union(...runEvents, ...taskEvents, ...agentEvents, ...ledgerEvents, ...boardEvents)
 export type Event = typeof Event.Type
 
 export type EventOf<Type extends Event["type"]> = Extract<Event, { readonly type: Type }>

@@ -8,13 +8,18 @@ export const Limits = {
   idLength: 1024,
   valueBytes: 16 * MiB,
   valueDepth: 256,
-  graphBytes: 128 * MiB
+  graphBytes: 128 * MiB,
+  noteBytes: 64 * KiB
 } as const
 
 export const formatCount = (count: number): string => count.toLocaleString("en-US")
 
 export const formatBytes = (bytes: number): string =>
-  bytes % MiB === 0 ? `${bytes / MiB} MiB` : `${formatCount(bytes)} bytes`
+  bytes % MiB === 0
+    ? `${bytes / MiB} MiB`
+    : bytes === Limits.noteBytes
+      ? `${bytes / KiB} KiB`
+      : `${formatCount(bytes)} bytes`
 
 /** Shows an id or a name in a message: escaped, and cut if it is long. */
 export const quote = (text: string): string => JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text)

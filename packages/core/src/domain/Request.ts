@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { NewNote } from "./Board.ts"
 import { Policy, Window } from "./Policy.ts"
 import { TaskError } from "./TaskErrors.ts"
 import { Limit } from "./Usage.ts"
@@ -36,6 +37,7 @@ export const Request = Schema.Union(
   TaggedStruct("Cancel", sender),
   TaggedStruct("Drain", { ...sender, lease: Text }),
   TaggedStruct("Message", { ...sender, taskId: Text, text: Text }),
+  TaggedStruct("Post", { ...sender, note: NewNote }),
   TaggedStruct("Answers", { ...sender, answers: Schema.Array(Answer) })
 )
 export type Request = typeof Request.Type

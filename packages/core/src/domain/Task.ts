@@ -1,6 +1,9 @@
 import * as Schema from "effect/Schema"
+import { grantOf } from "./Board.ts"
+import { Limits } from "./Limits.ts"
 import type { Prompt } from "./Message.ts"
 import * as Time from "./Time.ts"
+import { Budget } from "./Usage.ts"
 
 export const finishedStatuses = ["completed", "failed", "blocked", "cancelled"] as const
 
@@ -15,6 +18,8 @@ export const taskStatuses = [
 export type TaskStatus = (typeof taskStatuses)[number]
 
 const ids = Schema.optional(Schema.Array(Schema.String))
+
+const Name = Schema.String.pipe(Schema.maxLength(Limits.idLength))
 
 const positive = Schema.Int.pipe(Schema.positive())
 
@@ -36,7 +41,13 @@ export const optionFields = <I>(duration: Schema.Schema<Time.Stored, I>) => ({
   dependsOn: ids,
   after: ids,
   afterTree: ids,
-  group: Schema.optional(Schema.String),
+  group: Schema.optional(Name),
+  member: Schema.optional(Name),
+  blackboard: Schema.optional(grantOf(duration)),
+  releaseClaims: Schema.optional(Schema.Literal("onFailure")),
+  cohort: Schema.optional(
+    Schema.Struct({ id: Name, concurrency: Schema.optional(positive), budget: Schema.optional(Budget) })
+  ),
   priority: Schema.optional(Schema.Finite),
   timeout: Schema.optional(duration),
   retry: Schema.optional(Schema.Struct({ ...retryFields(duration), while: Schema.optional(errorTags) })),

@@ -21,8 +21,14 @@ export class OutputUnverified extends Schema.TaggedError<OutputUnverified>()("Ou
 /** The policy forbids the model, or its deadline has passed. */
 export class PolicyViolation extends Schema.TaggedError<PolicyViolation>()("PolicyViolation", { message }) {}
 
+export const BudgetKind = Schema.Literal("run", "task", "cohort", "shared")
+export type BudgetKind = typeof BudgetKind.Type
+
 /** A call does not fit what is left of a budget. */
-export class BudgetExceeded extends Schema.TaggedError<BudgetExceeded>()("BudgetExceeded", { message }) {}
+export class BudgetExceeded extends Schema.TaggedError<BudgetExceeded>()("BudgetExceeded", {
+  message,
+  budget: BudgetKind
+}) {}
 
 /** A `usd` limit can't be kept, because a model's price is not known. */
 export class PriceUnknown extends Schema.TaggedError<PriceUnknown>()("PriceUnknown", { message }) {}
@@ -36,13 +42,16 @@ export interface TaskError {
   readonly message: string
   readonly stack?: string | undefined
   readonly cause?: TaskError | undefined
+  /** For `BudgetExceeded`, which budget it was. */
+  readonly budget?: BudgetKind | undefined
 }
 
 export const TaskError: Schema.Schema<TaskError> = Schema.Struct({
   _tag: Schema.String,
   message,
   stack: Schema.optional(Schema.String),
-  cause: Schema.optional(Schema.suspend(() => TaskError))
+  cause: Schema.optional(Schema.suspend(() => TaskError)),
+  budget: Schema.optional(BudgetKind)
 })
 
 const maxCauses = 8
@@ -67,6 +76,7 @@ const describe = (thrown: unknown, depth: number): TaskError => {
     _tag,
     message: textField(thrown, "message") ?? fallback,
     ...(stack !== undefined && { stack }),
+    ...(thrown instanceof BudgetExceeded && { budget: thrown.budget }),
     ...(Predicate.isNotNullable(cause) && depth < maxCauses && { cause: describe(cause, depth + 1) })
   }
 }

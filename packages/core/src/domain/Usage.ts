@@ -77,3 +77,18 @@ export const describeOverrun = (name: string, limit: Limit, used: Amount, extra:
   const hint = extra.modelCalls > 0 && measure !== "modelCalls" ? ", or lower the model's maxOutputTokens" : ""
   return `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}. Raise the budget${hint}.`
 }
+
+export const Usd = Schema.Number.pipe(Schema.between(0, 9_000_000))
+
+/** A limit as users write it. */
+export const Budget = Schema.Struct({
+  usd: Schema.optional(Usd),
+  tokens: Schema.optional(Schema.NonNegativeInt),
+  modelCalls: Schema.optional(Schema.NonNegativeInt)
+})
+
+export const limitOf = ({ modelCalls, tokens, usd }: typeof Budget.Type = {}): Limit => ({
+  nanoUsd: usd === undefined ? undefined : toNanoUsd(usd),
+  tokens,
+  modelCalls
+})

@@ -7,6 +7,7 @@ import type { Answer } from "../domain/Request.ts"
 import { keyOf } from "../domain/Run.ts"
 import { RequestRefused } from "../domain/RunErrors.ts"
 import { type InvalidValue, toTaskError } from "../domain/TaskErrors.ts"
+import { Budget, limitOf } from "../domain/Usage.ts"
 import * as Value from "../domain/Value.ts"
 import * as Codec from "../work/Codec.ts"
 import type * as Options from "../work/Options.ts"
@@ -81,10 +82,10 @@ export const answerFields = {
     List(Schema.Struct({ approvalId: Text, approved: Flag, reason: optional(Note), arguments: optional(Unknown) }))
   ),
   raiseBudget: optional(
-    Schema.Struct({ ...Settings.budgetFields, taskId: optional(Text), key: optional(Text), window: optional(Window) })
+    Schema.Struct({ ...Budget.fields, taskId: optional(Text), key: optional(Text), window: optional(Window) })
   ),
   policy: optional(Settings.Policy),
-  budget: optional(Settings.Budget)
+  budget: optional(Budget)
 }
 
 const flatten = <A>(record: ByTask<ReadonlyArray<A>>) =>
@@ -156,12 +157,12 @@ export const answersOf = (view: View, given: Answers): Effect.Effect<Array<Answe
             taskId: raise.taskId,
             key: raise.key,
             window: raise.window,
-            limit: Settings.limitOf(raise)
+            limit: limitOf(raise)
           } as const
         ]
       : []),
     ...(policy || budget
-      ? [{ _tag: "Tighten", policy: Settings.policyOf(policy), budget: Settings.limitOf(budget) } as const]
+      ? [{ _tag: "Tighten", policy: Settings.policyOf(policy), budget: limitOf(budget) } as const]
       : [])
   ]
   return Effect.mapBoth(

@@ -99,7 +99,7 @@ export class Budgets {
       }))
       const charge: Charge = { id: crypto.randomUUID(), taskId: event.taskId, accounts, estimate }
       const message = yield* this.place(charge)
-      if (message !== undefined) return { _tag: "OverBudget", message } satisfies Reply
+      if (message !== undefined) return { _tag: "OverBudget", message, budget: "shared" } satisfies Reply
       const reply = yield* Effect.onInterrupt(ask, () => Effect.ignore(this.close(charge, nothing)))
       if (reply._tag !== "Admitted") yield* this.close(charge, nothing)
       else if (event.type === "model.called") this.open.set(charge, reply.sequence)

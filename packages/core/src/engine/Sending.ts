@@ -27,6 +27,8 @@ export interface Sending {
 /** `driver` is the one that the sender started, if it did. */
 export interface Sent {
   readonly status: "accepted" | "queued"
+  /** That of its `request.accepted`. */
+  readonly sequence?: number | undefined
   readonly driver?: Driver | undefined
 }
 
@@ -49,12 +51,15 @@ export const send = (
     const conclude = (reply: Reply | undefined, driver?: Driver): Effect.Effect<Sent | undefined, RequestRefused> =>
       reply?._tag === "Refused"
         ? new RequestRefused({ ...key, reason: reply.reason })
-        : Effect.succeed(reply && { status: "accepted", driver })
+        : Effect.succeed(
+            reply && { status: "accepted", sequence: "sequence" in reply ? reply.sequence : undefined, driver }
+          )
 
     const catchUp = (head: RunHead) =>
       Journal.scan(store, head, read, (event) => {
         read = event.sequence
-        if (event.type === "request.accepted" && event.requestId === request.id) outcome = { _tag: "Accepted" }
+        if (event.type === "request.accepted" && event.requestId === request.id)
+          outcome = { _tag: "Accepted", sequence: event.sequence }
         if (event.type === "request.refused" && event.requestId === request.id)
           outcome = { _tag: "Refused", reason: event.reason }
       })

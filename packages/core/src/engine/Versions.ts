@@ -36,6 +36,6 @@ export const lackOf = (bench: Workbench, hasBudgetStore: boolean, key: RunKey, {
   }
   return mismatchOf(bench, key, {
     ...control,
-    bindings: control.rules.bindings.filter(({ name }) => tasks.lanes.has(name))
+    bindings: control.rules.bindings.filter(({ name }) => tasks.liveByBinding.has(name))
   })
 }

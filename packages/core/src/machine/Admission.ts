@@ -1,7 +1,16 @@
 import type { Intent } from "../domain/Command.ts"
 import { quote } from "../domain/Limits.ts"
 import type { Admission } from "../domain/Policy.ts"
-import { add, type Amount, describeOverrun, type Limit, nothing, overrun } from "../domain/Usage.ts"
+import type { BudgetKind } from "../domain/TaskErrors.ts"
+import {
+  add,
+  type Amount,
+  describeOverrun,
+  type Limit,
+  limitOf as limitOfBudget,
+  nothing,
+  overrun
+} from "../domain/Usage.ts"
 import * as Ledger from "./Ledger.ts"
 import { answer, type Decision, type State } from "./State.ts"
 
@@ -27,19 +36,30 @@ export const amountOf = ({ event }: Intent): Amount =>
 export const noPrice = (model: string): string =>
   `The model ${quote(model)} has no known price, so a usd limit cannot be kept. Give it one in dollars per million tokens, as in Models.layer(id, { price: { input: 3, output: 15 } }).`
 
-/** Admits a call if spent, held and its own amount together fit the run's budget and its task's. */
+const budgetsOf = (state: State, taskId: string) => {
+  const { byCohort, byTask, run } = state.ledger
+  const cohort = state.tasks.byId.get(taskId)?.plan.cohort
+  const budget = (kind: BudgetKind, name: string, limit: Limit, tally = Ledger.emptyTally()) => ({
+    kind,
+    name,
+    limit,
+    tally
+  })
+  return [
+    ...(cohort
+      ? [budget("cohort", `The budget of ${quote(cohort.id)}`, limitOfBudget(cohort.budget), byCohort.get(cohort.id))]
+      : []),
+    budget("run", "The run's budget", limitOf(state, {}), run),
+    budget("task", `The budget of task ${quote(taskId)}`, limitOf(state, { taskId }), byTask.get(taskId))
+  ]
+}
+
+/** Admits a call if spent, held and its own amount together fit every budget that its task is under. */
 export const admit = (state: State, intent: Intent): Decision => {
   const { event } = intent
   const amount = amountOf(intent)
-  const budgets = [
-    { name: "The run's budget", limit: limitOf(state, {}), tally: state.ledger.run },
-    {
-      name: `The budget of task ${quote(event.taskId)}`,
-      limit: limitOf(state, { taskId: event.taskId }),
-      tally: state.ledger.byTask.get(event.taskId) ?? Ledger.emptyTally()
-    }
-  ]
-  for (const { limit, name, tally } of budgets) {
+  const budgets = budgetsOf(state, event.taskId)
+  for (const { kind, limit, name, tally } of budgets) {
     if (limit.nanoUsd !== undefined && (event.type === "model.called" || amount.nanoUsd > 0)) {
       if (event.type === "model.called" && event.unpriced)
         return answer({ _tag: "Unpriced", message: noPrice(event.model) })
@@ -49,7 +69,7 @@ export const admit = (state: State, intent: Intent): Decision => {
       }
     }
     const message = describeOverrun(name, limit, tally.spent, amount)
-    if (message !== undefined) return answer({ _tag: "OverBudget", message })
+    if (message !== undefined) return answer({ _tag: "OverBudget", message, budget: kind })
   }
   if (budgets.some(({ limit, tally }) => overrun(limit, add(tally.spent, tally.held), amount))) return "Wait"
   return { drafts: [intent], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }

@@ -64,7 +64,7 @@ export const apply = (state: State, event: Event): void => {
       state.cancelling = true
       return
     case "request.accepted":
-      state.outcomes.set(event.requestId, { _tag: "Accepted" })
+      state.outcomes.set(event.requestId, { _tag: "Accepted", sequence: event.sequence })
       return
     case "request.refused":
       state.outcomes.set(event.requestId, { _tag: "Refused", reason: event.reason })

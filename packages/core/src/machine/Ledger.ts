@@ -25,7 +25,8 @@ export interface State {
   readonly run: Tally
   readonly byTask: Map<string, Tally>
   readonly byModel: Map<string, Tally>
-  readonly holds: Map<number, EventOf<"model.called">>
+  readonly byCohort: Map<string, Tally>
+  readonly holds: Map<number, { readonly call: EventOf<"model.called">; readonly tallies: ReadonlyArray<Tally> }>
   /** Each raise, with the declared limit that it overrode. */
   readonly raises: Map<string, { readonly limit: Limit; readonly over: Limit }>
   /** The sequence of the latest raise. */
@@ -44,6 +45,7 @@ export const initial = (): State => ({
   run: emptyTally(),
   byTask: new Map(),
   byModel: new Map(),
+  byCohort: new Map(),
   holds: new Map(),
   raises: new Map(),
   raisedAt: 0
@@ -65,20 +67,20 @@ const tallyIn = (tallies: Map<string, Tally>, name: string) => {
   return tally
 }
 
-const talliesOf = (state: State, { model, taskId }: EventOf<"model.called">) => [
+const talliesOf = (state: State, taskId: string, cohort: string | undefined) => [
   state.run,
   tallyIn(state.byTask, taskId),
-  tallyIn(state.byModel, model)
+  ...(cohort === undefined ? [] : [tallyIn(state.byCohort, cohort)])
 ]
 
 const tokenKinds = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "reasoningTokens"] as const
 
 const settle = (state: State, call: number, cost?: Amount, usage?: TokenUsage) => {
-  const hold = state.holds.get(call)
+  const { call: hold, tallies = [] } = state.holds.get(call) ?? {}
   if (!hold) return
   state.holds.delete(call)
   const spent = cost ?? hold.estimate
-  for (const tally of talliesOf(state, hold)) {
+  for (const tally of tallies) {
     tally.held = subtract(tally.held, hold.estimate)
     tally.spent = add(tally.spent, spent)
     if (!cost) tally.unknown = add(tally.unknown, spent)
@@ -97,21 +99,23 @@ export const raise = (state: State, event: EventOf<"budget.raised">, declared: L
   })
 }
 
-export const apply = (state: State, event: Event): void => {
+export const apply = (state: State, event: Event, cohortOf: (taskId: string) => string | undefined): void => {
   switch (event.type) {
-    case "model.called":
-      state.holds.set(event.sequence, event)
-      for (const tally of talliesOf(state, event)) {
+    case "model.called": {
+      const tallies = [...talliesOf(state, event.taskId, cohortOf(event.taskId)), tallyIn(state.byModel, event.model)]
+      state.holds.set(event.sequence, { call: event, tallies })
+      for (const tally of tallies) {
         tally.held = add(tally.held, event.estimate)
         if (event.unpriced) tally.unpricedCalls++
       }
       return
+    }
     case "model.replied":
     case "model.failed":
       return settle(state, event.call, event.cost, event.usage)
     case "tool.started":
       if (event.nanoUsd === undefined) return
-      for (const tally of [state.run, tallyIn(state.byTask, event.taskId)]) {
+      for (const tally of talliesOf(state, event.taskId, cohortOf(event.taskId))) {
         tally.spent = add(tally.spent, { ...nothing, nanoUsd: event.nanoUsd })
       }
       return
@@ -124,6 +128,6 @@ export const apply = (state: State, event: Event): void => {
     case "task.cancelled":
       // The attempt is over, so whatever it still had in flight is lost, and stays counted.
       if (!state.byTask.get(event.taskId)?.held.modelCalls) return
-      for (const [call, hold] of state.holds) if (hold.taskId === event.taskId) settle(state, call)
+      for (const [call, hold] of state.holds) if (hold.call.taskId === event.taskId) settle(state, call)
   }
 }

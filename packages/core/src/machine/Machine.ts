@@ -1,6 +1,8 @@
 import type { Command } from "../domain/Command.ts"
 import { type Draft, type Event, format, hasBody } from "../domain/Event.ts"
 import * as Admission from "./Admission.ts"
+import * as Board from "./Board.ts"
+import * as BoardRules from "./BoardRules.ts"
 import * as Control from "./Control.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Ledger from "./Ledger.ts"
@@ -15,14 +17,15 @@ export type { Moment, State }
 
 type CommandOf<Tag extends Command["_tag"]> = Extract<Command, { readonly _tag: Tag }>
 
-const facets = ["tasks", "conversations", "ledger"]
+const facets = ["tasks", "conversations", "ledger", "board"]
 
 export const initial = (runId: string): State => ({
   sequence: 0,
   control: Control.initial(),
   tasks: Tasks.initial(runId),
   conversations: Conversations.initial(),
-  ledger: Ledger.initial()
+  ledger: Ledger.initial(),
+  board: Board.initial()
 })
 
 export const apply = (state: State, event: Event): void => {
@@ -31,7 +34,11 @@ export const apply = (state: State, event: Event): void => {
   Tasks.apply(state.tasks, event)
   Conversations.apply(state.conversations, event)
   if (event.type === "budget.raised") Ledger.raise(state.ledger, event, Admission.declaredLimit(state, event) ?? {})
-  else Ledger.apply(state.ledger, event)
+  else Ledger.apply(state.ledger, event, (taskId) => state.tasks.byId.get(taskId)?.plan.cohort?.id)
+  Board.apply(state.board, event)
+  const failed = event.type === "task.failed" ? state.tasks.byId.get(event.taskId) : undefined
+  if (failed?.plan.releaseClaims)
+    Board.forfeit(state.board, BoardRules.groupOf(failed), BoardRules.authorOf(failed).author)
 }
 
 const start = ({ context, run, tasks }: CommandOf<"Start">): Decided =>

@@ -4,6 +4,8 @@ import { quote } from "../domain/Limits.ts"
 import type { NewTask } from "../domain/Task.ts"
 import { type TaskError, withCleanUpFault } from "../domain/TaskErrors.ts"
 import * as Admission from "./Admission.ts"
+import * as Board from "./Board.ts"
+import * as BoardRules from "./BoardRules.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Graph from "./Graph.ts"
 import { accept, answer, type Decided, type Decision, type Moment, type State } from "./State.ts"
@@ -72,10 +74,21 @@ const admit = (state: State, intent: Intent, moment: Moment): Decision => {
   return (type === "model.called" && deliver(state, taskId)) || Admission.admit(state, intent)
 }
 
-const complete = (state: State, task: Task, output: string, tasks: ReadonlyArray<NewTask>): Decided => {
-  const faults = Graph.faults(state.tasks, state.control.rules, { tasks, parent: task })
+const complete = (
+  state: State,
+  task: Task,
+  { output, spawns: tasks, writes = [] }: Extract<Move, { _tag: "Complete" }>
+): Decided => {
+  const faults = [
+    ...Graph.faults(state.tasks, state.control.rules, { tasks, parent: task }),
+    ...writes.flatMap((write) => (write._tag === "Post" && BoardRules.refFault(state, write.note)) || [])
+  ]
   if (faults.length > 0) return answer({ _tag: "BadSpawns", faults })
-  return accept([...spawned(task, tasks), { event: { type: "task.completed", taskId: task.id }, body: output }])
+  return accept([
+    ...BoardRules.written(state, task, writes),
+    ...spawned(task, tasks),
+    { event: { type: "task.completed", taskId: task.id }, body: output }
+  ])
 }
 
 const fail = (state: State, task: Task, error: TaskError, tasks: ReadonlyArray<NewTask>): Decided => {
@@ -90,7 +103,7 @@ const fail = (state: State, task: Task, error: TaskError, tasks: ReadonlyArray<N
   return accept([...spawned(task, tasks), failed(error)])
 }
 
-type Ending = Exclude<Move, { readonly _tag: "Report" | "Admit" | "Vanish" }>
+type Ending = Extract<Move, { readonly _tag: "Complete" | "Fail" | "Retry" | "Yield" | "Suspend" }>
 
 const end = (state: State, task: Task, move: Ending, now: number): Decided => {
   const taskId = task.id
@@ -98,7 +111,7 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
   if (uncertain) return accept([uncertain])
   switch (move._tag) {
     case "Complete":
-      return (!state.control.cancelling && deliver(state, taskId)) || complete(state, task, move.output, move.spawns)
+      return (!state.control.cancelling && deliver(state, taskId)) || complete(state, task, move)
     case "Fail":
       return fail(state, task, move.error, move.cleanUp)
     case "Retry": {
@@ -127,6 +140,12 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
       return accept([move.draft])
     case "Admit":
       return admit(state, move.draft, moment)
+    case "Board":
+      return state.control.cancelling ? answer({ _tag: "Stale" }) : BoardRules.perform(state, task, move, moment.now)
+    case "ReadNotes":
+      return answer({ _tag: "Notes", ...Board.page(state.board, move.channel, move.afterSequence, move.limit) })
+    case "ReadClaims":
+      return answer({ _tag: "Claims", claims: Board.claimsOf(state.board, move.channel) })
     case "Vanish":
       return accept([recover(state, task)])
     default:

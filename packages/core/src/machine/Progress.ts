@@ -1,4 +1,6 @@
 import type { Draft } from "../domain/Event.ts"
+import { holdsIn } from "./Board.ts"
+import { released } from "./BoardRules.ts"
 import { least } from "./Narrow.ts"
 import type { Moment, State } from "./State.ts"
 import { startOrder, type Task } from "./Tasks.ts"
@@ -24,7 +26,9 @@ const blockings = ({ tasks }: State) => {
 }
 
 /** The events of the earliest timer, if it is due. */
-export const dueTimer = ({ conversations, tasks }: State, now: number): ReadonlyArray<Draft> => {
+export const dueTimer = ({ board, conversations, tasks }: State, now: number): ReadonlyArray<Draft> => {
+  const hold = board.expiries.peek()
+  if (hold && hold.at <= now) return released([hold], "expired")
   const retry = tasks.timers.peek()
   if (retry && retry.at <= now) return [{ event: { type: "task.requeued", taskId: retry.task.id, reason: "retry" } }]
   const expiry = conversations.expiries.peek()
@@ -42,7 +46,8 @@ const nextToStart = ({ control, tasks }: State) => {
   let best: Task | undefined
   for (const lane of tasks.lanes.values()) {
     const task = lane.ready.peek()
-    if (!task || lane.live >= (control.bindings.get(lane.binding)?.concurrency ?? Infinity)) continue
+    if (!task || lane.live.binding.count >= (control.bindings.get(lane.binding)?.concurrency ?? Infinity)) continue
+    if (lane.live.cohort.count >= (task.plan.cohort?.concurrency ?? Infinity)) continue
     if (!best || startOrder(task, best) < 0) best = task
   }
   return best
@@ -54,9 +59,12 @@ const hasWork = (state: State) =>
 
 /** The next events that follow from the state alone. The driver applies them and asks again, until there are none. */
 export const next = (state: State, { dispatch, now }: Moment): ReadonlyArray<Draft> => {
-  const { control, tasks } = state
+  const { board, control, tasks } = state
   if (control.status !== "running") return []
+  if (board.forfeited.length > 0) return released(board.forfeited, "freed")
   if (tasks.unfinished.size === 0) {
+    const holds = [...board.channels.keys()].flatMap((channel) => holdsIn(board, channel))
+    if (holds.length > 0) return released(holds, "freed")
     const status = control.cancelling ? "cancelled" : tasks.partial ? "partial" : "completed"
     return [{ event: { type: "run.settled", status } }]
   }
@@ -71,8 +79,10 @@ export const next = (state: State, { dispatch, now }: Moment): ReadonlyArray<Dra
 }
 
 /** When time alone next changes something. */
-export const nextTimer = ({ control, conversations, tasks }: State, now: number): number | undefined =>
-  control.startAt > now ? control.startAt : least(tasks.timers.peek()?.at, conversations.expiries.peek()?.at)
+export const nextTimer = ({ board, control, conversations, tasks }: State, now: number): number | undefined => {
+  if (control.startAt > now) return control.startAt
+  return [tasks.timers, conversations.expiries, board.expiries].map((queue) => queue.peek()?.at).reduce(least)
+}
 
 /** Whether nothing can happen before the next timer or request. */
 export const isIdle = (state: State, now: number): boolean =>

@@ -3,6 +3,7 @@ import type { Draft } from "../domain/Event.ts"
 import { quote } from "../domain/Limits.ts"
 import type { Request } from "../domain/Request.ts"
 import * as Answers from "./Answers.ts"
+import * as BoardRules from "./BoardRules.ts"
 import { accept, answer, type Decided, refuse, type State } from "./State.ts"
 
 type Received = Request | Extract<Command, { readonly _tag: "Unreadable" }>
@@ -23,6 +24,12 @@ const weigh = (state: State, request: Received): Decided => {
   if (request._tag === "Drain") return accept([])
   if (cancelling) return refuse("It is being cancelled.")
   if (request._tag === "Message") return message(state, request.taskId, request.text, request.by)
+  if (request._tag === "Post") {
+    const fault = BoardRules.refFault(state, request.note)
+    return fault === undefined
+      ? accept([BoardRules.posted(state, request.note, { author: request.by ?? "application" })])
+      : refuse(fault)
+  }
   return Answers.decide(state, request.answers, request.by)
 }
 
@@ -35,5 +42,8 @@ export const decide = (state: State, request: Received): Decided => {
     reply._tag === "Refused"
       ? { event: { type: "request.refused", requestId: request.id, reason: reply.reason } }
       : { event: { type: "request.accepted", requestId: request.id, by: "by" in request ? request.by : undefined } }
-  return { drafts: [outcome, ...drafts], reply }
+  return {
+    drafts: [outcome, ...drafts],
+    reply: reply._tag === "Refused" ? reply : { _tag: "Accepted", sequence: state.sequence + 1 }
+  }
 }

@@ -1,5 +1,6 @@
 import type { Reply } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
+import type * as Board from "./Board.ts"
 import type * as Control from "./Control.ts"
 import type * as Conversations from "./Conversations.ts"
 import type * as Ledger from "./Ledger.ts"
@@ -12,6 +13,7 @@ export interface State {
   readonly tasks: Tasks.State
   readonly conversations: Conversations.State
   readonly ledger: Ledger.State
+  readonly board: Board.State
 }
 
 /** What the rules may know of the world. `dispatch` is off while a driver drains, or if it lacks the bindings. */

@@ -39,11 +39,16 @@ export interface Task {
   queued: boolean
 }
 
-/** The tasks of one binding. The top of `ready` is always pending; entries further down may be stale. */
+/** The tasks of one binding and cohort. The top of `ready` is always pending; entries further down may be stale. */
 export interface Lane {
   readonly binding: string
   readonly ready: Queue<Task>
-  live: number
+  /** The live attempts of its binding, and of its cohort, counted together with their other lanes'. */
+  readonly live: { readonly binding: Gauge; readonly cohort: Gauge }
+}
+
+interface Gauge {
+  count: number
 }
 
 interface Timer {
@@ -57,6 +62,8 @@ export interface State {
   readonly unfinished: Set<Task>
   readonly counts: Record<TaskStatus, number>
   readonly lanes: Map<string, Lane>
+  readonly liveByBinding: Map<string, Gauge>
+  readonly liveByCohort: Map<string | undefined, Gauge>
   /** Who waits for an id: to complete, to end, or to end with all its descendants. */
   readonly waiters: Record<"success" | "end" | "tree", Map<string, Array<Task>>>
   /** Pending tasks that can never start, each with the dependency to blame. */
@@ -84,6 +91,8 @@ export const initial = (runId: string): State => ({
     cancelled: 0
   },
   lanes: new Map(),
+  liveByBinding: new Map(),
+  liveByCohort: new Map(),
   waiters: { success: new Map(), end: new Map(), tree: new Map() },
   doomed: new Map(),
   heirs: new Set(),
@@ -133,9 +142,21 @@ const waitFor = (waiters: Map<string, Array<Task>>, id: string, task: Task) => {
   if (!waiters.get(id)?.push(task)) waiters.set(id, [task])
 }
 
-const laneOf = (state: State, binding: string): Lane => {
-  const lane = state.lanes.get(binding) ?? { binding, ready: new Queue<Task>([], startOrder), live: 0 }
-  state.lanes.set(binding, lane)
+const gaugeIn = <Name>(gauges: Map<Name, Gauge>, name: Name) => {
+  const gauge = gauges.get(name) ?? { count: 0 }
+  gauges.set(name, gauge)
+  return gauge
+}
+
+const laneOf = (state: State, plan: Plan): Lane => {
+  const [binding, cohort] = [bindingOf(plan), plan.cohort?.id]
+  const name = JSON.stringify([binding, cohort])
+  const lane = state.lanes.get(name) ?? {
+    binding,
+    ready: new Queue<Task>([], startOrder),
+    live: { binding: gaugeIn(state.liveByBinding, binding), cohort: gaugeIn(state.liveByCohort, cohort) }
+  }
+  state.lanes.set(name, lane)
   return lane
 }
 
@@ -170,7 +191,7 @@ const create = (state: State, event: EventOf<"task.created" | "task.spawned">) =
     sequence: event.sequence,
     hasBody: event.hasBody ?? false,
     plan: event.task,
-    lane: laneOf(state, bindingOf(event.task)),
+    lane: laneOf(state, event.task),
     parent,
     depth: parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0,
     children: undefined,
@@ -201,11 +222,10 @@ const enter = (state: State, task: Task, phase: Phase, now: number) => {
   task.phase = phase
   state.counts[before.status]--
   state.counts[phase.status]++
-  if (phase.status === "running") lane.live++
-  if (before.status === "running") {
-    lane.live--
-    task.elapsed += now - before.since
-  }
+  const change = Number(phase.status === "running") - Number(before.status === "running")
+  lane.live.binding.count += change
+  lane.live.cohort.count += change
+  if (before.status === "running") task.elapsed += now - before.since
   for (let top = lane.ready.peek(); top && top.phase.status !== "pending"; top = lane.ready.peek()) {
     top.queued = false
     lane.ready.pop()

@@ -2,13 +2,14 @@ import type { DurationInput } from "effect/Duration"
 import type { Effect } from "effect/Effect"
 import type { Schema } from "effect/Schema"
 import type { Settled } from "../domain/Attempt.ts"
+import type { Claims, Note } from "../domain/Board.ts"
 import type { Message, Prompt } from "../domain/Message.ts"
 import type { OnBudget } from "../domain/Policy.ts"
 import type { RunKey } from "../domain/Run.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import type { Model, ProviderTool } from "../ports/Model.ts"
 import type { OutputOf, RequirementsOf } from "./Infer.ts"
-import type { BindingRetry, Budget, Policy, SpawnRequest } from "./Options.ts"
+import type { BindingRetry, Blackboard, Budget, NoteInput, Policy, SpawnRequest } from "./Options.ts"
 
 /** What every handler may return: a value, a promise or an Effect. */
 export type Handled<A, R = never> = Effect<A, unknown, R> | PromiseLike<A> | A
@@ -50,6 +51,17 @@ export interface ReducerContext<In = unknown, Context = unknown> extends Binding
   readonly settled: Readonly<Record<string, Settled>>
   /** Queues tasks, which are stored together with this task's output. */
   readonly spawn: (requests: ReadonlyArray<SpawnRequest>) => void
+  /** A channel's notes with ids above `afterSequence`, oldest first: 100 by default, and at most 1,000. */
+  readonly readChannel: (channel: string, afterSequence?: number, limit?: number) => Call<ReadonlyArray<Note>>
+  readonly readClaims: (channel: string) => Call<Claims>
+  /** Queues a note. Like the next two, it is stored together with this task's output, so no replay doubles it. */
+  readonly post: (note: NoteInput) => void
+  /** Puts keys on offer. From then on, only keys on offer can be claimed in that channel. */
+  readonly offerClaims: (channel: string, keys: ReadonlyArray<string>) => void
+  /** Takes back every claim in a channel. */
+  readonly freeClaims: (channel: string) => void
+  /** A dependency's output as it is stored, before its Schema decodes it. It can be part of any other output. */
+  readonly storedOutputOf: (taskId: string) => unknown
   /** The results that came from one binding's tasks, with that binding's output type. */
   readonly resultsOf: <B extends AnyBinding>(binding: B) => Array<{ readonly id: string; readonly output: OutputOf<B> }>
 }
@@ -162,6 +174,7 @@ export interface Progress {
 
 export interface AgentOptions<In, Out> extends BindingOptions<In, Out> {
   readonly instructions?: string | undefined
+  readonly blackboard?: Blackboard | undefined
   readonly providerTools?: ReadonlyArray<ProviderTool> | undefined
   /** Handed to the tools, and never stored or shown to the model. */
   readonly toolsContext?: unknown

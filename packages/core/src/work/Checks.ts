@@ -1,12 +1,15 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { grantOf } from "../domain/Board.ts"
 import { Limits, quote } from "../domain/Limits.ts"
 import { OnBudget } from "../domain/Policy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { retryFields } from "../domain/Task.ts"
 import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
+import { Budget, Usd } from "../domain/Usage.ts"
 import type { AnyAgent, AnyTool } from "./Bindings.ts"
+import { boardToolNames } from "./BoardTools.ts"
 import * as Codec from "./Codec.ts"
 import type { Options } from "./Definition.ts"
 import * as Settings from "./Settings.ts"
@@ -29,7 +32,7 @@ const upTo = (most: number) => optional(Schema.NonNegativeInt.pipe(Schema.lessTh
 const limitFields = {
   concurrency: optional(Count),
   policy: optional(Settings.Policy),
-  budget: optional(Settings.Budget),
+  budget: optional(Budget),
   onBudget: optional(OnBudget)
 }
 
@@ -81,6 +84,7 @@ const checkAgentFields = Settings.checker(
     ...bindingFields,
     instructions: optional(Text),
     tools: record,
+    blackboard: optional(grantOf(Time.Input)),
     providerTools: optional(Schema.Array(Schema.Struct({ id: Text, name: Text, args: record }))),
     toolsContext: optional(Schema.Unknown),
     model: optional(is("a Model, as Models.make gives", (value) => Predicate.hasProperty(value, "generate"))),
@@ -111,7 +115,7 @@ const checkToolFields = Settings.checker(
     timeout: duration,
     concurrency: optional(Count),
     maxCalls: optional(Schema.NonNegativeInt),
-    cost: optional(Schema.Struct({ usd: Settings.Usd })),
+    cost: optional(Schema.Struct({ usd: Usd })),
     maxResultLength: optional(Count)
   })
 )
@@ -133,6 +137,8 @@ const checkTool = (tool: AnyTool, name: string, owner: string) => {
       message: `${subject}: providers take only 1 to 64 letters, digits, "_" and "-" as a name.`
     })
   }
+  if (boardToolNames.includes(name))
+    throw new InvalidInput({ message: `${subject}: the board has a tool of that name. Choose another.` })
   checkToolFields(tool, subject)
   if (describable(`${subject}: its parameters`, () => parametersOf(tool))["type"] !== "object") {
     throw new InvalidInput({ message: `${subject}: its parameters must describe an object, such as a Schema.Struct.` })

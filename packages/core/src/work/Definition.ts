@@ -4,6 +4,7 @@ import type * as Schema from "effect/Schema"
 import { Limits } from "../domain/Limits.ts"
 import type { BindingRules, OnBudget, Rules } from "../domain/Policy.ts"
 import * as Time from "../domain/Time.ts"
+import { limitOf } from "../domain/Usage.ts"
 import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
 import type { Budget, Policy, SharedBudget } from "./Options.ts"
@@ -75,7 +76,7 @@ const bindingRules = (kind: BindingRules["kind"], bindings: Readonly<Record<stri
     version,
     concurrency,
     policy: Settings.policyOf(policy),
-    budget: Settings.limitOf(budget),
+    budget: limitOf(budget),
     onBudget
   }))
 
@@ -90,7 +91,7 @@ export const rulesOf = (options: Options, scope: string, limits: RunLimits = opt
       maxSpawnPerTask: dynamic.maxSpawnPerTask ?? Limits.tasks
     },
     policy: Settings.policyOf(limits.policy),
-    budget: Settings.limitOf(limits.budget),
+    budget: limitOf(limits.budget),
     onBudget: limits.onBudget ?? options.onBudget ?? "fail",
     admission: Settings.admissionOf(limits.admission, scope),
     bindings: [...bindingRules("agent", options.agents), ...bindingRules("reducer", options.reducers)]

@@ -61,7 +61,7 @@ export const moveFor = (session: Session, binding: AnyBinding, input: unknown, f
     const error = toTaskError(failure)
     // Going on runs a reducer again from its top, which only a safe one allows.
     const canGoOn = "agent" in attempt.plan || attempt.plan.replay === "safe"
-    if (failure instanceof BudgetExceeded && attempt.onBudget === "suspend" && canGoOn)
+    if (failure instanceof BudgetExceeded && failure.budget !== "cohort" && attempt.onBudget === "suspend" && canGoOn)
       return { _tag: "Suspend", error }
     const random = yield* Random.next
     const retry = Either.try(() => retryOf(attempt, binding, error, random))

@@ -11,9 +11,10 @@ import { Model, type Request } from "../ports/Model.ts"
 import type { Abort } from "./Abort.ts"
 import { instructionsOf, outputOf } from "./Answer.ts"
 import type { AnyAgent, AnyTool, Verdict } from "./Bindings.ts"
+import { boardTools, type BuiltIn } from "./BoardTools.ts"
 import * as Codec from "./Codec.ts"
 import { callModel, type ModelCall } from "./ModelCall.ts"
-import { Halt } from "./Session.ts"
+import { grantOf, Halt } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
 import * as ToolCall from "./ToolCall.ts"
 import { parametersOf } from "./ToolSchema.ts"
@@ -28,7 +29,7 @@ export interface Loop {
   readonly policy: Policy
   readonly abort: Abort
   /** The agent's tools that the policy allows. */
-  readonly tools: ReadonlyMap<string, AnyTool>
+  readonly tools: ReadonlyMap<string, AnyTool | BuiltIn>
 }
 
 const defaults = { maxSteps: 20, maxOutputAttempts: 3, maxVerifyAttempts: 3, maxResultLength: 50_000 }
@@ -181,9 +182,11 @@ const cutOff = "The call was not run, because your reply was cut off by the outp
 export const converse = (start: Omit<Loop, "tools">): Effect.Effect<unknown, unknown> =>
   Effect.gen(function* () {
     const { agent, policy, thread } = start
+    const grant = thread.id === undefined ? grantOf(thread.session, agent) : agent.blackboard
+    const granted = { ...agent.tools, ...(grant && boardTools(grant, thread.session.attempt.plan.group)) }
     const loop: Loop = {
       ...start,
-      tools: new Map(Object.entries(agent.tools ?? {}).filter(([name]) => allows(policy.tools, name)))
+      tools: new Map(Object.entries(granted).filter(([name]) => allows(policy.tools, name)))
     }
     const maxSteps = Math.min(agent.maxSteps ?? defaults.maxSteps, policy.maxSteps ?? Infinity)
     let stopped = false

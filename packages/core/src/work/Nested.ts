@@ -103,12 +103,14 @@ export class Nested {
     })
   }
 
+  call<A>(effect: Effect.Effect<A, unknown>): Call<A> {
+    const contained = Effect.catchAllCause(effect, (cause) => Effect.fail(toError(Cause.squash(cause))))
+    return new Awaitable(contained, (work) => this.launch(work))
+  }
+
   /** The caller's signature gives the output its type. */
   run(agent: AnyAgent, prompt: Prompt, input?: unknown): Call<any> {
-    const effect = Effect.catchAllCause(this.converse(agent, prompt, input), (cause) =>
-      Effect.fail(toError(Cause.squash(cause)))
-    )
-    return new Awaitable(effect, (work) => this.launch(work))
+    return this.call(this.converse(agent, prompt, input))
   }
 
   close(): Effect.Effect<void> {

@@ -1,4 +1,5 @@
 import type { DurationInput } from "effect/Duration"
+import type { NoteLimits } from "../domain/Board.ts"
 import type { Prompt } from "../domain/Message.ts"
 import type { Window } from "../domain/Policy.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
@@ -52,6 +53,42 @@ export interface Retry<While = ReadonlyArray<string>> {
 /** A binding is code, so its `while` may also be a function. */
 export type BindingRetry = Retry<ReadonlyArray<string> | ((error: TaskError) => boolean)>
 
+/** What an agent may do on the board. Its own channel is its task's `group`. */
+export interface Blackboard {
+  /** Gives `blackboard_read`, over its own channel or over exactly these. */
+  readonly read?: "group" | ReadonlyArray<string> | undefined
+  /** Gives `blackboard_post`, to its own channel. */
+  readonly post?: boolean | undefined
+  /** Gives `claim_take` and `claim_release`, among its channel's claims. By default one can be joined, and never expires. */
+  readonly claims?:
+    | boolean
+    | { readonly join?: boolean | undefined; readonly ttl?: DurationInput | undefined }
+    | undefined
+  /** Opens the task with the notes that are new to its conversation, and the state of the claims. */
+  readonly catchUp?: boolean | undefined
+  /** Past these its posts are refused: notes in the channel, by its author, characters in one, and `result`s in the task. */
+  readonly limits?: NoteLimits | undefined
+}
+
+export interface NoteInput {
+  /** Defaults to the poster's `group`, or `main`. */
+  readonly channel?: string | undefined
+  readonly text: string
+  readonly data?: unknown
+  readonly kind?: string | undefined
+  readonly tags?: ReadonlyArray<string> | undefined
+  /** The ids of earlier notes. */
+  readonly refs?: ReadonlyArray<number> | undefined
+}
+
+/** Limits that tasks share. Give each task with this `id` the same ones. */
+export interface Cohort {
+  readonly id: string
+  readonly concurrency?: number | undefined
+  /** A task that it has no room for fails, whatever `onBudget` says, as it can't be raised. */
+  readonly budget?: Budget | undefined
+}
+
 export interface TaskOptions {
   /** Tasks that must complete first. If one doesn't, this task is blocked. */
   readonly dependsOn?: ReadonlyArray<string> | undefined
@@ -59,7 +96,15 @@ export interface TaskOptions {
   readonly after?: ReadonlyArray<string> | undefined
   /** Like `after`, for these tasks and everything that they spawn, at any depth. */
   readonly afterTree?: ReadonlyArray<string> | undefined
+  /** Its channel on the board. Defaults to `main`. */
   readonly group?: string | undefined
+  /** The name that it posts and claims under, which may outlive it. Defaults to its id. */
+  readonly member?: string | undefined
+  /** Replaces its agent's `blackboard`. */
+  readonly blackboard?: Blackboard | undefined
+  /** Frees its member's claims in its channel, in the same commit as its failure. */
+  readonly releaseClaims?: "onFailure" | undefined
+  readonly cohort?: Cohort | undefined
   /** Ready tasks start by highest priority, then in creation order. Defaults to 0. */
   readonly priority?: number | undefined
   /** Bounds one attempt, not counting the time that it is suspended. */

@@ -38,9 +38,9 @@ const complete = ({ attempt, bench, port }: Session, binding: AnyBinding, done: 
     const output = Codec.encode(binding.output, done.output, "output")
     const { faults, tasks: spawns } = Planner.plan(bench, done.spawns, attempt.taskId, output.size)
     if (faults.length > 0) return new InvalidGraph({ faults })
-    const move = { _tag: "Complete", output: output.text, spawns } as const
-    // Only spawns or an unread message can turn a completion down.
-    if (spawns.length === 0 && "reducer" in attempt.plan) return port.post(move)
+    const move = { _tag: "Complete", output: output.text, spawns, writes: done.writes } as const
+    // Only spawns, notes or an unread message can turn a completion down.
+    if (spawns.length === 0 && !done.writes?.length && "reducer" in attempt.plan) return port.post(move)
     return Effect.flatMap(port.ask(move), (reply) => {
       if (reply._tag === "BadSpawns") return new InvalidGraph({ faults: reply.faults })
       return Effect.succeed(reply._tag === "Messages" ? reply.sequences : undefined)

@@ -6,7 +6,8 @@ import type { Move, Reply, Report } from "../domain/Command.ts"
 import type { ToolCallPart } from "../domain/Message.ts"
 import { BudgetExceeded, PriceUnknown } from "../domain/TaskErrors.ts"
 import type { Abort } from "./Abort.ts"
-import type { Handled, TaskContext } from "./Bindings.ts"
+import type { AnyAgent, Call, Handled, TaskContext } from "./Bindings.ts"
+import type { Blackboard } from "./Options.ts"
 import type { Port } from "./Port.ts"
 import type { Workbench } from "./Workbench.ts"
 
@@ -19,7 +20,7 @@ export interface Session {
   readonly handle: <A, Extra extends object>(
     owner: string,
     abort: Abort,
-    extra: Extra,
+    extra: Extra | ((call: <B>(effect: Effect.Effect<B, unknown>) => Call<B>) => Extra),
     handler: (context: TaskContext & Extra) => Handled<A, any>
   ) => Effect.Effect<A, unknown>
   /** The ids of tool calls that started and have not finished, among those that are not idempotent, and their threads. */
@@ -37,7 +38,8 @@ export const report = (session: Session, draft: Report): Effect.Effect<void> =>
 /** The failure for a reply that did not admit a call. */
 export const refusalOf = (reply: Reply): Effect.Effect<never, Halt | BudgetExceeded | PriceUnknown> => {
   if (reply._tag === "Draining") return Effect.fail(new Halt({ move: { _tag: "Yield" } }))
-  if (reply._tag === "OverBudget") return Effect.fail(new BudgetExceeded({ message: reply.message }))
+  if (reply._tag === "OverBudget")
+    return Effect.fail(new BudgetExceeded({ message: reply.message, budget: reply.budget }))
   if (reply._tag === "Unpriced") return Effect.fail(new PriceUnknown({ message: reply.message }))
   return Effect.dieMessage(`A call got the reply ${reply._tag}`)
 }
@@ -50,3 +52,9 @@ export const traced =
 /** Adds prompts, arguments or results to the current span, if the definition asks for them. */
 export const traceContent = (bench: Workbench, attribute: string, content: () => string): Effect.Effect<void> =>
   bench.tracing === "content" ? Effect.annotateCurrentSpan(attribute, content()) : Effect.void
+
+/** A binding's grant on the board, or a task's, as it was stored. */
+export type Grant = Blackboard | NonNullable<Attempt["plan"]["blackboard"]>
+
+export const grantOf = ({ attempt }: Session, agent: AnyAgent): Grant | undefined =>
+  attempt.plan.blackboard ?? agent.blackboard

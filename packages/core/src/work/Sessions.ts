@@ -60,14 +60,11 @@ export const open = (bench: Workbench, attempt: Attempt, port: Port, context: un
     handle: (owner, abort, extra, handler) =>
       Effect.flatMap(Effect.runtime(), (runtime: Runtime.Runtime<never>) => {
         let nested: Nested | undefined
-        const base = new HandlerContext(
-          attempt,
-          context,
-          abort,
-          () => (nested ??= new Nested(session, owner, abort, runtime))
-        )
+        const own = () => (nested ??= new Nested(session, owner, abort, runtime))
+        const base = new HandlerContext(attempt, context, abort, own)
+        const more = typeof extra === "function" ? extra((effect) => own().call(effect)) : extra
         return Effect.ensuring(
-          invoke(() => handler(Object.assign(base, extra)), abort),
+          invoke(() => handler(Object.assign(base, more)), abort),
           Effect.suspend(() => nested?.close() ?? Effect.void)
         )
       }),

@@ -6,7 +6,7 @@ import { Window } from "../domain/Policy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
-import { type Limit, toNanoUsd } from "../domain/Usage.ts"
+import { Budget, limitOf } from "../domain/Usage.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import * as Codec from "./Codec.ts"
 import type * as Options from "./Options.ts"
@@ -14,8 +14,6 @@ import type * as Options from "./Options.ts"
 const { optional } = Schema
 
 export const Count = Schema.Int.pipe(Schema.positive())
-
-export const Usd = Schema.Number.pipe(Schema.between(0, 9_000_000))
 
 const Names = Schema.Array(Schema.String)
 
@@ -26,14 +24,6 @@ export const Policy = Schema.Struct({
   maxSteps: optional(Count),
   deadline: optional(Schema.Union(Schema.ValidDateFromSelf, Time.Input))
 })
-
-export const budgetFields = {
-  usd: optional(Usd),
-  tokens: optional(Schema.NonNegativeInt),
-  modelCalls: optional(Schema.NonNegativeInt)
-}
-
-export const Budget = Schema.Struct(budgetFields)
 
 const SharedBudgets = Schema.Array(
   Schema.Struct({
@@ -58,12 +48,6 @@ export const policyOf = ({ deadline, ...policy }: Options.Policy = {}): Stored.P
   ...policy,
   deadlineAt: deadline instanceof Date ? deadline.getTime() : undefined,
   deadlineAfter: deadline === undefined || deadline instanceof Date ? undefined : Time.millis(deadline)
-})
-
-export const limitOf = ({ modelCalls, tokens, usd }: Options.Budget = {}): Limit => ({
-  nanoUsd: usd === undefined ? undefined : toNanoUsd(usd),
-  tokens,
-  modelCalls
 })
 
 const checkShared = checker(SharedBudgets)

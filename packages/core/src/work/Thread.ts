@@ -77,11 +77,15 @@ export class Thread {
     this.hasNews = true
   }
 
-  prompt(reason: Reason, parts: ReadonlyArray<ContentPart>): Effect.Effect<void> {
+  prompt(
+    reason: Reason,
+    parts: ReadonlyArray<ContentPart>,
+    seen?: EventOf<"agent.prompted">["seen"]
+  ): Effect.Effect<void> {
     this.turns.push(Transcript.said(parts))
     this.prompted(reason, 1)
     return report(this.session, {
-      event: { type: "agent.prompted", ...this.address, reason },
+      event: { type: "agent.prompted", ...this.address, reason, seen },
       body: Value.encodeWhole(parts, "prompt")
     })
   }
@@ -100,8 +104,14 @@ export class Thread {
     })
   }
 
-  finishCall({ id, name }: ToolCallPart, isError: boolean, content: ReadonlyArray<ContentPart>): Effect.Effect<void> {
+  /** Takes in a result that is journaled, or about to be. */
+  addResult({ id, name }: ToolCallPart, isError: boolean, content: ReadonlyArray<ContentPart>): void {
     this.open?.step.results.set(id, { id, name, isError, content })
+  }
+
+  finishCall(call: ToolCallPart, isError: boolean, content: ReadonlyArray<ContentPart>): Effect.Effect<void> {
+    const { id, name } = call
+    this.addResult(call, isError, content)
     this.session.inDoubt.delete(id)
     return report(this.session, {
       event: { type: "tool.finished", ...this.address, toolCallId: id, tool: name, isError },

@@ -10,6 +10,7 @@ import { toNanoUsd } from "../domain/Usage.ts"
 import * as Value from "../domain/Value.ts"
 import type { Abort } from "./Abort.ts"
 import type { AnyTool, Handled, ToolContext } from "./Bindings.ts"
+import type { BuiltIn } from "./BoardTools.ts"
 import * as Codec from "./Codec.ts"
 import type { Loop } from "./Loop.ts"
 import { refusalOf, report, traceContent, traced } from "./Session.ts"
@@ -19,7 +20,7 @@ import * as ToolSchema from "./ToolSchema.ts"
 interface Checked {
   readonly loop: Loop
   readonly call: ToolCallPart
-  readonly tool: AnyTool
+  readonly tool: AnyTool | BuiltIn
   readonly args: unknown
   /** The arguments as they are stored. */
   readonly body: string
@@ -91,6 +92,7 @@ const execute = (checked: Checked, handler: NonNullable<AnyTool["execute"]>) =>
 const run = (checked: Checked) => {
   const { body, call, loop, tool } = checked
   const { session } = loop.thread
+  if ("perform" in tool) return tool.perform(checked.args, loop.thread, call)
   if (!tool.execute) return report(session, { event: { type: "tool.delegated", ...addressOf(checked) }, body })
   const attributes = {
     "gen_ai.operation.name": "execute_tool",
@@ -126,7 +128,7 @@ const gateAndRun = (checked: Checked) =>
         `The call was not run, as its approval rule failed: ${toTaskError(gated.left).message}`
       )
     }
-    if (loop.thread.id !== undefined && (gated.right || !tool.execute)) {
+    if (loop.thread.id !== undefined && (gated.right || !(tool.execute || "perform" in tool))) {
       return yield* tell(
         loop,
         call,

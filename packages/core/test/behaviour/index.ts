@@ -2,6 +2,7 @@ import { describe } from "@effect/vitest"
 import { worldOn } from "../support.ts"
 import { agents } from "./agents.ts"
 import { approvals } from "./approvals.ts"
+import { board } from "./board.ts"
 import { budgets } from "./budgets.ts"
 import { conversations } from "./conversations.ts"
 import { graphs } from "./graphs.ts"
@@ -22,6 +23,7 @@ export const behaviour = (storeLayer) => {
     conversations,
     approvals,
     budgets,
+    board,
     workers,
     housekeeping
   }

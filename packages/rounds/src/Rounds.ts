@@ -1,0 +1,173 @@
+import { InvalidInput, type Model, Reducer, type Swarm, type TaskError } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import { faultOf, Groups as GroupsSchema } from "./decisions.ts"
+import {
+  check,
+  Count,
+  Handler,
+  lift,
+  passedOn,
+  type Placement,
+  spawnRound,
+  stepId,
+  type Tasks,
+  tasksOf
+} from "./shared.ts"
+
+/** Copies of one agent with one prompt. They share the channel that has the group's name. */
+export interface Group {
+  readonly agent: string
+  readonly count: number
+  readonly prompt: Model.Prompt
+}
+
+export type Groups = Readonly<Record<string, Group>>
+
+export type Decision =
+  | { readonly groups: Groups; readonly stop?: false | undefined; readonly summary?: unknown }
+  | { readonly stop: true; readonly summary?: unknown }
+
+export interface Round {
+  /** From 1. */
+  readonly round: number
+  /** The outputs of each group's completed tasks. */
+  readonly groups: Readonly<Record<string, ReadonlyArray<{ readonly taskId: string; readonly output: unknown }>>>
+  readonly failures: ReadonlyArray<{ readonly group: string; readonly taskId: string; readonly error: TaskError }>
+}
+
+export interface Options<Id extends string, R> extends Placement, Pick<Swarm.TaskOptions, "replay" | "timeout"> {
+  /** The id of the task that holds the result. */
+  readonly id: Id
+  readonly maxRounds: number
+  readonly initial: Groups
+  /** Runs after each round, the last included. It may run again after a crash. */
+  readonly consolidate: (round: Round & { readonly context: Reducer.Context }) => Reducer.Handled<Decision, R>
+  /** The only agents that a decision may name. Defaults to those of `initial`. */
+  readonly agents?: ReadonlyArray<string> | undefined
+}
+
+export interface Result {
+  /** Outputs are in their stored form. */
+  readonly rounds: ReadonlyArray<Round>
+  /** `error` means that `consolidate` failed, or that its decision could not be followed. */
+  readonly stoppedBy: "stop" | "noGroups" | "maxRounds" | "error"
+  /** That of the latest decision that had one. */
+  readonly summary?: unknown
+  readonly error?: TaskError
+}
+
+export interface Rounds<Id extends string, R> {
+  readonly tasks: Tasks<Id>
+  readonly reducers: Record<Id, Reducer.Reducer<unknown, Result>> &
+    Record<`${Id}/step`, Reducer.Reducer<typeof StepInput.Type, Step, R>>
+}
+
+const OptionsSchema = Schema.Struct({
+  id: Schema.NonEmptyString,
+  maxRounds: Count,
+  initial: GroupsSchema,
+  consolidate: Handler,
+  agents: Schema.optional(Schema.Array(Schema.String)),
+  replay: passedOn,
+  timeout: passedOn,
+  dependsOn: passedOn,
+  after: passedOn
+})
+
+/** Each group's name and size. */
+const Sizes = Schema.Array(Schema.Tuple(Schema.String, Schema.Number))
+
+const StepInput = Schema.Struct({ round: Schema.Number, sizes: Schema.optional(Sizes) })
+
+const Step = Schema.Struct({
+  next: Schema.Union(Sizes, Schema.Literal("stop", "noGroups", "maxRounds")),
+  summary: Schema.optional(Schema.Unknown)
+})
+type Step = typeof Step.Type
+
+const taskIdsOf = (id: string, round: number, [group, count]: readonly [string, number]) =>
+  Array.from({ length: count }, (_, index) => `${id}/${round}/${group}-${index + 1}`)
+
+const roundOf = (
+  id: string,
+  round: number,
+  sizes: typeof Sizes.Type,
+  { settled }: Reducer.Context,
+  outputOf: (taskId: string) => unknown
+): Round => ({
+  round,
+  groups: Object.fromEntries(
+    sizes.map((size) => [
+      size[0],
+      taskIdsOf(id, round, size)
+        .filter((taskId) => settled[taskId]?.status === "completed")
+        .map((taskId) => ({ taskId, output: outputOf(taskId) }))
+    ])
+  ),
+  failures: sizes.flatMap((size) =>
+    taskIdsOf(id, round, size).flatMap((taskId) => {
+      const error = settled[taskId]?.error
+      return error ? [{ group: size[0], taskId, error }] : []
+    })
+  )
+})
+
+/** Tasks and reducers that work in rounds, for a definition with `dynamic`. It throws `InvalidInput` for bad options. */
+export const make = <const Id extends string, R = never>(options: Options<Id, R>): Rounds<Id, R> => {
+  check(OptionsSchema, options, "Rounds.make")
+  const { consolidate, id, initial, maxRounds, replay = "safe", timeout } = options
+  const allowed = options.agents ?? [...new Set(Object.values(initial).map(({ agent }) => agent))]
+  const fault = faultOf({ groups: initial }, [...allowed, ...Object.values(initial).map(({ agent }) => agent)])
+  if (fault) throw new InvalidInput({ message: `Rounds.make: initial: ${fault.message}` })
+
+  const follow = (decision: Decision, round: number, context: Reducer.Context): Step["next"] => {
+    if (decision.stop) return "stop"
+    const groups = Object.entries(decision.groups).filter(([, { count }]) => count > 0)
+    if (groups.length === 0) return "noGroups"
+    if (round > maxRounds) return "maxRounds"
+    const explorers = groups.flatMap(([group, { agent, count, prompt }]) =>
+      taskIdsOf(id, round, [group, count]).map((taskId) => ({ id: taskId, agent, prompt, group, replay, timeout }))
+    )
+    const input = { round, sizes: groups.map(([group, { count }]) => [group, count] as const) }
+    context.spawn(spawnRound(id, input, explorers))
+    return input.sizes
+  }
+
+  const step = Reducer.make({
+    input: StepInput,
+    output: Step,
+    execute: (results, context) =>
+      Effect.gen(function* () {
+        const { round, sizes } = context.input
+        if (!sizes) return { next: follow({ groups: initial }, 1, context) }
+        const ended = roundOf(id, round, sizes, context, (taskId) => results[taskId]?.output)
+        const decision = yield* lift(() => consolidate({ ...ended, context }))
+        const refusal = faultOf(decision, allowed)
+        if (refusal) return yield* refusal
+        return { next: follow(decision, round + 1, context), summary: decision.summary }
+      })
+  })
+
+  const result = Reducer.make({
+    execute: (_, context): Result => {
+      const steps = new Map(context.resultsOf(step).map((each) => [each.id, each.output]))
+      const rounds: Array<Round> = []
+      let summary: unknown
+      while (true) {
+        const last = stepId(id, rounds.length)
+        const { next, summary: latest } = steps.get(last) ?? {}
+        summary = latest ?? summary
+        const error = context.settled[last]?.error
+        if (typeof next !== "object") return { rounds, stoppedBy: next ?? "error", summary, ...(error && { error }) }
+        rounds.push(roundOf(id, rounds.length + 1, next, context, context.storedOutputOf))
+      }
+    }
+  })
+
+  return {
+    tasks: tasksOf(id, options),
+    reducers: { ...Record.singleton(id, result), ...Record.singleton(`${id}/step` as const, step) }
+  }
+}

@@ -1,0 +1,3 @@
+export * as Rounds from "./Rounds.ts"
+export * as Team from "./Team.ts"
+export { InvalidDecision } from "./decisions.ts"

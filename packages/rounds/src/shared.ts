@@ -1,0 +1,83 @@
+import { InvalidInput, type Reducer, type Swarm } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as ParseResult from "effect/ParseResult"
+import * as Schema from "effect/Schema"
+
+export const Count = Schema.Int.pipe(Schema.positive())
+
+/** What the engine checks by itself, when it gets the tasks. */
+export const passedOn = Schema.optional(Schema.Unknown)
+
+export const Handler = Schema.declare((value): value is unknown => typeof value === "function", {
+  description: "a function"
+})
+
+export const explain = (error: ParseResult.ParseError): string =>
+  ParseResult.ArrayFormatter.formatErrorSync(error)
+    .slice(0, 5)
+    .map(({ message, path }) => `${path.join(".")}${path.length > 0 ? ": " : ""}${message.slice(0, 200)}`)
+    .join("; ")
+
+export const check = <A, I>(schema: Schema.Schema<A, I>, options: unknown, subject: string): void => {
+  const result = Schema.decodeUnknownEither(schema, { errors: "all", onExcessProperty: "error" })(options)
+  if (Either.isLeft(result)) throw new InvalidInput({ message: `${subject}: ${explain(result.left)}` })
+}
+
+const isEffect = <A, R>(handled: Reducer.Handled<A, R>): handled is Effect.Effect<A, unknown, R> =>
+  Effect.isEffect(handled)
+
+/** Calls a user's function, whichever kind of thing it returns. */
+export const lift = <A, R>(handler: () => Reducer.Handled<A, R>): Effect.Effect<A, unknown, R> =>
+  Effect.suspend(() => {
+    const handled = handler()
+    return isEffect(handled)
+      ? handled
+      : Effect.tryPromise({ try: () => Promise.resolve<A>(handled), catch: (error) => error })
+  })
+
+/** Where a pattern stands in a larger graph. */
+export type Placement = Pick<Swarm.TaskOptions, "dependsOn" | "after">
+
+/** A pattern's first tasks: the step that starts it, and the one that holds its result. */
+export type Tasks<Id extends string> = readonly [
+  {
+    readonly id: string
+    readonly reducer: `${Id}/step`
+    readonly input: { readonly round: number }
+  } & Swarm.TaskOptions,
+  { readonly id: Id; readonly reducer: Id } & Swarm.TaskOptions
+]
+
+/** The id of the step that follows a round. Step 0 starts the first. */
+export const stepId = (id: string, round: number): string => `${id}/step-${round}`
+
+export const tasksOf = <Id extends string>(id: Id, { after, dependsOn }: Placement): Tasks<Id> => [
+  {
+    id: stepId(id, 0),
+    reducer: `${id}/step`,
+    input: { round: 0 },
+    member: id,
+    replay: "safe",
+    ...(dependsOn && { dependsOn }),
+    ...(after && { after })
+  },
+  { id, reducer: id, dependsOn: [stepId(id, 0)], afterTree: [stepId(id, 0)], replay: "safe" }
+]
+
+/** A round's tasks and the step that follows them. As continuations they use up no spawn depth. */
+export const spawnRound = (
+  id: string,
+  input: { readonly round: number },
+  tasks: ReadonlyArray<Swarm.SpawnRequest & { readonly id: string }>
+): Array<Swarm.SpawnRequest> => [
+  ...tasks.map((task) => ({ ...task, optional: true, continuation: true })),
+  {
+    id: stepId(id, input.round),
+    reducer: `${id}/step`,
+    input,
+    after: tasks.map((task) => task.id),
+    replay: "safe",
+    continuation: true
+  }
+]
