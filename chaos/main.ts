@@ -1,5 +1,6 @@
 import * as Command from "@effect/cli/Command"
 import * as Options from "@effect/cli/Options"
+import * as ValidationError from "@effect/cli/ValidationError"
 import * as NodeContext from "@effect/platform-node/NodeContext"
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import * as Console from "effect/Console"
@@ -54,6 +55,8 @@ const chaos = Command.make("chaos", options, ({ faults, seed, store }) =>
 )
 
 Command.run(chaos, { name: "chaos", version: "" })(process.argv).pipe(
+  // The parser has already said what is wrong.
+  Effect.catchIf(ValidationError.isValidationError, () => Effect.sync(() => (process.exitCode = 2))),
   Effect.onInterrupt(() => Effect.sync(() => (process.exitCode = 130))),
   Effect.provide(NodeContext.layer),
   NodeRuntime.runMain({
