@@ -59,7 +59,7 @@ const firstCommands = ({ options, program: { bench }, scheduler }: Host, run: Ru
           ? undefined
           : Codec.encode(bench.context, given.context, "context").text
     }))
-    const planned = Planner.plan(bench, given.tasks)
+    const planned = Planner.planAll(bench, given.tasks)
     const inherited = yield* inheritances(scheduler, run, planned.tasks)
     const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...inherited.faults]
     if (faults.length > 0) return yield* new InvalidGraph({ faults })

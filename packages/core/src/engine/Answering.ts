@@ -54,6 +54,8 @@ export interface Answers {
   readonly retryToolCallIds?: ByTask<ReadonlyArray<string>>
   /** The results of uncertain tool calls, which then don't run again. */
   readonly toolResults?: ByTask<ReadonlyArray<CallResult>>
+  /** The attempt that you checked, for each task that you reconcile. If the task has made another since, you are refused. */
+  readonly attempts?: ByTask<number>
   readonly clientToolResults?: ByTask<ReadonlyArray<CallResult>>
   readonly approvals?: ByTask<ReadonlyArray<Approval>>
   readonly raiseBudget?: BudgetRaise | undefined
@@ -77,6 +79,7 @@ export const answerFields = {
   taskFailures: byTask(Note),
   retryToolCallIds: byTask(List(Text)),
   toolResults: results,
+  attempts: byTask(Schema.NonNegativeInt),
   clientToolResults: results,
   approvals: byTask(
     List(Schema.Struct({ approvalId: Text, approved: Flag, reason: optional(Note), arguments: optional(Unknown) }))
@@ -96,7 +99,8 @@ type Checked = Effect.Effect<Answer, InvalidValue>
 /** Puts the answers in their stored form, checked against the Schemas if the view has the definition. */
 export const answersOf = (view: View, given: Answers): Effect.Effect<Array<Answer>, RequestRefused> => {
   const { conversations, tasks } = view.state
-  const about = (taskId: string) => ({ taskId, attempt: tasks.byId.get(taskId)?.attempt ?? 0 })
+  const checked = new Map(Object.entries(given.attempts ?? {}))
+  const about = (taskId: string) => ({ taskId, attempt: checked.get(taskId) ?? tasks.byId.get(taskId)?.attempt ?? 0 })
   const bindingOf = (taskId: string) => {
     const task = tasks.byId.get(taskId)
     return task && bindingFor(view, task)
@@ -173,7 +177,7 @@ export const answersOf = (view: View, given: Answers): Effect.Effect<Array<Answe
     ]),
     {
       onFailure: ({ message }) => new RequestRefused({ ...keyOf(view.key), reason: message }),
-      onSuccess: (checked) => [...plain, ...checked]
+      onSuccess: (others) => [...plain, ...others]
     }
   )
 }

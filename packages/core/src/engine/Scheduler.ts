@@ -17,9 +17,10 @@ import { traced } from "../work/Session.ts"
 import { Agenda } from "./Agenda.ts"
 import { currentRun } from "./Attempts.ts"
 import { Bodies } from "./Bodies.ts"
-import { drive, type Tenure } from "./Driver.ts"
+import { drive } from "./Driver.ts"
 import { Lease } from "./Lease.ts"
 import type { DriverError, OpeningError } from "./Signal.ts"
+import type { Tenure } from "./Tenure.ts"
 import type { Timing } from "./Timing.ts"
 
 /** A driver in this process, as callers see it. */

@@ -2,8 +2,9 @@ import { quote } from "../domain/Limits.ts"
 import type { Signature } from "../domain/Policy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
 import { InvalidInput, VersionMismatch } from "../domain/RunErrors.ts"
-import type { State } from "../machine/State.ts"
+
 import type { Workbench } from "../work/Workbench.ts"
+import type { Tenure } from "./Tenure.ts"
 
 /** Why this code can't drive a run with that signature, if it can't. Bindings that the run never knew do no harm. */
 export const mismatchOf = (
@@ -28,8 +29,9 @@ export const mismatchOf = (
 }
 
 /** What only the fold shows to be missing: a binding that a later definition added, or the store of shared budgets. */
-export const lackOf = (bench: Workbench, hasBudgetStore: boolean, key: RunKey, { control, tasks }: State) => {
-  if (!hasBudgetStore && control.rules.admission.length > 0) {
+export const lackOf = ({ bench, budgetStore, run: key, state: { control, tasks } }: Tenure) => {
+  if (!bench) return undefined
+  if (!budgetStore && control.rules.admission.length > 0) {
     return new InvalidInput({
       message: "The run uses shared budgets, and there is no BudgetStore. Provide the one that it is charged to."
     })

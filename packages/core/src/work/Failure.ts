@@ -48,7 +48,7 @@ const finalFailure = (session: Session, { onFailure }: AnyBinding, input: unknow
       )
     )
     if (Either.isLeft(requests)) return failed(withCleanUpFault(error, toTaskError(requests.left).message))
-    const { faults, tasks } = Planner.plan(bench, requests.right ?? [], attempt.taskId)
+    const { faults, tasks } = Planner.planAll(bench, requests.right ?? [], attempt.taskId)
     if (faults.length > 0) return failed(withCleanUpFault(error, faults.join(" ")))
     return { _tag: "Fail", error, cleanUp: tasks } satisfies Move
   })

@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import { formatBytes, formatCount, Limits, quote } from "../domain/Limits.ts"
 import { Prompt } from "../domain/Message.ts"
 import { Continues, type NewTask, optionFields, type Plan } from "../domain/Task.ts"
@@ -18,6 +19,9 @@ export interface Planned {
 
 const text = Schema.optional(Schema.String)
 
+const taskOptions = optionFields(Time.Input)
+const optionNames = Struct.keys(taskOptions)
+
 const decodeTask = Schema.decodeUnknownEither(
   Schema.Struct({
     id: text,
@@ -28,7 +32,7 @@ const decodeTask = Schema.decodeUnknownEither(
     continues: Schema.optional(Continues),
     reducer: text,
     input: Schema.optional(Schema.Unknown),
-    ...optionFields(Time.Input)
+    ...taskOptions
   }),
   Codec.exact
 )
@@ -56,26 +60,22 @@ const idOf = (given: unknown, parentId: string | undefined): Either.Either<strin
   return fault === undefined ? Either.right(String(whole)) : Either.left(`its id ${fault}`)
 }
 
-const planOf = ({
-  agent,
-  continuation: _c,
-  continues,
-  id: _i,
-  input: _n,
-  key: _k,
-  prompt,
-  reducer,
-  ...options
-}: Given) => {
+const planOf = (given: Given): Either.Either<Plan, string> => {
+  const { agent, continues, prompt, reducer } = given
+  const options = Struct.pick(given, ...optionNames)
   if (agent !== undefined && reducer === undefined) {
-    return prompt === undefined
-      ? "it names an agent, so it needs a prompt"
-      : ({ agent, ...(continues && { continues }), ...options } satisfies Plan)
+    if (prompt === undefined) return Either.left("it names an agent, so it needs a prompt")
+    return Either.right({ agent, ...(continues && { continues }), ...options })
   }
-  if (agent !== undefined || reducer === undefined) return "it must name either an agent or a reducer"
-  if (prompt !== undefined || continues !== undefined) return "only an agent's task has a prompt or continues another"
-  return { reducer, ...options } satisfies Plan
+  if (agent !== undefined || reducer === undefined) return Either.left("it must name either an agent or a reducer")
+  if (prompt === undefined && continues === undefined) return Either.right({ reducer, ...options })
+  return Either.left("only an agent's task has a prompt or continues another")
 }
+
+const shapeOf = (raw: unknown) =>
+  Either.flatMap(Either.mapLeft(decodeTask(raw), Codec.explain), (given) =>
+    Either.map(planOf(given), (plan) => ({ given, plan }))
+  )
 
 const bodyOf = (bench: Workbench, plan: Plan, given: Given) => {
   const [kind, name, bindings] =
@@ -101,10 +101,14 @@ const bodyOf = (bench: Workbench, plan: Plan, given: Given) => {
   return Either.mapLeft(encoded, ({ message }) => message.replace(/\.$/, ""))
 }
 
-const lengthOf = (ids: ReadonlyArray<string> = []) => ids.reduce((sum, id) => sum + id.length + 1, 0)
+const sizeOf = ({ id, plan: { after = [], afterTree = [], dependsOn = [] } }: NewTask) =>
+  [dependsOn, after, afterTree].reduce(
+    (size, ids) => ids.reduce((sum, other) => sum + other.length + 1, size),
+    id.length
+  )
 
 /** Checks the shape, the binding and the content of each task. `alongside` is the size of an output stored with them. */
-export const plan = (bench: Workbench, list: unknown, parentId?: string, alongside = 0): Planned => {
+export const planAll = (bench: Workbench, list: unknown, parentId?: string, alongside = 0): Planned => {
   const tasks: Array<NewTask> = []
   const faults: Array<string> = []
   const malformed = new Set<string>()
@@ -116,20 +120,25 @@ export const plan = (bench: Workbench, list: unknown, parentId?: string, alongsi
   let size = alongside
   for (const [index, raw] of list.entries()) {
     const id = idOf(raw, parentId)
-    const name = () => (Either.isRight(id) ? `Task ${quote(id.right)}` : `The task at index ${index}`)
-    const given = Either.flatMap(id, () => Either.mapLeft(decodeTask(raw), Codec.explain))
-    const shape = Either.isRight(given) ? planOf(given.right) : given.left
-    if (typeof shape === "string" || Either.isLeft(id) || Either.isLeft(given)) {
-      faults.push(`${name()}: ${shape}.`)
-      if (Either.isRight(id)) malformed.add(id.right)
+    if (Either.isLeft(id)) {
+      faults.push(`The task at index ${index}: ${id.left}.`)
       continue
     }
-    const content = bodyOf(bench, shape, given.right)
-    if (Either.isLeft(content)) faults.push(`${name()}: ${content.left}.`)
-    const body = Either.getOrUndefined(content)
-    tasks.push({ id: id.right, plan: shape, body: body?.text, continuation: given.right.continuation })
-    size += (body?.size ?? 0) + id.right.length + (shape.group?.length ?? 0)
-    size += lengthOf(shape.dependsOn) + lengthOf(shape.after) + lengthOf(shape.afterTree)
+    const shape = shapeOf(raw)
+    if (Either.isLeft(shape)) {
+      faults.push(`Task ${quote(id.right)}: ${shape.left}.`)
+      malformed.add(id.right)
+      continue
+    }
+    // A task with bad content still goes in, so that the faults of its dependencies are listed too.
+    const { given, plan } = shape.right
+    const body = Either.getOrElse(
+      bodyOf(bench, plan, given),
+      (fault) => void faults.push(`Task ${quote(id.right)}: ${fault}.`)
+    )
+    const task = { id: id.right, plan, body: body?.text, continuation: given.continuation }
+    tasks.push(task)
+    size += sizeOf(task) + (body?.size ?? 0)
     if (size > Limits.graphBytes) {
       return rejected(
         `Together they hold at least ${formatBytes(size)}, and the limit is ${formatBytes(Limits.graphBytes)}.`

@@ -36,7 +36,7 @@ const workInTime = ({ attempt, port }: Session, job: Job, began: number) => {
 const complete = ({ attempt, bench, port }: Session, binding: AnyBinding, done: Done) =>
   Effect.suspend((): Effect.Effect<ReadonlyArray<number> | void, InvalidGraph> => {
     const output = Codec.encode(binding.output, done.output, "output")
-    const { faults, tasks: spawns } = Planner.plan(bench, done.spawns, attempt.taskId, output.size)
+    const { faults, tasks: spawns } = Planner.planAll(bench, done.spawns, attempt.taskId, output.size)
     if (faults.length > 0) return new InvalidGraph({ faults })
     const move = { _tag: "Complete", output: output.text, spawns, writes: done.writes } as const
     // Only spawns, notes or an unread message can turn a completion down.

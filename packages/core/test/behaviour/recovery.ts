@@ -97,7 +97,9 @@ export const recovery = (open) => {
     expect(held.run.status).toBe("suspended")
     expect(statuses(held)).toEqual({ done: "completed", stuck: "needs_reconciliation", next: "pending" })
     expect((await second.carryOn()).run.sequence).toBe(held.run.sequence)
-    expect(outputOf(await second.carryOn({ retryTaskIds: ["stuck"] }), "next")).toEqual([2])
+    const stale = await rejection(second.carryOn({ retryTaskIds: ["stuck"], attempts: { stuck: 0 } }))
+    expect(stale.message).toContain("has since made attempt 1")
+    expect(outputOf(await second.carryOn({ retryTaskIds: ["stuck"], attempts: { stuck: 1 } }), "next")).toEqual([2])
     expect(ran).toEqual(["done", "next"])
   })
 
