@@ -5,6 +5,7 @@ import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { createHash } from "node:crypto"
+import { dirname } from "node:path"
 import { context, Digest, model as offline, report, tasks } from "./swarm.ts"
 
 const scope = "default"
@@ -31,6 +32,17 @@ const runIdFor = (folder: string, model: string | undefined) =>
     return `${prefix}1`
   })
 
+const project = dirname(dirname(import.meta.dirname))
+
+/** The command that carries on after Ctrl-C, which is the one that started this. */
+const again = [
+  "npm",
+  ...(process.cwd() === project ? [] : ["--prefix", project]),
+  "start",
+  "--",
+  ...process.argv.slice(2)
+]
+
 const folder = Args.text({ name: "folder" }).pipe(
   Args.withDescription("A folder of Markdown and text files. Defaults to this project's docs."),
   Args.optional
@@ -45,7 +57,6 @@ const digest = Command.make("digest", { folder, ...Cli.flags }, (options) =>
       const runId = yield* runIdFor(job.folder, options.model)
       // "resume" carries on with a run that exists, once the lease of a driver that died has run out.
       const start = swarm.run({ scope, runId, tasks, context: job, ifExists: "resume" })
-      const again = ["npm", "start", "--", ...process.argv.slice(2)]
       yield* Cli.drive({ ...options, scope, runId, start, report, again })
     })
 

@@ -13,6 +13,7 @@ const commonWords = new Set(
 const wordsIn = (text: string) =>
   (
     text
+      .normalize()
       .toLowerCase()
       .replaceAll("’", "'")
       .match(/\p{L}[\p{L}\p{M}\d'-]+[\p{L}\p{M}\d]/gu) ?? []
@@ -39,7 +40,7 @@ export const keywords = (headings: ReadonlyArray<string>, paragraphs: ReadonlyAr
 export const sharedTopics = (files: Findings["files"]): Findings["topics"] => {
   const byTopic = new Map<string, Set<string>>()
   for (const { path, topics } of files) {
-    for (const topic of topics.map((each) => each.trim().toLowerCase()).filter(Boolean)) {
+    for (const topic of topics.map((each) => each.trim().normalize().toLowerCase()).filter(Boolean)) {
       byTopic.set(topic, (byTopic.get(topic) ?? new Set<string>()).add(path))
     }
   }

@@ -6,6 +6,7 @@ import { jsonLines, repository, until, workspace } from "../../../packages/cli/t
 import { freePort } from "../../../test-support/servers.ts"
 import * as Folder from "../folder.ts"
 import { checkLinks } from "../links.ts"
+import { keywords } from "../topics.ts"
 
 const main = join(repository, "examples/digest/main.ts")
 
@@ -97,6 +98,10 @@ describe("the digest", () => {
     ]) {
       expect(text.stdout).toContain(line)
     }
+  })
+
+  it("a word is one topic however its accents are encoded", () => {
+    expect(keywords([], ["Caf\u00e9 cafe\u0301"])).toEqual(["caf\u00e9"])
   })
 
   it("a missing folder is an error", async (test) => {

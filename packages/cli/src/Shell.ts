@@ -1,4 +1,5 @@
 import { basename, delimiter, dirname, extname } from "node:path"
+import { fileURLToPath } from "node:url"
 import { defaultScope, type Settings } from "./Flags.ts"
 import { masked, oneLine } from "./Screen.ts"
 
@@ -12,13 +13,16 @@ export const quote = (word: string): string => {
   return `$'${[...word].flatMap((char) => (isPlain(char) ? char : byteEscapes(char))).join("")}'`
 }
 
+const launcher = fileURLToPath(new URL("../bin/effect-swarm.js", import.meta.url))
+
 /** The words that start this command again, the way that it was started. */
 const program = (): ReadonlyArray<string> => {
   const script = process.argv[1] ?? ""
-  if (!/^(effect-swarm|bin)(\.[jt]s)?$/.test(basename(script))) return ["npx", "effect-swarm"]
+  if (!/^(effect-swarm|bin)(\.[jt]s)?$/.test(basename(script))) return ["node", launcher]
   if (extname(script) !== "") return ["node", ...process.execArgv, script]
   if (!process.env.PATH?.split(delimiter).includes(dirname(script))) return [script]
-  return basename(dirname(script)) === ".bin" ? ["npx", "effect-swarm"] : ["effect-swarm"]
+  // npm puts a project's commands on the PATH only while it runs one.
+  return basename(dirname(script)) === ".bin" && process.env.npm_command ? ["npx", "effect-swarm"] : ["effect-swarm"]
 }
 
 type FlagValues = Readonly<Record<string, string | true | undefined>>
