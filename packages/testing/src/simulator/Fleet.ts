@@ -43,7 +43,7 @@ export class Fleet {
   /** Why a process could not build its layers. */
   failure: Cause.Cause<unknown> | undefined
   private commits = 0
-  private readonly everyHost: Array<Host> = []
+  private readonly userScopes = new Map<Process, Scope.CloseableScope>()
   private readonly world: World
   private readonly meddle: Meddle
   private readonly probes: Probes
@@ -66,9 +66,9 @@ export class Fleet {
     })
   }
 
-  /** Releases what the layers of all processes hold, crashed ones included. */
+  /** Releases what the user's layer holds in each process, crashed ones included. */
   close(): void {
-    for (const { close, process } of this.everyHost) process.fork(close)
+    for (const [process, scope] of this.userScopes) process.fork(Scope.close(scope, Exit.void))
   }
 
   private hostOf(process: Process) {
@@ -128,7 +128,9 @@ export class Fleet {
     })
     const build = Effect.gen(this, function* () {
       const [scope, workerScope, memo] = [yield* Scope.make(), yield* Scope.make(), yield* Layer.makeMemoMap]
-      const own: Context.Context<never> = yield* Layer.buildWithScope(subject.layer, scope)
+      const userScope = yield* Scope.make()
+      this.userScopes.set(process, userScope)
+      const own: Context.Context<never> = yield* Layer.buildWithScope(subject.layer, userScope)
       const model = Option.map(Context.getOption(own, Model.Model), (each) => this.probes.model(each))
       const services: Context.Context<any> = Context.unsafeMake(
         Context.merge(Option.isSome(model) ? Context.add(own, Model.Model, model.value) : own, stores).unsafeMap
@@ -137,10 +139,11 @@ export class Fleet {
       if (scenario.workers)
         yield* Effect.provide(Layer.buildWithMemoMap(Worker.layer(this.definition), memo, workerScope), services)
       const stopWorker = Scope.close(workerScope, Exit.void)
-      const close = Effect.zipRight(stopWorker, Scope.close(scope, Exit.void))
+      const close = Effect.forEach([workerScope, scope, userScope], (each) => Scope.close(each, Exit.void), {
+        discard: true
+      })
       const host: Host = { process, trouble, stopWorker, close, swarm: Context.unsafeGet(built, this.definition) }
       this.hosts.add(host)
-      this.everyHost.push(host)
     })
     process.fork(Effect.catchAllCause(build, (cause) => Effect.sync(() => (this.failure = cause))))
   }
