@@ -1,4 +1,4 @@
-import type { Model } from "@effect-swarm/core"
+import { Model } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { basename } from "node:path"
@@ -8,9 +8,6 @@ import { keywords } from "./topics.ts"
 
 const parseInput = Schema.decodeUnknownSync(Schema.parseJson(FileInput))
 const parsePage = Schema.decodeUnknownSync(Schema.parseJson(Page))
-
-const textOf = (parts: ReadonlyArray<Model.AssistantPart> = []) =>
-  parts.map((part) => (part.type === "text" ? part.text : "")).join("")
 
 const sentences = new Intl.Segmenter("en", { granularity: "sentence" })
 
@@ -33,10 +30,10 @@ const extract = (path: string, text: string): Summary => {
 }
 
 const nextStep = ({ messages, tools }: Model.Request): Model.AssistantPart => {
-  const prompt = textOf(messages.find((message) => message.role === "user")?.content)
+  const prompt = Model.textOf(messages.find((message) => message.role === "user")?.content ?? [])
   const { path } = parseInput(/^<input>\n(.*)\n<\/input>$/ms.exec(prompt)?.[1])
   const results = messages.flatMap((message) => (message.role === "tool" ? message.results : []))
-  const pages = results.filter(({ isError }) => !isError).map(({ content }) => parsePage(textOf(content)))
+  const pages = results.filter(({ isError }) => !isError).map(({ content }) => parsePage(Model.textOf(content)))
   const offset = results.length === 0 ? 0 : pages[results.length - 1]?.next
   return offset !== undefined && tools.length > 0
     ? { type: "tool-call", id: "read", name: "read_file", arguments: JSON.stringify({ path, offset }) }

@@ -94,8 +94,8 @@ export const model = offline
 
 export const report = (snapshot: Swarm.SnapshotOf<typeof Digest>): string => {
   const findings = Swarm.outputOf(snapshot, "join", "join")
-  const { folder } = Schema.decodeUnknownSync(Job)(snapshot.run.context)
-  if (findings) return render(folder, Object.keys(snapshot.run.usageByModel), findings)
+  const { context: job } = snapshot.run
+  if (findings && job) return render(job.folder, Object.keys(snapshot.run.usageByModel), findings)
   const causes = snapshot.tasks.flatMap(({ error, status }) => (status === "failed" && error ? error.message : []))
   return ["There is no report, because the run did not get to its join.", ...new Set(causes)].join("\n")
 }

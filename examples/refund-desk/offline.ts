@@ -1,10 +1,7 @@
-import type { Model } from "@effect-swarm/core"
+import { Model } from "@effect-swarm/core"
 import { ScriptedModel } from "@effect-swarm/testing"
 import * as Schema from "effect/Schema"
 import { Order, Refund, Ticket } from "./shop.ts"
-
-const textOf = ({ content }: Model.UserMessage | Model.ToolResult) =>
-  content.map((part) => (part.type === "text" ? part.text : "")).join("")
 
 /** The JSON object that ends a text. The engine may put a note before it. */
 const objectIn = <A, I>(schema: Schema.Schema<A, I>, text: string) =>
@@ -13,16 +10,17 @@ const objectIn = <A, I>(schema: Schema.Schema<A, I>, text: string) =>
 const clerk = ({ messages }: Model.Request): ScriptedModel.Step => {
   const last = messages.at(-1)
   if (last?.role === "user") {
-    const { orderId } = objectIn(Ticket, textOf(last))
+    const { orderId } = objectIn(Ticket, Model.textOf(last.content))
     return { toolCalls: [{ name: "look_up_order", arguments: { orderId } }] }
   }
   const result = last?.role === "tool" ? last.results[0] : undefined
-  if (!result || result.isError) return `We are sorry, but we can't refund this order. ${result ? textOf(result) : ""}`
+  if (!result || result.isError)
+    return `We are sorry, but we can't refund this order. ${result ? Model.textOf(result.content) : ""}`
   if (result.name === "look_up_order") {
-    const { cents, id } = objectIn(Order, textOf(result))
+    const { cents, id } = objectIn(Order, Model.textOf(result.content))
     return { toolCalls: [{ name: "refund", arguments: { orderId: id, cents } }] }
   }
-  const { cents, orderId } = objectIn(Refund, textOf(result))
+  const { cents, orderId } = objectIn(Refund, Model.textOf(result.content))
   return `We are sorry about order ${orderId}, and have refunded $${(cents / 100).toFixed(2)}.`
 }
 

@@ -7,12 +7,12 @@ import * as Progress from "./Progress.ts"
 import * as Screen from "./Screen.ts"
 import * as Shell from "./Shell.ts"
 
-export interface DriveOptions<Entry, E> extends Advice.Route, RunKey {
+export interface DriveOptions<Entry, E, Context = unknown> extends Advice.Route, RunKey {
   readonly scope: string
   /** Starts or resumes the run. */
-  readonly start: Effect.Effect<Swarm.Handle<Entry>, E>
+  readonly start: Effect.Effect<Swarm.Handle<Entry, Context>, E>
   /** The text to print once the run has come to rest. Defaults to the outputs that no task takes. */
-  readonly report?: ((snapshot: Snapshot<Entry>) => Effect.Effect<string, E> | string) | undefined
+  readonly report?: ((snapshot: Snapshot<Entry, Context>) => Effect.Effect<string, E> | string) | undefined
   /** The words of the command that carries on after a signal. Defaults to `effect-swarm resume`. */
   readonly again?: ReadonlyArray<string> | undefined
 }
@@ -25,7 +25,7 @@ const greeting = (runId: string, head: SwarmStore.RunHead | undefined) => {
   return `Resuming run ${runId}. Waiting out the lease of another process: if that died, this one takes over in ${seconds} s, and otherwise it follows.`
 }
 
-const stop = <Entry, E>(options: DriveOptions<Entry, E>) => {
+const stop = <Entry, E, Context>(options: DriveOptions<Entry, E, Context>) => {
   const command = options.again?.map((word) => Shell.quote(Screen.masked(word))).join(" ")
   const isMasked = options.store !== undefined && Screen.masked(options.store) !== options.store
   return Screen.note(
@@ -40,8 +40,8 @@ const stop = <Entry, E>(options: DriveOptions<Entry, E>) => {
  * Starts a run and shows its progress, then prints its outcome and sets the exit code. If it is interrupted, it says
  * how to carry on, and closing the definition's layer then drains the run.
  */
-export const drive = <Entry, E>(
-  options: DriveOptions<Entry, E>
+export const drive = <Entry, E, Context>(
+  options: DriveOptions<Entry, E, Context>
 ): Effect.Effect<void, E | Error, SwarmStore.SwarmStore> =>
   Effect.gen(function* () {
     const { json, report, start } = options

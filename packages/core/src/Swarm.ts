@@ -53,7 +53,7 @@ export interface Any extends Context.Tag<any, any> {
 export type TaskOf<D> = D extends Definition<any, infer A, infer R, any> ? Task<A, R> : never
 
 /** A snapshot of one of this definition's runs. */
-export type SnapshotOf<D> = D extends Definition<any, infer A, infer R, any> ? Snapshot<Entry<A, R>> : never
+export type SnapshotOf<D> = D extends Definition<any, infer A, infer R, infer Ctx> ? Snapshot<Entry<A, R>, Ctx> : never
 
 let defined = 0
 

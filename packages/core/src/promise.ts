@@ -9,7 +9,7 @@ import { work } from "./api/Claiming.ts"
 import { hostOf } from "./api/Hosts.ts"
 import { start } from "./api/Starting.ts"
 import type * as Types from "./api/Types.ts"
-import type { RunKey } from "./domain/Run.ts"
+import { isFinished, type RunKey } from "./domain/Run.ts"
 import { InvalidInput } from "./domain/RunErrors.ts"
 import type { Snapshot } from "./domain/Snapshot.ts"
 import type { EventOptions, RunEvent } from "./engine/Reading.ts"
@@ -24,8 +24,8 @@ interface Abortable {
   readonly signal?: AbortSignal | undefined
 }
 
-export interface Handle<Entry> extends RunKey {
-  readonly result: Promise<Snapshot<Entry>>
+export interface Handle<Entry, Context = unknown> extends RunKey {
+  readonly result: Promise<Snapshot<Entry, Context>>
   /** Aborting the signal ends the iteration, and leaves the run alone. */
   readonly events: (options?: EventOptions & Abortable) => AsyncIterable<RunEvent>
   readonly cancel: () => Promise<void>
@@ -38,13 +38,15 @@ type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ?
 
 /** The Effect API's calls, as promises that reject with its tagged errors. A `signal` on `run` or `resume` cancels the run. */
 export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
-  readonly [Name in Plain]: Promised<Types.Runs<Entry>[Name]>
+  readonly [Name in Plain]: Promised<Types.Runs<Entry, Context>[Name]>
 } & {
-  readonly run: (options: Types.RunOptions<Types.Task<A, R>, Context> & Abortable) => Promise<Handle<Entry>>
-  readonly enqueue: (options: Types.RunOptions<Types.Task<A, R>, Context> & Types.EnqueueTime) => Promise<Handle<Entry>>
-  readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry>>
-  readonly attach: (key: RunKey) => Promise<Handle<Entry>>
-  readonly recover: (options?: { readonly limit?: number | undefined }) => Promise<Array<Handle<Entry>>>
+  readonly run: (options: Types.RunOptions<Types.Task<A, R>, Context> & Abortable) => Promise<Handle<Entry, Context>>
+  readonly enqueue: (
+    options: Types.RunOptions<Types.Task<A, R>, Context> & Types.EnqueueTime
+  ) => Promise<Handle<Entry, Context>>
+  readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
+  readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
+  readonly recover: (options?: { readonly limit?: number | undefined }) => Promise<Array<Handle<Entry, Context>>>
   readonly events: (key: RunKey, options?: EventOptions & Abortable) => AsyncIterable<RunEvent>
   readonly export: (key: RunKey) => AsyncIterable<string>
   readonly import: (lines: AsyncIterable<string> | Iterable<string>) => Promise<RunKey>
@@ -78,7 +80,7 @@ type Given = Options & {
   readonly model?: Layer.Layer<Model, unknown> | undefined
 }
 
-const open = ({ model, store, ...options }: Given): Swarm<any, any, unknown, any> => {
+const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> => {
   if (!store) throw new InvalidInput({ message: "createSwarm needs a `store` layer, such as MemoryStore.layer." })
   const definition = define<string, {}, {}, any>(options)
   const runtime = ManagedRuntime.make(Layer.provide(definition.layer, model ? Layer.merge(store, model) : store))
@@ -135,9 +137,16 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, unknown, any
   ) =>
     run(
       Effect.zipWith(started, host, (handle, { scheduler }) => {
-        const ended = Effect.as(Effect.exit(handle.result), Effect.void)
+        // A suspended run may be resumed, so the signal still counts then.
+        const finished = Effect.flatMap(Effect.exit(handle.result), (exit) =>
+          Exit.isSuccess(exit) && isFinished(exit.value.run.status)
+            ? Effect.succeed(Effect.void)
+            : Effect.async<never>(() => {})
+        )
         if (signal)
-          scheduler.background(Effect.flatten(Effect.raceFirst(Effect.as(whenAborted(signal), handle.cancel()), ended)))
+          scheduler.background(
+            Effect.flatten(Effect.raceFirst(Effect.as(whenAborted(signal), handle.cancel()), finished))
+          )
         return wrap(handle)
       })
     )

@@ -65,6 +65,15 @@ it.live("traces a run, its attempts, model calls and tool calls, without content
   })
 )
 
+it.live("warns of a policy that gates a tool that no agent has", () =>
+  Effect.gen(function* () {
+    const { logs } = yield* observe({ agents, policy: { needsApproval: ["Look"] } }, scripted("m"))
+    expect(logs.filter(({ logLevel }) => logLevel === LogLevel.Warning)).toMatchObject([
+      { message: [expect.stringContaining('names "Look"')] }
+    ])
+  })
+)
+
 it.live("puts content on spans when asked", () =>
   Effect.gen(function* () {
     const { spans } = yield* observe({ agents, traceContent: true }, scripted("m"))

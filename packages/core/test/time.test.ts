@@ -120,7 +120,7 @@ test("the next resume applies an approval's timeout, and refuses a verdict that 
   expect(expiresAt).toBe(86_400_000)
   yield* TestClock.adjust("2 days")
   const late = yield* Effect.flip(swarm.resume({ ...key, approvals: { t: [{ approvalId, approved: true }] } }))
-  expect(late.message).toContain("already denied")
+  expect(late.message).toContain("passed its approvalTimeout")
   expect(statuses(yield* (yield* swarm.resume(key)).result)).toEqual({ t: "completed" })
 })
 

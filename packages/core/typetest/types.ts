@@ -105,6 +105,10 @@ Swarm.define({ name: "context", agents: withUser })
 // @ts-expect-error the run needs its context
 export const withoutContext = Effect.flatMap(WithContext, (swarm) => swarm.run({ scope: "", tasks: [] }))
 
+export const user = Effect.flatMap(WithContext, (swarm) =>
+  Effect.map(swarm.get({ scope: "", runId: "" }), ({ run }) => expectType<string | undefined>()(run.context?.user))
+)
+
 export const promised = async () => {
   // @ts-expect-error agents need a model
   createSwarm({ name: "p", agents: { a: { instructions: "" } }, store: MemoryStore.layer })

@@ -220,3 +220,12 @@ describe("the retry schedule", () => {
     })
   )
 })
+
+it.scopedLive("usage that leaves out the output of a reply with text is unknown, not zero", () =>
+  Effect.gen(function* () {
+    const choices = [{ index: 0, message: { role: "assistant", content: "Hello" }, finish_reason: "stop" }]
+    const server = yield* serve(json({ choices, usage: { prompt_tokens: 9 } }))
+    const reply = yield* modelAt("openai-compatible", server.url).generate(ask())
+    expect([reply.content.length, reply.usage]).toEqual([1, undefined])
+  })
+)

@@ -5,15 +5,16 @@ import * as Schema from "effect/Schema"
 import { faultOf, Groups as GroupsSchema } from "./decisions.ts"
 import {
   check,
+  commonFields,
   Count,
   Handler,
   lift,
-  passedOn,
   type Placement,
   spawnRound,
   stepId,
   type Tasks,
-  tasksOf
+  tasksOf,
+  withoutStack
 } from "./shared.ts"
 
 /** Copies of one agent with one prompt. They share the channel that has the group's name. */
@@ -60,32 +61,37 @@ export interface Result {
 
 export interface Rounds<Id extends string, R> {
   readonly tasks: Tasks<Id>
+  /** The tasks for a run that starts with other groups, of the allowed agents. */
+  readonly tasksFor: (run: { readonly initial: Groups }) => Tasks<Id>
   readonly reducers: Record<Id, Reducer.Reducer<unknown, Result>> &
     Record<`${Id}/step`, Reducer.Reducer<typeof StepInput.Type, Step, R>>
 }
 
 const OptionsSchema = Schema.Struct({
-  id: Schema.NonEmptyString,
+  ...commonFields,
   maxRounds: Count,
   initial: GroupsSchema,
   consolidate: Handler,
   agents: Schema.optional(Schema.Array(Schema.String)),
-  replay: passedOn,
-  timeout: passedOn,
-  dependsOn: passedOn,
-  after: passedOn
+  replay: Schema.optional(Schema.Literal("safe", "manual"))
 })
 
 /** Each group's name and size. */
 const Sizes = Schema.Array(Schema.Tuple(Schema.String, Schema.Number))
 
-const StepInput = Schema.Struct({ round: Schema.Number, sizes: Schema.optional(Sizes) })
+const StepInput = Schema.Struct({
+  round: Schema.Number,
+  sizes: Schema.optional(Sizes),
+  initial: Schema.optional(Schema.declare((groups): groups is Groups => Schema.is(GroupsSchema)(groups)))
+})
 
 const Step = Schema.Struct({
   next: Schema.Union(Sizes, Schema.Literal("stop", "noGroups", "maxRounds")),
   summary: Schema.optional(Schema.Unknown)
 })
 type Step = typeof Step.Type
+
+const agentsOf = (groups: Groups) => [...new Set(Object.values(groups).map(({ agent }) => agent))]
 
 const taskIdsOf = (id: string, round: number, [group, count]: readonly [string, number]) =>
   Array.from({ length: count }, (_, index) => `${id}/${round}/${group}-${index + 1}`)
@@ -109,7 +115,7 @@ const roundOf = (
   failures: sizes.flatMap((size) =>
     taskIdsOf(id, round, size).flatMap((taskId) => {
       const error = settled[taskId]?.error
-      return error ? [{ group: size[0], taskId, error }] : []
+      return error ? [{ group: size[0], taskId, error: withoutStack(error) }] : []
     })
   )
 })
@@ -118,9 +124,16 @@ const roundOf = (
 export const make = <const Id extends string, R = never>(options: Options<Id, R>): Rounds<Id, R> => {
   check(OptionsSchema, options, "Rounds.make")
   const { consolidate, id, initial, maxRounds, replay = "safe", timeout } = options
-  const allowed = options.agents ?? [...new Set(Object.values(initial).map(({ agent }) => agent))]
-  const fault = faultOf({ groups: initial }, [...allowed, ...Object.values(initial).map(({ agent }) => agent)])
-  if (fault) throw new InvalidInput({ message: `Rounds.make: initial: ${fault.message}` })
+  const allowed = options.agents ?? agentsOf(initial)
+  const checkInitial = (groups: Groups, agents: ReadonlyArray<string>) => {
+    const fault = faultOf({ groups }, agents)
+    if (fault)
+      throw new InvalidInput({
+        message: `The initial groups of ${JSON.stringify(id)} cannot be used. ${fault.message}`
+      })
+    return { initial: groups }
+  }
+  checkInitial(initial, agentsOf(initial))
 
   const follow = (decision: Decision, round: number, context: Reducer.Context): Step["next"] => {
     if (decision.stop) return "stop"
@@ -141,7 +154,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
     execute: (results, context) =>
       Effect.gen(function* () {
         const { round, sizes } = context.input
-        if (!sizes) return { next: follow({ groups: initial }, 1, context) }
+        if (!sizes) return { next: follow({ groups: context.input.initial ?? initial }, 1, context) }
         const ended = roundOf(id, round, sizes, context, (taskId) => results[taskId]?.output)
         const decision = yield* lift(() => consolidate({ ...ended, context }))
         const refusal = faultOf(decision, allowed)
@@ -158,9 +171,10 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
       while (true) {
         const last = stepId(id, rounds.length)
         const { next, summary: latest } = steps.get(last) ?? {}
-        summary = latest ?? summary
+        if (latest !== undefined) summary = latest
         const error = context.settled[last]?.error
-        if (typeof next !== "object") return { rounds, stoppedBy: next ?? "error", summary, ...(error && { error }) }
+        if (typeof next !== "object")
+          return { rounds, stoppedBy: next ?? "error", summary, ...(error && { error: withoutStack(error) }) }
         rounds.push(roundOf(id, rounds.length + 1, next, context, context.storedOutputOf))
       }
     }
@@ -168,6 +182,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
 
   return {
     tasks: tasksOf(id, options),
+    tasksFor: (run) => tasksOf(id, options, checkInitial(run.initial, [...allowed, ...agentsOf(initial)])),
     reducers: { ...Record.singleton(id, result), ...Record.singleton(`${id}/step` as const, step) }
   }
 }

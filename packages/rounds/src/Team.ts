@@ -1,10 +1,31 @@
-import { type Claims, type Note, Reducer, type RunKey, type Runs, type Swarm } from "@effect-swarm/core"
+import {
+  type Claims,
+  type Note,
+  Reducer,
+  type RunKey,
+  type Runs,
+  type Swarm,
+  type TaskNotFound
+} from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { type LookUp, type Member, type Outcome, review, rosterOf, type StoppedBy, turnId } from "./roster.ts"
-import { check, Count, Handler, lift, passedOn, type Placement, spawnRound, type Tasks, tasksOf } from "./shared.ts"
+import {
+  check,
+  commonFields,
+  Count,
+  Handler,
+  lift,
+  type Placement,
+  spawnRound,
+  Tally,
+  type Tasks,
+  tasksOf,
+  teamChannels,
+  withoutStack
+} from "./shared.ts"
 import {
   allNotes,
   fromEffects,
@@ -34,7 +55,7 @@ export interface Options<Id extends string, R> extends Placement {
   /** Turns at once. Defaults to 4. */
   readonly concurrency?: number | undefined
   readonly board?:
-    | false
+    | boolean
     | {
         /** Notes that are there from the start. */
         readonly seed?: ReadonlyArray<string | Omit<Swarm.NoteInput, "channel" | "refs">> | undefined
@@ -57,6 +78,8 @@ export interface Options<Id extends string, R> extends Placement {
 
 export interface Team<Id extends string, R> {
   readonly tasks: Tasks<Id>
+  /** The tasks for a run with a goal of its own. */
+  readonly tasksFor: (run: { readonly goal: string }) => Tasks<Id>
   readonly reducers: Record<Id, Reducer.Reducer<unknown, Outcome>> &
     Record<`${Id}/step`, Reducer.Reducer<Standing, Step, R>>
   /** The team's own channel on the run's board. */
@@ -64,39 +87,45 @@ export interface Team<Id extends string, R> {
   /** Reads what the team did from the journal, so a cancelled or unfinished one has a result too. */
   readonly result: {
     (swarm: PromiseReader, key: RunKey): Promise<Result>
-    (swarm: Reader, key: RunKey): Effect.Effect<Result, Runs.LookupError | Runs.WaitError>
+    (swarm: Reader, key: RunKey): Effect.Effect<Result, Runs.LookupError | Runs.WaitError | TaskNotFound>
   }
 }
 
 const { optional } = Schema
 
+const Seed = Schema.Struct({
+  text: Schema.NonEmptyString,
+  data: optional(Schema.Unknown),
+  kind: optional(Schema.String),
+  tags: optional(Schema.Array(Schema.String))
+})
+
+const BoardSchema = Schema.Struct({
+  seed: optional(Schema.Array(Schema.Union(Schema.NonEmptyString, Seed))),
+  limits: optional(Schema.Struct({ notes: Tally, notesPerAuthor: Tally, noteLength: Tally }))
+})
+
 const OptionsSchema = Schema.Struct({
-  id: Schema.NonEmptyString,
+  ...commonFields,
   members: Schema.NonEmptyArray(
     Schema.Struct({ agent: Schema.String, count: Count.pipe(Schema.lessThanOrEqualTo(10_000)) })
   ),
   goal: Schema.String,
   rounds: optional(Count),
   concurrency: optional(Count),
-  board: optional(
-    Schema.Union(
-      Schema.Literal(false),
-      Schema.Struct({ seed: optional(Schema.Array(Schema.Unknown)), limits: passedOn })
-    )
-  ),
+  board: optional(Schema.Union(BoardSchema, Schema.Boolean)),
   claims: optional(Schema.Array(Schema.String)),
   until: optional(Handler),
   resultsPerTurn: optional(Schema.NonNegativeInt),
   remember: optional(Schema.Boolean),
-  timeout: passedOn,
-  budget: passedOn,
-  dependsOn: passedOn,
-  after: passedOn
+  budget: optional(Schema.Struct({ usd: optional(Schema.NonNegative), tokens: Tally, modelCalls: Tally }))
 })
 
 /** Who takes part in a round: all but those who are `out`. The `warned` failed their turn in the round before. */
 const Standing = Schema.Struct({
   round: Schema.Number,
+  /** The run's own, if it has one. */
+  goal: optional(Schema.String),
   warned: optional(Schema.Array(Schema.String)),
   out: optional(Schema.Array(Schema.String))
 })
@@ -128,13 +157,14 @@ const promptOf = (options: Options<string, unknown>, member: Member, round: numb
 /** Tasks and reducers for members who divide a goal among themselves, for a definition with `dynamic`. */
 export const make = <const Id extends string, R = never>(options: Options<Id, R>): Team<Id, R> => {
   check(OptionsSchema, options, "Team.make")
-  const { board = {}, budget, claims = [], concurrency = 4, id, remember = true, rounds = 3, timeout, until } = options
+  const board = options.board === true ? {} : (options.board ?? {})
+  const { budget, claims = [], concurrency = 4, id, remember = true, rounds = 3, timeout, until } = options
   const roster = rosterOf(options.members)
-  const channel = `team/${id}`
+  const channel = teamChannels + id
   const blackboard: Swarm.Blackboard = {
     post: board !== false,
     claims: claims.length > 0 && { join: false },
-    catchUp: true,
+    catchUp: remember || "latest",
     limits: { ...(board && board.limits), resultsPerTask: options.resultsPerTurn }
   }
   const activeIn = ({ out = [] }: Standing) => roster.filter((member) => !out.includes(member.id))
@@ -144,7 +174,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
     const turns = activeIn(standing).map((member) => ({
       id: turnId(id, round, member.id),
       agent: member.agent,
-      prompt: promptOf(options, member, round, roster.length),
+      prompt: promptOf({ ...options, goal: standing.goal ?? options.goal }, member, round, roster.length),
       continues: remember && round > 1 ? { taskId: turnId(id, round - 1, member.id) } : undefined,
       group: channel,
       member: member.id,
@@ -158,11 +188,11 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
     return {}
   }
 
-  const open = (context: Reducer.Context) => {
+  const open = (context: Reducer.Context<Standing>) => {
     for (const note of (board && board.seed) || [])
       context.post({ ...(typeof note === "string" ? { text: note } : note), channel })
     if (claims.length > 0) context.offerClaims(channel, claims)
-    return begin({ round: 1 }, context)
+    return begin({ ...context.input, round: 1 }, context)
   }
 
   const isReached = (context: Reducer.Context) =>
@@ -170,7 +200,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
       if (!until) return false
       const posts = yield* allNotes((...page) => context.readChannel(channel, ...page))
       const state = { posts, claims: yield* context.readClaims(channel) }
-      return yield* lift(() => until(state))
+      return (yield* lift(() => until(state))) === true
     })
 
   const step = Reducer.make({
@@ -183,6 +213,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
         const failed = activeIn(context.input).filter(errorOf)
         const names = failed.map((member) => member.id)
         const next = {
+          ...context.input,
           round: round + 1,
           warned: names,
           out: [...out, ...names.filter((name) => warned.includes(name))]
@@ -203,14 +234,16 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
       context.freeClaims(channel)
       const lookUp: LookUp = (taskId) => {
         const { error, status } = context.settled[taskId] ?? {}
-        return status && { status, output: context.storedOutputOf(taskId), ...(error && { error }) }
+        return (
+          status && { status, output: context.storedOutputOf(taskId), ...(error && { error: withoutStack(error) }) }
+        )
       }
       return review(id, roster, lookUp, false).outcome
     }
   })
 
   function result(swarm: PromiseReader, key: RunKey): Promise<Result>
-  function result(swarm: Reader, key: RunKey): Effect.Effect<Result, Runs.LookupError | Runs.WaitError>
+  function result(swarm: Reader, key: RunKey): Effect.Effect<Result, Runs.LookupError | Runs.WaitError | TaskNotFound>
   function result(swarm: Reader | PromiseReader, key: RunKey) {
     if (!("close" in swarm)) return readResult(id, channel, roster, fromEffects(swarm, key, channel))
     const reading = Effect.either(readResult(id, channel, roster, fromPromises(swarm, key, channel)))
@@ -219,6 +252,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
 
   return {
     tasks: tasksOf(id, options),
+    tasksFor: ({ goal }) => tasksOf(id, options, { goal }),
     reducers: { ...Record.singleton(id, outcome), ...Record.singleton(`${id}/step` as const, step) },
     channel,
     result

@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { explain } from "./shared.ts"
+import { explain, teamChannels } from "./shared.ts"
 
 /** `consolidate` gave something that is not a decision, or one that is not allowed. */
 export class InvalidDecision extends Schema.TaggedError<InvalidDecision>()("InvalidDecision", {
@@ -17,29 +17,33 @@ const Group = Schema.Struct({
 
 export const Groups = Schema.Record({ key: Schema.String, value: Group })
 
-const decode = Schema.decodeUnknownEither(
+const decodeDecision = Schema.decodeUnknownEither(
   Schema.Struct({
-    groups: Schema.optional(Groups),
-    stop: Schema.optional(Schema.Boolean),
-    summary: Schema.optional(Schema.Unknown)
-  }),
-  { errors: "all" }
+    groups: Schema.optional(Schema.NullOr(Schema.Object)),
+    stop: Schema.optional(Schema.NullOr(Schema.Boolean))
+  })
 )
+
+// As entries, because a record's Schema drops the key "__proto__", which would then escape these checks.
+const decodeEntries = Schema.decodeUnknownEither(Schema.Array(Schema.Tuple(Schema.String, Group)), { errors: "all" })
 
 /** A decision may be a model's, so nothing in it is taken on trust. */
 export const faultOf = (decision: unknown, allowed: ReadonlyArray<string>): InvalidDecision | undefined => {
   const refuse = (why: string) => new InvalidDecision({ message: `The decision was not followed. ${why}` })
-  const decoded = decode(decision)
-  if (Either.isLeft(decoded))
-    return refuse(`It must be { groups } or { stop: true, summary }: ${explain(decoded.left)}`)
+  const shape = "It must be { groups }, each with an agent, a count and a prompt, or { stop: true, summary }"
+  const decoded = decodeDecision(decision)
+  if (Either.isLeft(decoded)) return refuse(`${shape}: ${explain(decoded.left)}`)
   const { groups, stop } = decoded.right
   if (stop) return undefined
-  if (!groups) return refuse("It must be { groups } or { stop: true, summary }.")
-  const stranger = Object.values(groups).find(({ agent }) => !allowed.includes(agent))
-  if (stranger)
-    return refuse(
-      `The agent ${JSON.stringify(stranger.agent.slice(0, 100))} is not among \`agents\`: ${allowed.join(", ")}.`
-    )
-  const count = Object.values(groups).reduce((sum, group) => sum + group.count, 0)
+  if (!groups) return refuse(`${shape}.`)
+  const entries = decodeEntries(Object.entries(groups))
+  if (Either.isLeft(entries)) return refuse(`${shape}: ${explain(entries.left)}`)
+  for (const [name, { agent }] of entries.right) {
+    if (name.startsWith(teamChannels))
+      return refuse(`A group's name is its channel, and "${teamChannels}" begins only a team's.`)
+    if (!allowed.includes(agent))
+      return refuse(`The agent ${JSON.stringify(agent.slice(0, 100))} is not among \`agents\`: ${allowed.join(", ")}.`)
+  }
+  const count = entries.right.reduce((sum, [, group]) => sum + group.count, 0)
   return count > mostTasks ? refuse(`It asks for ${count} tasks, and a run may have ${mostTasks}.`) : undefined
 }

@@ -89,13 +89,24 @@ export const review = (team: string, roster: ReadonlyArray<Member>, lookUp: Look
   return { turns, outcome }
 }
 
+const textOf = (output: unknown) =>
+  typeof output === "string"
+    ? output
+    : JSON.stringify(output, (_, value) => (typeof value === "bigint" ? String(value) : value))
+
+/** As a quotation without control characters, so that nobody's words can pass for another's heading. */
+const quoted = (text: string) =>
+  text
+    .split(/\r\n|[\n\r\u2028\u2029]/)
+    .map((line) => `\n> ${line.replace(/[^\P{Cc}\t]/gu, "\ufffd")}`)
+    .join("")
+
 /** Each member's last words under its id, in roster order, marking those who failed or never spoke. */
 export const lastWords = ({ members }: Pick<Outcome, "members">): string =>
   members
     .map(({ id, last }) => {
       if (!last) return `## ${id} (had no turn)`
-      if (last.status !== "completed") return `## ${id} (${last.status})${last.error ? `\n${last.error.message}` : ""}`
-      const { output } = last
-      return `## ${id}\n${typeof output === "string" ? output : JSON.stringify(output, (_, value) => (typeof value === "bigint" ? String(value) : value))}`
+      if (last.status === "completed") return `## ${id}${quoted(textOf(last.output ?? null))}`
+      return `## ${id} (${last.status})${last.error ? quoted(last.error.message) : ""}`
     })
     .join("\n\n")

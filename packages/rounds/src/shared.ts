@@ -1,13 +1,32 @@
-import { InvalidInput, type Reducer, type Swarm } from "@effect-swarm/core"
+import { InvalidInput, type Reducer, type Swarm, type TaskError } from "@effect-swarm/core"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 
 export const Count = Schema.Int.pipe(Schema.positive())
 
-/** What the engine checks by itself, when it gets the tasks. */
-export const passedOn = Schema.optional(Schema.Unknown)
+const { optional } = Schema
+
+export const Tally = optional(Schema.NonNegativeInt)
+
+/** The options that both patterns pass on to their tasks, checked here so that a slip shows at once. */
+export const commonFields = {
+  id: Schema.NonEmptyString,
+  timeout: optional(
+    Schema.declare((value): value is unknown => Option.isSome(Duration.decodeUnknown(value)), {
+      description: 'a duration, such as "5 seconds"'
+    })
+  ),
+  dependsOn: optional(Schema.Array(Schema.String)),
+  after: optional(Schema.Array(Schema.String))
+}
+
+/** A result may be given to a model, which has no use for this machine's paths. */
+export const withoutStack = ({ cause, stack: _stack, ...error }: TaskError): TaskError =>
+  cause ? { ...error, cause: withoutStack(cause) } : error
 
 export const Handler = Schema.declare((value): value is unknown => typeof value === "function", {
   description: "a function"
@@ -15,6 +34,7 @@ export const Handler = Schema.declare((value): value is unknown => typeof value 
 
 export const explain = (error: ParseResult.ParseError): string =>
   ParseResult.ArrayFormatter.formatErrorSync(error)
+    .filter(({ message }) => !message.startsWith("Expected undefined"))
     .slice(0, 5)
     .map(({ message, path }) => `${path.join(".")}${path.length > 0 ? ": " : ""}${message.slice(0, 200)}`)
     .join("; ")
@@ -52,17 +72,17 @@ export type Tasks<Id extends string> = readonly [
 /** The id of the step that follows a round. Step 0 starts the first. */
 export const stepId = (id: string, round: number): string => `${id}/step-${round}`
 
-export const tasksOf = <Id extends string>(id: Id, { after, dependsOn }: Placement): Tasks<Id> => [
+export const tasksOf = <Id extends string>(id: Id, { after, dependsOn }: Placement, given: object = {}): Tasks<Id> => [
   {
     id: stepId(id, 0),
     reducer: `${id}/step`,
-    input: { round: 0 },
+    input: { ...given, round: 0 },
     member: id,
     replay: "safe",
     ...(dependsOn && { dependsOn }),
     ...(after && { after })
   },
-  { id, reducer: id, dependsOn: [stepId(id, 0)], afterTree: [stepId(id, 0)], replay: "safe" }
+  { id, reducer: id, dependsOn: [stepId(id, 0)], afterTree: [stepId(id, 0)], replay: "safe", pastDeadline: true }
 ]
 
 /** A round's tasks and the step that follows them. As continuations they use up no spawn depth. */
@@ -81,3 +101,5 @@ export const spawnRound = (
     continuation: true
   }
 ]
+
+export const teamChannels = "team/"

@@ -1,4 +1,13 @@
-import type { Note, RunEvent, RunKey, Runs, Snapshot, Spend, TaskEntry } from "@effect-swarm/core"
+import {
+  type Note,
+  type RunEvent,
+  type RunKey,
+  type Runs,
+  type Snapshot,
+  type Spend,
+  type TaskEntry,
+  TaskNotFound
+} from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { type LookUp, type Member, type Outcome, review, type Turn } from "./roster.ts"
@@ -97,9 +106,11 @@ export const readResult = <E>(
   channel: string,
   roster: ReadonlyArray<Member>,
   source: Source<E>
-): Effect.Effect<Result, E> =>
+): Effect.Effect<Result, E | TaskNotFound> =>
   Effect.gen(function* () {
     const { run, tasks } = yield* source.snapshot
+    if (!tasks.some(({ task }) => task.id === team))
+      return yield* new TaskNotFound({ scope: run.scope, runId: run.runId, taskId: team })
     const started = new Map(tasks.filter(({ attempt }) => attempt > 0).map((entry) => [entry.task.id, entry]))
     const lookUp: LookUp = (taskId) => {
       const { error, result, status } = started.get(taskId) ?? {}

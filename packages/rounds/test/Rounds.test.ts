@@ -65,6 +65,12 @@ it("plays 200 rounds with no spawn depth", async () => {
 it.each([
   ["an agent that is not allowed", () => ({ groups: { g: group("x", 1, "admin") } }), '"admin" is not among'],
   ["more tasks than the run may have", () => ({ groups: { g: group("x", 50) } }), "maxTasks is 20"],
+  [
+    "such an agent under the name __proto__",
+    () => JSON.parse('{"groups":{"__proto__":{"agent":"admin","count":1,"prompt":""}}}'),
+    '"admin" is not among'
+  ],
+  ["a team's channel as a group", () => ({ groups: { "team/x": group("x") } }), "only a team's"],
   ["an absurd count", () => ({ groups: { g: group("x", 1e12) } }), "a run may have 200000"],
   ["something else", () => ({ groups: [{ count: "2" }] }), "must be { groups }"],
   ["a throw", () => Effect.fail(new Error("broke")), "broke"]
@@ -145,4 +151,33 @@ it("ends the same, with each note once, whichever commit it crashes after", asyn
 
 it("refuses options that cannot work", () => {
   expect(() => Rounds.make({ id: "r", maxRounds: 0, initial: {}, consolidate: () => {} })).toThrow("maxRounds")
+})
+
+it("keeps the earlier rounds when the policy's deadline passes", async () => {
+  const consolidate = () => ({ groups: { g: group("slow") } })
+  const script = (request) => (echo(request) === "did slow" ? new Promise(() => {}) : echo(request))
+  const { result } = await play({ consolidate }, { policy: { deadline: 1500 }, script })
+  expect(result).toMatchObject({
+    stoppedBy: "error",
+    rounds: [{ groups: { first: [{}] } }, { failures: [{}] }],
+    error: { _tag: "PolicyViolation" }
+  })
+  expect(JSON.stringify(result)).not.toContain("stack")
+})
+
+it("starts from a run's own groups, and takes a decision with nulls, as a strict model writes it", async () => {
+  const rounds = Rounds.make({
+    id: "r",
+    maxRounds: 1,
+    initial: { g: group("x") },
+    consolidate: () => ({ stop: true, groups: null, summary: null })
+  })
+  const swarm = (await open()).swarm({ dynamic: {}, agents: { a: {} }, reducers: rounds.reducers, script: echo })
+  const snapshot = await swarm.finish(rounds.tasksFor({ initial: { own: group("y") } }))
+  expect(outputOf(snapshot, "r")).toMatchObject({
+    stoppedBy: "stop",
+    summary: null,
+    rounds: [{ groups: { own: [{ output: "did y" }] } }]
+  })
+  expect(() => rounds.tasksFor({ initial: { g: group("y", 1, "admin") } })).toThrow("not among")
 })

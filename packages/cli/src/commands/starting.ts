@@ -64,7 +64,7 @@ export const carryOn = (
       Effect.gen(function* () {
         const key = given ?? (yield* onlyUnfinished(swarm, input.scope))
         const start = swarm.resume({ ...key, ...answers, by: input.by, ifHeld: "standBy" })
-        yield* drive<unknown, Error>({ ...input, ...key, start, report: Modules.reportOf(module) })
+        yield* drive<unknown, Error, unknown>({ ...input, ...key, start, report: Modules.reportOf(module) })
       })
     )
   )

@@ -23,26 +23,25 @@ export const lookUp = ({ scheduler }: Engine, given: RunKey) =>
   Effect.flatMap(Arguments.key(given), (key) => persist(scheduler.timing, scheduler.store.head(key)))
 
 /** Cancelling starts nothing, so it needs no bindings. */
-export const cancel = (
+export const cancel = Effect.fnUntraced(function* (
   { scheduler }: Engine,
   head: RunHead,
   sender: RequestOptions,
   sending: Omit<Sending, "program">
-) =>
-  Effect.gen(function* () {
-    const [took, { status }] = yield* Effect.timed(
-      send(scheduler, head, { _tag: "Cancel", ...Arguments.senderOf(sender) }, { ...sending, program: undefined })
-    )
-    if (status === "queued") return { status }
-    const isOver = (latest: RunHead) => isFinished(latest.status)
-    // If the run's driver dies before its attempts have stopped, this process finishes the cancellation.
-    const finished = Effect.flatMap(
-      standBy(scheduler, head, undefined, isOver),
-      (driver) => driver?.done ?? Effect.succeed(undefined)
-    )
-    yield* Effect.timeoutOption(finished, Duration.subtract(sending.wait, took))
-    return { status }
-  })
+) {
+  const [took, { status }] = yield* Effect.timed(
+    send(scheduler, head, { _tag: "Cancel", ...Arguments.senderOf(sender) }, { ...sending, program: undefined })
+  )
+  if (status === "queued") return { status }
+  const isOver = (latest: RunHead) => isFinished(latest.status)
+  // If the run's driver dies before its attempts have stopped, this process finishes the cancellation.
+  const finished = Effect.flatMap(
+    standBy(scheduler, head, undefined, isOver),
+    (driver) => driver?.done ?? Effect.succeed(undefined)
+  )
+  yield* Effect.timeoutOption(finished, Duration.subtract(sending.wait, took))
+  return { status }
+})
 
 /**
  * `own` gives the driver that was started for this handle, if one is, and its failure is then the handle's. The

@@ -6,6 +6,7 @@ import * as Tracer from "effect/Tracer"
 import * as Scheduler from "../engine/Scheduler.ts"
 import { timingOf } from "../engine/Timing.ts"
 import type { SwarmStore } from "../ports/SwarmStore.ts"
+import { warnOfStrangers } from "../work/Checks.ts"
 import { type Options, rulesOf, workbenchOf } from "../work/Definition.ts"
 import { validated } from "../work/Settings.ts"
 import { runsOf } from "./Requests.ts"
@@ -20,15 +21,17 @@ export const hostOf = (swarm: object): Effect.Effect<Host> => {
   return host ? Effect.succeed(host) : Effect.dieMessage("This service was not made by this copy of Swarm.define.")
 }
 
-export const makeSwarm = (options: Options): Effect.Effect<Swarm, never, SwarmStore | Scope.Scope> =>
-  Effect.gen(function* () {
-    const isTraced = (yield* Effect.tracer) !== Context.get(DefaultServices.liveServices, Tracer.Tracer)
-    const program = {
-      bench: workbenchOf(options, isTraced),
-      rulesFor: (scope: string) => validated(() => rulesOf(options, scope))
-    }
-    const host: Host = { scheduler: yield* Scheduler.make(timingOf(options)), program, options }
-    const swarm = { ...runsOf(host), ...startersOf(host) }
-    hosts.set(swarm, host)
-    return swarm
-  })
+export const makeSwarm = Effect.fnUntraced(function* (
+  options: Options
+): Effect.fn.Return<Swarm, never, SwarmStore | Scope.Scope> {
+  yield* warnOfStrangers(options, options.policy, ...Object.values(options.agents ?? {}).map(({ policy }) => policy))
+  const isTraced = (yield* Effect.tracer) !== Context.get(DefaultServices.liveServices, Tracer.Tracer)
+  const program = {
+    bench: workbenchOf(options, isTraced),
+    rulesFor: (scope: string) => validated(() => rulesOf(options, scope))
+  }
+  const host: Host = { scheduler: yield* Scheduler.make(timingOf(options)), program, options }
+  const swarm = { ...runsOf(host), ...startersOf(host) }
+  hosts.set(swarm, host)
+  return swarm
+})

@@ -28,19 +28,22 @@ const positionOf = (cursor: string | undefined) => {
   return uid === undefined ? badCursor(cursor) : Effect.succeed({ createdAt: Number(createdAt), uid })
 }
 
-const pageOfHeads = ({ program, scheduler }: Engine, given: ListOptions | undefined, attention?: true) =>
-  Effect.gen(function* () {
-    const { cursor, definition = program?.bench.name, limit = 100, ...filter } = yield* Arguments.list(given)
-    const found = yield* scheduler.store.list({
-      ...filter,
-      definition,
-      attention,
-      after: yield* positionOf(cursor),
-      limit: limit + 1
-    })
-    const last = found.length > limit ? found[limit - 1] : undefined
-    return { heads: found.slice(0, limit), next: last ? { cursor: `${last.createdAt}-${last.uid}` } : {} }
+const pageOfHeads = Effect.fnUntraced(function* (
+  { program, scheduler }: Engine,
+  given: ListOptions | undefined,
+  attention?: true
+) {
+  const { cursor, definition = program?.bench.name, limit = 100, ...filter } = yield* Arguments.list(given)
+  const found = yield* scheduler.store.list({
+    ...filter,
+    definition,
+    attention,
+    after: yield* positionOf(cursor),
+    limit: limit + 1
   })
+  const last = found.length > limit ? found[limit - 1] : undefined
+  return { heads: found.slice(0, limit), next: last ? { cursor: `${last.createdAt}-${last.uid}` } : {} }
+})
 
 const approvalsOf = ({ scheduler }: Engine, head: RunHead) =>
   Effect.gen(function* () {

@@ -21,25 +21,29 @@ import type { RequestOptions, Runs } from "./Types.ts"
 const programFor = ({ program }: Engine, head: RunHead) =>
   canDrive(program, head, head.signature) ? program : undefined
 
-export const sendAnswers = (engine: Engine, head: RunHead, given: Answers, sender: RequestOptions, wait: number) =>
-  Effect.gen(function* () {
-    const { program, scheduler } = engine
-    const view = yield* persist(scheduler.timing, viewAt(scheduler, program?.bench, head))
-    const request: Request = { _tag: "Answers", ...Arguments.senderOf(sender), answers: yield* answersOf(view, given) }
-    return yield* send(scheduler, head, request, { program: programFor(engine, head), state: view.state, wait })
-  })
+export const sendAnswers = Effect.fnUntraced(function* (
+  engine: Engine,
+  head: RunHead,
+  given: Answers,
+  sender: RequestOptions,
+  wait: number
+) {
+  const { program, scheduler } = engine
+  const view = yield* persist(scheduler.timing, viewAt(scheduler, program?.bench, head))
+  const request: Request = { _tag: "Answers", ...Arguments.senderOf(sender), answers: yield* answersOf(view, given) }
+  return yield* send(scheduler, head, request, { program: programFor(engine, head), state: view.state, wait })
+})
 
-const prepare = (engine: Engine, key: RunKey, options: RequestOptions | undefined) =>
-  Effect.gen(function* () {
-    const { wait = 30_000, ...sender } = yield* Arguments.request(options)
-    const head = yield* lookUp(engine, key)
-    // Only an id that the caller chose can have been answered before, anywhere in the journal.
-    const earlier =
-      sender.requestId === undefined
-        ? Effect.succeed(undefined)
-        : Effect.map(viewAt(engine.scheduler, undefined, head), ({ state }) => state)
-    return { head, sender, wait: Time.millis(wait), earlier }
-  })
+const prepare = Effect.fnUntraced(function* (engine: Engine, key: RunKey, options: RequestOptions | undefined) {
+  const { wait = 30_000, ...sender } = yield* Arguments.request(options)
+  const head = yield* lookUp(engine, key)
+  // Only an id that the caller chose can have been answered before, anywhere in the journal.
+  const earlier =
+    sender.requestId === undefined
+      ? Effect.succeed(undefined)
+      : Effect.map(viewAt(engine.scheduler, undefined, head), ({ state }) => state)
+  return { head, sender, wait: Time.millis(wait), earlier }
+})
 
 export const runsOf = (engine: Engine): Runs<any> => {
   const { scheduler } = engine

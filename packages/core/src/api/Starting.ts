@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Command } from "../domain/Command.ts"
 import { quote } from "../domain/Limits.ts"
+import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, newUid, type RunKey, type RunRef } from "../domain/Run.ts"
 import { InvalidGraph, LeaseHeld } from "../domain/RunErrors.ts"
 import { continuesOf, type NewTask } from "../domain/Task.ts"
@@ -10,16 +11,19 @@ import { isAtRest } from "../engine/Heads.ts"
 import { inherit, peeker } from "../engine/Inheritance.ts"
 import { signatureOf } from "../engine/Journal.ts"
 import { Lease } from "../engine/Lease.ts"
+import { viewAt } from "../engine/Reading.ts"
 import type { Scheduler } from "../engine/Scheduler.ts"
+import { send } from "../engine/Sending.ts"
 import { claim, type Program, standBy, takeOver } from "../engine/Takeover.ts"
 import { mismatchOf } from "../engine/Versions.ts"
 import * as Graph from "../machine/Graph.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import * as Tasks from "../machine/Tasks.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
+import { warnOfStrangers } from "../work/Checks.ts"
 import * as Codec from "../work/Codec.ts"
 import { type Options, rulesOf } from "../work/Definition.ts"
-import * as Planner from "../work/Planner.ts"
+import { Planner } from "../work/Planner.ts"
 import { validated } from "../work/Settings.ts"
 import * as Arguments from "./Arguments.ts"
 import { handleOf, lookUp } from "./Handles.ts"
@@ -33,44 +37,48 @@ export interface Host {
 }
 
 /** The conversations that tasks continue from other runs, copied now if they have ended, so no prune can take them. */
-const inheritances = (scheduler: Scheduler, key: RunKey, tasks: ReadonlyArray<NewTask>) =>
-  Effect.gen(function* () {
-    const commands: Array<Command> = []
-    const faults: Array<string> = []
-    const heirs = tasks.filter(({ plan }) => (continuesOf(plan)?.runId ?? key.runId) !== key.runId)
-    const peek = heirs.length > 0 ? yield* peeker(scheduler, key.scope) : undefined
-    for (const { id, plan } of heirs) {
-      const from = continuesOf(plan)
-      const messages = from && peek && (yield* peek(from))
-      if (typeof messages === "string") commands.push({ _tag: "Inherit", taskId: id, messages })
-      else if (messages) faults.push(`Task ${quote(id)}: ${messages.message}`)
-    }
-    return { commands, faults }
-  })
+const inheritances = Effect.fnUntraced(function* (scheduler: Scheduler, key: RunKey, tasks: ReadonlyArray<NewTask>) {
+  const commands: Array<Command> = []
+  const faults: Array<string> = []
+  const heirs = tasks.filter(({ plan }) => (continuesOf(plan)?.runId ?? key.runId) !== key.runId)
+  const peek = heirs.length > 0 ? yield* peeker(scheduler, key.scope) : undefined
+  for (const { id, plan } of heirs) {
+    const from = continuesOf(plan)
+    const messages = from && peek && (yield* peek(from))
+    if (typeof messages === "string") commands.push({ _tag: "Inherit", taskId: id, messages })
+    else if (messages) faults.push(`Task ${quote(id)}: ${messages.message}`)
+  }
+  return { commands, faults }
+})
 
 type Given = RunOptions<unknown, unknown>
 
-const firstCommands = ({ options, program: { bench }, scheduler }: Host, run: RunRef, given: Given, startAt?: number) =>
-  Effect.gen(function* () {
-    const { context, rules } = yield* validated(() => ({
-      rules: Narrow.rules(rulesOf(options, run.scope, given), rulesOf(options, run.scope)),
-      context:
-        given.context === undefined && !bench.context
-          ? undefined
-          : Codec.encode(bench.context, given.context, "context").text
-    }))
-    const planned = Planner.planAll(bench, given.tasks)
-    const inherited = yield* inheritances(scheduler, run, planned.tasks)
-    const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...inherited.faults]
-    if (faults.length > 0) return yield* new InvalidGraph({ faults })
-    const start: Command = {
-      _tag: "Start",
-      run: { definition: bench.name, version: bench.version, rules, startAt },
-      context,
-      tasks: planned.tasks
-    }
-    return [start, ...inherited.commands]
-  })
+const firstCommands = Effect.fnUntraced(function* (
+  { options, program: { bench }, scheduler }: Host,
+  run: RunRef,
+  given: Given,
+  startAt?: number
+) {
+  const { context, rules } = yield* validated(() => ({
+    rules: Narrow.rules(rulesOf(options, run.scope, given), rulesOf(options, run.scope)),
+    context:
+      given.context === undefined && !bench.context
+        ? undefined
+        : Codec.encode(bench.context, given.context, "context").text
+  }))
+  yield* warnOfStrangers(options, given.policy)
+  const planned = new Planner(bench).add(given.tasks)
+  const inherited = yield* inheritances(scheduler, run, planned.tasks)
+  const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...inherited.faults]
+  if (faults.length > 0) return yield* new InvalidGraph({ faults })
+  const start: Command = {
+    _tag: "Start",
+    run: { definition: bench.name, version: bench.version, rules, startAt },
+    context,
+    tasks: planned.tasks
+  }
+  return [start, ...inherited.commands]
+})
 
 export interface Start {
   readonly drive: boolean
@@ -102,40 +110,59 @@ export const start = (host: Host, given: Given, { cancelled, drive, startAt }: S
   }).pipe(
     Effect.catchTag("RunExists", (exists): Effect.Effect<Handle<any>, StartError> => {
       if (given.ifExists !== "resume") return Effect.fail(exists)
-      if (!drive) return Effect.map(lookUp(host, exists), (head) => handleOf(host, head))
-      return Effect.catchTag(carryOn(host, exists, "standBy"), "LeaseHeld", Effect.die)
+      const handle = drive
+        ? Effect.catchTag(carryOn(host, exists, "standBy"), "LeaseHeld", Effect.die)
+        : Effect.map(lookUp(host, exists), (head) => handleOf(host, head))
+      return Effect.zipRight(impose(host, exists, given), handle)
     })
   )
+
+/** Holds a run that exists to the limits that were given for starting it, before anything of it goes on. */
+const impose = Effect.fnUntraced(function* (host: Host, key: RunKey, given: Given) {
+  const { scheduler } = host
+  if (!(given.policy ?? given.budget ?? given.admission ?? given.concurrency)) return
+  const head = yield* compatibleHead(host, key)
+  if (isFinished(head.status)) return
+  const { state } = yield* viewAt(scheduler, undefined, head)
+  const { admission, budget, concurrency, policy } = yield* validated(() => rulesOf(host.options, key.scope, given))
+  const limits = { admission, budget, concurrency, policy }
+  const { rules } = state.control
+  if (Narrow.same(rules, Narrow.rules(rules, { ...rules, ...limits }))) return
+  const request: Request = { _tag: "Answers", id: crypto.randomUUID(), answers: [{ _tag: "Tighten", ...limits }] }
+  // Only a run that is ending refuses this, and then nothing more starts.
+  yield* Effect.catchTags(send(scheduler, head, request, { program: undefined, state, wait: Infinity }), {
+    RunFinished: () => Effect.void,
+    RequestRefused: () => Effect.void
+  })
+})
 
 /** A handle on a run that someone else drives, which this process takes over if they leave it unfinished. */
 const standingBy = (host: Host, head: RunHead) =>
   handleOf(host, head, host.scheduler.background(standBy(host.scheduler, head, host.program)))
 
-const compatibleHead = (host: Host, key: RunKey) =>
-  Effect.gen(function* () {
-    const head = yield* lookUp(host, key)
-    const mismatch = mismatchOf(host.program.bench, head, yield* signatureOf(head))
-    return mismatch ? yield* mismatch : head
-  })
+const compatibleHead = Effect.fnUntraced(function* (host: Host, key: RunKey) {
+  const head = yield* lookUp(host, key)
+  const mismatch = mismatchOf(host.program.bench, head, yield* signatureOf(head))
+  return mismatch ? yield* mismatch : head
+})
 
 /** A bare resume. It writes nothing to a run that has finished, or that is suspended with nothing due. */
-const carryOn = (host: Host, key: RunKey, ifHeld: "fail" | "standBy") =>
-  Effect.gen(function* () {
-    const { program, scheduler } = host
-    const head = yield* compatibleHead(host, key)
-    const isDue = (head.wakeAt ?? Infinity) <= (yield* Clock.currentTimeMillis)
-    if (isFinished(head.status) || (isAtRest(head) && !isDue)) return handleOf(host, head)
-    const driving = Effect.gen(function* () {
-      if (head.lease) return yield* new LeaseHeld({ ...keyOf(head), expiresIn: head.lease.expiresIn })
-      const driver = yield* takeOver(scheduler, head, { program })
-      yield* Effect.catchTags(driver.opened, { RunExists: Effect.die, RequestRefused: Effect.die })
-      return handleOf(host, head, Effect.succeed(driver))
-    })
-    return yield* Effect.catchTags(driving, {
-      RunFinished: () => Effect.succeed(handleOf(host, head)),
-      LeaseHeld: (held) => (ifHeld === "fail" ? Effect.fail(held) : Effect.sync(() => standingBy(host, head)))
-    })
+const carryOn = Effect.fnUntraced(function* (host: Host, key: RunKey, ifHeld: "fail" | "standBy") {
+  const { program, scheduler } = host
+  const head = yield* compatibleHead(host, key)
+  const isDue = (head.wakeAt ?? Infinity) <= (yield* Clock.currentTimeMillis)
+  if (isFinished(head.status) || (isAtRest(head) && !isDue)) return handleOf(host, head)
+  const driving = Effect.gen(function* () {
+    if (head.lease) return yield* new LeaseHeld({ ...keyOf(head), expiresIn: head.lease.expiresIn })
+    const driver = yield* takeOver(scheduler, head, { program })
+    yield* Effect.catchTags(driver.opened, { RunExists: Effect.die, RequestRefused: Effect.die })
+    return handleOf(host, head, Effect.succeed(driver))
   })
+  return yield* Effect.catchTags(driving, {
+    RunFinished: () => Effect.succeed(handleOf(host, head)),
+    LeaseHeld: (held) => (ifHeld === "fail" ? Effect.fail(held) : Effect.sync(() => standingBy(host, head)))
+  })
+})
 
 export const startersOf = (host: Host): Pick<Swarm, "run" | "enqueue" | "resume" | "recover"> => ({
   run: (given) => Effect.zipRight(Arguments.run(given), start(host, given, { drive: true })),
@@ -146,6 +173,7 @@ export const startersOf = (host: Host): Pick<Swarm, "run" | "enqueue" | "resume"
   resume: (given) =>
     Effect.gen(function* () {
       const { ifHeld = "fail" } = yield* Arguments.resume(given)
+      yield* warnOfStrangers(host.options, given.policy)
       if (!hasAnswers(given)) return yield* carryOn(host, given, ifHeld)
       const head = yield* compatibleHead(host, given)
       const { driver } = yield* sendAnswers(host, head, given, given, Infinity)

@@ -84,9 +84,9 @@ export interface InboxItem extends RunKey, PendingApproval {
 /** What a call that names a run may fail with. */
 export type LookupError = ReadError | Errors.InvalidInput
 
-export interface Handle<E = TaskEntry> extends RunKey {
+export interface Handle<E = TaskEntry, Context = unknown> extends RunKey {
   /** The snapshot once the run has finished or is suspended. Interrupting it only ends the wait. */
-  readonly result: Effect<Snapshot<E>, WaitError | Errors.InvalidInput | Errors.AwaitsOwnRun>
+  readonly result: Effect<Snapshot<E, Context>, WaitError | Errors.InvalidInput | Errors.AwaitsOwnRun>
   readonly events: (options?: EventOptions) => Stream<RunEvent, WaitError | Errors.InvalidInput>
   /** Cancels the run for good, and waits until its attempts have stopped. */
   readonly cancel: () => Effect<void, SendError>
@@ -95,13 +95,13 @@ export interface Handle<E = TaskEntry> extends RunKey {
 }
 
 /** What can be done with stored runs, from any process, with or without their definition. */
-export interface Runs<E = TaskEntry> {
-  readonly get: (key: RunKey) => Effect<Snapshot<E>, LookupError>
+export interface Runs<E = TaskEntry, Context = unknown> {
+  readonly get: (key: RunKey) => Effect<Snapshot<E, Context>, LookupError>
   /** A snapshot that holds one page of the tasks. */
   readonly getPage: (
     key: RunKey,
     options?: PageOptions
-  ) => Effect<Snapshot<E> & { readonly cursor?: string }, LookupError>
+  ) => Effect<Snapshot<E, Context> & { readonly cursor?: string }, LookupError>
   readonly getTask: (key: RunKey, taskId: string) => Effect<E, LookupError | Errors.TaskNotFound>
   /** All that an agent and its model said, with the conversations that the task continues. */
   readonly conversation: (
@@ -117,7 +117,7 @@ export interface Runs<E = TaskEntry> {
     options?: Pick<ListOptions, "scope" | "cursor" | "limit">
   ) => Effect<Page<InboxItem>, LookupError>
   /** A handle on a run, which it does not drive. */
-  readonly attach: (key: RunKey) => Effect<Handle<E>, LookupError>
+  readonly attach: (key: RunKey) => Effect<Handle<E, Context>, LookupError>
   /** Cancels a run for good. Within `wait`, it also waits until the run's attempts have stopped. */
   readonly cancel: (key: RunKey, options?: RequestOptions) => Effect<Outcome, SendError>
   /** Reaches an agent before its next step. */
@@ -185,15 +185,17 @@ export type StartError =
   | Errors.VersionMismatch
 
 /** A definition's service. */
-export interface Swarm<A = any, R = any, Context = unknown> extends Runs<Entry<A, R>> {
+export interface Swarm<A = any, R = any, Context = unknown> extends Runs<Entry<A, R>, Context> {
   /** Stores a run and drives it in this process. It returns once the run is durable. */
-  readonly run: (options: RunOptions<Task<A, R>, Context>) => Effect<Handle<Entry<A, R>>, StartError>
+  readonly run: (options: RunOptions<Task<A, R>, Context>) => Effect<Handle<Entry<A, R>, Context>, StartError>
   /** Stores a run for a worker to drive. */
-  readonly enqueue: (options: RunOptions<Task<A, R>, Context> & EnqueueTime) => Effect<Handle<Entry<A, R>>, StartError>
+  readonly enqueue: (
+    options: RunOptions<Task<A, R>, Context> & EnqueueTime
+  ) => Effect<Handle<Entry<A, R>, Context>, StartError>
   /** Drives a stored run on. With answers, it sends them to whoever drives the run, if someone does. */
-  readonly resume: (options: ResumeOptions) => Effect<Handle<Entry<A, R>>, ResumeError>
+  readonly resume: (options: ResumeOptions) => Effect<Handle<Entry<A, R>, Context>, ResumeError>
   /** Claims this definition's due runs, up to `limit`, and drives them. */
   readonly recover: (options?: {
     readonly limit?: number | undefined
-  }) => Effect<ReadonlyArray<Handle<Entry<A, R>>>, WaitError | Errors.InvalidInput>
+  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Context>>, WaitError | Errors.InvalidInput>
 }

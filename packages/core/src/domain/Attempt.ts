@@ -62,4 +62,6 @@ export interface Attempt {
   readonly entries: ReadonlyArray<Entry>
   readonly countFrom: number
   readonly receipts: ReadonlyArray<Receipt>
+  /** The calls that ran before a fresh start, which still count toward `maxCalls`. */
+  readonly forgottenCalls: ReadonlyArray<Receipt>
 }

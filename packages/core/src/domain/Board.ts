@@ -22,7 +22,7 @@ export const grantOf = <I>(duration: Schema.Schema<Time.Stored, I>) =>
     read: optional(Schema.Union(Schema.Literal("group"), Schema.Array(Text))),
     post: optional(Flag),
     claims: optional(Schema.Union(Flag, Schema.Struct({ join: optional(Flag), ttl: optional(duration) }))),
-    catchUp: optional(Flag),
+    catchUp: optional(Schema.Union(Flag, Schema.Literal("latest"))),
     limits: optional(NoteLimits)
   })
 

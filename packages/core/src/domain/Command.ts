@@ -29,7 +29,13 @@ export type Move =
       readonly call: Pick<EventOf<"tool.finished">, "thread" | "toolCallId" | "tool">
       readonly verb: Verb
     }
-  | { readonly _tag: "ReadNotes"; readonly channel: string; readonly afterSequence: number; readonly limit: number }
+  | {
+      readonly _tag: "ReadNotes"
+      readonly channel: string
+      readonly afterSequence: number
+      readonly limit: number
+      readonly latest?: boolean
+    }
   | { readonly _tag: "ReadClaims"; readonly channel: string }
   | {
       readonly _tag: "Complete"
@@ -41,7 +47,7 @@ export type Move =
   | { readonly _tag: "Retry"; readonly error: TaskError; readonly delay: number; readonly fresh: boolean }
   /** Nothing more can be done until someone answers, or, with `error`, raises a budget. */
   | { readonly _tag: "Suspend"; readonly error?: TaskError | undefined }
-  /** Stopped at a step boundary, because the driver drains. */
+  /** Stopped at a step boundary, as it was told to. */
   | { readonly _tag: "Yield" }
   /** Ended without saying how it went. */
   | { readonly _tag: "Vanish" }
@@ -77,7 +83,9 @@ export type Reply =
   | { readonly _tag: "Refused"; readonly reason: string }
   /** The attempt is not the live one, or its run is being cancelled. */
   | { readonly _tag: "Stale" }
-  | { readonly _tag: "Draining" }
+  /** The agent must stop at this step boundary, because the driver drains or the policy has changed. */
+  | { readonly _tag: "Pause" }
+  | { readonly _tag: "Forbidden"; readonly message: string }
   /** The agent must read these messages first. */
   | { readonly _tag: "Messages"; readonly sequences: ReadonlyArray<number> }
   | { readonly _tag: "Performed"; readonly isError: boolean; readonly content: ReadonlyArray<ContentPart> }

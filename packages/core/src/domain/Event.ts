@@ -53,8 +53,11 @@ const taskEvents = [
   event("task.completed", task),
   event("task.failed", { ...task, error: TaskError }),
   event("task.retrying", { ...task, error: TaskError, at: Num }),
-  /** `answered` and `drained` carry the same attempt on, and the other reasons lead to a new one. */
-  event("task.requeued", { ...task, reason: Literal("retry", "replay", "reconciled", "answered", "drained") }),
+  /** `answered`, `drained` and `tightened` carry the same attempt on, and the other reasons lead to a new one. */
+  event("task.requeued", {
+    ...task,
+    reason: Literal("retry", "replay", "reconciled", "answered", "drained", "tightened")
+  }),
   /** `error` says which budget ran out. Without it, the task waits for approvals or a client's results. */
   event("task.suspended", { ...task, error: optional(TaskError) }),
   /** The task now needs reconciliation. */
@@ -92,6 +95,7 @@ const agentEvents = [
     approved: Flag,
     reason: optional(Text),
     corrected: optional(Text),
+    expired: optional(Flag),
     by
   })
 ] as const

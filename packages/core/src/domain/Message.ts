@@ -79,6 +79,7 @@ export const text = (value: string): TextPart => ({ type: "text", text: value })
 export const partsOf = (prompt: Prompt): ReadonlyArray<ContentPart> =>
   typeof prompt === "string" ? [text(prompt)] : prompt
 
+/** The text in a message's parts, joined. */
 export const textOf = (parts: ReadonlyArray<AssistantPart>): string =>
   parts.map((part) => (part.type === "text" ? part.text : "")).join("")
 

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { NewNote } from "./Board.ts"
-import { Policy, Window } from "./Policy.ts"
+import { Admission, Policy, Window } from "./Policy.ts"
 import { TaskError } from "./TaskErrors.ts"
 import { Limit } from "./Usage.ts"
 
@@ -24,7 +24,12 @@ export const Answer = Schema.Union(
     arguments: optional(Text)
   }),
   TaggedStruct("RaiseBudget", { taskId: optional(Text), key: optional(Text), window: optional(Window), limit: Limit }),
-  TaggedStruct("Tighten", { policy: Policy, budget: Limit })
+  TaggedStruct("Tighten", {
+    policy: Policy,
+    budget: Limit,
+    admission: optional(Schema.Array(Admission)),
+    concurrency: optional(Num)
+  })
 )
 export type Answer = typeof Answer.Type
 

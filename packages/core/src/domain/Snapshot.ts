@@ -77,9 +77,9 @@ export interface RunSummary extends RunInfo {
   readonly driven: boolean
 }
 
-export interface Snapshot<Entry = TaskEntry> {
+export interface Snapshot<Entry = TaskEntry, Context = unknown> {
   readonly run: RunInfo & {
-    readonly context?: unknown
+    readonly context?: Context
     readonly usage: Usage
     readonly usageByModel: Readonly<Record<string, Usage>>
   }

@@ -52,6 +52,7 @@ export const optionFields = <I>(duration: Schema.Schema<Time.Stored, I>) => ({
   timeout: Schema.optional(duration),
   retry: Schema.optional(Schema.Struct({ ...retryFields(duration), while: Schema.optional(errorTags) })),
   replay: Schema.optional(Schema.Literal("safe", "manual")),
+  pastDeadline: Schema.optional(Schema.Boolean),
   optional: Schema.optional(Schema.Boolean)
 })
 

@@ -75,7 +75,7 @@ export const describeOverrun = (name: string, limit: Limit, used: Amount, extra:
     showMeasure(measure, n)
   )
   const hint = extra.modelCalls > 0 && measure !== "modelCalls" ? ", or lower the model's maxOutputTokens" : ""
-  return `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}. Raise the budget${hint}.`
+  return `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}. Allow it more${hint}.`
 }
 
 export const Usd = Schema.Number.pipe(Schema.between(0, 9_000_000))

@@ -82,7 +82,9 @@ const toJson = (root: unknown, subject: string, limit: number) => {
       return { [bytesKey]: Encoding.encodeBase64(value) }
     } else if (typeof value === "object" && (Array.isArray(value) || isPlainObject(value))) return visitInside(value)
     else
-      throw fault(`is ${typeOf(value)}, which cannot be stored. Use JSON or a Uint8Array, or declare a Schema for it.`)
+      throw fault(
+        `is ${typeOf(value)}, which cannot be stored. Use JSON or a Uint8Array, or a Schema that encodes it as those.`
+      )
     return value
   }
 

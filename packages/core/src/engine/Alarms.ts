@@ -39,21 +39,20 @@ export const make = ({
         return FiberMap.run(fibers, "timer", Effect.delay(ring, Math.min(longestSleep, Math.max(1, at - now))))
       })
 
-    return (now) =>
-      Effect.gen(function* () {
-        const timer = Machine.nextTimer(state, now) ?? Infinity
-        if (timer < armedFor) yield* arm(timer)
-        if (agenda.draining && !started.has("grace")) {
-          yield* once("grace", Effect.delay(Effect.succeed({ _tag: "GraceOver" }), timing.drainGrace))
-        }
-        for (const { id: taskId, plan } of state.tasks.heirs) {
-          const from = continuesOf(plan)
-          if (!from || started.has(`heir ${taskId}`)) continue
-          const outcome = Effect.match(inherit(from), {
-            onFailure: (error): Signal => ({ _tag: "Failure", error }),
-            onSuccess: (messages): Signal => ({ _tag: "Command", command: { _tag: "Inherit", taskId, messages } })
-          })
-          yield* once(`heir ${taskId}`, outcome)
-        }
-      })
+    return Effect.fnUntraced(function* (now: number) {
+      const timer = Machine.nextTimer(state, now) ?? Infinity
+      if (timer < armedFor) yield* arm(timer)
+      if (agenda.draining && !started.has("grace")) {
+        yield* once("grace", Effect.delay(Effect.succeed({ _tag: "GraceOver" }), timing.drainGrace))
+      }
+      for (const { id: taskId, plan } of state.tasks.heirs) {
+        const from = continuesOf(plan)
+        if (!from || started.has(`heir ${taskId}`)) continue
+        const outcome = Effect.match(inherit(from), {
+          onFailure: (error): Signal => ({ _tag: "Failure", error }),
+          onSuccess: (messages): Signal => ({ _tag: "Command", command: { _tag: "Inherit", taskId, messages } })
+        })
+        yield* once(`heir ${taskId}`, outcome)
+      }
+    })
   })

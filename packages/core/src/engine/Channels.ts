@@ -7,7 +7,7 @@ import { Bodies } from "./Bodies.ts"
 import * as Journal from "./Journal.ts"
 
 /** Reads a page of a channel straight from the journal. It needs no fold, so it costs only the events that it spans. */
-export const readChannel = (
+export const readChannel = Effect.fnUntraced(function* (
   store: SwarmStore,
   head: RunHead,
   {
@@ -15,15 +15,14 @@ export const readChannel = (
     channel,
     limit
   }: { readonly channel: string; readonly afterSequence: number; readonly limit: number }
-): Effect.Effect<Array<Note>, Journal.ReadError> =>
-  Effect.gen(function* () {
-    const found: Array<EventOf<"channel.posted">> = []
-    for (let read = afterSequence; read < head.sequence && found.length < limit;) {
-      const events = yield* Journal.page(store, head, read)
-      for (const event of events) if (event.type === "channel.posted" && event.channel === channel) found.push(event)
-      read += events.length
-    }
-    const notes = found.slice(0, limit)
-    const bodies = yield* new Bodies(store, head).read(notes.map(({ sequence }) => sequence))
-    return notes.map((event, index) => noteOf(event, bodies[index]))
-  })
+): Effect.fn.Return<Array<Note>, Journal.ReadError> {
+  const found: Array<EventOf<"channel.posted">> = []
+  for (let read = afterSequence; read < head.sequence && found.length < limit;) {
+    const events = yield* Journal.page(store, head, read)
+    for (const event of events) if (event.type === "channel.posted" && event.channel === channel) found.push(event)
+    read += events.length
+  }
+  const notes = found.slice(0, limit)
+  const bodies = yield* new Bodies(store, head).read(notes.map(({ sequence }) => sequence))
+  return notes.map((event, index) => noteOf(event, bodies[index]))
+})

@@ -34,59 +34,57 @@ const shouldLeave = ({ agenda, parks, state, timing }: Tenure, caughtUp: boolean
 }
 
 /** Starts the work, and gives the replies, that a durable batch calls for. */
-const act = ({ bodies, onRound, run, state }: Tenure, batch: Batch, attempts: Attempts) =>
-  Effect.gen(function* () {
-    for (const [index, event] of batch.events.entries()) {
-      const body = batch.stored[index]?.body
-      if (body !== undefined) bodies.keep(event.sequence, body)
-      if (event.type === "run.cancelling") attempts.cancel(new Error("The run was cancelled."))
-      const task = event.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
-      if (task) yield* attempts.start(attemptOf(state, run, task, event.sequence))
-    }
-    for (const [send, reply] of batch.replies) send(reply)
-    onRound()
-  })
+const act = Effect.fnUntraced(function* ({ bodies, onRound, run, state }: Tenure, batch: Batch, attempts: Attempts) {
+  for (const [index, event] of batch.events.entries()) {
+    const body = batch.stored[index]?.body
+    if (body !== undefined) bodies.keep(event.sequence, body)
+    if (event.type === "run.cancelling") attempts.cancel(new Error("The run was cancelled."))
+    const task = event.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
+    if (task) yield* attempts.start(attemptOf(state, run, task, event.sequence))
+  }
+  for (const [send, reply] of batch.replies) send(reply)
+  onRound()
+})
 
 /** Drives a run until it settles, suspends or is left to another driver. If it fails, only the journal says what happened. */
-export const drive = (tenure: Tenure): Effect.Effect<void, OpeningError, Scope.Scope> =>
-  Effect.gen(function* () {
-    const { agenda, head, run, state, store, timing } = tenure
-    const [writer, attempts, inbox] = [new Writer(tenure), new Attempts(tenure), new Inbox(store, run)]
-    yield* Effect.addFinalizer(() =>
-      Effect.zipRight(
-        attempts.abandon(),
-        Effect.suspend(() => writer.close())
-      )
+export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Return<void, OpeningError, Scope.Scope> {
+  const { agenda, head, run, state, store, timing } = tenure
+  const [writer, attempts, inbox] = [new Writer(tenure), new Attempts(tenure), new Inbox(store, run)]
+  yield* Effect.addFinalizer(() =>
+    Effect.zipRight(
+      attempts.abandon(),
+      Effect.suspend(() => writer.close())
     )
-    const setAlarms = yield* Alarms.make(tenure)
+  )
+  const setAlarms = yield* Alarms.make(tenure)
 
-    if (head) {
-      yield* keepInTouch(tenure, inbox, attempts)
-      yield* persist(timing, Journal.fold(store, head, state))
+  if (head) {
+    yield* keepInTouch(tenure, inbox, attempts)
+    yield* persist(timing, Journal.fold(store, head, state))
+  }
+  agenda.begin(tenure.opening(head?.hasRequests ? yield* persist(timing, inbox.fresh) : []))
+
+  let breathedAt = yield* Clock.currentTimeMillis
+  for (let caughtUp = false, first = true; ; first = false) {
+    yield* agenda.collect(caughtUp)
+    const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
+    caughtUp = yield* agenda.decideInto(batch)
+    const lack = first && lackOf(tenure)
+    if (lack) return yield* lack
+    if (agenda.graceOver && attempts.isBusy) {
+      yield* attempts.abandon()
+      // What they reported as they stopped goes in one more round.
+      caughtUp = false
     }
-    agenda.begin(tenure.opening(head?.hasRequests ? yield* persist(timing, inbox.fresh) : []))
 
-    let breathedAt = yield* Clock.currentTimeMillis
-    for (let caughtUp = false, first = true; ; first = false) {
-      yield* agenda.collect(caughtUp)
-      const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
-      caughtUp = yield* agenda.decideInto(batch)
-      const lack = first && lackOf(tenure)
-      if (lack) return yield* lack
-      if (agenda.graceOver && attempts.isBusy) {
-        yield* attempts.abandon()
-        // What they reported as they stopped goes in one more round.
-        caughtUp = false
-      }
+    const leaving = shouldLeave(tenure, caughtUp, batch.now)
+    yield* writer.commit(batch, leaving)
+    yield* act(tenure, batch, attempts)
+    // The yield lets attempts that have just had their last reply end by themselves.
+    if (leaving) return yield* Effect.yieldNow()
 
-      const leaving = shouldLeave(tenure, caughtUp, batch.now)
-      yield* writer.commit(batch, leaving)
-      yield* act(tenure, batch, attempts)
-      // The yield lets attempts that have just had their last reply end by themselves.
-      if (leaving) return yield* Effect.yieldNow()
-
-      if (batch.after === 0) yield* keepInTouch(tenure, inbox, attempts)
-      yield* setAlarms(batch.now)
-      if (batch.now - breathedAt >= breathEvery) breathedAt = yield* Effect.as(breathe, batch.now)
-    }
-  })
+    if (batch.after === 0) yield* keepInTouch(tenure, inbox, attempts)
+    yield* setAlarms(batch.now)
+    if (batch.now - breathedAt >= breathEvery) breathedAt = yield* Effect.as(breathe, batch.now)
+  }
+})

@@ -49,41 +49,39 @@ export const headOf = (store: SwarmStore, run: RunRef): Effect.Effect<RunHead, R
   )
 
 /** The next events after `after`, at least one and none past the head. */
-export const page = (
+export const page = Effect.fnUntraced(function* (
   store: SwarmStore,
   head: RunHead,
   after: number,
   size = pageSize
-): Effect.Effect<Array<Event>, ReadError> =>
-  Effect.gen(function* () {
-    yield* signatureOf(head)
-    const texts = yield* store.events(head, after, Math.min(size, head.sequence - after))
-    const damaged = (detail: string) => new RunDamaged({ ...keyOf(head), detail })
-    if (texts.length === 0) return yield* damaged(`event ${after + 1} of ${head.sequence} is missing`)
-    return yield* Either.all(
-      texts.map((text, index) =>
-        Either.mapLeft(parseEvent(text, after + index + 1), (fault) =>
-          damaged(`event ${after + index + 1} cannot be read: ${fault}`)
-        )
+): Effect.fn.Return<Array<Event>, ReadError> {
+  yield* signatureOf(head)
+  const texts = yield* store.events(head, after, Math.min(size, head.sequence - after))
+  const damaged = (detail: string) => new RunDamaged({ ...keyOf(head), detail })
+  if (texts.length === 0) return yield* damaged(`event ${after + 1} of ${head.sequence} is missing`)
+  return yield* Either.all(
+    texts.map((text, index) =>
+      Either.mapLeft(parseEvent(text, after + index + 1), (fault) =>
+        damaged(`event ${after + index + 1} cannot be read: ${fault}`)
       )
     )
-  })
+  )
+})
 
 /** Visits each event from `after + 1` up to the head, which is always the end of a commit. */
-export const scan = (
+export const scan = Effect.fnUntraced(function* (
   store: SwarmStore,
   head: RunHead,
   after: number,
   visit: (event: Event) => void
-): Effect.Effect<void, ReadError> =>
-  Effect.gen(function* () {
-    for (let read = after; read < head.sequence;) {
-      const events = yield* page(store, head, read, 5 * pageSize)
-      events.forEach(visit)
-      read += events.length
-      if (read < head.sequence) yield* breathe
-    }
-  })
+): Effect.fn.Return<void, ReadError> {
+  for (let read = after; read < head.sequence;) {
+    const events = yield* page(store, head, read, 5 * pageSize)
+    events.forEach(visit)
+    read += events.length
+    if (read < head.sequence) yield* breathe
+  }
+})
 
 /** The state at the head. Given an earlier state of the run, it brings that one up to date. */
 export const fold = (
@@ -97,20 +95,19 @@ export const fold = (
   )
 
 /** The bodies of these events, by sequence. An event without one is left out. */
-export const bodies = (
+export const bodies = Effect.fnUntraced(function* (
   store: SwarmStore,
   run: RunRef,
   sequences: ReadonlyArray<number>
-): Effect.Effect<Map<number, string>, ReadError> =>
-  Effect.gen(function* () {
-    const found = new Map<number, string>()
-    for (let from = 0; from < sequences.length; from += pageSize) {
-      const chunk = sequences.slice(from, from + pageSize)
-      const texts = yield* store.bodies(run, chunk)
-      for (const [index, sequence] of chunk.entries()) {
-        const text = texts[index]
-        if (text !== undefined) found.set(sequence, text)
-      }
+): Effect.fn.Return<Map<number, string>, ReadError> {
+  const found = new Map<number, string>()
+  for (let from = 0; from < sequences.length; from += pageSize) {
+    const chunk = sequences.slice(from, from + pageSize)
+    const texts = yield* store.bodies(run, chunk)
+    for (const [index, sequence] of chunk.entries()) {
+      const text = texts[index]
+      if (text !== undefined) found.set(sequence, text)
     }
-    return found
-  })
+  }
+  return found
+})

@@ -72,31 +72,30 @@ export const until = <A, E>(
   )
 
 /** The run once it has finished or is suspended. `own` is the driver that the caller started, whose failure is the caller's. */
-export const atRest = (
+export const atRest = Effect.fnUntraced(function* (
   scheduler: Scheduler,
   bench: Workbench | undefined,
   run: RunRef,
   own: OwnDriver
-): Effect.Effect<View, WaitError | InvalidInput | AwaitsOwnRun> =>
-  Effect.gen(function* () {
-    if ((yield* FiberRef.get(currentRun)) === run.uid) return yield* new AwaitsOwnRun(keyOf(run))
-    const fromDriver = (driver: Driver | undefined) =>
-      Effect.map(driver?.done ?? Effect.succeed(undefined), (state): View | undefined =>
-        driver && state && state.control.status !== "running"
-          ? { key: run, state, read: driver.bodies.read, bench }
-          : undefined
-      )
-    const view = yield* Effect.flatMap(own, fromDriver)
-    // A suspension is not final: the run may have been resumed since.
-    const isCurrent = (found: View) =>
-      isFinished(found.state.control.status) || scheduler.isClosed()
-        ? Effect.succeed(true)
-        : Effect.map(currentHead(scheduler, run), (head) => head.sequence === found.state.sequence)
-    if (view && (yield* isCurrent(view))) return view
-    return yield* until(scheduler, run, (head) =>
-      isAtRest(head) ? persist(scheduler.timing, viewAt(scheduler, bench, head)) : fromDriver(scheduler.driverOf(run))
+): Effect.fn.Return<View, WaitError | InvalidInput | AwaitsOwnRun> {
+  if ((yield* FiberRef.get(currentRun)) === run.uid) return yield* new AwaitsOwnRun(keyOf(run))
+  const fromDriver = (driver: Driver | undefined) =>
+    Effect.map(driver?.done ?? Effect.succeed(undefined), (state): View | undefined =>
+      driver && state && state.control.status !== "running"
+        ? { key: run, state, read: driver.bodies.read, bench }
+        : undefined
     )
-  })
+  const view = yield* Effect.flatMap(own, fromDriver)
+  // A suspension is not final: the run may have been resumed since.
+  const isCurrent = (found: View) =>
+    isFinished(found.state.control.status) || scheduler.isClosed()
+      ? Effect.succeed(true)
+      : Effect.map(currentHead(scheduler, run), (head) => head.sequence === found.state.sequence)
+  if (view && (yield* isCurrent(view))) return view
+  return yield* until(scheduler, run, (head) =>
+    isAtRest(head) ? persist(scheduler.timing, viewAt(scheduler, bench, head)) : fromDriver(scheduler.driverOf(run))
+  )
+})
 
 const bodiesPerPage = 64
 

@@ -74,130 +74,130 @@ const maxFailures = 1000
 const isDriverError = (error: OpeningError): error is DriverError =>
   !["RunExists", "RequestRefused", "InvalidInput", "VersionMismatch"].includes(error._tag)
 
-export const make = (timing: Timing): Effect.Effect<Scheduler, never, SwarmStore | Scope.Scope> =>
-  Effect.gen(function* () {
-    const store = yield* SwarmStore
-    const budgetStore = Option.getOrUndefined(yield* Effect.serviceOption(BudgetStore))
-    const fork = yield* FiberSet.makeRuntime<never>()
-    const all = new Set<Driver>()
-    const latest = new Map<string, Driver>()
-    const failures = new Map<string, Failure>()
-    const watchers = Watchers.make()
-    let closed = false
+export const make = Effect.fnUntraced(function* (
+  timing: Timing
+): Effect.fn.Return<Scheduler, never, SwarmStore | Scope.Scope> {
+  const store = yield* SwarmStore
+  const budgetStore = Option.getOrUndefined(yield* Effect.serviceOption(BudgetStore))
+  const fork = yield* FiberSet.makeRuntime<never>()
+  const all = new Set<Driver>()
+  const latest = new Map<string, Driver>()
+  const failures = new Map<string, Failure>()
+  const watchers = Watchers.make()
+  let closed = false
 
-    const retire = (driver: Driver, failure: DriverError | undefined) => {
-      const { uid } = driver.run
-      all.delete(driver)
-      if (latest.get(uid) !== driver) return
-      latest.delete(uid)
-      if (failure) failures.set(uid, { token: driver.token, error: failure })
-      if (failures.size > maxFailures) failures.delete(failures.keys().next().value ?? uid)
-      watchers.notify(uid, "commit")
-    }
+  const retire = (driver: Driver, failure: DriverError | undefined) => {
+    const { uid } = driver.run
+    all.delete(driver)
+    if (latest.get(uid) !== driver) return
+    latest.delete(uid)
+    if (failure) failures.set(uid, { token: driver.token, error: failure })
+    if (failures.size > maxFailures) failures.delete(failures.keys().next().value ?? uid)
+    watchers.notify(uid, "commit")
+  }
 
-    const launch: Scheduler["launch"] = ({ sentAt, terms, ...given }) =>
-      Effect.gen(function* () {
-        const run = refOf(given.run)
-        const lease = new Lease(store, run, terms, sentAt)
-        const agenda = yield* Agenda.make(run, terms.token, given.bench !== undefined)
-        const opened = yield* Deferred.make<void, OpeningError>()
-        const done = yield* Deferred.make<Machine.State | undefined, DriverError>()
-        const caller = Option.getOrUndefined(yield* Effect.option(Effect.currentSpan))
-        if (closed) return yield* Effect.zipRight(lease.release, new SwarmClosed(keyOf(run)))
+  const launch: Scheduler["launch"] = ({ sentAt, terms, ...given }) =>
+    Effect.gen(function* () {
+      const run = refOf(given.run)
+      const lease = new Lease(store, run, terms, sentAt)
+      const agenda = yield* Agenda.make(run, terms.token, given.bench !== undefined)
+      const opened = yield* Deferred.make<void, OpeningError>()
+      const done = yield* Deferred.make<Machine.State | undefined, DriverError>()
+      const caller = Option.getOrUndefined(yield* Effect.option(Effect.currentSpan))
+      if (closed) return yield* Effect.zipRight(lease.release, new SwarmClosed(keyOf(run)))
 
-        const state = given.state ?? Machine.initial(run.runId)
-        const bodies = new Bodies(store, run)
-        const onRound = () => {
-          Deferred.unsafeDone(opened, Effect.void)
-          watchers.notify(run.uid, "commit")
-        }
-        const driver: Driver = {
-          run,
-          token: terms.token,
-          bodies,
-          opened,
+      const state = given.state ?? Machine.initial(run.runId)
+      const bodies = new Bodies(store, run)
+      const onRound = () => {
+        Deferred.unsafeDone(opened, Effect.void)
+        watchers.notify(run.uid, "commit")
+      }
+      const driver: Driver = {
+        run,
+        token: terms.token,
+        bodies,
+        opened,
+        done,
+        drain: () => agenda.signal({ _tag: "Drain" }),
+        submit: (command) =>
+          Effect.raceFirst(
+            Effect.async<Reply>((resume) =>
+              agenda.signal({ _tag: "Command", command, reply: (reply) => resume(Effect.succeed(reply)) })
+            ),
+            Effect.as(Effect.exit(done), undefined)
+          )
+      }
+      all.add(driver)
+      latest.set(run.uid, driver)
+      failures.delete(run.uid)
+
+      const attributes = { "swarm.scope": run.scope, "swarm.run.id": run.runId }
+      const work = Effect.scoped(
+        drive({ ...given, store, budgetStore, timing, run, state, lease, agenda, bodies, onRound })
+      )
+      const inSpan = given.bench
+        ? traced(given.bench, `run ${given.bench.name}`, () => ({ attributes, parent: caller }))(work)
+        : work
+      const conclude = (exit: Exit.Exit<void, OpeningError>) => {
+        const error = Exit.isFailure(exit) ? Option.getOrUndefined(Cause.failureOption(exit.cause)) : undefined
+        const failure = error && isDriverError(error) ? error : undefined
+        retire(driver, failure)
+        Deferred.unsafeDone(opened, exit)
+        Deferred.unsafeDone(
           done,
-          drain: () => agenda.signal({ _tag: "Drain" }),
-          submit: (command) =>
-            Effect.raceFirst(
-              Effect.async<Reply>((resume) =>
-                agenda.signal({ _tag: "Command", command, reply: (reply) => resume(Effect.succeed(reply)) })
-              ),
-              Effect.as(Effect.exit(done), undefined)
-            )
-        }
-        all.add(driver)
-        latest.set(run.uid, driver)
-        failures.delete(run.uid)
-
-        const attributes = { "swarm.scope": run.scope, "swarm.run.id": run.runId }
-        const work = Effect.scoped(
-          drive({ ...given, store, budgetStore, timing, run, state, lease, agenda, bodies, onRound })
+          failure ? Exit.fail(failure) : error ? Exit.succeed(undefined) : Effect.as(Effect.orDie(exit), state)
         )
-        const inSpan = given.bench
-          ? traced(given.bench, `run ${given.bench.name}`, () => ({ attributes, parent: caller }))(work)
-          : work
-        const conclude = (exit: Exit.Exit<void, OpeningError>) => {
-          const error = Exit.isFailure(exit) ? Option.getOrUndefined(Cause.failureOption(exit.cause)) : undefined
-          const failure = error && isDriverError(error) ? error : undefined
-          retire(driver, failure)
-          Deferred.unsafeDone(opened, exit)
-          Deferred.unsafeDone(
-            done,
-            failure ? Exit.fail(failure) : error ? Exit.succeed(undefined) : Effect.as(Effect.orDie(exit), state)
-          )
-        }
-        fork(
-          inSpan.pipe(
-            Effect.locally(currentRun, run.uid),
-            Effect.annotateLogs({ scope: run.scope, runId: run.runId }),
-            Effect.interruptible,
-            Effect.exit,
-            Effect.map(conclude)
-          )
+      }
+      fork(
+        inSpan.pipe(
+          Effect.locally(currentRun, run.uid),
+          Effect.annotateLogs({ scope: run.scope, runId: run.runId }),
+          Effect.interruptible,
+          Effect.exit,
+          Effect.map(conclude)
         )
-        return driver
-      })
-
-    const changes: Scheduler["changes"] = (run) =>
-      Effect.gen(function* () {
-        const changed = Effect.unsafeMakeLatch()
-        const notify = () => changed.unsafeOpen()
-        const scope = yield* Effect.scope
-        yield* watchers.watch(run, "commit", notify)
-        let subscribed = false
-        const wait = Effect.zipRight(Effect.timeoutOption(changed.await, timing.pollInterval), changed.close)
-        return Effect.suspend(() => {
-          if (subscribed || latest.has(run.uid)) return wait
-          // The store's notices cost its writers something, so they are asked for only when the driver is elsewhere.
-          subscribed = true
-          return Scope.extend(store.watch(run, "commit", notify), scope)
-        })
-      })
-
-    const close = Effect.suspend(() => {
-      closed = true
-      watchers.notifyAll()
-      for (const driver of all) driver.drain()
-      return Effect.forEach([...all], (driver) => Effect.exit(driver.done), { discard: true })
+      )
+      return driver
     })
-    yield* Effect.addFinalizer(() => close)
 
-    return {
-      store,
-      budgetStore,
-      timing,
-      launch,
-      changes,
-      close,
-      driverOf: (run) => latest.get(run.uid),
-      failureOf: (run) => failures.get(run.uid),
-      ensureOpen: (run) => Effect.suspend(() => (closed ? new SwarmClosed(keyOf(run)) : Effect.void)),
-      isClosed: () => closed,
-      background: <A, E>(effect: Effect.Effect<A, E>) =>
-        Effect.flatMap(
-          fork(Effect.either(Effect.interruptible(effect))).await,
-          (exit): Effect.Effect<A | undefined, E> => (Exit.isSuccess(exit) ? exit.value : Effect.succeed(undefined))
-        )
-    }
+  const changes: Scheduler["changes"] = (run) =>
+    Effect.gen(function* () {
+      const changed = Effect.unsafeMakeLatch()
+      const notify = () => changed.unsafeOpen()
+      const scope = yield* Effect.scope
+      yield* watchers.watch(run, "commit", notify)
+      let subscribed = false
+      const wait = Effect.zipRight(Effect.timeoutOption(changed.await, timing.pollInterval), changed.close)
+      return Effect.suspend(() => {
+        if (subscribed || latest.has(run.uid)) return wait
+        // The store's notices cost its writers something, so they are asked for only when the driver is elsewhere.
+        subscribed = true
+        return Scope.extend(store.watch(run, "commit", notify), scope)
+      })
+    })
+
+  const close = Effect.suspend(() => {
+    closed = true
+    watchers.notifyAll()
+    for (const driver of all) driver.drain()
+    return Effect.forEach([...all], (driver) => Effect.exit(driver.done), { discard: true })
   })
+  yield* Effect.addFinalizer(() => close)
+
+  return {
+    store,
+    budgetStore,
+    timing,
+    launch,
+    changes,
+    close,
+    driverOf: (run) => latest.get(run.uid),
+    failureOf: (run) => failures.get(run.uid),
+    ensureOpen: (run) => Effect.suspend(() => (closed ? new SwarmClosed(keyOf(run)) : Effect.void)),
+    isClosed: () => closed,
+    background: <A, E>(effect: Effect.Effect<A, E>) =>
+      Effect.flatMap(fork(Effect.either(Effect.interruptible(effect))).await, (exit): Effect.Effect<A | undefined, E> =>
+        Exit.isSuccess(exit) ? exit.value : Effect.succeed(undefined)
+      )
+  }
+})

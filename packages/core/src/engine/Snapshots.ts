@@ -131,33 +131,32 @@ export const entriesOf = (view: View, tasks: ReadonlyArray<Task>): Effect.Effect
   })
 }
 
-export const snapshotOf = (
+export const snapshotOf = Effect.fnUntraced(function* (
   view: View,
   tasks: ReadonlyArray<Task> = [...view.state.tasks.byId.values()]
-): Effect.Effect<Snapshot, ReadError> =>
-  Effect.gen(function* () {
-    const { control, ledger, sequence } = view.state
-    const { createdAt, definition, status, updatedAt, version } = control
-    const [stored] = yield* view.read(control.context === undefined ? [] : [control.context])
-    const context = (body: string) =>
-      Either.getOrElse(
-        Codec.attempt(() => Codec.decode(ownBench(view)?.context, body, "context")),
-        () => Value.decode(body)
-      )
-    return {
-      run: {
-        ...keyOf(view.key),
-        definition,
-        version,
-        status,
-        sequence,
-        createdAt,
-        updatedAt,
-        counts: { ...view.state.tasks.counts },
-        ...(stored !== undefined && { context: context(stored) }),
-        usage: usageOf(ledger.run),
-        usageByModel: Object.fromEntries([...ledger.byModel].map(([model, tally]) => [model, usageOf(tally)]))
-      },
-      tasks: yield* entriesOf(view, tasks)
-    }
-  })
+): Effect.fn.Return<Snapshot, ReadError> {
+  const { control, ledger, sequence } = view.state
+  const { createdAt, definition, status, updatedAt, version } = control
+  const [stored] = yield* view.read(control.context === undefined ? [] : [control.context])
+  const context = (body: string) =>
+    Either.getOrElse(
+      Codec.attempt(() => Codec.decode(ownBench(view)?.context, body, "context")),
+      () => Value.decode(body)
+    )
+  return {
+    run: {
+      ...keyOf(view.key),
+      definition,
+      version,
+      status,
+      sequence,
+      createdAt,
+      updatedAt,
+      counts: { ...view.state.tasks.counts },
+      ...(stored !== undefined && { context: context(stored) }),
+      usage: usageOf(ledger.run),
+      usageByModel: Object.fromEntries([...ledger.byModel].map(([model, tally]) => [model, usageOf(tally)]))
+    },
+    tasks: yield* entriesOf(view, tasks)
+  }
+})

@@ -29,6 +29,8 @@ const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict
   const corrected = answer.arguments === undefined ? undefined : hash(answer.arguments)
   if (earlier) {
     if (earlier.approved === approved && earlier.corrected === corrected) return []
+    if (earlier.expired)
+      return `${toolCallId} has passed its approvalTimeout, and counts as denied. Resume the run to carry on.`
     return `${toolCallId} was already ${earlier.approved ? "approved" : "denied"}, and a verdict cannot change.`
   }
   if (stage._tag !== "AwaitingApproval") return `${toolCallId} does not wait for approval.`
@@ -126,8 +128,11 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
   ]
 }
 
-const tighten = ({ control: { rules } }: State, { budget, policy }: AnswerOf<"Tighten">): Outcome => {
-  const narrowed = Narrow.rules(rules, { ...rules, budget, policy })
+const tighten = (
+  { control: { rules } }: State,
+  { admission = [], budget, concurrency = Infinity, policy }: AnswerOf<"Tighten">
+): Outcome => {
+  const narrowed = Narrow.rules(rules, { ...rules, admission, budget, concurrency, policy })
   return Narrow.same(rules, narrowed) ? [] : [{ event: { type: "run.tightened", rules: narrowed } }]
 }
 

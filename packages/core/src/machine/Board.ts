@@ -60,8 +60,8 @@ const emptyChannel = (): Channel => ({
 
 export const channelOf = (state: State, name: string): Channel => state.channels.get(name) ?? emptyChannel()
 
-/** Up to `limit` notes with ids above `after`, and how many more there are. */
-export const page = (state: State, name: string, after: number, limit: number) => {
+/** Up to `limit` notes with ids above `after`, the first or the `latest`, and how many more there are. */
+export const page = (state: State, name: string, after: number, limit: number, latest = false) => {
   const { notes } = channelOf(state, name)
   let [low, high] = [0, notes.length]
   while (low < high) {
@@ -69,7 +69,8 @@ export const page = (state: State, name: string, after: number, limit: number) =
     if ((notes[middle]?.sequence ?? 0) > after) high = middle
     else low = middle + 1
   }
-  return { notes: notes.slice(low, low + limit), more: Math.max(0, notes.length - low - limit) }
+  const more = Math.max(0, notes.length - low - limit)
+  return { notes: latest ? notes.slice(low + more) : notes.slice(low, low + limit), more }
 }
 
 export const claimsOf = (state: State, name: string): Claims => {

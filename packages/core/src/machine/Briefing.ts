@@ -34,6 +34,18 @@ export const historyOf = (state: State, task: Tasks.Task, own: boolean): Readonl
 const deadlineOf = ({ deadlineAfter, deadlineAt }: Policy, origin: number) =>
   Narrow.least(deadlineAt, deadlineAfter === undefined ? undefined : origin + deadlineAfter)
 
+/** The narrowest of the run's policy and the task's binding's. */
+export const policyOf = ({ control }: State, task: Tasks.Task): Pick<Attempt, "policy" | "deadline"> => {
+  const own = control.bindings.get(task.lane.binding)?.policy ?? {}
+  return {
+    policy: Narrow.policy(control.rules.policy, own),
+    deadline: Narrow.least(
+      deadlineOf(control.rules.policy, Math.max(control.createdAt, control.startAt)),
+      deadlineOf(own, task.firstStartedAt ?? 0)
+    )
+  }
+}
+
 const settledOf = (task: Tasks.Task): readonly [string, Settled] => {
   const error = Tasks.errorOf(task)
   return [task.id, { status: task.phase.status, ...(error && { error }) }]
@@ -43,6 +55,7 @@ const settledOf = (task: Tasks.Task): readonly [string, Settled] => {
 export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: number): Attempt => {
   const { control, conversations } = state
   const { plan } = task
+  const { deadline, policy } = policyOf(state, task)
   const binding = control.bindings.get(task.lane.binding)
   const conversation = conversations.byTask.get(task.id)
   const awaited = [
@@ -63,15 +76,13 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     settled: awaited.map(settledOf),
     failures: task.failures,
     elapsed: task.elapsed,
-    policy: Narrow.policy(control.rules.policy, binding?.policy ?? {}),
-    deadline: Narrow.least(
-      deadlineOf(control.rules.policy, Math.max(control.createdAt, control.startAt)),
-      deadlineOf(binding?.policy ?? {}, task.firstStartedAt ?? 0)
-    ),
+    policy,
+    deadline: plan.pastDeadline && "reducer" in plan ? undefined : deadline,
     onBudget: binding?.onBudget ?? control.rules.onBudget,
     inherited: "agent" in plan ? historyOf(state, task, false) : [],
     entries: [...(conversation?.entries ?? [])],
     countFrom: conversation?.countFrom ?? 0,
+    forgottenCalls: conversation?.forgottenCalls ?? [],
     receipts: Conversations.receiptsOf(conversations, task.id)
   }
 }

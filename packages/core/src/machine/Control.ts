@@ -16,6 +16,8 @@ export interface State {
   /** The event whose body is the run's context. */
   context: number | undefined
   rules: Rules
+  /** The sequence at which they last changed. */
+  tightenedAt: number
   bindings: ReadonlyMap<string, BindingRules>
   readonly outcomes: Map<string, Reply>
 }
@@ -29,6 +31,7 @@ export const initial = (): State => ({
   updatedAt: 0,
   startAt: 0,
   context: undefined,
+  tightenedAt: 0,
   rules: { concurrency: 0, policy: {}, budget: {}, onBudget: "fail", admission: [], bindings: [] },
   bindings: new Map(),
   outcomes: new Map()
@@ -50,6 +53,7 @@ export const apply = (state: State, event: Event): void => {
       state.context = event.hasBody ? event.sequence : undefined
       return adopt(state, event.rules)
     case "run.tightened":
+      state.tightenedAt = event.sequence
       return adopt(state, event.rules)
     case "run.resumed":
       state.status = "running"

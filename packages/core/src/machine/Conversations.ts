@@ -9,6 +9,7 @@ export interface Conversation {
   /** Entries up to this sequence came before the last retry, and count toward no limit. */
   countFrom: number
   readonly receipts: Map<string, Receipt>
+  forgottenCalls: ReadonlyArray<Receipt>
   /** The sequences of messages that the agent has not read. */
   unread: Array<number>
 }
@@ -55,6 +56,7 @@ const conversationOf = (state: State, taskId: string): Conversation => {
     entries: [],
     countFrom: 0,
     receipts: new Map(),
+    forgottenCalls: [],
     unread: []
   }
   state.byTask.set(taskId, conversation)
@@ -92,6 +94,10 @@ const reset = (state: State, conversation: Conversation) => {
   conversation.unread = [...read, ...conversation.unread]
   conversation.entries = []
   stopAwaiting(state, conversation.receipts.keys())
+  conversation.forgottenCalls = [
+    ...conversation.forgottenCalls,
+    ...[...conversation.receipts.values()].filter(({ dispatched }) => dispatched)
+  ]
   conversation.receipts.clear()
 }
 

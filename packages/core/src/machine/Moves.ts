@@ -8,6 +8,7 @@ import * as Board from "./Board.ts"
 import * as BoardRules from "./BoardRules.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Graph from "./Graph.ts"
+import * as Permission from "./Permission.ts"
 import { accept, answer, type Decided, type Decision, type Moment, type State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
@@ -65,13 +66,19 @@ const deliver = (state: State, taskId: string): Decided | undefined => {
   }
 }
 
-const admit = (state: State, intent: Intent, moment: Moment): Decision => {
-  const { taskId, thread, type } = intent.event
+const pause = answer({ _tag: "Pause" })
+
+const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decision => {
+  const { thread, type } = intent.event
   if (state.control.cancelling) return answer({ _tag: "Stale" })
+  const isOutdated = Permission.isOutdated(state, task)
   // A nested agent runs inside user code, which has no step boundary to stop at.
-  if (thread !== undefined) return Admission.admit(state, intent)
-  if (!moment.dispatch) return answer({ _tag: "Draining" })
-  return (type === "model.called" && deliver(state, taskId)) || Admission.admit(state, intent)
+  if (thread !== undefined) {
+    const refusal = (isOutdated || task.plan.pastDeadline) && Permission.forbid(state, task, intent, moment.now)
+    return refusal ? answer(refusal) : Admission.admit(state, intent)
+  }
+  if (!moment.dispatch || isOutdated) return pause
+  return (type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent)
 }
 
 const complete = (
@@ -119,7 +126,11 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
       return accept(move.fresh ? [retrying, { event: { type: "agent.reset", taskId } }] : [retrying])
     }
     case "Yield":
-      return accept([{ event: { type: "task.requeued", taskId, reason: "drained" } }])
+      return accept([
+        {
+          event: { type: "task.requeued", taskId, reason: Permission.isOutdated(state, task) ? "tightened" : "drained" }
+        }
+      ])
     case "Suspend": {
       // An answer, or a raise, may have come while the attempt was still busy.
       const { phase } = task
@@ -137,13 +148,19 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
   if (task?.phase.status !== "running" || task.phase.start !== start) return answer({ _tag: "Stale" })
   switch (move._tag) {
     case "Report":
-      return accept([move.draft])
+      return move.draft.event.type === "tool.delegated" && Permission.isOutdated(state, task)
+        ? pause
+        : accept([move.draft])
     case "Admit":
-      return admit(state, move.draft, moment)
+      return admit(state, task, move.draft, moment)
     case "Board":
+      if (move.call.thread === undefined && Permission.isOutdated(state, task)) return pause
       return state.control.cancelling ? answer({ _tag: "Stale" }) : BoardRules.perform(state, task, move, moment.now)
     case "ReadNotes":
-      return answer({ _tag: "Notes", ...Board.page(state.board, move.channel, move.afterSequence, move.limit) })
+      return answer({
+        _tag: "Notes",
+        ...Board.page(state.board, move.channel, move.afterSequence, move.limit, move.latest)
+      })
     case "ReadClaims":
       return answer({ _tag: "Claims", claims: Board.claimsOf(state.board, move.channel) })
     case "Vanish":

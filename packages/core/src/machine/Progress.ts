@@ -35,7 +35,9 @@ export const dueTimer = ({ board, conversations, tasks }: State, now: number): R
   if (!expiry || expiry.at > now) return []
   const { taskId, toolCallId } = expiry
   const reason = "Nobody answered in time."
-  const denial: Draft = { event: { type: "approval.answered", taskId, toolCallId, approved: false, reason } }
+  const denial: Draft = {
+    event: { type: "approval.answered", taskId, toolCallId, approved: false, reason, expired: true }
+  }
   const phase = tasks.byId.get(taskId)?.phase
   if (phase?.status !== "suspended" || phase.error) return [denial]
   return [denial, { event: { type: "task.requeued", taskId, reason: "answered" } }]

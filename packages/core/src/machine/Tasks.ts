@@ -262,7 +262,7 @@ export const apply = (state: State, event: Event): void => {
       if (!task.carriesOn) task.elapsed = 0
       return enter(state, task, { status: "running", start: event.sequence, since: now }, now)
     case "task.requeued":
-      task.carriesOn = event.reason === "answered" || event.reason === "drained"
+      task.carriesOn = ["answered", "drained", "tightened"].includes(event.reason)
       task.crashes = event.reason === "replay" ? task.crashes + 1 : 0
       enter(state, task, pending, now)
       return enqueue(task)

@@ -21,6 +21,7 @@ export type {
   ToolResult,
   UserMessage
 } from "../domain/Message.ts"
+export { textOf } from "../domain/Message.ts"
 export type { ModelError, Price, TokenUsage }
 
 /** A tool as the model sees it. `parameters` is a JSON Schema. */

@@ -185,7 +185,7 @@ export interface AgentOptions<In, Out> extends BindingOptions<In, Out> {
   /** Tries at an answer that `verify` accepts. Defaults to 3. */
   readonly maxVerifyAttempts?: number | undefined
   /** Once it is true, no more tools are offered and the model is asked for its answer. */
-  readonly stopWhen?: ((progress: Progress) => boolean) | undefined
+  readonly stopWhen?: ((progress: Progress) => Handled<boolean>) | undefined
   readonly approvalTimeout?: DurationInput | undefined
 }
 

@@ -10,12 +10,12 @@ import * as Value from "../domain/Value.ts"
 import type { AnyTool } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
 import * as Notes from "./Notes.ts"
-import type { Grant } from "./Session.ts"
+import { type Grant, refusalOf } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
 
 /** A tool of the engine's own. It has no effect outside the journal, so it needs no `tool.started`. */
 export interface BuiltIn extends AnyTool {
-  readonly perform: (args: any, thread: Thread, call: ToolCallPart) => Effect.Effect<void>
+  readonly perform: (args: any, thread: Thread, call: ToolCallPart) => Effect.Effect<void, unknown>
 }
 
 export const boardToolNames = ["blackboard_read", "blackboard_post", "claim_take", "claim_release"]
@@ -27,7 +27,7 @@ const maybe = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
 const builtIn = <Fields extends Readonly<Record<string, Schema.Schema<any> | Schema.optional<Schema.Schema<any>>>>>(
   description: string,
   fields: Fields,
-  perform: (args: Schema.Struct.Type<Fields>, thread: Thread, call: ToolCallPart) => Effect.Effect<void>
+  perform: (args: Schema.Struct.Type<Fields>, thread: Thread, call: ToolCallPart) => Effect.Effect<void, unknown>
 ): BuiltIn => {
   const schema = Schema.make<any>(Schema.Struct(fields).ast)
   const { validate } = Schema.standardSchemaV1(schema)["~standard"]
@@ -43,9 +43,12 @@ const builtIn = <Fields extends Readonly<Record<string, Schema.Schema<any> | Sch
 const refuse = (thread: Thread, call: ToolCallPart, problem: string) => thread.finishCall(call, true, [text(problem)])
 
 const act = (thread: Thread, call: ToolCallPart, verb: Verb) =>
-  Effect.map(
+  Effect.flatMap(
     thread.session.port.ask({ _tag: "Board", call: { thread: thread.id, toolCallId: call.id, tool: call.name }, verb }),
-    (reply) => void (reply._tag === "Performed" && thread.addResult(call, reply.isError, reply.content))
+    (reply) =>
+      reply._tag === "Performed"
+        ? Effect.succeed(thread.addResult(call, reply.isError, reply.content))
+        : refusalOf(reply)
   )
 
 const pageRoom = 40_000

@@ -1,3 +1,4 @@
+import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { grantOf } from "../domain/Board.ts"
@@ -12,6 +13,7 @@ import type { AnyAgent, AnyTool } from "./Bindings.ts"
 import { boardToolNames } from "./BoardTools.ts"
 import * as Codec from "./Codec.ts"
 import type { Options } from "./Definition.ts"
+import type { Policy } from "./Options.ts"
 import * as Settings from "./Settings.ts"
 import { parametersOf } from "./ToolSchema.ts"
 
@@ -163,4 +165,22 @@ export const check = (options: Options): void => {
     if (Object.hasOwn(agents, name))
       throw new InvalidInput({ message: `${quote(name)} names both an agent and a reducer. Rename one.` })
   }
+}
+
+/** A misspelt name would gate nothing. It may also be a nested agent's tool, which can't be known here, so it is no error. */
+export const warnOfStrangers = (
+  { agents = {} }: Options,
+  ...policies: ReadonlyArray<Policy | undefined>
+): Effect.Effect<void> => {
+  const isKnown = (name: string) =>
+    boardToolNames.includes(name) ||
+    Object.values(agents).some(
+      ({ providerTools = [], tools = {} }) =>
+        Object.hasOwn(tools, name) || providerTools.some((tool) => tool.name === name)
+    )
+  const strangers = policies.flatMap((policy) => policy?.needsApproval ?? []).filter((name) => !isKnown(name))
+  if (strangers.length === 0) return Effect.void
+  return Effect.logWarning(
+    `policy.needsApproval names ${strangers.map(quote).join(", ")}, and no agent of the definition has such a tool. If that is a slip, the real tool runs unapproved.`
+  )
 }

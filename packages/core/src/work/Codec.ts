@@ -22,7 +22,10 @@ export const showIssue = (path: ReadonlyArray<PropertyKey>, message: string): st
 
 /** The first few problems, each with its path. */
 export const explain = (error: ParseResult.ParseError): string => {
-  const issues = ParseResult.ArrayFormatter.formatErrorSync(error).map(({ message, path }) => showIssue(path, message))
+  const found = ParseResult.ArrayFormatter.formatErrorSync(error)
+  // An optional field's fault is reported twice, once for not being absent.
+  const telling = found.filter(({ message }) => !message.startsWith("Expected undefined, actual"))
+  const issues = (telling.length > 0 ? telling : found).map(({ message, path }) => showIssue(path, message))
   return [...new Set(issues)].slice(0, 10).join("; ")
 }
 

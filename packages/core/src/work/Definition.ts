@@ -63,8 +63,8 @@ export interface Options<
   /** The Schema of each run's `context`. */
   readonly context?: Schema.Schema<Context, any> | undefined
   readonly approvalTimeout?: DurationInput | undefined
-  /** Makes models stream, and gets their text as it arrives, in the process that drives the run. */
-  readonly onToken?: ((token: Token) => void) | undefined
+  /** Makes models stream, and gets their text as it arrives, in the process that drives the run. Nothing waits for it, and its failures are ignored. */
+  readonly onToken?: ((token: Token) => unknown) | undefined
   /** Puts prompts, replies, arguments and results on spans. */
   readonly traceContent?: boolean | undefined
 }

@@ -13,6 +13,7 @@ import { instructionsOf, outputOf } from "./Answer.ts"
 import type { AnyAgent, AnyTool, Verdict } from "./Bindings.ts"
 import { boardTools, type BuiltIn } from "./BoardTools.ts"
 import * as Codec from "./Codec.ts"
+import { invoke } from "./Handler.ts"
 import { callModel, type ModelCall } from "./ModelCall.ts"
 import { grantOf, Halt } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
@@ -38,17 +39,16 @@ const answerNow = Transcript.said([text("You can call no more tools. Give your f
 
 const allows = (names: ReadonlyArray<string> | undefined, name: string) => names?.includes(name) ?? true
 
-const modelOf = ({ agent, policy }: Loop) =>
-  Effect.gen(function* () {
-    const model = agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
-    if (!model)
-      return yield* new InvalidInput({ message: "There is no model to call. Provide a Model layer, or pass `model`." })
-    if (allows(policy.models, model.id)) return model
-    const allowed = policy.models?.map(quote).join(", ") || "none"
-    return yield* new PolicyViolation({
-      message: `The policy does not allow the model ${quote(model.id)}. It allows: ${allowed}.`
-    })
+const modelOf = Effect.fnUntraced(function* ({ agent, policy }: Loop) {
+  const model = agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
+  if (!model)
+    return yield* new InvalidInput({ message: "There is no model to call. Provide a Model layer, or pass `model`." })
+  if (allows(policy.models, model.id)) return model
+  const allowed = policy.models?.map(quote).join(", ") || "none"
+  return yield* new PolicyViolation({
+    message: `The policy does not allow the model ${quote(model.id)}. It allows: ${allowed}.`
   })
+})
 
 const messagesOf = ({ thread, tools }: Loop) =>
   Transcript.messagesOf(thread.turns, (result) =>
@@ -77,7 +77,11 @@ const fit = (
 const ownerOf = (thread: Thread, hook: string) =>
   `${thread.id === undefined ? "" : `${thread.id}/`}${hook}-${thread.turns.length}`
 
-const requestOf = ({ agent, policy, thread, tools }: Loop, model: Model, last: boolean): Omit<Request, "messages"> => {
+const requestOf = (
+  { abort, agent, policy, thread, tools }: Loop,
+  model: Model,
+  last: boolean
+): Omit<Request, "messages"> => {
   const { attempt, bench } = thread.session
   const { onToken } = bench
   const { runId, scope } = attempt.run
@@ -95,47 +99,53 @@ const requestOf = ({ agent, policy, thread, tools }: Loop, model: Model, last: b
     maxOutputTokens: model.maxOutputTokens,
     outputSchema: agent.output && Codec.jsonSchemaOf(agent.output),
     onText:
-      onToken && ((piece) => void Either.try(() => onToken({ scope, runId, taskId: attempt.taskId, text: piece })))
+      onToken &&
+      ((piece) =>
+        void Effect.runFork(
+          Effect.ignore(invoke(() => onToken({ scope, runId, taskId: attempt.taskId, text: piece }), abort))
+        ))
   }
 }
 
 /** Asks for the next reply. If the model finds the conversation too long, it gets half, for as long as that shortens it. */
-const takeStep = (loop: Loop, model: Model, last: boolean) =>
-  Effect.gen(function* () {
-    const { agent, thread } = loop
-    const base = requestOf(loop, model, last)
-    const fixed = Window.tokensInText(base.instructions + JSON.stringify(base.tools))
-    const nudge = last && (loop.tools.size > 0 || agent.providerTools?.length) ? [answerNow] : []
-    const isFinal: ModelCall["isFinal"] = (message, finish) => Either.isRight(outputOf(agent, message, finish))
-    // A model may learn its window together with its price.
-    yield* model.price?.(0) ?? Effect.void
-    const room = (model.contextWindow ?? Infinity) - model.maxOutputTokens - fixed
-    let refused: { readonly tokens: number; readonly error: ContextOverflow } | undefined
-    while (true) {
-      const kept = yield* fit(loop, messagesOf(loop), Math.min(room, thread.room))
-      const tokens = Window.tokensIn(kept)
-      if (refused && tokens >= refused.tokens) return yield* refused.error
-      const request = { ...base, messages: [...kept, ...nudge] }
-      const outcome = yield* Effect.either(
-        callModel(thread, { model, request, inputTokens: fixed + tokens + Window.tokensIn(nudge), isFinal })
-      )
-      if (Either.isRight(outcome)) return
-      if (!(outcome.left instanceof ContextOverflow)) return yield* Effect.fail(outcome.left)
-      refused = { tokens, error: outcome.left }
-      thread.room = Math.floor(tokens / 2)
-    }
-  })
+const takeStep = Effect.fnUntraced(function* (loop: Loop, model: Model, last: boolean) {
+  const { agent, thread } = loop
+  const base = requestOf(loop, model, last)
+  const fixed = Window.tokensInText(base.instructions + JSON.stringify(base.tools))
+  const nudge = last && (loop.tools.size > 0 || agent.providerTools?.length) ? [answerNow] : []
+  const isFinal: ModelCall["isFinal"] = (message, finish) => Either.isRight(outputOf(agent, message, finish))
+  // A model may learn its window together with its price.
+  yield* model.price?.(0) ?? Effect.void
+  const room = (model.contextWindow ?? Infinity) - model.maxOutputTokens - fixed
+  let refused: { readonly tokens: number; readonly error: ContextOverflow } | undefined
+  while (true) {
+    const kept = yield* fit(loop, messagesOf(loop), Math.min(room, thread.room))
+    const tokens = Window.tokensIn(kept)
+    if (refused && tokens >= refused.tokens) return yield* refused.error
+    const request = { ...base, messages: [...kept, ...nudge] }
+    const outcome = yield* Effect.either(
+      callModel(thread, { model, request, inputTokens: fixed + tokens + Window.tokensIn(nudge), isFinal })
+    )
+    if (Either.isRight(outcome)) return
+    if (!(outcome.left instanceof ContextOverflow)) return yield* Effect.fail(outcome.left)
+    refused = { tokens, error: outcome.left }
+    thread.room = Math.floor(tokens / 2)
+  }
+})
 
 /** Gives each call a result, or halts if one must wait. A failure waits for the calls beside it, which may be in flight. */
-const answerCalls = (loop: Loop, calls: ReadonlyArray<ToolCallPart>, results: ReadonlyMap<string, unknown>) =>
-  Effect.gen(function* () {
-    const outcomes = yield* Effect.forEach(calls, (call) => Effect.either(ToolCall.advance(loop, call)), {
-      // One call runs in this fiber, so that its receipt shares a commit with the next reservation.
-      concurrency: calls.length > 1 ? "unbounded" : 1
-    })
-    yield* Either.all(outcomes)
-    if (calls.some(({ id }) => !results.has(id))) return yield* Effect.fail(new Halt({ move: { _tag: "Suspend" } }))
+const answerCalls = Effect.fnUntraced(function* (
+  loop: Loop,
+  calls: ReadonlyArray<ToolCallPart>,
+  results: ReadonlyMap<string, unknown>
+) {
+  const outcomes = yield* Effect.forEach(calls, (call) => Effect.either(ToolCall.advance(loop, call)), {
+    // One call runs in this fiber, so that its receipt shares a commit with the next reservation.
+    concurrency: calls.length > 1 ? "unbounded" : 1
   })
+  yield* Either.all(outcomes)
+  if (calls.some(({ id }) => !results.has(id))) return yield* Effect.fail(new Halt({ move: { _tag: "Suspend" } }))
+})
 
 const verify = (
   { abort, agent, input, thread }: Loop,
@@ -147,72 +157,70 @@ const verify = (
 }
 
 /** Accepts a reply that has no calls, or tells the model what is wrong with it. */
-const judge = (loop: Loop, { finish, step }: NonNullable<Thread["open"]>) =>
-  Effect.gen(function* () {
-    const { agent, thread } = loop
-    const output = outputOf(agent, step.message, finish)
-    if (Either.isLeft(output)) {
-      yield* thread.prompt("output", [text(`${output.left} Answer again, in full.`)])
-      if (thread.counts.output < (agent.maxOutputAttempts ?? defaults.maxOutputAttempts)) return Option.none()
-      return yield* new InvalidOutput({
-        message: `The model gave no usable answer in ${thread.counts.output} tries. It was last told: ${output.left}`
-      })
-    }
-    const verdict = yield* verify(loop, output.right)
-    if (verdict?.status === "accepted") return Option.some(output.right)
-    if (verdict?.status !== "rejected") {
-      const reason =
-        verdict?.status === "inconclusive"
-          ? (verdict.reason ?? "It gave no reason.")
-          : 'It must return { status: "accepted" | "rejected" | "inconclusive" }.'
-      return yield* new OutputUnverified({ message: `verify could not tell whether the output is good. ${reason}` })
-    }
-    yield* thread.prompt("verify", [
-      text(`Your answer was checked and rejected: ${verdict.feedback}\nAnswer again, in full.`)
-    ])
-    if (thread.counts.verify < (agent.maxVerifyAttempts ?? defaults.maxVerifyAttempts)) return Option.none()
-    return yield* new OutputUnverified({
-      message: `verify rejected ${thread.counts.verify} answers, the last with: ${verdict.feedback}`
+const judge = Effect.fnUntraced(function* (loop: Loop, { finish, step }: NonNullable<Thread["open"]>) {
+  const { agent, thread } = loop
+  const output = outputOf(agent, step.message, finish)
+  if (Either.isLeft(output)) {
+    yield* thread.prompt("output", [text(`${output.left} Answer again, in full.`)])
+    if (thread.counts.output < (agent.maxOutputAttempts ?? defaults.maxOutputAttempts)) return Option.none()
+    return yield* new InvalidOutput({
+      message: `The model gave no usable answer in ${thread.counts.output} tries. It was last told: ${output.left}`
     })
+  }
+  const verdict = yield* verify(loop, output.right)
+  if (verdict?.status === "accepted") return Option.some(output.right)
+  if (verdict?.status !== "rejected") {
+    const reason =
+      verdict?.status === "inconclusive"
+        ? (verdict.reason ?? "It gave no reason.")
+        : 'It must return { status: "accepted" | "rejected" | "inconclusive" }.'
+    return yield* new OutputUnverified({ message: `verify could not tell whether the output is good. ${reason}` })
+  }
+  yield* thread.prompt("verify", [
+    text(`Your answer was checked and rejected: ${verdict.feedback}\nAnswer again, in full.`)
+  ])
+  if (thread.counts.verify < (agent.maxVerifyAttempts ?? defaults.maxVerifyAttempts)) return Option.none()
+  return yield* new OutputUnverified({
+    message: `verify rejected ${thread.counts.verify} answers, the last with: ${verdict.feedback}`
   })
+})
 
 const cutOff = "The call was not run, because your reply was cut off by the output token limit. Try again with less."
 
 /** Carries a thread on from wherever it stands, until the agent has an accepted output. */
-export const converse = (start: Omit<Loop, "tools">): Effect.Effect<unknown, unknown> =>
-  Effect.gen(function* () {
-    const { agent, policy, thread } = start
-    const grant = thread.id === undefined ? grantOf(thread.session, agent) : agent.blackboard
-    const granted = { ...agent.tools, ...(grant && boardTools(grant, thread.session.attempt.plan.group)) }
-    const loop: Loop = {
-      ...start,
-      tools: new Map(Object.entries(granted).filter(([name]) => allows(policy.tools, name)))
+export const converse = Effect.fnUntraced(function* (start: Omit<Loop, "tools">): Effect.fn.Return<unknown, unknown> {
+  const { agent, policy, thread } = start
+  const grant = (thread.id === undefined || agent.blackboard) && grantOf(thread.session, agent)
+  const granted = { ...agent.tools, ...(grant && boardTools(grant, thread.session.attempt.plan.group)) }
+  const loop: Loop = {
+    ...start,
+    tools: new Map(Object.entries(granted).filter(([name]) => allows(policy.tools, name)))
+  }
+  const maxSteps = Math.min(agent.maxSteps ?? defaults.maxSteps, policy.maxSteps ?? Infinity)
+  let stopped = false
+  while (true) {
+    const { counts, open } = thread
+    const calls = open ? callsOf(open.step.message) : []
+    if (open && calls.length > 0) {
+      const left = calls.filter(({ id }) => !open.step.results.has(id))
+      const tooLate = (stopped || counts.steps >= maxSteps) && !left.some(({ id }) => thread.receipts.has(id))
+      const refusal =
+        open.finish === "length" ? cutOff : tooLate ? "The call was not run: no more tools are allowed." : undefined
+      if (refusal === undefined) yield* answerCalls(loop, left, open.step.results)
+      else for (const call of left) yield* thread.finishCall(call, true, [text(refusal)])
+      const { stopWhen } = agent
+      const progress = () => ({ steps: counts.steps, tools: calls.map(({ name }) => name), messages: messagesOf(loop) })
+      if (stopWhen) stopped ||= yield* invoke(() => stopWhen(progress()), loop.abort)
+    } else if (open && open.finish !== "paused") {
+      const output = yield* judge(loop, open)
+      if (Option.isSome(output)) return output.value
     }
-    const maxSteps = Math.min(agent.maxSteps ?? defaults.maxSteps, policy.maxSteps ?? Infinity)
-    let stopped = false
-    while (true) {
-      const { counts, open } = thread
-      const calls = open ? callsOf(open.step.message) : []
-      if (open && calls.length > 0) {
-        const left = calls.filter(({ id }) => !open.step.results.has(id))
-        const tooLate = (stopped || counts.steps >= maxSteps) && !left.some(({ id }) => thread.receipts.has(id))
-        const refusal =
-          open.finish === "length" ? cutOff : tooLate ? "The call was not run: no more tools are allowed." : undefined
-        if (refusal === undefined) yield* answerCalls(loop, left, open.step.results)
-        else for (const call of left) yield* thread.finishCall(call, true, [text(refusal)])
-        stopped ||=
-          agent.stopWhen?.({ steps: counts.steps, tools: calls.map(({ name }) => name), messages: messagesOf(loop) }) ??
-          false
-      } else if (open && open.finish !== "paused") {
-        const output = yield* judge(loop, open)
-        if (Option.isSome(output)) return output.value
-      }
-      // A message that was accepted always gets a reply, even past the limit.
-      if (counts.steps >= maxSteps && !thread.hasNews) {
-        return yield* new StepLimitExceeded({
-          message: `The agent had no accepted answer after ${counts.steps} steps. Raise maxSteps, or narrow the task.`
-        })
-      }
-      yield* takeStep(loop, yield* modelOf(loop), stopped || counts.steps + 1 >= maxSteps)
+    // A message that was accepted always gets a reply, even past the limit.
+    if (counts.steps >= maxSteps && !thread.hasNews) {
+      return yield* new StepLimitExceeded({
+        message: `The agent had no accepted answer after ${counts.steps} steps. Raise maxSteps, or narrow the task.`
+      })
     }
-  })
+    yield* takeStep(loop, yield* modelOf(loop), stopped || counts.steps + 1 >= maxSteps)
+  }
+})

@@ -41,37 +41,35 @@ const amountOf = (model: Model, usage: TokenUsage) =>
   }))
 
 /** Usage that is absent or makes no sense has no cost, which leaves the estimate counted. */
-const billOf = (model: Model, usage: unknown): Effect.Effect<Bill> =>
-  Effect.gen(function* () {
-    if (!isUsage(usage)) return {}
-    const cost = yield* amountOf(model, usage)
-    yield* Effect.annotateCurrentSpan({
-      "gen_ai.usage.input_tokens": usage.inputTokens,
-      "gen_ai.usage.output_tokens": usage.outputTokens
-    })
-    yield* Metric.incrementBy(Metric.tagged(tokensMetric, "model", model.id), cost.tokens)
-    yield* Metric.incrementBy(Metric.tagged(costMetric, "model", model.id), toUsd(cost.nanoUsd))
-    return { usage, cost }
+const billOf = Effect.fnUntraced(function* (model: Model, usage: unknown): Effect.fn.Return<Bill> {
+  if (!isUsage(usage)) return {}
+  const cost = yield* amountOf(model, usage)
+  yield* Effect.annotateCurrentSpan({
+    "gen_ai.usage.input_tokens": usage.inputTokens,
+    "gen_ai.usage.output_tokens": usage.outputTokens
   })
+  yield* Metric.incrementBy(Metric.tagged(tokensMetric, "model", model.id), cost.tokens)
+  yield* Metric.incrementBy(Metric.tagged(costMetric, "model", model.id), toUsd(cost.nanoUsd))
+  return { usage, cost }
+})
 
 const billOfFailure = (model: Model, error: ModelError): Effect.Effect<Bill> =>
   error._tag === "ModelRefusal" || error._tag === "ModelReplyLost"
     ? billOf(model, error._tag === "ModelRefusal" ? error.usage : undefined)
     : Effect.succeed({ cost: nothing })
 
-const reserve = (thread: Thread, { inputTokens, model, request }: ModelCall) =>
-  Effect.gen(function* () {
-    const price = yield* priceOf(model, inputTokens)
-    const dearest = price && {
-      input: Math.max(price.input, price.cacheWrite ?? 0),
-      output: Math.max(price.output, price.reasoning ?? 0)
-    }
-    const outputTokens = request.maxOutputTokens
-    const nanoUsd = dearest ? costOf(dearest, { inputTokens, outputTokens }) : 0
-    const estimate = { nanoUsd, tokens: inputTokens + outputTokens, modelCalls: 1 }
-    const event = { ...thread.address, model: model.id, estimate, unpriced: price ? undefined : true }
-    return yield* thread.session.port.ask({ _tag: "Admit", draft: { event: { type: "model.called", ...event } } })
-  })
+const reserve = Effect.fnUntraced(function* (thread: Thread, { inputTokens, model, request }: ModelCall) {
+  const price = yield* priceOf(model, inputTokens)
+  const dearest = price && {
+    input: Math.max(price.input, price.cacheWrite ?? 0),
+    output: Math.max(price.output, price.reasoning ?? 0)
+  }
+  const outputTokens = request.maxOutputTokens
+  const nanoUsd = dearest ? costOf(dearest, { inputTokens, outputTokens }) : 0
+  const estimate = { nanoUsd, tokens: inputTokens + outputTokens, modelCalls: 1 }
+  const event = { ...thread.address, model: model.id, estimate, unpriced: price ? undefined : true }
+  return yield* thread.session.port.ask({ _tag: "Admit", draft: { event: { type: "model.called", ...event } } })
+})
 
 /** Providers repeat their call ids, so each call gets one that is unique across runs, short enough, and sorts in call order. */
 const withOwnIds = (thread: Thread, model: Model, reply: Reply, call: number): AssistantMessage => {

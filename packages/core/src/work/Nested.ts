@@ -45,6 +45,8 @@ class Awaitable<A> extends Effectable.Class<A, Error> implements Call<A> {
   }
 }
 
+const ended = () => new Error("The handler that this call belongs to has ended.")
+
 const toError = (failure: unknown): Error => {
   if (failure instanceof Halt) return new UncertainToolCall({ message: "A tool call of the nested agent was cut off." })
   return failure instanceof Error ? failure : new Error(String(failure), { cause: failure })
@@ -59,9 +61,10 @@ export class Nested {
   private readonly fibers = new Set<Fiber.Fiber<unknown, unknown>>()
   /** How often each question was asked, as asking twice means wanting two answers. */
   private readonly asked = new Map<string, number>()
-  private closed = false
+  private readonly hasEnded: () => boolean
 
-  constructor(session: Session, owner: string, abort: Abort, runtime: Runtime.Runtime<never>) {
+  constructor(session: Session, owner: string, abort: Abort, runtime: Runtime.Runtime<never>, hasEnded: () => boolean) {
+    this.hasEnded = hasEnded
     this.session = session
     this.owner = owner
     this.abort = abort
@@ -87,7 +90,7 @@ export class Nested {
 
   private launch<A>(effect: Effect.Effect<A, Error>): Promise<A> {
     return new Promise((resolve, reject) => {
-      if (this.closed) return reject(new Error("The handler that this call belongs to has ended."))
+      if (this.hasEnded()) return reject(ended())
       const fiber = Runtime.runFork(this.runtime, effect)
       const stop = () => fiber.unsafeInterruptAsFork(fiber.id())
       const { signal } = this.abort
@@ -98,7 +101,8 @@ export class Nested {
         this.fibers.delete(fiber)
         signal.removeEventListener("abort", stop)
         if (Exit.isSuccess(exit)) resolve(exit.value)
-        else reject(Cause.squash(exit.cause))
+        else if (!Cause.isInterruptedOnly(exit.cause)) reject(Cause.squash(exit.cause))
+        else reject(signal.reason ?? ended())
       })
     })
   }
@@ -114,7 +118,6 @@ export class Nested {
   }
 
   close(): Effect.Effect<void> {
-    this.closed = true
     return Fiber.interruptAll([...this.fibers])
   }
 }

@@ -66,16 +66,15 @@ const checkPageRequest = checker(PageRequest)
 export const pageRequest = (channel: string, afterSequence?: number, limit?: number): typeof PageRequest.Type =>
   checkPageRequest({ channel, afterSequence, limit }, "readChannel")
 
-export const readNotes = (
+export const readNotes = Effect.fnUntraced(function* (
   port: Port,
-  request: typeof PageRequest.Type
-): Effect.Effect<{ notes: Array<Note>; more: number }> =>
-  Effect.gen(function* () {
-    const reply = yield* port.ask({ _tag: "ReadNotes", ...request })
-    if (reply._tag !== "Notes") return yield* Effect.dieMessage(`A read got the reply ${reply._tag}`)
-    const bodies = yield* port.bodies(reply.notes.map(({ sequence }) => sequence))
-    return { notes: reply.notes.map((event, index) => noteOf(event, bodies[index])), more: reply.more }
-  })
+  request: typeof PageRequest.Type & { readonly latest?: boolean }
+): Effect.fn.Return<{ notes: Array<Note>; more: number }> {
+  const reply = yield* port.ask({ _tag: "ReadNotes", ...request })
+  if (reply._tag !== "Notes") return yield* Effect.dieMessage(`A read got the reply ${reply._tag}`)
+  const bodies = yield* port.bodies(reply.notes.map(({ sequence }) => sequence))
+  return { notes: reply.notes.map((event, index) => noteOf(event, bodies[index])), more: reply.more }
+})
 
 export const readClaims = (port: Port, channel: string): Effect.Effect<Claims> =>
   Effect.flatMap(port.ask({ _tag: "ReadClaims", channel }), (reply) =>

@@ -51,7 +51,7 @@ export interface Retry<While = ReadonlyArray<string>> {
 }
 
 /** A binding is code, so its `while` may also be a function. */
-export type BindingRetry = Retry<ReadonlyArray<string> | ((error: TaskError) => boolean)>
+export type BindingRetry = Retry<ReadonlyArray<string> | ((error: TaskError) => boolean | PromiseLike<boolean>)>
 
 /** What an agent may do on the board. Its own channel is its task's `group`. */
 export interface Blackboard {
@@ -64,8 +64,8 @@ export interface Blackboard {
     | boolean
     | { readonly join?: boolean | undefined; readonly ttl?: DurationInput | undefined }
     | undefined
-  /** Opens the task with the notes that are new to its conversation, and the state of the claims. */
-  readonly catchUp?: boolean | undefined
+  /** Opens the task with the notes that are new to its conversation, and the state of the claims. If not all fit, it gets the oldest, or with `latest` the newest. */
+  readonly catchUp?: boolean | "latest" | undefined
   /** Past these its posts are refused: notes in the channel, by its author, characters in one, and `result`s in the task. */
   readonly limits?: NoteLimits | undefined
 }
@@ -100,7 +100,7 @@ export interface TaskOptions {
   readonly group?: string | undefined
   /** The name that it posts and claims under, which may outlive it. Defaults to its id. */
   readonly member?: string | undefined
-  /** Replaces its agent's `blackboard`. */
+  /** Each field replaces the same one of its agent's `blackboard`, and of a nested agent's. */
   readonly blackboard?: Blackboard | undefined
   /** Frees its member's claims in its channel, in the same commit as its failure. */
   readonly releaseClaims?: "onFailure" | undefined
@@ -113,6 +113,8 @@ export interface TaskOptions {
   readonly retry?: Retry | undefined
   /** `safe` lets the task run again by itself after a crash. Defaults to `manual`. */
   readonly replay?: "safe" | "manual" | undefined
+  /** Lets a reducer gather results even after the policy's deadline. Its model and tool calls are still refused then. */
+  readonly pastDeadline?: boolean | undefined
   /** Its failure doesn't make the run `partial`. */
   readonly optional?: boolean | undefined
 }

@@ -10,13 +10,6 @@ import * as Value from "../domain/Value.ts"
 import * as Codec from "./Codec.ts"
 import type { Workbench } from "./Workbench.ts"
 
-/** Tasks as users gave them, made ready to store. With any fault, none of them may be. */
-export interface Planned {
-  readonly tasks: ReadonlyArray<NewTask>
-  readonly faults: ReadonlyArray<string>
-  readonly malformed: ReadonlySet<string>
-}
-
 const text = Schema.optional(Schema.String)
 
 const taskOptions = optionFields(Time.Input)
@@ -107,43 +100,68 @@ const sizeOf = ({ id, plan: { after = [], afterTree = [], dependsOn = [] } }: Ne
     id.length
   )
 
-/** Checks the shape, the binding and the content of each task. `alongside` is the size of an output stored with them. */
-export const planAll = (bench: Workbench, list: unknown, parentId?: string, alongside = 0): Planned => {
-  const tasks: Array<NewTask> = []
-  const faults: Array<string> = []
-  const malformed = new Set<string>()
-  const rejected = (fault: string): Planned => ({ tasks: [], faults: [...faults, fault], malformed })
-  if (!Array.isArray(list)) return rejected("The tasks must be an array.")
-  if (list.length > Limits.tasks) {
-    return rejected(`There are ${formatCount(list.length)} tasks, and the limit is ${formatCount(Limits.tasks)}.`)
+/** Makes tasks ready to store at the moment that they are given, so later changes to them don't count. With any fault, none may be stored. */
+export class Planner {
+  readonly tasks: Array<NewTask> = []
+  readonly faults: Array<string> = []
+  /** The ids of tasks that were rejected for their shape. */
+  malformed: Set<string> | undefined
+  private readonly bench: Workbench
+  private readonly parentId: string | undefined
+  private count = 0
+  private size = 0
+  private isOverLimit = false
+
+  constructor(bench: Workbench, parentId?: string) {
+    this.bench = bench
+    this.parentId = parentId
   }
-  let size = alongside
-  for (const [index, raw] of list.entries()) {
-    const id = idOf(raw, parentId)
-    if (Either.isLeft(id)) {
-      faults.push(`The task at index ${index}: ${id.left}.`)
-      continue
-    }
+
+  private overLimit(fault: string) {
+    if (!this.isOverLimit) this.faults.push(fault)
+    this.isOverLimit = true
+    this.tasks.length = 0
+  }
+
+  private addOne(raw: unknown, index: number) {
+    const id = idOf(raw, this.parentId)
+    if (Either.isLeft(id)) return void this.faults.push(`The task at index ${index}: ${id.left}.`)
+    const reject = (fault: string) => void this.faults.push(`Task ${quote(id.right)}: ${fault}.`)
     const shape = shapeOf(raw)
     if (Either.isLeft(shape)) {
-      faults.push(`Task ${quote(id.right)}: ${shape.left}.`)
-      malformed.add(id.right)
-      continue
+      ;(this.malformed ??= new Set()).add(id.right)
+      return reject(shape.left)
     }
     // A task with bad content still goes in, so that the faults of its dependencies are listed too.
     const { given, plan } = shape.right
-    const body = Either.getOrElse(
-      bodyOf(bench, plan, given),
-      (fault) => void faults.push(`Task ${quote(id.right)}: ${fault}.`)
-    )
+    const body = Either.getOrElse(bodyOf(this.bench, plan, given), reject)
     const task = { id: id.right, plan, body: body?.text, continuation: given.continuation }
-    tasks.push(task)
-    size += sizeOf(task) + (body?.size ?? 0)
-    if (size > Limits.graphBytes) {
-      return rejected(
-        `Together they hold at least ${formatBytes(size)}, and the limit is ${formatBytes(Limits.graphBytes)}.`
+    this.tasks.push(task)
+    this.weigh(sizeOf(task) + (body?.size ?? 0))
+  }
+
+  /** Counts bytes toward the limit, such as those of an output that is stored with the tasks. */
+  weigh(bytes: number): this {
+    this.size += bytes
+    if (this.size > Limits.graphBytes) {
+      this.overLimit(
+        `Together they hold at least ${formatBytes(this.size)}, and the limit is ${formatBytes(Limits.graphBytes)}.`
       )
     }
+    return this
   }
-  return { tasks, faults, malformed }
+
+  /** Checks the shape, the binding and the content of each. */
+  add(list: unknown): this {
+    if (!Array.isArray(list)) {
+      this.faults.push("The tasks must be an array.")
+      return this
+    }
+    const first = this.count
+    this.count += list.length
+    if (this.count > Limits.tasks)
+      this.overLimit(`There are ${formatCount(this.count)} tasks, and the limit is ${formatCount(Limits.tasks)}.`)
+    for (let index = 0; index < list.length && !this.isOverLimit; index++) this.addOne(list[index], first + index)
+    return this
+  }
 }

@@ -8,13 +8,15 @@ import { PolicyViolation, TaskTimeout, toTaskError } from "../domain/TaskErrors.
 import * as Time from "../domain/Time.ts"
 import * as Value from "../domain/Value.ts"
 import { least } from "../machine/Narrow.ts"
+import { agentJob } from "./AgentJob.ts"
 import type { AnyBinding } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
 import { moveFor } from "./Failure.ts"
 import { contained } from "./Handler.ts"
-import { agentJob, type Done, type Job, reducerJob } from "./Jobs.ts"
-import * as Planner from "./Planner.ts"
+import type { Done, Job } from "./Job.ts"
+
 import type { Port } from "./Port.ts"
+import { reducerJob } from "./ReducerJob.ts"
 import { type Session, traced } from "./Session.ts"
 import * as Sessions from "./Sessions.ts"
 import { bindingNamed, type Workbench } from "./Workbench.ts"
@@ -33,10 +35,10 @@ const workInTime = ({ attempt, port }: Session, job: Job, began: number) => {
 }
 
 /** Stores the output with its spawns. It gives the messages that an agent must read first, if there are any. */
-const complete = ({ attempt, bench, port }: Session, binding: AnyBinding, done: Done) =>
+const complete = ({ attempt, port }: Session, binding: AnyBinding, done: Done) =>
   Effect.suspend((): Effect.Effect<ReadonlyArray<number> | void, InvalidGraph> => {
     const output = Codec.encode(binding.output, done.output, "output")
-    const { faults, tasks: spawns } = Planner.planAll(bench, done.spawns, attempt.taskId, output.size)
+    const { faults, tasks: spawns } = done.spawns.weigh(output.size)
     if (faults.length > 0) return new InvalidGraph({ faults })
     const move = { _tag: "Complete", output: output.text, spawns, writes: done.writes } as const
     // Only spawns, notes or an unread message can turn a completion down.
@@ -57,19 +59,21 @@ const spanOf = ({ attempt, plan, run, taskId }: Attempt) => ({
   }
 })
 
+const finish = Effect.fnUntraced(function* (session: Session, binding: AnyBinding, input: unknown, content: Content) {
+  const began = yield* Clock.currentTimeMillis
+  const job =
+    "execute" in binding ? reducerJob(session, binding, input) : yield* agentJob(session, binding, input, content)
+  while (true) {
+    const unread = yield* complete(session, binding, yield* workInTime(session, job, began))
+    if (!unread) return
+    yield* job.hear(unread)
+  }
+})
+
 const perform = (session: Session, binding: AnyBinding, input: unknown, content: Content) => {
   const { attempt, bench } = session
   const name = "agent" in attempt.plan ? `invoke_agent ${attempt.plan.agent}` : `reduce ${attempt.plan.reducer}`
-  return Effect.gen(function* () {
-    const began = yield* Clock.currentTimeMillis
-    const job =
-      "execute" in binding ? reducerJob(session, binding, input) : yield* agentJob(session, binding, input, content)
-    while (true) {
-      const unread = yield* complete(session, binding, yield* workInTime(session, job, began))
-      if (!unread) return
-      yield* job.hear(unread)
-    }
-  }).pipe(
+  return finish(session, binding, input, content).pipe(
     traced(bench, name, () => spanOf(attempt)),
     contained,
     Effect.catchAll((failure) => Effect.flatMap(moveFor(session, binding, input, failure), session.port.post))

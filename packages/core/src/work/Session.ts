@@ -4,7 +4,7 @@ import type * as Tracer from "effect/Tracer"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { Move, Reply, Report } from "../domain/Command.ts"
 import type { ToolCallPart } from "../domain/Message.ts"
-import { BudgetExceeded, PriceUnknown } from "../domain/TaskErrors.ts"
+import { BudgetExceeded, PolicyViolation, PriceUnknown } from "../domain/TaskErrors.ts"
 import type { Abort } from "./Abort.ts"
 import type { AnyAgent, Call, Handled, TaskContext } from "./Bindings.ts"
 import type { Blackboard } from "./Options.ts"
@@ -36,13 +36,23 @@ export const report = (session: Session, draft: Report): Effect.Effect<void> =>
   session.port.post({ _tag: "Report", draft })
 
 /** The failure for a reply that did not admit a call. */
-export const refusalOf = (reply: Reply): Effect.Effect<never, Halt | BudgetExceeded | PriceUnknown> => {
-  if (reply._tag === "Draining") return Effect.fail(new Halt({ move: { _tag: "Yield" } }))
+export const refusalOf = (
+  reply: Reply
+): Effect.Effect<never, Halt | BudgetExceeded | PriceUnknown | PolicyViolation> => {
+  if (reply._tag === "Forbidden") return Effect.fail(new PolicyViolation({ message: reply.message }))
+  if (reply._tag === "Pause") return Effect.fail(new Halt({ move: { _tag: "Yield" } }))
   if (reply._tag === "OverBudget")
     return Effect.fail(new BudgetExceeded({ message: reply.message, budget: reply.budget }))
   if (reply._tag === "Unpriced") return Effect.fail(new PriceUnknown({ message: reply.message }))
   return Effect.dieMessage(`A call got the reply ${reply._tag}`)
 }
+
+/** Whether this failure suspends the task until a budget is raised. A reducer would go on from its top, so it must be safe. */
+export const awaitsRaise = ({ attempt: { onBudget, plan } }: Session, failure: unknown): boolean =>
+  failure instanceof BudgetExceeded &&
+  failure.budget !== "cohort" &&
+  onBudget === "suspend" &&
+  ("agent" in plan || plan.replay === "safe")
 
 export const traced =
   (bench: Workbench, name: string, options: () => Tracer.SpanOptions) =>
@@ -54,7 +64,9 @@ export const traceContent = (bench: Workbench, attribute: string, content: () =>
   bench.tracing === "content" ? Effect.annotateCurrentSpan(attribute, content()) : Effect.void
 
 /** A binding's grant on the board, or a task's, as it was stored. */
-export type Grant = Blackboard | NonNullable<Attempt["plan"]["blackboard"]>
+export interface Grant extends Omit<Blackboard, "claims"> {
+  readonly claims?: Blackboard["claims"] | NonNullable<Attempt["plan"]["blackboard"]>["claims"]
+}
 
 export const grantOf = ({ attempt }: Session, agent: AnyAgent): Grant | undefined =>
-  attempt.plan.blackboard ?? agent.blackboard
+  attempt.plan.blackboard ? { ...agent.blackboard, ...attempt.plan.blackboard } : agent.blackboard

@@ -10,8 +10,8 @@ import type { Session } from "./Session.ts"
 import type { Workbench } from "./Workbench.ts"
 
 /** A call counts toward `maxCalls` from when it is gated or run, unless it is then denied. */
-const countedCalls = ({ receipts }: Attempt, tool: string) =>
-  receipts
+const countedCalls = ({ forgottenCalls, receipts }: Attempt, tool: string) =>
+  [...forgottenCalls, ...receipts]
     .filter((receipt) => receipt.tool === tool && receipt.verdict?.approved !== false)
     .filter(({ dispatched, stage }) => dispatched || stage._tag !== "Finished")
     .map(({ toolCallId }) => toolCallId)
@@ -60,12 +60,16 @@ export const open = (bench: Workbench, attempt: Attempt, port: Port, context: un
     handle: (owner, abort, extra, handler) =>
       Effect.flatMap(Effect.runtime(), (runtime: Runtime.Runtime<never>) => {
         let nested: Nested | undefined
-        const own = () => (nested ??= new Nested(session, owner, abort, runtime))
+        let ended = false
+        const own = () => (nested ??= new Nested(session, owner, abort, runtime, () => ended))
         const base = new HandlerContext(attempt, context, abort, own)
         const more = typeof extra === "function" ? extra((effect) => own().call(effect)) : extra
         return Effect.ensuring(
           invoke(() => handler(Object.assign(base, more)), abort),
-          Effect.suspend(() => nested?.close() ?? Effect.void)
+          Effect.suspend(() => {
+            ended = true
+            return nested?.close() ?? Effect.void
+          })
         )
       }),
     claimCall: ({ id, name }, maxCalls) => {

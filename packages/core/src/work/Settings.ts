@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { quote } from "../domain/Limits.ts"
 import type * as Stored from "../domain/Policy.ts"
 import { Window } from "../domain/Policy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
@@ -52,13 +53,22 @@ export const policyOf = ({ deadline, ...policy }: Options.Policy = {}): Stored.P
 
 const checkShared = checker(SharedBudgets)
 
-/** Throws `InvalidInput`, or whatever the function throws. */
+const budgetsFor = (admission: (scope: string) => unknown, scope: string) =>
+  Either.getOrThrowWith(
+    Either.try(() => admission(scope)),
+    (thrown) =>
+      new InvalidInput({
+        message: `The admission function threw for the scope ${quote(scope)}: ${toTaskError(thrown).message}`
+      })
+  )
+
+/** Throws `InvalidInput`. */
 export const admissionOf = (
   given: ReadonlyArray<Options.SharedBudget> | ((scope: string) => ReadonlyArray<Options.SharedBudget>) | undefined,
   scope: string
 ): ReadonlyArray<Stored.Admission> => {
   if (given === undefined) return []
-  const budgets = checkShared(typeof given === "function" ? given(scope) : given, "admission")
+  const budgets = checkShared(typeof given === "function" ? budgetsFor(given, scope) : given, "admission")
   return Narrow.admission(
     budgets.map(({ key, limit, warnAt, window }) => ({ key, window, limit: limitOf(limit), warnAt }))
   )

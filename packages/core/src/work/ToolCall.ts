@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as FiberRef from "effect/FiberRef"
 import type { Receipt } from "../domain/Attempt.ts"
 import { quote } from "../domain/Limits.ts"
 import { type ContentPart, text, type ToolCallPart } from "../domain/Message.ts"
@@ -13,7 +14,7 @@ import type { AnyTool, Handled, ToolContext } from "./Bindings.ts"
 import type { BuiltIn } from "./BoardTools.ts"
 import * as Codec from "./Codec.ts"
 import type { Loop } from "./Loop.ts"
-import { refusalOf, report, traceContent, traced } from "./Session.ts"
+import { awaitsRaise, refusalOf, report, traceContent, traced } from "./Session.ts"
 import * as ToolSchema from "./ToolSchema.ts"
 
 /** A call whose tool exists and whose arguments fit. */
@@ -54,46 +55,54 @@ const finish = (
   return loop.thread.finishCall(call, isError, [...note, ...parts.right])
 }
 
-const execute = (checked: Checked, handler: NonNullable<AnyTool["execute"]>) =>
-  Effect.gen(function* () {
-    const { body, call, loop, tool } = checked
-    const { session } = loop.thread
-    const event = { ...addressOf(checked), idempotent: tool.idempotent, nanoUsd: tool.cost && toNanoUsd(tool.cost.usd) }
-    const reply = yield* session.port.ask({ _tag: "Admit", draft: { event: { type: "tool.started", ...event }, body } })
-    if (reply._tag !== "Admitted") return yield* refusalOf(reply)
-    if (!tool.idempotent) session.inDoubt.set(call.id, loop.thread.id)
-    yield* traceContent(session.bench, "gen_ai.tool.call.arguments", () => body)
+const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>) {
+  const { body, call, loop, tool } = checked
+  const { session } = loop.thread
+  const event = { ...addressOf(checked), idempotent: tool.idempotent, nanoUsd: tool.cost && toNanoUsd(tool.cost.usd) }
+  const reply = yield* session.port.ask({ _tag: "Admit", draft: { event: { type: "tool.started", ...event }, body } })
+  if (reply._tag !== "Admitted") return yield* refusalOf(reply)
+  if (!tool.idempotent) session.inDoubt.set(call.id, loop.thread.id)
+  yield* traceContent(session.bench, "gen_ai.tool.call.arguments", () => body)
 
-    const limit = tool.timeout === undefined ? undefined : Time.millis(tool.timeout)
-    let cutOff = false
-    const late = () => {
-      cutOff = true
-      return new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
-    }
-    const outcome = yield* Effect.either(
-      loop.abort.within(limit, late, (abort) => withContext(checked, abort, handler))
-    )
-    // A call in doubt stays without a receipt. So does one whose nested agent left a call in doubt.
-    if ([...session.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
-    if (Either.isLeft(outcome)) {
-      const { _tag, message } = toTaskError(outcome.left)
-      yield* Effect.annotateCurrentSpan("error.type", _tag)
-      if (!tool.idempotent && (cutOff || loop.abort.isAborted || _tag === "UncertainToolCall")) return
-      return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
-    }
-    const result = outcome.right
-    const parts = Codec.attempt(() => ToolSchema.partsOfResult(tool, result))
-    yield* finish(checked, false, parts)
-    yield* traceContent(session.bench, "gen_ai.tool.call.result", () =>
-      Value.encodeWhole(Either.getOrNull(parts), "result")
-    )
-  })
+  const limit = tool.timeout === undefined ? undefined : Time.millis(tool.timeout)
+  let cutOff = false
+  const late = () => {
+    cutOff = true
+    return new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
+  }
+  const outcome = yield* Effect.either(loop.abort.within(limit, late, (abort) => withContext(checked, abort, handler)))
+  // A call in doubt stays without a receipt. So does one whose nested agent left a call in doubt.
+  if ([...session.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
+  if (Either.isLeft(outcome)) {
+    const { _tag, message } = toTaskError(outcome.left)
+    yield* Effect.annotateCurrentSpan("error.type", _tag)
+    // Telling the model of a lack that a raise will mend would make it call again, and repeat what the tool had done.
+    const isPaused = awaitsRaise(session, outcome.left)
+    if (isPaused && tool.idempotent) return yield* Effect.fail(outcome.left)
+    if (!tool.idempotent && (cutOff || isPaused || loop.abort.isAborted || _tag === "UncertainToolCall")) return
+    return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
+  }
+  const result = outcome.right
+  const parts = Codec.attempt(() => ToolSchema.partsOfResult(tool, result))
+  yield* finish(checked, false, parts)
+  yield* traceContent(session.bench, "gen_ai.tool.call.result", () =>
+    Value.encodeWhole(Either.getOrNull(parts), "result")
+  )
+})
+
+const enclosingTools = FiberRef.unsafeMake<ReadonlyArray<AnyTool>>([])
 
 const run = (checked: Checked) => {
   const { body, call, loop, tool } = checked
   const { session } = loop.thread
   if ("perform" in tool) return tool.perform(checked.args, loop.thread, call)
-  if (!tool.execute) return report(session, { event: { type: "tool.delegated", ...addressOf(checked) }, body })
+  if (!tool.execute) {
+    const asked = session.port.ask({
+      _tag: "Report",
+      draft: { event: { type: "tool.delegated", ...addressOf(checked) }, body }
+    })
+    return Effect.flatMap(asked, (reply) => (reply._tag === "Accepted" ? Effect.void : refusalOf(reply)))
+  }
   const attributes = {
     "gen_ai.operation.name": "execute_tool",
     "gen_ai.tool.name": call.name,
@@ -102,7 +111,13 @@ const run = (checked: Checked) => {
   const work = traced(session.bench, `execute_tool ${call.name}`, () => ({ attributes }))(
     execute(checked, tool.execute)
   )
-  return tool.concurrency === undefined ? work : session.bench.gateOf(tool).withPermits(1)(work)
+  if (tool.concurrency === undefined) return work
+  // A call that a tool makes of itself, through a nested agent, uses the permit that it has, or it would wait for ever.
+  return Effect.flatMap(FiberRef.get(enclosingTools), (enclosing) =>
+    enclosing.includes(tool)
+      ? work
+      : session.bench.gateOf(tool).withPermits(1)(Effect.locally(work, enclosingTools, [...enclosing, tool]))
+  )
 }
 
 const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {
@@ -116,30 +131,29 @@ const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {
     : Effect.succeed(rule)
 }
 
-const gateAndRun = (checked: Checked) =>
-  Effect.gen(function* () {
-    const { body, call, loop, tool } = checked
-    const { session } = loop.thread
-    const gated = yield* Effect.either(needsApproval(checked))
-    if (Either.isLeft(gated)) {
-      return yield* tell(
-        loop,
-        call,
-        `The call was not run, as its approval rule failed: ${toTaskError(gated.left).message}`
-      )
-    }
-    if (loop.thread.id !== undefined && (gated.right || !(tool.execute || "perform" in tool))) {
-      return yield* tell(
-        loop,
-        call,
-        "The call was not run: it must wait for a person or a client, and a nested agent cannot."
-      )
-    }
-    if (!gated.right) return yield* run(checked)
-    const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? session.bench.approvalTimeout
-    const expiresAt = timeout === undefined ? undefined : (yield* Clock.currentTimeMillis) + Time.millis(timeout)
-    yield* report(session, { event: { type: "approval.requested", ...addressOf(checked), expiresAt }, body })
-  })
+const gateAndRun = Effect.fnUntraced(function* (checked: Checked) {
+  const { body, call, loop, tool } = checked
+  const { session } = loop.thread
+  const gated = yield* Effect.either(needsApproval(checked))
+  if (Either.isLeft(gated)) {
+    return yield* tell(
+      loop,
+      call,
+      `The call was not run, as its approval rule failed: ${toTaskError(gated.left).message}`
+    )
+  }
+  if (loop.thread.id !== undefined && (gated.right || !(tool.execute || "perform" in tool))) {
+    return yield* tell(
+      loop,
+      call,
+      "The call was not run: it must wait for a person or a client, and a nested agent cannot."
+    )
+  }
+  if (!gated.right) return yield* run(checked)
+  const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? session.bench.approvalTimeout
+  const expiresAt = timeout === undefined ? undefined : (yield* Clock.currentTimeMillis) + Time.millis(timeout)
+  yield* report(session, { event: { type: "approval.requested", ...addressOf(checked), expiresAt }, body })
+})
 
 const bodyAt = (loop: Loop, sequence: number) =>
   Effect.map(loop.thread.session.port.bodies([sequence]), ([body]) => body ?? "null")
@@ -156,50 +170,49 @@ const takeSupplied = (loop: Loop, call: ToolCallPart, sequence: number, isError:
   })
 
 /** Takes a call as far as it can go now: to its result, or to a wait for a person or a client. */
-export const advance = (loop: Loop, call: ToolCallPart): Effect.Effect<void, unknown> =>
-  Effect.gen(function* () {
-    const receipt = loop.thread.receipts.get(call.id)
-    const { stage, verdict } = receipt ?? {}
-    if (stage?._tag === "AwaitingApproval" || stage?._tag === "AwaitingClient") return
-    if (stage?._tag === "Supplied") return yield* takeSupplied(loop, call, stage.sequence, stage.isError)
-    if (verdict && !verdict.approved) {
-      return yield* tell(
-        loop,
-        call,
-        `The call was denied, and not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}`
-      )
-    }
-    const tool = loop.tools.get(call.name)
-    if (!tool) {
-      const names = [...loop.tools.keys()].join(", ")
-      return yield* tell(
-        loop,
-        call,
-        `There is no tool named ${quote(call.name)}. ${names ? `You have: ${names}.` : "You have no tools."}`
-      )
-    }
-    const stored = verdict?.corrected
-      ? Effect.orDie(bodyAt(loop, verdict.sequence))
-      : ToolSchema.parseArguments(call.arguments)
-    const checked = yield* Effect.either(
-      Effect.flatMap(stored, (body) =>
-        Effect.map(ToolSchema.decodeArguments(tool, Value.decode(body)), (args): Checked => ({
-          loop,
-          call,
-          tool,
-          args,
-          body,
-          receipt
-        }))
-      )
+export const advance = Effect.fnUntraced(function* (loop: Loop, call: ToolCallPart): Effect.fn.Return<void, unknown> {
+  const receipt = loop.thread.receipts.get(call.id)
+  const { stage, verdict } = receipt ?? {}
+  if (stage?._tag === "AwaitingApproval" || stage?._tag === "AwaitingClient") return
+  if (stage?._tag === "Supplied") return yield* takeSupplied(loop, call, stage.sequence, stage.isError)
+  if (verdict && !verdict.approved) {
+    return yield* tell(
+      loop,
+      call,
+      `The call was denied, and not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}`
     )
-    if (Either.isLeft(checked)) return yield* tell(loop, call, `The call was not run. ${checked.left.message}`)
-    if (tool.maxCalls !== undefined && !loop.thread.session.claimCall(call, tool.maxCalls)) {
-      return yield* tell(
+  }
+  const tool = loop.tools.get(call.name)
+  if (!tool) {
+    const names = [...loop.tools.keys()].join(", ")
+    return yield* tell(
+      loop,
+      call,
+      `There is no tool named ${quote(call.name)}. ${names ? `You have: ${names}.` : "You have no tools."}`
+    )
+  }
+  const stored = verdict?.corrected
+    ? Effect.orDie(bodyAt(loop, verdict.sequence))
+    : ToolSchema.parseArguments(call.arguments)
+  const checked = yield* Effect.either(
+    Effect.flatMap(stored, (body) =>
+      Effect.map(ToolSchema.decodeArguments(tool, Value.decode(body)), (args): Checked => ({
         loop,
         call,
-        `The call was not run: ${quote(call.name)} may be called ${tool.maxCalls} time(s) in a task. Go on without it.`
-      )
-    }
-    yield* gateAndRun(checked.right)
-  })
+        tool,
+        args,
+        body,
+        receipt
+      }))
+    )
+  )
+  if (Either.isLeft(checked)) return yield* tell(loop, call, `The call was not run. ${checked.left.message}`)
+  if (tool.maxCalls !== undefined && !loop.thread.session.claimCall(call, tool.maxCalls)) {
+    return yield* tell(
+      loop,
+      call,
+      `The call was not run: ${quote(call.name)} may be called ${tool.maxCalls} time(s) in a task. Go on without it.`
+    )
+  }
+  yield* gateAndRun(checked.right)
+})

@@ -17,7 +17,7 @@ export interface Workbench {
   readonly reducers: ReadonlyMap<string, AnyReducer>
   readonly context: AnySchema | undefined
   readonly approvalTimeout: number | undefined
-  readonly onToken: ((token: Token) => void) | undefined
+  readonly onToken: ((token: Token) => unknown) | undefined
   /** `off` unless the application installed a tracer, as spans cost a no-op task more than all else. */
   readonly tracing: "off" | "on" | "content"
   /** The semaphore of a tool that has a `concurrency`. */

@@ -2,7 +2,7 @@ import { ModelRefusal, Tool } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Effect, Schema } from "effect"
 import { z } from "zod"
-import { ask, call, entry, gate, outputOf, resultsIn, textOf } from "../support.ts"
+import { ask, call, entry, gate, outputOf, rejection, resultsIn, textOf } from "../support.ts"
 
 const add = {
   description: "Adds.",
@@ -192,7 +192,7 @@ export const agents = (open) => {
 
   it("asks for an answer once stopWhen is true", async () => {
     const swarm = (await open()).swarm({
-      agents: { a: { tools: { add }, stopWhen: ({ steps, tools }) => steps === 2 && tools.includes("add") } },
+      agents: { a: { tools: { add }, stopWhen: async ({ steps, tools }) => steps === 2 && tools.includes("add") } },
       script: ({ tools }) => (tools.length > 0 ? call("add", { a: 1, b: 1 }) : "stopped")
     })
     expect([outputOf(await swarm.finish(ask), "t"), swarm.requests.length]).toEqual(["stopped", 3])
@@ -258,9 +258,49 @@ export const agents = (open) => {
     expect(resultsIn(swarm.requests[3])).toEqual([{ isError: false, text: '{"n":3}' }])
   })
 
+  it("rejects a call that a handler makes after it has ended", async () => {
+    let kept
+    await (
+      await open()
+    )
+      .swarm({ reducers: { r: { execute: (_, context) => void (kept = context) } } })
+      .finish([{ id: "t", reducer: "r" }])
+    expect((await rejection(kept.generate({ prompt: "" }))).message).toContain("has ended")
+  })
+
+  it("lets a tool with a concurrency of one call itself through a nested agent", async () => {
+    const self = {
+      description: "",
+      concurrency: 1,
+      parameters: Schema.Struct({ deep: Schema.Boolean }),
+      execute: ({ deep }, { runAgent }) => deep || runAgent({ tools: { self } }, { prompt: "" })
+    }
+    const swarm = (await open()).swarm({
+      agents: { a: { tools: { self } } },
+      script: [call("self", { deep: false }), call("self", { deep: true }), "inner", "outer"]
+    })
+    expect(outputOf(await swarm.finish(ask), "t")).toBe("outer")
+  })
+
+  it("counts a tool's calls toward maxCalls through a fresh start", async () => {
+    let runs = 0
+    const a = {
+      tools: { pay: { description: "", maxCalls: 1, execute: () => ++runs } },
+      verify: () => ({ status: "inconclusive" })
+    }
+    const swarm = (await open()).swarm({
+      agents: { a },
+      script: ({ messages }) => (messages.length === 1 ? call("pay") : "done")
+    })
+    expect([
+      entry(await swarm.finish([{ ...ask[0], retry: { attempts: 3, delay: 0, fresh: true } }]), "t").attempt,
+      runs
+    ]).toEqual([3, 1])
+  })
+
   it("streams tokens to a listener, which cannot harm the task", async () => {
     const tokens = []
-    const onToken = (token) => tokens.push(token) && JSON.parse("")
+    const onToken = async (token) => tokens.push(token) && JSON.parse("")
     const swarm = (await open()).swarm({ agents: { a: {} }, onToken, script: ["Hello there"] })
     expect(outputOf(await swarm.finish(ask), "t")).toBe("Hello there")
     expect([tokens.map(({ text }) => text).join(""), tokens[0].taskId]).toEqual(["Hello there", "t"])

@@ -64,7 +64,10 @@ export const board = (open) => {
       agents: { a: { blackboard: { read: "group", post: true, claims: true } } },
       script: () => "ok"
     })
-    await swarm.finish([task("all"), task("reader", { after: ["all"], blackboard: { read: ["x"] } })])
+    await swarm.finish([
+      task("all"),
+      task("reader", { after: ["all"], blackboard: { read: ["x"], post: false, claims: false } })
+    ])
     expect(swarm.requests.map(({ tools }) => tools.map(({ name }) => name))).toEqual([
       ["blackboard_read", "blackboard_post", "claim_take", "claim_release"],
       ["blackboard_read"]
@@ -238,6 +241,16 @@ export const board = (open) => {
     const swarm = (await open()).swarm({ agents: { a: { blackboard: { claims: { ttl: 30 } } } }, script })
     await swarm.run({ ...key, tasks: ask })
     expect(await waitFor(swarm, "claim.released")).toMatchObject({ key: "x", holder: "t", reason: "expired" })
+  })
+
+  it("holds a nested agent to its task's grant", async () => {
+    const poster = { blackboard: { post: true } }
+    const swarm = (await open()).swarm({
+      reducers: { r: { execute: (_, { runAgent }) => runAgent(poster, { prompt: "" }) } },
+      script: [calls(["blackboard_post", { text: "1" }], ["blackboard_post", { text: "2" }]), "done"]
+    })
+    await swarm.finish([{ id: "t", reducer: "r", blackboard: { limits: { notes: 1 } } }])
+    expect(await swarm.readChannel(key, "main")).toMatchObject([{ text: "1" }])
   })
 
   it("holds a cohort to its own concurrency and budget", async () => {

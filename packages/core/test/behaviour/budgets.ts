@@ -3,7 +3,7 @@ import { createSwarm } from "@effect-swarm/core/promise"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
 import { Layer, Schedule } from "effect"
-import { ask, call, entry, journal, key, never, rejection, resultsIn, statuses, waitFor } from "../support.ts"
+import { ask, call, entry, gate, journal, key, never, rejection, resultsIn, statuses, waitFor } from "../support.ts"
 
 const tools = { tick: { description: "", execute: () => 1 } }
 const endless = { agents: { a: { tools } }, script: () => call("tick") }
@@ -204,6 +204,76 @@ export const budgets = (open) => {
     ).toEqual([["b"], []])
     expect(resultsIn(swarm.requests[1])[0].text).toContain('no tool named "a"')
   })
+
+  it.each([
+    [{ needsApproval: ["pay"] }, "suspended"],
+    [{ tools: [] }, "completed"],
+    [{ models: [] }, "failed"],
+    [{ deadline: new Date(0) }, "failed"]
+  ])("holds a live agent to the tightened policy %j from its next call", async (policy, status) => {
+    const reply = gate()
+    let runs = 0
+    const agents = { a: { tools: { pay: { description: "", execute: () => ++runs } } } }
+    const swarm = (await open()).swarm({ agents, script: (_, index) => (index === 0 ? reply : "done") })
+    await swarm.run({ ...key, tasks: ask })
+    await waitFor(swarm, "model.called")
+    const run = await swarm.resume({ ...key, policy })
+    reply.open(call("pay"))
+    const { attempt, status: ended } = entry(await run.result, "t")
+    expect([ended, attempt, runs]).toEqual([status, 1, policy.models ? 1 : 0])
+  })
+
+  it("holds a live reducer's nested calls to a tightened policy", async () => {
+    const tightened = gate()
+    const swarm = (await open()).swarm({
+      reducers: { r: { execute: (_, { generate }) => tightened.then(() => generate({ prompt: "" })) } }
+    })
+    await swarm.run({ ...key, tasks: [{ id: "t", reducer: "r" }] })
+    const run = await swarm.resume({ ...key, policy: { models: [] } })
+    tightened.open()
+    expect([entry(await run.result, "t").error._tag, swarm.requests]).toEqual(["PolicyViolation", []])
+  })
+
+  it("lets a reducer gather results past the deadline if it says so, but not call a model", async () => {
+    const r = { execute: (_, { generate }) => generate({ prompt: "" }).then(undefined, ({ _tag }) => _tag) }
+    const swarm = (await open()).swarm({ policy: { deadline: new Date(0) }, reducers: { r } })
+    const { tasks } = await swarm.finish([
+      { id: "a", reducer: "r" },
+      { id: "b", reducer: "r", pastDeadline: true }
+    ])
+    expect(tasks).toMatchObject([{ status: "failed" }, { result: { output: "PolicyViolation" } }])
+  })
+
+  it("applies the limits of a run that only carries on with a stored one", async () => {
+    const swarm = (await open()).swarm(endless)
+    await swarm.enqueue({ ...key, tasks: ask })
+    const again = () => swarm.finish(ask, { ifExists: "resume", policy: { needsApproval: ["tick"] } })
+    const snapshot = await again()
+    expect(entry(snapshot, "t").pendingApprovals).toHaveLength(1)
+    expect((await again()).run.sequence).toBe(snapshot.run.sequence)
+  })
+
+  it.each([
+    [false, "needs_reconciliation"],
+    [true, "suspended"]
+  ])(
+    "never tells the model that a tool ran out of a budget that may be raised (idempotent: %s)",
+    async (idempotent, status) => {
+      const pay = {
+        description: "",
+        idempotent,
+        execute: (_, { generate }) => generate({ prompt: "Write the receipt." })
+      }
+      const swarm = (await open()).swarm({
+        agents: { a: { tools: { pay } } },
+        budget: { modelCalls: 1 },
+        onBudget: "suspend",
+        script: [call("pay")]
+      })
+      expect(entry(await swarm.finish(ask), "t").status).toBe(status)
+      expect((await journal(swarm)).map(({ type }) => type)).not.toContain("tool.finished")
+    }
+  )
 
   it.each([{ models: ["other"] }, { deadline: new Date(0) }, { deadline: 20 }])(
     "fails a task under the policy %j",

@@ -1,7 +1,20 @@
 import { StoreError } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Data, Effect, Schema } from "effect"
-import { collect, entry, gate, journal, key, never, outputOf, rejection, statuses, waitFor } from "../support.ts"
+import {
+  ask,
+  call,
+  collect,
+  entry,
+  gate,
+  journal,
+  key,
+  never,
+  outputOf,
+  rejection,
+  statuses,
+  waitFor
+} from "../support.ts"
 
 const outage = new StoreError({ message: "The store is down.", transient: true })
 
@@ -35,11 +48,16 @@ export const recovery = (open) => {
       defect: () => Effect.die(new RangeError("bug")),
       text: () => Promise.reject("just text"),
       hostile: () => Effect.fail(new Proxy({}, { has: () => true, get: () => JSON.parse("") })),
-      self: () => Effect.interrupt
+      self: () => Effect.interrupt,
+      revoked: () => {
+        const { proxy, revoke } = Proxy.revocable({}, {})
+        revoke()
+        throw proxy
+      }
     }
     const swarm = (await open()).swarm({ reducers: { fail: { execute: (_, { taskId }) => failures[taskId]() } } })
     const snapshot = await swarm.finish(Object.keys(failures).map((id) => ({ id, reducer: "fail" })))
-    expect(snapshot.run.counts.failed).toBe(5)
+    expect(snapshot.run.counts.failed).toBe(6)
     expect(entry(snapshot, "tagged").error).toMatchObject({
       _tag: "Declined",
       message: "no",
@@ -52,7 +70,7 @@ export const recovery = (open) => {
 
   it("retries while the rule allows, counting the first attempt", async () => {
     const flaky = { execute: (_, { attempt, input }) => (attempt < 3 ? Effect.fail({ _tag: input }) : attempt) }
-    const picky = { ...flaky, retry: { attempts: 5, delay: 1, while: ({ _tag }) => _tag === "Busy" } }
+    const picky = { ...flaky, retry: { attempts: 5, delay: 1, while: async ({ _tag }) => _tag === "Busy" } }
     const snapshot = await (await open()).swarm({ reducers: { flaky, picky } }).finish([
       { id: "once", reducer: "flaky", input: "Busy" },
       { id: "twice", reducer: "flaky", input: "Busy", retry: { attempts: 2, delay: 1 } },
@@ -278,6 +296,18 @@ export const recovery = (open) => {
       const snapshot = await swarm.finish([{ id: "t", reducer: "work" }], { runId, signal: controller.signal })
       expect([snapshot.run.status, started]).toEqual(["cancelled", 1])
     }
+  })
+
+  it("cancels a suspended run on its signal", async () => {
+    const controller = new AbortController()
+    const swarm = (await open()).swarm({
+      agents: { a: { tools: { client: { description: "" } } } },
+      script: [call("client")]
+    })
+    await swarm.finish(ask, { signal: controller.signal })
+    await swarm.get(key)
+    controller.abort()
+    await expect.poll(async () => (await swarm.get(key)).run.status, { timeout: 30_000 }).toBe("cancelled")
   })
 
   it("lets live work finish as it closes, and leaves the rest resumable", async () => {

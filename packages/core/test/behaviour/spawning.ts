@@ -25,6 +25,21 @@ export const spawning = (open) => {
     ])
   })
 
+  it("takes a spawn as it was when it was queued", async () => {
+    const reuse = {
+      execute: (_, context) => {
+        const input = []
+        for (const n of [1, 2]) context.spawn([{ key: `${n}`, reducer: "leaf", input: Object.assign(input, [n]) }])
+      }
+    }
+    const { tasks } = await (
+      await open()
+    )
+      .swarm({ dynamic: {}, reducers: { leaf, reuse } })
+      .finish([{ id: "p", reducer: "reuse" }])
+    expect(tasks.slice(1).map(({ task }) => task.input)).toEqual([[1], [2]])
+  })
+
   const good = { key: "good", reducer: "leaf" }
   it.each([
     ["an empty key", {}, { key: "", reducer: "leaf" }, "not empty"],

@@ -69,7 +69,9 @@ const usageOf = ({ inputTokens: input, outputTokens: output }: LanguageModelV3Us
 export const replyOf = (provider: string, response: Response): Effect.Effect<Model.Reply, Fault> => {
   const { unified, raw } = response.finishReason
   const content = response.content.map(partOf).filter((part) => part.type !== "text" || part.text || part.metadata)
-  const usage = usageOf(response.usage)
+  const reported = usageOf(response.usage)
+  // A reply that has content took output tokens, so a zero stands for a count that the server left out.
+  const usage = reported?.outputTokens === 0 && content.length > 0 ? undefined : reported
   // OpenRouter's SDK drops a refusal, and leaves an ordinary stop with nothing in it.
   const emptied = provider === "openrouter" && unified === "stop" && content.every((part) => part.type === "reasoning")
   if (unified === "content-filter" || emptied) {

@@ -33,6 +33,7 @@ const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<Tas
   retry: ["waiting"],
   replay: ["running"],
   drained: ["running"],
+  tightened: ["running"],
   answered: ["running", "suspended"],
   reconciled: ["needs_reconciliation"]
 }
@@ -132,7 +133,7 @@ export class Graph {
     const lead = (other: Node) => (other.plan.priority ?? 0) - (node.plan.priority ?? 0) || node.born - other.born
     const ahead = this.open.size <= maxOpenToCompare ? this.startable().find((other) => lead(other) > 0) : undefined
     this.expect(!ahead, "order", `${id} started ahead of ${ahead?.id}.`)
-    const carriesOn = cause.type === "task.requeued" && (cause.reason === "answered" || cause.reason === "drained")
+    const carriesOn = cause.type === "task.requeued" && ["answered", "drained", "tightened"].includes(cause.reason)
     this.expect(attempt === node.attempt + (carriesOn ? 0 : 1), "state", `${id} has the wrong attempt number.`)
     node.attempt = attempt
   }

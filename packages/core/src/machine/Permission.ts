@@ -1,0 +1,21 @@
+import type { Intent, Reply } from "../domain/Command.ts"
+import { quote } from "../domain/Limits.ts"
+import { policyOf } from "./Briefing.ts"
+import type { State } from "./State.ts"
+import type { Task } from "./Tasks.ts"
+
+/** An attempt applies the policy that it started with, so this says whether that may be out of date. */
+export const isOutdated = ({ control }: State, { phase }: Task): boolean =>
+  phase.status === "running" && control.tightenedAt > phase.start
+
+/** Judges a nested agent's call by today's policy. Its attempt can't stop and start again to learn it, as an agent can. */
+export const forbid = (state: State, task: Task, { event }: Intent, now: number): Reply | undefined => {
+  const { deadline = Infinity, policy } = policyOf(state, task)
+  const [name, allowed] = event.type === "model.called" ? [event.model, policy.models] : [event.tool, policy.tools]
+  const isGated = event.type === "tool.started" && policy.needsApproval?.includes(name)
+  if (now < deadline && !isGated && allowed?.includes(name) !== false) return undefined
+  return {
+    _tag: "Forbidden",
+    message: `The policy no longer allows this call of ${quote(name)}.`
+  }
+}

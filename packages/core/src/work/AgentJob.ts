@@ -1,0 +1,48 @@
+import * as Effect from "effect/Effect"
+import type { Attempt } from "../domain/Attempt.ts"
+import type { Content } from "../domain/Task.ts"
+import * as Value from "../domain/Value.ts"
+import type { AnyAgent } from "./Bindings.ts"
+import { catchUp } from "./CatchUp.ts"
+import { type Job, outputsOf } from "./Job.ts"
+import { converse } from "./Loop.ts"
+import { opening } from "./Opening.ts"
+import { Planner } from "./Planner.ts"
+import { grantOf, type Session } from "./Session.ts"
+import { Thread } from "./Thread.ts"
+
+const failuresOf = ({ settled }: Attempt) =>
+  settled
+    .filter(([, { status }]) => status !== "completed")
+    .map(([id, { error, status }]) => [id, JSON.stringify({ status, error: error?.message })] as const)
+
+export const agentJob = Effect.fnUntraced(function* (
+  session: Session,
+  agent: AnyAgent,
+  input: unknown,
+  content: Content
+): Effect.fn.Return<Job> {
+  const { attempt } = session
+  const thread = yield* Thread.load(session)
+  if (!thread.task) {
+    const outputs = yield* outputsOf(session)
+    const { seen, ...board } = yield* catchUp(session, grantOf(session, agent))
+    const data = {
+      ...board,
+      input: content.input === undefined ? undefined : Value.encodeWhole(content.input, "input"),
+      results: attempt.results.map(({ id }, index) => [id, outputs[index] ?? "null"] as const),
+      failures: failuresOf(attempt)
+    }
+    yield* thread.prompt("task", opening(content.prompt ?? "", data), seen)
+  }
+  return {
+    hear: (sequences) => thread.hear(sequences),
+    work: (abort) =>
+      Effect.gen(function* () {
+        const output = yield* converse({ agent, thread, input, policy: attempt.policy, abort })
+        const { spawn } = agent
+        const spawns = spawn && (yield* session.handle("spawn", abort, { input }, (context) => spawn(output, context)))
+        return { output, spawns: new Planner(session.bench, attempt.taskId).add(spawns ?? []) }
+      })
+  }
+})

@@ -1,0 +1,80 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { mainChannel, type Write } from "../domain/Board.ts"
+import * as Value from "../domain/Value.ts"
+import type { AnyBinding, AnyReducer, Call, ReducerContext, Results, TaskContext } from "./Bindings.ts"
+import * as Codec from "./Codec.ts"
+import { type Job, outputsOf } from "./Job.ts"
+import * as Notes from "./Notes.ts"
+import { Planner } from "./Planner.ts"
+import type { Session } from "./Session.ts"
+import { checker } from "./Settings.ts"
+import { bindingNamed } from "./Workbench.ts"
+
+type ToCall = <A>(effect: Effect.Effect<A, unknown>) => Call<A>
+
+const recordOf = <A>(entries: Iterable<readonly [string, A]>) => {
+  const record: Record<string, A> = Object.create(null)
+  for (const [key, value] of entries) record[key] = value
+  return record
+}
+
+const checkClaims = checker(Schema.Struct({ channel: Notes.Name, keys: Schema.Array(Notes.Name) }))
+
+/** The board as a reducer sees it. Its writes only queue. */
+const boardOf = ({ attempt, port }: Session, toCall: ToCall, writes: Array<Write>) =>
+  ({
+    readChannel: (...request) =>
+      toCall(
+        Effect.suspend(() => Effect.map(Notes.readNotes(port, Notes.pageRequest(...request)), ({ notes }) => notes))
+      ),
+    readClaims: (channel) => toCall(Notes.readClaims(port, channel)),
+    post: (note) => void writes.push({ _tag: "Post", note: Notes.newNote(note, attempt.plan.group ?? mainChannel) }),
+    offerClaims: (channel, keys) =>
+      void writes.push({ _tag: "Offer", ...checkClaims({ channel, keys }, "offerClaims") }),
+    freeClaims: (channel) =>
+      void writes.push({ _tag: "Free", channel: checkClaims({ channel, keys: [] }, "freeClaims").channel })
+  }) satisfies Partial<ReducerContext>
+
+/** What a reducer is given of its dependencies, from their stored outputs. */
+const dependenciesOf = ({ attempt, bench }: Session, bodies: ReadonlyArray<string>) => {
+  const outputs = attempt.results.map(({ binding: name, id }, index) => {
+    const binding = bindingNamed(bench, name)
+    return { id, binding, output: Codec.decode(binding?.output, bodies[index] ?? "null", "A dependency's output") }
+  })
+  let positions: ReadonlyMap<string, number> | undefined
+  const results: Results = recordOf(outputs.map(({ id, output }) => [id, { output }]))
+  return {
+    results,
+    settled: recordOf(attempt.settled.map(([id, settled]) => [id, settled.error ? structuredClone(settled) : settled])),
+    storedOutputOf: (taskId: string) => {
+      positions ??= new Map(attempt.results.map(({ id }, index) => [id, index]))
+      const body = bodies[positions.get(taskId) ?? -1]
+      return body === undefined ? undefined : Value.decode(body)
+    },
+    resultsOf: (wanted: AnyBinding) =>
+      outputs
+        .filter(({ binding }) => binding === wanted)
+        .map(({ id, output }): { id: string; output: any } => ({ id, output }))
+  }
+}
+
+export const reducerJob = (session: Session, reducer: AnyReducer, input: unknown): Job => ({
+  hear: () => Effect.void,
+  work: (abort) =>
+    Effect.flatMap(outputsOf(session), (bodies) => {
+      const { results, resultsOf, settled, storedOutputOf } = dependenciesOf(session, bodies)
+      const spawns = new Planner(session.bench, session.attempt.taskId)
+      const writes: Array<Write> = []
+      const extra = (toCall: ToCall): Omit<ReducerContext, keyof TaskContext> =>
+        Object.assign(boardOf(session, toCall, writes), {
+          input,
+          settled,
+          resultsOf,
+          storedOutputOf,
+          spawn: (requests: unknown) => void spawns.add(requests)
+        })
+      const output = session.handle("execute", abort, extra, (context) => reducer.execute(results, context))
+      return Effect.map(output, (value) => ({ output: value, spawns, writes }))
+    })
+})
