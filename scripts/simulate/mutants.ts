@@ -14,7 +14,7 @@ export const mutants: ReadonlyArray<Mutant> = [
     rule: "durability",
     file: "engine/Driver.ts",
     from: "const leaving = ",
-    to: "yield* act(tenure, batch, attempts)\nconst leaving = "
+    to: "act(tenure, batch, attempts)\nconst leaving = "
   },
   {
     name: "one attempt too many is live",

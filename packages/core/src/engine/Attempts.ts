@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
+import * as Runtime from "effect/Runtime"
 import type { Attempt } from "../domain/Attempt.ts"
 import { Abort } from "../work/Abort.ts"
 import * as Runner from "../work/Runner.ts"
@@ -15,11 +16,13 @@ export const currentRun = FiberRef.unsafeMake<string | undefined>(undefined)
 /** The fibers of one driver's attempts. */
 export class Attempts {
   private readonly tenure: Tenure
+  private readonly runtime: Runtime.Runtime<never>
   private readonly budgets: Budgets | undefined
   private readonly live = new Map<Fiber.RuntimeFiber<void>, Abort>()
   private abandoned = false
 
-  constructor(tenure: Tenure) {
+  constructor(tenure: Tenure, runtime: Runtime.Runtime<never>) {
+    this.runtime = runtime
     this.tenure = tenure
     this.budgets = tenure.budgetStore && new Budgets(tenure.budgetStore, tenure.timing)
   }
@@ -28,21 +31,21 @@ export class Attempts {
     return this.live.size > 0
   }
 
-  start(attempt: Attempt): Effect.Effect<void> {
+  /** Runs an attempt up to its first wait, so one that has none costs no trip through the scheduler. */
+  start(attempt: Attempt): void {
     const { budgets, tenure } = this
     const { agenda, bench, timing } = tenure
-    if (!bench) return Effect.dieMessage("A task was started by a driver without the bindings.")
+    if (!bench) throw new Error("A task was started by a driver without the bindings.")
     const { start, taskId } = attempt
     const abort = new Abort(timing.abortGrace)
     const work = Effect.suspend(() => Runner.run(bench, attempt, portOf(tenure, budgets, attempt, abort)))
-    return Effect.map(Effect.forkDaemon(Effect.interruptible(Effect.annotateLogs(work, "taskId", taskId))), (fiber) => {
-      this.live.set(fiber, abort)
-      fiber.addObserver((exit) => {
-        this.live.delete(fiber)
-        budgets?.abandon(taskId)
-        if (Exit.isSuccess(exit) || this.abandoned) return
-        agenda.signal({ _tag: "Command", command: { _tag: "Attempt", taskId, start, move: { _tag: "Vanish" } } })
-      })
+    const fiber = Runtime.runFork(this.runtime, Effect.annotateLogs(work, "taskId", taskId))
+    this.live.set(fiber, abort)
+    fiber.addObserver((exit) => {
+      this.live.delete(fiber)
+      budgets?.abandon(taskId)
+      if (Exit.isSuccess(exit) || this.abandoned) return
+      agenda.signal({ _tag: "Command", command: { _tag: "Attempt", taskId, start, move: { _tag: "Vanish" } } })
     })
   }
 

@@ -34,22 +34,26 @@ const shouldLeave = ({ agenda, parks, state, timing }: Tenure, caughtUp: boolean
 }
 
 /** Starts the work, and gives the replies, that a durable batch calls for. */
-const act = Effect.fnUntraced(function* ({ bodies, onRound, run, state }: Tenure, batch: Batch, attempts: Attempts) {
+const act = ({ bodies, onRound, run, state }: Tenure, batch: Batch, attempts: Attempts) => {
+  for (const [send, reply] of batch.replies) send(reply)
+  onRound()
   for (const [index, event] of batch.events.entries()) {
     const body = batch.stored[index]?.body
     if (body !== undefined) bodies.keep(event.sequence, body)
     if (event.type === "run.cancelling") attempts.cancel(new Error("The run was cancelled."))
     const task = event.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
-    if (task) yield* attempts.start(attemptOf(state, run, task, event.sequence))
+    if (task) attempts.start(attemptOf(state, run, task, event.sequence))
   }
-  for (const [send, reply] of batch.replies) send(reply)
-  onRound()
-})
+}
 
 /** Drives a run until it settles, suspends or is left to another driver. If it fails, only the journal says what happened. */
 export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Return<void, OpeningError, Scope.Scope> {
   const { agenda, head, run, state, store, timing } = tenure
-  const [writer, attempts, inbox] = [new Writer(tenure), new Attempts(tenure), new Inbox(store, run)]
+  const [writer, attempts, inbox] = [
+    new Writer(tenure),
+    new Attempts(tenure, yield* Effect.runtime<never>()),
+    new Inbox(store, run)
+  ]
   yield* Effect.addFinalizer(() =>
     Effect.zipRight(
       attempts.abandon(),
@@ -79,7 +83,7 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
 
     const leaving = shouldLeave(tenure, caughtUp, batch.now)
     yield* writer.commit(batch, leaving)
-    yield* act(tenure, batch, attempts)
+    act(tenure, batch, attempts)
     // The yield lets attempts that have just had their last reply end by themselves.
     if (leaving) return yield* Effect.yieldNow()
 
