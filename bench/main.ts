@@ -35,7 +35,7 @@ const choose = <Name extends string>(
     : given.map((name) => known.find((each) => each === name) ?? refuse(`${JSON.stringify(name)} is not known.`))
 
 const { positionals, values } = parse()
-// Filling a store with 100,000 runs takes minutes, so that workload runs only by name.
+// Filling a store with 100,000 runs takes minutes, so that workload runs only by name, and once.
 const chosen = choose(
   Struct.keys(workloads),
   positionals,
@@ -62,7 +62,7 @@ const measure = async (store: StoreName, address: string) => {
     if (workload === "history" && store === "memory") continue
     console.error(`${store}: ${workload}`)
     const samples: Array<Figures> = []
-    while (samples.length < 3) samples.push(await sample(workload, store, address))
+    while (samples.length < (workload === "history" ? 1 : 3)) samples.push(await sample(workload, store, address))
     for (const row of Object.keys(samples[0] ?? {})) figures[row] = median(samples.map((each) => each[row] ?? NaN))
   }
   const [small, big] = [figures["fan, tasks/s"], figures["fan at 100,000, tasks/s"]]
