@@ -27,7 +27,8 @@ export type Move =
   | {
       readonly _tag: "Board"
       readonly call: Pick<EventOf<"tool.finished">, "thread" | "toolCallId" | "tool">
-      readonly verb: Verb
+      /** A read has none, and asks only whether the policy still allows the call. */
+      readonly verb?: Verb
     }
   | {
       readonly _tag: "ReadNotes"

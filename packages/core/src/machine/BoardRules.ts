@@ -133,7 +133,7 @@ const release = (state: State, task: Task, key: string): Outcome => {
 export const perform = (
   state: State,
   task: Task,
-  { call, verb }: Extract<Move, { _tag: "Board" }>,
+  { call, verb }: Required<Omit<Extract<Move, { _tag: "Board" }>, "_tag">>,
   now: number
 ): Decided => {
   const outcome =

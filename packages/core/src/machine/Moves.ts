@@ -71,14 +71,25 @@ const pause = answer({ _tag: "Pause" })
 const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decision => {
   const { thread, type } = intent.event
   if (state.control.cancelling) return answer({ _tag: "Stale" })
-  const isOutdated = Permission.isOutdated(state, task)
   // A nested agent runs inside user code, which has no step boundary to stop at.
   if (thread !== undefined) {
-    const refusal = (isOutdated || task.plan.pastDeadline) && Permission.forbid(state, task, intent, moment.now)
+    const { event } = intent
+    const refusal =
+      event.type === "model.called"
+        ? Permission.forbid(state, task, "models", event.model, moment.now)
+        : Permission.forbid(state, task, "tools", event.tool, moment.now)
     return refusal ? answer(refusal) : Admission.admit(state, intent)
   }
-  if (!moment.dispatch || isOutdated) return pause
+  if (!moment.dispatch || Permission.isOutdated(state, task)) return pause
   return (type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent)
+}
+
+const useBoard = (state: State, task: Task, { call, verb }: Extract<Move, { _tag: "Board" }>, now: number): Decided => {
+  if (call.thread === undefined && Permission.isOutdated(state, task)) return pause
+  if (state.control.cancelling) return answer({ _tag: "Stale" })
+  const refusal = call.thread !== undefined && Permission.forbid(state, task, "tools", call.tool, now)
+  if (refusal) return answer(refusal)
+  return verb ? BoardRules.perform(state, task, { call, verb }, now) : accept([])
 }
 
 const complete = (
@@ -154,8 +165,7 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
     case "Admit":
       return admit(state, task, move.draft, moment)
     case "Board":
-      if (move.call.thread === undefined && Permission.isOutdated(state, task)) return pause
-      return state.control.cancelling ? answer({ _tag: "Stale" }) : BoardRules.perform(state, task, move, moment.now)
+      return useBoard(state, task, move, moment.now)
     case "ReadNotes":
       return answer({
         _tag: "Notes",

@@ -1,4 +1,4 @@
-import type { Intent, Reply } from "../domain/Command.ts"
+import type { Reply } from "../domain/Command.ts"
 import { quote } from "../domain/Limits.ts"
 import { policyOf } from "./Briefing.ts"
 import type { State } from "./State.ts"
@@ -9,11 +9,17 @@ export const isOutdated = ({ control }: State, { phase }: Task): boolean =>
   phase.status === "running" && control.tightenedAt > phase.start
 
 /** Judges a nested agent's call by today's policy. Its attempt can't stop and start again to learn it, as an agent can. */
-export const forbid = (state: State, task: Task, { event }: Intent, now: number): Reply | undefined => {
+export const forbid = (
+  state: State,
+  task: Task,
+  kind: "models" | "tools",
+  name: string,
+  now: number
+): Reply | undefined => {
+  if (!isOutdated(state, task) && !task.plan.pastDeadline) return undefined
   const { deadline = Infinity, policy } = policyOf(state, task)
-  const [name, allowed] = event.type === "model.called" ? [event.model, policy.models] : [event.tool, policy.tools]
-  const isGated = event.type === "tool.started" && policy.needsApproval?.includes(name)
-  if (now < deadline && !isGated && allowed?.includes(name) !== false) return undefined
+  const isGated = kind === "tools" && policy.needsApproval?.includes(name)
+  if (now < deadline && !isGated && policy[kind]?.includes(name) !== false) return undefined
   return {
     _tag: "Forbidden",
     message: `The policy no longer allows this call of ${quote(name)}.`

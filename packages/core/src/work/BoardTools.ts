@@ -42,13 +42,19 @@ const builtIn = <Fields extends Readonly<Record<string, Schema.Schema<any> | Sch
 
 const refuse = (thread: Thread, call: ToolCallPart, problem: string) => thread.finishCall(call, true, [text(problem)])
 
-const act = (thread: Thread, call: ToolCallPart, verb: Verb) =>
+const act = (thread: Thread, call: ToolCallPart, verb?: Verb) =>
   Effect.flatMap(
-    thread.session.port.ask({ _tag: "Board", call: { thread: thread.id, toolCallId: call.id, tool: call.name }, verb }),
+    thread.session.port.ask({
+      _tag: "Board",
+      call: { thread: thread.id, toolCallId: call.id, tool: call.name },
+      ...(verb && { verb })
+    }),
     (reply) =>
       reply._tag === "Performed"
         ? Effect.succeed(thread.addResult(call, reply.isError, reply.content))
-        : refusalOf(reply)
+        : reply._tag === "Accepted"
+          ? Effect.void
+          : refusalOf(reply)
   )
 
 const pageRoom = 40_000
@@ -72,7 +78,8 @@ const read = (channels: ReadonlyArray<string>, own: string) =>
       }
       const afterSequence = Math.max(0, args.after ?? 0)
       const limit = Math.min(100, Math.max(1, Math.floor(args.limit ?? 20)))
-      return Effect.flatMap(Notes.readNotes(thread.session.port, { channel, afterSequence, limit }), (page) =>
+      const reading = Notes.readNotes(thread.session.port, { channel, afterSequence, limit })
+      return Effect.flatMap(Effect.zipRight(act(thread, call), reading), (page) =>
         thread.finishCall(call, false, [
           text(Value.encodeWhole(Notes.forModel(page, afterSequence, pageRoom), "notes"))
         ])

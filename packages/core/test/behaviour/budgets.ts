@@ -234,6 +234,28 @@ export const budgets = (open) => {
     expect([entry(await run.result, "t").error._tag, swarm.requests]).toEqual(["PolicyViolation", []])
   })
 
+  it.each([
+    ["blackboard_post", { tools: [] }],
+    ["blackboard_post", { needsApproval: ["blackboard_post"] }],
+    ["blackboard_read", { tools: [] }]
+  ])("keeps a live nested agent off the board: %s under the tightened policy %j", async (tool, policy) => {
+    const [asked, tightened] = [gate(), gate()]
+    const script = async () => {
+      asked.open()
+      await tightened
+      return call(tool, { text: "Too late." })
+    }
+    const execute = (_, { runAgent }) =>
+      runAgent({ blackboard: { read: "group", post: true }, maxSteps: 2 }, { prompt: "" })
+    const swarm = (await open()).swarm({ reducers: { r: { execute } }, script })
+    await swarm.run({ ...key, tasks: [{ id: "t", reducer: "r" }] })
+    await asked
+    const run = await swarm.resume({ ...key, policy })
+    tightened.open()
+    const { error } = entry(await run.result, "t")
+    expect([await swarm.readChannel(key, "main"), error._tag]).toEqual([[], "PolicyViolation"])
+  })
+
   it("lets a reducer gather results past the deadline if it says so, but not call a model", async () => {
     const r = { execute: (_, { generate }) => generate({ prompt: "" }).then(undefined, ({ _tag }) => _tag) }
     const swarm = (await open()).swarm({ policy: { deadline: new Date(0) }, reducers: { r } })
