@@ -64,5 +64,26 @@ export const mutants: ReadonlyArray<Mutant> = [
     file: "machine/Conversations.ts",
     from: "!stage.idempotent",
     to: "false"
+  },
+  {
+    name: "a post is doubled",
+    rule: "notes",
+    file: "machine/BoardRules.ts",
+    from: "drafts: [draft], said",
+    to: "drafts: [draft, posted(state, note, author, state.sequence + 1)], said"
+  },
+  {
+    name: "an exclusive claim is granted twice",
+    rule: "claims",
+    file: "machine/BoardRules.ts",
+    from: "joined && !(join && canJoin)",
+    to: "joined && canJoin && !join"
+  },
+  {
+    name: "a cohort's concurrency is ignored",
+    rule: "order",
+    file: "machine/Progress.ts",
+    from: "task.plan.cohort?.concurrency ?? Infinity",
+    to: "Infinity"
   }
 ]

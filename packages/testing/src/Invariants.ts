@@ -1,8 +1,13 @@
 import type { RunEvent } from "@effect-swarm/core"
 import * as Arr from "effect/Array"
 import { Accounts } from "./simulator/checks/Accounts.ts"
+import { Claims } from "./simulator/checks/Claims.ts"
 import type { Evidence, Expect, Violation } from "./simulator/checks/Evidence.ts"
 import { Graph } from "./simulator/checks/Graph.ts"
+import { Patterns } from "./simulator/checks/Patterns.ts"
+import { Policies } from "./simulator/checks/Policies.ts"
+import { Posts } from "./simulator/checks/Posts.ts"
+import { Receipts } from "./simulator/checks/Receipts.ts"
 import { Talks } from "./simulator/checks/Talks.ts"
 import { Witness } from "./simulator/checks/Witness.ts"
 
@@ -49,6 +54,12 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   const talks = new Talks(graph, expect)
   const accounts = new Accounts(graph, expect)
   const witness = new Witness(graph, talks, accounts, expect)
+  const posts = new Posts(graph, evidence.sent, expect)
+  const claims = new Claims(graph, expect)
+  const receipts = new Receipts(graph, talks, claims, expect)
+  const policies = new Policies(graph, evidence.sent, expect)
+  const patterns = new Patterns(evidence.patterns ?? [], talks, expect)
+  const readers = [receipts, posts, claims, policies, patterns, witness, talks, accounts, graph]
 
   const commits = Arr.groupBy(evidence.commits ?? [], (commit) => String(commit.sequence))
   const work = Arr.groupBy(evidence.work ?? [], ({ durable }) => String(durable))
@@ -60,15 +71,17 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   for (const [index, event] of events.entries()) {
     sequence = index + 1
     expect(event.sequence === sequence, "finality", `Event ${event.sequence} stands where ${sequence} belongs.`)
-    for (const reader of [witness, talks, accounts, graph]) reader.read(event)
-    for (const commit of commits[sequence] ?? []) witness.commit(commit)
-    for (const each of work[sequence] ?? []) witness.work(each)
+    for (const reader of readers) reader.read(event)
+    for (const commit of commits[sequence] ?? [])
+      for (const reader of [witness, receipts, posts, claims, policies]) reader.commit(commit)
+    for (const each of work[sequence] ?? []) for (const reader of [witness, receipts]) reader.work(each)
     for (const snapshot of snapshots[sequence] ?? []) {
       expect(!evidence.commits || commits[sequence], "atomicity", "A snapshot shows a part of a commit.")
       witness.snapshot(snapshot)
     }
   }
   expect(!graph.spawner, "atomicity", `The journal ends between the spawns of ${graph.spawner?.id} and its end.`)
+  for (const reader of [receipts, posts]) reader.commit()
   const committed = evidence.commits?.at(-1)?.sequence ?? events.length
   expect(
     committed === events.length,

@@ -92,9 +92,10 @@ const explore = (options: Options, subjectOf: (seed: number) => Subject, scenari
     const count = (name: string, times = 1) => (reached[name] = (reached[name] ?? 0) + times)
     for (let seed = first; seed < first + runs; seed++) {
       const scenario = scenarioOf(seed)
-      let played = yield* playOrFail(subjectOf(seed), scenario)
+      const subject = subjectOf(seed)
+      let played = yield* playOrFail(subject, scenario)
       for (const [name, times] of played.reached) count(name, times)
-      for (const name of played.journals.flat().flatMap(featuresOf)) count(name)
+      for (const name of played.journals.flatMap((journal) => featuresOf(journal, subject.patterns))) count(name)
       const [violation] = played.violations
       if (!violation) continue
       const smallest = yield* Effect.promise(() =>

@@ -3,15 +3,17 @@ import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Schema } from "effect"
 import { Invariants, ScriptedModel, Simulator } from "../src/index.ts"
 import { generate } from "../src/simulator/generate.ts"
+import { patternsOf } from "../src/simulator/patterns.ts"
 import { play } from "../src/simulator/play.ts"
 import { sample } from "../src/simulator/sample.ts"
 
 const features = {
-  fault: "crash crashBeforeCommit crashAfterCommit lostReply stall outage flakyStore shutdown drain rival cancel read",
-  "task.created": "dependsOn after afterTree priority optional timeout retry replay continues",
+  fault:
+    "crash crashBeforeCommit crashAfterCommit lostReply stall outage flakyStore shutdown drain rival cancel read post tighten",
+  "task.created": "dependsOn after afterTree priority optional timeout retry replay continues cohort",
   "task.spawned": "continuation",
   "task.failed": "InvalidGraph TaskTimeout BudgetExceeded InvalidOutput OutputUnverified MarkedFailed",
-  "task.requeued": "retry replay reconciled answered drained",
+  "task.requeued": "retry replay reconciled answered drained tightened",
   "task.interrupted": "TaskInterrupted UncertainToolCall",
   "task.suspended": "BudgetExceeded",
   "run.settled": "completed partial cancelled",
@@ -20,6 +22,15 @@ const features = {
   "tool.started": "idempotent",
   "approval.answered": "approved denied corrected",
   "budget.raised": "run task shared",
+  "run.tightened": "tools models needsApproval maxSteps",
+  "channel.posted": "agent reducer application duplicate",
+  "claim.taken": "joined",
+  "claim.released": "released expired onFailure reducer end",
+  "search task.requeued": "replay",
+  "search task.interrupted": "UncertainToolCall",
+  "crew task.requeued": "replay",
+  "crew task.interrupted": "UncertainToolCall",
+  "crew task.spawned": "cohort continues releaseClaims",
   "shared budget": "Accepted Refused",
   error: "LeaseHeld LeaseLost"
 }
@@ -28,6 +39,11 @@ const expected = [
   ...Object.entries(features).flatMap(([kind, details]) => details.split(" ").map((detail) => `${kind}: ${detail}`)),
   ..."task.blocked tool.delegated tool.supplied tool.authorised message.delivered agent.reset".split(" "),
   ..."agent.inherited budget.warned request.refused claim inbox".split(" "),
+  ...["blackboard_post", "claim_take", "claim_release"].map((tool) => `tool.finished: ${tool} refused`),
+  "claim.offered",
+  "task.failed: cohort budget",
+  "search channel.posted",
+  "crew claim.taken",
   "repeated commit",
   "fenced commit",
   "tool.started: with a cost",
@@ -76,6 +92,45 @@ it("the checker finds a dropped, repeated or late event in a journal alone", asy
   expect(rulesOf(journal.filter((event) => event !== end))).toEqual(["order", "cleanup", "state"])
   expect(rulesOf(journal.toSpliced(end.sequence, 0, end))).toContain("finality")
   expect(rulesOf([...journal, { type: "run.resumed", timestamp: 0 }])).toEqual(["finality"])
+})
+
+it("the checker finds a forged, doubled or lost note, a shared claim, a crowded cohort and a stalled team", async () => {
+  const tasks = [...patternsOf(1).crew.tasks]
+  const runs = [{ scope: "s", runId: "r", tasks }]
+  const journals = []
+  for (let seed = 1; seed <= 12; seed++)
+    journals.push(...(await play(sample(seed), { ...generate(seed), faults: [], runs })).journals)
+  /** The rules that break when the first event that matches is replaced, in some journal that has one. */
+  const broken = (matches, replace) => {
+    const journal = journals.find((each) => each.some(matches))
+    const at = journal.findIndex(matches)
+    const events = journal.toSpliced(at, 1, ...replace(journal[at]))
+    const renumbered = events.map((event, index) => ({ ...event, sequence: index + 1 }))
+    return Invariants.check(renumbered, { patterns: ["crew"] }).map(({ rule }) => rule)
+  }
+  const isPost = ({ author, type }) => type === "channel.posted" && author.startsWith("scout")
+  const isTake = ({ type }) => type === "claim.taken"
+  expect(broken(isPost, (post) => [post])).toEqual([])
+  expect(broken(isPost, (post) => [{ ...post, author: "boss" }])).toEqual(["author"])
+  expect(broken(isPost, (post) => [post, post])).toContain("notes")
+  expect(broken(isPost, () => [])).toContain("notes")
+  expect(broken(isPost, (post) => [post, { type: "run.resumed" }])).toContain("atomicity")
+  expect(broken(isTake, (take) => [{ ...take, holder: "rival" }, take])).toContain("claims")
+  expect(
+    broken(
+      ({ reason }) => reason === "freed",
+      () => []
+    )
+  ).toContain("claims")
+  const isTurn = ({ task }) => task?.cohort
+  const withCohort = (limits) => (event) => [{ ...event, task: { ...event.task, cohort: { id: "own", ...limits } } }]
+  expect(broken(isTurn, withCohort({ concurrency: 0 }))).toContain("order")
+  expect(broken(isTurn, withCohort({ budget: { modelCalls: 0 } }))).toContain("budget")
+  const stall = (_tag) => (end) => [{ ...end, type: "task.interrupted", error: { _tag } }]
+  for (const cause of ["TaskInterrupted", "UncertainToolCall", "CrashLoop"])
+    expect(broken(({ type }) => type === "task.completed", stall(cause))).toContain("unattended")
+  const forbid = (start) => [{ ...start, rules: { ...start.rules, policy: { models: [] } } }]
+  expect(broken(({ type }) => type === "run.started", forbid)).toContain("policy")
 })
 
 class Bank extends Context.Tag("Bank")<Bank, Array<string>>() {}

@@ -1,5 +1,5 @@
 import type { BudgetStore } from "@effect-swarm/core"
-import type { Commit, Sight, Violation, Work } from "./checks/Evidence.ts"
+import type { Commit, Sent, Sight, Violation, Work } from "./checks/Evidence.ts"
 import type { Process } from "./Kernel.ts"
 
 /** What really happened to one run. */
@@ -7,6 +7,7 @@ export class RunNotes {
   readonly commits: Array<Commit> = []
   readonly work: Array<Work> = []
   readonly sights: Array<Sight> = []
+  readonly sent = new Map<string, Sent>()
   /** The last token that the store granted. */
   token: string | undefined
   /** Until when each process has been told that it holds the lease. */

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { answerFor, raisesFor } from "./Answers.ts"
+import type { Sent } from "./checks/Evidence.ts"
 import { Dice } from "./Dice.ts"
 import type { Fleet, Service, World } from "./Fleet.ts"
 import type { Process } from "./Kernel.ts"
@@ -53,8 +54,12 @@ export class Operator {
   private readonly awaitResult = (handle: Swarm.Handle<any>) => Effect.map(handle.result, this.see)
 
   /** Sends a request, sometimes twice at once, and notes what each sender is told. */
-  private request(send: (swarm: Service, sender: Sender) => Effect.Effect<Runs.Outcome, Swarm.ResumeError>) {
+  private request(
+    send: (swarm: Service, sender: Sender) => Effect.Effect<Runs.Outcome, Swarm.ResumeError>,
+    sent: Sent = {}
+  ) {
     const by = `sender-${++this.requests}`
+    this.notes.sent.set(by, sent)
     const told = (accepted: boolean) =>
       void this.notes.sights.push({ kind: "outcome", by, accepted, durable: this.notes.durable })
     for (let copies = this.dice.chance(0.15) ? 2 : 1; copies > 0; copies--) {
@@ -67,11 +72,33 @@ export class Operator {
     }
   }
 
-  private answer(answers: Runs.Answers) {
+  private answer(answers: Runs.Answers, sent?: Sent) {
     const { key } = this
     const wait = this.dice.pick([0, this.world.subject.leaseTtl * 2])
-    if (this.dice.chance(0.5)) return this.request((swarm, sender) => swarm.answer(key, answers, { ...sender, wait }))
-    this.request((swarm, sender) => Effect.as(swarm.resume({ ...key, ...answers, ...sender }), { status: "accepted" }))
+    if (this.dice.chance(0.5))
+      return this.request((swarm, sender) => swarm.answer(key, answers, { ...sender, wait }), sent)
+    this.request(
+      (swarm, sender) => Effect.as(swarm.resume({ ...key, ...answers, ...sender }), { status: "accepted" }),
+      sent
+    )
+  }
+
+  private post() {
+    const { dice, key, notes } = this
+    const note = { channel: dice.pick(["main", "side"]), text: `Hint ${dice.between(1, 3)}.` }
+    const refs = dice.maybe(0.15, [dice.between(1, notes.durable)])
+    this.request(
+      (swarm, sender) =>
+        Effect.tap(swarm.post(key, { ...note, refs }, sender), ({ id, status }) => {
+          if (status === "accepted") notes.sent.set(sender.by, { note: { ...note, id: id ?? 0 } })
+        }),
+      { note }
+    )
+  }
+
+  private tighten() {
+    const policy = this.world.subject.policyFor?.(this.run, this.dice) ?? { maxSteps: 2 }
+    this.answer({ policy }, { policy })
   }
 
   private resume(except?: Process) {
@@ -84,7 +111,8 @@ export class Operator {
     if (kind === "rival") this.resume(culprit)
     if (kind === "cancel") this.request((swarm, sender) => swarm.cancel(key, sender))
     if (kind === "drain") this.ask((swarm) => Effect.flatMap(swarm.attach(key), (handle) => handle.drain()))
-    if (kind === "tighten") this.answer({ policy: { maxSteps: 2 } })
+    if (kind === "tighten") this.tighten()
+    if (kind === "post") this.post()
     if (kind === "message") {
       const { id = "" } = dice.any(this.run.tasks.filter((task) => "agent" in task)) ?? {}
       this.request((swarm, sender) => swarm.message(key, id, `A word from ${sender.by}.`, sender))

@@ -4,7 +4,9 @@ import * as HashMap from "effect/HashMap"
 import * as Option from "effect/Option"
 import * as Records from "effect/Record"
 import * as Schema from "effect/Schema"
-import type { Activity } from "./checks/Evidence.ts"
+import type { Activity, Write } from "./checks/Evidence.ts"
+import { fieldOf } from "./checks/Posts.ts"
+import { argumentsOf } from "./checks/Talks.ts"
 import type { Kernel } from "./Kernel.ts"
 import type { Notes } from "./Notes.ts"
 
@@ -57,8 +59,16 @@ export class Probes {
     const generate: Model.Model["generate"] = (request) =>
       Effect.flatMap(Effect.logAnnotations, (annotations) => {
         const read = (name: string) => String(Option.getOrUndefined(HashMap.get(annotations, name)))
-        this.note({ runId: read("runId"), taskId: read("taskId") }, { kind: "model", messages: [...request.messages] })
-        return model.generate(request)
+        const posts: Array<unknown> = []
+        this.note(
+          { runId: read("runId"), taskId: read("taskId") },
+          { kind: "model", messages: [...request.messages], posts }
+        )
+        return Effect.tap(model.generate(request), ({ content }) => {
+          for (const part of content)
+            if (part.type === "tool-call" && part.name === "blackboard_post")
+              posts.push(fieldOf(argumentsOf(part), "text"))
+        })
       })
     return Object.create(model, { generate: { value: generate } })
   }
@@ -100,18 +110,31 @@ export class Probes {
 
   private reducer(reducer: Reducer.Any): Reducer.Any {
     const execute: Reducer.Any["execute"] = (given, context) => {
-      const { attempt, resultsOf, spawn } = context
+      const { attempt, freeClaims, offerClaims, post, resultsOf, spawn } = context
       const results = new Map(Object.entries(given).map(([id, { output }]) => [id, output]))
       for (const [{ output: schema }, wrapper] of this.wrappers) {
         if (schema) for (const { id, output } of resultsOf(wrapper)) results.set(id, Schema.encodeSync(schema)(output))
       }
       const texts = new Map([...results].map(([id, output]) => [id, JSON.stringify(output ?? null)]))
-      const work = this.note(context, { kind: "reducer", attempt, results: texts, spawns: Number(0) })
+      const writes: Array<Write> = []
+      const work = this.note(context, { kind: "reducer", attempt, results: texts, spawns: Number(0), writes })
       Object.assign(this.nesting(context), {
         resultsOf: (binding: Binding) => resultsOf(this.wrappers.get(binding) ?? binding),
         spawn: (requests: ReadonlyArray<Swarm.SpawnRequest>) => {
           spawn(requests)
           work.spawns += requests.length
+        },
+        post: (note: Swarm.NoteInput) => {
+          post(note)
+          writes.push({ channel: note.channel, content: note.text })
+        },
+        offerClaims: (channel: string, keys: ReadonlyArray<string>) => {
+          offerClaims(channel, keys)
+          writes.push({ channel, content: [...keys] })
+        },
+        freeClaims: (channel: string) => {
+          freeClaims(channel)
+          writes.push({ channel })
         }
       })
       return this.tracked(reducer.execute(given, context))

@@ -1,5 +1,6 @@
 import type { Runs, Swarm, TaskEntry } from "@effect-swarm/core"
 import type * as Layer from "effect/Layer"
+import type { Sent } from "./checks/Evidence.ts"
 import type { Dice } from "./Dice.ts"
 
 /** These strike inside a commit. */
@@ -9,7 +10,7 @@ const commitFaults = ["crashBeforeCommit", "crashAfterCommit", "lostReply"] as c
 const laterFaults = ["crash", "stall", "outage", "flakyStore", "shutdown", "drain", "rival", "message", "read"] as const
 
 export interface Fault {
-  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | "cancel" | "tighten"
+  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | "cancel" | "tighten" | "post"
   /** It befalls the process that sends this commit, counted from 0 over all runs. */
   readonly commit: number
   /** In milliseconds, as is `duration`. */
@@ -44,6 +45,10 @@ export interface Subject {
   /** Whether the layer may keep fibers of its own. */
   readonly hasFibers: boolean
   readonly answer?: ((entry: TaskEntry, chance: number) => Runs.Answers | undefined) | undefined
+  /** The ids of its Rounds and Teams, which must not need a person. */
+  readonly patterns?: ReadonlyArray<string> | undefined
+  /** What a run's policy may be tightened to. */
+  readonly policyFor?: ((run: Run, dice: Dice) => Sent["policy"]) | undefined
   /** In milliseconds, as is `timeLimit`. */
   readonly leaseTtl: number
   readonly timeLimit: number

@@ -84,7 +84,9 @@ export const play = async (subject: Subject, scenario: Scenario): Promise<Played
   const reached = new Map(notes.reached)
   const commits = records.flatMap((run) => run.commits).length
   const violations = [
-    ...journals.flatMap((journal, index) => Invariants.check(journal, records[index])),
+    ...journals.flatMap((journal, index) =>
+      Invariants.check(journal, { ...records[index], patterns: subject.patterns })
+    ),
     ...checkShared(notes, journals),
     ...notes.violations
   ]

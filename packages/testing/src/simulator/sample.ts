@@ -13,6 +13,7 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as ScriptedModel from "../ScriptedModel.ts"
 import { Dice } from "./Dice.ts"
+import { patternsOf } from "./patterns.ts"
 import type { Subject } from "./Scenario.ts"
 
 export const leaseTtl = 300
@@ -24,6 +25,7 @@ export const Deed = Schema.Struct({
   fails: Schema.optional(Schema.Number),
   spawns: Schema.optional(Schema.Literal("keys", "chain", "deep", "cycle", "twins", "many")),
   nests: Schema.optional(Schema.Literal("generate", "runAgent")),
+  writes: Schema.optional(Schema.Array(Schema.Literal("post", "offer", "free"))),
   /** How many generations of spawns may still follow. */
   fuel: Schema.optional(Schema.Number)
 })
@@ -71,13 +73,18 @@ const tools = {
   consult: tool({ execute: (_, { generate, taskId }) => generate({ prompt: `Advise ${taskId}.` }), idempotent: true })
 }
 
-const helper = Agent.make({ tools: { look, pay }, maxSteps: 2 })
+const helper = Agent.make({ tools: { look, pay }, maxSteps: 2, blackboard: { post: true } })
 
 const execute = (results: object, context: Reducer.Context<Deed>) =>
   Effect.gen(function* () {
     const { attempt, input, taskId } = context
     if (input.nests === "generate") yield* context.generate({ prompt: taskId })
     if (input.nests === "runAgent") yield* context.runAgent(helper, { prompt: taskId })
+    for (const write of input.writes ?? []) {
+      if (write === "post") context.post({ text: `Attempt ${attempt} got here.` })
+      else if (write === "offer") context.offerClaims("main", ["x", "y"])
+      else context.freeClaims("main")
+    }
     context.spawn(spawnsOf(taskId, input))
     if (input.takes) yield* Effect.sleep(input.takes)
     if (attempt <= (input.fails ?? 0))
@@ -99,6 +106,7 @@ const reducers = {
 
 const agents = {
   clerk: Agent.make({ tools, maxSteps: 4 }),
+  scout: Agent.make({ tools: { pay }, maxSteps: 3, blackboard: { read: "group", post: true, claims: true } }),
   capped: Agent.make({ tools, maxSteps: 4, concurrency: 1, budget: { modelCalls: 2 } }),
   judged: Agent.make({
     tools,
@@ -120,6 +128,16 @@ const agents = {
   })
 }
 
+/** The `author` and `holder` are a model's attempt to pass for someone else. */
+const boardArguments = (dice: Dice, tool: string) => {
+  const key = dice.pick(["x", "x", "x", "y", "z"])
+  if (tool === "blackboard_read") return {}
+  if (tool.startsWith("claim_")) return { key, join: dice.chance(0.5), holder: dice.maybe(0.1, "boss") }
+  if (tool !== "blackboard_post") return undefined
+  const refs = dice.maybe(0.1, [dice.between(1, 30)])
+  return { text: `Finding ${dice.between(1, 6)}.`, refs, author: dice.maybe(0.1, "boss") }
+}
+
 const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): ScriptedModel.Step => {
   const latency = dice.between(0, 40)
   const sum = () => ({ amount: dice.between(1, 56) })
@@ -131,11 +149,12 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
   const base = { latency, usage: dice.maybe(0.15, null), finish: dice.maybe(0.06, dice.pick(["length", "paused"])) }
   if (!dice.chance(offered.length > 0 ? 0.55 : 0.05))
     return outputSchema && dice.chance(0.75) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
-  const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => ({
-    id: "repeated",
-    name: dice.maybe(0.95, dice.any(offered)?.name) ?? "missing",
-    arguments: dice.chance(0.95) ? sum() : "{"
-  }))
+  const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => {
+    // Claims get more than their share, so that they meet.
+    const taking = offered.find(({ name }) => name === "claim_take" && dice.chance(0.3))
+    const name = dice.maybe(0.95, (taking ?? dice.any(offered))?.name) ?? "missing"
+    return { id: "repeated", name, arguments: dice.chance(0.95) ? (boardArguments(dice, name) ?? sum()) : "{" }
+  })
   return { ...base, toolCalls }
 }
 
@@ -166,12 +185,29 @@ const answer: Subject["answer"] = ({ pendingApprovals, pendingClientCalls, statu
   return { taskOutputs: { [task.id]: { amount: 1 } } }
 }
 
+const patterns = ["search", "crew"]
+
+const policyFor: Subject["policyFor"] = ({ tasks }, dice) =>
+  dice.pick([
+    { maxSteps: dice.between(1, 2) },
+    { tools: ["look", "pay", "client", "refund", "blackboard_post", "claim_take"].filter(() => dice.chance(0.4)) },
+    dice.chance(0.5) ? { models: [] } : { tools: [] },
+    tasks.some(({ id }) => patterns.includes(id))
+      ? { tools: ["pay"] }
+      : { needsApproval: ["pay", "look", "claim_take"] }
+  ])
+
+const reducersOf = (seed: number) => {
+  const { crew, search } = patternsOf(seed)
+  return { ...reducers, ...search.reducers, ...crew.reducers }
+}
+
 /** The definition that generated scenarios run, with a model that plays the seed's script from its start. */
 export const sample = (seed: number): Subject => ({
   options: {
     name: "simulated",
     agents,
-    reducers,
+    reducers: reducersOf(seed),
     concurrency: 6,
     dynamic: { maxTasks: 16, maxSpawnDepth: 2, maxSpawnPerTask: 3 },
     leaseTtl,
@@ -182,6 +218,8 @@ export const sample = (seed: number): Subject => ({
   layer: Model.layer(modelFor(seed)),
   hasFibers: false,
   answer,
+  patterns,
+  policyFor,
   leaseTtl,
   timeLimit: leaseTtl * 400
 })

@@ -10,6 +10,8 @@ const unsetting = <A extends object>(value: A, keys: ReadonlyArray<keyof A>): Ar
 
 const links = ["dependsOn", "after", "afterTree"] as const
 
+const places = ["group", "member", "blackboard", "releaseClaims", "cohort"] as const
+
 const withoutTask = (tasks: ReadonlyArray<Task>, { id }: Task) =>
   tasks
     .filter((task) => task.id !== id)
@@ -23,7 +25,7 @@ const simplerRuns = (run: Run): Array<Run> => [
   ...run.tasks.toReversed().map((task) => ({ ...run, tasks: withoutTask(run.tasks, task) })),
   ...unsetting(run, ["admission", "budget", "onBudget", "concurrency"]),
   ...withEach(run.tasks, (task) =>
-    unsetting(task, [...links, "continues", "priority", "optional", "timeout", "retry", "replay"])
+    unsetting(task, [...links, "continues", "priority", "optional", "timeout", "retry", "replay", ...places])
   ).map((tasks) => ({ ...run, tasks }))
 ]
 

@@ -21,6 +21,7 @@ export const fits = (limit: Limit, used: Amount, wanted: Amount): boolean =>
 /** Follows what a run and each of its tasks have spent or hold, and the limits in force. Undefined stands for the run. */
 export class Accounts {
   private readonly used = new Map<string | undefined, Amount>()
+  private readonly usedByCohort = new Map<string, Amount>()
   private readonly raised = new Map<string | undefined, Limit>()
   private readonly inFlight = new Map<number, EventOf<"model.called">>()
   private readonly graph: Graph
@@ -43,6 +44,8 @@ export class Accounts {
 
   private count(taskId: string, amount: Amount) {
     for (const owner of [undefined, taskId]) this.used.set(owner, plus(this.usedBy(owner), amount))
+    const id = this.graph.nodes.get(taskId)?.plan.cohort?.id
+    if (id !== undefined) this.usedByCohort.set(id, plus(this.usedByCohort.get(id) ?? zero, amount))
   }
 
   private admit(taskId: string, amount: Amount, unpriced = false) {
@@ -51,6 +54,13 @@ export class Accounts {
       const name = `the budget of ${owner ?? "the run"}`
       this.expect(fits(limit, this.usedBy(owner), amount), "budget", `A call of ${taskId} was admitted past ${name}.`)
       this.expect(!unpriced || limit.nanoUsd === undefined, "budget", `An unpriced call was admitted under ${name}.`)
+    }
+    const cohort = this.graph.nodes.get(taskId)?.plan.cohort
+    if (cohort?.budget) {
+      const { modelCalls, tokens, usd } = cohort.budget
+      const limit = { modelCalls, tokens, nanoUsd: usd && Math.round(usd * 1e9) }
+      const hasRoom = fits(limit, this.usedByCohort.get(cohort.id) ?? zero, amount)
+      this.expect(hasRoom, "budget", `A call of ${taskId} was admitted past the budget of the cohort ${cohort.id}.`)
     }
     this.count(taskId, amount)
   }

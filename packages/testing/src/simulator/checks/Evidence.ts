@@ -1,6 +1,6 @@
-import type { Model, RunEvent, RunStatus, Snapshot } from "@effect-swarm/core"
+import type { Model, RunEvent, RunStatus, Snapshot, Swarm } from "@effect-swarm/core"
 
-/** The engine's nine invariants in order, then the promises of agents. */
+/** The engine's nine invariants in order, then the promises of agents, the board and the patterns. */
 export type Rule =
   | "durability"
   | "order"
@@ -15,6 +15,11 @@ export type Rule =
   | "approval"
   | "paid-twice"
   | "history"
+  | "policy"
+  | "notes"
+  | "author"
+  | "claims"
+  | "unattended"
 
 export interface Violation {
   readonly rule: Rule
@@ -35,6 +40,18 @@ export interface Commit {
   readonly consumed: ReadonlyArray<string>
 }
 
+/** What a reducer queued for the board: a note's text, the keys of an offer, or neither to free the channel's claims. */
+export interface Write {
+  readonly channel: string | undefined
+  readonly content?: string | ReadonlyArray<string> | undefined
+}
+
+/** What a request carried. A note's `id` is the one that its sender was told. */
+export interface Sent {
+  readonly note?: { readonly channel: string; readonly text: string; readonly id?: number | undefined } | undefined
+  readonly policy?: Omit<Swarm.Policy, "deadline"> | undefined
+}
+
 export type Activity =
   | {
       readonly kind: "reducer"
@@ -43,6 +60,7 @@ export type Activity =
       readonly results?: ReadonlyMap<string, string> | undefined
       /** How many tasks it asked to spawn. */
       readonly spawns?: number | undefined
+      readonly writes?: ReadonlyArray<Write> | undefined
     }
   | {
       readonly kind: "tool"
@@ -51,7 +69,12 @@ export type Activity =
       readonly idempotent: boolean
       readonly gated: boolean
     }
-  | { readonly kind: "model"; readonly messages: ReadonlyArray<Model.Message> }
+  | {
+      readonly kind: "model"
+      readonly messages: ReadonlyArray<Model.Message>
+      /** The texts that its reply asked to post. */
+      readonly posts?: ReadonlyArray<unknown> | undefined
+    }
 
 /** A handler or a model that really ran. */
 export type Work = Activity & {
@@ -76,6 +99,10 @@ export interface Evidence {
   readonly commits?: ReadonlyArray<Commit> | undefined
   readonly work?: ReadonlyArray<Work> | undefined
   readonly sights?: ReadonlyArray<Sight> | undefined
+  /** Every post and policy that an application sent, by its `by`. */
+  readonly sent?: ReadonlyMap<string, Sent> | undefined
+  /** The id of each Rounds or Team that has no approvals, client tools or budgets that suspend. */
+  readonly patterns?: ReadonlyArray<string> | undefined
 }
 
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { readonly type: Type }>

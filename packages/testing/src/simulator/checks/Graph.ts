@@ -50,6 +50,10 @@ const treeHasEnded = (root: Node | undefined) => {
   return nodes.every(hasEnded)
 }
 
+export const authorOf = ({ id, plan }: Node): string => plan.member ?? id
+
+export const channelOf = ({ plan }: Node): string => plan.group ?? "main"
+
 export const endsAttempt = (event: RunEvent): boolean => event.type in moves && event.type !== "task.started"
 
 /** Follows a run's tasks, and checks each move. */
@@ -87,8 +91,12 @@ export class Graph {
 
   private hasRoom(node: Node) {
     const alike = [...this.running].filter(({ binding }) => binding === node.binding)
+    const { cohort } = node.plan
+    const fellows = [...this.running].filter(({ plan }) => plan.cohort?.id === cohort?.id)
     return (
-      this.running.size < (this.rules?.concurrency ?? 0) && alike.length < (this.rulesOf(node)?.concurrency ?? Infinity)
+      fellows.length < (cohort?.concurrency ?? Infinity) &&
+      this.running.size < (this.rules?.concurrency ?? 0) &&
+      alike.length < (this.rulesOf(node)?.concurrency ?? Infinity)
     )
   }
 

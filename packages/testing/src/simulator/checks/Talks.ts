@@ -1,10 +1,14 @@
 import type { RunEvent } from "@effect-swarm/core"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import type { EventOf, Expect } from "./Evidence.ts"
 import { endsAttempt, type Graph, type Node } from "./Graph.ts"
 
 export interface Call {
   stage: "asked" | "gated" | "delegated" | "started" | "cleared" | "supplied" | "finished"
+  /** As the model gave them, or as an approval corrected them. */
+  arguments: unknown
   request?: EventOf<"approval.requested">
   verdict?: EventOf<"approval.answered">
   start?: EventOf<"tool.started">
@@ -25,12 +29,20 @@ export interface Talk {
   readonly read: Array<number>
 }
 
-const callIdsIn = (message: unknown): Array<string> =>
+const parse = Schema.decodeUnknownOption(Schema.parseJson())
+
+/** A tool call's arguments, or nothing if they are not JSON. */
+export const argumentsOf = (call: { readonly arguments: string }): unknown =>
+  Option.getOrUndefined(parse(call.arguments))
+
+const callsIn = (message: unknown): Array<readonly [id: string, args: unknown]> =>
   Predicate.hasProperty(message, "content") && Array.isArray(message.content)
-    ? message.content.flatMap((part) => (part.type === "tool-call" ? [String(part.id)] : []))
+    ? message.content.flatMap((part) =>
+        part.type === "tool-call" ? [[String(part.id), argumentsOf(part)] as const] : []
+      )
     : []
 
-const isUncertain = ({ stage, start }: Call) => stage === "started" && !start?.idempotent
+export const isUncertain = ({ stage, start }: Call): boolean => stage === "started" && !start?.idempotent
 
 type CallEvent = Extract<RunEvent, { readonly toolCallId: string }>
 
@@ -63,8 +75,6 @@ export class Talks {
     const fresh = ["asked", "gated", "cleared"].includes(stage)
     this.expect(fresh || again, "effect-twice", `${id} was ${stage}, and started again unauthorised.`)
     const policies = [this.graph.rules?.policy, this.graph.rulesOf(node)?.policy]
-    const allowed = policies.every((policy) => policy?.tools?.includes(tool) ?? true)
-    this.expect(allowed, "approval", `${id} runs ${tool}, which the policy forbids.`)
     if (!request && !policies.some((policy) => policy?.needsApproval?.includes(tool))) return
     this.expect(verdict?.approved, "approval", `${id} started without its approval.`)
     const same = JSON.stringify(event.body) === JSON.stringify(verdict?.corrected ? verdict.body : request?.body)
@@ -84,6 +94,7 @@ export class Talks {
         const expired = !event.approved && event.timestamp >= (call.request?.expiresAt ?? Infinity)
         this.expect(call.stage === "gated", "approval", `${id} got a verdict that it did not wait for.`)
         this.expect(this.graph.requested || expired, "approval", `${id} got a verdict that nobody gave.`)
+        if (event.corrected) call.arguments = event.body
         return void Object.assign(call, { stage: "cleared", verdict: event })
       }
       case "tool.authorised":
@@ -142,10 +153,11 @@ export class Talks {
         this.expect(!thread?.unfinished.size, "history", `${node.id} called a model before its calls had results.`)
         return this.expect(name ?? talk.unread.size === 0, "liveness", `${node.id} took a step with a message unread.`)
       case "model.replied": {
-        const ids = callIdsIn(event.body)
-        for (const id of ids) {
+        const calls = callsIn(event.body)
+        const ids = calls.map(([id]) => id)
+        for (const [id, args] of calls) {
           this.expect(!talk.calls.has(id), "history", `Two calls have the id ${id}.`)
-          talk.calls.set(id, { stage: "asked" })
+          talk.calls.set(id, { stage: "asked", arguments: args })
         }
         const answered = ids.length === 0 && event.finish !== "paused"
         return void talk.threads.set(name, { reply: event, answered, unfinished: new Set(ids) })

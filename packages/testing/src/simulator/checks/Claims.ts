@@ -1,0 +1,84 @@
+import type { RunEvent } from "@effect-swarm/core"
+import type { Commit, EventOf, Expect } from "./Evidence.ts"
+import { authorOf, channelOf, type Graph } from "./Graph.ts"
+
+type Hold = EventOf<"claim.taken">
+
+const nameOf = ({ channel, holder, key }: Pick<Hold, "channel" | "holder" | "key">) =>
+  JSON.stringify([channel, key, holder])
+
+/** Follows who holds what, and checks how each hold begins and ends. */
+export class Claims {
+  private readonly holds = new Map<string, Hold>()
+  private readonly offers = new Map<string, Set<string>>()
+  /** The holds of members whose task failed with `releaseClaims`. */
+  private readonly forfeited = new Set<string>()
+  private readonly graph: Graph
+  private readonly expect: Expect
+
+  constructor(graph: Graph, expect: Expect) {
+    this.graph = graph
+    this.expect = expect
+  }
+
+  heldIn(channel: string): Array<Hold> {
+    return [...this.holds.values()].filter((hold) => hold.channel === channel)
+  }
+
+  /** Whether a hold may be taken back with no reducer asking for it. */
+  isForfeit(event: EventOf<"claim.released">): boolean {
+    return this.graph.open.size === 0 || this.forfeited.has(nameOf(event))
+  }
+
+  private take(event: Hold) {
+    const { channel, expiresAt, holder, joined = false, key, taskId } = event
+    const node = this.graph.nodes.get(taskId)
+    const isOwn = node && holder === authorOf(node) && channel === channelOf(node)
+    this.expect(isOwn, "author", `${taskId} took ${key} as ${holder} in ${channel}.`)
+    const offer = this.offers.get(channel)
+    this.expect(!offer?.size || offer.has(key), "claims", `${holder} took ${key}, which is not on offer.`)
+    const grant = node?.plan.blackboard?.claims
+    const { join = true, ttl } = typeof grant === "object" ? grant : {}
+    const rival = this.holds.has(nameOf(event)) ? undefined : this.heldIn(channel).find((hold) => hold.key === key)
+    this.expect(!rival || (joined && join), "claims", `${holder} was granted ${key}, which ${rival?.holder} holds.`)
+    this.expect(rival || !joined, "claims", `${holder} joined nobody on ${key}.`)
+    this.expect(typeof ttl !== "number" || expiresAt !== undefined, "claims", `The hold on ${key} will never expire.`)
+    this.holds.set(nameOf(event), event)
+  }
+
+  private release(event: EventOf<"claim.released">) {
+    const { holder, key, reason, timestamp } = event
+    const hold = this.holds.get(nameOf(event))
+    this.expect(hold, "claims", `${holder} lost ${key}, and did not hold it.`)
+    const isEarly = reason === "expired" && timestamp < (hold?.expiresAt ?? Infinity)
+    this.expect(!isEarly, "claims", `The hold of ${holder} on ${key} expired before its time.`)
+    this.holds.delete(nameOf(event))
+    this.forfeited.delete(nameOf(event))
+  }
+
+  read(event: RunEvent): void {
+    switch (event.type) {
+      case "claim.offered":
+        return void this.offers.set(event.channel, new Set([...(this.offers.get(event.channel) ?? []), ...event.keys]))
+      case "claim.taken":
+        return this.take(event)
+      case "claim.released":
+        return this.release(event)
+      case "run.settled":
+        return this.expect(this.holds.size === 0, "claims", `The run finished with ${this.holds.size} claim(s) held.`)
+      case "task.failed": {
+        const node = this.graph.nodes.get(event.taskId)
+        if (!node?.plan.releaseClaims) return
+        for (const hold of this.heldIn(channelOf(node)))
+          if (hold.holder === authorOf(node)) this.forfeited.add(nameOf(hold))
+      }
+    }
+  }
+
+  commit({ status, wakeAt }: Commit): void {
+    this.expect(this.forfeited.size === 0, "claims", "A task's failure was committed without freeing its claims.")
+    if (status !== "suspended") return
+    for (const { expiresAt = Infinity, key } of this.holds.values())
+      this.expect((wakeAt ?? Infinity) <= Math.ceil(expiresAt), "claims", `The run will not wake when ${key} expires.`)
+  }
+}
