@@ -7,10 +7,14 @@ import type * as Types from "./api/Types.ts"
 import type { InvalidInput } from "./domain/RunErrors.ts"
 import * as Scheduler from "./engine/Scheduler.ts"
 import { timingOf } from "./engine/Timing.ts"
+import type { Facet } from "./machine/Facets.ts"
 import type { SwarmStore } from "./ports/SwarmStore.ts"
 import type { TimingOptions } from "./work/Definition.ts"
 
 export type {
+  Edit,
+  ForkError,
+  ForkOptions,
   InboxItem,
   ListOptions,
   LookupError,
@@ -28,13 +32,17 @@ export interface Runs extends Types.Runs {}
 /** Reads and steers the runs of any definition, with only their store. Values stay in their stored form. */
 export const Runs = Context.GenericTag<Runs>("@effect-swarm/core/Runs")
 
-export const layer = (
-  options: Pick<TimingOptions, "leaseTtl" | "pollInterval"> = {}
-): Layer.Layer<Runs, InvalidInput, SwarmStore> =>
+export const layer = ({
+  facets,
+  ...options
+}: Pick<TimingOptions, "leaseTtl" | "pollInterval"> & {
+  /** A run with an added facet that is not among these can be read, but its requests wait for a driver that has it. */
+  readonly facets?: ReadonlyArray<Facet> | undefined
+} = {}): Layer.Layer<Runs, InvalidInput, SwarmStore> =>
   Layer.scoped(
     Runs,
     Effect.gen(function* () {
       yield* Arguments.timing(options)
-      return runsOf({ scheduler: yield* Scheduler.make(timingOf(options)), program: undefined })
+      return runsOf({ scheduler: yield* Scheduler.make(timingOf(options), facets), program: undefined })
     })
   )

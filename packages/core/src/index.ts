@@ -1,7 +1,10 @@
 export * as Agent from "./Agent.ts"
+export * as Facet from "./Facet.ts"
+export * as Fold from "./Fold.ts"
 export * as Reducer from "./Reducer.ts"
 export * as Runs from "./Runs.ts"
 export * as Swarm from "./Swarm.ts"
+export * as TaskRunner from "./TaskRunner.ts"
 export * as Tool from "./Tool.ts"
 export * as Worker from "./Worker.ts"
 
@@ -27,15 +30,7 @@ export {
 
 export type { Claims, Note } from "./domain/Board.ts"
 export type { RunKey, RunRef, RunStatus } from "./domain/Run.ts"
-export type {
-  OpenCall,
-  Page,
-  PendingApproval,
-  RunSummary,
-  Snapshot,
-  Spend,
-  TaskEntry,
-  Usage
-} from "./domain/Snapshot.ts"
+export type { OpenCall, Page, PendingApproval, RunSummary, Snapshot, TaskEntry, Usage } from "./domain/Snapshot.ts"
 export type { TaskStatus } from "./domain/Task.ts"
+export type { Spend } from "./domain/Usage.ts"
 export type { RunEvent } from "./engine/Reading.ts"

@@ -32,7 +32,7 @@ export interface Handle<Entry, Context = unknown> extends RunKey {
   readonly drain: () => Promise<void>
 }
 
-type Plain = Exclude<keyof Types.Runs, "attach" | "events" | "export" | "import">
+type Plain = Exclude<keyof Types.Runs, "attach" | "events" | "export" | "import" | "fork" | "rerun">
 
 type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ? (...args: P) => Promise<A> : never
 
@@ -46,6 +46,8 @@ export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
   ) => Promise<Handle<Entry, Context>>
   readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
   readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
+  readonly fork: (key: RunKey, options?: Types.ForkOptions) => Promise<Handle<Entry, Context>>
+  readonly rerun: (key: RunKey, options?: Pick<Types.ForkOptions, "runId">) => Promise<Handle<Entry, Context>>
   readonly recover: (options?: { readonly limit?: number | undefined }) => Promise<Array<Handle<Entry, Context>>>
   readonly events: (key: RunKey, options?: EventOptions & Abortable) => AsyncIterable<RunEvent>
   readonly export: (key: RunKey) => AsyncIterable<string>
@@ -179,6 +181,8 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
       ),
     enqueue: async (given) => wrap(await call((swarm) => swarm.enqueue)(given)),
     attach: async (key) => wrap(await call((swarm) => swarm.attach)(key)),
+    fork: async (key, given) => wrap(await call((swarm) => swarm.fork)(key, given)),
+    rerun: async (key, given) => wrap(await call((swarm) => swarm.rerun)(key, given)),
     recover: async (given) => (await call((swarm) => swarm.recover)(given)).map(wrap),
     events: (key, { signal, ...rest } = {}) => iterate((swarm) => swarm.events(key, rest), signal),
     export: (key) => iterate((swarm) => swarm.export(key)),
@@ -196,6 +200,10 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
     getPage: call((swarm) => swarm.getPage),
     getTask: call((swarm) => swarm.getTask),
     conversation: call((swarm) => swarm.conversation),
+    fold: call((swarm) => swarm.fold),
+    bodies: call((swarm) => swarm.bodies),
+    request: call((swarm) => swarm.request),
+    archive: call((swarm) => swarm.archive),
     list: call((swarm) => swarm.list),
     pendingApprovals: call((swarm) => swarm.pendingApprovals),
     cancel: call((swarm) => swarm.cancel),

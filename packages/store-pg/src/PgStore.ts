@@ -56,7 +56,13 @@ const provide = Effect.fnUntraced(function* (
     integers: (parameter) => `(SELECT CAST(value AS bigint) AS value FROM json_array_elements_text(${parameter}))`,
     indexedBy: () => ""
   })
-  const runs = { ...reads, ...journal.make(database, watchers), ...leases.make(database, watchers), watch }
+  const runs = {
+    ...reads,
+    ...journal.make(database, watchers),
+    ...leases.make(database, watchers),
+    archive: SqlQueries.archive(database),
+    watch
+  }
   return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
 })
 

@@ -23,15 +23,27 @@ export const Head = Schema.Tuple(
   Schema.NumberFromString,
   Schema.String,
   Schema.NumberFromString,
-  Schema.NumberFromString
+  Schema.NumberFromString,
+  Schema.BooleanFromString
 )
 
 export const Heads = Schema.Array(Head)
 
 export const toHead = (reply: typeof Head.Type): SwarmStore.RunHead => {
-  const [origin, status, updatedAt, wakeAt, attention, summary, sequence, token, expiresIn, requests] = reply
+  const [origin, status, updatedAt, wakeAt, attention, summary, sequence, token, expiresIn, requests, archived] = reply
   const lease = token === "" ? null : { token, expiresIn }
-  return { ...origin, status, updatedAt, wakeAt, attention, summary, sequence, lease, hasRequests: requests > 0 }
+  return {
+    ...origin,
+    status,
+    updatedAt,
+    wakeAt,
+    attention,
+    summary,
+    sequence,
+    lease,
+    hasRequests: requests > 0,
+    archived
+  }
 }
 
 export const Texts = Schema.Array(Schema.String)

@@ -166,7 +166,8 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
         scope: filter(query.scope),
         definition: filter(query.definition),
         status: query.status ?? "any",
-        attention: query.attention ? "attention" : "any",
+        mark: query.attention ? "attention" : query.archived ? "archived" : "any",
+        archived: query.archived,
         from: sortable(query.createdFrom ?? -Infinity),
         before: cursor < end ? cursor : end,
         limit: whole(query.limit),
@@ -174,6 +175,9 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
       }
       return Effect.map(server.run(scripts.list, { input, reply: Heads }), (heads) => heads.map(toHead))
     },
+
+    archive: (run, archived) =>
+      server.run(scripts.archive, { input: { ...refOf(run), archived }, reply, refusals: refusals.ofRead(run) }),
 
     prune: ({ before, limit, scope }) =>
       Effect.gen(function* () {

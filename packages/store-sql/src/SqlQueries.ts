@@ -16,7 +16,7 @@ export type Query = <Row>(
 ) => Effect.Effect<ReadonlyArray<Row>, StoreError>
 
 /** The indexes that a list can walk in its order. */
-export type ListIndex = "created" | "scope" | "definition" | "status" | "attention"
+export type ListIndex = "created" | "scope" | "definition" | "status" | "attention" | "archived"
 
 export interface Dialect {
   readonly query: Query
@@ -55,8 +55,9 @@ const pick = (run: RunRef, rows: ReadonlyArray<SegmentRow>, sequences: ReadonlyA
 }
 
 /** Finished runs pile up as `completed`, so any other status narrows a list more than a scope does. */
-const narrowest = ({ attention, definition, scope, status }: SwarmStore.ListQuery): ListIndex => {
+const narrowest = ({ archived, attention, definition, scope, status }: SwarmStore.ListQuery): ListIndex => {
   if (attention) return "attention"
+  if (archived) return "archived"
   if (status !== undefined && status !== "completed") return "status"
   if (scope !== undefined) return "scope"
   if (definition !== undefined) return "definition"
@@ -65,6 +66,7 @@ const narrowest = ({ attention, definition, scope, status }: SwarmStore.ListQuer
 
 const listFilter = ({
   after,
+  archived,
   attention,
   createdBefore,
   createdFrom,
@@ -79,6 +81,7 @@ const listFilter = ({
     definition !== undefined && `definition_hash = ${bind(Rows.nameHash(definition))}`,
     status !== undefined && `status = ${bind(status)}`,
     attention && "attention = 1",
+    archived !== undefined && `archived = ${Number(archived)}`,
     createdFrom !== undefined && `created_at >= ${bind(createdFrom)}`,
     createdBefore !== undefined && `created_at < ${bind(createdBefore)}`,
     after && `(created_at, uid) < (${bind(after.createdAt)}, ${bind(after.uid)})`
@@ -173,6 +176,15 @@ export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): 
     ).pipe(Effect.map((rows) => rows.map((row) => row.signature)))
   }
 }
+
+/** The `archive` of a `SwarmStore`. */
+export const archive =
+  ({ prefix, query }: Pick<Dialect, "prefix" | "query">): SwarmStore.SwarmStore["archive"] =>
+  (run, archived) =>
+    query(`UPDATE ${prefix}runs SET archived = ${Number(archived)} WHERE key_hash = $1 AND uid = $2 RETURNING id`, [
+      Rows.runHash(run),
+      run.uid
+    ]).pipe(Effect.flatMap((rows) => (rows.length > 0 ? Effect.void : new RunNotFound(Rows.keyOf(run)))))
 
 /** The read of a `BudgetStore`. */
 export const readAccount =

@@ -58,6 +58,7 @@ export interface HeadRow {
   readonly summary: string
   readonly sequence: Integer
   readonly has_requests: Integer
+  readonly archived: Integer
   readonly lease_token: string | null
   readonly expires_in: Integer | null
 }
@@ -65,7 +66,7 @@ export interface HeadRow {
 /** The select list of a `HeadRow`, given SQL for the store's clock. */
 export const headColumns = (now: string): string =>
   `uid, scope, run_id, definition, signature, created_at, status, updated_at, wake_at, attention, summary, sequence,
-   has_requests, lease_token, lease_expires_at - ${now} AS expires_in`
+   has_requests, archived, lease_token, lease_expires_at - ${now} AS expires_in`
 
 export const toHead = (row: HeadRow): SwarmStore.RunHead => {
   const expiresIn = Number(row.expires_in)
@@ -83,6 +84,7 @@ export const toHead = (row: HeadRow): SwarmStore.RunHead => {
     summary: row.summary,
     sequence: Number(row.sequence),
     hasRequests: Number(row.has_requests) === 1,
+    archived: Number(row.archived) === 1,
     lease: row.lease_token !== null && expiresIn > 0 ? { token: row.lease_token, expiresIn } : null
   }
 }

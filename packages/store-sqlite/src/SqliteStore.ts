@@ -37,6 +37,7 @@ const provide = Effect.fnUntraced(function* (database: Database.Database, path: 
     ...reads,
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
+    archive: SqlQueries.archive({ query: database.query, prefix: "effect_swarm_" }),
     watch: watchers.watch
   }
   return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))

@@ -20,6 +20,7 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
        wake_at INTEGER,
        attention INTEGER NOT NULL,
        has_requests INTEGER NOT NULL DEFAULT 0,
+       archived INTEGER NOT NULL DEFAULT 0,
        ready_at INTEGER AS (CASE has_requests WHEN 1 THEN 0 ELSE wake_at END),
        lease_token TEXT,
        lease_expires_at INTEGER NOT NULL,
@@ -40,6 +41,7 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     "CREATE INDEX effect_swarm_runs_definition ON effect_swarm_runs (definition_hash, created_at, uid)",
     "CREATE INDEX effect_swarm_runs_status ON effect_swarm_runs (status, created_at, uid)",
     "CREATE INDEX effect_swarm_runs_attention ON effect_swarm_runs (created_at, uid) WHERE attention = 1",
+    "CREATE INDEX effect_swarm_runs_archived ON effect_swarm_runs (created_at, uid) WHERE archived = 1",
     "CREATE INDEX effect_swarm_runs_finished ON effect_swarm_runs (finished_at) WHERE finished_at IS NOT NULL",
     `CREATE INDEX effect_swarm_runs_scope_finished ON effect_swarm_runs (scope_hash, finished_at)
      WHERE finished_at IS NOT NULL`,

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { hash } from "../domain/Hash.ts"
+import { Prompt } from "../domain/Message.ts"
 import { Window } from "../domain/Policy.ts"
 import { RunStatus } from "../domain/Run.ts"
 import * as Time from "../domain/Time.ts"
@@ -42,6 +43,7 @@ const runFields = {
   runId: optional(Id),
   tasks: Unknown,
   context: optional(Unknown),
+  requests: optional(Schema.Array(Struct({ facet: Text, command: Unknown }))),
   ifExists: optional(Literal("fail", "resume"))
 }
 
@@ -82,10 +84,32 @@ export const list = checked(
     scope: optional(Id),
     status: optional(RunStatus),
     definition: optional(Text),
+    archived: optional(Flag),
     createdFrom: optional(Moment),
     createdBefore: optional(Moment)
   })
 )
+
+const Edit = Struct({ prompt: optional(Prompt), input: optional(Unknown), output: optional(Unknown) }).pipe(
+  Schema.filter(
+    (edit) => Object.values(edit).some((value) => value !== undefined) || "Expected a prompt, an input or an output"
+  )
+)
+
+export const fork = checked(
+  "The options of fork",
+  Struct({
+    atSequence: optional(Count),
+    runId: optional(Id),
+    edits: optional(Schema.Record({ key: Text, value: Edit }))
+  })
+)
+
+export const rerun = checked("The options of rerun", Struct({ runId: optional(Id) }))
+
+export const sequences = checked("The sequences", Schema.Array(Count))
+
+export const archived = checked("The flag of archive", Flag)
 
 /** A caller's id may be any text, and stores take only short, plain ones. */
 export const senderOf = ({ by, requestId }: Pick<RequestOptions, "by" | "requestId">) => ({

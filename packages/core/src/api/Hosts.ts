@@ -30,7 +30,7 @@ export const makeSwarm = Effect.fnUntraced(function* (
     bench: workbenchOf(options, isTraced),
     rulesFor: (scope: string) => validated(() => rulesOf(options, scope))
   }
-  const host: Host = { scheduler: yield* Scheduler.make(timingOf(options)), program, options }
+  const host: Host = { scheduler: yield* Scheduler.make(timingOf(options), options.facets), program, options }
   const swarm = { ...runsOf(host), ...startersOf(host) }
   hosts.set(swarm, host)
   return swarm

@@ -4,10 +4,13 @@ import * as Stream from "effect/Stream"
 import { quote } from "../domain/Limits.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
 import { InvalidInput, TaskNotFound } from "../domain/RunErrors.ts"
+import { spendOf } from "../domain/Usage.ts"
+import * as Value from "../domain/Value.ts"
 import { periodOf } from "../engine/Budgets.ts"
 import { readChannel } from "../engine/Channels.ts"
-import { spendOf, summaryOf } from "../engine/Heads.ts"
+import { summaryOf } from "../engine/Heads.ts"
 import { conversationOf } from "../engine/Inheritance.ts"
+import * as Journal from "../engine/Journal.ts"
 import { events, viewAt } from "../engine/Reading.ts"
 import { entriesOf, snapshotOf } from "../engine/Snapshots.ts"
 import { exportRun } from "../engine/Transfer.ts"
@@ -64,6 +67,8 @@ type Query =
   | "getTask"
   | "conversation"
   | "events"
+  | "fold"
+  | "bodies"
   | "list"
   | "pendingApprovals"
   | "attach"
@@ -110,6 +115,20 @@ export const queriesOf = (engine: Engine): Pick<Runs<any>, Query> => {
         )
       ),
 
+    fold: (key) => Effect.map(viewOf(key), ({ state }) => state.view),
+    bodies: (key, sequences) =>
+      Effect.gen(function* () {
+        yield* Arguments.sequences(sequences)
+        const head = yield* lookUp(engine, key)
+        const found = yield* Journal.bodies(
+          scheduler.store,
+          head,
+          sequences.filter((sequence) => sequence <= head.sequence)
+        )
+        return sequences
+          .map((sequence) => found.get(sequence))
+          .map((body) => (body === undefined ? undefined : Value.decode(body)))
+      }),
     list: (options) =>
       Effect.flatMap(pageOfHeads(engine, options), ({ heads, next }) =>
         Effect.map(Effect.forEach(heads, summaryOf), (items) => ({ items, ...next }))

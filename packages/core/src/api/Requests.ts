@@ -14,6 +14,7 @@ import type { RunHead } from "../ports/SwarmStore.ts"
 import { newNote } from "../work/Notes.ts"
 import { validated } from "../work/Settings.ts"
 import * as Arguments from "./Arguments.ts"
+import { forksOf } from "./Forks.ts"
 import { cancel, type Engine, lookUp } from "./Handles.ts"
 import { queriesOf } from "./Queries.ts"
 import type { RequestOptions, Runs } from "./Types.ts"
@@ -73,6 +74,7 @@ export const runsOf = (engine: Engine): Runs<any> => {
 
   return {
     ...queriesOf(engine),
+    ...forksOf(engine),
     answer,
 
     raiseBudget: (key, raiseBudget, options) => answer(key, { raiseBudget }, options),
@@ -104,6 +106,21 @@ export const runsOf = (engine: Engine): Runs<any> => {
         return sequence === undefined ? { status } : { status, id: sequence + 1 }
       }),
 
+    request: (key, { command, facet }, options) =>
+      Effect.gen(function* () {
+        yield* validated(() => Value.encode(command, "The request"))
+        const { sequence, status } = yield* deliver(key, options, (sender) => ({
+          _tag: "Facet",
+          ...sender,
+          facet,
+          command
+        }))
+        return sequence === undefined ? { status } : { status, sequence }
+      }),
+    archive: (key, archived = true) =>
+      Effect.flatMap(Effect.zipRight(Arguments.archived(archived), lookUp(engine, key)), (head) =>
+        store.archive(head, archived)
+      ),
     prune: (options) =>
       Effect.flatMap(Arguments.prune(options), ({ limit = 100, ...query }) => store.prune({ ...query, limit })),
 

@@ -4,7 +4,7 @@ import type { Command } from "../domain/Command.ts"
 import { quote } from "../domain/Limits.ts"
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, newUid, type RunKey, type RunRef } from "../domain/Run.ts"
-import { InvalidGraph, LeaseHeld } from "../domain/RunErrors.ts"
+import { InvalidGraph, InvalidInput, LeaseHeld } from "../domain/RunErrors.ts"
 import { continuesOf, type NewTask } from "../domain/Task.ts"
 import { hasAnswers } from "../engine/Answering.ts"
 import { isAtRest } from "../engine/Heads.ts"
@@ -74,10 +74,16 @@ const firstCommands = Effect.fnUntraced(function* (
   const start: Command = {
     _tag: "Start",
     run: { definition: bench.name, version: bench.version, rules, startAt },
+    facets: bench.facets.map(({ name }) => name),
     context,
     tasks: planned.tasks
   }
-  return [start, ...inherited.commands]
+  const requests = (given.requests ?? []).map((request): Command => ({
+    _tag: "Facet",
+    id: crypto.randomUUID(),
+    ...request
+  }))
+  return [start, ...inherited.commands, ...requests]
 })
 
 export interface Start {
@@ -102,9 +108,9 @@ export const start = (host: Host, given: Given, { cancelled, drive, startAt }: S
       parks: false,
       inherit: inherit(scheduler, run.scope),
       // Handing the commands over leaves nothing here to keep their content in memory.
-      opening: () => commands.splice(0).map((command) => ({ _tag: "Command", command }))
+      opening: () => commands.splice(0).map((command) => ({ _tag: "Command", command, vital: true }))
     })
-    yield* Effect.catchTag(driver.opened, "RequestRefused", Effect.die)
+    yield* Effect.catchTag(driver.opened, "RequestRefused", ({ reason }) => new InvalidInput({ message: reason }))
     if (!drive) yield* driver.done
     return handleOf(host, run, Effect.succeed(drive ? driver : undefined))
   }).pipe(

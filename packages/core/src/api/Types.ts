@@ -2,15 +2,17 @@ import type { DurationInput } from "effect/Duration"
 import type { Effect } from "effect/Effect"
 import type { Stream } from "effect/Stream"
 import type { Claims, Note } from "../domain/Board.ts"
-import type { Message } from "../domain/Message.ts"
+import type { Message, Prompt } from "../domain/Message.ts"
 import type { Window } from "../domain/Policy.ts"
 import type { RunKey, RunStatus } from "../domain/Run.ts"
 import type * as Errors from "../domain/RunErrors.ts"
-import type { GivenTask, Page, PendingApproval, RunSummary, Snapshot, Spend, TaskEntry } from "../domain/Snapshot.ts"
+import type { GivenTask, Page, PendingApproval, RunSummary, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
+import type { Spend } from "../domain/Usage.ts"
 import type { Answers, BudgetRaise } from "../engine/Answering.ts"
 import type { ReadError } from "../engine/Journal.ts"
 import type { EventOptions, RunEvent, WaitError } from "../engine/Reading.ts"
 import type { SendError } from "../engine/Sending.ts"
+import type { Run } from "../machine/RunView.ts"
 import type { RunLimits } from "../work/Definition.ts"
 import type { InputOf, OutputOf } from "../work/Infer.ts"
 import type { AgentWork, NoteInput, ReducerWork, TaskOptions } from "../work/Options.ts"
@@ -66,6 +68,8 @@ export interface ListOptions extends PageOptions {
   readonly status?: RunStatus | undefined
   /** A swarm lists its own runs by default. */
   readonly definition?: string | undefined
+  /** Unset, archived runs are listed with the others. */
+  readonly archived?: boolean | undefined
   readonly createdFrom?: Date | number | undefined
   readonly createdBefore?: Date | number | undefined
 }
@@ -75,6 +79,30 @@ export interface PruneOptions {
   readonly scope?: string | undefined
   /** Defaults to 100. */
   readonly limit?: number | undefined
+}
+
+/** What a fork changes about a task. With an `output` it counts as completed, and otherwise it runs again. */
+export interface Edit {
+  readonly prompt?: Prompt | undefined
+  readonly input?: unknown
+  readonly output?: unknown
+}
+
+export interface ForkOptions {
+  /** The last event that the fork keeps, with the rest of its decision. Defaults to the run's last. */
+  readonly atSequence?: number | undefined
+  /** The new run's id, in the same scope. Generated if absent. */
+  readonly runId?: string | undefined
+  /** By task id. */
+  readonly edits?: Readonly<Record<string, Edit>> | undefined
+}
+
+export type ForkError = WaitError | Errors.InvalidInput | Errors.RunExists
+
+/** A command for an added facet, as `Facet.request` makes it. */
+export interface FacetRequest {
+  readonly facet: string
+  readonly command: unknown
 }
 
 export interface InboxItem extends RunKey, PendingApproval {
@@ -110,6 +138,10 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   ) => Effect<ReadonlyArray<Message>, LookupError | Errors.TaskNotFound>
   /** Follows the journal until the run settles or suspends. */
   readonly events: (key: RunKey, options?: EventOptions) => Stream<RunEvent, WaitError | Errors.InvalidInput>
+  /** The run's state without its content, as the engine folds it. */
+  readonly fold: (key: RunKey) => Effect<Run, LookupError>
+  /** The body of each of these events in its stored form, or undefined if it has none. */
+  readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, LookupError>
   /** Newest first. */
   readonly list: (options?: ListOptions) => Effect<Page<RunSummary>, LookupError>
   /** The calls that wait for a verdict, newest run first. `limit` counts runs. */
@@ -148,6 +180,21 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   }) => Effect<Spend, Errors.StoreError | Errors.InvalidInput>
   /** Removes runs of any definition that finished before a time, oldest first, and gives the count. */
   readonly prune: (options: PruneOptions) => Effect<number, LookupError>
+  /** Sends a command to one of the run's added facets. Once it is accepted, its events follow `sequence`. */
+  readonly request: (
+    key: RunKey,
+    request: FacetRequest,
+    options?: RequestOptions
+  ) => Effect<Outcome & { readonly sequence?: number }, SendError>
+  /** Starts a new run from a point in this one's history. It is driven here if this is its definition, and is otherwise due. */
+  readonly fork: (key: RunKey, options?: ForkOptions) => Effect<Handle<E, Context>, ForkError>
+  /** Forks a partial or cancelled run, keeping its successes and redoing the rest with everything downstream. */
+  readonly rerun: (
+    key: RunKey,
+    options?: Pick<ForkOptions, "runId">
+  ) => Effect<Handle<E, Context>, ForkError | Errors.RunNotFinished>
+  /** Sets the flag that `list` can filter by, or with `false` clears it. The run itself is unchanged. */
+  readonly archive: (key: RunKey, archived?: boolean) => Effect<void, LookupError>
   /** Removes one finished run. */
   readonly delete: (key: RunKey) => Effect<void, LookupError | Errors.RunNotFinished>
   /** The run so far as JSON Lines, one line to an element, without line ends. */
@@ -161,6 +208,8 @@ export type RunOptions<T, Context> = RunLimits & {
   /** Generated if absent. */
   readonly runId?: string | undefined
   readonly tasks: ReadonlyArray<T>
+  /** Commands for the definition's facets, decided in the run's first commit. If one is refused, nothing is stored. */
+  readonly requests?: ReadonlyArray<FacetRequest> | undefined
   /** `resume` carries on with a run that has this id: it waits out a dead driver's lease, and follows a live one. */
   readonly ifExists?: "fail" | "resume" | undefined
 } & (unknown extends Context ? { readonly context?: unknown } : { readonly context: Context })

@@ -20,13 +20,16 @@ export type Report = Draft<
 /** What an attempt must have admitted, and durable, before it does it. */
 export type Intent = Draft<"model.called" | "tool.started">
 
+/** The tool call whose receipt is stored with a move's effect. */
+export type CallAddress = Pick<EventOf<"tool.finished">, "thread" | "toolCallId" | "tool">
+
 /** What an attempt can tell its run. */
 export type Move =
   | { readonly _tag: "Report"; readonly draft: Report }
   | { readonly _tag: "Admit"; readonly draft: Intent }
   | {
       readonly _tag: "Board"
-      readonly call: Pick<EventOf<"tool.finished">, "thread" | "toolCallId" | "tool">
+      readonly call: CallAddress
       /** A read has none, and asks only whether the policy still allows the call. */
       readonly verb?: Verb
     }
@@ -38,6 +41,8 @@ export type Move =
       readonly latest?: boolean
     }
   | { readonly _tag: "ReadClaims"; readonly channel: string }
+  /** A command for an added facet, as JSON. */
+  | { readonly _tag: "Facet"; readonly facet: string; readonly command: unknown; readonly call?: CallAddress }
   | {
       readonly _tag: "Complete"
       readonly output: string
@@ -65,6 +70,7 @@ export type Command =
   | {
       readonly _tag: "Start"
       readonly run: Pick<EventOf<"run.started">, "definition" | "version" | "rules" | "startAt">
+      readonly facets?: ReadonlyArray<string>
       readonly context: string | undefined
       readonly tasks: ReadonlyArray<NewTask>
     }
@@ -92,6 +98,9 @@ export type Reply =
   | { readonly _tag: "Performed"; readonly isError: boolean; readonly content: ReadonlyArray<ContentPart> }
   | { readonly _tag: "Notes"; readonly notes: ReadonlyArray<EventOf<"channel.posted">>; readonly more: number }
   | { readonly _tag: "Claims"; readonly claims: Claims }
+  | { readonly _tag: "FacetReply"; readonly reply: unknown }
+  /** A facet's decision ended the attempt. */
+  | { readonly _tag: "Ended" }
   | { readonly _tag: "OverBudget"; readonly message: string; readonly budget: BudgetKind }
   | { readonly _tag: "Unpriced"; readonly message: string }
   | { readonly _tag: "BadSpawns"; readonly faults: ReadonlyArray<string> }

@@ -11,8 +11,13 @@ export const format = 1
 
 const { Boolean: Flag, Literal, Number: Num, String: Text, optional } = Schema
 
+/** `together` is on the first of several events that one decision gave, and counts them. No fork parts those. */
+const stamp = { sequence: Num, timestamp: Num, together: optional(Num) }
+
 const event = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
-  Schema.Struct({ sequence: Num, type: Literal(type), timestamp: Num, ...fields })
+  Schema.Struct({ type: Literal(type), ...stamp, ...fields })
+
+const Ids = Schema.Array(Text)
 
 const task = { taskId: Text }
 
@@ -36,6 +41,8 @@ const runEvents = [
     hasBody: optional(Flag)
   }),
   event("run.resumed", {}),
+  /** What came before is a copy of the run `from`. The `reopened` tasks are pending again, and the `dropped` are gone. */
+  event("run.forked", { from: Text, reopened: Ids, dropped: Ids }),
   event("run.tightened", { rules: Rules }),
   event("run.cancelling", {}),
   event("run.suspended", {}),
@@ -47,16 +54,30 @@ const runEvents = [
 const taskEvents = [
   /** Body, here and on `task.spawned`: the prompt and the input, if there are any. */
   event("task.created", { ...task, task: Plan, hasBody: optional(Flag) }),
-  event("task.spawned", { ...task, parentId: Text, continuation: optional(Flag), task: Plan, hasBody: optional(Flag) }),
+  event("task.spawned", {
+    ...task,
+    parentId: Text,
+    continuation: optional(Flag),
+    /** Its parent spawned it while at work, not as part of its end. */
+    midTask: optional(Flag),
+    task: Plan,
+    hasBody: optional(Flag)
+  }),
+  /** Body: the prompt and the input that a fork gave the task. */
+  event("task.edited", task),
+  /** No runner can take the binding's tasks. Without a `reason`, one can again. */
+  event("binding.stalled", { binding: Text, reason: optional(Text) }),
   event("task.started", { ...task, attempt: Num }),
   /** Body: the output. */
   event("task.completed", task),
   event("task.failed", { ...task, error: TaskError }),
   event("task.retrying", { ...task, error: TaskError, at: Num }),
-  /** `answered`, `drained` and `tightened` carry the same attempt on, and the other reasons lead to a new one. */
+  /** A facet set the task aside, until it wakes it. */
+  event("task.waiting", { ...task, reason: Text }),
+  /** `retry`, `replay` and `reconciled` lead to a new attempt, and the other reasons carry the same one on. */
   event("task.requeued", {
     ...task,
-    reason: Literal("retry", "replay", "reconciled", "answered", "drained", "tightened")
+    reason: Literal("retry", "replay", "reconciled", "answered", "drained", "tightened", "woken")
   }),
   /** `error` says which budget ran out. Without it, the task waits for approvals or a client's results. */
   event("task.suspended", { ...task, error: optional(TaskError) }),
@@ -121,7 +142,15 @@ const hold = { channel: Text, key: Text, holder: Text }
 
 const boardEvents = [
   /** Body: the text and the data. */
-  event("channel.posted", { taskId: optional(Text), author: Text, ...noteFields, duplicateOf: optional(Num) }),
+  event("channel.posted", {
+    taskId: optional(Text),
+    author: Text,
+    ...noteFields,
+    duplicateOf: optional(Num),
+    /** Who it is addressed to, and which standing text filters it met. Only a facet sets these. */
+    to: optional(Text),
+    matched: optional(Schema.Array(Text))
+  }),
   event("claim.offered", { ...task, channel: Text, keys: Schema.Array(Text) }),
   event("claim.taken", { ...task, ...hold, joined: optional(Flag), expiresAt: optional(Num) }),
   /** `freed` means that it was taken back, from a holder who dropped out or whose team or run ended. */
@@ -131,13 +160,25 @@ const boardEvents = [
 export const Event = Schema.Union(...runEvents, ...taskEvents, ...agentEvents, ...ledgerEvents, ...boardEvents)
 export type Event = typeof Event.Type
 
+/** What every event of an added facet has. Its type is `<facet>:<noun>.<verb>`, and its other fields are the facet's. */
+export const FacetEvent = Schema.Struct({
+  type: Schema.TemplateLiteral(Text, ":", Text),
+  ...stamp,
+  taskId: optional(Text)
+})
+export type FacetEvent = typeof FacetEvent.Type
+
+export type AnyEvent = Event | FacetEvent
+
+export const isFacetEvent = (event: { readonly type: string }): event is FacetEvent => event.type.includes(":")
+
 export type EventOf<Type extends Event["type"]> = Extract<Event, { readonly type: Type }>
 
-type Unstamped<E> = E extends unknown ? Omit<E, "sequence" | "timestamp"> : never
+export type Unstamped<E> = E extends unknown ? Omit<E, keyof typeof stamp> : never
 
 /** An event that has no sequence or time yet, with its body. */
-export interface Draft<Type extends Event["type"] = Event["type"]> {
-  readonly event: Unstamped<EventOf<Type>>
+export interface Draft<Type extends AnyEvent["type"] = AnyEvent["type"]> {
+  readonly event: Unstamped<Extract<AnyEvent, { readonly type: Type }>>
   readonly body?: string | undefined
 }
 

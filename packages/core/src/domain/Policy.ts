@@ -64,6 +64,8 @@ export const Signature = Schema.Struct({
   format: Schema.Number,
   definition: Schema.String,
   version: Schema.String,
-  bindings: Schema.Array(BindingRules.pick("name", "kind", "version"))
+  bindings: Schema.Array(BindingRules.pick("name", "kind", "version")),
+  /** The facets beyond the engine's own, without which nobody may write to the run. */
+  facets: names
 })
 export type Signature = typeof Signature.Type

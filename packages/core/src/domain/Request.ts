@@ -43,6 +43,7 @@ export const Request = Schema.Union(
   TaggedStruct("Drain", { ...sender, lease: Text }),
   TaggedStruct("Message", { ...sender, taskId: Text, text: Text }),
   TaggedStruct("Post", { ...sender, note: NewNote }),
+  TaggedStruct("Facet", { ...sender, facet: Text, command: Schema.Unknown }),
   TaggedStruct("Answers", { ...sender, answers: Schema.Array(Answer) })
 )
 export type Request = typeof Request.Type

@@ -27,7 +27,7 @@ export class RunFinished extends Schema.TaggedError<RunFinished>()("RunFinished"
   }
 }
 
-/** Only a finished run can be deleted. */
+/** Only a finished run can be deleted or rerun. */
 export class RunNotFinished extends Schema.TaggedError<RunNotFinished>()("RunNotFinished", key) {
   override get message() {
     return `${name(this)} has not finished. Cancel it first.`

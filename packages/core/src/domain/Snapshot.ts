@@ -2,12 +2,7 @@ import type { Prompt } from "./Message.ts"
 import type { RunKey, RunStatus } from "./Run.ts"
 import type { Plan, TaskStatus } from "./Task.ts"
 import type { TaskError } from "./TaskErrors.ts"
-
-export interface Spend {
-  readonly usd: number
-  readonly tokens: number
-  readonly modelCalls: number
-}
+import type { Spend } from "./Usage.ts"
 
 /** What was spent. Cached tokens are part of `inputTokens`, and reasoning ones of `outputTokens`. */
 export interface Usage extends Spend {
@@ -51,6 +46,8 @@ export interface TaskEntry<Task = GivenTask, Output = unknown> {
   /** Why it failed, is blocked, waits to retry, ran out of budget or needs reconciliation. */
   readonly error?: TaskError
   readonly retryAt?: number
+  /** Why it is not running, if no runner can take it or its pattern has set it aside. */
+  readonly waitingFor?: string
   readonly usage?: Usage
   readonly pendingApprovals?: ReadonlyArray<PendingApproval>
   readonly pendingClientCalls?: ReadonlyArray<OpenCall>
@@ -75,11 +72,14 @@ export interface RunSummary extends RunInfo {
   readonly usage: Spend
   /** Whether a driver holds a live lease. */
   readonly driven: boolean
+  readonly archived: boolean
 }
 
 export interface Snapshot<Entry = TaskEntry, Context = unknown> {
   readonly run: RunInfo & {
     readonly context?: Context
+    /** The id of the run that this one is a fork of. */
+    readonly forkedFrom?: string
     readonly usage: Usage
     readonly usageByModel: Readonly<Record<string, Usage>>
   }

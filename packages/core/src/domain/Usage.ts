@@ -4,6 +4,13 @@ import * as Schema from "effect/Schema"
 export const Amount = Schema.Struct({ nanoUsd: Schema.Number, tokens: Schema.Number, modelCalls: Schema.Number })
 export type Amount = typeof Amount.Type
 
+/** An amount as users read it. */
+export interface Spend {
+  readonly usd: number
+  readonly tokens: number
+  readonly modelCalls: number
+}
+
 /** A ceiling on some of an amount's measures. */
 export const Limit = Schema.partial(Amount)
 export type Limit = typeof Limit.Type
@@ -28,6 +35,8 @@ export const overrun = (limit: Limit, used: Amount, extra: Amount): Measure | un
 export const toNanoUsd = (usd: number): number => Math.round(usd * 1e9)
 
 export const toUsd = (nanoUsd: number): number => nanoUsd / 1e9
+
+export const spendOf = ({ modelCalls, nanoUsd, tokens }: Amount): Spend => ({ usd: toUsd(nanoUsd), tokens, modelCalls })
 
 /** The tokens of one model call. Cached tokens are part of `inputTokens`, and reasoning ones of `outputTokens`. */
 export const TokenUsage = Schema.Struct({

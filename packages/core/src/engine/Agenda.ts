@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Mailbox from "effect/Mailbox"
+import type { Draft } from "../domain/Event.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { RequestRefused } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
+import type { Placer } from "../work/Placement.ts"
 import type { Batch } from "./Batch.ts"
 import type { DriverError, Envelope, Signal } from "./Signal.ts"
 
@@ -14,6 +16,8 @@ export class Agenda {
   dispatch: boolean
   draining = false
   graceOver = false
+  /** Set if attempts run elsewhere, so that a task starts only with a slot there. */
+  placer: Placer | undefined
   private readonly run: RunRef
   private readonly token: string
   private readonly mailbox: Mailbox.Mailbox<Signal>
@@ -68,6 +72,7 @@ export class Agenda {
     if (signal._tag === "Failure") return signal.error
     if (signal._tag === "Timer")
       batch.exhaust(() => (batch.state.control.cancelling ? [] : Machine.dueTimer(batch.state, batch.now)))
+    else if (signal._tag === "Slots") return undefined
     else if (signal._tag === "Drain") this.drain()
     else if (signal._tag === "GraceOver") this.graceOver = true
     else if (isAdmission(signal)) this.asking.push(signal)
@@ -93,7 +98,14 @@ export class Agenda {
       if (batch.isFull) this.asking.push(envelope)
       else if (!envelope.withdrawn) this.decide(batch, envelope)
     }
-    const moment = { now: batch.now, dispatch: this.dispatch }
-    return Effect.succeed(batch.exhaust(() => Machine.next(batch.state, moment)))
+    const moment = { now: batch.now, dispatch: this.dispatch, availability: this.placer?.availability }
+    return Effect.succeed(batch.exhaust(() => this.placed(batch, Machine.next(batch.state, moment))))
+  }
+
+  private placed({ state }: Batch, drafts: ReadonlyArray<Draft>) {
+    const event = this.placer && drafts[0]?.event
+    const task = event?.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
+    if (task) this.placer?.reserve(task.id, task.lane.binding)
+    return drafts
   }
 }

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { quote } from "../domain/Limits.ts"
 import { Window } from "../domain/Policy.ts"
@@ -113,16 +112,11 @@ export const answersOf = (view: View, given: Answers): Effect.Effect<Array<Answe
       : undefined
   }
 
-  /** An output may come in its decoded form, or, from a command line or a request, as the JSON that decodes to it. */
-  const output = ([taskId, value]: readonly [string, unknown]): Checked => {
-    const [schema, subject] = [bindingOf(taskId)?.output, `The output for task ${quote(taskId)}`]
-    const encode = (decoded: () => unknown) => Codec.attempt(() => Codec.encode(schema, decoded(), subject))
-    return encode(() => value).pipe(
-      Either.orElse(() => encode(() => Codec.fromEncoded(schema, value, subject))),
-      Either.map(({ text }): Answer => ({ _tag: "CompleteTask", ...about(taskId), output: text }))
-    )
-  }
-
+  const output = ([taskId, value]: readonly [string, unknown]): Checked =>
+    Codec.attempt(() => {
+      const text = Codec.encodeGiven(bindingOf(taskId)?.output, value, `The output for task ${quote(taskId)}`)
+      return { _tag: "CompleteTask", ...about(taskId), output: text } as const
+    })
   const result = ([taskId, { isError = false, output: value, toolCallId }]: readonly [string, CallResult]): Checked =>
     Codec.attempt(() => {
       const subject = `The result for ${quote(toolCallId)}`

@@ -18,7 +18,7 @@ export class Attempts {
   private readonly tenure: Tenure
   private readonly runtime: Runtime.Runtime<never>
   private readonly budgets: Budgets | undefined
-  private readonly live = new Map<Fiber.RuntimeFiber<void>, Abort>()
+  private readonly live = new Map<Fiber.RuntimeFiber<void, unknown>, Abort>()
   private abandoned = false
 
   constructor(tenure: Tenure, runtime: Runtime.Runtime<never>) {
@@ -38,7 +38,8 @@ export class Attempts {
     if (!bench) throw new Error("A task was started by a driver without the bindings.")
     const { start, taskId } = attempt
     const abort = new Abort(timing.abortGrace)
-    const work = Effect.suspend(() => Runner.run(bench, attempt, portOf(tenure, budgets, attempt, abort)))
+    const port = portOf(tenure, budgets, attempt, abort)
+    const work = Effect.suspend(() => agenda.placer?.run(attempt, port) ?? Runner.run(bench, attempt, port))
     const fiber = Runtime.runFork(this.runtime, Effect.annotateLogs(work, "taskId", taskId))
     this.live.set(fiber, abort)
     fiber.addObserver((exit) => {

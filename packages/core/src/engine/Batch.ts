@@ -1,5 +1,5 @@
 import type { Reply } from "../domain/Command.ts"
-import type { Draft, Event } from "../domain/Event.ts"
+import type { AnyEvent, Draft } from "../domain/Event.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { StoredEvent } from "../ports/SwarmStore.ts"
 
@@ -7,7 +7,7 @@ const maxEvents = 5000
 const maxSize = 4 * 1024 * 1024
 
 /** Work that a driver that crashes each time would do as well, and so no sign that the run gets anywhere. */
-const routine = new Set<Event["type"]>([
+const routine = new Set<AnyEvent["type"]>([
   "run.resumed",
   "task.requeued",
   "task.started",
@@ -21,7 +21,7 @@ export class Batch {
   readonly state: Machine.State
   readonly now: number
   readonly after: number
-  readonly events: Array<Event> = []
+  readonly events: Array<AnyEvent> = []
   readonly stored: Array<StoredEvent> = []
   readonly consumed: Array<string> = []
   /** Given out once the commit is durable. */
@@ -43,12 +43,18 @@ export class Batch {
   }
 
   add(drafts: ReadonlyArray<Draft>): void {
+    let together = drafts.length
     for (const { body, event: fields } of drafts) {
       // Unlike a spread, this gives all the events of one type the same hidden class.
-      const stamped = Object.assign({}, fields, { timestamp: this.now })
+      const stamped = Object.assign(
+        {},
+        fields,
+        together > 1 ? { timestamp: this.now, together } : { timestamp: this.now }
+      )
+      together = 0
       // The store knows an event's sequence from its place.
       const data = JSON.stringify(stamped)
-      const event: Event = Object.assign(stamped, { sequence: this.state.sequence + 1 })
+      const event: AnyEvent = Object.assign(stamped, { sequence: this.state.sequence + 1 })
       Machine.apply(this.state, event)
       this.events.push(event)
       this.stored.push({ data, body })

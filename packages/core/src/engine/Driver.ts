@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { attemptOf } from "../machine/Briefing.ts"
 import * as Machine from "../machine/Machine.ts"
+import { codeOf } from "../work/Placement.ts"
 import * as Alarms from "./Alarms.ts"
 import { Attempts } from "./Attempts.ts"
 import { Batch } from "./Batch.ts"
@@ -49,6 +50,9 @@ const act = ({ bodies, onRound, run, state }: Tenure, batch: Batch, attempts: At
 /** Drives a run until it settles, suspends or is left to another driver. If it fails, only the journal says what happened. */
 export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Return<void, OpeningError, Scope.Scope> {
   const { agenda, head, run, state, store, timing } = tenure
+  if (tenure.bench && tenure.taskRunner) {
+    agenda.placer = yield* tenure.taskRunner.open(run, codeOf(tenure.bench), () => agenda.signal({ _tag: "Slots" }))
+  }
   const [writer, attempts, inbox] = [
     new Writer(tenure),
     new Attempts(tenure, yield* Effect.runtime<never>()),

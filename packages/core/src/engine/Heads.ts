@@ -4,24 +4,26 @@ import { format } from "../domain/Event.ts"
 import type { Signature } from "../domain/Policy.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { RunDamaged } from "../domain/RunErrors.ts"
-import type { RunSummary, Spend } from "../domain/Snapshot.ts"
+import type { RunSummary } from "../domain/Snapshot.ts"
 import { taskStatuses } from "../domain/Task.ts"
-import { Amount, toUsd } from "../domain/Usage.ts"
+import { Amount, spendOf } from "../domain/Usage.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { HeadOrigin, HeadUpdate, RunHead } from "../ports/SwarmStore.ts"
 
-export const originOf = (run: RunRef, { control }: Machine.State): HeadOrigin => {
+export const originOf = (run: RunRef, { control, facets }: Machine.State): HeadOrigin => {
   const { createdAt, definition, rules, version } = control
   const bindings = rules.bindings.map((binding) => ({
     name: binding.name,
     kind: binding.kind,
     version: binding.version
   }))
+  const added = [...facets.active.map(({ facet }) => facet.name), ...facets.missing].toSorted()
   const signature: Signature = {
     format,
     definition,
     version,
-    bindings: bindings.toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    bindings: bindings.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
+    facets: added.length > 0 ? added : undefined
   }
   return { ...run, definition, signature: JSON.stringify(signature), createdAt }
 }
@@ -31,7 +33,7 @@ export const wakeAtOf = (state: Machine.State, now: number): number | null => {
   if (isFinished(state.control.status)) return null
   if (state.control.status === "running" && !Machine.isIdle(state, now)) return now
   const timer = Machine.nextTimer(state, now) ?? (state.control.status === "running" ? now : null)
-  return timer === null ? null : Math.ceil(timer)
+  return timer === null || timer === Infinity ? null : Math.ceil(timer)
 }
 
 const Summary = Schema.Struct({
@@ -54,12 +56,10 @@ export const updateOf = (
   }
 }
 
-export const spendOf = ({ modelCalls, nanoUsd, tokens }: Amount): Spend => ({ usd: toUsd(nanoUsd), tokens, modelCalls })
-
 const decodeSummary = Schema.decodeUnknown(Schema.parseJson(Summary))
 
 export const summaryOf = (head: RunHead): Effect.Effect<RunSummary, RunDamaged> => {
-  const { createdAt, definition, lease, sequence, status, updatedAt } = head
+  const { archived, createdAt, definition, lease, sequence, status, updatedAt } = head
   return Effect.mapBoth(decodeSummary(head.summary), {
     onFailure: () => new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" }),
     onSuccess: ({ counts, spent, version }) => ({
@@ -72,7 +72,8 @@ export const summaryOf = (head: RunHead): Effect.Effect<RunSummary, RunDamaged> 
       updatedAt,
       counts,
       usage: spendOf(spent),
-      driven: lease !== null
+      driven: lease !== null,
+      archived
     })
   })
 }

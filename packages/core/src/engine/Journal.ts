@@ -1,13 +1,15 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type { ParseError } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
-import { Event, format } from "../domain/Event.ts"
+import { type AnyEvent, Event, FacetEvent, format, isFacetEvent } from "../domain/Event.ts"
 import { Signature } from "../domain/Policy.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { FormatTooNew, RunDamaged, RunNotFound, type StoreError } from "../domain/RunErrors.ts"
+import type { Facet } from "../machine/Facets.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { RunHead, SwarmStore } from "../ports/SwarmStore.ts"
-import { explain } from "../work/Codec.ts"
+import { explain, memoize } from "../work/Codec.ts"
 import { breathe } from "./Timing.ts"
 
 /** What reading any run may fail with. */
@@ -17,9 +19,25 @@ const pageSize = 1000
 
 const decodeEvent = Schema.decodeUnknownEither(Event)
 
-export const parseEvent = (data: string, sequence: number): Either.Either<Event, string> =>
-  Either.try({ try: (): unknown => Object.assign(JSON.parse(data), { sequence }), catch: () => "it is not JSON" }).pipe(
-    Either.flatMap((json) => Either.mapLeft(decodeEvent(json), explain))
+const decodeFacetEvent = Schema.decodeUnknownEither(FacetEvent, { onExcessProperty: "preserve" })
+
+const checkOwnFields = memoize(({ events }: Facet) => Schema.decodeUnknownEither(events))
+
+/** An added facet's event is checked in full only by a reader that has the facet. */
+const decodeAny = (json: { readonly type?: unknown }, facets: ReadonlyArray<Facet>) => {
+  const { type } = json
+  if (typeof type !== "string" || !isFacetEvent({ type })) return decodeEvent(json)
+  const facet = facets.find(({ name }) => type.startsWith(`${name}:`))
+  return Either.flatMap(facet ? checkOwnFields(facet)(json) : Either.void, () => decodeFacetEvent(json))
+}
+
+export const parseEvent = (
+  data: string,
+  sequence: number,
+  facets: ReadonlyArray<Facet> = []
+): Either.Either<AnyEvent, string> =>
+  Either.try({ try: (): object => Object.assign(JSON.parse(data), { sequence }), catch: () => "it is not JSON" }).pipe(
+    Either.flatMap((json) => Either.mapLeft<AnyEvent, ParseError, string>(decodeAny(json, facets), explain))
   )
 
 const decodeFormat = Schema.decodeUnknownEither(Schema.parseJson(Signature.pick("format")))
@@ -53,15 +71,16 @@ export const page = Effect.fnUntraced(function* (
   store: SwarmStore,
   head: RunHead,
   after: number,
-  size = pageSize
-): Effect.fn.Return<Array<Event>, ReadError> {
+  size = pageSize,
+  facets?: ReadonlyArray<Facet>
+): Effect.fn.Return<Array<AnyEvent>, ReadError> {
   yield* signatureOf(head)
   const texts = yield* store.events(head, after, Math.min(size, head.sequence - after))
   const damaged = (detail: string) => new RunDamaged({ ...keyOf(head), detail })
   if (texts.length === 0) return yield* damaged(`event ${after + 1} of ${head.sequence} is missing`)
   return yield* Either.all(
     texts.map((text, index) =>
-      Either.mapLeft(parseEvent(text, after + index + 1), (fault) =>
+      Either.mapLeft(parseEvent(text, after + index + 1, facets), (fault) =>
         damaged(`event ${after + index + 1} cannot be read: ${fault}`)
       )
     )
@@ -73,24 +92,21 @@ export const scan = Effect.fnUntraced(function* (
   store: SwarmStore,
   head: RunHead,
   after: number,
-  visit: (event: Event) => void
+  visit: (event: AnyEvent) => void,
+  facets?: ReadonlyArray<Facet>
 ): Effect.fn.Return<void, ReadError> {
   for (let read = after; read < head.sequence;) {
-    const events = yield* page(store, head, read, 5 * pageSize)
+    const events = yield* page(store, head, read, 5 * pageSize, facets)
     events.forEach(visit)
     read += events.length
     if (read < head.sequence) yield* breathe
   }
 })
 
-/** The state at the head. Given an earlier state of the run, it brings that one up to date. */
-export const fold = (
-  store: SwarmStore,
-  head: RunHead,
-  state = Machine.initial(head.runId)
-): Effect.Effect<Machine.State, ReadError> =>
+/** Brings a state of the run up to the head. */
+export const fold = (store: SwarmStore, head: RunHead, state: Machine.State): Effect.Effect<Machine.State, ReadError> =>
   Effect.as(
-    Effect.suspend(() => scan(store, head, state.sequence, (event) => Machine.apply(state, event))),
+    Effect.suspend(() => scan(store, head, state.sequence, (event) => Machine.apply(state, event), state.facets.known)),
     state
   )
 

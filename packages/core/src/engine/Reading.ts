@@ -3,10 +3,11 @@ import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import type { Event } from "../domain/Event.ts"
+import type { AnyEvent } from "../domain/Event.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { AwaitsOwnRun, type InvalidInput, type SwarmClosed } from "../domain/RunErrors.ts"
 import * as Value from "../domain/Value.ts"
+import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import type { Workbench } from "../work/Workbench.ts"
@@ -26,7 +27,7 @@ export type WaitError = DriverError | SwarmClosed
 export type OwnDriver = Effect.Effect<Driver | undefined, WaitError | InvalidInput>
 
 /** An event, with its body in its stored form if the reader asked for bodies and the event has one. */
-export type RunEvent = Event & { readonly body?: unknown }
+export type RunEvent = AnyEvent & { readonly body?: unknown }
 
 export interface EventOptions {
   /** The stream starts at the next sequence. Defaults to 0. */
@@ -46,12 +47,15 @@ export const viewAt = (
   head: RunHead,
   earlier?: State
 ): Effect.Effect<View, Journal.ReadError> =>
-  Effect.map(Journal.fold(scheduler.store, head, earlier), (state) => ({
-    key: head,
-    state,
-    read: new Bodies(scheduler.store, head).read,
-    bench
-  }))
+  Effect.map(
+    Journal.fold(scheduler.store, head, earlier ?? Machine.initial(head.runId, scheduler.facets)),
+    (state) => ({
+      key: head,
+      state,
+      read: new Bodies(scheduler.store, head).read,
+      bench
+    })
+  )
 
 /** Looks at the run again whenever it may have changed, until `look` gives something. */
 export const until = <A, E>(
@@ -99,7 +103,7 @@ export const atRest = Effect.fnUntraced(function* (
 
 const bodiesPerPage = 64
 
-const withBodies = (scheduler: Scheduler, run: RunRef, page: ReadonlyArray<Event>) =>
+const withBodies = (scheduler: Scheduler, run: RunRef, page: ReadonlyArray<AnyEvent>) =>
   Effect.map(
     Journal.bodies(
       scheduler.store,

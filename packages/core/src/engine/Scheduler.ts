@@ -9,10 +9,12 @@ import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
 import { keyOf, refOf, type RunRef } from "../domain/Run.ts"
 import { SwarmClosed } from "../domain/RunErrors.ts"
+import type { Facet } from "../machine/Facets.ts"
 import * as Machine from "../machine/Machine.ts"
 import { BudgetStore } from "../ports/BudgetStore.ts"
 import { type Lease as Terms, SwarmStore } from "../ports/SwarmStore.ts"
 import * as Watchers from "../ports/Watchers.ts"
+import { TaskRunner } from "../work/Placement.ts"
 import { traced } from "../work/Session.ts"
 import { Agenda } from "./Agenda.ts"
 import { currentRun } from "./Attempts.ts"
@@ -55,6 +57,8 @@ export interface Scheduler {
   readonly store: SwarmStore
   readonly budgetStore: BudgetStore | undefined
   readonly timing: Timing
+  /** The added facets that this layer can read and write. */
+  readonly facets: ReadonlyArray<Facet>
   readonly launch: (launch: Launch) => Effect.Effect<Driver, SwarmClosed>
   readonly driverOf: (run: RunRef) => Driver | undefined
   /** Why the run's last driver here stopped, if it failed. */
@@ -75,10 +79,12 @@ const isDriverError = (error: OpeningError): error is DriverError =>
   !["RunExists", "RequestRefused", "InvalidInput", "VersionMismatch"].includes(error._tag)
 
 export const make = Effect.fnUntraced(function* (
-  timing: Timing
+  timing: Timing,
+  facets: ReadonlyArray<Facet> = []
 ): Effect.fn.Return<Scheduler, never, SwarmStore | Scope.Scope> {
   const store = yield* SwarmStore
   const budgetStore = Option.getOrUndefined(yield* Effect.serviceOption(BudgetStore))
+  const taskRunner = Option.getOrUndefined(yield* Effect.serviceOption(TaskRunner))
   const fork = yield* FiberSet.makeRuntime<never>()
   const all = new Set<Driver>()
   const latest = new Map<string, Driver>()
@@ -106,7 +112,7 @@ export const make = Effect.fnUntraced(function* (
       const caller = Option.getOrUndefined(yield* Effect.option(Effect.currentSpan))
       if (closed) return yield* Effect.zipRight(lease.release, new SwarmClosed(keyOf(run)))
 
-      const state = given.state ?? Machine.initial(run.runId)
+      const state = given.state ?? Machine.initial(run.runId, facets)
       const bodies = new Bodies(store, run)
       const onRound = () => {
         Deferred.unsafeDone(opened, Effect.void)
@@ -133,7 +139,7 @@ export const make = Effect.fnUntraced(function* (
 
       const attributes = { "swarm.scope": run.scope, "swarm.run.id": run.runId }
       const work = Effect.scoped(
-        drive({ ...given, store, budgetStore, timing, run, state, lease, agenda, bodies, onRound })
+        drive({ ...given, store, budgetStore, taskRunner, timing, run, state, lease, agenda, bodies, onRound })
       )
       const inSpan = given.bench
         ? traced(given.bench, `run ${given.bench.name}`, () => ({ attributes, parent: caller }))(work)
@@ -188,6 +194,7 @@ export const make = Effect.fnUntraced(function* (
     store,
     budgetStore,
     timing,
+    facets,
     launch,
     changes,
     close,

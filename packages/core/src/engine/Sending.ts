@@ -10,7 +10,7 @@ import { toStored } from "./Inbox.ts"
 import * as Journal from "./Journal.ts"
 import { currentHead, until, type WaitError } from "./Reading.ts"
 import type { Driver, Scheduler } from "./Scheduler.ts"
-import { type Program, takeOver } from "./Takeover.ts"
+import { canWrite, type Program, takeOver } from "./Takeover.ts"
 import { persist } from "./Timing.ts"
 
 export type SendError = RequestRefused | RunFinished | InvalidInput | VersionMismatch | WaitError
@@ -91,7 +91,7 @@ export const send = Effect.fnUntraced(function* (
       if (isFinished(head.status)) return yield* new RunFinished({ ...key, status: head.status })
       const local = scheduler.driverOf(head)
       if (local) return yield* conclude(yield* local.submit(request))
-      if (head.lease === null)
+      if (head.lease === null && canWrite(scheduler, head))
         return yield* drive(head).pipe(Effect.catchTags({ LeaseHeld: again, RunFinished: again }))
       if (!queued)
         queued = yield* persist(timing, store.send(head, toStored(request))).pipe(

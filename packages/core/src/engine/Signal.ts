@@ -26,6 +26,8 @@ export interface Envelope {
 export type Signal =
   | Envelope
   | { readonly _tag: "Timer" }
+  /** A runner may have come, gone or freed a slot. */
+  | { readonly _tag: "Slots" }
   | { readonly _tag: "Drain" }
   | { readonly _tag: "GraceOver" }
   | { readonly _tag: "Failure"; readonly error: DriverError }

@@ -1,19 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { Receipt } from "../domain/Attempt.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
-import type { GivenTask, OpenCall, PendingApproval, Snapshot, TaskEntry, Usage } from "../domain/Snapshot.ts"
-import type { Content } from "../domain/Task.ts"
+import type { GivenTask, OpenCall, PendingApproval, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
+import { bindingOf, type Content } from "../domain/Task.ts"
 import * as Value from "../domain/Value.ts"
-import { isUncertain, receiptsOf } from "../machine/Conversations.ts"
-import type { Tally } from "../machine/Ledger.ts"
+import * as RunView from "../machine/RunView.ts"
 import type { State } from "../machine/State.ts"
-import { errorOf, type Task } from "../machine/Tasks.ts"
+import { type Task } from "../machine/Tasks.ts"
 import type { AnyBinding } from "../work/Bindings.ts"
 import * as Codec from "../work/Codec.ts"
 import { bindingNamed, type Workbench } from "../work/Workbench.ts"
 import type { ReadBodies } from "./Bodies.ts"
-import { spendOf } from "./Heads.ts"
 import type { ReadError } from "./Journal.ts"
 
 /** A fold, and the means to fill in its content. */
@@ -28,58 +25,33 @@ export interface View {
 export const ownBench = ({ bench, state }: View): Workbench | undefined =>
   bench?.name === state.control.definition && bench.version === state.control.version ? bench : undefined
 
-export const bindingFor = (view: View, { lane }: Task): AnyBinding | undefined => {
+export const bindingFor = (view: View, { plan }: Pick<Task, "plan">): AnyBinding | undefined => {
+  const name = bindingOf(plan)
   const bench = ownBench(view)
-  const binding = bench && bindingNamed(bench, lane.binding)
-  return (binding?.version ?? "1") === view.state.control.bindings.get(lane.binding)?.version ? binding : undefined
+  const binding = bench && bindingNamed(bench, name)
+  return (binding?.version ?? "1") === view.state.control.bindings.get(name)?.version ? binding : undefined
 }
 
-const usageOf = ({ held, spent, tokens, unknown, unpricedCalls }: Tally): Usage => ({
-  ...spendOf(spent),
-  ...tokens,
-  held: spendOf(held),
-  unknown: spendOf(unknown),
-  unpricedCalls
-})
-
-/** The calls that someone must look at, in call order. */
-const openCallsOf = ({ conversations, tasks }: State, task: Task): ReadonlyArray<Receipt> =>
-  receiptsOf(conversations, task.id)
-    .filter((receipt) =>
-      isUncertain(receipt)
-        ? task.phase.status !== "running" && task.phase.status !== "completed"
-        : tasks.unfinished.has(task) &&
-          (receipt.stage._tag === "AwaitingApproval" || receipt.stage._tag === "AwaitingClient")
-    )
-    .toSorted((a, b) => (a.toolCallId < b.toolCallId ? -1 : 1))
-
-const argumentsAt = ({ stage }: Receipt) => ("sequence" in stage ? stage.sequence : 0)
-
-const callFields = (receipts: ReadonlyArray<Receipt>, nextBody: () => string) => {
+const callFields = (calls: ReadonlyArray<RunView.Call>, nextBody: () => string) => {
   const fields: {
     pendingApprovals?: Array<PendingApproval>
     pendingClientCalls?: Array<OpenCall>
     uncertainCalls?: Array<OpenCall>
   } = {}
-  for (const { stage, tool, toolCallId } of receipts) {
+  for (const { awaits, expiresAt, tool, toolCallId } of calls) {
     const call = { tool, arguments: Value.decode(nextBody()) }
-    if (stage._tag === "AwaitingApproval") {
-      const { expiresAt } = stage
+    if (awaits === "approval") {
       ;(fields.pendingApprovals ??= []).push({
         approvalId: toolCallId,
         ...call,
         ...(expiresAt !== undefined && { expiresAt })
       })
-    } else
-      (fields[stage._tag === "AwaitingClient" ? "pendingClientCalls" : "uncertainCalls"] ??= []).push({
-        toolCallId,
-        ...call
-      })
+    } else (fields[awaits === "client" ? "pendingClientCalls" : "uncertainCalls"] ??= []).push({ toolCallId, ...call })
   }
   return fields
 }
 
-const givenOf = ({ id, plan }: Task, binding: AnyBinding | undefined, body: string | undefined): GivenTask => {
+const givenOf = ({ id, plan }: RunView.Task, binding: AnyBinding | undefined, body: string | undefined): GivenTask => {
   if (body === undefined) return { id, ...plan }
   const { input, prompt } = Value.decode<Content>(body)
   const decoded = Codec.attempt(() => Codec.fromEncoded(binding?.input, input, "input"))
@@ -99,33 +71,30 @@ const resultOf = (binding: AnyBinding | undefined, body: string) =>
   )
 
 export const entriesOf = (view: View, tasks: ReadonlyArray<Task>): Effect.Effect<Array<TaskEntry>, ReadError> => {
-  const { state } = view
   const wanted: Array<number> = []
-  const rows = tasks.map((task) => {
-    const calls = state.conversations.byTask.has(task.id) ? openCallsOf(state, task) : undefined
-    if (task.hasBody) wanted.push(task.sequence)
-    if (task.phase.status === "completed") wanted.push(task.phase.output)
-    if (calls) wanted.push(...calls.map(argumentsAt))
-    return { task, calls }
-  })
+  const rows = tasks.map((task) => RunView.taskOf(view.state, task))
+  for (const { calls, content, output } of rows) {
+    if (content !== undefined) wanted.push(content)
+    if (output !== undefined) wanted.push(output)
+    for (const call of calls) wanted.push(call.arguments)
+  }
   return Effect.map(view.read(wanted), (bodies) => {
     let position = 0
     const nextBody = () => bodies[position++] ?? "null"
-    return rows.map(({ calls, task }): TaskEntry => {
-      const { parent, phase } = task
+    return rows.map((task): TaskEntry => {
+      const { calls, error, parentId, retryAt, usage, waitingFor } = task
       const binding = bindingFor(view, task)
-      const error = errorOf(task)
-      const tally = state.ledger.byTask.get(task.id)
       return {
-        task: givenOf(task, binding, task.hasBody ? nextBody() : undefined),
-        status: phase.status,
+        task: givenOf(task, binding, task.content === undefined ? undefined : nextBody()),
+        status: task.status,
         attempt: task.attempt,
-        ...(parent && { parentId: parent.id }),
-        ...(phase.status === "completed" && resultOf(binding, nextBody())),
+        ...(parentId !== undefined && { parentId }),
+        ...(task.output !== undefined && resultOf(binding, nextBody())),
         ...(error && { error }),
-        ...(phase.status === "waiting" && { retryAt: phase.until }),
-        ...(tally && { usage: usageOf(tally) }),
-        ...(calls && callFields(calls, nextBody))
+        ...(retryAt !== undefined && { retryAt }),
+        ...(waitingFor !== undefined && { waitingFor }),
+        ...(usage && { usage }),
+        ...(calls.length > 0 && callFields(calls, nextBody))
       }
     })
   })
@@ -135,8 +104,8 @@ export const snapshotOf = Effect.fnUntraced(function* (
   view: View,
   tasks: ReadonlyArray<Task> = [...view.state.tasks.byId.values()]
 ): Effect.fn.Return<Snapshot, ReadError> {
-  const { control, ledger, sequence } = view.state
-  const { createdAt, definition, status, updatedAt, version } = control
+  const { control, sequence, view: run } = view.state
+  const { createdAt, definition, forkedFrom, status, updatedAt, version } = control
   const [stored] = yield* view.read(control.context === undefined ? [] : [control.context])
   const context = (body: string) =>
     Either.getOrElse(
@@ -154,8 +123,9 @@ export const snapshotOf = Effect.fnUntraced(function* (
       updatedAt,
       counts: { ...view.state.tasks.counts },
       ...(stored !== undefined && { context: context(stored) }),
-      usage: usageOf(ledger.run),
-      usageByModel: Object.fromEntries([...ledger.byModel].map(([model, tally]) => [model, usageOf(tally)]))
+      ...(forkedFrom !== undefined && { forkedFrom }),
+      usage: run.usage(),
+      usageByModel: run.usageByModel()
     },
     tasks: yield* entriesOf(view, tasks)
   }

@@ -31,6 +31,12 @@ export const canDrive = (program: Program | undefined, key: RunKey, signature: s
     onRight: (parsed) => !mismatchOf(program.bench, key, parsed)
   })
 
+/** Whether this layer has all of the run's facets. If the signature can't be read, taking the lease will say why. */
+export const canWrite = ({ facets }: Scheduler, head: RunHead): boolean =>
+  Either.getOrUndefined(Journal.parseSignature(head.signature))?.facets?.every((name) =>
+    facets.some((facet) => facet.name === name)
+  ) ?? true
+
 export interface Takeover {
   /** Without it the driver only applies requests. */
   readonly program: Program | undefined
@@ -94,7 +100,7 @@ export const standBy = (
   const notYet = () => Effect.succeed(undefined)
   const look = (head: RunHead): Effect.Effect<{ readonly driver?: Driver } | undefined, WaitError | InvalidInput> => {
     if (isOver(head)) return Effect.succeed({})
-    if (head.lease !== null) return notYet()
+    if (head.lease !== null || !canWrite(scheduler, head)) return notYet()
     return takeOver(scheduler, head, { program }).pipe(
       Effect.map((driver) => ({ driver })),
       Effect.catchTags({ LeaseHeld: notYet, RunFinished: notYet })

@@ -5,6 +5,7 @@ import type { TaskError } from "../domain/TaskErrors.ts"
 import type * as Machine from "../machine/Machine.ts"
 import type { BudgetStore } from "../ports/BudgetStore.ts"
 import type { RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import type { TaskRunner } from "../work/Placement.ts"
 import type { Workbench } from "../work/Workbench.ts"
 import type { Agenda } from "./Agenda.ts"
 import type { Bodies } from "./Bodies.ts"
@@ -16,6 +17,7 @@ import type { Timing } from "./Timing.ts"
 export interface Tenure {
   readonly store: SwarmStore
   readonly budgetStore: BudgetStore | undefined
+  readonly taskRunner: TaskRunner | undefined
   readonly timing: Timing
   /** Without it the driver applies requests, starts nothing, and leaves. */
   readonly bench: Workbench | undefined

@@ -10,11 +10,16 @@ import type { Tenure } from "./Tenure.ts"
 export const mismatchOf = (
   bench: Workbench,
   key: RunKey,
-  signature: Pick<Signature, "definition" | "version" | "bindings">
+  signature: Pick<Signature, "definition" | "version" | "bindings" | "facets">
 ) => {
   const pairs = [
     { subject: "the name of its definition", stored: signature.definition, current: bench.name },
     { subject: "the version of its definition", stored: signature.version, current: bench.version },
+    ...(signature.facets ?? []).map((stored) => ({
+      subject: "one of its facets",
+      stored,
+      current: bench.facets.find(({ name }) => name === stored)?.name
+    })),
     ...signature.bindings.map(({ kind, name, version }) => {
       const binding = (kind === "agent" ? bench.agents : bench.reducers).get(name)
       return {

@@ -120,7 +120,7 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
     return `${showMeasure(measure, to)} is no raise: the limit is ${from === undefined ? "not set" : showMeasure(measure, from)}.`
   }
   const woken = [...state.tasks.unfinished].filter(
-    ({ id, phase }) => phase.status === "suspended" && phase.error && (taskId ?? id) === id
+    ({ id, phase }) => phase.status === "suspended" && phase.error?.budget && (taskId ?? id) === id
   )
   return [
     { event: { type: "budget.raised", taskId, key, window, limit, by } },

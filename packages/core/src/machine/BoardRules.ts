@@ -1,5 +1,5 @@
 import { mainChannel, type NewNote, type Verb, type Write } from "../domain/Board.ts"
-import type { Move } from "../domain/Command.ts"
+import type { CallAddress } from "../domain/Command.ts"
 import type { Draft, EventOf } from "../domain/Event.ts"
 import { quote } from "../domain/Limits.ts"
 import { text } from "../domain/Message.ts"
@@ -129,19 +129,8 @@ const release = (state: State, task: Task, key: string): Outcome => {
   return { drafts: released([{ channel, key, holder }], "released"), said: `You released ${quote(key)}.` }
 }
 
-/** Does what a tool call asks, and writes the call's receipt in the same decision, so that no crash can repeat it. */
-export const perform = (
-  state: State,
-  task: Task,
-  { call, verb }: Required<Omit<Extract<Move, { _tag: "Board" }>, "_tag">>,
-  now: number
-): Decided => {
-  const outcome =
-    verb._tag === "Post"
-      ? post(state, task, verb)
-      : verb._tag === "Take"
-        ? take(state, task, verb, now)
-        : release(state, task, verb.key)
+/** Adds a call's receipt to what the call does, so that no crash can repeat it. */
+export const withReceipt = (task: Task, call: CallAddress, outcome: Outcome): Decided => {
   const isError = typeof outcome === "string"
   const content = [text(isError ? outcome : outcome.said)]
   const receipt: Draft = {
@@ -150,3 +139,10 @@ export const perform = (
   }
   return { drafts: [...(isError ? [] : outcome.drafts), receipt], reply: { _tag: "Performed", isError, content } }
 }
+
+export const perform = (state: State, task: Task, verb: Verb, now: number): Outcome =>
+  verb._tag === "Post"
+    ? post(state, task, verb)
+    : verb._tag === "Take"
+      ? take(state, task, verb, now)
+      : release(state, task, verb.key)

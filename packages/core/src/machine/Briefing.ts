@@ -68,7 +68,7 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     attempt: task.attempt,
     start,
     plan,
-    content: task.hasBody ? task.sequence : undefined,
+    content: task.content,
     context: control.context,
     results: [...new Set([...tasksNamed(state, plan.dependsOn), ...awaited])].flatMap(({ id, lane, phase }) =>
       phase.status === "completed" ? { id, binding: lane.binding, output: phase.output } : []

@@ -11,6 +11,7 @@ export interface State {
   version: string
   createdAt: number
   updatedAt: number
+  forkedFrom: string | undefined
   /** No task starts before this. */
   startAt: number
   /** The event whose body is the run's context. */
@@ -29,6 +30,7 @@ export const initial = (): State => ({
   version: "",
   createdAt: 0,
   updatedAt: 0,
+  forkedFrom: undefined,
   startAt: 0,
   context: undefined,
   tightenedAt: 0,
@@ -43,7 +45,6 @@ const adopt = (state: State, rules: Rules) => {
 }
 
 export const apply = (state: State, event: Event): void => {
-  state.updatedAt = event.timestamp
   switch (event.type) {
     case "run.started":
       state.definition = event.definition
@@ -55,6 +56,12 @@ export const apply = (state: State, event: Event): void => {
     case "run.tightened":
       state.tightenedAt = event.sequence
       return adopt(state, event.rules)
+    case "run.forked":
+      state.forkedFrom = event.from
+      state.createdAt = event.timestamp
+      state.status = "running"
+      state.cancelling = false
+      return state.outcomes.clear()
     case "run.resumed":
       state.status = "running"
       return

@@ -101,9 +101,26 @@ const reset = (state: State, conversation: Conversation) => {
   conversation.receipts.clear()
 }
 
+/** A fork asks anew about each call that has not run. */
+const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
+  for (const taskId of dropped) state.byTask.delete(taskId)
+  for (const { receipts } of state.byTask.values()) {
+    for (const { dispatched, stage, toolCallId } of receipts.values()) {
+      if (!dispatched && stage._tag !== "Finished") receipts.delete(toolCallId)
+    }
+  }
+  stopAwaiting(state, [...state.awaiting])
+}
+
 export const apply = (state: State, event: Event): void => {
   const { sequence } = event
   switch (event.type) {
+    case "run.forked":
+      for (const taskId of event.reopened) {
+        const conversation = state.byTask.get(taskId)
+        if (conversation) conversation.countFrom = sequence
+      }
+      return forgetVerdicts(state, event.dropped)
     case "agent.inherited":
       conversationOf(state, event.taskId).inherited = event
       return

@@ -122,6 +122,7 @@ export const apply = (state: State, event: Event, cohortOf: (taskId: string) => 
     case "task.completed":
     case "task.failed":
     case "task.retrying":
+    case "task.waiting":
     case "task.requeued":
     case "task.suspended":
     case "task.interrupted":

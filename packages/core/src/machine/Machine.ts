@@ -1,14 +1,16 @@
 import type { Command } from "../domain/Command.ts"
-import { type Draft, type Event, format, hasBody } from "../domain/Event.ts"
+import { type AnyEvent, type Draft, type Event, format, hasBody, isFacetEvent } from "../domain/Event.ts"
 import * as Admission from "./Admission.ts"
 import * as Board from "./Board.ts"
 import * as BoardRules from "./BoardRules.ts"
 import * as Control from "./Control.ts"
 import * as Conversations from "./Conversations.ts"
+import * as Facets from "./Facets.ts"
 import * as Ledger from "./Ledger.ts"
 import * as Moves from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
 import * as Requests from "./Requests.ts"
+import { RunView } from "./RunView.ts"
 import { accept, answer, type Decided, type Decision, type Moment, type State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
 
@@ -17,19 +19,33 @@ export type { Moment, State }
 
 type CommandOf<Tag extends Command["_tag"]> = Extract<Command, { readonly _tag: Tag }>
 
-const facets = ["tasks", "conversations", "ledger", "board"]
+export const initial = (runId: string, known: ReadonlyArray<Facets.Facet> = []): State => {
+  const state: State = {
+    sequence: 0,
+    control: Control.initial(),
+    tasks: Tasks.initial(runId),
+    conversations: Conversations.initial(),
+    ledger: Ledger.initial(),
+    board: Board.initial(),
+    facets: { known, active: [], missing: [] },
+    view: new RunView(() => state)
+  }
+  return state
+}
 
-export const initial = (runId: string): State => ({
-  sequence: 0,
-  control: Control.initial(),
-  tasks: Tasks.initial(runId),
-  conversations: Conversations.initial(),
-  ledger: Ledger.initial(),
-  board: Board.initial()
-})
+const activate = ({ facets }: State, names: ReadonlyArray<string>) => {
+  facets.active = facets.known
+    .filter(({ name }) => names.includes(name))
+    .map((facet) => ({ facet, state: facet.initial() }))
+  facets.missing = names.filter(
+    (name) => !Facets.builtIn.includes(name) && !facets.known.some((facet) => facet.name === name)
+  )
+}
 
-export const apply = (state: State, event: Event): void => {
-  state.sequence = event.sequence
+const applyOwn = (state: State, event: Event) => {
+  if (event.type === "run.started") activate(state, event.facets)
+  // A fork pays only for its own calls.
+  if (event.type === "run.forked") state.ledger = Ledger.initial()
   Control.apply(state.control, event)
   Tasks.apply(state.tasks, event)
   Conversations.apply(state.conversations, event)
@@ -41,9 +57,22 @@ export const apply = (state: State, event: Event): void => {
     Board.forfeit(state.board, BoardRules.groupOf(failed), BoardRules.authorOf(failed).author)
 }
 
-const start = ({ context, run, tasks }: CommandOf<"Start">): Decided =>
+export const apply = (state: State, event: AnyEvent): void => {
+  state.sequence = event.sequence
+  state.control.updatedAt = event.timestamp
+  const isAdded = isFacetEvent(event)
+  if (!isAdded) applyOwn(state, event)
+  for (const { facet, state: own } of state.facets.active) {
+    if (!isAdded || event.type.startsWith(`${facet.name}:`)) facet.apply(own, event, state.view)
+  }
+}
+
+const start = ({ context, facets = [], run, tasks }: CommandOf<"Start">): Decided =>
   accept([
-    { event: { type: "run.started", format, facets, ...run, hasBody: hasBody(context) }, body: context },
+    {
+      event: { type: "run.started", format, facets: [...Facets.builtIn, ...facets], ...run, hasBody: hasBody(context) },
+      body: context
+    },
     ...tasks.map(({ body, id, plan }): Draft => ({
       event: { type: "task.created", taskId: id, task: plan, hasBody: hasBody(body) },
       body
@@ -83,6 +112,6 @@ export const decide = (state: State, command: Command, moment: Moment): Decision
     case "Inherit":
       return inherit(state, command)
     default:
-      return Requests.decide(state, command)
+      return Requests.decide(state, command, moment.now)
   }
 }

@@ -1,4 +1,4 @@
-import type { AttemptCommand, Intent, Move } from "../domain/Command.ts"
+import type { AttemptCommand, CallAddress, Intent, Move } from "../domain/Command.ts"
 import { type Draft, hasBody } from "../domain/Event.ts"
 import { quote } from "../domain/Limits.ts"
 import type { NewTask } from "../domain/Task.ts"
@@ -7,15 +7,16 @@ import * as Admission from "./Admission.ts"
 import * as Board from "./Board.ts"
 import * as BoardRules from "./BoardRules.ts"
 import * as Conversations from "./Conversations.ts"
+import * as Facets from "./Facets.ts"
 import * as Graph from "./Graph.ts"
 import * as Permission from "./Permission.ts"
-import { accept, answer, type Decided, type Decision, type Moment, type State } from "./State.ts"
+import { accept, answer, type Decided, type Decision, type Moment, refuse, type State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
 const maxCrashes = 5
 
 /** Holds the task for a person if its attempt leaves a call in doubt, however the attempt ended. */
-const holdIfUncertain = (state: State, taskId: string, cause?: TaskError): Draft | undefined => {
+export const holdIfUncertain = (state: State, taskId: string, cause?: TaskError): Draft | undefined => {
   if (!state.conversations.byTask.has(taskId)) return undefined
   const calls = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
   if (calls.length === 0) return undefined
@@ -84,12 +85,33 @@ const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decisi
   return (type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent)
 }
 
-const useBoard = (state: State, task: Task, { call, verb }: Extract<Move, { _tag: "Board" }>, now: number): Decided => {
+/** Why a built-in tool's call may not go ahead. */
+const barred = (state: State, task: Task, call: CallAddress, now: number): Decided | undefined => {
   if (call.thread === undefined && Permission.isOutdated(state, task)) return pause
   if (state.control.cancelling) return answer({ _tag: "Stale" })
   const refusal = call.thread !== undefined && Permission.forbid(state, task, "tools", call.tool, now)
-  if (refusal) return answer(refusal)
-  return verb ? BoardRules.perform(state, task, { call, verb }, now) : accept([])
+  return refusal ? answer(refusal) : undefined
+}
+
+const useBoard = (state: State, task: Task, { call, verb }: Extract<Move, { _tag: "Board" }>, now: number): Decided =>
+  barred(state, task, call, now) ??
+  (verb ? BoardRules.withReceipt(task, call, BoardRules.perform(state, task, verb, now)) : accept([]))
+
+const useFacet = (
+  state: State,
+  task: Task,
+  { call, command, facet }: Extract<Move, { _tag: "Facet" }>,
+  now: number
+): Decided => {
+  const bar = call ? barred(state, task, call, now) : state.control.cancelling && answer({ _tag: "Stale" })
+  if (bar) return bar
+  const outcome = Facets.decide(state, facet, command, task.id, now)
+  if (typeof outcome === "string") return call ? BoardRules.withReceipt(task, call, outcome) : refuse(outcome)
+  const { drafts } = outcome
+  if (call) return BoardRules.withReceipt(task, call, { drafts, said: Facets.textOf(outcome.reply) })
+  const reply = Facets.replyTo(task.id, outcome)
+  const uncertain = reply._tag === "Ended" && holdIfUncertain(state, task.id)
+  return { drafts: uncertain ? [uncertain] : drafts, reply }
 }
 
 const complete = (
@@ -166,6 +188,8 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
       return admit(state, task, move.draft, moment)
     case "Board":
       return useBoard(state, task, move, moment.now)
+    case "Facet":
+      return useFacet(state, task, move, moment.now)
     case "ReadNotes":
       return answer({
         _tag: "Notes",

@@ -1,6 +1,7 @@
 import type { Draft } from "../domain/Event.ts"
 import { holdsIn } from "./Board.ts"
 import { released } from "./BoardRules.ts"
+import * as Facets from "./Facets.ts"
 import { least } from "./Narrow.ts"
 import type { Moment, State } from "./State.ts"
 import { startOrder, type Task } from "./Tasks.ts"
@@ -43,27 +44,49 @@ export const dueTimer = ({ board, conversations, tasks }: State, now: number): R
   return [denial, { event: { type: "task.requeued", taskId, reason: "answered" } }]
 }
 
-const nextToStart = ({ control, tasks }: State) => {
+const nextToStart = ({ control, tasks }: State, availability?: Moment["availability"]) => {
   if (tasks.counts.running >= control.rules.concurrency) return undefined
   let best: Task | undefined
   for (const lane of tasks.lanes.values()) {
     const task = lane.ready.peek()
     if (!task || lane.live.binding.count >= (control.bindings.get(lane.binding)?.concurrency ?? Infinity)) continue
     if (lane.live.cohort.count >= (task.plan.cohort?.concurrency ?? Infinity)) continue
-    if (!best || startOrder(task, best) < 0) best = task
+    if ((!best || startOrder(task, best) < 0) && (availability?.(lane.binding) ?? true) === true) best = task
   }
   return best
 }
+
+/** Journals each change in why a binding's ready tasks have no runner, so that any process can tell. */
+const stalling = ({ tasks }: State, availability: Moment["availability"]): Array<Draft> | undefined => {
+  for (const { binding, ready } of tasks.lanes.values()) {
+    const answer = ready.length > 0 || tasks.stalls.has(binding) ? availability?.(binding) : undefined
+    const reason = typeof answer === "string" ? answer : undefined
+    if (reason !== tasks.stalls.get(binding)) return [{ event: { type: "binding.stalled", binding, reason } }]
+  }
+  return undefined
+}
+
+/** In a fork, a task may wait for one that failed meanwhile, or that was dropped and never spawned again. */
+const stranded = ({ tasks }: State): Array<Draft> =>
+  [...tasks.waiters.success, ...tasks.waiters.end, ...tasks.waiters.tree]
+    .flatMap(([dependency, waiters]) => {
+      const awaited = tasks.byId.get(dependency)
+      const task = awaited?.open ? undefined : waiters.find((waiter) => tasks.unfinished.has(waiter))
+      return task ? [{ event: { type: "task.blocked", taskId: task.id, dependency } } as const] : []
+    })
+    .slice(0, 1)
 
 /** Whether some task runs, could start, or waits for something that a driver watches. */
 const hasWork = (state: State) =>
   state.tasks.counts.running > 0 || state.tasks.heirs.size > 0 || nextToStart(state) !== undefined
 
 /** The next events that follow from the state alone. The driver applies them and asks again, until there are none. */
-export const next = (state: State, { dispatch, now }: Moment): ReadonlyArray<Draft> => {
+export const next = (state: State, { availability, dispatch, now }: Moment): ReadonlyArray<Draft> => {
   const { board, control, tasks } = state
   if (control.status !== "running") return []
   if (board.forfeited.length > 0) return released(board.forfeited, "freed")
+  const added = control.cancelling ? undefined : Facets.next(state, now)
+  if (added) return added
   if (tasks.unfinished.size === 0) {
     const holds = [...board.channels.keys()].flatMap((channel) => holdsIn(board, channel))
     if (holds.length > 0) return released(holds, "freed")
@@ -74,18 +97,26 @@ export const next = (state: State, { dispatch, now }: Moment): ReadonlyArray<Dra
   if (tasks.doomed.size > 0) return blockings(state)
   const timer = dueTimer(state, now)
   if (timer.length > 0) return timer
-  const task = dispatch && now >= control.startAt ? nextToStart(state) : undefined
+  const stall = dispatch && (availability || tasks.stalls.size > 0) && stalling(state, availability)
+  if (stall) return stall
+  const task = dispatch && now >= control.startAt ? nextToStart(state, availability) : undefined
   if (task)
     return [{ event: { type: "task.started", taskId: task.id, attempt: task.attempt + (task.carriesOn ? 0 : 1) } }]
-  return hasWork(state) || tasks.counts.waiting > 0 ? [] : [{ event: { type: "run.suspended" } }]
+  if (hasWork(state) || tasks.timers.length > 0 || Facets.wakeAt(state) !== undefined) return []
+  return tasks.counts.pending === tasks.unfinished.size ? stranded(state) : [{ event: { type: "run.suspended" } }]
 }
 
-/** When time alone next changes something. */
-export const nextTimer = ({ board, control, conversations, tasks }: State, now: number): number | undefined => {
+/** When time alone next changes something. `Infinity` means never, and that the run still counts as running. */
+export const nextTimer = (state: State, now: number): number | undefined => {
+  const { board, control, conversations, tasks } = state
   if (control.startAt > now) return control.startAt
-  return [tasks.timers, conversations.expiries, board.expiries].map((queue) => queue.peek()?.at).reduce(least)
+  return [tasks.timers, conversations.expiries, board.expiries]
+    .map((queue) => queue.peek()?.at)
+    .reduce(least, Facets.wakeAt(state))
 }
 
 /** Whether nothing can happen before the next timer or request. */
 export const isIdle = (state: State, now: number): boolean =>
-  !state.control.cancelling && state.tasks.doomed.size === 0 && (state.control.startAt > now || !hasWork(state))
+  !state.control.cancelling &&
+  state.tasks.doomed.size + state.facets.missing.length === 0 &&
+  (state.control.startAt > now || !hasWork(state))

@@ -4,6 +4,7 @@ import { quote } from "../domain/Limits.ts"
 import type { Request } from "../domain/Request.ts"
 import * as Answers from "./Answers.ts"
 import * as BoardRules from "./BoardRules.ts"
+import * as Facets from "./Facets.ts"
 import { accept, answer, type Decided, refuse, type State } from "./State.ts"
 
 type Received = Request | Extract<Command, { readonly _tag: "Unreadable" }>
@@ -16,7 +17,7 @@ const message = (state: State, taskId: string, text: string, by?: string): Decid
   return accept([{ event: { type: "message.received", taskId, by }, body: text }])
 }
 
-const weigh = (state: State, request: Received): Decided => {
+const weigh = (state: State, request: Received, now: number): Decided => {
   const { cancelling } = state.control
   if (request._tag === "Unreadable") return refuse("Its driver cannot read the request. Upgrade effect-swarm there.")
   if (request._tag === "Cancel") return accept(cancelling ? [] : [{ event: { type: "run.cancelling" } }])
@@ -30,14 +31,18 @@ const weigh = (state: State, request: Received): Decided => {
       ? accept([BoardRules.posted(state, request.note, { author: request.by ?? "application" })])
       : refuse(fault)
   }
+  if (request._tag === "Facet") {
+    const outcome = Facets.weigh(state, request.facet, request.command, request.by, now)
+    return typeof outcome === "string" ? refuse(outcome) : accept(outcome.drafts)
+  }
   return Answers.decide(state, request.answers, request.by)
 }
 
 /** Gives a request its one journaled outcome, or repeats the outcome that it already has. */
-export const decide = (state: State, request: Received): Decided => {
+export const decide = (state: State, request: Received, now: number): Decided => {
   const earlier = state.control.outcomes.get(request.id)
   if (earlier) return answer(earlier)
-  const { drafts, reply } = weigh(state, request)
+  const { drafts, reply } = weigh(state, request, now)
   const outcome: Draft =
     reply._tag === "Refused"
       ? { event: { type: "request.refused", requestId: request.id, reason: reply.reason } }

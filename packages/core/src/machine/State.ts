@@ -3,7 +3,9 @@ import type { Draft } from "../domain/Event.ts"
 import type * as Board from "./Board.ts"
 import type * as Control from "./Control.ts"
 import type * as Conversations from "./Conversations.ts"
+import type { Active, Facet } from "./Facets.ts"
 import type * as Ledger from "./Ledger.ts"
+import type { Run } from "./RunView.ts"
 import type * as Tasks from "./Tasks.ts"
 
 /** The fold of a journal. Each facet's `apply` changes only its own part. */
@@ -12,14 +14,24 @@ export interface State {
   readonly control: Control.State
   readonly tasks: Tasks.State
   readonly conversations: Conversations.State
-  readonly ledger: Ledger.State
+  ledger: Ledger.State
   readonly board: Board.State
+  /** The added facets that this process has, those of them that the run uses, and the names of the others that it uses. */
+  readonly facets: {
+    readonly known: ReadonlyArray<Facet>
+    active: ReadonlyArray<Active>
+    missing: ReadonlyArray<string>
+  }
+  /** All of this, as facets and readers outside the package see it. */
+  readonly view: Run
 }
 
 /** What the rules may know of the world. `dispatch` is off while a driver drains, or if it lacks the bindings. */
 export interface Moment {
   readonly now: number
   readonly dispatch: boolean
+  /** Whether a runner has a free slot for the binding, or why none can take it at all. Unset, there always is one. */
+  readonly availability?: ((binding: string) => boolean | string) | undefined
 }
 
 export interface Decided {

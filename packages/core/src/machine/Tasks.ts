@@ -8,6 +8,7 @@ export type Phase =
   | { readonly status: "pending" | "cancelled" }
   | { readonly status: "running"; readonly start: number; readonly since: number }
   | { readonly status: "waiting"; readonly until: number; readonly error: TaskError }
+  | { readonly status: "waiting"; readonly reason: string }
   | { readonly status: "suspended"; readonly error: TaskError | undefined }
   | { readonly status: "needs_reconciliation" | "failed"; readonly error: TaskError }
   | { readonly status: "blocked"; readonly dependency: string }
@@ -17,10 +18,15 @@ export interface Task {
   readonly id: string
   /** The sequence of its first event, which is also its place in creation order. */
   readonly sequence: number
-  readonly hasBody: boolean
+  /** The event whose body holds its prompt and its input. */
+  content: number | undefined
   readonly plan: Plan
   readonly lane: Lane
   readonly parent: Task | undefined
+  /** Whether it was spawned as part of its parent's end. */
+  readonly followsParent: boolean
+  /** Whether it still lacks the conversation that it continues from another run. */
+  isHeir: boolean
   readonly depth: number
   children: Array<Task> | undefined
   phase: Phase
@@ -72,6 +78,8 @@ export interface State {
   readonly heirs: Set<Task>
   /** The top is always a task that still waits. */
   readonly timers: Queue<Timer>
+  /** Why no runner can take a binding's tasks. */
+  readonly stalls: Map<string, string>
   partial: boolean
 }
 
@@ -97,6 +105,7 @@ export const initial = (runId: string): State => ({
   doomed: new Map(),
   heirs: new Set(),
   timers: new Queue<Timer>([], (a, b) => a.at - b.at),
+  stalls: new Map(),
   partial: false
 })
 
@@ -177,7 +186,7 @@ const link = (state: State, task: Task) => {
   const predecessor = predecessorOf(state, task.plan)
   if (predecessor !== undefined) {
     if (!hasEnded(predecessor)) waitFor(waiters.end, predecessor, task)
-  } else if (continuesOf(task.plan)) {
+  } else if (task.isHeir) {
     task.unmet++
     state.heirs.add(task)
   }
@@ -189,10 +198,12 @@ const create = (state: State, event: EventOf<"task.created" | "task.spawned">) =
   const task: Task = {
     id: event.taskId,
     sequence: event.sequence,
-    hasBody: event.hasBody ?? false,
+    content: event.hasBody ? event.sequence : undefined,
     plan: event.task,
     lane: laneOf(state, event.task),
     parent,
+    followsParent: spawn !== undefined && !spawn.midTask,
+    isHeir: continuesOf(event.task) !== undefined && predecessorOf(state, event.task) === undefined,
     depth: parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0,
     children: undefined,
     phase: pending,
@@ -230,7 +241,7 @@ const enter = (state: State, task: Task, phase: Phase, now: number) => {
     top.queued = false
     lane.ready.pop()
   }
-  while ((state.timers.peek()?.task.phase.status ?? "waiting") !== "waiting") state.timers.pop()
+  for (let top = state.timers.peek(); top && !("until" in top.task.phase); top = state.timers.peek()) state.timers.pop()
 }
 
 const finish = (state: State, task: Task, phase: Phase, now: number) => {
@@ -250,8 +261,49 @@ const finish = (state: State, task: Task, phase: Phase, now: number) => {
   }
 }
 
+/** Works out afresh who waits for whom, and what is ready. */
+const relink = (state: State) => {
+  const tasks = [...state.byId.values()]
+  for (const each of [...Object.values(state.waiters), state.doomed, state.heirs]) each.clear()
+  for (const { ready } of state.lanes.values()) while (ready.pop()) continue
+  for (const task of tasks.toReversed()) {
+    task.children = task.children?.filter(({ id }) => state.byId.has(id))
+    task.open = Number(state.unfinished.has(task)) + (task.children?.filter(({ open }) => open > 0).length ?? 0)
+  }
+  for (const task of state.unfinished) {
+    Object.assign(task, { unmet: 0, queued: false })
+    if (task.phase.status === "pending") link(state, task)
+    enqueue(task)
+  }
+  state.partial = tasks.some(
+    (task) => !state.unfinished.has(task) && task.phase.status !== "completed" && !task.plan.optional
+  )
+}
+
+const fork = (state: State, { dropped, reopened, timestamp }: EventOf<"run.forked">) => {
+  for (const task of [...reopened, ...dropped].flatMap((id) => state.byId.get(id) ?? [])) {
+    enter(state, task, pending, timestamp)
+    Object.assign(task, { carriesOn: false, failures: 0, crashes: 0 })
+    state.unfinished.add(task)
+  }
+  for (const task of dropped.flatMap((id) => state.byId.get(id) ?? [])) {
+    state.byId.delete(task.id)
+    state.unfinished.delete(task)
+    state.counts.pending--
+  }
+  for (const task of state.unfinished) task.firstStartedAt = undefined
+  state.stalls.clear()
+  relink(state)
+}
+
 export const apply = (state: State, event: Event): void => {
   if (event.type === "task.created" || event.type === "task.spawned") return create(state, event)
+  if (event.type === "run.forked") return fork(state, event)
+  if (event.type === "binding.stalled") {
+    return void (event.reason === undefined
+      ? state.stalls.delete(event.binding)
+      : state.stalls.set(event.binding, event.reason))
+  }
   const task = "taskId" in event && event.taskId !== undefined ? state.byId.get(event.taskId) : undefined
   if (!task) return
   const now = event.timestamp
@@ -262,7 +314,7 @@ export const apply = (state: State, event: Event): void => {
       if (!task.carriesOn) task.elapsed = 0
       return enter(state, task, { status: "running", start: event.sequence, since: now }, now)
     case "task.requeued":
-      task.carriesOn = ["answered", "drained", "tightened"].includes(event.reason)
+      task.carriesOn = !["retry", "replay", "reconciled"].includes(event.reason)
       task.crashes = event.reason === "replay" ? task.crashes + 1 : 0
       enter(state, task, pending, now)
       return enqueue(task)
@@ -270,6 +322,11 @@ export const apply = (state: State, event: Event): void => {
       task.failures++
       enter(state, task, { status: "waiting", until: event.at, error: event.error }, now)
       return state.timers.push({ task, at: event.at })
+    case "task.waiting":
+      return enter(state, task, { status: "waiting", reason: event.reason }, now)
+    case "task.edited":
+      task.content = event.sequence
+      return
     case "task.suspended":
       return enter(state, task, { status: "suspended", error: event.error }, now)
     case "task.interrupted":
@@ -283,6 +340,7 @@ export const apply = (state: State, event: Event): void => {
     case "task.cancelled":
       return finish(state, task, { status: "cancelled" }, now)
     case "agent.inherited":
+      task.isHeir = false
       state.heirs.delete(task)
       return satisfy(task)
     case "model.replied":

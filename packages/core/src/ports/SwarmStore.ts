@@ -54,6 +54,7 @@ export interface RunHead extends HeadOrigin, HeadUpdate {
   /** Set while a lease is live by the store's clock, with the milliseconds that it has left. */
   readonly lease: { readonly token: string; readonly expiresIn: number } | null
   readonly hasRequests: boolean
+  readonly archived: boolean
 }
 
 /** The acquirer makes up the token, a UUID, so it can repeat a call whose reply was lost. `ttl` is in milliseconds. */
@@ -91,6 +92,8 @@ export interface ListQuery {
   readonly status?: RunStatus | undefined
   /** Only runs in which something waits for a person. */
   readonly attention?: true | undefined
+  /** Unset, both kinds are listed. */
+  readonly archived?: boolean | undefined
   /** Inclusive. */
   readonly createdFrom?: number | undefined
   /** Exclusive. */
@@ -180,6 +183,8 @@ export interface SwarmStore {
   /** Newest first: by `createdAt`, then `uid`, both descending. */
   readonly list: (query: ListQuery) => Effect.Effect<ReadonlyArray<RunHead>, Failure>
 
+  /** Sets the flag that lists filter by, on a run of any status. Commits leave it alone. */
+  readonly archive: (run: RunRef, archived: boolean) => Effect.Effect<void, RunNotFound | Failure>
   /** Removes finished runs, oldest `updatedAt` first, with all that belongs to them, and gives the count. */
   readonly prune: (query: PruneQuery) => Effect.Effect<number, Failure>
 

@@ -23,6 +23,7 @@ interface Entry {
   readonly commits: Map<number, string>
   readonly inbox: Map<string, StoredRequest>
   lease: { readonly token: string; readonly expiresAt: number } | null
+  archived: boolean
   claims: number
   claimableAt: number
 }
@@ -31,12 +32,13 @@ const indexOf = ({ runId, scope }: RunKey) => JSON.stringify([scope, runId])
 
 const granted = ({ token, ttl }: Lease, now: number) => ({ token, expiresAt: now + ttl })
 
-const headOf = ({ events, head, inbox, lease, origin }: Entry, now: number): RunHead => ({
+const headOf = ({ archived, events, head, inbox, lease, origin }: Entry, now: number): RunHead => ({
   ...origin,
   ...head,
   sequence: events.length,
   lease: lease !== null && lease.expiresAt > now ? { token: lease.token, expiresIn: lease.expiresAt - now } : null,
-  hasRequests: inbox.size > 0
+  hasRequests: inbox.size > 0,
+  archived
 })
 
 const dueAt = ({ claimableAt, head, inbox, lease }: Entry) =>
@@ -47,7 +49,8 @@ type Position = NonNullable<ListQuery["after"]>
 const newestFirst = (a: Position, b: Position) =>
   b.createdAt - a.createdAt || (a.uid === b.uid ? 0 : a.uid < b.uid ? 1 : -1)
 
-const matches = ({ head, origin }: Entry, query: ListQuery) =>
+const matches = ({ archived, head, origin }: Entry, query: ListQuery) =>
+  (query.archived ?? archived) === archived &&
   (query.scope ?? origin.scope) === origin.scope &&
   (query.definition ?? origin.definition) === origin.definition &&
   (query.status ?? head.status) === head.status &&
@@ -94,6 +97,7 @@ export const make = (): SwarmStore => {
           commits: new Map(),
           inbox: new Map(),
           lease: lease && granted(lease, now),
+          archived: false,
           claims: 0,
           claimableAt: 0
         }
@@ -184,6 +188,8 @@ export const make = (): SwarmStore => {
           .slice(0, query.limit)
           .map((entry) => headOf(entry, now))
       ),
+
+    archive: (run, archived) => withRun(run, (entry) => Effect.sync(() => void (entry.archived = archived))),
 
     prune: ({ before, limit, scope }) =>
       Effect.sync(() => {

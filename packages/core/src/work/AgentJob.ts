@@ -4,6 +4,7 @@ import type { Content } from "../domain/Task.ts"
 import * as Value from "../domain/Value.ts"
 import type { AnyAgent } from "./Bindings.ts"
 import { catchUp } from "./CatchUp.ts"
+import { seatOf } from "./Conduct.ts"
 import { type Job, outputsOf } from "./Job.ts"
 import { converse } from "./Loop.ts"
 import { opening } from "./Opening.ts"
@@ -39,7 +40,8 @@ export const agentJob = Effect.fnUntraced(function* (
     hear: (sequences) => thread.hear(sequences),
     work: (abort) =>
       Effect.gen(function* () {
-        const output = yield* converse({ agent, thread, input, policy: attempt.policy, abort })
+        const loop = { agent, thread, input, policy: attempt.policy, abort }
+        const output = yield* agent.conduct?.(seatOf(loop)) ?? converse(loop)
         const { spawn } = agent
         const spawns = spawn && (yield* session.handle("spawn", abort, { input }, (context) => spawn(output, context)))
         return { output, spawns: new Planner(session.bench, attempt.taskId).add(spawns ?? []) }

@@ -19,13 +19,15 @@ const fenced = (answer: string) => {
   return from < to ? answer.slice(from + 3, to).replace(/^json/i, "") : answer
 }
 
+export const cutOffAnswer = "Your answer was cut off by the output token limit. Give a shorter one."
+
 /** The output in a reply that has no calls, or what to tell the model about it. */
 export const outputOf = (
   agent: AnyAgent,
   message: AssistantMessage,
   finish: string
 ): Either.Either<unknown, string> => {
-  if (finish === "length") return Either.left("Your answer was cut off by the output token limit. Give a shorter one.")
+  if (finish === "length") return Either.left(cutOffAnswer)
   const answer = textOf(message.content)
   if (!agent.output) return Either.right(answer)
   const decode = (value: unknown) =>

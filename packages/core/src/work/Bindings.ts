@@ -7,6 +7,7 @@ import type { Message, Prompt } from "../domain/Message.ts"
 import type { OnBudget } from "../domain/Policy.ts"
 import type { RunKey } from "../domain/Run.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
+import type { Facet } from "../machine/Facets.ts"
 import type { Model, ProviderTool } from "../ports/Model.ts"
 import type { OutputOf, RequirementsOf } from "./Infer.ts"
 import type { BindingRetry, Blackboard, Budget, NoteInput, Policy, SpawnRequest } from "./Options.ts"
@@ -134,6 +135,8 @@ export interface BindingOptions<In, Out> {
   readonly output?: Schema<Out, any> | undefined
   /** The most live attempts of this binding in one run. */
   readonly concurrency?: number | undefined
+  /** The group of runners that its attempts need, under a `TaskRunner` that has groups. */
+  readonly runOn?: string | undefined
   readonly retry?: BindingRetry | undefined
   /** Applies to each of the binding's tasks, as does `budget`. */
   readonly policy?: Policy | undefined
@@ -172,6 +175,31 @@ export interface Progress {
   readonly messages: ReadonlyArray<Message>
 }
 
+/** An attempt's line to the facets of its run. */
+export interface Link {
+  /** The same object for all the attempts that one driver starts in one process, so a `WeakMap` can keep things by it. */
+  readonly run: RunKey
+  readonly taskId: string
+  /** Sends a command as JSON, and gives the reply once it is durable. It fails if the decision ended the attempt: let that pass. */
+  readonly ask: <Reply = unknown, Command = unknown>(
+    facet: Facet<any, any, Command>,
+    command: NoInfer<Command>
+  ) => Effect<Reply, unknown>
+  /** The bodies of events that have one. The caller names the type that it stored. */
+  readonly bodies: <Body = unknown>(sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<Body>>
+}
+
+/** An agent's conversation, one step at a time. */
+export interface Seat extends Link {
+  /** Runs the latest reply's calls that have no result. It gives that reply's text if it had no calls and nothing has followed it. */
+  readonly settle: Effect<string | undefined, unknown>
+  /** Hands over the agent's unread messages, and gets the model's next reply. */
+  readonly reply: (step: {
+    readonly instructions?: string
+    readonly model?: Model | undefined
+  }) => Effect<void, unknown>
+}
+
 export interface AgentOptions<In, Out> extends BindingOptions<In, Out> {
   readonly instructions?: string | undefined
   readonly blackboard?: Blackboard | undefined
@@ -186,6 +214,8 @@ export interface AgentOptions<In, Out> extends BindingOptions<In, Out> {
   readonly maxVerifyAttempts?: number | undefined
   /** Once it is true, no more tools are offered and the model is asked for its answer. */
   readonly stopWhen?: ((progress: Progress) => Handled<boolean>) | undefined
+  /** Takes the place of the tool loop, for a pattern whose facet decides each step. It gives the task's output. */
+  readonly conduct?: ((seat: Seat) => Effect<unknown, unknown>) | undefined
   readonly approvalTimeout?: DurationInput | undefined
 }
 

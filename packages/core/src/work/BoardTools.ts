@@ -7,55 +7,26 @@ import { text, type ToolCallPart } from "../domain/Message.ts"
 import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import * as Value from "../domain/Value.ts"
-import type { AnyTool } from "./Bindings.ts"
-import * as Codec from "./Codec.ts"
+import * as BuiltIns from "./BuiltIn.ts"
 import * as Notes from "./Notes.ts"
-import { type Grant, refusalOf } from "./Session.ts"
+import { type Grant } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
-
-/** A tool of the engine's own. It has no effect outside the journal, so it needs no `tool.started`. */
-export interface BuiltIn extends AnyTool {
-  readonly perform: (args: any, thread: Thread, call: ToolCallPart) => Effect.Effect<void, unknown>
-}
 
 export const boardToolNames = ["blackboard_read", "blackboard_post", "claim_take", "claim_release"]
 
 const maybe = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
   Schema.optional(Schema.NullOr(schema)).annotations({ description })
 
-/** Strict providers want every field required, so the optional ones take null. A call that leaves them out works too. */
 const builtIn = <Fields extends Readonly<Record<string, Schema.Schema<any> | Schema.optional<Schema.Schema<any>>>>>(
   description: string,
   fields: Fields,
   perform: (args: Schema.Struct.Type<Fields>, thread: Thread, call: ToolCallPart) => Effect.Effect<void, unknown>
-): BuiltIn => {
-  const schema = Schema.make<any>(Schema.Struct(fields).ast)
-  const { validate } = Schema.standardSchemaV1(schema)["~standard"]
-  const input = () => ({ ...Codec.jsonSchemaOf(schema), required: Object.keys(fields) })
-  return {
-    description,
-    parameters: { "~standard": { validate, jsonSchema: { input } } },
-    maxResultLength: Limits.valueBytes,
-    perform
-  }
-}
+) => BuiltIns.builtIn(description, Schema.make<any>(Schema.Struct(fields).ast), perform)
 
 const refuse = (thread: Thread, call: ToolCallPart, problem: string) => thread.finishCall(call, true, [text(problem)])
 
-const act = (thread: Thread, call: ToolCallPart, verb?: Verb) =>
-  Effect.flatMap(
-    thread.session.port.ask({
-      _tag: "Board",
-      call: { thread: thread.id, toolCallId: call.id, tool: call.name },
-      ...(verb && { verb })
-    }),
-    (reply) =>
-      reply._tag === "Performed"
-        ? Effect.succeed(thread.addResult(call, reply.isError, reply.content))
-        : reply._tag === "Accepted"
-          ? Effect.void
-          : refusalOf(reply)
-  )
+const act = (thread: Thread, call: ToolCallPart, verb: Verb) =>
+  BuiltIns.act(thread, call, (address) => ({ _tag: "Board", call: address, verb }))
 
 const pageRoom = 40_000
 
@@ -79,7 +50,7 @@ const read = (channels: ReadonlyArray<string>, own: string) =>
       const afterSequence = Math.max(0, args.after ?? 0)
       const limit = Math.min(100, Math.max(1, Math.floor(args.limit ?? 20)))
       const reading = Notes.readNotes(thread.session.port, { channel, afterSequence, limit })
-      return Effect.flatMap(Effect.zipRight(act(thread, call), reading), (page) =>
+      return Effect.flatMap(Effect.zipRight(BuiltIns.mayRead(thread, call), reading), (page) =>
         thread.finishCall(call, false, [
           text(Value.encodeWhole(Notes.forModel(page, afterSequence, pageRoom), "notes"))
         ])
@@ -159,7 +130,7 @@ const release = () =>
   )
 
 /** The tools that a grant gives an agent whose task has this `group`. */
-export const boardTools = (grant: Grant, group = mainChannel): Record<string, BuiltIn> => {
+export const boardTools = (grant: Grant, group = mainChannel): Record<string, BuiltIns.BuiltIn> => {
   const readable = grant.read === "group" ? [group] : (grant.read ?? [])
   const claims = grant.claims === true ? {} : grant.claims
   return {

@@ -11,6 +11,7 @@ import * as Time from "../domain/Time.ts"
 import { Budget, Usd } from "../domain/Usage.ts"
 import type { AnyAgent, AnyTool } from "./Bindings.ts"
 import { boardToolNames } from "./BoardTools.ts"
+import { isBuiltIn } from "./BuiltIn.ts"
 import * as Codec from "./Codec.ts"
 import type { Options } from "./Definition.ts"
 import type { Policy } from "./Options.ts"
@@ -62,6 +63,7 @@ const checkDefinition = Settings.checker(
       })
     ),
     context: schema,
+    facets: optional(Schema.Array(is("a facet", (value) => Predicate.hasProperty(value, "decide")))),
     approvalTimeout: duration,
     onToken: handler,
     traceContent: optional(Flag)
@@ -70,6 +72,7 @@ const checkDefinition = Settings.checker(
 
 const bindingFields = {
   ...limitFields,
+  runOn: optional(Name),
   version: optional(Name),
   input: schema,
   output: schema,
@@ -95,6 +98,7 @@ const checkAgentFields = Settings.checker(
     maxVerifyAttempts: optional(Count),
     approvalTimeout: duration,
     stopWhen: handler,
+    conduct: handler,
     verify: handler,
     spawn: handler,
     window: handler
@@ -141,7 +145,7 @@ const checkTool = (tool: AnyTool, name: string, owner: string) => {
   }
   if (boardToolNames.includes(name))
     throw new InvalidInput({ message: `${subject}: the board has a tool of that name. Choose another.` })
-  checkToolFields(tool, subject)
+  if (!isBuiltIn(tool)) checkToolFields(tool, subject)
   if (describable(`${subject}: its parameters`, () => parametersOf(tool))["type"] !== "object") {
     throw new InvalidInput({ message: `${subject}: its parameters must describe an object, such as a Schema.Struct.` })
   }

@@ -66,6 +66,13 @@ export const fromEncoded = (schema: AnySchema | undefined, encoded: unknown, sub
 export const decode = (schema: AnySchema | undefined, text: string, subject: string): unknown =>
   fromEncoded(schema, Value.decode(text), subject)
 
+/** A value may come in its decoded form, or, from a command line or a request, as the JSON that decodes to it. */
+export const encodeGiven = (schema: AnySchema | undefined, value: unknown, subject: string): string =>
+  Either.getOrElse(
+    attempt(() => encode(schema, value, subject)),
+    () => encode(schema, fromEncoded(schema, value, subject), subject)
+  ).text
+
 export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown> => {
   const { $schema: _, ...jsonSchema } = JSONSchema.make(schema)
   return jsonSchema

@@ -5,6 +5,7 @@ import { Limits } from "../domain/Limits.ts"
 import type { BindingRules, OnBudget, Rules } from "../domain/Policy.ts"
 import * as Time from "../domain/Time.ts"
 import { limitOf } from "../domain/Usage.ts"
+import type { Facet } from "../machine/Facets.ts"
 import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
 import type { Budget, Policy, SharedBudget } from "./Options.ts"
@@ -62,6 +63,8 @@ export interface Options<
     | undefined
   /** The Schema of each run's `context`. */
   readonly context?: Schema.Schema<Context, any> | undefined
+  /** The rules that a pattern adds to the engine's, for every run of this definition. */
+  readonly facets?: ReadonlyArray<Facet> | undefined
   readonly approvalTimeout?: DurationInput | undefined
   /** Makes models stream, and gets their text as it arrives, in the process that drives the run. Nothing waits for it, and its failures are ignored. */
   readonly onToken?: ((token: Token) => unknown) | undefined
@@ -104,6 +107,7 @@ export const workbenchOf = (options: Options, traced: boolean): Workbench => ({
   agents: new Map(Object.entries(options.agents ?? {})),
   reducers: new Map(Object.entries(options.reducers ?? {})),
   context: options.context,
+  facets: options.facets ?? [],
   approvalTimeout: options.approvalTimeout === undefined ? undefined : Time.millis(options.approvalTimeout),
   onToken: options.onToken,
   tracing: traced ? (options.traceContent ? "content" : "on") : "off",

@@ -2,16 +2,17 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import { quote } from "../domain/Limits.ts"
-import { callsOf, type Message, text, type ToolCallPart } from "../domain/Message.ts"
+import { callsOf, type Message, text, textOf, type ToolCallPart } from "../domain/Message.ts"
 import { ContextOverflow } from "../domain/ModelErrors.ts"
 import type { Policy } from "../domain/Policy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { InvalidOutput, OutputUnverified, PolicyViolation, StepLimitExceeded } from "../domain/TaskErrors.ts"
 import { Model, type Request } from "../ports/Model.ts"
 import type { Abort } from "./Abort.ts"
-import { instructionsOf, outputOf } from "./Answer.ts"
+import { cutOffAnswer, instructionsOf, outputOf } from "./Answer.ts"
 import type { AnyAgent, AnyTool, Verdict } from "./Bindings.ts"
-import { boardTools, type BuiltIn } from "./BoardTools.ts"
+import { boardTools } from "./BoardTools.ts"
+import type { BuiltIn } from "./BuiltIn.ts"
 import * as Codec from "./Codec.ts"
 import { invoke } from "./Handler.ts"
 import { callModel, type ModelCall } from "./ModelCall.ts"
@@ -30,7 +31,7 @@ export interface Loop {
   readonly policy: Policy
   readonly abort: Abort
   /** The agent's tools that the policy allows. */
-  readonly tools: ReadonlyMap<string, AnyTool | BuiltIn>
+  readonly tools: ReadonlyMap<string, AnyTool & Partial<BuiltIn>>
 }
 
 const defaults = { maxSteps: 20, maxOutputAttempts: 3, maxVerifyAttempts: 3, maxResultLength: 50_000 }
@@ -139,10 +140,13 @@ const answerCalls = Effect.fnUntraced(function* (
   calls: ReadonlyArray<ToolCallPart>,
   results: ReadonlyMap<string, unknown>
 ) {
-  const outcomes = yield* Effect.forEach(calls, (call) => Effect.either(ToolCall.advance(loop, call)), {
-    // One call runs in this fiber, so that its receipt shares a commit with the next reservation.
-    concurrency: calls.length > 1 ? "unbounded" : 1
-  })
+  const advance = (call: ToolCallPart) => ToolCall.advance(loop, call)
+  const isOrdered = ({ name }: ToolCallPart) => Boolean(loop.tools.get(name)?.inOrder)
+  const ordered = calls.filter(isOrdered)
+  const strands = calls.filter((call) => !isOrdered(call)).map(advance)
+  if (ordered.length > 0) strands.push(Effect.forEach(ordered, advance, { discard: true }))
+  // One strand runs in this fiber, so that its receipt shares a commit with the next reservation.
+  const outcomes = yield* Effect.forEach(strands, Effect.either, { concurrency: strands.length > 1 ? "unbounded" : 1 })
   yield* Either.all(outcomes)
   if (calls.some(({ id }) => !results.has(id))) return yield* Effect.fail(new Halt({ move: { _tag: "Suspend" } }))
 })
@@ -187,27 +191,58 @@ const judge = Effect.fnUntraced(function* (loop: Loop, { finish, step }: NonNull
 
 const cutOff = "The call was not run, because your reply was cut off by the output token limit. Try again with less."
 
-/** Carries a thread on from wherever it stands, until the agent has an accepted output. */
-export const converse = Effect.fnUntraced(function* (start: Omit<Loop, "tools">): Effect.fn.Return<unknown, unknown> {
+/** Gives an agent its own tools and those of its grant, as far as the policy allows them. */
+export const equip = (start: Omit<Loop, "tools">): Loop => {
   const { agent, policy, thread } = start
   const grant = (thread.id === undefined || agent.blackboard) && grantOf(thread.session, agent)
   const granted = { ...agent.tools, ...(grant && boardTools(grant, thread.session.attempt.plan.group)) }
-  const loop: Loop = {
-    ...start,
-    tools: new Map(Object.entries(granted).filter(([name]) => allows(policy.tools, name)))
-  }
+  return { ...start, tools: new Map(Object.entries(granted).filter(([name]) => allows(policy.tools, name))) }
+}
+
+/** Gives the latest reply's calls their results. With a `refusal`, that is each one's result, and none runs. */
+const closeStep = (loop: Loop, { finish, step }: NonNullable<Thread["open"]>, refusal?: string) => {
+  const left = callsOf(step.message).filter(({ id }) => !step.results.has(id))
+  const reason = finish === "length" ? cutOff : refusal
+  if (reason === undefined) return answerCalls(loop, left, step.results)
+  return Effect.forEach(left, (call) => loop.thread.finishCall(call, true, [text(reason)]), { discard: true })
+}
+
+const outOfSteps = ({ counts }: Thread) =>
+  new StepLimitExceeded({
+    message: `The agent had no accepted answer after ${counts.steps} steps. Raise maxSteps, or narrow the task.`
+  })
+
+/** The first half of a conducted step: the latest reply's calls, or else its text. */
+export const settle = (loop: Loop): Effect.Effect<string | undefined, unknown> => {
+  const { open } = loop.thread
+  if (!open || (open.finish === "paused" && callsOf(open.step.message).length === 0)) return Effect.succeed(undefined)
+  if (callsOf(open.step.message).length > 0) return Effect.as(closeStep(loop, open), undefined)
+  if (open.finish === "stop") return Effect.succeed(textOf(open.step.message.content))
+  return Effect.as(loop.thread.prompt("output", [text(cutOffAnswer)]), undefined)
+}
+
+/** The second half. Only the policy limits the steps of a conducted agent. */
+export const reply = Effect.fnUntraced(function* (loop: Loop): Effect.fn.Return<void, unknown> {
+  const { policy, thread } = loop
+  const { steps } = thread.counts
+  if (steps >= (policy.maxSteps ?? Infinity)) return yield* outOfSteps(thread)
+  // A try that only brings messages is no step.
+  while (thread.counts.steps === steps) yield* takeStep(loop, yield* modelOf(loop), false)
+})
+
+/** Carries a thread on from wherever it stands, until the agent has an accepted output. */
+export const converse = Effect.fnUntraced(function* (start: Omit<Loop, "tools">): Effect.fn.Return<unknown, unknown> {
+  const { agent, policy, thread } = start
+  const loop = equip(start)
   const maxSteps = Math.min(agent.maxSteps ?? defaults.maxSteps, policy.maxSteps ?? Infinity)
   let stopped = false
   while (true) {
     const { counts, open } = thread
     const calls = open ? callsOf(open.step.message) : []
     if (open && calls.length > 0) {
-      const left = calls.filter(({ id }) => !open.step.results.has(id))
-      const tooLate = (stopped || counts.steps >= maxSteps) && !left.some(({ id }) => thread.receipts.has(id))
-      const refusal =
-        open.finish === "length" ? cutOff : tooLate ? "The call was not run: no more tools are allowed." : undefined
-      if (refusal === undefined) yield* answerCalls(loop, left, open.step.results)
-      else for (const call of left) yield* thread.finishCall(call, true, [text(refusal)])
+      const hasBegun = calls.some(({ id }) => !open.step.results.has(id) && thread.receipts.has(id))
+      const tooLate = (stopped || counts.steps >= maxSteps) && !hasBegun
+      yield* closeStep(loop, open, tooLate ? "The call was not run: no more tools are allowed." : undefined)
       const { stopWhen } = agent
       const progress = () => ({ steps: counts.steps, tools: calls.map(({ name }) => name), messages: messagesOf(loop) })
       if (stopWhen) stopped ||= yield* invoke(() => stopWhen(progress()), loop.abort)
@@ -216,11 +251,7 @@ export const converse = Effect.fnUntraced(function* (start: Omit<Loop, "tools">)
       if (Option.isSome(output)) return output.value
     }
     // A message that was accepted always gets a reply, even past the limit.
-    if (counts.steps >= maxSteps && !thread.hasNews) {
-      return yield* new StepLimitExceeded({
-        message: `The agent had no accepted answer after ${counts.steps} steps. Raise maxSteps, or narrow the task.`
-      })
-    }
+    if (counts.steps >= maxSteps && !thread.hasNews) return yield* outOfSteps(thread)
     yield* takeStep(loop, yield* modelOf(loop), stopped || counts.steps + 1 >= maxSteps)
   }
 })

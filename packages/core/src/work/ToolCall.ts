@@ -11,7 +11,7 @@ import { toNanoUsd } from "../domain/Usage.ts"
 import * as Value from "../domain/Value.ts"
 import type { Abort } from "./Abort.ts"
 import type { AnyTool, Handled, ToolContext } from "./Bindings.ts"
-import type { BuiltIn } from "./BoardTools.ts"
+import { isBuiltIn } from "./BuiltIn.ts"
 import * as Codec from "./Codec.ts"
 import type { Loop } from "./Loop.ts"
 import { awaitsRaise, refusalOf, report, traceContent, traced } from "./Session.ts"
@@ -21,7 +21,7 @@ import * as ToolSchema from "./ToolSchema.ts"
 interface Checked {
   readonly loop: Loop
   readonly call: ToolCallPart
-  readonly tool: AnyTool | BuiltIn
+  readonly tool: AnyTool
   readonly args: unknown
   /** The arguments as they are stored. */
   readonly body: string
@@ -95,7 +95,7 @@ const enclosingTools = FiberRef.unsafeMake<ReadonlyArray<AnyTool>>([])
 const run = (checked: Checked) => {
   const { body, call, loop, tool } = checked
   const { session } = loop.thread
-  if ("perform" in tool) return tool.perform(checked.args, loop.thread, call)
+  if (isBuiltIn(tool)) return tool.perform(checked.args, loop.thread, call)
   if (!tool.execute) {
     const asked = session.port.ask({
       _tag: "Report",
@@ -142,7 +142,7 @@ const gateAndRun = Effect.fnUntraced(function* (checked: Checked) {
       `The call was not run, as its approval rule failed: ${toTaskError(gated.left).message}`
     )
   }
-  if (loop.thread.id !== undefined && (gated.right || !(tool.execute || "perform" in tool))) {
+  if (loop.thread.id !== undefined && (gated.right || !(tool.execute || isBuiltIn(tool)))) {
     return yield* tell(
       loop,
       call,

@@ -1,5 +1,6 @@
 import type * as Effect from "effect/Effect"
 import type { RunKey } from "../domain/Run.ts"
+import type { Facet } from "../machine/Facets.ts"
 import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
 import type { AnySchema } from "./Codec.ts"
 
@@ -16,6 +17,7 @@ export interface Workbench {
   readonly agents: ReadonlyMap<string, AnyAgent>
   readonly reducers: ReadonlyMap<string, AnyReducer>
   readonly context: AnySchema | undefined
+  readonly facets: ReadonlyArray<Facet>
   readonly approvalTimeout: number | undefined
   readonly onToken: ((token: Token) => unknown) | undefined
   /** `off` unless the application installed a tracer, as spans cost a no-op task more than all else. */

@@ -16,6 +16,7 @@ CREATE TABLE swarm_runs (
   claims integer NOT NULL DEFAULT 0,
   attention integer NOT NULL,
   has_requests integer NOT NULL DEFAULT 0,
+  archived integer NOT NULL DEFAULT 0,
   watched boolean NOT NULL DEFAULT false,
   key_hash bytea NOT NULL UNIQUE,
   scope_hash bytea NOT NULL,
@@ -36,6 +37,7 @@ CREATE INDEX swarm_runs_scope ON swarm_runs (scope_hash, created_at, uid);
 CREATE INDEX swarm_runs_definition ON swarm_runs (definition_hash, created_at, uid);
 CREATE INDEX swarm_runs_status ON swarm_runs (status, created_at, uid);
 CREATE INDEX swarm_runs_attention ON swarm_runs (created_at, uid) WHERE attention = 1;
+CREATE INDEX swarm_runs_archived ON swarm_runs (created_at, uid) WHERE archived = 1;
 CREATE INDEX swarm_runs_finished ON swarm_runs (finished_at) WHERE finished_at IS NOT NULL;
 CREATE INDEX swarm_runs_scope_finished ON swarm_runs (scope_hash, finished_at) WHERE finished_at IS NOT NULL;
 

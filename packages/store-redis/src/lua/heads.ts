@@ -35,7 +35,8 @@ end
 local function describe(run)
   return {
     run.origin, run.status, int(run.updatedAt), run.wakeAt and int(run.wakeAt) or '', tostring(run.attention),
-    run.summary, int(run.sequence), isLeased(run) and run.token or '', int(run.expiresAt - now), int(run.sizes.inbox)
+    run.summary, int(run.sequence), isLeased(run) and run.token or '', int(run.expiresAt - now), int(run.sizes.inbox),
+    tostring(run.archived == true)
   }
 end
 `

@@ -3,8 +3,8 @@
  * matches, and either in its signature's queue or among the finished. The head records where it was last filed.
  */
 export const indexes = `
-local function listKey(scope, definition, status, attention)
-  return base .. 'list:' .. table.concat({ scope, definition, status, attention }, ':')
+local function listKey(scope, definition, status, mark)
+  return base .. 'list:' .. table.concat({ scope, definition, status, mark }, ':')
 end
 
 local function dueKey(signature) return base .. 'due:' .. signature end
@@ -17,6 +17,7 @@ local function eachList(run, command, ...)
       for _, status in ipairs({ 'any', run.filed.status }) do
         redis.call(command, listKey(scope, definition, status, 'any'), ...)
         if run.filed.attention then redis.call(command, listKey(scope, definition, status, 'attention'), ...) end
+        if run.filed.archived then redis.call(command, listKey(scope, definition, status, 'archived'), ...) end
       end
     end
   end
@@ -27,9 +28,10 @@ local function unlist(run)
 end
 
 local function relist(run)
-  if run.filed.status == run.status and run.filed.attention == run.attention then return end
+  local filed = run.filed
+  if filed.status == run.status and filed.attention == run.attention and filed.archived == run.archived then return end
   unlist(run)
-  run.filed.status, run.filed.attention = run.status, run.attention
+  filed.status, filed.attention, filed.archived = run.status, run.attention, run.archived
   eachList(run, 'ZADD', 0, run.position .. run.id)
 end
 

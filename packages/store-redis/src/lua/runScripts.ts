@@ -167,7 +167,7 @@ export const list = Script.make(
   heads,
   indexes,
   `
-local key = listKey(input.scope, input.definition, input.status, input.attention)
+local key = listKey(input.scope, input.definition, input.status, input.mark)
 local page, before = {}, input.before
 while #page < input.limit do
   local wanted = int(input.limit - #page)
@@ -175,13 +175,20 @@ while #page < input.limit do
   if #members == 0 then break end
   for _, member in ipairs(members) do
     local run = load(string.sub(member, -input.idLength))
-    if run and run.position .. run.id == member then table.insert(page, describe(run)) end
+    local isWanted = run and (input.archived == nil or input.archived == (run.archived == true))
+    if isWanted and run.position .. run.id == member then table.insert(page, describe(run)) end
     before = member
   end
 end
 return ok(page)
 `
 )
+
+export const archive = writer(`${opened}
+run.archived = input.archived or nil
+save(run)
+return ok()
+`)
 
 export const prune = upkeep(`
 local key, removed = finishedKey(input.scope), 0

@@ -118,6 +118,7 @@ export const connect = (stores: Stores, link: Link): Stores => {
       ),
     signatures: call(store.signatures),
     head: (key) => call(store.head(key)),
+    archive: (run, archived) => call(store.archive(run, archived)),
     events: (run, after, limit) => call(store.events(run, after, limit)),
     bodies: (run, sequences) => call(store.bodies(run, sequences)),
     send: (run, request) => call(store.send(run, request), () => notes.reach("inbox")),

@@ -36,7 +36,7 @@ export const creation: Cases = {
       summary: "[1]"
     })
     const run = yield* createRun({ head, events: [event("a"), event("b")] })
-    yield* gives(store.head(run), { ...run, ...head, sequence: 2, lease: null, hasRequests: false })
+    yield* gives(store.head(run), { ...run, ...head, sequence: 2, lease: null, hasRequests: false, archived: false })
     yield* gives(journal(run), ['"a"', '"b"'])
   }),
 

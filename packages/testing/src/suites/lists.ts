@@ -24,6 +24,21 @@ const ids = (store: Store, query: Partial<SwarmStore.ListQuery>) =>
   Effect.map(store.list({ limit: 100, ...query }), (heads) => heads.map((head) => head.runId).join(""))
 
 export const lists: Cases = {
+  "the archived flag outlives commits, filters lists, and can be cleared": withStore(function* (store) {
+    const { run, token } = yield* createLeased()
+    const { scope } = run
+    const other = yield* createRun({ scope, head: finished })
+    yield* store.archive(run, true)
+    yield* store.commit(run, newCommit(token, 1, { head: finished }))
+    yield* gives(ids(store, { scope, archived: true, status: "completed" }), run.runId)
+    yield* gives(ids(store, { scope, archived: false }), other.runId)
+    assert.equal((yield* store.list({ scope, limit: 9 })).length, 2)
+    assert.equal((yield* store.head(run)).archived, true)
+    yield* store.archive(run, false)
+    yield* gives(ids(store, { scope, archived: true }), "")
+    assert.equal((yield* Effect.flip(store.archive({ ...run, uid: other.uid }, true)))._tag, "RunNotFound")
+  }),
+
   "a list gives whole heads, as the last commit left them": withStore(function* (store) {
     const { run, token } = yield* createLeased()
     const head = headUpdate({ status: "suspended", attention: true, summary: "[3]" })
@@ -33,7 +48,7 @@ export const lists: Cases = {
     const heads = yield* store.list({ scope, status: "suspended", attention: true, limit: 5 })
     assert.deepEqual(
       heads.map((found) => ({ ...found, lease: found.lease?.token })),
-      [{ ...run, ...head, sequence: 2, hasRequests: true, lease: token }]
+      [{ ...run, ...head, sequence: 2, hasRequests: true, archived: false, lease: token }]
     )
     yield* gives(ids(store, { scope, status: "running" }), "")
     yield* store.commit(run, newCommit(token, 2))

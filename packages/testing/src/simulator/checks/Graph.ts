@@ -31,6 +31,7 @@ const moves: Partial<Record<RunEvent["type"], readonly [from: ReadonlyArray<Task
 
 const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<TaskStatus>> = {
   retry: ["waiting"],
+  woken: ["waiting", "suspended"],
   replay: ["running"],
   drained: ["running"],
   tightened: ["running"],

@@ -1,0 +1,33 @@
+import type { FacetRequest } from "./api/Types.ts"
+import type { Facet } from "./machine/Facets.ts"
+import type { AnyTool } from "./work/Bindings.ts"
+import { type FacetTool, toolOf } from "./work/Conduct.ts"
+import * as Notes from "./work/Notes.ts"
+
+export type { Event as EngineEvent, FacetEvent as Stamp } from "./domain/Event.ts"
+export type { FacetDecision as Decision, FacetDraft as Draft, Occasion } from "./machine/Facets.ts"
+export type { Link, Seat } from "./work/Bindings.ts"
+export type { Deed } from "./work/Conduct.ts"
+export type { Facet, FacetRequest as Request }
+
+/** A command for `request`, or for the `requests` of a new run. */
+export const request = <Command, Request extends Command>(
+  facet: Facet<any, any, Command, Request>,
+  command: NoInfer<Request>
+): FacetRequest => ({
+  facet: facet.name,
+  command
+})
+
+/** A tool whose only effect is a facet's decision, stored with the call's receipt. A step's calls of such tools run in order. */
+export const tool = <Command, Args = {}>(
+  facet: Facet<any, any, Command>,
+  given: FacetTool<Args, NoInfer<Command>>
+): AnyTool => toolOf(facet.name, given)
+
+/** The `hash` of a `channel.posted` with this text and these fields. It throws if the note is past a limit. */
+export const noteHash = (note: {
+  readonly text: string
+  readonly tags?: ReadonlyArray<string> | undefined
+  readonly refs?: ReadonlyArray<number> | undefined
+}): string => Notes.newNote(note, "").hash

@@ -1,0 +1,101 @@
+import { type Draft } from "../domain/Event.ts"
+import { isUncertain, receiptsOf } from "./Conversations.ts"
+import { holdIfUncertain } from "./Moves.ts"
+import type { State } from "./State.ts"
+import { predecessorOf, type Task } from "./Tasks.ts"
+
+/** What a fork changes about a task, as stored text. */
+export interface Edit {
+  readonly content?: string | undefined
+  readonly output?: string | undefined
+}
+
+export interface Plan {
+  readonly from: string
+  readonly edits: ReadonlyMap<Task, Edit>
+  /** Whether every task that did not complete runs again. */
+  readonly rerun: boolean
+}
+
+/** For each task, those that were given its result, its ending or its conversation. */
+const dependantsIn = ({ tasks }: State) => {
+  const [direct, ofTree] = [new Map<string, Array<Task>>(), new Map<string, Array<Task>>()]
+  const add = (index: typeof direct, id: string | undefined, task: Task) =>
+    id === undefined || index.get(id)?.push(task) || index.set(id, [task])
+  for (const task of tasks.byId.values()) {
+    const { after = [], afterTree = [], dependsOn = [] } = task.plan
+    for (const id of [...dependsOn, ...after, predecessorOf(tasks, task.plan)]) add(direct, id, task)
+    for (const id of afterTree) add(ofTree, id, task)
+  }
+  return (task: Task) => {
+    const found = [...(direct.get(task.id) ?? [])]
+    // Each tree is given once, so a deep chain costs no more than its length.
+    for (let node: Task | undefined = task; node && ofTree.size > 0; node = node.parent) {
+      for (const dependant of ofTree.get(node.id) ?? []) found.push(dependant)
+      ofTree.delete(node.id)
+    }
+    return found
+  }
+}
+
+/** The tasks that run again, those of them whose conversations are out of date, and the spawns that go with them. */
+const reach = (state: State, { edits, rerun }: Plan) => {
+  const dependantsOf = dependantsIn(state)
+  const isLeft = (task: Task) => (rerun ? task.phase.status !== "completed" : task.phase.status === "cancelled")
+  const redone = new Set([...edits.keys(), ...[...state.tasks.byId.values()].filter(isLeft)])
+  const outdated = new Set([...edits].filter(([, { output }]) => output === undefined).map(([task]) => task))
+  const dropped = new Set<Task>()
+  const reaches = (task: Task, kind: Set<Task>) => [redone.add(task), kind.add(task)]
+  for (const task of redone) {
+    const spawnsAnew = edits.get(task)?.output === undefined
+    for (const child of task.children ?? []) if (spawnsAnew && child.followsParent) reaches(child, dropped)
+    for (const dependant of dependantsOf(task)) reaches(dependant, outdated)
+  }
+  return { reopened: [...redone].filter((task) => !dropped.has(task)), outdated, dropped }
+}
+
+/** The edited tasks that another edit removes, as their parents will spawn anew. */
+export const lostEdits = (state: State, plan: Plan): Array<Task> => {
+  const { dropped } = reach(state, plan)
+  return [...plan.edits.keys()].filter((task) => dropped.has(task))
+}
+
+const heldMessage =
+  'Its attempt was cut off, and it is not declared replay: "safe". Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures.'
+
+/** What follows for a task that was reopened. */
+const restart = (state: State, task: Task, { edits, rerun }: Plan, isOutdated: boolean): Array<Draft> => {
+  const taskId = task.id
+  const { content, output } = edits.get(task) ?? {}
+  const edited: Array<Draft> = content === undefined ? [] : [{ event: { type: "task.edited", taskId }, body: content }]
+  if (output !== undefined) return [...edited, { event: { type: "task.completed", taskId }, body: output }]
+  // A task that someone ruled on has been checked, whatever its calls say.
+  const uncertain = task.phase.status === "completed" ? undefined : holdIfUncertain(state, taskId)
+  const hold: Array<Draft> = uncertain ? [uncertain] : []
+  if (isOutdated) {
+    const reset: Array<Draft> = state.conversations.byTask.has(taskId)
+      ? [{ event: { type: "agent.reset", taskId } }]
+      : []
+    return [...edited, ...reset, ...hold]
+  }
+  if (uncertain || rerun || task.attempt === 0 || task.plan.replay === "safe") return hold
+  return [{ event: { type: "task.interrupted", taskId, error: { _tag: "TaskInterrupted", message: heldMessage } } }]
+}
+
+/** The events that turn a copy of a journal into a run of its own. Its first driver applies the crash rules. */
+export const decide = (state: State, plan: Plan): ReadonlyArray<Draft> => {
+  const { dropped, outdated, reopened } = reach(state, plan)
+  const touched = new Set([...reopened, ...dropped])
+  const askAnew = [...state.tasks.unfinished].filter(
+    (task) =>
+      !touched.has(task) &&
+      task.phase.status === "suspended" &&
+      !receiptsOf(state.conversations, task.id).some(isUncertain)
+  )
+  const ids = (tasks: Iterable<Task>) => Array.from(tasks, ({ id }) => id)
+  return [
+    { event: { type: "run.forked", from: plan.from, reopened: ids(reopened), dropped: ids(dropped) } },
+    ...reopened.flatMap((task) => restart(state, task, plan, outdated.has(task))),
+    ...ids(askAnew).map((taskId): Draft => ({ event: { type: "task.requeued", taskId, reason: "answered" } }))
+  ]
+}
