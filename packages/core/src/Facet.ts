@@ -1,6 +1,6 @@
 import type { FacetRequest } from "./api/Types.ts"
 import type { Facet } from "./machine/Facets.ts"
-import type { AnyTool } from "./work/Bindings.ts"
+import type * as Tool from "./Tool.ts"
 import { type FacetTool, toolOf } from "./work/Conduct.ts"
 import * as Notes from "./work/Notes.ts"
 
@@ -23,7 +23,7 @@ export const request = <Command, Request extends Command>(
 export const tool = <Command, Args = {}>(
   facet: Facet<any, any, Command>,
   given: FacetTool<Args, NoInfer<Command>>
-): AnyTool => toolOf(facet.name, given)
+): Tool.Any => toolOf(facet.name, given)
 
 /** The `hash` of a `channel.posted` with this text and these fields. It throws if the note is past a limit. */
 export const noteHash = (note: {

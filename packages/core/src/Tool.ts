@@ -2,8 +2,10 @@ import type { Prompt } from "./domain/Message.ts"
 import type { Tool } from "./work/Bindings.ts"
 import { Content } from "./work/ToolSchema.ts"
 
-export type { AnyTool as Any, StandardSchema, Tool, ToolContext as Context } from "./work/Bindings.ts"
+export type { StandardSchema, Tool, ToolContext as Context } from "./work/Bindings.ts"
 export type { Content }
+
+export type Any = Tool<any, any, any, any, any>
 
 /** Gives a tool its types. It changes nothing, so a plain object works too. */
 export const make = <Args = {}, Result = unknown, R = never, Context = unknown, ToolsContext = unknown>(

@@ -24,10 +24,12 @@ import type { Edit, ForkOptions, Runs } from "./Types.ts"
 
 /** How many events a fork at `sequence` keeps: whole decisions only, all that founded the run, and never its end. */
 const cutAt = (events: ReadonlyArray<AnyEvent>, sequence: number) => {
-  const isFounding = ({ timestamp, type }: AnyEvent) => timestamp === events[0]?.timestamp && type !== "task.started"
+  const founding = events.findIndex(
+    ({ timestamp, type }) => timestamp > (events[0]?.timestamp ?? 0) || type === "task.started"
+  )
   let kept = 0
   for (let next = events[0]; next && next.type !== "run.settled"; next = events[kept]) {
-    if (kept >= sequence && !isFounding(next)) break
+    if (founding >= 0 && kept >= Math.max(sequence, founding)) break
     kept += next.together ?? 1
   }
   return kept

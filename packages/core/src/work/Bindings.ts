@@ -181,10 +181,7 @@ export interface Link {
   readonly run: RunKey
   readonly taskId: string
   /** Sends a command as JSON, and gives the reply once it is durable. It fails if the decision ended the attempt: let that pass. */
-  readonly ask: <Reply = unknown, Command = unknown>(
-    facet: Facet<any, any, Command>,
-    command: NoInfer<Command>
-  ) => Effect<Reply, unknown>
+  readonly ask: <Reply = unknown>(facet: Facet, command: unknown) => Effect<Reply, unknown>
   /** The bodies of events that have one. The caller names the type that it stored. */
   readonly bodies: <Body = unknown>(sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<Body>>
 }

@@ -1,0 +1,101 @@
+import { Facet, InvalidInput, type Swarm } from "@effect-swarm/core"
+import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
+import { AModel, changesOf, check, specOf, withoutUndefined } from "./Checks.ts"
+import { conduct } from "./member/conduct.ts"
+import { defaultProtocol, defaultRootPrompt } from "./member/prompts.ts"
+import { verbs } from "./member/verbs.ts"
+import { completeWith } from "./member/verbs/lifecycle.ts"
+import * as Pool from "./Pool.ts"
+import { facet } from "./rules/facet.ts"
+import { defaults } from "./rules/State.ts"
+import { quoted } from "./rules/words.ts"
+import type { Options, RunOptions, Tools } from "./Types.ts"
+
+/** A colony's options, checked, and put in the engine's terms. */
+export interface Blueprint {
+  readonly swarm: Swarm.Options<string, any, {}, unknown>
+  readonly pool: Pool.Pool
+  readonly output: Schema.Schema<any, any> | undefined
+  /** The engine's options for a new run. It throws `InvalidInput`. */
+  readonly runOf: <O extends RunOptions>(
+    goal: string,
+    options: O,
+    dice: number
+  ) => Omit<O, "root" | "onEvent" | "onTurn"> & { readonly tasks: []; readonly requests: ReadonlyArray<Facet.Request> }
+}
+
+const { optional } = Schema
+
+const Own = Schema.Struct({
+  root: optional(Schema.Object),
+  members: optional(Schema.Array(Schema.Object)),
+  tools: optional(Schema.Object),
+  models: optional(Schema.Union(Schema.Array(AModel), Schema.Record({ key: Schema.String, value: AModel }))),
+  protocol: optional(Schema.String),
+  output: optional(Schema.declare(Schema.isSchema, { description: "an Effect Schema" }))
+})
+
+const Goal = Schema.String.pipe(
+  Schema.filter((goal) => goal.trim() !== "" || "It is empty. Say what the colony is to do.")
+)
+
+const settingNames = Struct.keys(defaults)
+
+/** Throws `InvalidInput`. */
+export const make = (options: Options): Blueprint => {
+  const { members = [], models, protocol = defaultProtocol, root = {}, tools, ...rest } = options
+  const { output, tools: rootTools, ...rootSpec } = root
+  check(Own, { root, members, tools, models, protocol, output }, "The colony")
+  const pool = Pool.make(options)
+  const settings = { ...defaults, ...changesOf(Struct.pick(rest, ...settingNames), pool) }
+  for (const name of Object.values(settings.tiers)) if (name) Pool.nameOf(pool, name)
+
+  const agentOf = (own: Tools = {}, replaced: Tools = {}) => {
+    const clash = Object.keys({ ...tools, ...own }).find((name) => Object.hasOwn(verbs, name))
+    if (clash !== undefined)
+      throw new InvalidInput({ message: `The tool ${quoted(clash)} has the name of a colony's verb. Choose another.` })
+    return { tools: { ...verbs, ...replaced, ...tools, ...own }, conduct: conduct(pool, protocol) }
+  }
+  const agents: Record<string, ReturnType<typeof agentOf>> = {
+    root: agentOf(rootTools, { complete: completeWith(output) }),
+    member: agentOf()
+  }
+  const founders = members.map(({ tools: own, ...spec }, index) => {
+    const binding = own && `member ${spec.name ?? index}`
+    if (binding) agents[binding] = agentOf(own)
+    return { ...specOf(pool, spec, `The member at index ${index}`), binding }
+  })
+  const rootOf = (given: RunOptions["root"] = {}) => {
+    const spec = { name: "root", role: "coordinator", prompt: defaultRootPrompt }
+    return {
+      ...specOf(pool, Object.assign(spec, withoutUndefined(rootSpec), withoutUndefined(given)), "The root"),
+      binding: "root"
+    }
+  }
+  rootOf()
+
+  return {
+    swarm: {
+      ...Struct.omit(rest, ...settingNames),
+      concurrency: rest.concurrency ?? 16,
+      dynamic: {},
+      facets: [facet],
+      agents
+    },
+    pool,
+    output,
+    runOf: (goal, { onEvent: _event, onTurn: _turn, root: given, ...run }, dice) => {
+      check(Goal, goal, "The goal")
+      const told = [rootOf(given), ...founders].map((spec) => ({
+        ...spec,
+        prompt: `${spec.prompt}\n\nThe colony's goal:\n${goal}`
+      }))
+      return {
+        ...run,
+        tasks: [],
+        requests: [Facet.request(facet, { _tag: "Found", goal, settings, pool: pool.offered, agents: told, dice })]
+      }
+    }
+  }
+}

@@ -1,0 +1,73 @@
+import { InvalidInput } from "@effect-swarm/core"
+import * as Duration from "effect/Duration"
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import { nameOf, type Pool } from "./Pool.ts"
+import * as Stored from "./rules/Vocabulary.ts"
+import type { ModelChoice, Settings, Spec } from "./Types.ts"
+
+/** Throws `InvalidInput`, as do the others here. It refuses unknown fields, as a misspelt limit would be no limit. */
+export const check = <A, I>(schema: Schema.Schema<A, I>, value: unknown, subject: string): A =>
+  Either.getOrThrowWith(Schema.decodeUnknownEither(schema, { onExcessProperty: "error" })(value), (error) => {
+    const issues = ParseResult.ArrayFormatter.formatErrorSync(error).filter(
+      ({ message }) => !/^Expected (undefined|null), actual/.test(message)
+    )
+    const faults = issues.map(({ message, path }) =>
+      [...(path.length > 0 ? [path.join(".")] : []), message.slice(0, 300)].join(": ")
+    )
+    return new InvalidInput({ message: `${subject}: ${faults.slice(0, 5).join("; ")}` })
+  })
+
+export const withoutUndefined = <A extends object>(fields: A): Partial<A> =>
+  Object.assign({}, ...Object.entries(fields).map(([name, value]) => value !== undefined && { [name]: value }))
+
+export const AModel = Schema.declare((value): value is ModelChoice => Predicate.hasProperty(value, "generate"), {
+  description: "a Model, as Models.make gives"
+})
+
+const Choice = Schema.Union(Schema.String, AModel)
+
+const short = (most: number) => Schema.NonEmptyString.pipe(Schema.maxLength(most))
+
+const GivenSpec = Schema.Struct({
+  name: Schema.optional(short(100)),
+  role: short(200),
+  prompt: short(4_000_000),
+  subscriptions: Schema.optional(Schema.Array(Stored.Filter).pipe(Schema.maxItems(Stored.limits.filters))),
+  model: Schema.optional(Choice),
+  tier: Schema.optional(Stored.Tier)
+})
+
+export const specOf = (pool: Pool, given: Spec, subject: string): Stored.Spec => {
+  const { model, ...spec } = check(GivenSpec, given, subject)
+  return { ...spec, model: model === undefined ? undefined : nameOf(pool, model) }
+}
+
+const century = Duration.days(36_500)
+
+const millisOf = (input: unknown, name: string) => {
+  const duration = String(input).startsWith("-") || Number.isNaN(input) ? Option.none() : Duration.decodeUnknown(input)
+  const fault = () =>
+    new InvalidInput({ message: `The settings: ${name}: Expected a duration, such as 500 or "5 seconds".` })
+  return Duration.toMillis(Duration.min(Option.getOrThrowWith(duration, fault), century))
+}
+
+/** Without the definition's `pool`, a model can only be named, and the run checks the name. */
+export const changesOf = (given: Settings, pool?: Pool): Stored.Changes => {
+  const { claimTtl, tiers, turnDelay } = check(Schema.Object, given, "The settings") && given
+  const named = (choice: ModelChoice | null | undefined) =>
+    pool && Schema.is(AModel)(choice) ? nameOf(pool, choice) : choice
+  const changes = {
+    ...given,
+    claimTtl: claimTtl === undefined ? undefined : millisOf(claimTtl, "claimTtl"),
+    turnDelay: turnDelay === undefined ? undefined : millisOf(turnDelay, "turnDelay"),
+    tiers: Predicate.isRecord(tiers)
+      ? withoutUndefined(Record.map<string, ModelChoice | null | undefined, unknown>(tiers, named))
+      : tiers
+  }
+  return check(Stored.Changes, withoutUndefined(changes), "The settings")
+}

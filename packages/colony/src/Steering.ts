@@ -1,0 +1,127 @@
+import { Facet, InvalidInput, Model, type RunEvent, type RunKey, type Runs } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Hash from "effect/Hash"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import * as Struct from "effect/Struct"
+import type { Blueprint } from "./Blueprint.ts"
+import { changesOf, specOf } from "./Checks.ts"
+import * as ColonyState from "./ColonyState.ts"
+import type { Farewell } from "./rules/Commands.ts"
+import { facet } from "./rules/facet.ts"
+import { nameFrom } from "./rules/names.ts"
+import { quoted } from "./rules/words.ts"
+import type { AgentEntry, Callbacks, Settings, Snapshot, Spec, Turn } from "./Types.ts"
+
+/** The calls of a swarm that a colony's handle is built on. */
+export type Calls = Pick<Runs.Runs, "fold" | "bodies" | "get" | "request">
+
+export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
+  Effect.try({
+    try: check,
+    catch: (thrown) => (thrown instanceof InvalidInput ? thrown : new InvalidInput({ message: String(thrown) }))
+  })
+
+type Words = Partial<Farewell> & { readonly text?: string }
+
+const wordsIn = (body: unknown): Words => (typeof body === "object" && body !== null ? body : {})
+
+export const snapshot = Effect.fnUntraced(function* (
+  calls: Calls,
+  { output: schema }: Blueprint,
+  key: RunKey
+): Effect.fn.Return<Snapshot<any>, Runs.LookupError> {
+  const run = yield* calls.fold(key)
+  const colony = ColonyState.of(run)
+  if (!colony) return yield* new InvalidInput({ message: `Run ${quoted(key.runId)} is no colony.` })
+  const { agents: members, goal, turns, ...rest } = colony
+  const [text, ...bodies] = yield* calls.bodies(key, [goal, ...members.map(({ lastWords }) => lastWords ?? goal)])
+  const hasCalls = members.some(({ name }) => run.task(name)?.calls.length)
+  const entries = new Map(hasCalls ? (yield* calls.get(key)).tasks.map((entry) => [entry.task.id, entry]) : [])
+
+  const agents = members.map((agent, index): AgentEntry => {
+    const { error, status = "pending", usage, waitingFor } = run.task(agent.name) ?? {}
+    const words = wordsIn(bodies[index])
+    const entry = entries.get(agent.name)
+    return {
+      ...Struct.omit(agent, "lastWords"),
+      status,
+      summary: words.summary ?? words.text,
+      ...(error && { error }),
+      ...(usage && { usage }),
+      ...(waitingFor !== undefined && { waitingFor }),
+      ...(entry && Struct.pick(entry, "pendingApprovals", "pendingClientCalls", "uncertainCalls"))
+    }
+  })
+  const { output } = wordsIn(bodies[0])
+  return {
+    ...Struct.pick(key, "scope", "runId"),
+    ...rest,
+    status: run.status,
+    goal: String(text),
+    output: schema ? Either.getOrUndefined(Schema.decodeUnknownEither(schema)(output)) : (output ?? agents[0]?.summary),
+    agents,
+    counts: { turns, agents: agents.length, events: run.sequence },
+    usage: run.usage(),
+    usageByModel: run.usageByModel()
+  }
+})
+
+/** The same request always gives the same name. */
+const generatedName = (requestId: string) => {
+  const number = Hash.string(requestId) >>> 0
+  return `${nameFrom((number % 256) / 256, () => false)}-${number.toString(36)}`
+}
+
+export const spawn = Effect.fnUntraced(function* (
+  calls: Calls,
+  { pool }: Blueprint,
+  key: RunKey,
+  given: Spec,
+  options?: Runs.RequestOptions
+) {
+  const spec = yield* validated(() => specOf(pool, given, "The agent"))
+  // The sender chooses the name, so that it knows it even if the request is only queued.
+  const name = spec.name ?? generatedName(options?.requestId ?? crypto.randomUUID())
+  const { status } = yield* calls.request(key, Facet.request(facet, { _tag: "Add", spec: { ...spec, name } }), options)
+  return { status, name }
+})
+
+export const configure = Effect.fnUntraced(function* (
+  calls: Calls,
+  { pool }: Blueprint,
+  key: RunKey,
+  settings: Settings,
+  options?: Runs.RequestOptions
+) {
+  const changes = yield* validated(() => changesOf(settings, pool))
+  return Struct.pick(yield* calls.request(key, Facet.request(facet, { _tag: "Configure", changes }), options), "status")
+})
+
+const isMessage = (body: unknown): body is Model.AssistantMessage => typeof body === "object" && body !== null
+
+const turnOf = (event: RunEvent): Turn | undefined => {
+  if (event.type !== "model.replied" || event.thread !== undefined || !isMessage(event.body)) return undefined
+  const { content } = event.body
+  const calls = content.flatMap((part) => (part.type === "tool-call" ? [Struct.pick(part, "name", "arguments")] : []))
+  return { agent: event.taskId, sequence: event.sequence, text: Model.textOf(content), calls, usage: event.usage }
+}
+
+const isRunnable = (value: unknown): value is Effect.Effect<unknown, unknown> => Effect.isEffect(value)
+
+const call = <A>(callback: ((value: A) => unknown) | undefined, value: A | undefined) =>
+  callback === undefined || value === undefined
+    ? Effect.void
+    : Effect.promise(async () => callback(value)).pipe(
+        Effect.flatMap((result) => (isRunnable(result) ? result : Effect.void)),
+        Effect.catchAllCause((cause) => Effect.logWarning("A callback of the colony failed.", cause))
+      )
+
+/** Feeds the callbacks until the run is at rest. If the stream fails, so does `result`, which says why. */
+export const follow = (events: Stream.Stream<RunEvent, unknown>, { onEvent, onTurn }: Callbacks): Effect.Effect<void> =>
+  onEvent || onTurn
+    ? Effect.ignore(
+        Stream.runForEach(events, (event) => Effect.zipRight(call(onEvent, event), call(onTurn, turnOf(event))))
+      )
+    : Effect.void

@@ -1,0 +1,2 @@
+export * as Colony from "./Colony.ts"
+export * as ColonyState from "./ColonyState.ts"

@@ -1,0 +1,57 @@
+import type { Facet } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import MiniSearch from "minisearch"
+import type { Card } from "../rules/Commands.ts"
+import { facet } from "../rules/facet.ts"
+import { feedSize } from "../rules/Notes.ts"
+import { wordsOf } from "../rules/words.ts"
+import { read } from "./Cards.ts"
+
+interface Index {
+  readonly words: MiniSearch<{ readonly id: number; readonly text: string }>
+  readonly turn: Effect.Semaphore
+  /** The last event that it has seen. */
+  upTo: number
+}
+
+/** An index is built from the journal at a run's first search, and goes when its driver does. */
+const indexes = new WeakMap<object, Index>()
+
+const newIndex = (): Index => ({
+  words: new MiniSearch({
+    fields: ["text"],
+    tokenize: (text) => wordsOf(text, true),
+    processTerm: (term) => term,
+    searchOptions: { tokenize: (text) => wordsOf(text), prefix: (term) => term.length >= 3 }
+  }),
+  turn: Effect.unsafeMakeSemaphore(1),
+  upTo: 0
+})
+
+const catchUp = Effect.fnUntraced(function* (link: Facet.Link, index: Index) {
+  while (true) {
+    const cards: ReadonlyArray<Card> = yield* link.ask<ReadonlyArray<Card>>(facet, { _tag: "Feed", after: index.upTo })
+    const last = cards.at(-1)
+    if (!last) return
+    // A pin only repeats the text of what it pins.
+    const filled = yield* read(
+      link,
+      cards.filter(({ type }) => type !== "pinned")
+    )
+    index.words.addAll(filled.map(({ id, tags = [], text = "" }) => ({ id, text: [text, ...tags].join(" ") })))
+    index.upTo = last.id
+    if (cards.length < feedSize) return
+  }
+})
+
+/** The ids of the events that have any of the text's words, best first, and then newest first. */
+export const search = (link: Facet.Link, text: string): Effect.Effect<Array<number>, unknown> => {
+  const index = indexes.get(link.run) ?? newIndex()
+  indexes.set(link.run, index)
+  return Effect.map(index.turn.withPermits(1)(catchUp(link, index)), () =>
+    index.words
+      .search(text)
+      .toSorted((a, b) => b.score - a.score || b.id - a.id)
+      .map(({ id }) => id)
+  )
+}

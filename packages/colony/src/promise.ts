@@ -1,0 +1,98 @@
+import type { Model, RunKey, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import { createSwarm, type Handle as SwarmHandle, type Swarm as PromisedSwarm } from "@effect-swarm/core/promise"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { Layer } from "effect/Layer"
+import * as Stream from "effect/Stream"
+import * as Blueprint from "./Blueprint.ts"
+import * as Steering from "./Steering.ts"
+import type { Callbacks, Options, RunOptions, Settings, Snapshot, Spec } from "./Types.ts"
+
+export interface Handle<Out = unknown> extends Omit<SwarmHandle<unknown>, "result"> {
+  readonly result: Promise<Snapshot<Out>>
+  readonly snapshot: () => Promise<Snapshot<Out>>
+  readonly spawn: (spec: Spec, options?: Runs.RequestOptions) => Promise<Runs.Outcome & { readonly name: string }>
+  readonly message: (agent: string, text: string, options?: Runs.RequestOptions) => Promise<Runs.Outcome>
+  readonly configure: (settings: Settings, options?: Runs.RequestOptions) => Promise<Runs.Outcome>
+}
+
+interface Abortable {
+  /** Cancels the run. */
+  readonly signal?: AbortSignal | undefined
+}
+
+/** The Effect API's calls, as promises that reject with its tagged errors. */
+export interface Colony<Out = unknown> extends Pick<PromisedSwarm<any, any, unknown>, "startWorker" | "close"> {
+  readonly run: (goal: string, options: RunOptions & Abortable) => Promise<Handle<Out>>
+  readonly enqueue: (
+    goal: string,
+    options: RunOptions & { readonly at?: Date | number | undefined }
+  ) => Promise<Handle<Out>>
+  readonly resume: (options: Swarm.ResumeOptions & Callbacks & Abortable) => Promise<Handle<Out>>
+  readonly attach: (key: RunKey) => Promise<Handle<Out>>
+  readonly swarm: PromisedSwarm<any, any, unknown>
+}
+
+const lifted =
+  <P extends Array<unknown>, A>(call: (...args: P) => Promise<A>) =>
+  (...args: P) =>
+    Effect.tryPromise({ try: () => call(...args), catch: (error): any => error })
+
+const settled = async <A>(effect: Effect.Effect<A, unknown>) =>
+  Either.getOrThrowWith(await Effect.runPromise(Effect.either(effect)), (error) => error)
+
+/** A colony for code that doesn't use Effect. It takes a definition's options, and the layers `store` and `model`. */
+export const createColony = <Out = unknown>({
+  model,
+  store,
+  ...options
+}: Options<string, Out> & {
+  readonly store: Layer<SwarmStore.SwarmStore, unknown>
+  readonly model: Layer<Model.Model, unknown>
+}): Colony<Out> => {
+  const blueprint = Blueprint.make(options)
+  const swarm = createSwarm<any, any, unknown>({ ...blueprint.swarm, store, model })
+  const calls: Steering.Calls = {
+    fold: lifted(swarm.fold),
+    bodies: lifted(swarm.bodies),
+    get: lifted(swarm.get),
+    request: lifted(swarm.request)
+  }
+
+  const handleOf = (handle: SwarmHandle<unknown>, callbacks: Callbacks = {}): Handle<Out> => {
+    const { cancel, drain, events, runId, scope } = handle
+    const following = Effect.runPromise(
+      Steering.follow(
+        Stream.fromAsyncIterable(events({ bodies: true }), (error) => error),
+        callbacks
+      )
+    )
+    const snapshot = () => settled(Steering.snapshot(calls, blueprint, handle))
+    let result: Promise<Snapshot<Out>> | undefined
+    return {
+      scope,
+      runId,
+      get result() {
+        return (result ??= Promise.all([handle.result, following]).then(snapshot))
+      },
+      snapshot,
+      events,
+      spawn: (spec, given) => settled(Steering.spawn(calls, blueprint, handle, spec, given)),
+      message: (agent, text, given) => swarm.message(handle, agent, text, given),
+      configure: (settings, given) => settled(Steering.configure(calls, blueprint, handle, settings, given)),
+      cancel,
+      drain
+    }
+  }
+
+  return {
+    run: async (goal, given) => handleOf(await swarm.run(blueprint.runOf(goal, { ...given }, Math.random())), given),
+    enqueue: async (goal, given) =>
+      handleOf(await swarm.enqueue(blueprint.runOf(goal, { ...given }, Math.random())), given),
+    resume: async ({ onEvent, onTurn, ...given }) => handleOf(await swarm.resume(given), { onEvent, onTurn }),
+    attach: async (key) => handleOf(await swarm.attach(key)),
+    swarm,
+    startWorker: swarm.startWorker,
+    close: swarm.close
+  }
+}

@@ -1,0 +1,92 @@
+import type { Fold } from "@effect-swarm/core"
+import type { Card, News } from "./Commands.ts"
+import { channelKey, channelNamed, homeOf, type Item, main, type Member, placeAfter, type State } from "./State.ts"
+import { type Filter, housekeeping } from "./Vocabulary.ts"
+import { folded } from "./words.ts"
+
+const tidy = <A>(list: ReadonlyArray<A> | undefined) => (list?.length ? [...new Set(list)].toSorted() : undefined)
+
+/** The one stored form of all the ways to write a filter. */
+export const canonical = ({ channels, tags, text, types }: Filter): Filter => ({
+  channels: tidy(channels?.map(channelKey)),
+  types: tidy(types),
+  tags: tidy(tags?.map(folded)),
+  text: text ? folded(text) : undefined
+})
+
+export const isSame = (a: Filter, b: Filter): boolean => JSON.stringify(canonical(a)) === JSON.stringify(canonical(b))
+
+/** Whether an event meets all of a canonical filter but its text. */
+export const fits = (state: State, { channels, tags, types }: Omit<Filter, "text">, item: Item): boolean =>
+  (types?.includes(item.type) ?? true) &&
+  (channels?.some((name) => item.channel && channelNamed(state, name) === homeOf(item.channel)) ?? true) &&
+  (tags === undefined || (item.tags?.some((tag) => tags.includes(folded(tag))) ?? false))
+
+/** The machine reads no body, so it knows only what was noted when the event was posted. */
+const contains = ({ texts }: State, item: Item, text: string): boolean | "unknown" => {
+  if (item.body === undefined) return folded(item.text ?? "").includes(text)
+  return item.matched && item.id > (texts.get(text) ?? Infinity) ? item.matched.includes(text) : "unknown"
+}
+
+const isHousekeeping = ({ type }: Item) => housekeeping.some((each) => each === type)
+
+/** Whether the event concerns the member. If that hangs on its body, this gives the texts to look for there. */
+export const concerns = (state: State, member: Member, item: Item): "urgent" | boolean | Array<string> => {
+  if (item.author === member.name) return false
+  if (item.to === member.name) return "urgent"
+  if (member.step.refusal) return false
+  if (item.type === "pinned") return "urgent"
+  let texts: Array<string> | undefined
+  for (const filter of member.filters) {
+    if ((!filter.types && isHousekeeping(item)) || !fits(state, filter, item)) continue
+    if (filter.text === undefined) return true
+    const found = contains(state, item, filter.text)
+    if (found === true) return true
+    if (found === "unknown") (texts ??= []).push(filter.text)
+  }
+  return texts ?? false
+}
+
+/** A filter also sees what came before it was added, so that nothing is missed between deciding to sleep and sleeping. */
+export const hasNews = (state: State, member: Member): boolean => {
+  const { items } = state
+  for (let place = items.length - 1, item = items[place]; item && item.id > member.cursor; item = items[--place]) {
+    if (concerns(state, member, item)) return true
+  }
+  return false
+}
+
+export const cardOf = (state: State, run: Fold.Run, item: Item): Card => {
+  const { author, body, channel, duplicateOf, id, refs, tags, text, to, type } = item
+  const holders = run.holders(main, String(id))
+  return {
+    id,
+    type,
+    author,
+    channel: channel && homeOf(channel).name,
+    to,
+    tags,
+    refs,
+    duplicate_of: duplicateOf,
+    claimed_by: holders.length > 0 ? holders : undefined,
+    pinned: state.pinners.has(id) || undefined,
+    text,
+    body
+  }
+}
+
+/** The most events of a digest. */
+export const digestSize = 30
+
+export const newsFor = (state: State, run: Fold.Run, member: Member): News => {
+  const [urgent, latest]: [Array<Item>, Array<Item>] = [[], []]
+  const doubtful: Array<News["doubtful"][number]> = []
+  for (const item of state.items.slice(placeAfter(state, member.cursor))) {
+    const concern = concerns(state, member, item)
+    if (Array.isArray(concern)) doubtful.push({ card: cardOf(state, run, item), texts: concern })
+    else if (concern) (concern === "urgent" ? urgent : latest).push(item)
+  }
+  const last = (items: Array<Item>) => items.slice(-digestSize).map((item) => cardOf(state, run, item))
+  const more = Math.max(0, urgent.length - digestSize) + Math.max(0, latest.length - digestSize)
+  return { after: member.cursor, upTo: run.sequence, urgent: last(urgent), latest: last(latest), doubtful, more }
+}

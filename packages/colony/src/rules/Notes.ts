@@ -1,0 +1,181 @@
+import type { Facet, Fold } from "@effect-swarm/core"
+import { canonical, cardOf, fits, isSame } from "./Attention.ts"
+import { noChannel } from "./Channels.ts"
+import type { CommandOf, Query } from "./Commands.ts"
+import {
+  channelNamed,
+  type Decision,
+  type Draft,
+  type Item,
+  main,
+  type Member,
+  placeAfter,
+  type State
+} from "./State.ts"
+import { limits } from "./Vocabulary.ts"
+import { folded, listed, quoted } from "./words.ts"
+
+const noEvent = (id: number) => `There is no event ${id} that you can see. Use an id from a digest, or from query.`
+
+const addresseeFault = ({ members }: State, author: string, to: string) => {
+  const addressee = members.get(to)
+  if (to !== author && addressee && !addressee.hasEnded && addressee.farewell === undefined) return undefined
+  const others = [...members.values()].filter(
+    ({ farewell, hasEnded, name }) => !hasEnded && farewell === undefined && name !== author
+  )
+  const why = to === author ? "is you" : addressee ? "has finished" : "is no agent's name"
+  return `Nothing was posted: ${quoted(to)} ${why}. Leave \`to\` out, or use one of: ${listed(others.map(({ name }) => name))}.`
+}
+
+export const post = (
+  state: State,
+  { name }: Member,
+  { hash, refs, tags, text, to, ...given }: CommandOf<"Post">,
+  { run }: Facet.Occasion
+): Decision => {
+  const channel = channelNamed(state, given.channel)?.name
+  if (channel === undefined) return noChannel(state, given.channel)
+  const unknown = refs?.find((id) => !state.itemsById.has(id))
+  if (unknown !== undefined) return `Nothing was posted. ${noEvent(unknown)}`
+  const fault = to === undefined ? undefined : addresseeFault(state, name, to)
+  if (fault !== undefined) return fault
+  const plain = state.texts.size > 0 ? folded(text) : undefined
+  const matched = plain === undefined ? undefined : [...state.texts.keys()].filter((each) => plain.includes(each))
+  const duplicateOf = state.firsts.get(hash)
+  return {
+    drafts: [
+      {
+        event: {
+          type: "channel.posted",
+          taskId: name,
+          author: name,
+          channel,
+          tags,
+          refs,
+          to,
+          hash,
+          duplicateOf,
+          matched
+        },
+        body: { text }
+      }
+    ],
+    reply: { id: run.sequence + 1, channel, duplicate_of: duplicateOf }
+  }
+}
+
+/** A search's best first, the oldest first after `since`, and otherwise the newest first. */
+function* candidates(state: State, { among, since }: Query): Generator<Item | undefined> {
+  const { items } = state
+  if (among) for (const id of among) yield id > (since ?? 0) ? state.itemsById.get(id) : undefined
+  else if (since !== undefined)
+    for (let place = placeAfter(state, since); place < items.length; place++) yield items[place]
+  else for (let place = items.length - 1; place >= 0; place--) yield items[place]
+}
+
+/** Gives one card more than the limit, if there is one, to show that the list was cut. */
+export const query = (state: State, wanted: Query, run: Fold.Run): Decision => {
+  const unknown = wanted.channels?.find((name) => !channelNamed(state, name))
+  if (unknown !== undefined) return { drafts: [], reply: noChannel(state, unknown) }
+  const filter = canonical(wanted)
+  const found: Array<Item> = []
+  for (const item of candidates(state, wanted)) {
+    if (!item || !fits(state, filter, item) || (wanted.pinned && !state.pinners.has(item.id))) continue
+    if (wanted.unclaimed && run.holders(main, String(item.id)).length > 0) continue
+    if (found.push(item) > wanted.limit) break
+  }
+  return { drafts: [], reply: found.map((item) => cardOf(state, run, item)) }
+}
+
+export const feedSize = 1000
+
+export const feed = (state: State, after: number, run: Fold.Run): Decision => {
+  const from = placeAfter(state, after)
+  return { drafts: [], reply: state.items.slice(from, from + feedSize).map((item) => cardOf(state, run, item)) }
+}
+
+export const subscribe = (member: Member, given: CommandOf<"Subscribe">): Decision => {
+  const { filters, name: taskId } = member
+  const filter = canonical(given.filter)
+  const others = filters.filter((each) => !isSame(each, filter))
+  const isHeld = others.length < filters.length
+  const held = `Yours are: ${JSON.stringify(filters)}`
+  if (given.remove && !isHeld)
+    return `You have no such subscription. Give the same fields as when you added it. ${held}`
+  if (given.remove)
+    return {
+      drafts: [{ event: { type: "colony:agent.unsubscribed", taskId, filter } }],
+      reply: { subscriptions: others }
+    }
+  if (isHeld) return { drafts: [], reply: { subscriptions: filters } }
+  if (filters.length >= limits.filters) return `You may have ${limits.filters} subscriptions. Remove one first. ${held}`
+  return {
+    drafts: [{ event: { type: "colony:agent.subscribed", taskId, filter } }],
+    reply: { subscriptions: [...filters, filter] }
+  }
+}
+
+export const pin = (
+  { itemsById, settings }: State,
+  { name: taskId, pins }: Member,
+  { eventId, unpin }: CommandOf<"Pin">
+): Decision => {
+  const held = [...pins]
+  if (!itemsById.has(eventId)) return noEvent(eventId)
+  if (unpin && !pins.has(eventId)) return `You have not pinned ${eventId}. Your pins: ${listed(held)}.`
+  if (unpin)
+    return {
+      drafts: [{ event: { type: "colony:pin.removed", taskId, eventId } }],
+      reply: { pins: held.filter((id) => id !== eventId) }
+    }
+  if (pins.has(eventId)) return { drafts: [], reply: { pins: held } }
+  if (pins.size >= settings.pinSlots)
+    return `Your ${settings.pinSlots} pin slot(s) are full, with: ${listed(held)}. Free one with unpin, or just post.`
+  return { drafts: [{ event: { type: "colony:pin.added", taskId, eventId } }], reply: { pins: [...held, eventId] } }
+}
+
+export const releases = (holder: string, keys: ReadonlyArray<string>, reason: "released" | "freed"): Array<Draft> =>
+  keys.map((key) => ({ event: { type: "claim.released", channel: main, key, holder, reason } }))
+
+export const claim = (
+  state: State,
+  { name }: Member,
+  { eventId, join, release }: CommandOf<"Claim">,
+  { now, run }: Facet.Occasion
+): Decision => {
+  if (!state.itemsById.has(eventId)) return noEvent(eventId)
+  const key = String(eventId)
+  const holders = run.holders(main, key)
+  const isHolder = holders.includes(name)
+  if (release && !isHolder)
+    return `You do not hold ${key}. You hold: ${listed(run.keysHeldBy(main, name).map(Number))}.`
+  if (release) return { drafts: releases(name, [key], "released"), reply: { released: eventId } }
+  const joined = holders.length > 0 && !isHolder
+  if (joined && !join) {
+    return {
+      drafts: [],
+      reply: {
+        granted: false,
+        holders,
+        advice: "Find other work with query and unclaimed, or call again with join to work beside them."
+      }
+    }
+  }
+  const { claimTtl } = state.settings
+  return {
+    drafts: [
+      {
+        event: {
+          type: "claim.taken",
+          taskId: name,
+          channel: main,
+          key,
+          holder: name,
+          joined: joined || undefined,
+          expiresAt: now + claimTtl
+        }
+      }
+    ],
+    reply: { granted: true, holders: isHolder ? holders : [...holders, name], expires_in_seconds: claimTtl / 1000 }
+  }
+}

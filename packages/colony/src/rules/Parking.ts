@@ -1,0 +1,74 @@
+import { concerns, hasNews } from "./Attention.ts"
+import { channelKey, channelNamed, homeOf, type Item, type Member, type State } from "./State.ts"
+import type { Filter } from "./Vocabulary.ts"
+import { folded } from "./words.ts"
+
+/** Why a member's task is `waiting`, as snapshots show it. */
+export const reasons = {
+  asleep: "something to concern it",
+  paused: "the colony to be unpaused",
+  turns: "a turn",
+  slot: "a slot",
+  delay: "the turn delay",
+  budget: "more budget"
+} as const
+
+const anything = "*"
+
+const keysOf = (state: State, { channels, tags, types }: Filter): ReadonlyArray<string> =>
+  channels?.map((name) => `#${channelKey(channelNamed(state, name)?.name ?? name)}`) ??
+  tags?.map((tag) => `+${tag}`) ??
+  types ?? [anything]
+
+const keysIn = ({ channel, tags = [], type }: Item) => [
+  anything,
+  type,
+  ...(channel ? [`#${channelKey(homeOf(channel).name)}`] : []),
+  ...tags.map((tag) => `+${folded(tag)}`)
+]
+
+export const unpark = ({ parking }: State, member: Member): void => {
+  for (const key of parking.asleep.get(member) ?? []) parking.sleepers.get(key)?.delete(member)
+  for (const place of [parking.asleep, parking.line, parking.delayed, parking.broke]) place.delete(member)
+}
+
+const sleep = (state: State, member: Member) => {
+  const { asleep, sleepers } = state.parking
+  const keys = ["pinned", ...member.filters.flatMap((filter) => keysOf(state, filter))]
+  asleep.set(member, keys)
+  for (const key of keys) sleepers.set(key, (sleepers.get(key) ?? new Set<Member>()).add(member))
+}
+
+export const park = (state: State, member: Member, reason: string, now: number): void => {
+  const { broke, delayed, line } = state.parking
+  if (reason === reasons.asleep) sleep(state, member)
+  else if (reason === reasons.delay) delayed.set(member, now)
+  else (reason === reasons.budget ? broke : line).add(member)
+}
+
+export const rouse = (state: State, member: Member): void => {
+  if (!state.parking.asleep.has(member)) return
+  unpark(state, member)
+  state.parking.line.add(member)
+}
+
+/** The sleepers that an event concerns. It looks only at those who might be, however many others sleep. */
+export const concernedBy = (state: State, item: Item): Array<Member> => {
+  const { asleep, sleepers } = state.parking
+  if (asleep.size === 0) return []
+  const addressee = item.to === undefined ? undefined : state.members.get(item.to)
+  const near = keysIn(item).flatMap((key) => [...(sleepers.get(key) ?? [])])
+  return [...(addressee ? [addressee] : []), ...near].filter(
+    (member) => asleep.has(member) && concerns(state, member, item)
+  )
+}
+
+/** After a merge, sleepers listen under other keys, and earlier posts may concern them. */
+export const refile = (state: State): void => {
+  for (const member of Array.from(state.parking.asleep.keys())) {
+    if (!member.filters.some(({ channels }) => channels)) continue
+    unpark(state, member)
+    if (hasNews(state, member)) state.parking.line.add(member)
+    else sleep(state, member)
+  }
+}

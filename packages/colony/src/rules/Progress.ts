@@ -1,0 +1,93 @@
+import type { Fold, TaskError } from "@effect-swarm/core"
+import { concerns } from "./Attention.ts"
+import { type Draft, hasRoom, main, type Member, type State } from "./State.ts"
+import type { Ending } from "./Vocabulary.ts"
+
+const canWake = (state: State, { concurrency, counts }: Fold.Run) =>
+  !state.settings.paused && hasRoom(state) && counts.running + counts.pending < concurrency
+
+const firstDelayed = ({ parking, settings }: State) => {
+  const [member, since = 0] = parking.delayed.entries().next().value ?? []
+  return member && { member, until: since + settings.turnDelay }
+}
+
+/** Whether a claim will lapse, and a sleeper has asked to hear of it. */
+const awaitsExpiry = (state: State, run: Fold.Run) => {
+  const listeners = [...state.parking.asleep.keys()].filter(({ filters }) =>
+    filters.some(({ types }) => types?.includes("released"))
+  )
+  if (listeners.length === 0 || !hasRoom(state)) return false
+  return run.claims(main).held.some(({ key }) => {
+    const item = { id: Infinity, type: "released", channel: state.itemsById.get(Number(key))?.channel } as const
+    return listeners.some((member) => concerns(state, member, item))
+  })
+}
+
+const cutShort = ({ settings }: State, reason: Ending): TaskError | undefined => {
+  const advice = "Raise it, or rerun the run to carry on."
+  if (reason === "turn_limit")
+    return {
+      _tag: "TurnLimitReached",
+      message: `The colony used its ${settings.maxTotalTurns} turns (maxTotalTurns). ${advice}`
+    }
+  return reason === "budget"
+    ? { _tag: "BudgetExceeded", message: `The colony's budget has no room for another turn. ${advice}` }
+    : undefined
+}
+
+const end = (state: State, reason: Ending): Array<Draft> => {
+  const error = cutShort(state, reason)
+  const close = (member: Member): Draft => {
+    const { farewell, name: taskId, step } = member
+    if (error && farewell === undefined && member === state.root)
+      return { event: { type: "task.failed", taskId, error } }
+    return farewell !== undefined || step.rests
+      ? { event: { type: "task.completed", taskId }, body: {} }
+      : { event: { type: "task.cancelled", taskId } }
+  }
+  return [
+    { event: { type: "colony:run.ended", reason } },
+    ...[...state.members.values()].filter(({ hasEnded }) => !hasEnded).map(close)
+  ]
+}
+
+/** What follows once nobody runs, is about to, or waits for a person. */
+const atStandstill = (state: State, run: Fold.Run): Array<Draft> => {
+  const { parking, root, settings } = state
+  const { asleep, broke, delayed, line } = parking
+  const ready = line.size + delayed.size
+  if (ready + broke.size + asleep.size === 0) return end(state, "done")
+  if (settings.paused || (ready > 0 && hasRoom(state))) return []
+  if (ready > 0) return end(state, "turn_limit")
+  if (broke.size > 0) return end(state, "budget")
+  if (awaitsExpiry(state, run)) return []
+  if (!root?.step.refusal || root.hasEnded) return end(state, "asleep")
+  const message = `The root's model refused, and nobody else can act: ${root.step.refusal.reason} Send the root a message, spawn an agent, or cancel the run.`
+  return run.counts.suspended > 0
+    ? []
+    : [{ event: { type: "task.suspended", taskId: root.name, error: { _tag: "ModelRefusal", message } } }]
+}
+
+export const next = (state: State, run: Fold.Run, now: number): Array<Draft> => {
+  const { ending, goal, parking, root } = state
+  if (goal === undefined || ending) return []
+  if (canWake(state, run)) {
+    const delayed = firstDelayed(state)
+    const member = delayed && delayed.until <= now ? delayed.member : parking.line.values().next().value
+    if (member) return [{ event: { type: "task.requeued", taskId: member.name, reason: "woken" } }]
+  }
+  const { needs_reconciliation: held, pending, running, suspended } = run.counts
+  if (running + pending + held > 0) return []
+  const stuckRoot = Number(
+    suspended > 0 && root?.step.refusal !== undefined && run.task(root.name)?.status === "suspended"
+  )
+  return suspended > stuckRoot ? [] : atStandstill(state, run)
+}
+
+export const wakeAt = (state: State, run: Fold.Run): number | undefined => {
+  if (state.ending) return undefined
+  if (state.settings.paused) return Infinity
+  const delayed = canWake(state, run) ? firstDelayed(state) : undefined
+  const isBusy = run.counts.running + run.counts.pending > 0
+  return delayed?.until ?? (!isBusy && awaitsExpiry(state, run) ? Infinity : undefined)
+}
