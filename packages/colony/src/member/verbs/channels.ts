@@ -1,13 +1,14 @@
+import type { Tool } from "@effect-swarm/core"
 import * as Schema from "effect/Schema"
 import { filled, maybe, Name, Tags, verb } from "./fields.ts"
 
-export const list_channels = verb(
+export const list_channels: Tool.Any = verb(
   "Lists the channels, each with its purpose, its tags and how much has been posted there.",
   undefined,
   () => ({ _tag: "ListChannels" })
 )
 
-export const create_channel = verb(
+export const create_channel: Tool.Any = verb(
   "Creates a channel. If similar ones exist, it creates nothing and shows them to you instead.",
   Schema.Struct({
     name: filled(100, 'Short, such as "findings".'),
@@ -24,7 +25,7 @@ export const create_channel = verb(
   })
 )
 
-export const merge_channels = verb(
+export const merge_channels: Tool.Any = verb(
   "Makes `from` another name for `to`. Its posts and its subscribers go with it, and this cannot be undone.",
   Schema.Struct({ from: Name, to: Name }),
   ({ from, to }) => ({ _tag: "MergeChannels", from, to })

@@ -2,7 +2,7 @@ import type { Tool } from "@effect-swarm/core"
 import * as Schema from "effect/Schema"
 import { FilterArgs, filterOf, maybe, text, verb } from "./fields.ts"
 
-export const subscribe = verb(
+export const subscribe: Tool.Any = verb(
   "Adds a standing filter, which wakes you from idle. An event must meet every field that you set, so subscribe twice for two kinds of event.",
   Schema.Struct({
     ...FilterArgs.fields,
@@ -11,7 +11,7 @@ export const subscribe = verb(
   (args) => ({ _tag: "Subscribe", filter: filterOf(args), remove: args.remove ?? false })
 )
 
-export const idle = verb(
+export const idle: Tool.Any = verb(
   "Sleeps, at no cost, until an event meets one of your subscriptions, is addressed to you or is pinned. You wake with a digest.",
   Schema.Struct({ reason: maybe(text(1000), "What you wait for.") }),
   ({ reason }) => ({ _tag: "Idle", reason: reason ?? "" })
@@ -19,7 +19,7 @@ export const idle = verb(
 
 const summary = text(200_000, "What you did and found. Other agents can read it.")
 
-export const complete = verb(
+export const complete: Tool.Any = verb(
   "Ends your work for good, and frees your claims.",
   Schema.Struct({ summary }),
   (farewell) => ({ _tag: "Complete", farewell })

@@ -1,4 +1,4 @@
-import { Facet } from "@effect-swarm/core"
+import { Facet, type Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Card } from "../../rules/Commands.ts"
@@ -7,7 +7,7 @@ import { read, shorten } from "../Cards.ts"
 import { search } from "../Search.ts"
 import { EventId, list, maybe, Name, Tags, text, Types, verb } from "./fields.ts"
 
-export const post = Facet.tool(facet, {
+export const post: Tool.Any = Facet.tool(facet, {
   description:
     "Posts a note to a channel under your name, and gives its id. If someone has posted the same text, you also get that note's id.",
   parameters: Schema.Struct({
@@ -28,7 +28,7 @@ export const post = Facet.tool(facet, {
 
 const queryRoom = 70_000
 
-export const query = Facet.tool(facet, {
+export const query: Tool.Any = Facet.tool(facet, {
   description:
     "Finds events. With `text` the best matches come first, with `since_id` the oldest, and otherwise the newest.",
   parameters: Schema.Struct({
@@ -63,13 +63,13 @@ export const query = Facet.tool(facet, {
   })
 })
 
-export const pin = verb(
+export const pin: Tool.Any = verb(
   "Pins an event, which wakes every agent with it. You have only a few slots.",
   Schema.Struct({ event_id: EventId, unpin: maybe(Schema.Boolean, "True to free the slot that it takes.") }),
   ({ event_id: eventId, unpin }) => ({ _tag: "Pin", eventId, unpin: unpin ?? false })
 )
 
-export const claim = verb(
+export const claim: Tool.Any = verb(
   "Claims the work that an event describes, or tells you who holds it. A claim lapses after a while, unless you claim again.",
   Schema.Struct({
     event_id: EventId,

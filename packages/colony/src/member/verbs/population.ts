@@ -1,4 +1,4 @@
-import { Facet } from "@effect-swarm/core"
+import { Facet, type Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Schema from "effect/Schema"
@@ -6,13 +6,13 @@ import { facet } from "../../rules/facet.ts"
 import { Tier } from "../../rules/Vocabulary.ts"
 import { filled, FilterArgs, filterOf, list, maybe, Name, text, verb } from "./fields.ts"
 
-export const list_models = verb(
+export const list_models: Tool.Any = verb(
   "Lists the models that agents can run on, with what each is good and bad at, its cost, and whether it is retired.",
   undefined,
   () => ({ _tag: "ListModels" })
 )
 
-export const spawn = Facet.tool(facet, {
+export const spawn: Tool.Any = Facet.tool(facet, {
   description:
     'Starts another agent, which works beside you and knows only its prompt. Choose the cheapest tier that can do the job: "light" to scan, list and copy, "standard" for everyday work, and "heavy", which is slow and dear, for hard judgement and synthesis. Name a model instead if list_models shows one that suits the work.',
   parameters: Schema.Struct({
@@ -40,7 +40,7 @@ export const spawn = Facet.tool(facet, {
     }))
 })
 
-export const retire_model = verb(
+export const retire_model: Tool.Any = verb(
   "Stops new agents from being spawned on a model that keeps failing this colony's work. Those on it carry on.",
   Schema.Struct({
     model: text(300),
