@@ -1,4 +1,6 @@
-import { execFile } from "node:child_process"
+import { execFile, fork } from "node:child_process"
+import { once } from "node:events"
+import { readdirSync } from "node:fs"
 import { cpus } from "node:os"
 import { fileURLToPath } from "node:url"
 import { parseArgs, promisify } from "node:util"
@@ -35,6 +37,29 @@ const choose = <Name extends string>(
     : given.map((name) => known.find((each) => each === name) ?? refuse(`${JSON.stringify(name)} is not known.`))
 
 const { positionals, values } = parse()
+
+const suites = readdirSync(new URL("suites", import.meta.url)).flatMap((file) => /^(.+)\.ts$/.exec(file)?.[1] ?? [])
+
+const runSuite = async (name: string): Promise<Figures> => {
+  const child = fork(fileURLToPath(new URL("suite.ts", import.meta.url)), [name], {
+    execArgv: ["--import", import.meta.resolve("tsx")],
+    stdio: ["ignore", 2, 2, "ipc"]
+  })
+  let figures: Figures | undefined
+  child.on("message", (message: Figures) => (figures = message))
+  await once(child, "close")
+  if (!figures) throw new Error(`The suite ${name} failed.`)
+  return figures
+}
+
+if (positionals.length > 0 && positionals.every((name) => suites.includes(name))) {
+  const all: Record<string, Figures> = {}
+  for (const name of positionals) all[name] = await runSuite(name)
+  const shown = positionals.length === 1 ? Object.values(all)[0] : all
+  console.log(JSON.stringify(shown, null, values.json ? 0 : 2))
+  process.exit()
+}
+
 // Filling a store with 100,000 runs takes minutes, so that workload runs only by name, and once.
 const chosen = choose(
   Struct.keys(workloads),
