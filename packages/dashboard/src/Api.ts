@@ -1,0 +1,248 @@
+import * as HttpApi from "@effect/platform/HttpApi"
+import * as HttpApiClient from "@effect/platform/HttpApiClient"
+import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint"
+import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
+import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
+import * as HttpClient from "@effect/platform/HttpClient"
+import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import * as OpenApi from "@effect/platform/OpenApi"
+import type { Redacted } from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import { IdInPath, IdInQuery } from "./contract/Encodings.ts"
+import { Failure } from "./contract/Failures.ts"
+import * as Replies from "./contract/Replies.ts"
+import * as Requests from "./contract/Requests.ts"
+
+export type { Failure } from "./contract/Failures.ts"
+export type {
+  Access,
+  Bodies,
+  Conversation,
+  Definition,
+  Head,
+  InboxItem,
+  Journal,
+  Note,
+  Outcome,
+  RunSummary,
+  SharedBudget,
+  Snapshot,
+  Spawned,
+  Task
+} from "./contract/Replies.ts"
+export type { Answers, Configure, Fork, Message, Raise, Spawn, Start } from "./contract/Requests.ts"
+
+const { del, get, post, put } = HttpApiEndpoint
+const { Array: List, String: Text, Struct, optional } = Schema
+
+const whole = (least: number, most: number) => Schema.NumberFromString.pipe(Schema.int(), Schema.between(least, most))
+
+const Sequence = whole(0, Number.MAX_SAFE_INTEGER)
+const paging = { cursor: optional(Text), limit: optional(whole(1, 1000)) }
+const search = optional(Text.pipe(Schema.maxLength(1024)))
+const scope = IdInQuery
+const inScope = Struct({ scope })
+const position = { scope, afterSequence: optional(Sequence), uid: optional(Text) }
+
+const runId = HttpApiSchema.param("runId", IdInPath)
+const taskId = HttpApiSchema.param("taskId", IdInPath)
+
+const summary = (text: string) => OpenApi.annotations({ summary: text })
+
+const created = { status: 201 }
+
+const server = HttpApiGroup.make("server", { topLevel: true })
+  .add(get("access")`/access`.addSuccess(Replies.Access).annotateContext(summary("What the caller may do")))
+  .add(
+    get("definitions")`/definitions`
+      .addSuccess(Struct({ items: List(Replies.Definition) }))
+      .annotateContext(summary("The definitions that this server can start and drive"))
+  )
+  .add(
+    get("inbox")`/inbox`
+      .setUrlParams(Struct({ scope: optional(scope), ...paging }))
+      .addSuccess(Replies.page(Replies.InboxItem))
+      .annotateContext(summary("All that waits for a person, newest run first. The limit counts runs"))
+  )
+  .add(
+    get("list")`/runs`
+      .setUrlParams(
+        Struct({
+          scope: optional(scope),
+          status: optional(Replies.RunStatus),
+          definition: optional(IdInQuery),
+          archived: optional(Schema.BooleanFromString),
+          search,
+          ...paging
+        })
+      )
+      .addSuccess(Replies.page(Replies.RunSummary))
+      .annotateContext(summary("Runs, newest first. The search looks in run ids, scopes and definitions"))
+  )
+  .add(
+    post("start")`/runs`
+      .setPayload(Requests.Start)
+      .addSuccess(Replies.RunKey, created)
+      .annotateContext(summary("Starts a graph or a colony, and drives it in this server"))
+  )
+
+const reading = HttpApiGroup.make("reading", { topLevel: true })
+  .add(
+    get("get")`/runs/${runId}`
+      .setUrlParams(Struct({ scope, ...paging }))
+      .addSuccess(Replies.Snapshot)
+      .annotateContext(summary("The snapshot, with one page of the tasks"))
+  )
+  .add(
+    get("head")`/runs/${runId}/head`
+      .setUrlParams(inScope)
+      .addSuccess(Replies.Head)
+      .annotateContext(summary("Where the run stands, without reading its journal"))
+  )
+  .add(
+    get("getTask")`/runs/${runId}/tasks/${taskId}`
+      .setUrlParams(inScope)
+      .addSuccess(Replies.Task)
+      .annotateContext(summary("One task"))
+  )
+  .add(
+    get("conversation")`/runs/${runId}/tasks/${taskId}/conversation`
+      .setUrlParams(inScope)
+      .addSuccess(Replies.Conversation)
+      .annotateContext(summary("All that an agent and its model said"))
+  )
+  .add(
+    get("journal")`/runs/${runId}/journal`
+      .setUrlParams(Struct({ ...position, limit: optional(whole(1, 20_000)) }))
+      .addSuccess(Replies.Journal)
+      .annotateContext(summary("A page of events, without bodies: 20,000 by default and at most"))
+  )
+  .add(
+    get("events")`/runs/${runId}/events`
+      .setUrlParams(Struct(position))
+      .addSuccess(HttpApiSchema.Text({ contentType: "text/event-stream" }))
+      .addSuccess(HttpApiSchema.NoContent)
+      .annotateContext(summary("Server-sent events until the run finishes. Last-Event-ID wins over afterSequence"))
+  )
+  .add(
+    get("bodies")`/runs/${runId}/bodies`
+      .setUrlParams(
+        Struct({
+          scope,
+          sequences: Schema.compose(Schema.split(","), List(whole(1, Number.MAX_SAFE_INTEGER))).pipe(
+            Schema.maxItems(1000)
+          )
+        })
+      )
+      .addSuccess(Replies.Bodies)
+      .annotateContext(summary("The bodies of up to 1,000 events, as in sequences=3,5,8"))
+  )
+  .add(
+    get("notes")`/runs/${runId}/notes`
+      .setUrlParams(Struct({ scope, search, channel: optional(IdInQuery), ...paging }))
+      .addSuccess(Replies.page(Replies.Note))
+      .annotateContext(summary("The board's notes, newest first. The search looks in texts, authors and tags"))
+  )
+  .add(
+    get("budgets")`/runs/${runId}/budgets`
+      .setUrlParams(inScope)
+      .addSuccess(Struct({ items: List(Replies.SharedBudget) }))
+      .annotateContext(summary("The run's shared budgets, and their use"))
+  )
+
+const steering = HttpApiGroup.make("steering", { topLevel: true })
+  .add(
+    post("cancel")`/runs/${runId}/cancel`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Cancel)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Cancels the run for good"))
+  )
+  .add(
+    post("drain")`/runs/${runId}/drain`
+      .setUrlParams(inScope)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Asks the run's driver to finish its live steps and leave"))
+  )
+  .add(
+    post("resume")`/runs/${runId}/resume`
+      .setUrlParams(inScope)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Drives the run in this server, as soon as nobody else does"))
+  )
+  .add(
+    post("answer")`/runs/${runId}/answers`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Answers)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Approves, denies, reconciles, or gives a client's results"))
+  )
+  .add(
+    post("raiseBudget")`/runs/${runId}/budgets`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Raise)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Raises a budget, and wakes the tasks that it had suspended"))
+  )
+  .add(
+    post("message")`/runs/${runId}/messages`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Message)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Reaches an agent before its next step. In a colony, the task id is the agent's name"))
+  )
+  .add(
+    post("configure")`/runs/${runId}/settings`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Configure)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Changes a colony's settings"))
+  )
+  .add(
+    post("spawn")`/runs/${runId}/agents`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Spawn)
+      .addSuccess(Replies.Spawned)
+      .annotateContext(summary("Adds an agent to a colony"))
+  )
+  .add(
+    post("fork")`/runs/${runId}/fork`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Fork)
+      .addSuccess(Replies.RunKey, created)
+      .annotateContext(summary("Starts a new run from a point in this one's history"))
+  )
+  .add(
+    post("rerun")`/runs/${runId}/rerun`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Rerun)
+      .addSuccess(Replies.RunKey, created)
+      .annotateContext(summary("Forks a partial or cancelled run, keeping its successes"))
+  )
+  .add(put("archive")`/runs/${runId}/archive`.setUrlParams(inScope).annotateContext(summary("Archives the run")))
+  .add(del("restore")`/runs/${runId}/archive`.setUrlParams(inScope).annotateContext(summary("Undoes archiving")))
+  .add(del("delete")`/runs/${runId}`.setUrlParams(inScope).annotateContext(summary("Removes a finished run")))
+
+/** The dashboard's HTTP API. The server also gives it as an OpenAPI document, at `/api/openapi.json`. */
+export class Api extends HttpApi.make("effect-swarm")
+  .add(server)
+  .add(reading)
+  .add(steering)
+  .addError(Failure)
+  .prefix("/api")
+  .annotateContext(OpenApi.annotations({ title: "effect-swarm", version: "1" })) {}
+
+/** A typed client, over the `HttpClient` service. `url` is where the dashboard is mounted, without `/api`. */
+export const client = ({
+  token,
+  url
+}: {
+  readonly url: string | URL
+  readonly token?: string | Redacted | undefined
+}) => {
+  const { origin, pathname } = new URL(url)
+  return HttpApiClient.make(Api, {
+    baseUrl: origin + pathname.replace(/\/$/, ""),
+    transformClient: token === undefined ? undefined : HttpClient.mapRequest(HttpClientRequest.bearerToken(token))
+  })
+}

@@ -1,0 +1,92 @@
+import * as OpenApiJsonSchema from "@effect/platform/OpenApiJsonSchema"
+import * as Either from "effect/Either"
+import * as Encoding from "effect/Encoding"
+import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import type { ParseOptions } from "effect/SchemaAST"
+
+/** A scope, a run id or a task id. */
+export const Id = Schema.String.pipe(
+  Schema.maxLength(1024, { message: () => "An id has at most 1,024 characters", description: "an id" })
+)
+
+/** A URL drops a segment that is empty or dots, and cannot hold a lone surrogate. */
+const needsQuotes = /^\.{0,2}$|^"|\p{Surrogate}/u
+
+const idInUrl = (escape: (text: string) => string) =>
+  Schema.transformOrFail(
+    Schema.String.annotations({ description: 'An id, or its JSON string if it starts with a quote: ".." for ..' }),
+    Id,
+    {
+      decode: (text, _, ast) =>
+        ParseResult.try({
+          try: (): string => (text.startsWith('"') ? JSON.parse(text) : text),
+          catch: () => new ParseResult.Type(ast, text, "An id that starts with a quote must be a JSON string")
+        }),
+      encode: (id) => ParseResult.succeed(escape(needsQuotes.test(id) ? JSON.stringify(id) : id))
+    }
+  )
+
+export const IdInQuery = idInUrl((text) => text)
+
+/** The router undoes percent-encoding, but the derived client leaves applying it to the Schema. */
+export const IdInPath = idInUrl(encodeURIComponent)
+
+const bytesKey = /^\$+bytes$/
+
+const mapInside = (value: unknown, visit: (item: unknown) => unknown, rename: (key: string) => string): unknown => {
+  if (Array.isArray(value)) return value.map((item) => visit(item))
+  if (!Predicate.isRecord(value)) return value
+  return Object.fromEntries(Object.entries(value).map(([k, item]) => [bytesKey.test(k) ? rename(k) : k, visit(item)]))
+}
+
+const toJson = (value: unknown): unknown =>
+  value instanceof Uint8Array ? { $bytes: Encoding.encodeBase64(value) } : mapInside(value, toJson, (key) => `$${key}`)
+
+const fromJson = (json: unknown): unknown =>
+  Predicate.hasProperty(json, "$bytes")
+    ? Either.getOrThrow(Encoding.decodeBase64(String(json.$bytes)))
+    : mapInside(json, fromJson, (key) => key.slice(1))
+
+/** JSON that the engine checks, and that this API passes on as it is. */
+export const opaque = <A>(description: string): Schema.Schema<A> =>
+  Schema.make(Schema.Any.annotations({ jsonSchema: { description } }).ast)
+
+/** The same, for a value that may hold bytes. They travel as the journal keeps them: `{ "$bytes": base64 }`. */
+export const value = <A = unknown>(description: string): Schema.Schema<A, unknown> =>
+  Schema.transformOrFail(opaque<unknown>(description), opaque<A>(description), {
+    strict: false,
+    decode: (json, _, ast) =>
+      ParseResult.try({
+        try: () => fromJson(json),
+        catch: () => new ParseResult.Type(ast, json, "It is nested too deep, or one of its $bytes is not base64")
+      }),
+    encode: (given) => ParseResult.succeed(toJson(given))
+  })
+
+/** A record by task id. `Schema.Record` would lose the task `__proto__`. */
+export const byTask = <A, I>(
+  item: Schema.Schema<A, I>
+): Schema.Schema<Readonly<Record<string, A>>, Readonly<Record<string, I>>> => {
+  const each =
+    <B>(parse: (item: unknown, options: ParseOptions) => Either.Either<B, ParseResult.ParseIssue>) =>
+    (input: unknown, options: ParseOptions, ast: ParseResult.Type["ast"]) => {
+      if (!Predicate.isRecord(input)) return Either.left(new ParseResult.Type(ast, input, "Expected an object"))
+      const entries = Object.entries(input).map(([id, given]) =>
+        Either.mapBoth(parse(given, options), {
+          onLeft: (issue) => new ParseResult.Pointer(id, input, issue),
+          onRight: (parsed) => [id, parsed] as const
+        })
+      )
+      return Either.map(Either.all(entries), (all) => Object.fromEntries(all))
+    }
+  return Schema.declare(
+    [item],
+    {
+      decode: (schema) => each(ParseResult.decodeUnknownEither(schema)),
+      encode: (schema) => each(ParseResult.encodeUnknownEither(schema))
+    },
+    { jsonSchema: { type: "object", description: "By task id", additionalProperties: OpenApiJsonSchema.make(item) } }
+  )
+}

@@ -1,0 +1,45 @@
+import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
+import * as Schema from "effect/Schema"
+
+const statuses = {
+  InvalidInput: 400,
+  InvalidGraph: 400,
+  Unauthorised: 401,
+  Forbidden: 403,
+  RunNotFound: 404,
+  TaskNotFound: 404,
+  RouteNotFound: 404,
+  RunExists: 409,
+  RunFinished: 409,
+  RunNotFinished: 409,
+  RequestRefused: 409,
+  LeaseHeld: 409,
+  VersionMismatch: 409,
+  DefinitionMissing: 409,
+  BodyTooLarge: 413,
+  NotJson: 415,
+  RunDamaged: 500,
+  FormatTooNew: 500,
+  InternalError: 500,
+  StoreError: 503,
+  LeaseLost: 503,
+  CommitUnknown: 503,
+  SwarmClosed: 503
+} as const
+
+type Tag = keyof typeof statuses
+
+/** The body of every error. The engine's errors keep their tags and messages. */
+export type Failure = { [T in Tag]: { readonly _tag: T; readonly message: string } }[Tag]
+
+export const Failure: Schema.Schema<Failure> = Schema.make(
+  Schema.Union(
+    ...Object.entries(statuses).map(([tag, status]) =>
+      Schema.Struct({ _tag: Schema.Literal(tag), message: Schema.String }).annotations(
+        HttpApiSchema.annotations({ identifier: tag, status })
+      )
+    )
+  ).ast
+)
+
+export const statusOf = ({ _tag }: Failure): number => statuses[_tag]

@@ -1,0 +1,181 @@
+import type { Model, RunEvent, TaskEntry } from "@effect-swarm/core"
+import * as Schema from "effect/Schema"
+import { opaque, value } from "./Encodings.ts"
+import { limitFields, Window } from "./Requests.ts"
+
+const { Array: List, Boolean: Flag, Literal, Number: Num, String: Text, Struct, optional } = Schema
+
+const key = { scope: Text, runId: Text }
+
+const cursor = optional(Text.annotations({ description: "Fetches the next page, and is absent from the last" }))
+
+export const page = <A, I>(item: Schema.Schema<A, I>) => Struct({ items: List(item), cursor })
+
+export const RunKey = Struct(key)
+
+export const RunStatus = Literal("running", "suspended", "completed", "partial", "cancelled")
+
+const TaskStatus = Literal(
+  "pending",
+  "running",
+  "waiting",
+  "suspended",
+  "needs_reconciliation",
+  "completed",
+  "failed",
+  "blocked",
+  "cancelled"
+)
+
+const Spend = Struct({ usd: Num, tokens: Num, modelCalls: Num }).annotations({ identifier: "Spend" })
+
+const Usage = Struct({
+  ...Spend.fields,
+  inputTokens: Num,
+  outputTokens: Num,
+  cacheReadTokens: Num,
+  cacheWriteTokens: Num,
+  reasoningTokens: Num,
+  held: Spend,
+  unknown: Spend,
+  unpricedCalls: Num
+}).annotations({ identifier: "Usage" })
+
+/** What a caller may do. `by` is journaled with its requests. */
+export const Access = Struct({ scopes: Schema.Union(Literal("all"), List(Text)), write: Flag, by: optional(Text) })
+export type Access = typeof Access.Type
+
+const jsonSchema = optional(opaque<Readonly<Record<string, unknown>>>("A JSON Schema"))
+
+const Binding = Struct({ name: Text, input: jsonSchema })
+
+/** What this server can start and drive. A colony lists no bindings, as it is started with a goal. */
+export const Definition = Struct({
+  name: Text,
+  version: Text,
+  kind: Literal("graph", "colony"),
+  agents: List(Binding),
+  reducers: List(Binding),
+  context: jsonSchema
+})
+export type Definition = typeof Definition.Type
+
+const runFields = {
+  ...key,
+  definition: Text,
+  version: Text,
+  status: RunStatus,
+  sequence: Num,
+  createdAt: Num,
+  updatedAt: Num
+}
+
+const counts = Schema.Record({ key: TaskStatus, value: Num })
+
+const standing = { driven: Flag, archived: Flag }
+
+export const RunSummary = Struct({ ...runFields, ...standing, counts, usage: Spend })
+export type RunSummary = typeof RunSummary.Type
+
+/** `driven` says that some process drives the run now, and `drivable` that this server has the code to. */
+export const Head = Struct({
+  ...runFields,
+  ...standing,
+  /** Tells this run from an earlier or later one with its id. */
+  uid: Text,
+  facets: List(Text),
+  drivable: Flag
+})
+export type Head = typeof Head.Type
+
+const call = { tool: Text, arguments: value("The call's arguments") }
+
+const OpenCall = Struct({ toolCallId: Text, ...call })
+
+const approvalFields = { approvalId: Text, ...call, expiresAt: optional(Num) }
+
+const TaskError = opaque<NonNullable<TaskEntry["error"]>>(
+  "An error: _tag, message, and perhaps stack, cause and budget"
+)
+
+export const Task = Struct({
+  task: value<TaskEntry["task"]>("The task as it was given"),
+  status: TaskStatus,
+  attempt: Num,
+  parentId: optional(Text),
+  result: optional(Struct({ output: value("The task's output") })),
+  error: optional(TaskError),
+  retryAt: optional(Num),
+  waitingFor: optional(Text),
+  usage: optional(Usage),
+  pendingApprovals: optional(List(Struct(approvalFields))),
+  pendingClientCalls: optional(List(OpenCall)),
+  uncertainCalls: optional(List(OpenCall))
+}).annotations({ identifier: "Task" })
+export type Task = typeof Task.Type
+
+export const Snapshot = Struct({
+  run: Struct({
+    ...runFields,
+    counts,
+    context: optional(value("The run's context")),
+    forkedFrom: optional(Text),
+    usage: Usage,
+    usageByModel: Schema.Record({ key: Text, value: Usage })
+  }),
+  tasks: List(Task),
+  cursor
+})
+export type Snapshot = typeof Snapshot.Type
+
+export const Conversation = Struct({ messages: List(value<Model.Message>("A user, assistant or tool message")) })
+export type Conversation = typeof Conversation.Type
+
+/** `sequence` is the run's last. There is more to read until the last of `events` has it. */
+export const Journal = Struct({ sequence: Num, events: opaque<ReadonlyArray<RunEvent>>("Events, without bodies") })
+export type Journal = typeof Journal.Type
+
+/** By sequence. An event that has no body is left out. */
+export const Bodies = Struct({ bodies: Schema.Record({ key: Text, value: value("An event's body") }) })
+export type Bodies = typeof Bodies.Type
+
+export const Note = Struct({
+  id: Num,
+  channel: Text,
+  author: Text,
+  taskId: optional(Text),
+  text: Text,
+  data: optional(value("The note's data")),
+  kind: optional(Text),
+  tags: List(Text),
+  refs: List(Num),
+  duplicateOf: optional(Num),
+  timestamp: Num
+})
+export type Note = typeof Note.Type
+
+/** A budget that the run shares, with what all runs have used of it in the current period, calls in flight included. */
+export const SharedBudget = Struct({ key: Text, window: optional(Window), limit: Struct(limitFields), used: Spend })
+export type SharedBudget = typeof SharedBudget.Type
+
+const waiting = <const Kind extends string, Fields extends Schema.Struct.Fields>(kind: Kind, fields: Fields) =>
+  Struct({ kind: Literal(kind), ...key, definition: Text, ...fields })
+
+/** Something that waits for a person. */
+export const InboxItem = Schema.Union(
+  waiting("approval", { taskId: Text, ...approvalFields }),
+  waiting("client", { taskId: Text, ...OpenCall.fields }),
+  waiting("reconciliation", { taskId: Text, attempt: Num, error: optional(TaskError), uncertainCalls: List(OpenCall) }),
+  /** `error.budget` says which one ran out. */
+  waiting("budget", { taskId: Text, error: TaskError }),
+  /** Nothing else can move the run, such as a colony whose root's model refused. */
+  waiting("operator", { taskId: optional(Text), reason: Text })
+)
+export type InboxItem = typeof InboxItem.Type
+
+/** `queued` means that the request is stored, and that the run's driver has yet to weigh it. */
+export const Outcome = Struct({ status: Literal("accepted", "queued") })
+export type Outcome = typeof Outcome.Type
+
+export const Spawned = Struct({ ...Outcome.fields, name: Text })
+export type Spawned = typeof Spawned.Type

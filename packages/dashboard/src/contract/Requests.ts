@@ -1,0 +1,91 @@
+import type { Colony } from "@effect-swarm/colony"
+import type { Runs } from "@effect-swarm/core"
+import * as Schema from "effect/Schema"
+import { byTask, Id, opaque, value } from "./Encodings.ts"
+
+const { Array: List, Boolean: Flag, Literal, Number: Num, String: Text, Struct, optional } = Schema
+
+/** A misspelt field is refused, as a misspelt limit would be no limit. */
+const payload = <Fields extends Schema.Struct.Fields>(fields: Fields) =>
+  Struct(fields).annotations({ parseOptions: { onExcessProperty: "error", errors: "all" } })
+
+/** Sending the same `requestId` again gives the first outcome, and changes nothing. */
+const request = <Fields extends Schema.Struct.Fields>(fields: Fields) => payload({ ...fields, requestId: optional(Id) })
+
+export const Window = Literal("hour", "day", "month")
+
+export const limitFields = { usd: optional(Num), tokens: optional(Num), modelCalls: optional(Num) }
+
+/** A graph takes `tasks`, and a colony a `goal`. Inputs and the context are the JSON that their Schemas decode. */
+export const Start = payload({
+  definition: Text,
+  scope: Id,
+  runId: optional(Id),
+  tasks: optional(List(value("A task, as swarm.run takes it"))),
+  goal: optional(Text),
+  context: optional(value("The run's context")),
+  budget: optional(Struct(limitFields)),
+  concurrency: optional(Num)
+})
+export type Start = typeof Start.Type
+
+export const Cancel = request({})
+
+const results = optional(
+  byTask(List(Struct({ toolCallId: Text, output: value("The call's result"), isError: optional(Flag) })))
+)
+
+const Approval = Struct({
+  approvalId: Text,
+  approved: Flag,
+  reason: optional(Text),
+  arguments: optional(value("Replaces the call's arguments"))
+})
+
+/** As `Runs.Answers`. They are taken whole or refused whole. */
+export const Answers = request({
+  approvals: optional(byTask(List(Approval))),
+  clientToolResults: results,
+  retryTaskIds: optional(List(Text)),
+  restartTaskIds: optional(List(Text)),
+  taskOutputs: optional(byTask(value("The task's output"))),
+  taskFailures: optional(byTask(Text)),
+  retryToolCallIds: optional(byTask(List(Text))),
+  toolResults: results,
+  attempts: optional(byTask(Num))
+})
+export type Answers = typeof Answers.Type
+
+/** New limits for the run's budget, for one task's with `taskId`, or for a shared one with its `key` and `window`. */
+export const Raise = request({ ...limitFields, taskId: optional(Id), key: optional(Text), window: optional(Window) })
+export type Raise = typeof Raise.Type
+
+export const Message = request({ taskId: Id, text: Text })
+export type Message = typeof Message.Type
+
+/** Durations are milliseconds or text such as "5 seconds", and models are named. */
+export const Configure = request({
+  settings: opaque<Colony.Settings>("The settings to change, as configure takes them")
+})
+export type Configure = typeof Configure.Type
+
+export const Spawn = request({
+  name: optional(Text),
+  role: Text,
+  prompt: Text,
+  model: optional(Text),
+  tier: optional(Literal("heavy", "standard", "light")),
+  subscriptions: optional(opaque<NonNullable<Colony.Spec["subscriptions"]>>("A list of filters"))
+})
+export type Spawn = typeof Spawn.Type
+
+const Edit = Struct({
+  prompt: optional(value<NonNullable<Runs.Edit["prompt"]>>("Text, or a list of text and file parts")),
+  input: optional(value("The task's input")),
+  output: optional(value("Completes the task with this"))
+})
+
+export const Fork = payload({ atSequence: optional(Num), runId: optional(Id), edits: optional(byTask(Edit)) })
+export type Fork = typeof Fork.Type
+
+export const Rerun = payload({ runId: optional(Id) })

@@ -1,0 +1,1 @@
+export * as Api from "./Api.ts"
