@@ -59,8 +59,8 @@ const millisOf = (input: unknown, name: string) => {
 /** Without the definition's `pool`, a model can only be named, and the run checks the name. */
 export const changesOf = (given: Settings, pool?: Pool): Stored.Changes => {
   const { claimTtl, tiers, turnDelay } = check(Schema.Object, given, "The settings") && given
-  const named = (choice: ModelChoice | null | undefined) =>
-    pool && Schema.is(AModel)(choice) ? nameOf(pool, choice) : choice
+  const named = (choice: ModelChoice | null | undefined, tier: string) =>
+    pool && Schema.is(Stored.Tier)(tier) && Schema.is(AModel)(choice) ? nameOf(pool, choice) : choice
   const changes = {
     ...given,
     claimTtl: claimTtl === undefined ? undefined : millisOf(claimTtl, "claimTtl"),

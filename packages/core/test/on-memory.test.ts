@@ -1,4 +1,4 @@
-import { MemoryStore } from "@effect-swarm/core"
+import { onMemory } from "../../../test-support/everyStore.ts"
 import { behaviour } from "./behaviour/index.ts"
 
-behaviour(() => MemoryStore.layer)
+onMemory(behaviour)
