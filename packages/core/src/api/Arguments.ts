@@ -49,10 +49,18 @@ const runFields = {
 
 export const run = checked("The run's options", Struct(runFields))
 export const enqueue = checked("The run's options", Struct({ ...runFields, at: optional(Moment) }))
-export const resume = checked(
-  "The options of resume",
-  Struct({ ...keyFields, ...answerFields, ...senderFields, ifHeld: optional(Literal("fail", "standBy")) })
-)
+
+const resumeFields = { ...keyFields, ...answerFields, ...senderFields, ifHeld: optional(Literal("fail", "standBy")) }
+const checkResume = checked("The options of resume", Struct(resumeFields))
+
+/** A handle may stand for the key here too, and its own fields are then no misspelt options. */
+export const resume = (given: object | undefined) =>
+  checkResume(
+    given && "cancel" in given
+      ? Object.fromEntries(Object.entries(given).filter(([name]) => name in resumeFields))
+      : given
+  )
+
 export const answers = checked("The answers", Struct(answerFields))
 export const request = checked("The request's options", Struct({ ...senderFields, wait: optional(Time.Input) }))
 export const message = checked("The message", Struct({ taskId: Text, text: Schema.NonEmptyString }))

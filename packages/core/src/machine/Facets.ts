@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type { Reply } from "../domain/Command.ts"
-import type { Draft, Event, FacetEvent, Unstamped } from "../domain/Event.ts"
+import { type Draft, type Event, type FacetEvent, isFacetEvent, type Unstamped } from "../domain/Event.ts"
 import { quote } from "../domain/Limits.ts"
 import * as Value from "../domain/Value.ts"
 import { least } from "./Narrow.ts"
@@ -68,15 +68,21 @@ export interface Active {
 /** The facets that every run has. */
 export const builtIn: ReadonlyArray<string> = ["tasks", "conversations", "ledger", "board"]
 
-const stored = (drafts: ReadonlyArray<FacetDraft>): Array<Draft> =>
-  drafts.map(({ body, event }) => ({ event, body: body === undefined ? undefined : Value.encodeWhole(body, "body") }))
+/** An event that its own Schema refuses could never be read back, so it is a defect before it is written. */
+const stored = (facet: Facet, drafts: ReadonlyArray<FacetDraft>): Array<Draft> =>
+  drafts.map(({ body, event }) => {
+    if (isFacetEvent(event)) Schema.validateSync(facet.events)(event)
+    return { event, body: body === undefined ? undefined : Value.encodeWhole(body, "body") }
+  })
 
 export type Outcome = { readonly drafts: ReadonlyArray<Draft>; readonly reply: unknown } | string
 
 const withFacet = (state: State, name: string, use: (active: Active) => FacetDecision): Outcome => {
   const active = state.facets.active.find(({ facet }) => facet.name === name)
-  const decision = active ? use(active) : `The run has no facet named ${quote(name)}.`
-  return typeof decision === "string" ? decision : { drafts: stored(decision.drafts), reply: decision.reply }
+  if (!active) return `The run has no facet named ${quote(name)}.`
+  const decision = use(active)
+  if (typeof decision === "string") return decision
+  return { drafts: stored(active.facet, decision.drafts), reply: decision.reply }
 }
 
 export const decide = (state: State, name: string, command: unknown, taskId: string, now: number): Outcome =>
@@ -94,7 +100,7 @@ export const weigh = (state: State, name: string, command: unknown, by: string |
 export const next = (state: State, now: number): ReadonlyArray<Draft> | undefined => {
   for (const { facet, state: own } of state.facets.active) {
     const drafts = facet.next(own, state.view, now)
-    if (drafts.length > 0) return stored(drafts)
+    if (drafts.length > 0) return stored(facet, drafts)
   }
   return undefined
 }

@@ -16,6 +16,7 @@ import type { BuiltIn } from "./BuiltIn.ts"
 import * as Codec from "./Codec.ts"
 import { invoke } from "./Handler.ts"
 import { callModel, type ModelCall } from "./ModelCall.ts"
+import { checkModel } from "./ModelChecks.ts"
 import { grantOf, Halt } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
 import * as ToolCall from "./ToolCall.ts"
@@ -44,6 +45,7 @@ const modelOf = Effect.fnUntraced(function* ({ agent, policy }: Loop) {
   const model = agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
   if (!model)
     return yield* new InvalidInput({ message: "There is no model to call. Provide a Model layer, or pass `model`." })
+  yield* checkModel(model)
   if (allows(policy.models, model.id)) return model
   const allowed = policy.models?.map(quote).join(", ") || "none"
   return yield* new PolicyViolation({

@@ -10,6 +10,7 @@ import { type Amount, costOf, nothing, TokenUsage, toUsd } from "../domain/Usage
 import * as Value from "../domain/Value.ts"
 import type { Model, Reply, Request } from "../ports/Model.ts"
 import * as Codec from "./Codec.ts"
+import { checkPrice, checkReply } from "./ModelChecks.ts"
 import { refusalOf, report, traceContent, traced } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
 
@@ -31,19 +32,21 @@ const costMetric = Metric.counter("effect_swarm_cost_usd", { incremental: true }
 
 const isUsage = Schema.is(TokenUsage)
 
-const priceOf = (model: Model, inputTokens: number) => model.price?.(inputTokens) ?? Effect.succeed(undefined)
+const priceOf = (model: Model, inputTokens: number) =>
+  Effect.flatMap(model.price?.(inputTokens) ?? Effect.succeed(undefined), (price) => checkPrice(model, price))
 
 const amountOf = (model: Model, usage: TokenUsage) =>
   Effect.map(priceOf(model, usage.inputTokens), (price): Amount => ({
     nanoUsd: price ? costOf(price, usage) : 0,
     tokens: usage.inputTokens + usage.outputTokens,
     modelCalls: 1
-  }))
+  })).pipe(Effect.orElseSucceed(() => undefined))
 
-/** Usage that is absent or makes no sense has no cost, which leaves the estimate counted. */
+/** Usage or a price that makes no sense, like usage that is absent, gives no cost, which leaves the estimate counted. */
 const billOf = Effect.fnUntraced(function* (model: Model, usage: unknown): Effect.fn.Return<Bill> {
   if (!isUsage(usage)) return {}
   const cost = yield* amountOf(model, usage)
+  if (!cost) return { usage }
   yield* Effect.annotateCurrentSpan({
     "gen_ai.usage.input_tokens": usage.inputTokens,
     "gen_ai.usage.output_tokens": usage.outputTokens
@@ -90,14 +93,17 @@ const send = (thread: Thread, { isFinal, model, request }: ModelCall, call: numb
 
   const store = (reply: Reply) =>
     Effect.gen(function* () {
-      const bill = yield* billOf(model, reply.usage)
-      const message = withOwnIds(thread, model, reply, call)
-      const body = Codec.attempt(() => Value.encode(message, "The model's reply").text)
-      if (Either.isLeft(body)) return yield* Effect.zipRight(failed(body.left, bill), body.left)
+      const bill = yield* billOf(model, reply?.usage)
+      const checked = Either.flatMap(checkReply(model, reply), () => {
+        const message = withOwnIds(thread, model, reply, call)
+        return Codec.attempt(() => ({ message, body: Value.encode(message, "The model's reply").text }))
+      })
+      if (Either.isLeft(checked)) return yield* Effect.zipRight(failed(checked.left, bill), checked.left)
+      const { body, message } = checked.right
       const { finish } = reply
       const final = (callsOf(message).length === 0 && finish !== "paused" && isFinal(message, finish)) || undefined
-      yield* report(session, { event: { type: "model.replied", ...address, finish, final, ...bill }, body: body.right })
-      yield* traceContent(session.bench, "gen_ai.output.messages", () => `[${body.right}]`)
+      yield* report(session, { event: { type: "model.replied", ...address, finish, final, ...bill }, body })
+      yield* traceContent(session.bench, "gen_ai.output.messages", () => `[${body}]`)
       thread.addReply(message, finish)
     })
 
@@ -126,7 +132,9 @@ const spanOf = ({ model }: ModelCall) => ({
 export const callModel = (thread: Thread, call: ModelCall): Effect.Effect<void, unknown> => {
   const { bench } = thread.session
   const once = Effect.gen(function* () {
-    const reply = yield* reserve(thread, call)
+    const reservation = yield* Effect.either(reserve(thread, call))
+    if (Either.isLeft(reservation)) return reservation
+    const reply = reservation.right
     if (reply._tag === "Messages") return Either.right(yield* thread.hear(reply.sequences))
     if (reply._tag !== "Admitted") return Either.left(yield* Effect.flip(refusalOf(reply)))
     return yield* traceContent(bench, "gen_ai.input.messages", () =>

@@ -5,6 +5,7 @@ import { approvals } from "./approvals.ts"
 import { board } from "./board.ts"
 import { budgets } from "./budgets.ts"
 import { conversations } from "./conversations.ts"
+import { forks } from "./forks.ts"
 import { graphs } from "./graphs.ts"
 import { housekeeping } from "./housekeeping.ts"
 import { receipts } from "./receipts.ts"
@@ -25,6 +26,7 @@ export const behaviour = (storeLayer) => {
     budgets,
     board,
     workers,
+    forks,
     housekeeping
   }
   for (const [name, topic] of Object.entries(topics)) describe(name, () => topic(worldOn(storeLayer)))
