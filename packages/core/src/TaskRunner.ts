@@ -14,11 +14,16 @@ import type { Port } from "./work/Port.ts"
 import * as Runner from "./work/Runner.ts"
 
 export type { Move, Reply } from "./domain/Command.ts"
+export { retractionOf } from "./engine/Ports.ts"
 export { type Placer, TaskRunner } from "./work/Placement.ts"
 export type { Attempt, Code, Port }
 
 /** The move that puts back a task whose attempt never began, so that it needs no reconciliation. */
 export const giveBack: Move = { _tag: "Yield" }
+
+/** The bodies that an attempt reads before anything else, for a runner that fetches them in one trip. */
+export const firstBodies = ({ content, context, results }: Attempt): ReadonlyArray<number> =>
+  [content, context, ...results.map(({ output }) => output)].filter((sequence) => sequence !== undefined)
 
 /** An attempt that runs away from its driver. */
 export interface Execution {
@@ -27,12 +32,14 @@ export interface Execution {
   /** Lets an agent stop at its next step boundary. */
   readonly drain: () => void
   /** Aborts its signal and interrupts it. A promise that ignores the signal is waited for `grace` milliseconds. */
-  readonly stop: (grace?: number) => void
+  readonly stop: (reason: string, grace: number) => void
 }
 
 /** A definition's code, as a runner on another machine hosts it. Attempts, moves and replies are JSON, and opaque. */
 export interface Host {
   readonly code: Code
+  /** The milliseconds that a drain lets live attempts go on. */
+  readonly drainGrace: number
   /** Starts an attempt in the context that the host was made in. */
   readonly start: (attempt: Attempt, port: Omit<Port, "abort">, parent?: Tracer.AnySpan) => Execution
 }
@@ -46,6 +53,7 @@ export const host = <D extends Swarm.Any>(definition: D): Effect.Effect<Host, ne
     Effect.runtime<never>(),
     ({ program: { bench }, scheduler }, runtime) => ({
       code: codeOf(bench),
+      drainGrace: scheduler.timing.drainGrace,
       start: (attempt, port, parent) => {
         const abort = new Abort(scheduler.timing.abortGrace)
         let draining = false
@@ -62,9 +70,9 @@ export const host = <D extends Swarm.Any>(definition: D): Effect.Effect<Host, ne
         return {
           ended: Effect.map(Fiber.await(fiber), Exit.isSuccess),
           drain: () => void (draining = true),
-          stop: (grace) => {
+          stop: (reason, grace) => {
             fiber.unsafeInterruptAsFork(fiber.id())
-            abort.abort(new Error("The attempt was stopped."), grace)
+            abort.abort(new Error(reason), grace)
           }
         }
       }

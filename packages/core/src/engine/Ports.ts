@@ -12,6 +12,15 @@ import { persist } from "./Timing.ts"
 
 const untilStopped = Effect.interruptible(Effect.never)
 
+/** The move that frees the reservation of a model call whose sender was interrupted before it heard this reply. */
+export const retractionOf = (move: Move, reply: Reply): Move | undefined => {
+  if (reply._tag !== "Admitted" || move._tag !== "Admit" || move.draft.event.type !== "model.called") return undefined
+  const { taskId, thread } = move.draft.event
+  const error = { _tag: "Error", message: "The call was interrupted before it was sent." }
+  const event = { type: "model.failed", taskId, thread, call: reply.sequence, error, cost: nothing } as const
+  return { _tag: "Report", draft: { event } }
+}
+
 /** The driver's end of one attempt's port. */
 export const portOf = (
   tenure: Tenure,
@@ -38,20 +47,9 @@ export const portOf = (
       )
     )
 
-  /** Frees the reservation of a model call whose sender was interrupted before it heard that it could go ahead. */
   const giveBack = (move: Move, reply: Reply) => {
-    if (reply._tag !== "Admitted" || move._tag !== "Admit" || move.draft.event.type !== "model.called") return
-    const error = { _tag: "Error", message: "The call was interrupted before it was sent." }
-    report({
-      event: {
-        type: "model.failed",
-        taskId,
-        thread: move.draft.event.thread,
-        call: reply.sequence,
-        error,
-        cost: nothing
-      }
-    })
+    const retraction = retractionOf(move, reply)
+    if (retraction) send(retraction)
   }
 
   const ask = (move: Move) =>
