@@ -1,0 +1,132 @@
+import { TaskRunner } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Mailbox from "effect/Mailbox"
+import * as Option from "effect/Option"
+import * as Runtime from "effect/Runtime"
+import * as Struct from "effect/Struct"
+import { ParentSpan } from "effect/Tracer"
+import type { FromAttempt, Outcome } from "../wire/Messages.ts"
+import type { Link } from "./Link.ts"
+
+/** A slot on a runner. */
+export interface Slot {
+  readonly link: Link
+  readonly host: number
+  readonly tenure: number
+  readonly release: () => void
+}
+
+/** The driver's end of a remote attempt: it makes the attempt's calls on its port, in the order that they were made. */
+class Relay {
+  readonly id: number
+  private readonly link: Link
+  private readonly port: TaskRunner.Port
+  private readonly runtime: Runtime.Runtime<never>
+  private readonly mailbox: Mailbox.Mailbox<FromAttempt>
+  private readonly calls = new Map<number, Fiber.RuntimeFiber<void>>()
+  /** What undoes each admission, should the attempt turn out not to have heard of it. */
+  private readonly retractions = new Map<number, TaskRunner.Move>()
+  private isClaimed = false
+  private outcome: Outcome | undefined
+
+  constructor(
+    slot: Slot,
+    port: TaskRunner.Port,
+    runtime: Runtime.Runtime<never>,
+    mailbox: Mailbox.Mailbox<FromAttempt>
+  ) {
+    this.link = slot.link
+    this.port = port
+    this.runtime = runtime
+    this.mailbox = mailbox
+    this.id = slot.link.listen((message) => {
+      mailbox.unsafeOffer(message)
+      if (message._tag === "End") slot.release()
+    })
+  }
+
+  /** It runs up to its first wait at once, so its move is queued before the next message's. */
+  private begin(call: number, answer: Effect.Effect<void>) {
+    const fiber = Runtime.runFork(this.runtime, Effect.interruptible(answer))
+    this.calls.set(call, fiber)
+    fiber.addObserver(() => this.calls.delete(call))
+  }
+
+  private ask(call: number, move: TaskRunner.Move) {
+    return Effect.map(this.port.ask(move), (reply) => {
+      const retraction = TaskRunner.retractionOf(move, reply)
+      if (retraction) this.retractions.set(call, retraction)
+      this.link.send({ _tag: "Reply", id: this.id, call, reply })
+    })
+  }
+
+  private read(call: number, sequences: ReadonlyArray<number>) {
+    return Effect.map(this.port.bodies(sequences), (bodies) => {
+      this.isClaimed = true
+      for (const text of bodies) this.link.send({ _tag: "Body", text })
+      this.link.send({ _tag: "Bodies", id: this.id, call })
+    })
+  }
+
+  private withdraw(call: number) {
+    const fiber = this.calls.get(call)
+    return Effect.flatMap(fiber ? Fiber.interrupt(fiber) : Effect.void, () => {
+      const retraction = this.retractions.get(call)
+      return retraction ? this.port.post(retraction) : Effect.void
+    })
+  }
+
+  /** An attempt that was never told to begin can't have, so its task goes back in the queue. */
+  private end(outcome: Outcome) {
+    return Effect.flatMap(Fiber.interruptAll([...this.calls.values()]), () => {
+      this.outcome = this.isClaimed ? outcome : "declined"
+      return this.outcome === "declined" ? this.port.post(TaskRunner.giveBack) : Effect.void
+    })
+  }
+
+  private handle(message: FromAttempt): Effect.Effect<void> {
+    switch (message._tag) {
+      case "Post":
+        return this.port.post(message.move)
+      case "Ask":
+        return Effect.sync(() => this.begin(message.call, this.ask(message.call, message.move)))
+      case "Read":
+        return Effect.sync(() => this.begin(message.call, this.read(message.call, message.sequences)))
+      case "Withdraw":
+        return this.withdraw(message.call)
+      case "End":
+        return this.end(message.outcome)
+    }
+  }
+
+  /** Only the wait for a message is `restore`d, so an interruption loses none. */
+  serve(restore: <A, E>(wait: Effect.Effect<A, E>) => Effect.Effect<A, E>): Effect.Effect<Outcome> {
+    return Effect.gen(this, function* () {
+      while (this.outcome === undefined) yield* this.handle(yield* Effect.orDie(restore(this.mailbox.take)))
+      return this.outcome
+    })
+  }
+
+  /** Stops the attempt, and passes on what it reports as it stops. */
+  stop(): Effect.Effect<unknown> {
+    const { grace, signal } = this.port.abort
+    const reason = signal.reason instanceof Error ? signal.reason.message : "The attempt was stopped."
+    this.link.send({ _tag: "Stop", id: this.id, reason, grace })
+    return this.serve((wait) => wait)
+  }
+}
+
+/** Offers an attempt to a runner, and serves it until it has ended. It fails if the attempt is lost. */
+export const relay = (slot: Slot, attempt: TaskRunner.Attempt, port: TaskRunner.Port): Effect.Effect<void, Outcome> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.gen(function* () {
+      const { host, link, tenure } = slot
+      const end = new Relay(slot, port, yield* Effect.runtime<never>(), yield* Mailbox.make<FromAttempt>())
+      const span = Option.getOrUndefined(yield* Effect.serviceOption(ParentSpan))
+      const trace = span && Struct.pick(span, "traceId", "spanId", "sampled")
+      link.send({ _tag: "Offer", id: end.id, tenure, host, attempt, trace })
+      const outcome = yield* Effect.onInterrupt(end.serve(restore), () => end.stop())
+      if (outcome === "stopped") yield* Effect.fail(outcome)
+    })
+  )

@@ -1,0 +1,113 @@
+import type { TaskRunner } from "@effect-swarm/core"
+import type { Clock } from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { heartbeatOf } from "../wire/Door.ts"
+import type { Offer, Outcome, ToDriver, ToRunner } from "../wire/Messages.ts"
+import { Inbox, Outbox, type Slice } from "../wire/Pipe.ts"
+import { type Line, Visit } from "./Visit.ts"
+
+/** The runner, as each of its links sees it. */
+export interface House {
+  readonly hosts: ReadonlyArray<TaskRunner.Host>
+  readonly clock: Clock
+  /** Runs the visit in a slot, and calls `done` when it is over. */
+  readonly admit: (visit: Visit, done: (outcome: Outcome) => void) => void
+}
+
+/** The runner's end of a link: one driving process, and its attempts here. */
+export class Guest implements Line {
+  readonly visits = new Map<number, Visit>()
+  private readonly house: House
+  private readonly timeout: number
+  private readonly outbox = new Outbox<ToDriver>()
+  private readonly inbox = new Inbox<ToRunner>()
+  private readonly closed = Effect.unsafeMakeLatch()
+  /** Attempts keep things by their run's identity, so all those of one driver get the same object. */
+  private readonly runs = new Map<number, TaskRunner.Attempt["run"]>()
+  private readonly bodies: Array<string> = []
+  private deadline = 0
+  private room: number
+
+  constructor(house: House, timeout: number, room: number) {
+    this.house = house
+    this.timeout = timeout
+    this.room = room
+    this.renew()
+  }
+
+  /** It falls before the driver's, so that attempts have been told to stop by the time that they count as lost. */
+  private renew() {
+    this.deadline = this.house.clock.unsafeCurrentTimeMillis() + this.timeout - 2 * heartbeatOf(this.timeout)
+  }
+
+  /** Asked before each use, as a process that was paused may get to its sockets before its timers. */
+  get timeLeft(): number {
+    return this.deadline - this.house.clock.unsafeCurrentTimeMillis()
+  }
+
+  readonly guard = Effect.suspend(() => (this.timeLeft > 0 ? Effect.void : Effect.never))
+
+  /** Ends when the link has been closed, or has fallen silent. */
+  readonly lifetime: Effect.Effect<void> = Effect.gen(this, function* () {
+    while (this.timeLeft > 0) yield* Effect.timeoutOption(this.closed.await, this.timeLeft)
+    this.close("The attempt lost touch with its run's driver.")
+  })
+
+  close(reason: string): void {
+    this.deadline = -Infinity
+    this.closed.unsafeOpen()
+    for (const visit of this.visits.values()) visit.stop(reason, 0)
+  }
+
+  send(message: ToDriver): void {
+    this.outbox.send(message)
+  }
+
+  setRoom(slots: number): void {
+    if (slots !== this.room) this.send({ _tag: "Room", slots })
+    this.room = slots
+  }
+
+  pull(received: number): Effect.Effect<Slice | null> {
+    this.renew()
+    return Effect.map(Effect.timeoutOption(this.outbox.after(received), heartbeatOf(this.timeout)), Option.getOrNull)
+  }
+
+  push(slice: Slice): void {
+    for (const message of this.inbox.accept(slice)) this.receive(message)
+  }
+
+  private receive(message: ToRunner) {
+    switch (message._tag) {
+      case "Offer":
+        return this.consider(message)
+      case "Reply":
+        return this.visits.get(message.id)?.answer(message.call, message.reply)
+      case "Body":
+        return this.bodies.push(message.text)
+      case "Bodies": {
+        const bodies = this.bodies.splice(0)
+        return this.visits.get(message.id)?.answer(message.call, bodies)
+      }
+      case "Stop":
+        return this.visits.get(message.id)?.stop(message.reason, message.grace)
+      case "Forget":
+        return this.runs.delete(message.tenure)
+    }
+  }
+
+  private consider(offer: Offer) {
+    const { attempt, id, tenure } = offer
+    const host = this.house.hosts[offer.host]
+    if (!host) return this.send({ _tag: "End", id, outcome: "declined" })
+    const run = this.runs.get(tenure) ?? attempt.run
+    const visit = new Visit({ ...offer, attempt: { ...attempt, run } }, host, this)
+    this.runs.set(tenure, run)
+    this.visits.set(id, visit)
+    this.house.admit(visit, (outcome) => {
+      this.visits.delete(id)
+      this.send({ _tag: "End", id, outcome })
+    })
+  }
+}

@@ -1,0 +1,55 @@
+import { StoreError } from "@effect-swarm/core"
+import { PgStore } from "@effect-swarm/store-pg"
+import { RunnerStorage } from "@effect/cluster/RunnerStorage"
+import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
+import * as PgClient from "@effect/sql-pg/PgClient"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import { Socket } from "node:net"
+import type { Database } from "../Options.ts"
+
+/** A connection that the network dropped in silence must give up its place in the pool. */
+const stream = () => {
+  const socket = new Socket()
+  return socket.setTimeout(15_000, () => socket.destroy(new Error("the server sent nothing for 15 s")))
+}
+
+/**
+ * A shard that only one runner can own needs no lock. With one, a slow or restarted database would close the runner's
+ * door, so only the heartbeat is kept.
+ */
+const withoutLocks = (storage: RunnerStorage["Type"]) =>
+  Effect.map(Effect.scope, (scope): RunnerStorage["Type"] => ({
+    ...storage,
+    acquire: (_, shards) => Effect.succeed([...shards]),
+    refresh: (address, shards) =>
+      Effect.as(Effect.forkIn(Effect.exit(storage.refresh(address, [])), scope), [...shards]),
+    release: () => Effect.void,
+    releaseAll: () => Effect.void
+  }))
+
+/** The table of live runners, in the store's schema. */
+export const layer = ({ schema, url }: Database) => {
+  const client = PgClient.layer({
+    url: typeof url === "string" ? Redacted.make(url) : url,
+    maxConnections: 3,
+    connectTimeout: "10 seconds",
+    applicationName: "effect-swarm",
+    stream
+  })
+  // Processes that start together race to create the tables, and the losers then find them there.
+  const storage = Effect.retry(SqlRunnerStorage.make({ prefix: `${schema}.swarm_cluster` }), { times: 2 })
+  return Layer.scoped(RunnerStorage, Effect.flatMap(storage, withoutLocks)).pipe(
+    Layer.provide(client),
+    // Only the message is kept, because the driver's errors may carry the connection's settings.
+    Layer.mapError(({ cause, message }) => {
+      const reason = cause instanceof Error ? cause.message : message
+      return new StoreError({
+        message: `The cluster could not open its tables in Postgres: ${reason}.`,
+        transient: true
+      })
+    }),
+    Layer.provide(Layer.effectDiscard(PgStore.migrate({ url, schema })))
+  )
+}
