@@ -27,6 +27,10 @@ export type { Answers, Approval, BudgetRaise, CallResult } from "./engine/Answer
 export type { EventOptions, WaitError } from "./engine/Reading.ts"
 export type { SendError } from "./engine/Sending.ts"
 
+// What the texts in a store's head say, for code that reads a `SwarmStore` itself.
+export { summaryOf } from "./engine/Heads.ts"
+export { signatureOf } from "./engine/Journal.ts"
+
 export interface Runs extends Types.Runs {}
 
 /** Reads and steers the runs of any definition, with only their store. Values stay in their stored form. */

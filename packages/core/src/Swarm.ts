@@ -1,12 +1,15 @@
 import * as Context from "effect/Context"
+import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import { makeSwarm } from "./api/Hosts.ts"
 import type { Entry, Swarm, Task } from "./api/Types.ts"
 import type { Snapshot, TaskEntry } from "./domain/Snapshot.ts"
-import type { SwarmStore } from "./ports/SwarmStore.ts"
+import { signatureOf } from "./engine/Journal.ts"
+import { mismatchOf } from "./engine/Versions.ts"
+import type { RunHead, SwarmStore } from "./ports/SwarmStore.ts"
 import { check } from "./work/Checks.ts"
-import type { Agents, Options, Reducers } from "./work/Definition.ts"
+import { type Agents, type Options, type Reducers, workbenchOf } from "./work/Definition.ts"
 import type { ContextCheck, RequirementsOf } from "./work/Infer.ts"
 
 export type { Handle, ResumeError, ResumeOptions, RunOptions, StartError, Swarm } from "./api/Types.ts"
@@ -71,6 +74,13 @@ export const define = <const Name extends string, A extends Agents = {}, R exten
 }
 
 export const isDefinition = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
+
+/** Whether a stored run is this definition's, with the versions and facets that it was started with. */
+export const canDrive = ({ options }: Any, head: RunHead): boolean =>
+  Either.match(signatureOf(head), {
+    onLeft: () => false,
+    onRight: (signature) => !mismatchOf(workbenchOf(options, false), head, signature)
+  })
 
 type AnyEntry = TaskEntry<{ readonly id: string } & ({ readonly agent: string } | { readonly reducer: string })>
 

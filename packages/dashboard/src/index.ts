@@ -1,1 +1,2 @@
 export * as Api from "./Api.ts"
+export * as Dashboard from "./Dashboard.ts"

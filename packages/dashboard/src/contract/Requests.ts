@@ -7,7 +7,7 @@ const { Array: List, Boolean: Flag, Literal, Number: Num, String: Text, Struct, 
 
 /** A misspelt field is refused, as a misspelt limit would be no limit. */
 const payload = <Fields extends Schema.Struct.Fields>(fields: Fields) =>
-  Struct(fields).annotations({ parseOptions: { onExcessProperty: "error", errors: "all" } })
+  Struct(fields).annotations({ parseOptions: { onExcessProperty: "error" } })
 
 /** Sending the same `requestId` again gives the first outcome, and changes nothing. */
 const request = <Fields extends Schema.Struct.Fields>(fields: Fields) => payload({ ...fields, requestId: optional(Id) })

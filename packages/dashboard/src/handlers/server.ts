@@ -1,0 +1,33 @@
+import { Runs } from "@effect-swarm/core"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import { Api } from "../Api.ts"
+import { failure } from "../contract/Failures.ts"
+import type { Backend } from "../runs/Backend.ts"
+import * as Inbox from "../runs/Inbox.ts"
+import * as Listing from "../runs/Listing.ts"
+import * as Starting from "../runs/Starting.ts"
+import { Caller, sees } from "../server/Caller.ts"
+
+const outOfScope = failure("Forbidden", "This caller may not start a run in that scope.")
+
+/** The routes that name no run. */
+export const server = (backend: Backend) =>
+  HttpApiBuilder.group(Api, "server", (handlers) =>
+    handlers
+      .handle("access", () => Caller)
+      .handle("definitions", () => Effect.succeed({ items: backend.hosts.map(Starting.describe) }))
+      .handle("inbox", ({ urlParams }) =>
+        Listing.page(backend.store, { ...urlParams, attention: true }, (head) => Inbox.of(backend, head))
+      )
+      .handle("list", ({ urlParams }) =>
+        Listing.page(backend.store, urlParams, (head) => Effect.map(Runs.summaryOf(head), Arr.of))
+      )
+      .handle("start", ({ payload }) =>
+        Effect.gen(function* () {
+          if (!sees(yield* Caller, payload.scope)) return yield* Effect.fail(outOfScope)
+          return yield* Starting.start(backend, payload)
+        })
+      )
+  )

@@ -1,0 +1,129 @@
+import { Colony } from "@effect-swarm/colony"
+import { InvalidInput, RunFinished, type Runs, SwarmStore } from "@effect-swarm/core"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Struct from "effect/Struct"
+import { Api } from "../Api.ts"
+import { failure } from "../contract/Failures.ts"
+import { type Backend, driverOf, find, type Host, type Target } from "../runs/Backend.ts"
+import { Caller } from "../server/Caller.ts"
+
+/** How long a request waits for the run's driver, before it answers `queued`. */
+const wait = 10_000
+
+interface Steered {
+  readonly head: SwarmStore.RunHead
+  readonly host: Host | undefined
+  /** Those of the run's definition if this server has it, so that a request carries the run on. */
+  readonly runs: Runs.Runs
+  readonly sender: Runs.RequestOptions
+}
+
+const lacking = ({ definition }: SwarmStore.RunHead) =>
+  Effect.fail(
+    failure(
+      "DefinitionMissing",
+      `That needs the code of ${JSON.stringify(definition)}, in the version that started the run. Give the dashboard that definition.`
+    )
+  )
+
+const outcome = (isDone: boolean): Runs.Outcome => ({ status: isDone ? "accepted" : "queued" })
+
+const drain = ({ head, runs }: Steered) =>
+  Effect.flatMap(runs.attach(head), (handle) => handle.drain()).pipe(
+    Effect.timeoutOption(wait),
+    Effect.map((left) => outcome(Option.isSome(left)))
+  )
+
+const resume = Effect.fnUntraced(function* ({ head, host }: Steered) {
+  const { runId, scope, status } = head
+  if (SwarmStore.isFinished(status)) return yield* new RunFinished({ scope, runId, status })
+  if (!host) return yield* lacking(head)
+  yield* host.swarm.resume({ scope, runId, ifHeld: "standBy" })
+  return outcome(head.lease === null)
+})
+
+const configure = ({ head, runs, sender }: Steered, settings: Colony.Settings) =>
+  Effect.flatMap(
+    Effect.try({
+      try: () => Colony.configure(settings),
+      catch: (thrown) => (thrown instanceof InvalidInput ? thrown : new InvalidInput({ message: String(thrown) }))
+    }),
+    (request) => runs.request(head, request, sender)
+  )
+
+const spawn = Effect.fnUntraced(function* ({ head, host, sender }: Steered, spec: Colony.Spec) {
+  if (!host) return yield* lacking(head)
+  if (!host.colony) return yield* new InvalidInput({ message: "Only a colony takes new agents." })
+  return yield* (yield* host.colony.attach(head)).spawn(spec, sender)
+})
+
+const bare = <Payload extends { readonly requestId?: string | undefined }>(payload: Payload) =>
+  Struct.omit(payload, "requestId")
+
+/** The routes that change one run. */
+export const steering = (backend: Backend) => {
+  const onRun =
+    <Request extends Target & { readonly payload?: object }, A, E>(
+      act: (run: Steered, request: Request) => Effect.Effect<A, E>
+    ) =>
+    (request: Request) =>
+      Effect.gen(function* () {
+        const head = yield* find(backend, request)
+        const host = driverOf(backend, head)
+        const { requestId }: Runs.RequestOptions = request.payload ?? {}
+        const sender = { by: (yield* Caller).by, requestId, wait }
+        return yield* act({ head, host, runs: host?.swarm ?? backend.runs, sender }, request)
+      })
+
+  return HttpApiBuilder.group(Api, "steering", (handlers) =>
+    handlers
+      .handle(
+        "cancel",
+        onRun(({ head, runs, sender }) => runs.cancel(head, sender))
+      )
+      .handle("drain", onRun(drain))
+      .handle("resume", onRun(resume))
+      .handle(
+        "answer",
+        onRun(({ head, runs, sender }, { payload }) => runs.answer(head, bare(payload), sender))
+      )
+      .handle(
+        "raiseBudget",
+        onRun(({ head, runs, sender }, { payload }) => runs.raiseBudget(head, bare(payload), sender))
+      )
+      .handle(
+        "message",
+        onRun(({ head, runs, sender }, { payload }) => runs.message(head, payload.taskId, payload.text, sender))
+      )
+      .handle(
+        "configure",
+        onRun((run, { payload }) => configure(run, payload.settings))
+      )
+      .handle(
+        "spawn",
+        onRun((run, { payload }) => spawn(run, bare(payload)))
+      )
+      .handle(
+        "fork",
+        onRun(({ head, runs }, { payload }) => runs.fork(head, payload))
+      )
+      .handle(
+        "rerun",
+        onRun(({ head, runs }, { payload }) => runs.rerun(head, payload))
+      )
+      .handle(
+        "archive",
+        onRun(({ head, runs }) => runs.archive(head))
+      )
+      .handle(
+        "restore",
+        onRun(({ head, runs }) => runs.archive(head, false))
+      )
+      .handle(
+        "delete",
+        onRun(({ head, runs }) => runs.delete(head))
+      )
+  )
+}

@@ -1,0 +1,65 @@
+import { Colony, ColonyState } from "@effect-swarm/colony"
+import { type InvalidInput, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Scope } from "effect/Scope"
+import type { Definition } from "../Options.ts"
+import { Caller, sees } from "../server/Caller.ts"
+import * as Folds from "./Folds.ts"
+
+/** A definition that this server was given, with its services. */
+export interface Host {
+  readonly definition: Swarm.Any
+  readonly swarm: Swarm.Swarm
+  readonly colony: Colony.Colony | undefined
+}
+
+/** All that the handlers work with. */
+export interface Backend {
+  readonly store: SwarmStore.SwarmStore
+  /** Knows no definition, so it gives values in their stored form, and starts no work. */
+  readonly runs: Runs.Runs
+  readonly hosts: ReadonlyArray<Host>
+  readonly foldOf: Folds.FoldOf
+  /** Completes when the dashboard closes. */
+  readonly closed: Effect.Effect<void>
+}
+
+/** The callers' signatures put each definition's service among the requirements. */
+const hostOf = (context: Context.Context<never>, given: Definition): Host => {
+  if (!Colony.isColony(given)) return { definition: given, swarm: Context.unsafeGet(context, given), colony: undefined }
+  const colony = Context.unsafeGet(context, given)
+  return { definition: given.definition, swarm: colony.swarm, colony }
+}
+
+export const make = Effect.fnUntraced(function* (
+  definitions: ReadonlyArray<Definition>
+): Effect.fn.Return<Backend, InvalidInput, SwarmStore.SwarmStore | Scope> {
+  const context = yield* Effect.context<never>()
+  const hosts = definitions.map((given) => hostOf(context, given))
+  const facets = [
+    ...new Set([ColonyState.facet, ...hosts.flatMap(({ definition }) => definition.options.facets ?? [])])
+  ]
+  const runs = Context.get(yield* Layer.build(Runs.layer({ facets })), Runs.Runs)
+  const closed = yield* Effect.acquireRelease(Deferred.make<void>(), (open) => Deferred.succeed(open, undefined))
+  return { store: yield* SwarmStore.SwarmStore, runs, hosts, foldOf: yield* Folds.make(runs), closed }
+})
+
+/** How a request names a run. */
+export interface Target {
+  readonly path: { readonly runId: string }
+  readonly urlParams: { readonly scope: string; readonly uid?: string | undefined }
+}
+
+/** The run's head. A run in a scope that the caller may not see fails exactly as a missing one does. */
+export const find = Effect.fnUntraced(function* ({ store }: Backend, { path, urlParams: { scope, uid } }: Target) {
+  const key = { scope, runId: path.runId }
+  const head = sees(yield* Caller, scope) ? yield* store.head(key) : undefined
+  return head && (uid ?? head.uid) === head.uid ? head : yield* new RunNotFound(key)
+})
+
+/** The definition that can drive the run, if this server has it. */
+export const driverOf = ({ hosts }: Backend, head: SwarmStore.RunHead): Host | undefined =>
+  hosts.find(({ definition }) => Swarm.canDrive(definition, head))

@@ -1,0 +1,44 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import { createHash, timingSafeEqual } from "node:crypto"
+import { type Failure, failure } from "../contract/Failures.ts"
+import { Access } from "../contract/Replies.ts"
+import type { Authoriser, Definition, Options } from "../Options.ts"
+
+/** What the current request may do. Until it is authorised, that is nothing. */
+export class Caller extends Context.Reference<Caller>()("@effect-swarm/dashboard/Caller", {
+  defaultValue: (): Access => ({ scopes: [], write: false })
+}) {}
+
+export const sees = ({ scopes }: Access, scope: string): boolean => scopes === "all" || scopes.includes(scope)
+
+const digest = (text: string) => createHash("sha256").update(text).digest()
+
+const bearerOf = (token: string | Redacted.Redacted): Authoriser => {
+  const expected = digest(Redacted.isRedacted(token) ? Redacted.value(token) : token)
+  return ({ headers, url }) => {
+    const [, given = new URL(url).searchParams.get("token")] =
+      /^Bearer +(.*)/i.exec(headers.get("authorization") ?? "") ?? []
+    return given && timingSafeEqual(digest(given), expected) ? { scopes: "all", write: true } : undefined
+  }
+}
+
+const isRunnable = (value: unknown): value is Effect.Effect<unknown, unknown> => Effect.isEffect(value)
+
+/** An authoriser that fails, or gives anything but an `Access`, lets nobody in. */
+export const identify = ({ authorise, token }: Options<Definition>) => {
+  const ask = token === undefined ? authorise : bearerOf(token)
+  const refusal = failure(
+    "Unauthorised",
+    token === undefined
+      ? "The application did not authorise this request. Sign in to it."
+      : "The token is missing or wrong. Send the one in the dashboard's URL, as `Authorization: Bearer` or `?token=`."
+  )
+  return (request: Request): Effect.Effect<Access, Failure> =>
+    Effect.promise(async () => ask?.(request)).pipe(
+      Effect.flatMap((given) => (isRunnable(given) ? Effect.orDie(given) : Effect.succeed(given))),
+      Effect.flatMap((given) => (given ? Effect.orDie(Schema.decodeUnknown(Access)(given)) : Effect.fail(refusal)))
+    )
+}
