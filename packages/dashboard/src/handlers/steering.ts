@@ -10,7 +10,7 @@ import { type Backend, driverOf, find, type Host, type Target } from "../runs/Ba
 import { Caller } from "../server/Caller.ts"
 
 /** How long a request waits for the run's driver, before it answers `queued`. */
-const wait = 10_000
+const wait = 5000
 
 interface Steered {
   readonly head: SwarmStore.RunHead
@@ -43,6 +43,15 @@ const resume = Effect.fnUntraced(function* ({ head, host }: Steered) {
   yield* host.swarm.resume({ scope, runId, ifHeld: "standBy" })
   return outcome(head.lease === null)
 })
+
+/** If a request stays queued, the lease's holder may be dead. With the definition, this server then takes the run over. */
+const carriedOn = <A extends Runs.Outcome, E>(
+  { head: { runId, scope }, host }: Steered,
+  sending: Effect.Effect<A, E>
+) =>
+  Effect.tap(sending, ({ status }) =>
+    status === "queued" && host ? host.swarm.resume({ scope, runId, ifHeld: "standBy" }) : Effect.void
+  )
 
 const configure = ({ head, runs, sender }: Steered, settings: Colony.Settings) =>
   Effect.flatMap(
@@ -77,33 +86,37 @@ export const steering = (backend: Backend) => {
         return yield* act({ head, host, runs: host?.swarm ?? backend.runs, sender }, request)
       })
 
+  const request = <Request extends Target, A extends Runs.Outcome, E>(
+    send: (run: Steered, request: Request) => Effect.Effect<A, E>
+  ) => onRun((run, given: Request) => carriedOn(run, send(run, given)))
+
   return HttpApiBuilder.group(Api, "steering", (handlers) =>
     handlers
       .handle(
         "cancel",
-        onRun(({ head, runs, sender }) => runs.cancel(head, sender))
+        request(({ head, runs, sender }) => runs.cancel(head, sender))
       )
       .handle("drain", onRun(drain))
       .handle("resume", onRun(resume))
       .handle(
         "answer",
-        onRun(({ head, runs, sender }, { payload }) => runs.answer(head, bare(payload), sender))
+        request(({ head, runs, sender }, { payload }) => runs.answer(head, bare(payload), sender))
       )
       .handle(
         "raiseBudget",
-        onRun(({ head, runs, sender }, { payload }) => runs.raiseBudget(head, bare(payload), sender))
+        request(({ head, runs, sender }, { payload }) => runs.raiseBudget(head, bare(payload), sender))
       )
       .handle(
         "message",
-        onRun(({ head, runs, sender }, { payload }) => runs.message(head, payload.taskId, payload.text, sender))
+        request(({ head, runs, sender }, { payload }) => runs.message(head, payload.taskId, payload.text, sender))
       )
       .handle(
         "configure",
-        onRun((run, { payload }) => configure(run, payload.settings))
+        request((run, { payload }) => configure(run, payload.settings))
       )
       .handle(
         "spawn",
-        onRun((run, { payload }) => spawn(run, bare(payload)))
+        request((run, { payload }) => spawn(run, bare(payload)))
       )
       .handle(
         "fork",

@@ -14,8 +14,8 @@ import { server } from "../handlers/server.ts"
 import { steering } from "../handlers/steering.ts"
 import type { Backend } from "../runs/Backend.ts"
 
-/** Lowercasing a path can change its length, and so cut an id. A long id is left to the Schemas, which say why not. */
-const config = { caseSensitive: true, maxParamLength: Infinity }
+/** The router's tidying of a URL would change the ids in it. A long id is left to the Schemas, which give the reason. */
+const config = { caseSensitive: true, ignoreDuplicateSlashes: false, maxParamLength: Infinity }
 
 const documentAt = (base: string) => {
   const { components, ...document } = OpenApi.fromApi(Api)
