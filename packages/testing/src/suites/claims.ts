@@ -37,7 +37,7 @@ export const claims: Cases = {
     const heads = yield* store.claim([run.signature], lease, 5)
     assert.deepEqual(
       heads.map((head) => ({ ...head, lease: head.lease?.token })),
-      [{ ...run, ...headUpdate(), sequence: 1, hasRequests: false, lease: lease.token }]
+      [{ ...run, ...headUpdate(), sequence: 1, hasRequests: false, archived: false, lease: lease.token }]
     )
     yield* fails(store.acquire(run, newLease()), "LeaseHeld")
     yield* store.commit(run, newCommit(lease.token, 1))

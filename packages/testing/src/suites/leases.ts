@@ -24,7 +24,10 @@ export const leases: Cases = {
     yield* store.send(run, newRequest())
     const lease = newLease()
     const head = yield* store.acquire(run, lease)
-    assert.deepEqual({ ...head, lease: null }, { ...run, ...headUpdate(), sequence: 2, hasRequests: true, lease: null })
+    assert.deepEqual(
+      { ...head, lease: null },
+      { ...run, ...headUpdate(), sequence: 2, hasRequests: true, archived: false, lease: null }
+    )
     assert.equal(head.lease?.token, lease.token)
     assert.ok(head.lease.expiresIn > minute / 2 && head.lease.expiresIn <= minute)
     yield* store.commit(run, newCommit(lease.token, 2))
