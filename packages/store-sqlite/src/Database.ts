@@ -6,7 +6,6 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
-import type * as Scope from "effect/Scope"
 
 /** The connection, for as long as one store call has it to itself. */
 export interface Session {
@@ -60,11 +59,10 @@ const retryBusy = <A, E>(effect: Effect.Effect<A, E>) =>
     )
   )
 
-/** `reserve` never joins a caller's transaction, and statements on a bare connection open no spans. */
-export const make = (
-  path: string,
-  reserve: Effect.Effect<Connection, SqlError | StoreError, Scope.Scope>
-): Database => {
+/** Lends a connection that is in no transaction. Statements on a bare connection open no spans. */
+export type Lender = <A, E>(borrow: (connection: Connection) => Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>
+
+export const make = (path: string, lend: Lender): Database => {
   const failed = (thrown: unknown) => (thrown instanceof StoreError ? thrown : toStoreError(path, thrown))
 
   const sessionOn = (connection: Connection, now: number): Session => ({
@@ -84,12 +82,10 @@ export const make = (
   // The body never yields. If it did, a statement of the application's that was already past the client's semaphore
   // could land in the store's transaction, and a second connection in this process could block on it.
   const use: Database["use"] = (body) =>
-    Effect.scoped(
-      Effect.flatMap(Effect.mapError(reserve, failed), (connection) => {
-        const attempt = Effect.flatMap(Clock.currentTimeMillis, (now) => body(sessionOn(connection, now)))
-        return retryBusy(Effect.withMaxOpsBeforeYield(Effect.uninterruptible(attempt), Number.MAX_SAFE_INTEGER))
-      })
-    )
+    lend((connection) => {
+      const attempt = Effect.clockWith((clock) => body(sessionOn(connection, clock.unsafeCurrentTimeMillis())))
+      return retryBusy(Effect.withMaxOpsBeforeYield(Effect.uninterruptible(attempt), Number.MAX_SAFE_INTEGER))
+    })
 
   const write: Database["use"] = (body) =>
     use((session) => {

@@ -53,7 +53,9 @@ const open = Effect.fnUntraced(function* (path: string) {
     Effect.zipRight(SqliteClient.make({ filename: path, disableWAL: true })),
     Effect.catchAllDefect((defect) => Database.toStoreError(path, defect))
   )
-  const database = Database.make(path, client.reserve)
+  // Nobody else uses this client, and store calls never overlap, so they share its connection with no lock.
+  const connection = yield* Effect.mapError(client.reserve, (error) => Database.toStoreError(path, error))
+  const database = Database.make(path, (borrow) => borrow(connection))
   yield* database.use(({ once }) => Effect.zipRight(once("PRAGMA busy_timeout = 5"), once("PRAGMA journal_mode = WAL")))
   return yield* provide(database, path)
 })
@@ -80,10 +82,11 @@ const heldByApplication = () =>
 export const layerClient: Layer.Layer<Stores, StoreError | FormatTooNew, SqliteClient.SqliteClient> =
   Layer.effectContext(
     Effect.flatMap(SqliteClient.SqliteClient, ({ config, reserve }) => {
-      const bounded = Effect.timeoutFail(Effect.interruptible(reserve), {
-        duration: "5 seconds",
-        onTimeout: heldByApplication
-      })
-      return provide(Database.make(config.filename, bounded), config.filename)
+      const reserved = Effect.interruptible(reserve).pipe(
+        Effect.mapError((error) => Database.toStoreError(config.filename, error)),
+        Effect.timeoutFail({ duration: "5 seconds", onTimeout: heldByApplication })
+      )
+      const lend: Database.Lender = (borrow) => Effect.scoped(Effect.flatMap(reserved, borrow))
+      return provide(Database.make(config.filename, lend), config.filename)
     })
   )

@@ -4,6 +4,8 @@ import * as Effect from "effect/Effect"
 import type { Database, Session } from "./Database.ts"
 import { find, findUnfinished, lookUp, type RunRow } from "./runRows.ts"
 
+import { sharedWrites } from "./sharedWrites.ts"
+
 type Id = { readonly id: SqlRows.Integer }
 
 const append = (session: Session, run: unknown, after: number, events: SwarmStore.Commit["events"], token?: string) =>
@@ -66,73 +68,78 @@ const remove = Effect.fnUntraced(function* ({ query }: Session, rows: ReadonlyAr
 export const make = (
   { write }: Database,
   watchers: SwarmStore.Watchers
-): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => ({
-  create: ({ events, head, lease, origin }) =>
-    write((session) =>
-      Effect.gen(function* () {
-        const existing = yield* lookUp(session, origin)
-        if (existing?.uid === origin.uid) return
-        if (existing) return yield* new RunExists(SqlRows.keyOf(origin))
-        const granted =
-          lease && !SwarmStore.isFinished(head.status) ? [lease.token, Math.round(session.now + lease.ttl)] : [null, 0]
-        const values = [...SqlRows.originValues(origin), ...SqlRows.updateValues(head), events.length, ...granted]
-        const [row] = yield* session.query<Id>(
-          `INSERT INTO effect_swarm_runs
+): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => {
+  const share = sharedWrites(write)
+  return {
+    create: ({ events, head, lease, origin }) =>
+      share((session) =>
+        Effect.gen(function* () {
+          const existing = yield* lookUp(session, origin)
+          if (existing?.uid === origin.uid) return
+          if (existing) return yield* new RunExists(SqlRows.keyOf(origin))
+          const granted =
+            lease && !SwarmStore.isFinished(head.status)
+              ? [lease.token, Math.round(session.now + lease.ttl)]
+              : [null, 0]
+          const values = [...SqlRows.originValues(origin), ...SqlRows.updateValues(head), events.length, ...granted]
+          const [row] = yield* session.query<Id>(
+            `INSERT INTO effect_swarm_runs
              (${SqlRows.originColumns}, ${SqlRows.updateColumns}, sequence, lease_token, lease_expires_at)
            VALUES (${SqlRows.parameters(values)}) RETURNING id`,
-          values
-        )
-        yield* append(session, row?.id, 0, events)
-      })
-    ),
+            values
+          )
+          yield* append(session, row?.id, 0, events)
+        })
+      ),
 
-  commit: (run, commit) =>
-    write((session) =>
-      Effect.gen(function* () {
-        const row = yield* find(session, run)
-        if (row.lease_token !== commit.token || Number(row.sequence) !== commit.after) {
-          if (yield* isStored(session, row, commit)) return
-          return yield* new LeaseLost(SqlRows.keyOf(run))
-        }
-        yield* append(session, row.id, commit.after, commit.events, commit.token)
-        yield* updateHead(session, row, commit)
-        if (commit.consumed.length > 0 || SwarmStore.isFinished(commit.head.status))
-          yield* consume(session, row, commit)
-      })
-    ).pipe(Effect.map(() => watchers.notify(run.uid, "commit"))),
+    commit: (run, commit) =>
+      share((session) =>
+        Effect.gen(function* () {
+          const row = yield* find(session, run)
+          if (row.lease_token !== commit.token || Number(row.sequence) !== commit.after) {
+            if (yield* isStored(session, row, commit)) return
+            return yield* new LeaseLost(SqlRows.keyOf(run))
+          }
+          yield* append(session, row.id, commit.after, commit.events, commit.token)
+          yield* updateHead(session, row, commit)
+          if (commit.consumed.length > 0 || SwarmStore.isFinished(commit.head.status))
+            yield* consume(session, row, commit)
+        })
+      ).pipe(Effect.map(() => watchers.notify(run.uid, "commit"))),
 
-  send: (run, { data, id }) =>
-    write((session) =>
-      Effect.gen(function* () {
-        const row = yield* findUnfinished(session, run)
-        yield* session.query(
-          "INSERT INTO effect_swarm_requests (run, id, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-          [row.id, id, data]
-        )
-        yield* session.query("UPDATE effect_swarm_runs SET has_requests = 1 WHERE id = $1 AND has_requests = 0", [
-          row.id
-        ])
-      })
-    ).pipe(Effect.map(() => watchers.notify(run.uid, "request"))),
+    send: (run, { data, id }) =>
+      write((session) =>
+        Effect.gen(function* () {
+          const row = yield* findUnfinished(session, run)
+          yield* session.query(
+            "INSERT INTO effect_swarm_requests (run, id, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            [row.id, id, data]
+          )
+          yield* session.query("UPDATE effect_swarm_runs SET has_requests = 1 WHERE id = $1 AND has_requests = 0", [
+            row.id
+          ])
+        })
+      ).pipe(Effect.map(() => watchers.notify(run.uid, "request"))),
 
-  prune: ({ before, limit, scope }) =>
-    write((session) =>
-      session
-        .query<Id>(
-          `SELECT id FROM effect_swarm_runs WHERE finished_at < $1 ${scope === undefined ? "" : "AND scope_hash = $3"}
+    prune: ({ before, limit, scope }) =>
+      write((session) =>
+        session
+          .query<Id>(
+            `SELECT id FROM effect_swarm_runs WHERE finished_at < $1 ${scope === undefined ? "" : "AND scope_hash = $3"}
            ORDER BY finished_at LIMIT $2`,
-          [before, limit, SqlRows.nameHash(scope ?? "")]
-        )
-        .pipe(Effect.flatMap((rows) => remove(session, rows)))
-    ),
+            [before, limit, SqlRows.nameHash(scope ?? "")]
+          )
+          .pipe(Effect.flatMap((rows) => remove(session, rows)))
+      ),
 
-  delete: (key) =>
-    write((session) =>
-      Effect.gen(function* () {
-        const row = yield* lookUp(session, key)
-        if (!row) return yield* new RunNotFound(SqlRows.keyOf(key))
-        if (!SwarmStore.isFinished(row.status)) return yield* new RunNotFinished(SqlRows.keyOf(key))
-        yield* remove(session, [row])
-      })
-    )
-})
+    delete: (key) =>
+      write((session) =>
+        Effect.gen(function* () {
+          const row = yield* lookUp(session, key)
+          if (!row) return yield* new RunNotFound(SqlRows.keyOf(key))
+          if (!SwarmStore.isFinished(row.status)) return yield* new RunNotFinished(SqlRows.keyOf(key))
+          yield* remove(session, [row])
+        })
+      )
+  }
+}

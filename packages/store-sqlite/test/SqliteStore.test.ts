@@ -187,3 +187,20 @@ it.effect("a commit that fills the disk stores nothing, and succeeds once there 
     expect(yield* store.events(run.origin, 0, 9)).toEqual(["1", "2", "3"])
   }).pipe(Effect.provide(onClient()))
 )
+
+it.effect.each([
+  ["a refusal", { token: randomUUID() }, "LeaseLost"],
+  ["a fault", { events: [{ data: "2", body: JSON.stringify("x".repeat(1_000_000)) }] }, "StoreError"]
+])("%s of one commit fails none of those that share its transaction", ([, spoil, tag]) =>
+  Effect.gen(function* () {
+    const [store, sql] = [yield* SwarmStore.SwarmStore, yield* SqliteClient.SqliteClient]
+    const runs = [newRun(), newRun(), newRun()]
+    yield* Effect.forEach(runs, store.create, { concurrency: "unbounded" })
+    yield* sql`PRAGMA max_page_count = 100`
+    const commits = runs.map((run, at) => store.commit(run.origin, { ...run.commit(1), ...(at === 1 && spoil) }))
+    const outcomes = yield* Effect.all(commits, { concurrency: "unbounded", mode: "either" })
+    expect(outcomes.map(({ left }) => left?._tag)).toEqual([undefined, tag, undefined])
+    const heads = yield* Effect.forEach(runs, ({ origin }) => store.head(origin))
+    expect(heads.map(({ sequence }) => sequence)).toEqual([2, 1, 2])
+  }).pipe(Effect.provide(onClient()))
+)
