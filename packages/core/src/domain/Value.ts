@@ -57,12 +57,14 @@ const toJson = (root: unknown, subject: string, limit: number) => {
     return json
   }
 
-  const visitEntries = (object: Record<string, unknown>) =>
-    Object.fromEntries(
-      Object.entries(object)
-        .filter(([, value]) => value !== undefined)
-        .map(([key, value]) => [reservedKey.test(key) ? `$${key}` : key, visitAt(key, value)])
-    )
+  const visitEntries = (object: Record<string, unknown>) => {
+    const entries: Array<[string, unknown]> = []
+    for (const key of Object.keys(object)) {
+      const value = object[key]
+      if (value !== undefined) entries.push([reservedKey.test(key) ? `$${key}` : key, visitAt(key, value)])
+    }
+    return Object.fromEntries(entries)
+  }
 
   const visitInside = (value: Array<unknown> | Record<string, unknown>) => {
     if (ancestors.includes(value)) throw fault("refers to itself, so it cannot be stored.")

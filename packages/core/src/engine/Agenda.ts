@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Mailbox from "effect/Mailbox"
 import type { Draft } from "../domain/Event.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { RequestRefused } from "../domain/RunErrors.ts"
@@ -20,36 +19,31 @@ export class Agenda {
   placer: Placer | undefined
   private readonly run: RunRef
   private readonly token: string
-  private readonly mailbox: Mailbox.Mailbox<Signal>
-  private backlog: Array<Signal>
+  private readonly signalled = Effect.unsafeMakeLatch()
+  private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
   private asking: Array<Envelope> = []
 
-  private constructor(run: RunRef, token: string, mailbox: Mailbox.Mailbox<Signal>, dispatch: boolean) {
+  constructor(run: RunRef, token: string, dispatch: boolean) {
     this.run = run
     this.token = token
-    this.mailbox = mailbox
     this.dispatch = dispatch
-    this.backlog = []
   }
 
-  static make(run: RunRef, token: string, dispatch: boolean): Effect.Effect<Agenda> {
-    return Effect.map(Mailbox.make<Signal>(), (mailbox) => new Agenda(run, token, mailbox, dispatch))
+  readonly signal = (signal: Signal): void => {
+    this.backlog.push(signal)
+    this.signalled.unsafeOpen()
   }
-
-  readonly signal = (signal: Signal): void => void this.mailbox.unsafeOffer(signal)
 
   /** Puts these before all that was signalled so far. */
   begin(signals: ReadonlyArray<Signal>): void {
-    this.backlog = [...signals]
+    this.backlog = [...signals, ...this.backlog]
   }
 
-  /** Takes in everything that has queued, and with `wait`, at least one thing. */
-  collect(wait: boolean): Effect.Effect<void> {
-    const taken = wait ? Effect.map(this.mailbox.takeAll, ([signals]) => signals) : this.mailbox.clear
-    return Effect.map(taken, (signals) => {
-      for (const signal of signals) this.backlog.push(signal)
-    })
+  /** Waits until something has queued. */
+  get news(): Effect.Effect<void> {
+    if (this.backlog.length === 0) this.signalled.unsafeClose()
+    return this.signalled.await
   }
 
   private drain() {

@@ -1,17 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as FiberRef from "effect/FiberRef"
 import * as Runtime from "effect/Runtime"
 import type { Attempt } from "../domain/Attempt.ts"
 import { Abort } from "../work/Abort.ts"
 import * as Runner from "../work/Runner.ts"
 import { Budgets } from "./Budgets.ts"
+import { annotated } from "./Labels.ts"
 import { portOf } from "./Ports.ts"
 import type { Tenure } from "./Tenure.ts"
-
-/** The `uid` of the run that the current fiber works for. */
-export const currentRun = FiberRef.unsafeMake<string | undefined>(undefined)
 
 /** The fibers of one driver's attempts. */
 export class Attempts {
@@ -40,7 +37,7 @@ export class Attempts {
     const abort = new Abort(timing.abortGrace)
     const port = portOf(tenure, budgets, attempt, abort)
     const work = Effect.suspend(() => agenda.placer?.run(attempt, port) ?? Runner.run(bench, attempt, port))
-    const fiber = Runtime.runFork(this.runtime, Effect.annotateLogs(work, "taskId", taskId))
+    const fiber = Runtime.runFork(this.runtime, work, { updateRefs: annotated("taskId", taskId) })
     this.live.set(fiber, abort)
     fiber.addObserver((exit) => {
       this.live.delete(fiber)
@@ -63,7 +60,7 @@ export class Attempts {
     return Effect.suspend(() => {
       this.abandoned = true
       if (this.isBusy) this.cancel(reason ?? new Error("The run's driver stopped."), 0)
-      return Effect.forEach([...this.live.keys()], Fiber.await, { discard: true })
+      return this.isBusy ? Effect.forEach([...this.live.keys()], Fiber.await, { discard: true }) : Effect.void
     })
   }
 }

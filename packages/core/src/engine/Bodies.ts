@@ -33,10 +33,19 @@ export class Bodies {
     this.size += body.length + entrySize
   }
 
+  private find(sequences: ReadonlyArray<number>) {
+    return sequences.map((sequence) => this.recent.get(sequence) ?? this.older.get(sequence))
+  }
+
+  /** The bodies, if all of them are kept. */
+  atHand(sequences: ReadonlyArray<number>): ReadonlyArray<string> | undefined {
+    const kept = this.find(sequences)
+    return kept.every((body) => body !== undefined) ? kept : undefined
+  }
+
   /** Every one of these events must have a body. */
   readonly read: ReadBodies = (sequences) => {
-    const kept = sequences.map((sequence) => this.recent.get(sequence) ?? this.older.get(sequence))
-    if (kept.every((body) => body !== undefined)) return Effect.succeed(kept)
+    const kept = this.find(sequences)
     const missing = sequences.filter((_, index) => kept[index] === undefined)
     return Effect.flatMap(Journal.bodies(this.store, this.run, missing), (found) => {
       const lost = missing.find((sequence) => !found.has(sequence))

@@ -1,5 +1,6 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
 import type * as Scope from "effect/Scope"
 import { attemptOf } from "../machine/Briefing.ts"
 import * as Machine from "../machine/Machine.ts"
@@ -7,8 +8,10 @@ import { codeOf } from "../work/Placement.ts"
 import * as Alarms from "./Alarms.ts"
 import { Attempts } from "./Attempts.ts"
 import { Batch } from "./Batch.ts"
+import { Chores } from "./Chores.ts"
 import { Inbox } from "./Inbox.ts"
 import * as Journal from "./Journal.ts"
+import type { LeaseError } from "./Lease.ts"
 import type { OpeningError } from "./Signal.ts"
 import type { Tenure } from "./Tenure.ts"
 import { breathe, persist } from "./Timing.ts"
@@ -17,14 +20,15 @@ import { Writer } from "./Writer.ts"
 
 const breathEvery = 50
 
-/** Renews the lease and reads the inbox, until the scope closes. */
-const keepInTouch = ({ agenda, lease, timing }: Tenure, inbox: Inbox, attempts: Attempts) => {
-  const heartbeat = Effect.catchAll(lease.heartbeat, (error) => {
+/** Renews the lease and reads the inbox, until the driver leaves. */
+const keepInTouch = ({ agenda, lease, timing }: Tenure, chores: Chores, inbox: Inbox, attempts: Attempts) => {
+  const lose = (error: LeaseError) => {
     agenda.signal({ _tag: "Failure", error })
     // The loop may be stuck in a commit, and the work must not go on meanwhile.
     return attempts.abandon(error)
-  })
-  return Effect.zipRight(Effect.forkScoped(heartbeat), Effect.forkScoped(inbox.follow(timing, agenda.signal)))
+  }
+  inbox.follow(chores, timing, agenda.signal)
+  chores.after(lease.pulse, () => chores.start(Effect.catchAll(lease.heartbeat, lose)))
 }
 
 const shouldLeave = ({ agenda, parks, state, timing }: Tenure, caughtUp: boolean, now: number) => {
@@ -49,33 +53,32 @@ const act = ({ bodies, onRound, run, state }: Tenure, batch: Batch, attempts: At
 
 /** Drives a run until it settles, suspends or is left to another driver. If it fails, only the journal says what happened. */
 export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Return<void, OpeningError, Scope.Scope> {
-  const { agenda, head, run, state, store, timing } = tenure
+  const { agenda, head, run, state, store, timers, timing } = tenure
   if (tenure.bench && tenure.taskRunner) {
     agenda.placer = yield* tenure.taskRunner.open(run, codeOf(tenure.bench), () => agenda.signal({ _tag: "Slots" }))
   }
-  const [writer, attempts, inbox] = [
-    new Writer(tenure),
-    new Attempts(tenure, yield* Effect.runtime<never>()),
-    new Inbox(store, run)
-  ]
-  yield* Effect.addFinalizer(() =>
-    Effect.zipRight(
-      attempts.abandon(),
-      Effect.suspend(() => writer.close())
-    )
+  const runtime = yield* Effect.runtime<Scope.Scope>()
+  const writer = new Writer(tenure, FiberRefs.getOrDefault(runtime.fiberRefs, FiberRef.currentMetricLabels))
+  const [attempts, chores, inbox] = [new Attempts(tenure, runtime), new Chores(timers, runtime), new Inbox(store, run)]
+  yield* Effect.addFinalizer(
+    Effect.fnUntraced(function* () {
+      yield* chores.close()
+      yield* attempts.abandon()
+      yield* writer.close()
+    })
   )
-  const setAlarms = yield* Alarms.make(tenure)
+  const setAlarms = Alarms.make(tenure, chores)
 
   if (head) {
-    yield* keepInTouch(tenure, inbox, attempts)
+    keepInTouch(tenure, chores, inbox, attempts)
     yield* persist(timing, Journal.fold(store, head, state))
   }
   agenda.begin(tenure.opening(head?.hasRequests ? yield* persist(timing, inbox.fresh) : []))
 
-  let breathedAt = yield* Clock.currentTimeMillis
+  let breathedAt = timers.now()
   for (let caughtUp = false, first = true; ; first = false) {
-    yield* agenda.collect(caughtUp)
-    const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
+    if (caughtUp) yield* agenda.news
+    const batch = new Batch(state, Math.floor(timers.now()))
     caughtUp = yield* agenda.decideInto(batch)
     const lack = first && lackOf(tenure)
     if (lack) return yield* lack
@@ -91,8 +94,8 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
     // The yield lets attempts that have just had their last reply end by themselves.
     if (leaving) return yield* Effect.yieldNow()
 
-    if (batch.after === 0) yield* keepInTouch(tenure, inbox, attempts)
-    yield* setAlarms(batch.now)
+    if (batch.after === 0) keepInTouch(tenure, chores, inbox, attempts)
+    setAlarms(batch.now)
     if (batch.now - breathedAt >= breathEvery) breathedAt = yield* Effect.as(breathe, batch.now)
   }
 })

@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import type * as Scope from "effect/Scope"
 import type { Command } from "../domain/Command.ts"
 import { Request } from "../domain/Request.ts"
 import type { RunRef } from "../domain/Run.ts"
 import type { StoredRequest, SwarmStore } from "../ports/SwarmStore.ts"
+import type { Chores } from "./Chores.ts"
 import type { ReadError } from "./Journal.ts"
 import type { Envelope } from "./Signal.ts"
 import type { Timing } from "./Timing.ts"
@@ -38,16 +38,21 @@ export class Inbox {
   }
 
   /** Reads at each notice, and at each poll in case one was missed. An outage is for the heartbeat to judge. */
-  follow(timing: Timing, deliver: (envelope: Envelope) => void): Effect.Effect<never, never, Scope.Scope> {
-    const noticed = Effect.unsafeMakeLatch()
-    const round = Effect.gen(this, function* () {
-      yield* Effect.timeoutOption(noticed.await, timing.pollInterval)
-      noticed.unsafeClose()
-      for (const envelope of yield* Effect.orElseSucceed(this.fresh, () => [])) deliver(envelope)
-    })
-    return Effect.zipRight(
-      this.store.watch(this.run, "request", () => noticed.unsafeOpen()),
-      Effect.forever(round)
-    )
+  follow(chores: Chores, { pollInterval }: Timing, deliver: (envelope: Envelope) => void): void {
+    let noticed: Effect.Latch | undefined
+    const round = (notice: Effect.Latch) =>
+      Effect.gen(this, function* () {
+        notice.unsafeClose()
+        for (const envelope of yield* Effect.orElseSucceed(this.fresh, () => [])) deliver(envelope)
+        yield* Effect.timeoutOption(notice.await, pollInterval)
+      })
+    const look = () => {
+      if (noticed) return noticed.unsafeOpen()
+      noticed = Effect.unsafeMakeLatch()
+      // A notice may come from inside a call of the store.
+      chores.start(Effect.zipRight(Effect.yieldNow(), Effect.forever(round(noticed))))
+    }
+    chores.after(pollInterval, look)
+    chores.start(this.store.watch(this.run, "request", look))
   }
 }

@@ -1,9 +1,9 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { LeaseLost, type RunDamaged, type RunNotFound, type StoreError } from "../domain/RunErrors.ts"
 import type * as SwarmStore from "../ports/SwarmStore.ts"
-import { bounded, isTransient, type Timing } from "./Timing.ts"
+import type { Timers } from "./Timers.ts"
+import { isTransient, type Timing } from "./Timing.ts"
 
 export type LeaseError = LeaseLost | RunNotFound | RunDamaged | StoreError
 
@@ -11,12 +11,14 @@ export type LeaseError = LeaseLost | RunNotFound | RunDamaged | StoreError
 export class Lease {
   readonly terms: SwarmStore.Lease
   private readonly store: SwarmStore.SwarmStore
+  private readonly timers: Timers
   private readonly run: RunRef
   private readonly renewing = Effect.unsafeMakeSemaphore(1)
   private deadline: number
 
-  constructor(store: SwarmStore.SwarmStore, run: RunRef, terms: SwarmStore.Lease, sentAt: number) {
+  constructor(store: SwarmStore.SwarmStore, timers: Timers, run: RunRef, terms: SwarmStore.Lease, sentAt: number) {
     this.store = store
+    this.timers = timers
     this.run = run
     this.terms = terms
     this.deadline = sentAt + terms.ttl
@@ -31,34 +33,45 @@ export class Lease {
     const { ttl } = this.terms
     return Effect.gen(this, function* () {
       while (true) {
-        const sentAt = yield* Clock.currentTimeMillis
+        const sentAt = this.timers.now()
         const outcome = yield* Effect.either(
-          bounded(this.store.renew(this.run, this.terms), Math.max(this.deadline - sentAt, ttl / 3))
+          this.timers.bounded(this.store.renew(this.run, this.terms), Math.max(this.deadline - sentAt, ttl / 3))
         )
         if (outcome._tag === "Right") return void (this.deadline = Math.max(this.deadline, sentAt + ttl))
         if (!isTransient(outcome.left)) return yield* outcome.left
         // A try that began in time may only have been slowed by a stall of this process, so it earns one more.
         if (sentAt >= this.deadline) return yield* new LeaseLost(keyOf(this.run))
-        yield* Effect.sleep(Math.min(ttl / 20, this.deadline - (yield* Clock.currentTimeMillis)))
+        yield* Effect.sleep(Math.min(ttl / 20, this.deadline - this.timers.now()))
       }
     })
   }
 
-  private ifLapsed(action: () => Effect.Effect<void, LeaseError>) {
-    return Effect.clockWith((clock) => (clock.unsafeCurrentTimeMillis() < this.deadline ? Effect.void : action()))
+  /** Past the deadline, someone else may drive the run. */
+  get hasLapsed(): boolean {
+    return this.timers.now() >= this.deadline
   }
 
-  /** Comes before any work starts. Past the deadline, someone else may drive the run, so it asks the store first. */
+  private ifLapsed(action: () => Effect.Effect<void, LeaseError>) {
+    return Effect.suspend(() => (this.hasLapsed ? action() : Effect.void))
+  }
+
+  /** Comes before any work starts. If the lease has lapsed, it asks the store first. */
   readonly guard: Effect.Effect<void, LeaseError> = this.ifLapsed(() =>
     this.renewing.withPermits(1)(this.ifLapsed(() => this.renew()))
   )
 
+  /** The time between renewals. */
+  get pulse(): number {
+    return this.terms.ttl / 3
+  }
+
+  /** Renews now, and then at each pulse. */
   get heartbeat(): Effect.Effect<never, LeaseError> {
-    return Effect.forever(Effect.delay(this.renew(), this.terms.ttl / 3))
+    return Effect.forever(Effect.zipRight(this.renew(), Effect.sleep(this.pulse)))
   }
 
   /** A lease that can't be given back just runs out. */
   get release(): Effect.Effect<void> {
-    return Effect.ignore(bounded(this.store.release(this.run, this.terms.token), this.terms.ttl / 3))
+    return Effect.ignore(this.timers.bounded(this.store.release(this.run, this.terms.token), this.terms.ttl / 3))
   }
 }

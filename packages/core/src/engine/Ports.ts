@@ -85,6 +85,11 @@ export const portOf = (
       })
     },
     // Reading is the last wait before an attempt's work begins, so the lease is checked after it.
-    bodies: (sequences) => orStop(Effect.zipLeft(persist(timing, bodies.read(sequences)), lease.guard))
+    bodies: (sequences) =>
+      Effect.suspend(() => {
+        const kept = lease.hasLapsed ? undefined : bodies.atHand(sequences)
+        if (kept) return Effect.succeed(kept)
+        return orStop(Effect.zipLeft(persist(timing, bodies.read(sequences)), lease.guard))
+      })
   }
 }

@@ -5,6 +5,7 @@ import * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
+import { ParentSpan } from "effect/Tracer"
 import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
 import { keyOf, refOf, type RunRef } from "../domain/Run.ts"
@@ -17,12 +18,13 @@ import * as Watchers from "../ports/Watchers.ts"
 import { TaskRunner } from "../work/Placement.ts"
 import { traced } from "../work/Session.ts"
 import { Agenda } from "./Agenda.ts"
-import { currentRun } from "./Attempts.ts"
 import { Bodies } from "./Bodies.ts"
 import { drive } from "./Driver.ts"
+import { workingFor } from "./Labels.ts"
 import { Lease } from "./Lease.ts"
 import type { DriverError, OpeningError } from "./Signal.ts"
 import type { Tenure } from "./Tenure.ts"
+import { Timers } from "./Timers.ts"
 import type { Timing } from "./Timing.ts"
 
 /** A driver in this process, as callers see it. */
@@ -86,6 +88,7 @@ export const make = Effect.fnUntraced(function* (
   const budgetStore = Option.getOrUndefined(yield* Effect.serviceOption(BudgetStore))
   const taskRunner = Option.getOrUndefined(yield* Effect.serviceOption(TaskRunner))
   const fork = yield* FiberSet.makeRuntime<never>()
+  const timers = yield* Timers.make
   const all = new Set<Driver>()
   const latest = new Map<string, Driver>()
   const failures = new Map<string, Failure>()
@@ -105,11 +108,11 @@ export const make = Effect.fnUntraced(function* (
   const launch: Scheduler["launch"] = ({ sentAt, terms, ...given }) =>
     Effect.gen(function* () {
       const run = refOf(given.run)
-      const lease = new Lease(store, run, terms, sentAt)
-      const agenda = yield* Agenda.make(run, terms.token, given.bench !== undefined)
+      const lease = new Lease(store, timers, run, terms, sentAt)
+      const agenda = new Agenda(run, terms.token, given.bench !== undefined)
       const opened = yield* Deferred.make<void, OpeningError>()
       const done = yield* Deferred.make<Machine.State | undefined, DriverError>()
-      const caller = Option.getOrUndefined(yield* Effect.option(Effect.currentSpan))
+      const caller = Option.getOrUndefined(yield* Effect.serviceOption(ParentSpan))
       if (closed) return yield* Effect.zipRight(lease.release, new SwarmClosed(keyOf(run)))
 
       const state = given.state ?? Machine.initial(run.runId, facets)
@@ -139,7 +142,7 @@ export const make = Effect.fnUntraced(function* (
 
       const attributes = { "swarm.scope": run.scope, "swarm.run.id": run.runId }
       const work = Effect.scoped(
-        drive({ ...given, store, budgetStore, taskRunner, timing, run, state, lease, agenda, bodies, onRound })
+        drive({ ...given, store, budgetStore, taskRunner, timing, timers, run, state, lease, agenda, bodies, onRound })
       )
       const inSpan = given.bench
         ? traced(given.bench, `run ${given.bench.name}`, () => ({ attributes, parent: caller }))(work)
@@ -154,15 +157,8 @@ export const make = Effect.fnUntraced(function* (
           failure ? Exit.fail(failure) : error ? Exit.succeed(undefined) : Effect.as(Effect.orDie(exit), state)
         )
       }
-      fork(
-        inSpan.pipe(
-          Effect.locally(currentRun, run.uid),
-          Effect.annotateLogs({ scope: run.scope, runId: run.runId }),
-          Effect.interruptible,
-          Effect.exit,
-          Effect.map(conclude)
-        )
-      )
+      const fiber = fork(Effect.exit(Effect.interruptible(inSpan)), { updateRefs: workingFor(run) })
+      fiber.addObserver((exit) => conclude(Exit.flatten(exit)))
       return driver
     })
 

@@ -11,6 +11,7 @@ import type { Agenda } from "./Agenda.ts"
 import type { Bodies } from "./Bodies.ts"
 import type { Lease } from "./Lease.ts"
 import type { DriverError, Signal } from "./Signal.ts"
+import type { Timers } from "./Timers.ts"
 import type { Timing } from "./Timing.ts"
 
 /** One driver's time with one run. */
@@ -19,6 +20,7 @@ export interface Tenure {
   readonly budgetStore: BudgetStore | undefined
   readonly taskRunner: TaskRunner | undefined
   readonly timing: Timing
+  readonly timers: Timers
   /** Without it the driver applies requests, starts nothing, and leaves. */
   readonly bench: Workbench | undefined
   readonly run: RunRef

@@ -31,13 +31,5 @@ export const persist = <A, E>(timing: Timing, call: Effect.Effect<A, E>): Effect
       : Effect.fail(error)
   )
 
-/** Makes a call that never answers an outage like any other. */
-export const bounded = <A, E>(call: Effect.Effect<A, E>, limit: number): Effect.Effect<A, E | StoreError> =>
-  Effect.timeoutFail(Effect.interruptible(call), {
-    duration: limit,
-    onTimeout: () =>
-      new StoreError({ message: `The store did not answer within ${Math.round(limit)} ms.`, transient: true })
-  })
-
 /** Lets timers and I/O run. A synchronous store never would, and heartbeats and signals would starve. */
 export const breathe: Effect.Effect<void> = Effect.sleep(0)

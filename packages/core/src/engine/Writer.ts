@@ -1,14 +1,14 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
+import type { MetricLabel } from "effect/MetricLabel"
 import { keyOf } from "../domain/Run.ts"
 import { CommitUnknown } from "../domain/RunErrors.ts"
 import type { Batch } from "./Batch.ts"
 import * as Heads from "./Heads.ts"
 import type { OpeningError } from "./Signal.ts"
 import type { Tenure } from "./Tenure.ts"
-import { bounded, isTransient, persist } from "./Timing.ts"
+import { isTransient, persist } from "./Timing.ts"
 
 const commitTime = Metric.histogram(
   "effect_swarm_commit_ms",
@@ -23,12 +23,14 @@ const bytesPerMilli = 1000
 /** Makes a driver's batches durable, and gives its lease back at the end. */
 export class Writer {
   private readonly tenure: Tenure
+  private readonly labels: ReadonlyArray<MetricLabel>
   private released = false
   private queued = 0
   /** While the run is driven, `wakeAt` only has to be in the past. A constant spares the store its index. */
   private wakeAt: number | undefined
 
-  constructor(tenure: Tenure) {
+  constructor(tenure: Tenure, labels: ReadonlyArray<MetricLabel>) {
+    this.labels = labels
     this.tenure = tenure
   }
 
@@ -50,29 +52,28 @@ export class Writer {
   }
 
   private showQueued(count: number) {
-    const change = count - this.queued
+    if (count !== this.queued) queuedTasks.unsafeUpdate(count - this.queued, this.labels)
     this.queued = count
-    return change === 0 ? Effect.void : Metric.incrementBy(queuedTasks, change)
   }
 
   /** Repeats the commit unchanged for as long as a lease lasts. The `last` one also releases the lease, if it has events. */
   commit(batch: Batch, last: boolean): Effect.Effect<void, OpeningError> {
     if (batch.events.length + batch.consumed.length === 0) return Effect.void
-    const { run, state, timing } = this.tenure
+    const { run, state, timers, timing } = this.tenure
     const release = last && batch.events.length > 0
-    return persist(timing, bounded(this.send(batch, release), timing.leaseTtl + batch.size / bytesPerMilli)).pipe(
-      Effect.mapError((error) =>
-        isTransient(error) ? new CommitUnknown({ ...keyOf(run), detail: error.message }) : error
-      ),
-      Effect.zipRight(Clock.currentTimeMillis),
-      Effect.flatMap((now) => {
+    const sent = timers.bounded(this.send(batch, release), timing.leaseTtl + batch.size / bytesPerMilli)
+    return Effect.mapBoth(persist(timing, sent), {
+      onFailure: (error) => (isTransient(error) ? new CommitUnknown({ ...keyOf(run), detail: error.message }) : error),
+      onSuccess: () => {
         this.released = release
-        return Effect.zipRight(Metric.update(commitTime, now - batch.now), this.showQueued(state.tasks.counts.pending))
-      })
-    )
+        commitTime.unsafeUpdate(timers.now() - batch.now, this.labels)
+        this.showQueued(state.tasks.counts.pending)
+      }
+    })
   }
 
   close(): Effect.Effect<void> {
-    return Effect.zipRight(this.showQueued(0), this.released ? Effect.void : this.tenure.lease.release)
+    this.showQueued(0)
+    return this.released ? Effect.void : this.tenure.lease.release
   }
 }

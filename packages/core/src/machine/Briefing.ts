@@ -6,7 +6,8 @@ import * as Narrow from "./Narrow.ts"
 import type { State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
 
-const tasksNamed = ({ tasks }: State, ids: ReadonlyArray<string> = []) => ids.flatMap((id) => tasks.byId.get(id) ?? [])
+const tasksNamed = ({ tasks }: State, ids: ReadonlyArray<string> = []) =>
+  ids.map((id) => tasks.byId.get(id)).filter((task) => task !== undefined)
 
 const treesOf = (roots: ReadonlyArray<Tasks.Task>) => {
   const members = new Set(roots)
@@ -51,6 +52,14 @@ const settledOf = (task: Tasks.Task): readonly [string, Settled] => {
   return [task.id, { status: task.phase.status, ...(error && { error }) }]
 }
 
+const resultsOf = (tasks: ReadonlyArray<Tasks.Task>) => {
+  const results: Array<Attempt["results"][number]> = []
+  for (const { id, lane, phase } of tasks.length > 1 ? new Set(tasks) : tasks) {
+    if (phase.status === "completed") results.push({ id, binding: lane.binding, output: phase.output })
+  }
+  return results
+}
+
 /** What the attempt that began at sequence `start` needs to know. */
 export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: number): Attempt => {
   const { control, conversations } = state
@@ -70,9 +79,7 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     plan,
     content: task.content,
     context: control.context,
-    results: [...new Set([...tasksNamed(state, plan.dependsOn), ...awaited])].flatMap(({ id, lane, phase }) =>
-      phase.status === "completed" ? { id, binding: lane.binding, output: phase.output } : []
-    ),
+    results: resultsOf(tasksNamed(state, plan.dependsOn).concat(awaited)),
     settled: awaited.map(settledOf),
     failures: task.failures,
     elapsed: task.elapsed,

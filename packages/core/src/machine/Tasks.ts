@@ -159,7 +159,7 @@ const gaugeIn = <Name>(gauges: Map<Name, Gauge>, name: Name) => {
 
 const laneOf = (state: State, plan: Plan): Lane => {
   const [binding, cohort] = [bindingOf(plan), plan.cohort?.id]
-  const name = JSON.stringify([binding, cohort])
+  const name = cohort === undefined ? `=${binding}` : JSON.stringify([binding, cohort])
   const lane = state.lanes.get(name) ?? {
     binding,
     ready: new Queue<Task>([], startOrder),

@@ -8,7 +8,7 @@ export class Abort {
   grace: number
   private reason: Error | undefined
   private controller: AbortController | undefined
-  private readonly children = new Set<Abort>()
+  private children: Set<Abort> | undefined
 
   constructor(grace: number) {
     this.grace = grace
@@ -28,7 +28,7 @@ export class Abort {
     this.reason ??= reason
     this.grace = Math.min(this.grace, grace)
     this.controller?.abort(this.reason)
-    for (const child of this.children) child.abort(reason, grace)
+    for (const child of this.children ?? []) child.abort(reason, grace)
   }
 
   /** Runs `work` for at most `millis`. Then its signal aborts, it is interrupted, and this fails once it has stopped. */
@@ -47,14 +47,14 @@ export class Abort {
     }
     return Effect.acquireUseRelease(
       Effect.suspend(() => {
-        this.children.add(child)
+        this.children = (this.children ?? new Set<Abort>()).add(child)
         return Effect.fork(Effect.interruptible(work(child)))
       }),
       (fiber) =>
         Effect.flatMap(Effect.timeoutOption(Fiber.await(fiber), millis), (exit): Effect.Effect<A, E | Late> =>
           Option.getOrElse(exit, expire)
         ),
-      (fiber) => Effect.map(Fiber.interrupt(fiber), () => this.children.delete(child))
+      (fiber) => Effect.map(Fiber.interrupt(fiber), () => this.children?.delete(child))
     )
   }
 }

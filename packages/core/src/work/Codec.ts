@@ -39,6 +39,27 @@ const all: SchemaAST.ParseOptions = { errors: "all" }
 /** For options, where a misspelt name must not pass in silence. */
 export const exact: SchemaAST.ParseOptions = { errors: "all", onExcessProperty: "error" }
 
+/** Decodes a struct of optional fields, `exact`ly. It visits only those that are there, which is far quicker. */
+export const sparse = <Fields extends Record<string, Schema.optional<any>>>(fields: Fields) => {
+  type Decoded = Schema.Struct.Type<Fields>
+  const decodeWhole = Schema.decodeUnknownEither(
+    Schema.Struct<Record<string, Schema.optional<AnySchema>>>(fields),
+    exact
+  )
+  const decoders = new Map(
+    Object.entries(fields).map(([name, { from }]) => [name, Schema.decodeUnknownEither(from, exact)])
+  )
+  return (given: Record<string, unknown>) => {
+    const decoded: Record<string, unknown> = {}
+    for (const name of Object.keys(given)) {
+      const field = decoders.get(name)?.(given[name])
+      if (field?._tag !== "Right") return decodeWhole(given) as Either.Either<Decoded, ParseResult.ParseError>
+      if (field.right !== undefined) decoded[name] = field.right
+    }
+    return Either.right(decoded as Decoded)
+  }
+}
+
 const codecOf = memoize((schema: AnySchema) => ({
   encode: Schema.encodeUnknownEither(schema, all),
   decode: Schema.decodeUnknownEither(schema, all)

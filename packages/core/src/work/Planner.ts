@@ -1,7 +1,6 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import * as Struct from "effect/Struct"
 import { formatBytes, formatCount, Limits, quote } from "../domain/Limits.ts"
 import { Prompt } from "../domain/Message.ts"
 import { Continues, type NewTask, optionFields, type Plan } from "../domain/Task.ts"
@@ -12,23 +11,17 @@ import type { Workbench } from "./Workbench.ts"
 
 const text = Schema.optional(Schema.String)
 
-const taskOptions = optionFields(Time.Input)
-const optionNames = Struct.keys(taskOptions)
-
-const decodeTask = Schema.decodeUnknownEither(
-  Schema.Struct({
-    id: text,
-    key: text,
-    continuation: Schema.optional(Schema.Boolean),
-    agent: text,
-    prompt: Schema.optional(Prompt),
-    continues: Schema.optional(Continues),
-    reducer: text,
-    input: Schema.optional(Schema.Unknown),
-    ...taskOptions
-  }),
-  Codec.exact
-)
+const decodeTask = Codec.sparse({
+  id: text,
+  key: text,
+  continuation: Schema.optional(Schema.Boolean),
+  agent: text,
+  prompt: Schema.optional(Prompt),
+  continues: Schema.optional(Continues),
+  reducer: text,
+  input: Schema.optional(Schema.Unknown),
+  ...optionFields(Time.Input)
+})
 
 type Given = Either.Either.Right<ReturnType<typeof decodeTask>>
 
@@ -39,9 +32,7 @@ export const idFault = (id: unknown): string | undefined => {
   return `is ${formatCount(id.length)} characters long, and the limit is ${formatCount(Limits.idLength)}`
 }
 
-const idOf = (given: unknown, parentId: string | undefined): Either.Either<string, string> => {
-  if (!Predicate.isRecord(given)) return Either.left("it is not an object")
-  const { id, key } = given
+const idOf = ({ id, key }: Record<string, unknown>, parentId: string | undefined): Either.Either<string, string> => {
   if (key !== undefined) {
     if (parentId === undefined) return Either.left("only a spawn has a key; give it an id")
     if (id !== undefined) return Either.left("it has both a key and an id")
@@ -54,8 +45,17 @@ const idOf = (given: unknown, parentId: string | undefined): Either.Either<strin
 }
 
 const planOf = (given: Given): Either.Either<Plan, string> => {
-  const { agent, continues, prompt, reducer } = given
-  const options = Struct.pick(given, ...optionNames)
+  const {
+    agent,
+    continuation: _continuation,
+    continues,
+    id: _id,
+    input: _input,
+    key: _key,
+    prompt,
+    reducer,
+    ...options
+  } = given
   if (agent !== undefined && reducer === undefined) {
     if (prompt === undefined) return Either.left("it names an agent, so it needs a prompt")
     return Either.right({ agent, ...(continues && { continues }), ...options })
@@ -65,7 +65,7 @@ const planOf = (given: Given): Either.Either<Plan, string> => {
   return Either.left("only an agent's task has a prompt or continues another")
 }
 
-const shapeOf = (raw: unknown) =>
+const shapeOf = (raw: Record<string, unknown>) =>
   Either.flatMap(Either.mapLeft(decodeTask(raw), Codec.explain), (given) =>
     Either.map(planOf(given), (plan) => ({ given, plan }))
   )
@@ -124,6 +124,7 @@ export class Planner {
   }
 
   private addOne(raw: unknown, index: number) {
+    if (!Predicate.isRecord(raw)) return void this.faults.push(`The task at index ${index}: it is not an object.`)
     const id = idOf(raw, this.parentId)
     if (Either.isLeft(id)) return void this.faults.push(`The task at index ${index}: ${id.left}.`)
     const reject = (fault: string) => void this.faults.push(`Task ${quote(id.right)}: ${fault}.`)

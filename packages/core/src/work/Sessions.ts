@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type * as Runtime from "effect/Runtime"
+import * as Runtime from "effect/Runtime"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { Abort } from "./Abort.ts"
 import type { TaskContext } from "./Bindings.ts"
@@ -58,10 +58,12 @@ export const open = (bench: Workbench, attempt: Attempt, port: Port, context: un
     port,
     inDoubt: new Map(),
     handle: (owner, abort, extra, handler) =>
-      Effect.flatMap(Effect.runtime(), (runtime: Runtime.Runtime<never>) => {
+      Effect.withFiberRuntime((fiber, { runtimeFlags }) => {
         let nested: Nested | undefined
         let ended = false
-        const own = () => (nested ??= new Nested(session, owner, abort, runtime, () => ended))
+        const services = fiber.currentContext
+        const runtime = () => Runtime.make({ context: services, runtimeFlags, fiberRefs: fiber.getFiberRefs() })
+        const own = () => (nested ??= new Nested(session, owner, abort, runtime(), () => ended))
         const base = new HandlerContext(attempt, context, abort, own)
         const more = typeof extra === "function" ? extra((effect) => own().call(effect)) : extra
         return Effect.ensuring(

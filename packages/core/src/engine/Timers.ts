@@ -1,0 +1,102 @@
+import type { Clock } from "effect/Clock"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type { RuntimeFiber } from "effect/Fiber"
+import * as Runtime from "effect/Runtime"
+import Queue from "tinyqueue"
+import { StoreError } from "../domain/RunErrors.ts"
+
+interface Timer {
+  readonly at: number
+  ring: (() => void) | undefined
+}
+
+/** A longer sleep than about 24 days would never end, so a distant timer is approached a day at a time. */
+const longestSleep = 24 * 3_600_000
+
+/** A layer's timeouts, on one sleeping fiber. Most are cancelled at once, and a fiber each would cost more than a commit. */
+export class Timers {
+  private readonly clock: Clock
+  private readonly runtime: Runtime.Runtime<never>
+  private readonly queue = new Queue<Timer>([], (a, b) => a.at - b.at)
+  private live = 0
+  private sleeper: { readonly until: number; readonly fiber: RuntimeFiber<void> } | undefined
+
+  private constructor(clock: Clock, runtime: Runtime.Runtime<never>) {
+    this.clock = clock
+    this.runtime = runtime
+  }
+
+  static readonly make = Effect.zipWith(
+    Effect.clock,
+    Effect.runtime<never>(),
+    (clock, runtime) => new Timers(clock, runtime)
+  )
+
+  /** The time of day, in milliseconds. */
+  now(): number {
+    return this.clock.unsafeCurrentTimeMillis()
+  }
+
+  /** Unlike the time of day, this never jumps. */
+  private elapsed() {
+    return Number(this.clock.unsafeCurrentTimeNanos() / 1_000_000n)
+  }
+
+  /** Gives the function that cancels it. */
+  after(millis: number, ring: () => void): () => void {
+    const timer: Timer = { at: this.elapsed() + millis, ring }
+    this.queue.push(timer)
+    this.live++
+    if (timer.at < (this.sleeper?.until ?? Infinity)) this.sleep()
+    return () => {
+      // With nothing left to wait for, nothing may keep the process alive.
+      if (this.take(timer) && this.live === 0) this.sleep()
+    }
+  }
+
+  private take(timer: Timer) {
+    const { ring } = timer
+    timer.ring = undefined
+    if (ring) this.live--
+    return ring
+  }
+
+  private sleep() {
+    this.sleeper?.fiber.unsafeInterruptAsFork(this.sleeper.fiber.id())
+    this.sleeper = undefined
+    while (this.queue.length > 0 && !this.queue.peek()?.ring) this.queue.pop()
+    const next = this.queue.peek()
+    if (!next) return
+    const now = this.elapsed()
+    const until = Math.min(Math.max(next.at, now + 1), now + longestSleep)
+    const slept = Effect.map(this.clock.sleep(Duration.millis(until - now)), () => this.wake(until))
+    this.sleeper = { until, fiber: Runtime.runFork(this.runtime, Effect.interruptible(slept)) }
+  }
+
+  private wake(until: number) {
+    const now = Math.max(until, this.elapsed())
+    const due: Array<Timer> = []
+    for (let top = this.queue.peek(); top && top.at <= now; top = this.queue.peek()) due.push(this.queue.pop() ?? top)
+    this.sleeper = undefined
+    this.sleep()
+    for (const timer of due) this.take(timer)?.()
+  }
+
+  /** Makes a call of the store that never answers an outage like any other. */
+  bounded<A, E>(call: Effect.Effect<A, E>, limit: number): Effect.Effect<A, E | StoreError> {
+    return Effect.flatMap(Effect.fork(Effect.interruptible(call)), (fiber) => {
+      let late = false
+      const giveUp = () => {
+        late = true
+        fiber.unsafeInterruptAsFork(fiber.id())
+      }
+      fiber.addObserver(this.after(limit, giveUp))
+      return Effect.flatMap(fiber.await, (exit): Effect.Effect<A, E | StoreError> => {
+        if (!late || Exit.isSuccess(exit)) return exit
+        return new StoreError({ message: `The store did not answer within ${Math.round(limit)} ms.`, transient: true })
+      })
+    })
+  }
+}
