@@ -9,6 +9,7 @@ export interface Child {
   readonly exit: Effect.Effect<number | string>
   readonly signal: (signal: NodeJS.Signals) => Effect.Effect<void>
   readonly tell: (message: object) => Effect.Effect<void>
+  readonly wasAskedToStop: () => boolean
   /** The last of what it printed. */
   readonly output: () => string
 }
@@ -22,7 +23,7 @@ export const spawn = (script: URL, args: ReadonlyArray<string>) =>
       const execArgv = ["--conditions=effect-swarm-source", "--import", "tsx"]
       // In a group of its own, it gets no Ctrl-C from the terminal.
       const child = fork(script, args, { execArgv, cwd: new URL("..", import.meta.url), silent: true, detached: true })
-      let output = ""
+      let [output, askedToStop] = ["", false]
       for (const stream of [child.stdout, child.stderr]) {
         stream?.on("data", (text) => (output = `${output}${text}`.slice(-4000)))
       }
@@ -34,7 +35,12 @@ export const spawn = (script: URL, args: ReadonlyArray<string>) =>
       const handle: Child = {
         ready,
         exit,
-        signal: (signal) => Effect.sync(() => void child.kill(signal)),
+        signal: (signal) =>
+          Effect.sync(() => {
+            askedToStop ||= signal === "SIGTERM"
+            child.kill(signal)
+          }),
+        wasAskedToStop: () => askedToStop,
         tell: (message) => Effect.sync(() => void child.send(message, () => {})),
         output: () => output
       }

@@ -8,8 +8,8 @@ import * as Schedule from "effect/Schedule"
 import type { Backend, Server } from "./Backend.ts"
 import type { Child } from "./Child.ts"
 import type { Seat } from "./Fleet.ts"
+import type { Instruction } from "./Instructions.ts"
 import type { Proxy } from "./Proxy.ts"
-import type { Instruction } from "./worker.ts"
 import { timing } from "./Workload.ts"
 
 /** What the seed decides about one fault, besides its kind. */
@@ -48,34 +48,41 @@ const take = (seats: ReadonlyArray<Seat>, first: number): Effect.Effect<readonly
     return Effect.succeed([seat, child] as const)
   })
 
-const processFaults = (seats: ReadonlyArray<Seat>): Array<Fault> => {
-  const fatal = (strike: (child: Child) => Effect.Effect<void>) => (draw: Draw) =>
-    Effect.map(take(seats, draw.seat), ([, child]) => Effect.zipRight(strike(child), hitSoon(child.exit)))
-  const passing = (strike: (child: Child, millis: number) => Effect.Effect<void>) => (draw: Draw) =>
+const fatal = (seats: ReadonlyArray<Seat>, strike: (child: Child) => Effect.Effect<void>) => (draw: Draw) =>
+  Effect.map(take(seats, draw.seat), ([, child]) => Effect.zipRight(strike(child), hitSoon(child.exit)))
+
+const passing =
+  (seats: ReadonlyArray<Seat>, strike: (child: Child, millis: number) => Effect.Effect<void>) => (draw: Draw) =>
     Effect.map(take(seats, draw.seat), ([seat, child]) =>
       hit(Effect.map(strike(child, draw.long), () => (seat.free = child)))
     )
-  return [
-    { name: "kill -9", weight: 2, aim: fatal((child) => child.signal("SIGKILL")) },
-    {
-      name: "kill -9 just after a commit",
-      weight: 1,
-      aim: fatal((child) => instruct(child, { dieAfterCommit: true }))
-    },
-    {
-      name: "SIGSTOP past the lease",
-      weight: 4,
-      aim: passing((child, millis) =>
-        Effect.zipRight(child.signal("SIGSTOP"), Effect.delay(child.signal("SIGCONT"), millis))
-      )
-    },
-    {
-      name: "event loop blocked past the lease",
-      weight: 3,
-      aim: passing((child, blockFor) => Effect.zipRight(instruct(child, { blockFor }), Effect.sleep(blockFor)))
-    }
-  ]
-}
+
+const kill = (child: Child) => child.signal("SIGKILL")
+
+const pause = (child: Child, millis: number) =>
+  Effect.zipRight(child.signal("SIGSTOP"), Effect.delay(child.signal("SIGCONT"), millis))
+
+const block = (child: Child, blockFor: number) => Effect.zipRight(instruct(child, { blockFor }), Effect.sleep(blockFor))
+
+const workerFaults = (seats: ReadonlyArray<Seat>): Array<Fault> => [
+  { name: "kill -9", weight: 2, aim: fatal(seats, kill) },
+  {
+    name: "kill -9 just after a commit",
+    weight: 1,
+    aim: fatal(seats, (child) => instruct(child, { dieAfterCommit: true }))
+  },
+  { name: "SIGSTOP past the lease", weight: 4, aim: passing(seats, pause) },
+  { name: "event loop blocked past the lease", weight: 3, aim: passing(seats, block) }
+]
+
+/** A runner's timeout is as long as a lease. */
+const runnerFaults = (seats: ReadonlyArray<Seat>): Array<Fault> => [
+  { name: "runner: kill -9", weight: 3, aim: fatal(seats, kill) },
+  { name: "runner: SIGTERM", weight: 2, aim: fatal(seats, (child) => child.signal("SIGTERM")) },
+  { name: "runner: SIGSTOP past its timeout", weight: 5, aim: passing(seats, pause) },
+  { name: "runner: event loop blocked", weight: 3, aim: passing(seats, block) },
+  { name: "runner: connections reset", weight: 6, aim: passing(seats, (child) => instruct(child, { hangUp: true })) }
+]
 
 const serverFaults = (seats: ReadonlyArray<Seat>, server: Server): Array<Fault> => {
   const network = (strike: (proxy: Proxy, draw: Draw) => Effect.Effect<boolean>) => (draw: Draw) =>
@@ -113,9 +120,18 @@ const lockFault = Effect.fnUntraced(function* (filename: string) {
  * Deals faults until `count` have hit, and counts them by name. They overlap. The seed fixes their kinds, order and
  * lengths, but not what the workers are doing at the time.
  */
-export const deal = Effect.fnUntraced(function* (backend: Backend, seats: ReadonlyArray<Seat>, count: number) {
+export const deal = Effect.fnUntraced(function* (
+  backend: Backend,
+  seats: ReadonlyArray<Seat>,
+  runners: ReadonlyArray<Seat>,
+  count: number
+) {
   const { address, server } = backend
-  const faults = [...processFaults(seats), ...(server ? serverFaults(seats, server) : yield* lockFault(address))]
+  const faults = [
+    ...workerFaults(seats),
+    ...(runners.length > 0 ? runnerFaults(runners) : []),
+    ...(server ? serverFaults(seats, server) : yield* lockFault(address))
+  ]
   const dealt = new Map(faults.map(({ name }) => [name, 0]))
   // The first faults are one of each kind, so that a short round has them all.
   const deck = [...(yield* Random.shuffle(faults))]

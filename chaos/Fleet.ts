@@ -3,6 +3,7 @@ import type { Backend } from "./Backend.ts"
 import * as Child from "./Child.ts"
 import type { Ledger } from "./Ledger.ts"
 import * as Proxy from "./Proxy.ts"
+import type { Role } from "./worker.ts"
 
 /** A place in the fleet, which gets a new process whenever its last one ends. */
 export interface Seat {
@@ -20,17 +21,20 @@ const occupy = (seat: Seat, args: ReadonlyArray<string>) =>
     seat.free = child
     const exit = yield* child.exit
     seat.free = undefined
-    if (exit !== "SIGKILL") yield* Effect.dieMessage(`A worker ended by itself, with ${exit}:\n${child.output()}`)
+    if (exit === "SIGKILL" || (exit === 0 && child.wasAskedToStop())) return
+    yield* Effect.dieMessage(`A ${args.at(-1)} ended by itself, with ${exit}:\n${child.output()}`)
   }).pipe(Effect.scoped, Effect.forever)
 
-/** Three workers, each behind a proxy of its own if there is a server. They live while `supervise` runs. */
-export const make = Effect.fnUntraced(function* ({ address, server }: Backend, ledger: Ledger) {
+/** Three processes, each behind a proxy of its own if there is a server. They live while `supervise` runs. */
+export const make = Effect.fnUntraced(function* ({ address, server }: Backend, ledger: Ledger, role: Role) {
   const seats = yield* Effect.replicateEffect(
     Effect.map(server ? Proxy.make(address) : Effect.succeed(undefined), (proxy): Seat => ({ proxy, free: undefined })),
     3
   )
-  const supervise = Effect.forEach(seats, (seat) => occupy(seat, [seat.proxy?.url ?? address, ledger.path]), {
+  const supervise = Effect.forEach(seats, (seat) => occupy(seat, [seat.proxy?.url ?? address, ledger.path, role]), {
     concurrency: "unbounded"
   })
   return { seats, supervise: Effect.zipRight(supervise, Effect.never) }
 })
+
+export const none = { seats: [], supervise: Effect.never }

@@ -14,14 +14,19 @@ import { storeAt } from "./stores.ts"
 import * as Witness from "./Witness.ts"
 import * as Workload from "./Workload.ts"
 
+/** A round for each store, and one on Postgres in which runners do the work. */
+export const rounds = [...Backend.stores, "cluster"] as const
+
+export type Round = (typeof rounds)[number]
+
 const openRuns = 6
 
 /** How long the runs get to finish after the last fault. */
 const patience = "2 minutes"
 
 /** Keeps a fleet busy on one store while it deals the faults, lets the runs finish, and gives what it saw. */
-export const play = Effect.fnUntraced(function* (store: Backend.Store, faults: number, seed: number) {
-  const backend = yield* Backend.start(store)
+export const play = Effect.fnUntraced(function* (round: Round, faults: number, seed: number) {
+  const backend = yield* Backend.start(round === "cluster" ? "postgres" : round)
   const ledger = Ledger.open(join(backend.folder, "ledger.jsonl"))
   const definition = Workload.define(ledger)
   const services = yield* Layer.merge(definition.layer, Runs.layer(Workload.timing)).pipe(
@@ -29,7 +34,8 @@ export const play = Effect.fnUntraced(function* (store: Backend.Store, faults: n
     Layer.provide(storeAt(backend.address)),
     Layer.build
   )
-  const { seats, supervise } = yield* Fleet.make(backend, ledger)
+  const workers = yield* Fleet.make(backend, ledger, round === "cluster" ? "driver" : "worker")
+  const runners = round === "cluster" ? yield* Fleet.make(backend, ledger, "runner") : Fleet.none
   const orders: Array<Workload.Order> = []
   let [dealing, ordered] = [true, 0]
 
@@ -41,15 +47,16 @@ export const play = Effect.fnUntraced(function* (store: Backend.Store, faults: n
   }).pipe(Effect.repeat({ while: () => dealing }))
 
   const storm = Effect.gen(function* () {
-    while (!seats.every(({ free }) => free)) yield* Effect.sleep(50)
+    while (![...workers.seats, ...runners.seats].every(({ free }) => free)) yield* Effect.sleep(50)
     const operator = yield* Effect.fork(Effect.replicateEffect(supply, openRuns, { concurrency: "unbounded" }))
-    const dealer = Effect.withRandom(deal(backend, seats, faults), Random.make(seed))
+    const dealer = Effect.withRandom(deal(backend, workers.seats, runners.seats, faults), Random.make(seed))
     const dealt = yield* Effect.raceFirst(dealer, Effect.zipRight(Fiber.join(operator), Effect.never))
     dealing = false
     yield* Effect.timeoutOption(Fiber.join(operator), patience)
     return dealt
   })
 
+  const supervise = Effect.raceFirst(workers.supervise, runners.supervise)
   const dealt = yield* Effect.provide(Effect.raceFirst(storm, supervise), services)
   return { dealt, evidence: yield* Effect.provide(gather(orders, ledger), services) }
 }, Effect.scoped)

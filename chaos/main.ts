@@ -8,23 +8,22 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { type Store, stores } from "./Backend.ts"
 import { check } from "./Checker.ts"
 import { type Column, outcomesOf, table } from "./Report.ts"
-import { play } from "./Round.ts"
+import { play, type Round, rounds } from "./Round.ts"
 
 const options = {
   faults: Options.integer("faults").pipe(
     Options.withSchema(Schema.Positive),
     Options.withDefault(200),
-    Options.withDescription("How many faults each store gets.")
+    Options.withDescription("How many faults each round gets.")
   ),
   seed: Options.integer("seed").pipe(Options.withDefault(1), Options.withDescription("Picks the faults and the runs.")),
-  store: Options.choice("store", stores).pipe(Options.optional, Options.withDescription("By default, each in turn."))
+  store: Options.choice("store", rounds).pipe(Options.optional, Options.withDescription("By default, each in turn."))
 }
 
-const round = Effect.fnUntraced(function* (store: Store, faults: number, seed: number) {
-  yield* Console.error(`Dealing ${faults} faults to three workers on ${store}, with seed ${seed}.`)
+const round = Effect.fnUntraced(function* (store: Round, faults: number, seed: number) {
+  yield* Console.error(`Dealing ${faults} faults in the ${store} round, with seed ${seed}.`)
   const [took, { dealt, evidence }] = yield* Effect.timed(play(store, faults, seed))
   const checks = Object.entries(check(evidence))
   for (const [name, violations] of checks) {
@@ -41,13 +40,13 @@ const round = Effect.fnUntraced(function* (store: Store, faults: number, seed: n
 
 const chaos = Command.make("chaos", options, ({ faults, seed, store }) =>
   Effect.gen(function* () {
-    const chosen = Option.isSome(store) ? [store.value] : stores
-    const rounds = yield* Effect.forEach(chosen, (each) => round(each, faults, seed))
+    const chosen = Option.isSome(store) ? [store.value] : rounds
+    const played = yield* Effect.forEach(chosen, (each) => round(each, faults, seed))
     for (const title of ["Dealt", "Happened", "Violations"] as const) {
       yield* Console.log(
         `\n${table(
           title,
-          rounds.map((each) => [each.store, each.columns[title]])
+          played.map((each) => [each.store, each.columns[title]])
         )}`
       )
     }

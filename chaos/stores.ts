@@ -10,9 +10,12 @@ const load = async (address: string) => {
   return (await import("@effect-swarm/store-sqlite")).SqliteStore.layer({ path: address })
 }
 
-/** The store at a URL or a path. It loads only that store's driver, and waits out an outage as it opens. */
-export const storeAt = (address: string) =>
+/** Waits out an outage of the server as it opens. */
+export const patiently = <A, E, R>(layer: Layer.Layer<A, E, R>) =>
   Layer.retry(
-    Layer.unwrapEffect(Effect.promise(() => load(address))),
+    layer,
     Schedule.whileInput(Schedule.spaced(100), (error) => error instanceof StoreError && error.transient)
   )
+
+/** The store at a URL or a path. It loads only that store's driver. */
+export const storeAt = (address: string) => patiently(Layer.unwrapEffect(Effect.promise(() => load(address))))

@@ -12,18 +12,13 @@ import * as Network from "../wire/Network.ts"
 import { insist, Link } from "./Link.ts"
 
 /** The runners that this process can reach. */
-export class Fleet {
-  readonly links = new Set<Link>()
-  /** False until the runners that were there at the start have had time to answer. */
-  isKnown = false
+export interface Fleet {
+  readonly links: Set<Link>
   /** Called when a slot may have come free. */
-  onSlot = (): void => {}
+  onSlot: () => void
   /** Called when a runner joins, starts to leave or is lost. */
-  onChange = (): void => {}
+  onChange: () => void
 }
-
-/** How long a runner that is listed at the start may take to answer, before tasks are said to have none. */
-const firstAnswer = 2000
 
 /** Tells the runner at once, which would otherwise wait for the link to fall silent. */
 const hangUp = (client: Client, link: string) =>
@@ -54,26 +49,24 @@ export const make = Effect.fnUntraced(function* (settings: DriverSettings) {
   const services = yield* Network.discreetly(Layer.build(Network.driver(settings)))
   const clientOf = yield* Network.discreetly(Effect.provide(Door.client, services))
   const attending = yield* FiberMap.make<string>()
-  const fleet = new Fleet()
+  const fleet: Fleet = { links: new Set(), onSlot: () => {}, onChange: () => {} }
+  let listed = Infinity
 
   const survey = Effect.gen(function* () {
     const runners = yield* Effect.timeout(Context.get(services, RunnerStorage).getRunners, "5 seconds")
+    listed = runners.length
     for (const [runner] of runners) {
       const [key = ""] = runner.groups
       const attendance = Effect.ignore(attend(fleet, runner, clientOf(key), settings.runnerTimeout))
       yield* FiberMap.run(attending, key, attendance, { onlyIfMissing: true })
     }
-    if (fleet.isKnown || fleet.links.size < runners.length) return
-    yield* known
   })
-  const known = Effect.sync(() => {
-    fleet.isKnown = true
-    fleet.onChange()
-  })
-
   // Links outlast an outage of the database, and the next survey may succeed.
   const follow = Effect.repeat(Effect.exit(survey), Schedule.spaced(Network.surveyInterval))
   yield* Effect.forkScoped(Effect.interruptible(follow))
-  yield* Effect.forkScoped(Effect.interruptible(Effect.delay(known, firstAnswer)))
+
+  // The runners that are there get time to answer, before any task is said to have none.
+  const answered = Effect.repeat(Effect.sleep(5), { until: () => fleet.links.size >= listed })
+  yield* Effect.timeoutOption(Effect.interruptible(answered), "2 seconds")
   return fleet
 })

@@ -19,7 +19,7 @@ const seatsFor = (fleet: Fleet, code: TaskRunner.Code, name: string): Array<Seat
   const links = [...fleet.links].filter(({ isOpen }) => isOpen)
   const members = links.filter(({ welcome }) => group === undefined || welcome.groups.includes(group))
   const seats = members.map((link) => ({ link, host: link.hostFor(code, binding) })).filter(({ host }) => host >= 0)
-  if (seats.length > 0 || !fleet.isKnown) return seats
+  if (seats.length > 0) return seats
   const none = group === undefined ? "No runner" : `No runner in the group ${quote(group)}`
   if (members.length === 0) return `${none} is available.`
   return `${none} has version ${quote(code.version)} of ${quote(code.definition)} with version ${quote(binding.version)} of ${quote(name)}, on this release of effect-swarm.`

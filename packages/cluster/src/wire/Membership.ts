@@ -3,8 +3,10 @@ import { PgStore } from "@effect-swarm/store-pg"
 import { RunnerStorage } from "@effect/cluster/RunnerStorage"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import * as PgClient from "@effect/sql-pg/PgClient"
+import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import { Socket } from "node:net"
 import type { Database } from "../Options.ts"
@@ -29,6 +31,16 @@ const withoutLocks = (storage: RunnerStorage["Type"]) =>
     releaseAll: () => Effect.void
   }))
 
+/** Keeps only the message, because the driver's errors may carry the connection's settings. */
+const toStoreError = ({ cause, message }: SqlError) => {
+  const isForbidden = Predicate.hasProperty(cause, "code") && cause.code === "42501"
+  const remedy = isForbidden ? "Its role must be allowed to create tables in the schema." : "Check the server."
+  return new StoreError({
+    message: `The cluster could not open its tables: ${cause instanceof Error ? cause.message : message}. ${remedy}`,
+    transient: !isForbidden
+  })
+}
+
 /** The table of live runners, in the store's schema. */
 export const layer = ({ schema, url }: Database) => {
   const client = PgClient.layer({
@@ -42,14 +54,7 @@ export const layer = ({ schema, url }: Database) => {
   const storage = Effect.retry(SqlRunnerStorage.make({ prefix: `${schema}.swarm_cluster` }), { times: 2 })
   return Layer.scoped(RunnerStorage, Effect.flatMap(storage, withoutLocks)).pipe(
     Layer.provide(client),
-    // Only the message is kept, because the driver's errors may carry the connection's settings.
-    Layer.mapError(({ cause, message }) => {
-      const reason = cause instanceof Error ? cause.message : message
-      return new StoreError({
-        message: `The cluster could not open its tables in Postgres: ${reason}.`,
-        transient: true
-      })
-    }),
+    Layer.mapError(toStoreError),
     Layer.provide(Layer.effectDiscard(PgStore.migrate({ url, schema })))
   )
 }
