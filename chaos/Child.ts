@@ -14,13 +14,14 @@ export interface Child {
   readonly output: () => string
 }
 
-/** Runs a script from source, and kills it when the scope closes. */
-export const spawn = (script: URL, args: ReadonlyArray<string>) =>
+const fromSource = ["--conditions=effect-swarm-source", "--import", "tsx"]
+
+/** Runs a script, and kills it when the scope closes. */
+export const spawn = (script: URL, args: ReadonlyArray<string>, execArgv = fromSource) =>
   Effect.acquireRelease(
     Effect.gen(function* () {
       const ready = yield* Deferred.make<void>()
       const exit = yield* Deferred.make<number | string>()
-      const execArgv = ["--conditions=effect-swarm-source", "--import", "tsx"]
       // In a group of its own, it gets no Ctrl-C from the terminal.
       const child = fork(script, args, { execArgv, cwd: new URL("..", import.meta.url), silent: true, detached: true })
       let [output, askedToStop] = ["", false]

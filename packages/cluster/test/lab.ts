@@ -3,7 +3,6 @@ import { Colony } from "@effect-swarm/colony"
 import { Swarm } from "@effect-swarm/core"
 import { Rounds, Team } from "@effect-swarm/rounds"
 import { ScriptedModel } from "@effect-swarm/testing"
-import { Effect } from "effect"
 import { appendFileSync, existsSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
@@ -63,6 +62,16 @@ export const define = (folder, name, options = {}) => {
     return name
   }
 
+  let inside = 0
+
+  /** Gives the number of attempts that were in it at once. */
+  const crowd = async () => {
+    note("crowded")
+    inside++
+    await setTimeout(20)
+    return inside--
+  }
+
   const tools = {
     where: { description: "Says where it runs.", execute: () => name },
     pay: { description: "Pays.", needsApproval: true, execute: () => `paid by ${name}` },
@@ -85,7 +94,7 @@ export const define = (folder, name, options = {}) => {
       echo: { execute: (results, { input }) => input ?? Object.values(results)[0].output },
       fill: { execute: (_, { input }) => input.text.repeat(input.times) },
       split: { execute: (_, { spawn }) => void spawn([{ key: "part", reducer: "where" }]) },
-      trace: { execute: () => Effect.map(Effect.currentSpan, ({ parent, traceId }) => [traceId, parent.value.spanId]) },
+      crowd: { execute: crowd },
       ...search.reducers,
       ...team.reducers
     },
