@@ -17,6 +17,9 @@ const tree = (path) =>
 const stampOf = ({ name }) => join(root, "dist", name, ".built")
 
 /** @param {Package} member */
+const hasWebApp = ({ folder }) => existsSync(join(folder, "web"))
+
+/** @param {Package} member */
 const dependenciesOf = ({ manifest }) => {
   const names = { ...manifest.dependencies, ...manifest.peerDependencies }
   return packages.filter((other) => other.manifest.name in names)
@@ -25,7 +28,9 @@ const dependenciesOf = ({ manifest }) => {
 /** @param {Package} member */
 const isFresh = (member) => {
   if (!existsSync(stampOf(member)) || !existsSync(join(member.folder, "dist"))) return false
-  const own = ["package.json", "tsconfig.json", ...member.manifest.files].filter((entry) => entry !== "dist")
+  const own = ["package.json", "tsconfig.json", ...(hasWebApp(member) ? ["web"] : []), ...member.manifest.files].filter(
+    (entry) => entry !== "dist"
+  )
   const inputs = [
     ...shared.map((file) => join(root, file)),
     ...own.flatMap((entry) => tree(join(member.folder, entry))),
@@ -43,6 +48,7 @@ const build = (member) => {
   console.error(`Building ${manifest.name}`)
   for (const old of [copy, output]) rmSync(old, { recursive: true, force: true })
   step(process.execPath, "node_modules/typescript/bin/tsc", "--project", folder)
+  if (hasWebApp(member)) step(process.execPath, "node_modules/vite/bin/vite.js", "build", join(folder, "web"))
   cpSync(join(root, "LICENSE"), join(folder, "LICENSE"))
 
   for (const entry of manifest.files) cpSync(join(folder, entry), join(copy, entry), { recursive: true })

@@ -71,6 +71,8 @@ export interface Run {
   readonly usage: () => Usage
   readonly usageByModel: () => Record<string, Usage>
   readonly budgets: () => Array<Budget>
+  /** The limit now in force for one task. */
+  readonly budgetOf: (taskId: string) => Partial<Spend>
   readonly channels: () => Array<string>
   /** Oldest first. */
   readonly notes: (channel: string) => ReadonlyArray<EventOf<"channel.posted">>
@@ -207,6 +209,10 @@ export class RunView implements Run {
       limit: showLimit(limit)
     }))
     return [{ limit: showLimit(Admission.limitOf(state, {})) }, ...shared]
+  }
+
+  budgetOf(taskId: string) {
+    return showLimit(Admission.limitOf(this.#state(), { taskId }))
   }
 
   channels() {

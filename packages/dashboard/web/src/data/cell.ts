@@ -1,0 +1,26 @@
+import { useSyncExternalStore } from "react"
+
+export interface Cell<A> {
+  readonly get: () => A
+  readonly set: (value: A) => void
+  readonly subscribe: (listener: () => void) => () => void
+}
+
+/** A value that lives outside React. */
+export const cell = <A>(initial: A): Cell<A> => {
+  const listeners = new Set<() => void>()
+  let value = initial
+  return {
+    get: () => value,
+    set: (next) => {
+      value = next
+      for (const listener of listeners) listener()
+    },
+    subscribe: (listener) => {
+      listeners.add(listener)
+      return () => listeners.delete(listener)
+    }
+  }
+}
+
+export const useCell = <A>({ get, subscribe }: Cell<A>): A => useSyncExternalStore(subscribe, get)

@@ -1,0 +1,62 @@
+import * as Sse from "@effect/experimental/Sse"
+import * as Schema from "effect/Schema"
+import type { Head } from "../../../src/Api.ts"
+import { IdInPath, IdInQuery } from "../../../src/contract/Encodings.ts"
+import type { Journal } from "../model/Journal.ts"
+import { about, base, call, credentials } from "./api.ts"
+
+const pageSize = 20_000
+
+const parallelPages = 5
+
+/** Reads pages until the journal has `last`. */
+const catchUp = async (journal: Journal, head: Head, signal: AbortSignal, changed: () => void) => {
+  const { uid } = head
+  let last = Math.max(head.sequence, journal.length + 1)
+  while (journal.length < last) {
+    const count = Math.min(parallelPages, Math.ceil((last - journal.length) / pageSize))
+    const starts = Array.from({ length: count }, (_, index) => journal.length + index * pageSize)
+    const pages = await Promise.all(
+      starts.map((afterSequence) => call((api) => api.journal(about(head, { afterSequence, uid })), signal))
+    )
+    for (const { events } of pages) events.forEach(journal.add)
+    last = pages[0]?.sequence ?? 0
+    changed()
+  }
+}
+
+/** Reads the event stream until it ends. `EventSource` could not send the token as a header. */
+const listen = async (journal: Journal, { runId, scope, uid }: Head, signal: AbortSignal, changed: () => void) => {
+  const query = new URLSearchParams({ scope: Schema.encodeSync(IdInQuery)(scope), uid })
+  const { body, ok } = await fetch(`${base}/api/runs/${Schema.encodeSync(IdInPath)(runId)}/events?${query}`, {
+    headers: { ...credentials(), "last-event-id": String(journal.length) },
+    signal
+  })
+  if (!ok || !body) return
+  const parser = Sse.makeParser(
+    (message) => message._tag === "Event" && message.event === "message" && journal.add(JSON.parse(message.data))
+  )
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader()
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    if (parser.feed(chunk.value)) return reader.cancel()
+    changed()
+  }
+}
+
+/** Keeps a journal up to date until its run has finished, across any break in the connection. */
+export const follow = async (
+  journal: Journal,
+  head: Head,
+  signal: AbortSignal,
+  report: (error?: Error) => void
+): Promise<void> => {
+  while (!signal.aborted && !journal.isWhole(head)) {
+    try {
+      await catchUp(journal, head, signal, report)
+      if (!journal.isWhole(head)) await listen(journal, head, signal, report)
+    } catch (error) {
+      if (error instanceof Error && !signal.aborted) report(error)
+    }
+    await new Promise((resume) => setTimeout(resume, 1000))
+  }
+}

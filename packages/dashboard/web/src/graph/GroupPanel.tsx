@@ -1,0 +1,29 @@
+import type { Node } from "../model/graph.ts"
+import { countsOf } from "../model/tasks.ts"
+import { Panel } from "../run/Panel.tsx"
+import { useLink, useScene } from "../run/scene.ts"
+import { matching, TaskFilter } from "../run/TaskFilter.tsx"
+import { VirtualList } from "../ui/Lists.tsx"
+import { Status } from "../ui/Status.tsx"
+import { nameOf } from "./NodeCard.tsx"
+
+/** The tasks of a collapsed fan-out. */
+export const GroupPanel = ({ group }: { group: Node }) => {
+  const link = useLink()
+  const tasks = matching(group.tasks, useScene().place)
+  return (
+    <Panel label="Group" title={<h2 className="clip">{nameOf(group)}</h2>} closed={{ group: undefined }}>
+      <div className="toolbar">
+        <TaskFilter counts={countsOf(group.tasks)} />
+      </div>
+      <VirtualList label="Tasks of the group" items={tasks} rowHeight={40} empty="No task matches.">
+        {({ id, status }) => (
+          <a className="line" href={link({ task: id })}>
+            <span className="clip grow">{id}</span>
+            <Status status={status} />
+          </a>
+        )}
+      </VirtualList>
+    </Panel>
+  )
+}

@@ -1,0 +1,51 @@
+import { Bot, Layers, SquareFunction } from "lucide-react"
+import { count, usd } from "../model/format.ts"
+import type { Node } from "../model/graph.ts"
+import { nodeSize, type Point } from "../model/layout.ts"
+import { bindingOf, countsOf, isAgent } from "../model/tasks.ts"
+import { useLink } from "../run/scene.ts"
+import { labelOf, Progress, StatusIcon, Tally } from "../ui/Status.tsx"
+
+export const nameOf = ({ first, tasks }: Node) =>
+  tasks.every((task) => bindingOf(task) === bindingOf(first))
+    ? `${count(tasks.length)} × ${bindingOf(first)}`
+    : `${count(tasks.length)} tasks`
+
+export const NodeCard = ({ centre, isChosen, node }: { node: Node; centre: Point; isChosen: boolean }) => {
+  const link = useLink()
+  const { first: task, id, tasks } = node
+  const card = {
+    style: { ...nodeSize, left: centre.x - nodeSize.width / 2, top: centre.y - nodeSize.height / 2 },
+    "aria-current": isChosen,
+    draggable: false
+  }
+  if (tasks.length > 1) {
+    const counts = countsOf(tasks)
+    return (
+      <a {...card} className="node group" href={link({ group: id, task: undefined })}>
+        <strong>
+          <Layers />
+          <span className="clip">{nameOf(node)}</span>
+        </strong>
+        <Progress counts={counts} />
+        <Tally counts={counts} />
+      </a>
+    )
+  }
+  return (
+    <a {...card} className="node" data-status={task.status} title={id} href={link({ task: id, group: undefined })}>
+      <strong>
+        <StatusIcon status={task.status} />
+        <span className="clip grow">{id}</span>
+        {!!task.usage?.usd && <small>{usd(task.usage.usd)}</small>}
+      </strong>
+      <small>
+        <span className="tinted" aria-hidden>
+          {labelOf(task.status)}
+        </span>
+        {isAgent(task) ? <Bot /> : <SquareFunction />}
+        <span className="clip">{bindingOf(task)}</span>
+      </small>
+    </a>
+  )
+}

@@ -1,0 +1,76 @@
+import { ChevronRight, Coins, Hand, Inbox as Tray, Plug, TriangleAlert, UserRound } from "lucide-react"
+import { useState } from "react"
+import type { InboxItem } from "../../../src/Api.ts"
+import { call } from "../data/api.ts"
+import { toJson } from "../data/json.ts"
+import { usePages } from "../data/queries.ts"
+import { hrefOf, placeOf } from "../data/route.ts"
+import { count } from "../model/format.ts"
+import { Button } from "../ui/Form.tsx"
+import { Problem } from "../ui/Notices.tsx"
+
+const describe = (item: InboxItem) => {
+  switch (item.kind) {
+    case "approval":
+      return { Icon: Hand, title: `Approve ${item.tool}`, detail: toJson(item.arguments) }
+    case "client":
+      return { Icon: Plug, title: `Give the result of ${item.tool}`, detail: toJson(item.arguments) }
+    case "reconciliation": {
+      const title = `Reconcile ${item.uncertainCalls[0]?.tool ?? item.taskId}`
+      return { Icon: TriangleAlert, title, detail: item.error?.message ?? "" }
+    }
+    case "budget":
+      return { Icon: Coins, title: "Raise a budget", detail: item.error.message }
+    case "operator":
+      return { Icon: UserRound, title: "Decide how to go on", detail: item.reason }
+  }
+}
+
+const Item = ({ item }: { item: InboxItem }) => {
+  const { detail, Icon, title } = describe(item)
+  return (
+    <a href={hrefOf(placeOf(item, { task: item.taskId }))}>
+      <span className="glyph" data-status={item.kind === "reconciliation" ? "needs_reconciliation" : "suspended"}>
+        <Icon />
+      </span>
+      <span className="grow">
+        <strong className="clip">{title}</strong>
+        <small className="clip">{detail.slice(0, 300)}</small>
+      </span>
+      <small className="clip where">{[item.runId, item.taskId].filter(Boolean).join(" › ")}</small>
+      <ChevronRight />
+    </a>
+  )
+}
+
+/** Everything that waits for a person, in any run. */
+export const Inbox = () => {
+  const { error, items, more } = usePages(["inbox"], (cursor) => call((api) => api.inbox({ urlParams: { cursor } })))
+  const [room, setRoom] = useState(5)
+  const showMore = () => ((items?.length ?? 0) > room ? setRoom(room + 50) : more?.())
+  return (
+    <section aria-label="Inbox">
+      <div className="heading">
+        <h2>
+          Inbox
+          {!!items?.length && <span className="badge">{count(items.length) + (more ? "+" : "")}</span>}
+        </h2>
+      </div>
+      <ul className="card inbox">
+        {items?.slice(0, room).map((item, index) => (
+          <li key={index}>
+            <Item item={item} />
+          </li>
+        ))}
+        {!items?.length && (
+          <li className="calm">
+            <Tray />
+            {items ? (more ? "Nothing waits in the newest runs." : "Nothing waits for a person.") : "Looking…"}
+          </li>
+        )}
+      </ul>
+      {!items && <Problem error={error} />}
+      {items && (items.length > room || more) && <Button look="small" label="Show more" onClick={showMore} />}
+    </section>
+  )
+}

@@ -1,0 +1,33 @@
+import type { Fold, RunStatus, TaskStatus } from "@effect-swarm/core"
+
+export type Counts = Readonly<Partial<Record<TaskStatus, number>>>
+
+/** In the order in which bars show them. */
+export const taskStatuses: ReadonlyArray<TaskStatus> = [
+  "completed",
+  "failed",
+  "blocked",
+  "cancelled",
+  "needs_reconciliation",
+  "suspended",
+  "running",
+  "waiting",
+  "pending"
+]
+
+export const totalOf = (counts: Counts) => taskStatuses.reduce((sum, status) => sum + (counts[status] ?? 0), 0)
+
+export const countsOf = (tasks: ReadonlyArray<{ readonly status: TaskStatus }>): Counts => {
+  const counts: Partial<Record<TaskStatus, number>> = {}
+  for (const { status } of tasks) counts[status] = (counts[status] ?? 0) + 1
+  return counts
+}
+
+export const hasEnded = (status: RunStatus | TaskStatus) =>
+  ["completed", "partial", "failed", "blocked", "cancelled"].includes(status)
+
+export const needsPerson = ({ status }: Fold.Task) => status === "suspended" || status === "needs_reconciliation"
+
+export const bindingOf = ({ plan }: Fold.Task) => ("agent" in plan ? plan.agent : plan.reducer)
+
+export const isAgent = ({ plan }: Fold.Task) => "agent" in plan

@@ -1,0 +1,188 @@
+import type { Fold, Model } from "@effect-swarm/core"
+import { CornerDownRight, Wrench } from "lucide-react"
+import type { ReactNode } from "react"
+import { tidy, toJson } from "../data/json.ts"
+import { plural, time, usd } from "../model/format.ts"
+import type { Event, EventOf } from "../model/Journal.ts"
+import { isAgent } from "../model/tasks.ts"
+import { Body } from "../run/Body.tsx"
+import { useScene } from "../run/scene.ts"
+import { Part, Parts, Text } from "../ui/Content.tsx"
+import { Latest } from "../ui/Lists.tsx"
+
+type Content = ReadonlyArray<Model.ContentPart>
+
+const Turn = ({
+  children,
+  meta,
+  side,
+  who
+}: {
+  side: "user" | "model"
+  who: string
+  meta?: string
+  children: ReactNode
+}) => (
+  <article className="turn" data-side={side}>
+    <header>
+      <strong className="clip">{who}</strong>
+      <small>{meta}</small>
+    </header>
+    {children}
+  </article>
+)
+
+const Folded = ({ children, summary }: { summary: ReactNode; children: ReactNode }) => (
+  <details className="fold">
+    <summary>{summary}</summary>
+    {children}
+  </details>
+)
+
+export const ResultParts = ({ content }: { content: Content }) =>
+  content.map((part, index) =>
+    part.type === "text" ? (
+      <Text key={index} code>
+        {tidy(part.text)}
+      </Text>
+    ) : (
+      <Part key={index} part={part} />
+    )
+  )
+
+const Result = ({ content, isError, name }: Omit<Model.ToolResult, "id">) => (
+  <Folded
+    summary={
+      <>
+        <CornerDownRight />
+        <strong className="tinted" data-status={isError ? "failed" : "completed"}>
+          {name} {isError ? "failed" : "gave"}
+        </strong>
+        <code className="clip">{content[0]?.type === "text" && content[0].text.slice(0, 200)}</code>
+      </>
+    }
+  >
+    <ResultParts content={content} />
+  </Folded>
+)
+
+const Said = ({ part }: { part: Model.AssistantPart }) => {
+  switch (part.type) {
+    case "tool-call":
+      return (
+        <Folded
+          summary={
+            <>
+              <Wrench />
+              <strong>{part.name}</strong>
+              <code className="clip">{part.arguments.slice(0, 200)}</code>
+            </>
+          }
+        >
+          <Text code>{tidy(part.arguments)}</Text>
+        </Folded>
+      )
+    case "reasoning":
+      return (
+        <Folded summary="Reasoning">
+          <Text>{part.text}</Text>
+        </Folded>
+      )
+    case "provider":
+      return (
+        <Folded summary="The provider's own step">
+          <Text code>{toJson(part.data)}</Text>
+        </Folded>
+      )
+    default:
+      return <Part part={part} />
+  }
+}
+
+const Reply = ({ content }: Model.AssistantMessage) => content.map((part, index) => <Said key={index} part={part} />)
+
+const Inherited = ({ message }: { message: Model.Message }) => {
+  if (message.role === "tool") return message.results.map((result) => <Result key={result.id} {...result} />)
+  return message.role === "user" ? (
+    <Turn side="user" who="Prompt" meta="from an earlier run">
+      <Parts parts={message.content} />
+    </Turn>
+  ) : (
+    <Turn side="model" who="Model" meta="from an earlier run">
+      <Reply {...message} />
+    </Turn>
+  )
+}
+
+const Mail = ({ meta, sequence }: { sequence: number; meta: string }) => {
+  const sent = useScene().event(sequence)
+  return (
+    <Turn side="user" who={sent && "by" in sent && sent.by ? `Message from ${sent.by}` : "Message"} meta={meta}>
+      <Body of={sequence}>{(text: string) => <Text>{text}</Text>}</Body>
+    </Turn>
+  )
+}
+
+const costOf = ({ cost, timestamp }: EventOf<"model.replied">) =>
+  [cost && plural(cost.tokens, "token"), cost?.nanoUsd && usd(cost.nanoUsd / 1e9), time(timestamp)]
+    .filter(Boolean)
+    .join(" · ")
+
+const prompts = { task: "Prompt", output: "Its answer did not fit", verify: "Its answer was rejected" }
+
+const Entry = ({ entry }: { entry: Event }) => {
+  const { event } = useScene()
+  const { sequence, timestamp } = entry
+  switch (entry.type) {
+    case "agent.inherited":
+      return (
+        <Body of={sequence}>
+          {(messages: ReadonlyArray<Model.Message>) =>
+            messages.map((message, index) => <Inherited key={index} message={message} />)
+          }
+        </Body>
+      )
+    case "agent.prompted":
+      return (
+        <Turn side="user" who={prompts[entry.reason]} meta={time(timestamp)}>
+          <Body of={sequence}>{(parts: Content) => <Parts parts={parts} />}</Body>
+        </Turn>
+      )
+    case "message.delivered":
+      return <Mail sequence={entry.message} meta={time(timestamp)} />
+    case "message.received":
+      return <Mail sequence={sequence} meta="not read yet" />
+    case "model.replied": {
+      const call = event(entry.call)
+      return (
+        <Turn side="model" who={call?.type === "model.called" ? call.model : "Model"} meta={costOf(entry)}>
+          <Body of={sequence}>{(message: Model.AssistantMessage) => <Reply {...message} />}</Body>
+        </Turn>
+      )
+    }
+    case "tool.finished":
+      return (
+        <Body of={sequence}>
+          {(content: Content) => <Result name={entry.tool} isError={entry.isError} content={content} />}
+        </Body>
+      )
+    default:
+      return null
+  }
+}
+
+const unreadIn = (events: ReadonlyArray<Event>) => {
+  const read = new Set(events.flatMap((event) => (event.type === "message.delivered" ? event.message : [])))
+  return events.filter(({ sequence, type }) => type === "message.received" && !read.has(sequence))
+}
+
+export const Conversation = ({ task }: { task: Fold.Task }) => {
+  const { eventsOf, run } = useScene()
+  const events = eventsOf(task.id)
+  // A reducer's model calls are side threads, which no conversation holds.
+  const entries = isAgent(task)
+    ? [...run.conversation(task.id), ...unreadIn(events)]
+    : events.filter(({ type }) => ["agent.prompted", "model.replied", "tool.finished"].includes(type))
+  if (entries.length === 0) return <p className="calm">Nothing has been said yet.</p>
+  return <Latest items={entries}>{(entry) => <Entry key={entry.sequence} entry={entry} />}</Latest>
+}

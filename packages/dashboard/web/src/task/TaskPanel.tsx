@@ -1,0 +1,69 @@
+import { SearchX } from "lucide-react"
+import { hasEnded, isAgent } from "../model/tasks.ts"
+import { Panel } from "../run/Panel.tsx"
+import { useLink, useScene } from "../run/scene.ts"
+import { Empty } from "../ui/Notices.tsx"
+import { Status } from "../ui/Status.tsx"
+import { Attempts } from "./Attempts.tsx"
+import { Conversation } from "./Conversation.tsx"
+import { MessageBox } from "./MessageBox.tsx"
+import { Overview } from "./Overview.tsx"
+import { ToolCalls } from "./ToolCalls.tsx"
+
+const overview = { name: "overview", label: "Overview", Content: Overview }
+
+const attempts = { name: "attempts", label: "Attempts", Content: Attempts }
+
+const agentTabs = [
+  overview,
+  { name: "conversation", label: "Conversation", Content: Conversation },
+  { name: "calls", label: "Tool calls", Content: ToolCalls },
+  attempts
+]
+
+const closed = { task: undefined, tab: undefined }
+
+export const TaskPanel = ({ id }: { id: string }) => {
+  const { canSteer, place, run, tasks } = useScene()
+  const link = useLink()
+  const task = tasks.get(id)
+  const title = (
+    <>
+      <h2 className="clip" title={id}>
+        {id}
+      </h2>
+      {task && <Status status={task.status} />}
+    </>
+  )
+  if (!task) {
+    return (
+      <Panel label="Task" title={title} closed={closed}>
+        <Empty icon={SearchX} title="The run has no such task at this point" />
+      </Panel>
+    )
+  }
+  // A reducer may call models and tools too.
+  const tabs = isAgent(task) || task.usage || run.conversation(id).length > 0 ? agentTabs : [overview, attempts]
+  const current = tabs.find(({ name }) => name === place.tab) ?? overview
+  return (
+    <Panel label="Task" title={title} closed={closed}>
+      <nav className="tabs" aria-label="Parts of the task">
+        {tabs.map((tab) => (
+          <a key={tab.name} href={link({ tab: tab.name })} aria-current={tab === current && "page"}>
+            {tab.label}
+          </a>
+        ))}
+      </nav>
+      <div key={current.name} className={`panel-body ${current.name}`} tabIndex={0}>
+        <div className="stack">
+          <current.Content task={task} />
+        </div>
+      </div>
+      {current.name === "conversation" && canSteer && isAgent(task) && !hasEnded(task.status) && (
+        <footer>
+          <MessageBox to={id} />
+        </footer>
+      )}
+    </Panel>
+  )
+}

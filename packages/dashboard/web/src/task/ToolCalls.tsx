@@ -1,0 +1,94 @@
+import type { Fold, Model, TaskStatus } from "@effect-swarm/core"
+import { useState } from "react"
+import { tidy } from "../data/json.ts"
+import { duration, time } from "../model/format.ts"
+import type { Event } from "../model/Journal.ts"
+import { Body } from "../run/Body.tsx"
+import { useScene } from "../run/scene.ts"
+import { Section, Text, Value } from "../ui/Content.tsx"
+import { Latest } from "../ui/Lists.tsx"
+import { StatusIcon } from "../ui/Status.tsx"
+import { ResultParts } from "./Conversation.tsx"
+
+/** A call's events, and the reply of the model that made it. */
+interface Call {
+  readonly id: string
+  readonly tool: string
+  readonly reply: number | undefined
+  readonly events: Array<Event>
+}
+
+const callsIn = (events: ReadonlyArray<Event>) => {
+  const calls = new Map<string, Call>()
+  const replies = new Map<string | undefined, number>()
+  for (const event of events) {
+    if (event.type === "model.replied") replies.set(event.thread, event.sequence)
+    if (!("toolCallId" in event) || calls.get(event.toolCallId)?.events.push(event) || !("tool" in event)) continue
+    const { thread, tool, toolCallId: id } = event
+    calls.set(id, { id, tool, reply: replies.get(thread), events: [event] })
+  }
+  return [...calls.values()]
+}
+
+const Arguments = ({ events, id, reply }: Call) => {
+  const own = events.findLast(({ type }) => ["tool.started", "tool.delegated", "approval.requested"].includes(type))
+  if (own) return <Body of={own.sequence}>{(value) => <Value value={value} />}</Body>
+  // The board's tools, and calls that were refused, never start. Only the model's reply has their arguments.
+  const written = ({ content }: Model.AssistantMessage) =>
+    content.map(
+      (part) =>
+        part.type === "tool-call" &&
+        part.id === id && (
+          <Text key={id} code>
+            {tidy(part.arguments)}
+          </Text>
+        )
+    )
+  return reply !== undefined && <Body of={reply}>{written}</Body>
+}
+
+const statusOf = ({ id }: Call, { calls, status }: Fold.Task): TaskStatus => {
+  const open = calls.find(({ toolCallId }) => toolCallId === id)
+  if (open) return open.awaits === "reconciliation" ? "needs_reconciliation" : "suspended"
+  return status === "running" || status === "pending" ? status : "cancelled"
+}
+
+const Row = ({ call, task }: { call: Call; task: Fold.Task }) => {
+  const [isOpen, setOpen] = useState(false)
+  const started = call.events.findLast((event) => event.type === "tool.started")
+  const finished = call.events.findLast((event) => event.type === "tool.finished")
+  const verdict = call.events.findLast((event) => event.type === "approval.answered")
+  return (
+    <details className="fold" onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary>
+        <StatusIcon status={finished ? (finished.isError ? "failed" : "completed") : statusOf(call, task)} />
+        <strong className="clip grow">{call.tool}</strong>
+        {verdict && (
+          <span className="chip">
+            {verdict.approved ? "approved" : "denied"} {verdict.by && `by ${verdict.by}`}
+          </span>
+        )}
+        {started && finished && <small>{duration(finished.timestamp - started.timestamp)}</small>}
+        <small>{time(call.events[0]?.timestamp ?? 0)}</small>
+      </summary>
+      {isOpen && (
+        <Section title="Arguments">
+          <Arguments {...call} />
+        </Section>
+      )}
+      {isOpen && finished && (
+        <Section title="Result">
+          <Body of={finished.sequence}>
+            {(content: ReadonlyArray<Model.ContentPart>) => <ResultParts content={content} />}
+          </Body>
+        </Section>
+      )}
+    </details>
+  )
+}
+
+export const ToolCalls = ({ task }: { task: Fold.Task }) => {
+  const calls = callsIn(useScene().eventsOf(task.id))
+  if (calls.length === 0) return <p className="calm">It has called no tool.</p>
+  return <Latest items={calls}>{(call) => <Row key={call.id} call={call} task={task} />}</Latest>
+}

@@ -1,0 +1,78 @@
+import type { Model } from "@effect-swarm/core"
+import { Paperclip } from "lucide-react"
+import { type ReactNode, useState } from "react"
+import { toJson } from "../data/json.ts"
+import { compact, count } from "../model/format.ts"
+import { Button } from "./Form.tsx"
+
+const opening = 1500
+
+/** Anyone's words, as plain text. A long one is shown a piece at a time. */
+export const Text = ({
+  children: text,
+  code = false,
+  render = (shown) => shown
+}: {
+  children: string
+  code?: boolean
+  render?: (shown: string) => ReactNode
+}) => {
+  const [length, setLength] = useState(opening)
+  return (
+    <div className={code ? "text code" : "text"}>
+      {render(text.slice(0, length))}
+      {text.length > length && (
+        <button className="more" onClick={() => setLength(length + 100_000)}>
+          Show more ({count(text.length - length)} characters)
+        </button>
+      )}
+    </div>
+  )
+}
+
+export const Value = ({ value }: { value: unknown }) =>
+  typeof value === "string" ? <Text>{value}</Text> : <Text code>{toJson(value)}</Text>
+
+/** Whatever type the file claims, the browser is only ever given bytes to save. */
+const save = ({ data, filename = "file" }: Extract<Model.ContentPart, { type: "file" }>) => {
+  const href = URL.createObjectURL(new Blob([data.slice()], { type: "application/octet-stream" }))
+  Object.assign(document.createElement("a"), { href, download: filename }).click()
+  URL.revokeObjectURL(href)
+}
+
+export const Part = ({ part }: { part: Model.ContentPart }) =>
+  part.type === "text" ? (
+    <Text>{part.text}</Text>
+  ) : (
+    <Button
+      look="small"
+      icon={Paperclip}
+      label={`${part.filename ?? part.mediaType} (${compact(part.data.length)} bytes)`}
+      onClick={() => save(part)}
+    />
+  )
+
+export const Parts = ({ parts }: { parts: string | ReadonlyArray<Model.ContentPart> }) =>
+  typeof parts === "string" ? <Text>{parts}</Text> : parts.map((part, index) => <Part key={index} part={part} />)
+
+export const Section = ({ children, title }: { title: string; children: ReactNode }) => (
+  <section className="section" aria-label={title}>
+    <h3>{title}</h3>
+    {children}
+  </section>
+)
+
+/** Labelled figures. One without a value is left out. */
+export const Facts = ({ facts }: { facts: Readonly<Record<string, ReactNode>> }) => (
+  <dl className="facts">
+    {Object.entries(facts).map(
+      ([label, value]) =>
+        value !== undefined && (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </div>
+        )
+    )}
+  </dl>
+)

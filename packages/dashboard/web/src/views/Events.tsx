@@ -1,0 +1,80 @@
+import * as Arr from "effect/Array"
+import { History } from "lucide-react"
+import { useMemo } from "react"
+import { includes, time } from "../model/format.ts"
+import { type Event, taskIdOf } from "../model/Journal.ts"
+import { Body } from "../run/Body.tsx"
+import { useLink, useScene } from "../run/scene.ts"
+import { Section, Value } from "../ui/Content.tsx"
+import { VirtualList } from "../ui/Lists.tsx"
+import { Search } from "../ui/Search.tsx"
+
+const telling = ["tool", "model", "channel", "status", "reason", "role", "name", "key", "dependency"]
+
+const gistOf = (event: Event) =>
+  "error" in event && event.error
+    ? event.error.message
+    : Object.entries(event)
+        .flatMap(([field, value]) => (telling.includes(field) && typeof value === "string" ? value : []))
+        .join(" · ")
+
+const Row = ({ event }: { event: Event }) => {
+  const link = useLink()
+  const { sequence, timestamp, type } = event
+  const isOpen = useScene().place.event === sequence
+  return (
+    <div className="event" aria-current={isOpen}>
+      <a className="line" href={link({ event: isOpen ? undefined : sequence })} aria-expanded={isOpen}>
+        <small>{sequence}</small>
+        <small>{time(timestamp)}</small>
+        <code className="clip">{type}</code>
+        <span className="clip">{taskIdOf(event)}</span>
+        <small className="clip">{gistOf(event).slice(0, 200)}</small>
+      </a>
+      {isOpen && (
+        <div className="stack">
+          <Value value={event} />
+          <Body of={sequence}>
+            {(body) =>
+              body !== null && (
+                <Section title="Body">
+                  <Value value={body} />
+                </Section>
+              )
+            }
+          </Body>
+          <a className="small" href={link({ at: sequence, view: undefined, event: undefined, q: undefined })}>
+            <History /> Show the run at this event
+          </a>
+        </div>
+      )}
+    </div>
+  )
+}
+
+/** The journal itself. */
+export const Events = () => {
+  const { event, place, sequence } = useScene()
+  const { q } = place
+  const events = useMemo(() => {
+    const all = Arr.range(1, sequence).flatMap((each) => event(each) ?? [])
+    return q ? all.filter((each) => includes(`${each.type} ${taskIdOf(each) ?? ""}`, q)) : all
+  }, [event, q, sequence])
+  return (
+    <div className="view">
+      <div className="toolbar">
+        <Search label="Search by type or task" value={q} />
+      </div>
+      <VirtualList
+        label="Events"
+        items={events}
+        rowHeight={32}
+        follows
+        reveal={events.findIndex((each) => each.sequence === place.event)}
+        empty="No event matches."
+      >
+        {(each) => <Row event={each} />}
+      </VirtualList>
+    </div>
+  )
+}
