@@ -1,6 +1,7 @@
 import type { RunKey } from "@effect-swarm/core"
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import * as HttpApiClient from "@effect/platform/HttpApiClient"
+import type { HttpApiDecodeError } from "@effect/platform/HttpApiError"
 import * as HttpClient from "@effect/platform/HttpClient"
 import type { HttpClientError } from "@effect/platform/HttpClientError"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
@@ -40,12 +41,12 @@ const client = HttpApiClient.make(Api, {
   transformClient: HttpClient.mapRequest((request) => HttpClientRequest.setHeaders(request, credentials()))
 }).pipe(Effect.provide(FetchHttpClient.layer), Effect.runSync)
 
-type Fault = Failure | HttpClientError | ParseError
+type Fault = Failure | HttpClientError | HttpApiDecodeError | ParseError
 
 const errorOf = ({ _tag, message }: Fault) =>
   _tag === "RequestError" || _tag === "ResponseError"
     ? new ApiError("Unreachable", "The server does not answer. Check that it is still running.")
-    : new ApiError(_tag === "ParseError" ? "InvalidInput" : _tag, message)
+    : new ApiError(_tag === "ParseError" || _tag === "HttpApiDecodeError" ? "InvalidInput" : _tag, message)
 
 /** One call of the typed client, as a promise that rejects with an `ApiError`. */
 export const call = async <A>(send: (api: typeof client) => Effect.Effect<A, Fault>, signal?: AbortSignal) => {
