@@ -1,5 +1,5 @@
 // The set-up scripts are JavaScript and import only Node's modules, because they run before anything is installed.
-import { spawnSync } from "node:child_process"
+import { execFileSync, spawnSync } from "node:child_process"
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -27,3 +27,22 @@ export const step = (program, ...args) => {
   if (error) throw error
   if (status !== 0) process.exit(status ?? 1)
 }
+
+/**
+ * The files of the working tree that match these git pathspecs and aren't ignored, relative to the root.
+ * @param {Array<string>} patterns
+ */
+export const filesMatching = (...patterns) =>
+  execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ...patterns], {
+    cwd: root,
+    encoding: "utf8"
+  })
+    .split("\0")
+    .filter((file) => file !== "" && existsSync(join(root, file)))
+    .toSorted()
+
+/**
+ * Whether a subpath is written by hand, such as `.` or `./promise`. One like `./Swarm` repeats a module of the root.
+ * @param {string} subpath
+ */
+export const isEntryPoint = (subpath) => !/\/[A-Z]/.test(subpath)
