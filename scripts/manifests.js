@@ -1,8 +1,8 @@
 // Writes the fields of each package.json that follow from the others. With --check it only names the stale files.
-import { writeFileSync } from "node:fs"
+import { readFileSync, writeFileSync } from "node:fs"
 import { join, posix, relative } from "node:path"
 import { isDeepStrictEqual } from "node:util"
-import { packages, readJson, root, scope } from "./workspace.js"
+import { isEntryPoint, packages, readJson, root, scope } from "./workspace.js"
 
 /** @typedef {Record<string, string>} Fields */
 
@@ -15,13 +15,33 @@ const mapValues = (fields = {}, change) =>
 /** @param {Fields} fields */
 const sorted = (fields) => Object.fromEntries(Object.entries(fields).toSorted(([a], [b]) => a.localeCompare(b, "en")))
 
-/** @param {(typeof packages)[number]} member */
-const memberManifest = ({ manifest }) => ({
+/** @typedef {(typeof packages)[number]} Package */
+
+/**
+ * A package's entry points, and a subpath for each module that its root exports by name. TypeScript can't name a type
+ * through `export * as`, so without these a project that emits declarations could not export what it infers.
+ * @type {(member: Pick<Package, "folder" | "manifest">) => Record<string, Fields>}
+ */
+const exportsOf = ({ folder, manifest }) => {
+  const entries = Object.entries(manifest.exports).filter(([subpath]) => isEntryPoint(subpath))
+  const index = readFileSync(join(folder, "src/index.ts"), "utf8")
+  const modules = [...index.matchAll(/^export \* as (\w+) from "\.\/(.+)\.ts"/gm)]
+    .filter(([, , path]) => !entries.some(([, targets]) => targets.default === `./dist/${path}.js`))
+    .map(([, name, path]) => [
+      `./${name}`,
+      { "effect-swarm-source": `./src/${path}.ts`, types: `./dist/${path}.d.ts`, default: `./dist/${path}.js` }
+    ])
+  return Object.fromEntries([...entries, ...modules])
+}
+
+/** @param {Package} member */
+const memberManifest = ({ folder, manifest }) => ({
   ...manifest,
   version: top.version,
   license: top.license,
   files: [...new Set(["dist", "src", ...(manifest.files ?? [])])].toSorted(),
   type: "module",
+  exports: exportsOf({ folder, manifest }),
   scripts: { ...manifest.scripts, prepack: "node ../../scripts/install.js && node ../../scripts/build.js" },
   ...(manifest.dependencies && {
     dependencies: mapValues(manifest.dependencies, (range, name) => (name.startsWith(scope) ? top.version : range))
@@ -34,8 +54,8 @@ const rootManifest = () => {
   const exports = {}
   /** @type {Record<"bin" | "ranges" | "required", Fields>} */
   const { bin, ranges, required } = { bin: {}, ranges: {}, required: {} }
-  for (const { manifest, name } of packages) {
-    for (const [subpath, targets] of Object.entries(manifest.exports)) {
+  for (const { folder, manifest, name } of packages) {
+    for (const [subpath, targets] of Object.entries(exportsOf({ folder, manifest }))) {
       exports[`./${posix.join(name, subpath)}`] = mapValues(
         targets,
         (file, condition) => `./${posix.join(condition === "effect-swarm-source" ? "packages" : "dist", name, file)}`

@@ -28,6 +28,7 @@ export type {
   AgentEntry,
   Callbacks,
   Member,
+  ModelChoice,
   Options,
   Root,
   RunOptions,

@@ -12,7 +12,7 @@ import { check } from "./work/Checks.ts"
 import { type Agents, type Options, type Reducers, workbenchOf } from "./work/Definition.ts"
 import type { ContextCheck, RequirementsOf } from "./work/Infer.ts"
 
-export type { Handle, ResumeError, ResumeOptions, RunOptions, StartError, Swarm } from "./api/Types.ts"
+export type { Entry, Handle, ResumeError, ResumeOptions, RunOptions, StartError, Swarm } from "./api/Types.ts"
 export type {
   BindingRetry,
   Blackboard,

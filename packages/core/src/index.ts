@@ -30,7 +30,16 @@ export {
 
 export type { Claims, Note } from "./domain/Board.ts"
 export type { RunKey, RunRef, RunStatus } from "./domain/Run.ts"
-export type { OpenCall, Page, PendingApproval, RunSummary, Snapshot, TaskEntry, Usage } from "./domain/Snapshot.ts"
+export type {
+  GivenTask,
+  OpenCall,
+  Page,
+  PendingApproval,
+  RunSummary,
+  Snapshot,
+  TaskEntry,
+  Usage
+} from "./domain/Snapshot.ts"
 export type { TaskStatus } from "./domain/Task.ts"
 export type { Spend } from "./domain/Usage.ts"
 export type { RunEvent } from "./engine/Reading.ts"
