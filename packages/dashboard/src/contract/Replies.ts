@@ -1,4 +1,4 @@
-import type { Model, RunEvent, TaskEntry } from "@effect-swarm/core"
+import type { GivenTask, Model, RunEvent, TaskEntry } from "@effect-swarm/core"
 import * as Schema from "effect/Schema"
 import { opaque, value } from "./Encodings.ts"
 import { limitFields, Window } from "./Requests.ts"
@@ -99,7 +99,7 @@ const TaskError = opaque<NonNullable<TaskEntry["error"]>>(
 )
 
 export const Task = Struct({
-  task: value<TaskEntry["task"]>("The task as it was given"),
+  task: value<GivenTask>("The task as it was given"),
   status: TaskStatus,
   attempt: Num,
   parentId: optional(Text),
@@ -128,8 +128,13 @@ export const Snapshot = Struct({
 })
 export type Snapshot = typeof Snapshot.Type
 
-export const Conversation = Struct({ messages: List(value<Model.Message>("A user, assistant or tool message")) })
-export type Conversation = typeof Conversation.Type
+export interface Conversation {
+  readonly messages: ReadonlyArray<Model.Message>
+}
+
+export const Conversation: Schema.Schema<Conversation, { readonly messages: ReadonlyArray<unknown> }> = Struct({
+  messages: List(value<Model.Message>("A user, assistant or tool message"))
+})
 
 /** `sequence` is the run's last. There is more to read until the last of `events` has it. */
 export const Journal = Struct({ sequence: Num, events: opaque<ReadonlyArray<RunEvent>>("Events, without bodies") })

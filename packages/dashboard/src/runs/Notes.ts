@@ -1,4 +1,4 @@
-import type { SwarmStore } from "@effect-swarm/core"
+import type { Page, Runs, SwarmStore } from "@effect-swarm/core"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { Note } from "../contract/Replies.ts"
@@ -19,7 +19,7 @@ export const page = Effect.fnUntraced(function* (
     limit = 100,
     search
   }: Pick<Query, "cursor" | "limit" | "search"> & { readonly channel?: string | undefined }
-) {
+): Effect.fn.Return<Page<Note>, Runs.LookupError> {
   if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) return yield* badCursor
   const matches = matcher(search)
   const found: Array<Note> = []

@@ -1,4 +1,4 @@
-import { InvalidGraph, InvalidInput, type Swarm } from "@effect-swarm/core"
+import { InvalidGraph, InvalidInput, type RunKey, type Swarm } from "@effect-swarm/core"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -6,7 +6,7 @@ import * as JSONSchema from "effect/JSONSchema"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { explain, failure } from "../contract/Failures.ts"
+import { explain, type Failure, failure } from "../contract/Failures.ts"
 import type { Definition } from "../contract/Replies.ts"
 import type { Start } from "../contract/Requests.ts"
 import type { Backend, Host } from "./Backend.ts"
@@ -49,7 +49,10 @@ const decodeTask = ({ agents, reducers }: Swarm.Options, task: unknown): Either.
 }
 
 /** Starts a run of the first definition with that name, and drives it here. */
-export const start = Effect.fnUntraced(function* ({ hosts }: Backend, { definition, goal, tasks, ...run }: Start) {
+export const start = Effect.fnUntraced(function* (
+  { hosts }: Backend,
+  { definition, goal, tasks, ...run }: Start
+): Effect.fn.Return<RunKey, Failure> {
   const host = hosts.find((each) => each.definition.options.name === definition)
   if (!host) {
     const names = hosts.map((each) => JSON.stringify(each.definition.options.name)).join(", ") || "none"
