@@ -4,10 +4,11 @@ import { isBuiltin } from "node:module"
 import { dirname, join, posix, sep } from "node:path"
 import { isStringLiteralLikeNode } from "typescript/ast/is"
 import { API } from "typescript/sync"
-import { filesMatching, packages, root } from "./workspace.js"
+import { filesMatching, packages, readJson, root } from "./workspace.js"
 
 /** @typedef {(typeof packages)[number]} Package */
 
+const top = readJson(join(root, "package.json"))
 const byName = new Map(packages.map((member) => [member.manifest.name, member]))
 
 /** @param {string} fault */
@@ -24,12 +25,12 @@ const faultOf = ({ folder, manifest }, file, specifier) => {
     return isInside ? undefined : "leaves the package. Import the other package by its name"
   }
   const [, name = "", subpath = ""] = /^((?:@[^/]+\/)?[^/]*)(.*)$/.exec(specifier) ?? []
-  // What isn't shipped as it is, such as a web app that is bundled, may also use development dependencies.
+  // What isn't shipped as it is, such as a web app that is bundled, may also use what the root installs.
   const isShipped = manifest.files.some((/** @type {string} */ entry) => file.startsWith(join(folder, entry) + sep))
   const declared = {
     ...manifest.dependencies,
     ...manifest.peerDependencies,
-    ...(!isShipped && manifest.devDependencies)
+    ...(!isShipped && { ...top.dependencies, ...top.devDependencies, ...manifest.devDependencies })
   }
   if (!(name in declared) && name !== manifest.name) return `needs ${name} in the package.json of ${manifest.name}`
   const other = byName.get(name)
