@@ -1,21 +1,8 @@
-import assert from "node:assert/strict"
-import { setTimeout } from "node:timers/promises"
-import { SwarmStore } from "@effect-swarm/core"
-import { createSwarm } from "@effect-swarm/core/promise"
-import * as Context from "effect/Context"
-import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import type { Fresh } from "./stores.ts"
+import { fork } from "node:child_process"
+import { once } from "node:events"
 
-export interface Task {
-  readonly id: string
-  readonly reducer: "work"
-  readonly dependsOn: ReadonlyArray<string>
-  /** The milliseconds to sleep. */
-  readonly input?: number
-}
-
-export const task = (id: string, ...dependsOn: ReadonlyArray<string>): Task => ({ id, reducer: "work", dependsOn })
+/** One sample's figures, by name. */
+export type Figures = Record<string, number>
 
 export const times = <A>(length: number, make: (index: number) => A): Array<A> =>
   Array.from({ length }, (_, index) => make(index))
@@ -29,50 +16,41 @@ export const timed = async (work: () => Promise<unknown>): Promise<number> => {
 export const median = (values: ReadonlyArray<number>): number =>
   values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
 
-/** The store, with a count of its writes. */
-export const counted = (fresh: Fresh) => {
-  const counts = { commits: 0, bytes: 0 }
-  const count = (events: ReadonlyArray<SwarmStore.StoredEvent>) => {
-    counts.commits++
-    for (const { body = "", data } of events) counts.bytes += data.length + body.length
+/** Does a job `count` times, `atOnce` at a time, and gives the results in the order of their starts. */
+export const inLanes = async <A>(count: number, atOnce: number, job: () => Promise<A>): Promise<Array<A>> => {
+  const started: Array<Promise<A>> = []
+  const lane = async () => {
+    while (started.length < count) {
+      started.push(job())
+      await started.at(-1)
+    }
   }
-  const store = Layer.map(fresh.layer, (services) => {
-    const inner = Context.get(services, SwarmStore.SwarmStore)
-    return Context.make(SwarmStore.SwarmStore, {
-      ...inner,
-      create: (creation) => Effect.tap(inner.create(creation), () => count(creation.events)),
-      commit: (run, commit) => Effect.tap(inner.commit(run, commit), () => count(commit.events))
-    })
-  })
-  return { store, counts }
+  await Promise.all(times(atOnce, lane))
+  return Promise.all(started)
 }
 
-/** A swarm with the default settings.  */
-export const open = async (fresh: Fresh) => {
-  const { counts: writes, store } = counted(fresh)
-  const counts = Object.assign(writes, { executed: 0 })
-  const swarm = createSwarm({
-    name: "bench",
-    concurrency: 64,
-    store,
+/** A workload's size, which `--small` cuts to a twentieth. */
+export const sized = (full: number): number => (process.env.BENCH_SMALL ? Math.ceil(full / 20) : full)
 
-    reducers: {
-      work: {
-        execute: (_, { input }) => {
-          counts.executed++
-          return typeof input === "number" ? setTimeout(input, { ok: true }) : { ok: true }
-        }
-      }
-    }
+export const peakMegabytes = (): number => (process.resourceUsage().maxRSS * 1024) / 1e6
+
+/** Aborting it ends the processes that `isolated` started. */
+export const interruption = new AbortController()
+
+/** Calls a module's export in a fresh process. The arguments and the result travel as JSON. */
+export const isolated = async <A = Figures>(
+  module: string,
+  name: string,
+  ...args: ReadonlyArray<unknown>
+): Promise<A> => {
+  const child = fork(new URL("child.ts", import.meta.url), [module, name, JSON.stringify(args)], {
+    execArgv: ["--expose-gc", "--import", import.meta.resolve("tsx")],
+    stdio: ["ignore", 2, 2, "ipc"],
+    signal: interruption.signal
   })
-  // Opens and migrates the store, which is no part of any measurement.
-  await swarm.list()
-
-  /** Runs a graph to its end, and checks the result. */
-  const finish = async (tasks: ReadonlyArray<Task>) => {
-    const snapshot = await (await swarm.run({ scope: "bench", tasks })).result
-    assert.equal(snapshot.run.counts.completed, tasks.length)
-    assert.deepEqual(snapshot.tasks.at(-1)?.result, { output: { ok: true } })
-  }
-  return { swarm, counts, finish }
+  let reply: { result: A } | undefined
+  child.on("message", (message: { result: A }) => (reply = message))
+  const [code, signal] = await once(child, "close")
+  if (!reply) throw new Error(`A sample of ${module} failed, with ${signal ?? `exit code ${code}`}.`)
+  return reply.result
 }

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto"
-import { mkdtempSync, rmSync, statSync } from "node:fs"
+import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { MemoryStore, type SwarmStore } from "@effect-swarm/core"
+import type { SwarmStore } from "@effect-swarm/core"
 import type * as Layer from "effect/Layer"
 
 export const storeNames = ["memory", "sqlite", "postgres", "redis"] as const
@@ -11,41 +11,85 @@ export type StoreName = (typeof storeNames)[number]
 /** Where a store's samples keep their runs. Every server has full durability on. */
 export interface Site {
   readonly address: string
+  /** Removes what a sample left, so that the next doesn't pay for its upkeep. */
+  readonly clear: () => unknown
   readonly stop: () => Promise<void> | void
 }
 
-export const startSite = async (store: StoreName): Promise<Site | undefined> => {
-  if (store === "postgres") {
-    const { postgresSkips, startPostgres } = await import("../test-support/postgres.ts")
-    return postgresSkips ? undefined : startPostgres().then(({ stop, url }) => ({ address: url, stop }))
+const postgresSite = async (): Promise<Site | undefined> => {
+  const { postgresSkips, runSql, startPostgres } = await import("../test-support/postgres.ts")
+  if (postgresSkips) return undefined
+  const { stop, url } = await startPostgres({ synchronous_commit: "on" })
+  const clear = async () => {
+    const schemas = await runSql(url, "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'bench%'")
+    for (const { nspname } of schemas) await runSql(url, `DROP SCHEMA ${nspname} CASCADE`)
   }
-  if (store === "redis") {
-    const { redisSkips, startRedis } = await import("../test-support/redis.ts")
-    return redisSkips ? undefined : startRedis({ durable: true }).then(({ stop, url }) => ({ address: url, stop }))
-  }
-  const folder = mkdtempSync(join(tmpdir(), "swarm-bench-"))
-  return { address: folder, stop: () => rmSync(folder, { recursive: true }) }
+  return { address: url, clear, stop }
 }
 
-/** An empty store. `bytes` is its size once it is closed, where that is a file's. */
+const redisSite = async (): Promise<Site | undefined> => {
+  const { redisSkips, startRedis } = await import("../test-support/redis.ts")
+  if (redisSkips) return undefined
+  const { command, stop, url } = await startRedis({ durable: true })
+  return { address: url, clear: () => command("FLUSHALL"), stop }
+}
+
+/** Gives nothing if the store's server is not installed. */
+export const startSite = async (store: StoreName): Promise<Site | undefined> => {
+  if (store === "postgres") return postgresSite()
+  if (store === "redis") return redisSite()
+  const folder = mkdtempSync(join(tmpdir(), "swarm-bench-"))
+  return {
+    address: folder,
+    clear: () => readdirSync(folder).forEach((file) => rmSync(join(folder, file))),
+    stop: () => rmSync(folder, { recursive: true })
+  }
+}
+
+/** A name for a file, a schema or a prefix that nothing has used. */
+export const freshName = (): string => `bench_${randomUUID().slice(0, 8)}`
+
 export interface Fresh {
   readonly layer: Layer.Layer<SwarmStore.SwarmStore, unknown>
-  readonly bytes?: () => number
+  /** What it takes up, with its indexes, once it is closed. */
+  readonly bytes?: () => Promise<number>
 }
 
-export const freshStore = async (store: StoreName, address: string): Promise<Fresh> => {
-  const name = `bench_${randomUUID().slice(0, 8)}`
+const schemaBytes = async (url: string, schema: string) => {
+  const { runSql } = await import("../test-support/postgres.ts")
+  const [{ sum }] = await runSql(
+    url,
+    "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relnamespace = $1::regnamespace",
+    [schema]
+  )
+  return Number(sum)
+}
+
+const prefixBytes = async (url: string, prefix: string) => {
+  const redis = new (await import("ioredis")).Redis(url)
+  const keys = await redis.keys(`{${prefix}}*`)
+  const sizes = await Promise.all(keys.map((key) => redis.memory("USAGE", key, "SAMPLES", 0)))
+  redis.disconnect()
+  return sizes.reduce<number>((sum, size) => sum + Number(size), 0)
+}
+
+/** An empty store, or with the name of an earlier one, that store again. */
+export const freshStore = async (store: StoreName, address: string, name = freshName()): Promise<Fresh> => {
   switch (store) {
     case "memory":
-      return { layer: MemoryStore.layer }
+      return { layer: (await import("@effect-swarm/core")).MemoryStore.layer }
     case "sqlite": {
       const { SqliteStore } = await import("@effect-swarm/store-sqlite")
       const path = join(address, `${name}.db`)
-      return { layer: SqliteStore.layer({ path }), bytes: () => statSync(path).size }
+      return { layer: SqliteStore.layer({ path }), bytes: async () => statSync(path).size }
     }
-    case "postgres":
-      return { layer: (await import("@effect-swarm/store-pg")).PgStore.layer({ url: address, schema: name }) }
-    case "redis":
-      return { layer: (await import("@effect-swarm/store-redis")).RedisStore.layer({ url: address, prefix: name }) }
+    case "postgres": {
+      const { PgStore } = await import("@effect-swarm/store-pg")
+      return { layer: PgStore.layer({ url: address, schema: name }), bytes: () => schemaBytes(address, name) }
+    }
+    case "redis": {
+      const { RedisStore } = await import("@effect-swarm/store-redis")
+      return { layer: RedisStore.layer({ url: address, prefix: name }), bytes: () => prefixBytes(address, name) }
+    }
   }
 }

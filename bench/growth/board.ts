@@ -1,15 +1,15 @@
 import assert from "node:assert/strict"
 import { Reducer } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
-import { median, times } from "./harness.ts"
-import type { Workload } from "./workloads.ts"
+import { ScriptedModel } from "@effect-swarm/testing"
+import { type Figures, median, sized, times } from "../harness.ts"
+import { type Fresh, freshStore, type StoreName } from "../stores.ts"
 
-const verbs = ["post", "claim", "read"] as const
-const laps = 60
+const verbs = ["boardPost", "boardClaim", "boardRead"] as const
+const laps = 40
 
 /** Times an agent's step with each tool, on a channel that holds this many notes. */
-const stepTimes = async (fresh: Parameters<Workload>[0], notes: number) => {
-  const { ScriptedModel } = await import("@effect-swarm/testing")
+const stepTimes = async (fresh: Fresh, notes: number) => {
   const stamps: Array<number> = []
   const model = ScriptedModel.layer(({ messages }, index) => {
     stamps.push(performance.now())
@@ -24,7 +24,7 @@ const stepTimes = async (fresh: Parameters<Workload>[0], notes: number) => {
   })
   const swarm = createSwarm({
     name: "bench",
-    store: (await fresh()).layer,
+    store: fresh.layer,
     model,
     reducers: {
       fill: Reducer.make({ execute: (_, { post }) => void times(notes, (n) => post({ text: `note ${n}` })) })
@@ -44,11 +44,10 @@ const stepTimes = async (fresh: Parameters<Workload>[0], notes: number) => {
   return verbs.map((_, verb) => median(gaps.filter((_gap, index) => index % verbs.length === verb)))
 }
 
-export const board: Workload = async (fresh) => {
+export default async (store: StoreName, address: string): Promise<Figures> => {
+  const timesAt = async (notes: number) => stepTimes(await freshStore(store, address), sized(notes))
   // The first round only warms the code up.
-  await stepTimes(fresh, 1000)
-  const [few, all] = [await stepTimes(fresh, 1000), await stepTimes(fresh, 100_000)]
-  return Object.fromEntries(
-    verbs.map((verb, index) => [`${verb}, 100,000 notes over 1,000`, (all[index] ?? NaN) / (few[index] ?? NaN)])
-  )
+  await timesAt(1000)
+  const [few, all] = [await timesAt(1000), await timesAt(100_000)]
+  return Object.fromEntries(verbs.map((verb, index) => [verb, (all[index] ?? NaN) / (few[index] ?? NaN)]))
 }

@@ -1,0 +1,7 @@
+// The other end of `isolated`: child.ts MODULE EXPORT ARGUMENTS
+const [module = "", name = "", args = ""] = process.argv.slice(2)
+
+process.on("disconnect", () => process.exit(1)).channel?.unref()
+
+const result = await (await import(module))[name](...JSON.parse(args))
+process.send?.({ result }, () => process.exit())

@@ -1,0 +1,72 @@
+import { cpus } from "node:os"
+import { type EngineName, engines, installPeers, peersOn, us } from "./engines.ts"
+import { type Figures, inLanes, isolated, median } from "./harness.ts"
+import type { Options } from "./options.ts"
+import { type Site, startSite, type StoreName } from "./stores.ts"
+
+export type ByEngine = Partial<Record<EngineName, Figures>>
+
+export interface Results {
+  readonly machine: string
+  readonly stores: Partial<Record<StoreName, ByEngine>>
+  readonly suites: Record<string, Figures>
+}
+
+/** The memory store keeps its runs on the heap, and has no indexes. Only servers send notices to other processes. */
+const doesNotApply: Partial<Record<StoreName, ReadonlyArray<string>>> = {
+  memory: ["heap", "history", "notice"],
+  sqlite: ["notice"]
+}
+
+const moduleAt = (path: string) => new URL(`${path}.ts`, import.meta.url).href
+
+const medians = (samples: ReadonlyArray<Figures>): Figures =>
+  Object.fromEntries(
+    [...new Set(samples.flatMap(Object.keys))].map((name) => [
+      name,
+      median(samples.flatMap((each) => each[name] ?? []))
+    ])
+  )
+
+const onStore = async (options: Options, store: StoreName, site: Site): Promise<ByEngine> => {
+  const samples = new Map<EngineName, Array<Figures>>()
+  const take = async (engine: EngineName, module: string, name: string, ...args: ReadonlyArray<string>) => {
+    const figures = await isolated(moduleAt(module), name, ...args, store, site.address)
+    samples.set(engine, [...(samples.get(engine) ?? []), figures])
+    await site.clear()
+  }
+
+  for (const shape of options.shapes) {
+    console.error(`${store}: ${shape}`)
+    // The engines take turns, so that a slow spell of the machine falls on all of them.
+    await inLanes(options.samples ?? 3, 1, async () => {
+      for (const engine of [us, ...(options.peers ? peersOn[store] : [])] as const)
+        await take(engine, "speed", "sample", engines[engine], shape)
+    })
+  }
+  for (const name of options.growth.filter((each) => !doesNotApply[store]?.includes(each))) {
+    console.error(`${store}: ${name}`)
+    await inLanes(options.samples ?? 1, 1, () => take(us, `growth/${name}`, "default"))
+  }
+
+  const { [us]: own, ...peers } = Object.fromEntries(Array.from(samples, ([engine, all]) => [engine, medians(all)]))
+  return { [us]: { ...own, ...(own?.fan && own.bigFan && { bigFanTime: own.fan / own.bigFan }) }, ...peers }
+}
+
+/** Takes every chosen sample, one at a time, and gives the medians. It throws if a sample fails its checks. */
+export const measure = async (options: Options): Promise<Results> => {
+  const machine = `Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model.trim()}`
+  const results: Results = { machine, stores: {}, suites: {} }
+  if (options.peers && options.shapes.length > 0) installPeers()
+  for (const store of options.shapes.length + options.growth.length > 0 ? options.stores : []) {
+    const site = await startSite(store)
+    if (site) results.stores[store] = await onStore(options, store, site).finally(site.stop)
+    else console.error(`Skipping ${store}: its server is not installed.`)
+  }
+  for (const name of options.suites) {
+    console.error(name)
+    const sample = () => isolated(moduleAt(`suites/${name}`), "default")
+    results.suites[name] = medians(await inLanes(options.samples ?? 1, 1, sample))
+  }
+  return results
+}

@@ -1,0 +1,94 @@
+import { readdirSync } from "node:fs"
+import { parseArgs } from "node:util"
+import { type Shape, shapes } from "./speed.ts"
+import { type StoreName, storeNames } from "./stores.ts"
+
+const modulesIn = (folder: string) =>
+  readdirSync(new URL(folder, import.meta.url)).flatMap((file) => /^(.+)\.ts$/.exec(file)?.[1] ?? [])
+
+const growth = modulesIn("growth")
+const suites = modulesIn("suites")
+
+/** These take minutes, or need more than the stores' servers, so they run only by name. */
+const byNameOnly = new Set(["history", "cluster", "remote", "dashboard"])
+
+const usage = `Usage: npm run bench -- [NAME]... [OPTION]...
+
+Beside the peers:  ${shapes.join(" ")}
+Growth:            ${growth.join(" ")}
+Suites:            ${suites.join(" ")}
+Without a name, all run but: ${[...byNameOnly].join(" ")}
+
+  --store NAME  ${storeNames.join(", ")}; repeatable. By default, all but memory
+  --no-peers    Runs effect-swarm alone
+  --samples N   By default, 3 beside the peers and 1 of the rest
+  --small       A twentieth of each size, to see that it works. Nothing is judged
+  --json        Prints one JSON value`
+
+export interface Options {
+  readonly shapes: ReadonlyArray<Shape>
+  readonly growth: ReadonlyArray<string>
+  readonly suites: ReadonlyArray<string>
+  readonly stores: ReadonlyArray<StoreName>
+  readonly peers: boolean
+  readonly samples: number | undefined
+  readonly small: boolean
+  readonly json: boolean
+  /** Whether nothing was left out or cut down. */
+  readonly full: boolean
+}
+
+const refuse = (problem: string): never => {
+  console.error(`${problem}\n\n${usage}`)
+  process.exit(2)
+}
+
+const parse = () => {
+  const flag = { type: "boolean", default: false } as const
+  try {
+    return parseArgs({
+      allowPositionals: true,
+      options: {
+        store: { type: "string", multiple: true },
+        samples: { type: "string" },
+        "no-peers": flag,
+        small: flag,
+        json: flag,
+        help: flag
+      }
+    })
+  } catch (error) {
+    return refuse(error instanceof Error ? error.message : String(error))
+  }
+}
+
+const check = (given: ReadonlyArray<string>, known: ReadonlyArray<string>, kind: string) => {
+  for (const name of given) if (!known.includes(name)) refuse(`There is no ${kind} ${JSON.stringify(name)}.`)
+}
+
+/** Reads the command line, and exits if it is wrong. */
+export const readOptions = (): Options => {
+  const { positionals: names, values } = parse()
+  const { json, "no-peers": alone, small, store = [] } = values
+  if (values.help) {
+    console.log(usage)
+    process.exit()
+  }
+  check(names, [...shapes, ...growth, ...suites], "workload")
+  check(store, storeNames, "store")
+  if (values.samples !== undefined && !/^[1-9]\d{0,2}$/.test(values.samples))
+    refuse(`--samples takes a whole number from 1 to 999, not ${JSON.stringify(values.samples)}.`)
+  const samples = values.samples === undefined ? undefined : Number(values.samples)
+  const isChosen = (name: string) => (names.length > 0 ? names.includes(name) : !byNameOnly.has(name))
+  return {
+    shapes: shapes.filter(isChosen),
+    growth: growth.filter(isChosen),
+    suites: suites.filter(isChosen),
+    stores: storeNames.filter((name) => (store.length > 0 ? store.includes(name) : name !== "memory")),
+    peers: !alone,
+    samples: samples ?? (small ? 1 : undefined),
+    small,
+    json,
+    full: names.length === 0 && store.length === 0 && !alone && !small && (samples ?? 3) >= 3
+  }
+}
