@@ -43,8 +43,9 @@ export const isolated = async <A = Figures>(
   name: string,
   ...args: ReadonlyArray<unknown>
 ): Promise<A> => {
-  const child = fork(new URL("child.ts", import.meta.url), [module, name, JSON.stringify(args)], {
-    execArgv: ["--expose-gc", "--import", import.meta.resolve("tsx")],
+  const loader = module.endsWith(".ts") ? ["--import", import.meta.resolve("tsx")] : []
+  const child = fork(new URL("child.js", import.meta.url), [module, name, JSON.stringify(args)], {
+    execArgv: [...process.execArgv, "--expose-gc", ...loader],
     stdio: ["ignore", 2, 2, "ipc"],
     signal: interruption.signal
   })

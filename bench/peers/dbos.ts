@@ -4,6 +4,9 @@ import { inLanes, times } from "../harness.ts"
 import { concurrency, type OpenEngine } from "../speed.ts"
 import { freshName } from "../stores.ts"
 
+// Its migrations use pg in a way that draws a warning.
+process.noDeprecation = true
+
 /** A run is a workflow and a task is a step, which costs less than a child workflow or a queue. */
 export const open: OpenEngine = async (work, _, address) => {
   DBOS.setConfig({

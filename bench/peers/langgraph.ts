@@ -1,12 +1,17 @@
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
+import { setMaxListeners } from "node:events"
 import { join } from "node:path"
 import { Annotation, END, Send, START, StateGraph } from "@langchain/langgraph"
 import { times } from "../harness.ts"
 import { concurrency, type OpenEngine } from "../speed.ts"
 import { freshName } from "../stores.ts"
 
+// Tracing is off unless one of these turns it on.
 for (const name of Object.keys(process.env)) if (/^LANG(SMITH|CHAIN)_/.test(name)) delete process.env[name]
+
+// Every live task listens to one signal, which Node would warn of.
+setMaxListeners(0)
 
 const sqlite = async (folder: string) => {
   const { SqliteSaver } = await import("@langchain/langgraph-checkpoint-sqlite")

@@ -1,4 +1,4 @@
-// The other end of `isolated`: child.ts MODULE EXPORT ARGUMENTS
+// The other end of `isolated`: child.js MODULE EXPORT ARGUMENTS
 const [module = "", name = "", args = ""] = process.argv.slice(2)
 
 process.on("disconnect", () => process.exit(1)).channel?.unref()
