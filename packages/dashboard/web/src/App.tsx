@@ -2,8 +2,8 @@ import { Compass, Eye, WifiOff } from "lucide-react"
 import { useEffect } from "react"
 import { failedWith, reachable } from "./data/api.ts"
 import { useCell } from "./data/cell.ts"
-import { useAccess } from "./data/queries.ts"
-import { type Route, useRoute } from "./data/route.ts"
+import { useAccessCheck } from "./data/queries.ts"
+import { hrefOf, placeOf, type Route, useRoute } from "./data/route.ts"
 import { HomePage } from "./home/HomePage.tsx"
 import logo from "./logo.svg"
 import { RunPage } from "./run/RunPage.tsx"
@@ -24,7 +24,7 @@ const Page = ({ route }: { route: Route | undefined }) => {
 
 export const App = () => {
   const route = useRoute()
-  const { data: access, error } = useAccess()
+  const { data: access, error } = useAccessCheck()
   const isReachable = useCell(reachable)
   const runId = route && "runId" in route ? route.runId : undefined
   useEffect(() => void (document.title = `${runId ?? "Runs"} · effect-swarm`), [runId])
@@ -58,7 +58,9 @@ export const App = () => {
         <ThemeSwitch />
       </header>
       <main>
-        <Boundary key={runId}>{failedWith(error, "Unauthorised") ? <SignIn /> : <Page route={route} />}</Boundary>
+        <Boundary key={route && "runId" in route ? hrefOf(placeOf(route)) : "home"}>
+          {failedWith(error, "Unauthorised") ? <SignIn /> : <Page route={route} />}
+        </Boundary>
       </main>
       <Toast />
     </>

@@ -9,6 +9,9 @@ const pageSize = 20_000
 
 const parallelPages = 5
 
+/** The server writes something at least every 20 seconds, so a longer silence is a dead connection. */
+const silenceMillis = 45_000
+
 /** Reads pages until the journal has `last`. */
 const catchUp = async (journal: Journal, head: Head, signal: AbortSignal, changed: () => void) => {
   const { uid } = head
@@ -37,8 +40,10 @@ const listen = async (journal: Journal, { runId, scope, uid }: Head, signal: Abo
     (message) => message._tag === "Event" && message.event === "message" && journal.add(JSON.parse(message.data))
   )
   const reader = body.pipeThrough(new TextDecoderStream()).getReader()
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    if (parser.feed(chunk.value)) return reader.cancel()
+  while (true) {
+    const watchdog = setTimeout(() => void reader.cancel(), silenceMillis)
+    const chunk = await reader.read().finally(() => clearTimeout(watchdog))
+    if (chunk.done || parser.feed(chunk.value)) return reader.cancel()
     changed()
   }
 }

@@ -1,5 +1,6 @@
 import type { RunKey } from "@effect-swarm/core"
-import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query"
+import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery, type UseQueryResult } from "@tanstack/react-query"
+import { useState } from "react"
 import { about, call } from "./api.ts"
 
 /** The page shows what is on this server, so the browser's own idea of being offline says nothing. */
@@ -13,18 +14,28 @@ export const queries = new QueryClient({
 /** Asks again for all that a request may have changed. */
 export const refresh = () => queries.invalidateQueries({ predicate: ({ queryKey }) => queryKey[0] !== "body" })
 
-export const useAccess = () =>
-  useQuery({ queryKey: ["access"], queryFn: () => call((api) => api.access()), refetchInterval: 5000 })
+/** A query without data forgets its error whenever it asks again. This one keeps it until an answer comes. */
+const useSteady = <A>({ data, error, isSuccess }: Pick<UseQueryResult<A>, "data" | "error" | "isSuccess">) => {
+  const [last, setLast] = useState(error)
+  if (error !== last && (error || isSuccess)) setLast(error)
+  return { data, error: error ?? (isSuccess ? null : last) }
+}
 
-export const useCanWrite = () =>
-  useQuery({ queryKey: ["access"], queryFn: () => call((api) => api.access()), enabled: false }).data?.write === true
+const access = { queryKey: ["access"], queryFn: () => call((api) => api.access()) }
+
+/** For the page's frame, which keeps it up to date. */
+export const useAccessCheck = () => useSteady(useQuery({ ...access, refetchInterval: 5000 }))
+
+export const useAccess = () => useQuery({ ...access, enabled: false }).data
+
+export const useCanWrite = () => useAccess()?.write === true
 
 export const useDefinitions = () =>
   useQuery({ queryKey: ["definitions"], queryFn: () => call((api) => api.definitions()), refetchInterval: 30_000 }).data
     ?.items ?? []
 
 export const useHead = (key: RunKey) =>
-  useQuery({ queryKey: ["head", key.scope, key.runId], queryFn: () => call((api) => api.head(about(key))) })
+  useSteady(useQuery({ queryKey: ["head", key.scope, key.runId], queryFn: () => call((api) => api.head(about(key))) }))
 
 interface Page<A> {
   readonly items: ReadonlyArray<A>
@@ -37,7 +48,7 @@ export const usePages = <A>(
   load: (cursor: string | undefined) => Promise<Page<A>>,
   enabled = true
 ) => {
-  const { data, error, fetchNextPage, hasNextPage } = useInfiniteQuery({
+  const query = useInfiniteQuery({
     queryKey,
     queryFn: ({ pageParam }) => load(pageParam || undefined),
     initialPageParam: "",
@@ -46,5 +57,6 @@ export const usePages = <A>(
     placeholderData: keepPreviousData,
     enabled
   })
-  return { items: data, error, more: hasNextPage ? () => void fetchNextPage() : undefined }
+  const { data, error } = useSteady(query)
+  return { items: data, error, more: query.hasNextPage ? () => void query.fetchNextPage() : undefined }
 }

@@ -18,10 +18,12 @@ const drag = ({ buttons, currentTarget, movementX, movementY, pointerType }: Poi
 export const Canvas = ({
   children,
   focus,
+  focusId,
   size
 }: {
   size: { readonly width: number; readonly height: number }
-  /** A point to bring into sight. */
+  /** A point to bring into sight whenever its id changes. */
+  focusId: string | undefined
   focus: Point | undefined
   children: (left: number, right: number) => ReactNode
 }) => {
@@ -41,10 +43,7 @@ export const Canvas = ({
     lastZoom.current = zoom
     if (view && chosenZoom !== undefined) view.scrollBy(view.scrollLeft * growth, view.scrollTop * growth)
   }, [chosenZoom, zoom])
-  useEffect(
-    () => void marker.current?.scrollIntoView({ block: "nearest", inline: "nearest" }),
-    [focus?.x, focus?.y, room.width]
-  )
+  useEffect(() => void marker.current?.scrollIntoView({ block: "nearest", inline: "nearest" }), [focusId, room.width])
 
   return (
     <div className="graph">

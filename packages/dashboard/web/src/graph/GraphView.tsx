@@ -1,12 +1,16 @@
+import type { Fold } from "@effect-swarm/core"
 import { Workflow } from "lucide-react"
-import { useMemo } from "react"
+import { useMemo, useState } from "react"
 import { graphOf } from "../model/graph.ts"
 import { layoutOf, nodeSize, type Point, shapeOf } from "../model/layout.ts"
+import { needsPerson } from "../model/tasks.ts"
 import { useScene } from "../run/scene.ts"
 import { Empty } from "../ui/Notices.tsx"
 import { Canvas } from "./Canvas.tsx"
 import { GroupPanel } from "./GroupPanel.tsx"
 import { NodeCard } from "./NodeCard.tsx"
+
+const isActive = (task: Fold.Task) => task.status === "running" || needsPerson(task)
 
 const half = nodeSize.width / 2
 
@@ -30,15 +34,18 @@ export const GraphView = () => {
   const shape = useMemo(() => shapeOf(graph), [graph])
   // Most events change only a status, and then nothing moves.
   const layout = useMemo(() => graph.nodes[0] && layoutOf(graph), [shape])
+  // A graph too wide for the screen opens where something is going on.
+  const [opening] = useState(() => graph.nodes.find((node) => node.tasks.some(isActive))?.id)
   if (!layout) return <Empty icon={Workflow} title="The run has no tasks at this point" />
 
   const centreOf = (id: string) => layout.centres.get(id) ?? origin
   const chosenId = place.task ?? place.group
   const chosen = chosenId === undefined ? undefined : graph.nodeOf.get(chosenId)
+  const focusId = chosen?.id ?? opening
   const group = place.task === undefined ? chosen : undefined
   return (
     <>
-      <Canvas size={layout} focus={chosen && centreOf(chosen.id)}>
+      <Canvas size={layout} focusId={focusId} focus={focusId === undefined ? undefined : layout.centres.get(focusId)}>
         {(left, right) => (
           <>
             <svg aria-hidden>

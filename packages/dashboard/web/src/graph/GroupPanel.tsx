@@ -3,6 +3,7 @@ import { countsOf } from "../model/tasks.ts"
 import { Panel } from "../run/Panel.tsx"
 import { useLink, useScene } from "../run/scene.ts"
 import { matching, TaskFilter } from "../run/TaskFilter.tsx"
+import { Id } from "../ui/Content.tsx"
 import { VirtualList } from "../ui/Lists.tsx"
 import { Status } from "../ui/Status.tsx"
 import { nameOf } from "./NodeCard.tsx"
@@ -19,7 +20,7 @@ export const GroupPanel = ({ group }: { group: Node }) => {
       <VirtualList label="Tasks of the group" items={tasks} rowHeight={40} empty="No task matches.">
         {({ id, status }) => (
           <a className="line" href={link({ task: id })}>
-            <span className="clip grow">{id}</span>
+            <Id>{id}</Id>
             <Status status={status} />
           </a>
         )}

@@ -4,6 +4,7 @@ import type { Node } from "../model/graph.ts"
 import { nodeSize, type Point } from "../model/layout.ts"
 import { bindingOf, countsOf, isAgent } from "../model/tasks.ts"
 import { useLink } from "../run/scene.ts"
+import { Id } from "../ui/Content.tsx"
 import { labelOf, Progress, StatusIcon, Tally } from "../ui/Status.tsx"
 
 export const nameOf = ({ first, tasks }: Node) =>
@@ -36,7 +37,7 @@ export const NodeCard = ({ centre, isChosen, node }: { node: Node; centre: Point
     <a {...card} className="node" data-status={task.status} title={id} href={link({ task: id, group: undefined })}>
       <strong>
         <StatusIcon status={task.status} />
-        <span className="clip grow">{id}</span>
+        <Id>{id}</Id>
         {!!task.usage?.usd && <small>{usd(task.usage.usd)}</small>}
       </strong>
       <small>

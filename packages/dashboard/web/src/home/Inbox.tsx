@@ -16,8 +16,10 @@ const describe = (item: InboxItem) => {
     case "client":
       return { Icon: Plug, title: `Give the result of ${item.tool}`, detail: toJson(item.arguments) }
     case "reconciliation": {
-      const title = `Reconcile ${item.uncertainCalls[0]?.tool ?? item.taskId}`
-      return { Icon: TriangleAlert, title, detail: item.error?.message ?? "" }
+      const [call] = item.uncertainCalls
+      return call
+        ? { Icon: TriangleAlert, title: `Check whether ${call.tool} took effect`, detail: toJson(call.arguments) }
+        : { Icon: TriangleAlert, title: `Reconcile ${item.taskId}`, detail: "Its attempt was cut off." }
     }
     case "budget":
       return { Icon: Coins, title: "Raise a budget", detail: item.error.message }

@@ -59,7 +59,7 @@ const start = async ({ context, kind, name }: Definition, { filled, number, text
 
 const StartForm = ({ close, definitions }: { definitions: ReadonlyArray<Definition>; close: () => void }) => {
   const [index, setIndex] = useState(0)
-  const scopes = useAccess().data?.scopes
+  const scopes = useAccess()?.scopes
   const definition = definitions[index]
   if (!definition) return null
   return (

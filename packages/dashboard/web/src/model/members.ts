@@ -52,6 +52,8 @@ export const activityOf = ({ eventsOf }: Moment, { calls, error, id, status, wai
   const [call] = calls
   if (call?.awaits === "approval") return `Needs approval for ${call.tool}`
   if (call?.awaits === "client") return `Needs the result of ${call.tool}`
+  if (status === "needs_reconciliation")
+    return call ? `Nobody knows whether ${call.tool} took effect` : "Was cut off, and needs checking"
   if (error) return error.message
   if (waitingFor !== undefined) return `Waiting for ${waitingFor}`
   if (status === "pending") return "Waiting to start"

@@ -78,9 +78,7 @@ export const Fork = ({ task }: { task?: Fold.Task }) => {
   }
   return (
     <Ask
-      opener={
-        task ? { look: "small", label: "Edit and fork", icon: Pencil } : { look: "tool", label: "Fork", icon: GitFork }
-      }
+      opener={task ? { look: "small", label: "Edit and fork", icon: Pencil } : { label: "Fork", icon: GitFork }}
       title={isPast ? `Fork at event ${count(sequence)}` : "Fork at the latest event"}
       submit={{ label: "Start the fork" }}
       send={send}

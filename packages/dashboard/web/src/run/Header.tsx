@@ -17,7 +17,7 @@ const PauseSwitch = ({ isPaused }: { isPaused: boolean }) => {
     call((api) => api.configure({ ...about(head), payload: { settings: { paused: !isPaused } } })).then(
       told(isPaused ? "The colony carries on." : "No turn begins until you unpause.")
     )
-  return <Action look="tool" label={isPaused ? "Unpause" : "Pause"} icon={isPaused ? Play : Pause} send={send} />
+  return <Action label={isPaused ? "Unpause" : "Pause"} icon={isPaused ? Play : Pause} send={send} />
 }
 
 const Actions = () => {

@@ -1,4 +1,6 @@
 import { ChevronLeft, ChevronRight, History as Clock } from "lucide-react"
+import { reachable } from "../data/api.ts"
+import { useCell } from "../data/cell.ts"
 import { amend } from "../data/route.ts"
 import { count, time } from "../model/format.ts"
 import { hasEnded } from "../model/tasks.ts"
@@ -10,7 +12,8 @@ import { useScene } from "./scene.ts"
 export const History = ({ length }: { length: number }) => {
   const { event, isPast, run, sequence } = useScene()
   const [position, move] = useDraft(sequence, (to) => amend({ at: to < length ? Math.max(1, to) : undefined }))
-  const isLive = !isPast && !hasEnded(run.status)
+  const isReachable = useCell(reachable)
+  const state = hasEnded(run.status) ? "Ended" : isReachable ? "Live" : "Offline"
   return (
     <footer className="history" data-past={isPast}>
       <Clock />
@@ -48,8 +51,8 @@ export const History = ({ length }: { length: number }) => {
       {isPast ? (
         <Button look="primary" label="Back to now" onClick={() => amend({ at: undefined })} />
       ) : (
-        <span className="now" data-live={isLive}>
-          {isLive ? "Live" : "Ended"}
+        <span className="now" data-live={state === "Live"}>
+          {state}
         </span>
       )}
     </footer>

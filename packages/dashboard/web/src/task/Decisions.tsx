@@ -119,7 +119,9 @@ const Interrupted = ({ task }: { task: Fold.Task }) => {
   const answer = useAnswer(task)
   const { id } = task
   const canRetry = !task.calls.some(({ awaits }) => awaits === "reconciliation")
-  const hint = canRetry ? "Check what its attempt did, then say how it goes on." : "Or end it without another attempt."
+  const hint = canRetry
+    ? "Check what its attempt did, then say how it goes on."
+    : "You can also end it, without another attempt."
   return (
     <Card status="needs_reconciliation" title="Reconcile the task" hint={hint}>
       {canRetry && (

@@ -76,7 +76,7 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
           "Waiting for": task.waitingFor
         }}
       />
-      {error && (
+      {error && task.status !== "needs_reconciliation" && (
         <Section title="Error">
           <Fault error={error} />
         </Section>

@@ -30,6 +30,13 @@ export const Text = ({
   )
 }
 
+/** A task's id. A long one loses its start, as ids that share a parent differ at their ends. */
+export const Id = ({ children }: { children: string }) => (
+  <span className="clip grow id">
+    <bdi>{children}</bdi>
+  </span>
+)
+
 export const Value = ({ value }: { value: unknown }) =>
   typeof value === "string" ? <Text>{value}</Text> : <Text code>{toJson(value)}</Text>
 

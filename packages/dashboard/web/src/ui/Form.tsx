@@ -18,8 +18,8 @@ const useSend = <A,>(send: Send<A>) =>
 export interface Look {
   readonly label: string
   readonly icon?: LucideIcon
-  /** `icon` hides the label, and `tool` hides it on a narrow screen. */
-  readonly look?: "primary" | "danger" | "icon" | "tool" | "small"
+  /** `icon` hides the label. */
+  readonly look?: "primary" | "danger" | "icon" | "small"
 }
 
 export const Button = ({ icon: Icon, label, look, ...rest }: Look & ComponentProps<"button">) => (

@@ -31,7 +31,7 @@ export const VirtualList = <A,>({
     estimateSize: () => rowHeight,
     overscan: 4,
     useFlushSync: false,
-    ...(follows && { anchorTo: "end", followOnAppend: true })
+    ...(follows && { anchorTo: "end", followOnAppend: true, scrollEndThreshold: 60 })
   })
   useEffect(() => void (follows && list.scrollToEnd()), [follows, list])
   useEffect(() => void (reveal >= 0 && list.scrollToIndex(reveal, { align: "auto" })), [list, reveal])
@@ -65,7 +65,7 @@ export const Latest = <A,>({ children, items }: { items: ReadonlyArray<A>; child
   return (
     <>
       {hidden > 0 && (
-        <Button look="small" label={`Show earlier (${count(hidden)})`} onClick={() => setEarlier(earlier + step)} />
+        <Button look="small" label={`Show more (${count(hidden)})`} onClick={() => setEarlier(earlier + step)} />
       )}
       {items.slice(hidden).map((item) => children(item))}
     </>

@@ -1,24 +1,29 @@
-import { Bot, CornerDownRight } from "lucide-react"
 import * as Arr from "effect/Array"
+import * as Predicate from "effect/Predicate"
+import { Bot, CornerDownRight } from "lucide-react"
 import { useMemo, useRef } from "react"
 import { compact, includes, plural, usd } from "../model/format.ts"
 import { activityOf, type Member, membersOf } from "../model/members.ts"
 import { countsOf } from "../model/tasks.ts"
 import { useBodyOf, useLink, useScene } from "../run/scene.ts"
+import { Avatar } from "../ui/Avatar.tsx"
 import { useSize } from "../ui/hooks.ts"
 import { VirtualList } from "../ui/Lists.tsx"
 import { Empty } from "../ui/Notices.tsx"
 import { Search } from "../ui/Search.tsx"
 import { Status, StatusIcon, Tally } from "../ui/Status.tsx"
-import { Avatar } from "../ui/Avatar.tsx"
 
 const tileWidth = 300
+
+/** A colonist's summary or prose, or a teammate's answer if it is text. */
+const wordsIn = (body: unknown) =>
+  (Predicate.isRecord(body) ? [body["summary"], body["text"]] : [body]).find(Predicate.isString)
 
 const Tile = ({ member }: { member: Member }) => {
   const scene = useScene()
   const link = useLink()
   const { lastWords, model, name, parent, role, task, tasks, tier, turns } = member
-  const words = useBodyOf<{ summary?: string; text?: string }>(task.status === "completed" ? lastWords : undefined).data
+  const said = useBodyOf(task.status === "completed" ? (lastWords ?? task.output) : undefined).data
   const spent = (measure: "usd" | "tokens") => tasks.reduce((sum, { usage }) => sum + (usage?.[measure] ?? 0), 0)
   return (
     <article className="card tile" aria-label={name} aria-current={task.id === scene.place.task}>
@@ -35,7 +40,7 @@ const Tile = ({ member }: { member: Member }) => {
         </span>
         <Status status={task.status} />
       </header>
-      <p>{(words?.summary ?? words?.text ?? activityOf(scene, task)).slice(0, 300)}</p>
+      <p>{(wordsIn(said) ?? activityOf(scene, task)).slice(0, 300)}</p>
       <div className="chips">
         {model !== undefined && (
           <span className="chip">

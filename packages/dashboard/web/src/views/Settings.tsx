@@ -11,7 +11,7 @@ const byTier = <A,>(pick: (tier: ColonyState.Tier) => A) => Object.fromEntries(t
 const numbers = [
   { name: "maxAgents", label: "Most agents", unit: 1 },
   { name: "maxTotalTurns", label: "Most turns", unit: 1 },
-  { name: "pinSlots", label: "Pins an agent", unit: 1 },
+  { name: "pinSlots", label: "Pin slots", unit: 1 },
   { name: "turnDelay", label: "Turn delay (s)", unit: 1000 },
   { name: "claimTtl", label: "Claim lifetime (s)", unit: 1000 }
 ] as const
