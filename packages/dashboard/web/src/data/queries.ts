@@ -1,5 +1,5 @@
 import type { RunKey } from "@effect-swarm/core"
-import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery, type UseQueryResult } from "@tanstack/react-query"
+import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query"
 import { useState } from "react"
 import { about, call } from "./api.ts"
 
@@ -15,7 +15,9 @@ export const queries = new QueryClient({
 export const refresh = () => queries.invalidateQueries({ predicate: ({ queryKey }) => queryKey[0] !== "body" })
 
 /** A query without data forgets its error whenever it asks again. This one keeps it until an answer comes. */
-const useSteady = <A>({ data, error, isSuccess }: Pick<UseQueryResult<A>, "data" | "error" | "isSuccess">) => {
+const useSteady = <Query extends { data: unknown; error: Error | null; isSuccess: boolean }>(query: Query) => {
+  const { error, isSuccess } = query
+  const data: Query["data"] = query.data
   const [last, setLast] = useState(error)
   if (error !== last && (error || isSuccess)) setLast(error)
   return { data, error: error ?? (isSuccess ? null : last) }

@@ -1,0 +1,80 @@
+import { MemoryStore, Model } from "@effect-swarm/core"
+import { Dashboard } from "@effect-swarm/dashboard"
+import { ScriptedModel } from "@effect-swarm/testing"
+import { Context, Effect, Exit, Layer, Scope } from "effect"
+import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest"
+import { hasBrowser, launchBrowser } from "../../../../test-support/browser.ts"
+
+export { call, gate, key, never, resultsIn } from "../../../core/test/support.ts"
+
+export const go = Effect.runPromise
+
+export const quick = { pollInterval: 25, drainGrace: 0, abortGrace: 50 }
+
+let browser
+
+/** A suite with a Chromium of its own. It shows the page as `npm run build` left it. */
+export const inBrowser = (name, tests) =>
+  describe.skipIf(!hasBrowser("The browser tests"))(name, () => {
+    beforeAll(async () => void (browser = await launchBrowser()))
+    afterAll(() => browser.close())
+    tests()
+  })
+
+const scoped = async (effect) => {
+  const scope = Effect.runSync(Scope.make())
+  const close = () => go(Scope.close(scope, Exit.void))
+  onTestFinished(close)
+  return { value: await go(Scope.extend(effect, scope)), close }
+}
+
+export const newStore = async () => (await scoped(Layer.build(MemoryStore.layer))).value
+
+/** A dashboard that drives one definition, as a process of its own would. */
+export const serve = async (definition, { model = ScriptedModel.make([]), store, ...options } = {}) => {
+  const given = Layer.merge(Layer.succeedContext(store ?? (await newStore())), Model.layer(model))
+  const { close, value } = await scoped(
+    Effect.gen(function* () {
+      const services = yield* Layer.build(Layer.provideMerge(definition.layer, given))
+      const { url } = yield* Effect.provide(Dashboard.serve({ definitions: [definition], ...options }), services)
+      return { url, swarm: Context.get(services, definition) }
+    })
+  )
+  return { ...value, close }
+}
+
+export const runAt = (url, more = {}) => `${url}#/run?${new URLSearchParams({ scope: "acme", runId: "r", ...more })}`
+
+/** Opens a page. The test fails if the page throws, breaks its content security policy, or calls another origin. */
+export const visit = async (url, options = {}) => {
+  const context = await browser.newContext(options)
+  const page = await context.newPage()
+  const faults = []
+  page.setDefaultTimeout(20_000)
+  page.on("pageerror", (error) => faults.push(error.message))
+  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()))
+  page.on("request", (request) => new URL(request.url()).origin === new URL(url).origin || faults.push(request.url()))
+  onTestFinished(async () => {
+    await context.close()
+    expect(faults).toEqual([])
+  })
+  await page.goto(url)
+
+  const named = (role, name, within = page) => within.getByRole(role, { name, exact: true })
+  const dialog = page.getByRole("dialog")
+  return {
+    page,
+    named,
+    dialog,
+    panel: page.getByRole("complementary"),
+    press: (name, within) => named("button", name, within).click(),
+    follow: (name, within) => named("link", name, within).click(),
+    /** The link of a task in the graph, if it has that status. */
+    node: (status, id) => named("group", "Task graph").getByRole("link", { name: new RegExp(`^${status} ${id} `) }),
+    runIs: (status) => page.locator(".run-header").getByText(status, { exact: true }).waitFor()
+  }
+}
+
+export const sees = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor()
+
+export const eventually = (read) => expect.poll(read, { timeout: 20_000 })
