@@ -7,8 +7,9 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Browser, Page } from "playwright-core"
 import { browserSkips, launchBrowser } from "../../test-support/browser.ts"
-import { median, task, timed, times } from "../harness.ts"
+import { median, timed, times } from "../harness.ts"
 import { freshStore, startSite } from "../stores.ts"
+import { chainOf, task } from "../swarm.ts"
 
 const scope = "bench"
 
@@ -20,7 +21,7 @@ const layers = times(10_000, (n) =>
 )
 
 /** Nothing in a chain collapses, so this is the most that the graph ever has to lay out. */
-const chain = times(10_000, (n) => (n === 0 ? task("t0") : task(`t${n}`, `t${n - 1}`)))
+const chain = chainOf("t", 10_000)
 
 const Crowd = Colony.define({
   name: "crowd",
