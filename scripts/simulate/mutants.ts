@@ -1,4 +1,4 @@
-/** A deliberate fault in a file of `packages/core/src`, and the rule by which the simulator must catch it. */
+/** A deliberate fault in a file of `packages`, and the rule by which the simulator must catch it. */
 export interface Mutant {
   readonly name: string
   readonly rule: string
@@ -12,78 +12,99 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "work starts before its commit",
     rule: "durability",
-    file: "engine/Driver.ts",
+    file: "core/src/engine/Driver.ts",
     from: "const leaving = ",
     to: "act(tenure, batch, attempts)\nconst leaving = "
   },
   {
     name: "one attempt too many is live",
     rule: "order",
-    file: "machine/Progress.ts",
+    file: "core/src/machine/Progress.ts",
     from: ">= control.rules.concurrency",
     to: "> control.rules.concurrency"
   },
   {
     name: "an unsafe task is replayed",
     rule: "finality",
-    file: "machine/Moves.ts",
+    file: "core/src/machine/Moves.ts",
     from: 'task.plan.replay !== "safe"',
     to: "false"
   },
   {
     name: "a task completes without one of its spawns",
     rule: "atomicity",
-    file: "machine/Moves.ts",
+    file: "core/src/machine/Moves.ts",
     from: "tasks.map(({ body,",
     to: "tasks.slice(1).map(({ body,"
   },
   {
     name: "a holder ignores its deadline",
     rule: "lease",
-    file: "engine/Lease.ts",
-    from: "clock.unsafeCurrentTimeMillis() < this.deadline",
-    to: "true"
+    file: "core/src/engine/Lease.ts",
+    from: "this.timers.now() >= this.deadline",
+    to: "false"
   },
   {
     name: "admission ignores calls in flight",
     rule: "budget",
-    file: "machine/Admission.ts",
+    file: "core/src/machine/Admission.ts",
     from: "add(tally.spent, tally.held)",
     to: "tally.spent"
   },
   {
     name: "a tool runs without approval",
     rule: "approval",
-    file: "work/ToolCall.ts",
+    file: "core/src/work/ToolCall.ts",
     from: "tool.needsApproval ?? false",
     to: "false"
   },
   {
     name: "an uncertain call is run again",
     rule: "effect-twice",
-    file: "machine/Conversations.ts",
+    file: "core/src/machine/Conversations.ts",
     from: "!stage.idempotent",
     to: "false"
   },
   {
     name: "a post is doubled",
     rule: "notes",
-    file: "machine/BoardRules.ts",
+    file: "core/src/machine/BoardRules.ts",
     from: "drafts: [draft], said",
     to: "drafts: [draft, posted(state, note, author, state.sequence + 1)], said"
   },
   {
     name: "an exclusive claim is granted twice",
     rule: "claims",
-    file: "machine/BoardRules.ts",
+    file: "core/src/machine/BoardRules.ts",
     from: "joined && !(join && canJoin)",
     to: "joined && canJoin && !join"
   },
   {
     name: "a cohort's concurrency is ignored",
     rule: "order",
-    file: "machine/Progress.ts",
+    file: "core/src/machine/Progress.ts",
     from: "task.plan.cohort?.concurrency ?? Infinity",
     to: "Infinity"
+  },
+  {
+    name: "a sleeper misses a post in its channel",
+    rule: "wake-up",
+    file: "colony/src/rules/Parking.ts",
+    from: "...(channel ? ",
+    to: "...(false ? "
+  },
+  {
+    name: "an agent falls asleep on news",
+    rule: "wake-up",
+    file: "colony/src/rules/Turns.ts",
+    from: "step.rests ? hasNews(state, member)",
+    to: "step.rests ? false"
+  },
+  {
+    name: "the turn limit ignores turns under way",
+    rule: "colony-limit",
+    file: "colony/src/rules/State.ts",
+    from: "turns + inTurn.size",
+    to: "turns"
   }
 ]

@@ -1,6 +1,6 @@
-import { Facet, MemoryStore } from "@effect-swarm/core"
+import { Facet, MemoryStore, ModelRefusal } from "@effect-swarm/core"
 import { expect, test } from "@effect/vitest"
-import { Effect, Schema } from "effect"
+import { Effect, Schedule, Schema } from "effect"
 import { ask, entry, journal, rejection, worldOn } from "./support.ts"
 
 const open = worldOn(() => MemoryStore.layer)
@@ -68,4 +68,10 @@ test("a facet's event that its Schema refuses is never written", async () => {
 test("a function where a binding belongs is named as the fault", async () => {
   const { swarm } = await open()
   expect(() => swarm({ reducers: { one: () => 1 } })).toThrow('The reducer "one": Expected an object, actual')
+})
+
+test("a refusal is final, whatever the model's retry schedule says", async () => {
+  const script = [{ error: new ModelRefusal({ message: "No." }) }, "Yes."]
+  const swarm = (await open()).swarm({ agents: { a: {} }, script, model: { retry: Schedule.forever } })
+  expect([entry(await swarm.finish(ask), "t").error._tag, swarm.requests.length]).toEqual(["ModelRefusal", 1])
 })

@@ -2,6 +2,7 @@ import type { RunEvent } from "@effect-swarm/core"
 import * as Arr from "effect/Array"
 import { Accounts } from "./simulator/checks/Accounts.ts"
 import { Claims } from "./simulator/checks/Claims.ts"
+import { Colonies } from "./simulator/checks/Colonies.ts"
 import type { Evidence, Expect, Violation } from "./simulator/checks/Evidence.ts"
 import { Graph } from "./simulator/checks/Graph.ts"
 import { Patterns } from "./simulator/checks/Patterns.ts"
@@ -59,7 +60,10 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   const receipts = new Receipts(graph, talks, claims, expect)
   const policies = new Policies(graph, evidence.sent, expect)
   const patterns = new Patterns(evidence.patterns ?? [], talks, expect)
-  const readers = [receipts, posts, claims, policies, patterns, witness, talks, accounts, graph]
+  const [first] = events
+  const isColony = first?.type === "run.started" && first.facets.includes("colony")
+  const board = isColony ? [new Colonies(graph, talks, expect)] : [receipts, posts]
+  const readers = [...board, claims, policies, patterns, witness, talks, accounts, graph]
 
   const commits = Arr.groupBy(evidence.commits ?? [], (commit) => String(commit.sequence))
   const work = Arr.groupBy(evidence.work ?? [], ({ durable }) => String(durable))
@@ -73,7 +77,7 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     expect(event.sequence === sequence, "finality", `Event ${event.sequence} stands where ${sequence} belongs.`)
     for (const reader of readers) reader.read(event)
     for (const commit of commits[sequence] ?? [])
-      for (const reader of [witness, receipts, posts, claims, policies]) reader.commit(commit)
+      for (const reader of [witness, ...board, claims, policies]) reader.commit(commit)
     for (const each of work[sequence] ?? []) for (const reader of [witness, receipts]) reader.work(each)
     for (const snapshot of snapshots[sequence] ?? []) {
       expect(!evidence.commits || commits[sequence], "atomicity", "A snapshot shows a part of a commit.")
@@ -81,7 +85,7 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     }
   }
   expect(!graph.spawner, "atomicity", `The journal ends between the spawns of ${graph.spawner?.id} and its end.`)
-  for (const reader of [receipts, posts]) reader.commit()
+  for (const reader of board) reader.commit()
   const committed = evidence.commits?.at(-1)?.sequence ?? events.length
   expect(
     committed === events.length,

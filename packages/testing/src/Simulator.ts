@@ -12,6 +12,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import type { Violation } from "./simulator/checks/Evidence.ts"
+import { colonySample, colonyScenario } from "./simulator/colony.ts"
 import { describe, featuresOf } from "./simulator/describe.ts"
 import { Dice } from "./simulator/Dice.ts"
 import { generate } from "./simulator/generate.ts"
@@ -112,9 +113,15 @@ const explore = (options: Options, subjectOf: (seed: number) => Subject, scenari
     return { runs, reached }
   })
 
-/** Runs the engine on a generated swarm for each seed, under faults and in virtual time, and checks its invariants. */
+const isColony = (seed: number) => seed % 7 === 0
+
+/** Runs the engine on a generated swarm or colony for each seed, under faults and in virtual time, and checks its invariants. */
 export const run = (options: Options = {}): Effect.Effect<Report, SimulationFailed | InvalidInput> =>
-  explore(options, sample, generate)
+  explore(
+    options,
+    (seed) => (isColony(seed) ? colonySample : sample)(seed),
+    (seed) => (isColony(seed) ? colonyScenario : generate)(seed)
+  )
 
 /** Does the same with your definition and tasks. Its handlers really run, many times, so give it stand-in services. */
 export const runDefinition = <D extends Swarm.Any, E = never>(

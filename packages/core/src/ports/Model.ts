@@ -78,7 +78,7 @@ export interface Model {
   /** The price of a call with this many input tokens, or nothing if it is unknown. */
   readonly price?: ((inputTokens: number) => Effect.Effect<Price | undefined>) | undefined
   readonly manifest?: Manifest | undefined
-  /** When to try a failed call again. The engine runs it, so that every try is reserved and counted. */
+  /** When to try a failed call again. The engine runs it, so that every try is reserved and counted. A refusal is final. */
   readonly retry?: Schedule.Schedule<unknown, ModelError> | undefined
   /** Makes one request. Interrupting it aborts the request. */
   readonly generate: (request: Request) => Effect.Effect<Reply, ModelError>

@@ -128,6 +128,8 @@ const spanOf = ({ model }: ModelCall) => ({
   }
 })
 
+const isRefusal = ({ _tag }: ModelError) => _tag === "ModelRefusal"
+
 /** Adds the model's next reply to the thread, or the messages that it must read first. Each try is reserved by itself. */
 export const callModel = (thread: Thread, call: ModelCall): Effect.Effect<void, unknown> => {
   const { bench } = thread.session
@@ -147,5 +149,8 @@ export const callModel = (thread: Thread, call: ModelCall): Effect.Effect<void, 
     )
   })
   const { retry } = call.model
-  return Effect.flatMap(retry ? Effect.retry(once, retry) : once, (outcome): Effect.Effect<void, unknown> => outcome)
+  return Effect.flatMap(
+    retry ? Effect.retry(once, { schedule: retry, until: isRefusal }) : once,
+    (outcome): Effect.Effect<void, unknown> => outcome
+  )
 }

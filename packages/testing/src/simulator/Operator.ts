@@ -1,4 +1,13 @@
-import { type RunEvent, type RunKey, type Runs, type Snapshot, type Swarm, SwarmStore } from "@effect-swarm/core"
+import { ColonyState } from "@effect-swarm/colony"
+import {
+  type Facet,
+  type RunEvent,
+  type RunKey,
+  type Runs,
+  type Snapshot,
+  type Swarm,
+  SwarmStore
+} from "@effect-swarm/core"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -96,6 +105,14 @@ export class Operator {
     )
   }
 
+  private message(taskId: string) {
+    this.request((swarm, sender) => swarm.message(this.key, taskId, `A word from ${sender.by}.`, sender))
+  }
+
+  private steer(request: Facet.Request | undefined) {
+    if (request) this.request((swarm, sender) => swarm.request(this.key, request, sender))
+  }
+
   private tighten() {
     const policy = this.world.subject.policyFor?.(this.run, this.dice) ?? { maxSteps: 2 }
     this.answer({ policy }, { policy })
@@ -108,15 +125,17 @@ export class Operator {
 
   meddle(kind: Fault["kind"], culprit: Process): void {
     const { dice, key, notes } = this
+    const { subject } = this.world
     if (kind === "rival") this.resume(culprit)
     if (kind === "cancel") this.request((swarm, sender) => swarm.cancel(key, sender))
     if (kind === "drain") this.ask((swarm) => Effect.flatMap(swarm.attach(key), (handle) => handle.drain()))
     if (kind === "tighten") this.tighten()
     if (kind === "post") this.post()
     if (kind === "message") {
-      const { id = "" } = dice.any(this.run.tasks.filter((task) => "agent" in task)) ?? {}
-      this.request((swarm, sender) => swarm.message(key, id, `A word from ${sender.by}.`, sender))
+      const agents = subject.agents ?? this.run.tasks.filter((task) => "agent" in task).map(({ id }) => id)
+      this.message(dice.any(agents) ?? "")
     }
+    if (kind === "steer") this.steer(subject.steer?.(dice))
     if (kind !== "read") return
     const see = (event: RunEvent) =>
       Effect.sync(() => notes.sights.push({ kind: "event", event, durable: notes.durable }))
@@ -137,6 +156,7 @@ export class Operator {
         const answers = own ?? answerFor(entry, this.dice)
         if (answers) this.answer(answers)
         if (own || status !== "suspended" || !entry.error) continue
+        if (entry.error._tag === "ModelRefusal") this.message(entry.task.id)
         const first = yield* Stream.runHead(runs.events(this.key, { follow: false }))
         const raises = Option.isSome(first) ? raisesFor(entry, first.value, ++this.raises) : []
         for (const raiseBudget of raises) this.answer({ raiseBudget })
@@ -169,7 +189,7 @@ export class Operator {
 
   /** Ends once the run has finished. `runs` reads the store without faults. */
   tend(runs: Runs.Runs): Effect.Effect<void, unknown> {
-    const { kernel, scenario, stores } = this.world
+    const { kernel, scenario, stores, subject } = this.world
     return Effect.gen(this, function* () {
       while (true) {
         const head = yield* Context.get(stores, SwarmStore.SwarmStore).head(this.key)
@@ -178,6 +198,8 @@ export class Operator {
         if (isDue && !scenario.workers) this.resume()
         if (head.attention && !head.hasRequests && this.dice.chance(head.status === "suspended" ? 1 : 0.3))
           yield* this.attend(runs)
+        if (subject.unpause && !head.hasRequests && ColonyState.of(yield* runs.fold(this.key))?.settings.paused)
+          this.steer(this.dice.maybe(0.5, subject.unpause))
         yield* this.pause
       }
     })

@@ -1,3 +1,4 @@
+import { Colony } from "@effect-swarm/colony"
 import type { Agent, Model, Reducer, Swarm, Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as HashMap from "effect/HashMap"
@@ -99,10 +100,11 @@ export class Probes {
 
   private agent(agent: Agent.Any): Agent.Any {
     const { model, spawn, tools, verify } = agent
+    const isVerb = (name: string) => "conduct" in agent && Colony.verbs.includes(name)
     return {
       ...agent,
       model: model && this.model(model),
-      tools: tools && Records.map(tools, (tool) => this.tool(tool)),
+      tools: tools && Records.map(tools, (tool, name) => (isVerb(name) ? tool : this.tool(tool))),
       verify: verify && ((output, context) => this.tracked(verify(output, this.nesting(context)))),
       spawn: spawn && ((output, context) => this.tracked(spawn(output, context)))
     }

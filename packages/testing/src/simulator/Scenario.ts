@@ -1,4 +1,4 @@
-import type { Runs, Swarm, TaskEntry } from "@effect-swarm/core"
+import type { Facet, Runs, Swarm, TaskEntry } from "@effect-swarm/core"
 import type * as Layer from "effect/Layer"
 import type { Sent } from "./checks/Evidence.ts"
 import type { Dice } from "./Dice.ts"
@@ -10,7 +10,7 @@ const commitFaults = ["crashBeforeCommit", "crashAfterCommit", "lostReply"] as c
 const laterFaults = ["crash", "stall", "outage", "flakyStore", "shutdown", "drain", "rival", "message", "read"] as const
 
 export interface Fault {
-  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | "cancel" | "tighten" | "post"
+  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | "cancel" | "tighten" | "post" | "steer"
   /** It befalls the process that sends this commit, counted from 0 over all runs. */
   readonly commit: number
   /** In milliseconds, as is `duration`. */
@@ -49,6 +49,10 @@ export interface Subject {
   readonly patterns?: ReadonlyArray<string> | undefined
   /** What a run's policy may be tightened to. */
   readonly policyFor?: ((run: Run, dice: Dice) => Sent["policy"]) | undefined
+  /** For a colony: the names that its agents may have, what an operator may ask of it, and what ends a pause. */
+  readonly agents?: ReadonlyArray<string> | undefined
+  readonly steer?: ((dice: Dice) => Facet.Request) | undefined
+  readonly unpause?: Facet.Request | undefined
   /** In milliseconds, as is `timeLimit`. */
   readonly leaseTtl: number
   readonly timeLimit: number

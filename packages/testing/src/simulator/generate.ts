@@ -79,7 +79,7 @@ const tasksOf = (dice: Dice, runId: string, count: number, before: Run | undefin
   return tasks
 }
 
-const budgetOf = (dice: Dice): Swarm.Budget =>
+export const budgetOf = (dice: Dice): Swarm.Budget =>
   dice.pick([
     { modelCalls: dice.between(1, 6) },
     { tokens: dice.between(400, 2500) },

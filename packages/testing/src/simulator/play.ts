@@ -22,8 +22,11 @@ export interface Played {
   readonly failure: Cause.Cause<unknown> | undefined
 }
 
-const withRuns = <A, E>({ stores }: World, use: (runs: Runs.Runs) => Effect.Effect<A, E>) =>
-  Effect.flatMap(Runs.Runs, use).pipe(Effect.provide(Runs.layer()), Effect.provide(stores))
+const withRuns = <A, E>({ stores, subject }: World, use: (runs: Runs.Runs) => Effect.Effect<A, E>) =>
+  Effect.flatMap(Runs.Runs, use).pipe(
+    Effect.provide(Runs.layer({ facets: subject.options.facets })),
+    Effect.provide(stores)
+  )
 
 const isIdle = ({ dead, fibers, listeners, timers }: Process) => dead || fibers.length + listeners + timers === 0
 

@@ -16,7 +16,9 @@ import { Dice } from "./Dice.ts"
 import { patternsOf } from "./patterns.ts"
 import type { Subject } from "./Scenario.ts"
 
-export const leaseTtl = 300
+export const timing = { leaseTtl: 300, pollInterval: 150, drainGrace: 30, abortGrace: 20 }
+
+export const { leaseTtl } = timing
 
 /** What a generated reducer does. */
 export const Deed = Schema.Struct({
@@ -64,7 +66,7 @@ const tool = <Result>(options: Omit<Tool.Tool<typeof Sum.Type, Result>, "descrip
 
 const look = tool({ execute: act, idempotent: true, timeout: 45, concurrency: 1 })
 const pay = tool({ execute: act, timeout: 50, cost: { usd: 0.0005 }, maxCalls: 3 })
-const tools = {
+export const tools = {
   look,
   pay,
   refund: tool({ execute: act, needsApproval: true }),
@@ -138,14 +140,13 @@ const boardArguments = (dice: Dice, tool: string) => {
   return { text: `Finding ${dice.between(1, 6)}.`, refs, author: dice.maybe(0.1, "boss") }
 }
 
+export const failureOf = (dice: Dice): Model.ModelError =>
+  new (dice.pick([ModelUnavailable, ModelReplyLost, ModelReplyLost, ModelRefusal]))({ message: "The script says so." })
+
 const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): ScriptedModel.Step => {
   const latency = dice.between(0, 40)
   const sum = () => ({ amount: dice.between(1, 56) })
-  const message = "The script says so."
-  if (dice.chance(0.1)) {
-    const kind = dice.pick([ModelUnavailable, ModelReplyLost, ModelReplyLost, ModelRefusal])
-    return { latency, error: new kind({ message }) }
-  }
+  if (dice.chance(0.1)) return { latency, error: failureOf(dice) }
   const base = { latency, usage: dice.maybe(0.15, null), finish: dice.maybe(0.06, dice.pick(["length", "paused"])) }
   if (!dice.chance(offered.length > 0 ? 0.55 : 0.05))
     return outputSchema && dice.chance(0.75) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
@@ -158,15 +159,19 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
   return { ...base, toolCalls }
 }
 
-const modelFor = (seed: number) => {
+const promptOf = ({ messages: [first] }: Model.Request) => {
+  const part = first?.role === "user" ? first.content[0] : undefined
+  return part?.type === "text" ? part.text : ""
+}
+
+/** A model with dice of its own for each asker, so that one's steps don't depend on when the others take theirs. */
+export const modelFor = (seed: number, askerOf = promptOf, stepOf = stepFor): Model.Model => {
   const asked = new Map<string, Dice>()
   const script: ScriptedModel.Script = (request) => {
-    const [first] = request.messages
-    const part = first?.role === "user" ? first.content[0] : undefined
-    const prompt = part?.type === "text" ? part.text : ""
+    const prompt = askerOf(request)
     const dice = asked.get(prompt) ?? new Dice(seed, `model ${prompt}`)
     asked.set(prompt, dice)
-    return stepFor(dice, request)
+    return stepOf(dice, request)
   }
   const retry = Schedule.intersect(Schedule.recurs(1), Schedule.spaced(10))
   return ScriptedModel.make(script, { price: { input: 1, output: 5 }, maxOutputTokens: 64, retry })
@@ -210,10 +215,7 @@ export const sample = (seed: number): Subject => ({
     reducers: reducersOf(seed),
     concurrency: 6,
     dynamic: { maxTasks: 16, maxSpawnDepth: 2, maxSpawnPerTask: 3 },
-    leaseTtl,
-    pollInterval: 150,
-    drainGrace: 30,
-    abortGrace: 20
+    ...timing
   },
   layer: Model.layer(modelFor(seed)),
   hasFibers: false,

@@ -20,6 +20,8 @@ export type Rule =
   | "author"
   | "claims"
   | "unattended"
+  | "wake-up"
+  | "colony-limit"
 
 export interface Violation {
   readonly rule: Rule

@@ -22,12 +22,17 @@ const moves: Partial<Record<RunEvent["type"], readonly [from: ReadonlyArray<Task
   "task.completed": [["running", "needs_reconciliation"], "completed"],
   "task.failed": [["running", "needs_reconciliation", "pending"], "failed"],
   "task.retrying": [["running"], "waiting"],
+  "task.waiting": [["running"], "waiting"],
   "task.requeued": [["running", "waiting", "suspended", "needs_reconciliation"], "pending"],
   "task.suspended": [["running"], "suspended"],
   "task.interrupted": [["running"], "needs_reconciliation"],
   "task.blocked": [["pending"], "blocked"],
   "task.cancelled": [["pending", "running", "waiting", "suspended", "needs_reconciliation"], "cancelled"]
 }
+
+/** A pattern that set a task aside may end it from there, or suspend it. */
+const isSetAside = ({ cause }: Node) =>
+  cause.type === "task.waiting" || (cause.type === "task.suspended" && cause.error?._tag === "ModelRefusal")
 
 const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<TaskStatus>> = {
   retry: ["waiting"],
@@ -65,6 +70,10 @@ export class Graph {
   rules: EventOf<"run.started">["rules"] | undefined
   status: RunStatus = "running"
   cancelling = false
+  /** Whether a colony has said that it ends, which cancels those of its agents that are awake. */
+  disbanded = false
+  /** Whether the run is a colony's. */
+  isColony = false
   /** Whether the events now being read are the effects of an accepted request. */
   requested = false
   /** The task whose spawns were stored, and whose end must come next. */
@@ -131,7 +140,7 @@ export class Graph {
     const { maxSpawnDepth = 0, maxSpawnPerTask = 0, maxTasks = 0 } = this.rules?.dynamic ?? {}
     const fits = this.nodes.size <= maxTasks && node.depth <= maxSpawnDepth && siblings <= maxSpawnPerTask
     this.expect(fits, "order", `${id} was spawned past a limit of the run.`)
-    this.spawner = parent
+    if (!spawn.midTask) this.spawner = parent
   }
 
   private start(node: Node, { attempt }: EventOf<"task.started">) {
@@ -142,7 +151,8 @@ export class Graph {
     const lead = (other: Node) => (other.plan.priority ?? 0) - (node.plan.priority ?? 0) || node.born - other.born
     const ahead = this.open.size <= maxOpenToCompare ? this.startable().find((other) => lead(other) > 0) : undefined
     this.expect(!ahead, "order", `${id} started ahead of ${ahead?.id}.`)
-    const carriesOn = cause.type === "task.requeued" && ["answered", "drained", "tightened"].includes(cause.reason)
+    const carriesOn =
+      cause.type === "task.requeued" && ["answered", "drained", "tightened", "woken"].includes(cause.reason)
     this.expect(attempt === node.attempt + (carriesOn ? 0 : 1), "state", `${id} has the wrong attempt number.`)
     node.attempt = attempt
   }
@@ -152,7 +162,8 @@ export class Graph {
     if (status === "needs_reconciliation" && event.type !== "task.cancelled")
       this.expect(this.requested, "finality", `${id} was reconciled, and nobody asked for it.`)
     if (event.type === "task.started") this.start(node, event)
-    if (event.type === "task.cancelled") this.expect(this.cancelling, "finality", `${id} was cancelled unasked.`)
+    if (event.type === "task.cancelled")
+      this.expect(this.cancelling || this.disbanded, "finality", `${id} was cancelled unasked.`)
     if (event.type === "task.retrying")
       this.expect(++node.failures < (plan.retry?.attempts ?? Infinity), "finality", `${id} was retried too often.`)
     if (event.type === "task.requeued") {
@@ -174,7 +185,11 @@ export class Graph {
       this.expect(!hasEnded(node), "finality", `${taskId} is ${node.status}, and still got ${event.type}.`)
     if (event.type === "agent.inherited") node.inherited = true
     if (!move) return
-    this.expect(move[0].includes(node.status), "finality", `${taskId} got ${event.type} while ${node.status}.`)
+    this.expect(
+      move[0].includes(node.status) || (isSetAside(node) && event.type !== "task.started"),
+      "finality",
+      `${taskId} got ${event.type} while ${node.status}.`
+    )
     this.justify(node, event)
     node.status = move[1]
     node.cause = event
@@ -192,7 +207,9 @@ export class Graph {
   }
 
   private suspend() {
-    const busy = this.startable()[0] ?? [...this.open].find(({ status }) => ["running", "waiting"].includes(status))
+    const busy =
+      this.startable()[0] ??
+      [...this.open].find((node) => ["running", "waiting"].includes(node.status) && !isSetAside(node))
     this.expect(!busy, "liveness", `The run was suspended while ${busy?.id} could go on.`)
     const held = [...this.open].some(({ status }) => status !== "pending")
     this.expect(held && !this.cancelling, "liveness", "The run was suspended, and no answer could move it.")
@@ -211,6 +228,13 @@ export class Graph {
     if (["run.resumed", "request.refused", "task.started", "model.called"].includes(event.type)) this.requested = false
     switch (event.type) {
       case "run.started":
+        this.isColony = event.facets.includes("colony")
+        return void (this.rules = event.rules)
+      // Its task is created next.
+      case "colony:agent.spawned":
+        return
+      case "colony:run.ended":
+        return void (this.disbanded = true)
       case "run.tightened":
         return void (this.rules = event.rules)
       case "run.resumed":

@@ -128,7 +128,7 @@ export class Talks {
       const mayGoOn = event.reason === "replay" ? hasAnswer : "agent" in plan
       this.expect(plan.replay === "safe" || mayGoOn, "finality", `${id} is to run again, and is not declared safe.`)
     }
-    if (event.type === "task.completed" && wasRunning && "agent" in plan) {
+    if (event.type === "task.completed" && wasRunning && "agent" in plan && !this.graph.isColony) {
       this.expect(hasAnswer, "state", `${id} completed without a final answer.`)
       this.expect(unread.size === 0 || this.graph.cancelling, "liveness", `${id} completed with a message unread.`)
     }

@@ -122,7 +122,12 @@ export class Witness {
     this.expect(fenced, "lease", "A commit was stored without the current lease token.")
     this.expect(!graph.spawner, "atomicity", `The spawns of ${graph.spawner?.id} were committed without its end.`)
     this.expect(status === graph.status, "state", `The head is ${status}, and the journal ${graph.status}.`)
-    this.expect(status !== "running" || wakeAt !== null, "liveness", "A running run will never be due.")
+    // A paused colony is due only with a request.
+    this.expect(
+      status !== "running" || wakeAt !== null || graph.isColony,
+      "liveness",
+      "A running run will never be due."
+    )
     graph.requested = false
     for (const { cause, id } of graph.open) {
       if (cause.type !== "task.suspended") continue
