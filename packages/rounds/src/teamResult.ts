@@ -26,6 +26,8 @@ export interface Result extends Outcome {
   /** Every turn of every round. */
   readonly steps: ReadonlyArray<Turn>
   readonly usage: Spend
+  /** The milliseconds from the start of its first task to its latest event. */
+  readonly duration: number
 }
 
 type AnySnapshot = Snapshot<TaskEntry<{ readonly id: string }>>
@@ -124,10 +126,19 @@ export const readResult = <E>(
       )
     // The run may have gone on since the snapshot, and the result is of one moment.
     const posts = (yield* allNotes(source.notes)).filter(({ id }) => id <= run.sequence)
+    let [startedAt, endedAt]: Array<number | undefined> = []
+    const time = (event: RunEvent) => {
+      if (!("taskId" in event) || event.type === "task.created" || !`${event.taskId}/`.startsWith(`${team}/`)) return
+      startedAt ??= event.timestamp
+      endedAt = event.timestamp
+    }
+    const events = Stream.tap(Stream.take(source.events, run.sequence), (event) => Effect.sync(() => time(event)))
+    const claims = yield* claimsIn(events, channel)
     return {
       ...outcome,
       posts,
-      claims: yield* claimsIn(Stream.take(source.events, run.sequence), channel),
+      claims,
+      duration: (endedAt ?? 0) - (startedAt ?? 0),
       steps: turns,
       usage: {
         usd: total(({ usd }) => Math.round(usd * 1e9)) / 1e9,

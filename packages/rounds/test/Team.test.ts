@@ -272,3 +272,10 @@ it.each([{ timeout: "soon" }, { board: { limits: { nots: 1 } } }, { board: { see
     expect(() => Team.make({ id: "t", goal: "", members: scouts(1), ...bad })).toThrow(Object.keys(bad)[0])
   }
 )
+
+it("gives the time from its first start to its end", async () => {
+  const { result, swarm } = await play({ rounds: 1 }, () => ({ text: "Done.", latency: 5 }))
+  const times = (await journal(swarm)).filter(({ type }) => /task\.(started|completed)/.test(type))
+  expect(result.duration).toBe(times.at(-1).timestamp - times[0].timestamp)
+  expect(result.duration).toBeGreaterThan(0)
+})
