@@ -1,0 +1,87 @@
+import { describe, expect, it, vi } from "@effect/vitest"
+import Sqlite from "better-sqlite3"
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { canStartPostgres, runSql, startPostgres } from "../../../test-support/postgres.ts"
+
+const main = join(import.meta.dirname, "../main.ts")
+const patience = { timeout: 50_000, interval: 100 }
+const question = "Where's my order?'); DROP TABLE tickets; --"
+const answered = { question, answer: `We are looking into it: ${question}`, status: "completed" }
+
+const launch = (test, env) => {
+  const child = spawn(process.execPath, ["--conditions=effect-swarm-source", "--import", "tsx", main], {
+    env: { PORT: "0", ...env }
+  })
+  const service = { output: "", exit: once(child, "close"), kill: (signal) => (child.kill(signal), service.exit) }
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (service.output += text))
+  test.onTestFinished(() => service.kill("SIGKILL"))
+  return service
+}
+
+const start = async (test, env) => {
+  const service = launch(test, env)
+  await vi.waitFor(() => expect(service.output).toContain("Listening on"), patience)
+  const url = `${/http:\/\/[\d.:]+/.exec(service.output)}/tickets`
+  const get = (id) => fetch(`${url}/${id}`)
+  const headers = { "content-type": "application/json" }
+  return {
+    kill: service.kill,
+    get,
+    put: async (id, body) =>
+      (await fetch(`${url}/${id}`, { method: "PUT", headers, body: JSON.stringify(body) })).status,
+    answers: (id) => expect.poll(async () => (await get(id)).json(), patience).toEqual(answered)
+  }
+}
+
+const survivesKill = async (test, env) => {
+  const first = await start(test, env)
+  expect(await first.put("t1", { question })).toBe(202)
+  await first.kill("SIGKILL")
+  await (await start(test, env)).answers("t1")
+}
+
+describe.concurrent("the backend", { timeout: 120_000 }, () => {
+  it("answers a ticket in memory, keeps its first question, and refuses bad requests", async (test) => {
+    const service = await start(test, {})
+    expect([await service.put("t1", { question }), await service.put("t1", { question: "Other" })]).toEqual([202, 202])
+    await service.answers("t1")
+    expect(await service.put("t1", { question })).toBe(202)
+    for (const body of [{}, { question: "" }, { question: "\0" }]) expect(await service.put("t2", body)).toBe(400)
+    expect((await service.get("t2")).status).toBe(404)
+    expect(await service.kill("SIGTERM")).toEqual([0, null])
+  })
+
+  it("keeps tickets and runs in one SQLite file, and answers after a kill", async (test) => {
+    const folder = mkdtempSync(join(tmpdir(), "backend-"))
+    test.onTestFinished(() => rmSync(folder, { recursive: true }))
+    const file = join(folder, "app.db")
+    await survivesKill(test, { STORE: "sqlite", DATABASE_FILE: file })
+    const database = new Sqlite(file, { readonly: true })
+    expect(database.prepare("SELECT tickets.id, status FROM tickets, effect_swarm_runs").all()).toEqual([
+      { id: "t1", status: "completed" }
+    ])
+    database.close()
+  })
+
+  it.runIf(canStartPostgres("the backend's test on Postgres"))(
+    "does the same in one Postgres database",
+    async (test) => {
+      const server = await startPostgres()
+      test.onTestFinished(() => server.stop())
+      await survivesKill(test, { STORE: "postgres", DATABASE_URL: server.url })
+      expect(await runSql(server.url, "SELECT tickets.id, status FROM tickets, effect_swarm.swarm_runs")).toEqual([
+        { id: "t1", status: "completed" }
+      ])
+    }
+  )
+
+  it("names the choices when STORE is none of them", async (test) => {
+    const service = launch(test, { STORE: "mysql" })
+    expect(await service.exit).toEqual([1, null])
+    expect(service.output).toMatch(/STORE.*memory, sqlite, postgres/)
+  })
+})
