@@ -16,7 +16,7 @@ export interface Handle<Out = unknown> extends Omit<SwarmHandle<unknown>, "resul
   readonly configure: (settings: Settings, options?: Runs.RequestOptions) => Promise<Runs.Outcome>
 }
 
-interface Abortable {
+type Abortable = {
   /** Cancels the run. */
   readonly signal?: AbortSignal | undefined
 }

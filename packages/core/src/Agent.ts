@@ -1,7 +1,19 @@
 import type { Model } from "./ports/Model.ts"
 import type { Agent, AgentOptions, OnFailure, Spawn, Tools, Verify, WindowRule } from "./work/Bindings.ts"
 
-export type { Agent, AnyAgent as Any, BindingContext as Context, Progress, Verdict } from "./work/Bindings.ts"
+export type {
+  Agent,
+  AnyAgent as Any,
+  BindingContext as Context,
+  Call,
+  GenerateOptions,
+  OnFailure,
+  Progress,
+  Spawn,
+  Verdict,
+  Verify,
+  WindowRule
+} from "./work/Bindings.ts"
 
 /** Gives an agent its types. It changes nothing, so a plain object works too. */
 export const make = <

@@ -3,6 +3,7 @@ import type { Facet } from "./machine/Facets.ts"
 import * as Machine from "./machine/Machine.ts"
 import type { Run } from "./machine/RunView.ts"
 
+export type { Entry as ConversationEntry } from "./domain/Attempt.ts"
 export type { Budget, Call, Task } from "./machine/RunView.ts"
 export type { Run }
 

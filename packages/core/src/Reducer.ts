@@ -1,5 +1,6 @@
 import type { OnFailure, Reducer } from "./work/Bindings.ts"
 
+export type { Settled } from "./domain/Attempt.ts"
 export type { AnyReducer as Any, Handled, Reducer, ReducerContext as Context, Results } from "./work/Bindings.ts"
 
 /** Gives a reducer its types. It changes nothing, so a plain object works too. */

@@ -12,7 +12,17 @@ import { check } from "./work/Checks.ts"
 import { type Agents, type Options, type Reducers, workbenchOf } from "./work/Definition.ts"
 import type { ContextCheck, RequirementsOf } from "./work/Infer.ts"
 
-export type { Entry, Handle, ResumeError, ResumeOptions, RunOptions, StartError, Swarm } from "./api/Types.ts"
+export type {
+  EnqueueTime,
+  Entry,
+  Handle,
+  ResumeError,
+  ResumeOptions,
+  RunOptions,
+  StartError,
+  Swarm,
+  Task
+} from "./api/Types.ts"
 export type {
   BindingRetry,
   Blackboard,
@@ -25,6 +35,8 @@ export type {
   SpawnRequest,
   TaskOptions
 } from "./work/Options.ts"
+export type { RunLimits } from "./work/Definition.ts"
+export type { OutputOf, RequirementsOf } from "./work/Infer.ts"
 export type { Token } from "./work/Workbench.ts"
 export type { Options }
 

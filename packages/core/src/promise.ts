@@ -20,7 +20,7 @@ import type { Agents, Options, Reducers } from "./work/Definition.ts"
 import type { ContextCheck, RequirementsOf } from "./work/Infer.ts"
 import type * as Worker from "./Worker.ts"
 
-interface Abortable {
+type Abortable = {
   readonly signal?: AbortSignal | undefined
 }
 

@@ -37,7 +37,7 @@ import {
 } from "./teamResult.ts"
 
 export { lastWords, type Member, type Outcome, type StoppedBy, type Turn } from "./roster.ts"
-export type { Claim, Result } from "./teamResult.ts"
+export type { Claim, PromiseReader, Reader, Result } from "./teamResult.ts"
 
 export interface Board {
   readonly posts: ReadonlyArray<Note>
@@ -131,7 +131,7 @@ const Standing = Schema.Struct({
 })
 type Standing = typeof Standing.Type
 
-interface Step {
+type Step = {
   readonly stoppedBy?: StoppedBy
 }
 

@@ -64,7 +64,9 @@ export interface ReducerContext<In = unknown, Context = unknown> extends Binding
   /** A dependency's output as it is stored, before its Schema decodes it. It can be part of any other output. */
   readonly storedOutputOf: (taskId: string) => unknown
   /** The results that came from one binding's tasks, with that binding's output type. */
-  readonly resultsOf: <B extends AnyBinding>(binding: B) => Array<{ readonly id: string; readonly output: OutputOf<B> }>
+  readonly resultsOf: <B extends AnyReducer | AnyAgent>(
+    binding: B
+  ) => Array<{ readonly id: string; readonly output: OutputOf<B> }>
 }
 
 export interface ToolContext<Context = unknown, ToolsContext = unknown> extends TaskContext<Context> {

@@ -64,10 +64,8 @@ export const Message = request({ taskId: Id, text: Text })
 export type Message = typeof Message.Type
 
 /** Durations are milliseconds or text such as "5 seconds", and models are named. */
-export interface Settings extends Colony.Settings {}
-
 export const Configure = request({
-  settings: opaque<Settings>("The settings to change, as configure takes them")
+  settings: opaque<Colony.Settings>("The settings to change, as configure takes them")
 })
 export type Configure = typeof Configure.Type
 
