@@ -7,7 +7,7 @@ import * as FiberMap from "effect/FiberMap"
 import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import type { DriverSettings } from "../Options.ts"
-import { type Client, Door } from "../wire/Door.ts"
+import { type Client, Door, LinkClosed } from "../wire/Door.ts"
 import * as Network from "../wire/Network.ts"
 import { insist, Link } from "./Link.ts"
 
@@ -29,7 +29,14 @@ const hangUp = (client: Client, link: string) =>
 
 /** Opens a link to a runner, and keeps it in the fleet for as long as it lasts. */
 const attend = Effect.fnUntraced(function* (fleet: Fleet, { address }: Runner, client: Client, timeout: number) {
-  const welcome = yield* insist(client.Open({ timeout }), timeout)
+  const where = `${address.host}:${address.port}`
+  const welcome = yield* Effect.tapError(insist(client.Open({ timeout }), timeout), (error) =>
+    error instanceof LinkClosed
+      ? Effect.void
+      : Effect.logWarning(
+          `The runner at ${where} does not answer. If it is alive, check that this machine can reach it there.`
+        )
+  )
   const link = new Link(welcome, { onSlot: () => fleet.onSlot(), onLeaving: () => fleet.onChange() })
   fleet.links.add(link)
   fleet.onChange()
@@ -39,7 +46,7 @@ const attend = Effect.fnUntraced(function* (fleet: Fleet, { address }: Runner, c
     return hangUp(client, welcome.link)
   })
   yield* link.run(client, timeout).pipe(
-    Effect.tapError(() => Effect.logWarning(`Lost touch with the runner at ${address.host}:${address.port}.`)),
+    Effect.tapError(() => Effect.logWarning(`Lost touch with the runner at ${where}.`)),
     Effect.ensuring(leave)
   )
 })

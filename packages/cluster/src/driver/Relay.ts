@@ -1,7 +1,7 @@
 import { TaskRunner } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
 import * as Struct from "effect/Struct"
@@ -23,25 +23,22 @@ class Relay {
   private readonly link: Link
   private readonly port: TaskRunner.Port
   private readonly runtime: Runtime.Runtime<never>
-  private readonly mailbox: Mailbox.Mailbox<FromAttempt>
+  // Not a `Mailbox`, whose taker can be interrupted with a message in hand.
+  private readonly messages: Array<FromAttempt> = []
+  private readonly arrived = Effect.unsafeMakeLatch()
   private readonly calls = new Map<number, Fiber.RuntimeFiber<void>>()
   /** What undoes each admission, should the attempt turn out not to have heard of it. */
   private readonly retractions = new Map<number, TaskRunner.Move>()
   private isClaimed = false
   private outcome: Outcome | undefined
 
-  constructor(
-    slot: Slot,
-    port: TaskRunner.Port,
-    runtime: Runtime.Runtime<never>,
-    mailbox: Mailbox.Mailbox<FromAttempt>
-  ) {
+  constructor(slot: Slot, port: TaskRunner.Port, runtime: Runtime.Runtime<never>) {
     this.link = slot.link
     this.port = port
     this.runtime = runtime
-    this.mailbox = mailbox
     this.id = slot.link.listen((message) => {
-      mailbox.unsafeOffer(message)
+      this.messages.push(message)
+      this.arrived.unsafeOpen()
       if (message._tag === "End") slot.release()
     })
   }
@@ -50,7 +47,10 @@ class Relay {
   private begin(call: number, answer: Effect.Effect<void>) {
     const fiber = Runtime.runFork(this.runtime, Effect.interruptible(answer))
     this.calls.set(call, fiber)
-    fiber.addObserver(() => this.calls.delete(call))
+    fiber.addObserver((exit) => {
+      this.calls.delete(call)
+      if (Exit.isFailure(exit) && !Exit.isInterrupted(exit)) this.sendStop()
+    })
   }
 
   private ask(call: number, move: TaskRunner.Move) {
@@ -100,19 +100,27 @@ class Relay {
     }
   }
 
-  /** Only the wait for a message is `restore`d, so an interruption loses none. */
-  serve(restore: <A, E>(wait: Effect.Effect<A, E>) => Effect.Effect<A, E>): Effect.Effect<Outcome> {
+  private sendStop() {
+    const { grace, signal } = this.port.abort
+    const reason = signal.reason instanceof Error ? signal.reason.message : "The attempt was stopped."
+    this.link.send({ _tag: "Stop", id: this.id, reason, grace })
+  }
+
+  /** Only the wait for messages is `restore`d, so an interruption loses none. */
+  serve(restore: (wait: Effect.Effect<void>) => Effect.Effect<void>): Effect.Effect<Outcome> {
     return Effect.gen(this, function* () {
-      while (this.outcome === undefined) yield* this.handle(yield* Effect.orDie(restore(this.mailbox.take)))
+      while (this.outcome === undefined) {
+        const message = this.messages.shift()
+        if (!message) this.arrived.unsafeClose()
+        yield* message ? this.handle(message) : restore(this.arrived.await)
+      }
       return this.outcome
     })
   }
 
   /** Stops the attempt, and passes on what it reports as it stops. */
   stop(): Effect.Effect<unknown> {
-    const { grace, signal } = this.port.abort
-    const reason = signal.reason instanceof Error ? signal.reason.message : "The attempt was stopped."
-    this.link.send({ _tag: "Stop", id: this.id, reason, grace })
+    this.sendStop()
     return this.serve((wait) => wait)
   }
 }
@@ -122,11 +130,11 @@ export const relay = (slot: Slot, attempt: TaskRunner.Attempt, port: TaskRunner.
   Effect.uninterruptibleMask((restore) =>
     Effect.gen(function* () {
       const { host, link, tenure } = slot
-      const end = new Relay(slot, port, yield* Effect.runtime<never>(), yield* Mailbox.make<FromAttempt>())
+      const end = new Relay(slot, port, yield* Effect.runtime<never>())
       const span = Option.getOrUndefined(yield* Effect.serviceOption(ParentSpan))
       const trace = span && Struct.pick(span, "traceId", "spanId", "sampled")
       link.send({ _tag: "Offer", id: end.id, tenure, host, attempt, trace })
-      const outcome = yield* Effect.onInterrupt(end.serve(restore), () => end.stop())
+      const outcome = yield* Effect.onError(end.serve(restore), () => end.stop())
       if (outcome === "stopped") yield* Effect.fail(outcome)
     })
   )

@@ -9,6 +9,9 @@ export type Slice = typeof Slice.Type
 const sliceSize = 512 * 1024
 const newline = 10
 
+/** Lets the fibers that can run have their say, so that what they send shares a slice. */
+const settle = Effect.async<void>((resume) => void setImmediate(resume, Effect.void))
+
 export class Outbox<Message> {
   private readonly filled = Effect.unsafeMakeLatch()
   private readonly lines: Array<string> = []
@@ -26,7 +29,7 @@ export class Outbox<Message> {
       if (received === this.last.number) this.cut()
       if (received < this.last.number) return Effect.succeed(this.last)
       this.filled.unsafeClose()
-      return Effect.zipRight(this.filled.await, this.after(received))
+      return this.filled.await.pipe(Effect.zipRight(settle), Effect.zipRight(this.after(received)))
     })
   }
 
