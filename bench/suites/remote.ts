@@ -1,3 +1,4 @@
+import assert from "node:assert/strict"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { heap, steps } from "../cluster/definition.ts"
@@ -25,6 +26,7 @@ const figures = Effect.gen(function* () {
   const before = yield* runnerHeap
   const wide = yield* finish(fan(attempts), 256)
   const after = yield* runnerHeap
+  assert.ok(after - before < 200 * attempts, `The runner kept ${after - before} bytes.`)
   const stepping = yield* twice(finish(crowd("stepper", agents), 256))
 
   const idle = { driver: heap(), runner: yield* runnerHeap }
