@@ -30,7 +30,7 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
     ["tries at a commit that got no reply", errors("commit", "StoreError").length],
     ["events stored, and never acknowledged", events.length - new Set(acknowledged).size],
     ["safe tasks replayed", count(isReplay)],
-    ["tasks that a runner gave back", count((event) => event.type === "task.requeued" && event.reason === "drained")],
+    ["starts that no runner claimed", count((event) => event.type === "task.requeued" && event.reason === "unclaimed")],
     ["tasks that needed reconciliation", count(({ type }) => type === "task.interrupted")],
     ["uncertain calls given a result", count(({ type }) => type === "tool.supplied")],
     ["uncertain calls run again", count(({ type }) => type === "tool.authorised")],

@@ -1,3 +1,4 @@
+import { Invariants } from "@effect-swarm/testing"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { canStartPostgres, startPostgres } from "../../../test-support/postgres.ts"
@@ -38,14 +39,17 @@ describe.runIf(canStartPostgres("the cluster's tests"))("in mid-run", () => {
       const first = yield* driver.start([{ id: "t", agent: "clerk", prompt: "hold where" }], { runId: "first" })
       yield* cluster.saw("began first/t")
       yield* a.signal("SIGSTOP")
-      const second = yield* driver.start([unsafe])
+      // The wait for the paused runner is longer than this timeout, and must not count toward it.
+      const second = yield* driver.start([{ ...unsafe, timeout: 1500 }])
       expect(statuses(yield* first.result)).toEqual({ t: "needs_reconciliation" })
       const before = yield* driver.journal(first)
 
       cluster.open("unsafe")
       const b = yield* cluster.runner("b")
       expect(entry(yield* second.result, "unsafe")).toMatchObject({ attempt: 1, result: { output: "b" } })
-      expect((yield* driver.journal()).filter(({ type }) => type === "task.started")).toHaveLength(2)
+      const events = yield* driver.journal()
+      expect(events.find(({ type }) => type === "task.requeued").reason).toBe("unclaimed")
+      expect(Invariants.check(events)).toEqual([])
       yield* b.close
 
       yield* a.signal("SIGCONT")

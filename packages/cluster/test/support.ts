@@ -76,7 +76,8 @@ export const clusterAt = Effect.fnUntraced(function* (url) {
         colony: Context.get(services, Cave),
         start: (tasks, more = {}) => swarm.run({ ...key, tasks, ...more }),
         finish: (tasks, more = {}) => Effect.flatMap(swarm.run({ ...key, tasks, ...more }), ({ result }) => result),
-        journal: (run = key) => Effect.map(Stream.runCollect(swarm.events(run, { follow: false })), (all) => [...all]),
+        journal: (run = key) =>
+          Effect.map(Stream.runCollect(swarm.events(run, { follow: false, bodies: true })), (all) => [...all]),
         /** Waits until the run's first task gives a reason for waiting. */
         reason: (run = key) => until(Effect.map(swarm.get(run), ({ tasks }) => tasks[0].waitingFor))
       }

@@ -19,7 +19,7 @@ export { type Placer, TaskRunner } from "./work/Placement.ts"
 export type { Attempt, Code, Port }
 
 /** The move that puts back a task whose attempt never began, so that it needs no reconciliation. */
-export const giveBack: Move = { _tag: "Yield" }
+export const giveBack: Move = { _tag: "Unclaimed" }
 
 /** The bodies that an attempt reads before anything else, for a runner that fetches them in one trip. */
 export const firstBodies = ({ content, context, results }: Attempt): ReadonlyArray<number> =>

@@ -58,6 +58,17 @@ it("an attempt from before a takeover is refused", () => {
   ).toEqual(["run.resumed, task.requeued a, task.started a", "Stale", "task.completed a, run.settled"])
 })
 
+it("a start that no runner claimed is made again, and doesn't hide a crash loop", () => {
+  const script = [1, 2, 3, 4, 5].flatMap((round) => [
+    move("a", 4 * round - 1, { _tag: "Unclaimed" }),
+    move("a", 4 * round + 1, { _tag: "Vanish" })
+  ])
+  expect(transcript({ a: { replay: "safe" } }, script).slice(-2)).toEqual([
+    "task.requeued a, task.started a",
+    "task.interrupted a, run.suspended"
+  ])
+})
+
 it("a reconciliation applies only to the attempt that it names, and a request is weighed once", () => {
   const retry = (id) => ({
     _tag: "Answers",

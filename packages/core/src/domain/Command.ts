@@ -55,6 +55,8 @@ export type Move =
   | { readonly _tag: "Suspend"; readonly error?: TaskError | undefined }
   /** Stopped at a step boundary, as it was told to. */
   | { readonly _tag: "Yield" }
+  /** Never began, as no runner took it up. */
+  | { readonly _tag: "Unclaimed" }
   /** Ended without saying how it went. */
   | { readonly _tag: "Vanish" }
 

@@ -77,7 +77,7 @@ const taskEvents = [
   /** `retry`, `replay` and `reconciled` lead to a new attempt, and the other reasons carry the same one on. */
   event("task.requeued", {
     ...task,
-    reason: Literal("retry", "replay", "reconciled", "answered", "drained", "tightened", "woken")
+    reason: Literal("retry", "replay", "reconciled", "answered", "drained", "tightened", "woken", "unclaimed")
   }),
   /** `error` says which budget ran out. Without it, the task waits for approvals or a client's results. */
   event("task.suspended", { ...task, error: optional(TaskError) }),

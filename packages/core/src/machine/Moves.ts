@@ -197,6 +197,8 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
       })
     case "ReadClaims":
       return answer({ _tag: "Claims", claims: Board.claimsOf(state.board, move.channel) })
+    case "Unclaimed":
+      return accept([{ event: { type: "task.requeued", taskId, reason: "unclaimed" } }])
     case "Vanish":
       return accept([recover(state, task)])
     default:

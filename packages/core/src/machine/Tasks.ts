@@ -313,11 +313,15 @@ export const apply = (state: State, event: Event): void => {
       task.firstStartedAt ??= now
       if (!task.carriesOn) task.elapsed = 0
       return enter(state, task, { status: "running", start: event.sequence, since: now }, now)
-    case "task.requeued":
+    case "task.requeued": {
+      const { crashes, elapsed } = task
       task.carriesOn = !["retry", "replay", "reconciled"].includes(event.reason)
-      task.crashes = event.reason === "replay" ? task.crashes + 1 : 0
+      task.crashes = event.reason === "replay" ? crashes + 1 : 0
       enter(state, task, pending, now)
+      // Nothing ran, so it neither ends a series of crashes nor uses up the timeout.
+      if (event.reason === "unclaimed") Object.assign(task, { crashes, elapsed })
       return enqueue(task)
+    }
     case "task.retrying":
       task.failures++
       enter(state, task, { status: "waiting", until: event.at, error: event.error }, now)

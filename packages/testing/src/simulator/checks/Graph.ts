@@ -39,6 +39,7 @@ const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<Tas
   woken: ["waiting", "suspended"],
   replay: ["running"],
   drained: ["running"],
+  unclaimed: ["running"],
   tightened: ["running"],
   answered: ["running", "suspended"],
   reconciled: ["needs_reconciliation"]
@@ -152,7 +153,8 @@ export class Graph {
     const ahead = this.open.size <= maxOpenToCompare ? this.startable().find((other) => lead(other) > 0) : undefined
     this.expect(!ahead, "order", `${id} started ahead of ${ahead?.id}.`)
     const carriesOn =
-      cause.type === "task.requeued" && ["answered", "drained", "tightened", "woken"].includes(cause.reason)
+      cause.type === "task.requeued" &&
+      ["answered", "drained", "tightened", "woken", "unclaimed"].includes(cause.reason)
     this.expect(attempt === node.attempt + (carriesOn ? 0 : 1), "state", `${id} has the wrong attempt number.`)
     node.attempt = attempt
   }

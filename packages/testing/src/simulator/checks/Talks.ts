@@ -125,7 +125,7 @@ export class Talks {
     const own = threads.get(undefined)
     const hasAnswer = own?.answered && own.reply?.final
     if (event.type === "task.requeued" && wasRunning) {
-      const mayGoOn = event.reason === "replay" ? hasAnswer : "agent" in plan
+      const mayGoOn = event.reason === "replay" ? hasAnswer : event.reason === "unclaimed" || "agent" in plan
       this.expect(plan.replay === "safe" || mayGoOn, "finality", `${id} is to run again, and is not declared safe.`)
     }
     if (event.type === "task.completed" && wasRunning && "agent" in plan && !this.graph.isColony) {
