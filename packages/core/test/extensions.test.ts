@@ -57,6 +57,13 @@ test("a facet journals what follows from its state, and may refuse a request", a
   expect((await journal(swarm)).flatMap(({ count }) => count ?? [])).toEqual([1, 2])
 })
 
+test("a facet without requests takes none from outside", async () => {
+  const { requests: _, ...facet } = tally()
+  const swarm = (await open()).swarm({ ...two, facets: [facet] })
+  const refused = await rejection(swarm.finish(tasks, { requests: [Facet.request(facet, "note")] }))
+  expect(refused.message).toContain('The facet "tally" takes no such request.')
+})
+
 test("a facet's event that its Schema refuses is never written", async () => {
   const world = await open()
   const faulty = world.swarm({ ...two, facets: [tally((event) => ({ ...event, count: "many" }))] })

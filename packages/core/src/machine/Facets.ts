@@ -47,8 +47,8 @@ export interface Facet<S = any, E extends Own = any, Command = any, Request exte
   /** Each of its events has a type that starts with this and a colon. */
   readonly name: string
   readonly events: Schema.Schema<E>
-  /** The commands that may come from outside the run. */
-  readonly requests: Schema.Schema<Request>
+  /** The commands that may come from outside the run. Without it, none may. */
+  readonly requests?: Schema.Schema<Request> | undefined
   readonly initial: () => S
   /** Changes the state in place. It sees the engine's events too, after the engine has applied them. */
   readonly apply: (state: S, event: Event | (E & FacetEvent), run: Run) => void
@@ -90,12 +90,12 @@ export const decide = (state: State, name: string, command: unknown, taskId: str
 
 /** Decides a command from outside, which may be anything until it is checked. */
 export const weigh = (state: State, name: string, command: unknown, by: string | undefined, now: number): Outcome =>
-  withFacet(state, name, ({ facet, state: own }) =>
-    Either.match(Schema.decodeUnknownEither(facet.requests)(command), {
-      onLeft: () => `The facet ${quote(name)} takes no such request.`,
-      onRight: (request) => facet.decide(own, request, { run: state.view, now, by })
-    })
-  )
+  withFacet(state, name, ({ facet, state: own }) => {
+    const request = facet.requests && Schema.decodeUnknownEither(facet.requests)(command)
+    return request && Either.isRight(request)
+      ? facet.decide(own, request.right, { run: state.view, now, by })
+      : `The facet ${quote(name)} takes no such request.`
+  })
 
 export const next = (state: State, now: number): ReadonlyArray<Draft> | undefined => {
   for (const { facet, state: own } of state.facets.active) {
