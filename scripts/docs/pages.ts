@@ -1,0 +1,56 @@
+import MarkdownIt from "markdown-it"
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import { filesMatching, root } from "../workspace.js"
+
+export interface Block {
+  /** The line of its opening fence. */
+  readonly line: number
+  readonly language: string
+  /** The words after the language, which a renderer doesn't show. */
+  readonly marks: ReadonlyArray<string>
+  readonly code: string
+}
+
+export interface Page {
+  /** From the root. */
+  readonly path: string
+  readonly blocks: ReadonlyArray<Block>
+  readonly links: ReadonlyArray<string>
+  readonly anchors: ReadonlySet<string>
+}
+
+const markdown = new MarkdownIt({ html: true })
+
+/** As GitHub makes them: a repeated heading gets a number. */
+const anchorsOf = (headings: ReadonlyArray<string>) =>
+  headings
+    .map((heading) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\p{L}\p{N} _-]/gu, "")
+        .replaceAll(" ", "-")
+    )
+    .map((slug, index, slugs) => {
+      const earlier = slugs.slice(0, index).filter((other) => other === slug).length
+      return earlier === 0 ? slug : `${slug}-${earlier}`
+    })
+
+const read = (path: string): Page => {
+  const tokens = markdown.parse(readFileSync(join(root, path), "utf8"), {})
+  const blocks = tokens
+    .filter(({ type }) => type === "fence")
+    .map(({ content, info, map }) => {
+      const [language = "", ...marks] = info.trim().split(/\s+/)
+      return { line: (map?.[0] ?? 0) + 1, language, marks, code: content }
+    })
+  const html = markdown.renderer.render(tokens, markdown.options, {})
+  const links = [...html.matchAll(/<[^>]*\s(?:href|src|srcset)="([^"]*)"/g)].map(([, target = ""]) => target)
+  const headings = tokens
+    .filter((_, index) => tokens[index - 1]?.type === "heading_open")
+    .map(({ children }) => (children ?? []).map(({ content }) => content).join(""))
+  return { path, blocks, links, anchors: new Set(anchorsOf(headings)) }
+}
+
+/** Every Markdown file of the project, but for the generated reports. */
+export const pages: ReadonlyArray<Page> = filesMatching("*.md", ":!api").map(read)
