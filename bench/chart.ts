@@ -8,7 +8,7 @@ const panels = [
   ["many", "Many: 200 small runs"]
 ] as const
 
-const [left, top, panelWidth, longestBar, rowHeight, storeGap] = [180, 76, 230, 165, 22, 14]
+const [left, top, panelWidth, longestBar, rowHeight, storeGap] = [196, 76, 230, 165, 22, 14]
 
 const style = `
 text { font: 13px system-ui, sans-serif; fill: #1f2328 } .bold { font-weight: 600 } .faint { fill: #59636e }
@@ -30,7 +30,7 @@ export const chart = (results: Results): string => {
   const [width, height] = [left + panels.length * panelWidth, (rows.at(-1)?.y ?? top) + 48]
 
   const labels = rows.flatMap(({ engine, title, y }) =>
-    engine === us ? [text(16, y, title, "bold"), text(86, y, engine)] : [text(86, y, engine, "faint")]
+    engine === us ? [text(16, y, title, "bold"), text(94, y, engine)] : [text(94, y, engine, "faint")]
   )
   const bars = panels.flatMap(([shape, heading], panel) => {
     const x = left + panel * panelWidth

@@ -46,5 +46,12 @@ export const growthMeasures: Measures = {
 /** By suite. A figure that is not here is shown under its own name. */
 export const suiteMeasures: Readonly<Record<string, Measures>> = {
   startup: { helpMillis: ["`effect-swarm --help`, in ms", ["<", 1000]] },
+  colony: {
+    tenTurnsMillis: ["Ten agents with a turn of 200 ms each, in ms", ["<", 300]],
+    megabytes: ["Peak RSS with 1,000 agents and 100,000 notes, in MB", ["<", 500]],
+    post: ["A turn that posts, at 100,000 notes over 1,000", ["≤", 2]],
+    claim: ["The same, taking a claim", ["≤", 2]],
+    list: ["The same, listing the channels", ["≤", 2]]
+  },
   cluster: { speedup: ["Four runners over one", ["≥", 3.5]] }
 }
