@@ -2,7 +2,7 @@ import { cpus } from "node:os"
 import { type EngineName, engines, peersOn, us } from "./engines.ts"
 import { type Figures, inLanes, isolated, median } from "./harness.ts"
 import type { Options } from "./options.ts"
-import { compiled, compileSamples, installPeers } from "./setup.ts"
+import { compileSamples, installPeers, moduleAt } from "./setup.ts"
 import { type Site, startSite, type StoreName } from "./stores.ts"
 
 export type ByEngine = Partial<Record<EngineName, Figures>>
@@ -30,7 +30,7 @@ const medians = (samples: ReadonlyArray<Figures>): Figures =>
 const onStore = async (options: Options, store: StoreName, site: Site): Promise<ByEngine> => {
   const samples = new Map<EngineName, Array<Figures>>()
   const take = async (engine: EngineName, module: string, name: string, ...args: ReadonlyArray<string>) => {
-    const figures = await isolated(compiled(module), name, ...args, store, site.address)
+    const figures = await isolated(moduleAt(module), name, ...args, store, site.address)
     samples.set(engine, [...(samples.get(engine) ?? []), figures])
     await site.clear()
   }
@@ -40,7 +40,7 @@ const onStore = async (options: Options, store: StoreName, site: Site): Promise<
     // The engines take turns, so that a slow spell of the machine falls on all of them.
     await inLanes(options.samples ?? 3, 1, async () => {
       for (const engine of [us, ...(options.peers ? peersOn[store] : [])] as const)
-        await take(engine, "speed", "sample", compiled(engines[engine]), shape)
+        await take(engine, "speed", "sample", moduleAt(engines[engine]), shape)
     })
   }
   for (const name of options.growth.filter((each) => !doesNotApply[store]?.includes(each))) {
@@ -65,7 +65,7 @@ export const measure = async (options: Options): Promise<Results> => {
   }
   for (const name of options.suites) {
     console.error(name)
-    const sample = () => isolated(new URL(`suites/${name}.ts`, import.meta.url).href, "default")
+    const sample = () => isolated(moduleAt(`suites/${name}`), "default")
     results.suites[name] = medians(await inLanes(options.samples ?? 1, 1, sample))
   }
   return results

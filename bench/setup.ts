@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process"
-import { statSync } from "node:fs"
+import { existsSync, statSync } from "node:fs"
 import { fileURLToPath } from "node:url"
 
 const step = (failure: string, program: string, ...args: ReadonlyArray<string>) => {
@@ -21,5 +21,8 @@ export const installPeers = (): void => {
 export const compileSamples = (): void =>
   step("The samples could not be compiled.", "../node_modules/.bin/tsc", "--project", ".", "--noCheck")
 
-/** A module of this folder, as `compileSamples` writes it. */
-export const compiled = (path: string): string => new URL(`dist/bench/${path}.js`, import.meta.url).href
+/** A module of this folder: compiled if tsconfig.json includes it, and otherwise its source. */
+export const moduleAt = (path: string): string => {
+  const compiled = new URL(`dist/bench/${path}.js`, import.meta.url)
+  return (existsSync(compiled) ? compiled : new URL(`${path}.ts`, import.meta.url)).href
+}
