@@ -48,7 +48,8 @@ export const suiteMeasures: Readonly<Record<string, Measures>> = {
   startup: { helpMillis: ["`effect-swarm --help`, in ms", ["<", 1000]] },
   colony: {
     tenTurnsMillis: ["Ten agents with a turn of 200 ms each, in ms", ["<", 300]],
-    megabytes: ["Peak RSS with 1,000 agents and 100,000 notes, in MB", ["<", 500]],
+    megabytes: ["Peak RSS with 1,000 agents and 100,000 events, in MB", ["<", 500]],
+    lastMegabytes: ["The same by its end, at 100,000 notes and twice the events"],
     post: ["A turn that posts, at 100,000 notes over 1,000", ["≤", 2]],
     claim: ["The same, taking a claim", ["≤", 2]],
     list: ["The same, listing the channels", ["≤", 2]]

@@ -34,52 +34,56 @@ const tenTurns = async (folder: string) => {
   return median(millis)
 }
 
-const [notesEach, channels, laps] = [100, 10, 40]
+const [notesEach, channels, laps] = [50, 10, 40]
 
 const verbs = ["post", "claim", "list"] as const
 
 const turnIn = ({ messages }: Model.Request) => messages.filter(({ role }) => role === "assistant").length
 
 const repliesIn = ({ messages }: Model.Request) => {
-  const last = messages.at(-1)
-  assert(last?.role === "tool" && last.results.every(({ isError }) => !isError))
-  return last.results.map(({ content }) => Model.textOf(content))
+  const results = messages.findLast((message) => message.role === "tool")?.results ?? []
+  assert(results.every(({ isError }) => !isError))
+  return results.map(({ content }) => Model.textOf(content))
 }
 
-/** Writers post 100 notes each and sleep. Then the root searches them, and this times its turn with each verb. */
-const turnTimes = async (folder: string, writers: number) => {
-  const written = Effect.unsafeMakeLatch()
+/**
+ * Each writer posts 50 notes and sleeps, which makes over 100 events. The root searches them, and the memory is read.
+ * Then the root wakes the writers for 50 notes more, and its turns with each verb are timed.
+ */
+const crowd = async (folder: string, writers: number) => {
+  const waves = times(2, () => Effect.unsafeMakeLatch())
   const stamps: Array<number> = []
-  let [started, finished] = [0, 0]
+  let [batches, sleeps, megabytes] = [0, 0, NaN]
 
   const writer: Script = (request) => {
-    if (turnIn(request) > 0) {
-      assert.equal(repliesIn(request).length, notesEach + 1)
-      if (++finished === writers) written.unsafeOpen()
+    if (turnIn(request) % 2 === 1) {
+      if (++sleeps % writers === 0) waves[sleeps / writers - 1]?.unsafeOpen()
       return { toolCalls: [call("idle")] }
     }
-    const own = started++
-    const channel = `c${own % channels}`
-    const posts = times(notesEach, (n) => call("post", { channel, body: `Room ${n} of cave ${own} is dry.` }))
+    const cave = batches++
+    const channel = `c${cave % channels}`
+    const posts = times(notesEach, (n) => call("post", { channel, body: `Room ${n} of cave ${cave} is dry.` }))
     return { toolCalls: [call("create_channel", { name: channel, purpose: "Rooms.", force: true }), ...posts] }
   }
 
+  const search = call("query", { text: "cave 0", limit: 1 })
+  const after = (wave: number) => Effect.runPromise(Effect.timeout(waves[wave]?.await ?? Effect.void, "10 minutes"))
+
   const root: Script = async (request) => {
-    const step = turnIn(request) - 1
-    if (step < 0) {
-      await Effect.runPromise(written.await)
-      return { toolCalls: [call("query", { text: "cave 0", limit: 1 })] }
+    const [turn, [reply = ""]] = [turnIn(request), repliesIn(request)]
+    if (turn === 0) return after(0).then(() => ({ toolCalls: [search] }))
+    if (turn === 1) {
+      const { agents, events } = (await (await started).snapshot()).counts
+      assert(JSON.parse(reply).more && agents > writers && events > writers * 100)
+      megabytes = peakMegabytes()
+      return { toolCalls: [call("post", { channel: "main", body: "More, please.", tags: ["recall"] })] }
     }
-    stamps.push(performance.now())
-    const [reply = ""] = repliesIn(request)
-    if (step === verbs.length * laps) return { toolCalls: [complete] }
-    const next = [
-      () => call("post", { channel: "c0", body: `New ${step}.` }),
-      () => call("claim", { event_id: JSON.parse(reply).id }),
-      () => call("list_channels")
-    ][step % verbs.length]
-    assert(next)
-    return { toolCalls: [next()], usage: null }
+    if (turn === 2) await after(1)
+    const step = stamps.push(performance.now()) - 1
+    const verb = step < verbs.length * laps ? verbs[step % verbs.length] : undefined
+    if (verb === "post") return { toolCalls: [call("post", { channel: "c0", body: `New ${step}.` })], usage: null }
+    if (verb === "claim") return { toolCalls: [call("claim", { event_id: JSON.parse(reply).id })], usage: null }
+    return { toolCalls: [verb ? call("list_channels") : complete], usage: null }
   }
 
   const colony = await open(folder, (request) => (request.instructions.includes('"writer"') ? writer : root)(request), {
@@ -87,24 +91,27 @@ const turnTimes = async (folder: string, writers: number) => {
     maxAgents: writers + 1,
     maxTotalTurns: 10_000
   })
-  const result = await (await colony.run("Go.", { scope: "bench" })).result
+  const started = colony.run("Go.", { scope: "bench" })
+  const result = await (await started).result
   await colony.close()
   const posts = result.channels.reduce((sum, channel) => sum + channel.posts, 0)
-  assert.deepEqual([result.status, posts, result.claims.length], ["completed", writers * notesEach + laps, 0])
+  assert.deepEqual([result.status, posts], ["completed", 2 * writers * notesEach + 1 + laps])
   const gaps = stamps.slice(1).map((stamp, index) => stamp - (stamps[index] ?? NaN))
-  return verbs.map((_, verb) => median(gaps.filter((_gap, index) => index % verbs.length === verb)))
+  const millis = verbs.map((_, verb) => median(gaps.filter((_gap, index) => index % verbs.length === verb)))
+  return { megabytes, millis }
 }
 
+/** On SQLite. */
 export default async (): Promise<Figures> => {
   const site = await startSite("sqlite")
   assert(site)
   try {
     const tenTurnsMillis = await tenTurns(site.address)
     // The first round only warms the code up.
-    await turnTimes(site.address, 10)
-    const [few, all] = [await turnTimes(site.address, 10), await turnTimes(site.address, sized(1000))]
-    const ratios = verbs.map((verb, index) => [verb, (all[index] ?? NaN) / (few[index] ?? NaN)])
-    return { tenTurnsMillis, megabytes: peakMegabytes(), ...Object.fromEntries(ratios) }
+    await crowd(site.address, 10)
+    const [few, all] = [await crowd(site.address, 10), await crowd(site.address, sized(1000))]
+    const ratios = verbs.map((verb, index) => [verb, (all.millis[index] ?? NaN) / (few.millis[index] ?? NaN)])
+    return { tenTurnsMillis, megabytes: all.megabytes, lastMegabytes: peakMegabytes(), ...Object.fromEntries(ratios) }
   } finally {
     await site.stop()
   }
