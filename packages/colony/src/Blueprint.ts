@@ -8,6 +8,7 @@ import { verbs } from "./member/verbs.ts"
 import { completeWith } from "./member/verbs/lifecycle.ts"
 import * as Pool from "./Pool.ts"
 import { facet } from "./rules/facet.ts"
+import { foundersFault } from "./rules/Population.ts"
 import { defaults } from "./rules/State.ts"
 import { quoted } from "./rules/words.ts"
 import type { Options, RunOptions, Tools } from "./Types.ts"
@@ -42,19 +43,30 @@ const Goal = Schema.String.pipe(
 
 const settingNames = Struct.keys(defaults)
 
+const optionNames: ReadonlyArray<string> = [
+  ...(["name", "version", "root", "members", "tools", "models", "protocol", ...settingNames] as const),
+  ...(["concurrency", "policy", "budget", "admission", "approvalTimeout", "onToken", "traceContent"] as const),
+  ...(["leaseTtl", "pollInterval", "drainGrace", "abortGrace"] as const)
+] satisfies ReadonlyArray<keyof Options>
+
+const refuse = (message: string): never => {
+  throw new InvalidInput({ message })
+}
+
 /** Throws `InvalidInput`. */
 export const make = (options: Options): Blueprint => {
+  const unknown = Object.keys(options).find((name) => !optionNames.includes(name))
+  if (unknown !== undefined) refuse(`A colony has no option ${quoted(unknown)}. It has: ${optionNames.join(", ")}.`)
   const { members = [], models, protocol = defaultProtocol, root = {}, tools, ...rest } = options
+  check(Own, { root, members, tools, models, protocol, output: options.root?.output }, "The colony")
   const { output, tools: rootTools, ...rootSpec } = root
-  check(Own, { root, members, tools, models, protocol, output }, "The colony")
   const pool = Pool.make(options)
   const settings = { ...defaults, ...changesOf(Struct.pick(rest, ...settingNames), pool) }
   for (const name of Object.values(settings.tiers)) if (name) Pool.nameOf(pool, name)
 
   const agentOf = (own: Tools = {}, replaced: Tools = {}) => {
     const clash = Object.keys({ ...tools, ...own }).find((name) => Object.hasOwn(verbs, name))
-    if (clash !== undefined)
-      throw new InvalidInput({ message: `The tool ${quoted(clash)} has the name of a colony's verb. Choose another.` })
+    if (clash !== undefined) refuse(`The tool ${quoted(clash)} has the name of a colony's verb. Choose another.`)
     return { tools: { ...verbs, ...replaced, ...tools, ...own }, conduct: conduct(pool, protocol) }
   }
   const agents: Record<string, ReturnType<typeof agentOf>> = {
@@ -73,7 +85,8 @@ export const make = (options: Options): Blueprint => {
       binding: "root"
     }
   }
-  rootOf()
+  const fault = foundersFault([rootOf(), ...founders], settings.maxAgents)
+  if (fault !== undefined) refuse(fault)
 
   return {
     swarm: {

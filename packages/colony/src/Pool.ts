@@ -44,6 +44,6 @@ export const nameOf = ({ byName }: Pool, choice: ModelChoice): string => {
   if (name !== undefined) return name
   const asked = quoted(typeof choice === "string" ? choice : choice.id)
   throw new InvalidInput({
-    message: `The colony's definition has no model ${asked}. Add it to \`models\`, which has: ${listed([...byName.keys()])}.`
+    message: `The colony's definition has no model ${asked}. Add it to \`models\`, which has: ${listed([...byName.keys()])}. For the default model, name none.`
   })
 }

@@ -102,6 +102,10 @@ export const configure = Effect.fnUntraced(function* (
 const isMessage = (body: unknown): body is Model.AssistantMessage => typeof body === "object" && body !== null
 
 const turnOf = (event: RunEvent): Turn | undefined => {
+  if (event.type === "model.failed" && event.thread === undefined && event.error._tag === "ModelRefusal") {
+    const { error, sequence, taskId, usage } = event
+    return { agent: taskId, sequence, text: "", calls: [], usage, refusal: error.message }
+  }
   if (event.type !== "model.replied" || event.thread !== undefined || !isMessage(event.body)) return undefined
   const { content } = event.body
   const calls = content.flatMap((part) => (part.type === "tool-call" ? [Struct.pick(part, "name", "arguments")] : []))

@@ -91,15 +91,17 @@ export interface Options<
   readonly protocol?: string | undefined
 }
 
-/** One reply of an agent's model. */
+/** One reply of an agent's model, or its refusal. */
 export interface Turn {
   readonly agent: string
-  /** That of its `model.replied`. */
+  /** That of its `model.replied` or `model.failed`. */
   readonly sequence: number
   readonly text: string
   /** `arguments` is JSON text as the model wrote it. */
   readonly calls: ReadonlyArray<{ readonly name: string; readonly arguments: string }>
   readonly usage: Model.TokenUsage | undefined
+  /** Why the model refused, if it did. */
+  readonly refusal?: string
 }
 
 /** They follow the event stream, so they hold nothing up but `result`. One that fails is logged. */

@@ -115,14 +115,22 @@ export const spawn = (state: State, parent: Member | undefined, spec: Spec, dice
   }
 }
 
-export const found = (state: State, { agents, dice, goal, pool, settings }: CommandOf<"Found">): Decision => {
-  if (state.goal !== undefined) return "The colony has already been founded."
-  if (agents.length > settings.maxAgents) return `${tooMany(settings.maxAgents)} It would start with ${agents.length}.`
+/** Why a colony cannot start with these agents. */
+export const foundersFault = (agents: ReadonlyArray<Spec>, maxAgents: number): string | undefined => {
+  if (agents.length > maxAgents) return `${tooMany(maxAgents)} It would start with ${agents.length}.`
   const names = new Set<string>()
   for (const { name } of agents) {
     if (name !== undefined && names.has(name)) return taken(name)
     if (name !== undefined) names.add(name)
   }
+  return undefined
+}
+
+export const found = (state: State, { agents, dice, goal, pool, settings }: CommandOf<"Found">): Decision => {
+  if (state.goal !== undefined) return "The colony has already been founded."
+  const fault = foundersFault(agents, settings.maxAgents)
+  if (fault !== undefined) return fault
+  const names = new Set(agents.flatMap(({ name }) => name ?? []))
   const births = agents.flatMap((spec, index) => {
     const name = spec.name ?? nameFrom((dice + index * 0.618) % 1, (each) => names.has(each))
     names.add(name)

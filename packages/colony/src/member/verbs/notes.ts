@@ -19,10 +19,15 @@ export const post: Tool.Any = Facet.tool(facet, {
   }),
   execute: ({ body, channel, ...args }) => {
     const note = { text: body, tags: args.tags ?? undefined, refs: args.refs ?? undefined }
-    return Effect.match(Effect.try({ try: () => Facet.noteHash(note), catch: String }), {
-      onFailure: (fault) => ({ refusal: `Nothing was posted. ${fault}` }),
-      onSuccess: (hash) => ({ command: { _tag: "Post", ...note, channel, hash, to: args.to || undefined } })
-    })
+    return Effect.match(
+      Effect.try(() => Facet.noteHash(note)),
+      {
+        onFailure: ({ error }) => ({
+          refusal: `Nothing was posted. ${error instanceof Error ? error.message : error}`
+        }),
+        onSuccess: (hash) => ({ command: { _tag: "Post", ...note, channel, hash, to: args.to || undefined } })
+      }
+    )
   }
 })
 
