@@ -62,7 +62,8 @@ export const make = (client: SqlClient, schema: string): Database => {
       Effect.flatMap((connection) => body((text, values = []) => guard(connection.execute(text, values, undefined)))),
       Effect.scoped,
       Effect.uninterruptible,
-      Effect.disconnect
+      Effect.forkDaemon,
+      Effect.flatMap((fiber) => Effect.flatten(fiber.await))
     )
   const query: SqlQueries.Query = (text, values) => session((send) => send(text, values))
   const prefix = `${escapeIdentifier(schema)}.swarm_`

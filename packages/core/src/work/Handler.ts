@@ -45,14 +45,14 @@ const toEffect = <A>(handled: Handled<A, any>, abort: Abort): Effect.Effect<A, u
 export const contained = <A, R>(effect: Effect.Effect<A, unknown, R>): Effect.Effect<A, unknown, R> =>
   Effect.catchAllCause(effect, (cause) => Effect.fail(Cause.squash(cause)))
 
-/** Calls user code, whichever kind of thing it returns.  */
+/** Calls user code now, whichever kind of thing it returns, and gives what is left to wait for. */
+export const begin = <A>(handler: () => Handled<A, any>, abort: Abort): Effect.Effect<A, unknown> => {
+  try {
+    return toEffect(handler(), abort)
+  } catch (thrown) {
+    return failWith(thrown)
+  }
+}
+
 export const invoke = <A>(handler: () => Handled<A, any>, abort: Abort): Effect.Effect<A, unknown> =>
-  contained(
-    Effect.suspend(() => {
-      try {
-        return toEffect(handler(), abort)
-      } catch (thrown) {
-        return failWith(thrown)
-      }
-    })
-  )
+  contained(Effect.suspend(() => begin(handler, abort)))

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Runtime from "effect/Runtime"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { Abort } from "./Abort.ts"
 import type { TaskContext } from "./Bindings.ts"
-import { invoke } from "./Handler.ts"
+import { begin, contained } from "./Handler.ts"
 import { Nested } from "./Nested.ts"
 import type { Port } from "./Port.ts"
 import type { Session } from "./Session.ts"
@@ -43,8 +44,12 @@ class HandlerContext implements TaskContext {
     this.taskId = taskId
     this.attempt = attempt
     this.context = context
-    this.generate = ({ instructions, model, output, prompt }) => nested().run({ instructions, model, output }, prompt)
-    this.runAgent = (agent, { input, prompt }) => nested().run(agent, prompt, input)
+    // V8 allocates a function literal that is assigned to a field in the old generation, with the same effect.
+    const generate: TaskContext["generate"] = ({ instructions, model, output, prompt }) =>
+      nested().run({ instructions, model, output }, prompt)
+    const runAgent: TaskContext["runAgent"] = (agent, { input, prompt }) => nested().run(agent, prompt, input)
+    this.generate = generate
+    this.runAgent = runAgent
     Object.defineProperty(this, "signal", HandlerContext.#lazySignal)
   }
 }
@@ -66,13 +71,15 @@ export const open = (bench: Workbench, attempt: Attempt, port: Port, context: un
         const own = () => (nested ??= new Nested(session, owner, abort, runtime(), () => ended))
         const base = new HandlerContext(attempt, context, abort, own)
         const more = typeof extra === "function" ? extra((effect) => own().call(effect)) : extra
-        return Effect.ensuring(
-          invoke(() => handler(Object.assign(base, more)), abort),
-          Effect.suspend(() => {
-            ended = true
-            return nested?.close() ?? Effect.void
-          })
-        )
+        const end = () => {
+          ended = true
+          return nested?.close() ?? Effect.void
+        }
+        const outcome = begin(() => handler(Object.assign(base, more)), abort)
+        if (nested || !Exit.isExit(outcome) || Exit.isFailure(outcome))
+          return Effect.ensuring(contained(outcome), Effect.suspend(end))
+        ended = true
+        return outcome
       }),
     claimCall: ({ id, name }, maxCalls) => {
       const ids = counted.get(name) ?? new Set(countedCalls(attempt, name))
