@@ -35,10 +35,16 @@ export const parseEvent = (
   data: string,
   sequence: number,
   facets: ReadonlyArray<Facet> = []
-): Either.Either<AnyEvent, string> =>
-  Either.try({ try: (): object => Object.assign(JSON.parse(data), { sequence }), catch: () => "it is not JSON" }).pipe(
-    Either.flatMap((json) => Either.mapLeft<AnyEvent, ParseError, string>(decodeAny(json, facets), explain))
-  )
+): Either.Either<AnyEvent, string> => {
+  let json: { readonly type?: unknown; sequence: number }
+  try {
+    json = JSON.parse(data)
+    json.sequence = sequence
+  } catch {
+    return Either.left("it is not JSON")
+  }
+  return Either.mapLeft<AnyEvent, ParseError, string>(decodeAny(json, facets), explain)
+}
 
 const decodeFormat = Schema.decodeUnknownEither(Schema.parseJson(Signature.pick("format")))
 const decodeSignature = Schema.decodeUnknownEither(Schema.parseJson(Signature))
@@ -78,13 +84,14 @@ export const page = Effect.fnUntraced(function* (
   const texts = yield* store.events(head, after, Math.min(size, head.sequence - after))
   const damaged = (detail: string) => new RunDamaged({ ...keyOf(head), detail })
   if (texts.length === 0) return yield* damaged(`event ${after + 1} of ${head.sequence} is missing`)
-  return yield* Either.all(
-    texts.map((text, index) =>
-      Either.mapLeft(parseEvent(text, after + index + 1, facets), (fault) =>
-        damaged(`event ${after + index + 1} cannot be read: ${fault}`)
-      )
-    )
-  )
+  const events: Array<AnyEvent> = []
+  for (const text of texts) {
+    const sequence = after + events.length + 1
+    const event = parseEvent(text, sequence, facets)
+    if (Either.isLeft(event)) return yield* damaged(`event ${sequence} cannot be read: ${event.left}`)
+    events.push(event.right)
+  }
+  return events
 })
 
 /** Visits each event from `after + 1` up to the head, which is always the end of a commit. */

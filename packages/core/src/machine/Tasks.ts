@@ -141,9 +141,9 @@ const doom = (state: State, task: Task, dependency: string) => {
 }
 
 const takeWaiters = (waiters: Map<string, Array<Task>>, id: string) => {
-  const tasks = waiters.get(id) ?? []
-  waiters.delete(id)
-  return tasks
+  const tasks = waiters.get(id)
+  if (tasks) waiters.delete(id)
+  return tasks ?? []
 }
 
 const waitFor = (waiters: Map<string, Array<Task>>, id: string, task: Task) => {
