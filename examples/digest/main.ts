@@ -4,33 +4,9 @@ import * as Args from "@effect/cli/Args"
 import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { createHash } from "node:crypto"
 import { dirname } from "node:path"
+import { runIdFor, scope } from "./runId.ts"
 import { context, Digest, model as offline, report, tasks } from "./swarm.ts"
-
-const scope = "default"
-
-/**
- * The runs of one folder and one model are numbered. This gives the newest one's id if it is unfinished, and otherwise
- * the next, so two processes that start together share a run.
- */
-const runIdFor = (folder: string, model: string | undefined) =>
-  Effect.gen(function* () {
-    const swarm = yield* Digest
-    const job = createHash("sha256")
-      .update(JSON.stringify([folder, model]))
-      .digest("hex")
-    const prefix = `digest-${job.slice(0, 10)}-`
-    let cursor: string | undefined
-    do {
-      const page = yield* swarm.list({ scope, cursor })
-      const newest = page.items.find(({ runId }) => runId.startsWith(prefix))
-      if (newest?.status === "running" || newest?.status === "suspended") return newest.runId
-      if (newest) return `${prefix}${Number(newest.runId.slice(prefix.length)) + 1}`
-      cursor = page.cursor
-    } while (cursor !== undefined)
-    return `${prefix}1`
-  })
 
 const project = dirname(dirname(import.meta.dirname))
 
@@ -57,7 +33,7 @@ const digest = Command.make("digest", { folder, ...Cli.flags }, (options) =>
       const runId = yield* runIdFor(job.folder, options.model)
       // "resume" carries on with a run that exists, once the lease of a driver that died has run out.
       const start = swarm.run({ scope, runId, tasks, context: job, ifExists: "resume" })
-      yield* Cli.drive({ ...options, scope, runId, start, report, again })
+      yield* Cli.drive({ ...options, scope, runId, definition: Digest, start, report, again })
     })
 
     yield* program.pipe(

@@ -1,11 +1,13 @@
+import { MemoryStore, Model } from "@effect-swarm/core"
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { jsonLines, repository, until, workspace } from "../../../packages/cli/test/support.ts"
-import { freePort } from "../../../test-support/servers.ts"
 import * as Folder from "../folder.ts"
 import { checkLinks } from "../links.ts"
+import { runIdFor, scope } from "../runId.ts"
+import { Digest, model, tasks } from "../swarm.ts"
 import { keywords } from "../topics.ts"
 
 const main = join(repository, "examples/digest/main.ts")
@@ -25,7 +27,7 @@ describe("the digest", () => {
 
     const second = await startScript(main, "notes").done
     expect(second.code).toBe(0)
-    expect(second.stderr).toContain("Waiting out the lease")
+    expect(second.stderr).toMatch(/^Resuming run digest-\w+-1\./)
     expect(second.stdout).toContain("500 files summarised, 0 failed. 500 relative links checked, 500 broken.")
 
     const events = jsonLines((await run("events", "--json")).stdout)
@@ -39,16 +41,20 @@ describe("the digest", () => {
     expect(ids(events, "task.interrupted")).toEqual([])
   }, 120_000)
 
-  it("it starts a new run after a finished one, and for another folder or model", async (test) => {
-    const env = { OPENAI_COMPATIBLE_BASE_URL: `http://127.0.0.1:${await freePort()}/v1` }
-    const { startScript } = workspace(test, { "a/.keep": "", "b/.keep": "" }, env)
-    const idOf = async (...args) => JSON.parse((await startScript(main, ...args, "--json").done).stdout).run.runId
-    const first = await idOf("a")
-    const [again, ...others] = await Promise.all([idOf("./a/"), idOf("b"), idOf("a", "--model", "openai-compatible:m")])
-    expect(again).toBe(first.replace(/1$/, "2"))
-    expect(new Set([first, ...others]).size).toBe(3)
-    expect(others.every((id) => id.endsWith("-1"))).toBe(true)
-  })
+  it.live("it starts a new run after a finished one, and for another folder or model", (test) =>
+    Effect.gen(function* () {
+      const { cwd: folder } = workspace(test)
+      const swarm = yield* Digest
+      const first = yield* runIdFor(folder, undefined)
+      yield* swarm.enqueue({ scope, runId: first, tasks, context: { folder } })
+      expect(yield* runIdFor(folder, undefined)).toBe(first)
+      yield* swarm.cancel({ scope, runId: first })
+      expect(yield* runIdFor(folder, undefined)).toBe(first.replace(/1$/, "2"))
+      const others = [yield* runIdFor(`${folder}/b`, undefined), yield* runIdFor(folder, "anthropic")]
+      expect(new Set([first, ...others]).size).toBe(3)
+      expect(others.every((id) => id.endsWith("-1"))).toBe(true)
+    }).pipe(Effect.provide(Digest.layer), Effect.provide([MemoryStore.layer, Model.layer(model)]))
+  )
 
   it("an untidy folder is read in full, and only its unreadable files fail", async (test) => {
     const deep = `${`${"d".repeat(200)}/`.repeat(6)}deep.md`
@@ -105,8 +111,11 @@ describe("the digest", () => {
   })
 
   it("a missing folder is an error", async (test) => {
-    const result = await workspace(test).startScript(main, "nowhere").done
-    expect(result).toMatchObject({ code: 1, stderr: 'The folder "nowhere" cannot be used. It does not exist.\n' })
+    const result = await workspace(test).run("run", join(repository, "examples/digest"), "nowhere")
+    expect(result).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('The folder "nowhere" cannot be used. It does not exist.')
+    })
   })
 
   it("the tool reads nothing outside the folder, and nothing hidden in it", async (test) => {

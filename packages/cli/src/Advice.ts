@@ -1,23 +1,36 @@
 import type { PendingApproval, RunKey, Snapshot, TaskEntry } from "@effect-swarm/core"
+import type { Stored } from "./Colonies.ts"
 import type { Settings } from "./Flags.ts"
 import * as Format from "./Format.ts"
+import { builtInName } from "./Modules.ts"
 import { oneLine, toJson } from "./Screen.ts"
 import * as Shell from "./Shell.ts"
+import { inFlags } from "./Wording.ts"
 
 /** How the run was reached. With `module`, a command that answers also carries on with the run. */
 export interface Route extends Settings {
   readonly module?: string | undefined
 }
 
-export const resume = (route: Route, { runId, scope }: RunKey, flags: Record<string, string> = {}): string =>
-  Shell.command({ ...route, scope }, "resume", [route.module ?? "MODULE", runId], { ...flags, model: route.model })
+/** A run doesn't know its module, unless that is the built-in one. */
+export const routeTo = (route: Route, { definition }: { readonly definition: string }): Route =>
+  definition === builtInName && route.module === undefined ? { ...route, module: builtInName, model: "MODEL" } : route
 
-const answer = (route: Route, key: RunKey, name: string, id: string, flags: Record<string, string | true> = {}) =>
-  `  ${Shell.command({ ...route, scope: key.scope }, name, [key.runId, id], {
+type Flags = Record<string, string | true>
+
+const driver = ({ cluster, model }: Route) => (cluster ? { cluster } : { model })
+
+export const resume = (route: Route, { runId, scope }: RunKey, flags: Flags = {}): string =>
+  Shell.command({ ...route, scope }, "resume", [route.module ?? "MODULE", runId], { ...flags, ...driver(route) })
+
+const act = (route: Route, key: RunKey, name: string, words: ReadonlyArray<string>, flags: Flags = {}) =>
+  `  ${Shell.command({ ...route, scope: key.scope }, name, [key.runId, ...words], {
     ...flags,
-    module: route.module,
-    model: route.module && route.model
+    ...(route.module !== undefined && { module: route.module, ...driver(route) })
   })}`
+
+export const paused = (route: Route, key: RunKey): string =>
+  `The colony is paused. To let it go on:\n${act({ ...route, module: undefined }, key, "unpause", [])}`
 
 /** An approver sees the arguments whole. */
 const callOf = (call: { readonly tool: string; readonly arguments: unknown }) =>
@@ -26,14 +39,14 @@ const callOf = (call: { readonly tool: string; readonly arguments: unknown }) =>
 export const approval = (route: Route, key: RunKey, taskId: string, call: PendingApproval): Array<string> => [
   oneLine(`Task ${taskId} waits for approval of: ${callOf(call)}`),
   ...(call.expiresAt === undefined ? [] : [`It is denied at ${Format.time(call.expiresAt)}.`]),
-  answer(route, key, "approve", call.approvalId),
-  answer(route, key, "deny", call.approvalId)
+  act(route, key, "approve", [call.approvalId]),
+  act(route, key, "deny", [call.approvalId])
 ]
 
 const forTask = (route: Route, run: Snapshot["run"], entry: TaskEntry): Array<Array<string>> => {
   const { error, pendingApprovals = [], pendingClientCalls = [], status, task, uncertainCalls = [] } = entry
   const say = (text: string) => oneLine(`Task ${task.id} ${text}`)
-  const reconcile = (flags: Record<string, string | true>) => answer(route, run, "reconcile", task.id, flags)
+  const reconcile = (flags: Flags) => act(route, run, "reconcile", [task.id], flags)
   const isHeld = status === "needs_reconciliation"
   const advice = [
     ...pendingApprovals.map((call) => approval(route, run, task.id, call)),
@@ -60,9 +73,11 @@ const forTask = (route: Route, run: Snapshot["run"], entry: TaskEntry): Array<Ar
       reconcile({ fail: "MESSAGE" })
     ])
   }
-  if (status === "suspended" && error) {
+  if (status === "suspended" && error?._tag === "ModelRefusal") {
+    advice.push([oneLine(inFlags(error.message)), act(route, run, "message", [task.id, "TEXT"])])
+  } else if (status === "suspended" && error) {
     advice.push([
-      say(`waits for budget. ${error.message}`),
+      say(`waits for budget. ${inFlags(error.message)}`),
       'Give the new limit in usd, tokens or modelCalls, with a "taskId" or a "key" unless the budget is the run\'s:',
       `  ${resume(route, run, { "raise-budget": '{"usd":AMOUNT}' })}`
     ])
@@ -70,9 +85,16 @@ const forTask = (route: Route, run: Snapshot["run"], entry: TaskEntry): Array<Ar
   return advice
 }
 
+const forColony = (route: Route, { colony, run }: Stored): Array<Array<string>> => {
+  if (colony?.settings.paused && colony.reason === undefined) return [[paused(route, run)]]
+  const isCutShort = run.status === "partial" && (colony?.reason === "budget" || colony?.reason === "turn_limit")
+  return isCutShort ? [["To carry on in a new run, with the same limits afresh:", act(route, run, "rerun", [])]] : []
+}
+
 /** What a run waits for, each with the commands that answer it. Every block starts with a blank line. */
-export const waits = (route: Route, { run, tasks }: Snapshot, most = Infinity): Array<string> => {
-  const all = tasks.flatMap((entry) => forTask(route, run, entry))
+export const waits = (route: Route, stored: Stored, most = Infinity): Array<string> => {
+  const { run, tasks } = stored
+  const all = [...forColony(route, stored), ...tasks.flatMap((entry) => forTask(route, run, entry))]
   const show = Shell.command({ ...route, scope: run.scope }, "show", [run.runId])
   const rest = all.length > most ? [[`See the other ${all.length - most} with: ${show}`]] : []
   return [...all.slice(0, most), ...rest].flatMap((block) => ["", ...block])

@@ -1,206 +1,23 @@
-import * as Args from "@effect/cli/Args"
 import * as Command from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
-import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import type { Simplify } from "effect/Types"
-import * as Flags from "./Flags.ts"
+import { switches } from "./Flags.ts"
+import { keeping } from "./syntax/keeping.ts"
+import { reading } from "./syntax/reading.ts"
+import { running } from "./syntax/running.ts"
+import { serving } from "./syntax/serving.ts"
+import { steering } from "./syntax/steering.ts"
 
-const { anyScope, count, json, model, optional, scope, store, text, toggle } = Flags
+export const command = Command.withSubcommands(Command.make("effect-swarm"), [
+  ...running,
+  ...reading,
+  ...steering,
+  ...serving,
+  ...keeping
+])
 
-const descriptions = {
-  run: ["MODULE [ARG...]", "Start a run of a module's tasks, and drive it"],
-  resume: ["MODULE [RUN]", "Carry on with a run"],
-  runs: ["", "List runs, newest first"],
-  show: ["[RUN]", "Show a run's tasks, and what it waits for"],
-  events: ["[RUN] [--follow]", "Print a run's journal"],
-  approvals: ["[RUN]", "List the tool calls that wait for a verdict"],
-  approve: ["RUN APPROVAL...", "Let tool calls run"],
-  deny: ["RUN APPROVAL...", "Refuse tool calls"],
-  reconcile: ["RUN TASK...", "Say what becomes of interrupted tasks and open tool calls"],
-  cancel: ["RUN", "Cancel a run for good"],
-  worker: ["MODULE...", "Drive every due run of the modules' definitions, until stopped"],
-  migrate: ["", "Create or update the store's schema"],
-  prune: ["--before TIME", "Remove finished runs"],
-  export: ["RUN", "Print a run as JSON Lines"],
-  import: ["[FILE]", "Store an exported run"]
-} as const
-
-export const overview = `effect-swarm: durable swarms of LLM agents
-
-Usage: effect-swarm COMMAND [ARGUMENTS] [FLAGS]
-
-${Object.entries(descriptions)
-  .map(([name, [usage, purpose]]) => `  ${`${name} ${usage}`.padEnd(26)}${purpose}`)
-  .join("\n")}
-
-  --store PATH|URL          A SQLite file (.swarm/swarm.db), postgres:// or redis://
-  --model PROVIDER:MODEL    Use a real model instead of the module's own
-  --scope SCOPE             The run's scope ("${Flags.defaultScope}")
-  --run-id RUN              Name a new run, or give RUN as a flag
-  --json                    Print only JSON on stdout
-
-A run exits with 0 if it completed, 2 if partial, 3 if suspended and 4 if cancelled.
-An error exits with 1. "effect-swarm COMMAND --help" lists a command's flags.`
-
-/** Lets flags come before the command too. */
+/** Lets flags come before the command too, and reads `help COMMAND` as `COMMAND --help`. */
 export const commandFirst = (args: ReadonlyArray<string>): ReadonlyArray<string> => {
-  const isValue = (index: number) =>
-    /^--[^=]+$/.test(args[index - 1] ?? "") && !Flags.switches.has(args[index - 1] ?? "")
+  if (args[0] === "help") return [...args.slice(1), "--help"]
+  const isValue = (index: number) => /^--[^=]+$/.test(args[index - 1] ?? "") && !switches.has(args[index - 1] ?? "")
   const at = args.findIndex((arg, index) => !arg.startsWith("-") && !isValue(index))
   return at > 0 ? [...args.slice(at, at + 1), ...args.toSpliced(at, 1)] : args
 }
-
-const word = (name: string, description: string) => Args.withDescription(Args.text({ name }), description)
-
-const maybe = (name: string, description: string) =>
-  Args.map(Args.optional(word(name, description)), Option.getOrUndefined)
-
-const module = word("module", "A TypeScript or JavaScript file, or a folder with swarm.ts or index.ts.")
-const runId = text("run-id", "RUN", "The run's id, as a flag.")
-const oneRun = { store, scope, json, runId, run: maybe("run", "The run's id.") }
-const newestRun = { ...oneRun, run: maybe("run", "The run's id. Defaults to the scope's newest run.") }
-const by = text("by", "NAME", "Journaled as who asked or answered.")
-
-const answering = {
-  ...oneRun,
-  by,
-  module: text("module", "MODULE", "Check the answer against this module's Schemas, and carry on with the run here."),
-  model
-}
-
-const verdict = {
-  ...answering,
-  ids: Args.repeated(word("approval", "An approval's id.")),
-  all: toggle("all", "Answer every call that the run waits for now."),
-  reason: text("reason", "TEXT", "Journaled. The model is told the reason for a denial.")
-}
-
-/** A handler loads the engine only when it is called, so that help and usage errors are quick. */
-const make = <const Config extends Command.Command.Config, Handlers>(
-  name: keyof typeof descriptions,
-  config: Config,
-  load: () => Promise<Handlers>,
-  pick: (handlers: Handlers) => (input: Simplify<Command.Command.ParseConfig<Config>>) => Effect.Effect<void, unknown>
-) =>
-  Command.make(name, config, (input) => Effect.flatMap(Effect.promise(load), (handlers) => pick(handlers)(input))).pipe(
-    Command.withDescription(`${descriptions[name][1]}.`)
-  )
-
-const starting = () => import("./commands/starting.ts")
-const reading = () => import("./commands/reading.ts")
-const steering = () => import("./commands/steering.ts")
-const keeping = () => import("./commands/keeping.ts")
-
-export const command = Command.withSubcommands(Command.make("effect-swarm"), [
-  make(
-    "run",
-    {
-      ...Flags.driving,
-      scope,
-      runId: text("run-id", "RUN", "Names the run. Generated by default."),
-      module,
-      args: Args.repeated(word("arg", "Passed to the module's tasks and context, if they are functions."))
-    },
-    starting,
-    (_) => _.run
-  ),
-  make(
-    "resume",
-    {
-      module,
-      ...oneRun,
-      run: maybe("run", "The run's id. Defaults to the definition's only unfinished run."),
-      model,
-      by,
-      raiseBudget: text("raise-budget", "JSON", 'New limits, such as {"usd":5}. Add taskId or key for another budget.')
-    },
-    starting,
-    (_) => _.resume
-  ),
-  make(
-    "runs",
-    {
-      store,
-      scope: anyScope,
-      json,
-      status: optional(
-        Options.choice("status", ["running", "suspended", "completed", "partial", "cancelled"]),
-        "STATUS",
-        "Only runs with this status."
-      ),
-      definition: text("definition", "NAME", "Only this definition's runs."),
-      limit: count("limit", "The most runs to list. Defaults to 100.")
-    },
-    reading,
-    (_) => _.runs
-  ),
-  make("show", { ...newestRun, task: text("task", "TASK", "Show this task in full.") }, reading, (_) => _.show),
-  make(
-    "events",
-    {
-      ...newestRun,
-      follow: Options.withAlias(toggle("follow", "Go on until the run finishes or suspends."), "f"),
-      after: count("after", "Start after this sequence number.", 0),
-      bodies: toggle("bodies", "Include prompts, messages and outputs.")
-    },
-    reading,
-    (_) => _.events
-  ),
-  make("approvals", { ...oneRun, scope: anyScope }, reading, (_) => _.approvals),
-  make(
-    "approve",
-    { ...verdict, arguments: text("arguments", "JSON", "Replaces the call's arguments.") },
-    steering,
-    (_) => _.approve
-  ),
-  make("deny", verdict, steering, (_) => _.deny),
-  make(
-    "reconcile",
-    {
-      ...answering,
-      ids: Args.repeated(word("task", "A task's id.")),
-      call: text("call", "CALL", "Answer for this tool call of the task, instead of the task."),
-      retry: toggle("retry", "Let it run again. An agent carries on from its conversation."),
-      restart: toggle("restart", "Let the task run again, with a new conversation."),
-      output: text("output", "JSON", "Complete it with this output."),
-      fail: text("fail", "MESSAGE", "Fail it with this message.")
-    },
-    steering,
-    (_) => _.reconcile
-  ),
-  make("cancel", { ...oneRun, by }, steering, (_) => _.cancel),
-  make(
-    "worker",
-    {
-      ...Flags.driving,
-      modules: Args.atLeast(module, 1),
-      capacity: count("capacity", "The most runs to drive at once for each module. Defaults to 20.")
-    },
-    starting,
-    (_) => _.worker
-  ),
-  make(
-    "migrate",
-    { store, json, grantTo: text("grant-to", "ROLE", "A Postgres role that may then use the store.") },
-    keeping,
-    (_) => _.migrate
-  ),
-  make(
-    "prune",
-    {
-      store,
-      scope: anyScope,
-      json,
-      before: Options.text("before").pipe(
-        Options.withPseudoName("TIME"),
-        Options.withDescription('Runs that finished before 2026-01-31 (UTC), 2026-01-31T09:00Z, or "30 days" ago.')
-      ),
-      limit: count("limit", "The most runs to remove, oldest first. Defaults to 100.")
-    },
-    keeping,
-    (_) => _.prune
-  ),
-  make("export", oneRun, keeping, (_) => _.exportRun),
-  make("import", { store, json, file: maybe("file", "An export. Defaults to stdin.") }, keeping, (_) => _.importRun)
-])

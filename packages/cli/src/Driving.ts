@@ -1,31 +1,46 @@
-import { type RunKey, Runs, type Snapshot, type Swarm, SwarmStore } from "@effect-swarm/core"
+import { type RunEvent, type RunKey, type Swarm, SwarmStore } from "@effect-swarm/core"
+import * as Clock from "effect/Clock"
+import type { Tag } from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
+import type { Stream } from "effect/Stream"
 import * as Advice from "./Advice.ts"
+import * as Colonies from "./Colonies.ts"
+import { CommandError } from "./CommandError.ts"
+import * as Hosting from "./Hosting.ts"
+import type { Definition } from "./Modules.ts"
 import * as Outcome from "./Outcome.ts"
 import * as Progress from "./Progress.ts"
 import * as Screen from "./Screen.ts"
 import * as Shell from "./Shell.ts"
+import * as Viewing from "./Viewing.ts"
 
-export interface DriveOptions<Entry, E, Context = unknown> extends Advice.Route, RunKey {
+/** A swarm's handle, or a colony's. */
+interface Handle<Result> {
+  readonly events: () => Stream<RunEvent, Error>
+  readonly result: Effect.Effect<Result, Error>
+}
+
+export interface DriveOptions<Result, E, D extends Definition = Definition> extends Advice.Route, RunKey {
   readonly scope: string
+  readonly definition: D
   /** Starts or resumes the run. */
-  readonly start: Effect.Effect<Swarm.Handle<Entry, Context>, E>
+  readonly start: Effect.Effect<Handle<Result>, E>
   /** The text to print once the run has come to rest. Defaults to the outputs that no task takes. */
-  readonly report?: ((snapshot: Snapshot<Entry, Context>) => Effect.Effect<string, E> | string) | undefined
+  readonly report?: ((result: Result) => Effect.Effect<string, E> | string) | undefined
   /** The words of the command that carries on after a signal. Defaults to `effect-swarm resume`. */
   readonly again?: ReadonlyArray<string> | undefined
 }
 
 const greeting = (runId: string, head: SwarmStore.RunHead | undefined) => {
   if (!head) return `Started run ${runId}.`
-  if (!head.lease)
-    return head.status === "running" || head.status === "suspended" ? `Resuming run ${runId}.` : undefined
+  if (!head.lease) return SwarmStore.isFinished(head.status) ? undefined : `Resuming run ${runId}.`
   const seconds = Math.ceil(head.lease.expiresIn / 1000)
   return `Resuming run ${runId}. Waiting out the lease of another process: if that died, this one takes over in ${seconds} s, and otherwise it follows.`
 }
 
-const stop = <Entry, E, Context>(options: DriveOptions<Entry, E, Context>) => {
+const stop = <Result, E>(options: DriveOptions<Result, E>) => {
   const command = options.again?.map((word) => Shell.quote(Screen.masked(word))).join(" ")
   const isMasked = options.store !== undefined && Screen.masked(options.store) !== options.store
   return Screen.note(
@@ -36,35 +51,69 @@ const stop = <Entry, E, Context>(options: DriveOptions<Entry, E, Context>) => {
   )
 }
 
-/**
- * Starts a run and shows its progress, then prints its outcome and sets the exit code. If it is interrupted, it says
- * how to carry on, and closing the definition's layer then drains the run.
- */
-export const drive = <Entry, E, Context>(
-  options: DriveOptions<Entry, E, Context>
-): Effect.Effect<void, E | Error, SwarmStore.SwarmStore> =>
+/** Shows the run's progress, prints its outcome, and gives the run as it came to rest. */
+const toRest = <Result, E>(options: DriveOptions<Result, E>, isNews: Progress.IsNews) =>
   Effect.gen(function* () {
-    const { json, report, start } = options
-    const key = { scope: options.scope, runId: options.runId }
-    const store = yield* SwarmStore.SwarmStore
-    const head = Option.getOrUndefined(yield* Effect.option(store.head(key)))
-    const snapshot = yield* Effect.gen(function* () {
-      const handle = yield* start
-      const hello = greeting(Screen.oneLine(key.runId), head)
-      if (hello) yield* Screen.note(hello)
-      yield* Progress.follow(handle.events(), head?.sequence ?? 0)
-      return yield* handle.result
-    }).pipe(Effect.onInterrupt(() => stop(options)))
+    const { json, report } = options
+    const result = yield* Effect.flatMap(options.start, (handle) =>
+      Effect.zipRight(Progress.follow(handle.events(), isNews, Advice.paused(options, options)), handle.result)
+    ).pipe(Effect.onInterrupt(() => stop(options)))
 
     // Decoded values may have no JSON form, so the stored ones are printed, as "show" does.
-    const stored = yield* Effect.provide(
-      Effect.flatMap(Runs.Runs, (runs) => runs.get(key)),
-      Runs.layer()
-    )
+    const stored = yield* Effect.scoped(Effect.flatMap(Hosting.runs, (runs) => Colonies.read(runs, options)))
     process.exitCode = Outcome.exitCodes[stored.run.status]
-    const text = json ? undefined : report?.(snapshot)
+    const text = json ? undefined : report?.(result)
     const results = text === undefined ? Outcome.results(stored) : [Effect.isEffect(text) ? yield* text : text]
     const ending = [Outcome.headline(stored), ...Advice.waits(options, stored, 10)]
     if (json) yield* Screen.note(ending.join("\n"))
     yield* Screen.report(json, stored, [...results, ...(results.length > 0 ? [""] : []), ...ending])
+    return stored.run
   })
+
+const after =
+  (known: { readonly sequence: number }): Progress.IsNews =>
+  (event) =>
+    event.sequence > known.sequence
+
+/** Waits until a suspended run is answered, from the page or from anywhere else, or one of its timers is due. */
+const stirred = (store: SwarmStore.SwarmStore, key: RunKey, known: number) =>
+  Effect.repeat(Effect.all([store.head(key), Clock.currentTimeMillis]), {
+    schedule: Schedule.spaced("250 millis"),
+    until: ([{ hasRequests, sequence, wakeAt }, now]) => sequence > known || hasRequests || (wakeAt ?? Infinity) <= now
+  })
+
+/**
+ * Starts a run and shows its progress, then prints its outcome and sets the exit code. If it is interrupted, it says
+ * how to carry on, and closing the definition's layer then drains the run. With `view` it also serves the dashboard,
+ * drives the run on whenever it is answered, and ends only when it is interrupted.
+ */
+export const drive = <Result, E, D extends Definition>(
+  options: DriveOptions<Result, E, D>
+): Effect.Effect<void, E | Error, SwarmStore.SwarmStore | Tag.Identifier<D>> =>
+  Effect.gen(function* () {
+    const { json, port, view } = options
+    const key = { scope: options.scope, runId: options.runId }
+    if (port !== undefined && !view) return yield* new CommandError({ message: "--port is for --view. Add that." })
+    const store = yield* SwarmStore.SwarmStore
+    const page = view ? Viewing.pageOf(yield* Viewing.serve([options.definition], port), key) : undefined
+    const head = Option.getOrUndefined(yield* Effect.option(store.head(key)))
+    const hello = greeting(Screen.oneLine(key.runId), head)
+    const start = options.start.pipe(
+      Effect.tap(() => (hello ? Screen.note(hello) : Effect.void)),
+      Effect.tap(() => (page === undefined ? Effect.void : json ? Screen.note(page) : Screen.print([page])))
+    )
+    // A fork is new, and begins with old events.
+    const now = yield* Clock.currentTimeMillis
+    let run = yield* toRest({ ...options, start }, head ? after(head) : ({ timestamp }) => timestamp >= now)
+    if (page === undefined) return
+
+    const definition: Tag<any, any> = options.definition
+    const swarm: Pick<Swarm.Swarm, "resume"> = yield* definition
+    const again: Effect.Effect<Handle<any>, Error> = swarm.resume({ ...key, ifHeld: "standBy" })
+    for (;;) {
+      yield* Screen.note(`\nThe dashboard stays up until Ctrl-C:\n${page}`)
+      yield* run.status === "suspended" ? stirred(store, key, run.sequence) : Effect.never
+      process.exitCode = undefined
+      run = yield* toRest<Result, E | Error>({ ...options, start: again }, after(run))
+    }
+  }).pipe(Effect.scoped)

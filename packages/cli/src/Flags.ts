@@ -1,4 +1,8 @@
+import * as Args from "@effect/cli/Args"
+import * as HelpDoc from "@effect/cli/HelpDoc"
 import * as Options from "@effect/cli/Options"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 
@@ -7,6 +11,9 @@ export interface Settings {
   readonly store?: string | undefined
   readonly scope?: string | undefined
   readonly model?: string | undefined
+  readonly cluster?: boolean | undefined
+  readonly view?: boolean | undefined
+  readonly port?: number | undefined
   readonly json: boolean
 }
 
@@ -31,14 +38,36 @@ export const optional = <A>(flag: Options.Options<A>, value: string, description
 export const text = (name: string, value: string, description: string) =>
   optional(Options.text(name), value, description)
 
-export const count = (name: string, description: string, least = 1) =>
-  optional(
-    Options.withSchema(
-      Options.integer(name),
-      Schema.Number.pipe(Schema.greaterThanOrEqualTo(least, { message: () => `--${name} must be at least ${least}.` }))
-    ),
-    "N",
-    description
+const integer = (name: string, description: string, least: number, most = Infinity) => {
+  const message = () => `--${name} must be ${most === Infinity ? `at least ${least}` : `from ${least} to ${most}`}.`
+  const inRange = Schema.Number.pipe(Schema.between(least, most, { message }))
+  return optional(Options.withSchema(Options.integer(name), inRange), "N", description)
+}
+
+export const count = (name: string, description: string, least = 1) => integer(name, description, least)
+
+export const port = (description: string) => integer("port", description, 0, 65_535)
+
+/** The arguments after `--`. */
+export class Literals extends Context.Reference<Literals>()("@effect-swarm/cli/Literals", {
+  defaultValue: (): ReadonlyArray<string> => []
+}) {}
+
+/** An argument. The parser would take a misspelt flag for one. */
+export const word = (name: string, description: string): Args.Args<string> =>
+  Args.text({ name }).pipe(
+    Args.withDescription(description),
+    Args.mapEffect((given) =>
+      Effect.flatMap(Literals, (literals) =>
+        /^--[a-z]/i.test(given) && !literals.includes(given)
+          ? Effect.fail(
+              HelpDoc.p(
+                `${given.replace(/=.*/s, "")} is not a flag of this command. If it is an argument, put -- before it.`
+              )
+            )
+          : Effect.succeed(given)
+      )
+    )
   )
 
 export const store = text(
@@ -55,5 +84,13 @@ export const scope = text("scope", "SCOPE", `The run's scope. Defaults to "${def
 
 export const anyScope = text("scope", "SCOPE", "Only this scope. Defaults to all of them.")
 
-/** `--store`, `--model` and `--json`. */
-export const driving = { store, model, json }
+export const cluster = toggle("cluster", "Run the attempts on the runners of the Postgres store.")
+
+/** `--store`, `--model`, `--json`, `--view` and `--port`. */
+export const driving = {
+  store,
+  model,
+  json,
+  view: toggle("view", "Show the run in the dashboard, and stay up until Ctrl-C."),
+  port: port("The port for --view. Defaults to 0, a free one.")
+}

@@ -12,9 +12,10 @@ import * as Logger from "effect/Logger"
 import { constants } from "node:os"
 import { stripVTControlCharacters } from "node:util"
 import { messageOf } from "./CommandError.ts"
-import { switches } from "./Flags.ts"
+import { Literals, switches } from "./Flags.ts"
 import { manifest } from "./Package.ts"
 import * as Screen from "./Screen.ts"
+import { inFlags } from "./Wording.ts"
 
 const services = Layer.mergeAll(
   NodeFileSystem.layer,
@@ -25,13 +26,15 @@ const services = Layer.mergeAll(
 )
 
 /** What the parser's help says about every flag. */
-const filler = /\n\n +(A user-defined piece of text|A true or false value|An integer|This setting is optional)\.$/gm
+const filler =
+  /\n\n +(A user-defined piece of text|A true or false value|An integer|This (setting|option|argument) (is optional|may be repeated.*|must be repeated.*))\.$/gm
 
 /** The parser colours its text even for a pipe, and quotes arguments, which may hold a password. */
 const withPlainConsole = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
   const plain = (text: unknown) => stripVTControlCharacters(String(text)).trimEnd()
   const help = (text: unknown) =>
     plain(text)
+      .replace(/^[^]*?\n(?=USAGE\n)/, "")
       .replace(filler, "")
       .replace(/\n(?=\n  )/g, "")
   return Console.consoleWith((original) =>
@@ -48,13 +51,26 @@ const explain = (cause: Cause.Cause<unknown>) => {
   process.exitCode = 1
   const error = Cause.squash(cause)
   if (ValidationError.isValidationError(error)) return Screen.note("Add --help to see what the command takes.")
-  return Screen.note(Screen.masked(Cause.isFailure(cause) ? messageOf(error) : Cause.pretty(cause)))
+  return Screen.note(Screen.masked(Cause.isFailure(cause) ? inFlags(messageOf(error)) : Cause.pretty(cause)))
 }
 
-/** The parser would take a run id such as "1" or "no" for the value of the switch before it. */
-const withSwitchValues = (args: ReadonlyArray<string>) => {
+/** Parses the arguments and runs the command. A failure prints its message, and sets the exit code. */
+export const execute = <Name extends string, E, A>(
+  command: Command.Command<Name, never, E, A>,
+  args: ReadonlyArray<string>
+): Effect.Effect<void> => {
   const end = args.includes("--") ? args.indexOf("--") : args.length
-  return args.map((arg, index) => (index < end && switches.has(arg) ? `${arg}=true` : arg))
+  const [own, literals] = [args.slice(0, end), args.slice(end)]
+  if (own.includes("--json") && !own.includes("--help")) Screen.reserveStdout()
+  // The parser would take a run id such as "1" or "no" for the value of the switch before it.
+  const explicit = own.map((arg) => (switches.has(arg) ? `${arg}=true` : arg))
+  const run = Command.run(command, { name: "effect-swarm", version: manifest.version })
+  return run(["", "", ...explicit, ...literals]).pipe(
+    Effect.catchAllCause(explain),
+    withPlainConsole,
+    Effect.provideService(Literals, literals),
+    Effect.provide(services)
+  )
 }
 
 /** Under npm one Ctrl-C arrives twice, so only a later one means "stop now". */
@@ -68,14 +84,7 @@ export const main = <Name extends string, E, A>(
   command: Command.Command<Name, never, E, A>,
   args: ReadonlyArray<string> = process.argv.slice(2)
 ): void => {
-  if (args.includes("--json") && !args.includes("--help")) Screen.reserveStdout()
-  const run = Command.run(command, { name: "effect-swarm", version: manifest.version })
-  const fiber = run(["", "", ...withSwitchValues(args)]).pipe(
-    Effect.catchAllCause(explain),
-    withPlainConsole,
-    Effect.provide(services),
-    Effect.runFork
-  )
+  const fiber = Effect.runFork(execute(command, args))
 
   let stop: { readonly at: number; readonly code: number } | undefined
   const onSignal = (signal: NodeJS.Signals) => {

@@ -1,15 +1,22 @@
-import type { RunStatus, Snapshot, TaskEntry } from "@effect-swarm/core"
+import type { Colony } from "@effect-swarm/colony"
+import type { RunStatus, TaskEntry } from "@effect-swarm/core"
+import * as Colonies from "./Colonies.ts"
 import * as Format from "./Format.ts"
 import { oneLine, toJson } from "./Screen.ts"
 
 export const exitCodes: Record<RunStatus, number> = { completed: 0, running: 1, partial: 2, suspended: 3, cancelled: 4 }
 
-export const headline = ({ run }: Snapshot): string =>
-  oneLine(
-    [`Run ${run.runId}: ${run.status}`, `Tasks: ${Format.counts(run.counts)}`, Format.spend(run.usage)]
-      .flatMap((part) => (part === "" ? [] : `${part}.`))
-      .join(" ")
-  )
+export const headline = ({ colony, run }: Colonies.Stored): string => {
+  const work = colony
+    ? [
+        colony.reason ? Colonies.endings[colony.reason] : "",
+        `Agents: ${Format.counts(run.counts)}`,
+        `Turns: ${colony.counts.turns} of ${colony.settings.maxTotalTurns}`
+      ]
+    : [`Tasks: ${Format.counts(run.counts)}`]
+  const parts = [`Run ${run.runId}: ${run.status}`, ...work, Format.spend(run.usage)]
+  return oneLine(parts.flatMap((part) => (part === "" ? [] : `${part}.`)).join(" "))
+}
 
 /** Text as it is, and any other value as JSON. */
 export const valueOf = (value: unknown, indent?: number): string =>
@@ -26,8 +33,20 @@ const someOf = (entries: ReadonlyArray<TaskEntry>, what: string, describe: (entr
   ...(entries.length > most ? [`… and ${entries.length - most} more ${what}, which --json and "show" give.`] : [])
 ]
 
-/** The outputs that no other task takes, and the failures. */
-export const results = ({ tasks }: Snapshot): Array<string> => {
+const ofColony = ({ agents, output }: Colony.Snapshot) => [
+  ...Colonies.agentTable({ agents: agents.slice(0, most) }),
+  ...(agents.length > most ? [`… and ${agents.length - most} more agents, which --json and "show" give.`] : []),
+  ...(output === undefined ? [] : ["", labelled("Output", output)])
+]
+
+/** The outputs that no other task takes, and the failures. For a colony, its agents and its output. */
+export const results = ({ colony, tasks }: Colonies.Stored): Array<string> => {
+  const failures = someOf(
+    tasks.filter(({ status }) => status === "failed"),
+    "failures",
+    ({ error, task }) => labelled(`${task.id} failed`, error ? Format.error(error) : "")
+  )
+  if (colony) return [...ofColony(colony), ...failures.flatMap((failure) => ["", failure])]
   const taken = new Set(
     tasks.flatMap(({ task }) => [...(task.dependsOn ?? []), ...(task.after ?? []), ...(task.afterTree ?? [])])
   )
@@ -38,9 +57,5 @@ export const results = ({ tasks }: Snapshot): Array<string> => {
     if (trees.has(parentId)) trees.add(task.id)
   }
   const last = tasks.filter(({ result, task }) => result && !taken.has(task.id) && !trees.has(task.id))
-  const failed = tasks.filter(({ status }) => status === "failed")
-  return [
-    ...someOf(last, "outputs", ({ result, task }) => labelled(task.id, result?.output)),
-    ...someOf(failed, "failures", ({ error, task }) => labelled(`${task.id} failed`, error ? Format.error(error) : ""))
-  ]
+  return [...someOf(last, "outputs", ({ result, task }) => labelled(task.id, result?.output)), ...failures]
 }

@@ -2,8 +2,10 @@ import type { RunEvent } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
+import * as Colonies from "./Colonies.ts"
 import * as Format from "./Format.ts"
 import * as Screen from "./Screen.ts"
+import { inFlags } from "./Wording.ts"
 
 /** What a person would want to hear about an event. */
 const newsOf = (event: RunEvent): string | undefined => {
@@ -14,18 +16,30 @@ const newsOf = (event: RunEvent): string | undefined => {
     case "task.failed":
     case "task.retrying":
     case "task.interrupted":
-      return `${event.type.slice("task.".length)} ${event.taskId}: ${Format.brief(event.error.message, 200)}`
+      return `${event.type.slice("task.".length)} ${event.taskId}: ${Format.brief(inFlags(event.error.message), 200)}`
     case "task.blocked":
       return `blocked ${event.taskId}, by ${event.dependency}`
     case "approval.requested":
       return `waiting ${event.taskId}: ${event.tool} needs approval (${event.toolCallId})`
     case "task.suspended":
       return `suspended ${event.taskId}`
+    case "binding.stalled":
+      return event.reason === undefined
+        ? `found a runner for ${event.binding}`
+        : `waiting ${event.binding}: ${event.reason}`
     case "budget.warned":
       return `the budget ${event.key} is running out`
     default:
       return undefined
   }
+}
+
+const colonyNewsOf = (event: RunEvent): string | undefined => {
+  if (event.type === "channel.posted") return `posted ${event.author}, in ${event.channel}`
+  if (!Colonies.isEvent(event)) return newsOf(event)
+  if (event.type === "colony:agent.spawned") return `spawned ${event.taskId}: ${Format.brief(event.role)}`
+  if (event.type === "colony:agent.refused") return `refused ${event.taskId}: ${Format.brief(event.reason, 200)}`
+  return event.type === "colony:run.configured" && event.changes.paused === false ? "unpaused" : undefined
 }
 
 const endings = new Set(["task.completed", "task.failed", "task.blocked", "task.cancelled"])
@@ -38,8 +52,13 @@ class Tally {
   private ended = 0
   private failed = 0
   private nanoUsd = 0
+  /** Known only for a colony. */
+  isPaused: boolean | undefined
 
   add(event: RunEvent) {
+    if (Colonies.isEvent(event) && event.type === "colony:run.founded") this.isPaused = event.settings.paused
+    if (Colonies.isEvent(event) && event.type === "colony:run.configured")
+      this.isPaused = event.changes.paused ?? this.isPaused
     if (event.type === "model.replied" || event.type === "model.failed") this.nanoUsd += event.cost?.nanoUsd ?? 0
     if (event.type === "task.created" || event.type === "task.spawned") this.tasks++
     if (event.type === "task.failed") this.failed++
@@ -62,8 +81,17 @@ class Tally {
   }
 }
 
-/** Shows a run's events after the sequence `known`: as one live line in a terminal, and otherwise as plain lines. */
-export const follow = <E>(events: Stream.Stream<RunEvent, E>, known: number): Effect.Effect<void, E> =>
+export type IsNews = (event: RunEvent) => boolean
+
+/**
+ * Shows a run's new events: as one live line in a terminal, and otherwise as plain lines.
+ * `ifPaused` is said whenever a colony is found paused.
+ */
+export const follow = <E>(
+  events: Stream.Stream<RunEvent, E>,
+  isNews: IsNews,
+  ifPaused: string
+): Effect.Effect<void, E> =>
   Effect.gen(function* () {
     const tally = new Tally()
     if (Screen.isLive) {
@@ -71,12 +99,16 @@ export const follow = <E>(events: Stream.Stream<RunEvent, E>, known: number): Ef
       const draw = Effect.sync(() => Screen.status(tally.line()))
       yield* Effect.forkScoped(Effect.repeat(draw, Schedule.spaced("100 millis")))
     }
+    let wasPaused: boolean | undefined
     yield* Stream.runForEachChunk(events, (chunk) => {
       const lines = [...chunk].flatMap((event) => {
         tally.add(event)
-        const isShown = event.sequence > known && !(Screen.isLive && event.type === "task.completed")
-        return (isShown && newsOf(event)) || []
+        const isShown = isNews(event) && !(Screen.isLive && event.type === "task.completed")
+        const news = isShown ? (tally.isPaused === undefined ? newsOf : colonyNewsOf)(event) : undefined
+        return news === undefined ? [] : Screen.oneLine(news)
       })
-      return lines.length > 0 ? Screen.note(lines.map(Screen.oneLine).join("\n")) : Effect.void
+      if (tally.isPaused && !wasPaused) lines.push(ifPaused)
+      wasPaused = tally.isPaused
+      return lines.length > 0 ? Screen.note(lines.join("\n")) : Effect.void
     })
   }).pipe(Effect.scoped)

@@ -1,7 +1,10 @@
-import { command, commandFirst, overview } from "./Commands.ts"
-import { main } from "./Main.ts"
+import * as Overview from "./Overview.ts"
 
-const args = commandFirst(process.argv.slice(2))
+const args = process.argv.slice(2)
 
-if (args.length === 0 || ["-h", "--help", "help"].includes(args.join(" "))) console.log(overview)
-else main(command, args)
+// The overview needs neither Effect nor the parser, which take most of a second to load.
+if (["", "-h", "--help", "help"].includes(args.join(" "))) console.log(Overview.text)
+else {
+  const [{ command, commandFirst }, { main }] = await Promise.all([import("./Commands.ts"), import("./Main.ts")])
+  main(command, commandFirst(args))
+}

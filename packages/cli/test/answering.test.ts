@@ -1,5 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { desk, jsonLines, until, workspace } from "./support.ts"
+import { desk } from "./modules.ts"
+import { jsonLines, until, workspace } from "./support.ts"
 
 describe("answering a suspended run", () => {
   it("each verdict reaches its own call, and can be repeated but not changed", async (test) => {
@@ -41,11 +42,14 @@ describe("answering a suspended run", () => {
 
   it("a call that a crash cut off is not run again, and takes the result that is given", async (test) => {
     const { paste, read, run, start } = workspace(test, { "d.ts": desk })
-    const driver = start("run", "d.ts", "hang")
+    const driver = start("run", "d.ts", "hang", "--run-id", "r")
     await until(() => read("log"))
     await driver.kill("SIGKILL")
     const { stdout } = await run("resume", "d.ts")
     expect(stdout).toContain("may or may not have taken effect: hang")
+    const early = await run("reconcile", "r", "--retry", "--", "-the clerk's")
+    expect(early).toMatchObject({ code: 1, stderr: expect.stringContaining("Reconcile each with --call and --retry") })
+    expect((await run("show", "--task=-the clerk's")).stdout).toContain("reconcile it with --call and --retry")
     const answered = await paste(stdout, /--output/, (line) => line.replace("JSON", `'"it went through"'`))
     expect(answered).toMatchObject({ code: 0, stdout: expect.stringContaining("it went through") })
     expect(read("log")).toBe("1\n")

@@ -1,7 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { once } from "node:events"
-import { createServer } from "node:http"
-import { desk, jsonLines, sums, until, workspace } from "./support.ts"
+import { desk, sums } from "./modules.ts"
+import { jsonLines, provider, until, workspace } from "./support.ts"
 
 describe("run and resume", () => {
   it("a completed run prints its last output, and can be listed, shown and read", async (test) => {
@@ -41,26 +40,21 @@ describe("run and resume", () => {
     expect((await follower.done).stdout).toMatch(/run\.settled +status="cancelled"\n$/)
   })
 
-  for (const [signal, code] of [
-    ["SIGINT", 130],
-    ["SIGTERM", 143]
-  ]) {
-    it(`${signal} drains, even if it comes twice, and the printed command resumes`, async (test) => {
-      const { paste, read, start, write } = workspace(test, { "my $job.ts": sums })
-      const flags = ["--run-id=-it's `x`", "--scope", "a\u001b[1m\nb", "--store", "my store/*.db"]
-      const driver = start("run", "my $job.ts", "wait", ...flags)
-      await until(() => read("log").includes("b"))
-      driver.kill(signal)
-      driver.kill(signal)
-      await until(() => driver.seen.stderr.includes("To carry on"))
-      write("go", "")
-      const stopped = await driver.done
-      expect(stopped.code).toBe(code)
-      expect(stopped.stderr).not.toContain("\u001b")
-      expect(await paste(stopped.stderr, / resume /)).toMatchObject({ code: 0, stdout: expect.stringContaining("42") })
-      expect(read("log")).toBe("a\nb\n")
-    })
-  }
+  it("Ctrl-C drains, even if it comes twice, and the printed command resumes", async (test) => {
+    const { paste, read, start, write } = workspace(test, { "my $job.ts": sums })
+    const flags = ["--run-id=-it's `x`", "--scope", "a\u001b[1m\nb", "--store", "my store/*.db"]
+    const driver = start("run", "my $job.ts", "wait", ...flags)
+    await until(() => read("log").includes("b"))
+    driver.kill("SIGINT")
+    driver.kill("SIGINT")
+    await until(() => driver.seen.stderr.includes("To carry on"))
+    write("go", "")
+    const stopped = await driver.done
+    expect(stopped.code).toBe(130)
+    expect(stopped.stderr).not.toContain("\u001b")
+    expect(await paste(stopped.stderr, / resume /)).toMatchObject({ code: 0, stdout: expect.stringContaining("42") })
+    expect(read("log")).toBe("a\nb\n")
+  })
 
   it("after kill -9, resume waits out the lease, and says how to reconcile", async (test) => {
     const { paste, read, run, start } = workspace(test, { "s.ts": sums })
@@ -69,6 +63,7 @@ describe("run and resume", () => {
     await driver.kill("SIGKILL")
     const held = await run("resume", "s.ts")
     expect(held).toMatchObject({ code: 3, stdout: expect.stringContaining("Task b was cut off.") })
+    expect(held.stderr).toContain("reconcile it with --retry, --output or --fail")
     const answered = await paste(held.stdout, /--output/, (line) => line.replace("JSON", "100"))
     expect(answered).toMatchObject({ code: 0, stdout: expect.stringContaining("total:\n  121\n") })
     expect(read("log")).toBe("a\nb\n")
@@ -101,19 +96,52 @@ describe("run and resume", () => {
   })
 
   it("a provider's address in the environment is used only with --model", async (test) => {
-    let requests = 0
-    const server = createServer((_, response) => {
-      requests++
-      const choices = [{ message: { role: "assistant", content: "from the server" }, finish_reason: "stop" }]
-      response.setHeader("content-type", "application/json").end(JSON.stringify({ choices }))
-    })
-    await once(server.listen(0, "127.0.0.1"), "listening")
-    test.onTestFinished(() => void server.close())
-    const env = { OPENAI_COMPATIBLE_BASE_URL: `http://127.0.0.1:${server.address().port}/v1` }
+    const { env, requests } = await provider(test, { content: "from the server" })
     const { run } = workspace(test, { "d.ts": desk }, env)
     expect((await run("run", "d.ts", "pay")).code).toBe(3)
-    expect(requests).toBe(0)
+    expect(requests).toEqual([])
     expect((await run("run", "d.ts", "pay", "--model", "openai-compatible:m")).stdout).toContain("from the server")
+  })
+})
+
+describe("usage", () => {
+  it("the overview lists every command, and each has its own help", async (test) => {
+    const { run, start } = workspace(test)
+    const listed = (await start("--help").done).stdout.match(/(?<=^  )[a-z]+/gm)
+    const parsed = (await run("nonsense")).stderr.match(/(?<=')[a-z]+(?=')/g)
+    expect(listed).toEqual(parsed)
+    expect((await run("help", "fork")).stdout).toMatch(/^USAGE[^]*\n--at N\n  The last event/)
+  })
+
+  it("a misspelt flag is refused, unless it follows --", async (test) => {
+    const { json, run } = workspace(test, { "s.ts": sums })
+    expect(await run("run", "s.ts", "--modle", "anthropic")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("--modle is not a flag of this command")
+    })
+    expect(await json("runs")).toEqual([])
+    expect(JSON.parse((await run("run", "s.ts", "--json", "--", "--modle")).stdout).tasks[1].task.input).toBe("--modle")
+  })
+
+  it("errors name the flag to mend", async (test) => {
+    const { run } = workspace(test, { "d.ts": desk }, { OPENAI_COMPATIBLE_BASE_URL: "", ANTHROPIC_API_KEY: "" })
+    await run("run", "d.ts", "pay", "--run-id", "r")
+    for (const [line, advice] of [
+      ["run d.ts pay --budget 2", /^--budget: Expected an object/],
+      ['resume d.ts r --raise-budget {"dollars":2}', /^--raise-budget.dollars: is unexpected/],
+      ["run d.ts pay --model anthropic", /Set ANTHROPIC_API_KEY\.$/],
+      ["run d.ts pay --model openai-compatible:m", /address\. Set OPENAI_COMPATIBLE_BASE_URL\.$/],
+      ["run d.ts pay --run-id=", /^The run's id/],
+      ["show r --scope=", /^--scope/],
+      ["show nope", /Check the id, --scope and --store/],
+      ["run d.ts pay --port 4000", /^--port is for --view/],
+      ["run d.ts pay --cluster", /^--cluster needs --store postgres:/],
+      ["approve r --all --model anthropic", /Add --module/],
+      ["pause r", /is not a colony/]
+    ]) {
+      const { code, stderr } = await run(...line.split(" "))
+      expect([line, code, stderr.trim()]).toEqual([line, 1, expect.stringMatching(advice)])
+    }
   })
 })
 

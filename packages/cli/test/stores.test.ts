@@ -2,9 +2,8 @@ import { describe, expect, it } from "@effect/vitest"
 import { hasPostgres, testDatabase } from "../../../test-support/postgres.ts"
 import { hasRedis, sharedRedis } from "../../../test-support/redis.ts"
 import { freePort } from "../../../test-support/servers.ts"
-import { desk, sums, until, workspace } from "./support.ts"
-
-const withParameter = (url, name, value) => `${url}${url.includes("?") ? "&" : "?"}${name}=${value}`
+import { desk, sums } from "./modules.ts"
+import { until, withParameter, workspace } from "./support.ts"
 
 const stores = [
   ["SQLite", true, async () => ({ store: "other/runs.db", stop: async () => {} })],
@@ -27,7 +26,7 @@ describe("stores", () => {
       async (test) => {
         const { stop, store } = await open()
         test.onTestFinished(stop)
-        const { json, read, run, start } = workspace(test, { "d.ts": desk })
+        const { json, read, run, start, write } = workspace(test, { "d.ts": desk })
         const [migrated] = await Promise.all([
           run("migrate", "--store", store),
           run("run", "d.ts", "pay", "--run-id", "r")
@@ -36,9 +35,8 @@ describe("stores", () => {
         expect(migrated.stdout).not.toMatch(/:\w+@/)
 
         const worker = start("worker", "d.ts", "--store", store)
-        const importer = start("import", "--store", store)
-        importer.child.stdin.end((await run("export", "r")).stdout)
-        expect((await importer.done).code).toBe(0)
+        write("r.jsonl", (await run("export", "r")).stdout)
+        expect((await run("import", "r.jsonl", "--store", store)).code).toBe(0)
         expect(await json("approve", "r", "--all", "--store", store)).toMatchObject({ status: "accepted" })
         expect((await run("events", "r", "-f", "--store", store)).stdout).toMatch(/status="completed"\n$/)
         expect(read("log")).toBe("1\n")
@@ -53,16 +51,17 @@ describe("stores", () => {
   }
 
   it("a cut or damaged export is refused by its line, and imports nothing", async (test) => {
-    const { json, run, write } = workspace(test, { "s.ts": sums })
+    const { run, start, write } = workspace(test, { "s.ts": sums })
     await run("run", "s.ts", "--run-id", "r")
     const whole = (await run("export", "r")).stdout
     write("cut", whole.split("\n").slice(0, 5).join("\n"))
     write("changed", whole.replace('"body":42', '"body":43'))
-    write("windows", `\uFEFF${whole.replaceAll("\n", "\r\n")}`)
     const [cut, changed] = await Promise.all(["cut", "changed"].map((file) => run("import", file, "--store", "b.db")))
     expect(cut).toMatchObject({ code: 1, stderr: expect.stringContaining("line 6: the export ends there") })
     expect(changed).toMatchObject({ code: 1, stderr: expect.stringContaining("line 11: it does not match its check") })
-    expect(await json("import", "windows", "--store", "b.db")).toEqual({ scope: "default", runId: "r" })
+    const importer = start("import", "--store", "b.db", "--json")
+    importer.child.stdin.end(`\uFEFF${whole.replaceAll("\n", "\r\n")}`)
+    expect(JSON.parse((await importer.done).stdout)).toEqual({ scope: "default", runId: "r" })
     expect((await run("export", "r", "--store", "b.db")).stdout).toBe(whole)
   })
 
@@ -80,6 +79,16 @@ describe("stores", () => {
       expect(stderr).toMatch(/postgres|redis/i)
       expect(stderr).not.toContain("hunter2")
     }
+  })
+
+  it("an archived run is listed apart until it is restored", async (test) => {
+    const { json, run } = workspace(test, { "s.ts": sums })
+    for (const id of ["old", "new"]) await run("run", "s.ts", "--run-id", id)
+    const ids = async (...flags) => (await json("runs", ...flags)).map(({ runId }) => runId)
+    expect(await json("archive", "new")).toEqual({ scope: "default", runId: "new", archived: true })
+    expect([await ids(), await ids("--archived"), (await json("show")).run.runId]).toEqual([["old"], ["new"], "old"])
+    await run("restore", "new")
+    expect([await ids(), await ids("--archived")]).toEqual([["new", "old"], []])
   })
 
   it("prune refuses a time that is ambiguous or doesn't exist", async (test) => {

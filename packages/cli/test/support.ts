@@ -1,9 +1,12 @@
-import { spawn } from "node:child_process"
+import { execFileSync, fork, spawn } from "node:child_process"
+import { afterAll } from "vitest"
 import { once } from "node:events"
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import { createServer } from "node:http"
 import { createRequire } from "node:module"
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
+import { json } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 
@@ -11,6 +14,30 @@ export const repository = fileURLToPath(new URL("../../..", import.meta.url))
 
 // These tests run the build, which `npm test` brings up to date. From source, the loader under test would not be used.
 const bin = join(repository, "packages/cli/bin/effect-swarm.js")
+
+/** Most of a short command's time goes to loading, so one process runs those of a test file in turn. */
+let resident
+let turn: Promise<unknown> = Promise.resolve()
+
+const runResident = (request): Promise<any> => {
+  const reply = turn.then(async () => {
+    resident ??= fork(fileURLToPath(new URL("resident.js", import.meta.url)), { execArgv: [], stdio: "inherit" })
+    resident.send(request)
+    const [result] = await once(resident, "message")
+    return result
+  })
+  turn = reply
+  return reply
+}
+
+/** After a test that gave up on a command, the next one starts afresh. */
+const endResident = () => {
+  resident?.kill("SIGKILL")
+  resident = undefined
+  turn = Promise.resolve()
+}
+
+afterAll(endResident)
 
 const tsx = createRequire(import.meta.url).resolve("tsx")
 
@@ -22,6 +49,8 @@ export const until = async (isTrue: () => unknown) => {
   }
 }
 
+export const withParameter = (url, name, value) => `${url}${url.includes("?") ? "&" : "?"}${name}=${value}`
+
 export const jsonLines = (text: string) =>
   text
     .split("\n")
@@ -29,9 +58,15 @@ export const jsonLines = (text: string) =>
     .map((line) => JSON.parse(line))
 
 /** A scratch folder outside the repository, with no package.json, and the means to run real processes in it. */
-export const workspace = ({ onTestFinished }, files: Record<string, string | Uint8Array> = {}, env = {}) => {
+export const workspace = (
+  { onTestFailed, onTestFinished },
+  files: Record<string, string | Uint8Array> = {},
+  env = {}
+) => {
   const cwd = realpathSync(mkdtempSync(join(tmpdir(), "swarm-command-")))
+  const environment = { ...process.env, EFFECT_SWARM_STORE: "", EFFECT_SWARM_TOKEN: "", ...env }
   const children = []
+  onTestFailed(endResident)
   onTestFinished(async () => {
     for (const { child } of children) child.kill("SIGKILL")
     await Promise.all(children.map(({ done }) => done))
@@ -45,7 +80,7 @@ export const workspace = ({ onTestFinished }, files: Record<string, string | Uin
   for (const [path, content] of Object.entries(files)) write(path, content)
 
   const launch = (program: string, args: Array<string>) => {
-    const child = spawn(program, args, { cwd, env: { ...process.env, EFFECT_SWARM_STORE: "", ...env } })
+    const child = spawn(program, args, { cwd, env: environment })
     const seen = { stdout: "", stderr: "" }
     child.stdout.setEncoding("utf8").on("data", (text) => (seen.stdout += text))
     child.stderr.setEncoding("utf8").on("data", (text) => (seen.stderr += text))
@@ -57,7 +92,7 @@ export const workspace = ({ onTestFinished }, files: Record<string, string | Uin
   const startScript = (script: string, ...args: Array<string>) =>
     launch(process.execPath, ["--import", tsx, script, ...args])
   const start = (...args: Array<string>) => launch(process.execPath, [bin, ...args])
-  const run = (...args: Array<string>) => start(...args).done
+  const run = (...args: Array<string>) => runResident({ cwd, env: environment, args })
 
   return {
     cwd,
@@ -67,77 +102,26 @@ export const workspace = ({ onTestFinished }, files: Record<string, string | Uin
     start,
     run,
     json: async (...args: Array<string>) => JSON.parse((await run(...args, "--json")).stdout),
-    /** Runs the printed command that matches, through a shell, as someone who pastes it would. */
+    /** Runs the printed command that matches, in the words that a shell makes of it. */
     paste: (output: string, pattern: RegExp, edit = (line: string) => line) => {
       const line = output.split("\n").find((each) => each.startsWith("  ") && pattern.test(each))
       if (!line) throw new Error(`No command matches ${pattern} in:\n${output}`)
-      return launch("bash", ["-c", `exec ${edit(line)}`]).done
+      const words = execFileSync("bash", ["-c", `printf '%s\\0' ${edit(line)}`], { cwd, encoding: "utf8" }).split("\0")
+      if (words[0] !== "node" || words[1] !== bin) throw new Error(`This does not start the command: ${line}`)
+      return run(...words.slice(2, -1))
     }
   }
 }
 
-/** Two tasks and their sum. The first argument picks what `b` does, and each start is noted in the file `log`. */
-export const sums = `
-import { Swarm } from "@effect-swarm/core"
-import { appendFileSync, existsSync } from "node:fs"
-import { setTimeout as sleep } from "node:timers/promises"
-
-export default Swarm.define({
-  name: "sums",
-  leaseTtl: "2 seconds",
-  drainGrace: "30 seconds",
-  reducers: {
-    value: {
-      execute: async (_, { input, taskId }) => {
-        appendFileSync("log", taskId + "\\n")
-        console.log("noise")
-        if (input === "fail") throw new Error("no luck")
-        if (input === "wait") while (!existsSync("go")) await sleep(10)
-        return 21
-      }
-    },
-    sum: { execute: (results) => Object.values(results).reduce((sum: number, { output }) => sum + output, 0) }
-  }
-})
-
-export const tasks = ([input]: Array<string>) => [
-  { id: "a", reducer: "value" },
-  { id: "b", reducer: "value", input, dependsOn: ["a"] },
-  { id: "total", reducer: "sum", dependsOn: ["a", "b"] }
-]
-`
-
-/** An agent that makes the calls named in the arguments, and then answers with their results. */
-export const desk = `
-import { Model, Swarm } from "@effect-swarm/core"
-import { ScriptedModel } from "@effect-swarm/testing"
-import * as Schema from "effect/Schema"
-import { appendFileSync } from "node:fs"
-
-const parameters = Schema.Struct({ cents: Schema.Number })
-const pay = ({ cents }) => (appendFileSync("log", cents + "\\n"), "paid " + cents)
-
-export const definition = Swarm.define({
-  name: "desk",
-  leaseTtl: "2 seconds",
-  budget: { modelCalls: Number(process.env.CALLS ?? 10) },
-  onBudget: "suspend",
-  agents: {
-    clerk: {
-      tools: {
-        pay: { description: "Pays", parameters, needsApproval: true, execute: pay },
-        ask: { description: "Asks the client", parameters },
-        hang: { description: "Pays, and never answers", parameters, execute: (args) => (pay(args), new Promise(() => {})) }
-      }
-    }
-  }
-})
-
-export const tasks = (tools) => [{ id: "-the clerk's", agent: "clerk", prompt: tools.join(" ") }]
-
-export const model = ScriptedModel.layer(({ messages }) => {
-  const { content, results } = messages.at(-1)
-  if (results) return results.map((result) => result.content.at(-1).text).join("; ")
-  return { toolCalls: content[0].text.split(" ").map((name, index) => ({ name, arguments: { cents: index + 1 } })) }
-})
-`
+/** An OpenAI-compatible server whose model answers every request with this message. */
+export const provider = async ({ onTestFinished }, message: object) => {
+  const requests = []
+  const server = createServer(async (request, response) => {
+    requests.push(await json(request))
+    const choices = [{ message: { role: "assistant", ...message }, finish_reason: "stop" }]
+    response.setHeader("content-type", "application/json").end(JSON.stringify({ choices }))
+  })
+  await once(server.listen(0, "127.0.0.1"), "listening")
+  onTestFinished(() => void server.close())
+  return { requests, env: { OPENAI_COMPATIBLE_BASE_URL: `http://127.0.0.1:${server.address().port}/v1` } }
+}

@@ -171,6 +171,10 @@ export const define = <
   return Object.assign(tag, { [TypeId]: options.name, definition, layer })
 }
 
+/** A colony's snapshot, for a process that has only a `Runs` with `ColonyState.facet`. `output` is in its stored form. */
+export const snapshot = (runs: Runs.Runs, key: RunKey): Effect.Effect<Snapshot, Runs.LookupError> =>
+  Steering.snapshot(runs, { output: undefined }, key)
+
 /** The request that changes a colony's settings, for a process that has only `Runs`. It throws `InvalidInput`. */
 export const configure = (settings: Settings): Facet.Request =>
   Facet.request(facet, { _tag: "Configure", changes: changesOf(settings) })

@@ -29,7 +29,7 @@ const wordsIn = (body: unknown): Words => (typeof body === "object" && body !== 
 
 export const snapshot = Effect.fnUntraced(function* (
   calls: Calls,
-  { output: schema }: Blueprint,
+  { output: schema }: Pick<Blueprint, "output">,
   key: RunKey
 ): Effect.fn.Return<Snapshot<any>, Runs.LookupError> {
   const run = yield* calls.fold(key)

@@ -1,8 +1,8 @@
-import { type RunKey, Runs } from "@effect-swarm/core"
+import type { RunKey, Runs, SwarmStore } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import { CommandError, messageOf } from "../CommandError.ts"
+import { CommandError } from "../CommandError.ts"
 import { defaultScope, type Settings } from "../Flags.ts"
+import * as Hosting from "../Hosting.ts"
 import * as Stores from "../Stores.ts"
 
 /** A run's id comes as an argument or as `--run-id`. */
@@ -15,9 +15,13 @@ export const refuse = (message: string) => new CommandError({ message })
 
 export const withRuns = <A>(
   { store }: Settings,
-  use: (runs: Runs.Runs) => Effect.Effect<A, Error>
-): Effect.Effect<A, Error> =>
-  Effect.provide(Effect.flatMap(Runs.Runs, use), Layer.provide(Runs.layer(), Stores.layer(store)))
+  use: (runs: Runs.Runs) => Effect.Effect<A, Error, SwarmStore.SwarmStore>
+): Effect.Effect<A, Error> => Effect.provide(Effect.scoped(Effect.flatMap(Hosting.runs, use)), Stores.layer(store))
+
+export const newKey = ({ runId, scope }: Pick<RunInput, "runId" | "scope">): RunKey => ({
+  scope: scope ?? defaultScope,
+  runId: runId ?? crypto.randomUUID().slice(-12)
+})
 
 export const givenKey = ({ run, runId, scope = defaultScope }: RunInput) => {
   if (run !== undefined && runId !== undefined && run !== runId) {
@@ -32,8 +36,12 @@ export const requiredKey = (input: RunInput): Effect.Effect<RunKey, CommandError
     key ? Effect.succeed(key) : refuse('Give the run\'s id. The command "runs" lists them.')
   )
 
-export const parseJson = (flag: string, text: string) =>
-  Effect.try({
-    try: () => JSON.parse(text),
-    catch: (error) => refuse(`--${flag} takes JSON, in which text needs double quotes: ${messageOf(error)}`)
-  })
+/** The run, and the arguments after it. With `--run-id`, the first argument is not the run. */
+export const targetOf = (input: RunInput & { readonly words: ReadonlyArray<string> }) => {
+  const { run, runId, words } = input
+  const isShifted = runId !== undefined && run !== undefined
+  return Effect.map(requiredKey(isShifted ? { ...input, run: undefined } : input), (key) => ({
+    key,
+    words: isShifted ? [run, ...words] : words
+  }))
+}

@@ -1,7 +1,5 @@
 import * as Clock from "effect/Clock"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { createReadStream } from "node:fs"
 import { type CommandError, messageOf } from "../CommandError.ts"
@@ -9,6 +7,7 @@ import type { Settings } from "../Flags.ts"
 import * as Format from "../Format.ts"
 import * as Screen from "../Screen.ts"
 import * as Stores from "../Stores.ts"
+import * as Values from "../Values.ts"
 import { refuse, requiredKey, type RunInput, withRuns } from "./common.ts"
 
 export const migrate = ({ grantTo, json, store: flag }: Settings & { readonly grantTo: string | undefined }) =>
@@ -23,27 +22,22 @@ export const migrate = ({ grantTo, json, store: flag }: Settings & { readonly gr
     yield* Screen.report(json, { store: location }, [`The store at ${location} is up to date.`])
   })
 
-const units: Readonly<Record<string, string>> = { s: "seconds", m: "minutes", h: "hours", d: "days", w: "weeks" }
+const setArchived = (archived: boolean) => (input: RunInput) =>
+  Effect.gen(function* () {
+    const key = yield* requiredKey(input)
+    yield* withRuns(input, (runs) => runs.archive(key, archived))
+    const text = archived ? `Archived run ${key.runId}. "runs --archived" lists it.` : `Restored run ${key.runId}.`
+    yield* Screen.report(input.json, { ...key, archived }, [Screen.oneLine(text)])
+  })
 
-/** Removal is for good, so only forms with one meaning are taken: no local times, and no 31 February. */
-const momentOf = (text: string, now: number): number | undefined => {
-  const [, amount, unit = ""] = /^(\d+) ?([a-z]+)(?: ago)?$/.exec(text) ?? []
-  const age = Option.getOrUndefined(Duration.decodeUnknown(`${amount} ${units[unit] ?? unit}`))
-  if (age) return Math.max(0, now - Duration.toMillis(age))
-  const day = /^(\d{4}-\d\d-\d\d)(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/.exec(text)?.[1]
-  const moment = Date.parse(text)
-  return day && !Number.isNaN(moment) && new Date(day).toISOString().startsWith(day) ? moment : undefined
-}
+export const archive = setArchived(true)
+
+export const restore = setArchived(false)
 
 export const prune = (input: Settings & { readonly before: string; readonly limit: number | undefined }) =>
   Effect.gen(function* () {
     const { json, limit = 100, scope } = input
-    const before = momentOf(input.before, yield* Clock.currentTimeMillis)
-    if (before === undefined) {
-      return yield* refuse(
-        `--before takes a UTC day (2026-01-31), a time with its zone (2026-01-31T09:00Z) or an age (30d, "12 hours"), not "${input.before}".`
-      )
-    }
+    const before = yield* Values.moment("before", input.before, yield* Clock.currentTimeMillis)
     const removed = yield* withRuns(input, (runs) => runs.prune({ before, scope, limit }))
     const more = removed === limit ? " There may be more: repeat this, or raise --limit." : ""
     yield* Screen.report(json, { removed }, [

@@ -1,9 +1,10 @@
-import type { Page, RunKey, Runs, RunStatus, RunSummary, Snapshot, TaskEntry, TaskError } from "@effect-swarm/core"
+import type { Page, RunKey, Runs, RunStatus, RunSummary, TaskEntry, TaskError } from "@effect-swarm/core"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import * as Advice from "../Advice.ts"
+import * as Colonies from "../Colonies.ts"
 import { defaultScope, type Settings } from "../Flags.ts"
 import * as Format from "../Format.ts"
 import * as Outcome from "../Outcome.ts"
@@ -20,7 +21,8 @@ const collect = <A, E>(stream: Stream.Stream<A, E>) => Effect.map(Stream.runColl
 const keyOrNewest = (input: RunInput, stored: Runs.Runs) =>
   Effect.gen(function* () {
     const { scope = defaultScope } = input
-    const key: RunKey | undefined = (yield* givenKey(input)) ?? (yield* stored.list({ scope, limit: 1 })).items[0]
+    const key: RunKey | undefined =
+      (yield* givenKey(input)) ?? (yield* stored.list({ scope, archived: false, limit: 1 })).items[0]
     if (key) return { scope, runId: key.runId }
     return yield* refuse(`The scope "${scope}" has no runs. Check --store and --scope.`)
   })
@@ -38,14 +40,15 @@ const rowOf = ({ counts, createdAt, definition, driven, runId, scope, status, us
 interface RunsInput extends Settings {
   readonly status: RunStatus | undefined
   readonly definition: string | undefined
+  readonly archived: boolean
   readonly limit: number | undefined
 }
 
-export const runs = ({ definition, limit = 100, scope, status, ...input }: RunsInput) =>
+export const runs = ({ archived, definition, limit = 100, scope, status, ...input }: RunsInput) =>
   withRuns(input, (stored) =>
     Effect.gen(function* () {
       const pages = allOf((cursor) =>
-        stored.list({ definition, scope, status, cursor, limit: Math.min(limit + 1, 1000) })
+        stored.list({ archived, definition, scope, status, cursor, limit: Math.min(limit + 1, 1000) })
       )
       const found = yield* collect(Stream.take(pages, limit + 1))
       const shown = found.slice(0, limit)
@@ -59,21 +62,28 @@ export const runs = ({ definition, limit = 100, scope, status, ...input }: RunsI
     })
   )
 
-const detailOf = ({ error, result }: TaskEntry) =>
-  Format.brief(result ? Outcome.valueOf(result.output) : error ? Format.error(error) : "")
+const detailOf = ({ error, result, waitingFor = "" }: TaskEntry) =>
+  Format.brief(result ? Outcome.valueOf(result.output) : error ? Format.error(error) : waitingFor)
 
-const describeRun = (input: Settings, snapshot: Snapshot) => {
-  const { run, tasks } = snapshot
+const taskTable = (tasks: ReadonlyArray<TaskEntry>) => {
   const rows = tasks.map((entry) => {
     const { attempt, status, task } = entry
     return [task.id, "agent" in task ? task.agent : task.reducer, status, String(attempt), detailOf(entry)]
   })
+  return Format.table([["TASK", "BINDING", "STATUS", "ATTEMPT", "RESULT"], ...rows])
+}
+
+const describeRun = (input: Settings, stored: Colonies.Stored) => {
+  const { colony, run, tasks } = stored
+  const origin = run.forkedFrom === undefined ? "" : `, as a fork of ${run.forkedFrom}`
   return [
-    Outcome.headline(snapshot),
-    Screen.oneLine(`Definition ${run.definition}, version ${run.version}. Started ${Format.time(run.createdAt)}.`),
-    "",
-    ...Format.table([["TASK", "BINDING", "STATUS", "ATTEMPT", "RESULT"], ...rows]),
-    ...Advice.waits(input, snapshot)
+    Outcome.headline(stored),
+    Screen.oneLine(
+      `Definition ${run.definition}, version ${run.version}. Started ${Format.time(run.createdAt)}${origin}.`
+    ),
+    ...(colony ? Colonies.describe(colony) : ["", ...taskTable(tasks)]),
+    ...(colony?.output === undefined ? [] : ["", Outcome.labelled("Output", colony.output)]),
+    ...Advice.waits(input, stored)
   ]
 }
 
@@ -93,7 +103,7 @@ export const show = (input: RunInput & { readonly task: string | undefined }) =>
     Effect.gen(function* () {
       const key = yield* keyOrNewest(input, stored)
       if (input.task === undefined) {
-        const snapshot = yield* stored.get(key)
+        const snapshot = yield* Colonies.read(stored, key)
         return yield* input.json ? Screen.printJson(snapshot) : Screen.print(describeRun(input, snapshot))
       }
       const entry = yield* stored.getTask(key, input.task)

@@ -1,42 +1,40 @@
-import { type RunKey, type Runs, type Swarm, type SwarmStore, Worker } from "@effect-swarm/core"
+import type { Colony } from "@effect-swarm/colony"
+import type { Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import * as Advice from "../Advice.ts"
-import { drive } from "../Driving.ts"
+import * as Colonies from "../Colonies.ts"
 import { defaultScope, type Settings } from "../Flags.ts"
 import * as Modules from "../Modules.ts"
-import * as Screen from "../Screen.ts"
-import * as Stores from "../Stores.ts"
-import { givenKey, parseJson, refuse, type RunInput } from "./common.ts"
+import * as Values from "../Values.ts"
+import { givenKey, newKey, refuse, type RunInput } from "./common.ts"
+import { withHost } from "./hosted.ts"
 
-interface ModuleInput extends Settings {
-  readonly module: string
+interface NewRun extends Settings {
+  readonly runId: string | undefined
+  readonly budget: string | undefined
 }
 
-const withSwarm = <E>(
-  { model, store }: Settings,
-  module: Modules.Module,
-  use: (swarm: Swarm.Swarm) => Effect.Effect<void, E, SwarmStore.SwarmStore>
-) =>
-  Effect.flatMap(Modules.definitionOf(module), (definition) => {
-    const services = Modules.servicesOf({ ...module, definitions: [definition] }, model)
-    return Effect.flatMap(definition, use).pipe(
-      Effect.provide(Layer.provideMerge(definition.layer, services)),
-      Effect.provide(Stores.layer(store))
-    )
-  })
-
-export const run = (input: ModuleInput & { readonly runId: string | undefined; readonly args: Array<string> }) =>
+const start = (input: NewRun, module: Modules.Module, args: ReadonlyArray<string>) =>
   Effect.gen(function* () {
-    const module = yield* Modules.load(input.module)
-    const first = yield* Modules.startOf(module, input.args)
-    const key = { scope: input.scope ?? defaultScope, runId: input.runId ?? crypto.randomUUID().slice(-12) }
-    const taken = `A run named "${key.runId}" already exists. Choose another id, or carry on with it:\n  ${Advice.resume(input, key)}`
-    yield* withSwarm(input, module, (swarm) => {
-      const start = Effect.catchTag(swarm.run({ ...key, ...first }), "RunExists", () => refuse(taken))
-      return drive({ ...input, ...key, start, report: Modules.reportOf(module) })
+    const key = newKey(input)
+    const { goal, tasks, ...rest } = yield* Modules.startOf(module, args)
+    const options = { ...key, ...rest, budget: yield* Values.json("budget", input.budget) }
+    const resume = Advice.resume({ ...input, module: module.path }, key)
+    const taken = () =>
+      refuse(`A run named "${key.runId}" already exists. Choose another --run-id, or carry on with it:\n  ${resume}`)
+    yield* withHost(input, module, ({ colony, drive, swarm }) => {
+      const started: Effect.Effect<Swarm.Handle<unknown> | Colony.Handle, Swarm.StartError> = colony
+        ? colony.run(goal, options)
+        : swarm.run({ ...options, tasks })
+      return drive(key, Effect.catchTag(started, "RunExists", taken))
     })
   })
+
+export const run = (input: NewRun & { readonly module: string; readonly args: Array<string> }) =>
+  Effect.flatMap(Modules.load(input.module), (module) => start(input, module, input.args))
+
+export const colony = (input: NewRun & Colonies.SettingFlags & { readonly goal: string }) =>
+  Effect.flatMap(Colonies.settingsOf(input), (settings) => start(input, Modules.builtIn(settings), [input.goal]))
 
 const onlyUnfinished = (swarm: Swarm.Swarm, scope = defaultScope) =>
   Effect.gen(function* () {
@@ -53,53 +51,19 @@ const onlyUnfinished = (swarm: Swarm.Swarm, scope = defaultScope) =>
     )
   })
 
-/** Sends the answers, if there are any, and drives the run on with the module's definition. */
-export const carryOn = (
-  input: ModuleInput & { readonly by: string | undefined },
-  given: RunKey | undefined,
-  answers: Runs.Answers
-) =>
-  Effect.flatMap(Modules.load(input.module), (module) =>
-    withSwarm(input, module, (swarm) =>
-      Effect.gen(function* () {
-        const key = given ?? (yield* onlyUnfinished(swarm, input.scope))
-        const start = swarm.resume({ ...key, ...answers, by: input.by, ifHeld: "standBy" })
-        yield* drive<unknown, Error, unknown>({ ...input, ...key, start, report: Modules.reportOf(module) })
-      })
-    )
-  )
+interface ResumeInput extends RunInput {
+  readonly module: string
+  readonly by: string | undefined
+  readonly raiseBudget: string | undefined
+}
 
-export const resume = (
-  input: ModuleInput & RunInput & { readonly by: string | undefined; readonly raiseBudget: string | undefined }
-) =>
+export const resume = (input: ResumeInput) =>
   Effect.gen(function* () {
-    const raiseBudget =
-      input.raiseBudget === undefined ? undefined : yield* parseJson("raise-budget", input.raiseBudget)
-    yield* carryOn(input, yield* givenKey(input), { raiseBudget })
-  })
-
-export const worker = (input: Settings & { readonly modules: Array<string>; readonly capacity: number | undefined }) =>
-  Effect.gen(function* () {
-    const modules = yield* Effect.forEach(input.modules, Modules.load)
-    const definitions = modules.flatMap((module) =>
-      module.definitions.map(({ options: { name, version = "1" } }) => ({ name, version }))
-    )
-    const names = definitions.map(({ name, version }) => `${name} (version ${version})`).join(", ")
-    const workers = modules.map((module) =>
-      Layer.provide(
-        Worker.layer(module.definitions, { capacity: input.capacity }),
-        Modules.servicesOf(module, input.model)
+    const answers = { by: input.by, raiseBudget: yield* Values.json("raise-budget", input.raiseBudget) }
+    const given = yield* givenKey(input)
+    yield* withHost(input, yield* Modules.load(input.module), (host) =>
+      Effect.flatMap(given ? Effect.succeed(given) : onlyUnfinished(host.swarm, input.scope), (key) =>
+        host.drive(key, host.resume(key, answers))
       )
-    )
-    const stopping = Effect.suspend(() => {
-      // A signal is how a worker is meant to end.
-      process.exitCode = 0
-      return Screen.note("Stopping once the work in flight is stored.")
-    })
-    yield* Screen.report(input.json, { definitions }, [Screen.oneLine(`Working on ${names}. Ctrl-C stops.`)]).pipe(
-      Effect.zipRight(Effect.never),
-      Effect.onInterrupt(() => stopping),
-      Effect.provide(Layer.mergeAll(Layer.empty, ...workers)),
-      Effect.provide(Stores.layer(input.store))
     )
   })

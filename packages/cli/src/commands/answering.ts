@@ -1,42 +1,23 @@
 import type { RunKey, Runs } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import * as Advice from "../Advice.ts"
 import * as Format from "../Format.ts"
-import * as Screen from "../Screen.ts"
 import * as Shell from "../Shell.ts"
-import { parseJson, refuse, requiredKey, type RunInput, withRuns } from "./common.ts"
-import { carryOn } from "./starting.ts"
+import * as Values from "../Values.ts"
+import { actOn, type Sender } from "./acting.ts"
+import { refuse, type RunInput, targetOf, withRuns } from "./common.ts"
 
-interface AnswerInput extends RunInput {
-  readonly by: string | undefined
-  readonly module: string | undefined
-  readonly ids: ReadonlyArray<string>
+interface AnswerInput extends RunInput, Sender {
+  readonly words: ReadonlyArray<string>
 }
 
-/** With `--run-id`, the first argument is not the run. */
-const targetOf = (input: AnswerInput) => {
-  const { ids, run, runId } = input
-  const isShifted = runId !== undefined && run !== undefined
-  return Effect.map(requiredKey(isShifted ? { ...input, run: undefined } : input), (key) => ({
-    key,
-    ids: [...new Set(isShifted ? [run, ...ids] : ids)]
-  }))
-}
+const idsOf = (input: AnswerInput) =>
+  Effect.map(targetOf(input), ({ key, words }) => ({ key, ids: [...new Set(words)] }))
 
-const queued = "The request is stored, but the run's driver has not taken it yet. The next driver will."
-
-const send = (input: AnswerInput, key: RunKey, answers: Runs.Answers, done: string) => {
-  const { by, json, module } = input
-  if (module !== undefined) return carryOn({ ...input, module }, key, answers)
-  return withRuns(input, (runs) =>
-    Effect.gen(function* () {
-      const { status } = yield* runs.answer(key, answers, { by })
-      const next = `Unless a worker or a live process has the run, carry on with:\n  ${Advice.resume(input, key)}`
-      yield* Screen.report(json, { ...key, status }, status === "queued" ? [queued] : [`${done} ${next}`])
-    })
+const send = (input: AnswerInput, key: RunKey, answers: Runs.Answers, text: string) =>
+  actOn(input, key, (runs) =>
+    Effect.map(runs.answer(key, answers, { by: input.by }), ({ status }) => ({ status, text }))
   )
-}
 
 interface VerdictInput extends AnswerInput {
   readonly all: boolean
@@ -62,11 +43,11 @@ const tasksOf = (runs: Runs.Runs, key: RunKey, ids: ReadonlyArray<string> | "all
 
 const verdict = (approved: boolean) => (input: VerdictInput) =>
   Effect.gen(function* () {
-    const { ids, key } = yield* targetOf(input)
+    const { ids, key } = yield* idsOf(input)
     const listing = `See what waits with:\n  ${Shell.command(input, "approvals", [key.runId])}`
     if (input.all === ids.length > 0) return yield* refuse(`Give either the approvals' ids or --all. ${listing}`)
     if (input.arguments !== undefined && ids.length !== 1) return yield* refuse("--arguments needs one approval's id.")
-    const corrected = input.arguments === undefined ? undefined : yield* parseJson("arguments", input.arguments)
+    const corrected = yield* Values.json("arguments", input.arguments)
 
     const found = yield* withRuns(input, (runs) => tasksOf(runs, key, input.all ? "all" : ids))
     const unknown = ids.find((id) => !found.some(({ approvalId }) => approvalId === id))
@@ -103,7 +84,7 @@ const ruling = ({ call, fail, output, restart, retry }: ReconcileInput, ids: Rea
       return yield* refuse("Give exactly one of --retry, --restart, --output JSON and --fail MESSAGE.")
     }
     const each = <A>(answer: A) => Object.fromEntries(ids.map((id) => [id, answer]))
-    const value: unknown = output === undefined ? fail : yield* parseJson("output", output)
+    const value: unknown = output === undefined ? fail : yield* Values.json("output", output)
     if (call === undefined) {
       if (retry || restart) return retry ? { retryTaskIds: ids } : { restartTaskIds: ids }
       return fail === undefined ? { taskOutputs: each(value) } : { taskFailures: each(fail) }
@@ -115,17 +96,6 @@ const ruling = ({ call, fail, output, restart, retry }: ReconcileInput, ids: Rea
 
 export const reconcile = (input: ReconcileInput) =>
   Effect.gen(function* () {
-    const { ids, key } = yield* targetOf(input)
+    const { ids, key } = yield* idsOf(input)
     yield* send(input, key, yield* ruling(input, ids), `Answered for ${Format.plural(ids.length, "task")}.`)
   })
-
-export const cancel = (input: RunInput & { readonly by: string | undefined }) =>
-  Effect.flatMap(requiredKey(input), (key) =>
-    withRuns(input, (runs) =>
-      Effect.flatMap(runs.cancel(key, { by: input.by }), ({ status }) =>
-        Screen.report(input.json, { ...key, status }, [
-          status === "queued" ? queued : Screen.oneLine(`Cancelled run ${key.runId}.`)
-        ])
-      )
-    )
-  )

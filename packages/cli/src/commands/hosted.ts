@@ -1,0 +1,46 @@
+import type { Colony } from "@effect-swarm/colony"
+import type { RunKey, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { drive, type DriveOptions } from "../Driving.ts"
+import type { Settings } from "../Flags.ts"
+import * as Hosting from "../Hosting.ts"
+import * as Modules from "../Modules.ts"
+
+/** A module's definition, with its services built. */
+export interface Host {
+  readonly swarm: Swarm.Swarm
+  readonly colony: Colony.Colony | undefined
+  readonly definition: Swarm.Any
+  /** Drives the run that `start` starts or resumes, and reports on it. */
+  readonly drive: (key: RunKey, start: Start) => Effect.Effect<void, Error>
+  /** Sends the answers, if there are any, and resumes a stored run or follows its driver. */
+  readonly resume: (key: RunKey, answers?: Runs.Answers & Pick<Runs.RequestOptions, "by">) => Start
+}
+
+type Start = DriveOptions<unknown, Error>["start"]
+
+export const withHost = (
+  settings: Settings,
+  module: Modules.Module,
+  use: (host: Host) => Effect.Effect<void, Error, SwarmStore.SwarmStore>
+): Effect.Effect<void, unknown> =>
+  Effect.flatMap(Modules.definitionOf(module), (given) =>
+    Effect.gen(function* () {
+      const built = yield* Layer.build(Hosting.layer(settings, { ...module, definitions: [given] }))
+      const tag: Context.Tag<any, any> = given
+      const context = Context.add(yield* Effect.context<SwarmStore.SwarmStore>(), tag, Context.unsafeGet(built, tag))
+      const definition = Modules.swarmOf(given)
+      const swarm: Swarm.Swarm = Context.unsafeGet(built, definition)
+      const colony: Colony.Colony | undefined = Modules.isColony(given) ? Context.unsafeGet(built, given) : undefined
+      const options = { ...settings, module: module.path, definition: given, report: Modules.reportOf(module) }
+      yield* use({
+        swarm,
+        colony,
+        definition,
+        drive: (key, start) => Effect.provide(drive({ ...options, ...key, start }), context),
+        resume: (key, answers) => (colony ?? swarm).resume({ ...key, ...answers, ifHeld: "standBy" })
+      })
+    }).pipe(Effect.scoped, Effect.provide(Hosting.base(settings)))
+  )

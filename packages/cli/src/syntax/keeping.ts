@@ -1,0 +1,31 @@
+import * as Options from "@effect/cli/Options"
+import { anyScope, count, json, store, text } from "../Flags.ts"
+import { handledBy, maybe, oneRun } from "./common.ts"
+
+const make = handledBy(() => import("../commands/keeping.ts"))
+
+export const keeping = [
+  make("archive", oneRun, (_) => _.archive),
+  make("restore", oneRun, (_) => _.restore),
+  make(
+    "prune",
+    {
+      store,
+      scope: anyScope,
+      json,
+      before: Options.text("before").pipe(
+        Options.withPseudoName("TIME"),
+        Options.withDescription('Runs that finished before 2026-01-31 (UTC), 2026-01-31T09:00Z, or "30 days" ago.')
+      ),
+      limit: count("limit", "The most runs to remove, oldest first. Defaults to 100.")
+    },
+    (_) => _.prune
+  ),
+  make("export", oneRun, (_) => _.exportRun),
+  make("import", { store, json, file: maybe("file", "An export. Defaults to stdin.") }, (_) => _.importRun),
+  make(
+    "migrate",
+    { store, json, grantTo: text("grant-to", "ROLE", "A Postgres role that may then use the store.") },
+    (_) => _.migrate
+  )
+] as const

@@ -1,0 +1,100 @@
+// The sources of the modules that the tests give to the command.
+
+/** Two tasks and their sum. The first argument picks what `b` does, and each start is noted in the file `log`. */
+export const sums = `
+import { Swarm } from "@effect-swarm/core"
+import * as Schema from "effect/Schema"
+import { appendFileSync, existsSync } from "node:fs"
+import { setTimeout as sleep } from "node:timers/promises"
+
+export default Swarm.define({
+  name: "sums",
+  leaseTtl: "2 seconds",
+  drainGrace: "30 seconds",
+  reducers: {
+    value: {
+      runOn: process.env.GROUP,
+      execute: async (_, { input, taskId }) => {
+        appendFileSync("log", taskId + "\\n")
+        console.log("noise")
+        if (input === "fail") throw new Error("no luck")
+        if (input === "wait") while (!existsSync("go")) await sleep(10)
+        return 21
+      }
+    },
+    sum: { output: Schema.Number, execute: (results) => Object.values(results).reduce((sum: number, { output }) => sum + output, 0) }
+  }
+})
+
+export const tasks = ([input]: Array<string>) => [
+  { id: "a", reducer: "value" },
+  { id: "b", reducer: "value", input, dependsOn: ["a"] },
+  { id: "total", reducer: "sum", dependsOn: ["a", "b"] }
+]
+`
+
+/** An agent that makes the calls named in the arguments, and then answers with their results. */
+export const desk = `
+import { Model, Swarm } from "@effect-swarm/core"
+import { ScriptedModel } from "@effect-swarm/testing"
+import * as Schema from "effect/Schema"
+import { appendFileSync } from "node:fs"
+
+const parameters = Schema.Struct({ cents: Schema.Number })
+const pay = ({ cents }) => (appendFileSync("log", cents + "\\n"), "paid " + cents)
+
+export const definition = Swarm.define({
+  name: "desk",
+  leaseTtl: "2 seconds",
+  budget: { modelCalls: Number(process.env.CALLS ?? 10) },
+  onBudget: "suspend",
+  agents: {
+    clerk: {
+      tools: {
+        pay: { description: "Pays", parameters, needsApproval: true, execute: pay },
+        ask: { description: "Asks the client", parameters },
+        hang: { description: "Pays, and never answers", parameters, execute: (args) => (pay(args), new Promise(() => {})) }
+      }
+    }
+  }
+})
+
+export const tasks = (tools) => [{ id: "-the clerk's", agent: "clerk", prompt: tools.join(" ") }]
+
+export const model = ScriptedModel.layer(({ messages }) => {
+  const { content, results } = messages.at(-1)
+  if (results) return results.map((result) => result.content.at(-1).text).join("; ")
+  return { toolCalls: content[0].text.split(" ").map((name, index) => ({ name, arguments: { cents: index + 1 } })) }
+})
+`
+
+/** A root that spawns a scout and ends with its note. With the goal "refuse" its model refuses, until it is told more. */
+export const cave = `
+import { Colony } from "@effect-swarm/colony"
+import { Model, ModelRefusal } from "@effect-swarm/core"
+import { ScriptedModel } from "@effect-swarm/testing"
+import * as Effect from "effect/Effect"
+
+export default Colony.define({
+  name: "cave",
+  paused: process.env.PAUSED === "yes",
+  maxTotalTurns: Number(process.env.TURNS ?? 20),
+  pollInterval: 50,
+  root: { subscriptions: [{ types: ["done"] }] }
+})
+
+export const goal = "Map the cave."
+
+const calls = (...list) => ({ toolCalls: list.map(([name, args]) => ({ name, arguments: args })) })
+
+export const model = ScriptedModel.layer(({ instructions, messages }) => {
+  const heard = messages.flatMap(({ role, content }) => (role === "user" ? Model.textOf(content) : [])).join("\\n")
+  const advice = /Advice: ([^.]*)/.exec(heard)?.[1] ?? "none"
+  if (!instructions.includes('"root"')) {
+    return calls(["create_channel", { name: "finds", purpose: "Finds" }], ["post", { channel: "finds", body: "A lake." }], ["complete", { summary: "A lake." }])
+  }
+  if (heard.endsWith("refuse")) return Effect.fail(new ModelRefusal({ message: "Not this." }))
+  if (heard.includes("A lake.")) return calls(["complete", { summary: /goal:\\n(.*)/.exec(heard)[1] + " A lake. Advice: " + advice }])
+  return calls(["spawn", { name: "scout", role: "explorer", prompt: "Look." }], ["idle", { reason: "Waiting." }])
+})
+`
