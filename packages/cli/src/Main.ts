@@ -54,6 +54,13 @@ const explain = (cause: Cause.Cause<unknown>) => {
   return Screen.note(Screen.masked(Cause.isFailure(cause) ? inFlags(messageOf(error)) : Cause.pretty(cause)))
 }
 
+/**
+ * The parser would take a run id such as "1" or "no" for the value of the switch before it, and would miss a value after
+ * `=` that is empty or has several lines.
+ */
+const explicit = (arg: string) =>
+  switches.has(arg) ? `${arg}=true` : (/^(--[a-z-]+)=(|.*\n.*)$/s.exec(arg)?.slice(1) ?? arg)
+
 /** Parses the arguments and runs the command. A failure prints its message, and sets the exit code. */
 export const execute = <Name extends string, E, A>(
   command: Command.Command<Name, never, E, A>,
@@ -62,10 +69,8 @@ export const execute = <Name extends string, E, A>(
   const end = args.includes("--") ? args.indexOf("--") : args.length
   const [own, literals] = [args.slice(0, end), args.slice(end)]
   if (own.includes("--json") && !own.includes("--help")) Screen.reserveStdout()
-  // The parser would take a run id such as "1" or "no" for the value of the switch before it.
-  const explicit = own.map((arg) => (switches.has(arg) ? `${arg}=true` : arg))
   const run = Command.run(command, { name: "effect-swarm", version: manifest.version })
-  return run(["", "", ...explicit, ...literals]).pipe(
+  return run(["", "", ...own.flatMap(explicit), ...literals]).pipe(
     Effect.catchAllCause(explain),
     withPlainConsole,
     Effect.provideService(Literals, literals),

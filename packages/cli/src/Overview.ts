@@ -25,7 +25,7 @@ const groups = {
   Serving: {
     dashboard: ["[MODULE...]", "Serve the web app and the HTTP API"],
     worker: ["MODULE...", "Drive every due run of the modules' definitions"],
-    runner: ["MODULE...", "Run the attempts that drivers with --cluster place here"]
+    runner: ["MODULE", "Run the attempts that drivers with --cluster place here"]
   },
   Keeping: {
     archive: ["RUN", "Hide a run from lists"],

@@ -16,7 +16,7 @@ const phrases: ReadonlyArray<readonly [string | RegExp, string]> = [
   ["Fork it with an edit instead", "Use fork with --task and --prompt, --input or --output instead"],
   ["(maxTotalTurns)", "(--max-total-turns)"],
   ["The run's options: budget", "--budget"],
-  ["The answers: raiseBudget", "--raise-budget"],
+  ["The options of resume: raiseBudget", "--raise-budget"],
   ["The options of fork: edits.", "The edit of "],
   [/^The [\w' ]+: runId/, "The run's id"],
   [/^The [\w' ]+: (scope|by)\b/, "--$1"],

@@ -62,11 +62,16 @@ describe.runIf(hasPostgres("the command's cluster test"))("the cluster", () => {
     test.onTestFinished(stop)
     const env = { EFFECT_SWARM_STORE: withParameter(url, "schema", schema), GROUP: "gpu" }
     const here = workspace(test, { "s.ts": sums, "c.ts": cave.replace("export const model", "const model") }, env)
-    const there = workspace(test, { "s.ts": sums, "c.ts": cave }, env)
+    const both = 'export { default as Sums } from "./s.ts"\nexport { default as Cave, model } from "./c.ts"'
+    const there = workspace(test, { "s.ts": sums, "c.ts": cave, "both.ts": both }, env)
 
     const driver = here.run("run", "s.ts", "--cluster")
-    const runner = there.start("runner", "s.ts", "c.ts", "--group", "gpu", "--capacity", "2")
-    expect(await driver).toMatchObject({ code: 0, stdout: expect.stringContaining("total:\n  42\n") })
+    const runner = there.start("runner", "both.ts", "--group", "gpu", "--capacity", "2")
+    expect(await driver).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining("completed total"),
+      stdout: expect.stringContaining("total:\n  42\n")
+    })
     expect([here.read("log"), there.read("log")]).toEqual(["", "a\nb\n"])
     expect((await here.json("run", "c.ts", "--cluster")).colony.output).toContain("A lake.")
     expect(await runner.kill("SIGTERM")).toMatchObject({ code: 0, stdout: expect.stringContaining("sums (version 1)") })

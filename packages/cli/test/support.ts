@@ -104,10 +104,10 @@ export const workspace = (
     json: async (...args: Array<string>) => JSON.parse((await run(...args, "--json")).stdout),
     /** Runs the printed command that matches, in the words that a shell makes of it. */
     paste: (output: string, pattern: RegExp, edit = (line: string) => line) => {
-      const line = output.split("\n").find((each) => each.startsWith("  ") && pattern.test(each))
+      const line = output.split("\n").find((each) => each.startsWith("  node ") && pattern.test(each))
       if (!line) throw new Error(`No command matches ${pattern} in:\n${output}`)
       const words = execFileSync("bash", ["-c", `printf '%s\\0' ${edit(line)}`], { cwd, encoding: "utf8" }).split("\0")
-      if (words[0] !== "node" || words[1] !== bin) throw new Error(`This does not start the command: ${line}`)
+      if (words[1] !== bin) throw new Error(`This does not start the command: ${line}`)
       return run(...words.slice(2, -1))
     }
   }

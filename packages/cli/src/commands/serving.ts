@@ -58,15 +58,18 @@ export const dashboard = (input: ServerInput) =>
     return serve(input, workersFor(input, modules), announce)
   })
 
-export const runner = (
-  input: ServerInput & { readonly groups: ReadonlyArray<string>; readonly host: string | undefined }
-) =>
+interface RunnerInput extends Settings {
+  readonly module: string
+  readonly capacity: number | undefined
+  readonly groups: ReadonlyArray<string>
+  readonly host: string | undefined
+}
+
+export const runner = (input: RunnerInput) =>
   Effect.gen(function* () {
     const { capacity, groups, host, port } = input
     const { Cluster, database } = yield* Hosting.cluster("A runner", input.store)
-    const modules = yield* Effect.forEach(input.modules, Modules.load)
-    // Each definition is built here with its own module's services, and the runner then shares that one.
-    const hosts = Layer.mergeAll(Layer.empty, ...modules.map((module) => Hosting.layer(input, module)))
-    const member = Cluster.runner(modules.flatMap(swarmsOf), { ...database, capacity, groups, host, port })
-    yield* serve(input, [Layer.provideMerge(member, hosts)], ready(input, "Running the attempts of", modules))
+    const module = yield* Modules.load(input.module)
+    const member = Cluster.runner(swarmsOf(module), { ...database, capacity, groups, host, port })
+    yield* serve(input, [Hosting.layer(input, module, member)], ready(input, "Running the attempts of", [module]))
   })

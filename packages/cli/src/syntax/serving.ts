@@ -5,7 +5,7 @@ import { handledBy, module } from "./common.ts"
 
 const make = handledBy(() => import("../commands/serving.ts"))
 
-const server = { store, model, json, modules: Args.atLeast(module, 1) }
+const server = { store, model, json }
 
 export const serving = [
   make(
@@ -17,6 +17,7 @@ export const serving = [
     "worker",
     {
       ...server,
+      modules: Args.atLeast(module, 1),
       cluster,
       capacity: count("capacity", "The most runs to drive at once for each module. Defaults to 20.")
     },
@@ -26,6 +27,7 @@ export const serving = [
     "runner",
     {
       ...server,
+      module,
       capacity: count("capacity", "The most attempts to run at once. Defaults to 20."),
       groups: Options.text("group").pipe(
         Options.withPseudoName("NAME"),
