@@ -123,6 +123,11 @@ describe("usage", () => {
     expect(JSON.parse((await run("run", "s.ts", "--json", "--", "--modle")).stdout).tasks[1].task.input).toBe("--modle")
   })
 
+  it("a value after = may be empty, or have several lines", async (test) => {
+    const { run } = await workspace(test, { "s.ts": sums }).json("run", "s.ts", "--scope=", "--run-id=-a\nb")
+    expect(run).toMatchObject({ scope: "", runId: "-a\nb" })
+  })
+
   it("errors name the flag to mend", async (test) => {
     const { run } = workspace(test, { "d.ts": desk }, { OPENAI_COMPATIBLE_BASE_URL: "", ANTHROPIC_API_KEY: "" })
     await run("run", "d.ts", "pay", "--run-id", "r")
@@ -131,8 +136,8 @@ describe("usage", () => {
       ['resume d.ts r --raise-budget {"dollars":2}', /^--raise-budget.dollars: is unexpected/],
       ["run d.ts pay --model anthropic", /Set ANTHROPIC_API_KEY\.$/],
       ["run d.ts pay --model openai-compatible:m", /address\. Set OPENAI_COMPATIBLE_BASE_URL\.$/],
-      ["run d.ts pay --run-id=", /^The run's id/],
-      ["show r --scope=", /^--scope/],
+      [`run d.ts pay --run-id=${"x".repeat(2000)}`, /^The run's id/],
+      [`show r --scope=${"x".repeat(2000)}`, /^--scope/],
       ["show nope", /Check the id, --scope and --store/],
       ["run d.ts pay --port 4000", /^--port is for --view/],
       ["run d.ts pay --cluster", /^--cluster needs --store postgres:/],

@@ -37,7 +37,13 @@ const endResident = () => {
   turn = Promise.resolve()
 }
 
-afterAll(endResident)
+// The resident's compiler keeps the first folder as its own, so folders outlast their tests.
+const folders: Array<string> = []
+
+afterAll(() => {
+  endResident()
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true })
+})
 
 const tsx = createRequire(import.meta.url).resolve("tsx")
 
@@ -65,12 +71,12 @@ export const workspace = (
 ) => {
   const cwd = realpathSync(mkdtempSync(join(tmpdir(), "swarm-command-")))
   const environment = { ...process.env, EFFECT_SWARM_STORE: "", EFFECT_SWARM_TOKEN: "", ...env }
+  folders.push(cwd)
   const children = []
   onTestFailed(endResident)
   onTestFinished(async () => {
     for (const { child } of children) child.kill("SIGKILL")
     await Promise.all(children.map(({ done }) => done))
-    rmSync(cwd, { recursive: true, force: true })
   })
 
   const write = (path: string, content: string | Uint8Array) => {
