@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Rig from "../cluster/rig.ts"
 import { times } from "../harness.ts"
 
-const capacity = 8
+const capacity = 4
 
 const waits = (count: number) => times(count, (index): Rig.Task => ({ id: `${index}`, reducer: "wait" }))
 
