@@ -25,7 +25,7 @@ const coordinator: Part = ({ lastCall, news, replyOf }) => {
     const cheap = replyOf("list_models")?.models.find(({ cost_class }) => cost_class === "cheap")
     return [
       ...services.map((service): Call => ["post", { channel: "work", body: service }]),
-      ...services.map(() => hire('Claim a log in "work", and post its first error.', cheap?.name)),
+      ...services.map(() => hire('Claim logs in "work", and post the first error of each.', cheap?.name)),
       ["idle", { reason: "The readers are at work." }]
     ]
   }
@@ -38,7 +38,8 @@ const coordinator: Part = ({ lastCall, news, replyOf }) => {
   if (lastCall !== "query" || rerouted.length > 0) return [...rerouted, lookForFindings]
 
   const findings = replyOf("query")?.events ?? []
-  if (findings.length < services.length) return [["idle", { reason: "Some logs are unread." }]]
+  const isRead = (service: string) => findings.some(({ tags }) => tags?.[1] === service)
+  if (!services.every(isRead)) return [["idle", { reason: "Some logs are unread." }]]
   // A finding opens with the time of its error.
   const [first] = findings.filter(({ text }) => /^\d/.test(text)).toSorted((a, b) => a.text.localeCompare(b.text))
   if (!first) return [["complete", { summary: "No log has an error.", output: { service: "none", cause: "unknown" } }]]
@@ -51,10 +52,13 @@ const coordinator: Part = ({ lastCall, news, replyOf }) => {
 
 const reader: Part = ({ lastCall, prompt, replyOf }) => {
   const predecessor = /^Take over from (.*)\./.exec(prompt)?.[1]
-  const job = replyOf("query")?.events.find(({ claimed_by: holders }) => holders?.[0] === predecessor)
-  const lookForWork: Call = ["query", { channel: "work", types: ["post"], limit: 50 }]
-  if (!lastCall) return [lookForWork]
-  if (!job) return [["complete", { summary: "No log was left for me." }]]
+  const lookForWork: Call = ["query", { types: ["post"], limit: 50 }]
+  if (!lastCall || lastCall === "post") return [lookForWork]
+  const posts = replyOf("query")?.events ?? []
+  const job = posts
+    .filter(({ channel, id }) => channel === "work" && !posts.some(({ refs }) => refs?.includes(id)))
+    .find(({ claimed_by: holders }) => holders?.[0] === predecessor)
+  if (!job) return [["complete", { summary: "No log is left for me." }]]
   if (lastCall === "query") return [["claim", { event_id: job.id, join: predecessor !== undefined }]]
   if (!replyOf("claim")?.granted) return [lookForWork]
   if (lastCall === "claim") {
@@ -65,10 +69,7 @@ const reader: Part = ({ lastCall, prompt, replyOf }) => {
   }
   const { name, similar } = replyOf("create_channel") ?? {}
   const body = replyOf("read_log")?.find((line) => line.includes("ERROR")) ?? "No error."
-  return [
-    ["post", { channel: name ?? similar?.[0]?.name, body, tags: ["finding", job.text], refs: [job.id] }],
-    ["complete", { summary: `${job.text}: ${body}` }]
-  ]
+  return [["post", { channel: name ?? similar?.[0]?.name, body, tags: ["finding", job.text], refs: [job.id] }]]
 }
 
 const librarian: Part = ({ lastCall, replyOf }) => {

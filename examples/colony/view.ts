@@ -5,7 +5,9 @@ export interface Card {
   readonly id: number
   readonly type: string
   readonly author: string
+  readonly channel?: string
   readonly text: string
+  readonly refs?: ReadonlyArray<number>
   readonly tags?: ReadonlyArray<string>
   readonly claimed_by?: ReadonlyArray<string>
 }
