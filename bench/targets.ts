@@ -54,5 +54,16 @@ export const suiteMeasures: Readonly<Record<string, Measures>> = {
     claim: ["The same, taking a claim", ["≤", 2]],
     list: ["The same, listing the channels", ["≤", 2]]
   },
-  cluster: { speedup: ["Four runners over one", ["≥", 3.5]] }
+  cluster: { speedup: ["Four runners over one", ["≥", 3.5]] },
+  dashboard: {
+    tasks10kUsableMillis: ["Opening 10,000 tasks in 100 layers, in ms", ["<", 2000]],
+    chain10kUsableMillis: ["Opening a chain of 10,000, in ms", ["<", 2000]],
+    events100kUsableMillis: ["Opening a colony of 100,000 events, in ms", ["<", 2000]],
+    graphLongestFrameMillis: ["Longest frame in scrolling the chain's graph, in ms", ["<", 100]],
+    timelineLongestFrameMillis: ["The same, the layers' timeline", ["<", 100]],
+    agentsLongestFrameMillis: ["The same, the colony's agents", ["<", 100]],
+    boardLongestFrameMillis: ["The same, its board", ["<", 100]],
+    eventsLongestFrameMillis: ["The same, its events", ["<", 100]],
+    events100kStepBackMillis: ["A step back in its history, in ms"]
+  }
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict"
 import { Colony } from "@effect-swarm/colony"
-import { Model, Swarm } from "@effect-swarm/core"
+import { Swarm } from "@effect-swarm/core"
 import { Dashboard } from "@effect-swarm/dashboard"
 import { ScriptedModel } from "@effect-swarm/testing"
 import * as Effect from "effect/Effect"
@@ -31,7 +31,7 @@ const Crowd = Colony.define({
 })
 
 /** Every agent posts five notes a turn, for 39 turns. */
-const chatter = ScriptedModel.make(({ messages }, call) => ({
+const chatter = ScriptedModel.layer(({ messages }, call) => ({
   toolCalls:
     messages.filter(({ role }) => role === "assistant").length < 39
       ? times(5, (n) => ({
@@ -77,7 +77,9 @@ const open = async (browser: Browser, url: string, runId: string) => {
   const millis: Array<number> = []
   while (true) {
     const page = await browser.newPage()
-    await page.goto(`${url}#/run?scope=${scope}&runId=${runId}`)
+    // Starting a browser window is no part of the page's time.
+await page.waitForTimeout(1000)
+await page.goto(`${url}#/run?scope=${scope}&runId=${runId}`)
     const drawn = `new Promise(function look(resume) {
       requestAnimationFrame(() => document.querySelector(".node, .tile") ? setTimeout(() => resume(performance.now())) : look(resume))
     })`
@@ -119,7 +121,7 @@ export default async (): Promise<Record<string, number>> => {
   const site = await startSite("sqlite")
   assert.ok(site)
   const { layer: store } = await freshStore("sqlite", site.address)
-  const swarms = Layer.provide(Layer.merge(Graph.layer, Crowd.layer), Model.layer(chatter))
+  const swarms = Layer.provide(Layer.merge(Graph.layer, Crowd.layer), chatter)
   return Effect.gen(function* () {
     yield* Effect.provide(record, swarms)
     const { url } = yield* Dashboard.serve()

@@ -7,24 +7,27 @@ import { about, base, call, credentials } from "./api.ts"
 
 const pageSize = 20_000
 
-const parallelPages = 5
+
 
 /** The server writes something at least every 20 seconds, so a longer silence is a dead connection. */
 const silenceMillis = 45_000
 
-/** Reads pages until the journal has `last`. */
+/** Reads pages until the journal has all that the run has. */
 const catchUp = async (journal: Journal, head: Head, signal: AbortSignal, changed: () => void) => {
   const { uid } = head
   let last = Math.max(head.sequence, journal.length + 1)
   while (journal.length < last) {
-    const count = Math.min(parallelPages, Math.ceil((last - journal.length) / pageSize))
+    const count = Math.ceil((last - journal.length) / pageSize)
     const starts = Array.from({ length: count }, (_, index) => journal.length + index * pageSize)
-    const pages = await Promise.all(
-      starts.map((afterSequence) => call((api) => api.journal(about(head, { afterSequence, uid })), signal))
-    )
-    for (const { events } of pages) events.forEach(journal.add)
-    last = pages[0]?.sequence ?? 0
-    changed()
+    const pages = starts.map((afterSequence) => call((api) => api.journal(about(head, { afterSequence, uid })), signal))
+    // The first failure ends the loop, and the others need no report.
+    void Promise.allSettled(pages)
+    for (const page of pages) {
+      const { events, sequence } = await page
+      events.forEach(journal.add)
+      last = sequence
+      changed()
+    }
   }
 }
 

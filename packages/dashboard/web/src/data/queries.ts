@@ -11,6 +11,9 @@ export const queries = new QueryClient({
   }
 })
 
+/** A search scans, so it is repeated less often than other questions. */
+export const searchInterval = 10_000
+
 /** Asks again for all that a request may have changed. */
 export const refresh = () => queries.invalidateQueries({ predicate: ({ queryKey }) => queryKey[0] !== "body" })
 
@@ -48,8 +51,7 @@ interface Page<A> {
 export const usePages = <A>(
   queryKey: ReadonlyArray<unknown>,
   load: (cursor: string | undefined) => Promise<Page<A>>,
-  enabled = true
-) => {
+  options: { readonly enabled?: boolean; readonly refetchInterval?: number | false } = {}) => {
   const query = useInfiniteQuery({
     queryKey,
     queryFn: ({ pageParam }) => load(pageParam || undefined),
@@ -57,8 +59,7 @@ export const usePages = <A>(
     getNextPageParam: ({ cursor }) => cursor,
     select: ({ pages }) => pages.flatMap(({ items }) => items),
     placeholderData: keepPreviousData,
-    enabled
-  })
+...options })
   const { data, error } = useSteady(query)
   return { items: data, error, more: query.hasNextPage ? () => void query.fetchNextPage() : undefined }
 }

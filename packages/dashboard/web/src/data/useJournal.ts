@@ -29,6 +29,8 @@ export const useJournal = (head: Head) => {
       isDue = false
     }
     const report = (failure?: Error) => {
+      // Nothing is drawn yet, so each page is folded while the server reads the next.
+      if (!failure && journal.length < opening) return void journal.at(journal.length)
       error = failure
       isDue = true
       if (timer === undefined) draw()

@@ -1,7 +1,7 @@
 import { Archive, SearchX, Workflow } from "lucide-react"
 import { RunStatus } from "../../../src/contract/Replies.ts"
 import { call } from "../data/api.ts"
-import { useCanWrite, useDefinitions, usePages } from "../data/queries.ts"
+import { searchInterval, useCanWrite, useDefinitions, usePages } from "../data/queries.ts"
 import { amend, type Home } from "../data/route.ts"
 import { Button } from "../ui/Form.tsx"
 import { Empty, Loading, Problem } from "../ui/Notices.tsx"
@@ -32,7 +32,7 @@ export const HomePage = ({ filter }: { filter: Home }) => {
   const definitions = useDefinitions()
   const canStart = useCanWrite() && definitions.length > 0
   const { error, items, more } = usePages(["runs", filter], (cursor) =>
-    call((api) => api.list({ urlParams: { search, status, definition, archived: !!archived, cursor, limit: 50 } }))
+    call((api) => api.list({ urlParams: { search, status, definition, archived: !!archived, cursor, limit: 50 } })), search ? { refetchInterval: searchInterval } : {}
   )
   const names = new Set([...definitions.map(({ name }) => name), ...(items ?? []).map((run) => run.definition)])
   if (definition !== undefined) names.add(definition)

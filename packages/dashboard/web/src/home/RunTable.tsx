@@ -44,7 +44,7 @@ export const RunTable = ({ runs }: { runs: ReadonlyArray<RunSummary> }) => {
               </small>
             </td>
             <td className="number">
-              {usd(run.usage.usd)}
+              {run.usage.usd === 0 && run.usage.tokens > 0 ? "–" : usd(run.usage.usd)}
               <small>{compact(run.usage.tokens)} tokens</small>
             </td>
             <td className="number muted" title={date(run.createdAt)}>

@@ -2,7 +2,7 @@ import { GitFork, LogOut, Pause, Play } from "lucide-react"
 import { about, call } from "../data/api.ts"
 import { useCanWrite } from "../data/queries.ts"
 import { hrefOf, placeOf } from "../data/route.ts"
-import { compact, count, date, duration, usd } from "../model/format.ts"
+import { compact, cost, count, date, duration } from "../model/format.ts"
 import { totalOf } from "../model/tasks.ts"
 import { Facts } from "../ui/Content.tsx"
 import { Action, told } from "../ui/Form.tsx"
@@ -65,7 +65,7 @@ export const Header = () => {
               <Progress counts={run.counts} />
             </>
           ),
-          Cost: usd(usage.usd) + (usage.unpricedCalls > 0 ? " + unpriced" : ""),
+          Cost: cost(usage),
           Tokens: compact(usage.tokens),
           Time: <Elapsed />
         }}

@@ -11,8 +11,9 @@ import { useScene } from "./scene.ts"
 /** The slider that shows the run as it was at any event. At its end, the page follows the run. */
 export const History = ({ length }: { length: number }) => {
   const { event, isPast, run, sequence } = useScene()
-  const [position, move] = useDraft(sequence, (to) => amend({ at: to < length ? Math.max(1, to) : undefined }))
-  const isReachable = useCell(reachable)
+  const [wanted, move] = useDraft(sequence, (to) => amend({ at: to < length ? Math.max(1, to) : undefined }))
+  const position = Math.min(wanted, length)
+const isReachable = useCell(reachable)
   const state = hasEnded(run.status) ? "Ended" : isReachable ? "Live" : "Offline"
   return (
     <footer className="history" data-past={isPast}>
@@ -42,7 +43,7 @@ export const History = ({ length }: { length: number }) => {
       />
       <span className="position">
         <span>
-          Event {count(Math.min(position, length))} of {count(length)}
+          Event {count(position)} of {count(length)}
         </span>
         <small className="clip">
           {time(run.updatedAt)} · {event(sequence)?.type}

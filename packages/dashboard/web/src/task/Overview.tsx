@@ -1,6 +1,6 @@
 import type { Fold, TaskError } from "@effect-swarm/core"
 import { useCanWrite } from "../data/queries.ts"
-import { count, time, usd } from "../model/format.ts"
+import { cost, count, time } from "../model/format.ts"
 import { bindingOf, isAgent } from "../model/tasks.ts"
 import { Body } from "../run/Body.tsx"
 import { type Content, Fork } from "../run/Fork.tsx"
@@ -68,7 +68,7 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
         facts={{
           [isAgent(task) ? "Agent" : "Reducer"]: bindingOf(task),
           Attempts: task.attempt,
-          Cost: usage && usd(usage.usd) + (usage.unpricedCalls > 0 ? " + unpriced" : ""),
+          Cost: usage && cost(usage),
           "Model calls": usage && count(usage.modelCalls),
           "Tokens in": usage && count(usage.inputTokens),
           "Tokens out": usage && count(usage.outputTokens),

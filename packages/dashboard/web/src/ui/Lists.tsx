@@ -1,7 +1,10 @@
 import { useVirtualizer } from "@tanstack/react-virtual"
-import { type ReactNode, useEffect, useRef, useState } from "react"
+import { memo, type ReactNode, useCallback, useEffect, useRef, useState } from "react"
 import { count } from "../model/format.ts"
 import { Button } from "./Form.tsx"
+
+/** Scrolling draws only the rows that come into sight. */
+const Row = memo(({ index, render }: { index: number; render: (index: number) => ReactNode }) => render(index))
 
 /** A list that draws only the rows in sight. `follows` keeps it at its end as it grows, until the user scrolls up. */
 export const VirtualList = <A,>({
@@ -24,6 +27,7 @@ export const VirtualList = <A,>({
   reveal?: number
   children: (item: A) => ReactNode
 }) => {
+  const render = useCallback((index: number) => items[index] !== undefined && children(items[index]), [children, items])
   const scroller = useRef<HTMLDivElement>(null)
   const list = useVirtualizer({
     count: items.length,
@@ -48,7 +52,7 @@ export const VirtualList = <A,>({
             aria-setsize={items.length}
             style={{ top: start }}
           >
-            {items[index] !== undefined && children(items[index])}
+            <Row index={index} render={render} />
           </li>
         ))}
       </ul>

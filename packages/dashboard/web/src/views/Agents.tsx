@@ -2,7 +2,7 @@ import * as Arr from "effect/Array"
 import * as Predicate from "effect/Predicate"
 import { Bot, CornerDownRight } from "lucide-react"
 import { useMemo, useRef } from "react"
-import { compact, includes, plural, usd } from "../model/format.ts"
+import { compact, cost, includes, plural } from "../model/format.ts"
 import { activityOf, type Member, membersOf } from "../model/members.ts"
 import { countsOf } from "../model/tasks.ts"
 import { useBodyOf, useLink, useScene } from "../run/scene.ts"
@@ -24,7 +24,7 @@ const Tile = ({ member }: { member: Member }) => {
   const link = useLink()
   const { lastWords, model, name, parent, role, task, tasks, tier, turns } = member
   const said = useBodyOf(task.status === "completed" ? (lastWords ?? task.output) : undefined).data
-  const spent = (measure: "usd" | "tokens") => tasks.reduce((sum, { usage }) => sum + (usage?.[measure] ?? 0), 0)
+  const spent = (measure: "usd" | "tokens" | "unpricedCalls") => tasks.reduce((sum, { usage }) => sum + (usage?.[measure] ?? 0), 0)
   return (
     <article className="card tile" aria-label={name} aria-current={task.id === scene.place.task}>
       <header>
@@ -52,7 +52,7 @@ const Tile = ({ member }: { member: Member }) => {
       <footer>
         <small className="clip grow">{parent !== undefined && `Spawned by ${parent}`}</small>
         <small>
-          {plural(turns, "turn")} · {compact(spent("tokens"))} tokens · <strong>{usd(spent("usd"))}</strong>
+          {plural(turns, "turn")} · {compact(spent("tokens"))} tokens · <strong>{cost({ usd: spent("usd"), unpricedCalls: spent("unpricedCalls") })}</strong>
         </small>
       </footer>
     </article>

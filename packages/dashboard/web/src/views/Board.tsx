@@ -1,9 +1,10 @@
 import { Hash } from "lucide-react"
 import { useMemo } from "react"
 import { about, call } from "../data/api.ts"
-import { usePages } from "../data/queries.ts"
+import { searchInterval, usePages } from "../data/queries.ts"
 import { type Channel, channelsOf, claimsOf, inOrder } from "../model/board.ts"
 import { count } from "../model/format.ts"
+import { hasEnded } from "../model/tasks.ts"
 import { useLink, useScene } from "../run/scene.ts"
 import { Button } from "../ui/Form.tsx"
 import { Latest, VirtualList } from "../ui/Lists.tsx"
@@ -82,8 +83,7 @@ export const Board = () => {
   const found = usePages(
     ["notes", head.uid, search],
     (cursor) => call((api) => api.notes(about(head, { search, cursor, limit: 200 }))),
-    search !== undefined
-  )
+    { enabled: search !== undefined, refetchInterval: !hasEnded(head.status) && searchInterval })
   const hits = search === undefined ? undefined : new Set(found.items?.map(({ id }) => id))
   const inChannel = place.channel === undefined ? all : (channel?.notes ?? [])
   const notes = hits ? inChannel.filter((note) => hits.has(note.sequence)) : inChannel

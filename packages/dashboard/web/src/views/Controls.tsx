@@ -1,6 +1,6 @@
 import { UserPlus } from "lucide-react"
 import { about, call } from "../data/api.ts"
-import { count, usd } from "../model/format.ts"
+import { cost, count } from "../model/format.ts"
 import { hasEnded, isAgent } from "../model/tasks.ts"
 import { useScene } from "../run/scene.ts"
 import { MessageBox } from "../task/MessageBox.tsx"
@@ -82,7 +82,7 @@ const Models = () => {
               <td>{count(usage.modelCalls)}</td>
               <td>{count(usage.inputTokens)}</td>
               <td>{count(usage.outputTokens)}</td>
-              <td>{usage.unpricedCalls > 0 ? "unpriced" : usd(usage.usd)}</td>
+              <td>{cost(usage)}</td>
             </tr>
           ))}
         </tbody>
