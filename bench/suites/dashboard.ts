@@ -78,8 +78,8 @@ const open = async (browser: Browser, url: string, runId: string) => {
   while (true) {
     const page = await browser.newPage()
     // Starting a browser window is no part of the page's time.
-await page.waitForTimeout(1000)
-await page.goto(`${url}#/run?scope=${scope}&runId=${runId}`)
+    await page.waitForTimeout(1000)
+    await page.goto(`${url}#/run?scope=${scope}&runId=${runId}`)
     const drawn = `new Promise(function look(resume) {
       requestAnimationFrame(() => document.querySelector(".node, .tile") ? setTimeout(() => resume(performance.now())) : look(resume))
     })`

@@ -7,8 +7,6 @@ import { about, base, call, credentials } from "./api.ts"
 
 const pageSize = 20_000
 
-
-
 /** The server writes something at least every 20 seconds, so a longer silence is a dead connection. */
 const silenceMillis = 45_000
 

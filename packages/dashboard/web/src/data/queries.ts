@@ -51,7 +51,8 @@ interface Page<A> {
 export const usePages = <A>(
   queryKey: ReadonlyArray<unknown>,
   load: (cursor: string | undefined) => Promise<Page<A>>,
-  options: { readonly enabled?: boolean; readonly refetchInterval?: number | false } = {}) => {
+  options: { readonly enabled?: boolean; readonly refetchInterval?: number | false } = {}
+) => {
   const query = useInfiniteQuery({
     queryKey,
     queryFn: ({ pageParam }) => load(pageParam || undefined),
@@ -59,7 +60,8 @@ export const usePages = <A>(
     getNextPageParam: ({ cursor }) => cursor,
     select: ({ pages }) => pages.flatMap(({ items }) => items),
     placeholderData: keepPreviousData,
-...options })
+    ...options
+  })
   const { data, error } = useSteady(query)
   return { items: data, error, more: query.hasNextPage ? () => void query.fetchNextPage() : undefined }
 }

@@ -31,8 +31,11 @@ export const HomePage = ({ filter }: { filter: Home }) => {
   const { archived, definition, q: search, status } = filter
   const definitions = useDefinitions()
   const canStart = useCanWrite() && definitions.length > 0
-  const { error, items, more } = usePages(["runs", filter], (cursor) =>
-    call((api) => api.list({ urlParams: { search, status, definition, archived: !!archived, cursor, limit: 50 } })), search ? { refetchInterval: searchInterval } : {}
+  const { error, items, more } = usePages(
+    ["runs", filter],
+    (cursor) =>
+      call((api) => api.list({ urlParams: { search, status, definition, archived: !!archived, cursor, limit: 50 } })),
+    search ? { refetchInterval: searchInterval } : {}
   )
   const names = new Set([...definitions.map(({ name }) => name), ...(items ?? []).map((run) => run.definition)])
   if (definition !== undefined) names.add(definition)

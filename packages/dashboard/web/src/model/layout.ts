@@ -27,14 +27,24 @@ const untangled = ({ edges, nodes }: Graph): Layout => {
   for (const { from, to } of edges) graph.setEdge(nameOf(from), nameOf(to), {})
   arrange(graph)
   const { height, width } = graph.graph()
+  // Dagre is as happy with a layout upside down, and a reader expects the first task at the top.
+  const placed: Array<Point> = nodes.map((node) => graph.node(nameOf(node)))
+  const descent = placed.reduce((sum, { x, y }, index) => {
+    const next = placed[index + 1]
+    return sum + (next?.x === x ? Math.sign(next.y - y) : 0)
+  }, 0)
+  const upright = ({ x, y }: Point) => ({ x, y: descent < 0 ? height - y : y })
   return {
     width,
     height,
-    centres: new Map(nodes.map((node) => [node.id, graph.node(nameOf(node))])),
+    centres: new Map(nodes.map((node) => [node.id, upright(graph.node(nameOf(node)))])),
     // Every other point is level with a column, and the rest lie in the gaps.
     bends: edges.map(({ from, to }) => {
       const points: Array<Point> = graph.edge(nameOf(from), nameOf(to)).points
-      return points.slice(1, -1).filter((_, index) => index % 2 === 1)
+      return points
+        .slice(1, -1)
+        .filter((_, index) => index % 2 === 1)
+        .map(upright)
     })
   }
 }

@@ -13,7 +13,7 @@ export const History = ({ length }: { length: number }) => {
   const { event, isPast, run, sequence } = useScene()
   const [wanted, move] = useDraft(sequence, (to) => amend({ at: to < length ? Math.max(1, to) : undefined }))
   const position = Math.min(wanted, length)
-const isReachable = useCell(reachable)
+  const isReachable = useCell(reachable)
   const state = hasEnded(run.status) ? "Ended" : isReachable ? "Live" : "Offline"
   return (
     <footer className="history" data-past={isPast}>

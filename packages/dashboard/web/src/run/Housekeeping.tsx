@@ -1,4 +1,4 @@
-import { Archive, ArchiveRestore, Square, Trash2 } from "lucide-react"
+import { Archive, ArchiveRestore, OctagonX, Trash2 } from "lucide-react"
 import type { Head } from "../../../src/Api.ts"
 import { about, call } from "../data/api.ts"
 import { navigate, useRoute } from "../data/route.ts"
@@ -40,7 +40,7 @@ export const Housekeeping = ({ run }: { run: Pick<Head, "scope" | "runId" | "sta
       ) : (
         <Ask
           key="stop"
-          opener={{ look: "icon", label: "Stop", icon: Square }}
+          opener={{ look: "icon", label: "Stop", icon: OctagonX }}
           title="Stop this run?"
           submit={{ look: "danger", label: "Stop the run" }}
           send={stop}

@@ -171,10 +171,13 @@ export const Decisions = ({ task }: { task: Fold.Task }) => {
       })}
       {task.status === "needs_reconciliation" && <Interrupted task={task} />}
       {task.status === "suspended" && !task.error?.budget && task.calls.length === 0 && (
-<Card status="suspended" title="It cannot go on by itself">
-<a className="primary" href={link({ tab: "conversation" })}>Write to it</a>
-</Card>)}
-{task.status === "suspended" && task.error?.budget && (
+        <Card status="suspended" title="It cannot go on by itself">
+          <a className="primary" href={link({ tab: "conversation" })}>
+            Write to it
+          </a>
+        </Card>
+      )}
+      {task.status === "suspended" && task.error?.budget && (
         <Card status="suspended" title={`The ${task.error.budget} budget has run out`}>
           <a className="primary" href={link({ ...leaveView, view: "controls", task: undefined })}>
             Raise it

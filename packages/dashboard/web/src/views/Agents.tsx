@@ -24,7 +24,8 @@ const Tile = ({ member }: { member: Member }) => {
   const link = useLink()
   const { lastWords, model, name, parent, role, task, tasks, tier, turns } = member
   const said = useBodyOf(task.status === "completed" ? (lastWords ?? task.output) : undefined).data
-  const spent = (measure: "usd" | "tokens" | "unpricedCalls") => tasks.reduce((sum, { usage }) => sum + (usage?.[measure] ?? 0), 0)
+  const spent = (measure: "usd" | "tokens" | "unpricedCalls") =>
+    tasks.reduce((sum, { usage }) => sum + (usage?.[measure] ?? 0), 0)
   return (
     <article className="card tile" aria-label={name} aria-current={task.id === scene.place.task}>
       <header>
@@ -52,7 +53,8 @@ const Tile = ({ member }: { member: Member }) => {
       <footer>
         <small className="clip grow">{parent !== undefined && `Spawned by ${parent}`}</small>
         <small>
-          {plural(turns, "turn")} · {compact(spent("tokens"))} tokens · <strong>{cost({ usd: spent("usd"), unpricedCalls: spent("unpricedCalls") })}</strong>
+          {plural(turns, "turn")} · {compact(spent("tokens"))} tokens ·{" "}
+          <strong>{cost({ usd: spent("usd"), unpricedCalls: spent("unpricedCalls") })}</strong>
         </small>
       </footer>
     </article>

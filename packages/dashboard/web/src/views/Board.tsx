@@ -83,7 +83,8 @@ export const Board = () => {
   const found = usePages(
     ["notes", head.uid, search],
     (cursor) => call((api) => api.notes(about(head, { search, cursor, limit: 200 }))),
-    { enabled: search !== undefined, refetchInterval: !hasEnded(head.status) && searchInterval })
+    { enabled: search !== undefined, refetchInterval: !hasEnded(head.status) && searchInterval }
+  )
   const hits = search === undefined ? undefined : new Set(found.items?.map(({ id }) => id))
   const inChannel = place.channel === undefined ? all : (channel?.notes ?? [])
   const notes = hits ? inChannel.filter((note) => hits.has(note.sequence)) : inChannel
