@@ -1,6 +1,5 @@
 import { BudgetStore, type FormatTooNew, type StoreError, SwarmStore } from "@effect-swarm/core"
 import { SqlQueries } from "@effect-swarm/store-sql"
-import * as Reactivity from "@effect/experimental/Reactivity"
 import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
@@ -10,7 +9,8 @@ import * as Layer from "effect/Layer"
 import type * as Redacted from "effect/Redacted"
 import type { ClientConfig, Pool } from "pg"
 import * as budgets from "./budgets.ts"
-import { connect, settingsOf } from "./connection.ts"
+import { type Connections, ofClient, ofPool, settingsOf } from "./connections.ts"
+import { openPool } from "./pool.ts"
 import * as Database from "./Database.ts"
 import * as journal from "./journal.ts"
 import * as leases from "./leases.ts"
@@ -41,12 +41,8 @@ type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
 
 const defaultSchema = "effect_swarm"
 
-const provide = Effect.fnUntraced(function* (
-  client: PgClient.PgClient,
-  settings: ClientConfig,
-  options: ClientOptions
-) {
-  const database = Database.make(client, options.schema ?? defaultSchema)
+const provide = Effect.fnUntraced(function* (connections: Connections, settings: ClientConfig, options: ClientOptions) {
+  const database = Database.make(connections, options.schema ?? defaultSchema)
   yield* options.migrate === false ? schema.verify(database) : schema.migrate(database)
   const watchers = SwarmStore.makeWatchers()
   const watch = options.listen === false ? watchers.watch : yield* listen(database, settings, watchers)
@@ -69,10 +65,10 @@ const provide = Effect.fnUntraced(function* (
 /** Keeps runs and budgets in Postgres 14 or later, through a pool of its own. */
 export const layer = (options: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
   Layer.scopedContext(
-    Effect.flatMap(connect(options.url, options.maxConnections), (client) =>
-      provide(client, settingsOf(client), options)
+    Effect.flatMap(openPool(options.url, options.maxConnections), (pool) =>
+      provide(ofPool(pool), pool.options, options)
     )
-  ).pipe(Layer.provide(Reactivity.layer))
+  )
 
 /** `layer`, with its options read from `Config`. */
 export const layerConfig = (
@@ -84,7 +80,9 @@ export const layerConfig = (
 export const layerClient = (
   options: ClientOptions = {}
 ): Layer.Layer<Stores, StoreError | FormatTooNew, PgClient.PgClient> =>
-  Layer.scopedContext(Effect.flatMap(PgClient.PgClient, (client) => provide(client, settingsOf(client), options)))
+  Layer.scopedContext(
+    Effect.flatMap(PgClient.PgClient, (client) => provide(ofClient(client), settingsOf(client), options))
+  )
 
 /** Uses the application's own `pg` pool, and leaves it open. */
 export const layerPool = (pool: Pool, options: ClientOptions = {}): Layer.Layer<Stores, StoreError | FormatTooNew> => {
@@ -94,15 +92,13 @@ export const layerPool = (pool: Pool, options: ClientOptions = {}): Layer.Layer<
     Effect.sync(() => pool.on("error", ignore)),
     () => Effect.sync(() => pool.off("error", ignore))
   )
-  return Layer.scopedContext(
-    Effect.flatMap(Database.guard(PgClient.fromPool({ acquire })), (client) => provide(client, pool.options, options))
-  ).pipe(Layer.provide(Reactivity.layer))
+  return Layer.scopedContext(Effect.zipRight(acquire, provide(ofPool(pool), pool.options, options)))
 }
 
 /** Creates or updates the schema ahead of a deploy. It is safe to repeat, and to run from many processes at once. */
 export const migrate = (options: MigrateOptions): Effect.Effect<void, StoreError | FormatTooNew> =>
   Effect.gen(function* () {
-    const database = Database.make(yield* connect(options.url), options.schema ?? defaultSchema)
+    const database = Database.make(ofPool(yield* openPool(options.url)), options.schema ?? defaultSchema)
     yield* schema.migrate(database)
     if (options.grantTo !== undefined) yield* schema.grant(database, options.grantTo)
-  }).pipe(Effect.scoped, Effect.provide(Reactivity.layer))
+  }).pipe(Effect.scoped)

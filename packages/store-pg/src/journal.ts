@@ -38,8 +38,8 @@ export const make = (
       if (!stored) return yield* new RunExists(SqlRows.keyOf(origin))
     }),
 
-    commit: Effect.fnUntraced(function* (run, { after, consumed, events, head, progress, release, token }) {
-      const stored = yield* call<boolean>("commit", [
+    commit: (run, { after, consumed, events, head, progress, release, token }) => {
+      const values = [
         SqlRows.runHash(run),
         run.uid,
         token,
@@ -49,11 +49,12 @@ export const make = (
         consumed,
         progress,
         release || SwarmStore.isFinished(head.status)
-      ])
-      if (stored === null) return yield* new RunNotFound(SqlRows.keyOf(run))
-      if (!stored) return yield* new LeaseLost(SqlRows.keyOf(run))
-      watchers.notify(run.uid, "commit")
-    }),
+      ]
+      return Effect.flatMap(call<boolean>("commit", values), (stored): Effect.Effect<void, RunNotFound | LeaseLost> => {
+        if (stored === null) return new RunNotFound(SqlRows.keyOf(run))
+        return stored ? Effect.sync(() => watchers.notify(run.uid, "commit")) : new LeaseLost(SqlRows.keyOf(run))
+      })
+    },
 
     send: Effect.fnUntraced(function* (run, { data, id }) {
       const status = yield* call<RunStatus>("send", [SqlRows.runHash(run), run.uid, id, data])

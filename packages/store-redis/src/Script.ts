@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 
 /** The layout of the keys. Every script checks it, so a release never writes to a prefix that a newer one took over. */
 export const schemaVersion = 1
@@ -38,9 +38,9 @@ end
 
 export const make = (access: keyof typeof shebangs, ...parts: ReadonlyArray<string>): Script => {
   const source = [shebangs[access], prelude, ...parts].join("\n")
-  return { source, sha: createHash("sha1").update(source).digest("hex") }
+  return { source, sha: hash("sha1", source) }
 }
 
 /** Stands for any string, or strings, in a key. */
 export const digest = (value: string | ReadonlyArray<string>): string =>
-  createHash("sha256").update(JSON.stringify(value)).digest("base64url")
+  hash("sha256", JSON.stringify(value), "base64url")

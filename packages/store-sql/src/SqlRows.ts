@@ -1,11 +1,11 @@
 import { type BudgetStore, type RunKey, type RunStatus, SwarmStore } from "@effect-swarm/core"
-import { createHash } from "node:crypto"
+import * as crypto from "node:crypto"
 
 /** A 64-bit column, in whichever form the driver is set to give it. */
 export type Integer = number | bigint | string
 
 /** What an index holds in place of a JSON text, which may be too long for one. */
-export const hash = (json: string): Uint8Array => createHash("sha256").update(json).digest()
+export const hash = (json: string): Uint8Array => crypto.hash("sha256", json, "buffer")
 
 export const runHash = ({ runId, scope }: RunKey): Uint8Array => hash(JSON.stringify([scope, runId]))
 

@@ -1,15 +1,13 @@
 import { BudgetStore, type FormatTooNew, StoreError, SwarmStore } from "@effect-swarm/core"
 import { SqlQueries } from "@effect-swarm/store-sql"
-import * as Reactivity from "@effect/experimental/Reactivity"
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { mkdirSync } from "node:fs"
-import { dirname } from "node:path"
 import * as budgets from "./budgets.ts"
+import * as connections from "./connections.ts"
 import * as Database from "./Database.ts"
 import * as journal from "./journal.ts"
 import * as leases from "./leases.ts"
@@ -48,21 +46,14 @@ const open = Effect.fnUntraced(function* (path: string) {
   if (path.trim() === "") {
     return yield* new StoreError({ message: "The SQLite store's path is empty. Give a file's path.", transient: false })
   }
-  const client = yield* Effect.sync(() => mkdirSync(dirname(path), { recursive: true })).pipe(
-    // The client would switch to WAL with no retry, which fails when processes create the file together.
-    Effect.zipRight(SqliteClient.make({ filename: path, disableWAL: true })),
-    Effect.catchAllDefect((defect) => Database.toStoreError(path, defect))
-  )
-  // Nobody else uses this client, and store calls never overlap, so they share its connection with no lock.
-  const connection = yield* Effect.mapError(client.reserve, (error) => Database.toStoreError(path, error))
-  const database = Database.make(path, (borrow) => borrow(connection))
-  yield* database.use(({ once }) => Effect.zipRight(once("PRAGMA busy_timeout = 5"), once("PRAGMA journal_mode = WAL")))
+  const database = yield* Database.make(yield* connections.toFile(path))
+  yield* database.use(({ once }) => once("PRAGMA journal_mode = WAL"))
   return yield* provide(database, path)
 })
 
 /** Keeps runs and budgets in a SQLite file, which the processes of one machine can share. */
 export const layer = ({ path }: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
-  Layer.scopedContext(open(path)).pipe(Layer.provide(Reactivity.layer))
+  Layer.scopedContext(open(path))
 
 /** `layer`, with its options read from `Config`. */
 export const layerConfig = (
@@ -70,23 +61,12 @@ export const layerConfig = (
 ): Layer.Layer<Stores, StoreError | FormatTooNew | ConfigError> =>
   Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))
 
-const heldByApplication = () =>
-  new StoreError({
-    message:
-      "The SQLite store waited 5 s for a transaction of the application's to end. " +
-      "They share one connection, so call the swarm outside that transaction.",
-    transient: true
-  })
-
 /** Uses the application's own client, and sets `synchronous = FULL` on it. Store calls never join its transactions. */
 export const layerClient: Layer.Layer<Stores, StoreError | FormatTooNew, SqliteClient.SqliteClient> =
   Layer.effectContext(
-    Effect.flatMap(SqliteClient.SqliteClient, ({ config, reserve }) => {
-      const reserved = Effect.interruptible(reserve).pipe(
-        Effect.mapError((error) => Database.toStoreError(config.filename, error)),
-        Effect.timeoutFail({ duration: "5 seconds", onTimeout: heldByApplication })
+    Effect.flatMap(SqliteClient.SqliteClient, (client) =>
+      Effect.flatMap(Database.make(connections.ofClient(client)), (database) =>
+        provide(database, client.config.filename)
       )
-      const lend: Database.Lender = (borrow) => Effect.scoped(Effect.flatMap(reserved, borrow))
-      return provide(Database.make(config.filename, lend), config.filename)
-    })
+    )
   )

@@ -1,11 +1,18 @@
 import { BudgetStore } from "@effect-swarm/core"
 import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
-import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
 
 const prefix = "effect_swarm_"
 
 const accepted: BudgetStore.Charged = { _tag: "Accepted" }
+
+const usedOf = ({ query }: Session, account: BudgetStore.Account) =>
+  SqlRows.toAmount(
+    query<SqlRows.AmountRow>("SELECT nano_usd, tokens, model_calls FROM effect_swarm_accounts WHERE key_hash = $1", [
+      SqlRows.hash(SqlRows.accountText(account))
+    ])[0]
+  )
 
 const addTo = ({ query }: Session, account: BudgetStore.Account, amount: BudgetStore.Amount) =>
   query<{ readonly id: SqlRows.Integer }>(
@@ -23,44 +30,39 @@ const forgetOld = ({ query }: Session) =>
     [BudgetStore.chargeRetention]
   )
 
+const charge = (
+  session: Session,
+  ...[id, accounts, estimate]: Parameters<BudgetStore.BudgetStore["charge"]>
+): BudgetStore.Charged => {
+  if (session.query("SELECT 1 FROM effect_swarm_charges WHERE id = $1", [id]).length > 0) return accepted
+  for (const [index, account] of accounts.entries()) {
+    const used = usedOf(session, account)
+    if (BudgetStore.overrun(account.limit, used, estimate)) return { _tag: "Refused", index, used }
+  }
+  const rows = accounts.flatMap((account) => addTo(session, account, estimate))
+  session.query(
+    `INSERT INTO effect_swarm_charges (id, accounts, nano_usd, tokens, model_calls, charged_at)
+     VALUES ($1, $2, $3, $4, $5, $now)`,
+    [id, JSON.stringify(rows.map((row) => Number(row.id))), ...SqlRows.amountValues(estimate)]
+  )
+  forgetOld(session)
+  return accepted
+}
+
+const correct = ({ query }: Session, id: string, actual: BudgetStore.Amount) => {
+  const values = [id, ...SqlRows.amountValues(actual)]
+  query(
+    `UPDATE effect_swarm_accounts AS a SET nano_usd = a.nano_usd - c.nano_usd + $2,
+       tokens = a.tokens - c.tokens + $3, model_calls = a.model_calls - c.model_calls + $4
+     FROM effect_swarm_charges c, json_each(c.accounts) charged WHERE c.id = $1 AND a.id = charged.value`,
+    values
+  )
+  query("UPDATE effect_swarm_charges SET nano_usd = $2, tokens = $3, model_calls = $4 WHERE id = $1", values)
+}
+
 export const make = ({ query, write }: Database): BudgetStore.BudgetStore => ({
-  charge: (id, accounts, estimate) =>
-    write((session) =>
-      Effect.gen(function* () {
-        if ((yield* session.query("SELECT 1 FROM effect_swarm_charges WHERE id = $1", [id])).length > 0) return accepted
-        for (const [index, account] of accounts.entries()) {
-          const used = yield* SqlQueries.readAccount({ prefix, query: session.query })(account)
-          if (BudgetStore.overrun(account.limit, used, estimate)) return { _tag: "Refused", index, used } as const
-        }
-        const rows = yield* Effect.forEach(accounts, (account) => addTo(session, account, estimate))
-        yield* session.query(
-          `INSERT INTO effect_swarm_charges (id, accounts, nano_usd, tokens, model_calls, charged_at)
-           VALUES ($1, $2, $3, $4, $5, $now)`,
-          [id, JSON.stringify(rows.flat().map((row) => Number(row.id))), ...SqlRows.amountValues(estimate)]
-        )
-        yield* forgetOld(session)
-        return accepted
-      })
-    ),
-
-  correct: (id, actual) =>
-    write((session) =>
-      Effect.gen(function* () {
-        const values = [id, ...SqlRows.amountValues(actual)]
-        yield* session.query(
-          `UPDATE effect_swarm_accounts AS a SET nano_usd = a.nano_usd - c.nano_usd + $2,
-             tokens = a.tokens - c.tokens + $3, model_calls = a.model_calls - c.model_calls + $4
-           FROM effect_swarm_charges c, json_each(c.accounts) charged WHERE c.id = $1 AND a.id = charged.value`,
-          values
-        )
-        yield* session.query(
-          "UPDATE effect_swarm_charges SET nano_usd = $2, tokens = $3, model_calls = $4 WHERE id = $1",
-          values
-        )
-      })
-    ),
-
+  charge: (...given) => write((session) => Either.right(charge(session, ...given))),
+  correct: (id, actual) => write((session) => Either.right(correct(session, id, actual))),
   read: SqlQueries.readAccount({ prefix, query }),
-
   warn: SqlQueries.warnOnce({ prefix, query })
 })

@@ -1,6 +1,7 @@
 import { LeaseHeld, LeaseLost, SwarmStore } from "@effect-swarm/core"
 import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
 import { find, findUnfinished } from "./runRows.ts"
 
@@ -17,29 +18,22 @@ const grant = (session: Session, id: SqlRows.Integer, { token, ttl }: SwarmStore
        RETURNING ${SqlRows.headColumns("$now")}`,
       [id, token, ttl]
     )
-    .pipe(
-      Effect.flatMap(([row]) => Effect.orDie(Effect.fromNullable(row))),
-      Effect.map(SqlRows.toHead)
-    )
+    .map(SqlRows.toHead)
 
 /** A query for each signature reads the index in order, where one for all would sort every due run. */
 const findDue = (session: Session, signatures: ReadonlyArray<string>, limit: number) =>
-  Effect.forEach(new Set(signatures), (signature) =>
-    session.query<DueRow>(
-      `SELECT id, ready_at, claims FROM effect_swarm_runs INDEXED BY effect_swarm_runs_ready
-       WHERE finished_at IS NULL AND signature_hash = $1 AND ready_at <= $now
-         AND lease_expires_at <= $now AND claimable_at <= $now
-       ORDER BY ready_at LIMIT $2`,
-      [SqlRows.hash(signature), limit]
+  [...new Set(signatures)]
+    .flatMap((signature) =>
+      session.query<DueRow>(
+        `SELECT id, ready_at, claims FROM effect_swarm_runs INDEXED BY effect_swarm_runs_ready
+         WHERE finished_at IS NULL AND signature_hash = $1 AND ready_at <= $now
+           AND lease_expires_at <= $now AND claimable_at <= $now
+         ORDER BY ready_at LIMIT $2`,
+        [SqlRows.hash(signature), limit]
+      )
     )
-  ).pipe(
-    Effect.map((rows) =>
-      rows
-        .flat()
-        .toSorted((a, b) => Number(a.ready_at) - Number(b.ready_at))
-        .slice(0, limit)
-    )
-  )
+    .toSorted((a, b) => Number(a.ready_at) - Number(b.ready_at))
+    .slice(0, limit)
 
 export const make = (
   { query, write }: Database,
@@ -47,23 +41,20 @@ export const make = (
 ): Pick<SwarmStore.SwarmStore, "acquire" | "renew" | "release" | "claim"> => ({
   acquire: (run, lease) =>
     write((session) =>
-      Effect.gen(function* () {
-        const row = yield* findUnfinished(session, run)
+      Either.flatMap(findUnfinished(session, run), (row) => {
         const expiresIn = Number(row.lease_expires_at) - session.now
-        if (expiresIn > 0 && row.lease_token !== lease.token) {
-          return yield* new LeaseHeld({ ...SqlRows.keyOf(run), expiresIn })
-        }
-        return yield* grant(session, row.id, lease)
+        const [head] = expiresIn > 0 && row.lease_token !== lease.token ? [] : grant(session, row.id, lease)
+        return head ? Either.right(head) : Either.left(new LeaseHeld({ ...SqlRows.keyOf(run), expiresIn }))
       })
     ),
 
   renew: (run, lease) =>
     write((session) =>
-      Effect.gen(function* () {
-        const row = yield* find(session, run)
-        if (row.lease_token !== lease.token) return yield* new LeaseLost(SqlRows.keyOf(run))
-        yield* grant(session, row.id, lease)
-      })
+      Either.flatMap(find(session, run), (row) =>
+        row.lease_token === lease.token
+          ? Either.right(void grant(session, row.id, lease))
+          : Either.left(new LeaseLost(SqlRows.keyOf(run)))
+      )
     ),
 
   release: (run, token) =>
@@ -75,16 +66,14 @@ export const make = (
 
   claim: (signatures, lease, limit) =>
     write((session) =>
-      Effect.flatMap(
-        findDue(session, signatures, limit),
-        Effect.forEach(({ claims, id }) =>
-          session
-            .query("UPDATE effect_swarm_runs SET claims = claims + 1, claimable_at = round($now + $2) WHERE id = $1", [
-              id,
-              SwarmStore.claimDelay(lease.ttl, Number(claims))
-            ])
-            .pipe(Effect.zipRight(grant(session, id, lease)))
-        )
+      Either.right(
+        findDue(session, signatures, limit).flatMap(({ claims, id }) => {
+          session.query(
+            "UPDATE effect_swarm_runs SET claims = claims + 1, claimable_at = round($now + $2) WHERE id = $1",
+            [id, SwarmStore.claimDelay(lease.ttl, Number(claims))]
+          )
+          return grant(session, id, lease)
+        })
       )
     )
 })

@@ -1,6 +1,6 @@
 import { RunFinished, type RunKey, RunNotFound, type RunRef, type RunStatus, SwarmStore } from "@effect-swarm/core"
 import { SqlRows } from "@effect-swarm/store-sql"
-import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Session } from "./Database.ts"
 
 /** What a write decides on. */
@@ -11,26 +11,26 @@ export interface RunRow {
   readonly status: RunStatus
   readonly wake_at: SqlRows.Integer | null
   readonly attention: SqlRows.Integer
+  readonly has_requests: SqlRows.Integer
   readonly lease_token: string | null
   readonly lease_expires_at: SqlRows.Integer
 }
 
-export const lookUp = (session: Session, key: RunKey) =>
-  Effect.map(
-    session.query<RunRow>(
-      `SELECT id, uid, sequence, status, wake_at, attention, lease_token, lease_expires_at
-       FROM effect_swarm_runs WHERE key_hash = $1`,
-      [SqlRows.runHash(key)]
-    ),
-    (rows) => rows[0]
-  )
+export const lookUp = (session: Session, key: RunKey): RunRow | undefined =>
+  session.query<RunRow>(
+    `SELECT id, uid, sequence, status, wake_at, attention, has_requests, lease_token, lease_expires_at
+     FROM effect_swarm_runs WHERE key_hash = $1`,
+    [SqlRows.runHash(key)]
+  )[0]
 
-export const find = (session: Session, run: RunRef) =>
-  Effect.flatMap(lookUp(session, run), (row) =>
-    row?.uid === run.uid ? Effect.succeed(row) : new RunNotFound(SqlRows.keyOf(run))
-  )
+export const find = (session: Session, run: RunRef): Either.Either<RunRow, RunNotFound> => {
+  const row = lookUp(session, run)
+  return row?.uid === run.uid ? Either.right(row) : Either.left(new RunNotFound(SqlRows.keyOf(run)))
+}
 
-export const findUnfinished = (session: Session, run: RunRef) =>
-  Effect.tap(find(session, run), ({ status }) =>
-    SwarmStore.isFinished(status) ? Effect.fail(new RunFinished({ ...SqlRows.keyOf(run), status })) : Effect.void
+export const findUnfinished = (session: Session, run: RunRef): Either.Either<RunRow, RunNotFound | RunFinished> =>
+  Either.flatMap(find(session, run), (row) =>
+    SwarmStore.isFinished(row.status)
+      ? Either.left(new RunFinished({ ...SqlRows.keyOf(run), status: row.status }))
+      : Either.right(row)
   )

@@ -1,6 +1,7 @@
 import { FormatTooNew } from "@effect-swarm/core"
 import type { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
 
 /** The statements that lead to each version. A released entry never changes. */
@@ -82,24 +83,22 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
   ]
 ]
 
-const storedVersion = Effect.fnUntraced(function* ({ once }: Session, path: string) {
-  const tables = yield* once("SELECT 1 FROM sqlite_schema WHERE name = 'effect_swarm_version'")
-  if (tables.length === 0) return 0
-  const [row] = yield* once<{ readonly version: SqlRows.Integer }>("SELECT version FROM effect_swarm_version")
+const storedVersion = ({ once }: Session, path: string): Either.Either<number, FormatTooNew> => {
+  if (once("SELECT 1 FROM sqlite_schema WHERE name = 'effect_swarm_version'").length === 0) return Either.right(0)
+  const [row] = once<{ readonly version: SqlRows.Integer }>("SELECT version FROM effect_swarm_version")
   const found = Number(row?.version ?? 0)
-  if (found <= migrations.length) return found
+  if (found <= migrations.length) return Either.right(found)
   const subject = `The schema of the SQLite store ${JSON.stringify(path)}`
-  return yield* new FormatTooNew({ subject, found, supported: migrations.length })
-})
+  return Either.left(new FormatTooNew({ subject, found, supported: migrations.length }))
+}
 
 /** Brings the tables up to date. A database that already is takes no write lock. */
 export const migrate = Effect.fnUntraced(function* (database: Database, path: string) {
-  if ((yield* database.use((session) => storedVersion(session, path))) === migrations.length) return
-  yield* database.write(
-    Effect.fnUntraced(function* (session) {
-      const found = yield* storedVersion(session, path)
-      for (const statement of migrations.slice(found).flat()) yield* session.once(statement)
-      yield* session.once(`UPDATE effect_swarm_version SET version = ${migrations.length}`)
+  if ((yield* Effect.flatten(database.use((session) => storedVersion(session, path)))) === migrations.length) return
+  yield* database.write((session) =>
+    Either.map(storedVersion(session, path), (found) => {
+      for (const statement of migrations.slice(found).flat()) session.once(statement)
+      session.once(`UPDATE effect_swarm_version SET version = ${migrations.length}`)
     })
   )
 })

@@ -40,9 +40,10 @@ export class Agenda {
     this.backlog = [...signals, ...this.backlog]
   }
 
-  /** Waits until something has queued. */
-  get news(): Effect.Effect<void> {
-    if (this.backlog.length === 0) this.signalled.unsafeClose()
+  /** Waits until something has queued, unless something has. */
+  get news(): Effect.Effect<void> | undefined {
+    if (this.backlog.length > 0) return undefined
+    this.signalled.unsafeClose()
     return this.signalled.await
   }
 
@@ -78,13 +79,13 @@ export class Agenda {
     return undefined
   }
 
-  /** Decides what has queued, and then what follows from it. It says whether all of that fitted in the batch. */
-  decideInto(batch: Batch): Effect.Effect<boolean, DriverError | RequestRefused> {
+  /** Decides what has queued, and then what follows from it. It says whether all of that fitted, or why to stop. */
+  decideInto(batch: Batch): boolean | DriverError | RequestRefused {
     let taken = 0
     for (const signal of this.backlog) {
       if (batch.isFull) break
       const failure = this.take(batch, signal)
-      if (failure) return Effect.fail(failure)
+      if (failure) return failure
       taken++
     }
     this.backlog = this.backlog.slice(taken)
@@ -93,7 +94,7 @@ export class Agenda {
       else if (!envelope.withdrawn) this.decide(batch, envelope)
     }
     const moment = { now: batch.now, dispatch: this.dispatch, availability: this.placer?.availability }
-    return Effect.succeed(batch.exhaust(() => this.placed(batch, Machine.next(batch.state, moment))))
+    return batch.exhaust(() => this.placed(batch, Machine.next(batch.state, moment)))
   }
 
   private placed({ state }: Batch, drafts: ReadonlyArray<Draft>) {

@@ -77,9 +77,12 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
 
   let breathedAt = timers.now()
   for (let caughtUp = false, first = true; ; first = false) {
-    if (caughtUp) yield* agenda.news
+    const news = caughtUp && agenda.news
+    if (news) yield* news
     const batch = new Batch(state, Math.floor(timers.now()))
-    caughtUp = yield* agenda.decideInto(batch)
+    const outcome = agenda.decideInto(batch)
+    if (typeof outcome !== "boolean") return yield* outcome
+    caughtUp = outcome
     const lack = first && lackOf(tenure)
     if (lack) return yield* lack
     if (agenda.graceOver && attempts.isBusy) {

@@ -1,9 +1,9 @@
 import type { Clock } from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import type { RuntimeFiber } from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
+import * as RuntimeFlags from "effect/RuntimeFlags"
 import Queue from "tinyqueue"
 import { StoreError } from "../domain/RunErrors.ts"
 
@@ -25,7 +25,7 @@ export class Timers {
 
   private constructor(clock: Clock, runtime: Runtime.Runtime<never>) {
     this.clock = clock
-    this.runtime = runtime
+    this.runtime = Runtime.enableRuntimeFlag(runtime, RuntimeFlags.Interruption)
   }
 
   static readonly make = Effect.zipWith(
@@ -46,7 +46,7 @@ export class Timers {
 
   /** Gives the function that cancels it. */
   after(millis: number, ring: () => void): () => void {
-    const timer: Timer = { at: this.elapsed() + millis, ring }
+    const timer: Timer = { at: this.elapsed() + Math.ceil(millis), ring }
     this.queue.push(timer)
     this.live++
     if (timer.at < (this.sleeper?.until ?? Infinity)) this.sleep()
@@ -72,7 +72,7 @@ export class Timers {
     const now = this.elapsed()
     const until = Math.min(Math.max(next.at, now + 1), now + longestSleep)
     const slept = Effect.map(this.clock.sleep(Duration.millis(until - now)), () => this.wake(until))
-    this.sleeper = { until, fiber: Runtime.runFork(this.runtime, Effect.interruptible(slept)) }
+    this.sleeper = { until, fiber: Runtime.runFork(this.runtime, slept) }
   }
 
   private wake(until: number) {
@@ -84,18 +84,19 @@ export class Timers {
     for (const timer of due) this.take(timer)?.()
   }
 
-  /** Makes a call of the store that never answers an outage like any other. */
+  /** Makes a call of the store that never answers an outage like any other. An interrupted caller leaves it to end. */
   bounded<A, E>(call: Effect.Effect<A, E>, limit: number): Effect.Effect<A, E | StoreError> {
-    return Effect.flatMap(Effect.fork(Effect.interruptible(call)), (fiber) => {
-      let late = false
-      const giveUp = () => {
-        late = true
+    return Effect.async((resume) => {
+      const fiber = Runtime.runFork(this.runtime, call)
+      const answer = fiber.unsafePoll()
+      if (answer) return resume(answer)
+      const cancel = this.after(limit, () => {
+        resume(new StoreError({ message: `The store did not answer within ${Math.round(limit)} ms.`, transient: true }))
         fiber.unsafeInterruptAsFork(fiber.id())
-      }
-      fiber.addObserver(this.after(limit, giveUp))
-      return Effect.flatMap(fiber.await, (exit): Effect.Effect<A, E | StoreError> => {
-        if (!late || Exit.isSuccess(exit)) return exit
-        return new StoreError({ message: `The store did not answer within ${Math.round(limit)} ms.`, transient: true })
+      })
+      fiber.addObserver((exit) => {
+        cancel()
+        resume(exit)
       })
     })
   }

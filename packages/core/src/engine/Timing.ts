@@ -23,13 +23,14 @@ export const isTransient = (error: unknown): boolean => error instanceof StoreEr
 
 const backoff = Schedule.union(Schedule.exponential(20), Schedule.spaced(500))
 
-/** Rides out an outage of the store for as long as a lease lasts. Every store call is safe to repeat. */
+/** Repeats a call that met an outage, for as long as a lease lasts. Every store call is safe to repeat. */
+export const rideOut = <A, E>(timing: Timing, call: Effect.Effect<A, E>, error: E): Effect.Effect<A, E> =>
+  isTransient(error)
+    ? Effect.retry(call, Schedule.whileInput(Schedule.upTo(backoff, timing.leaseTtl), isTransient))
+    : Effect.fail(error)
+
 export const persist = <A, E>(timing: Timing, call: Effect.Effect<A, E>): Effect.Effect<A, E> =>
-  Effect.catchAll(call, (error) =>
-    isTransient(error)
-      ? Effect.retry(call, Schedule.whileInput(Schedule.upTo(backoff, timing.leaseTtl), isTransient))
-      : Effect.fail(error)
-  )
+  Effect.catchAll(call, (error) => rideOut(timing, call, error))
 
 /** Lets timers and I/O run. A synchronous store never would, and heartbeats and signals would starve. */
 export const breathe: Effect.Effect<void> = Effect.sleep(0)

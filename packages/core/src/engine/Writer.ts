@@ -8,7 +8,7 @@ import type { Batch } from "./Batch.ts"
 import * as Heads from "./Heads.ts"
 import type { OpeningError } from "./Signal.ts"
 import type { Tenure } from "./Tenure.ts"
-import { isTransient, persist } from "./Timing.ts"
+import { isTransient, rideOut } from "./Timing.ts"
 
 const commitTime = Metric.histogram(
   "effect_swarm_commit_ms",
@@ -62,13 +62,17 @@ export class Writer {
     const { run, state, timers, timing } = this.tenure
     const release = last && batch.events.length > 0
     const sent = timers.bounded(this.send(batch, release), timing.leaseTtl + batch.size / bytesPerMilli)
-    return Effect.mapBoth(persist(timing, sent), {
-      onFailure: (error) => (isTransient(error) ? new CommitUnknown({ ...keyOf(run), detail: error.message }) : error),
-      onSuccess: () => {
-        this.released = release
-        commitTime.unsafeUpdate(timers.now() - batch.now, this.labels)
-        this.showQueued(state.tasks.counts.pending)
-      }
+    const stored = () => {
+      this.released = release
+      commitTime.unsafeUpdate(timers.now() - batch.now, this.labels)
+      this.showQueued(state.tasks.counts.pending)
+      return Effect.void
+    }
+    const unknown = (error: OpeningError) =>
+      isTransient(error) ? new CommitUnknown({ ...keyOf(run), detail: error.message }) : error
+    return Effect.matchEffect(sent, {
+      onSuccess: stored,
+      onFailure: (error) => Effect.flatMap(Effect.mapError(rideOut(timing, sent, error), unknown), stored)
     })
   }
 

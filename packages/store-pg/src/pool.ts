@@ -1,9 +1,10 @@
 import { StoreError } from "@effect-swarm/core"
-import * as PgClient from "@effect/sql-pg/PgClient"
+import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
+import type { Scope } from "effect/Scope"
 import { Socket } from "node:net"
-import type { ClientConfig } from "pg"
-import { guard } from "./Database.ts"
+import { Pool } from "pg"
+import { ignore } from "./connections.ts"
 
 /** Without a limit, a connection that the network dropped in silence would keep its place in the pool for good. */
 const boundedSocket = () => {
@@ -19,7 +20,7 @@ const isWellFormed = (text: string) => {
   return ![url.pathname, url.hash, ...url.searchParams.keys()].some((part) => part.includes("@"))
 }
 
-export const connect = (url: string | Redacted.Redacted, maxConnections?: number) => {
+export const openPool = (url: string | Redacted.Redacted, max = 10): Effect.Effect<Pool, StoreError, Scope> => {
   const text = typeof url === "string" ? url : Redacted.value(url)
   if (!isWellFormed(text)) {
     const message =
@@ -27,26 +28,9 @@ export const connect = (url: string | Redacted.Redacted, maxConnections?: number
       "Percent-encode any / ? # or @ in its parts."
     return new StoreError({ message, transient: false })
   }
-  return guard(
-    PgClient.make({
-      url: Redacted.make(text),
-      maxConnections,
-      connectTimeout: "10 seconds",
-      applicationName: "effect-swarm",
-      stream: boundedSocket
-    })
+  const settings = { connectionTimeoutMillis: 10_000, application_name: "effect-swarm", stream: boundedSocket }
+  return Effect.acquireRelease(
+    Effect.sync(() => new Pool({ ...settings, connectionString: text, max }).on("error", ignore)),
+    (pool) => Effect.promise(() => pool.end()).pipe(Effect.interruptible, Effect.timeoutOption("1 second"))
   )
 }
-
-/** The settings for one more connection to a client's database. */
-export const settingsOf = ({ config }: PgClient.PgClient): ClientConfig => ({
-  connectionString: config.url && Redacted.value(config.url),
-  host: config.host,
-  port: config.port,
-  database: config.database,
-  user: config.username,
-  password: config.password && Redacted.value(config.password),
-  ssl: config.ssl,
-  ...(config.stream && { stream: config.stream }),
-  application_name: config.applicationName
-})

@@ -1,0 +1,29 @@
+import { StoreError } from "@effect-swarm/core"
+import * as Predicate from "effect/Predicate"
+
+// Connection faults, conflicts, exhausted resources, shutdowns, lock timeouts, and a primary that became a standby.
+const transientStates = /^(08|40|53|57|58|55P03|25006)/
+
+const remedies: ReadonlyArray<readonly [state: RegExp, remedy: string]> = [
+  [/^(28|3D)/, "Check the user, the password and the database in the URL."],
+  [/^42501/, "Have the database's owner run PgStore.migrate with this role as grantTo."],
+  [/^(42P01|42883|3F)/, "The store's schema is incomplete. Restore it from a backup."],
+  [/^(08|57P)/, "Check that the server is running and can be reached."]
+]
+
+const reasonOf = (cause: unknown): string => {
+  if (cause instanceof AggregateError) return cause.errors.map(reasonOf).join(", ")
+  return cause instanceof Error ? cause.message : String(cause)
+}
+
+/** Keeps only the message, because the driver's errors may carry the connection's settings. */
+export const toStoreError = (cause: unknown): StoreError => {
+  // Only the server's own errors have a severity. The rest come from the connection.
+  const state =
+    Predicate.hasProperty(cause, "severity") && Predicate.hasProperty(cause, "code") ? `${cause.code}` : "08"
+  const remedy = remedies.find(([pattern]) => pattern.test(state))?.[1] ?? ""
+  return new StoreError({
+    message: `The Postgres store failed: ${reasonOf(cause)}. ${remedy}`.trimEnd(),
+    transient: transientStates.test(state)
+  })
+}
