@@ -85,16 +85,18 @@ const forTask = (route: Route, run: Snapshot["run"], entry: TaskEntry): Array<Ar
   return advice
 }
 
-const forColony = (route: Route, { colony, run }: Stored): Array<Array<string>> => {
+const forRun = (route: Route, { colony, run }: Stored): Array<Array<string>> => {
   if (colony?.settings.paused && colony.reason === undefined) return [[paused(route, run)]]
-  const isCutShort = run.status === "partial" && (colony?.reason === "budget" || colony?.reason === "turn_limit")
-  return isCutShort ? [["To carry on in a new run, with the same limits afresh:", act(route, run, "rerun", [])]] : []
+  if (run.status !== "partial" || route.module === undefined) return []
+  const isCutShort = colony?.reason === "budget" || colony?.reason === "turn_limit"
+  const purpose = isCutShort ? "carry on in a new run, with the same limits afresh" : "redo the rest in a new run"
+  return [[`To ${purpose}:`, act(route, run, "rerun", [])]]
 }
 
 /** What a run waits for, each with the commands that answer it. Every block starts with a blank line. */
 export const waits = (route: Route, stored: Stored, most = Infinity): Array<string> => {
   const { run, tasks } = stored
-  const all = [...forColony(route, stored), ...tasks.flatMap((entry) => forTask(route, run, entry))]
+  const all = [...forRun(route, stored), ...tasks.flatMap((entry) => forTask(route, run, entry))]
   const show = Shell.command({ ...route, scope: run.scope }, "show", [run.runId])
   const rest = all.length > most ? [[`See the other ${all.length - most} with: ${show}`]] : []
   return [...all.slice(0, most), ...rest].flatMap((block) => ["", ...block])

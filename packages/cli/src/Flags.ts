@@ -1,10 +1,10 @@
 import * as Args from "@effect/cli/Args"
 import * as HelpDoc from "@effect/cli/HelpDoc"
 import * as Options from "@effect/cli/Options"
+import * as ValidationError from "@effect/cli/ValidationError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
 
 /** The flags that commands share. */
 export interface Settings {
@@ -38,10 +38,28 @@ export const optional = <A>(flag: Options.Options<A>, value: string, description
 export const text = (name: string, value: string, description: string) =>
   optional(Options.text(name), value, description)
 
-const integer = (name: string, description: string, least: number, most = Infinity) => {
-  const message = () => `--${name} must be ${most === Infinity ? `at least ${least}` : `from ${least} to ${most}`}.`
-  const inRange = Schema.Number.pipe(Schema.between(least, most, { message }))
-  return optional(Options.withSchema(Options.integer(name), inRange), "N", description)
+/** The parser's own checks don't say which flag they are about. */
+const checked = <A>(name: string, expected: string, read: (given: string) => A | undefined) =>
+  Options.mapEffect(Options.text(name), (given) => {
+    const value = read(given)
+    return value === undefined
+      ? Effect.fail(ValidationError.invalidValue(HelpDoc.p(`--${name} takes ${expected}, not "${given}".`)))
+      : Effect.succeed(value)
+  })
+
+export const choice = <const A extends string | boolean>(
+  name: string,
+  values: ReadonlyArray<A>,
+  description: string
+) => {
+  const read = (given: string) => values.find((value) => String(value) === given)
+  return optional(checked(name, `one of ${values.join(", ")}`, read), values.join("|"), description)
+}
+
+const integer = (name: string, description: string, least: number, most = Number.MAX_SAFE_INTEGER) => {
+  const range = most === Number.MAX_SAFE_INTEGER ? `from ${least} up` : `from ${least} to ${most}`
+  const read = (given: string) => (/^\d+$/.test(given) && +given >= least && +given <= most ? +given : undefined)
+  return optional(checked(name, `a whole number ${range}`, read), "N", description)
 }
 
 export const count = (name: string, description: string, least = 1) => integer(name, description, least)
@@ -53,6 +71,10 @@ export class Literals extends Context.Reference<Literals>()("@effect-swarm/cli/L
   defaultValue: (): ReadonlyArray<string> => []
 }) {}
 
+/** What is wrong with a flag that the parser has left over. */
+export const stray = (flag: string): string =>
+  `${flag} is not a flag of this command, lacks its value, or is given twice.`
+
 /** An argument. The parser would take a misspelt flag for one. */
 export const word = (name: string, description: string): Args.Args<string> =>
   Args.text({ name }).pipe(
@@ -60,11 +82,7 @@ export const word = (name: string, description: string): Args.Args<string> =>
     Args.mapEffect((given) =>
       Effect.flatMap(Literals, (literals) =>
         /^--[a-z]/i.test(given) && !literals.includes(given)
-          ? Effect.fail(
-              HelpDoc.p(
-                `${given.replace(/=.*/s, "")} is not a flag of this command. If it is an argument, put -- before it.`
-              )
-            )
+          ? Effect.fail(HelpDoc.p(`${stray(given.replace(/=.*/s, ""))} If it is an argument, put -- before it.`))
           : Effect.succeed(given)
       )
     )

@@ -12,7 +12,7 @@ import * as Logger from "effect/Logger"
 import { constants } from "node:os"
 import { stripVTControlCharacters } from "node:util"
 import { messageOf } from "./CommandError.ts"
-import { Literals, switches } from "./Flags.ts"
+import { Literals, stray, switches } from "./Flags.ts"
 import { manifest } from "./Package.ts"
 import * as Screen from "./Screen.ts"
 import { inFlags } from "./Wording.ts"
@@ -37,10 +37,12 @@ const withPlainConsole = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
       .replace(/^[^]*?\n(?=USAGE\n)/, "")
       .replace(filler, "")
       .replace(/\n(?=\n  )/g, "")
+  const fault = (text: unknown) =>
+    plain(text).replace(/^Received unknown argument: '(--[\w-]+)(=.*)?'$/s, (_, flag) => stray(flag))
   return Console.consoleWith((original) =>
     Console.withConsole(effect, {
       ...original,
-      error: (...parts) => Screen.note(Screen.masked(parts.map(plain).join(" "))),
+      error: (...parts) => Screen.note(Screen.masked(parts.map(fault).join(" "))),
       log: (...parts) => (plain(parts[0]).includes("\nUSAGE\n") ? original.log(help(parts[0])) : original.log(...parts))
     })
   )

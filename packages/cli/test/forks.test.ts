@@ -36,9 +36,9 @@ describe("fork and rerun", () => {
   })
 
   it("a rerun keeps the successes of a partial run", async (test) => {
-    const { json, read, run } = workspace(test, { "s.ts": sums })
-    await run("run", "s.ts", "fail", "--run-id", "r")
-    const again = await json("rerun", "r", "--module", "s.ts")
+    const { paste, read, run } = workspace(test, { "s.ts": sums })
+    const { stdout } = await run("run", "s.ts", "fail", "--run-id", "r")
+    const again = JSON.parse((await paste(stdout, / rerun /, (line) => `${line} --json`)).stdout)
     expect([again.run.forkedFrom, statuses(again)]).toEqual(["r", ["completed", "failed", "blocked"]])
     expect(read("log")).toBe("a\nb\nb\n")
   })

@@ -1,10 +1,9 @@
 import * as Args from "@effect/cli/Args"
 import * as Command from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Simplify } from "effect/Types"
-import { cluster, count, json, model, optional, scope, store, text, word } from "../Flags.ts"
+import { choice, cluster, count, json, model, scope, store, text, word } from "../Flags.ts"
 import * as Overview from "../Overview.ts"
 
 /** Makes commands that load their handlers only when they are called, so that help and usage errors are quick. */
@@ -47,12 +46,9 @@ export const colonySettings = {
   pinSlots: count("pin-slots", "How many pins each agent has.", 0),
   claimTtl: text("claim-ttl", "DURATION", "How long a claim lasts, such as 5m."),
   turnDelay: text("turn-delay", "DURATION", "A wait before each turn, such as 2s."),
-  generatedNames: optional(
-    Options.choiceWithValue("generated-names", [
-      ["true", true],
-      ["false", false]
-    ]),
-    "true|false",
+  generatedNames: choice(
+    "generated-names",
+    [true, false],
     "Whether every agent that another spawns gets a generated name."
   ),
   protocolAppendix: text("protocol-appendix", "TEXT", "Added to every agent's instructions.")

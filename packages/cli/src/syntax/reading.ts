@@ -1,5 +1,5 @@
 import * as Options from "@effect/cli/Options"
-import { anyScope, count, json, optional, store, text, toggle } from "../Flags.ts"
+import { anyScope, choice, count, json, store, text, toggle } from "../Flags.ts"
 import { handledBy, maybe, oneRun } from "./common.ts"
 
 const make = handledBy(() => import("../commands/reading.ts"))
@@ -13,9 +13,9 @@ export const reading = [
       store,
       scope: anyScope,
       json,
-      status: optional(
-        Options.choice("status", ["running", "suspended", "completed", "partial", "cancelled"]),
-        "STATUS",
+      status: choice(
+        "status",
+        ["running", "suspended", "completed", "partial", "cancelled"],
         "Only runs with this status."
       ),
       definition: text("definition", "NAME", "Only this definition's runs."),
