@@ -1,4 +1,5 @@
 import MarkdownIt from "markdown-it"
+import { stripVTControlCharacters } from "node:util"
 
 const parser = new MarkdownIt({ html: true })
 // Targets are wanted as they were written, and are never rendered.
@@ -7,10 +8,13 @@ parser.validateLink = () => true
 
 type Token = ReturnType<typeof parser.parse>[number]
 
-/** Front matter becomes blank lines, and a footnote plain text, since `[^1]: Word` would read as a link to "Word". */
+/**
+ * A log's colours go, front matter becomes blank lines, and a footnote plain text, since `[^1]: Word` would read as a
+ * link to "Word".
+ */
 const parse = (text: string) =>
   parser.parse(
-    text
+    stripVTControlCharacters(text)
       .replace(/\r\n?/g, "\n")
       .replace(/^---\n(?=[\w-]+:)[^]*?\n---(?=\n|$)/, (matter) => matter.replace(/[^\n]/g, ""))
       .replace(/^\[\^[^\]\n]+\]:/gm, "\\$&"),

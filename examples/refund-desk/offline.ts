@@ -8,7 +8,8 @@ const objectIn = <A, I>(schema: Schema.Schema<A, I>, text: string) =>
   Schema.decodeUnknownSync(Schema.parseJson(schema))(text.match(/^\{.*\}$/gm)?.at(-1))
 
 const clerk = ({ messages }: Model.Request): ScriptedModel.Step => {
-  const last = messages.at(-1)
+  // It follows no message but the ticket, which is the first.
+  const last = messages.findLast(({ role }, index) => role !== "user" || index === 0)
   if (last?.role === "user") {
     const { orderId } = objectIn(Ticket, Model.textOf(last.content))
     return { toolCalls: [{ name: "look_up_order", arguments: { orderId } }] }

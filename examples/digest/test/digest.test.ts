@@ -62,7 +62,7 @@ describe("the digest", () => {
       "secret.md": "# Secret",
       "in/windows.md":
         "\uFEFF---\r\ntags: x\r\n---\r\n# Tea\r\n\r\nTea is brewed from leaves.\r\n\r\n[gone](gone.md)\r\n",
-      "in/sub folder/Thé 茶.TXT": "Green tea is tea too.",
+      "in/sub folder/Thé 茶.TXT": "\u001b[32mGreen tea\u001b[0m is tea too.",
       "in/empty.md": "",
       "in/paged.md": `# Long\n\n${"é茶 ".repeat(5000)}\n\n${"zebra ".repeat(9000)}`,
       "in/huge.md": `${"A line of words.\n\n".repeat(20_000)}[late](late.md)`,

@@ -68,8 +68,12 @@ export const load = (path: string): Effect.Effect<Module, CommandError> =>
     const all = [...new Set([exports.default, exports.definition, ...Object.values(exports)])].filter(isDefinition)
     const definitions = all.filter((each) => !all.some((other) => isColony(other) && swarmOf(other) === each))
     if (definitions.length > 0) return { path, definitions, exports }
-    const found = Object.keys(exports).join(", ") || "nothing"
-    return yield* misfit(path, `exports no definition, only: ${found}. Add: export default Swarm.define({ … })`)
+    // An empty file is CommonJS, whose default export is always there.
+    const found = Object.keys(exports).filter((name) => name !== "default" || exports[name] !== fields)
+    return yield* misfit(
+      path,
+      `exports no definition${found.length > 0 ? `, only: ${found.join(", ")}` : ""}. Add: export default Swarm.define({ … })`
+    )
   })
 
 /** The definition to run. */

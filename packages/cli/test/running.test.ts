@@ -176,6 +176,7 @@ describe("modules", () => {
     'import { Swarm } from "@effect-swarm/core"\nexport default Swarm.define({ name: "x", agents: { a: {} } })'
   for (const [what, source, message] of [
     ["no definition", "export const tasks = []", "exports no definition, only: tasks"],
+    ["nothing in it", "", "exports no definition. Add"],
     ["no tasks", define, "exports no array of first tasks"],
     ["agents and no model", `${define}\nexport const tasks = []`, "has agents but no model. Pass --model"],
     ["a syntax error", "export const = 1", "m.ts:1:"]
