@@ -33,7 +33,7 @@ const start = async (test, env) => {
     get,
     put: async (id, body) =>
       (await fetch(`${url}/${id}`, { method: "PUT", headers, body: JSON.stringify(body) })).status,
-    answers: (id) => expect.poll(async () => (await get(id)).json(), patience).toEqual(answered)
+    answers: (id) => vi.waitFor(async () => expect(await (await get(id)).json()).toEqual(answered), patience)
   }
 }
 
