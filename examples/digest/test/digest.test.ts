@@ -58,7 +58,7 @@ describe("the digest", () => {
 
   it("an untidy folder is read in full, and only its unreadable files fail", async (test) => {
     const deep = `${`${"d".repeat(200)}/`.repeat(6)}deep.md`
-    const { cwd, run, startScript } = workspace(test, {
+    const { cwd, run } = workspace(test, {
       "secret.md": "# Secret",
       "in/windows.md":
         "\uFEFF---\r\ntags: x\r\n---\r\n# Tea\r\n\r\nTea is brewed from leaves.\r\n\r\n[gone](gone.md)\r\n",
@@ -76,7 +76,7 @@ describe("the digest", () => {
     symlinkSync("../secret.md", join(cwd, "in/escape.md"))
     symlinkSync("..", join(cwd, "in/up"))
     const [json, text] = await Promise.all([
-      startScript(main, "in", "--json").done,
+      run("run", join(repository, "examples/digest"), "in", "--json"),
       run("run", join(repository, "examples/digest"), "in")
     ])
     expect([json.code, text.code]).toEqual([2, 2])

@@ -36,7 +36,7 @@ export const tasks = ([input]: Array<string>) => [
 /** An agent that makes the calls named in the arguments, and then answers with their results. */
 export const desk = `
 import { Model, Swarm } from "@effect-swarm/core"
-import { ScriptedModel } from "@effect-swarm/testing"
+import * as ScriptedModel from "@effect-swarm/testing/ScriptedModel"
 import * as Schema from "effect/Schema"
 import { appendFileSync } from "node:fs"
 
@@ -72,7 +72,7 @@ export const model = ScriptedModel.layer(({ messages }) => {
 export const cave = `
 import { Colony } from "@effect-swarm/colony"
 import { Model, ModelRefusal } from "@effect-swarm/core"
-import { ScriptedModel } from "@effect-swarm/testing"
+import * as ScriptedModel from "@effect-swarm/testing/ScriptedModel"
 import * as Effect from "effect/Effect"
 
 export default Colony.define({
