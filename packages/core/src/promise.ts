@@ -7,7 +7,7 @@ import * as Stream from "effect/Stream"
 import * as Arguments from "./api/Arguments.ts"
 import { work } from "./api/Claiming.ts"
 import { hostOf } from "./api/Hosts.ts"
-import { start } from "./api/Starting.ts"
+import { type Host, start } from "./api/Starting.ts"
 import type * as Types from "./api/Types.ts"
 import { isFinished, type RunKey } from "./domain/Run.ts"
 import { InvalidInput } from "./domain/RunErrors.ts"
@@ -133,25 +133,26 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
     }
   }
 
-  const cancelOn = (
+  const cancelOn = async (
     signal: AbortSignal | undefined,
     started: Effect.Effect<Types.Handle<any>, unknown, Effect.Effect.Context<typeof host>>
-  ) =>
-    run(
-      Effect.zipWith(started, host, (handle, { scheduler }) => {
-        // A suspended run may be resumed, so the signal still counts then.
-        const finished = Effect.flatMap(Effect.exit(handle.result), (exit) =>
-          Exit.isSuccess(exit) && isFinished(exit.value.run.status)
-            ? Effect.succeed(Effect.void)
-            : Effect.async<never>(() => {})
-        )
-        if (signal)
-          scheduler.background(
-            Effect.flatten(Effect.raceFirst(Effect.as(whenAborted(signal), handle.cancel()), finished))
-          )
-        return wrap(handle)
-      })
+  ) => {
+    const watch = (handle: Types.Handle<any>, { scheduler }: Host, aborted: Effect.Effect<void>) => {
+      // A suspended run may be resumed, so the signal still counts then.
+      const finished = Effect.flatMap(Effect.exit(handle.result), (exit) =>
+        Exit.isSuccess(exit) && isFinished(exit.value.run.status)
+          ? Effect.succeed(Effect.void)
+          : Effect.async<never>(() => {})
+      )
+      scheduler.background(Effect.flatten(Effect.raceFirst(Effect.as(aborted, handle.cancel()), finished)))
+      return handle
+    }
+    return wrap(
+      await run(
+        signal ? Effect.zipWith(started, host, (handle, own) => watch(handle, own, whenAborted(signal))) : started
+      )
     )
+  }
 
   const close = async () => {
     if (used) await runtime.runPromiseExit(Effect.flatMap(host, ({ scheduler }) => scheduler.close))

@@ -37,14 +37,13 @@ export interface Host {
 }
 
 /** The conversations that tasks continue from other runs, copied now if they have ended, so no prune can take them. */
-const inheritances = Effect.fnUntraced(function* (scheduler: Scheduler, key: RunKey, tasks: ReadonlyArray<NewTask>) {
+const inheritances = Effect.fnUntraced(function* (scheduler: Scheduler, key: RunKey, heirs: ReadonlyArray<NewTask>) {
   const commands: Array<Command> = []
   const faults: Array<string> = []
-  const heirs = tasks.filter(({ plan }) => (continuesOf(plan)?.runId ?? key.runId) !== key.runId)
-  const peek = heirs.length > 0 ? yield* peeker(scheduler, key.scope) : undefined
+  const peek = yield* peeker(scheduler, key.scope)
   for (const { id, plan } of heirs) {
     const from = continuesOf(plan)
-    const messages = from && peek && (yield* peek(from))
+    const messages = from && (yield* peek(from))
     if (typeof messages === "string") commands.push({ _tag: "Inherit", taskId: id, messages })
     else if (messages) faults.push(`Task ${quote(id)}: ${messages.message}`)
   }
@@ -68,7 +67,8 @@ const firstCommands = Effect.fnUntraced(function* (
   }))
   yield* warnOfStrangers(options, given.policy)
   const planned = new Planner(bench).add(given.tasks)
-  const inherited = yield* inheritances(scheduler, run, planned.tasks)
+  const heirs = planned.tasks.filter(({ plan }) => (continuesOf(plan)?.runId ?? run.runId) !== run.runId)
+  const inherited = heirs.length > 0 ? yield* inheritances(scheduler, run, heirs) : { commands: [], faults: [] }
   const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...inherited.faults]
   if (faults.length > 0) return yield* new InvalidGraph({ faults })
   const start: Command = {

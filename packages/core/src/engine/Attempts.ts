@@ -4,6 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
 import type { Attempt } from "../domain/Attempt.ts"
 import { Abort } from "../work/Abort.ts"
+import { isDone } from "../work/Eager.ts"
 import * as Runner from "../work/Runner.ts"
 import { Budgets } from "./Budgets.ts"
 import { annotated } from "./Labels.ts"
@@ -28,7 +29,7 @@ export class Attempts {
     return this.live.size > 0
   }
 
-  /** Runs an attempt up to its first wait, so one that has none costs no trip through the scheduler. */
+  /** Runs an attempt up to its first wait, so one that has none costs no fiber. */
   start(attempt: Attempt): void {
     const { budgets, tenure } = this
     const { agenda, bench, timing } = tenure
@@ -36,8 +37,10 @@ export class Attempts {
     const { start, taskId } = attempt
     const abort = new Abort(timing.abortGrace)
     const port = portOf(tenure, budgets, attempt, abort)
-    const work = Effect.suspend(() => agenda.placer?.run(attempt, port) ?? Runner.run(bench, attempt, port))
-    const fiber = Runtime.runFork(this.runtime, work, { updateRefs: annotated("taskId", taskId) })
+    const { placer } = agenda
+    const work = placer ? Effect.suspend(() => placer.run(attempt, port)) : Runner.run(bench, attempt, port)
+    if (isDone(work)) return
+    const fiber = Runtime.runFork(this.runtime, work, { updateRefs: annotated({ taskId }) })
     this.live.set(fiber, abort)
     fiber.addObserver((exit) => {
       this.live.delete(fiber)
@@ -55,12 +58,11 @@ export class Attempts {
     }
   }
 
-  /** Stops them all as a crash would: no promise is waited for, and the run is not told. */
+  /** Stops them all now, as a crash would: no promise is waited for, and the run is not told. It waits for their fibers. */
   abandon(reason?: Error): Effect.Effect<void> {
-    return Effect.suspend(() => {
-      this.abandoned = true
-      if (this.isBusy) this.cancel(reason ?? new Error("The run's driver stopped."), 0)
-      return this.isBusy ? Effect.forEach([...this.live.keys()], Fiber.await, { discard: true }) : Effect.void
-    })
+    this.abandoned = true
+    if (!this.isBusy) return Effect.void
+    this.cancel(reason ?? new Error("The run's driver stopped."), 0)
+    return Effect.forEach([...this.live.keys()], Fiber.await, { discard: true })
   }
 }

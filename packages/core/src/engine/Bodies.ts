@@ -46,6 +46,7 @@ export class Bodies {
   /** Every one of these events must have a body. */
   readonly read: ReadBodies = (sequences) => {
     const kept = this.find(sequences)
+    if (kept.every((body) => body !== undefined)) return Effect.succeed(kept)
     const missing = sequences.filter((_, index) => kept[index] === undefined)
     return Effect.flatMap(Journal.bodies(this.store, this.run, missing), (found) => {
       const lost = missing.find((sequence) => !found.has(sequence))

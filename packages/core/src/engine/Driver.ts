@@ -1,7 +1,8 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { attemptOf } from "../machine/Briefing.ts"
 import * as Machine from "../machine/Machine.ts"
 import { codeOf } from "../work/Placement.ts"
@@ -60,13 +61,12 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
   const runtime = yield* Effect.runtime<Scope.Scope>()
   const writer = new Writer(tenure, FiberRefs.getOrDefault(runtime.fiberRefs, FiberRef.currentMetricLabels))
   const [attempts, chores, inbox] = [new Attempts(tenure, runtime), new Chores(timers, runtime), new Inbox(store, run)]
-  yield* Effect.addFinalizer(
-    Effect.fnUntraced(function* () {
-      yield* chores.close()
-      yield* attempts.abandon()
-      yield* writer.close()
-    })
-  )
+  const leave = Effect.fnUntraced(function* () {
+    yield* chores.close()
+    yield* attempts.abandon()
+    yield* writer.close()
+  })
+  yield* Scope.addFinalizerExit(Context.get(runtime.context, Scope.Scope), leave)
   const setAlarms = Alarms.make(tenure, chores)
 
   if (head) {
@@ -95,7 +95,7 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
     yield* writer.commit(batch, leaving)
     act(tenure, batch, attempts)
     // The yield lets attempts that have just had their last reply end by themselves.
-    if (leaving) return yield* Effect.yieldNow()
+    if (leaving) return attempts.isBusy ? yield* Effect.yieldNow() : undefined
 
     if (batch.after === 0) keepInTouch(tenure, chores, inbox, attempts)
     setAlarms(batch.now)

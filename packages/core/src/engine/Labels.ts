@@ -10,17 +10,15 @@ import type { RunRef } from "../domain/Run.ts"
 export const currentRun = FiberRef.unsafeMake<string | undefined>(undefined)
 
 export const annotated =
-  (key: string, value: string) =>
+  (labels: Readonly<Record<string, string>>) =>
   (refs: FiberRefs.FiberRefs, fiberId: FiberId.Runtime): FiberRefs.FiberRefs => {
     const fiberRef = FiberRef.currentLogAnnotations
-    const annotations = HashMap.set(FiberRefs.getOrDefault(refs, fiberRef), key, value)
+    let annotations = FiberRefs.getOrDefault(refs, fiberRef)
+    for (const [name, value] of Object.entries(labels)) annotations = HashMap.set(annotations, name, value)
     return FiberRefs.updateAs(refs, { fiberId, fiberRef, value: annotations })
   }
 
 export const workingFor =
   ({ runId, scope, uid }: RunRef) =>
   (refs: FiberRefs.FiberRefs, fiberId: FiberId.Runtime): FiberRefs.FiberRefs =>
-    [annotated("scope", scope), annotated("runId", runId)].reduce(
-      (sofar, annotate) => annotate(sofar, fiberId),
-      FiberRefs.updateAs(refs, { fiberId, fiberRef: currentRun, value: uid })
-    )
+    FiberRefs.updateAs(annotated({ scope, runId })(refs, fiberId), { fiberId, fiberRef: currentRun, value: uid })

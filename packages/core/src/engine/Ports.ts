@@ -76,6 +76,7 @@ export const portOf = (
     // A driver that stops waits for its attempts, so none may be able to wait for it regardless.
     ask: (move) => Effect.suspend(() => admit(move)).pipe(Effect.tap(heed), orStop, Effect.interruptible),
     post: (move) => {
+      if (move._tag === "Complete") return Effect.succeed(send(move))
       const event = move._tag === "Report" ? move.draft.event : undefined
       const endsCall = event?.type === "model.replied" || event?.type === "model.failed"
       if (!budgets || !endsCall) return Effect.sync(() => send(move))
@@ -85,11 +86,9 @@ export const portOf = (
       })
     },
     // Reading is the last wait before an attempt's work begins, so the lease is checked after it.
-    bodies: (sequences) =>
-      Effect.suspend(() => {
-        const kept = lease.hasLapsed ? undefined : bodies.atHand(sequences)
-        if (kept) return Effect.succeed(kept)
-        return orStop(Effect.zipLeft(persist(timing, bodies.read(sequences)), lease.guard))
-      })
+    bodies: (sequences) => {
+      const kept = lease.hasLapsed ? undefined : bodies.atHand(sequences)
+      return kept ? Effect.succeed(kept) : orStop(Effect.zipLeft(persist(timing, bodies.read(sequences)), lease.guard))
+    }
   }
 }

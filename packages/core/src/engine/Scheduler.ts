@@ -1,7 +1,9 @@
 import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
@@ -106,14 +108,14 @@ export const make = Effect.fnUntraced(function* (
   }
 
   const launch: Scheduler["launch"] = ({ sentAt, terms, ...given }) =>
-    Effect.gen(function* () {
+    Effect.contextWithEffect((context: Context.Context<never>): Effect.Effect<Driver, SwarmClosed> => {
       const run = refOf(given.run)
       const lease = new Lease(store, timers, run, terms, sentAt)
       const agenda = new Agenda(run, terms.token, given.bench !== undefined)
-      const opened = yield* Deferred.make<void, OpeningError>()
-      const done = yield* Deferred.make<Machine.State | undefined, DriverError>()
-      const caller = Option.getOrUndefined(yield* Effect.serviceOption(ParentSpan))
-      if (closed) return yield* Effect.zipRight(lease.release, new SwarmClosed(keyOf(run)))
+      const opened = Deferred.unsafeMake<void, OpeningError>(FiberId.none)
+      const done = Deferred.unsafeMake<Machine.State | undefined, DriverError>(FiberId.none)
+      const caller = Option.getOrUndefined(Context.getOption(context, ParentSpan))
+      if (closed) return Effect.zipRight(lease.release, new SwarmClosed(keyOf(run)))
 
       const state = given.state ?? Machine.initial(run.runId, facets)
       const bodies = new Bodies(store, run)
@@ -159,7 +161,7 @@ export const make = Effect.fnUntraced(function* (
       }
       const fiber = fork(Effect.exit(Effect.interruptible(inSpan)), { updateRefs: workingFor(run) })
       fiber.addObserver((exit) => conclude(Exit.flatten(exit)))
-      return driver
+      return Effect.succeed(driver)
     })
 
   const changes: Scheduler["changes"] = (run) =>

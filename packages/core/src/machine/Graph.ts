@@ -1,6 +1,6 @@
 import { formatCount, Limits, quote } from "../domain/Limits.ts"
 import type { Rules } from "../domain/Policy.ts"
-import type { NewTask, Plan } from "../domain/Task.ts"
+import { continuesOf, type NewTask, type Plan } from "../domain/Task.ts"
 import { findCycles } from "./Cycles.ts"
 import * as Tasks from "./Tasks.ts"
 
@@ -83,14 +83,19 @@ export const faults = (state: Tasks.State, rules: Rules, addition: Addition): Re
   if (addition.tasks.length === 0) return []
   const added = new Map<string, NewTask>()
   const repeated = new Set<string>()
+  const isEarlier = (id: string) => added.has(id) || state.byId.has(id)
+  let isInOrder = state.waiters.tree.size === 0
   for (const task of addition.tasks) {
-    if (added.has(task.id) || state.byId.has(task.id)) repeated.add(task.id)
+    const { plan } = task
+    isInOrder &&=
+      !plan.afterTree && !continuesOf(plan) && (plan.dependsOn ?? []).concat(plan.after ?? []).every(isEarlier)
+    if (isEarlier(task.id)) repeated.add(task.id)
     else added.set(task.id, task)
   }
   return [
     ...limitFaults(state, rules, addition),
     ...[...repeated].map((id) => `More than one task has the id ${quote(id)}.`),
-    ...referenceFaults(state, added, addition),
-    ...cycleFaults(state, added, addition)
+    // Tasks that wait only for earlier ones can have neither kind of fault.
+    ...(isInOrder ? [] : [...referenceFaults(state, added, addition), ...cycleFaults(state, added, addition)])
   ]
 }

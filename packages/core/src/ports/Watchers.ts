@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
 import type { Change, SwarmStore } from "./SwarmStore.ts"
 
 /** A store's in-process listeners. */
@@ -14,15 +15,15 @@ export const make = (): Watchers => {
     watch: (run, change, notify) => {
       const topic = `${change}:${run.uid}`
       const listener = { notify }
-      return Effect.acquireRelease(
-        Effect.sync(() => void topics.set(topic, (topics.get(topic) ?? new Set<typeof listener>()).add(listener))),
-        () =>
-          Effect.sync(() => {
-            const listeners = topics.get(topic)
-            listeners?.delete(listener)
-            if (listeners?.size === 0) topics.delete(topic)
-          })
-      )
+      const leave = Effect.sync(() => {
+        const listeners = topics.get(topic)
+        listeners?.delete(listener)
+        if (listeners?.size === 0) topics.delete(topic)
+      })
+      return Effect.scopeWith((scope) => {
+        topics.set(topic, (topics.get(topic) ?? new Set<typeof listener>()).add(listener))
+        return Scope.addFinalizer(scope, leave)
+      }).pipe(Effect.uninterruptible)
     },
     notify: (uid, change) => topics.get(`${change}:${uid}`)?.forEach((listener) => listener.notify()),
     notifyAll: () => topics.forEach((listeners) => listeners.forEach((listener) => listener.notify()))

@@ -10,7 +10,7 @@ export interface Done {
   readonly writes?: ReadonlyArray<Write>
 }
 
-/** The part of an attempt that differs between a reducer and an agent. `work` may be asked for again after `hear`. */
+/** The part of an attempt that differs between a reducer and an agent. `work` may begin as it is called, and again after `hear`. */
 export interface Job {
   readonly work: (abort: Abort) => Effect.Effect<Done, unknown>
   readonly hear: (sequences: ReadonlyArray<number>) => Effect.Effect<void>

@@ -91,7 +91,7 @@ export class Nested {
   private launch<A>(effect: Effect.Effect<A, Error>): Promise<A> {
     return new Promise((resolve, reject) => {
       if (this.hasEnded()) return reject(ended())
-      const fiber = Runtime.runFork(this.runtime, effect)
+      const fiber = Runtime.runFork(this.runtime, Effect.annotateLogs(effect, "taskId", this.session.attempt.taskId))
       const stop = () => fiber.unsafeInterruptAsFork(fiber.id())
       const { signal } = this.abort
       this.fibers.add(fiber)

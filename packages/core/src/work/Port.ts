@@ -4,7 +4,10 @@ import type { Abort } from "./Abort.ts"
 
 /** All that an attempt can do to its run. If the run can't be reached, the attempt is interrupted. */
 export interface Port {
-  /** Queues a move. Moves keep their order, and those queued with no wait between them share a commit. */
+  /**
+   * Queues a move, and a completion perhaps as soon as this is called. Moves keep their order, and those queued with no
+   * wait between them share a commit.
+   */
   readonly post: (move: Move) => Effect<void>
   /** Queues a move, and gives its reply once that is durable. A stale attempt gets none. */
   readonly ask: (move: Move) => Effect<Reply>

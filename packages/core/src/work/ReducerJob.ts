@@ -4,6 +4,7 @@ import { mainChannel, type Write } from "../domain/Board.ts"
 import * as Value from "../domain/Value.ts"
 import type { AnyBinding, AnyReducer, Call, ReducerContext, Results, TaskContext } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
+import { andThen } from "./Eager.ts"
 import { type Job, outputsOf } from "./Job.ts"
 import * as Notes from "./Notes.ts"
 import { Planner } from "./Planner.ts"
@@ -62,7 +63,7 @@ const dependenciesOf = ({ attempt, bench }: Session, bodies: ReadonlyArray<strin
 export const reducerJob = (session: Session, reducer: AnyReducer, input: unknown): Job => ({
   hear: () => Effect.void,
   work: (abort) =>
-    Effect.flatMap(outputsOf(session), (bodies) => {
+    andThen(outputsOf(session), (bodies) => {
       const { results, resultsOf, settled, storedOutputOf } = dependenciesOf(session, bodies)
       const spawns = new Planner(session.bench, session.attempt.taskId)
       const writes: Array<Write> = []
@@ -74,7 +75,7 @@ export const reducerJob = (session: Session, reducer: AnyReducer, input: unknown
           storedOutputOf,
           spawn: (requests: unknown) => void spawns.add(requests)
         })
-      const output = session.handle("execute", abort, extra, (context) => reducer.execute(results, context))
-      return Effect.map(output, (value) => ({ output: value, spawns, writes }))
+      const output = session.handleNow("execute", abort, extra, (context) => reducer.execute(results, context))
+      return andThen(output, (value) => Effect.succeed({ output: value, spawns, writes }))
     })
 })

@@ -11,43 +11,51 @@ import { least } from "../machine/Narrow.ts"
 import { agentJob } from "./AgentJob.ts"
 import type { AnyBinding } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
+import { andThen, isDone } from "./Eager.ts"
 import { moveFor } from "./Failure.ts"
-import { contained } from "./Handler.ts"
+import { begin, contained } from "./Handler.ts"
 import type { Done, Job } from "./Job.ts"
-
 import type { Port } from "./Port.ts"
 import { reducerJob } from "./ReducerJob.ts"
 import { type Session, traced } from "./Session.ts"
 import * as Sessions from "./Sessions.ts"
 import { bindingNamed, type Workbench } from "./Workbench.ts"
 
+const isTimed = ({ deadline, plan }: Attempt) => plan.timeout !== undefined || deadline !== undefined
+
 /** Runs the job until the task's timeout or the policy's deadline, whichever is first. */
 const workInTime = ({ attempt, port }: Session, job: Job, began: number) => {
   const { deadline, elapsed, plan } = attempt
-  if (plan.timeout === undefined && deadline === undefined) return job.work(port.abort)
+  if (!isTimed(attempt)) return job.work(port.abort)
   const timeout = plan.timeout === undefined ? undefined : Time.millis(plan.timeout)
   const end = least(deadline, timeout === undefined ? undefined : began + timeout - elapsed) ?? 0
   const late = () =>
     end === deadline
       ? new PolicyViolation({ message: `The policy's deadline, ${new Date(end).toISOString()}, has passed.` })
       : new TaskTimeout({ message: `The attempt ran longer than the task's timeout of ${Time.show(timeout ?? 0)}.` })
-  return Effect.flatMap(Clock.currentTimeMillis, (now) => port.abort.within(end - now, late, job.work))
+  const work: Job["work"] = (abort) => Effect.suspend(() => job.work(abort))
+  return Effect.flatMap(Clock.currentTimeMillis, (now) => port.abort.within(end - now, late, work))
 }
 
 /** Stores the output with its spawns. It gives the messages that an agent must read first, if there are any. */
-const complete = ({ attempt, port }: Session, binding: AnyBinding, done: Done) =>
-  Effect.suspend((): Effect.Effect<ReadonlyArray<number> | void, InvalidGraph> => {
-    const output = Codec.encode(binding.output, done.output, "output")
-    const { faults, tasks: spawns } = done.spawns.weigh(output.size)
-    if (faults.length > 0) return new InvalidGraph({ faults })
-    const move = { _tag: "Complete", output: output.text, spawns, writes: done.writes } as const
-    // Only spawns, notes or an unread message can turn a completion down.
-    if (spawns.length === 0 && !done.writes?.length && "reducer" in attempt.plan) return port.post(move)
-    return Effect.flatMap(port.ask(move), (reply) => {
-      if (reply._tag === "BadSpawns") return new InvalidGraph({ faults: reply.faults })
-      return Effect.succeed(reply._tag === "Messages" ? reply.sequences : undefined)
-    })
+const complete = (
+  { attempt, port }: Session,
+  binding: AnyBinding,
+  done: Done
+): Effect.Effect<ReadonlyArray<number> | void, InvalidGraph> => {
+  const output = Codec.encode(binding.output, done.output, "output")
+  const { faults, tasks: spawns } = done.spawns.weigh(output.size)
+  if (faults.length > 0) return new InvalidGraph({ faults })
+  const move = { _tag: "Complete", output: output.text, spawns, writes: done.writes } as const
+  // Only spawns, notes or an unread message can turn a completion down.
+  if (spawns.length === 0 && !done.writes?.length && "reducer" in attempt.plan) return port.post(move)
+  return Effect.flatMap(port.ask(move), (reply) => {
+    if (reply._tag === "BadSpawns") return new InvalidGraph({ faults: reply.faults })
+    return Effect.succeed(reply._tag === "Messages" ? reply.sequences : undefined)
   })
+}
+
+const nameOf = ({ plan }: Attempt) => ("agent" in plan ? `invoke_agent ${plan.agent}` : `reduce ${plan.reducer}`)
 
 const spanOf = ({ attempt, plan, run, taskId }: Attempt) => ({
   attributes: {
@@ -59,31 +67,37 @@ const spanOf = ({ attempt, plan, run, taskId }: Attempt) => ({
   }
 })
 
-const finish = Effect.fnUntraced(function* (session: Session, binding: AnyBinding, input: unknown, content: Content) {
-  const began = yield* Clock.currentTimeMillis
-  const job =
-    "execute" in binding ? reducerJob(session, binding, input) : yield* agentJob(session, binding, input, content)
-  while (true) {
-    const unread = yield* complete(session, binding, yield* workInTime(session, job, began))
-    if (!unread) return
-    yield* job.hear(unread)
-  }
-})
+const finish = (session: Session, binding: AnyBinding, job: Job, began: number): Effect.Effect<void, unknown> =>
+  andThen(
+    andThen(workInTime(session, job, began), (done) => complete(session, binding, done)),
+    (unread) => (unread ? Effect.flatMap(job.hear(unread), () => finish(session, binding, job, began)) : Effect.void)
+  )
 
-const perform = (session: Session, binding: AnyBinding, input: unknown, content: Content) => {
-  const { attempt, bench } = session
-  const name = "agent" in attempt.plan ? `invoke_agent ${attempt.plan.agent}` : `reduce ${attempt.plan.reducer}`
-  return finish(session, binding, input, content).pipe(
-    traced(bench, name, () => spanOf(attempt)),
-    contained,
-    Effect.catchAll((failure) => Effect.flatMap(moveFor(session, binding, input, failure), session.port.post))
+const perform = (session: Session, binding: AnyBinding, input: unknown, content: Content): Effect.Effect<void> => {
+  const { attempt, bench, port } = session
+  const work = () =>
+    andThen(isTimed(attempt) ? Clock.currentTimeMillis : Effect.succeed(0), (began) =>
+      "execute" in binding
+        ? finish(session, binding, reducerJob(session, binding, input), began)
+        : Effect.flatMap(agentJob(session, binding, input, content), (job) => finish(session, binding, job, began))
+    )
+  const rest =
+    bench.tracing === "off"
+      ? begin(work, port.abort)
+      : traced(bench, nameOf(attempt), () => spanOf(attempt))(Effect.suspend(work))
+  if (isDone(rest)) return Effect.void
+  return Effect.catchAll(contained(rest), (failure) =>
+    Effect.flatMap(moveFor(session, binding, input, failure), port.post)
   )
 }
 
-/** Runs one attempt, and tells its run how it ended. Nothing that user code does makes it fail. */
+/**
+ * Starts one attempt now, from within a fiber, and gives what is left of it. That tells its run how it ended, and
+ * nothing that user code does makes it fail.
+ */
 export const run = (bench: Workbench, attempt: Attempt, port: Port): Effect.Effect<void> => {
   const wanted = [attempt.content, attempt.context].filter((sequence) => sequence !== undefined)
-  return Effect.flatMap(port.bodies(wanted), (bodies) => {
+  return andThen(port.bodies(wanted), (bodies) => {
     const bodyAt = (sequence: number | undefined) =>
       sequence === undefined ? undefined : bodies[wanted.indexOf(sequence)]
     const ready = Codec.attempt(() => {

@@ -23,6 +23,8 @@ export interface Session {
     extra: Extra | ((call: <B>(effect: Effect.Effect<B, unknown>) => Call<B>) => Extra),
     handler: (context: TaskContext & Extra) => Handled<A, any>
   ) => Effect.Effect<A, unknown>
+  /** The same, except that it calls the handler at once. */
+  readonly handleNow: Session["handle"]
   /** The ids of tool calls that started and have not finished, among those that are not idempotent, and their threads. */
   readonly inDoubt: Map<string, string | undefined>
   /** Counts a call toward its tool's `maxCalls`, and says whether there was room for it. */

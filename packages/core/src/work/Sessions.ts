@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { Abort } from "./Abort.ts"
 import type { TaskContext } from "./Bindings.ts"
+import { isDone } from "./Eager.ts"
 import { begin, contained } from "./Handler.ts"
 import { Nested } from "./Nested.ts"
 import type { Port } from "./Port.ts"
@@ -62,25 +64,26 @@ export const open = (bench: Workbench, attempt: Attempt, port: Port, context: un
     attempt,
     port,
     inDoubt: new Map(),
-    handle: (owner, abort, extra, handler) =>
-      Effect.withFiberRuntime((fiber, { runtimeFlags }) => {
-        let nested: Nested | undefined
-        let ended = false
-        const services = fiber.currentContext
-        const runtime = () => Runtime.make({ context: services, runtimeFlags, fiberRefs: fiber.getFiberRefs() })
-        const own = () => (nested ??= new Nested(session, owner, abort, runtime(), () => ended))
-        const base = new HandlerContext(attempt, context, abort, own)
-        const more = typeof extra === "function" ? extra((effect) => own().call(effect)) : extra
-        const end = () => {
-          ended = true
-          return nested?.close() ?? Effect.void
-        }
-        const outcome = begin(() => handler(Object.assign(base, more)), abort)
-        if (nested || !Exit.isExit(outcome) || Exit.isFailure(outcome))
-          return Effect.ensuring(contained(outcome), Effect.suspend(end))
+    handle: (...call) => Effect.suspend(() => session.handleNow(...call)),
+    handleNow: (owner, abort, extra, handler) => {
+      let nested: Nested | undefined
+      let ended = false
+      const fiber = Option.getOrThrow(Fiber.getCurrentFiber())
+      const services = fiber.currentContext
+      const runtime = () =>
+        Runtime.make({ ...Runtime.defaultRuntime, context: services, fiberRefs: fiber.getFiberRefs() })
+      const own = () => (nested ??= new Nested(session, owner, abort, runtime(), () => ended))
+      const base = new HandlerContext(attempt, context, abort, own)
+      const more = typeof extra === "function" ? extra((effect) => own().call(effect)) : extra
+      const end = () => {
         ended = true
-        return outcome
-      }),
+        return nested?.close() ?? Effect.void
+      }
+      const outcome = begin(() => handler(Object.assign(base, more)), abort)
+      if (nested || !isDone(outcome)) return Effect.ensuring(contained(outcome), Effect.suspend(end))
+      ended = true
+      return outcome
+    },
     claimCall: ({ id, name }, maxCalls) => {
       const ids = counted.get(name) ?? new Set(countedCalls(attempt, name))
       counted.set(name, ids)
