@@ -18,6 +18,14 @@ const utf8 = new TextEncoder()
 export const byteLength = (text: string): number =>
   text.length > Limits.valueBytes || !/[\u0080-\uffff]/.test(text) ? text.length : utf8.encode(text).length
 
+/** A multiple of 3, so that the pieces need no padding. Encoding at one go takes 60 times the bytes' size in memory. */
+const piece = 3 * 4096
+
+const toBase64 = (bytes: Uint8Array) =>
+  Array.from({ length: Math.ceil(bytes.length / piece) }, (_, index) =>
+    btoa(String.fromCharCode(...bytes.subarray(index * piece, (index + 1) * piece)))
+  ).join("")
+
 const isPlainObject = (value: object): value is Record<string, unknown> => {
   const prototype: object | null = Object.getPrototypeOf(value)
   return prototype === null || Object.getPrototypeOf(prototype) === null
@@ -71,6 +79,7 @@ const toJson = (root: unknown, subject: string, limit: number) => {
     if (ancestors.push(value) > Limits.valueDepth) {
       throw fault(`is nested at least ${ancestors.length} deep, and the limit is ${Limits.valueDepth}.`)
     }
+    count(2)
     const json = Array.isArray(value) ? Array.from(value, (item, index) => visitAt(index, item)) : visitEntries(value)
     ancestors.pop()
     return json
@@ -81,7 +90,7 @@ const toJson = (root: unknown, subject: string, limit: number) => {
     else if (value === null || typeof value === "boolean" || Number.isFinite(value)) count(1)
     else if (value instanceof Uint8Array) {
       count(value.length)
-      return { [bytesKey]: Encoding.encodeBase64(value) }
+      return { [bytesKey]: toBase64(value) }
     } else if (typeof value === "object" && (Array.isArray(value) || isPlainObject(value))) return visitInside(value)
     else
       throw fault(

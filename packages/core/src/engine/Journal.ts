@@ -57,8 +57,14 @@ export const parseSignature = (text: string): Either.Either<Signature, FormatToo
     return yield* Either.mapLeft(decodeSignature(text), explain)
   })
 
+/** A reader asks for the same one at every page. */
+let last = { text: "", parsed: parseSignature("") }
+
+const parseAgain = (text: string) =>
+  (text === last.text ? last : (last = { text, parsed: parseSignature(text) })).parsed
+
 export const signatureOf = (head: RunHead): Either.Either<Signature, FormatTooNew | RunDamaged> =>
-  Either.mapLeft(parseSignature(head.signature), (fault) =>
+  Either.mapLeft(parseAgain(head.signature), (fault) =>
     typeof fault === "string"
       ? new RunDamaged({ ...keyOf(head), detail: `its signature cannot be read: ${fault}` })
       : fault
@@ -72,6 +78,26 @@ export const headOf = (store: SwarmStore, run: RunRef): Effect.Effect<RunHead, R
     () => new RunNotFound(keyOf(run))
   )
 
+/** The next events after `after` that are stored by now, if there are any. */
+export const peek = (
+  store: SwarmStore,
+  run: RunRef,
+  after: number,
+  size = pageSize,
+  facets?: ReadonlyArray<Facet>
+): Effect.Effect<Array<AnyEvent>, ReadError> =>
+  Effect.flatMap(store.events(run, after, size), (texts): Effect.Effect<Array<AnyEvent>, RunDamaged> => {
+    const events: Array<AnyEvent> = []
+    for (const text of texts) {
+      const sequence = after + events.length + 1
+      const event = parseEvent(text, sequence, facets)
+      if (Either.isLeft(event))
+        return new RunDamaged({ ...keyOf(run), detail: `event ${sequence} cannot be read: ${event.left}` })
+      events.push(event.right)
+    }
+    return Effect.succeed(events)
+  })
+
 /** The next events after `after`, at least one and none past the head. */
 export const page = Effect.fnUntraced(function* (
   store: SwarmStore,
@@ -81,17 +107,9 @@ export const page = Effect.fnUntraced(function* (
   facets?: ReadonlyArray<Facet>
 ): Effect.fn.Return<Array<AnyEvent>, ReadError> {
   yield* signatureOf(head)
-  const texts = yield* store.events(head, after, Math.min(size, head.sequence - after))
-  const damaged = (detail: string) => new RunDamaged({ ...keyOf(head), detail })
-  if (texts.length === 0) return yield* damaged(`event ${after + 1} of ${head.sequence} is missing`)
-  const events: Array<AnyEvent> = []
-  for (const text of texts) {
-    const sequence = after + events.length + 1
-    const event = parseEvent(text, sequence, facets)
-    if (Either.isLeft(event)) return yield* damaged(`event ${sequence} cannot be read: ${event.left}`)
-    events.push(event.right)
-  }
-  return events
+  const events = yield* peek(store, head, after, Math.min(size, head.sequence - after), facets)
+  if (events.length > 0) return events
+  return yield* new RunDamaged({ ...keyOf(head), detail: `event ${after + 1} of ${head.sequence} is missing` })
 })
 
 /** Visits each event from `after + 1` up to the head, which is always the end of a commit. */

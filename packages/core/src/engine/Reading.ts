@@ -145,24 +145,30 @@ export const events = (
         const stands = last && (head.lease?.token ?? last.token) === last.token
         return ownFailure ?? (stands ? last.error : undefined)
       }
-      const advance = (after: number) =>
-        Effect.gen(function* () {
-          // The head is read once more after a failure is seen, so that all the failed driver stored comes first.
-          for (let failed: WaitError | undefined; head.sequence <= after; head = yield* currentHead(scheduler, run)) {
-            if (after >= end || isAtRest(head)) return Option.none()
-            if (failed) return yield* Effect.fail(failed)
-            failed = failure()
-            if (failed) continue
-            if (!scheduler.driverOf(run)) yield* scheduler.ensureOpen(run)
-            yield* changed
-          }
-          const page = yield* persist(
-            timing,
-            Journal.page(store, head, after, options.bodies ? bodiesPerPage : undefined)
-          )
-          const filled = options.bodies ? yield* persist(timing, withBodies(scheduler, run, page)) : page
-          return Option.some([Chunk.unsafeFromArray<RunEvent>(filled), after + page.length] as const)
-        })
+      const size = options.bodies ? bodiesPerPage : undefined
+      const next = Effect.fnUntraced(function* (after: number) {
+        if (head.sequence < after) head = yield* currentHead(scheduler, run)
+        // The head is read once more after a failure is seen, so that all the failed driver stored comes first.
+        for (let failed: WaitError | undefined; head.sequence <= after; head = yield* currentHead(scheduler, run)) {
+          if (after >= end || isAtRest(head)) return []
+          if (failed) return yield* Effect.fail(failed)
+          failed = failure()
+          if (failed) continue
+          if (!scheduler.driverOf(run)) yield* scheduler.ensureOpen(run)
+          yield* Journal.signatureOf(head)
+          yield* changed
+          // A change is most often new events, so they come first, and the head once they are delivered.
+          const news = yield* persist(timing, Journal.peek(store, run, after, size))
+          if (news.length > 0) return news
+        }
+        return yield* persist(timing, Journal.page(store, head, after, size))
+      })
+      const advance = Effect.fnUntraced(function* (after: number) {
+        const page = yield* next(after)
+        if (page.length === 0) return Option.none()
+        const filled = options.bodies ? yield* persist(timing, withBodies(scheduler, run, page)) : page
+        return Option.some([Chunk.unsafeFromArray<RunEvent>(filled), after + page.length] as const)
+      })
       return Stream.unfoldChunkEffect(options.afterSequence ?? 0, advance)
     })
   )

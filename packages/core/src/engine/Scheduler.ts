@@ -171,7 +171,16 @@ export const make = Effect.fnUntraced(function* (
       const scope = yield* Effect.scope
       yield* watchers.watch(run, "commit", notify)
       let subscribed = false
-      const wait = Effect.zipRight(Effect.timeoutOption(changed.await, timing.pollInterval), changed.close)
+      let cancelPoll: (() => void) | undefined
+      yield* Scope.addFinalizer(
+        scope,
+        Effect.sync(() => cancelPoll?.())
+      )
+      const wait = Effect.suspend(() => {
+        cancelPoll?.()
+        cancelPoll = timers.after(timing.pollInterval, notify)
+        return Effect.map(changed.await, () => changed.unsafeClose())
+      })
       return Effect.suspend(() => {
         if (subscribed || latest.has(run.uid)) return wait
         // The store's notices cost its writers something, so they are asked for only when the driver is elsewhere.
