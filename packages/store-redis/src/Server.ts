@@ -25,7 +25,8 @@ export interface Server {
   readonly channel: (name: string) => string
 }
 
-const isAnswer = Schema.is(Schema.Tuple(Schema.String, Schema.Unknown))
+const isAnswer = (answer: unknown): answer is [string, unknown] =>
+  Array.isArray(answer) && typeof answer[0] === "string"
 
 export const make = (connection: Connection, prefix: string, timeout: number): Server => {
   const key = `{${prefix}}:schema`

@@ -75,7 +75,8 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
     commit: (run, { after, consumed, events, head, progress, release, token }) =>
       server.run(scripts.commit, {
         input: {
-          ...refOf(run),
+          id: idOf(run),
+          uid: run.uid,
           token,
           after,
           progress,

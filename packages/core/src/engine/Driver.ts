@@ -19,8 +19,6 @@ import { breathe, persist } from "./Timing.ts"
 import { lackOf } from "./Versions.ts"
 import { Writer } from "./Writer.ts"
 
-const breathEvery = 50
-
 /** Renews the lease and reads the inbox, until the driver leaves. */
 const keepInTouch = ({ agenda, lease, timing }: Tenure, chores: Chores, inbox: Inbox, attempts: Attempts) => {
   const lose = (error: LeaseError) => {
@@ -75,7 +73,6 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
   }
   agenda.begin(tenure.opening(head?.hasRequests ? yield* persist(timing, inbox.fresh) : []))
 
-  let breathedAt = timers.now()
   for (let caughtUp = false, first = true; ; first = false) {
     const news = caughtUp && agenda.news
     if (news) yield* news
@@ -99,6 +96,6 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
 
     if (batch.after === 0) keepInTouch(tenure, chores, inbox, attempts)
     setAlarms(batch.now)
-    if (batch.now - breathedAt >= breathEvery) breathedAt = yield* Effect.as(breathe, batch.now)
+    if (timers.isStarved) yield* breathe
   }
 })

@@ -6,6 +6,7 @@ import * as Runtime from "effect/Runtime"
 import * as RuntimeFlags from "effect/RuntimeFlags"
 import Queue from "tinyqueue"
 import { StoreError } from "../domain/RunErrors.ts"
+import { breathe } from "./Timing.ts"
 
 interface Timer {
   readonly at: number
@@ -15,12 +16,16 @@ interface Timer {
 /** A longer sleep than about 24 days would never end, so a distant timer is approached a day at a time. */
 const longestSleep = 24 * 3_600_000
 
+/** How often to check that timers get their turn, and how long one may then be late. */
+const probeEvery = 40
+
 /** A layer's timeouts, on one sleeping fiber. Most are cancelled at once, and a fiber each would cost more than a commit. */
 export class Timers {
   private readonly clock: Clock
   private readonly runtime: Runtime.Runtime<never>
   private readonly queue = new Queue<Timer>([], (a, b) => a.at - b.at)
   private live = 0
+  private probe = { at: -Infinity, hasRung: true }
   private sleeper: { readonly until: number; readonly fiber: RuntimeFiber<void> } | undefined
 
   private constructor(clock: Clock, runtime: Runtime.Runtime<never>) {
@@ -82,6 +87,19 @@ export class Timers {
     this.sleeper = undefined
     this.sleep()
     for (const timer of due) this.take(timer)?.()
+  }
+
+  /** Whether timers and I/O are overdue for a turn. On a synchronous store they get none, unless the drivers pause. */
+  get isStarved(): boolean {
+    const now = this.elapsed()
+    if (now - this.probe.at < probeEvery) return false
+    if (!this.probe.hasRung) return true
+    this.probe = { at: now, hasRung: false }
+    Runtime.runFork(
+      this.runtime,
+      Effect.map(breathe, () => (this.probe.hasRung = true))
+    )
+    return false
   }
 
   /** Makes a call of the store that never answers an outage like any other. An interrupted caller leaves it to end. */
