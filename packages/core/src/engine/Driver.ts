@@ -15,7 +15,7 @@ import * as Journal from "./Journal.ts"
 import type { LeaseError } from "./Lease.ts"
 import type { OpeningError } from "./Signal.ts"
 import type { Tenure } from "./Tenure.ts"
-import { breathe, persist } from "./Timing.ts"
+import { persist } from "./Timing.ts"
 import { lackOf } from "./Versions.ts"
 import { Writer } from "./Writer.ts"
 
@@ -96,6 +96,7 @@ export const drive = Effect.fnUntraced(function* (tenure: Tenure): Effect.fn.Ret
 
     if (batch.after === 0) keepInTouch(tenure, chores, inbox, attempts)
     setAlarms(batch.now)
-    if (timers.isStarved) yield* breathe
+    const { breath } = timers
+    if (breath) yield* breath
   }
 })

@@ -3,6 +3,7 @@ import * as Either from "effect/Either"
 import type { ParseError } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { type AnyEvent, Event, FacetEvent, format, isFacetEvent } from "../domain/Event.ts"
+import { guardOf } from "../domain/Guard.ts"
 import { Signature } from "../domain/Policy.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { FormatTooNew, RunDamaged, RunNotFound, type StoreError } from "../domain/RunErrors.ts"
@@ -18,6 +19,10 @@ export type ReadError = RunNotFound | RunDamaged | FormatTooNew | StoreError
 const pageSize = 1000
 
 const decodeEvent = Schema.decodeUnknownEither(Event)
+
+const guards = new Map<unknown, (json: unknown) => json is Event>(
+  Event.members.map((member) => [member.fields.type.literals[0], guardOf<any>(member)])
+)
 
 const decodeFacetEvent = Schema.decodeUnknownEither(FacetEvent, { onExcessProperty: "preserve" })
 
@@ -43,6 +48,8 @@ export const parseEvent = (
   } catch {
     return Either.left("it is not JSON")
   }
+  const isSound = guards.get(json.type)
+  if (isSound?.(json)) return Either.right(json)
   return Either.mapLeft<AnyEvent, ParseError, string>(decodeAny(json, facets), explain)
 }
 

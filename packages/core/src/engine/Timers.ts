@@ -25,7 +25,7 @@ export class Timers {
   private readonly runtime: Runtime.Runtime<never>
   private readonly queue = new Queue<Timer>([], (a, b) => a.at - b.at)
   private live = 0
-  private probe = { at: -Infinity, hasRung: true }
+  private probe: { readonly at: number; readonly fiber: RuntimeFiber<void> } | undefined
   private sleeper: { readonly until: number; readonly fiber: RuntimeFiber<void> } | undefined
 
   private constructor(clock: Clock, runtime: Runtime.Runtime<never>) {
@@ -89,17 +89,16 @@ export class Timers {
     for (const timer of due) this.take(timer)?.()
   }
 
-  /** Whether timers and I/O are overdue for a turn. On a synchronous store they get none, unless the drivers pause. */
-  get isStarved(): boolean {
+  /**
+   * A pause, if timers and I/O are overdue for a turn, as on a synchronous store they get none. All drivers come out of
+   * it together, so their commits can still share a transaction.
+   */
+  get breath(): Effect.Effect<unknown> | undefined {
     const now = this.elapsed()
-    if (now - this.probe.at < probeEvery) return false
-    if (!this.probe.hasRung) return true
-    this.probe = { at: now, hasRung: false }
-    Runtime.runFork(
-      this.runtime,
-      Effect.map(breathe, () => (this.probe.hasRung = true))
-    )
-    return false
+    if (this.probe && now - this.probe.at < probeEvery) return undefined
+    if (this.probe && !this.probe.fiber.unsafePoll()) return this.probe.fiber.await
+    this.probe = { at: now, fiber: Runtime.runFork(this.runtime, breathe) }
+    return undefined
   }
 
   /** Makes a call of the store that never answers an outage like any other. An interrupted caller leaves it to end. */
