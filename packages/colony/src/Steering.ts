@@ -2,6 +2,7 @@ import { Facet, InvalidInput, Model, type RunEvent, type RunKey, type Runs } fro
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Hash from "effect/Hash"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import * as Struct from "effect/Struct"
@@ -25,7 +26,11 @@ export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
 
 type Words = Partial<Farewell> & { readonly text?: string }
 
-const wordsIn = (body: unknown): Words => (typeof body === "object" && body !== null ? body : {})
+/** A fork may give an agent any output. Unless that has the shape of a farewell, it is the output itself. */
+const wordsIn = (body: unknown): Words =>
+  Predicate.hasProperty(body, "summary") || Predicate.hasProperty(body, "text")
+    ? { ...(body as Words) }
+    : { output: body, ...(typeof body === "string" && { summary: body }) }
 
 export const snapshot = Effect.fnUntraced(function* (
   calls: Calls,
@@ -37,12 +42,13 @@ export const snapshot = Effect.fnUntraced(function* (
   if (!colony) return yield* new InvalidInput({ message: `Run ${quoted(key.runId)} is no colony.` })
   const { agents: members, goal, turns, ...rest } = colony
   const [text, ...bodies] = yield* calls.bodies(key, [goal, ...members.map(({ lastWords }) => lastWords ?? goal)])
+  const wordsOf = (index: number) => (members[index]?.lastWords === undefined ? {} : wordsIn(bodies[index]))
   const hasCalls = members.some(({ name }) => run.task(name)?.calls.length)
   const entries = new Map(hasCalls ? (yield* calls.get(key)).tasks.map((entry) => [entry.task.id, entry]) : [])
 
   const agents = members.map((agent, index): AgentEntry => {
     const { error, status = "pending", usage, waitingFor } = run.task(agent.name) ?? {}
-    const words = wordsIn(bodies[index])
+    const words = wordsOf(index)
     const entry = entries.get(agent.name)
     return {
       ...Struct.omit(agent, "lastWords"),
@@ -54,7 +60,7 @@ export const snapshot = Effect.fnUntraced(function* (
       ...(entry && Struct.pick(entry, "pendingApprovals", "pendingClientCalls", "uncertainCalls"))
     }
   })
-  const { output } = wordsIn(bodies[0])
+  const { output } = wordsOf(0)
   return {
     ...Struct.pick(key, "scope", "runId"),
     ...rest,

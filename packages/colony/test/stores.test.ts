@@ -121,3 +121,15 @@ onEveryStore((layer) => {
     expect((await journal(colony.swarm)).filter(({ type }) => type === "channel.posted")).toHaveLength(2)
   })
 })
+
+test.each([
+  ["Mapped by hand.", "Mapped by hand."],
+  [{ rooms: 3 }, { rooms: 3 }],
+  [{ summary: "Edited.", output: 7 }, 7]
+])("a fork that gives the root the output %j shows it", async (output, shown) => {
+  const colony = (await open()).colony({})
+  await colony.finish()
+  const fork = await colony.swarm.fork(key, { edits: { root: { output } } })
+  await fork.result
+  expect(await (await colony.attach(fork)).result).toMatchObject({ status: "completed", output: shown })
+})

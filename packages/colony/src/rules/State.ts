@@ -54,6 +54,8 @@ export interface Member {
   /** The events whose bodies hold its summary, and what it last said in prose before it slept. */
   farewell: number | undefined
   lastWords: number | undefined
+  /** Set by a fork, until it starts again. */
+  isReopened?: boolean
   /** What it is in the middle of. A new turn starts this afresh. */
   step: Step
   reminded: boolean

@@ -160,6 +160,8 @@ const applyToMember = (state: State, member: Member, event: Any): unknown => {
       return rouse(state, member)
     case "agent.reset":
       return Object.assign(member, { step: {}, reminded: false, farewell: undefined, lastWords: undefined })
+    case "task.started":
+      return (member.isReopened = false)
     case "task.waiting":
       leaveSlot(state, member)
       return park(state, member, event.reason, event.timestamp)
@@ -174,6 +176,8 @@ const applyToMember = (state: State, member: Member, event: Any): unknown => {
     case "task.failed":
     case "task.completed":
     case "task.cancelled":
+      // A fork gave it this output.
+      if (member.isReopened && event.type === "task.completed") member.farewell = id
       member.hasEnded = true
       leaveSlot(state, member)
       return (
@@ -207,6 +211,7 @@ export const apply = (state: State, event: Any): void => {
       state.ending = undefined
       for (const member of event.reopened.flatMap((name) => state.members.get(name) ?? [])) {
         member.hasEnded = false
+        member.isReopened = true
         leaveSlot(state, member)
       }
     // falls through
