@@ -2,6 +2,7 @@ import {
   LeaseLost,
   RunExists,
   RunFinished,
+  type RunKey,
   RunNotFinished,
   RunNotFound,
   type RunStatus,
@@ -10,6 +11,7 @@ import {
 import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import type { Database } from "./Database.ts"
+import { sharedCalls } from "./sharedCalls.ts"
 
 const segmentValues = (after: number, events: ReadonlyArray<SwarmStore.StoredEvent>) => {
   const segments = SqlRows.toSegments(after, events)
@@ -21,6 +23,10 @@ export const make = (
   { call, prefix, query }: Database,
   watchers: SwarmStore.Watchers
 ): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => {
+  const shared = sharedCalls(query)
+  const share = ({ runId, scope }: RunKey, name: string, values: ReadonlyArray<unknown>) =>
+    shared<boolean>(JSON.stringify([scope, runId]), prefix + name, values)
+
   const removing = (condition: string) =>
     `WITH gone AS (DELETE FROM ${prefix}runs WHERE ${condition} RETURNING id),
        segments AS (DELETE FROM ${prefix}segments WHERE run = ANY (ARRAY(SELECT id FROM gone)))`
@@ -28,7 +34,7 @@ export const make = (
   return {
     create: Effect.fnUntraced(function* ({ events, head, lease, origin }) {
       const granted = SwarmStore.isFinished(head.status) ? null : lease
-      const stored = yield* call<boolean>("create", [
+      const stored = yield* share(origin, "create", [
         ...SqlRows.originValues(origin),
         ...SqlRows.updateValues(head),
         ...segmentValues(0, events),
@@ -50,7 +56,7 @@ export const make = (
         progress,
         release || SwarmStore.isFinished(head.status)
       ]
-      return Effect.flatMap(call<boolean>("commit", values), (stored): Effect.Effect<void, RunNotFound | LeaseLost> => {
+      return Effect.flatMap(share(run, "commit", values), (stored): Effect.Effect<void, RunNotFound | LeaseLost> => {
         if (stored === null) return new RunNotFound(SqlRows.keyOf(run))
         return stored ? Effect.sync(() => watchers.notify(run.uid, "commit")) : new LeaseLost(SqlRows.keyOf(run))
       })

@@ -247,4 +247,24 @@ describe.runIf(canStartPostgres())("PgStore", () => {
       yield* hearAll
     })
   )
+
+  it.scopedLive.each([
+    ["a refusal", { token: randomUUID() }, "LeaseLost"],
+    ["a fault", { events: [{ data: "\u0000" }] }, "StoreError"]
+  ])("%s of one commit fails none of those that share its statement", ([, spoil, tag]) =>
+    Effect.gen(function* () {
+      const store = yield* open({ schema: "shared_statement" })
+      const runs = [newRun(), newRun(), newRun()]
+      yield* Effect.forEach(runs, store.create, { concurrency: "unbounded" })
+      const transactions = yield* sql(
+        "SELECT DISTINCT xmin::text FROM (SELECT xmin FROM shared_statement.swarm_runs ORDER BY id DESC LIMIT 3) r"
+      )
+      expect(transactions).toHaveLength(1)
+      const commits = runs.map((run, at) => store.commit(run.origin, { ...run.commit(1), ...(at === 1 && spoil) }))
+      const outcomes = yield* Effect.all(commits, { concurrency: "unbounded", mode: "either" })
+      expect(outcomes.map(({ left }) => left?._tag)).toEqual([undefined, tag, undefined])
+      const heads = yield* Effect.forEach(runs, ({ origin }) => store.head(origin))
+      expect(heads.map(({ sequence }) => sequence)).toEqual([2, 1, 2])
+    })
+  )
 })

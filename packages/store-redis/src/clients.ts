@@ -8,6 +8,7 @@ import type { Connection } from "./Connection.ts"
 /** The part of an ioredis `Redis` or `Cluster` that the store uses. */
 export interface IoRedisClient {
   readonly status: string
+  readonly stream?: { readonly writableCorked: number; cork(): void; uncork(): void }
   call(command: string, args: Array<string>): Promise<unknown>
   duplicate(): IoRedisClient
   nodes?(): ReadonlyArray<IoRedisClient>
@@ -66,6 +67,13 @@ const ioRedisSubscriber = (client: IoRedisClient): Connection["subscriber"] => {
   }
 }
 
+/** Commands of one moment leave in one write, and the server then syncs its disk once for all of them. */
+const gather = ({ stream }: IoRedisClient) => {
+  if (!stream || stream.writableCorked > 0) return
+  stream.cork()
+  queueMicrotask(() => stream.uncork())
+}
+
 const fromIoRedis = (client: IoRedisClient) =>
   Effect.gen(function* () {
     // By default ioredis holds unanswered commands until it has reconnected, however long that takes.
@@ -80,11 +88,13 @@ const fromIoRedis = (client: IoRedisClient) =>
       isReady: () => client.status === "ready" || client.status === "wait",
       send: (_key, command, args) =>
         new Promise((resolve, reject) => {
+          gather(client)
           unanswered.add(reject)
-          void client
-            .call(command, args)
-            .then(resolve, reject)
-            .finally(() => unanswered.delete(reject))
+          const settle = (finish: (outcome: unknown) => void) => (outcome: unknown) => {
+            unanswered.delete(reject)
+            finish(outcome)
+          }
+          client.call(command, args).then(settle(resolve), settle(reject))
         }),
       subscriber: ioRedisSubscriber(client)
     } satisfies Connection

@@ -11,9 +11,17 @@ export const within = <A>(timeout: number, start: () => Promise<A>): Effect.Effe
   Effect.async<A, unknown>((resume) => {
     const giveUp = () => resume(Effect.fail(new Silence(`No answer in ${Math.round(timeout)} ms`)))
     const timer = setTimeout(() => setImmediate(giveUp), Math.min(timeout, 2 ** 31 - 1))
-    void new Promise<A>((resolve) => resolve(start())).then(Effect.succeed, Effect.fail).then((outcome) => {
+    const settle = (outcome: Effect.Effect<A, unknown>) => {
       clearTimeout(timer)
       resume(outcome)
-    })
+    }
+    try {
+      start().then(
+        (answer) => settle(Effect.succeed(answer)),
+        (cause) => settle(Effect.fail(cause))
+      )
+    } catch (cause) {
+      settle(Effect.fail(cause))
+    }
     return Effect.sync(() => clearTimeout(timer))
   })
