@@ -5,7 +5,7 @@ import type { Prompt } from "./Message.ts"
 import * as Time from "./Time.ts"
 import { Budget } from "./Usage.ts"
 
-export const finishedStatuses = ["completed", "failed", "blocked", "cancelled"] as const
+const finishedStatuses = ["completed", "failed", "blocked", "cancelled"] as const
 
 export const taskStatuses = [
   "pending",

@@ -22,7 +22,7 @@ export interface View {
 }
 
 /** The workbench, if the run is this very definition's. Values of other runs stay in their stored form. */
-export const ownBench = ({ bench, state }: View): Workbench | undefined =>
+const ownBench = ({ bench, state }: View): Workbench | undefined =>
   bench?.name === state.control.definition && bench.version === state.control.version ? bench : undefined
 
 export const bindingFor = (view: View, { plan }: Pick<Task, "plan">): AnyBinding | undefined => {

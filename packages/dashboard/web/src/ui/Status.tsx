@@ -48,7 +48,7 @@ export const Status = ({ status }: { status: Any }) => {
 
 const presentIn = (counts: Counts) => taskStatuses.filter((status) => counts[status])
 
-export const describeCounts = (counts: Counts) =>
+const describeCounts = (counts: Counts) =>
   presentIn(counts)
     .map((status) => `${count(counts[status] ?? 0)} ${labelOf(status)}`)
     .join(", ")
