@@ -87,6 +87,7 @@ export class Timers {
     this.sleeper = undefined
     this.sleep()
     for (const timer of due) this.take(timer)?.()
+    if (this.live === 0) this.sleep()
   }
 
   /**
