@@ -56,6 +56,8 @@ export const mcpTools = McpTools.stdio({ command: "server" })
 export const memory = MemoryStore.layer
 export const sqlite = SqliteStore.layer({ path: "swarm.db" })
 export const postgres = PgStore.layer({ url: "postgres://localhost/app" })
+// @ts-expect-error This would compile if the types of pg were not installed with the store.
+PgStore.layerPool("postgres://localhost/app")
 export const redis = RedisStore.layer({ url: "redis://localhost" })
 
 export const runs = Effect.provide(Runs.Runs, Runs.layer())
