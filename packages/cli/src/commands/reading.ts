@@ -33,7 +33,8 @@ const rowOf = ({ counts, createdAt, definition, driven, runId, scope, status, us
   definition,
   status === "running" && !driven ? "running (no driver)" : status,
   `${counts.completed}/${Object.values(counts).reduce((sum, count) => sum + count, 0)}`,
-  Format.dollars(usage.usd),
+  // Tokens with no cost may have no known price, and must not look free.
+  usage.usd === 0 && usage.tokens > 0 ? "-" : Format.dollars(usage.usd),
   Format.time(createdAt)
 ]
 
