@@ -78,7 +78,8 @@ const restart = (state: State, task: Task, { edits, rerun }: Plan, isOutdated: b
       : []
     return [...edited, ...reset, ...hold]
   }
-  if (uncertain || rerun || task.attempt === 0 || task.plan.replay === "safe") return hold
+  const wasCutOff = task.phase.status === "cancelled" && task.phase.wasCutOff
+  if (uncertain || rerun || !wasCutOff || task.plan.replay === "safe") return hold
   return [{ event: { type: "task.interrupted", taskId, error: { _tag: "TaskInterrupted", message: heldMessage } } }]
 }
 

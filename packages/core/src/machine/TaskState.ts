@@ -4,7 +4,8 @@ import { continuesOf, type Plan, type TaskStatus } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 
 export type Phase =
-  | { readonly status: "pending" | "cancelled" }
+  | { readonly status: "pending" }
+  | { readonly status: "cancelled"; readonly wasCutOff: boolean }
   | { readonly status: "running"; readonly start: number; readonly since: number }
   | { readonly status: "waiting"; readonly until: number; readonly error: TaskError }
   | { readonly status: "waiting"; readonly reason: string }

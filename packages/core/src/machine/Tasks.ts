@@ -149,8 +149,10 @@ export const apply = (state: State, event: Event): void => {
       return finish(state, task, { status: "failed", error: event.error }, now)
     case "task.blocked":
       return finish(state, task, { status: "blocked", dependency: event.dependency }, now)
-    case "task.cancelled":
-      return finish(state, task, { status: "cancelled" }, now)
+    case "task.cancelled": {
+      const wasCutOff = task.phase.status === "running" || task.phase.status === "needs_reconciliation"
+      return finish(state, task, { status: "cancelled", wasCutOff }, now)
+    }
     case "agent.inherited":
       task.isHeir = false
       state.heirs.delete(task)

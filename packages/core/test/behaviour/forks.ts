@@ -111,6 +111,22 @@ export const forks = (open) => {
     }
   })
 
+  it("holds a cancelled task for reconciling only if its attempt was cut off", async () => {
+    const agents = payer(() => "paid", { needsApproval: true })
+    const swarm = (await open()).swarm({ agents, reducers: { stuck: { execute: never } }, script: [call("pay")] })
+    const run = await swarm.run({ ...key, tasks: [{ id: "cut", reducer: "stuck" }, ...ask] })
+    await waitFor(swarm, "task.suspended")
+    await swarm.cancel(key)
+    await run.result
+    const first = await (await swarm.fork(key)).result
+    await swarm.cancel({ ...key, runId: first.run.runId })
+    const second = await (await swarm.fork({ ...key, runId: first.run.runId })).result
+    for (const forked of [first, second]) {
+      expect(statuses(forked)).toEqual({ cut: "needs_reconciliation", t: "suspended" })
+      expect(entry(forked, "t").pendingApprovals).toHaveLength(1)
+    }
+  })
+
   it("archives a run and restores it", async () => {
     const { swarm } = await sums(open)
     const count = async (archived) => (await swarm.list({ scope: key.scope, archived })).items.length
