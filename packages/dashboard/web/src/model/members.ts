@@ -55,8 +55,8 @@ export const activityOf = ({ eventsOf }: Moment, { calls, error, id, status, wai
   if (status === "needs_reconciliation")
     return call ? `Nobody knows whether ${call.tool} took effect` : "Was cut off, and needs checking"
   if (error) return error.message
+  if (status === "pending") return waitingFor ?? "Waiting to start"
   if (waitingFor !== undefined) return `Waiting for ${waitingFor}`
-  if (status === "pending") return "Waiting to start"
   if (status !== "running") return status === "completed" ? "Finished" : "Stopped"
   const last = eventsOf(id).findLast(({ type }) => /^(model|tool|task)\./.test(type))
   if (last?.type === "model.called") return "Thinking"

@@ -28,6 +28,9 @@ export const hasEnded = (status: RunStatus | TaskStatus) =>
 
 export const needsPerson = ({ status }: Fold.Task) => status === "suspended" || status === "needs_reconciliation"
 
+/** Whether no runner can take it. Its `waitingFor` is then a whole sentence. */
+export const isStalled = ({ status, waitingFor }: Fold.Task) => status === "pending" && waitingFor !== undefined
+
 export const bindingOf = ({ plan }: Fold.Task) => ("agent" in plan ? plan.agent : plan.reducer)
 
 export const isAgent = ({ plan }: Fold.Task) => "agent" in plan

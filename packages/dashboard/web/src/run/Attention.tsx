@@ -1,8 +1,8 @@
-import { Hand, Play, Unplug } from "lucide-react"
+import { Hand, Play, ServerOff, Unplug } from "lucide-react"
 import { about, call } from "../data/api.ts"
 import { count } from "../model/format.ts"
 import { activityOf } from "../model/members.ts"
-import { needsPerson } from "../model/tasks.ts"
+import { isStalled, needsPerson } from "../model/tasks.ts"
 import { Action, told } from "../ui/Form.tsx"
 import { Problem } from "../ui/Notices.tsx"
 import { useLink, useScene } from "./scene.ts"
@@ -17,6 +17,20 @@ const Undriven = () => {
         No process drives this run. {head.drivable ? "" : "It goes on when one with its definition resumes it."}
       </span>
       {canSteer && head.drivable && <Action look="small" label="Resume here" icon={Play} send={resume} />}
+    </div>
+  )
+}
+
+const Stalled = () => {
+  const [first, ...others] = [...useScene().tasks.values()].filter(isStalled)
+  if (!first) return null
+  return (
+    <div className="banner" data-status="pending">
+      <ServerOff />
+      <span className="grow">
+        <strong>{first.id}</strong> cannot start. {first.waitingFor}
+      </span>
+      {others.length > 0 && <span>and {count(others.length)} more</span>}
     </div>
   )
 }
@@ -42,6 +56,7 @@ export const Attention = ({ error }: { error: Error | undefined }) => {
           </a>
         </div>
       )}
+      {!isPast && head.driven && <Stalled />}
       {!isPast && run.status === "running" && head.status === "running" && !head.driven && <Undriven />}
     </>
   )

@@ -5,7 +5,7 @@ import type { Answers } from "../../../src/Api.ts"
 import { about, call as request } from "../data/api.ts"
 import { fromJson, toJson } from "../data/json.ts"
 import { date } from "../model/format.ts"
-import { isAgent } from "../model/tasks.ts"
+import { hasEnded, isAgent } from "../model/tasks.ts"
 import { Body } from "../run/Body.tsx"
 import { leaveView, useLink, useScene } from "../run/scene.ts"
 import { Value } from "../ui/Content.tsx"
@@ -102,7 +102,9 @@ const GiveResult = ({ call, task }: Props) => {
 const Uncertain = ({ call, task }: Props) => {
   const answer = useAnswer(task)
   const retry = () => answer("The call runs again.", { retryToolCallIds: { [task.id]: [call.toolCallId] } })
-  const hint = "It was cut off, and nobody knows. Check, then give its result or let it run again."
+  const hint = hasEnded(task.status)
+    ? "Nobody knows, and the task has ended."
+    : "It was cut off, and nobody knows. Check, then give its result or let it run again."
   return (
     <Card status="needs_reconciliation" title={`Did ${call.tool} take effect?`} hint={hint} call={call}>
       {task.status === "needs_reconciliation" && (

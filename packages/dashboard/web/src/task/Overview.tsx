@@ -1,7 +1,7 @@
 import type { Fold, TaskError } from "@effect-swarm/core"
 import { useCanWrite } from "../data/queries.ts"
 import { cost, count, time } from "../model/format.ts"
-import { bindingOf, isAgent } from "../model/tasks.ts"
+import { bindingOf, isAgent, isStalled } from "../model/tasks.ts"
 import { Body } from "../run/Body.tsx"
 import { type Content, Fork } from "../run/Fork.tsx"
 import { useLink, useScene } from "../run/scene.ts"
@@ -73,9 +73,10 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
           "Tokens in": usage && count(usage.inputTokens),
           "Tokens out": usage && count(usage.outputTokens),
           "Retries at": retryAt && time(retryAt),
-          "Waiting for": task.waitingFor
+          "Waiting for": isStalled(task) ? "a runner" : task.waitingFor
         }}
       />
+      {isStalled(task) && <p>{task.waitingFor}</p>}
       {error && task.status !== "needs_reconciliation" && (
         <Section title="Error">
           <Fault error={error} />

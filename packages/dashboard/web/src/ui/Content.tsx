@@ -40,8 +40,11 @@ export const Id = ({ children }: { children: string }) => (
 export const Value = ({ value }: { value: unknown }) =>
   typeof value === "string" ? <Text>{value}</Text> : <Text code>{toJson(value)}</Text>
 
+/** A short subtype, as in `image/png` or `application/pdf`, is also the usual extension. */
+const nameFor = (mediaType: string) => ["file", ...(/\/(\w{2,4})$/.exec(mediaType)?.slice(1) ?? [])].join(".")
+
 /** Whatever type the file claims, the browser is only ever given bytes to save. */
-const save = ({ data, filename = "file" }: Extract<Model.ContentPart, { type: "file" }>) => {
+const save = ({ data, mediaType, filename = nameFor(mediaType) }: Extract<Model.ContentPart, { type: "file" }>) => {
   const href = URL.createObjectURL(new Blob([data.slice()], { type: "application/octet-stream" }))
   Object.assign(document.createElement("a"), { href, download: filename }).click()
   URL.revokeObjectURL(href)

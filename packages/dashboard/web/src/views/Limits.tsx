@@ -3,7 +3,8 @@ import { useQuery } from "@tanstack/react-query"
 import type { ReactNode } from "react"
 import type { Raise as Target } from "../../../src/Api.ts"
 import { about, call } from "../data/api.ts"
-import { count, usd } from "../model/format.ts"
+import { cost, count, usd } from "../model/format.ts"
+import { hasEnded } from "../model/tasks.ts"
 import { useScene } from "../run/scene.ts"
 import { Ask } from "../ui/Dialog.tsx"
 import { Input, told, type Values } from "../ui/Form.tsx"
@@ -24,14 +25,16 @@ const Meter = (props: {
   held?: number
   limit: number | undefined
   show: typeof count
+  /** In place of the figure for `spent`. */
+  spentAs?: string | undefined
 }) => {
-  const { held, label, limit, show, spent } = props
+  const { held, label, limit, show, spent, spentAs = show(spent) } = props
   const share = (amount = 0) => (limit ? (100 * amount) / limit : 0)
   return (
     <div className="meter" role="group" aria-label={label}>
       <span>{label}</span>
       <small>
-        <strong>{show(spent)}</strong> {held === undefined ? "used" : `spent, ${show(held)} held`}
+        <strong>{spentAs}</strong> {held === undefined ? "used" : `spent, ${show(held)} held`}
         {limit === undefined ? ", no limit" : ` of ${show(limit)}`}
       </small>
       {limit !== undefined && (
@@ -77,7 +80,7 @@ const Raise = ({ limit, target, title }: { title: string; limit: Limit; target: 
   )
 }
 
-const Budget = (props: { title: string; limit: Limit; target?: Target; children: ReactNode }) => (
+const Budget = (props: { title: string; limit: Limit; target?: Target | undefined; children: ReactNode }) => (
   <section className="budget" aria-label={props.title}>
     <div className="heading">
       <h3 className="clip">{props.title}</h3>
@@ -91,12 +94,14 @@ const Budget = (props: { title: string; limit: Limit; target?: Target; children:
 
 const Meters = ({ limit, usages, all }: { limit: Limit; usages: ReadonlyArray<Usage | undefined>; all?: true }) => {
   const sum = (pick: (usage: Usage) => number) => usages.reduce((total, usage) => total + (usage ? pick(usage) : 0), 0)
+  const dollars = cost({ usd: sum((usage) => usage.usd), unpricedCalls: sum((usage) => usage.unpricedCalls) })
   return (all ? measures : setIn(limit)).map(({ name, ...measure }) => (
     <Meter
       key={name}
       {...measure}
       limit={limit[name]}
       spent={sum((usage) => usage[name])}
+      spentAs={name === "usd" ? dollars : undefined}
       held={sum(({ held }) => held[name])}
     />
   ))
@@ -125,11 +130,11 @@ const mostShown = 10
 /** The tasks that their own budgets have stopped, then those nearest to that. */
 const tightest = (run: Fold.Run, tasks: ReadonlyArray<Fold.Task>) =>
   tasks
-    .flatMap(({ error, id, usage }) => {
+    .flatMap(({ error, id, status, usage }) => {
       const limit = usage || error?.budget ? run.budgetOf(id) : {}
       const shares = setIn(limit).map(({ name }) => (usage?.[name] ?? 0) / (limit[name] || 1))
       return shares.length > 0
-        ? { id, limit, usage, share: Math.max(...shares) + Number(error?.budget === "task") }
+        ? { id, limit, status, usage, share: Math.max(...shares) + Number(error?.budget === "task") }
         : []
     })
     .toSorted((a, b) => b.share - a.share)
@@ -159,8 +164,8 @@ export const Limits = () => {
           <Meters limit={members.at(-1)?.plan.cohort?.budget ?? {}} usages={members.map(({ usage }) => usage)} />
         </Budget>
       ))}
-      {tightest(run, tasks).map(({ id, limit, usage }) => (
-        <Budget key={id} title={`Task ${id}`} limit={limit} target={{ taskId: id }}>
+      {tightest(run, tasks).map(({ id, limit, status, usage }) => (
+        <Budget key={id} title={`Task ${id}`} limit={limit} target={hasEnded(status) ? undefined : { taskId: id }}>
           <Meters limit={limit} usages={[usage]} />
         </Budget>
       ))}
