@@ -94,7 +94,11 @@ const agentRow = ({ error, model, name, role, status, summary, tier, turns, wait
   [model, tier && `(${tier})`].filter(Boolean).join(" "),
   status,
   String(turns),
-  Format.brief(error ? Format.error(error) : waitingFor ? `Waits for ${waitingFor}.` : (summary ?? ""))
+  error
+    ? Format.brief(Format.error(error))
+    : waitingFor
+      ? Format.waiting(status, waitingFor)
+      : Format.brief(summary ?? "")
 ]
 
 export const agentTable = ({ agents }: Pick<Colony.Snapshot, "agents">): Array<string> =>

@@ -50,3 +50,7 @@ export const event = ({ sequence, timestamp, type, ...fields }: RunEvent): strin
   const start = [String(sequence).padStart(5), new Date(timestamp).toISOString(), type.padEnd(18)]
   return oneLine([...start, ...task, ...details].join("  ").trimEnd())
 }
+
+/** Why a task is not running, in full. For one that no runner can take, the reason is a sentence already. */
+export const waiting = (status: string, reason: string): string =>
+  brief(status === "pending" ? reason : `Waits for ${reason}.`, 400)

@@ -63,8 +63,10 @@ export const runs = ({ archived, definition, limit = 100, scope, status, ...inpu
     })
   )
 
-const detailOf = ({ error, result, waitingFor = "" }: TaskEntry) =>
-  Format.brief(result ? Outcome.valueOf(result.output) : error ? Format.error(error) : waitingFor)
+const detailOf = ({ error, result, status, waitingFor }: TaskEntry) =>
+  waitingFor && !error
+    ? Format.waiting(status, waitingFor)
+    : Format.brief(result ? Outcome.valueOf(result.output) : error ? Format.error(error) : "")
 
 const taskTable = (tasks: ReadonlyArray<TaskEntry>) => {
   const rows = tasks.map((entry) => {
