@@ -57,6 +57,7 @@ export class Agenda {
     const decision = Machine.decide(batch.state, command, { now: batch.now, dispatch: this.dispatch })
     if (decision === "Wait") return void this.asking.push(envelope)
     batch.add(decision.drafts)
+    if (decision.reply._tag === "Admitted") envelope.admitted = true
     if (inboxId !== undefined) batch.consumed.push(inboxId)
     if (reply) batch.replies.push([reply, decision.reply])
     if (command._tag === "Drain" && command.lease === this.token) this.drain()

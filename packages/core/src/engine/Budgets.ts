@@ -22,6 +22,12 @@ interface Charge {
   readonly estimate: Amount
 }
 
+interface Question {
+  readonly ask: Effect.Effect<Reply>
+  /** Whether the run has admitted the call, though `ask` may not have heard yet. */
+  readonly wasAdmitted: () => boolean
+}
+
 /** Charges one run's calls to its shared budgets: before a call is journaled, and again before its result is. */
 export class Budgets {
   private readonly store: BudgetStore
@@ -82,7 +88,12 @@ export class Budgets {
   }
 
   /** Charges for a call, and takes the charge back unless `ask` gets the call admitted to the run too. */
-  admit(budgets: ReadonlyArray<Admission>, intent: Intent, ask: Effect.Effect<Reply>, post: (report: Report) => void) {
+  admit(
+    budgets: ReadonlyArray<Admission>,
+    intent: Intent,
+    { ask, wasAdmitted }: Question,
+    post: (report: Report) => void
+  ) {
     return Effect.gen(this, function* () {
       const { event } = intent
       const estimate = amountOf(intent)
@@ -100,7 +111,11 @@ export class Budgets {
       const charge: Charge = { id: crypto.randomUUID(), taskId: event.taskId, accounts, estimate }
       const message = yield* this.place(charge)
       if (message !== undefined) return { _tag: "OverBudget", message, budget: "shared" } satisfies Reply
-      const reply = yield* Effect.onInterrupt(ask, () => Effect.ignore(this.close(charge, nothing)))
+      // A model call that was never sent is retracted. A tool's start can't be, so the run counts its cost, and so must this.
+      const stands = () => event.type === "tool.started" && wasAdmitted()
+      const reply = yield* Effect.onInterrupt(ask, () =>
+        Effect.ignore(this.close(charge, stands() ? undefined : nothing))
+      )
       if (reply._tag !== "Admitted") yield* this.close(charge, nothing)
       else if (event.type === "model.called") this.open.set(charge, reply.sequence)
       else (yield* Effect.zipRight(this.close(charge, undefined), this.warnings(charge))).forEach(post)

@@ -52,19 +52,22 @@ export const portOf = (
     if (retraction) send(retraction)
   }
 
-  const ask = (move: Move) =>
+  const ask = (move: Move, onSent?: (envelope: Envelope) => void) =>
     Effect.async<Reply>((resume) => {
       const envelope = envelopeOf(move, (reply) =>
         envelope.withdrawn ? giveBack(move, reply) : resume(Effect.succeed(reply))
       )
+      onSent?.(envelope)
       signal(envelope)
       return Effect.sync(() => (envelope.withdrawn = true))
     })
 
-  const admit = (move: Move) =>
-    budgets && move._tag === "Admit" && state.control.rules.admission.length > 0
-      ? budgets.admit(sharedBudgets(state), move.draft, ask(move), report)
-      : ask(move)
+  const admit = (move: Move) => {
+    if (!budgets || move._tag !== "Admit" || state.control.rules.admission.length === 0) return ask(move)
+    let sent: Envelope | undefined
+    const question = { ask: ask(move, (envelope) => (sent = envelope)), wasAdmitted: () => sent?.admitted === true }
+    return budgets.admit(sharedBudgets(state), move.draft, question, report)
+  }
 
   const heed = (reply: Reply) => {
     if (reply._tag === "Stale") return untilStopped

@@ -20,6 +20,8 @@ export interface Envelope {
   readonly vital?: boolean | undefined
   /** Set by a sender that no longer wants a call admitted. */
   withdrawn?: boolean
+  /** Set as the call is admitted. From then on it may be in the journal, even if its sender never hears so. */
+  admitted?: boolean
 }
 
 /** All that reaches a driver, in one queue. */

@@ -2,7 +2,7 @@ import { ModelReplyLost, ModelUnavailable, SwarmStore } from "@effect-swarm/core
 import { createSwarm } from "@effect-swarm/core/promise"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
-import { Layer, Schedule } from "effect"
+import { Effect, Layer, Schedule } from "effect"
 import { ask, call, entry, gate, journal, key, never, rejection, resultsIn, statuses, waitFor } from "../support.ts"
 
 const tools = { tick: { description: "", execute: () => 1 } }
@@ -152,6 +152,22 @@ export const budgets = (open) => {
       usage: { usd: 0.8 }
     })
     expect(runs).toBe(2)
+  })
+
+  it("keeps a tool's shared charge when its driver dies as the start is stored", async () => {
+    const startsTool = ({ events }) => events.some(({ data }) => data.includes('"tool.started"'))
+    const swarm = (await open()).swarm({
+      ...endless,
+      agents: { a: { tools: { tick: { ...tools.tick, cost: { usd: 0.4 } } } } },
+      model: { price: { input: 0, output: 0 } },
+      admission: [{ key: "org", limit: { usd: 1 } }],
+      wrap: (store) => ({
+        commit: (run, commit) =>
+          Effect.tap(store.commit(run, commit), () => (startsTool(commit) ? Effect.die(new Error("crash")) : undefined))
+      })
+    })
+    await rejection(swarm.finish(ask))
+    expect([(await swarm.get(key)).run.usage.usd, (await swarm.readBudget({ key: "org" })).usd]).toEqual([0.4, 0.4])
   })
 
   it("charges shared budgets across runs, all or none, and warns once", async () => {
