@@ -14,6 +14,7 @@ const faultOf = ({ code, language, marks }: Block): string | undefined => {
   const unknown = marks.find((mark) => mark !== "continues" && mark !== "no-run")
   if (unknown) return `"${unknown}" is no mark. Use continues or no-run.`
   if (/^(typescript|javascript|tsx|[cm]?jsx?)$/.test(language)) return "only ts blocks are compiled. Make it one."
+  if (code.includes('"@effect-swarm/')) return "import from effect-swarm/…, which a git install provides."
   return language === "sh" ? spawnSync("bash", ["-n"], { input: code, encoding: "utf8" }).stderr : undefined
 }
 
