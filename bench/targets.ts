@@ -39,8 +39,8 @@ export const growthMeasures: Measures = {
   heap: ["Heap after 5,000 settled runs, over 500", ["≤", 1.2]],
   noticeMillis: ["A commit reaching a reader in another process, in ms"],
   notice: ["The same, over a bare round trip with a write", ["<", 5]],
-  historyClaim: ["A worker's claim, at 100,000 runs over 1,000"],
-  historyList: ["A page of runs, at 100,000 runs over 1,000"]
+  historyClaim: ["A worker's claim, at 100,000 runs over 1,000", ["≤", 2]],
+  historyList: ["A page of runs, at 100,000 runs over 1,000", ["≤", 2]]
 }
 
 /** By suite. A figure that is not here is shown under its own name. */

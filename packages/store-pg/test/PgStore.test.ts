@@ -1,6 +1,6 @@
 import { BudgetStore, SwarmStore } from "@effect-swarm/core"
 import { PgClient } from "@effect/sql-pg"
-import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
+import { afterAll, beforeAll, describe, expect, it, vi } from "@effect/vitest"
 import { Config, ConfigProvider, Context, Effect, Fiber, Layer, Redacted, Schedule, String } from "effect"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
@@ -265,6 +265,29 @@ describe.runIf(canStartPostgres())("PgStore", () => {
       expect(outcomes.map(({ left }) => left?._tag)).toEqual([undefined, tag, undefined])
       const heads = yield* Effect.forEach(runs, ({ origin }) => store.head(origin))
       expect(heads.map(({ sequence }) => sequence)).toEqual([2, 1, 2])
+    })
+  )
+
+  it.scopedLive("a list walks an index in order, even where the planner has no statistics", () =>
+    Effect.gen(function* () {
+      const pool = yield* Effect.acquireRelease(
+        Effect.sync(() => new Pool({ connectionString: server.url })),
+        (own) => Effect.promise(() => own.end())
+      )
+      const store = yield* storeOf(PgStore.layerPool(pool, { schema: "unanalysed", listen: false }))
+      yield* sql("ALTER TABLE unanalysed.swarm_runs SET (autovacuum_enabled = false)")
+      yield* store.create(newRun())
+      const copied = `sequence, updated_at, lease_expires_at, attention, scope_hash, definition_hash, signature_hash, uid,
+        status, scope, run_id, definition, signature, summary`
+      yield* sql(`INSERT INTO unanalysed.swarm_runs (key_hash, created_at, ${copied})
+        SELECT int4send(n), n, ${copied} FROM unanalysed.swarm_runs, generate_series(1, 50000) n`)
+      const sent = vi.spyOn(pool, "query")
+      for (const filter of [{ scope: "test", definition: "test", status: "completed" }, { definition: "test" }]) {
+        yield* store.list({ ...filter, archived: false, limit: 50 })
+        const [text, values] = sent.mock.lastCall
+        const plan = JSON.stringify(yield* Effect.promise(() => runSql(server.url, `EXPLAIN ${text}`, values)))
+        expect([plan.includes("Index Scan Backward"), plan.includes("Sort")]).toEqual([true, false])
+      }
     })
   )
 })

@@ -64,24 +64,19 @@ const narrowest = ({ archived, attention, definition, scope, status }: SwarmStor
   return status === undefined ? "created" : "status"
 }
 
-const listFilter = ({
-  after,
-  archived,
-  attention,
-  createdBefore,
-  createdFrom,
-  definition,
-  scope,
-  status
-}: SwarmStore.ListQuery) => {
+const listFilter = (filter: SwarmStore.ListQuery) => {
+  const { after, archived, attention, createdBefore, createdFrom, definition, scope, status } = filter
   const values: Array<unknown> = []
   const bind = (value: unknown) => `$${values.push(value)}`
+  // Postgres takes no hints, and with stale statistics would sort every match. So it sees into one term only.
+  const term = (index: ListIndex, text: string) =>
+    index === narrowest(filter) ? text : `CASE WHEN ${text} THEN true ELSE false END`
   const terms = [
-    scope !== undefined && `scope_hash = ${bind(Rows.nameHash(scope))}`,
-    definition !== undefined && `definition_hash = ${bind(Rows.nameHash(definition))}`,
-    status !== undefined && `status = ${bind(status)}`,
-    attention && "attention = 1",
-    archived !== undefined && `archived = ${Number(archived)}`,
+    scope !== undefined && term("scope", `scope_hash = ${bind(Rows.nameHash(scope))}`),
+    definition !== undefined && term("definition", `definition_hash = ${bind(Rows.nameHash(definition))}`),
+    status !== undefined && term("status", `status = ${bind(status)}`),
+    attention && term("attention", "attention = 1"),
+    archived !== undefined && term(archived ? "archived" : "created", `archived = ${Number(archived)}`),
     createdFrom !== undefined && `created_at >= ${bind(createdFrom)}`,
     createdBefore !== undefined && `created_at < ${bind(createdBefore)}`,
     after && `(created_at, uid) < (${bind(after.createdAt)}, ${bind(after.uid)})`
@@ -150,11 +145,12 @@ export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): 
          WHERE r.key_hash = $1 AND r.uid = $2 ORDER BY q.position`
       ).pipe(Effect.map((rows) => rows.flatMap(({ data, id }) => (id === null ? [] : [{ id, data }])))),
 
+    // A limit that the planner cannot see makes it choose the plan with the earliest first row.
     list: (filter) => {
       const { values, where } = listFilter(filter)
       return query<Rows.HeadRow>(
         `${heads} ${indexedBy(narrowest(filter))} WHERE ${where}
-         ORDER BY created_at DESC, uid DESC LIMIT $${values.length + 1}`,
+         ORDER BY created_at DESC, uid DESC LIMIT (SELECT CAST($${values.length + 1} AS integer))`,
         [...values, filter.limit]
       ).pipe(Effect.map((rows) => rows.map(Rows.toHead)))
     },
