@@ -13,8 +13,8 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "work starts before its commit",
     rule: "durability",
     file: "core/src/engine/Driver.ts",
-    from: "const leaving = ",
-    to: "act(tenure, batch, attempts)\nconst leaving = "
+    from: "yield* writer.commit(batch, leaving)\n    act(tenure, batch, attempts)",
+    to: "act(tenure, batch, attempts)\nyield* writer.commit(batch, leaving)"
   },
   {
     name: "one attempt too many is live",
