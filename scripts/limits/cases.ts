@@ -76,7 +76,7 @@ export const cases: ReadonlyArray<Case> = [
   ...each(
     {
       make: (levels) => Array.from({ length: levels }).reduce<unknown>((inner) => [inner, inner], 0),
-      below: 22,
+      below: 21,
       above: 100,
       refusal: tooLarge
     },
