@@ -198,3 +198,7 @@ it.live("bad options and bad tasks are refused with their cause", () =>
     expect((yield* Effect.flip(Simulator.run({ runs: 0 }))).message).toContain("runs must be")
   })
 )
+
+it("charges no shared budget under a raise whose commit then fails", async () => {
+  expect((await playSeed(55_502)).violations).toEqual([])
+})

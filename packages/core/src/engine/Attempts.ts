@@ -3,6 +3,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
 import type { Attempt } from "../domain/Attempt.ts"
+import { sharedBudgets } from "../machine/Admission.ts"
 import { Abort } from "../work/Abort.ts"
 import { isDone } from "../work/Eager.ts"
 import * as Runner from "../work/Runner.ts"
@@ -27,6 +28,11 @@ export class Attempts {
 
   get isBusy(): boolean {
     return this.live.size > 0
+  }
+
+  /** Comes after each commit, before anything acts on it. */
+  committed(): void {
+    this.budgets?.committed(sharedBudgets(this.tenure.state))
   }
 
   /** Runs an attempt up to its first wait, so one that has none costs no fiber. */

@@ -6,6 +6,7 @@ import type { Admission, Window } from "../domain/Policy.ts"
 import type { StoreError } from "../domain/RunErrors.ts"
 import { add, type Amount, describeOverrun, measures, nothing, subtract } from "../domain/Usage.ts"
 import { amountOf, noPrice } from "../machine/Admission.ts"
+import * as Narrow from "../machine/Narrow.ts"
 import type { BudgetStore, LimitedAccount } from "../ports/BudgetStore.ts"
 import { persist, type Timing } from "./Timing.ts"
 
@@ -36,10 +37,21 @@ export class Budgets {
   private readonly corrected = Effect.unsafeMakeLatch()
   /** Charges that are still estimates, with the sequence of their call once it is admitted. */
   private readonly open = new Map<Charge, number | undefined>()
+  private durable: ReadonlyArray<Admission> = []
 
   constructor(store: BudgetStore, timing: Timing) {
     this.store = store
     this.timing = timing
+  }
+
+  /** Takes note of the run's shared budgets as of its latest commit. */
+  committed(budgets: ReadonlyArray<Admission>): void {
+    this.durable = budgets
+  }
+
+  /** A raise counts only once it is stored, as its commit may yet fail. */
+  private limitOf({ key, limit, window }: Admission) {
+    return Narrow.limit(limit, this.durable.find((each) => each.key === key && each.window === window)?.limit ?? limit)
   }
 
   /** Gives the reason to refuse, if there is one. A call that only lacks room because of the run's others waits for them. */
@@ -102,11 +114,11 @@ export class Budgets {
         return { _tag: "Unpriced", message: noPrice(event.model) } satisfies Reply
       }
       const now = yield* Clock.currentTimeMillis
-      const accounts = budgets.map(({ key, limit, warnAt, window }) => ({
-        key,
-        period: periodOf(window, now),
-        limit,
-        warnAt
+      const accounts = budgets.map((budget) => ({
+        key: budget.key,
+        period: periodOf(budget.window, now),
+        limit: this.limitOf(budget),
+        warnAt: budget.warnAt
       }))
       const charge: Charge = { id: crypto.randomUUID(), taskId: event.taskId, accounts, estimate }
       const message = yield* this.place(charge)

@@ -39,6 +39,7 @@ const shouldLeave = ({ agenda, parks, state, timing }: Tenure, caughtUp: boolean
 
 /** Starts the work, and gives the replies, that a durable batch calls for. */
 const act = ({ bodies, onRound, run, state }: Tenure, batch: Batch, attempts: Attempts) => {
+  attempts.committed()
   for (const [send, reply] of batch.replies) send(reply)
   onRound()
   for (const [index, event] of batch.events.entries()) {
