@@ -19,6 +19,7 @@ import { callModel, type ModelCall } from "./ModelCall.ts"
 import { checkModel } from "./ModelChecks.ts"
 import { awaitsRaise, grantOf, Halt } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
+import * as Tokens from "./Tokens.ts"
 import * as ToolCall from "./ToolCall.ts"
 import { parametersOf } from "./ToolSchema.ts"
 import * as Transcript from "./Transcript.ts"
@@ -67,7 +68,7 @@ const fit = (
 ): Effect.Effect<ReadonlyArray<Message>, unknown> => {
   const { abort, agent, thread } = loop
   const { window } = agent
-  if (Window.tokensIn(messages) <= maxTokens) return Effect.succeed(messages)
+  if (Tokens.inMessages(messages) <= maxTokens) return Effect.succeed(messages)
   const { pinned, task } = thread
   if (!window)
     return Effect.succeed(
@@ -138,7 +139,7 @@ const takeStep = Effect.fnUntraced(function* (loop: Loop, model: Model, last?: L
   const fault = thread.fault ?? runaway(thread)
   if (fault) return yield* fault
   const base = requestOf(loop, model, last !== undefined)
-  const fixed = Window.tokensInText(base.instructions + JSON.stringify(base.tools))
+  const fixed = Tokens.inText(base.instructions + JSON.stringify(base.tools))
   const nudge = last && (loop.tools.size > 0 || agent.providerTools?.length) ? [answerNow] : []
   const forced = last === "forced" && nudge.length > 0
   const isFinal: ModelCall["isFinal"] = (message, finish) => Either.isRight(outputOf(agent, message, finish))
@@ -149,10 +150,10 @@ const takeStep = Effect.fnUntraced(function* (loop: Loop, model: Model, last?: L
   while (true) {
     const whole = messagesOf(loop)
     const kept = yield* fit(loop, whole, Math.min(room, thread.room))
-    const tokens = Window.tokensIn(kept)
+    const tokens = Tokens.inMessages(kept)
     if (refused && tokens >= refused.tokens) return yield* refused.error
     const request = { ...base, messages: [...kept, ...nudge] }
-    const inputTokens = fixed + tokens + Window.tokensIn(nudge)
+    const inputTokens = fixed + tokens + Tokens.inMessages(nudge)
     const outcome = yield* Effect.either(
       callModel(thread, {
         model,

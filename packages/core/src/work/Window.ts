@@ -1,37 +1,16 @@
 import { formatCount } from "../domain/Limits.ts"
-import { type AssistantPart, type Message, text, textOf } from "../domain/Message.ts"
-import { byteLength } from "../domain/Value.ts"
-import { memoize } from "./Codec.ts"
+import { type Message, text, textOf } from "../domain/Message.ts"
+import * as Tokens from "./Tokens.ts"
 import { said } from "./Transcript.ts"
-
-/** Real text takes about four bytes a token, so this errs on the high side. */
-export const tokensInText = (value: string): number => Math.ceil(byteLength(value) / 3)
-
-const tokensPerImage = 1600
-const tokensPerPart = 4
-
-const tokensInPart = memoize((part: AssistantPart): number => {
-  if (part.type === "text" || part.type === "reasoning") return tokensInText(part.text)
-  if (part.type !== "file") return tokensInText(JSON.stringify(part))
-  if (part.mediaType.startsWith("image/")) return tokensPerImage
-  return Math.ceil(part.data.length / 3 / (part.mediaType.startsWith("text/") ? 1 : 8))
-})
-
-const partsIn = (message: Message): ReadonlyArray<AssistantPart> =>
-  message.role === "tool" ? message.results.flatMap((result) => result.content) : message.content
-
-/** An estimate, for reserving a budget and for fitting a window. */
-export const tokensIn = (messages: ReadonlyArray<Message>): number =>
-  messages.flatMap(partsIn).reduce((sum, part) => sum + tokensPerPart + tokensInPart(part), 0)
 
 const noticeTokens = 40
 
 /** The default rule: keeps the `pinned` messages and the latest steps that fit, but always the very last, and says what is gone. */
 export const keepLatest = (messages: ReadonlyArray<Message>, pinned: ReadonlySet<Message>, maxTokens: number) => {
-  let room = maxTokens - noticeTokens - tokensIn([...pinned])
+  let room = maxTokens - noticeTokens - Tokens.inMessages([...pinned])
   let from = messages.length
   for (const [index, message] of [...messages.entries()].toReversed()) {
-    if (!pinned.has(message)) room -= tokensIn([message])
+    if (!pinned.has(message)) room -= Tokens.inMessages([message])
     if (room < 0 && from < messages.length) break
     if (message.role !== "tool") from = index
   }

@@ -1,0 +1,12 @@
+type Dispatcher = NonNullable<RequestInit["dispatcher"]>
+
+/** Where Node keeps its dispatcher, and `setGlobalDispatcher` puts an application's own, such as a proxy. */
+const globalDispatcher = Symbol.for("undici.globalDispatcher.1")
+
+const dispatch: Dispatcher["dispatch"] = (options, handler) =>
+  Reflect.get(globalThis, globalDispatcher).dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler)
+
+const dispatcher = { dispatch } as Dispatcher
+
+/** `fetch` without its five-minute limits on a response's headers and on gaps in its body. The caller sets its own. */
+export const patientFetch: typeof fetch = (input, init) => fetch(input, { dispatcher, ...init })
