@@ -1,7 +1,7 @@
 import type { Prompt } from "./domain/Message.ts"
 import type { Tool } from "./work/Bindings.ts"
 import { made } from "./work/Closures.ts"
-import { Content } from "./work/ToolSchema.ts"
+import { Content } from "./work/ToolResult.ts"
 
 export type { StandardSchema, Tool, ToolContext as Context } from "./work/Bindings.ts"
 export type { Content }

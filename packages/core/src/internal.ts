@@ -2,6 +2,7 @@
 export * as Json from "./domain/Json.ts"
 export * as StoreAddress from "./domain/StoreAddress.ts"
 export * as Secrets from "./domain/Secrets.ts"
+export * as Tokens from "./work/Tokens.ts"
 export * as Text from "./domain/Text.ts"
 export { IsModelChosen } from "./ports/ChosenModel.ts"
 export { formatBytes, formatCount } from "./domain/Limits.ts"

@@ -1,18 +1,27 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider"
 import { Model, ModelRejected, type ModelUnauthorized } from "@effect-swarm/core"
 import type * as LanguageModel from "@effect/ai/LanguageModel"
+import * as Arr from "effect/Array"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import { assemble, reporting } from "./assemble.ts"
+import type { Target } from "./adapters/target.ts"
+import { fromV4, type LanguageModelV4 } from "./adapters/v4.ts"
 import { watch } from "./adapters/wire.ts"
 import { type Address, adviceOn, fetchInPlace, findAddress, findKey } from "./connection.ts"
+import { fallbackOf } from "./fallback.ts"
+import { dig } from "./faults.ts"
 import {
   type AiSdkOptions,
   checkAiSdkOptions,
   checkEffectAiOptions,
+  checkFallbackOptions,
   checkOptions,
   type EffectAiOptions,
+  type FallbackOptions,
   InvalidModel,
   type Options
 } from "./options.ts"
@@ -20,7 +29,9 @@ import { lookUp } from "./prices.ts"
 import { resolveId, splitId } from "./providers.ts"
 import { tokensInPath } from "./secrets.ts"
 
-export type { AiSdkOptions, EffectAiOptions, Options, RateLimit } from "./options.ts"
+export type { LanguageModelV4 }
+export type { Dialect } from "./dialects.ts"
+export type { AiSdkOptions, EffectAiOptions, FallbackOptions, Options, RateLimit } from "./options.ts"
 
 const aiSdk = Effect.promise(() => import("./adapters/aiSdk.ts"))
 
@@ -30,13 +41,22 @@ interface Access {
   readonly key: Redacted.Redacted
 }
 
+type Connection = Effect.Effect<Model.Model, InvalidModel | ModelUnauthorized>
+
+/** How a layer looks up the address and the key of a model that was made here. */
+const connections = new WeakMap<Model.Model, Connection>()
+
+const connected = (model: Model.Model): Connection => connections.get(model) ?? Effect.succeed(model)
+
 const build = (id: string, options: Options, access?: Access): Model.Model => {
   const [name, provider] = resolveId(id)
   checkOptions(options)
   const fullId = `${name.provider}:${name.model}`
   const address = access ? Effect.succeed(access.address) : findAddress(fullId, provider, options)
 
-  const generate = Effect.fnUntraced(function* (request: Model.Request) {
+  const keyOf = access ? Effect.succeed(access.key) : findKey(fullId, provider, options)
+
+  const send = Effect.fnUntraced(function* (target: Target, request: Model.Request) {
     // The SDKs would leave such a tool out, and carry on.
     const foreign = request.providerTools.find((tool) => !tool.id.startsWith(`${name.provider}.`))
     if (foreign !== undefined) {
@@ -45,12 +65,12 @@ const build = (id: string, options: Options, access?: Access): Model.Model => {
     }
     const found = yield* Effect.mapError(address, ({ message }) => new ModelRejected({ message }))
     const { baseURL } = found
-    const key = access?.key ?? (yield* findKey(fullId, provider, options))
+    const key = yield* keyOf
     const model = yield* Effect.promise(() =>
-      provider.load(name.model, { baseURL, apiKey: Redacted.value(key), fetch: fetchInPlace })
+      provider.load(name.model, { baseURL, apiKey: Redacted.value(key), fetch: fetchInPlace }, target.traits)
     )
     return yield* (yield* aiSdk)
-      .generate(model, name, options, request)
+      .generate(model, target, request)
       .pipe(reporting(fullId, [key, ...tokensInPath(baseURL)], adviceOn(found, provider)))
   })
 
@@ -61,7 +81,21 @@ const build = (id: string, options: Options, access?: Access): Model.Model => {
         onFailure: () => Effect.succeed(undefined)
       })
   const maxOutputTokens = provider.hosted ? 8192 : 4096
-  return assemble({ id: fullId, name, provider: name.provider, maxOutputTokens, listing, generate }, options)
+  const server = Effect.zipWith(address, keyOf, ({ baseURL }, key) => ({ baseURL, key })).pipe(
+    Effect.orElseSucceed(() => undefined)
+  )
+  const model = assemble(
+    { id: fullId, name, provider: name.provider, maxOutputTokens, listing, send, ...(!provider.hosted && { server }) },
+    options
+  )
+  const connect = Effect.gen(function* () {
+    const ready = build(id, options, { address: yield* address, key: yield* keyOf })
+    // Loads the price data, which also holds the window.
+    yield* ready.price?.(0) ?? Effect.void
+    return ready
+  })
+  connections.set(model, connect)
+  return model
 }
 
 /**
@@ -75,34 +109,72 @@ const checked = <A>(attempt: () => A): Effect.Effect<A, InvalidModel> =>
     Effect.catchAll(({ error }) => (error instanceof InvalidModel ? Effect.fail(error) : Effect.die(error)))
   )
 
-/** Provides the model named `provider:model`. It fails as it is built if the id, the options or the key won't do. */
-export const layer = (id: string, options: Options = {}): Layer.Layer<Model.Model, InvalidModel | ModelUnauthorized> =>
+const isModel = (value: unknown): value is Model.Model => Predicate.isFunction(dig(value, "generate"))
+
+/**
+ * A model that tries these in order. It moves on from one that is unavailable, out of credit or silent, which then comes
+ * last for the `cooldown`. Throws `InvalidModel` for a bad list or bad options.
+ */
+export const fallback = (models: ReadonlyArray<Model.Model | string>, options: FallbackOptions = {}): Model.Model => {
+  const [first, ...others] = Arr.isArray(models)
+    ? models.map((each) => (typeof each === "string" ? make(each) : each))
+    : []
+  if (!isModel(first) || !others.every(isModel))
+    throw new InvalidModel({
+      message: "Models.fallback takes a list of one or more models or their ids, and no layers."
+    })
+  checkFallbackOptions(options)
+  const cooldown = Duration.toMillis(options.cooldown ?? "1 minute")
+  const model = fallbackOf([first, ...others], cooldown)
+  const connect = Effect.zipWith(connected(first), Effect.forEach(others, connected), (one, more) =>
+    fallbackOf([one, ...more], cooldown)
+  )
+  connections.set(model, connect)
+  return model
+}
+
+/**
+ * Provides a model, or the one named `provider:model`. It fails as it is built if an id, options or a key won't do, so a
+ * fallback's second model is checked before it is needed.
+ */
+export const layer = (
+  model: Model.Model | string,
+  options?: Options
+): Layer.Layer<Model.Model, InvalidModel | ModelUnauthorized> =>
   Layer.effect(
     Model.Model,
-    Effect.gen(function* () {
-      const { id: fullId } = yield* checked(() => make(id, options))
-      const [, provider] = resolveId(id)
-      const address = yield* findAddress(fullId, provider, options)
-      const model = build(id, options, { address, key: yield* findKey(fullId, provider, options) })
-      // Loads the price data, which also holds the window.
-      yield* model.price?.(0) ?? Effect.void
-      return model
+    Effect.suspend(() => {
+      if (!isModel(model))
+        return Effect.flatMap(
+          checked(() => make(model, options)),
+          connected
+        )
+      return options === undefined
+        ? connected(model)
+        : new InvalidModel({ message: "Models.layer takes options only with an id. Give them to Models.make." })
     })
   )
 
-/** Adapts a model of the AI SDK, version 6. Throws `InvalidModel` for another version or bad options. */
-export const fromAiSdk = (model: LanguageModelV3, options: AiSdkOptions = {}): Model.Model => {
-  if (model?.specificationVersion !== "v3") {
-    throw new InvalidModel({ message: "Models.fromAiSdk takes a LanguageModelV3. Use a provider made for AI SDK 6." })
+/** Adapts a model of the AI SDK, version 6 or 7. Throws `InvalidModel` for another version or bad options. */
+export const fromAiSdk = (given: LanguageModelV3 | LanguageModelV4, options: AiSdkOptions = {}): Model.Model => {
+  if (given?.specificationVersion !== "v3" && given?.specificationVersion !== "v4") {
+    throw new InvalidModel({
+      message: "Models.fromAiSdk takes a LanguageModelV3 or V4. Use a provider made for AI SDK 6 or 7."
+    })
   }
   checkAiSdkOptions(options)
-  watch(model)
-  const name = { provider: model.provider.replace(/\..*/, ""), model: model.modelId }
+  watch(given)
+  const model = given.specificationVersion === "v4" ? fromV4(given) : given
+  // Only the SDK for compatible servers has this setting. Its provider has whatever name the user gave it.
+  const sendsSchemas = dig(given, "supportsStructuredOutputs")
+  const api = sendsSchemas === undefined ? model.provider : "openai-compatible"
+  const name = { provider: model.provider.replace(/\..*/, ""), model: model.modelId, api }
   const id = options.id ?? `${name.provider}:${name.model}`
   const listing = Effect.flatMap(lookUp(splitId(id)), (entry) => (entry ? Effect.succeed(entry) : lookUp(name)))
-  const generate = (request: Model.Request) =>
-    Effect.flatMap(aiSdk, (sdk) => sdk.generate(model, name, options, request)).pipe(reporting(id, options.secrets))
-  return assemble({ id, name, provider: name.provider, maxOutputTokens: 4096, listing, generate }, options)
+  const send = (target: Target, request: Model.Request) =>
+    Effect.flatMap(aiSdk, (sdk) => sdk.generate(model, target, request)).pipe(reporting(id, options.secrets))
+  const dialect = sendsSchemas === false ? { outputSchema: "never" as const } : {}
+  return assemble({ id, name, provider: name.provider, maxOutputTokens: 4096, listing, dialect, send }, options)
 }
 
 /**
@@ -120,10 +192,14 @@ export const fromEffectAi = (model: LanguageModel.Service, options: EffectAiOpti
   const name = splitId(id)
   // Its metadata has other shapes than the AI SDK's for the same provider, so the two must not exchange it.
   const provider = `effect-ai/${name.provider}`
-  const generate = (request: Model.Request) =>
+  const send = (target: Target, request: Model.Request) =>
     Effect.promise(() => import("./adapters/effectAi.ts")).pipe(
-      Effect.flatMap((adapter) => adapter.generate(model, provider, options, request)),
+      Effect.flatMap((adapter) => adapter.generate(model, target, request)),
       reporting(id, options.secrets)
     )
-  return assemble({ id, name, provider, maxOutputTokens: 4096, listing: lookUp(name), generate }, options)
+  const dialect = { filesInResults: false, outputSchema: "never" } as const
+  return assemble(
+    { id, name, provider, maxOutputTokens: 4096, hasFixedLimit: true, listing: lookUp(name), dialect, send },
+    options
+  )
 }

@@ -2,10 +2,14 @@ import type { Model } from "@effect-swarm/core"
 import type { PriceCalculation } from "@pydantic/genai-prices"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { thinkingBudgetOf } from "./adapters/dialect.ts"
+import { type Reply, type Target, thinkingBudgetOf } from "./adapters/target.ts"
+import { conceding } from "./concessions.ts"
+import { type Dialect, traitsOf } from "./dialects.ts"
 import { backoff, dig, type Fault, toModelError } from "./faults.ts"
+import type { Server } from "./local/probe.ts"
+import { Watch } from "./local/watch.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./options.ts"
-import { priceAt } from "./prices.ts"
+import { exactCost, priceAt } from "./prices.ts"
 import { manifestOf, type Name } from "./providers.ts"
 import { limiterFor } from "./rateLimit.ts"
 
@@ -16,7 +20,13 @@ export interface Parts {
   readonly provider: string
   readonly maxOutputTokens: number
   readonly listing: Effect.Effect<PriceCalculation | undefined>
-  readonly generate: Model.Model["generate"]
+  /** Whether a request's `maxOutputTokens` never reaches the provider. */
+  readonly hasFixedLimit?: boolean
+  /** What the way of reaching it can't do, whatever the provider can. */
+  readonly dialect?: Partial<Dialect>
+  /** Where it is, if that may be a server of the user's own. */
+  readonly server?: Effect.Effect<Server | undefined>
+  readonly send: (target: Target, request: Model.Request) => Effect.Effect<Reply, Model.ModelError>
 }
 
 /** Turns an adapter's faults into the port's errors, with these secrets removed. */
@@ -29,9 +39,15 @@ export const reporting =
       )
     )
 
+/** The least room that a reply is given after its thinking budget. */
+const afterThinking = 256
+
 /** Adds what every model has: a price, a window, a manifest, a rate limit and a backoff. */
 export const assemble = (parts: Parts, options: Options): Model.Model => {
-  const thinking = thinkingBudgetOf(parts.name, options)
+  const { id, name, provider } = parts
+  const dialect = { ...parts.dialect, ...options.dialect }
+  const traits = traitsOf(name, dialect)
+  const thinking = thinkingBudgetOf(traits, options)
   const maxOutputTokens = options.maxOutputTokens ?? parts.maxOutputTokens + thinking
   if (maxOutputTokens <= thinking) {
     throw new InvalidModel({
@@ -48,13 +64,35 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     listedWindow = entry?.model.context_window ?? undefined
   })
 
+  const concede = conceding(id)
+  const watch = new Watch(id, name.model)
+
+  const generate = Effect.fnUntraced(function* (request: Model.Request) {
+    const server = yield* parts.server ?? Effect.succeed(undefined)
+    const there = server ? traitsOf(name, dialect, server.baseURL) : traits
+    const send = (learnt: Partial<Dialect>) => {
+      const target = { provider, model: name.model, traits: { ...there, ...learnt }, options }
+      return concede(request, (hasRefused) => parts.send({ ...target, hasRefused }, request))
+    }
+    // A host that the price data knows is no local server, and refuses what doesn't fit.
+    const entry = yield* listing
+    const mayCut = options.dialect?.cutsPrompts ?? (there.cutsPrompts && !entry)
+    const sent = yield* watch.around(send, request, entry ? undefined : server, mayCut)
+    const { isLocal: _, rawUsage: __, ...reply } = sent
+    const usd = entry && !price && reply.usd === undefined ? yield* exactCost(entry, sent) : undefined
+    return usd === undefined ? reply : { ...reply, usd }
+  })
+
   return {
-    id: parts.id,
-    provider: parts.provider,
+    id,
+    provider,
     maxOutputTokens,
-    // The price data loads on first use, so the window is known only once a price has been asked for.
+    minOutputTokens: parts.hasFixedLimit ? maxOutputTokens : thinking > 0 ? thinking + afterThinking : undefined,
+    pageTokens: traits.pageTokens,
+    // The price data loads on first use, and a local server tells its window only after a call.
     get contextWindow() {
-      return options.contextWindow ?? listedWindow
+      const window = Math.min(options.contextWindow ?? listedWindow ?? Infinity, watch.window)
+      return window < Infinity ? window : undefined
     },
     price: (inputTokens) => Effect.map(listing, (entry) => price ?? (entry && priceAt(entry, inputTokens, hourCache))),
     manifest: {
@@ -63,6 +101,6 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
       costClass: manifest?.costClass ?? usual.costClass
     },
     retry: options.retry ?? backoff,
-    generate: limit === undefined ? parts.generate : (request) => limit(parts.generate(request))
+    generate: limit === undefined ? generate : (request) => limit(generate(request))
   }
 }

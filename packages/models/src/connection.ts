@@ -6,6 +6,7 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import { watched } from "./adapters/wire.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./options.ts"
+import { patientFetch } from "./patientFetch.ts"
 import type { Provider } from "./providers.ts"
 
 export interface Address {
@@ -95,4 +96,4 @@ export const findKey = Effect.fnUntraced(function* (id: string, provider: Provid
 })
 
 /** A followed redirect would carry a key in `x-api-key` or `x-goog-api-key` to the other host. */
-export const fetchInPlace: typeof fetch = watched((input, init) => fetch(input, { ...init, redirect: "manual" }))
+export const fetchInPlace: typeof fetch = watched((input, init) => patientFetch(input, { ...init, redirect: "manual" }))

@@ -21,6 +21,8 @@ interface Said {
   readonly secrets?: ReadonlyArray<string>
 }
 
+type Bill = Pick<Model.Reply, "usage" | "usd">
+
 /** What an adapter saw go wrong. It never leaves the package: `toModelError` makes the error that does. */
 export type Fault = Data.TaggedEnum<{
   Status: Said & {
@@ -30,11 +32,11 @@ export type Fault = Data.TaggedEnum<{
   }
   Unreachable: Said
   Unsendable: Said
-  Lost: Said
+  Lost: Said & { readonly bill?: Bill }
   /** A 200 that holds no reply at all, as from a server that answers every path. */
   Unreadable: Said
   Endless: Said
-  Refused: Said & { readonly usage: Model.TokenUsage | undefined }
+  Refused: Said & { readonly bill: Bill }
 }>
 export const Fault = Data.taggedEnum<Fault>()
 
@@ -69,6 +71,11 @@ export const transportFault = (error: unknown): Fault => {
 const overflow =
   /context[_ ](length|window|size|limit)|(prompt|input) is too long|maximum prompt length|input token count.{0,40}exceeds/i
 const badKey = /API_KEY_INVALID|API key (not valid|expired)/i
+const noCredit =
+  /insufficient_quota|credit balance is too low|specified (workspace )?API usage limits|key limit exceeded/i
+/** Local servers answer 500 to a file or a Schema that they can't read. */
+const unread = /(image|audio) input|multimodal|invalid JSON schema/i
+const crowded = /Context size has been exceeded/
 const flagged = /content_policy_violation|content_filter|\bflagged\b/i
 
 /** An error inside a 200 response. Unless it blames the request, the model may have run and been billed. */
@@ -93,6 +100,9 @@ const retryAfterOf = ({ headers = {}, body = "" }: Data.TaggedEnum.Value<Fault, 
 /** Its cost is unknown, as for any lost reply, but asking again would only pay for another. */
 class EndlessReply extends ModelReplyLost {}
 
+/** The calls in flight together had no room in the server's window. */
+export class CrowdedServer extends ModelUnavailable {}
+
 /** What an error needs to know of the call that failed. */
 export interface Caller {
   readonly id: string
@@ -107,13 +117,17 @@ export const toModelError = (fault: Fault, { addressAdvice, id, secrets }: Calle
   const reword = "Reword the task, or use another model."
   const billed = "The call may have been billed. Try again."
   const mend = "Check the model's name, its options and the request."
+  if (crowded.test(fault.detail))
+    return new CrowdedServer(
+      say("had no room for all its calls at once", "Give the server a larger window, or fewer slots.")
+    )
   switch (fault._tag) {
     case "Unreachable":
       return new ModelUnavailable(say("can't be reached", "Check its address, and that the server is running."))
     case "Unsendable":
       return new ModelRejected(say("can't be sent this request", mend))
     case "Lost":
-      return new ModelReplyLost(say("gave no whole reply", billed))
+      return new ModelReplyLost({ ...say("gave no whole reply", billed), ...fault.bill })
     case "Unreadable":
       return new ModelReplyLost(say("gave no whole reply", addressAdvice ?? billed))
     case "Endless":
@@ -124,20 +138,20 @@ export const toModelError = (fault: Fault, { addressAdvice, id, secrets }: Calle
         )
       )
     case "Refused":
-      return new ModelRefusal({ ...say("declined to answer", reword), usage: fault.usage })
+      return new ModelRefusal({ ...say("declined to answer", reword), ...fault.bill })
     case "Status": {
       const { status } = fault
       const answered = `answered ${status}`
       const text = `${fault.detail} ${fault.body ?? ""}`
       const retryAfter = retryAfterOf(fault, now)
       if (status === 401 || badKey.test(text)) return new ModelUnauthorized(say(answered, "Check the API key."))
-      if (text.includes("insufficient_quota") || (status === 402 && retryAfter === undefined)) {
-        return new ModelRejected(say(answered, "Add credit to the account."))
+      if (noCredit.test(text) || (status === 402 && retryAfter === undefined)) {
+        return new ModelRejected({ ...say(answered, "Add credit to the account."), outOfCredit: true })
       }
       if (status === 413 || (status !== 429 && overflow.test(text))) {
         return new ContextOverflow(say(answered, "Shorten the input, or use a model with a larger window."))
       }
-      if ([402, 408, 409, 429].includes(status) || status >= 500) {
+      if ([402, 408, 409, 429].includes(status) || (status >= 500 && !unread.test(text))) {
         return new ModelUnavailable({ ...say(answered, "Try again later."), retryAfter })
       }
       if (flagged.test(text)) return new ModelRefusal(say(answered, reword))

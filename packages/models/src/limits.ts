@@ -11,6 +11,8 @@ export const limits = {
   outputBytes: 16 * MiB,
   /** The part of an error's body that is read. */
   errorBytes: 64 * KiB,
+  /** What a server says of its models. */
+  listBytes: 4 * MiB,
   /** A stream wraps each token in an event, so its limits grow with the tokens that were asked for. */
   streamBytes: (maxOutputTokens: number) => 32 * MiB + 512 * maxOutputTokens,
   /** Text, reasoning and arguments. A token has about four bytes. */

@@ -6,6 +6,7 @@ import * as ParseResult from "effect/ParseResult"
 import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
+import type { Dialect } from "./dialects.ts"
 
 /** A model's id or options are wrong. */
 export class InvalidModel extends Schema.TaggedError<InvalidModel>()("InvalidModel", { message: Schema.String }) {}
@@ -32,10 +33,12 @@ export interface CommonOptions {
   /** Replaces these fields of the default manifest. */
   readonly manifest?: Partial<Model.Manifest> | undefined
   readonly rateLimit?: RateLimit | undefined
-  /** How long to wait for a reply, or for the next piece of a streamed one. Default five minutes. */
+  /** How long to wait for a reply, or for the next piece of a streamed one. Default five minutes, and more for a long reply that is not streamed. */
   readonly silenceTimeout?: Duration.DurationInput | undefined
   /** Replaces the default backoff. `Schedule.stop` never retries. */
   readonly retry?: Schedule.Schedule<unknown, Model.ModelError> | undefined
+  /** Replaces these fields of what the provider is known to take. */
+  readonly dialect?: Partial<Dialect> | undefined
 }
 
 export interface CallOptions extends CommonOptions {
@@ -66,6 +69,11 @@ export interface EffectAiOptions extends CommonOptions, AdapterOptions {
   readonly id: string
 }
 
+export interface FallbackOptions {
+  /** How long a model that has failed comes last. Default one minute. */
+  readonly cooldown?: Duration.DurationInput | undefined
+}
+
 // Schema's own messages quote the value, which may be a key.
 export const must = <A, I>(schema: Schema.Schema<A, I>, what: string) =>
   schema.annotations({ message: () => ({ message: `must be ${what}`, override: true }) })
@@ -83,7 +91,30 @@ export const Key = Schema.declare(
 )
 const Words = Schema.Array(Schema.String)
 
+const Flag = expecting(Schema.Boolean, "true or false")
+
+const oneOf = (...choices: readonly [string, ...Array<string>]) =>
+  expecting(Schema.Literal(...choices), `one of ${choices.map((choice) => `"${choice}"`).join(", ")}`)
+
+const dialect = {
+  files: expecting(Words, 'a list of media types, such as ["image/png"]'),
+  filesInResults: Flag,
+  callIds: expecting(Schema.instanceOf(RegExp), "a regular expression"),
+  userAfterResult: Flag,
+  closedTools: oneOf("omitted", "declared", "required"),
+  cacheMarks: Flag,
+  thinking: oneOf("dropped", "kept", "bound"),
+  schemaLimits: expecting(Words, 'a list of JSON Schema keywords, such as ["minimum"]'),
+  showsLimits: Flag,
+  takesUntyped: Flag,
+  outputSchema: oneOf("always", "withoutTools", "never"),
+  outputStyle: oneOf("strict", "closed", "any"),
+  streamOptions: Flag,
+  cutsPrompts: Flag
+} satisfies Record<keyof Dialect, unknown>
+
 const common = {
+  dialect: expecting(Schema.Object, "an object, such as { files: [] }"),
   maxOutputTokens: expecting(Count, "a positive integer"),
   contextWindow: expecting(Count, "a positive integer"),
   price: expecting(
@@ -119,7 +150,7 @@ const call = {
     Schema.Record({ key: Schema.String, value: Schema.Record({ key: Schema.String, value: Schema.Unknown }) }),
     'an object of options for each provider, such as { openai: { reasoningEffort: "low" } }'
   ),
-  promptCaching: expecting(Schema.Boolean, "true or false")
+  promptCaching: Flag
 }
 
 const adapter = {
@@ -142,6 +173,8 @@ const checker =
   (options: unknown): void => {
     const faults = faultsOf(schema, options)
     if (faults) throw new InvalidModel({ message: `Bad model options: ${faults}.` })
+    const inDialect = faultsOf(Schema.Struct(dialect), Object(options).dialect ?? {})
+    if (inDialect) throw new InvalidModel({ message: `Bad dialect: ${inDialect}.` })
   }
 
 export const checkOptions = checker(
@@ -155,5 +188,14 @@ export const checkOptions = checker(
 export const checkAiSdkOptions = checker(Schema.Struct({ ...call, ...adapter }))
 
 export const checkEffectAiOptions = checker(Schema.Struct({ ...common, ...adapter, id: Schema.NonEmptyString }))
+
+export const checkFallbackOptions = checker(
+  Schema.Struct({
+    cooldown: expecting(
+      satisfying((value) => Option.isSome(Duration.decodeUnknown(value))),
+      'a duration, such as "1 minute"'
+    )
+  })
+)
 
 export const reveal = (secret: Secret): string => (typeof secret === "string" ? secret : Redacted.value(secret)).trim()

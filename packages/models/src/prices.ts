@@ -2,6 +2,8 @@ import type { Model } from "@effect-swarm/core"
 import type { ModelPrice, PriceCalculation } from "@pydantic/genai-prices"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type { Reply } from "./adapters/target.ts"
 import type { Name } from "./providers.ts"
 
 /**
@@ -42,3 +44,27 @@ export const priceAt = (entry: PriceCalculation, inputTokens: number, hourCache:
     reasoning: rate("output_reasoning_mtok")
   }
 }
+
+/** Whether usage in a provider's own form has something with a price of its own: media, searches or an hour's cache. */
+const special = /"(IMAGE|AUDIO|VIDEO)"|"(audio_tokens|web_search_requests|ephemeral_1h_input_tokens)":[1-9]/
+
+/** What a call cost by the price data, where its tokens at the model's plain prices don't tell. */
+export const exactCost = Effect.fnUntraced(function* (
+  { model, provider }: PriceCalculation,
+  { rawUsage, usage }: Reply
+) {
+  if (!special.test(JSON.stringify(rawUsage ?? null))) return undefined
+  const data = yield* Effect.promise(() => import("@pydantic/genai-prices"))
+  const timestamp = new Date(yield* Clock.currentTimeMillis)
+  const response = { model: model.id, modelVersion: model.id, usage: rawUsage, usageMetadata: rawUsage }
+  // Each of a provider's interfaces has its own form, and the right one finds the input that the SDK found.
+  const costs = (provider.extractors ?? []).map(({ api_flavor }) =>
+    Option.liftThrowable(() => data.extractUsage(provider, response, api_flavor).usage)().pipe(
+      Option.filter((found) => found["input_tokens"] === usage?.inputTokens),
+      Option.flatMap(
+        Option.liftThrowable((found) => data.calcPrice(found, model.id, { providerId: provider.id, timestamp }))
+      )
+    )
+  )
+  return Option.getOrUndefined(Option.firstSomeOf(costs))?.total_price
+})

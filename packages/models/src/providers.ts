@@ -1,5 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
+import type { Dialect } from "./dialects.ts"
 import { InvalidModel } from "./options.ts"
 
 export interface Connection {
@@ -15,7 +16,7 @@ export interface Provider {
   /** A provider that isn't hosted has no default address or model, and needs no key. */
   readonly hosted?: { readonly baseURL: string; readonly model: string }
   readonly manifest: Model.Manifest
-  readonly load: (model: string, connection: Connection) => Promise<LanguageModelV3>
+  readonly load: (model: string, connection: Connection, dialect: Dialect) => Promise<LanguageModelV3>
 }
 
 const providers: ReadonlyMap<string, Provider> = new Map(
@@ -73,9 +74,14 @@ const providers: ReadonlyMap<string, Provider> = new Map(
         cautions: ["the window may be small", "tool calls may be unreliable"],
         costClass: "cheap"
       },
-      load: async (model, connection) =>
+      load: async (model, connection, { streamOptions }) =>
         (await import("@ai-sdk/openai-compatible"))
-          .createOpenAICompatible({ ...connection, name: "openaiCompatible", includeUsage: true })
+          .createOpenAICompatible({
+            ...connection,
+            name: "openaiCompatible",
+            includeUsage: streamOptions,
+            supportsStructuredOutputs: true
+          })
           .chatModel(model)
     }
   })
@@ -85,6 +91,8 @@ const providers: ReadonlyMap<string, Provider> = new Map(
 export interface Name {
   readonly provider: string
   readonly model: string
+  /** Which of the provider's interfaces, where that was given, such as `openai.chat`. */
+  readonly api?: string
 }
 
 /** Splits at the first colon only, as a model's own name may hold one: `openai-compatible:qwen3:8b`. */

@@ -26,7 +26,7 @@ it.live("a tool round trip keeps signatures, offers the JSON Schema and passes b
     const call = { type: "tool-call", id: "a", name: "weather", params: { city: 5 } }
     const { model, seen } = yield* adapt([{ type: "reasoning", text: "Hm.", metadata }, call, finish])
     const reply = yield* model.generate(ask({ tools: [weather] }))
-    expect(reply.content[1]).toEqual({ type: "tool-call", id: "a", name: "weather", arguments: '{"city":5}' })
+    expect(reply.content[1]).toMatchObject({ type: "tool-call", id: "a", name: "weather", arguments: '{"city":5}' })
     expect(reply.usage).toEqual({ inputTokens: 10, outputTokens: 5 })
     expect(Tool.getJsonSchema(seen[0].tools[0])).toEqual(weather.parameters)
     expect(Tool.getDescription(seen[0].tools[0])).toBe(weather.description)

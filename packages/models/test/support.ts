@@ -63,6 +63,7 @@ export const serve = (...answers) =>
     const arrived = yield* Deferred.make()
     const closed = yield* Deferred.make()
     const server = createServer(async (request, response) => {
+      if (request.method === "GET") return response.writeHead(404).end()
       const body = JSON.parse(Buffer.concat(await request.toArray()).toString())
       const index = requests.push({ path: request.url, headers: request.headers, body }) - 1
       response.on("close", () => Deferred.unsafeDone(closed, Effect.void))

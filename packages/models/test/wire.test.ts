@@ -202,7 +202,7 @@ describe("Anthropic", () => {
         yield* replayed("anthropic", T.claude([thinking, use], "tool_use")),
         yield* replayed("anthropic", streamed, { onText: () => expect.unreachable() })
       ]
-      for (const { body } of results) expect(body.messages[1].content).toEqual([thinking, { ...use, id: "call_1" }])
+      for (const { body } of results) expect(body.messages[1].content).toEqual([thinking, use])
     })
   )
 
@@ -291,8 +291,8 @@ it.scopedLive("OpenAI gets its reasoning back encrypted, not by reference", () =
     expect(body.include).toContain("reasoning.encrypted_content")
     expect(body.input.slice(2)).toMatchObject([
       { type: "reasoning", encrypted_content: "SIG" },
-      { type: "function_call", call_id: "call_1" },
-      { type: "function_call_output", call_id: "call_1", output: "Sunny" }
+      { type: "function_call", call_id: "theirs" },
+      { type: "function_call_output", call_id: "theirs", output: "Sunny" }
     ])
   })
 )
@@ -315,6 +315,6 @@ it.scopedLive("OpenRouter gets its reasoning details back", () =>
       "openrouter",
       T.chat({ content: null, reasoning_details, tool_calls }, "tool_calls")
     )
-    expect(body.messages[2]).toMatchObject({ reasoning_details, tool_calls: [{ id: "call_1" }] })
+    expect(body.messages[2]).toMatchObject({ reasoning_details, tool_calls: [{ id: "a" }] })
   })
 )

@@ -5,6 +5,7 @@ import type { Rules } from "./Policy.ts"
 import type { Request } from "./Request.ts"
 import type { NewTask } from "./Task.ts"
 import type { BudgetKind, TaskError } from "./TaskErrors.ts"
+import type { Amount } from "./Usage.ts"
 
 /** What an attempt may journal without asking. */
 export type Report = Draft<
@@ -114,6 +115,6 @@ export type Reply =
   | { readonly _tag: "FacetReply"; readonly reply: unknown }
   /** A facet's decision ended the attempt. */
   | { readonly _tag: "Ended" }
-  | { readonly _tag: "OverBudget"; readonly message: string; readonly budget: BudgetKind }
+  | { readonly _tag: "OverBudget"; readonly message: string; readonly budget: BudgetKind; readonly excess: Amount }
   | { readonly _tag: "Unpriced"; readonly message: string }
   | { readonly _tag: "BadSpawns"; readonly faults: ReadonlyArray<string> }

@@ -130,6 +130,9 @@ const agentEvents = [
   })
 ] as const
 
+/** `surcharge` is there if the provider named the cost, and is how far that was above the model's price, in nanoUsd. */
+const bill = { usage: optional(TokenUsage), cost: optional(Amount), surcharge: optional(Num) }
+
 const ledgerEvents = [
   /** `trimmed` says that the model got less than the whole conversation. */
   event("model.called", { ...step, model: Text, estimate: Amount, unpriced: optional(Flag), trimmed: optional(Flag) }),
@@ -140,10 +143,9 @@ const ledgerEvents = [
     finish: Literal("stop", "length", "paused"),
     final: optional(Flag),
     forced: optional(Flag),
-    usage: optional(TokenUsage),
-    cost: optional(Amount)
+    ...bill
   }),
-  event("model.failed", { ...step, call: Num, error: TaskError, usage: optional(TokenUsage), cost: optional(Amount) }),
+  event("model.failed", { ...step, call: Num, error: TaskError, ...bill }),
   /** Raises a task's budget, a shared one, or else the run's. */
   event("budget.raised", { taskId: optional(Text), key: optional(Text), window: optional(Window), limit: Limit, by }),
   event("budget.warned", { ...task, key: Text, period: Text, limit: Limit, used: Amount })

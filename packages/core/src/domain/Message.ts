@@ -45,7 +45,12 @@ export interface ProviderPart {
   readonly data: unknown
 }
 
-export type AssistantPart = ContentPart | ReasoningPart | ToolCallPart | ProviderPart
+export interface ReplyTextPart extends TextPart {
+  /** A note on the work in hand, which is no part of the answer. */
+  readonly commentary?: boolean | undefined
+}
+
+export type AssistantPart = ReplyTextPart | FilePart | ReasoningPart | ToolCallPart | ProviderPart
 
 export interface UserMessage {
   readonly role: "user"
@@ -85,3 +90,7 @@ export const textOf = (parts: ReadonlyArray<AssistantPart>): string =>
 
 export const callsOf = (message: AssistantMessage): ReadonlyArray<ToolCallPart> =>
   message.content.filter((part) => part.type === "tool-call")
+
+/** Whether a reply holds nothing but reasoning and blank text. Providers refuse a history with such a turn. */
+export const isEmpty = ({ content }: AssistantMessage): boolean =>
+  content.every((part) => part.type === "reasoning" || (part.type === "text" && part.text.trim() === ""))

@@ -3,20 +3,23 @@ import { TokenUsage } from "./Usage.ts"
 
 const message = Schema.String
 
+/** What a failed call used and cost, where the provider said. */
+const bill = { usage: Schema.optional(TokenUsage), usd: Schema.optional(Schema.Number) }
+
 /** The key is missing or was rejected. */
 export class ModelUnauthorized extends Schema.TaggedError<ModelUnauthorized>()("ModelUnauthorized", { message }) {}
 
 /** The model declined to answer. The call was still billed. */
-export class ModelRefusal extends Schema.TaggedError<ModelRefusal>()("ModelRefusal", {
-  message,
-  usage: Schema.optional(TokenUsage)
-}) {}
+export class ModelRefusal extends Schema.TaggedError<ModelRefusal>()("ModelRefusal", { message, ...bill }) {}
 
-/** The request does not fit the model's window. */
-export class ContextOverflow extends Schema.TaggedError<ContextOverflow>()("ContextOverflow", { message }) {}
+/** The request does not fit the model's window. It has a bill if the server cut the prompt, and answered anyway. */
+export class ContextOverflow extends Schema.TaggedError<ContextOverflow>()("ContextOverflow", { message, ...bill }) {}
 
 /** The request was turned down for a reason that sending it again won't mend. */
-export class ModelRejected extends Schema.TaggedError<ModelRejected>()("ModelRejected", { message }) {}
+export class ModelRejected extends Schema.TaggedError<ModelRejected>()("ModelRejected", {
+  message,
+  outOfCredit: Schema.optional(Schema.Boolean)
+}) {}
 
 /** The call was not served, and cost nothing: a 429, a 5xx or no connection. `retryAfter` is in milliseconds. */
 export class ModelUnavailable extends Schema.TaggedError<ModelUnavailable>()("ModelUnavailable", {
@@ -24,8 +27,11 @@ export class ModelUnavailable extends Schema.TaggedError<ModelUnavailable>()("Mo
   retryAfter: Schema.optional(Schema.Number)
 }) {}
 
-/** The request went out and no whole reply came back, so its cost is unknown: a reset, silence or garbled data. */
-export class ModelReplyLost extends Schema.TaggedError<ModelReplyLost>()("ModelReplyLost", { message }) {}
+/**
+ * The request went out and no whole reply came back:
+ * a reset, silence, garbled data, or a reply that the provider marked as failed. Without a bill, its cost is unknown.
+ */
+export class ModelReplyLost extends Schema.TaggedError<ModelReplyLost>()("ModelReplyLost", { message, ...bill }) {}
 
 export type ModelError =
   | ModelUnauthorized

@@ -32,6 +32,13 @@ export const subtract = (a: Amount, b: Amount): Amount => add(a, b, -1)
 export const overrun = (limit: Limit, used: Amount, extra: Amount): Measure | undefined =>
   measures.find((measure) => extra[measure] > 0 && used[measure] + extra[measure] > (limit[measure] ?? Infinity))
 
+/** By how much `extra` would take `used` past the limit, in each measure. */
+export const excessOf = (limit: Limit, used: Amount, extra: Amount): Amount => {
+  const by = (measure: Measure) =>
+    extra[measure] > 0 ? Math.max(0, used[measure] + extra[measure] - (limit[measure] ?? Infinity)) : 0
+  return { nanoUsd: by("nanoUsd"), tokens: by("tokens"), modelCalls: by("modelCalls") }
+}
+
 export const toNanoUsd = (usd: number): number => Math.round(usd * 1e9)
 
 export const toUsd = (nanoUsd: number): number => nanoUsd / 1e9
@@ -83,8 +90,7 @@ export const describeOverrun = (name: string, limit: Limit, used: Amount, extra:
   const [ceiling, spent, needed] = [limit[measure] ?? 0, used[measure], extra[measure]].map((n) =>
     showMeasure(measure, n)
   )
-  const hint = extra.modelCalls > 0 && measure !== "modelCalls" ? ", or lower the model's maxOutputTokens" : ""
-  return `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}. Allow it more${hint}.`
+  return `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}. Allow it more.`
 }
 
 export const Usd = Schema.Number.pipe(Schema.between(0, 9_000_000))

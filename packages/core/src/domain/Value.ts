@@ -26,7 +26,7 @@ export const toBase64 = (bytes: Uint8Array): string =>
     btoa(String.fromCharCode(...bytes.subarray(index * piece, (index + 1) * piece)))
   ).join("")
 
-const isPlainObject = (value: object): value is Record<string, unknown> => {
+export const isPlainObject = (value: object): value is Record<string, unknown> => {
   const prototype: object | null = Object.getPrototypeOf(value)
   return prototype === null || Object.getPrototypeOf(prototype) === null
 }
@@ -39,8 +39,11 @@ const typeOf = (value: unknown) => {
 const showStep = (step: string | number) =>
   typeof step === "number" ? `[${step}]` : /^[a-z_$][\w$]{0,60}$/i.test(step) ? `.${step}` : `[${quote(step)}]`
 
-/** Checks a value and copies it as plain JSON. It stops at the first fault, so its cost is bounded by the limit. */
-const toJson = (root: unknown, subject: string, limit: number) => {
+/**
+ * Checks a value and copies it as plain JSON, each part after `convert` has had it. It stops at the first fault, so its
+ * cost is bounded by the limit.
+ */
+export const toJson = (root: unknown, subject: string, limit: number, convert?: (value: unknown) => unknown) => {
   const path: Array<string | number> = []
   const ancestors: Array<object> = []
   let size = 0
@@ -85,7 +88,8 @@ const toJson = (root: unknown, subject: string, limit: number) => {
     return json
   }
 
-  const visit = (value: unknown): unknown => {
+  const visit = (given: unknown): unknown => {
+    const value = convert ? convert(given) : given
     if (typeof value === "string") count(byteLength(value))
     else if (value === null || typeof value === "boolean" || Number.isFinite(value)) count(1)
     else if (value instanceof Uint8Array) {

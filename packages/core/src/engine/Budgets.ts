@@ -4,7 +4,7 @@ import type { Intent, Reply, Report } from "../domain/Command.ts"
 import { quote } from "../domain/Limits.ts"
 import type { Admission, Window } from "../domain/Policy.ts"
 import type { StoreError } from "../domain/RunErrors.ts"
-import { add, type Amount, describeOverrun, measures, nothing, subtract } from "../domain/Usage.ts"
+import { add, type Amount, describeOverrun, excessOf, measures, nothing, subtract } from "../domain/Usage.ts"
 import { amountOf, noPrice } from "../machine/Admission.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { BudgetStore, LimitedAccount } from "../ports/BudgetStore.ts"
@@ -54,8 +54,8 @@ export class Budgets {
     return Narrow.limit(limit, this.durable.find((each) => each.key === key && each.window === window)?.limit ?? limit)
   }
 
-  /** Gives the reason to refuse, if there is one. A call that only lacks room because of the run's others waits for them. */
-  private place(charge: Charge): Effect.Effect<string | undefined, StoreError> {
+  /** Gives the refusal, if there is one. A call that only lacks room because of the run's others waits for them. */
+  private place(charge: Charge): Effect.Effect<Reply | undefined, StoreError> {
     return Effect.gen(this, function* () {
       while (true) {
         this.corrected.unsafeClose()
@@ -63,13 +63,12 @@ export class Budgets {
         const outcome = yield* persist(this.timing, this.store.charge(charge.id, charge.accounts, charge.estimate))
         if (outcome._tag === "Accepted") return void this.open.set(charge, undefined)
         const { key = "", limit = {} } = charge.accounts[outcome.index] ?? {}
-        const refusal = describeOverrun(
-          `The shared budget ${quote(key)}`,
-          limit,
-          subtract(outcome.used, inFlight),
-          charge.estimate
-        )
-        if (refusal !== undefined) return refusal
+        const used = subtract(outcome.used, inFlight)
+        const message = describeOverrun(`The shared budget ${quote(key)}`, limit, used, charge.estimate)
+        if (message !== undefined) {
+          const excess = excessOf(limit, used, charge.estimate)
+          return { _tag: "OverBudget", message, budget: "shared", excess } satisfies Reply
+        }
         yield* this.corrected.await
       }
     }).pipe(this.turn.withPermits(1))
@@ -121,8 +120,8 @@ export class Budgets {
         warnAt: budget.warnAt
       }))
       const charge: Charge = { id: crypto.randomUUID(), taskId: event.taskId, accounts, estimate }
-      const message = yield* this.place(charge)
-      if (message !== undefined) return { _tag: "OverBudget", message, budget: "shared" } satisfies Reply
+      const refusal = yield* this.place(charge)
+      if (refusal) return refusal
       // A model call that was never sent is retracted. A tool's start can't be, so the run counts its cost, and so must this.
       const stands = () => event.type === "tool.started" && wasAdmitted()
       const reply = yield* Effect.onInterrupt(ask, () =>

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { Move, Reply, Report } from "../domain/Command.ts"
 import { nothing } from "../domain/Usage.ts"
-import { sharedBudgets } from "../machine/Admission.ts"
+import { sharedBudgets, withSurcharge } from "../machine/Admission.ts"
 import type { Abort } from "../work/Abort.ts"
 import type { Port } from "../work/Port.ts"
 import type { Budgets } from "./Budgets.ts"
@@ -66,7 +66,7 @@ export const portOf = (
     if (!budgets || move._tag !== "Admit" || state.control.rules.admission.length === 0) return ask(move)
     let sent: Envelope | undefined
     const question = { ask: ask(move, (envelope) => (sent = envelope)), wasAdmitted: () => sent?.admitted === true }
-    return budgets.admit(sharedBudgets(state), move.draft, question, report)
+    return budgets.admit(sharedBudgets(state), withSurcharge(state, move.draft), question, report)
   }
 
   const heed = (reply: Reply) => {

@@ -6,6 +6,7 @@ import {
   add,
   type Amount,
   describeOverrun,
+  excessOf,
   type Limit,
   limitOf as limitOfBudget,
   nothing,
@@ -33,6 +34,14 @@ export const sharedBudgets = (state: State): ReadonlyArray<Admission> =>
 export const amountOf = ({ event }: Intent): Amount =>
   event.type === "model.called" ? event.estimate : { ...nothing, nanoUsd: event.nanoUsd ?? 0 }
 
+/** A model that has billed the run above its price is expected to do so again. */
+export const withSurcharge = ({ ledger }: State, intent: Intent): Intent => {
+  const { event } = intent
+  if (event.type !== "model.called" || !ledger.surcharges.has(event.model)) return intent
+  const estimate = add(event.estimate, { ...nothing, nanoUsd: ledger.surcharges.get(event.model) ?? 0 })
+  return { event: { ...event, estimate } }
+}
+
 export const noPrice = (model: string): string =>
   `The model ${quote(model)} has no known price, so a usd limit cannot be kept. Give it one in dollars per million tokens, as in Models.layer(id, { price: { input: 3, output: 15 } }).`
 
@@ -55,7 +64,8 @@ const budgetsOf = (state: State, taskId: string) => {
 }
 
 /** Admits a call if spent, held and its own amount together fit every budget that its task is under. */
-export const admit = (state: State, intent: Intent): Decision => {
+export const admit = (state: State, asked: Intent): Decision => {
+  const intent = withSurcharge(state, asked)
   const { event } = intent
   const amount = amountOf(intent)
   const budgets = budgetsOf(state, event.taskId)
@@ -69,7 +79,8 @@ export const admit = (state: State, intent: Intent): Decision => {
       }
     }
     const message = describeOverrun(name, limit, tally.spent, amount)
-    if (message !== undefined) return answer({ _tag: "OverBudget", message, budget: kind })
+    if (message !== undefined)
+      return answer({ _tag: "OverBudget", message, budget: kind, excess: excessOf(limit, tally.spent, amount) })
   }
   if (budgets.some(({ limit, tally }) => overrun(limit, add(tally.spent, tally.held), amount))) return "Wait"
   return { drafts: [intent], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }

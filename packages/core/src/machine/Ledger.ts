@@ -27,6 +27,8 @@ export interface State {
   readonly byModel: Map<string, Tally>
   readonly byCohort: Map<string, Tally>
   readonly holds: Map<number, { readonly call: EventOf<"model.called">; readonly tallies: ReadonlyArray<Tally> }>
+  /** For each model, the most by which a call was billed above its price. */
+  readonly surcharges: Map<string, number>
   /** Each raise, with the declared limit that it overrode. */
   readonly raises: Map<string, { readonly limit: Limit; readonly over: Limit }>
   /** The sequence of the latest raise. */
@@ -47,6 +49,7 @@ export const initial = (): State => ({
   byModel: new Map(),
   byCohort: new Map(),
   holds: new Map(),
+  surcharges: new Map(),
   raises: new Map(),
   raisedAt: 0
 })
@@ -75,16 +78,19 @@ const talliesOf = (state: State, taskId: string, cohort: string | undefined) => 
 
 const tokenKinds = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "reasoningTokens"] as const
 
-const settle = (state: State, call: number, cost?: Amount, usage?: TokenUsage) => {
+type Bill = Pick<EventOf<"model.failed">, "cost" | "surcharge" | "usage">
+
+const settle = (state: State, call: number, { cost, surcharge, usage }: Bill = {}) => {
   const { call: hold, tallies = [] } = state.holds.get(call) ?? {}
   if (!hold) return
   state.holds.delete(call)
+  if (surcharge) state.surcharges.set(hold.model, Math.max(surcharge, state.surcharges.get(hold.model) ?? 0))
   const spent = cost ?? hold.estimate
   for (const tally of tallies) {
     tally.held = subtract(tally.held, hold.estimate)
     tally.spent = add(tally.spent, spent)
     if (!cost) tally.unknown = add(tally.unknown, spent)
-    if (hold.unpriced && spent.modelCalls === 0) tally.unpricedCalls--
+    if (hold.unpriced && (spent.modelCalls === 0 || surcharge !== undefined)) tally.unpricedCalls--
     for (const kind of tokenKinds) tally.tokens[kind] += usage?.[kind] ?? 0
   }
 }
@@ -112,7 +118,7 @@ export const apply = (state: State, event: Event, cohortOf: (taskId: string) => 
     }
     case "model.replied":
     case "model.failed":
-      return settle(state, event.call, event.cost, event.usage)
+      return settle(state, event.call, event)
     case "tool.started":
       if (event.nanoUsd === undefined) return
       for (const tally of talliesOf(state, event.taskId, cohortOf(event.taskId))) {

@@ -15,6 +15,7 @@ export type {
   Prompt,
   ProviderPart,
   ReasoningPart,
+  ReplyTextPart,
   TextPart,
   ToolCallPart,
   ToolMessage,
@@ -44,9 +45,17 @@ export interface Request {
   readonly messages: ReadonlyArray<Message>
   readonly tools: ReadonlyArray<ToolSpec>
   readonly providerTools: ReadonlyArray<ProviderTool>
+  /**
+   * On a step that offers no tools, those that the earlier steps were offered. A provider that wants them to stay
+   * declared gets them with a tool choice of none, and any other model may ignore this.
+   */
+  readonly withheld?: Pick<Request, "tools" | "providerTools"> | undefined
+  /** It is less than the model's own where the window or a budget has no room for that. */
   readonly maxOutputTokens: number
   /** The JSON Schema of the final answer. The instructions already state it, so a model may ignore this. */
   readonly outputSchema?: object | undefined
+  /** The model has answered outside that Schema, and has one try left. Keeping to it now matters more than the tools. */
+  readonly lastTry?: boolean | undefined
   /** When given, the model streams, and passes on each piece of the reply's text as it arrives. */
   readonly onText?: ((text: string) => void) | undefined
 }
@@ -57,6 +66,8 @@ export interface Reply {
   readonly finish: "stop" | "length" | "paused"
   /** Left out when the provider reported none. The call's estimate then counts as spent. */
   readonly usage?: TokenUsage | undefined
+  /** What the call cost, where more is known than its usage at the model's price. */
+  readonly usd?: number | undefined
 }
 
 /** What a model is good for, in words that another model can choose by. */
@@ -73,6 +84,10 @@ export interface Model {
   readonly provider: string
   /** The most that a reply may hold. Each call reserves this much. */
   readonly maxOutputTokens: number
+  /** The least that a request's limit is lowered to. Default 256. */
+  readonly minOutputTokens?: number | undefined
+  /** The most that a page of a PDF is billed, in tokens. Default: as much as Claude's. */
+  readonly pageTokens?: number | undefined
   /** In tokens. Unset, a conversation is shortened only after the model reports an overflow. */
   readonly contextWindow?: number | undefined
   /** The price of a call with this many input tokens, or nothing if it is unknown. */
@@ -80,6 +95,11 @@ export interface Model {
   readonly manifest?: Manifest | undefined
   /** When to try a failed call again. The engine runs it, so that every try is reserved and counted. A refusal is final. */
   readonly retry?: Schedule.Schedule<unknown, ModelError> | undefined
+  /**
+   * For a model that stands for others. The engine gives it `call`, which checks, reserves and journals one try on one
+   * of them, and uses neither its `retry` nor its `generate`. A try that the policy forbids is a `PolicyViolation`.
+   */
+  readonly route?: (<A, E>(call: (model: Model) => Effect.Effect<A, E>) => Effect.Effect<A, E>) | undefined
   /** Makes one request. Interrupting it aborts the request. */
   readonly generate: (request: Request) => Effect.Effect<Reply, ModelError>
 }

@@ -1,29 +1,21 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { Bounds, formatCount, quote } from "../domain/Limits.ts"
-import { callsOf, type Message, text, textOf, type ToolCallPart } from "../domain/Message.ts"
-import { ContextOverflow } from "../domain/ModelErrors.ts"
+import { Bounds } from "../domain/Limits.ts"
+import { callsOf, text, type ToolCallPart } from "../domain/Message.ts"
 import type { Policy } from "../domain/Policy.ts"
-import { InvalidInput } from "../domain/RunErrors.ts"
-import { InvalidOutput, OutputUnverified, PolicyViolation, StepLimitExceeded } from "../domain/TaskErrors.ts"
-import { Model, type Request } from "../ports/Model.ts"
+import { InvalidOutput, OutputUnverified, StepLimitExceeded } from "../domain/TaskErrors.ts"
 import type { Abort } from "./Abort.ts"
-import { cutOffAnswer, instructionsOf, outputOf } from "./Answer.ts"
+import { answerIn, cutOffAnswer, outputAttemptsOf, outputOf } from "./Answer.ts"
 import type { AnyAgent, AnyTool, Verdict } from "./Bindings.ts"
 import { boardTools } from "./BoardTools.ts"
 import type { BuiltIn } from "./BuiltIn.ts"
-import * as Codec from "./Codec.ts"
 import { invoke } from "./Handler.ts"
-import { callModel, type ModelCall } from "./ModelCall.ts"
-import { checkModel } from "./ModelChecks.ts"
 import { awaitsRaise, grantOf, Halt } from "./Session.ts"
+import { allows, takeStep } from "./Step.ts"
 import type { Thread } from "./Thread.ts"
-import * as Tokens from "./Tokens.ts"
 import * as ToolCall from "./ToolCall.ts"
-import { parametersOf } from "./ToolSchema.ts"
-import * as Transcript from "./Transcript.ts"
-import * as Window from "./Window.ts"
+import { messagesOf } from "./Window.ts"
 
 /** An agent at work on one thread. */
 export interface Loop {
@@ -36,140 +28,7 @@ export interface Loop {
   readonly tools: ReadonlyMap<string, AnyTool & Partial<BuiltIn>>
 }
 
-const defaults = { maxOutputAttempts: 3, maxVerifyAttempts: 3, maxResultLength: 50_000 }
-
-const answerNow = Transcript.said([text("You can call no more tools. Give your final answer now, from what you have.")])
-
-const allows = (names: ReadonlyArray<string> | undefined, name: string) => names?.includes(name) ?? true
-
-const modelOf = Effect.fnUntraced(function* ({ agent, policy }: Loop) {
-  const model = agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
-  if (!model)
-    return yield* new InvalidInput({ message: "There is no model to call. Provide a Model layer, or pass `model`." })
-  yield* checkModel(model)
-  if (allows(policy.models, model.id)) return model
-  const allowed = policy.models?.map(quote).join(", ") || "none"
-  return yield* new PolicyViolation({
-    message: `The policy does not allow the model ${quote(model.id)}. It allows: ${allowed}.`
-  })
-})
-
-const messagesOf = ({ thread, tools }: Loop) =>
-  Transcript.messagesOf(thread.turns, (result) => {
-    const shown = Transcript.cut(result, tools.get(result.name)?.maxResultLength ?? defaults.maxResultLength)
-    thread.hasCutResult ||= shown !== result
-    return shown
-  })
-
-const fit = (
-  loop: Loop,
-  messages: ReadonlyArray<Message>,
-  maxTokens: number
-): Effect.Effect<ReadonlyArray<Message>, unknown> => {
-  const { abort, agent, thread } = loop
-  const { window } = agent
-  if (Tokens.inMessages(messages) <= maxTokens) return Effect.succeed(messages)
-  const { pinned, task } = thread
-  if (!window)
-    return Effect.succeed(
-      Window.keepLatest(messages, new Set(task?.role === "user" ? [task, ...pinned] : pinned), maxTokens)
-    )
-  return Effect.map(
-    thread.session.handle(ownerOf(thread, "window"), abort, { maxTokens }, (context) =>
-      window.call(loop.agent, messages, context)
-    ),
-    (kept) => Window.restore(Transcript.messagesOf(Transcript.appendMessages([], kept)), pinned)
-  )
-}
-
-/** Names a hook's call at this point of the thread, the same in every attempt. */
-const ownerOf = (thread: Thread, hook: string) =>
-  `${thread.id === undefined ? "" : `${thread.id}/`}${hook}-${thread.turns.length}`
-
-const requestOf = (
-  { abort, agent, policy, thread, tools }: Loop,
-  model: Model,
-  last: boolean
-): Omit<Request, "messages"> => {
-  const { attempt, bench } = thread.session
-  const { onToken } = bench
-  const { runId, scope } = attempt.run
-  return {
-    instructions: instructionsOf(agent),
-    tools: last
-      ? []
-      : [...tools].map(([name, tool]) => ({ name, description: tool.description, parameters: parametersOf(tool) })),
-    // The provider never asks before it runs a tool, so one that needs approval is not offered.
-    providerTools: last
-      ? []
-      : (agent.providerTools ?? []).filter(
-          ({ name }) => allows(policy.tools, name) && !policy.needsApproval?.includes(name)
-        ),
-    maxOutputTokens: model.maxOutputTokens,
-    outputSchema: agent.output && Codec.jsonSchemaOf(agent.output),
-    onText:
-      onToken &&
-      ((piece) =>
-        void Effect.runFork(
-          Effect.ignore(invoke(() => onToken({ scope, runId, taskId: attempt.taskId, text: piece }), abort))
-        ))
-  }
-}
-
-/** Counts a nested agent's step. Once a task under no budget has had its share of those, none of its agents takes another. */
-const runaway = ({ id, session }: Thread) => {
-  const { countFrom, entries, maxNestedCalls } = session.attempt
-  if (maxNestedCalls === undefined || (id === undefined && session.nestedCalls === undefined)) return undefined
-  session.nestedCalls ??= entries.filter(
-    (entry) => entry.type === "model.replied" && entry.thread !== undefined && entry.sequence > countFrom
-  ).length
-  if (id !== undefined) session.nestedCalls++
-  if (session.nestedCalls <= maxNestedCalls) return undefined
-  return new StepLimitExceeded({
-    message: `The task has made ${formatCount(maxNestedCalls)} model calls through generate and runAgent, which is the limit for one under no budget. To allow more, set one, such as budget: { modelCalls: 5000 }.`
-  })
-}
-
-/** Why a step offers no tools: `stopWhen` said so, or it is the last that `maxSteps` allows. */
-type Last = "stopped" | "forced" | undefined
-
-/** Asks for the next reply. If the model finds the conversation too long, it gets half, for as long as that shortens it. */
-const takeStep = Effect.fnUntraced(function* (loop: Loop, model: Model, last?: Last) {
-  const { agent, thread } = loop
-  const fault = thread.fault ?? runaway(thread)
-  if (fault) return yield* fault
-  const base = requestOf(loop, model, last !== undefined)
-  const fixed = Tokens.inText(base.instructions + JSON.stringify(base.tools))
-  const nudge = last && (loop.tools.size > 0 || agent.providerTools?.length) ? [answerNow] : []
-  const forced = last === "forced" && nudge.length > 0
-  const isFinal: ModelCall["isFinal"] = (message, finish) => Either.isRight(outputOf(agent, message, finish))
-  // A model may learn its window together with its price.
-  yield* model.price?.(0) ?? Effect.void
-  const room = (model.contextWindow ?? Infinity) - model.maxOutputTokens - fixed
-  let refused: { readonly tokens: number; readonly error: ContextOverflow } | undefined
-  while (true) {
-    const whole = messagesOf(loop)
-    const kept = yield* fit(loop, whole, Math.min(room, thread.room))
-    const tokens = Tokens.inMessages(kept)
-    if (refused && tokens >= refused.tokens) return yield* refused.error
-    const request = { ...base, messages: [...kept, ...nudge] }
-    const inputTokens = fixed + tokens + Tokens.inMessages(nudge)
-    const outcome = yield* Effect.either(
-      callModel(thread, {
-        model,
-        request,
-        inputTokens,
-        trimmed: kept !== whole || thread.hasCutResult,
-        forced,
-        isFinal
-      })
-    )
-    if (Either.isRight(outcome)) return
-    if (!(outcome.left instanceof ContextOverflow)) return yield* Effect.fail(outcome.left)
-    refused = { tokens, error: outcome.left }
-    thread.room = Math.floor(tokens / 2)
-  }
-})
+const defaultVerifyAttempts = 3
 
 /** Gives each call a result, or halts if one must wait. A failure waits for the calls beside it, which may be in flight. */
 const answerCalls = Effect.fnUntraced(function* (
@@ -196,7 +55,7 @@ const verify = (
 ): Effect.Effect<Verdict | undefined, unknown> => {
   const hook = agent.verify?.bind(agent)
   if (!hook) return Effect.succeed({ status: "accepted" })
-  return thread.session.handle(ownerOf(thread, "verify"), abort, { input }, (context) => hook(output, context))
+  return thread.session.handle(thread.ownerOf("verify"), abort, { input }, (context) => hook(output, context))
 }
 
 /** Accepts a reply that has no calls, or tells the model what is wrong with it. */
@@ -205,7 +64,7 @@ const judge = Effect.fnUntraced(function* (loop: Loop, { finish, step }: NonNull
   const output = outputOf(agent, step.message, finish)
   if (Either.isLeft(output)) {
     yield* thread.prompt("output", [text(`${output.left} Answer again, in full.`)])
-    if (thread.counts.output < (agent.maxOutputAttempts ?? defaults.maxOutputAttempts)) return Option.none()
+    if (thread.counts.output < outputAttemptsOf(agent)) return Option.none()
     return yield* new InvalidOutput({
       message: `The model gave no usable answer in ${thread.counts.output} tries. It was last told: ${output.left}`
     })
@@ -228,7 +87,7 @@ const judge = Effect.fnUntraced(function* (loop: Loop, { finish, step }: NonNull
   yield* thread.prompt("verify", [
     text(`Your answer was checked and rejected: ${verdict.feedback}\nAnswer again, in full.`)
   ])
-  if (thread.counts.verify < (agent.maxVerifyAttempts ?? defaults.maxVerifyAttempts)) return Option.none()
+  if (thread.counts.verify < (agent.maxVerifyAttempts ?? defaultVerifyAttempts)) return Option.none()
   return yield* new OutputUnverified({
     message: `verify rejected ${thread.counts.verify} answers, the last with: ${verdict.feedback}`
   })
@@ -262,7 +121,7 @@ export const settle = (loop: Loop): Effect.Effect<string | undefined, unknown> =
   const { open } = loop.thread
   if (!open || (open.finish === "paused" && callsOf(open.step.message).length === 0)) return Effect.succeed(undefined)
   if (callsOf(open.step.message).length > 0) return Effect.as(closeStep(loop, open), undefined)
-  if (open.finish === "stop") return Effect.succeed(textOf(open.step.message.content))
+  if (open.finish === "stop") return Effect.succeed(answerIn(open.step.message))
   return Effect.as(loop.thread.prompt("output", [text(cutOffAnswer)]), undefined)
 }
 
@@ -272,7 +131,7 @@ export const reply = Effect.fnUntraced(function* (loop: Loop): Effect.fn.Return<
   const { steps } = thread.counts
   if (steps >= (policy.maxSteps ?? Infinity)) return yield* outOfSteps(thread)
   // A try that only brings messages is no step.
-  while (thread.counts.steps === steps) yield* takeStep(loop, yield* modelOf(loop))
+  while (thread.counts.steps === steps) yield* takeStep(loop)
 })
 
 /** Carries a thread on from wherever it stands, until the agent has an accepted output. */
@@ -300,10 +159,6 @@ export const converse = Effect.fnUntraced(function* (start: Omit<Loop, "tools">)
     }
     // A message that was accepted always gets a reply, even past the limit.
     if (counts.steps >= maxSteps && !thread.hasNews) return yield* outOfSteps(thread)
-    yield* takeStep(
-      loop,
-      yield* modelOf(loop),
-      stopped ? "stopped" : counts.steps + 1 >= lastStep ? "forced" : undefined
-    )
+    yield* takeStep(loop, stopped ? "stopped" : counts.steps + 1 >= lastStep ? "forced" : undefined)
   }
 })

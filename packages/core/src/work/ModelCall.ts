@@ -1,16 +1,15 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Metric from "effect/Metric"
-import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
+import { formatCount } from "../domain/Limits.ts"
 import { type AssistantMessage, callsOf } from "../domain/Message.ts"
-import type { ModelError } from "../domain/ModelErrors.ts"
-import { type Amount, costOf, nothing, TokenUsage, toUsd } from "../domain/Usage.ts"
 import * as Value from "../domain/Value.ts"
 import type { Model, Reply, Request } from "../ports/Model.ts"
+import { type Bill, billOf, billOfFailure, quoteOf } from "./Billing.ts"
+import * as ChatSpan from "./ChatSpan.ts"
 import * as Codec from "./Codec.ts"
-import { checkPrice, checkReply } from "./ModelChecks.ts"
-import { errorOf, refusalOf, report, traceContent, traced } from "./Session.ts"
+import { checkReply } from "./ModelChecks.ts"
+import { errorOf, refusalOf, report } from "./Session.ts"
 import type { Thread } from "./Thread.ts"
 
 /** One request to a model, and what the engine must know about it. */
@@ -25,62 +24,31 @@ export interface ModelCall {
   readonly isFinal: (message: AssistantMessage, finish: Reply["finish"]) => boolean
 }
 
-interface Bill {
-  readonly usage?: TokenUsage
-  readonly cost?: Amount
-}
+const defaultMinOutputTokens = 256
 
-const tokensMetric = Metric.counter("effect_swarm_tokens", { incremental: true })
-const costMetric = Metric.counter("effect_swarm_cost_usd", { incremental: true })
-
-const isUsage = Schema.is(TokenUsage)
-
-const priceOf = (model: Model, inputTokens: number) =>
-  Effect.flatMap(model.price?.(inputTokens) ?? Effect.succeed(undefined), (price) => checkPrice(model, price))
-
-const amountOf = (model: Model, usage: TokenUsage) =>
-  Effect.map(priceOf(model, usage.inputTokens), (price): Amount => ({
-    nanoUsd: price ? costOf(price, usage) : 0,
-    tokens: usage.inputTokens + usage.outputTokens,
-    modelCalls: 1
-  })).pipe(Effect.orElseSucceed(() => undefined))
-
-/** Usage or a price that makes no sense, like usage that is absent, gives no cost, which leaves the estimate counted. */
-const billOf = Effect.fnUntraced(function* (model: Model, usage: unknown): Effect.fn.Return<Bill> {
-  if (!isUsage(usage)) return {}
-  const cost = yield* amountOf(model, usage)
-  if (!cost) return { usage }
-  yield* Effect.annotateCurrentSpan({
-    "gen_ai.usage.input_tokens": usage.inputTokens,
-    "gen_ai.usage.output_tokens": usage.outputTokens
-  })
-  yield* Metric.incrementBy(Metric.tagged(tokensMetric, "model", model.id), cost.tokens)
-  yield* Metric.incrementBy(Metric.tagged(costMetric, "model", model.id), toUsd(cost.nanoUsd))
-  return { usage, cost }
-})
-
-const billOfFailure = (model: Model, error: ModelError): Effect.Effect<Bill> =>
-  error._tag === "ModelRefusal" || error._tag === "ModelReplyLost"
-    ? billOf(model, error._tag === "ModelRefusal" ? error.usage : undefined)
-    : Effect.succeed({ cost: nothing })
-
-const reserve = Effect.fnUntraced(function* (thread: Thread, { inputTokens, model, request, trimmed }: ModelCall) {
-  const price = yield* priceOf(model, inputTokens)
-  const dearest = price && {
-    input: Math.max(price.input, price.cacheWrite ?? 0),
-    output: Math.max(price.output, price.reasoning ?? 0)
+/**
+ * Reserves the call, with its output limit lowered to what its budgets have left, though not below `least`. A lowered
+ * call takes all that is left, so it waits for the calls in flight, and is lowered again by what they cost.
+ */
+const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, least: number) {
+  const { inputTokens, model, request, trimmed } = call
+  const quote = yield* quoteOf(model, inputTokens)
+  let limit = request.maxOutputTokens
+  while (true) {
+    const event = {
+      ...thread.address,
+      model: model.id,
+      estimate: quote.estimate(limit),
+      unpriced: quote.isPriced ? undefined : true,
+      trimmed: trimmed || undefined
+    }
+    const reply = yield* thread.session.port.ask({
+      _tag: "Admit",
+      draft: { event: { type: "model.called", ...event } }
+    })
+    if (reply._tag !== "OverBudget" || limit <= least) return { reply, limit }
+    limit = Math.max(least, limit - quote.tokensFor(reply.excess))
   }
-  const outputTokens = request.maxOutputTokens
-  const nanoUsd = dearest ? costOf(dearest, { inputTokens, outputTokens }) : 0
-  const estimate = { nanoUsd, tokens: inputTokens + outputTokens, modelCalls: 1 }
-  const event = {
-    ...thread.address,
-    model: model.id,
-    estimate,
-    unpriced: price ? undefined : true,
-    trimmed: trimmed || undefined
-  }
-  return yield* thread.session.port.ask({ _tag: "Admit", draft: { event: { type: "model.called", ...event } } })
 })
 
 /** Providers repeat their call ids, so each call gets one that is unique across runs, short enough, and sorts in call order. */
@@ -92,22 +60,25 @@ const withOwnIds = (thread: Thread, model: Model, reply: Reply, call: number): A
   return { role: "assistant", provider: model.provider, content }
 }
 
-const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, call: number) => {
+const cutOffAt = (limit: number) =>
+  `The reply was cut off at ${formatCount(limit)} tokens, which was all that the budget had left.`
+
+/** Sends a reserved call, and says whether it was answered. One that a lowered `limit` cut off was not. */
+const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, call: number, limit: number) => {
   const { session } = thread
   const address = { ...thread.address, call }
-  const failed = (error: unknown, bill: Bill) =>
-    report(session, {
-      event: {
-        type: "model.failed",
-        ...address,
-        error: Struct.pick(errorOf(session, error), "_tag", "message"),
-        ...bill
-      }
-    })
+  const isLowered = limit < request.maxOutputTokens
+  const sent = isLowered ? { ...request, maxOutputTokens: limit } : request
+  const end = (error: { readonly _tag: string; readonly message: string }, bill: Bill) =>
+    Effect.zipRight(
+      ChatSpan.noteUsage(session, bill.usage),
+      report(session, { event: { type: "model.failed", ...address, error, ...bill } })
+    )
+  const failed = (error: unknown, bill: Bill) => end(Struct.pick(errorOf(session, error), "_tag", "message"), bill)
 
   const store = (reply: Reply) =>
     Effect.gen(function* () {
-      const bill = yield* billOf(model, reply?.usage)
+      const bill = yield* billOf(model, reply ?? {})
       const checked = Either.flatMap(checkReply(model, reply), () => {
         const message = withOwnIds(thread, model, reply, call)
         return Codec.attempt(() => ({ message, body: Value.encode(message, "The model's reply").text }))
@@ -115,59 +86,44 @@ const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, ca
       if (Either.isLeft(checked)) return yield* Effect.zipRight(failed(checked.left, bill), checked.left)
       const { body, message } = checked.right
       const { finish } = reply
+      yield* ChatSpan.noteReply(session, message, finish)
+      if (isLowered && finish === "length")
+        return yield* Effect.as(end({ _tag: "BudgetExceeded", message: cutOffAt(limit) }, bill), false)
       const final = (callsOf(message).length === 0 && finish !== "paused" && isFinal(message, finish)) || undefined
       yield* report(session, {
         event: { type: "model.replied", ...address, finish, final, forced: forced || undefined, ...bill },
         body
       })
-      yield* traceContent(session.bench, "gen_ai.output.messages", () => `[${body}]`)
+      yield* ChatSpan.noteUsage(session, bill.usage)
       thread.addReply(message, finish, body.length)
+      return true
     })
 
   // A reply that has arrived is paid for, so nothing may come between it and its report.
   return Effect.uninterruptibleMask((restore) =>
-    restore(Effect.suspend(() => model.generate(request))).pipe(
+    restore(Effect.suspend(() => model.generate(sent))).pipe(
       Effect.onInterrupt(() => failed(new Error("The call was interrupted."), {})),
       Effect.tapDefect((cause) => (cause._tag === "Die" ? failed(cause.defect, {}) : Effect.void)),
       Effect.tapError((error) => Effect.flatMap(billOfFailure(model, error), (bill) => failed(error, bill))),
       Effect.flatMap(store)
     )
-  )
+  ).pipe(ChatSpan.inSpan(session, model, sent))
 }
 
-const spanOf = ({ model }: ModelCall) => ({
-  kind: "client" as const,
-  attributes: {
-    "gen_ai.operation.name": "chat",
-    "gen_ai.provider.name": model.provider,
-    "gen_ai.request.model": model.id.replace(`${model.provider}:`, ""),
-    "gen_ai.request.max_tokens": model.maxOutputTokens
+/** Reserves and sends a call. A reply that a budget cut off is asked for again only if there is more room by now. */
+export const callModel = Effect.fnUntraced(function* (
+  thread: Thread,
+  call: ModelCall
+): Effect.fn.Return<void, unknown> {
+  let cutAt: number | undefined
+  while (true) {
+    const least = cutAt === undefined ? (call.model.minOutputTokens ?? defaultMinOutputTokens) : cutAt + 1
+    const { limit, reply } = yield* reserve(thread, call, least)
+    if (reply._tag === "Messages") return yield* thread.hear(reply)
+    if (reply._tag === "OverBudget" && cutAt !== undefined)
+      return yield* refusalOf({ ...reply, message: `${cutOffAt(cutAt)} ${reply.message}` })
+    if (reply._tag !== "Admitted") return yield* refusalOf(reply)
+    if (yield* send(thread, call, reply.sequence, limit)) return
+    cutAt = limit
   }
 })
-
-const isRefusal = ({ _tag }: ModelError) => _tag === "ModelRefusal"
-
-/** Adds the model's next reply to the thread, or the messages that it must read first. Each try is reserved by itself. */
-export const callModel = (thread: Thread, call: ModelCall): Effect.Effect<void, unknown> => {
-  const { bench } = thread.session
-  const once = Effect.gen(function* () {
-    const reservation = yield* Effect.either(reserve(thread, call))
-    if (Either.isLeft(reservation)) return reservation
-    const reply = reservation.right
-    if (reply._tag === "Messages") return Either.right(yield* thread.hear(reply))
-    if (reply._tag !== "Admitted") return Either.left(yield* Effect.flip(refusalOf(reply)))
-    return yield* traceContent(bench, "gen_ai.input.messages", () =>
-      Value.encodeWhole(call.request.messages, "messages")
-    ).pipe(
-      Effect.zipRight(send(thread, call, reply.sequence)),
-      traced(bench, `chat ${call.model.id}`, () => spanOf(call), thread.session),
-      Effect.map(Either.right),
-      Effect.catchTag("InvalidValue", (error) => Effect.succeed(Either.left(error)))
-    )
-  })
-  const { retry } = call.model
-  return Effect.flatMap(
-    retry ? Effect.retry(once, { schedule: retry, until: isRefusal }) : once,
-    (outcome): Effect.Effect<void, unknown> => outcome
-  )
-}

@@ -27,6 +27,8 @@ const checkFields = checker(
     id: Text,
     provider: Text,
     maxOutputTokens: Schema.NonNegativeInt,
+    minOutputTokens: optional(Schema.NonNegativeInt),
+    pageTokens: optional(Schema.NonNegativeInt),
     contextWindow: optional(Schema.Positive)
   }),
   "definition"

@@ -114,6 +114,9 @@ export const traced =
           ? cause
           : Cause.fail<E | Cleaned<E>>(new Cleaned(cause, errorOf(session, Cause.squash(cause))))
       ),
+      Effect.tapError((error) =>
+        error instanceof Cleaned ? Effect.annotateCurrentSpan("error.type", error.name) : Effect.void
+      ),
       inSpan,
       Effect.catchAll((error) => (error instanceof Cleaned ? Effect.failCause(error.original) : Effect.fail(error)))
     )

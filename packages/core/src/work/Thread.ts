@@ -39,8 +39,10 @@ export class Thread {
   hasNews = false
   /** Whether the model is shown only the start of some result. */
   hasCutResult = false
-  /** The tokens that the conversation may take, once the model has found it too long. */
-  room = Infinity
+  /** The tokens that the conversation may take, by the id of each model that has found it too long. */
+  readonly room = new Map<string, number>()
+  /** Whether the latest turn asks again for an answer. */
+  isAskedAgain = false
   /** About how much of memory it takes. */
   length = 0
   /** Since the last retry. */
@@ -54,6 +56,11 @@ export class Thread {
   /** The fields that each of its events has. */
   get address() {
     return { taskId: this.session.attempt.taskId, thread: this.id }
+  }
+
+  /** Names a hook's call at this point of the thread, the same in every attempt. */
+  ownerOf(hook: string): string {
+    return `${this.id === undefined ? "" : `${this.id}/`}${hook}-${this.turns.length}`
   }
 
   /** Reads back what earlier attempts stored. */
@@ -86,6 +93,7 @@ export class Thread {
   private prompted(reason: Reason, weight: number) {
     if (reason === "task") this.task = this.turns.at(-1)
     this.counts[reason] += weight
+    this.isAskedAgain = reason === "output"
     this.open = undefined
   }
 
@@ -94,6 +102,7 @@ export class Thread {
     this.open = step?.role === "step" ? { step, finish } : undefined
     this.counts.steps += weight
     this.hasNews = false
+    this.isAskedAgain = false
   }
 
   private pinLatest() {
@@ -104,6 +113,7 @@ export class Thread {
   private heard() {
     this.open = undefined
     this.hasNews = true
+    this.isAskedAgain = false
   }
 
   prompt(

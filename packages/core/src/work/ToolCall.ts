@@ -16,6 +16,7 @@ import * as Codec from "./Codec.ts"
 import { keyOf, Keys } from "./Keys.ts"
 import type { Loop } from "./Loop.ts"
 import { awaitsRaise, errorOf, refusalOf, report, traceContent, traced } from "./Session.ts"
+import * as ToolResult from "./ToolResult.ts"
 import * as ToolSchema from "./ToolSchema.ts"
 
 /** A call whose tool exists and whose arguments fit. */
@@ -101,7 +102,7 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
     spareKey()
     return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
   }
-  const parts = Codec.attempt(() => loop.thread.admitted(ToolSchema.partsOfResult(tool, outcome.right)))
+  const parts = Codec.attempt(() => loop.thread.admitted(ToolResult.partsOfResult(tool, outcome.right)))
   if (Either.isRight(parts)) {
     yield* loop.thread.finishCall(call, false, parts.right)
   } else {
@@ -185,7 +186,7 @@ const takeSupplied = (loop: Loop, call: ToolCallPart, receipt: Receipt, sequence
   Effect.flatMap(bodyAt(loop, sequence), (body) => {
     const parts = Codec.attempt(() => {
       if (!isError) Codec.decode(loop.agent.tools?.[call.name]?.result, body, "The result that was given")
-      return ToolSchema.partsOfEncoded(Value.decode(body))
+      return ToolResult.partsOfValue(Value.decode(body))
     })
     const { dispatch, thread, tool } = receipt
     if (dispatch && (isError || Either.isLeft(parts)))
@@ -223,7 +224,7 @@ export const advance = Effect.fnUntraced(function* (loop: Loop, call: ToolCallPa
       `There is no tool named ${quote(call.name)}. ${names ? `You have: ${names}.` : "You have no tools."}`
     )
   }
-  const stored = approved === undefined ? ToolSchema.parseArguments(call.arguments) : Either.right(approved)
+  const stored = approved === undefined ? ToolSchema.parseArguments(tool, call.arguments) : Either.right(approved)
   const checked = yield* Effect.either(
     Effect.flatMap(stored, (body) =>
       Effect.map(ToolSchema.decodeArguments(tool, Value.decode(body)), (args): Checked => ({

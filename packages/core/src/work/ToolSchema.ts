@@ -3,13 +3,13 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Json from "../domain/Json.ts"
-import { type ContentPart, Prompt, partsOf, text } from "../domain/Message.ts"
 import { InvalidValue, toTaskError } from "../domain/TaskErrors.ts"
 import * as Value from "../domain/Value.ts"
 import { Abort } from "./Abort.ts"
 import type { AnyTool, StandardSchema } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
 import { invoke } from "./Handler.ts"
+import { withoutNulls } from "./Readings.ts"
 import { outside } from "./UnknownFields.ts"
 
 const noParameters = { type: "object", properties: {}, additionalProperties: false }
@@ -88,28 +88,13 @@ export const normalised = (tool: AnyTool, body: string, args: unknown): Effect.E
   }).pipe(Effect.orElseSucceed(() => body))
 
 /** The arguments as the model wrote them, in their stored form. Some providers send nothing for an empty object. */
-export const parseArguments = (json: string): Either.Either<string, InvalidValue> =>
+export const parseArguments = (tool: AnyTool, json: string): Either.Either<string, InvalidValue> =>
   Json.read(json.trim() || "{}", "The arguments are not JSON").pipe(
     Either.mapLeft((message) => new InvalidValue({ message })),
-    Either.flatMap((value) => Codec.attempt(() => Value.encode(value, subject).text))
+    Either.flatMap((value) =>
+      Codec.attempt(() => {
+        const { text } = Value.encode(value, subject)
+        return json.includes("null") ? Value.encode(withoutNulls(parametersOf(tool), value), subject).text : text
+      })
+    )
   )
-
-/** A tool's result that the model gets as it is: text with images and files. */
-export class Content {
-  readonly parts: Prompt
-
-  constructor(parts: Prompt) {
-    this.parts = parts
-  }
-}
-
-/** Text goes to the model as it is, and any other value as JSON. Throws `InvalidValue`. */
-export const partsOfEncoded = (encoded: unknown): ReadonlyArray<ContentPart> => {
-  const json = Value.encode(encoded, "result").text
-  return [text(typeof encoded === "string" ? encoded : json)]
-}
-
-export const partsOfResult = (tool: AnyTool, result: unknown): ReadonlyArray<ContentPart> =>
-  result instanceof Content
-    ? partsOf(Value.decode(Codec.encode(Prompt, result.parts, "result").text))
-    : partsOfEncoded(Codec.toEncoded(tool.result, result, "result"))

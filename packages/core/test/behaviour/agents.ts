@@ -39,7 +39,7 @@ export const agents = (open) => {
       add,
       zod: { description: "", parameters: z.object({ n: z.number() }), execute: ({ n }) => n },
       boom: { description: "", execute: () => Effect.die(new Error("broken")) },
-      odd: { description: "", execute: () => new Map() }
+      odd: { description: "", execute: () => new Response() }
     }
     const toolCalls = [
       { name: "add", arguments: { a: "1" } },
@@ -57,7 +57,7 @@ export const agents = (open) => {
       /not JSON/,
       /no tool named "constructor". You have: add/,
       /broken/,
-      /ran, but.*Map/,
+      /ran, but.*Response/,
       /n: Invalid input/
     ]
     expect(resultsIn(swarm.requests[1])).toEqual([

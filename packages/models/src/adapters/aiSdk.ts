@@ -4,12 +4,13 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { dig, Fault, inBandFault, messageOf, transportFault } from "../faults.ts"
-import type { CallOptions } from "../options.ts"
-import type { Name } from "../providers.ts"
-import { callOptionsOf } from "./aiSdkRequest.ts"
+import { type Call, callOf } from "./aiSdkRequest.ts"
+import { withSignsIn } from "./ending.ts"
 import { silenceOf } from "./meter.ts"
 import { mender } from "./openRouter.ts"
+import { unwrapped } from "./outputFormat.ts"
 import { gather, replyOf } from "./reply.ts"
+import type { Target } from "./target.ts"
 import { wireOf, withDigits } from "./wire.ts"
 
 const unsendable = /^AI_(InvalidArgument|InvalidPrompt|UnsupportedFunctionality|LoadSetting|NoSuchModel)Error$/
@@ -38,21 +39,19 @@ const faultOf = (error: unknown): Fault => {
     : Fault.Lost({ detail: error.message })
 }
 
-const attempt = Effect.fnUntraced(function* (
+const respond = Effect.fnUntraced(function* (
   model: LanguageModelV3,
-  name: Name,
-  options: CallOptions,
+  { options, provider }: Target,
   request: Model.Request,
-  abortSignal: AbortSignal
+  call: Call["options"]
 ) {
-  const call = yield* Effect.try({
-    try: () => ({ ...callOptionsOf(name, request, options), abortSignal }),
-    catch: (error) => Fault.Unsendable({ detail: messageOf(error) })
-  })
   const hear = <A>(next: () => PromiseLike<A>) =>
-    Effect.timeoutFail(Effect.tryPromise({ try: () => next(), catch: faultOf }), silenceOf(options))
+    Effect.timeoutFail(Effect.tryPromise({ try: () => next(), catch: faultOf }), silenceOf(options, request))
 
-  if (request.onText === undefined) return yield* replyOf(name.provider, yield* hear(() => model.doGenerate(call)))
+  if (request.onText === undefined) {
+    const whole = yield* hear(() => model.doGenerate(call))
+    return { ...whole, signs: withSignsIn({}, whole.response?.body) }
+  }
 
   // Raw chunks include the provider's pings, which show that a stream with no output yet is alive.
   const reader = (yield* hear(() => model.doStream({ ...call, includeRawChunks: true }))).stream.getReader()
@@ -67,21 +66,20 @@ const attempt = Effect.fnUntraced(function* (
       })
     )
   )
-  const mended = name.provider === "openrouter" ? Stream.map(parts, mender()) : parts
-  return yield* replyOf(name.provider, yield* gather(mended, request, options))
+  return yield* gather(provider === "openrouter" ? Stream.map(parts, mender()) : parts, request, options)
 })
 
 /** Makes one request through an AI SDK model. However it ends, the HTTP request ends with it. */
-export const generate = Effect.fnUntraced(function* (
-  model: LanguageModelV3,
-  name: Name,
-  options: CallOptions,
-  request: Model.Request
-) {
+export const generate = Effect.fnUntraced(function* (model: LanguageModelV3, target: Target, request: Model.Request) {
+  const { format, options, prefix } = yield* Effect.try({
+    try: () => callOf(target, request),
+    catch: (error) => Fault.Unsendable({ detail: messageOf(error) })
+  })
   const controller = new AbortController()
   yield* Effect.addFinalizer(() => Effect.sync(() => controller.abort()))
   const wire = wireOf(controller.signal, request)
-  const reply = yield* Effect.either(attempt(model, name, options, request, controller.signal))
+  const response = yield* Effect.either(respond(model, target, request, { ...options, abortSignal: controller.signal }))
   if (wire.tooLarge) return yield* Effect.fail(Fault.Endless({ detail: `it has ${wire.tooLarge.message}` }))
-  return withDigits(wire, yield* reply)
+  const reply = withDigits(wire, yield* replyOf(target, yield* response, prefix))
+  return format?.isWrapped ? { ...reply, content: reply.content.map(unwrapped) } : reply
 }, Effect.scoped)

@@ -1,8 +1,8 @@
 import {
   isJSONObject,
   isJSONValue,
+  type JSONSchema7,
   type LanguageModelV3CallOptions,
-  type LanguageModelV3FunctionTool,
   type LanguageModelV3Message,
   type LanguageModelV3ToolResultOutput,
   type SharedV3ProviderOptions
@@ -10,18 +10,27 @@ import {
 import type { Model } from "@effect-swarm/core"
 import * as Encoding from "effect/Encoding"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import type { CallOptions } from "../options.ts"
-import type { Name } from "../providers.ts"
-import { isClaude, thinkingBudgetOf } from "./dialect.ts"
-import { argumentsOf, historyFor, textOf } from "./history.ts"
+import { dig } from "../faults.ts"
+import { argumentsOf, historyFor, textOf, wellFormed } from "./history.ts"
+import { offerOf } from "./offer.ts"
+import type { Format } from "./outputFormat.ts"
+import { unstamped } from "./stamps.ts"
+import { type Target, thinkingBudgetOf } from "./target.ts"
+import { withBoundThinking } from "./thinking.ts"
 
 type AssistantContent = Extract<LanguageModelV3Message, { role: "assistant" }>["content"]
 
 const isProviderOptions = (value: unknown): value is SharedV3ProviderOptions =>
   Predicate.isRecord(value) && Object.values(value).every(isJSONObject)
 
-const attached = (metadata: unknown) => (isProviderOptions(metadata) ? { providerOptions: metadata } : {})
+const attached = (stored: unknown) => {
+  // The SDK for compatible servers gives Gemini's signature under one name, and takes it back under another.
+  const thoughtSignature = dig(stored, "openaiCompatible", "thoughtSignature")
+  const metadata = thoughtSignature === undefined ? unstamped(stored) : { google: { thoughtSignature } }
+  return isProviderOptions(metadata) ? { providerOptions: metadata } : {}
+}
 
 const contentPart = (part: Model.ContentPart) =>
   part.type === "text"
@@ -85,10 +94,16 @@ const outputOf = ({ content, isError }: Model.ToolResult): LanguageModelV3ToolRe
   }
 }
 
+/** Some servers take text only as one string, and Ollama makes a message of each part, which it may then drop. */
+const joined = (parts: ReadonlyArray<Model.ContentPart>): ReadonlyArray<Model.ContentPart> =>
+  parts.length > 1 && parts.every((part) => part.type === "text" && part.metadata === undefined)
+    ? [{ type: "text", text: textOf(parts) }]
+    : parts
+
 const messageOf = (message: Model.Message): LanguageModelV3Message => {
   switch (message.role) {
     case "user":
-      return { role: "user", content: message.content.map(contentPart) }
+      return { role: "user", content: joined(message.content).map(contentPart) }
     case "assistant":
       return { role: "assistant", content: message.content.flatMap(assistantPart) }
     case "tool":
@@ -108,49 +123,53 @@ const messageOf = (message: Model.Message): LanguageModelV3Message => {
 const markedForCaching = (prompt: ReadonlyArray<LanguageModelV3Message>): Array<LanguageModelV3Message> => {
   const last = prompt.findLastIndex((message) => message.role !== "assistant")
   const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } }
-  return prompt.map((message, index) =>
-    message.role === "system" || index === last ? { ...message, providerOptions } : message
-  )
-}
-
-const toolsOf = (name: Name, request: Model.Request): Pick<LanguageModelV3CallOptions, "tools" | "toolChoice"> => {
-  const declare = (tool: Model.ToolSpec): LanguageModelV3FunctionTool => ({
-    type: "function",
-    name: tool.name,
-    description: tool.description,
-    inputSchema: tool.parameters,
-    // Unless told otherwise, OpenAI's Responses API makes a schema strict, and so every optional field required.
-    ...(name.provider === "openai" ? { strict: false } : {})
+  return prompt.map((message, index) => {
+    if (message.role !== "system" && index !== last) return message
+    if (message.role !== "tool") return { ...message, providerOptions }
+    // OpenRouter's SDK would copy the message's mark to each result, and Claude takes four.
+    const { content } = message
+    return {
+      ...message,
+      content: content.map((part) => (part === content.at(-1) ? { ...part, providerOptions } : part))
+    }
   })
-  const tools = [
-    ...request.tools.map(declare),
-    ...request.providerTools.map((tool) => ({ ...tool, type: "provider" as const, args: { ...tool.args } }))
-  ]
-  if (tools.length > 0) return { tools }
-
-  // Some of Claude's hosts refuse a history with calls unless tools are declared. So declare them, and forbid them.
-  const called = new Set(
-    request.messages.flatMap((message) => (message.role === "tool" ? message.results.map((result) => result.name) : []))
-  )
-  if (!isClaude(name) || called.size === 0) return {}
-  const retired = { description: "No longer available.", parameters: { type: "object", properties: {} } }
-  return { tools: [...called].map((tool) => declare({ name: tool, ...retired })), toolChoice: { type: "none" } }
 }
 
-export const callOptionsOf = (name: Name, request: Model.Request, options: CallOptions): LanguageModelV3CallOptions => {
+/** A request as the SDK takes it, and what reading its reply depends on. */
+export interface Call {
+  readonly options: LanguageModelV3CallOptions
+  readonly format: Format | undefined
+  readonly prefix: string | undefined
+}
+
+export const callOf = (target: Target, request: Model.Request): Call => {
+  const { options, traits } = target
   const given = options.providerOptions ?? {}
   if (!isProviderOptions(given)) throw new TypeError("providerOptions must hold only JSON")
+  const { format, ...tools } = offerOf(target, request)
+  const history = historyFor(target, request.messages)
+  const { messages, prefix } =
+    traits.thinking === "bound"
+      ? withBoundThinking([request.instructions, tools.tools], history)
+      : { messages: history, prefix: undefined }
   const prompt: Array<LanguageModelV3Message> = [
     ...(request.instructions.trim() === "" ? [] : [{ role: "system" as const, content: request.instructions }]),
-    ...historyFor(name.provider, request.messages).map(messageOf)
+    ...messages.map(messageOf)
   ]
-  const caching = isClaude(name) && options.promptCaching !== false && !given[name.provider]?.cacheControl
-  return {
-    prompt: caching ? markedForCaching(prompt) : prompt,
-    maxOutputTokens: Math.max(1, request.maxOutputTokens - thinkingBudgetOf(name, options)),
-    ...(options.temperature === undefined ? {} : { temperature: options.temperature }),
-    ...toolsOf(name, request),
-    // A stored OpenAI response is replayed by reference, and a journal must not depend on what OpenAI still keeps.
-    providerOptions: name.provider === "openai" ? { ...given, openai: { store: false, ...given.openai } } : given
+  const caching = traits.cacheMarks && options.promptCaching !== false && !given[target.provider]?.cacheControl
+  const defaults: SharedV3ProviderOptions = {
+    ...traits.providerOptions,
+    ...(format?.isStrict === false && { openaiCompatible: { strictJsonSchema: false } })
   }
+  // Anthropic's SDK adds the thinking budget to the limit, which would let a reply outgrow its reservation.
+  const added = traits.thinkingBudget === "anthropic" ? thinkingBudgetOf(traits, options) : 0
+  const call: LanguageModelV3CallOptions = {
+    prompt: caching ? markedForCaching(prompt) : prompt,
+    maxOutputTokens: Math.max(1, request.maxOutputTokens - added),
+    ...(options.temperature === undefined ? {} : { temperature: options.temperature }),
+    ...tools,
+    ...(format && { responseFormat: { type: "json", schema: format.schema as JSONSchema7 } }),
+    providerOptions: Record.union(defaults, given, (ours, theirs) => ({ ...ours, ...theirs }))
+  }
+  return { options: wellFormed(call), format, prefix }
 }

@@ -15,15 +15,21 @@ import { identity } from "effect/Function"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { dig, Fault, transportFault } from "../faults.ts"
-import type { CommonOptions } from "../options.ts"
-import { argumentsOf, historyFor, textOf } from "./history.ts"
+import { dig, Fault, messageOf as causeOf, transportFault } from "../faults.ts"
+import { argumentsOf, historyFor, textOf, wellFormed } from "./history.ts"
 import { silenceOf } from "./meter.ts"
 import { gather, replyOf, type Response } from "./reply.ts"
+import { parametersOf } from "./schemas.ts"
+import { unstamped } from "./stamps.ts"
+import type { Target } from "./target.ts"
+import { withBoundThinking } from "./thinking.ts"
 
 const isOptions = Schema.is(Prompt.ProviderOptions)
 
-const attached = (metadata: unknown) => (isOptions(metadata) ? { options: metadata } : {})
+const attached = (stored: unknown) => {
+  const options = unstamped(stored)
+  return isOptions(options) ? { options } : {}
+}
 
 const contentPart = (part: Model.ContentPart): Prompt.UserMessagePartEncoded =>
   part.type === "text"
@@ -145,35 +151,40 @@ const faultOf = (error: AiError.AiError): Fault => {
     : Fault.Status({ status, headers, detail: error.body ?? detail, body: error.body, secrets })
 }
 
-const attempt = Effect.fnUntraced(function* (
-  model: LanguageModel.Service,
-  provider: string,
-  options: CommonOptions,
-  request: Model.Request
-) {
+const attempt = Effect.fnUntraced(function* (model: LanguageModel.Service, target: Target, request: Model.Request) {
   if (request.providerTools.length > 0) {
     return yield* Effect.fail(Fault.Unsendable({ detail: "providerTools need Models.make or Models.fromAiSdk" }))
   }
+  const { options, traits } = target
+  const tools = request.tools.map((spec) => wellFormed({ ...spec, parameters: parametersOf(spec.parameters, traits) }))
+  const history = yield* Effect.try({
+    try: () => historyFor(target, request.messages),
+    catch: (error) => Fault.Unsendable({ detail: causeOf(error) })
+  })
+  const { messages, prefix } =
+    traits.thinking === "bound"
+      ? withBoundThinking([request.instructions, tools], history)
+      : { messages: history, prefix: undefined }
   const call = {
-    prompt: [
+    prompt: wellFormed([
       ...(request.instructions.trim() === "" ? [] : [{ role: "system" as const, content: request.instructions }]),
-      ...historyFor(provider, request.messages).map(messageOf)
-    ],
+      ...messages.map(messageOf)
+    ]),
     toolkit: {
-      tools: Record.fromEntries(request.tools.map((spec) => [spec.name, toolOf(spec)])),
+      tools: Record.fromEntries(tools.map((spec) => [spec.name, toolOf(spec)])),
       handle: () => Effect.dieMessage("The engine runs the tools")
     },
     disableToolCallResolution: true as const
   }
   if (request.onText !== undefined) {
     const parts = model.streamText(call).pipe(Stream.mapError(faultOf), Stream.mapConcat(streamPart))
-    return yield* replyOf(provider, yield* gather(parts, request, options))
+    return yield* replyOf(target, yield* gather(parts, request, options), prefix)
   }
   const { content } = yield* model
     .generateText(call)
-    .pipe(Effect.mapError(faultOf), Effect.timeoutFail(silenceOf(options)))
+    .pipe(Effect.mapError(faultOf), Effect.timeoutFail(silenceOf(options, request)))
   const ending = endingOf(content.find((part) => part.type === "finish"))
-  return yield* replyOf(provider, { content: content.flatMap(replyPart), ...ending })
+  return yield* replyOf(target, { content: content.flatMap(replyPart), ...ending }, prefix)
 })
 
 /** Makes one request through an @effect/ai model, which is offered the tools but never runs them. */

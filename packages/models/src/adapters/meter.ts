@@ -7,8 +7,10 @@ import { Fault } from "../faults.ts"
 import { limits, TooLarge } from "../limits.ts"
 import type { CommonOptions } from "../options.ts"
 
-export const silenceOf = (options: CommonOptions) => {
-  const duration = Duration.decode(options.silenceTimeout ?? "5 minutes")
+/** A whole reply is silent until all of it is written, so by default it also gets the time for that, at a slow pace. */
+export const silenceOf = (options: CommonOptions, { maxOutputTokens, onText }: Model.Request) => {
+  const writing = onText === undefined ? Math.ceil(maxOutputTokens / 600) : 0
+  const duration = Duration.decode(options.silenceTimeout ?? Duration.minutes(5 + writing))
   const detail = `it was silent for ${Duration.format(duration)}, which is its silenceTimeout`
   return { duration, onTimeout: () => Fault.Lost({ detail }) }
 }
@@ -28,9 +30,10 @@ export interface Meter {
   readonly silence: Effect.Effect<never, Fault>
 }
 
-export const meterOf = ({ maxOutputTokens }: Model.Request, options: CommonOptions): Effect.Effect<Meter> =>
+export const meterOf = (request: Model.Request, options: CommonOptions): Effect.Effect<Meter> =>
   Effect.map(Effect.clock, (clock) => {
-    const { duration, onTimeout } = silenceOf(options)
+    const { duration, onTimeout } = silenceOf(options, request)
+    const { maxOutputTokens } = request
     const patience = Duration.times(duration, limits.silences)
     const mostParts = limits.streamParts(maxOutputTokens)
     const mostWritten = limits.writtenBytes(maxOutputTokens)

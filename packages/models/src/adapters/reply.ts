@@ -8,18 +8,21 @@ import type {
 } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
-import * as Record from "effect/Record"
 import * as Stream from "effect/Stream"
-import { Fault, inBandFault } from "../faults.ts"
+import { dig, Fault, inBandFault } from "../faults.ts"
 import type { CommonOptions } from "../options.ts"
-import { textOf } from "./history.ts"
+import { endOf, reportedCost, type Signs, usageOf, withSignsIn } from "./ending.ts"
+import { authorOf, textOf } from "./history.ts"
 import { meterOf } from "./meter.ts"
+import { stamped } from "./stamps.ts"
+import type { Reply, Target } from "./target.ts"
 
 /** A whole response in the AI SDK's terms, to which the @effect/ai adapter translates too. */
 export interface Response {
   readonly content: ReadonlyArray<LanguageModelV3Content>
   readonly finishReason: LanguageModelV3FinishReason
   readonly usage: LanguageModelV3Usage
+  readonly signs?: Signs
 }
 
 /** Drops the `undefined` fields that the SDKs leave in their objects. */
@@ -27,6 +30,11 @@ const json = (value: unknown): unknown => JSON.parse(JSON.stringify(value))
 
 const partOf = (part: LanguageModelV3Content): Model.AssistantPart => {
   const kept = Object.keys(part.providerMetadata ?? {}).length === 0 ? {} : { metadata: json(part.providerMetadata) }
+  if (
+    part.type === "text" &&
+    Object.values(part.providerMetadata ?? {}).some((own) => dig(own, "phase") === "commentary")
+  )
+    return { type: part.type, text: part.text, commentary: true, ...kept }
   if (part.type === "text" || part.type === "reasoning") return { type: part.type, text: part.text, ...kept }
   if (part.type === "file") {
     const data = new Uint8Array(typeof part.data === "string" ? Buffer.from(part.data, "base64") : part.data)
@@ -44,39 +52,27 @@ const partOf = (part: LanguageModelV3Content): Model.AssistantPart => {
   return { type: "provider", data: json(part) }
 }
 
-const usageOf = ({ inputTokens: input, outputTokens: output }: LanguageModelV3Usage): Model.TokenUsage | undefined => {
-  const isCount = (count: number | undefined): count is number => Number.isSafeInteger(count) && Number(count) >= 0
-  // Some SDKs fill in zeros for a server that reports nothing, and no real request has no input.
-  if (!isCount(input.total) || input.total === 0 || !isCount(output.total)) return undefined
-  const details = {
-    cacheReadTokens: input.cacheRead,
-    cacheWriteTokens: input.cacheWrite,
-    reasoningTokens: output.reasoning
-  }
-  return {
-    inputTokens: input.total,
-    outputTokens: output.total,
-    ...Record.filter(details, (count) => isCount(count) && count > 0)
-  }
-}
-
-export const replyOf = (provider: string, response: Response): Effect.Effect<Model.Reply, Fault> => {
-  const { unified, raw } = response.finishReason
+export const replyOf = (target: Target, response: Response, prefix?: string): Effect.Effect<Reply, Fault> => {
   const content = response.content.map(partOf).filter((part) => part.type !== "text" || part.text || part.metadata)
   const reported = usageOf(response.usage)
   // A reply that has content took output tokens, so a zero stands for a count that the server left out.
   const usage = reported?.outputTokens === 0 && content.length > 0 ? undefined : reported
-  // OpenRouter's SDK drops a refusal, and leaves an ordinary stop with nothing in it.
-  const emptied = provider === "openrouter" && unified === "stop" && content.every((part) => part.type === "reasoning")
-  if (unified === "content-filter" || emptied) {
-    return Effect.fail(
-      Fault.Refused({ detail: textOf(content) || (emptied ? "an empty reply" : (raw ?? unified)), usage })
-    )
-  }
-  if (unified === "error" || raw === "error")
-    return Effect.fail(Fault.Lost({ detail: `it ended with ${raw ?? "an error"}` }))
-  const finish = unified === "length" ? "length" : raw === "pause_turn" ? "paused" : "stop"
-  return Effect.succeed(usage === undefined ? { content, finish } : { content, finish, usage })
+  const usd = reportedCost(response.usage)
+  const bill = { ...(usage && { usage }), ...(usd && { usd }) }
+  const { end, why } = endOf(response.finishReason, response.signs ?? {})
+  if (end === "refused") return Effect.fail(Fault.Refused({ detail: textOf(content) || why, bill }))
+  if (end === "failed") return Effect.fail(Fault.Lost({ detail: `it ended with ${why}`, bill }))
+  const stamp = { author: authorOf(target), ...(prefix && { prefix }) }
+  return Effect.succeed({
+    content: content.map((part) => {
+      if (part.type === "tool-call") return stamped(part, { ...stamp, id: part.id })
+      return part.type === "reasoning" ? stamped(part, stamp) : part
+    }),
+    finish: end,
+    ...bill,
+    isLocal: response.signs?.isLocal,
+    rawUsage: response.usage.raw
+  })
 }
 
 /** Gathers a streamed response, and passes its text on as it arrives. */
@@ -90,6 +86,7 @@ export const gather = Effect.fnUntraced(function* (
   const open = new Map<string, LanguageModelV3Text | LanguageModelV3Reasoning>()
   const endings: Array<Omit<Response, "content">> = []
 
+  let signs: Signs = {}
   let hasEvents = false
   const orUnreadable = (fault: Fault) =>
     fault._tag === "Lost" && !hasEvents && content.length === 0 ? Fault.Unreadable({ detail: fault.detail }) : fault
@@ -124,6 +121,8 @@ export const gather = Effect.fnUntraced(function* (
       case "source":
       case "tool-approval-request":
         return void content.push(part)
+      case "raw":
+        return void (signs = withSignsIn(signs, part.rawValue))
       case "finish":
         return void endings.push(part)
     }
@@ -146,5 +145,5 @@ export const gather = Effect.fnUntraced(function* (
   if (ending === undefined || (ending.finishReason.unified === "other" && ending.finishReason.raw === undefined)) {
     return yield* Effect.fail(orUnreadable(Fault.Lost({ detail: "the stream ended early" })))
   }
-  return { content, finishReason: ending.finishReason, usage: ending.usage } satisfies Response
+  return { content, finishReason: ending.finishReason, usage: ending.usage, signs } satisfies Response
 })

@@ -1,10 +1,11 @@
-import type { LanguageModelV3 } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
 import * as Predicate from "effect/Predicate"
 import { type Body, errorStart, wholeEvents, withBody, within } from "../bodies.ts"
 import { dig } from "../faults.ts"
 import { limits, TooLarge } from "../limits.ts"
 import { isInexact, mapNumbers } from "../numbers.ts"
+import { patientFetch } from "../patientFetch.ts"
+import type { Reply } from "./target.ts"
 
 /** What is seen of one call's HTTP response before its SDK reads it. */
 export interface Wire {
@@ -65,7 +66,7 @@ export const watched =
 const watchedConfigs = new WeakSet<object>()
 
 /** The interface has no way to pass a `fetch`, but the AI SDK's providers all take theirs from `config`. */
-export const watch = (model: LanguageModelV3): void => {
+export const watch = (model: object): void => {
   const config = dig(model, "config")
   if (!Predicate.isRecord(config) || !("fetch" in config) || watchedConfigs.has(config)) return
   const own = config.fetch as typeof fetch | undefined
@@ -73,12 +74,12 @@ export const watch = (model: LanguageModelV3): void => {
   Reflect.set(
     config,
     "fetch",
-    watched((input, init) => (own ?? fetch)(input, init))
+    watched((input, init) => (own ?? (init?.signal && wires.has(init.signal) ? patientFetch : fetch))(input, init))
   )
 }
 
 /** Anthropic and Gemini send arguments as an object, not as text. This puts back the digits that their SDKs round. */
-export const withDigits = ({ literals }: Wire, reply: Model.Reply): Model.Reply => {
+export const withDigits = ({ literals }: Wire, reply: Reply): Reply => {
   if (literals.size === 0) return reply
   const restore = (rounded: string) => literals.get(rounded)?.shift() ?? rounded
   const content = reply.content.map((part) =>
