@@ -52,7 +52,7 @@ export const conversations = (open) => {
   it("keeps the task and the latest steps in a full window, and everything in the journal", async () => {
     const swarm = (await open()).swarm({
       agents: { a: { tools: bulky } },
-      model: { contextWindow: 2700 },
+      model: { contextWindow: 2200 },
       script: (_, index) => (index < 5 ? call("read") : "ok")
     })
     await swarm.finish(ask)
