@@ -1,5 +1,6 @@
 import * as Command from "@effect/cli/Command"
 import { switches } from "./Flags.ts"
+import { doctor } from "./syntax/doctor.ts"
 import { keeping } from "./syntax/keeping.ts"
 import { reading } from "./syntax/reading.ts"
 import { running } from "./syntax/running.ts"
@@ -8,6 +9,7 @@ import { steering } from "./syntax/steering.ts"
 
 export const command = Command.withSubcommands(Command.make("effect-swarm"), [
   ...running,
+  doctor,
   ...reading,
   ...steering,
   ...serving,

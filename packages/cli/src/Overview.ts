@@ -4,7 +4,8 @@ const groups = {
     colony: ["GOAL", "Start a colony with no code, on --model"],
     resume: ["MODULE [RUN]", "Carry on with a run"],
     fork: ["RUN [--at N]", "Start a new run from a point in this one, with edits"],
-    rerun: ["RUN", "Start a new run that redoes what this one left undone"]
+    rerun: ["RUN", "Start a new run that redoes what this one left undone"],
+    doctor: ["--model ID", "Try a provider in a few cheap calls"]
   },
   Reading: {
     runs: ["", "List runs, newest first"],
