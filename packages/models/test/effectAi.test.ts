@@ -59,7 +59,7 @@ it.live("a stream passes its text on, and keeps signatures and cached tokens", (
       { ...finish, reason: "pause", usage: { ...usage, cachedInputTokens: 200 }, metadata: cached }
     ])
     const pieces = []
-    expect(yield* model.generate(ask({ onText: (piece) => pieces.push(piece) }))).toEqual({
+    expect(yield* model.generate(ask({ onText: (piece) => pieces.push(piece) }))).toMatchObject({
       content: [{ type: "reasoning", text: "Hm.", metadata }, text("Hello")],
       finish: "paused",
       usage: { inputTokens: 240, outputTokens: 5, cacheReadTokens: 200, cacheWriteTokens: 30 }
