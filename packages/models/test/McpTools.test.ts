@@ -1,38 +1,64 @@
 import { describe, expect, it, vi } from "@effect/vitest"
-import { Effect, Redacted } from "effect"
+import { Effect, Exit, Redacted, Scope } from "effect"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { bundle } from "../../../test-support/bundle.ts"
 import { freePort } from "../../../test-support/servers.ts"
 import { McpTools } from "../src/index.ts"
 import { failed, runCalls, succeeded } from "./agents.ts"
 import { KEY, text } from "./support.ts"
 
-const script = join(import.meta.dirname, "mcpServer.js")
+const script = fileURLToPath(bundle(new URL("mcpServer.js", import.meta.url)))
 
-const stdio = (options = {}) =>
-  McpTools.stdio({ command: process.execPath, args: [script], env: { TOKEN: Redacted.make(KEY) }, ...options })
+const stdio = (options = {}, env = {}) =>
+  McpTools.stdio({ command: process.execPath, args: [script], env: { TOKEN: Redacted.make(KEY), ...env }, ...options })
 
-const httpServer = Effect.gen(function* () {
-  const child = yield* Effect.acquireRelease(
-    Effect.sync(() => spawn(process.execPath, [script, "http"], { env: { TOKEN: KEY } })),
-    (child) => Effect.sync(() => child.kill())
-  )
-  const [port] = yield* Effect.promise(() => once(child.stdout, "data"))
-  return { url: `http://127.0.0.1:${Number(port)}/mcp`, headers: { authorization: Redacted.make(`Bearer ${KEY}`) } }
-})
+const httpServer = (env = {}) =>
+  Effect.gen(function* () {
+    const child = yield* Effect.acquireRelease(
+      Effect.sync(() => spawn(process.execPath, [script, "http"], { env: { TOKEN: KEY, ...env } })),
+      (child) => Effect.promise(async () => child.kill() && once(child, "exit"))
+    )
+    const [port] = yield* Effect.promise(() => once(child.stdout, "data"))
+    return { url: `http://127.0.0.1:${Number(port)}/mcp`, headers: { authorization: Redacted.make(`Bearer ${KEY}`) } }
+  })
 
-const http = (options = {}) => Effect.flatMap(httpServer, (server) => McpTools.http({ ...server, ...options }))
+const http = (options = {}, env = {}) =>
+  Effect.flatMap(httpServer(env), (server) => McpTools.http({ ...server, ...options }))
+
+const current = { SPEAKS: "current" }
 
 const about = (tools) => Effect.map(tools.about.execute({}), ({ parts }) => JSON.parse(parts[0].text))
 
 describe.each([
   ["stdio", stdio],
   ["streamable HTTP", http]
-])("over %s", (_, connect) => {
+])("the protocol version over %s", (_, connect) => {
+  it.scopedLive.each([
+    ["both", "2026-07-28"],
+    ["2025-06-18", "2025-06-18"],
+    ["2025-03-26", "2025-03-26"],
+    ["2024-11-05", "2024-11-05"]
+  ])("is the newest that the server speaks: %s", ([SPEAKS, version]) =>
+    Effect.map(Effect.flatMap(connect({}, { SPEAKS }), about), (said) => expect(said.version).toBe(version))
+  )
+})
+
+describe.each([
+  ["stdio", "2026-07-28", stdio, current],
+  ["stdio", "2025-11-25", stdio, {}],
+  ["streamable HTTP", "2026-07-28", http, current],
+  ["streamable HTTP", "2025-11-25", http, {}]
+])("over %s in version %s", (_, version, transport, env) => {
+  const connect = (options = {}) => transport(options, env)
+
   it.scopedLive("an agent is offered every page of tools, and gets their text, files and errors", () =>
     Effect.gen(function* () {
-      const { offered, results, task } = yield* runCalls(yield* connect(), [
+      const tools = yield* connect()
+      expect((yield* about(tools)).version).toBe(version)
+      const { offered, results, task } = yield* runCalls(tools, [
         { name: "add", arguments: { a: 2, b: 3 } },
         { name: "files_chart" },
         { name: "structured" },
@@ -78,7 +104,7 @@ describe.each([
 
   it.scopedLive("a call that the server dies in needs reconciliation, whatever the server hints", () =>
     Effect.gen(function* () {
-      const { results, task } = yield* runCalls(yield* connect({ timeout: "1 second" }), [{ name: "die" }])
+      const { results, task } = yield* runCalls(yield* connect({ timeout: "1 hour" }), [{ name: "die" }])
       expect([task.status, results]).toEqual(["needs_reconciliation", undefined])
     })
   )
@@ -132,9 +158,9 @@ describe("a child process", () => {
     })
   )
 
-  it.scopedLive("that died is started again, once, for the next calls", () =>
+  it.scopedLive.each([current, {}])("that died is started again, once, for the next calls: %o", (env) =>
     Effect.gen(function* () {
-      const tools = yield* stdio({ trustHints: true })
+      const tools = yield* stdio({ trustHints: true }, env)
       const before = yield* about(tools)
       expect((yield* Effect.flip(tools.die.execute({}))).message).toContain("gave no usable reply")
       const [first, second] = yield* Effect.all([about(tools), about(tools)], { concurrency: 2 })
@@ -158,7 +184,7 @@ describe("a child process", () => {
 describe("an HTTP session", () => {
   it.scopedLive("ends with the scope, and one that the server forgot is replaced without losing a call", () =>
     Effect.gen(function* () {
-      const server = yield* httpServer
+      const server = yield* httpServer()
       yield* Effect.scoped(McpTools.http(server))
       const tools = yield* McpTools.http(server)
       expect((yield* about(tools)).sessions).toBe(1)
@@ -168,9 +194,43 @@ describe("an HTTP session", () => {
     })
   )
 
+  const reference = { FORGOTTEN: "Bad Request: No valid session ID provided" }
+
+  const restarted = (before, after) =>
+    Effect.gen(function* () {
+      const first = yield* Effect.acquireRelease(Scope.make(), Scope.close)
+      const server = yield* Scope.extend(httpServer(before), first)
+      const tools = yield* McpTools.http(server)
+      yield* Scope.close(first, Exit.void)
+      yield* httpServer({ ...after, PORT: new URL(server.url).port })
+      return tools
+    })
+
+  it.scopedLive.each([
+    ["answers the old id with 400", reference, reference, "2025-11-25"],
+    ["now speaks only the current version", {}, current, "2026-07-28"],
+    ["no longer speaks the current version", current, {}, "2025-11-25"]
+  ])("is replaced, and each call runs once, when a restarted server %s", ([, before, after, version]) =>
+    Effect.gen(function* () {
+      const tools = yield* restarted(before, after)
+      const replies = yield* Effect.all([about(tools), about(tools), about(tools)], { concurrency: 3 })
+      expect(replies.map(({ calls }) => calls).toSorted()).toEqual([1, 2, 3])
+      expect(yield* about(tools)).toMatchObject({ calls: 4, version, sessions: after === current ? 0 : 1 })
+    })
+  )
+
+  it.scopedLive("is replaced for the next call, and this one isn't repeated, when a 400 doesn't say why", () =>
+    Effect.gen(function* () {
+      const tools = yield* http({}, { FORGOTTEN: "Bad Request" })
+      yield* tools.forget.execute({})
+      expect((yield* Effect.flip(about(tools))).message).toContain("400")
+      expect((yield* about(tools)).calls).toBe(1)
+    })
+  )
+
   it.scopedLive("that is refused gives the cause, and no key from the headers or the URL", () =>
     Effect.gen(function* () {
-      const { url } = yield* httpServer
+      const { url } = yield* httpServer()
       const wrong = yield* Effect.flip(McpTools.http({ url, headers: { authorization: "Bearer wrong-token" } }))
       expect(wrong.message).toMatch(/401: .*Unknown token \[redacted\]/)
       const port = yield* Effect.promise(freePort)

@@ -35,11 +35,16 @@ const logged = (effect) => {
   return Effect.map(Effect.provide(effect, logger), (outcome) => ({ ...outcome, logs }))
 }
 
-describe.each(["stdio", "json", "events"])("over %s", (form) => {
+describe.each(
+  ["stdio", "json", "events"].flatMap((form) => [
+    [form, {}],
+    [form, { CURRENT: "1" }]
+  ])
+)("over %s %o", (form, more) => {
   it.scopedLive("a result past the limit fails only its call, and the model and the log get the size", () =>
     Effect.gen(function* () {
       const { logs, results } = yield* logged(
-        runCalls(yield* connect(form), [
+        runCalls(yield* connect(form, more), [
           { name: "afterBig" },
           { name: "big", arguments: { mebibytes: 33 } },
           { name: "big", arguments: { mebibytes: 33, idFirst: true } }
@@ -53,7 +58,7 @@ describe.each(["stdio", "json", "events"])("over %s", (form) => {
 
   it.scopedLive("a result keeps its digits and loses the server's key, and a schema keeps its numbers", () =>
     Effect.gen(function* () {
-      const { offered, results } = yield* runCalls(yield* connect(form), [{ name: "ids" }, { name: "leak" }])
+      const { offered, results } = yield* runCalls(yield* connect(form, more), [{ name: "ids" }, { name: "leak" }])
       expect(results).toEqual([
         succeeded('{"id":"1234567890123456789","count":3,"note":"\\" 1234567890123456789"}'),
         succeeded("[redacted] in production-europe")
@@ -64,9 +69,15 @@ describe.each(["stdio", "json", "events"])("over %s", (form) => {
 
   it.scopedLive("a call that is cut off, or that a gateway gave up on, needs reconciliation at once", () =>
     Effect.gen(function* () {
-      const tools = yield* connect(form)
-      for (const name of ["gateway", "cut"]) {
-        const { logs, task } = yield* logged(runCalls(tools, [{ name }]))
+      const tools = yield* connect(form, more)
+      const gaveUp = [
+        { code: -32001, message: "Request timed out" },
+        { code: -32000, message: "MCP error -32000: Connection closed" },
+        { code: -32603, message: "Request timed out" },
+        { code: -32603, message: "Connection closed" }
+      ]
+      for (const call of [...gaveUp.map((error) => ({ name: "gateway", arguments: error })), { name: "cut" }]) {
+        const { logs, task } = yield* logged(runCalls(tools, [call]))
         expect([task.status, logs]).toEqual(["needs_reconciliation", [expect.stringContaining("no usable reply")]])
       }
     })

@@ -1,16 +1,15 @@
-import { mediaTypeEssence } from "@modelcontextprotocol/sdk/shared/mediaType.js"
-import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js"
-import { isJSONRPCRequest, type JSONRPCRequest } from "@modelcontextprotocol/sdk/types.js"
+import * as Mcp from "@modelcontextprotocol/client"
 import { buffer } from "node:stream/consumers"
 import { type Body, errorStart, wholeEvents, withBody, within } from "../bodies.ts"
 import { limits, TooLarge } from "../limits.ts"
 import { quoteInexact } from "../numbers.ts"
+import { patientFetch } from "../patientFetch.ts"
 import { standInFor } from "./standIn.ts"
 
 /** A list's schemas have long numbers too, which must stay numbers. A stream without a request may resume a call's. */
-const keepsDigits = (request: JSONRPCRequest | undefined) => (request?.method ?? "tools/call") === "tools/call"
+const keepsDigits = (request: Mcp.JSONRPCRequest | undefined) => (request?.method ?? "tools/call") === "tools/call"
 
-async function* whole(body: Body, request: JSONRPCRequest): Body {
+async function* whole(body: Body, request: Mcp.JSONRPCRequest): Body {
   try {
     const bytes = await buffer(within(body, limits.messageBytes))
     yield keepsDigits(request) ? Buffer.from(quoteInexact(bytes.toString())) : bytes
@@ -20,35 +19,74 @@ async function* whole(body: Body, request: JSONRPCRequest): Body {
   }
 }
 
-async function* events(body: Body, request: JSONRPCRequest | undefined): Body {
-  let isResumable = false
-  let failure: unknown
+async function* events(body: Body, request: Mcp.JSONRPCRequest | undefined): Body {
   try {
     for await (const bytes of wholeEvents(within(body, request ? limits.messageBytes : Infinity))) {
-      const lines = bytes.toString()
-      isResumable ||= /^id:/m.test(lines)
-      yield keepsDigits(request) ? Buffer.from(lines.replace(/^data:[^\r\n]*/gm, quoteInexact)) : bytes
+      yield keepsDigits(request) ? Buffer.from(bytes.toString().replace(/^data:[^\r\n]*/gm, quoteInexact)) : bytes
     }
   } catch (error) {
-    failure = error
-  }
-  // The SDK resumes a stream that has ids, and ignores a second answer to a request.
-  if (request && (failure instanceof TooLarge || !isResumable)) {
-    yield Buffer.from(`\n\ndata: ${JSON.stringify(standInFor(request.id, failure))}\n\n`)
+    if (request && error instanceof TooLarge)
+      yield Buffer.from(`\n\ndata: ${JSON.stringify(standInFor(request.id, error))}\n\n`)
   }
 }
 
-/** A `fetch` whose responses keep to the limits and keep their digits, and never leave a request waiting once they end. */
-export const fetchWithinLimits: FetchLike = async (url, init) => {
-  const response = await fetch(url, init)
+/** A `fetch` whose responses keep to the limits and keep their digits. */
+const fetchWithinLimits: Mcp.FetchLike = async (url, init) => {
+  const response = await patientFetch(url, init)
   const { body, headers, ok } = response
   if (body === null) return response
   if (!ok) return withBody(response, errorStart(body))
   const sent: unknown = typeof init?.body === "string" ? JSON.parse(init.body) : undefined
-  const request = isJSONRPCRequest(sent) ? sent : undefined
-  const type = mediaTypeEssence(headers.get("content-type"))
+  const request = Mcp.isJSONRPCRequest(sent) ? sent : undefined
+  const type = headers.get("content-type")?.split(/[;,]/)[0]?.trim().toLowerCase()
   if (init?.method === "GET" || (request && type === "text/event-stream"))
     return withBody(response, events(body, request))
   // The SDK reads no other body.
   return request && type === "application/json" ? withBody(response, whole(body, request)) : response
+}
+
+type SendOptions = Parameters<Mcp.StreamableHTTPClientTransport["send"]>[1]
+
+/** Streamable HTTP in which no request outlives its stream, and no stream its request. */
+export class HttpTransport extends Mcp.StreamableHTTPClientTransport {
+  private readonly unanswered = new Map<unknown, AbortController>()
+
+  constructor(url: URL, headers: Record<string, string>) {
+    super(url, { requestInit: { headers }, fetch: fetchWithinLimits })
+  }
+
+  // The client calls a handler that it finds here before its own.
+  override onmessage = (message: Mcp.JSONRPCMessage): void => {
+    if (Mcp.isJSONRPCResponse(message)) this.unanswered.delete(message.id)
+  }
+
+  override async send(message: Mcp.JSONRPCMessage, options?: SendOptions): Promise<void> {
+    if (Mcp.isJSONRPCRequest(message)) return this.request(message, options)
+    try {
+      await super.send(message, options)
+    } finally {
+      // In the older versions, a server may hold a cancelled call's stream open for good.
+      if ("method" in message && message.method === "notifications/cancelled") {
+        const id = message.params?.["requestId"]
+        this.unanswered.get(id)?.abort()
+        this.unanswered.delete(id)
+      }
+    }
+  }
+
+  private async request(message: Mcp.JSONRPCRequest, options: SendOptions) {
+    const controller = new AbortController()
+    if (!options?.requestSignal) this.unanswered.set(message.id, controller)
+    try {
+      await super.send(message, {
+        ...options,
+        requestSignal: options?.requestSignal ?? controller.signal,
+        // This comes once resuming has failed too. The client ignores a second answer to a request.
+        onRequestStreamEnd: () => this.onmessage(standInFor(message.id, undefined))
+      })
+    } catch (error) {
+      this.unanswered.delete(message.id)
+      throw error
+    }
+  }
 }

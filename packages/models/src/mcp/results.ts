@@ -1,5 +1,5 @@
 import type { Model } from "@effect-swarm/core"
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/sdk/types.js"
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client"
 
 const text = (value: string): Model.ContentPart => ({ type: "text", text: value })
 

@@ -1,12 +1,11 @@
 import { Secrets } from "@effect-swarm/core/internal"
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import type { TooLarge } from "../limits.ts"
 import { reveal, type Secret } from "../options.ts"
 import { passwordIn, tokensInPath } from "../secrets.ts"
-import { fetchWithinLimits } from "./http.ts"
+import { HttpTransport } from "./http.ts"
 import type { HttpOptions, StdioOptions } from "./options.ts"
 import { forward } from "./stderr.ts"
 import { messageReader } from "./stdout.ts"
@@ -20,9 +19,14 @@ export interface Server {
   readonly secrets: ReadonlyArray<string>
   /** What to remove from results too: only what surely is, as a result is the user's data. */
   readonly credentials: ReadonlyArray<string>
+  /** Whether a request that the server doesn't know may get no answer at all. */
+  readonly mayIgnoreRequests: boolean
   /** `onFlood` hears why the transport is about to close itself. */
-  readonly transport: (onFlood: (flood: TooLarge) => void) => StdioClientTransport | StreamableHTTPClientTransport
+  readonly transport: (onFlood: (flood: TooLarge) => void) => StdioTransport | HttpTransport
 }
+
+/** For its own class, the SDK starts each server twice, once only to ask its version. A subclass is asked in place. */
+class StdioTransport extends StdioClientTransport {}
 
 type Setting = readonly [name: string, value: Secret]
 
@@ -62,10 +66,11 @@ export const stdio = ({ args = [], command, cwd = process.cwd(), env = {} }: Std
     label,
     remedy: "Check command, args and cwd, and what the server wrote to stderr.",
     ...hidden,
+    mayIgnoreRequests: true,
     transport: (onFlood) => {
-      const transport = new StdioClientTransport({ command, args: [...args], cwd, env: variables, stderr: "pipe" })
+      const transport = new StdioTransport({ command, args: [...args], cwd, env: variables, stderr: "pipe" })
       if (transport.stderr) forward(transport.stderr, label, hidden.secrets)
-      // The SDK has no option for this. Its own reader copies a line at each chunk, and ends every call if one is too long.
+      // The SDK has no option for this. Its own reader rounds long numbers, and ends every call if a line is too long.
       Reflect.set(transport, "_readBuffer", messageReader(onFlood))
       return transport
     }
@@ -75,11 +80,11 @@ export const stdio = ({ args = [], command, cwd = process.cwd(), env = {} }: Std
 export const http = ({ headers = {}, url: address }: HttpOptions): Server => {
   const url = new URL(address)
   const inPath = tokensInPath(address).map((token): Setting => ["path", token])
-  const requestInit = { headers: Record.map(headers, reveal) }
   return {
     label: `The MCP server at ${url.origin}`,
     remedy: "Check url and headers, and that the server is running and speaks streamable HTTP.",
     ...secretsOf([...Object.entries(headers), ...url.searchParams, ...inPath]),
-    transport: () => new StreamableHTTPClientTransport(url, { requestInit, fetch: fetchWithinLimits })
+    mayIgnoreRequests: false,
+    transport: () => new HttpTransport(url, Record.map(headers, reveal))
   }
 }

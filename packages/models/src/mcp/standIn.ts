@@ -1,5 +1,5 @@
 // The SDK leaves a request waiting if its answer can't be read. So the transports hand it an error in that answer's place.
-import { type JSONRPCMessage, McpError, type RequestId } from "@modelcontextprotocol/sdk/types.js"
+import { type JSONRPCMessage, ProtocolError, type RequestId } from "@modelcontextprotocol/client"
 import * as Schema from "effect/Schema"
 import { TooLarge } from "../limits.ts"
 
@@ -14,4 +14,4 @@ export const standInFor = (id: RequestId, cause: unknown): JSONRPCMessage => {
 }
 
 export const standInOf = (error: unknown): typeof StandIn.Type | undefined =>
-  error instanceof McpError && isStandIn(error.data) ? error.data : undefined
+  error instanceof ProtocolError && isStandIn(error.data) ? error.data : undefined

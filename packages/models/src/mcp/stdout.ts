@@ -1,5 +1,4 @@
-import { deserializeMessage, type ReadBuffer } from "@modelcontextprotocol/sdk/shared/stdio.js"
-import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js"
+import { deserializeMessage, type JSONRPCMessage, type ReadBuffer } from "@modelcontextprotocol/client"
 import { dig } from "../faults.ts"
 import { limits, TooLarge } from "../limits.ts"
 import { quoteInexact } from "../numbers.ts"
@@ -17,7 +16,7 @@ const idOf = (start: string, end: string) => {
 
 const messageOf = (line: string) => {
   const message = deserializeMessage(line)
-  const exact = dig(message, "result", "structuredContent") ? quoteInexact(line) : line
+  const exact = dig(message, "result", "structuredContent") === undefined ? line : quoteInexact(line)
   return exact === line ? message : deserializeMessage(exact)
 }
 
@@ -59,7 +58,7 @@ export const messageReader = (onFlood: (flood: TooLarge) => void): Pick<ReadBuff
   }
 
   return {
-    append: (chunk) => {
+    append: (chunk: Buffer) => {
       if (isFlooded) return
       let from = 0
       for (let end = chunk.indexOf("\n"); end !== -1; end = chunk.indexOf("\n", from)) {

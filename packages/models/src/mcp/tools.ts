@@ -1,6 +1,6 @@
 import { Tool, UncertainToolCall } from "@effect-swarm/core"
 import { Secrets } from "@effect-swarm/core/internal"
-import type * as Mcp from "@modelcontextprotocol/sdk/types.js"
+import type * as Mcp from "@modelcontextprotocol/client"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { scrub } from "../secrets.ts"
@@ -73,7 +73,7 @@ export const toolsOf = Effect.fnUntraced(function* (server: Server, options: Opt
       idempotent,
       timeout: options.timeout ?? "1 minute",
       execute: (args) =>
-        call({ name: tool.name, arguments: args }).pipe(
+        call(tool, args).pipe(
           Effect.tapErrorTag("McpResultTooLarge", ({ message }) => warn(tool, message)),
           Effect.tapErrorTag("ReplyLost", ({ error }) => warn(tool, error.message)),
           // A plain failure would invite the model to call again.
