@@ -11,7 +11,7 @@ const searchLimit = 2 ** 28
 /** Each word and number with a space before it. */
 const wordsOf = (text: string) =>
   ` ${text.toLowerCase()} `
-    .replace(/[\s"'`,:;|=*#_\\{}[\]()]+|-(?!\d)|\.(?!\d)/g, " ")
+    .replace(/[\t\n\r"'`,:;|=*#_\\{}[\]()]+|[-.](?!\d)/g, " ")
     .replace(/(?<=\d)\.0+(?= )/g, "")
     .replace(/ none(?= )/g, " null")
     .replace(/ {2,}/g, " ")
@@ -20,11 +20,12 @@ const wordsOf = (text: string) =>
 const unescaped = (text: string) =>
   text.replace(/\\(?:u[\da-fA-F]{4}|[\\/bfnrt])/g, (escape) => String(JSON.parse(`"${escape}"`)))
 
-const phraseOf = (value: unknown): string => {
-  if (Array.isArray(value)) return value.map(phraseOf).join("")
-  if (Predicate.isRecord(value)) return Object.entries(value).map(phraseOf).join("")
-  return wordsOf(String(value))
+const flattened = (value: unknown): string => {
+  if (Array.isArray(value)) return value.map(flattened).join(" ")
+  return Predicate.isRecord(value) ? flattened(Object.entries(value)) : String(value)
 }
+
+const phraseOf = (value: unknown) => wordsOf(flattened(value))
 
 const hasNames = (value: unknown): boolean =>
   Array.isArray(value) ? value.some(hasNames) : Predicate.isRecord(value) && Object.keys(value).length > 0
@@ -56,7 +57,7 @@ const searcher = (words: string) => {
     }, from)
 
   const findTable = (rows: ReadonlyArray<unknown>, from: number) =>
-    rows.every(Predicate.isRecord)
+    from < Infinity && rows.every(Predicate.isRecord)
       ? findPhrase(phraseOf([Object.keys(rows[0] ?? {}), rows.map((row) => Object.values(row))]), from)
       : Infinity
 
