@@ -58,27 +58,35 @@ export interface PostgresServer {
   readonly port: number
   /** Ends the server without a checkpoint, as a crash would. `restart` recovers it. */
   readonly crash: () => Promise<void>
-  /** Shuts the server down if it is running, and starts it on the same port and data. */
-  readonly restart: () => Promise<void>
+  /** Shuts the server down if it is running, and starts it on the same port and data, with any changed settings. */
+  readonly restart: (changes?: Record<string, string>) => Promise<void>
   /** Ends the server and removes its data. */
   readonly stop: () => Promise<void>
 }
 
-/** Starts a throwaway server on a free loopback port, with fsync on. */
-export const startPostgres = async (settings: Record<string, string> = {}): Promise<PostgresServer> => {
+/** Starts a throwaway server on a free loopback port, with fsync on. Settings name one of `files` as `../NAME`. */
+export const startPostgres = async (
+  settings: Record<string, string> = {},
+  files: Record<string, string> = {}
+): Promise<PostgresServer> => {
   if (initdb === undefined) throw new Error(`No initdb was found: ${remedy}.`)
   const owner = serverFolder("postgres")
   const password = randomBytes(12).toString("hex")
   writeFileSync(join(owner.cwd, "password"), password)
+  for (const [name, text] of Object.entries(files)) {
+    writeFileSync(join(owner.cwd, name), text, { mode: 0o600 })
+    chownSync(join(owner.cwd, name), owner.uid ?? -1, owner.gid ?? -1)
+  }
   const setup = "-D data -U swarm --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
   await promisify(execFile)(initdb, setup.split(" "), owner)
 
   const port = await freePort()
   const url = `postgres://swarm:${password}@127.0.0.1:${port}/postgres`
   const all = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", fsync: "on", ...settings }
-  const args = ["-D", "data", ...Object.entries(all).flatMap(([name, value]) => ["-c", `${name}=${value}`])]
-  const start = (): Promise<ServerProcess> =>
-    launch(join(dirname(initdb), "postgres"), args, {
+  const args = (changes: object) =>
+    Object.entries({ ...all, ...changes }).flatMap(([name, value]) => ["-c", `${name}=${value}`])
+  const start = (changes = {}): Promise<ServerProcess> =>
+    launch(join(dirname(initdb), "postgres"), ["-D", "data", ...args(changes)], {
       ...owner,
       exitSignal: "SIGQUIT",
       ready: () =>
@@ -93,9 +101,9 @@ export const startPostgres = async (settings: Record<string, string> = {}): Prom
     url,
     port,
     crash: () => server.end("SIGQUIT"),
-    restart: async () => {
+    restart: async (changes) => {
       await server.end("SIGINT")
-      server = await start()
+      server = await start(changes)
     },
     stop: async () => {
       await server.end("SIGQUIT")

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto"
-import { mkdtemp, rm } from "node:fs/promises"
+import { mkdtemp, rm, writeFile } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -92,6 +92,50 @@ export const startRedis = async (options: RedisOptions = {}): Promise<RedisServe
   }
 }
 
+/** Starts a Sentinel that alone watches the primary on this loopback port, as `main`. */
+export const startSentinel = async (
+  primary: number
+): Promise<Pick<RedisServer, "url" | "port" | "command" | "stop">> => {
+  if (redisBinary === undefined) throw new Error(`No Redis server was found: ${getRedis}.`)
+  const port = await freePort()
+  const cwd = await mkdtemp(join(tmpdir(), "effect-swarm-sentinel-"))
+  const watching = [
+    `monitor main 127.0.0.1 ${primary} 1`,
+    "down-after-milliseconds main 1000",
+    "failover-timeout main 3000"
+  ]
+  const settings = ["bind 127.0.0.1", `port ${port}`, ...watching.map((line) => `sentinel ${line}`)]
+  await writeFile(join(cwd, "sentinel.conf"), settings.join("\n"))
+  const server = await launch(redisBinary, ["sentinel.conf", "--sentinel"], {
+    cwd,
+    ready: (output) => output.includes("+monitor")
+  })
+  const url = `redis://127.0.0.1:${port}`
+  const stop = () => server.end("SIGKILL").then(() => rm(cwd, { recursive: true, force: true }))
+  return { url, port, command: (...command) => send(url, command), stop }
+}
+
+const untilFormed = async (node: RedisServer) => {
+  const deadline = Date.now() + 30_000
+  while (!String(await node.command("CLUSTER", "INFO")).includes("cluster_state:ok")) {
+    if (Date.now() > deadline) throw new Error("The Redis cluster did not form in 30 seconds.")
+    await sleep(50)
+  }
+}
+
+/** Starts a cluster of one node. */
+export const startClusterNode = async (options: RedisOptions = {}): Promise<RedisServer> => {
+  const cluster = {
+    "cluster-enabled": "yes",
+    "cluster-port": String(await freePort()),
+    "cluster-announce-ip": "127.0.0.1"
+  }
+  const node = await startRedis({ ...options, settings: { ...cluster, ...options.settings } })
+  await node.command("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
+  await untilFormed(node)
+  return node
+}
+
 export interface RedisCluster {
   /** The first node's. */
   readonly url: string
@@ -117,13 +161,7 @@ export const startRedisCluster = async (options: RedisOptions = {}): Promise<Red
     const { url } = await addNode(0, 5460)
     await addNode(5461, 10922)
     await addNode(10923, 16383)
-    const deadline = Date.now() + 30_000
-    for (const node of nodes) {
-      while (!String(await node.command("CLUSTER", "INFO")).includes("cluster_state:ok")) {
-        if (Date.now() > deadline) throw new Error("The Redis cluster did not form in 30 seconds.")
-        await sleep(50)
-      }
-    }
+    for (const node of nodes) await untilFormed(node)
     return { url, nodes, stop }
   } catch (error) {
     await stop()

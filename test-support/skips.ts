@@ -1,5 +1,6 @@
 import type { TestProject } from "vitest/node"
 import { browserSkips } from "./browser.ts"
+import { opensslSkips } from "./certificates.ts"
 import { pgBouncerSkips } from "./pgbouncer.ts"
 import { postgresSkips } from "./postgres.ts"
 import { redisSkips, valkeySkips } from "./redis.ts"
@@ -7,7 +8,7 @@ import { redisSkips, valkeySkips } from "./redis.ts"
 /** Vitest's global set-up: one line for each kind of program that is missing. Every project inherits it. */
 export const setup = (project: TestProject): void => {
   if (!project.isRootProject() || process.env.CI) return
-  for (const skips of [postgresSkips, pgBouncerSkips, redisSkips, valkeySkips, browserSkips]) {
+  for (const skips of [postgresSkips, pgBouncerSkips, redisSkips, valkeySkips, opensslSkips, browserSkips]) {
     if (skips) console.error(`Skipping ${skips}.`)
   }
 }

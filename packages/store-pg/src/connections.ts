@@ -24,12 +24,7 @@ const detached = <A, E>(effect: Effect.Effect<A, E>) =>
 const queryOn =
   (target: Pool | PoolClient): SqlQueries.Query =>
   (text, values = []) =>
-    Effect.async((resume) => {
-      target.query(text, [...values]).then(
-        ({ rows }) => resume(Effect.succeed(rows)),
-        (cause) => resume(Effect.fail(toStoreError(cause)))
-      )
-    })
+    Effect.tryPromise({ try: () => target.query(text, [...values]).then(({ rows }) => rows), catch: toStoreError })
 
 /** Runs the statements of `body`, which use the same connection, between `begin` and a COMMIT. */
 export const inTransaction = <A, E>(query: SqlQueries.Query, begin: string, body: Effect.Effect<A, E>) =>

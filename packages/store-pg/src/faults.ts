@@ -1,5 +1,6 @@
 import { StoreError } from "@effect-swarm/core"
 import * as Predicate from "effect/Predicate"
+import { tlsFailureOf } from "./tls/failures.ts"
 
 // Connection faults, conflicts, exhausted resources, shutdowns, lock timeouts, and a transaction left idle.
 const transientStates = /^(08|40|53|57|58|55P03|25P03)/
@@ -9,6 +10,7 @@ class WrongIsolation extends StoreError {}
 export const isWrongIsolation = (error: StoreError): boolean => error instanceof WrongIsolation
 
 const remedies: ReadonlyArray<readonly [state: RegExp, remedy: string]> = [
+  [/^28000/, "Check the user, the database and sslmode in the URL against the server's roles and pg_hba.conf."],
   [/^(28|3D)/, "Check the user, the password and the database in the URL."],
   [/^25006/, "The database is read-only: connect to the primary, with default_transaction_read_only off."],
   [/^42501/, "Have the database's owner run PgStore.migrate with this role as grantTo."],
@@ -26,12 +28,15 @@ const reasonOf = (cause: unknown): string => {
 
 /** Keeps only the message, because the driver's errors may carry the connection's settings. */
 export const toStoreError = (cause: unknown): StoreError => {
+  const tls = tlsFailureOf(cause)
+  if (tls) return new StoreError({ message: `The Postgres store could not connect: ${tls}`, transient: false })
   // Only the server's own errors have a severity. The rest come from the connection.
   const state =
     Predicate.hasProperty(cause, "severity") && Predicate.hasProperty(cause, "code") ? `${cause.code}` : "08"
   const remedy = remedies.find(([pattern]) => pattern.test(state))?.[1] ?? ""
+  const hint = reasonOf(cause).includes("before secure TLS") ? " sslnegotiation=direct needs Postgres 17." : ""
   return new (state === "25001" ? WrongIsolation : StoreError)({
-    message: `The Postgres store failed: ${reasonOf(cause)}. ${remedy}`.trimEnd(),
+    message: `The Postgres store failed: ${reasonOf(cause)}. ${remedy}${hint}`.trimEnd(),
     transient: transientStates.test(state)
   })
 }

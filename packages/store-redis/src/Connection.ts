@@ -17,6 +17,8 @@ export interface Connection {
   readonly subscriber: (channel: string, onMessage: (message: string) => void) => Subscriber
   /** Called when a command got no answer in time. */
   readonly onSilence?: () => void
+  /** The TLS failure that keeps the client from connecting, if one does. Its calls only say that it is closed. */
+  readonly tlsFailure: () => unknown
   /** Kept out of messages. */
   readonly password?: string | undefined
 }

@@ -2,7 +2,7 @@ import { FormatTooNew, StoreError } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Connection } from "./Connection.ts"
-import { codeOf, toStoreError } from "./faults.ts"
+import { codeOf, isReply, toStoreError } from "./faults.ts"
 import { type Script, schemaVersion } from "./Script.ts"
 import { Silence, within } from "./within.ts"
 
@@ -44,6 +44,8 @@ export const make = (connection: Connection, prefix: string, timeout: number, is
     ).pipe(
       Effect.mapError((cause) => {
         if (cause instanceof Silence) connection.onSilence?.()
+        const tlsFailure = isReply(cause) ? undefined : connection.tlsFailure()
+        if (tlsFailure) return toStoreError(connection, tlsFailure)
         // A primary that became a replica is in a failover, which passes.
         return toStoreError(connection, cause, isWrongAddress && codeOf(cause) === "READONLY")
       })

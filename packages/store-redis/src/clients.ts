@@ -5,6 +5,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { Connection } from "./Connection.ts"
+import { watchTls } from "./tls.ts"
 
 /** The part of an ioredis `Redis` or `Cluster` that the store uses. */
 export interface IoRedisClient {
@@ -50,6 +51,8 @@ export type Client = IoRedisClient | NodeRedisClient | NodeRedisCluster
 const plainReplies = { typeMapping: {} }
 
 const label = "Redis"
+
+type Commands = Omit<Connection, "tlsFailure">
 
 const ioRedisSubscriber = (client: IoRedisClient): Connection["subscriber"] => {
   let turn = 0
@@ -100,7 +103,7 @@ const fromIoRedis = (client: IoRedisClient) =>
           client.call(command, args).then(settle(resolve), settle(reject))
         }),
       subscriber: ioRedisSubscriber(client)
-    } satisfies Connection
+    } satisfies Commands
   })
 
 const keyPrefixOf = (client: NodeRedisClient | NodeRedisCluster) => {
@@ -108,7 +111,7 @@ const keyPrefixOf = (client: NodeRedisClient | NodeRedisCluster) => {
   return Predicate.hasProperty(options, "keyPrefix") && options.keyPrefix ? String(options.keyPrefix) : undefined
 }
 
-const fromNodeRedis = (client: NodeRedisClient | NodeRedisCluster): Connection => ({
+const fromNodeRedis = (client: NodeRedisClient | NodeRedisCluster): Commands => ({
   label,
   keyPrefix: keyPrefixOf(client),
   isReady: () => client.isReady,
@@ -146,6 +149,7 @@ const whileConnecting = (client: Client, timeout: number) => {
 /** Uses a client without changing its settings or ever closing it. */
 export const borrow = (client: Client, timeout: number): Effect.Effect<Connection, never, Scope.Scope> =>
   Effect.gen(function* () {
+    const tlsFailure = yield* watchTls(client)
     yield* whileConnecting(client, timeout)
-    return "status" in client ? yield* fromIoRedis(client) : fromNodeRedis(client)
+    return { ...("status" in client ? yield* fromIoRedis(client) : fromNodeRedis(client)), tlsFailure }
   })

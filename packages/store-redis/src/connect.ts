@@ -1,11 +1,14 @@
-import { InvalidInput, type StoreError } from "@effect-swarm/core"
+import { InvalidInput, StoreError } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import { constVoid } from "effect/Function"
+import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import { Cluster, Redis } from "ioredis"
 import { borrow } from "./clients.ts"
 import type { Connection } from "./Connection.ts"
 import { codeOf, toStoreError } from "./faults.ts"
+import { causeOf } from "./probe.ts"
+import { sendName } from "./tls.ts"
 import { within } from "./within.ts"
 
 const retryDelay = (attempt: number) => Math.min(attempt * 50, 1000)
@@ -17,7 +20,7 @@ const clientFor = (url: string) =>
   Effect.try({
     try: () => new Redis(new URL(url).href, { ...failFast, retryStrategy: retryDelay }),
     catch: () => new InvalidInput({ message: "The Redis store's URL is not valid. Percent-encode any % in its parts." })
-  })
+  }).pipe(Effect.tap((client) => sendName(client)))
 
 const clusterAround = ({ options: { host, password, port, tls, username } }: Redis) =>
   new Cluster([{ host, port }], {
@@ -30,6 +33,15 @@ const clusterAround = ({ options: { host, password, port, tls, username } }: Red
     dnsLookup: (hostname, found) => found(null, hostname),
     clusterRetryStrategy: retryDelay,
     redisOptions: { username, password, tls, disconnectTimeout: failFast.disconnectTimeout }
+  }).on("+node", (node: Redis) => sendName(node, host))
+
+/** A cluster client says only that no node gave it the slots. */
+const nodeErrorOf = (cause: unknown) => (Predicate.hasProperty(cause, "lastNodeError") && cause.lastNodeError) || cause
+
+const refuseSentinel = (label: string) =>
+  new StoreError({
+    message: `${label} is a Sentinel, which holds no data. Give RedisStore.layerClient an ioredis client with \`sentinels\` and \`name\`.`,
+    transient: false
   })
 
 /** ioredis gives the reason only in an event, and after one, such as for an unknown database, it even carries on. */
@@ -58,14 +70,17 @@ export const connect = (
     const server = { label: `Redis at ${host}:${port}`, password }
 
     const client = yield* Effect.gen(function* () {
-      yield* open(first, timeout)
-      const info = yield* within(timeout, () => first.info("cluster").catch(constVoid))
+      yield* Effect.catchAll(open(first, timeout), (cause) => Effect.flip(causeOf(first.options, cause, timeout)))
+      const info = yield* within(timeout, () => first.info().catch(constVoid))
+      if (info?.includes("_mode:sentinel")) return yield* refuseSentinel(server.label)
       if (!info?.includes("cluster_enabled:1")) return first
       first.disconnect()
       const cluster = clusterAround(first)
       yield* open(cluster, timeout)
       return cluster
-    }).pipe(Effect.mapError((cause) => toStoreError(server, cause)))
+    }).pipe(
+      Effect.mapError((cause) => (cause instanceof StoreError ? cause : toStoreError(server, nodeErrorOf(cause))))
+    )
 
     const borrowed = yield* borrow(client, timeout)
     const reconnect = () => {

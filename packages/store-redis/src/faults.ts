@@ -1,4 +1,5 @@
 import { StoreError } from "@effect-swarm/core"
+import { TlsFault } from "@effect-swarm/core/internal"
 import type { Connection } from "./Connection.ts"
 
 const unreachable = { transient: true, remedy: "Check that the server is running, and its address." }
@@ -13,10 +14,22 @@ const replies = new Map([
   ["READONLY", { transient: true, remedy: "Connect to the primary, or wait for the failover to end." }],
   ["OOM", { transient: true, remedy: "Prune finished runs, or raise maxmemory." }],
   ["MISCONF", { transient: true, remedy: "Check the server's disk." }],
-  ["MOVED", { transient: false, remedy: "The server is part of a cluster: pass its URL, or a cluster client." }],
+  [
+    "MOVED",
+    {
+      transient: false,
+      remedy: "The server is part of a cluster: pass a cluster client, or its URL with a user that may run INFO."
+    }
+  ],
   ["NOAUTH", credentials],
   ["WRONGPASS", credentials],
-  ["NOPERM", { transient: false, remedy: "Let the user run scripts, and read and write the keys under the prefix." }],
+  [
+    "NOPERM",
+    {
+      transient: false,
+      remedy: "Give the user the commands, and the keys ~{PREFIX}:*, that the Redis store's docs list."
+    }
+  ],
   ["WRONGTYPE", { transient: false, remedy: "Something else writes under this prefix. Give the store its own." }],
   [
     "ERR",
@@ -27,6 +40,20 @@ const replies = new Map([
   ]
 ])
 
+/** The URL has redis:// for a TLS port, or the reverse. The message follows the server's name. */
+export class WrongScheme extends Error {}
+
+const ownClient = "give RedisStore.layerClient a client with"
+
+const tlsRemedies: Record<TlsFault.Kind, string> = {
+  untrusted: `The server's certificate is not trusted. Start Node with its issuer's file in NODE_EXTRA_CA_CERTS, or ${ownClient} tls.ca.`,
+  wrongHost: "Connect by a name that the server's certificate has.",
+  outOfDate: "Renew the server's certificate, or correct this machine's clock.",
+  clientCertificate: `The server wants a client certificate that it trusts: ${ownClient} tls.cert and tls.key.`,
+  notTls: "This port does not speak TLS. Use the server's TLS port, or redis://.",
+  handshake: "Check the host's name, the server's TLS versions and ciphers, and whether it needs a client certificate."
+}
+
 export const messageOf = (cause: unknown): string =>
   cause instanceof AggregateError
     ? cause.errors.map(messageOf).join(", ")
@@ -36,13 +63,23 @@ export const messageOf = (cause: unknown): string =>
 
 export const codeOf = (cause: unknown): string => messageOf(cause).split(" ", 1).join()
 
+/** Whether the server answered. */
+export const isReply = (cause: unknown): boolean => replies.has(codeOf(cause))
+
 /** Keeps only the cause's message, because a client's error carries the whole command. */
 export const toStoreError = (
   server: Pick<Connection, "label" | "password">,
   cause: unknown,
   isFinal = false
 ): StoreError => {
-  const message = messageOf(cause)
+  if (cause instanceof WrongScheme)
+    return new StoreError({ message: `${server.label} ${cause.message}`, transient: false })
+  const tls = TlsFault.of(cause)
+  if (tls) {
+    const message = `${server.label} cannot be reached over TLS: ${tls.reason}. ${tlsRemedies[tls.kind]}`
+    return new StoreError({ message, transient: false })
+  }
+  const message = messageOf(cause).replace(/^(NOPERM .*) script: .*/s, "$1")
   const reply = replies.get(codeOf(cause))
   const { remedy, transient } = message.startsWith("ERR max number of clients") ? busy : (reply ?? unreachable)
   const detail = (server.password ? message.replaceAll(server.password, "***") : message).replace(/\.$/, "")

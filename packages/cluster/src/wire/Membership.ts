@@ -1,5 +1,6 @@
 import { StoreError } from "@effect-swarm/core"
 import { PgStore } from "@effect-swarm/store-pg"
+import { openPool, tlsFailureOf } from "@effect-swarm/store-pg/internal"
 import { RunnerStorage } from "@effect/cluster/RunnerStorage"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import * as PgClient from "@effect/sql-pg/PgClient"
@@ -8,14 +9,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
-import { Socket } from "node:net"
 import type { Located } from "../Options.ts"
-
-/** A connection that the network dropped in silence must give up its place in the pool. */
-const stream = () => {
-  const socket = new Socket()
-  return socket.setTimeout(15_000, () => socket.destroy(new Error("the server sent nothing for 15 s")))
-}
 
 /**
  * A shard that only one runner can own needs no lock. With one, a slow or restarted database would close the runner's
@@ -40,6 +34,8 @@ const stateOf = ({ cause }: SqlError) => (Predicate.hasProperty(cause, "code") ?
 
 /** Keeps only the message, because the driver's errors may carry the connection's settings. */
 const toStoreError = (error: SqlError) => {
+  const tls = tlsFailureOf(error.cause)
+  if (tls) return new StoreError({ message: `The cluster could not connect: ${tls}`, transient: false })
   const remedy = remedies.get(stateOf(error))
   const { message } = error.cause instanceof Error ? error.cause : error
   return new StoreError({
@@ -68,13 +64,10 @@ const zoneHeartbeats = Effect.fnUntraced(function* (schema: string) {
 
 /** The table of live runners, in the store's schema. */
 export const layer = ({ schema, url }: Located) => {
-  const client = PgClient.layer({
-    url: typeof url === "string" ? Redacted.make(url) : url,
-    maxConnections: 3,
-    connectTimeout: "10 seconds",
-    applicationName: "effect-swarm",
-    stream
-  })
+  const client = openPool((typeof url === "string" ? url : Redacted.value(url)).trim(), 3, 15).pipe(
+    Effect.map((pool) => PgClient.layerFromPool({ acquire: Effect.succeed(pool) })),
+    Layer.unwrapScoped
+  )
   // Processes that start together race to create the tables, and the losers then find them there.
   const storage = Effect.retry(SqlRunnerStorage.make({ prefix: `${schema}.swarm_cluster` }), { times: 2 })
   return Layer.scoped(
@@ -82,7 +75,7 @@ export const layer = ({ schema, url }: Located) => {
     Effect.flatMap(Effect.zipLeft(storage, zoneHeartbeats(schema)), withoutLocks)
   ).pipe(
     Layer.provide(client),
-    Layer.mapError(toStoreError),
+    Layer.mapError((error) => (error._tag === "SqlError" ? toStoreError(error) : error)),
     Layer.provide(Layer.effectDiscard(PgStore.migrate({ url, schema })))
   )
 }

@@ -8,7 +8,7 @@ local charges, chargeTimes = base .. 'charges', base .. 'charge-times'
 local function accountKey(id) return base .. 'budget:' .. id end
 
 local function usedBy(id)
-  local used = redis.call('HMGET', accountKey(id), unpack(measures))
+  local used = call('HMGET', accountKey(id), unpack(measures))
   for m = 1, #measures do used[m] = tonumber(used[m]) or 0 end
   return used
 end
@@ -28,9 +28,9 @@ local function settle(id, charge, amount)
     totals[i] = written(used)
   end
   for i, account in ipairs(charge.accounts) do
-    for m, measure in ipairs(measures) do redis.call('HSET', accountKey(account), measure, totals[i][m]) end
+    for m, measure in ipairs(measures) do call('HSET', accountKey(account), measure, totals[i][m]) end
   end
-  redis.call('HSET', charges, id, cmsgpack.pack({ accounts = charge.accounts, amount = amount }))
+  call('HSET', charges, id, cmsgpack.pack({ accounts = charge.accounts, amount = amount }))
 end
 `
 
@@ -38,7 +38,7 @@ export const charge = Script.make(
   "writes",
   accounts,
   `
-if redis.call('HEXISTS', charges, input.id) == 1 then return ok() end
+if call('HEXISTS', charges, input.id) == 1 then return ok() end
 
 local ids = {}
 for i, account in ipairs(input.accounts) do
@@ -51,14 +51,14 @@ for i, account in ipairs(input.accounts) do
 end
 
 markSchema()
-for _, account in ipairs(input.accounts) do redis.call('HSETNX', accountKey(account.id), 'account', account.text) end
-redis.call('ZADD', chargeTimes, int(now), input.id)
+for _, account in ipairs(input.accounts) do call('HSETNX', accountKey(account.id), 'account', account.text) end
+call('ZADD', chargeTimes, int(now), input.id)
 settle(input.id, { accounts = ids, amount = { 0, 0, 0 } }, input.amount)
 
 -- No key has a TTL, so each charge clears away a few old ones.
-for _, id in ipairs(redis.call('ZRANGE', chargeTimes, '-inf', int(now - input.retention), 'BYSCORE', 'LIMIT', 0, 16)) do
-  redis.call('HDEL', charges, id)
-  redis.call('ZREM', chargeTimes, id)
+for _, id in ipairs(call('ZRANGE', chargeTimes, '-inf', int(now - input.retention), 'BYSCORE', 'LIMIT', 0, 16)) do
+  call('HDEL', charges, id)
+  call('ZREM', chargeTimes, id)
 end
 return ok()
 `
@@ -68,7 +68,7 @@ export const correct = Script.make(
   "writesEvenWhenFull",
   accounts,
   `
-local packed = redis.call('HGET', charges, input.id)
+local packed = call('HGET', charges, input.id)
 if packed then settle(input.id, cmsgpack.unpack(packed), input.amount) end
 return ok()
 `
@@ -81,8 +81,8 @@ export const warn = Script.make(
   accounts,
   `
 local key = accountKey(input.account.id)
-redis.call('HSETNX', key, 'account', input.account.text)
-redis.call('HSETNX', key, 'warner', input.id)
-return ok(redis.call('HGET', key, 'warner'))
+call('HSETNX', key, 'account', input.account.text)
+call('HSETNX', key, 'warner', input.id)
+return ok(call('HGET', key, 'warner'))
 `
 )

@@ -6,19 +6,19 @@ local function isFinished(run) return run.status ~= 'running' and run.status ~= 
 
 local function isLeased(run) return run.token ~= nil and run.expiresAt > now end
 
-local function isRegistered(id) return redis.call('SISMEMBER', base .. 'runs', id) == 1 end
+local function isRegistered(id) return call('SISMEMBER', base .. 'runs', id) == 1 end
 
 local function load(id)
-  local packed = redis.call('GET', keyOf(id, 'head'))
+  local packed = call('GET', keyOf(id, 'head'))
   if not packed then return nil end
   local readable, run = pcall(cmsgpack.unpack, packed)
   if readable and type(run) == 'table' and run.id == id then return run end
 end
 
 local function missingPart(run)
-  if redis.call('LLEN', keyOf(run.id, 'events')) < run.sequence then return 'events' end
+  if call('LLEN', keyOf(run.id, 'events')) < run.sequence then return 'events' end
   for _, part in ipairs({ 'bodies', 'commits', 'inbox' }) do
-    if run.sizes[part] > 0 and redis.call('HLEN', keyOf(run.id, part)) < run.sizes[part] then return part end
+    if run.sizes[part] > 0 and call('HLEN', keyOf(run.id, part)) < run.sizes[part] then return part end
   end
 end
 

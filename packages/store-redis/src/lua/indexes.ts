@@ -15,9 +15,9 @@ local function eachList(run, command, ...)
   for _, scope in ipairs({ 'any', run.scope }) do
     for _, definition in ipairs({ 'any', run.definition }) do
       for _, status in ipairs({ 'any', run.filed.status }) do
-        redis.call(command, listKey(scope, definition, status, 'any'), ...)
-        if run.filed.attention then redis.call(command, listKey(scope, definition, status, 'attention'), ...) end
-        if run.filed.archived then redis.call(command, listKey(scope, definition, status, 'archived'), ...) end
+        call(command, listKey(scope, definition, status, 'any'), ...)
+        if run.filed.attention then call(command, listKey(scope, definition, status, 'attention'), ...) end
+        if run.filed.archived then call(command, listKey(scope, definition, status, 'archived'), ...) end
       end
     end
   end
@@ -43,17 +43,17 @@ end
 local function enqueue(run)
   local due = dueAt(run)
   if run.filed.due == due then return end
-  redis.call('ZADD', dueKey(run.signature), due == math.huge and '+inf' or int(due), run.id)
+  call('ZADD', dueKey(run.signature), due == math.huge and '+inf' or int(due), run.id)
   run.filed.due = due
 end
 
 local function dequeue(signature, id)
-  redis.call('ZREM', dueKey(signature), id)
-  if redis.call('EXISTS', dueKey(signature)) == 0 then redis.call('HDEL', base .. 'signatures', signature) end
+  call('ZREM', dueKey(signature), id)
+  if call('EXISTS', dueKey(signature)) == 0 then call('HDEL', base .. 'signatures', signature) end
 end
 
 local function retire(run)
   dequeue(run.signature, run.id)
-  for _, scope in ipairs({ 'any', run.scope }) do redis.call('ZADD', finishedKey(scope), int(run.updatedAt), run.id) end
+  for _, scope in ipairs({ 'any', run.scope }) do call('ZADD', finishedKey(scope), int(run.updatedAt), run.id) end
 end
 `

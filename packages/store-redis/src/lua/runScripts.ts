@@ -29,19 +29,19 @@ update(run, input.head)
 markSchema()
 unlinkParts(run.id)
 append(run)
-redis.call('HSET', base .. 'signatures', run.signature, input.signature)
+call('HSET', base .. 'signatures', run.signature, input.signature)
 save(run)
-redis.call('SADD', base .. 'runs', run.id)
+call('SADD', base .. 'runs', run.id)
 return ok()
 `)
 
 export const commit = writer(`${opened}
 local commits, inbox = keyOf(run.id, 'commits'), keyOf(run.id, 'inbox')
-if input.after < run.sequence and redis.call('HGET', commits, int(input.after)) == input.token then return ok() end
+if input.after < run.sequence and call('HGET', commits, int(input.after)) == input.token then return ok() end
 if input.token ~= run.token or input.after ~= run.sequence then return refuse('LeaseLost') end
 
-if #input.consumed > 0 then run.sizes.inbox = redis.call('HLEN', inbox) end
-for _, id in ipairs(input.consumed) do run.sizes.inbox = run.sizes.inbox - redis.call('HEXISTS', inbox, id) end
+if #input.consumed > 0 then run.sizes.inbox = call('HLEN', inbox) end
+for _, id in ipairs(input.consumed) do run.sizes.inbox = run.sizes.inbox - call('HEXISTS', inbox, id) end
 if input.progress then run.claims, run.claimableAt = 0, 0 end
 if input.release then revoke(run) end
 update(run, input.head)
@@ -50,14 +50,14 @@ if isFinished(run) then run.sizes.inbox = 0 end
 if input.events > 0 then
   dropUnsaved(run)
   append(run)
-  redis.call('HSET', commits, int(input.after), input.token)
+  call('HSET', commits, int(input.after), input.token)
   run.sizes.commits = run.sizes.commits + 1
 end
 save(run)
 
 -- Requests go only once the events that answer them count.
-for _, id in ipairs(input.consumed) do redis.call('HDEL', inbox, id) end
-if isFinished(run) then redis.call('UNLINK', inbox) end
+for _, id in ipairs(input.consumed) do call('HDEL', inbox, id) end
+if isFinished(run) then call('UNLINK', inbox) end
 announce(run)
 return ok()
 `)
@@ -90,8 +90,8 @@ export const send = writer(`${opened}
 if isFinished(run) then return refuse('RunFinished', run.status) end
 local inbox = keyOf(run.id, 'inbox')
 run.sent = run.sent + 1
-redis.call('HSETNX', inbox, input.request, int(run.sent) .. ' ' .. ARGV[2])
-run.sizes.inbox = redis.call('HLEN', inbox)
+call('HSETNX', inbox, input.request, int(run.sent) .. ' ' .. ARGV[2])
+run.sizes.inbox = call('HLEN', inbox)
 save(run)
 announce(run)
 return ok()
@@ -102,16 +102,16 @@ export const head = reader(`return ok(describe(run))`)
 export const events = reader(`
 local last = math.min(input.after + input.limit, run.sequence)
 if last <= input.after then return ok({}) end
-return ok(redis.call('LRANGE', keyOf(run.id, 'events'), int(input.after), int(last - 1)))
+return ok(call('LRANGE', keyOf(run.id, 'events'), int(input.after), int(last - 1)))
 `)
 
 export const bodies = reader(`
 if #ARGV == 1 then return ok({}) end
-return ok(redis.call('HMGET', keyOf(run.id, 'bodies'), unpack(ARGV, 2)))
+return ok(call('HMGET', keyOf(run.id, 'bodies'), unpack(ARGV, 2)))
 `)
 
 export const inbox = reader(`
-local fields, requests = redis.call('HGETALL', keyOf(run.id, 'inbox')), {}
+local fields, requests = call('HGETALL', keyOf(run.id, 'inbox')), {}
 for i = 1, #fields, 2 do
   local order, data = string.match(fields[i + 1], '^(%d+) (.*)$')
   table.insert(requests, { order, fields[i], data })
@@ -119,7 +119,7 @@ end
 return ok(requests)
 `)
 
-export const signatures = Script.make("reads", `return ok(redis.call('HVALS', base .. 'signatures'))`)
+export const signatures = Script.make("reads", `return ok(call('HVALS', base .. 'signatures'))`)
 
 export const claim = writer(`
 local due = {}
@@ -127,13 +127,13 @@ local due = {}
 local function collect(signature)
   local found, queue = 0, dueKey(signature)
   while found < input.limit do
-    local ids = redis.call('ZRANGE', queue, '-inf', int(now), 'BYSCORE', 'LIMIT', int(found), int(input.limit - found))
+    local ids = call('ZRANGE', queue, '-inf', int(now), 'BYSCORE', 'LIMIT', int(found), int(input.limit - found))
     if #ids == 0 then return end
     for _, id in ipairs(ids) do
       local run = load(id)
       if not run and isRegistered(id) then
         -- Its head may yet be restored, and meanwhile it must not block the queue.
-        redis.call('ZADD', queue, int(now + 60000), id)
+        call('ZADD', queue, int(now + 60000), id)
       elseif not run or run.signature ~= signature or isFinished(run) then
         dequeue(signature, id)
       elseif dueAt(run) > now then
@@ -171,7 +171,7 @@ local key = listKey(input.scope, input.definition, input.status, input.mark)
 local page, before = {}, input.before
 while #page < input.limit do
   local wanted = int(input.limit - #page)
-  local members = redis.call('ZRANGE', key, '(' .. before, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, wanted)
+  local members = call('ZRANGE', key, '(' .. before, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, wanted)
   if #members == 0 then break end
   for _, member in ipairs(members) do
     local run = load(string.sub(member, -input.idLength))
@@ -193,18 +193,18 @@ return ok()
 /** Gives the count, and unless it reached the end, the last run that it passed over, for the next call to go on from. */
 export const prune = upkeep(`
 local key, removed, passed = finishedKey(input.scope), 0, input.passed
-local rank = redis.call('ZRANK', key, passed)
+local rank = call('ZRANK', key, passed)
 rank = rank and rank + 1 or 0
 for _ = 1, input.steps do
-  local id, finishedAt = unpack(redis.call('ZRANGE', key, int(rank), int(rank), 'WITHSCORES'))
+  local id, finishedAt = unpack(call('ZRANGE', key, int(rank), int(rank), 'WITHSCORES'))
   if removed >= input.limit or not id or tonumber(finishedAt) >= input.before then return ok({ int(removed) }) end
   local run = load(id)
   local isOld = run and isFinished(run) and run.updatedAt < input.before
   if not isOld and (run or not isRegistered(id)) then
-    redis.call('ZREM', key, id)
+    call('ZREM', key, id)
   elseif input.definition == 'any' or (run and run.definition == input.definition) then
     remove(id, run)
-    redis.call('ZREM', key, id)
+    call('ZREM', key, id)
     removed = removed + 1
   else
     passed, rank = id, rank + 1

@@ -12,14 +12,14 @@ end
 
 -- Lua can unpack only a few thousand values at once.
 local function callWithArguments(command, key, first, last)
-  for from = first, last, 1000 do redis.call(command, key, unpack(ARGV, from, math.min(from + 999, last))) end
+  for from = first, last, 1000 do call(command, key, unpack(ARGV, from, math.min(from + 999, last))) end
 end
 
 local function dropUnsaved(run)
-  local length = redis.call('LLEN', keyOf(run.id, 'events'))
+  local length = call('LLEN', keyOf(run.id, 'events'))
   if length == run.sequence then return end
-  for sequence = run.sequence + 1, length do redis.call('HDEL', keyOf(run.id, 'bodies'), int(sequence)) end
-  redis.call('LTRIM', keyOf(run.id, 'events'), 0, int(run.sequence - 1))
+  for sequence = run.sequence + 1, length do call('HDEL', keyOf(run.id, 'bodies'), int(sequence)) end
+  call('LTRIM', keyOf(run.id, 'events'), 0, int(run.sequence - 1))
 end
 
 -- After the input, the arguments are the events, and then pairs of a sequence and its body.
@@ -34,23 +34,23 @@ end
 local function save(run)
   relist(run)
   if isFinished(run) then retire(run) else enqueue(run) end
-  redis.call('SET', keyOf(run.id, 'head'), cmsgpack.pack(run))
+  call('SET', keyOf(run.id, 'head'), cmsgpack.pack(run))
 end
 
 -- A user who may not publish still gets to write.
 local function announce(run) redis.pcall('PUBLISH', input.channel, run.uid) end
 
 local function unlinkParts(id)
-  for _, part in ipairs({ 'head', 'events', 'bodies', 'commits', 'inbox' }) do redis.call('UNLINK', keyOf(id, part)) end
+  for _, part in ipairs({ 'head', 'events', 'bodies', 'commits', 'inbox' }) do call('UNLINK', keyOf(id, part)) end
 end
 
 -- The run is nil if its head is lost. Readers of the indexes pass over what it then leaves in them.
 local function remove(id, run)
-  redis.call('SREM', base .. 'runs', id)
+  call('SREM', base .. 'runs', id)
   unlinkParts(id)
-  redis.call('ZREM', finishedKey('any'), id)
+  call('ZREM', finishedKey('any'), id)
   if not run then return end
-  redis.call('ZREM', finishedKey(run.scope), id)
+  call('ZREM', finishedKey(run.scope), id)
   dequeue(run.signature, id)
   unlist(run)
 end
