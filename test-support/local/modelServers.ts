@@ -21,6 +21,8 @@ export interface ModelServer {
   readonly log: () => string
   /** Kills the server and its children at once. */
   readonly crash: () => Promise<void>
+  /** Kills only its children, one of which runs Ollama's model. */
+  readonly crashChildren: () => void
   /** Kills the server if it runs, and starts one on the same port. */
   readonly restart: (options?: ModelServerOptions) => Promise<void>
   /** Ends the server and removes its files. */
@@ -95,10 +97,12 @@ const launchOllama: Launcher = async ({ binary, folder, port }, { window = 4096,
   }
 }
 
-/** Ollama runs a model in a child process, which would outlive it. */
-const killWithChildren = async ({ child, end }: ServerProcess) => {
-  if (child.kill("SIGSTOP")) spawnSync("pkill", ["-KILL", "-P", String(child.pid)])
-  await end("SIGKILL")
+const killChildren = ({ child }: ServerProcess) => void spawnSync("pkill", ["-KILL", "-P", String(child.pid)])
+
+/** Ollama's children would outlive it. It is frozen first, so that it neither replaces them nor tells a client. */
+const killWithChildren = async (server: ServerProcess) => {
+  if (server.child.kill("SIGSTOP")) killChildren(server)
+  await server.end("SIGKILL")
 }
 
 const start = async (binary: string, launcher: Launcher, options: ModelServerOptions): Promise<ModelServer> => {
@@ -115,6 +119,7 @@ const start = async (binary: string, launcher: Launcher, options: ModelServerOpt
     baseURL: `http://127.0.0.1:${place.port}/v1`,
     log: () => log,
     crash: () => killWithChildren(server),
+    crashChildren: () => killChildren(server),
     restart: async (settings = options) => {
       await killWithChildren(server)
       server = await begin(settings)

@@ -2,7 +2,7 @@
  * ChatML with Hermes tool calls, in Jinja for llama.cpp and in Go's syntax for Ollama. The tiny model sees only the
  * last token, so both end the prompt with a cue. It is the first of these that holds:
  *
- * - `lost`: the prompt has no user message.
+ * - `lost`: the prompt has no user message, other than the engine's notices in brackets.
  * - `count`: the first user message starts with "Count".
  * - `call`: tools are offered, and there is no result yet, or the latest starts with "More".
  * - `answer`: otherwise.
@@ -23,7 +23,7 @@ export const jinjaTemplate = (tools: boolean): string =>
     ),
     "{% for message in messages %}",
     "{% set content = message.content or '' %}",
-    "{% if message.role == 'user' and seen.task is none %}{% set seen.task = content %}{% endif %}",
+    "{% if message.role == 'user' and seen.task is none and not content.startswith('[') %}{% set seen.task = content %}{% endif %}",
     "{% if message.role == 'tool' %}{% set seen.more = content.startswith('More') %}{% endif %}",
     "<|im_start|>{{ message.role + '\\n' + content }}",
     onlyIf(
@@ -45,7 +45,7 @@ export const goTemplate = (tools: boolean): string =>
       "{{ if .Tools }}<|im_start|>system\n<tools>{{ range .Tools }}{{ json . }}{{ end }}</tools><|im_end|>\n{{ end }}"
     ),
     "{{ range .Messages }}",
-    `{{ if and (eq .Role "user") (not $task) }}{{ $task = printf "%.5s" .Content }}{{ end }}`,
+    `{{ if and (eq .Role "user") (not $task) (ne (printf "%.1s" .Content) "[") }}{{ $task = printf "%.5s" .Content }}{{ end }}`,
     `{{ if eq .Role "tool" }}{{ $more = eq (printf "%.4s" .Content) "More" }}{{ end }}`,
     "<|im_start|>{{ .Role }}\n{{ .Content }}",
     onlyIf(

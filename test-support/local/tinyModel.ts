@@ -8,9 +8,11 @@ import { endOfTurn, type Token, vocabulary } from "./vocabulary.ts"
  */
 export type Replies = Readonly<Record<Cue | "json", ReadonlyArray<string>>>
 
+/** llama.cpp aborts if the token that sets off its grammar also breaks it, so the name starts a token of its own. */
 export const toolCall = (name: string, args: object): ReadonlyArray<string> => [
   "<tool_call>",
-  `\n{"name": "${name}", "arguments": `,
+  '\n{"name": "',
+  `${name}", "arguments": `,
   `${JSON.stringify(args)}}\n`,
   "</tool_call>"
 ]
@@ -43,7 +45,7 @@ const width = 32
 const gap = 40
 
 /** Where a grammar forbids the script, these close any JSON value soon. The best comes first. */
-const closers = [endOfTurn, '"', "}", "]", ",", "1", "t", "-", "@", "."]
+const closers = [endOfTurn, '"', "}", "]", ",", ":", "1", "t", "-", "@", ".", "</tool_call>", "\n"]
 
 /** Each scripted token's successors, the best first. */
 const successorsIn = (script: Replies) => {
