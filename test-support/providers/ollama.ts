@@ -59,14 +59,19 @@ export const ollama = (model: string, { ps = true, window = 4096 }: Options = {}
     return {
       view: fitted({ ...sent, tools, toolChoice: hasGrammar ? "none" : "auto" }, window),
       write: (reply, usage) =>
-        Chat.write(body, reply, usage, {
-          calls: callsOf(hasGrammar ? {} : reply, "call_", 8).map((call) => ({
-            ...call,
-            arguments: objectIn(call.arguments) ? call.arguments : "{}"
-          })),
-          thought: { reasoning: reply.reasoning },
-          wholeCalls: true
-        })
+        Chat.write(
+          body,
+          reply,
+          { ...usage, input: Math.min(usage.input, window) },
+          {
+            calls: callsOf(hasGrammar ? {} : reply, "call_", 8).map((call) => ({
+              ...call,
+              arguments: objectIn(call.arguments) ? call.arguments : "{}"
+            })),
+            thought: { reasoning: reply.reasoning },
+            wholeCalls: true
+          }
+        )
     }
   }
 })

@@ -49,7 +49,8 @@ describe.concurrent("the digest", () => {
 
         const main = fileURLToPath(bundle(new URL("../main.ts", import.meta.url)))
         const first = startScript(main, ...args)
-        const ended = () => first.seen.stderr.match(/^.*\b[ab]\.md@.*$/gm)?.filter((line) => /completed|failed/.test(line))
+        const ended = () =>
+          first.seen.stderr.match(/^.*\b[ab]\.md@.*$/gm)?.filter((line) => /completed|failed/.test(line))
         await until(() => isHolding() && ended()?.length === 2)
         await first.kill("SIGKILL")
         expect(ended().join("\n")).not.toContain("failed")

@@ -3,6 +3,7 @@ import type { PriceCalculation } from "@pydantic/genai-prices"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { type Reply, type Target, thinkingBudgetOf } from "./adapters/target.ts"
+import { underToolNames } from "./adapters/toolNames.ts"
 import { conceding } from "./concessions.ts"
 import { type Dialect, traitsOf } from "./dialects.ts"
 import { backoff, dig, type Fault, toModelError } from "./faults.ts"
@@ -72,12 +73,14 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     const there = server ? traitsOf(name, dialect, server.baseURL) : traits
     const send = (learnt: Partial<Dialect>) => {
       const target = { provider, model: name.model, traits: { ...there, ...learnt }, options }
-      return concede(request, (hasRefused) => parts.send({ ...target, hasRefused }, request))
+      return underToolNames(request, there, (renamed) =>
+        concede(request, (hasRefused) => parts.send({ ...target, hasRefused }, renamed))
+      )
     }
     // A host that the price data knows is no local server, and refuses what doesn't fit.
     const entry = yield* listing
-    const mayCut = options.dialect?.cutsPrompts ?? (there.cutsPrompts && !entry)
-    const sent = yield* watch.around(send, request, entry ? undefined : server, mayCut)
+    const cutsPrompts = options.dialect?.cutsPrompts ?? (there.cutsPrompts && !entry)
+    const sent = yield* watch.around(send, request, entry ? undefined : server, { ...there, cutsPrompts })
     const { isLocal: _, rawUsage: __, ...reply } = sent
     const usd = entry && !price && reply.usd === undefined ? yield* exactCost(entry, sent) : undefined
     return usd === undefined ? reply : { ...reply, usd }

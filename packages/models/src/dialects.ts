@@ -41,6 +41,14 @@ export interface Traits extends Dialect {
   readonly family?: string
   /** The most that a page of a PDF is billed, where that is less than Claude's. */
   readonly pageTokens?: number
+  /** How a tool's name must start. Any other gets an underscore before it. */
+  readonly nameStart?: RegExp
+  /** The metadata for a turn's first call, where that must be signed and is not, as when another model made it. */
+  readonly unsignedCall?: (id: string) => object
+  /** Whether a recursive Schema must allow `null` where it recurs. */
+  readonly nullableLoops?: boolean
+  /** Whether its SDK drops the values of a record from a tool's Schema. */
+  readonly losesRecords?: boolean
   /** Whether tools are declared with `strict: false`, as otherwise every optional field becomes required. */
   readonly laxTools?: boolean
   /** Defaults for the SDK's options. */
@@ -78,9 +86,13 @@ const gemini: Partial<Traits> = {
   files: ["image/png", "image/jpeg", "image/webp", "image/heic", "image/heif", pdf],
   schemaLimits: [],
   takesUntyped: false,
+  nullableLoops: true,
   outputStyle: "closed",
   pageTokens: 1120
 }
+
+/** Gemini's own word for a call without a signature. Its SDK sends it unasked. */
+const unsigned = "skip_thought_signature_validator"
 
 const mistral: Partial<Traits> = { callIds: /^[a-zA-Z0-9]{9}$/, userAfterResult: false, thinking: "dropped" }
 
@@ -114,10 +126,34 @@ const rows: ReadonlyArray<readonly [RegExp, Partial<Traits>]> = [
   [/^openai\.chat /, { filesInResults: false }],
 
   [/^(google[. ]|openrouter google\/gemini)/, { ...gemini, closedTools: "declared", outputSchema: "always" }],
-  [/^google[. ]/, { family: "gemini", files: [...(gemini.files ?? []), "audio/*", "video/*"], filesInResults: true }],
+  [
+    /^google[. ]/,
+    {
+      family: "gemini",
+      files: [...(gemini.files ?? []), "audio/*", "video/*"],
+      filesInResults: true,
+      losesRecords: true
+    }
+  ],
   [
     /^(google|openrouter)\S* (\S*\/)?(gemini-[12]\b|gemma)/,
     { filesInResults: false, closedTools: "omitted", outputSchema: "withoutTools" }
+  ],
+
+  [/^\S+ (\S*\/)?gem(ini|ma)-/, { nameStart: /^[a-zA-Z_]/ }],
+  [
+    /^openrouter google\/gemini-(?![12]\b)/,
+    {
+      unsignedCall: (id) => ({
+        openrouter: {
+          reasoning_details: [{ type: "reasoning.encrypted", format: "google-gemini-v1", id, data: unsigned }]
+        }
+      })
+    }
+  ],
+  [
+    /^openai-compatible \S*gemini-(?![12]\b)/,
+    { unsignedCall: () => ({ openaiCompatible: { thoughtSignature: unsigned } }) }
   ],
 
   // A `pattern` can crash Ollama, and llama.cpp refuses many.
@@ -135,7 +171,7 @@ const rows: ReadonlyArray<readonly [RegExp, Partial<Traits>]> = [
   [/(mi[sx]|mini?s|magis|codes|devs|pix|vox)tral/i, mistral],
   [
     /^openai-compatible (\S*tral\S*-latest |\S+ https:\/\/\w+\.mistral\.ai$)/,
-    { streamOptions: false, cutsPrompts: false }
+    { files: images, streamOptions: false, cutsPrompts: false }
   ]
 ]
 

@@ -38,10 +38,10 @@ it.live("a tool round trip keeps signatures, offers the JSON Schema and passes b
       {
         content: [
           { type: "reasoning", options: metadata },
-          { id: "call_1", params: { city: 5 } }
+          { id: "a", params: { city: 5 } }
         ]
       },
-      { content: [{ id: "call_1", result: "Sunny", isFailure: false }] }
+      { content: [{ id: "a", result: "Sunny", isFailure: false }] }
     ])
     expect((yield* model.price(1)).input).toBe(3)
   })

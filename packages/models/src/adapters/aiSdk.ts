@@ -7,7 +7,7 @@ import { dig, Fault, inBandFault, messageOf, transportFault } from "../faults.ts
 import { type Call, callOf } from "./aiSdkRequest.ts"
 import { withSignsIn } from "./ending.ts"
 import { silenceOf } from "./meter.ts"
-import { mender } from "./openRouter.ts"
+import { mended, mender } from "./openRouter.ts"
 import { unwrapped } from "./outputFormat.ts"
 import { gather, replyOf } from "./reply.ts"
 import type { Target } from "./target.ts"
@@ -50,7 +50,7 @@ const respond = Effect.fnUntraced(function* (
 
   if (request.onText === undefined) {
     const whole = yield* hear(() => model.doGenerate(call))
-    return { ...whole, signs: withSignsIn({}, whole.response?.body) }
+    return { ...(provider === "openrouter" ? mended(whole) : whole), signs: withSignsIn({}, whole.response?.body) }
   }
 
   // Raw chunks include the provider's pings, which show that a stream with no output yet is alive.
@@ -66,7 +66,7 @@ const respond = Effect.fnUntraced(function* (
       })
     )
   )
-  return yield* gather(provider === "openrouter" ? Stream.map(parts, mender()) : parts, request, options)
+  return yield* gather(provider === "openrouter" ? Stream.mapConcat(parts, mender()) : parts, request, options)
 })
 
 /** Makes one request through an AI SDK model. However it ends, the HTTP request ends with it. */

@@ -1,18 +1,16 @@
 import type { Model } from "@effect-swarm/core"
 import * as Predicate from "effect/Predicate"
 import { createHash } from "node:crypto"
-import type { Dialect } from "../dialects.ts"
+import type { Traits } from "../dialects.ts"
 import { dig } from "../faults.ts"
 import { stampOf } from "./stamps.ts"
+import { nameFor } from "./toolNames.ts"
 
 const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /** Nine letters and digits, which every provider takes. */
 const idFrom = (seed: string) =>
   Array.from(createHash("sha256").update(seed).digest().subarray(0, 9), (byte) => alphabet[byte % 62]).join("")
-
-/** A model can call a tool by any name, and its provider then refuses that name in the history. */
-export const nameOf = (name: string): string => name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed"
 
 /** OpenRouter ties Gemini's signature to a call by its id. One that names no call belongs to the first. */
 const retied = (metadata: unknown, ids: ReadonlyMap<unknown, string>): unknown => {
@@ -28,13 +26,19 @@ const retied = (metadata: unknown, ids: ReadonlyMap<unknown, string>): unknown =
   return { ...Object(metadata), openrouter: { ...Object(dig(metadata, "openrouter")), reasoning_details } }
 }
 
+const withFirstCallSigned = (content: ReadonlyArray<Model.AssistantPart>, { unsignedCall }: Traits) => {
+  const first = unsignedCall && content.find((part) => part.type === "tool-call")
+  if (!first || /signature|encrypted/i.test(JSON.stringify(first.metadata ?? {}))) return content
+  return content.map((part) => (part === first ? { ...first, metadata: unsignedCall(first.id) } : part))
+}
+
 /** Gives each call and its result the id that the provider gave it, if that fits and is not taken, and a name that fits. */
-export const withCallIds = (messages: ReadonlyArray<Model.Message>, { callIds }: Dialect): Array<Model.Message> => {
+export const withCallIds = (messages: ReadonlyArray<Model.Message>, traits: Traits): Array<Model.Message> => {
   const taken = new Set<string>()
   const byEngineId = new Map<string, string>()
   const assign = (call: Model.ToolCallPart) => {
     let id = stampOf(call).id ?? call.id
-    if (id.search(callIds) < 0) id = idFrom(call.id)
+    if (id.search(traits.callIds) < 0) id = idFrom(call.id)
     while (taken.has(id)) id = idFrom(call.id + id)
     taken.add(id)
     byEngineId.set(call.id, id)
@@ -46,7 +50,7 @@ export const withCallIds = (messages: ReadonlyArray<Model.Message>, { callIds }:
       const results = message.results.map((result) => ({
         ...result,
         id: byEngineId.get(result.id) ?? result.id,
-        name: nameOf(result.name)
+        name: nameFor(result.name, traits)
       }))
       return { ...message, results }
     }
@@ -55,13 +59,13 @@ export const withCallIds = (messages: ReadonlyArray<Model.Message>, { callIds }:
       if (part.type !== "tool-call") return part
       const [given, id] = [stampOf(part).id ?? part.id, assign(part)]
       if (!byProviderId.has(given)) byProviderId.set(given, id)
-      return { ...part, id, name: nameOf(part.name) }
+      return { ...part, id, name: nameFor(part.name, traits) }
     })
     const content = renamed.map((part) =>
       part.type === "provider" || part.metadata === undefined
         ? part
         : { ...part, metadata: retied(part.metadata, byProviderId) }
     )
-    return { ...message, content }
+    return { ...message, content: withFirstCallSigned(content, traits) }
   })
 }

@@ -1,10 +1,11 @@
 // The tools that a request declares, and the format of its answer, which on some providers rule each other out.
 import type { JSONSchema7, LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
-import { nameOf } from "./callIds.ts"
+import type { Traits } from "../dialects.ts"
 import { type Format, formatOf } from "./outputFormat.ts"
-import { parametersOf } from "./schemas.ts"
+import { parametersOf, partsOf, type Plain } from "./schemas.ts"
 import type { Target } from "./target.ts"
+import { nameFor } from "./toolNames.ts"
 
 type Tools = Pick<Model.Request, "tools" | "providerTools">
 
@@ -12,21 +13,37 @@ export interface Offer extends Pick<LanguageModelV3CallOptions, "tools" | "toolC
   readonly format: Format | undefined
 }
 
+const loop = { items: { $ref: "#/$defs/loop" } }
+
+/**
+ * Gemini's SDK turns a Schema into OpenAPI's form, which has no records, unless it is recursive. So one with a record
+ * looks recursive to the SDK, and is written to the request as it is.
+ */
+const keepingRecords = (schema: Plain): object =>
+  partsOf(schema).some(({ additionalProperties }) => additionalProperties)
+    ? { ...schema, ...loop, $defs: { ...schema.$defs, loop }, toJSON: () => schema }
+    : schema
+
+const inputSchemaOf = ({ parameters }: Model.ToolSpec, traits: Traits) => {
+  const schema = parametersOf(parameters, traits)
+  return (traits.losesRecords ? keepingRecords(schema) : schema) as JSONSchema7
+}
+
 const declared = ({ traits }: Target, { providerTools, tools }: Tools) => [
   ...tools.map((tool): LanguageModelV3FunctionTool => ({
     type: "function",
     name: tool.name,
     description: tool.description,
-    inputSchema: parametersOf(tool.parameters, traits) as JSONSchema7,
+    inputSchema: inputSchemaOf(tool, traits),
     ...(traits.laxTools && { strict: false })
   })),
   ...providerTools.map((tool) => ({ ...tool, type: "provider" as const, args: { ...tool.args } }))
 ]
 
 /** Some of Claude's hosts refuse a history with calls unless tools are declared. */
-const stubsFor = (messages: ReadonlyArray<Model.Message>): Tools => {
+const stubsFor = (messages: ReadonlyArray<Model.Message>, traits: Traits): Tools => {
   const called = messages.flatMap((message) => (message.role === "tool" ? message.results : []))
-  const names = new Set(called.map(({ name }) => nameOf(name)))
+  const names = new Set(called.map(({ name }) => nameFor(name, traits)))
   const tools = [...names].map((name) => ({
     name,
     description: "No longer available.",
@@ -40,7 +57,7 @@ const hasAny = (offer: Tools | undefined): offer is Tools =>
 
 const closedTools = ({ traits }: Target, { messages, withheld }: Model.Request): Tools | undefined => {
   if (traits.closedTools === "omitted") return undefined
-  return hasAny(withheld) || traits.closedTools === "declared" ? withheld : stubsFor(messages)
+  return hasAny(withheld) || traits.closedTools === "declared" ? withheld : stubsFor(messages, traits)
 }
 
 export const offerOf = (target: Target, request: Model.Request): Offer => {

@@ -2,7 +2,7 @@
 import type { Model } from "@effect-swarm/core"
 import * as Record from "effect/Record"
 import type { Dialect } from "../dialects.ts"
-import { type Plain, plainSchema, unionOf } from "./schemas.ts"
+import { partsOf, type Plain, plainSchema, unionOf } from "./schemas.ts"
 
 export interface Format {
   readonly schema: Plain
@@ -15,17 +15,6 @@ const wrapper = "json_answer"
 
 /** Anthropic documents 24, and its SDK says that compiling the grammar fails from 11. */
 const mostOptional = 10
-
-const partsOf = (schema: Plain): ReadonlyArray<Plain> => [
-  schema,
-  ...[
-    ...(schema.anyOf ?? []),
-    ...(schema.items ? [schema.items] : []),
-    ...(schema.additionalProperties ? [schema.additionalProperties] : []),
-    ...Object.values(schema.properties ?? {}),
-    ...Object.values(schema.$defs ?? {})
-  ].flatMap(partsOf)
-]
 
 /** A grammar makes an object of a value that has no type. */
 const isTyped = ({ $ref, anyOf, type }: Plain) => (type ?? anyOf ?? $ref) !== undefined

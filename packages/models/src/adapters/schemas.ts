@@ -1,7 +1,7 @@
 // Providers and local servers each take their own part of JSON Schema. This writes a Schema in the part that they share.
 import * as Predicate from "effect/Predicate"
 import { unescape } from "node:querystring"
-import type { Dialect } from "../dialects.ts"
+import type { Traits } from "../dialects.ts"
 import { dig } from "../faults.ts"
 
 /** It has one `type`, or `anyOf`, or the `$ref` of a recursive Schema, or else takes anything. */
@@ -19,7 +19,7 @@ export interface Plain {
 }
 
 type Given = Record<string, unknown>
-type Limits = Pick<Dialect, "schemaLimits" | "showsLimits" | "takesUntyped">
+type Limits = Pick<Traits, "schemaLimits" | "showsLimits" | "takesUntyped" | "nullableLoops">
 
 const numberLimits = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]
 
@@ -97,7 +97,8 @@ const typesOf = (given: Given, values: ReadonlyArray<unknown> | undefined): Read
   return [...types]
 }
 
-export const plainSchema = (root: object, { schemaLimits, showsLimits, takesUntyped }: Limits): Plain => {
+export const plainSchema = (root: object, limits: Limits): Plain => {
+  const { nullableLoops, schemaLimits, showsLimits, takesUntyped } = limits
   const names = new Map<unknown, string>()
   const $defs: Record<string, Plain> = {}
   let parts = 0
@@ -113,7 +114,8 @@ export const plainSchema = (root: object, { schemaLimits, showsLimits, takesUnty
       names.set(target, name)
       $defs[name] = visit(target, [target])
     }
-    return { $ref: `#/$defs/${names.get(target)}` }
+    const reference = { $ref: `#/$defs/${names.get(target)}` }
+    return nullableLoops ? { anyOf: [reference, { type: "null" }] } : reference
   }
 
   const itemsOf = (given: Given, path: ReadonlyArray<unknown>) => {
@@ -155,11 +157,11 @@ export const plainSchema = (root: object, { schemaLimits, showsLimits, takesUnty
   ) => {
     const list = type === "array" ? itemsOf(given, path) : undefined
     const all: Given = { ...list?.limits, ...given }
-    const limits = [...(limitsByType[type] ?? []), "default"].flatMap((name) =>
+    const stated = [...(limitsByType[type] ?? []), "default"].flatMap((name) =>
       all[name] === undefined ? [] : [[name, all[name]] as const]
     )
-    const sent = limits.filter(([name, value]) => schemaLimits.includes(name) && isSendable(name, value))
-    const told = limits.filter((limit) => !showsLimits || !sent.includes(limit))
+    const sent = stated.filter(([name, value]) => schemaLimits.includes(name) && isSendable(name, value))
+    const told = stated.filter((limit) => !showsLimits || !sent.includes(limit))
     const choices = values?.filter(
       (value) => typeOf(value) === type || (type === "number" && Predicate.isNumber(value))
     )
@@ -200,6 +202,17 @@ export const plainSchema = (root: object, { schemaLimits, showsLimits, takesUnty
   const schema = visit(root, [root])
   return names.size > 0 ? { ...schema, $defs } : schema
 }
+
+export const partsOf = (schema: Plain): ReadonlyArray<Plain> => [
+  schema,
+  ...[
+    ...(schema.anyOf ?? []),
+    ...(schema.items ? [schema.items] : []),
+    ...(schema.additionalProperties ? [schema.additionalProperties] : []),
+    ...Object.values(schema.properties ?? {}),
+    ...Object.values(schema.$defs ?? {})
+  ].flatMap(partsOf)
+]
 
 const unescapeRef = (ref: string) => unescape(ref).split("/").slice(1)
 

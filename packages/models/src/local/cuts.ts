@@ -49,6 +49,16 @@ export const wasCut = (request: Model.Request, estimate: number, usage: Model.To
   return added >= leastKept ? tokens - earlier.tokens < added / 3 : tokens < earlier.tokens
 }
 
+/** The windows that servers which cut prompts have by default. */
+const defaultWindows = [2048, 4096]
+
+/** No count shows that only a short task was dropped. This is the default window that may have done so, if any. */
+export const suspectedWindow = (request: Model.Request, tokens: number): number | undefined => {
+  const start = estimateOf({ ...request, instructions: "", tools: [], messages: request.messages.slice(0, 2) })
+  const window = defaultWindows.find((size) => size >= tokens)
+  return window && request.messages.length > 1 && tokens + start > window ? window : undefined
+}
+
 /** A reply's parts with its prompt's count, for the next request to be held against. */
 export const withCount = (request: Model.Request, estimate: number, { content, usage }: Model.Reply) => {
   if (!usage || usage.inputTokens < estimate / 3) return content

@@ -1,4 +1,5 @@
 // A local server's window is a setting of the server, which each kind tells in its own way.
+import type { DurationInput } from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
@@ -17,18 +18,23 @@ export interface Finding {
   readonly window: number | undefined
   /** Whether this kind of server answers a prompt that is too long, rather than refuse it. */
   readonly cuts: boolean
-  /** Whether the model reads images, and whether it is shown tools, where the server says. */
-  readonly images?: unknown
+  /** The media types that the model reads, and whether it is shown tools, where the server says. */
+  readonly files?: ReadonlyArray<string> | undefined
   readonly tools?: unknown
 }
 
-const get = (url: string, { key }: Server, init: RequestInit = {}) =>
+/** A GET, or with `sent` a POST. Any failure gives nothing. */
+const ask = (url: string, { key }: Server, sent?: object, timeout: DurationInput = "5 seconds") =>
   Effect.tryPromise(async (signal) => {
-    const headers = Redacted.value(key) ? { authorization: `Bearer ${Redacted.value(key)}` } : {}
-    const { body, ok } = await fetch(url, { ...init, headers, redirect: "manual", signal })
+    const headers = {
+      ...(Redacted.value(key) && { authorization: `Bearer ${Redacted.value(key)}` }),
+      ...(sent && { "content-type": "application/json" })
+    }
+    const post = sent && { method: "POST", body: JSON.stringify(sent) }
+    const { body, ok } = await fetch(url, { ...post, headers, redirect: "manual", signal })
     return ok && body ? await json(within(body, limits.listBytes)) : await body?.cancel()
   }).pipe(
-    Effect.timeout("5 seconds"),
+    Effect.timeout(timeout),
     Effect.orElseSucceed(() => undefined)
   )
 
@@ -44,20 +50,32 @@ export const probe = Effect.fnUntraced(function* (
   model: string
 ): Effect.fn.Return<Finding | undefined> {
   const root = server.baseURL.replace(/\/v\d+$/, "")
-  const ollama = dig(yield* get(`${root}/api/ps`, server), "models")
+  const ollama = dig(yield* ask(`${root}/api/ps`, server), "models")
   if (Array.isArray(ollama)) {
-    const shown = yield* get(`${root}/api/show`, server, { method: "POST", body: JSON.stringify({ model }) })
-    const capabilities = dig(shown, "capabilities")
-    const images = Array.isArray(capabilities) ? capabilities.includes("vision") : undefined
-    return { window: count(dig(named(ollama, "name", model), "context_length")), cuts: true, images }
+    const capabilities = dig(yield* ask(`${root}/api/show`, server, { model }), "capabilities")
+    const isBlind = Array.isArray(capabilities) && !capabilities.includes("vision")
+    const files = isBlind ? [] : ["image/png", "image/jpeg", "image/webp"]
+    return { window: count(dig(named(ollama, "name", model), "context_length")), cuts: true, files }
   }
-  const props = yield* get(`${root}/props?model=${encodeURIComponent(model)}`, server)
+  const props = yield* ask(`${root}/props?model=${encodeURIComponent(model)}`, server)
   const llamaCpp = count(dig(props, "default_generation_settings", "n_ctx"))
-  if (llamaCpp) return { window: llamaCpp, cuts: false, tools: dig(props, "chat_template_caps", "supports_tools") }
+  if (llamaCpp) {
+    const isBlind = dig(props, "modalities", "vision") === false && dig(props, "modalities", "audio") !== true
+    const files = isBlind ? [] : ["image/png", "image/jpeg", "image/gif", "audio/wav", "audio/mpeg"]
+    return { window: llamaCpp, cuts: false, files, tools: dig(props, "chat_template_caps", "supports_tools") }
+  }
   const vllm = count(
-    dig(named(dig(yield* get(`${server.baseURL}/models`, server), "data"), "id", model), "max_model_len")
+    dig(named(dig(yield* ask(`${server.baseURL}/models`, server), "data"), "id", model), "max_model_len")
   )
   if (vllm) return { window: vllm, cuts: false }
-  const lmStudio = named(dig(yield* get(`${root}/api/v0/models`, server), "data"), "id", model)
+  const lmStudio = named(dig(yield* ask(`${root}/api/v0/models`, server), "data"), "id", model)
   return dig(lmStudio, "state") ? { window: count(dig(lmStudio, "loaded_context_length")), cuts: true } : undefined
 })
+
+/** What the server counts of a prompt of about this many tokens. One that cuts prompts counts at most its window. */
+export const countFor = (server: Server, model: string, tokens: number): Effect.Effect<number | undefined> => {
+  const sent = { model, max_tokens: 1, messages: [{ role: "user", content: " a".repeat(tokens) }] }
+  return Effect.map(ask(`${server.baseURL}/chat/completions`, server, sent, "5 minutes"), (reply) =>
+    count(dig(reply, "usage", "prompt_tokens"))
+  )
+}

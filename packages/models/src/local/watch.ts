@@ -4,17 +4,17 @@ import { formatCount } from "@effect-swarm/core/internal"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Reply } from "../adapters/target.ts"
-import type { Dialect } from "../dialects.ts"
+import { type Dialect, reads } from "../dialects.ts"
 import { CrowdedServer } from "../faults.ts"
-import { estimateOf, partsOf, smallestWindow, wasCut, withCount } from "./cuts.ts"
-import { type Finding, probe, type Server } from "./probe.ts"
+import { estimateOf, partsOf, smallestWindow, suspectedWindow, wasCut, withCount } from "./cuts.ts"
+import { countFor, type Finding, probe, type Server } from "./probe.ts"
 
 /** A server may be restarted with other settings. */
 const findingLasts = 60_000
 
-type Send = (learnt: Partial<Dialect>) => Effect.Effect<Reply, Model.ModelError>
+type Send = (dialect: Partial<Dialect>) => Effect.Effect<Reply, Model.ModelError>
 
-/** What one model has learnt of its server. It asks only once a call is large, or a reply shows a server that tells. */
+/** What one model has learnt of its server. It asks only once a call is large or has a file, or a reply shows a server that tells. */
 export class Watch {
   private readonly id: string
   private readonly model: string
@@ -23,6 +23,9 @@ export class Watch {
   private finding: Finding | undefined
   private askedAt = -Infinity
   private crowdedAt = -Infinity
+  private measured = Infinity
+  /** The longest prompt that it was tried with, to measure its window. */
+  private tried = 0
 
   constructor(id: string, model: string) {
     this.id = id
@@ -30,7 +33,7 @@ export class Watch {
   }
 
   get window(): number {
-    return this.finding?.window ?? Infinity
+    return this.finding?.window ?? this.measured
   }
 
   private learn(server: Server | undefined) {
@@ -42,6 +45,20 @@ export class Watch {
       const found = yield* probe(server, this.model)
       if (found) this.finding = { ...found, window: found.window ?? this.finding?.window }
       this.askedAt = now
+    }).pipe(this.asking.withPermits(1))
+  }
+
+  /** Where a server that may have cut a prompt doesn't tell its window, a longer prompt shows it. Gives the tokens used. */
+  private measure(server: Server, request: Model.Request, estimate: number, { isLocal, usage }: Reply) {
+    return Effect.gen(this, function* () {
+      if (!usage || this.window < Infinity || estimate < smallestWindow) return 0
+      const doubted = isLocal ? Math.max(estimate, usage.inputTokens) : suspectedWindow(request, usage.inputTokens)
+      if (doubted === undefined || doubted < this.tried) return 0
+      const size = Math.ceil(doubted * (isLocal ? 2 : 1.25))
+      const counted = (yield* countFor(server, this.model, size)) ?? 0
+      this.tried = size
+      if (counted >= Math.max(smallestWindow, usage.inputTokens) && counted < size) this.measured = counted
+      return counted
     }).pipe(this.asking.withPermits(1))
   }
 
@@ -61,17 +78,19 @@ export class Watch {
     return new ContextOverflow({ message, usage, usd })
   }
 
-  around(send: Send, request: Model.Request, server: Server | undefined, mayCut: boolean): ReturnType<Send> {
-    if (!server && !mayCut) return send({})
+  /** `dialect` is what the server is taken to speak, until it says otherwise. */
+  around(send: Send, request: Model.Request, server: Server | undefined, dialect: Dialect): ReturnType<Send> {
+    if (!server && !dialect.cutsPrompts) return send({})
     return Effect.gen(this, function* () {
       const estimate = estimateOf(request)
-      const cuts = () => mayCut && this.finding?.cuts !== false
+      const cuts = () => dialect.cutsPrompts && this.finding?.cuts !== false
       // Once whole messages are dropped, the count of the rest may look like any other.
       const isTooLong = () => cuts() && request.messages.length > 1 && estimate > this.window
-      if (estimate >= smallestWindow) yield* this.learn(server)
+      if (estimate >= smallestWindow || partsOf(request.messages).some(({ type }) => type === "file"))
+        yield* this.learn(server)
       if (isTooLong()) return yield* this.overflow("would cut the prompt")
-      const isBlind = this.finding?.images === false
-      const reply = yield* Effect.tapErrorTag(this.inTurn(send(isBlind ? { files: [] } : {})), "ContextOverflow", () =>
+      const files = this.finding?.files?.filter((type) => reads(dialect, type))
+      const reply = yield* Effect.tapErrorTag(this.inTurn(send(files ? { files } : {})), "ContextOverflow", () =>
         this.learn(server)
       )
       const { usage } = reply
@@ -81,14 +100,12 @@ export class Watch {
         const message = `${this.id} can't call tools, as its chat template has none. Use another model or template.`
         return yield* new ModelRejected({ message })
       }
-      const hasImages = () =>
-        partsOf(request.messages).some((part) => part.type === "file" && part.mediaType.startsWith("image/"))
-      if (!isBlind && this.finding?.images === false && hasImages())
-        return yield* this.around(send, request, server, mayCut)
       if (!cuts()) return reply
+      const used = server ? yield* this.measure(server, request, estimate, reply) : 0
+      const billed = usage ? { ...reply, usage: { ...usage, inputTokens: usage.inputTokens + used } } : reply
       if (isTooLong() || (usage && wasCut(request, estimate, usage, this.window)))
-        return yield* this.overflow("cut the prompt", reply)
-      return { ...reply, content: withCount(request, estimate, reply) }
+        return yield* this.overflow("cut the prompt", billed)
+      return { ...billed, content: withCount(request, estimate, reply) }
     })
   }
 }

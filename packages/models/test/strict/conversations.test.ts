@@ -152,7 +152,11 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
   describe.each(names)("%s", (name) => {
     /** Runs one task, in which nothing may be refused and every signature must go back. */
     const converse = async (script, agent = {}, prompt = question) => {
-      const server = await serve(name, script)
+      const server = await serve(
+        name,
+        script,
+        name === "ollama" ? ollama("qwen3-vl:8b", { window: 32_768 }) : undefined
+      )
       const snapshot = await finish({ a: { model: server.model(), ...agent } }, [{ ...task, prompt }])
       expectNoRefusal(server)
       expectSignaturesBack(server.exchanges)
@@ -213,10 +217,7 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
       "asks again when a result is followed by %s",
       async (_, silence) => {
         const { output, view } = await converse(inTurn(asks("Oslo"), silence, reports))
-        // Through OpenRouter, a refusal looks the same.
-        expect(["Sunny in Oslo", ...(name.startsWith("routed") ? ["ModelRefusal"] : [])]).toContain(
-          output._tag ?? output
-        )
+        expect(output).toBe("Sunny in Oslo")
         const isEmpty = ({ calls, role, texts }) => role === "assistant" && calls.length === 0 && !texts.join("").trim()
         expect(view.turns.filter(isEmpty)).toEqual([])
       }
@@ -314,9 +315,21 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
     expect(outputsOf(await finish({ a: { model: server.model(), tools: returning(page) } }))).toEqual(["Calm."])
   })
 
-  it("a prompt that Ollama cut gives no answer, where its window can't be learnt", async () => {
-    const server = await serve("ollama", reader(8), ollama("qwen3-vl:8b", { ps: false }))
-    const [output] = outputsOf(await finish({ a: { model: server.model(), tools: returning(page) } }))
-    expect(["Calm.", "ContextOverflow"]).toContain(output._tag ?? output)
+  it("a prompt that Ollama cut gives no answer, even where only the task is gone and nothing tells the window", async () => {
+    const read = reader(8)
+    const script = (view) => (view.tools.length === 0 ? says("A") : read(view))
+    const server = await serve("ollama", script, ollama("qwen3-vl:8b", { ps: false }))
+    const model = server.model()
+    const snapshot = await finish({ a: { model, tools: returning(page) } })
+    expect(server.exchanges.map(({ reply }) => reply.text)).toContain("I have lost the task.")
+    expect([outputsOf(snapshot), model.contextWindow]).toEqual([["Calm."], 4096])
+  })
+
+  it.each(["gemini3", "routedGemini"])("%s calls a tool whose name starts with a digit", async (name) => {
+    const first = ({ tools }) => ({ calls: [{ ...call("Oslo"), name: tools[0].name }] })
+    const server = await serve(name, inTurn(first, reports))
+    const snapshot = await finish({ a: { model: server.model(), tools: { "3d-view": weather }, maxSteps: 2 } })
+    expectNoRefusal(server)
+    expect(outputsOf(snapshot)).toEqual(["Sunny in Oslo"])
   })
 })
