@@ -4,7 +4,6 @@ import { fileURLToPath } from "node:url"
 import { buffer } from "node:stream/consumers"
 import { describe, it } from "vitest"
 import { jsonLines, until, workspace } from "../../../packages/cli/test/support.ts"
-import { bundle } from "../../../test-support/bundle.ts"
 import { modelName, modelServers } from "../../../test-support/local/modelServers.ts"
 
 const args = ["notes", "--model", `openai-compatible:${modelName}`]
@@ -47,7 +46,7 @@ describe.concurrent("the digest", () => {
         const env = { OPENAI_COMPATIBLE_BASE_URL: baseURL, OPENAI_COMPATIBLE_API_KEY: undefined }
         const { run, startScript } = workspace(test, notes, env)
 
-        const main = fileURLToPath(bundle(new URL("../main.ts", import.meta.url)))
+        const main = fileURLToPath(new URL("../main.ts", import.meta.url))
         const first = startScript(main, ...args)
         const ended = () =>
           first.seen.stderr.match(/^.*\b[ab]\.md@.*$/gm)?.filter((line) => /completed|failed/.test(line))
