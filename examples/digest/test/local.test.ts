@@ -1,10 +1,8 @@
-import { once } from "node:events"
-import { createServer, request as forward } from "node:http"
 import { fileURLToPath } from "node:url"
-import { buffer } from "node:stream/consumers"
 import { describe, it } from "vitest"
 import { jsonLines, until, workspace } from "../../../packages/cli/test/support.ts"
 import { modelName, modelServers } from "../../../test-support/local/modelServers.ts"
+import { proxyTo } from "../../../test-support/local/proxy.ts"
 
 const args = ["notes", "--model", `openai-compatible:${modelName}`]
 
@@ -13,24 +11,6 @@ const notes = {
   "notes/a.md": `# Tea\n\n${"The people of the town drink tea at home.\n".repeat(700)}`,
   "notes/b.md": "# Pots\n\nSee [tea](a.md).\n",
   "notes/last.md": "# Cups\n"
-}
-
-/** Passes requests on, but leaves the first about last.md unanswered, so that the run can't end before the kill. */
-const holdingBack = async ({ onTestFinished }, baseURL) => {
-  let held = false
-  const proxy = createServer(async (request, response) => {
-    const { headers, method, url } = request
-    const body = await buffer(request).catch(() => undefined)
-    if (body === undefined) return
-    if (!held && body.includes("last.md")) return void (held = true)
-    forward(new URL(url, baseURL), { method, headers, agent: false })
-      .on("response", (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers)))
-      .on("error", () => response.destroy())
-      .end(body)
-  })
-  await once(proxy.listen(0, "127.0.0.1"), "listening")
-  onTestFinished(() => void proxy.close())
-  return { baseURL: `http://127.0.0.1:${proxy.address().port}/v1`, isHolding: () => held }
 }
 
 // Most of the time goes to waiting out the killed process's lease.
@@ -42,7 +22,11 @@ describe.concurrent("the digest", () => {
         const { expect } = test
         const server = await kind.start()
         test.onTestFinished(server.stop)
-        const { baseURL, isHolding } = await holdingBack(test, server.baseURL)
+        // The first request about last.md gets no answer, so that the run can't end before the kill.
+        let aboutLast = 0
+        const { baseURL } = await proxyTo(test, server, ({ body }) =>
+          body.includes("last.md") && aboutLast++ === 0 ? "hold" : "pass"
+        )
         const env = { OPENAI_COMPATIBLE_BASE_URL: baseURL, OPENAI_COMPATIBLE_API_KEY: undefined }
         const { run, startScript } = workspace(test, notes, env)
 
@@ -50,7 +34,7 @@ describe.concurrent("the digest", () => {
         const first = startScript(main, ...args)
         const ended = () =>
           first.seen.stderr.match(/^.*\b[ab]\.md@.*$/gm)?.filter((line) => /completed|failed/.test(line))
-        await until(() => isHolding() && ended()?.length === 2)
+        await until(() => aboutLast > 0 && ended()?.length === 2)
         await first.kill("SIGKILL")
         expect(ended().join("\n")).not.toContain("failed")
 

@@ -1,7 +1,7 @@
 import { once } from "node:events"
 import { createServer } from "node:http"
 import { inspect } from "node:util"
-import { MemoryStore, Swarm } from "@effect-swarm/core"
+import { MemoryStore, ModelRejected, Swarm } from "@effect-swarm/core"
 import { Models } from "@effect-swarm/models"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
@@ -83,6 +83,31 @@ it.live("puts content on spans when asked", () =>
     const { spans } = yield* observe({ agents, traceContent: true }, scripted("m"))
     expect(attributesOf(spans[2])["gen_ai.input.messages"]).toContain("Go.")
     expect(attributesOf(spans[3])["gen_ai.tool.call.result"]).toContain("private result")
+  })
+)
+
+it.live("writes a model call as OpenTelemetry's GenAI conventions do", () =>
+  Effect.gen(function* () {
+    const script = [call("look"), { error: new ModelRejected({ message: "No." }) }]
+    const model = ScriptedModel.layer(script, { id: "google:gemini-3.5-flash", provider: "google" })
+    const { spans } = yield* observe({ agents, traceContent: true }, model)
+    const [first, second] = spans.filter(({ name }) => name === "chat gemini-3.5-flash").map(attributesOf)
+    expect(first).toMatchObject({
+      "gen_ai.provider.name": "gcp.gemini",
+      "gen_ai.request.model": "gemini-3.5-flash",
+      "gen_ai.response.finish_reasons": ["tool_call"]
+    })
+    const made = {
+      role: "assistant",
+      parts: [{ type: "tool_call", id: expect.any(String), name: "look", arguments: {} }]
+    }
+    expect(JSON.parse(first["gen_ai.output.messages"])).toEqual([{ ...made, finish_reason: "tool_call" }])
+    expect(JSON.parse(second["gen_ai.input.messages"])).toEqual([
+      { role: "user", parts: [{ type: "text", content: "Go." }] },
+      made,
+      { role: "tool", parts: [{ type: "tool_call_response", id: expect.any(String), response: "private result" }] }
+    ])
+    expect([first["error.type"], second["error.type"]]).toEqual([undefined, "ModelRejected"])
   })
 )
 

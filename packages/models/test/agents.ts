@@ -1,6 +1,6 @@
 import { Agent, MemoryStore, Swarm } from "@effect-swarm/core"
 import { ScriptedModel } from "@effect-swarm/testing"
-import { Effect } from "effect"
+import { Effect, Stream } from "effect"
 
 /** Runs an agent whose model makes these calls in one step. It gives the task, the tools offered and their results. */
 export const runCalls = (tools, toolCalls, during = () => Effect.void) =>
@@ -20,3 +20,16 @@ export const runCalls = (tools, toolCalls, during = () => Effect.void) =>
 export const succeeded = (text) => ({ isError: false, content: [{ type: "text", text }] })
 
 export const failed = (text) => ({ isError: true, content: [{ type: "text", text }] })
+
+/** Runs some tasks on one agent, one at a time. It gives the run, its tasks and its events. */
+export const runTasks = (agent, { count = 1, ...options } = {}) => {
+  const Definition = Swarm.define({ name: "tasks", concurrency: 1, agents: { worker: Agent.make(agent) }, ...options })
+  const tasks = Array.from({ length: count }, (_, index) => ({ id: `t${index}`, agent: "worker", prompt: "Go." }))
+  return Effect.gen(function* () {
+    const run = yield* (yield* Definition).run({ scope: "test", tasks })
+    const snapshot = yield* run.result
+    return { ...snapshot, events: [...(yield* Stream.runCollect(run.events()))] }
+  }).pipe(Effect.provide(Definition.layer), Effect.provide(MemoryStore.layer))
+}
+
+export const outcomeOf = ({ error, result }) => error?._tag ?? result.output

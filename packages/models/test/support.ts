@@ -57,13 +57,16 @@ export const afterCall = (provider, content, result = [text("Sunny")], isError =
 export const call = { type: "tool-call", id: "call_1", name: "weather", arguments: '{"city":"Oslo"}' }
 
 /** A loopback server whose answers are given in order. The last one repeats. */
-export const serve = (...answers) =>
+export const serve = (...answers) => serveWith({}, ...answers)
+
+/** The same, with JSON pages to GET, by path. */
+export const serveWith = (pages, ...answers) =>
   Effect.gen(function* () {
     const requests = []
     const arrived = yield* Deferred.make()
     const closed = yield* Deferred.make()
     const server = createServer(async (request, response) => {
-      if (request.method === "GET") return response.writeHead(404).end()
+      if (request.method === "GET") return json(pages[request.url], pages[request.url] ? 200 : 404)(response)
       const body = JSON.parse(Buffer.concat(await request.toArray()).toString())
       const index = requests.push({ path: request.url, headers: request.headers, body }) - 1
       response.on("close", () => Deferred.unsafeDone(closed, Effect.void))

@@ -67,5 +67,7 @@ export const doctor = Effect.fnUntraced(function* ({ budget: flag, json, model: 
   // A check that the budget stopped has not passed.
   const ok = findings.every(({ status }) => status === "ok" || status === "warning")
   if (!ok) process.exitCode = 1
-  yield* Screen.report(json, { ...outcome, ok, checks: findings }, [`It spent ${Format.spend(outcome.spent)}.`])
+  yield* Screen.report(json, { ...outcome, ok, checks: findings }, [
+    `It spent ${Format.spend(outcome.spent) || "nothing"}.`
+  ])
 })

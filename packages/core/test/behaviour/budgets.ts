@@ -3,6 +3,7 @@ import { createSwarm } from "@effect-swarm/core/promise"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Schedule } from "effect"
+import { setTimeout as sleep } from "node:timers/promises"
 import { ask, call, entry, gate, journal, key, never, rejection, resultsIn, statuses, waitFor } from "../support.ts"
 
 const tools = { tick: { description: "", execute: () => 1 } }
@@ -60,12 +61,40 @@ export const budgets = (open) => {
     ["the run's", { budget: { tokens: 600 } }],
     ["a shared", { admission: [{ key: "org", limit: { tokens: 600 } }] }]
   ])("makes calls wait when only their neighbours' reservations fill %s budget", async (_, limits) => {
-    const swarm = (await open()).swarm({ ...limits, concurrency: 20, agents: { a: {} }, script: () => small })
-    expect((await swarm.finish(many(20))).run).toMatchObject({ status: "completed", usage: { tokens: 200 } })
     let [live, peak] = [0, 0]
-    for (const { type } of await journal(swarm))
-      peak = Math.max(peak, (live += { "model.called": 1, "model.replied": -1 }[type] ?? 0))
+    const two = gate()
+    const script = async () => {
+      peak = Math.max(peak, ++live)
+      if (live === 2) two.open()
+      await two.then(() => sleep(2))
+      live--
+      return { ...small, latency: undefined }
+    }
+    const swarm = (await open()).swarm({ ...limits, concurrency: 20, agents: { a: {} }, script })
+    expect((await swarm.finish(many(20))).run).toMatchObject({ status: "completed", usage: { tokens: 200 } })
     expect(peak).toBe(2)
+  })
+
+  it.each([
+    ["the run's", { budget: { usd: 0.1 } }],
+    ["a shared", { admission: [{ key: "org", limit: { usd: 0.1 } }] }]
+  ])("lowers output limits to what %s budget has left, and takes no reply that this cut off", async (_, limits) => {
+    const writing = (outputTokens, finish) => ({ text: "Words", finish, usage: { inputTokens: 10, outputTokens } })
+    const script = ({ maxOutputTokens }, index) =>
+      index < 2 ? writing(2000, "stop") : writing(maxOutputTokens, "length")
+    const model = { price: { input: 3, output: 15 }, maxOutputTokens: 8192 }
+    const swarm = (await open()).swarm({ ...limits, concurrency: 3, agents: { a: {} }, model, script })
+    const { run, tasks } = await swarm.finish(many(3))
+    const given = swarm.requests.map(({ maxOutputTokens }) => Math.floor(maxOutputTokens / 100))
+    expect(given).toEqual([66, 46, 26])
+    expect(tasks.map(({ error, result }) => error?._tag ?? result.output).toSorted()).toEqual([
+      "BudgetExceeded",
+      "Words",
+      "Words"
+    ])
+    expect(tasks.find(({ error }) => error).error.message).toMatch(/^The reply was cut off at 2,6\d\d tokens/)
+    expect(run.usage.usd).toBeLessThanOrEqual(0.1)
+    expect(run.usage.usd).toBeGreaterThan(0.0999)
   })
 
   it("counts the estimate of a call whose usage never arrived, and nothing for one that was turned away", async () => {

@@ -1,7 +1,8 @@
 import { Tool } from "@effect-swarm/core"
 import { Deferred, Effect, Schedule, Schema } from "effect"
-import { afterAll, beforeAll, describe, expect, it } from "vitest"
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { llamaCpp, modelName, modelServers, ollama } from "../../../../test-support/local/modelServers.ts"
+import { proxyTo } from "../../../../test-support/local/proxy.ts"
 import { replies as script } from "../../../../test-support/local/tinyModel.ts"
 import { modelOn, ownServer, runAgent } from "./support.ts"
 
@@ -96,6 +97,17 @@ for (const kind of modelServers) {
       })
     }
 
+    it("tells a model that reads no images of a tool's image, and refuses a prompt with one", async () => {
+      const image = { type: "file", mediaType: "image/png", data: new Uint8Array(90) }
+      const { failures, task } = await runAgent(
+        { model: modelOn(server), tools: reading(Tool.content([image])).tools },
+        "Read."
+      )
+      expect([failures, task.result]).toEqual([[], { output: answer }])
+      const asked = await runAgent({ model: modelOn(server) }, [image, { type: "text", text: "What is this?" }])
+      expect(asked.task.error).toMatchObject({ _tag: "ModelRejected", message: expect.stringContaining("only text") })
+    })
+
     it("frees the server's only slot when its run is cancelled in mid-reply", async () => {
       const writing = Effect.runSync(Deferred.make())
       const { replies, task } = await runAgent({ model: modelOn(server, longReply) }, "Count.", {
@@ -125,6 +137,16 @@ for (const kind of modelServers) {
     })
 
     if (kind === ollama) {
+      it("keeps its task behind a proxy that hides the window, which its model measures", async () => {
+        const own = await ownServer(kind, { window: 3072 })
+        const model = modelOn(
+          await proxyTo({ onTestFinished }, own, ({ url }) => (url.startsWith("/v1/") ? "pass" : "hide"))
+        )
+        const { task } = await runAgent({ model, tools: reading(...eightPages).tools }, "Read every page.")
+        expect(task).toMatchObject({ status: "completed", result: { output: answer }, trimmed: true })
+        expect(model.contextWindow).toBe(3072)
+      })
+
       it("takes no half reply for an answer when the model's process dies, though the stream ends cleanly", async () => {
         const own = await ownServer(kind, roomy)
         await survives(own, own.crashChildren)

@@ -1,4 +1,8 @@
 import { Agent, MemoryStore, Swarm, Tool } from "@effect-swarm/core"
+import { createAnthropic } from "ai-sdk-7-anthropic"
+import { createGoogleGenerativeAI } from "ai-sdk-7-google"
+import { createOpenAI } from "ai-sdk-7-openai"
+import { createOpenAICompatible } from "ai-sdk-7-openai-compatible"
 import { Deferred, Effect, Schedule, Schema } from "effect"
 import { describe, expect, it, onTestFinished } from "vitest"
 import {
@@ -52,12 +56,25 @@ const answers = (value) => (view) => {
   return says(JSON.stringify(conform(value, view.output?.schema)))
 }
 
-const serve = async (name, script, provider = providers[name]) => {
+/** The models that are also tried through AI SDK 7. */
+const sdk7 = {
+  fable: createAnthropic,
+  gpt: createOpenAI,
+  gemini3: createGoogleGenerativeAI,
+  mistral: (connection) => createOpenAICompatible({ ...connection, name: "mistral", supportsStructuredOutputs: true })
+}
+
+const throughSdk7 =
+  (name) =>
+  (id, { baseURL, apiKey, ...options }) =>
+    Models.fromAiSdk(sdk7[name]({ baseURL, apiKey })(id.split(":")[1]), options)
+
+const serve = async (name, script, provider = providers[name], make = Models.make) => {
   const server = await standIn(provider, script)
   onTestFinished(server.close)
   const { baseURL } = server
   const model = (options) =>
-    Models.make(provider.id, { apiKey, baseURL, retry: Schedule.stop, ...optionsOf[name], ...options })
+    make(provider.id, { apiKey, baseURL, retry: Schedule.stop, ...optionsOf[name], ...options })
   return { ...server, model }
 }
 
@@ -149,7 +166,12 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
     return { stall, across }
   }
 
-  describe.each(names)("%s", (name) => {
+  describe.each([
+    ...names.map((name) => [name, "by its id", Models.make]),
+    ...Object.keys(sdk7).map((name) => [name, "through AI SDK 7", throughSdk7(name)])
+  ])("%s %s", (name, _, make) => {
+    const own = (script, provider) => serve(name, script, provider, make)
+
     /** Runs one task, in which nothing may be refused and every signature must go back. */
     const converse = async (script, agent = {}, prompt = question) => {
       const server = await serve(
@@ -237,7 +259,7 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
     })
 
     it("trims a conversation to a small window", async () => {
-      const server = await serve(name, reader(3))
+      const server = await own(reader(3))
       const model = server.model({ contextWindow: 2500, maxOutputTokens: 1100 })
       const snapshot = await finish({ a: { model, tools: returning(page) } })
       expectNoRefusal(server)
@@ -250,7 +272,7 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
     it.each(
       either(["other instructions", {}, { instructions: "Be thorough." }], ["a forced answer", { maxSteps: 2 }, {}])
     )("continues a conversation with %s", async (_, first, second) => {
-      const server = await serve(name, inTurn(asks("A"), reports, asks("B"), reports))
+      const server = await own(inTurn(asks("A"), reports, asks("B"), reports))
       const agents = { a: { model: server.model(), ...first }, b: { model: server.model(), ...second } }
       const snapshot = await finish(agents, [
         task,
@@ -263,7 +285,7 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
 
     it("carries on after a crash between steps", async () => {
       const { across, stall } = crash()
-      const server = await serve(name, inTurn(asks("A", "B"), stall, reports))
+      const server = await own(inTurn(asks("A", "B"), stall, reports))
       const snapshot = await across({ a: { model: server.model() } }, { a: { model: server.model() } })
       expectNoRefusal(server)
       expect(outputsOf(snapshot)).toEqual(["Sunny in A; Sunny in B"])
@@ -274,7 +296,7 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
 
     it.each(either(...neighbours))("hands over to %s between steps, and takes the conversation back", async (other) => {
       const { across, stall } = crash()
-      const first = await serve(name, inTurn(asks("A", "B"), stall, reports))
+      const first = await own(inTurn(asks("A", "B"), stall, reports))
       const second = await serve(other, inTurn(asks("C"), reports))
       const b = { model: first.model() }
       const snapshot = await across({ a: b, b }, { a: { model: second.model() }, b }, [
