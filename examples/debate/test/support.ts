@@ -17,6 +17,7 @@ export const copyOf = (test, name: string, files: Record<string, string> = {}, e
 export const provider = async ({ onTestFinished }, reply) => {
   const requests = []
   const server = createServer(async (request, response) => {
+    if (request.method === "GET") return void response.writeHead(404).end()
     const body = await json(request)
     requests.push(body)
     const answer = reply(body)

@@ -125,6 +125,7 @@ export const workspace = (
 export const provider = async ({ onTestFinished }, message: object) => {
   const requests = []
   const server = createServer(async (request, response) => {
+    if (request.method === "GET") return void response.writeHead(404).end()
     requests.push(await json(request))
     const choices = [{ message: { role: "assistant", ...message }, finish_reason: "stop" }]
     response.setHeader("content-type", "application/json").end(JSON.stringify({ choices }))

@@ -108,7 +108,7 @@ describe.runIf(canStartRedis("the Redis store's TLS tests") && canMakeCertificat
       const ca = certificates.texts["ca.crt"]
       const proxy = yield* proxyOf({ ...pair("localhost"), ca, requestCert: true })
       const { client } = yield* ownServer({}, () => clients[name](proxy.port, { ca, ...pair("client") }))
-      const list = (yield* build(RedisStore.layerClient({ client }))).store.list({ limit: 1 })
+      const list = (yield* build(RedisStore.layerClient({ client, prefix: name }))).store.list({ limit: 1 })
       proxy.serve({ ...pair("expired"), ca })
       const refused = Effect.retry(list, { while: (error) => error.transient, schedule: Schedule.spaced(10) })
       expect(yield* eventually(Effect.flip(refused))).toMatchObject(final(/expired/))

@@ -8,7 +8,7 @@ import { type Call, callOf } from "./aiSdkRequest.ts"
 import { withSignsIn } from "./ending.ts"
 import { silenceOf } from "./meter.ts"
 import { mended, mender } from "./openRouter.ts"
-import { unwrapped } from "./outputFormat.ts"
+import { unwrapped, unwrapping } from "./outputFormat.ts"
 import { gather, replyOf } from "./reply.ts"
 import type { Target } from "./target.ts"
 import { wireOf, withDigits } from "./wire.ts"
@@ -78,7 +78,8 @@ export const generate = Effect.fnUntraced(function* (model: LanguageModelV3, tar
   const controller = new AbortController()
   yield* Effect.addFinalizer(() => Effect.sync(() => controller.abort()))
   const wire = wireOf(controller.signal, request)
-  const response = yield* Effect.either(respond(model, target, request, { ...options, abortSignal: controller.signal }))
+  const heard = format?.isWrapped && request.onText ? { ...request, onText: unwrapping(request.onText) } : request
+  const response = yield* Effect.either(respond(model, target, heard, { ...options, abortSignal: controller.signal }))
   if (wire.tooLarge) return yield* Effect.fail(Fault.Endless({ detail: `it has ${wire.tooLarge.message}` }))
   const reply = withDigits(wire, yield* replyOf(target, yield* response, prefix))
   return format?.isWrapped ? { ...reply, content: reply.content.map(unwrapped) } : reply

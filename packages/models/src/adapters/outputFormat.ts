@@ -75,3 +75,20 @@ export const unwrapped = (part: Model.AssistantPart): Model.AssistantPart => {
   if (part.type !== "text" || !opening.test(part.text) || !part.text.trimEnd().endsWith("}")) return part
   return { ...part, text: part.text.trimEnd().slice(0, -1).replace(opening, "").trim() }
 }
+
+/** Passes a streamed answer on without the object around it. A brace is held back until more follows. */
+export const unwrapping = (onText: (piece: string) => void): ((piece: string) => void) => {
+  let held = ""
+  let isWrapped: boolean | undefined
+  return (piece) => {
+    held += piece
+    if (isWrapped === undefined) {
+      if (held.length < 100 && `{"${wrapper}":`.startsWith(held.replace(/\s/g, ""))) return
+      isWrapped = opening.test(held)
+      if (isWrapped) held = held.replace(opening, "").trimStart()
+    }
+    const shown = isWrapped ? held.trimEnd().replace(/\}$/, "").trimEnd() : held
+    held = held.slice(shown.length)
+    if (shown !== "") onText(shown)
+  }
+}

@@ -1,5 +1,4 @@
 // A local server's window is a setting of the server, which each kind tells in its own way.
-import type { DurationInput } from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
@@ -24,7 +23,7 @@ export interface Finding {
 }
 
 /** A GET, or with `sent` a POST. Any failure gives nothing. */
-const ask = (url: string, { key }: Server, sent?: object, timeout: DurationInput = "5 seconds") =>
+const ask = (url: string, { key }: Server, sent?: object) =>
   Effect.tryPromise(async (signal) => {
     const headers = {
       ...(Redacted.value(key) && { authorization: `Bearer ${Redacted.value(key)}` }),
@@ -33,10 +32,10 @@ const ask = (url: string, { key }: Server, sent?: object, timeout: DurationInput
     const post = sent && { method: "POST", body: JSON.stringify(sent) }
     const { body, ok } = await fetch(url, { ...post, headers, redirect: "manual", signal })
     return ok && body ? await json(within(body, limits.listBytes)) : await body?.cancel()
-  }).pipe(
-    Effect.timeout(timeout),
-    Effect.orElseSucceed(() => undefined)
-  )
+  }).pipe(Effect.orElseSucceed(() => undefined))
+
+const orNothingAfter = <A>(seconds: number, answer: Effect.Effect<A>) =>
+  Effect.orElseSucceed(Effect.timeout(answer, seconds * 1000), () => undefined)
 
 const count = (...values: ReadonlyArray<unknown>) => values.filter(Predicate.isNumber).find((value) => value >= 1)
 
@@ -45,10 +44,7 @@ const named = (list: unknown, field: string, model: string): unknown =>
     [model, `${model}:latest`].some((name) => name.toLowerCase() === String(dig(entry, field)).toLowerCase())
   )
 
-export const probe = Effect.fnUntraced(function* (
-  server: Server,
-  model: string
-): Effect.fn.Return<Finding | undefined> {
+const askEach = Effect.fnUntraced(function* (server: Server, model: string): Effect.fn.Return<Finding | undefined> {
   const root = server.baseURL.replace(/\/v\d+$/, "")
   const ollama = dig(yield* ask(`${root}/api/ps`, server), "models")
   if (Array.isArray(ollama)) {
@@ -72,10 +68,13 @@ export const probe = Effect.fnUntraced(function* (
   return dig(lmStudio, "state") ? { window: count(dig(lmStudio, "loaded_context_length")), cuts: true } : undefined
 })
 
+export const probe = (server: Server, model: string): Effect.Effect<Finding | undefined> =>
+  orNothingAfter(5, askEach(server, model))
+
 /** What the server counts of a prompt of about this many tokens. One that cuts prompts counts at most its window. */
 export const countFor = (server: Server, model: string, tokens: number): Effect.Effect<number | undefined> => {
   const sent = { model, max_tokens: 1, messages: [{ role: "user", content: " a".repeat(tokens) }] }
-  return Effect.map(ask(`${server.baseURL}/chat/completions`, server, sent, "5 minutes"), (reply) =>
+  return Effect.map(orNothingAfter(300, ask(`${server.baseURL}/chat/completions`, server, sent)), (reply) =>
     count(dig(reply, "usage", "prompt_tokens"))
   )
 }

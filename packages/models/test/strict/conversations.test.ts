@@ -4,7 +4,7 @@ import { createGoogleGenerativeAI } from "ai-sdk-7-google"
 import { createOpenAI } from "ai-sdk-7-openai"
 import { createOpenAICompatible } from "ai-sdk-7-openai-compatible"
 import { Deferred, Effect, Schedule, Schema } from "effect"
-import { describe, expect, it, onTestFinished } from "vitest"
+import { beforeEach, describe, expect, it, onTestFinished } from "vitest"
 import {
   apiKey,
   canCall,
@@ -128,6 +128,9 @@ const anObject = ["an object with optional fields", Forecast, forecast]
 const aList = ["a list", Schema.Array(Forecast), [forecast, { city: "Bergen", degrees: 5, warning: "Rain" }]]
 
 describe.each(["whole", "streamed"])("%s", (mode) => {
+  let shown
+  beforeEach(() => void (shown = ""))
+
   /** Each mode takes one of two variants, since all of them take twice as long. STRICT_ALL=1 runs all. */
   const either = (whole, streamed) => (process.env.STRICT_ALL ? [whole, streamed] : [{ whole, streamed }[mode]])
 
@@ -142,7 +145,7 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
         ])
       ),
       drainGrace: 0,
-      ...(mode === "streamed" && { onToken: () => {} })
+      ...(mode === "streamed" && { onToken: ({ text }) => void (shown += text) })
     })
     return Effect.flatMap(Definition, use).pipe(Effect.provide(Definition.layer))
   }
@@ -248,6 +251,7 @@ describe.each(["whole", "streamed"])("%s", (mode) => {
     it.each(either(anObject, aList))("answers with %s, without tools", async (_, schema, value) => {
       const { output, view } = await converse(inTurn(answers(value)), { output: schema, tools: {} })
       expect(output).toEqual(value)
+      if (mode === "streamed") expect(JSON.parse(shown)).toMatchObject(value)
       if (name !== "textOnly") expect(view.output?.isEnforced, "the schema is enforced").toBe(true)
     })
 
