@@ -1,14 +1,19 @@
 import { availableParallelism } from "node:os"
 import { defineConfig } from "vitest/config"
-import projects from "./vitest.workspace.ts"
+
+// Most tests wait on other processes, so even a small machine has room for two at once.
+const workers = Math.max(2, availableParallelism() - 1)
 
 export default defineConfig({
   ssr: { resolve: { conditions: ["effect-swarm-source"] } },
   test: {
-    projects,
+    include: ["{packages,examples}/*/test/**/*.test.ts"],
     globalSetup: ["test-support/skips.ts", "test-support/bundle.ts"],
-    // Most tests wait on other processes, so even a small machine has room for two at once.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    maxWorkers: workers,
+    minWorkers: workers,
+    // Test files share a process, so that each need not load Effect again.
+    isolate: false,
+    setupFiles: ["test-support/freshModules.ts"],
     silent: "passed-only",
     testTimeout: 60_000,
     hookTimeout: 60_000

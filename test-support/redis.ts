@@ -111,6 +111,8 @@ export const startSentinel = async (
     ready: (output) => output.includes("+monitor")
   })
   const url = `redis://127.0.0.1:${port}`
+  // After a stall or a step of the clock, it would do nothing for 30 seconds.
+  await send(url, ["SENTINEL", "DEBUG", "TILT-PERIOD", "100"])
   const stop = () => server.end("SIGKILL").then(() => rm(cwd, { recursive: true, force: true }))
   return { url, port, command: (...command) => send(url, command), stop }
 }

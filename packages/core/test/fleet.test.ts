@@ -1,4 +1,4 @@
-import { describe, expect, layer } from "@effect/vitest"
+import { afterAll, describe, expect, it as sharedIt, layer, makeMethods } from "@effect/vitest"
 import { Effect, Fiber, Stream } from "effect"
 import { canStartPostgres } from "../../../test-support/postgres.ts"
 import { canStartRedis } from "../../../test-support/redis.ts"
@@ -14,6 +14,9 @@ const available = {
 const clerk = (runId: string, tool: string, id = "clerk") => ({ id, agent: "clerk", prompt: `${runId} ${tool}` })
 
 const ofType = (events, type: string) => events.filter((event) => event.type === type)
+
+// `layer` changes the `it` that later files get too.
+afterAll(() => void makeMethods(sharedIt))
 
 for (const store of ["sqlite", "postgres", "redis"] as const) {
   describe.runIf(available[store])(`worker processes on ${store}`, () => {

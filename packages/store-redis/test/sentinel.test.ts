@@ -26,7 +26,7 @@ describe.runIf(canStartRedis("the Redis store's Sentinel test"))("Sentinel", () 
 
       const sentinels = [{ host: "127.0.0.1", port: sentinel.port }]
       const client = yield* Effect.acquireRelease(
-        Effect.sync(() => new Redis({ sentinels, name: "main", failoverDetector: true }).on("error", () => {})),
+        Effect.sync(() => new Redis({ sentinels, name: "main" }).on("error", () => {})),
         (opened) => Effect.sync(() => opened.disconnect())
       )
       const { store } = yield* build(RedisStore.layerClient({ client }))
@@ -42,14 +42,16 @@ describe.runIf(canStartRedis("the Redis store's Sentinel test"))("Sentinel", () 
       yield* Effect.promise(() => primary.command("CLIENT", "KILL", "TYPE", "replica"))
       yield* store.commit(run, commit(lease, 1))
       yield* Effect.promise(primary.crash)
-      const patiently = Effect.retry({ while: ({ transient }) => transient, schedule: Schedule.spaced(25) })
+      yield* until(sentinel, ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main"], String(replica.port))
+      const patiently = (call) =>
+        Effect.retry(call, { while: ({ transient }) => transient, schedule: Schedule.spaced(25), times: 600 })
       expect(yield* patiently(store.events(run, 0, 9))).toEqual(["1"])
 
       yield* patiently(store.commit(run, commit(lease, 1, { events: [{ data: '"again"' }] })))
       const { store: writer } = yield* build(RedisStore.layer({ url: replica.url }))
       heard = 0
       yield* eventually(Effect.filterOrFail(writer.commit(run, commit(lease, 2, { events: [] })), () => heard > 0))
-      expect(yield* store.events(run, 0, 9)).toEqual(["1", '"again"'])
+      expect(yield* patiently(store.events(run, 0, 9))).toEqual(["1", '"again"'])
     })
   )
 })
