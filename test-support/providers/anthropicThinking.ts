@@ -7,8 +7,11 @@ import { claimsOf, digest, list, sign } from "./wire.ts"
 /** These models always think, and bind each thinking block to all that came before it. */
 export const bindsThinking = (model: string): boolean => /fable|(opus|sonnet)-5[.-]5/.test(model)
 
-const unmarked = ({ cache_control: _, ...block }: Wire): Wire =>
-  block.type === "tool_result" ? { ...block, content: blocksOf(block.content).map(unmarked) } : block
+const unmarked = (block: Wire): Wire => ({
+  ...block,
+  cache_control: undefined,
+  ...(block.type === "tool_result" && { content: blocksOf(block.content).map(unmarked) })
+})
 
 const unbound =
   "The block is bound to a different conversation. Remove the block, or set " +

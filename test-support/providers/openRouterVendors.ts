@@ -53,7 +53,10 @@ const claudeMessage = (message: Wire) => {
       input: objectIn(json)
     }))
   ]
-  return { role, content: cache_control && blocks[0] ? blocks.with(-1, { ...blocks.at(-1), cache_control }) : blocks }
+  return {
+    role,
+    content: cache_control && blocks[0] ? blocks.with(blocks.length - 1, { ...blocks.at(-1), cache_control }) : blocks
+  }
 }
 
 const claudeBody = ({ cache_control, messages, model, response_format, tool_choice, tools }: Wire) => {

@@ -40,11 +40,10 @@ describe.runIf(canStartRedis("the Redis store's TLS tests") && canMakeCertificat
   /** A cluster of one node, which gives its address and the port of a proxy with this certificate. */
   const clusterBehind = (certificate) =>
     Effect.gen(function* () {
-      let node
       const route = (name) => (name === "localhost" ? node.port : undefined)
       const [seed, proxy] = [yield* proxyOf(pair("localhost"), route), yield* proxyOf(pair(certificate), route)]
       const announced = { "cluster-announce-port": String(proxy.port) }
-      node = yield* ownServer({ settings: announced }, startClusterNode)
+      const node = yield* ownServer({ settings: announced }, startClusterNode)
       return seed
     })
 

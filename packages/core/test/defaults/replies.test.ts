@@ -82,7 +82,7 @@ describe("a tool's result", () => {
   }
 
   it("may be a database's row", async () => {
-    const row = Object.assign(new (class Row {})(), {
+    const row = Object.assign(Object.create({ save: () => {} }), {
       at: new Date(0),
       id: 2n ** 60n,
       hash: Buffer.of(0, 255),
