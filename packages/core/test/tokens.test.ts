@@ -3,6 +3,7 @@ import { countTokens } from "gpt-tokenizer/encoding/o200k_base"
 import { PDFDocument } from "pdf-lib"
 import { describe, expect, it } from "vitest"
 import type { AssistantPart, Message } from "../src/domain/Message.ts"
+import { commonHan } from "../src/work/CommonHan.ts"
 import * as PdfPages from "../src/work/PdfPages.ts"
 import * as Tokens from "../src/work/Tokens.ts"
 import { files, generated, noise, uuid, written } from "./tokenSamples.ts"
@@ -27,6 +28,11 @@ describe("the estimate for text", () => {
 
   it("leaves room for Claude's tokenizer on prose and code", () => {
     for (const text of [written.English, files.Markdown, files.TypeScript]) expectWithin(ratioOf(text), 1.25, 1.6)
+  })
+
+  it("knows which Han characters are one token", () => {
+    const all = Array.from({ length: 0x5200 }, (_, index) => String.fromCharCode(0x4e00 + index))
+    expect(commonHan.replaceAll("\n", "")).toBe(all.filter((character) => countTokens(character) === 1).join(""))
   })
 
   it("covers JSON with 2,000 UUIDs", () =>

@@ -1,5 +1,6 @@
 import type { AssistantPart, FilePart, Message } from "../domain/Message.ts"
 import { memoize } from "./Codec.ts"
+import { commonHan } from "./CommonHan.ts"
 import * as PdfPages from "./PdfPages.ts"
 
 /** Where each range of UTF-16 units beyond ASCII starts, and the tokens for one. A rare script takes one a byte. */
@@ -44,7 +45,7 @@ const scripts: ReadonlyArray<readonly [from: number, tokens: number]> = [
   [0x27c0, 3],
   [0x3000, 1], // Chinese and Japanese punctuation, kana
   [0x3100, 3],
-  [0x4e00, 1.05], // Han
+  [0x4e00, 2.3], // Han, but for the common ones
   [0xa000, 3],
   [0xac00, 1.1], // Hangul
   [0xd7b0, 3],
@@ -61,6 +62,7 @@ const scripts: ReadonlyArray<readonly [from: number, tokens: number]> = [
 
 const perUnit = new Float32Array(0x10000)
 for (const [from, tokens] of scripts) perUnit.fill(tokens, from)
+for (const character of commonHan.replaceAll("\n", "")) perUnit[character.charCodeAt(0)] = 1.05
 
 /** Each letter, then those that often follow it in English and in code. Any other pair tends to split a word. */
 const usualPairs =
