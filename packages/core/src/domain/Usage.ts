@@ -84,13 +84,22 @@ export const showMeasure = (measure: Measure, value: number): string =>
     : `${value.toLocaleString("en-US")} ${measure === "tokens" ? "tokens" : "model call(s)"}`
 
 /** Says why `extra` does not fit the budget called `name`, if it doesn't. */
-export const describeOverrun = (name: string, limit: Limit, used: Amount, extra: Amount): string | undefined => {
+export const describeOverrun = (
+  name: string,
+  limit: Limit,
+  used: Amount,
+  extra: Amount,
+  unknown: Amount = nothing
+): string | undefined => {
   const measure = overrun(limit, used, extra)
   if (measure === undefined) return undefined
   const [ceiling, spent, needed] = [limit[measure] ?? 0, used[measure], extra[measure]].map((n) =>
     showMeasure(measure, n)
   )
-  return `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}. Allow it more.`
+  const overrunning = `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}.`
+  if (unknown[measure] === 0 || measure === "modelCalls") return `${overrunning} Allow it more.`
+  const estimates = showMeasure(measure, unknown[measure])
+  return `${overrunning} Calls whose reply was lost, or had no usage, count for ${estimates} of that. Allow it more, or lower the model's maxOutputTokens.`
 }
 
 export const Usd = Schema.Number.pipe(Schema.between(0, 9_000_000))

@@ -78,7 +78,7 @@ export const admit = (state: State, asked: Intent): Decision => {
         return answer({ _tag: "Unpriced", message })
       }
     }
-    const message = describeOverrun(name, limit, tally.spent, amount)
+    const message = describeOverrun(name, limit, tally.spent, amount, tally.unknown)
     if (message !== undefined)
       return answer({ _tag: "OverBudget", message, budget: kind, excess: excessOf(limit, tally.spent, amount) })
   }

@@ -92,7 +92,7 @@ const codecOf = memoize((schema: AnySchema) => ({
   slipIn: slipsUnder(schema.ast)
 }))
 
-const misfit = (subject: string, problem: string) =>
+export const misfit = (subject: string, problem: string): InvalidValue =>
   new InvalidValue({ message: `${subject} does not fit its Schema: ${problem}` })
 
 const orThrow = (schema: AnySchema, given: unknown, result: ReturnType<Parse>, subject: string) => {

@@ -1,25 +1,30 @@
 // Finds the JSON in what a model wrote. Where that takes a guess, it gives what to tell the model instead.
 import * as Either from "effect/Either"
-import { jsonrepair } from "jsonrepair"
 import * as Json from "../domain/Json.ts"
 
 const parse = (json: string) => Json.read(json, "Your answer is not JSON")
 
 const pythonWords: Record<string, string> = { True: "true", False: "false", None: "null" }
 
-/** What is left of JSON without its quotes, commas and layout. */
-const substanceOf = (json: string) =>
-  json.replace(/\\[nrt]|[\s"'“”‘’,\\]/g, "").replace(/True|False|None/g, (word) => pythonWords[word] ?? word)
+/** A string in any quotes, a bare key, one of Python's words, or a last comma. An open string takes the rest, in one pass. */
+const slips =
+  /"((?:[^"\\]|\\.)*)"?|'((?:[^'\\]|\\.)*)'?|“([^“”]*)”|\b(\w+)(?=\s*:)|\b(?:True|False|None)\b|,(?=\s*[}\]])/gs
 
-/** The library takes more than linear time on some faults. */
-const longestRepair = 100_000
+const quoted = (inside: string) =>
+  `"${inside.replace(/\\.|["\n\r\t]/gs, (each) => (each === "\\'" ? "'" : each.length > 1 ? each : JSON.stringify(each).slice(1, -1)))}"`
 
-/** Mends only quotes, commas and line breaks. The library would also close, drop and make up values. */
-const parseMended = (json: string) =>
-  Either.orElse(parse(json), (problem) => {
-    const mended = json.length > longestRepair ? undefined : Either.getOrUndefined(Either.try(() => jsonrepair(json)))
-    return mended !== undefined && substanceOf(mended) === substanceOf(json) ? parse(mended) : Either.left(problem)
+/** The pattern needs stack for each character of a string. */
+const longestMended = 100_000
+
+/** Mends only slips that have one reading. Libraries for this also guess: they drop backslashes, and quote placeholders. */
+const mended = (json: string) =>
+  json.replace(slips, (slip, double?: string, single?: string, curly?: string, key?: string) => {
+    const inside = double ?? single ?? curly ?? key
+    return inside === undefined ? (pythonWords[slip] ?? "") : quoted(inside)
   })
+
+const parseMended = (json: string) =>
+  Either.orElse(parse(json), (problem) => (json.length > longestMended ? Either.left(problem) : parse(mended(json))))
 
 /** The outermost stretches in brackets. One that is never closed runs to the end, and so does a stray `}`. */
 function* bracketed(text: string): Iterable<readonly [from: number, to: number]> {

@@ -15,7 +15,7 @@ import { isBuiltIn } from "./BuiltIn.ts"
 import * as Codec from "./Codec.ts"
 import { keyOf, Keys } from "./Keys.ts"
 import type { Loop } from "./Loop.ts"
-import { awaitsRaise, errorOf, refusalOf, report, traceContent, traced } from "./Session.ts"
+import { awaitsRaise, errorOf, refusalOf, report, secretsOf, traceContent, traced } from "./Session.ts"
 import * as ToolResult from "./ToolResult.ts"
 import * as ToolSchema from "./ToolSchema.ts"
 
@@ -102,12 +102,16 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
     spareKey()
     return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
   }
-  const parts = Codec.attempt(() => loop.thread.admitted(ToolResult.partsOfResult(tool, outcome.right)))
+  const parts = Codec.attempt(() =>
+    loop.thread.admitted(ToolResult.partsOfResult(tool, outcome.right, secretsOf(session)))
+  )
   if (Either.isRight(parts)) {
     yield* loop.thread.finishCall(call, false, parts.right)
   } else {
     spareKey()
-    yield* tell(loop, call, `The tool ran, but its result cannot be used: ${errorOf(session, parts.left).message}`)
+    const problem = `its result cannot be used: ${errorOf(session, parts.left).message}`
+    yield* Effect.logWarning(`The tool ${quote(call.name)} ran, but ${problem}`)
+    yield* tell(loop, call, `The tool ran, but ${problem}`)
   }
   yield* traceContent(session.bench, "gen_ai.tool.call.result", () =>
     Value.encodeWhole(Either.getOrNull(parts), "result")

@@ -5,6 +5,7 @@ import * as Predicate from "effect/Predicate"
 import { filetypemime } from "magic-bytes.js"
 import { formatCount, Limits } from "../domain/Limits.ts"
 import { type ContentPart, type FilePart, partsOf, Prompt, text } from "../domain/Message.ts"
+import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Value from "../domain/Value.ts"
 import type { AnyTool } from "./Bindings.ts"
 import * as Codec from "./Codec.ts"
@@ -50,14 +51,21 @@ const fileIn = (value: string): FilePart | undefined => {
   return mediaType && data ? { type: "file", mediaType, data } : undefined
 }
 
+type Secrets = ReadonlyArray<unknown>
+
 /** One value as JSON can hold it. What is inside it comes next. */
-const plain = (value: unknown): unknown => {
+const plain = (value: unknown, secrets: Secrets): unknown => {
+  if (typeof value === "function" || typeof value === "symbol") return `[A ${typeof value}]`
   if (value instanceof Uint8Array) return value
   if (value instanceof ArrayBuffer) return new Uint8Array(value)
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value)
   if (typeof value !== "object" || value === null) return value ?? null
-  // An HTTP client's error can hold its request, with the key.
-  if (Array.isArray(value) || Value.isPlainObject(value) || value instanceof Error) return value
+  if (Array.isArray(value) || Value.isPlainObject(value)) return value
+  if (value instanceof Error) {
+    // An HTTP client's error can hold its request, with the key.
+    const { _tag, message } = toTaskError(value, secrets)
+    return `${_tag}: ${message}`
+  }
   if (value instanceof Map && [...value.keys()].every(Predicate.isString)) return Object.fromEntries(value)
   if (value instanceof Map || value instanceof Set) return [...value]
   if (Predicate.hasProperty(value, "toJSON") && typeof value.toJSON === "function") return value.toJSON()
@@ -66,7 +74,7 @@ const plain = (value: unknown): unknown => {
 }
 
 /** Text goes to the model as it is, and any other value as JSON, with its files after it. Throws `InvalidValue`. */
-export const partsOfValue = (result: unknown): ReadonlyArray<ContentPart> => {
+export const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyArray<ContentPart> => {
   const files: Array<FilePart> = []
   let fileBytes = 0
   const attach = (file: FilePart) => {
@@ -76,7 +84,7 @@ export const partsOfValue = (result: unknown): ReadonlyArray<ContentPart> => {
     return `[File ${files.push(file)}: ${file.mediaType}, ${formatCount(file.data.length)} bytes]`
   }
   const readable = (given: unknown) => {
-    const value = plain(given)
+    const value = plain(given, secrets)
     if (typeof value === "string") {
       const file = fileIn(value)
       return file ? attach(file) : value
@@ -92,7 +100,7 @@ export const partsOfValue = (result: unknown): ReadonlyArray<ContentPart> => {
   return [text(typeof json === "string" ? json : JSON.stringify(json)), ...files]
 }
 
-export const partsOfResult = (tool: AnyTool, result: unknown): ReadonlyArray<ContentPart> =>
+export const partsOfResult = (tool: AnyTool, result: unknown, secrets: Secrets): ReadonlyArray<ContentPart> =>
   result instanceof Content
     ? partsOf(Value.decode(Codec.encode(Prompt, result.parts, "result").text))
-    : partsOfValue(Codec.toEncoded(tool.result, result, "result"))
+    : partsOfValue(Codec.toEncoded(tool.result, result, "result"), secrets)

@@ -27,6 +27,22 @@ export const outside = (root: Record<string, unknown>, given: unknown, kept?: un
   return found.slice(0, most)
 }
 
+/** The first field of an object of which the JSON Schema knows none. With only optional fields, that would be read as empty. */
+export const inStrangeObject = (
+  root: Record<string, unknown>,
+  value: unknown,
+  node: unknown = root
+): Path | undefined => {
+  if (!isContainer(value)) return undefined
+  const { at, fewest } = bestFor(root, node, value)
+  if (fewest.length > 0 && fewest.length === Object.keys(value).length) return fewest.slice(0, 1)
+  for (const [step, item] of entriesOf(value)) {
+    const path = isContainer(item) ? inStrangeObject(root, item, at(step)) : undefined
+    if (path) return [step, ...path]
+  }
+  return undefined
+}
+
 const looseName = (name: string) => name.replace(/[_\s-]/g, "").toLowerCase()
 
 const partsOf = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {

@@ -22,6 +22,8 @@ describe("a typed answer", () => {
     ["after thoughts with a draft", `<think>\n${draft}\n</think>\n\n${oslo}`],
     ["after thoughts that the template opened", `Maybe\n${draft}\n</think>\n\n${fence(oslo)}`],
     ["with single quotes and a last comma", "{'city': 'Oslo',}"],
+    ["with a bare key and curly quotes", "{city: “Oslo”}"],
+    ["as Python writes it", "{'city': 'Oslo', 'note': None}"],
     ["with null for an optional field", '{"city":"Oslo","note":null}']
   ])("is read %s", async (_, text) => {
     expect((await answering([text], { output: City })).outcome).toEqual({ city: "Oslo" })
@@ -32,9 +34,38 @@ describe("a typed answer", () => {
     ["a draft and no answer", `<think>\n${draft}\n</think>`],
     ["two answers", `${draft}\nor\n${fence('{"city":"Bergen"}')}`],
     ["half an answer", '{"city":"Dra'],
+    ["a string that isn't closed", "{'city': 'Dra}"],
+    ...["string", "...", "<your answer>", "NaN", "Bergen", '"a" "b"', '"a" + "b"'].map((value) => [
+      `the value ${value}`,
+      `{"city": ${value}}`
+    ]),
+    ...[String.raw`^\d+\.\d+$`, String.raw`C:\Users\me`, String.raw`\(x^2\)`].flatMap((value) => [
+      [`the lone backslashes of ${value}`, `{"city":"${value}"}`],
+      [`those of ${value} in single quotes`, `{'city':'${value}'}`]
+    ]),
     ["null for a field that it needs", '{"city":null}']
   ])("is asked for again after %s", async (_, text) => {
     expect((await answering([text, oslo], { output: City })).outcome).toEqual({ city: "Oslo" })
+  })
+
+  it("keeps each character of a string that it mends", async () => {
+    const text = String.raw`{city: 'It\'s "True", a: [1,]', note: "C:\\new, None's` + '\n\t“x”",}'
+    expect((await answering([text], { output: City })).outcome).toEqual({
+      city: `It's "True", a: [1,]`,
+      note: "C:\\new, None's\n\t“x”"
+    })
+  })
+
+  const Contact = Schema.Struct({ email: Schema.optional(Schema.String) })
+
+  it.each([
+    [Contact, { result: { email: "a@example.com" } }, "result", { email: "a@example.com" }],
+    [Contact, { error: "I could not open the file." }, "error", {}],
+    [Schema.Struct({ all: Schema.Array(Contact) }), { all: [{}, { mail: "a@example.com" }] }, "all.1.mail", { all: [] }]
+  ])("is never emptied of all its fields (%#)", async (output, first, path, second) => {
+    const { outcome, requests } = await answering([{ json: first }, { json: second }], { output })
+    expect(outcome).toEqual(second)
+    expect(textOf(requests[1].messages.at(-1).content)).toContain(`${path}: is unexpected`)
   })
 
   it("keeps what only looks like thoughts or a fence, and a null that its Schema takes", async () => {
@@ -47,14 +78,46 @@ describe("a typed answer", () => {
 describe("a text answer", () => {
   it("leaves out the thoughts that it starts with, and nothing else", async () => {
     expect((await answering(["<think>Hm.</think>\n\nOslo"])).outcome).toBe("Oslo")
-    const about = "Models write <think> and </think> around their thoughts."
-    expect((await answering([about])).outcome).toBe(about)
+    expect((await answering(["Hm.\n</think>\n\nOslo"])).outcome).toBe("Oslo")
+    for (const about of ["Models write <think> and </think> around their thoughts.", "End with:\n```\n</think>\n```"])
+      expect((await answering([about])).outcome).toBe(about)
   })
 
   it.each(["", " \n", "<think>Hm.</think>"])("is never %j", async (text) => {
     expect((await answering([text, "Oslo"])).outcome).toBe("Oslo")
     const { error, requests } = await answering(() => text)
     expect([error._tag, requests.length]).toEqual(["InvalidOutput", 3])
+  })
+})
+
+describe("a call that a server left in the text", () => {
+  const tools = { look: tool(() => "Tea.") }
+  const json = '{"name": "look", "arguments": {}}'
+  const tagged = `<tool_call>\n${json}\n</tool_call>`
+
+  it.each([
+    tagged,
+    `I will look.\n${tagged}`,
+    "<function=look>\n</function>",
+    "[TOOL_CALLS]look[ARGS]{}",
+    '<|python_tag|>{"name": "look", "parameters": {}}',
+    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>look<｜tool▁sep｜>{}",
+    json
+  ])("is no answer: %j", async (text) => {
+    expect((await answering([text, "Oslo"], { tools })).outcome).toBe("Oslo")
+    const output = Schema.Struct({ name: Schema.String })
+    expect((await answering([text, '{"name":"Oslo"}'], { tools, output })).outcome).toEqual({ name: "Oslo" })
+  })
+
+  it("fails the task at its last step", async () => {
+    expect((await answering([call("look"), tagged], { tools, maxSteps: 2 })).outcome).toBe("StepLimitExceeded")
+  })
+
+  it("is an answer in a fence, for a tool that the agent lacks, or where the Schema asks for one", async () => {
+    for (const text of [`Write:\n${fence(tagged)}`, tagged.replace("look", "other")])
+      expect((await answering([text], { tools })).outcome).toBe(text)
+    const output = Schema.Struct({ name: Schema.String, arguments: Schema.Object })
+    expect((await answering([json], { tools, output })).outcome).toEqual(JSON.parse(json))
   })
 })
 
@@ -99,6 +162,17 @@ describe("a tool's result", () => {
         tags: ["a"],
         counts: { a: 1 }
       }
+    ])
+  })
+
+  it("may hold errors, of which only the name and the message are shown, without secrets", async () => {
+    const key = "house-key-0123456789"
+    const reason = Object.assign(new TypeError(`No ${key} here.`), { request: { body: "private" } })
+    const look = tool(() => Promise.allSettled([{ tea: 1, save: () => {} }, Promise.reject(reason)]))
+    const { requests } = await answering([call("look"), "Done."], { tools: { look }, toolsContext: { apiKey: key } })
+    expect(JSON.parse(resultsIn(requests[1])[0].text)).toEqual([
+      { status: "fulfilled", value: { tea: 1, save: "[A function]" } },
+      { status: "rejected", reason: "TypeError: No [redacted] here." }
     ])
   })
 
