@@ -125,9 +125,10 @@ export const fallback = (models: ReadonlyArray<Model.Model | string>, options: F
     })
   checkFallbackOptions(options)
   const cooldown = Duration.toMillis(options.cooldown ?? "1 minute")
-  const model = fallbackOf([first, ...others], cooldown)
+  const coolsUntil = new Map<number, number>()
+  const model = fallbackOf([first, ...others], cooldown, coolsUntil)
   const connect = Effect.zipWith(connected(first), Effect.forEach(others, connected), (one, more) =>
-    fallbackOf([one, ...more], cooldown)
+    fallbackOf([one, ...more], cooldown, coolsUntil)
   )
   connections.set(model, connect)
   return model

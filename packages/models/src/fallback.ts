@@ -17,6 +17,7 @@ const isOutage = (error: unknown): error is Outage =>
 /** A model that one call may still try, and where its own retry schedule stands. */
 interface Candidate {
   readonly model: Model.Model
+  readonly place: number
   state: unknown
   notBefore: number
 }
@@ -33,26 +34,33 @@ const accountOf = (model: Model.Model, error: unknown) => {
   return message.includes(model.id) ? message : `${model.id}: ${message}`
 }
 
-/** Tries its models in order, and comes back to one only when its own `retry` allows and no earlier one is ready. */
-export const fallbackOf = (models: readonly [Model.Model, ...Array<Model.Model>], cooldown: number): Model.Model => {
-  const coolsUntil = new Map<Model.Model, number>()
-
+/**
+ * Tries its models in order, and comes back to one only when its own `retry` allows and no earlier one is ready.
+ * `coolsUntil` goes by their places in the list, as each layer connects them anew.
+ */
+export const fallbackOf = (
+  models: readonly [Model.Model, ...Array<Model.Model>],
+  cooldown: number,
+  coolsUntil: Map<number, number>
+): Model.Model => {
   const route = Effect.fnUntraced(function* <A, E>(call: (model: Model.Model) => Effect.Effect<A, E>) {
-    const left = new Set(models.map((model): Candidate => ({ model, state: model.retry?.initial, notBefore: 0 })))
+    const left = new Set(
+      models.map((model, place): Candidate => ({ model, place, state: model.retry?.initial, notBefore: 0 }))
+    )
     const failures = new Map<Model.Model, E>()
     while (true) {
       const now = yield* Clock.currentTimeMillis
       const ready = [...left].filter(({ notBefore }) => notBefore <= now)
       // One that is cooling down is the last resort.
-      const next = ready.find(({ model }) => (coolsUntil.get(model) ?? 0) <= now) ?? ready[0]
+      const next = ready.find(({ place }) => (coolsUntil.get(place) ?? 0) <= now) ?? ready[0]
       if (next === undefined) {
         yield* Effect.sleep(Math.min(...[...left].map(({ notBefore }) => notBefore)) - now)
         continue
       }
-      const { model } = next
+      const { model, place } = next
       const outcome = yield* Effect.either(call(model))
       if (Either.isRight(outcome)) {
-        coolsUntil.delete(model)
+        coolsUntil.delete(place)
         return outcome.right
       }
       const error = outcome.left
@@ -61,7 +69,7 @@ export const fallbackOf = (models: readonly [Model.Model, ...Array<Model.Model>]
       if (isOutage(error)) {
         const failedAt = yield* Clock.currentTimeMillis
         coolsUntil.set(
-          model,
+          place,
           failedAt + Math.max(cooldown, error._tag === "ModelUnavailable" ? (error.retryAfter ?? 0) : 0)
         )
         const [state, , decision] = yield* (model.retry ?? Schedule.stop).step(failedAt, error, next.state)

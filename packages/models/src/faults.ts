@@ -78,11 +78,11 @@ const unread = /(image|audio) input|multimodal|invalid JSON schema/i
 const crowded = /Context size has been exceeded/
 const flagged = /content_policy_violation|content_filter|\bflagged\b/i
 
-/** An error inside a 200 response. Unless it blames the request, the model may have run and been billed. */
+/** An error inside a 200 response counts as the status that it names. Without one, the model may have run and been billed. */
 export const inBandFault = (error: unknown): Fault => {
   const detail = messageOf(error)
   const status = [dig(error, "statusCode"), dig(error, "code")].find(Predicate.isNumber) ?? 0
-  if (status >= 400 && status < 500) return Fault.Status({ status, detail })
+  if (status >= 400 && status < 600) return Fault.Status({ status, detail })
   return overflow.test(detail) ? Fault.Status({ status: 400, detail }) : Fault.Lost({ detail })
 }
 
@@ -129,7 +129,12 @@ export const toModelError = (fault: Fault, { addressAdvice, id, secrets }: Calle
     case "Lost":
       return new ModelReplyLost({ ...say("gave no whole reply", billed), ...fault.bill })
     case "Unreadable":
-      return new ModelReplyLost(say("gave no whole reply", addressAdvice ?? billed))
+      return new ModelReplyLost(
+        say(
+          "gave no whole reply",
+          addressAdvice ?? "Check that the address is the API's, and that no proxy answers in its place."
+        )
+      )
     case "Endless":
       return new EndlessReply(
         say(

@@ -11,6 +11,12 @@ export const scrub = (text: string, secrets: ReadonlyArray<string>): string => {
   return Text.oneLine(line.length > lineLength ? `${line.slice(0, lineLength)}…` : line)
 }
 
+/** The keys among a request's headers and query. */
+export const keysAmong = (entries: Iterable<readonly [name: string, value: unknown]>): ReadonlyArray<string> =>
+  [...entries]
+    .filter(([name]) => /authorization|key|token|secret/i.test(name))
+    .map(([, value]) => String(value).replace(/^(Bearer|Basic) /i, ""))
+
 const withDecoded = (values: ReadonlyArray<string>) => values.flatMap((value) => [value, unescape(value)])
 
 /** The password of a value that is a URL, which a server may quote by itself. */

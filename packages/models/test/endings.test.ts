@@ -36,6 +36,16 @@ const streamedByGemini = (finishReason) =>
     }
   ])
 
+const incomplete = {
+  type: "response.incomplete",
+  response: {
+    status: "incomplete",
+    incomplete_details: null,
+    output: [],
+    usage: { input_tokens: 10, output_tokens: 5 }
+  }
+}
+
 const routed = (native_finish_reason) =>
   json({
     choices: [{ message: { role: "assistant", content: half }, finish_reason: "stop", native_finish_reason }],
@@ -46,10 +56,15 @@ it.scopedLive.each(
   [
     ...geminiReasons.map((reason) => ["google", reason, gemini([{ text: half }], reason)]),
     ["google", "LANGUAGE", streamedByGemini("LANGUAGE"), { onToken: () => {} }],
+    ["openai", "incomplete", events([incomplete]), { onToken: () => {} }],
     ["openrouter", "MALFORMED_FUNCTION_CALL", routed("MALFORMED_FUNCTION_CALL")],
     ["openai-compatible", "abort", chat({ content: half }, "abort")],
     ["openai-compatible", "insufficient_system_resource", chat({ content: half }, "insufficient_system_resource")],
-    ["openai", "failed", responses([said({ type: "output_text", text: half, annotations: [] })], { status: "failed" })]
+    ...["failed", "incomplete"].map((status) => [
+      "openai",
+      status,
+      responses([said({ type: "output_text", text: half, annotations: [] })], { status })
+    ])
   ].map(([provider, reason, reply, options]) => ({ provider, reason, reply, options }))
 )(
   "a reply that $provider ends with $reason is paid for, asked for again, and never the result",

@@ -56,6 +56,37 @@ it.scopedLive("moves on from a model that is silent, whose estimate stays counte
   })
 )
 
+it.scopedLive("moves on under a small budget from a gateway's 502 inside a 200, which costs nothing", () =>
+  Effect.gen(function* () {
+    const [first, second] = [yield* serve(json({ error: { code: 502, message: "No." } })), yield* serve(answer)]
+    const model = Models.fallback([modelAt("openrouter", first.url), modelAt("anthropic", second.url)])
+    const { run, tasks } = yield* runTasks({ model }, { budget: { usd: 0.1 } })
+    expect([outcomeOf(tasks[0]), run.usage.usd]).toEqual(["Oslo", 0.033])
+  })
+)
+
+it.scopedLive("stops, and says why, if a lost reply may have cost all that the budget had", () =>
+  Effect.gen(function* () {
+    const [first, second] = [yield* serve(silent), yield* serve(answer)]
+    const model = Models.fallback([first, second].map(({ url }) => modelAt("anthropic", url, { silenceTimeout: 50 })))
+    const { error } = (yield* runTasks({ model }, { budget: { usd: 0.1 } })).tasks[0]
+    expect([error._tag, second.requests]).toEqual(["BudgetExceeded", []])
+    expect(error.message).toMatch(/reply was lost.* count for \$0\.09\d+ of that.* lower the model's maxOutputTokens/)
+  })
+)
+
+it.scopedLive("keeps one cooldown for all the layers that provide it", () =>
+  Effect.gen(function* () {
+    const { asked, model } = yield* pair(failing(503))
+    const once = Effect.provide(
+      Effect.flatMap(Model.Model, (connected) => connected.generate(ask())),
+      Models.layer(model)
+    )
+    yield* Effect.repeatN(once, 2)
+    expect(asked()).toEqual([1, 3])
+  })
+)
+
 it.scopedLive.each([
   ["a refusal", chat({ content: "" }, "content_filter"), "ModelRefusal"],
   ["a bad request", failing(400), "ModelRejected"],

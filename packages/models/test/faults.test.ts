@@ -146,16 +146,18 @@ it.scopedLive("an error inside a 200 is free only if it came before any output",
     const overloaded = problem("anthropic", 529, "Overloaded", "overloaded_error")
     const limited = problem("openrouter", 429, "Slow down")
     const tool_calls = [{ index: 0, id: "a", type: "function", function: { name: "weather", arguments: "{}" } }]
+    const begun = [{ ...tool_calls[0], function: { name: "weather", arguments: '{"ci' } }]
     const errors = [
       yield* failure("anthropic", events([overloaded]), streaming),
       yield* failure("openrouter", json(limited)),
+      yield* failure("openrouter", json(problem("openrouter", 502, "The host failed"))),
       yield* failure("anthropic", events([...opening.anthropic, overloaded]), streaming),
       yield* failure("openrouter", events([...opening.openrouter, limited]), streaming),
-      yield* failure("openrouter", json(problem("openrouter", 502, "The host failed"))),
+      yield* failure("openrouter", events([T.chatChunk({ tool_calls: begun }), limited]), streaming),
       yield* failure("openrouter", events([T.chatChunk({ tool_calls })]), streaming)
     ]
     expect(errors.map((error) => error._tag)).toEqual([
-      ...Array(2).fill("ModelUnavailable"),
+      ...Array(3).fill("ModelUnavailable"),
       ...Array(4).fill("ModelReplyLost")
     ])
   })

@@ -81,6 +81,9 @@ export const generate = Effect.fnUntraced(function* (model: LanguageModelV3, tar
   const heard = format?.isWrapped && request.onText ? { ...request, onText: unwrapping(request.onText) } : request
   const response = yield* Effect.either(respond(model, target, heard, { ...options, abortSignal: controller.signal }))
   if (wire.tooLarge) return yield* Effect.fail(Fault.Endless({ detail: `it has ${wire.tooLarge.message}` }))
-  const reply = withDigits(wire, yield* replyOf(target, yield* response, prefix))
+  const reply = yield* Effect.mapBoth(
+    Effect.flatMap(response, (whole) => replyOf(target, whole, prefix)),
+    { onFailure: (fault): Fault => ({ ...fault, secrets: wire.secrets }), onSuccess: (read) => withDigits(wire, read) }
+  )
   return format?.isWrapped ? { ...reply, content: reply.content.map(unwrapped) } : reply
 }, Effect.scoped)

@@ -16,6 +16,7 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { dig, Fault, messageOf as causeOf, transportFault } from "../faults.ts"
+import { keysAmong } from "../secrets.ts"
 import { argumentsOf, historyFor, textOf, wellFormed } from "./history.ts"
 import { silenceOf } from "./meter.ts"
 import { gather, replyOf, type Response } from "./reply.ts"
@@ -136,9 +137,7 @@ const faultOf = (error: AiError.AiError): Fault => {
     return Fault.Lost({ detail: "its data can't be read, or it called a tool that it wasn't offered" })
   }
   if (error._tag === "UnknownError") return Fault.Lost({ detail: error.description ?? "no reason was given" })
-  const secrets = [...Object.entries(error.request.headers), ...error.request.urlParams]
-    .filter(([name]) => /authorization|key|token/i.test(name))
-    .map(([, value]) => value.replace(/^(Bearer|Basic) /i, ""))
+  const secrets = keysAmong([...Object.entries(error.request.headers), ...error.request.urlParams])
   const detail = error.description ?? error.reason
   if (error._tag === "HttpRequestError") {
     return error.reason === "Transport"

@@ -16,7 +16,8 @@ export interface Signs {
 export const withSignsIn = (signs: Signs, body: unknown): Signs => {
   const choice = dig(body, "choices", "0")
   const refusal = dig(choice, "message", "refusal") ?? dig(choice, "delta", "refusal")
-  const reason = dig(choice, "native_finish_reason") ?? (dig(body, "output") ? dig(body, "status") : undefined)
+  const response = dig(body, "type") === "response.incomplete" ? dig(body, "response") : body
+  const reason = dig(choice, "native_finish_reason") ?? (dig(response, "output") ? dig(response, "status") : undefined)
   return {
     ...signs,
     ...(Predicate.isString(refusal) && refusal && { refusal: ((signs.refusal ?? "") + refusal).slice(0, 1000) }),
@@ -27,7 +28,7 @@ export const withSignsIn = (signs: Signs, body: unknown): Signs => {
 
 const refusals = /refusal|safety|prohibited|recitation|blocklist|content.filter/i
 const failures =
-  /error|abort|cancel|fail|malformed|unexpected|insufficient|interrupt|too_many|missing|^(other|language)$/i
+  /error|abort|cancel|fail|malformed|unexpected|insufficient|interrupt|too_many|missing|^(other|language|incomplete|in_progress|queued)$/i
 const cuts = /^(model_length|max_length|max_tokens)$/i
 const pauses = /^(pause_turn|compaction)$/
 
@@ -38,7 +39,10 @@ export const endOf = (
   { raw = "", unified }: LanguageModelV3FinishReason,
   { reason = "", refusal }: Signs
 ): { readonly end: Model.Reply["finish"] | "refused" | "failed"; readonly why: string } => {
-  const why = [reason, raw].find((each) => refusals.test(each) || failures.test(each)) ?? (raw || unified)
+  const why =
+    [reason, raw].find((each) => refusals.test(each)) ??
+    [reason, raw].find((each) => failures.test(each)) ??
+    (raw || unified)
   if (unified === "content-filter" || refusal || refusals.test(why)) return { end: "refused", why: refusal ?? why }
   if (unified === "length" || cuts.test(raw)) return { end: "length", why }
   if (pauses.test(raw)) return { end: "paused", why }

@@ -44,6 +44,7 @@ export const mender = (): ((part: LanguageModelV3StreamPart) => ReadonlyArray<La
   const calls = new Map<number, LanguageModelV3ToolCall>()
   let hasReasoning = false
   return (part) => {
+    const hadCalls = calls.size > 0
     const deltas = dig(part, "rawValue", "choices", "0", "delta", "tool_calls")
     for (const { function: written, id, index } of areCallDeltas(deltas) ? deltas : []) {
       const at = index ?? (written?.name ? calls.size : calls.size - 1)
@@ -55,6 +56,8 @@ export const mender = (): ((part: LanguageModelV3StreamPart) => ReadonlyArray<La
       }
       calls.set(at, { ...call, input: call.input + (written?.arguments ?? "") })
     }
+    // The SDK may be slow to tell that output has begun, after which an error is no longer free.
+    if (!hadCalls && calls.size > 0) return [part, { type: "tool-input-start", id: "", toolName: "" }]
     hasReasoning ||= part.type === "reasoning-start"
     if (part.type !== "finish") return part.type === "tool-call" ? [] : [part]
     const reasoning = reasoningIn(part.providerMetadata)

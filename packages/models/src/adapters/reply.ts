@@ -88,6 +88,7 @@ export const gather = Effect.fnUntraced(function* (
 
   let signs: Signs = {}
   let hasEvents = false
+  let hasBegunCall = false
   const orUnreadable = (fault: Fault) =>
     fault._tag === "Lost" && !hasEvents && content.length === 0 ? Fault.Unreadable({ detail: fault.detail }) : fault
 
@@ -131,13 +132,14 @@ export const gather = Effect.fnUntraced(function* (
   yield* Stream.runForEach(stream, (part): Effect.Effect<void, Fault> => {
     if (part.type === "error") return Effect.fail(orUnreadable(inBandFault(part.error)))
     hasEvents ||= part.type === "raw"
+    hasBegunCall ||= part.type === "tool-input-start"
     const excess = meter.count(part)
     return excess ? Effect.fail(excess) : Effect.sync(() => take(part))
   }).pipe(
     Effect.raceFirst(meter.silence),
     // Once there is output the call has been billed, whatever the error says.
     Effect.mapError((fault) =>
-      content.length > 0 && fault._tag !== "Endless" ? { ...fault, _tag: "Lost" as const } : fault
+      (content.length > 0 || hasBegunCall) && fault._tag !== "Endless" ? { ...fault, _tag: "Lost" as const } : fault
     )
   )
   const ending = endings.at(-1)

@@ -5,6 +5,7 @@ import { dig } from "../faults.ts"
 import { limits, TooLarge } from "../limits.ts"
 import { isInexact, mapNumbers } from "../numbers.ts"
 import { patientFetch } from "../patientFetch.ts"
+import { keysAmong, passwordIn } from "../secrets.ts"
 import type { Reply } from "./target.ts"
 
 /** What is seen of one call's HTTP response before its SDK reads it. */
@@ -14,6 +15,8 @@ export interface Wire {
   tooLarge: TooLarge | undefined
   /** The numbers that the SDK will round, as they were written, by what they become. */
   readonly literals: Map<string, Array<string>>
+  /** The keys that the request carried, which a server's error may repeat. */
+  secrets: ReadonlyArray<string>
 }
 
 /** A model's `fetch` serves all its calls, and the signal tells whose request it has. */
@@ -21,7 +24,7 @@ const wires = new WeakMap<AbortSignal, Wire>()
 
 export const wireOf = (signal: AbortSignal, { maxOutputTokens, onText }: Model.Request): Wire => {
   const mostBytes = onText === undefined ? limits.messageBytes : limits.streamBytes(maxOutputTokens)
-  const wire: Wire = { mostBytes, tooLarge: undefined, literals: new Map() }
+  const wire: Wire = { mostBytes, tooLarge: undefined, literals: new Map(), secrets: [] }
   wires.set(signal, wire)
   return wire
 }
@@ -53,13 +56,21 @@ async function* observed(wire: Wire, response: Response, body: Body): Body {
   }
 }
 
+const secretsOf = (url: string, headers: RequestInit["headers"]) => [
+  // The SDKs give a record. `new Headers` would throw for a bad key, and quote it.
+  ...keysAmong(headers instanceof Headers ? headers : Object.entries(headers ?? {})),
+  ...(URL.canParse(url) ? [...keysAmong(new URL(url).searchParams), ...passwordIn(url)] : [])
+]
+
 /** Holds the responses to our calls to their limits, after decompression. Anyone else's request passes through. */
 export const watched =
   (send: typeof fetch): typeof fetch =>
   async (input, init) => {
-    const response = await send(input, init)
     const wire = init?.signal && wires.get(init.signal)
-    if (!wire || !(response.body instanceof ReadableStream)) return response
+    if (!wire) return send(input, init)
+    wire.secrets = secretsOf(String(input), init.headers)
+    const response = await send(input, init)
+    if (!(response.body instanceof ReadableStream)) return response
     return withBody(response, response.ok ? observed(wire, response, response.body) : errorStart(response.body))
   }
 
