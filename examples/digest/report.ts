@@ -1,3 +1,4 @@
+import type { Snapshot } from "@effect-swarm/core"
 import { offline } from "./offline.ts"
 import { type Findings, maxFileBytes, type Problem, summarisedBytes } from "./schemas.ts"
 import { literal } from "./text.ts"
@@ -12,11 +13,18 @@ const section = (title: string, lines: ReadonlyArray<string>) =>
 const item = (text: string, ...more: ReadonlyArray<string>) =>
   [`- ${literal(text)}`, ...more.map((line) => `  ${literal(line)}`)].join("\n")
 
-const entry = ({ path, size, stoppedAt, summary, title, topics }: File) =>
+type Task = Snapshot["tasks"][number]
+
+/** Reading takes one model call, and answering another. */
+const isUnread = (task: Task | undefined) => task?.usage?.modelCalls === 1
+
+const entry = ({ path, size, stoppedAt, summary, title, topics }: File, task: Task | undefined) =>
   item(
     `${path}: ${title}`,
     summary,
     ...(topics.length > 0 ? [`Topics: ${topics.join(", ")}`] : []),
+    ...(isUnread(task) ? ["The model gave this without reading the file."] : []),
+    ...(task?.trimmed ? ["The model's window held only a part of what it read."] : []),
     ...(size > summarisedBytes ? [`Summarised from its first ${summarisedBytes / 1024} KiB only.`] : []),
     ...(size > maxFileBytes ? [`Only the links in its first ${maxFileBytes / 1024 ** 2} MiB were checked.`] : []),
     ...(stoppedAt === undefined
@@ -46,8 +54,11 @@ const origin = (model: string) =>
     : `Summaries are by ${model}.`
 
 /** The report, as Markdown. What needs attention comes last, where a terminal leaves it in view. */
-export const render = (folder: string, models: ReadonlyArray<string>, findings: Findings): string => {
+export const render = (folder: string, snapshot: Snapshot, findings: Findings): string => {
   const { failures, files, skipped, topics } = findings
+  const byId = new Map<string | undefined, Task>(snapshot.tasks.map((each) => [each.task.id, each]))
+  const tasks = files.map(({ taskId }) => byId.get(taskId))
+  const [unread, trimmed] = [tasks.filter(isUnread).length, tasks.filter((task) => task?.trimmed).length]
   const broken = files.reduce((sum, file) => sum + file.brokenLinks.length + (file.unlisted?.brokenLinks ?? 0), 0)
   const checked = files.reduce((sum, { soundLinks }) => sum + soundLinks, broken)
   const totals =
@@ -56,7 +67,10 @@ export const render = (folder: string, models: ReadonlyArray<string>, findings: 
       : `${plural(files.length, "file")} summarised, ${failures.length} failed. ${plural(checked, "relative link")} checked, ${broken} broken.`
   return [
     `# Digest of ${literal(folder)}`,
-    ...section("Summaries", files.map(entry)),
+    ...section(
+      "Summaries",
+      files.map((file, index) => entry(file, tasks[index]))
+    ),
     ...section("Shared topics", topicLines(topics)),
     ...section("Links that lead outside the folder, and can't be checked", linkLines(files, "uncheckedLinks")),
     ...section("Broken links", linkLines(files, "brokenLinks")),
@@ -64,6 +78,8 @@ export const render = (folder: string, models: ReadonlyArray<string>, findings: 
     ...section("Files that failed", failures.map(problem)),
     "",
     totals,
-    ...models.map(origin).map(literal)
+    ...(unread > 0 ? [`The model did not read ${plural(unread, "file")}. Use one that calls tools.`] : []),
+    ...(trimmed > 0 ? [`The model's window was too small for ${plural(trimmed, "file")}.`] : []),
+    ...Object.keys(snapshot.run.usageByModel).map(origin).map(literal)
   ].join("\n")
 }

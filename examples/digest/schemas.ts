@@ -48,7 +48,15 @@ export const LinkCheck = Schema.Struct({
 export type LinkCheck = typeof LinkCheck.Type
 
 export const Findings = Schema.Struct({
-  files: Schema.Array(Schema.Struct({ path: Schema.String, ...Summary.fields, size: Schema.Int, ...LinkCheck.fields })),
+  files: Schema.Array(
+    Schema.Struct({
+      path: Schema.String,
+      taskId: Schema.optional(Schema.String),
+      ...Summary.fields,
+      size: Schema.Int,
+      ...LinkCheck.fields
+    })
+  ),
   topics: Schema.Array(Schema.Struct({ topic: Schema.String, paths: Schema.Array(Schema.String) })),
   failures: Schema.Array(Problem),
   skipped: Schema.Array(Problem)

@@ -87,7 +87,7 @@ const gather = ({ context: { folder }, resultsOf, settled }: Reducer.Context<unk
         // Links are checked by code, which doesn't overlook one or make one up.
         const links = yield* checkLinks(folder, path, text, Math.min(room, maxListed.inFile))
         room -= links.brokenLinks.length + links.uncheckedLinks.length
-        files.push({ path, ...summary, size, ...links })
+        files.push({ path, taskId: taskIdOf(file), ...summary, size, ...links })
       } else if (ending) failures.push({ path, reason: ending.error?.message ?? "Its task did not finish." })
       else {
         due.push(taskFor(file))
@@ -142,7 +142,7 @@ export const model = offline
 export const report = (snapshot: Swarm.SnapshotOf<typeof Digest>): string => {
   const findings = Swarm.resultsOf(snapshot, "join").at(-1)?.output
   const { context: job } = snapshot.run
-  if (findings && job) return render(job.folder, Object.keys(snapshot.run.usageByModel), findings)
+  if (findings && job) return render(job.folder, snapshot, findings)
   const causes = snapshot.tasks.flatMap(({ error, status }) => (status === "failed" && error ? error.message : []))
   return ["There is no report, because the run did not get to its join.", ...new Set(causes)].map(literal).join("\n")
 }

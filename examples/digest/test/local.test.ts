@@ -41,6 +41,7 @@ describe.concurrent("the digest", () => {
         const second = await startScript(main, ...args).done
         expect(second).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Resuming run digest-\w+-1\./m) })
         expect(second.stdout).toContain("3 files summarised, 0 failed.")
+        expect(second.stdout).toContain("The model's window was too small for 3 files.")
         expect(second.stdout.match(/On brewing\./g)).toHaveLength(3)
 
         const events = jsonLines((await run("events", "--json")).stdout)
