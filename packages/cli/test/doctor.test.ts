@@ -1,3 +1,6 @@
+import { once } from "node:events"
+import { createServer } from "node:http"
+import { text } from "node:stream/consumers"
 import { describe, expect, it } from "vitest"
 import { modelName, modelServers } from "../../../test-support/local/modelServers.ts"
 import {
@@ -71,6 +74,23 @@ describe("doctor", () => {
     expect([code, ok, statuses]).toEqual([1, false, { ...all("ok"), ...lacking }])
     expect(checks.filter((check) => remedies[check]).toSorted()).toEqual(Object.keys(lacking).toSorted())
     expect((await doctor()).stdout).not.toContain("\u001b")
+  })
+
+  it("waits out a busy server, and blames one that neither streams nor parses calls", async (test) => {
+    let requests = 0
+    const server = createServer(async (request, response) => {
+      const { tools } = JSON.parse((await text(request)) || "{}")
+      const content = tools ? `<tool_call>\n{"name": "read_file", "arguments": {"path": "a.md"}}\n</tool_call>` : "Hi."
+      response.writeHead(requests++ === 0 ? 429 : 200, { "content-type": "application/json" })
+      response.end(JSON.stringify({ choices: [{ message: { role: "assistant", content }, finish_reason: "stop" }] }))
+    })
+    await once(server.listen(0, "127.0.0.1"), "listening")
+    test.onTestFinished(() => void server.close())
+    const { run } = workspace(test, {}, { OPENAI_COMPATIBLE_BASE_URL: `http://127.0.0.1:${server.address().port}/v1` })
+    expect(reportOf(await run("doctor", "--model", "openai-compatible:house", "--json"))).toMatchObject({
+      statuses: { text: "ok", streaming: "failed", "tool call": "failed" },
+      remedies: { streaming: expect.stringContaining("server-sent"), "tool call": expect.stringContaining("--jinja") }
+    })
   })
 
   it.for([

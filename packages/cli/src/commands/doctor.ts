@@ -16,8 +16,14 @@ interface Input {
 
 const defaultBudget = { usd: 0.25, tokens: 40_000 }
 
-/** There is room for some reasoning, and time for a local server to load its model. A failure is reported at once. */
-const options = { maxOutputTokens: 2048, silenceTimeout: "3 minutes", retry: Schedule.stop } as const
+/** A provider that is busy gets two more tries. Any other failure is reported at once. */
+const retry = Schedule.exponential("1 second").pipe(
+  Schedule.intersect(Schedule.recurs(2)),
+  Schedule.whileInput((error: Model.ModelError) => error._tag === "ModelUnavailable")
+)
+
+/** There is room for some reasoning, and time for a local server to load its model. */
+const options = { maxOutputTokens: 2048, silenceTimeout: "3 minutes", retry } as const
 
 const lineOf = ({ check, detail, remedy, status }: Finding) =>
   Screen.oneLine(`${status.padEnd(9)}${check.padEnd(16)}${detail}${remedy ? ` ${remedy}` : ""}`)

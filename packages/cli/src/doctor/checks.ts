@@ -56,7 +56,14 @@ const text: Check = (trial) =>
 
 const streaming: Check = Effect.fnUntraced(function* (trial) {
   const pieces: Array<string> = []
-  yield* ask(trial, "Name five colours, in one line.", {}, (piece) => pieces.push(piece))
+  const outcome = yield* Effect.either(ask(trial, "Name five colours, in one line.", {}, (piece) => pieces.push(piece)))
+  if (outcome._tag === "Left") {
+    if (outcome.left.name !== "ModelReplyLost") return yield* Effect.fail(outcome.left)
+    return failed(
+      "It answers a whole request, but gave no whole stream.",
+      "Check that the server, and any proxy on the way, supports server-sent events. Agents stream only with onToken."
+    )
+  }
   return pieces.length > 1
     ? ok(`The reply came in ${pieces.length} pieces.`)
     : warning("The reply came in one piece.", "For live text, turn off buffering in any proxy on the way.")
@@ -73,15 +80,21 @@ const withFiles = Effect.fnUntraced(function* (trial: Trial, prompt: string) {
     idempotent: true,
     execute: () => `Note ${++ran}: tea is brewed from dried leaves.`
   })
-  const { own } = yield* ask(trial, prompt, { tools: { read_file }, maxSteps: 3 })
-  return { ran, most: Math.max(...own.map(callsIn)) }
+  const from = trial.replies.length
+  // A model whose calls stay in its text gives no answer either.
+  yield* Effect.catchIf(
+    ask(trial, prompt, { tools: { read_file }, maxSteps: 3 }),
+    ({ name }) => name === "InvalidOutput" && ran === 0,
+    () => Effect.void
+  )
+  return { ran, most: Math.max(...trial.replies.slice(from).map(({ reply }) => callsIn(reply))) }
 })
 
 const toolCall: Check = (trial) =>
   Effect.map(withFiles(trial, "Read a.md with your tool, and say what it is about."), ({ most, ran }) => {
     if (ran > 0) return ok("It called the tool, took the result and answered.")
     return failed(
-      most > 0 ? "Its calls had the wrong name or arguments." : "It answered without calling the tool.",
+      most > 0 ? "Its calls had the wrong name or arguments." : "It did not call the tool.",
       "Use a model that was trained for tools. llama.cpp needs --jinja, and vLLM --enable-auto-tool-choice with a parser."
     )
   })
@@ -138,7 +151,7 @@ const image: Check = (trial) => {
 const usage: Check = ({ replies }) =>
   Effect.sync(() => {
     const lacking = replies.filter(({ reply }) => !reply.usage)
-    if (lacking.length === 0) return ok(`It counted the tokens of each of ${Format.plural(replies.length, "call")}.`)
+    if (lacking.length === 0) return ok("It counted the tokens of every call.")
     const which = lacking.every(({ isStreamed }) => isStreamed)
       ? "a streamed call"
       : Format.plural(lacking.length, "call")

@@ -48,7 +48,7 @@ const runChecks = Effect.fnUntraced(function* (trial: Trial, tell: (finding: Fin
       yield* tell({ check, ...skipped(reason) })
       continue
     }
-    if (trial.replies.length === 0) reason = "The first call got no reply."
+    if (trial.replies.length === 0) reason = "The first call failed."
     yield* tell({
       check: "key",
       ...(reason ? skipped(reason) : { status: "ok", detail: "The provider let the call in." })

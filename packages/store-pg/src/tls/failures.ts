@@ -8,7 +8,7 @@ const plaintext = "Turn TLS on in the server, or connect unencrypted with sslmod
 
 const remedies: Record<TlsFault.Kind, string> = {
   untrusted:
-    "The server's certificate is checked even with sslmode=require. Set sslrootcert to a file with the certificate " +
+    "The server's certificate is checked, with sslmode=require as with verify-full. Set sslrootcert to a file with the certificate " +
     `of its issuer, or with its own if it is self-signed. ${unchecked}`,
   wrongHost:
     "Connect by a name that the certificate has. To check only its issuer, add " +
