@@ -23,11 +23,13 @@ interface Setup {
   readonly tool?: () => unknown
 }
 
+const done = "Done."
+
 /** Calls its tool if it has one, and answers with the start of a failed call's result. */
 const script = ({ messages, tools }: Model.Request): ScriptedModel.Step => {
   const last = messages.at(-1)
-  if (last?.role === "tool") return last.results.map((one) => (one.isError ? Model.textOf(one.content) : "")).join("")
-  return tools.length > 0 ? { toolCalls: [{ name: "tool", arguments: {} }] } : "Done."
+  if (last?.role === "tool") return last.results.map((one) => (one.isError ? Model.textOf(one.content) : done)).join("")
+  return tools.length > 0 ? { toolCalls: [{ name: "tool", arguments: {} }] } : done
 }
 
 const subject: Task = { id: "subject", reducer: "subject" }
@@ -104,7 +106,8 @@ export const output: Way<unknown> = async (value, store) =>
 export const toolResult: Way<unknown> = async (value, store) => {
   const task = { id: "subject", agent: "agent", prompt: "Go." }
   const { said = [], tasks } = await finish({ tasks: [task], tool: () => value }, store)
-  if (tasks[0]?.result?.output) throw new Error(String(tasks[0].result.output))
+  const answer = tasks[0]?.result?.output
+  if (answer !== done) throw new Error(String(answer))
   const results = said.flatMap((message) => (message.role === "tool" ? message.results : []))
   same(
     results.map(({ content }) => Model.textOf(content)),
