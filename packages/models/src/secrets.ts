@@ -11,10 +11,10 @@ export const scrub = (text: string, secrets: ReadonlyArray<string>): string => {
   return Text.oneLine(line.length > lineLength ? `${line.slice(0, lineLength)}…` : line)
 }
 
-/** The keys among a request's headers and query. */
+/** The keys among a request's headers and query. A gateway's own header may have the telling word anywhere in its name. */
 export const keysAmong = (entries: Iterable<readonly [name: string, value: unknown]>): ReadonlyArray<string> =>
   [...entries]
-    .filter(([name]) => /authorization|key|token|secret/i.test(name))
+    .filter(([name]) => Secrets.isSecretName(name) || /authorization|key|token|secret/i.test(name))
     .map(([, value]) => String(value).replace(/^(Bearer|Basic) /i, ""))
 
 const withDecoded = (values: ReadonlyArray<string>) => values.flatMap((value) => [value, unescape(value)])

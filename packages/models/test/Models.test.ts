@@ -258,16 +258,19 @@ it.scopedLive("any AI SDK model can be adapted, with its secrets kept out of err
   })
 )
 
-it.scopedLive.each([{ apiKey: KEY }, { headers: { "x-house-token": KEY } }, { queryParams: { key: KEY } }])(
-  "the key that an AI SDK model sends stays out of errors, unasked (%#)",
-  (settings) =>
-    Effect.gen(function* () {
-      const server = yield* serve(json({ error: { message: `Bad: ${KEY}` } }, 401))
-      const { createOpenAICompatible } = yield* Effect.promise(() => import("@ai-sdk/openai-compatible"))
-      const model = Models.fromAiSdk(createOpenAICompatible({ name: "house", baseURL: server.url, ...settings })("q"))
-      for (const request of [ask(), ask({ onText: () => {} })])
-        expect((yield* Effect.flip(model.generate(request))).message).toContain("Bad: [redacted]")
-    })
+it.scopedLive.each([
+  { apiKey: KEY },
+  { headers: { "x-house-token": KEY } },
+  { headers: { "x-auth": KEY } },
+  { queryParams: { key: KEY } }
+])("the key that an AI SDK model sends stays out of errors, unasked (%#)", (settings) =>
+  Effect.gen(function* () {
+    const server = yield* serve(json({ error: { message: `Bad: ${KEY}` } }, 401))
+    const { createOpenAICompatible } = yield* Effect.promise(() => import("@ai-sdk/openai-compatible"))
+    const model = Models.fromAiSdk(createOpenAICompatible({ name: "house", baseURL: server.url, ...settings })("q"))
+    for (const request of [ask(), ask({ onText: () => {} })])
+      expect((yield* Effect.flip(model.generate(request))).message).toContain("Bad: [redacted]")
+  })
 )
 
 it("importing the package and making a model loads no SDK and no price data", () => {
