@@ -1,4 +1,4 @@
-import type { Snapshot } from "@effect-swarm/core"
+import type { Snapshot, TaskEntry } from "@effect-swarm/core"
 import { offline } from "./offline.ts"
 import { type Findings, maxFileBytes, type Problem, summarisedBytes } from "./schemas.ts"
 import { literal } from "./text.ts"
@@ -13,12 +13,10 @@ const section = (title: string, lines: ReadonlyArray<string>) =>
 const item = (text: string, ...more: ReadonlyArray<string>) =>
   [`- ${literal(text)}`, ...more.map((line) => `  ${literal(line)}`)].join("\n")
 
-type Task = Snapshot["tasks"][number]
-
 /** Reading takes one model call, and answering another. */
-const isUnread = (task: Task | undefined) => task?.usage?.modelCalls === 1
+const isUnread = (task: TaskEntry | undefined) => task?.usage?.modelCalls === 1
 
-const entry = ({ path, size, stoppedAt, summary, title, topics }: File, task: Task | undefined) =>
+const entry = ({ path, size, stoppedAt, summary, title, topics }: File, task: TaskEntry | undefined) =>
   item(
     `${path}: ${title}`,
     summary,
@@ -56,7 +54,7 @@ const origin = (model: string) =>
 /** The report, as Markdown. What needs attention comes last, where a terminal leaves it in view. */
 export const render = (folder: string, snapshot: Snapshot, findings: Findings): string => {
   const { failures, files, skipped, topics } = findings
-  const byId = new Map<string | undefined, Task>(snapshot.tasks.map((each) => [each.task.id, each]))
+  const byId = new Map<string | undefined, TaskEntry>(snapshot.tasks.map((each) => [each.task.id, each]))
   const tasks = files.map(({ taskId }) => byId.get(taskId))
   const [unread, trimmed] = [tasks.filter(isUnread).length, tasks.filter((task) => task?.trimmed).length]
   const broken = files.reduce((sum, file) => sum + file.brokenLinks.length + (file.unlisted?.brokenLinks ?? 0), 0)

@@ -31,28 +31,29 @@ const quoted = (answer: unknown) => Format.brief(JSON.stringify(answer), 60)
 
 type Shape = Pick<Agent.Any, "tools" | "output" | "maxSteps">
 
-/** Gives an agent's answer, and the replies that led to it. */
+/** Gives an agent's answer, and adds its replies to the trial's. */
 const ask = (
   { context, model, replies }: Trial,
   prompt: Model.Prompt,
   shape: Shape = {},
   onText?: (text: string) => void
-) =>
-  Effect.suspend(() => {
-    const from = replies.length
-    const generate = (request: Model.Request) =>
-      Effect.tap(model.generate({ ...request, onText }), (reply) =>
-        replies.push({ reply, isStreamed: onText !== undefined })
-      )
-    const agent = { maxOutputAttempts: 2, ...shape, model: { ...model, generate } }
-    return Effect.map(context.runAgent(agent, { prompt }), (answer): { answer: unknown; own: Array<Model.Reply> } => ({
-      answer,
-      own: replies.slice(from).map(({ reply }) => reply)
-    }))
-  })
+): Effect.Effect<unknown, Error> => {
+  const generate = (request: Model.Request) =>
+    Effect.tap(model.generate({ ...request, onText }), (reply) =>
+      replies.push({ reply, isStreamed: onText !== undefined })
+    )
+  return context.runAgent({ maxOutputAttempts: 2, ...shape, model: { ...model, generate } }, { prompt })
+}
+
+/** Gives what came of some asking, and the replies that led to it. */
+const withReplies = Effect.fnUntraced(function* ({ replies }: Trial, asking: Effect.Effect<unknown, Error>) {
+  const from = replies.length
+  const answer = yield* asking
+  return { answer, own: replies.slice(from).map(({ reply }) => reply) }
+})
 
 const text: Check = (trial) =>
-  Effect.map(ask(trial, "Say hello, in one short sentence."), ({ answer }) => ok(`It said ${quoted(answer)}.`))
+  Effect.map(ask(trial, "Say hello, in one short sentence."), (answer) => ok(`It said ${quoted(answer)}.`))
 
 const streaming: Check = Effect.fnUntraced(function* (trial) {
   const pieces: Array<string> = []
@@ -80,14 +81,14 @@ const withFiles = Effect.fnUntraced(function* (trial: Trial, prompt: string) {
     idempotent: true,
     execute: () => `Note ${++ran}: tea is brewed from dried leaves.`
   })
-  const from = trial.replies.length
   // A model whose calls stay in its text gives no answer either.
-  yield* Effect.catchIf(
+  const asking = Effect.catchIf(
     ask(trial, prompt, { tools: { read_file }, maxSteps: 3 }),
     ({ name }) => name === "InvalidOutput" && ran === 0,
     () => Effect.void
   )
-  return { ran, most: Math.max(...trial.replies.slice(from).map(({ reply }) => callsIn(reply))) }
+  const { own } = yield* withReplies(trial, asking)
+  return { ran, most: Math.max(...own.map(callsIn)) }
 })
 
 const toolCall: Check = (trial) =>
@@ -118,7 +119,7 @@ const Fruit = Schema.Struct({
 })
 
 const typedOutput: Check = (trial) =>
-  Effect.map(ask(trial, "Describe a ripe banana.", { output: Fruit }), ({ answer, own }) =>
+  Effect.map(withReplies(trial, ask(trial, "Describe a ripe banana.", { output: Fruit })), ({ answer, own }) =>
     own.length === 1
       ? ok(`It gave ${quoted(answer)}.`)
       : warning("Only its second answer fitted the Schema.", "Give its agents a higher maxOutputAttempts.")
@@ -136,7 +137,7 @@ const image: Check = (trial) => {
   ] as const
   const remedy = "If your agents need images, use a model that reads them."
   return ask(trial, prompt).pipe(
-    Effect.map(({ answer }) =>
+    Effect.map((answer) =>
       /\bred\b/i.test(String(answer))
         ? ok("It named the colour of a red square.")
         : warning(`It took the image of a red square, but said ${quoted(answer)}.`, remedy)

@@ -27,20 +27,27 @@ export const outside = (root: Record<string, unknown>, given: unknown, kept?: un
   return found.slice(0, most)
 }
 
+/** Whether a JSON Schema has an object that lists its fields and requires none. */
+const takesEmptyObject = (node: unknown): boolean => {
+  if (!isContainer(node)) return false
+  const { additionalProperties, properties, required }: Record<string, unknown> = isObject(node) ? node : {}
+  const isClosed = properties !== undefined || additionalProperties === false
+  return (isClosed && !(Array.isArray(required) && required.length > 0)) || Object.values(node).some(takesEmptyObject)
+}
+
 /** The first field of an object of which the JSON Schema knows none. With only optional fields, that would be read as empty. */
-export const inStrangeObject = (
-  root: Record<string, unknown>,
-  value: unknown,
-  node: unknown = root
-): Path | undefined => {
-  if (!isContainer(value)) return undefined
-  const { at, fewest } = bestFor(root, node, value)
-  if (fewest.length > 0 && fewest.length === Object.keys(value).length) return fewest.slice(0, 1)
-  for (const [step, item] of entriesOf(value)) {
-    const path = isContainer(item) ? inStrangeObject(root, item, at(step)) : undefined
-    if (path) return [step, ...path]
+export const inStrangeObject = (root: Record<string, unknown>, given: unknown): Path | undefined => {
+  const visit = (node: unknown, value: unknown): Path | undefined => {
+    const { at, fewest } = bestFor(root, node, value)
+    if (fewest.length > 0 && fewest.length === Object.keys(value ?? {}).length) return fewest.slice(0, 1)
+    for (const [step, item] of entriesOf(value)) {
+      const path = isContainer(item) ? visit(at(step), item) : undefined
+      if (path) return [step, ...path]
+    }
+    return undefined
   }
-  return undefined
+  // The search takes several times as long as decoding.
+  return isContainer(given) && takesEmptyObject(root) ? visit(root, given) : undefined
 }
 
 const looseName = (name: string) => name.replace(/[_\s-]/g, "").toLowerCase()
