@@ -1,6 +1,7 @@
 import { LLMock } from "@copilotkit/aimock"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
+import { Models } from "../src/index.ts"
 import * as T from "./support.ts"
 
 const { afterCall, ask, call, modelAt, ok, serve, text, user, weather } = T
@@ -38,6 +39,45 @@ const replayed = (provider, answer, first = {}) =>
 
 const png = { type: "file", mediaType: "image/png", data: new Uint8Array([137, 80, 78, 71]) }
 const pdf = { type: "file", mediaType: "application/pdf", filename: "a.pdf", data: new TextEncoder().encode("%PDF-1") }
+
+describe.each([undefined, () => {}])("a provider's tool (%#)", (onText) => {
+  const offering = (provider, model, id, tools) =>
+    Effect.gen(function* () {
+      const server = yield* serve(T.json({ error: { message: "Seen." } }, 401))
+      const request = ask({ tools, providerTools: [{ id, name: "search" }], onText })
+      const error = yield* Effect.flip(
+        Models.make(`${provider}:${model}`, { apiKey: T.KEY, baseURL: `${server.url}/v1` }).generate(request)
+      )
+      return { error, requests: server.requests }
+    })
+
+  it.scopedLive.each([
+    ["google", "gemini-2.5-flash", "google.google_search", [weather]],
+    ["google", "gemini-3.5-flash", "google.gogle_search", [weather]],
+    ["openai", "gpt-5.4", "openai.websearch", [weather]],
+    ["anthropic", "claude-sonnet-4-6", "anthropic.web_search", []],
+    ["openai-compatible", "qwen3:8b", "openai-compatible.search", [weather]]
+  ])("is refused unsent where it, or another tool, would be left out (%j)", ([provider, model, id, tools]) =>
+    Effect.gen(function* () {
+      const { error, requests } = yield* offering(provider, model, id, tools)
+      expect(error).toMatchObject({ _tag: "ModelRejected", message: expect.stringContaining(id) })
+      expect(requests).toEqual([])
+    })
+  )
+
+  it.scopedLive.each([
+    ["google", "gemini-2.5-flash", "google.google_search", []],
+    ["google", "gemini-3.5-flash", "google.google_search", [weather, { ...weather, name: "tides" }]],
+    ["openai", "gpt-5.4", "openai.web_search", [weather]],
+    ["anthropic", "claude-sonnet-4-6", "anthropic.web_search_20250305", [weather]],
+    ["openrouter", "openai/gpt-5.4", "openrouter.web_search", [weather]]
+  ])("is sent where all the tools are (%j)", ([provider, model, id, tools]) =>
+    Effect.gen(function* () {
+      const { error, requests } = yield* offering(provider, model, id, tools)
+      expect([error._tag, requests.length]).toEqual(["ModelUnauthorized", 1])
+    })
+  )
+})
 
 describe.each(names)("%s", (provider) => {
   it.live.each(["whole", "streamed"])("makes a tool round trip, %s", (mode) =>

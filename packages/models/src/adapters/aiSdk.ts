@@ -77,9 +77,15 @@ export const generate = Effect.fnUntraced(function* (model: LanguageModelV3, tar
   })
   const controller = new AbortController()
   yield* Effect.addFinalizer(() => Effect.sync(() => controller.abort()))
-  const wire = wireOf(controller.signal, request)
+  // An SDK drops a provider's tool that it doesn't know, or every other tool beside one, and carries on.
+  const ids = request.providerTools.map(({ id }) => id).join(", ")
+  const wire = wireOf(controller.signal, request, ids === "" ? 0 : (options.tools?.length ?? 0))
   const heard = format?.isWrapped && request.onText ? { ...request, onText: unwrapping(request.onText) } : request
   const response = yield* Effect.either(respond(model, target, heard, { ...options, abortSignal: controller.signal }))
+  if (wire.lacksTools) {
+    const detail = `a tool would be left out: it doesn't know ${ids}, or can't use that beside other tools`
+    return yield* Effect.fail(Fault.Unsendable({ detail }))
+  }
   if (wire.tooLarge) return yield* Effect.fail(Fault.Endless({ detail: `it has ${wire.tooLarge.message}` }))
   const reply = yield* Effect.mapBoth(
     Effect.flatMap(response, (whole) => replyOf(target, whole, prefix)),

@@ -17,14 +17,18 @@ export interface Wire {
   readonly literals: Map<string, Array<string>>
   /** The keys that the request carried, which a server's error may repeat. */
   secrets: ReadonlyArray<string>
+  /** How many tools the request must declare. */
+  readonly tools: number
+  /** Whether it had fewer, and so was not sent. */
+  lacksTools: boolean
 }
 
 /** A model's `fetch` serves all its calls, and the signal tells whose request it has. */
 const wires = new WeakMap<AbortSignal, Wire>()
 
-export const wireOf = (signal: AbortSignal, { maxOutputTokens, onText }: Model.Request): Wire => {
+export const wireOf = (signal: AbortSignal, { maxOutputTokens, onText }: Model.Request, tools: number): Wire => {
   const mostBytes = onText === undefined ? limits.messageBytes : limits.streamBytes(maxOutputTokens)
-  const wire: Wire = { mostBytes, tooLarge: undefined, literals: new Map(), secrets: [] }
+  const wire: Wire = { mostBytes, tooLarge: undefined, literals: new Map(), secrets: [], tools, lacksTools: false }
   wires.set(signal, wire)
   return wire
 }
@@ -62,6 +66,13 @@ const secretsOf = (url: string, headers: RequestInit["headers"]) => [
   ...(URL.canParse(url) ? [...keysAmong(new URL(url).searchParams), ...passwordIn(url)] : [])
 ]
 
+/** Gemini groups its functions in one entry, and Bedrock has the list in another place. */
+const toolsIn = (body: string) => {
+  const request: unknown = JSON.parse(body)
+  const entries = [dig(request, "tools") ?? dig(request, "toolConfig", "tools") ?? []].flat()
+  return entries.flatMap((entry) => dig(entry, "functionDeclarations") ?? entry).length
+}
+
 /** Holds the responses to our calls to their limits, after decompression. Anyone else's request passes through. */
 export const watched =
   (send: typeof fetch): typeof fetch =>
@@ -69,6 +80,8 @@ export const watched =
     const wire = init?.signal && wires.get(init.signal)
     if (!wire) return send(input, init)
     wire.secrets = secretsOf(String(input), init.headers)
+    wire.lacksTools = wire.tools > 0 && typeof init.body === "string" && toolsIn(init.body) < wire.tools
+    if (wire.lacksTools) throw new Error("The request lacks some of its tools.")
     const response = await send(input, init)
     if (!(response.body instanceof ReadableStream)) return response
     return withBody(response, response.ok ? observed(wire, response, response.body) : errorStart(response.body))
