@@ -89,7 +89,10 @@ export const generate = Effect.fnUntraced(function* (model: LanguageModelV3, tar
   if (wire.tooLarge) return yield* Effect.fail(Fault.Endless({ detail: `it has ${wire.tooLarge.message}` }))
   const reply = yield* Effect.mapBoth(
     Effect.flatMap(response, (whole) => replyOf(target, whole, prefix)),
-    { onFailure: (fault): Fault => ({ ...fault, secrets: wire.secrets }), onSuccess: (read) => withDigits(wire, read) }
+    {
+      onFailure: (fault): Fault => ({ ...fault, secrets: wire.secrets() }),
+      onSuccess: (read) => withDigits(wire, read)
+    }
   )
   return format?.isWrapped ? { ...reply, content: reply.content.map(unwrapped) } : reply
 }, Effect.scoped)

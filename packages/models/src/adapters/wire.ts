@@ -16,7 +16,7 @@ export interface Wire {
   /** The numbers that the SDK will round, as they were written, by what they become. */
   readonly literals: Map<string, Array<string>>
   /** The keys that the request carried, which a server's error may repeat. */
-  secrets: ReadonlyArray<string>
+  secrets: () => ReadonlyArray<string>
   /** How many tools the request must declare. */
   readonly tools: number
   /** Whether it had fewer, and so was not sent. */
@@ -28,7 +28,14 @@ const wires = new WeakMap<AbortSignal, Wire>()
 
 export const wireOf = (signal: AbortSignal, { maxOutputTokens, onText }: Model.Request, tools: number): Wire => {
   const mostBytes = onText === undefined ? limits.messageBytes : limits.streamBytes(maxOutputTokens)
-  const wire: Wire = { mostBytes, tooLarge: undefined, literals: new Map(), secrets: [], tools, lacksTools: false }
+  const wire: Wire = {
+    mostBytes,
+    tooLarge: undefined,
+    literals: new Map(),
+    secrets: () => [],
+    tools,
+    lacksTools: false
+  }
   wires.set(signal, wire)
   return wire
 }
@@ -79,7 +86,7 @@ export const watched =
   async (input, init) => {
     const wire = init?.signal && wires.get(init.signal)
     if (!wire) return send(input, init)
-    wire.secrets = secretsOf(String(input), init.headers)
+    wire.secrets = () => secretsOf(String(input), init.headers)
     wire.lacksTools = wire.tools > 0 && typeof init.body === "string" && toolsIn(init.body) < wire.tools
     if (wire.lacksTools) throw new Error("The request lacks some of its tools.")
     const response = await send(input, init)
