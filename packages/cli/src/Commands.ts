@@ -1,11 +1,11 @@
 import * as Command from "@effect/cli/Command"
 import { switches } from "./Flags.ts"
-import { doctor } from "./syntax/doctor.ts"
-import { keeping } from "./syntax/keeping.ts"
-import { reading } from "./syntax/reading.ts"
-import { running } from "./syntax/running.ts"
-import { serving } from "./syntax/serving.ts"
-import { steering } from "./syntax/steering.ts"
+import { doctor } from "./syntax/Doctor.ts"
+import { keeping } from "./syntax/Keeping.ts"
+import { reading } from "./syntax/Reading.ts"
+import { running } from "./syntax/Running.ts"
+import { serving } from "./syntax/Serving.ts"
+import { steering } from "./syntax/Steering.ts"
 
 export const command = Command.withSubcommands(Command.make("effect-swarm"), [
   ...running,

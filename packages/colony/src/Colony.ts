@@ -16,14 +16,14 @@ import * as Predicate from "effect/Predicate"
 import type { Stream } from "effect/Stream"
 import * as Blueprint from "./Blueprint.ts"
 import { changesOf } from "./Checks.ts"
-import { librarianPrompt } from "./member/prompts.ts"
-import { verbs as tools } from "./member/verbs.ts"
-import { facet } from "./rules/facet.ts"
+import { librarianPrompt } from "./member/Prompts.ts"
+import { verbs as tools } from "./member/Verbs.ts"
+import { facet } from "./rules/Facet.ts"
 import * as Starting from "./Starting.ts"
 import * as Steering from "./Steering.ts"
 import type { Callbacks, Member, Options, RunOptions, Settings, Snapshot, Spec, Tools } from "./Types.ts"
 
-export { defaultProtocol, defaultRootPrompt } from "./member/prompts.ts"
+export { defaultProtocol, defaultRootPrompt } from "./member/Prompts.ts"
 export type {
   AgentEntry,
   Callbacks,

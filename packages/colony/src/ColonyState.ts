@@ -1,6 +1,6 @@
 import type { Facet, Fold } from "@effect-swarm/core"
 import { homes } from "./rules/Channels.ts"
-import { facet as rules } from "./rules/facet.ts"
+import { facet as rules } from "./rules/Facet.ts"
 import { poolOf } from "./rules/Population.ts"
 import { main, modelFor } from "./rules/State.ts"
 import type { Ending, Filter, PoolModel, Settings, Tier } from "./rules/Vocabulary.ts"

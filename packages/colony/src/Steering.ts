@@ -10,9 +10,9 @@ import type { Blueprint } from "./Blueprint.ts"
 import { changesOf, specOf } from "./Checks.ts"
 import * as ColonyState from "./ColonyState.ts"
 import type { Farewell } from "./rules/Commands.ts"
-import { facet } from "./rules/facet.ts"
-import { nameFrom } from "./rules/names.ts"
-import { quoted } from "./rules/words.ts"
+import { facet } from "./rules/Facet.ts"
+import { nameFrom } from "./rules/Names.ts"
+import { quoted } from "./rules/Words.ts"
 import type { AgentEntry, Callbacks, Settings, Snapshot, Spec, Turn } from "./Types.ts"
 
 /** The calls of a swarm that a colony's handle is built on. */

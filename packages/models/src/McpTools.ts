@@ -1,15 +1,15 @@
 import type { Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { InvalidMcpOptions, McpUnavailable } from "./mcp/errors.ts"
-import { checkHttp, checkStdio, type HttpOptions, type StdioOptions } from "./mcp/options.ts"
+import type { InvalidMcpOptions, McpUnavailable } from "./mcp/Errors.ts"
+import { checkHttp, checkStdio, type HttpOptions, type StdioOptions } from "./mcp/Options.ts"
 
-export type { HttpOptions, Options, StdioOptions } from "./mcp/options.ts"
+export type { HttpOptions, Options, StdioOptions } from "./mcp/Options.ts"
 
 /** A server's tools by name, for an agent's `tools`. */
 export type Tools = Readonly<Record<string, Tool.Tool<Record<string, unknown>, Tool.Content>>>
 
-const load = Effect.promise(() => Promise.all([import("./mcp/tools.ts"), import("./mcp/servers.ts")]))
+const load = Effect.promise(() => Promise.all([import("./mcp/Tools.ts"), import("./mcp/Servers.ts")]))
 
 /** Starts an MCP server as a child process, and gives its tools. The process ends with the scope. */
 export const stdio = (options: StdioOptions): Effect.Effect<Tools, InvalidMcpOptions | McpUnavailable, Scope.Scope> =>

@@ -7,13 +7,13 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
-import { assemble, reporting } from "./assemble.ts"
-import type { Target } from "./adapters/target.ts"
-import { fromV4, type LanguageModelV4 } from "./adapters/v4.ts"
-import { watch } from "./adapters/wire.ts"
-import { type Address, adviceOn, fetchInPlace, findAddress, findKey } from "./connection.ts"
-import { fallbackOf } from "./fallback.ts"
-import { dig } from "./faults.ts"
+import { assemble, reporting } from "./Assemble.ts"
+import type { Target } from "./adapters/Target.ts"
+import { fromV4, type LanguageModelV4 } from "./adapters/V4.ts"
+import { watch } from "./adapters/Wire.ts"
+import { type Address, adviceOn, fetchInPlace, findAddress, findKey } from "./Connection.ts"
+import { fallbackOf } from "./Fallback.ts"
+import { dig } from "./Faults.ts"
 import {
   type AiSdkOptions,
   checkAiSdkOptions,
@@ -24,16 +24,16 @@ import {
   type FallbackOptions,
   InvalidModel,
   type Options
-} from "./options.ts"
-import { lookUp } from "./prices.ts"
-import { resolveId, splitId } from "./providers.ts"
-import { tokensInPath } from "./secrets.ts"
+} from "./Options.ts"
+import { lookUp } from "./Prices.ts"
+import { resolveId, splitId } from "./Providers.ts"
+import { tokensInPath } from "./Secrets.ts"
 
 export type { LanguageModelV4 }
-export type { Dialect } from "./dialects.ts"
-export type { AiSdkOptions, EffectAiOptions, FallbackOptions, Options, RateLimit } from "./options.ts"
+export type { Dialect } from "./Dialects.ts"
+export type { AiSdkOptions, EffectAiOptions, FallbackOptions, Options, RateLimit } from "./Options.ts"
 
-const aiSdk = Effect.promise(() => import("./adapters/aiSdk.ts"))
+const aiSdk = Effect.promise(() => import("./adapters/AiSdk.ts"))
 
 /** What a layer has looked up already. The rate limit goes by `options` alone, so `make` and `layer` share it. */
 interface Access {
@@ -194,7 +194,7 @@ export const fromEffectAi = (model: LanguageModel.Service, options: EffectAiOpti
   // Its metadata has other shapes than the AI SDK's for the same provider, so the two must not exchange it.
   const provider = `effect-ai/${name.provider}`
   const send = (target: Target, request: Model.Request) =>
-    Effect.promise(() => import("./adapters/effectAi.ts")).pipe(
+    Effect.promise(() => import("./adapters/EffectAi.ts")).pipe(
       Effect.flatMap((adapter) => adapter.generate(model, target, request)),
       reporting(id, options.secrets)
     )

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest"
-import { partsOf } from "../src/mcp/results.ts"
+import { partsOf } from "../src/mcp/Results.ts"
 import { text } from "./support.ts"
 
 const bytes = Uint8Array.from({ length: 100 }, (_, index) => 255 - index)

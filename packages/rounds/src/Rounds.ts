@@ -9,7 +9,7 @@ import {
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import { faultOf, Groups as GroupsSchema } from "./decisions.ts"
+import { faultOf, Groups as GroupsSchema } from "./Decisions.ts"
 import {
   agentsFailed,
   check,
@@ -23,7 +23,7 @@ import {
   type Tasks,
   tasksOf,
   withoutStack
-} from "./shared.ts"
+} from "./Shared.ts"
 
 /** Copies of one agent with one prompt. They share the channel that has the group's name. */
 export interface Group {

@@ -20,7 +20,7 @@ import {
   rosterOf,
   type StoppedBy,
   turnId
-} from "./roster.ts"
+} from "./Roster.ts"
 import {
   check,
   commonFields,
@@ -34,11 +34,11 @@ import {
   tasksOf,
   teamChannels,
   withoutStack
-} from "./shared.ts"
-import { fromEffects, fromPromises, type PromiseReader, type Reader, readResult, type Result } from "./teamResult.ts"
+} from "./Shared.ts"
+import { fromEffects, fromPromises, type PromiseReader, type Reader, readResult, type Result } from "./TeamResult.ts"
 
-export { lastWords, type Member, type Outcome, type StoppedBy, type Turn } from "./roster.ts"
-export type { Claim, PromiseReader, Reader, Result } from "./teamResult.ts"
+export { lastWords, type Member, type Outcome, type StoppedBy, type Turn } from "./Roster.ts"
+export type { Claim, PromiseReader, Reader, Result } from "./TeamResult.ts"
 
 export interface Board {
   readonly posts: ReadonlyArray<Note>

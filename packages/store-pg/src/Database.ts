@@ -2,8 +2,8 @@ import type { StoreError } from "@effect-swarm/core"
 import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { escapeIdentifier } from "pg"
-import type { Connections } from "./connections.ts"
-import * as Writes from "./writes.ts"
+import type { Connections } from "./Connections.ts"
+import * as Writes from "./Writes.ts"
 
 export interface Schema extends Connections {
   readonly name: string

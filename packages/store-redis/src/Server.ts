@@ -2,9 +2,9 @@ import { FormatTooNew, StoreError } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Connection } from "./Connection.ts"
-import { codeOf, isReply, toStoreError } from "./faults.ts"
+import { codeOf, isReply, toStoreError } from "./Faults.ts"
 import { type Script, schemaVersion } from "./Script.ts"
-import { Silence, within } from "./within.ts"
+import { Silence, within } from "./Within.ts"
 
 /** The errors that a script may answer with, by tag. Each is made from the script's detail. */
 export type Refusals<E> = Readonly<Record<string, (detail: string) => E>>

@@ -5,8 +5,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Runtime from "effect/Runtime"
 import * as Schedule from "effect/Schedule"
-import type { Connection, Execute } from "./connections.ts"
-import { isLocked, toStoreError } from "./faults.ts"
+import type { Connection, Execute } from "./Connections.ts"
+import { isLocked, toStoreError } from "./Faults.ts"
 import type { Locks } from "./Locks.ts"
 
 /** The connection, for as long as one store call has it to itself. Nothing here waits, so no two calls interleave. */

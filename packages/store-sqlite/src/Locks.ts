@@ -1,8 +1,8 @@
 // A process loses all of SQLite's locks on a file when it closes any descriptor of that file, as a tool that reads a
 // folder does (sqlite.org/howtocorrupt.html, 2.2). So the store backs them with locks that stay.
 import { existsSync, readSync, realpathSync, rmSync } from "node:fs"
-import { borrow, type Descriptor, giveBack } from "./descriptors.ts"
-import { holding, lock } from "./ranges.ts"
+import { borrow, type Descriptor, giveBack } from "./Descriptors.ts"
+import { holding, lock } from "./Ranges.ts"
 
 export interface Locks {
   readonly reading: <A>(body: () => A) => A

@@ -2,10 +2,10 @@ import { Agent, Reducer, Swarm, Tool } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Schema } from "effect"
 import { Invariants, ScriptedModel, Simulator } from "../src/index.ts"
-import { generate } from "../src/simulator/generate.ts"
-import { patternsOf } from "../src/simulator/patterns.ts"
-import { play } from "../src/simulator/play.ts"
-import { sample } from "../src/simulator/sample.ts"
+import { generate } from "../src/simulator/Generate.ts"
+import { patternsOf } from "../src/simulator/Patterns.ts"
+import { play } from "../src/simulator/Play.ts"
+import { sample } from "../src/simulator/Sample.ts"
 
 const features = {
   fault:

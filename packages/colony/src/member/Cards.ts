@@ -2,7 +2,7 @@ import type { Facet } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import { digestSize } from "../rules/Attention.ts"
 import type { Card, News } from "../rules/Commands.ts"
-import { folded } from "../rules/words.ts"
+import { folded } from "../rules/Words.ts"
 
 /** Fills in the texts that are in bodies. */
 export const read = (link: Facet.Link, cards: ReadonlyArray<Card>): Effect.Effect<Array<Card>> =>

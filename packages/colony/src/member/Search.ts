@@ -2,9 +2,9 @@ import type { Facet } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import MiniSearch from "minisearch"
 import type { Card } from "../rules/Commands.ts"
-import { facet } from "../rules/facet.ts"
+import { facet } from "../rules/Facet.ts"
 import { feedSize } from "../rules/Notes.ts"
-import { wordsOf } from "../rules/words.ts"
+import { wordsOf } from "../rules/Words.ts"
 import { read } from "./Cards.ts"
 
 interface Index {

@@ -2,7 +2,7 @@ import type { Fold } from "@effect-swarm/core"
 import type { Card, News } from "./Commands.ts"
 import { type Channel, channelKey, homeOf, type Item, main, type Member, placeAfter, type State } from "./State.ts"
 import { type Filter, housekeeping } from "./Vocabulary.ts"
-import { folded } from "./words.ts"
+import { folded } from "./Words.ts"
 
 const tidy = <A>(list: ReadonlyArray<A> | undefined) => (list?.length ? [...new Set(list)].toSorted() : undefined)
 

@@ -13,7 +13,7 @@ import {
   type State
 } from "./State.ts"
 import { limits } from "./Vocabulary.ts"
-import { folded, listed, quoted } from "./words.ts"
+import { folded, listed, quoted } from "./Words.ts"
 
 const noEvent = (id: number) => `There is no event ${id} that you can see. Use an id from a digest, or from query.`
 

@@ -1,9 +1,9 @@
 import { canonical } from "./Attention.ts"
 import type { CommandOf } from "./Commands.ts"
-import { nameFrom } from "./names.ts"
+import { nameFrom } from "./Names.ts"
 import { type Decision, type Draft, type Member, modelFor, type State } from "./State.ts"
 import { type Changes, type PoolModel, type Spec, type Tier, tiers } from "./Vocabulary.ts"
-import { listed, quoted } from "./words.ts"
+import { listed, quoted } from "./Words.ts"
 
 export const poolOf = ({ defaultModel, pool }: State): Array<PoolModel> => [
   ...pool.values(),

@@ -1,6 +1,6 @@
 import type { Facet } from "@effect-swarm/core"
 import type { Ending, Event, Filter, ItemType, PoolModel, Settings, Tier } from "./Vocabulary.ts"
-import { folded } from "./words.ts"
+import { folded } from "./Words.ts"
 
 export type Decision = Facet.Decision<Event>
 

@@ -4,7 +4,7 @@ import type { CommandOf, Farewell, Order } from "./Commands.ts"
 import { releases } from "./Notes.ts"
 import { reasons } from "./Parking.ts"
 import { type Decision, type Draft, hasRoom, main, type Member, modelFor, type State } from "./State.ts"
-import { quoted } from "./words.ts"
+import { quoted } from "./Words.ts"
 
 const order = (reply: Order, ...drafts: Array<Draft>): Decision => ({ drafts, reply })
 

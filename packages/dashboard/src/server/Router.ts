@@ -9,9 +9,9 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { Api } from "../Api.ts"
-import { reading } from "../handlers/reading.ts"
-import { server } from "../handlers/server.ts"
-import { steering } from "../handlers/steering.ts"
+import { reading } from "../handlers/Reading.ts"
+import { server } from "../handlers/Server.ts"
+import { steering } from "../handlers/Steering.ts"
 import type { Backend } from "../runs/Backend.ts"
 
 /** The router's tidying of a URL would change the ids in it. A long id is left to the Schemas, which give the reason. */

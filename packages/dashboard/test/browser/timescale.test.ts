@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { timescaleOf } from "../../web/src/model/timescale.ts"
+import { timescaleOf } from "../../web/src/model/Timescale.ts"
 
 const hour = 3_600_000
 

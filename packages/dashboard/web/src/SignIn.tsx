@@ -1,6 +1,6 @@
 import { KeyRound } from "lucide-react"
-import { call } from "./data/api.ts"
-import { keepToken } from "./data/token.ts"
+import { call } from "./data/Api.ts"
+import { keepToken } from "./data/Token.ts"
 import { Form, Input, type Values } from "./ui/Form.tsx"
 import { Empty } from "./ui/Notices.tsx"
 

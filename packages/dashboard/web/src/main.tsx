@@ -2,8 +2,8 @@ import "@fontsource-variable/inter"
 import { QueryClientProvider } from "@tanstack/react-query"
 import { createRoot } from "react-dom/client"
 import { App } from "./App.tsx"
-import { queries, refresh } from "./data/queries.ts"
-import { adoptToken, token } from "./data/token.ts"
+import { queries, refresh } from "./data/Queries.ts"
+import { adoptToken, token } from "./data/Token.ts"
 import "./styles/index.css"
 
 adoptToken()

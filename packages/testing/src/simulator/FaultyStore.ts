@@ -1,7 +1,7 @@
 import { BudgetStore, type RunRef, StoreError, SwarmStore } from "@effect-swarm/core"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { noteCharge } from "./checks/shared.ts"
+import { noteCharge } from "./checks/Shared.ts"
 import type { Dice } from "./Dice.ts"
 import type { Kernel, Process } from "./Kernel.ts"
 import type { Notes } from "./Notes.ts"

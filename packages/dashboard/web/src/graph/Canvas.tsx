@@ -1,8 +1,8 @@
 import { Maximize, Minus, Plus } from "lucide-react"
 import { type PointerEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react"
-import type { Point } from "../model/layout.ts"
+import type { Point } from "../model/Layout.ts"
 import { Button } from "../ui/Form.tsx"
-import { useSize } from "../ui/hooks.ts"
+import { useSize } from "../ui/Hooks.ts"
 
 const margin = 32
 

@@ -1,5 +1,5 @@
 import type { Unreadable } from "../../../src/Api.ts"
-import { plural } from "../model/format.ts"
+import { plural } from "../model/Format.ts"
 import { Problem } from "../ui/Notices.tsx"
 
 /** Says that a list is not whole. */

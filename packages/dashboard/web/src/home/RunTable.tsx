@@ -1,10 +1,10 @@
 import type { RunSummary } from "../../../src/Api.ts"
-import { useCanWrite } from "../data/queries.ts"
-import { hrefOf, placeOf } from "../data/route.ts"
-import { age, compact, count, date, usd } from "../model/format.ts"
-import { totalOf } from "../model/tasks.ts"
+import { useCanWrite } from "../data/Queries.ts"
+import { hrefOf, placeOf } from "../data/Route.ts"
+import { age, compact, count, date, usd } from "../model/Format.ts"
+import { totalOf } from "../model/Tasks.ts"
 import { Housekeeping } from "../run/Housekeeping.tsx"
-import { useNow } from "../ui/hooks.ts"
+import { useNow } from "../ui/Hooks.ts"
 import { Progress, Status } from "../ui/Status.tsx"
 
 export const RunTable = ({ runs }: { runs: ReadonlyArray<RunSummary> }) => {

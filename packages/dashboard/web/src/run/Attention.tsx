@@ -1,11 +1,11 @@
 import { Hand, Play, ServerOff, Unplug } from "lucide-react"
-import { about, call } from "../data/api.ts"
-import { count } from "../model/format.ts"
-import { activityOf } from "../model/members.ts"
-import { isStalled, needsPerson } from "../model/tasks.ts"
+import { about, call } from "../data/Api.ts"
+import { count } from "../model/Format.ts"
+import { activityOf } from "../model/Members.ts"
+import { isStalled, needsPerson } from "../model/Tasks.ts"
 import { Action, told } from "../ui/Form.tsx"
 import { Problem } from "../ui/Notices.tsx"
-import { useLink, useScene } from "./scene.ts"
+import { useLink, useScene } from "./Scene.ts"
 
 const Undriven = () => {
   const { canSteer, head } = useScene()

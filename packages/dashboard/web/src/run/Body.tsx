@@ -1,6 +1,6 @@
 import type { ReactNode } from "react"
 import { Problem } from "../ui/Notices.tsx"
-import { useBodyOf } from "./scene.ts"
+import { useBodyOf } from "./Scene.ts"
 
 /** Draws an event's body once it has arrived. */
 export const Body = <A,>({ children, of }: { of: number; children: (body: A) => ReactNode }) => {

@@ -1,15 +1,15 @@
 import { GitFork, LogOut, Pause, Play } from "lucide-react"
-import { about, call } from "../data/api.ts"
-import { useCanWrite } from "../data/queries.ts"
-import { hrefOf, placeOf } from "../data/route.ts"
-import { compact, cost, count, date, duration } from "../model/format.ts"
-import { totalOf } from "../model/tasks.ts"
+import { about, call } from "../data/Api.ts"
+import { useCanWrite } from "../data/Queries.ts"
+import { hrefOf, placeOf } from "../data/Route.ts"
+import { compact, cost, count, date, duration } from "../model/Format.ts"
+import { totalOf } from "../model/Tasks.ts"
 import { Facts } from "../ui/Content.tsx"
 import { Action, told } from "../ui/Form.tsx"
 import { Progress, Status } from "../ui/Status.tsx"
 import { Fork, Rerun } from "./Fork.tsx"
 import { Housekeeping } from "./Housekeeping.tsx"
-import { useClock, useScene } from "./scene.ts"
+import { useClock, useScene } from "./Scene.ts"
 
 const PauseSwitch = ({ isPaused }: { isPaused: boolean }) => {
   const { head } = useScene()

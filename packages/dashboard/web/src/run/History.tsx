@@ -1,12 +1,12 @@
 import { ChevronLeft, ChevronRight, History as Clock } from "lucide-react"
-import { reachable } from "../data/api.ts"
-import { useCell } from "../data/cell.ts"
-import { amend } from "../data/route.ts"
-import { count, time } from "../model/format.ts"
-import { hasEnded } from "../model/tasks.ts"
+import { reachable } from "../data/Api.ts"
+import { useCell } from "../data/Cell.ts"
+import { amend } from "../data/Route.ts"
+import { count, time } from "../model/Format.ts"
+import { hasEnded } from "../model/Tasks.ts"
 import { Button } from "../ui/Form.tsx"
-import { useDraft } from "../ui/hooks.ts"
-import { useScene } from "./scene.ts"
+import { useDraft } from "../ui/Hooks.ts"
+import { useScene } from "./Scene.ts"
 
 /** The slider that shows the run as it was at any event. At its end, the page follows the run. */
 export const History = ({ length }: { length: number }) => {

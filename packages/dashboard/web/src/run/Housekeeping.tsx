@@ -1,8 +1,8 @@
 import { Archive, ArchiveRestore, OctagonX, Trash2 } from "lucide-react"
 import type { Head } from "../../../src/Api.ts"
-import { about, call } from "../data/api.ts"
-import { navigate, useRoute } from "../data/route.ts"
-import { hasEnded } from "../model/tasks.ts"
+import { about, call } from "../data/Api.ts"
+import { navigate, useRoute } from "../data/Route.ts"
+import { hasEnded } from "../model/Tasks.ts"
 import { Ask } from "../ui/Dialog.tsx"
 import { Action, told } from "../ui/Form.tsx"
 

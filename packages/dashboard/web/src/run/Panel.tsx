@@ -1,10 +1,10 @@
 import { X } from "lucide-react"
 import { type ReactNode, useEffect, useRef } from "react"
-import { navigate, type Place } from "../data/route.ts"
+import { navigate, type Place } from "../data/Route.ts"
 import { Boundary } from "../ui/Boundary.tsx"
 import { Button } from "../ui/Form.tsx"
-import { useKey } from "../ui/hooks.ts"
-import { useScene } from "./scene.ts"
+import { useKey } from "../ui/Hooks.ts"
+import { useScene } from "./Scene.ts"
 
 /** A panel beside the view. It takes the focus, and gives it back when it closes. */
 export const Panel = ({

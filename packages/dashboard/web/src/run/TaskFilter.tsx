@@ -1,10 +1,10 @@
 import type { Fold } from "@effect-swarm/core"
-import { amend, type Place } from "../data/route.ts"
-import { count, includes } from "../model/format.ts"
-import { bindingOf, type Counts, taskStatuses } from "../model/tasks.ts"
+import { amend, type Place } from "../data/Route.ts"
+import { count, includes } from "../model/Format.ts"
+import { bindingOf, type Counts, taskStatuses } from "../model/Tasks.ts"
 import { Search } from "../ui/Search.tsx"
 import { labelOf } from "../ui/Status.tsx"
-import { useScene } from "./scene.ts"
+import { useScene } from "./Scene.ts"
 
 export const matching = (tasks: ReadonlyArray<Fold.Task>, { q, status }: Place) =>
   tasks.filter(

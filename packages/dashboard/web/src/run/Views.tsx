@@ -1,7 +1,7 @@
 import { Bot, ChartGantt, List, MessagesSquare, SlidersHorizontal, Workflow } from "lucide-react"
-import type { View } from "../data/route.ts"
+import type { View } from "../data/Route.ts"
 import { GraphView } from "../graph/GraphView.tsx"
-import { isTeamTurn } from "../model/members.ts"
+import { isTeamTurn } from "../model/Members.ts"
 import { TaskPanel } from "../task/TaskPanel.tsx"
 import { Boundary } from "../ui/Boundary.tsx"
 import { Agents } from "../views/Agents.tsx"
@@ -9,7 +9,7 @@ import { Board } from "../views/Board.tsx"
 import { Controls } from "../views/Controls.tsx"
 import { Events } from "../views/Events.tsx"
 import { Timeline } from "../views/Timeline.tsx"
-import { leaveView, useLink, useScene } from "./scene.ts"
+import { leaveView, useLink, useScene } from "./Scene.ts"
 
 const views = {
   graph: { label: "Graph", Icon: Workflow, Content: GraphView },

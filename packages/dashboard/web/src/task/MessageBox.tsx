@@ -1,7 +1,7 @@
 import { Send } from "lucide-react"
 import type { ReactNode } from "react"
-import { about, call } from "../data/api.ts"
-import { useScene } from "../run/scene.ts"
+import { about, call } from "../data/Api.ts"
+import { useScene } from "../run/Scene.ts"
 import { Form, TextArea, told, type Values } from "../ui/Form.tsx"
 
 /** Writes to the agent `to`, or else to the one in a field of `children` that is named so. */

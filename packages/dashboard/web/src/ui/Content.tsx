@@ -1,8 +1,8 @@
 import type { Model } from "@effect-swarm/core"
 import { Paperclip } from "lucide-react"
 import { type ReactNode, useState } from "react"
-import { toJson } from "../data/json.ts"
-import { compact, count } from "../model/format.ts"
+import { toJson } from "../data/Json.ts"
+import { compact, count } from "../model/Format.ts"
 import { Button } from "./Form.tsx"
 
 const opening = 1500

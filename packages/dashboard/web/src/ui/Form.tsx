@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query"
 import type { LucideIcon } from "lucide-react"
 import { type ComponentProps, type ReactNode, useId } from "react"
 import type { Outcome } from "../../../src/Api.ts"
-import { refresh } from "../data/queries.ts"
+import { refresh } from "../data/Queries.ts"
 import { announce, Problem } from "./Notices.tsx"
 
 /** Sends a request, and gives what to tell the user. */

@@ -1,8 +1,8 @@
 import { useVirtualizer } from "@tanstack/react-virtual"
 import { memo, type ReactNode, useCallback, useEffect, useRef, useState } from "react"
-import { count } from "../model/format.ts"
+import { count } from "../model/Format.ts"
 import { Button } from "./Form.tsx"
-import { useFollow } from "./useFollow.ts"
+import { useFollow } from "./UseFollow.ts"
 
 /** Scrolling draws only the rows that come into sight. */
 const Row = memo(({ index, render }: { index: number; render: (index: number) => ReactNode }) => render(index))

@@ -1,6 +1,6 @@
 import { CircleAlert, LoaderCircle, type LucideIcon, X } from "lucide-react"
 import type { ReactNode } from "react"
-import { cell, useCell } from "../data/cell.ts"
+import { cell, useCell } from "../data/Cell.ts"
 
 export const Empty = ({ children, icon: Icon, title }: { icon: LucideIcon; title: string; children?: ReactNode }) => (
   <div className="empty">

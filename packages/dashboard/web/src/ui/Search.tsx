@@ -1,7 +1,7 @@
 import { Search as Glass } from "lucide-react"
 import { useRef } from "react"
-import { amend } from "../data/route.ts"
-import { useDraft, useKey } from "./hooks.ts"
+import { amend } from "../data/Route.ts"
+import { useDraft, useKey } from "./Hooks.ts"
 
 /** The search box of a view. Its text is in the address. */
 export const Search = ({ label, value = "" }: { label: string; value: string | undefined }) => {

@@ -11,8 +11,8 @@ import {
   LoaderCircle,
   TriangleAlert
 } from "lucide-react"
-import { count } from "../model/format.ts"
-import { type Counts, taskStatuses } from "../model/tasks.ts"
+import { count } from "../model/Format.ts"
+import { type Counts, taskStatuses } from "../model/Tasks.ts"
 
 type Any = RunStatus | TaskStatus
 

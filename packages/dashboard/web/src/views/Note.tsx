@@ -1,8 +1,8 @@
 import { Pin } from "lucide-react"
-import type { Note } from "../model/board.ts"
-import { time } from "../model/format.ts"
+import type { Note } from "../model/Board.ts"
+import { time } from "../model/Format.ts"
 import { Body } from "../run/Body.tsx"
-import { leaveView, useBodyOf, useLink, useScene } from "../run/scene.ts"
+import { leaveView, useBodyOf, useLink, useScene } from "../run/Scene.ts"
 import { Avatar } from "../ui/Avatar.tsx"
 import { Text, Value } from "../ui/Content.tsx"
 

@@ -1,7 +1,7 @@
 import type { ColonyState } from "@effect-swarm/colony"
 import * as Record from "effect/Record"
-import { about, call } from "../data/api.ts"
-import { useScene } from "../run/scene.ts"
+import { about, call } from "../data/Api.ts"
+import { useScene } from "../run/Scene.ts"
 import { Form, Input, Select, TextArea, told, type Values } from "../ui/Form.tsx"
 
 export const tiers = ["heavy", "standard", "light"] as const

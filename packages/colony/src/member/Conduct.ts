@@ -1,0 +1,44 @@
+import { BudgetExceeded, type Facet, InvalidInput, Model, ModelRefusal } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { describe, type Pool } from "../Pool.ts"
+import type { Farewell, Order } from "../rules/Commands.ts"
+import { facet } from "../rules/Facet.ts"
+import { quoted } from "../rules/Words.ts"
+import { digestOf } from "./Cards.ts"
+import { instructionsOf } from "./Prompts.ts"
+
+/** A member's attempt. It does as the facet says, until a decision sets its task aside or completes it. */
+export const conduct = (pool: Pool, protocol: string, needsOutput: boolean) =>
+  Effect.fnUntraced(function* (seat: Facet.Seat): Effect.fn.Return<never, unknown> {
+    const fallback = Option.getOrUndefined(yield* Effect.serviceOption(Model.Model))
+    const defaultModel = fallback && describe(fallback.id, fallback)
+    let farewell: Farewell | undefined
+
+    const step = Effect.gen(function* () {
+      const answer = yield* seat.settle
+      const order = yield* seat.ask<Order>(facet, { _tag: "Turn", answer, defaultModel, farewell, needsOutput })
+      if (order._tag === "Leave") [farewell] = yield* seat.bodies<Farewell>([order.farewell])
+      if (order._tag === "Read")
+        yield* seat.ask(facet, { _tag: "Look", upTo: order.news.upTo, digest: yield* digestOf(seat, order.news) })
+      if (order._tag !== "Go") return
+      const { appendix, model: name, role } = order
+      const model =
+        name === undefined ? fallback : (pool.byName.get(name) ?? (name === fallback?.id ? fallback : undefined))
+      if (!model && name !== undefined) {
+        return yield* new InvalidInput({
+          message: `The agent runs on the model ${quoted(name)}, which the colony's definition no longer has. Put it back in \`models\`, and rerun.`
+        })
+      }
+      yield* seat.reply({ instructions: instructionsOf(protocol, appendix, seat.taskId, role), model })
+    })
+
+    // The facet learns of a refusal from the journal.
+    const absorb = (error: unknown) =>
+      error instanceof ModelRefusal
+        ? Effect.void
+        : error instanceof BudgetExceeded
+          ? seat.ask(facet, { _tag: "OutOfBudget" })
+          : Effect.fail(error)
+    while (true) yield* Effect.catchAll(step, absorb)
+  })

@@ -1,0 +1,69 @@
+import type { RunKey } from "@effect-swarm/core"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { IdInQuery } from "../../../src/contract/Encodings.ts"
+import { RunStatus } from "../../../src/contract/Replies.ts"
+import { cell, useCell } from "./Cell.ts"
+
+const { Literal, optional, Struct } = Schema
+
+const text = optional(IdInQuery)
+const sequence = optional(Schema.NumberFromString.pipe(Schema.int(), Schema.positive()))
+
+const Home = Struct({ q: text, status: optional(RunStatus), definition: text, archived: optional(Literal("yes")) })
+export type Home = typeof Home.Type
+
+const View = Literal("graph", "timeline", "agents", "board", "controls", "events")
+export type View = typeof View.Type
+
+/** `at` is a point in the history, `group` the first task of an open group, and `event` the one to scroll to. */
+const Place = Struct({
+  scope: IdInQuery,
+  runId: IdInQuery,
+  view: optional(View),
+  task: text,
+  tab: text,
+  group: text,
+  channel: text,
+  q: text,
+  status: text,
+  critical: optional(Literal("yes")),
+  event: sequence,
+  at: sequence
+})
+export type Place = typeof Place.Type
+
+export type Route = Home | Place
+
+const paramsOf = (encoded: Record<string, string | undefined>) =>
+  new URLSearchParams(Object.entries(encoded).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])))
+
+const [encodeHome, encodePlace] = [Schema.encodeSync(Home), Schema.encodeSync(Place)]
+
+export const hrefOf = (route: Route): string =>
+  ("runId" in route ? `#/run?${paramsOf(encodePlace(route))}` : `#/?${paramsOf(encodeHome(route))}`).replace(/\?$/, "")
+
+/** A run's address, from anything that has its key. */
+export const placeOf = ({ runId, scope }: RunKey, rest?: Partial<Place>): Place => ({ scope, runId, ...rest })
+
+const read = (): Route | undefined => {
+  const [, path, query] = /^#?([^?]*)(.*)$/.exec(location.hash) ?? []
+  const params = Object.fromEntries(new URLSearchParams(query))
+  if (path === "/run") return Option.getOrUndefined(Schema.decodeUnknownOption(Place)(params))
+  return path === "" || path === "/" ? Option.getOrUndefined(Schema.decodeUnknownOption(Home)(params)) : undefined
+}
+
+const current = cell(read())
+
+addEventListener("hashchange", () => current.set(read()))
+
+/** Nothing, if the address names no view. */
+export const useRoute = () => useCell(current)
+
+export const navigate = (route: Route) => location.assign(hrefOf(route))
+
+/** Changes the address without a step in the browser's history. */
+export const amend = (changes: Partial<Place> | Home) => {
+  history.replaceState(null, "", hrefOf(Object.assign({}, current.get(), changes)))
+  current.set(read())
+}

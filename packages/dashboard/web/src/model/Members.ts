@@ -1,0 +1,64 @@
+import type { ColonyState } from "@effect-swarm/colony"
+import type { Fold } from "@effect-swarm/core"
+import type { Moment } from "./Journal.ts"
+import { bindingOf, isAgent } from "./Tasks.ts"
+
+/** An agent of a colony, or a member of a team with a task for each round. `task` is its latest. */
+export interface Member {
+  readonly name: string
+  readonly role: string
+  readonly task: Fold.Task
+  readonly tasks: ReadonlyArray<Fold.Task>
+  readonly turns: number
+  readonly parent?: string | undefined
+  readonly depth: number
+  readonly model?: string | undefined
+  readonly tier?: ColonyState.Tier | undefined
+  readonly lastWords?: number | undefined
+}
+
+export const isTeamTurn = (task: Fold.Task) => isAgent(task) && task.plan.member !== undefined
+
+const colonists = ({ tasks }: Moment, { agents }: ColonyState.ColonyState) => {
+  const children = Map.groupBy(agents, ({ parent }) => parent)
+  const below = (parent: string | undefined, depth: number): Array<Member> =>
+    (children.get(parent) ?? []).flatMap((agent) => {
+      const task = tasks.get(agent.name)
+      return task ? [{ ...agent, task, tasks: [task], depth }, ...below(agent.name, depth + 1)] : []
+    })
+  return below(undefined, 0)
+}
+
+const teammates = ({ eventsOf, tasks: all }: Moment) =>
+  [
+    ...Map.groupBy([...all.values()].filter(isTeamTurn), ({ plan }) =>
+      JSON.stringify([plan.group, plan.member])
+    ).values()
+  ].flatMap((tasks): Array<Member> => {
+    const task = tasks.at(-1)
+    if (!task) return []
+    const { model } = tasks.flatMap(({ id }) => eventsOf(id)).findLast((event) => event.type === "model.called") ?? {}
+    return [
+      { name: task.plan.member ?? task.id, role: bindingOf(task), task, tasks, turns: tasks.length, depth: 0, model }
+    ]
+  })
+
+/** Each one is followed by those that it spawned. */
+export const membersOf = (moment: Moment): Array<Member> =>
+  moment.colony ? colonists(moment, moment.colony) : teammates(moment)
+
+/** What a task is doing, in a few words. */
+export const activityOf = ({ eventsOf }: Moment, { calls, error, id, status, waitingFor }: Fold.Task): string => {
+  const [call] = calls
+  if (call?.awaits === "approval") return `Needs approval for ${call.tool}`
+  if (call?.awaits === "client") return `Needs the result of ${call.tool}`
+  if (status === "needs_reconciliation")
+    return call ? `Nobody knows whether ${call.tool} took effect` : "Needs checking before it goes on"
+  if (error) return error.message
+  if (status === "pending") return waitingFor ?? "Waiting to start"
+  if (waitingFor !== undefined) return `Waiting for ${waitingFor}`
+  if (status !== "running") return status === "completed" ? "Finished" : "Stopped"
+  const last = eventsOf(id).findLast(({ type }) => /^(model|tool|task)\./.test(type))
+  if (last?.type === "model.called") return "Thinking"
+  return last?.type === "tool.started" ? `Calling ${last.tool}` : "Working"
+}

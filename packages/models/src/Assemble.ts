@@ -1,0 +1,109 @@
+import type { Model } from "@effect-swarm/core"
+import type { PriceCalculation } from "@pydantic/genai-prices"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import { type Reply, type Target, thinkingBudgetOf } from "./adapters/Target.ts"
+import { underToolNames } from "./adapters/ToolNames.ts"
+import { conceding } from "./Concessions.ts"
+import { type Dialect, traitsOf } from "./Dialects.ts"
+import { backoff, dig, type Fault, toModelError } from "./Faults.ts"
+import type { Server } from "./local/Probe.ts"
+import { Watch } from "./local/Watch.ts"
+import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
+import { exactCost, priceAt } from "./Prices.ts"
+import { manifestOf, type Name } from "./Providers.ts"
+import { limiterFor } from "./RateLimit.ts"
+
+/** What differs between the ways of reaching a model. */
+export interface Parts {
+  readonly id: string
+  readonly name: Name
+  readonly provider: string
+  readonly maxOutputTokens: number
+  readonly listing: Effect.Effect<PriceCalculation | undefined>
+  /** Whether a request's `maxOutputTokens` never reaches the provider. */
+  readonly hasFixedLimit?: boolean
+  /** What the way of reaching it can't do, whatever the provider can. */
+  readonly dialect?: Partial<Dialect>
+  /** Where it is, if that may be a server of the user's own. */
+  readonly server?: Effect.Effect<Server | undefined>
+  readonly send: (target: Target, request: Model.Request) => Effect.Effect<Reply, Model.ModelError>
+}
+
+/** Turns an adapter's faults into the port's errors, with these secrets removed. */
+export const reporting =
+  (id: string, secrets: ReadonlyArray<Secret> = [], addressAdvice?: string) =>
+  <A>(call: Effect.Effect<A, Fault>): Effect.Effect<A, Model.ModelError> =>
+    Effect.catchAll(call, (fault) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        Effect.fail(toModelError(fault, { id, secrets: secrets.map(reveal), addressAdvice }, now))
+      )
+    )
+
+/** The least room that a reply is given after its thinking budget. */
+const afterThinking = 256
+
+/** Adds what every model has: a price, a window, a manifest, a rate limit and a backoff. */
+export const assemble = (parts: Parts, options: Options): Model.Model => {
+  const { id, name, provider } = parts
+  const dialect = { ...parts.dialect, ...options.dialect }
+  const traits = traitsOf(name, dialect)
+  const thinking = thinkingBudgetOf(traits, options)
+  const maxOutputTokens = options.maxOutputTokens ?? parts.maxOutputTokens + thinking
+  if (maxOutputTokens <= thinking) {
+    throw new InvalidModel({
+      message: `maxOutputTokens (${maxOutputTokens}) includes the thinking budget (${thinking}), so it must be larger.`
+    })
+  }
+  const { rateLimit, price, manifest } = options
+  const limit = rateLimit && limiterFor(parts.id, options.baseURL, rateLimit)
+  const hourCache = dig(options.providerOptions, "anthropic", "cacheControl", "ttl") === "1h"
+  const usual = manifestOf(parts.name)
+
+  let listedWindow: number | undefined
+  const listing = Effect.tap(parts.listing, (entry) => {
+    listedWindow = entry?.model.context_window ?? undefined
+  })
+
+  const concede = conceding(id)
+  const watch = new Watch(id, name.model)
+
+  const generate = Effect.fnUntraced(function* (request: Model.Request) {
+    const server = yield* parts.server ?? Effect.succeed(undefined)
+    const there = server ? traitsOf(name, dialect, server.baseURL) : traits
+    const send = (learnt: Partial<Dialect>) => {
+      const target = { provider, model: name.model, traits: { ...there, ...learnt }, options }
+      return underToolNames(request, there, (renamed) =>
+        concede(request, (hasRefused) => parts.send({ ...target, hasRefused }, renamed))
+      )
+    }
+    // A host that the price data knows is no local server, and refuses what doesn't fit.
+    const entry = yield* listing
+    const cutsPrompts = options.dialect?.cutsPrompts ?? (there.cutsPrompts && !entry)
+    const sent = yield* watch.around(send, request, entry ? undefined : server, { ...there, cutsPrompts })
+    const { isLocal: _, rawUsage: __, ...reply } = sent
+    const usd = entry && !price && reply.usd === undefined ? yield* exactCost(entry, sent) : undefined
+    return usd === undefined ? reply : { ...reply, usd }
+  })
+
+  return {
+    id,
+    provider,
+    maxOutputTokens,
+    minOutputTokens: parts.hasFixedLimit ? maxOutputTokens : thinking > 0 ? thinking + afterThinking : undefined,
+    pageTokens: traits.pageTokens,
+    // The price data loads on first use, and a local server tells its window only after a call.
+    get contextWindow() {
+      const window = Math.min(options.contextWindow ?? listedWindow ?? Infinity, watch.window)
+      return window < Infinity ? window : undefined
+    },
+    price: (inputTokens) => Effect.map(listing, (entry) => price ?? (entry && priceAt(entry, inputTokens, hourCache))),
+    manifest: {
+      strengths: manifest?.strengths ?? usual.strengths,
+      cautions: manifest?.cautions ?? usual.cautions,
+      costClass: manifest?.costClass ?? usual.costClass
+    },
+    retry: options.retry ?? backoff,
+    generate: limit === undefined ? generate : (request) => limit(generate(request))
+  }
+}

@@ -1,0 +1,101 @@
+import { type Model, ModelRejected, ModelReplyLost, ModelUnavailable, PolicyViolation } from "@effect-swarm/core"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schedule from "effect/Schedule"
+import * as ScheduleDecision from "effect/ScheduleDecision"
+import * as ScheduleIntervals from "effect/ScheduleIntervals"
+import { dig } from "./Faults.ts"
+
+type Outage = ModelUnavailable | ModelReplyLost | ModelRejected
+
+const isOutage = (error: unknown): error is Outage =>
+  error instanceof ModelUnavailable ||
+  error instanceof ModelReplyLost ||
+  (error instanceof ModelRejected && error.outOfCredit === true)
+
+/** A model that one call may still try, and where its own retry schedule stands. */
+interface Candidate {
+  readonly model: Model.Model
+  readonly place: number
+  state: unknown
+  notBefore: number
+}
+
+/** The same error, with what became of the other models. */
+const naming = <E>(error: E, others: ReadonlyArray<string>, own: string): E => {
+  if (others.length === 0 || !(error instanceof Error && "_tag" in error)) return error
+  const message = `${own} The other models: ${others.join(" ")}`
+  return Reflect.construct(error.constructor, [{ ...error, message }])
+}
+
+const accountOf = (model: Model.Model, error: unknown) => {
+  const message = String(dig(error, "message"))
+  return message.includes(model.id) ? message : `${model.id}: ${message}`
+}
+
+/**
+ * Tries its models in order, and comes back to one only when its own `retry` allows and no earlier one is ready.
+ * `coolsUntil` goes by their places in the list, as each layer connects them anew.
+ */
+export const fallbackOf = (
+  models: readonly [Model.Model, ...Array<Model.Model>],
+  cooldown: number,
+  coolsUntil: Map<number, number>
+): Model.Model => {
+  const route = Effect.fnUntraced(function* <A, E>(call: (model: Model.Model) => Effect.Effect<A, E>) {
+    const left = new Set(
+      models.map((model, place): Candidate => ({ model, place, state: model.retry?.initial, notBefore: 0 }))
+    )
+    const failures = new Map<Model.Model, E>()
+    while (true) {
+      const now = yield* Clock.currentTimeMillis
+      const ready = [...left].filter(({ notBefore }) => notBefore <= now)
+      // One that is cooling down is the last resort.
+      const next = ready.find(({ place }) => (coolsUntil.get(place) ?? 0) <= now) ?? ready[0]
+      if (next === undefined) {
+        yield* Effect.sleep(Math.min(...[...left].map(({ notBefore }) => notBefore)) - now)
+        continue
+      }
+      const { model, place } = next
+      const outcome = yield* Effect.either(call(model))
+      if (Either.isRight(outcome)) {
+        coolsUntil.delete(place)
+        return outcome.right
+      }
+      const error = outcome.left
+      failures.delete(model)
+      failures.set(model, error)
+      if (isOutage(error)) {
+        const failedAt = yield* Clock.currentTimeMillis
+        coolsUntil.set(
+          place,
+          failedAt + Math.max(cooldown, error._tag === "ModelUnavailable" ? (error.retryAfter ?? 0) : 0)
+        )
+        const [state, , decision] = yield* (model.retry ?? Schedule.stop).step(failedAt, error, next.state)
+        if (ScheduleDecision.isDone(decision)) left.delete(next)
+        else Object.assign(next, { state, notBefore: ScheduleIntervals.start(decision.intervals) })
+      } else if (error instanceof PolicyViolation) left.delete(next)
+      else left.clear()
+      if (left.size > 0) continue
+      // A model that the policy forbids is not why the call failed, unless they all are.
+      const all = [...failures]
+      const [by, last] = all.findLast(([, each]) => !(each instanceof PolicyViolation)) ?? [model, error]
+      const others = all.filter(([each]) => each !== by).map(([each, failure]) => accountOf(each, failure))
+      return yield* Effect.fail(naming(last, others, accountOf(by, last)))
+    }
+  })
+
+  const [first] = models
+  return {
+    id: `fallback(${models.map(({ id }) => id).join(", ")})`,
+    provider: first.provider,
+    maxOutputTokens: first.maxOutputTokens,
+    manifest: first.manifest,
+    route,
+    generate: (request) =>
+      route((model) =>
+        model.generate({ ...request, maxOutputTokens: Math.min(request.maxOutputTokens, model.maxOutputTokens) })
+      )
+  }
+}

@@ -1,0 +1,126 @@
+import type { Model } from "@effect-swarm/core"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { reads } from "../Dialects.ts"
+import { quoteInexact } from "../Numbers.ts"
+import { withCallIds } from "./CallIds.ts"
+import { stampIn, unstamped } from "./Stamps.ts"
+import type { Target } from "./Target.ts"
+import { withoutReasoning } from "./Thinking.ts"
+
+const text = (value: string): Model.TextPart => ({ type: "text", text: value })
+
+const user = (...content: ReadonlyArray<Model.ContentPart>): Model.Message => ({ role: "user", content })
+
+const isTextFile = ({ mediaType }: Model.FilePart): boolean => /^text\/|[/+](json|xml|yaml)(;|$)/.test(mediaType)
+
+/** Providers take few kinds of text file, and each takes different ones, but they all take text. */
+const inline = (part: Model.ContentPart): Model.ContentPart =>
+  part.type === "file" && isTextFile(part)
+    ? text(`${part.filename === undefined ? "" : `${part.filename}:\n`}${new TextDecoder().decode(part.data)}`)
+    : part
+
+const isBlank = (part: Model.AssistantPart) => part.type === "text" && part.text.trim() === ""
+
+export const authorOf = ({ model, traits }: Target): string => traits.family ?? model
+
+const isOwn = (message: Model.AssistantMessage, target: Target) =>
+  message.provider === target.provider && (stampIn(message, "author") ?? authorOf(target)) === authorOf(target)
+
+const plain = (part: Model.AssistantPart): ReadonlyArray<Model.AssistantPart> => {
+  if (part.type === "text") return [text(part.text)]
+  return part.type === "tool-call" ? [{ type: part.type, id: part.id, name: part.name, arguments: part.arguments }] : []
+}
+
+/** Of another model's turn, only text and calls remain. A turn that then says nothing is left out. */
+const assistantTurn = (message: Model.AssistantMessage, target: Target): ReadonlyArray<Model.Message> => {
+  const own = target.traits.thinking === "dropped" ? withoutReasoning(message) : message
+  const parts = isOwn(message, target) ? own.content : message.content.flatMap(plain)
+  const content = parts.filter((part) => !isBlank(part) || (part.type === "text" && isSigned(part)))
+  if (content.some((part) => part.type !== "reasoning" && part.type !== "file" && !isBlank(part)))
+    return [{ ...message, content }]
+  const file = message.content.find((part) => part.type === "file")
+  return file ? [{ ...message, content: [...content, text(`[A file of type ${file.mediaType}.]`)] }] : []
+}
+
+/** Anthropic rejects a text block that is blank. Gemini may hang a signature on one. */
+const isSigned = ({ metadata }: Model.TextPart) => /signature/i.test(JSON.stringify(unstamped(metadata) ?? {}))
+
+const withFilesPlaced = (message: Model.ToolMessage, { hasRefused, traits }: Target): ReadonlyArray<Model.Message> => {
+  const after: Array<Model.ContentPart> = []
+  const results = message.results.map((result) => {
+    const content = result.content.map(inline).map((part) => {
+      if (part.type === "text") return part
+      if (!reads(traits, part.mediaType) || part.data.length === 0 || hasRefused(part))
+        return text(`[A file of type ${part.mediaType}, which this model can't read.]`)
+      if (traits.filesInResults && !result.isError && !/^(audio|video)\//.test(part.mediaType)) return part
+      after.push(text(`A file returned by the tool call ${result.id}:`), part)
+      return text(`[A file of type ${part.mediaType} follows in the next message.]`)
+    })
+    return { ...result, content: content.filter((part) => !isBlank(part)) }
+  })
+  const placed: Model.Message = { role: "tool", results }
+  return after.length === 0 ? [placed] : [placed, user(...after)]
+}
+
+/** Many chat templates want the roles to alternate, starting with the user's, and no provider carries on another's turn. */
+const inTurns = (messages: ReadonlyArray<Model.Message>, { provider, traits }: Target) => {
+  const turns: Array<Model.Message> = []
+  for (const message of messages) {
+    const last = turns.at(-1)
+    if (last?.role === "user" && message.role === "user") {
+      turns[turns.length - 1] = user(...last.content, ...message.content)
+    } else if (last?.role === "assistant" && message.role === "assistant" && !isPaused(last)) {
+      turns.push(user(text("Go on.")), message)
+    } else if (last?.role === "tool" && message.role === "user" && !traits.userAfterResult) {
+      turns.push({ role: "assistant", provider, content: [text("I have the results.")] }, message)
+    } else if (!last && message.role !== "user") {
+      turns.push(user(text("[The conversation's start is left out.]")), message)
+    } else turns.push(message)
+  }
+  const last = turns.at(-1)
+  return !last || (last.role === "assistant" && !isPaused(last)) ? [...turns, user(text("Go on."))] : turns
+}
+
+/** A provider pauses a turn only amid the work of its own tools. */
+const isPaused = ({ content }: Model.AssistantMessage) => content.some((part) => part.type === "provider")
+
+/** The conversation as this model can take it. Throws if it can't. */
+export const historyFor = (target: Target, messages: ReadonlyArray<Model.Message>): ReadonlyArray<Model.Message> => {
+  const readable = messages.flatMap((message): ReadonlyArray<Model.Message> => {
+    if (message.role === "tool") return [message]
+    if (message.role === "assistant") return assistantTurn(message, target)
+    const content = message.content.map(inline).filter((part) => !isBlank(part))
+    const file = target.traits.files.length === 0 ? content.find((part) => part.type === "file") : undefined
+    if (file) throw new TypeError(`the prompt has a file of type ${file.mediaType}, and the model reads only text`)
+    return [content.length === 0 ? user(text("[empty]")) : { role: "user", content }]
+  })
+  const placed = withCallIds(readable, target.traits).flatMap((message) =>
+    message.role === "tool" ? withFilesPlaced(message, target) : [message]
+  )
+  return inTurns(placed, target)
+}
+
+const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
+
+/**
+ * A call's arguments as an object, which is all that a provider takes back, even if the model wrote something else.
+ * A long number goes back as a string: shown rounded, it would be copied so into the next call.
+ */
+export const argumentsOf = (json: string): object =>
+  parseJson(quoteInexact(json)).pipe(
+    Option.filter(Predicate.isRecord),
+    Option.getOrElse(() => ({}))
+  )
+
+export const textOf = (parts: ReadonlyArray<Model.AssistantPart>): string =>
+  parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
+
+/** Half of an emoji, as `slice` leaves one, is stored as it is, but providers refuse it. */
+export const wellFormed = <A>(value: A): A => {
+  if (typeof value === "string") return value.toWellFormed() as A
+  if (Array.isArray(value)) return value.map(wellFormed) as A
+  if (!Predicate.isRecord(value) || value instanceof Uint8Array) return value
+  return Object.fromEntries(Object.entries(value).map(wellFormed)) as A
+}

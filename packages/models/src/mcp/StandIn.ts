@@ -1,0 +1,17 @@
+// The SDK leaves a request waiting if its answer can't be read. So the transports hand it an error in that answer's place.
+import { type JSONRPCMessage, ProtocolError, type RequestId } from "@modelcontextprotocol/client"
+import * as Schema from "effect/Schema"
+import { TooLarge } from "../Limits.ts"
+
+const StandIn = Schema.TaggedStruct("effect-swarm/StandIn", { isAnswered: Schema.Boolean, detail: Schema.String })
+
+const isStandIn = Schema.is(StandIn)
+
+export const standInFor = (id: RequestId, cause: unknown): JSONRPCMessage => {
+  const isAnswered = cause instanceof TooLarge
+  const detail = isAnswered ? `its answer has ${cause.message}` : "the connection ended before the answer"
+  return { jsonrpc: "2.0", id, error: { code: 0, message: detail, data: StandIn.make({ isAnswered, detail }) } }
+}
+
+export const standInOf = (error: unknown): typeof StandIn.Type | undefined =>
+  error instanceof ProtocolError && isStandIn(error.data) ? error.data : undefined

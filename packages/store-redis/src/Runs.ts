@@ -1,0 +1,199 @@
+import { type RunKey, type RunRef, SwarmStore } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as scripts from "./lua/RunScripts.ts"
+import * as refusals from "./Refusals.ts"
+import { Bodies, Head, Heads, Pruned, Requests, Texts, toHead } from "./Replies.ts"
+import { digest } from "./Script.ts"
+import type { Server } from "./Server.ts"
+
+/** The most that one script handles, since the server does nothing else meanwhile. */
+const eventsAtOnce = 5000
+const prunedAtOnce = 250
+
+const idOf = ({ runId, scope }: RunKey) => digest([scope, runId])
+
+const idLength = digest("").length
+
+const refOf = (run: RunRef) => ({ id: idOf(run), uid: run.uid })
+
+const filter = (value: string | undefined) => (value === undefined ? "any" : digest(value))
+
+/** JSON has no infinity, and Lua prints only whole numbers. */
+const whole = (number: number) =>
+  Math.max(-Number.MAX_SAFE_INTEGER, Math.min(Math.ceil(number), Number.MAX_SAFE_INTEGER))
+
+/** Text that sorts as the times do. */
+const sortable = (time: number) => (BigInt(whole(time)) + 2n ** 53n).toString(16).padStart(14, "0")
+
+const positionOf = ({ createdAt, uid }: NonNullable<SwarmStore.ListQuery["after"]>) => sortable(createdAt) + uid
+
+const leaseOf = ({ token, ttl }: SwarmStore.Lease) => ({ token, ttl: whole(ttl) })
+
+const updateOf = ({ attention, status, summary, updatedAt, wakeAt }: SwarmStore.HeadUpdate) => ({
+  status,
+  updatedAt: whole(updatedAt),
+  wakeAt: wakeAt === null ? undefined : whole(wakeAt),
+  attention,
+  summary
+})
+
+const journal = (events: ReadonlyArray<SwarmStore.StoredEvent>, after: number) => {
+  const args = events.map((event) => event.data)
+  events.forEach(({ body }, index) => body === undefined || args.push(String(after + index + 1), body))
+  return args
+}
+
+export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): SwarmStore.SwarmStore => {
+  const reply = Schema.Void
+  const channels = { commit: server.channel("commit"), request: server.channel("request") }
+
+  return {
+    watch,
+
+    create: ({ events, head, lease, origin }) =>
+      server.run(scripts.create, {
+        input: {
+          run: {
+            ...refOf(origin),
+            origin: JSON.stringify(origin),
+            position: positionOf(origin),
+            scope: digest(origin.scope),
+            definition: digest(origin.definition),
+            signature: digest(origin.signature)
+          },
+          signature: origin.signature,
+          head: updateOf(head),
+          lease: lease ? leaseOf(lease) : undefined,
+          events: events.length
+        },
+        rest: journal(events, 0),
+        reply,
+        refusals: refusals.ofCreate(origin)
+      }),
+
+    commit: (run, { after, consumed, events, head, progress, release, token }) =>
+      server.run(scripts.commit, {
+        input: {
+          id: idOf(run),
+          uid: run.uid,
+          token,
+          after,
+          progress,
+          release,
+          head: updateOf(head),
+          consumed: [...new Set(consumed)],
+          events: events.length,
+          channel: channels.commit
+        },
+        rest: journal(events, after),
+        reply,
+        refusals: refusals.ofHolder(run)
+      }),
+
+    acquire: (run, lease) =>
+      server
+        .run(scripts.acquire, {
+          input: { ...refOf(run), lease: leaseOf(lease) },
+          reply: Head,
+          refusals: refusals.ofAcquire(run)
+        })
+        .pipe(Effect.map(toHead)),
+
+    renew: (run, lease) =>
+      server.run(scripts.renew, {
+        input: { ...refOf(run), lease: leaseOf(lease) },
+        reply,
+        refusals: refusals.ofHolder(run)
+      }),
+
+    release: (run, token) =>
+      server.run(scripts.release, { input: { ...refOf(run), token, channel: channels.commit }, reply }),
+
+    signatures: server.run(scripts.signatures, { reply: Texts }),
+
+    claim: (signatures, lease, limit) =>
+      server
+        .run(scripts.claim, {
+          input: {
+            signatures: [...new Set(signatures)].map(digest),
+            lease: leaseOf(lease),
+            limit: whole(limit),
+            delays: Array.from({ length: 31 }, (_, claims) => whole(SwarmStore.claimDelay(lease.ttl, claims)))
+          },
+          reply: Heads
+        })
+        .pipe(Effect.map((heads) => heads.map(toHead))),
+
+    head: (key) =>
+      server
+        .run(scripts.head, { input: { id: idOf(key) }, reply: Head, refusals: refusals.ofRead(key) })
+        .pipe(Effect.map(toHead)),
+
+    events: (run, after, limit) =>
+      server.run(scripts.events, {
+        input: { ...refOf(run), after: whole(after), limit: Math.min(limit, eventsAtOnce) },
+        reply: Texts,
+        refusals: refusals.ofRead(run)
+      }),
+
+    bodies: (run, sequences) =>
+      server
+        .run(scripts.bodies, {
+          input: refOf(run),
+          rest: sequences.map(String),
+          reply: Bodies,
+          refusals: refusals.ofRead(run)
+        })
+        .pipe(Effect.map((bodies) => bodies.map((body) => body ?? undefined))),
+
+    send: (run, request) =>
+      server.run(scripts.send, {
+        input: { ...refOf(run), request: request.id, channel: channels.request },
+        rest: [request.data],
+        reply,
+        refusals: refusals.ofSend(run)
+      }),
+
+    inbox: (run) =>
+      server
+        .run(scripts.inbox, { input: refOf(run), reply: Requests, refusals: refusals.ofRead(run) })
+        .pipe(Effect.map((requests) => requests.toSorted(([a], [b]) => a - b).map(([, id, data]) => ({ id, data })))),
+
+    list: (query) => {
+      const end = query.createdBefore === undefined ? "z" : sortable(query.createdBefore)
+      const cursor = query.after === undefined ? end : positionOf(query.after)
+      const input = {
+        scope: filter(query.scope),
+        definition: filter(query.definition),
+        status: query.status ?? "any",
+        mark: query.attention ? "attention" : query.archived ? "archived" : "any",
+        archived: query.archived,
+        from: sortable(query.createdFrom ?? -Infinity),
+        before: cursor < end ? cursor : end,
+        limit: whole(query.limit),
+        idLength
+      }
+      return Effect.map(server.run(scripts.list, { input, reply: Heads }), (heads) => heads.map(toHead))
+    },
+
+    archive: (run, archived) =>
+      server.run(scripts.archive, { input: { ...refOf(run), archived }, reply, refusals: refusals.ofRead(run) }),
+
+    prune: ({ before, definition, limit, scope }) =>
+      Effect.gen(function* () {
+        const query = { scope: filter(scope), definition: filter(definition), before: whole(before) }
+        let total = 0
+        let passed: string | undefined = ""
+        while (passed !== undefined) {
+          const input = { ...query, steps: prunedAtOnce, limit: whole(limit - total), passed }
+          const step: typeof Pruned.Type = yield* server.run(scripts.prune, { input, reply: Pruned })
+          total += step[0]
+          passed = step[1]
+        }
+        return total
+      }),
+
+    delete: (key) => server.run(scripts.remove, { input: { id: idOf(key) }, reply, refusals: refusals.ofDelete(key) })
+  }
+}

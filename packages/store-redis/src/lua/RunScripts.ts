@@ -1,0 +1,223 @@
+import * as Script from "../Script.ts"
+import { heads } from "./Heads.ts"
+import { indexes } from "./Indexes.ts"
+import { writes } from "./Writes.ts"
+
+const opened = `
+local run, refusal = open()
+if not run then return refusal end
+`
+
+const reader = (body: string) => Script.make("reads", heads, opened, body)
+
+const writer = (body: string) => Script.make("writes", heads, indexes, writes, body)
+
+/** Leases stay alive on a full server, and pruning is how it gets room again. */
+const upkeep = (body: string) => Script.make("writesEvenWhenFull", heads, indexes, writes, body)
+
+export const create = writer(`
+local run = input.run
+local existing = load(run.id)
+if existing then return existing.uid == run.uid and ok() or refuse('RunExists') end
+if isRegistered(run.id) then return refuse('RunDamaged', keyOf(run.id, 'head')) end
+
+run.sequence, run.sent, run.claims, run.claimableAt, run.expiresAt = 0, 0, 0, 0, 0
+run.sizes, run.filed = { bodies = 0, commits = 0, inbox = 0 }, {}
+if input.lease then grant(run, input.lease) end
+update(run, input.head)
+
+markSchema()
+unlinkParts(run.id)
+append(run)
+call('HSET', base .. 'signatures', run.signature, input.signature)
+save(run)
+call('SADD', base .. 'runs', run.id)
+return ok()
+`)
+
+export const commit = writer(`${opened}
+local commits, inbox = keyOf(run.id, 'commits'), keyOf(run.id, 'inbox')
+if input.after < run.sequence and call('HGET', commits, int(input.after)) == input.token then return ok() end
+if input.token ~= run.token or input.after ~= run.sequence then return refuse('LeaseLost') end
+
+if #input.consumed > 0 then run.sizes.inbox = call('HLEN', inbox) end
+for _, id in ipairs(input.consumed) do run.sizes.inbox = run.sizes.inbox - call('HEXISTS', inbox, id) end
+if input.progress then run.claims, run.claimableAt = 0, 0 end
+if input.release then revoke(run) end
+update(run, input.head)
+if isFinished(run) then run.sizes.inbox = 0 end
+
+if input.events > 0 then
+  dropUnsaved(run)
+  append(run)
+  call('HSET', commits, int(input.after), input.token)
+  run.sizes.commits = run.sizes.commits + 1
+end
+save(run)
+
+-- Requests go only once the events that answer them count.
+for _, id in ipairs(input.consumed) do call('HDEL', inbox, id) end
+if isFinished(run) then call('UNLINK', inbox) end
+announce(run)
+return ok()
+`)
+
+export const acquire = upkeep(`${opened}
+if isFinished(run) then return refuse('RunFinished', run.status) end
+if isLeased(run) and run.token ~= input.lease.token then return refuse('LeaseHeld', int(run.expiresAt - now)) end
+grant(run, input.lease)
+save(run)
+return ok(describe(run))
+`)
+
+export const renew = upkeep(`${opened}
+if run.token ~= input.lease.token then return refuse('LeaseLost') end
+grant(run, input.lease)
+save(run)
+return ok()
+`)
+
+export const release = upkeep(`
+local run = load(input.id)
+if not run or run.uid ~= input.uid or run.token ~= input.token then return ok() end
+revoke(run)
+save(run)
+announce(run)
+return ok()
+`)
+
+export const send = writer(`${opened}
+if isFinished(run) then return refuse('RunFinished', run.status) end
+local inbox = keyOf(run.id, 'inbox')
+run.sent = run.sent + 1
+call('HSETNX', inbox, input.request, int(run.sent) .. ' ' .. ARGV[2])
+run.sizes.inbox = call('HLEN', inbox)
+save(run)
+announce(run)
+return ok()
+`)
+
+export const head = reader(`return ok(describe(run))`)
+
+export const events = reader(`
+local last = math.min(input.after + input.limit, run.sequence)
+if last <= input.after then return ok({}) end
+return ok(call('LRANGE', keyOf(run.id, 'events'), int(input.after), int(last - 1)))
+`)
+
+export const bodies = reader(`
+if #ARGV == 1 then return ok({}) end
+return ok(call('HMGET', keyOf(run.id, 'bodies'), unpack(ARGV, 2)))
+`)
+
+export const inbox = reader(`
+local fields, requests = call('HGETALL', keyOf(run.id, 'inbox')), {}
+for i = 1, #fields, 2 do
+  local order, data = string.match(fields[i + 1], '^(%d+) (.*)$')
+  table.insert(requests, { order, fields[i], data })
+end
+return ok(requests)
+`)
+
+export const signatures = Script.make("reads", `return ok(call('HVALS', base .. 'signatures'))`)
+
+export const claim = writer(`
+local due = {}
+
+local function collect(signature)
+  local found, queue = 0, dueKey(signature)
+  while found < input.limit do
+    local ids = call('ZRANGE', queue, '-inf', int(now), 'BYSCORE', 'LIMIT', int(found), int(input.limit - found))
+    if #ids == 0 then return end
+    for _, id in ipairs(ids) do
+      local run = load(id)
+      if not run and isRegistered(id) then
+        -- Its head may yet be restored, and meanwhile it must not block the queue.
+        call('ZADD', queue, int(now + 60000), id)
+      elseif not run or run.signature ~= signature or isFinished(run) then
+        dequeue(signature, id)
+      elseif dueAt(run) > now then
+        run.filed.due = nil
+        save(run)
+      else
+        found = found + 1
+        table.insert(due, run)
+      end
+    end
+  end
+end
+
+for _, signature in ipairs(input.signatures) do collect(signature) end
+table.sort(due, function(a, b) return dueAt(a) < dueAt(b) end)
+
+local claimed = {}
+for i = 1, math.min(#due, input.limit) do
+  local run = due[i]
+  grant(run, input.lease)
+  run.claims = run.claims + 1
+  run.claimableAt = now + input.delays[math.min(run.claims, #input.delays)]
+  save(run)
+  claimed[i] = describe(run)
+end
+return ok(claimed)
+`)
+
+export const list = Script.make(
+  "reads",
+  heads,
+  indexes,
+  `
+local key = listKey(input.scope, input.definition, input.status, input.mark)
+local page, before = {}, input.before
+while #page < input.limit do
+  local wanted = int(input.limit - #page)
+  local members = call('ZRANGE', key, '(' .. before, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, wanted)
+  if #members == 0 then break end
+  for _, member in ipairs(members) do
+    local run = load(string.sub(member, -input.idLength))
+    local isWanted = run and (input.archived == nil or input.archived == (run.archived == true))
+    if isWanted and run.position .. run.id == member then table.insert(page, describe(run)) end
+    before = member
+  end
+end
+return ok(page)
+`
+)
+
+export const archive = writer(`${opened}
+run.archived = input.archived or nil
+save(run)
+return ok()
+`)
+
+/** Gives the count, and unless it reached the end, the last run that it passed over, for the next call to go on from. */
+export const prune = upkeep(`
+local key, removed, passed = finishedKey(input.scope), 0, input.passed
+local rank = call('ZRANK', key, passed)
+rank = rank and rank + 1 or 0
+for _ = 1, input.steps do
+  local id, finishedAt = unpack(call('ZRANGE', key, int(rank), int(rank), 'WITHSCORES'))
+  if removed >= input.limit or not id or tonumber(finishedAt) >= input.before then return ok({ int(removed) }) end
+  local run = load(id)
+  local isOld = run and isFinished(run) and run.updatedAt < input.before
+  if not isOld and (run or not isRegistered(id)) then
+    call('ZREM', key, id)
+  elseif input.definition == 'any' or (run and run.definition == input.definition) then
+    remove(id, run)
+    call('ZREM', key, id)
+    removed = removed + 1
+  else
+    passed, rank = id, rank + 1
+  end
+end
+return ok({ int(removed), passed })
+`)
+
+/** A damaged run can never finish, so this is also the way to be rid of one. */
+export const remove = upkeep(`
+local run = load(input.id)
+if not run and not isRegistered(input.id) then return refuse('RunNotFound') end
+if run and not isFinished(run) and not missingPart(run) then return refuse('RunNotFinished') end
+remove(input.id, run)
+return ok()
+`)

@@ -1,0 +1,123 @@
+// `secure_delete` overwrites a row where it lies. These deal with its other copies.
+import { StoreError } from "@effect-swarm/core"
+import type { SqlRows } from "@effect-swarm/store-sql"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import { type Database, giveWay, type Session } from "./Database.ts"
+import { isLocked } from "./Faults.ts"
+import { busy } from "./Ranges.ts"
+
+/** The most bytes of a table, or of free pages, that one transaction rewrites. Every other writer waits meanwhile. */
+const mostRewritten = 32 * 1024 * 1024
+
+/** One step of a sweep ends at this many segments, or past this many bytes. */
+const step = { rows: 4000, bytes: 4 * 1024 * 1024 }
+
+/** The run of a barrier's rows. Real ones start at 1. */
+const noRun = 0
+
+/** SQLite moves rows between three pages at a time, so none gets across this many. */
+const barrierPages = 5
+
+const numberOf = ({ once }: Session, text: string) => Number(Object.values(once<object>(text)[0] ?? {})[0])
+
+/** Takes rows out of a table, and puts them back in their order. Where the rowid is no column, they go to its end. */
+const rewrite = ({ once }: Session, table: string, where = "") => {
+  const columns = once<{ readonly name: string }>(`PRAGMA table_info(${table})`)
+    .map(({ name }) => name)
+    .join()
+  once(`CREATE TEMP TABLE effect_swarm_copy AS SELECT ${columns} FROM ${table} ${where} ORDER BY rowid`)
+  once(`DELETE FROM ${table} ${where}`)
+  once(`INSERT INTO ${table} (${columns}) SELECT ${columns} FROM effect_swarm_copy ORDER BY rowid`)
+  once("DROP TABLE effect_swarm_copy")
+}
+
+/** Appends rows that fill a page each. They overwrite the last old pages that a sweep keeps, and mark it as owed. */
+const addBarrier = ({ query }: Session, pageSize: number) => {
+  // A longer row would spill into a page of its own: sqlite.org/fileformat2.html, 1.6.
+  const blank = " ".repeat(pageSize - 48)
+  for (let page = 0; page < barrierPages; page++)
+    query(
+      `INSERT INTO effect_swarm_segments (run, first_sequence, last_sequence, data, bodies)
+       SELECT ${noRun}, 0, coalesce(max(last_sequence), 0) + 1, $1, '' FROM effect_swarm_segments WHERE run = ${noRun}`,
+      [blank]
+    )
+}
+
+/**
+ * A row that SQLite moved leaves a copy in the unused part of its old page, and free pages hold whatever was deleted
+ * without `secure_delete`. VACUUM would clear both, but it renumbers the rows of the application's tables.
+ */
+export const overwriteCopies = (session: Session): void => {
+  const pageSize = numberOf(session, "PRAGMA page_size")
+  const mostPages = mostRewritten / pageSize
+  for (const table of ["effect_swarm_runs", "effect_swarm_segments", "effect_swarm_requests"]) {
+    const pages = `SELECT count(*) FROM (SELECT 1 FROM dbstat WHERE name = '${table}' LIMIT ${mostPages + 1})`
+    if (numberOf(session, pages) <= mostPages) rewrite(session, table)
+    else if (table === "effect_swarm_segments") addBarrier(session, pageSize)
+  }
+  const free = numberOf(session, "PRAGMA freelist_count")
+  if (free === 0 || free > mostPages) return
+  session.once(`CREATE TABLE effect_swarm_blank AS SELECT zeroblob(${(free - 1) * pageSize})`)
+  session.once("DROP TABLE effect_swarm_blank")
+}
+
+/** The rowid at which the last barrier up to `target` ends, or 0. */
+const barrierEnd = (session: Session, target: number) =>
+  numberOf(session, `SELECT max(rowid) FROM effect_swarm_segments WHERE run = ${noRun} AND rowid <= ${target}`)
+
+/** Moves the oldest segments to the table's end, and says whether any are left before the barrier. */
+const sweepStep = (session: Session, target: number) => {
+  const end = barrierEnd(session, target)
+  if (end === 0) return false
+  const last = numberOf(
+    session,
+    `SELECT max(id) FROM (
+       SELECT id, sum(bytes) OVER (ORDER BY id) - bytes AS earlier FROM (
+         SELECT rowid AS id, octet_length(data) + octet_length(bodies) AS bytes FROM effect_swarm_segments
+         WHERE rowid <= ${end} ORDER BY rowid LIMIT ${step.rows}))
+     WHERE earlier < ${step.bytes}`
+  )
+  rewrite(session, "effect_swarm_segments", `WHERE rowid <= ${last} AND run <> ${noRun}`)
+  session.once(`DELETE FROM effect_swarm_segments WHERE rowid <= ${last} AND run = ${noRun}`)
+  return last < end
+}
+
+/**
+ * Journals that are too big for one transaction are moved past the barrier in steps. Appending leaves no copies, and the
+ * old pages are freed. A sweep that was cut off leaves its barrier for the next one.
+ */
+const sweep = Effect.fnUntraced(function* ({ use, write }: Database) {
+  const target = yield* use((session) => barrierEnd(session, Number.MAX_SAFE_INTEGER))
+  if (target === 0) return
+  while (yield* write((session) => Either.right(sweepStep(session, target)))) yield* giveWay
+})
+
+const truncateLog = (session: Session) => {
+  // The application's connection would wait for readers with the event loop blocked.
+  const timeout = numberOf(session, "PRAGMA busy_timeout")
+  session.once("PRAGMA busy_timeout = 5")
+  try {
+    const [outcome] = session.once<{ readonly busy: SqlRows.Integer }>("PRAGMA main.wal_checkpoint(TRUNCATE)")
+    if (Number(outcome?.busy) !== 0) throw busy()
+  } finally {
+    session.once(`PRAGMA busy_timeout = ${timeout}`)
+  }
+}
+
+/** Moves the log into the file and empties it, once no other connection reads the older pages. */
+const emptyLog = ({ alone }: Database): Effect.Effect<void, StoreError> =>
+  Effect.mapError(alone(truncateLog), (error) =>
+    isLocked(error)
+      ? new StoreError({
+          message:
+            "The runs are removed, but their text is still in the SQLite store's files, because another connection " +
+            "has kept a transaction open for 10 s. Prune again when it has ended.",
+          transient: false
+        })
+      : error
+  )
+
+/** Finishes what `overwriteCopies` began, in this process or another. */
+export const erase = (database: Database): Effect.Effect<void, StoreError> =>
+  Effect.zipRight(sweep(database), emptyLog(database))

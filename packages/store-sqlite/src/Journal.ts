@@ -1,0 +1,130 @@
+import { LeaseLost, RunExists, RunNotFinished, RunNotFound, SwarmStore } from "@effect-swarm/core"
+import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { Database, Session } from "./Database.ts"
+import { erase, overwriteCopies } from "./Erasure.ts"
+import { find, findUnfinished, lookUp, type RunRow } from "./RunRows.ts"
+
+type Id = { readonly id: SqlRows.Integer }
+
+const append = (session: Session, run: unknown, after: number, events: SwarmStore.Commit["events"], token?: string) =>
+  SqlRows.toSegments(after, events).forEach(({ bodies, data, first, last }, index) =>
+    session.query(
+      `INSERT INTO effect_swarm_segments (run, first_sequence, last_sequence, commit_token, data, bodies)
+       VALUES ($1, $2, $3, $4, $5, $6)`,
+      [run, first, last, (index === 0 && token) || null, data, bodies]
+    )
+  )
+
+const isStored = (session: Session, row: RunRow, { after, token }: SwarmStore.Commit) =>
+  session.query(
+    `SELECT 1 FROM effect_swarm_segments WHERE run = $1 AND first_sequence = $2 + 1 AND commit_token = $3
+     AND last_sequence BETWEEN $2 + 1 AND $2 + ${SqlRows.segmentEvents}`,
+    [row.id, after, token]
+  ).length > 0
+
+const updateHead = (session: Session, row: RunRow, { after, events, head, progress, release }: SwarmStore.Commit) => {
+  const wakeAt = row.wake_at === null ? null : Number(row.wake_at)
+  const moved = head.status !== row.status || head.wakeAt !== wakeAt || Number(head.attention) !== Number(row.attention)
+  // SQLite rewrites the index entries of every column that a statement names, changed or not.
+  const assignments = [
+    moved ? `(${SqlRows.updateColumns}) = ($1, $2, $3, $4, $5, $6)` : "updated_at = $2, summary = $5",
+    progress && "claims = 0, claimable_at = 0",
+    (release || SwarmStore.isFinished(head.status)) && "lease_token = NULL, lease_expires_at = 0"
+  ]
+  session.query(`UPDATE effect_swarm_runs SET sequence = $7, ${assignments.filter(Boolean).join()} WHERE id = $8`, [
+    ...SqlRows.updateValues(head),
+    after + events.length,
+    row.id
+  ])
+}
+
+const consume = ({ query }: Session, row: RunRow, { consumed, head }: SwarmStore.Commit) => {
+  query("DELETE FROM effect_swarm_requests WHERE run = $1 AND ($2 OR id IN (SELECT value FROM json_each($3)))", [
+    row.id,
+    Number(SwarmStore.isFinished(head.status)),
+    JSON.stringify(consumed)
+  ])
+  query(
+    `UPDATE effect_swarm_runs SET has_requests = 0
+     WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM effect_swarm_requests WHERE run = $1)`,
+    [row.id]
+  )
+}
+
+const remove = (session: Session, rows: ReadonlyArray<Id>) => {
+  if (rows.length === 0) return 0
+  const ids = [`[${rows.map((row) => row.id).join()}]`]
+  session.query("DELETE FROM effect_swarm_segments WHERE run IN (SELECT value FROM json_each($1))", ids)
+  session.query("DELETE FROM effect_swarm_runs WHERE id IN (SELECT value FROM json_each($1))", ids)
+  overwriteCopies(session)
+  return rows.length
+}
+
+/** The operations that add to a run or remove it. */
+export const make = (
+  database: Database,
+  watchers: SwarmStore.Watchers
+): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => ({
+  create: ({ events, head, lease, origin }) =>
+    database.write((session) => {
+      const existing = lookUp(session, origin)
+      if (existing) return existing.uid === origin.uid ? Either.void : Either.left(new RunExists(SqlRows.keyOf(origin)))
+      const granted =
+        lease && !SwarmStore.isFinished(head.status) ? [lease.token, Math.round(session.now + lease.ttl)] : [null, 0]
+      const values = [...SqlRows.originValues(origin), ...SqlRows.updateValues(head), events.length, ...granted]
+      const [row] = session.query<Id>(
+        `INSERT INTO effect_swarm_runs
+           (${SqlRows.originColumns}, ${SqlRows.updateColumns}, sequence, lease_token, lease_expires_at)
+         VALUES (${SqlRows.parameters(values)}) RETURNING id`,
+        values
+      )
+      return Either.right(append(session, row?.id, 0, events))
+    }),
+
+  commit: (run, commit) =>
+    database
+      .write((session) =>
+        Either.flatMap(find(session, run), (row) => {
+          if (row.lease_token !== commit.token || Number(row.sequence) !== commit.after)
+            return isStored(session, row, commit) ? Either.void : Either.left(new LeaseLost(SqlRows.keyOf(run)))
+          append(session, row.id, commit.after, commit.events, commit.token)
+          updateHead(session, row, commit)
+          const empties = commit.consumed.length > 0 || SwarmStore.isFinished(commit.head.status)
+          if (empties && Number(row.has_requests) === 1) consume(session, row, commit)
+          return Either.void
+        })
+      )
+      .pipe(Effect.map(() => watchers.notify(run.uid, "commit"))),
+
+  send: (run, { data, id }) =>
+    database
+      .write((session) =>
+        Either.map(findUnfinished(session, run), (row) => {
+          session.query(
+            "INSERT INTO effect_swarm_requests (run, id, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            [row.id, id, data]
+          )
+          session.query("UPDATE effect_swarm_runs SET has_requests = 1 WHERE id = $1 AND has_requests = 0", [row.id])
+        })
+      )
+      .pipe(Effect.map(() => watchers.notify(run.uid, "request"))),
+
+  prune: (query) => {
+    const { text, values } = SqlQueries.prunable("effect_swarm_", query)
+    return database
+      .write((session) => Either.right(remove(session, session.query<Id>(text, values))))
+      .pipe(Effect.zipLeft(erase(database)))
+  },
+
+  delete: (key) =>
+    database
+      .write((session): Either.Either<void, RunNotFound | RunNotFinished> => {
+        const row = lookUp(session, key)
+        if (!row) return Either.left(new RunNotFound(SqlRows.keyOf(key)))
+        if (!SwarmStore.isFinished(row.status)) return Either.left(new RunNotFinished(SqlRows.keyOf(key)))
+        return Either.right(void remove(session, [row]))
+      })
+      .pipe(Effect.zipLeft(erase(database)))
+})

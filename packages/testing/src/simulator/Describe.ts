@@ -1,0 +1,85 @@
+import type { RunEvent } from "@effect-swarm/core"
+import { changeOfTool } from "./checks/Receipts.ts"
+import type { EventOf } from "./checks/Evidence.ts"
+import type { Played } from "./Play.ts"
+import type { Scenario } from "./Scenario.ts"
+
+/** The kinds of thing that an event shows to have happened. */
+const featuresOfEvent = (event: RunEvent): Array<string> => {
+  const details = [
+    "status" in event && event.status,
+    (event.type === "task.requeued" || event.type === "agent.prompted") && event.reason,
+    "error" in event && event.error?._tag,
+    "thread" in event && event.thread !== undefined && "nested",
+    "continuation" in event && event.continuation && "continuation",
+    event.type === "model.replied" && (event.usage ? event.finish : "unknown usage"),
+    event.type === "tool.started" && (event.idempotent ? "idempotent" : event.nanoUsd ? "with a cost" : "unsafe"),
+    event.type === "budget.raised" && (event.key ? "shared" : event.taskId ? "task" : "run"),
+    event.type === "approval.answered" && (event.corrected ? "corrected" : event.approved ? "approved" : "denied"),
+    event.type === "approval.answered" && event.reason !== undefined && "with a reason",
+    event.type === "task.failed" && event.error.budget === "cohort" && "cohort budget",
+    event.type === "channel.posted" && event.duplicateOf !== undefined && "duplicate",
+    event.type === "claim.taken" && event.joined && "joined",
+    event.type === "claim.released" && event.reason,
+    event.type === "tool.finished" &&
+      changeOfTool.has(event.tool) &&
+      `${event.tool} ${event.isError ? "refused" : "done"}`,
+    ...(event.type === "run.tightened" ? Object.keys(event.rules.policy) : []),
+    ...("task" in event ? Object.keys(event.task) : [])
+  ]
+  return [event.type, ...details.filter(Boolean).map((detail) => `${event.type}: ${detail}`)]
+}
+
+/** The kinds of thing that a journal shows to have happened, once for each time. */
+export const featuresOf = (journal: ReadonlyArray<RunEvent>, patterns: ReadonlyArray<string> = []): Array<string> => {
+  const plans = new Map<string | undefined, EventOf<"task.created">["task"]>()
+  return journal.flatMap((event, index) => {
+    if ("task" in event) plans.set(event.taskId, event.task)
+    const [previous, next] = [journal[index - 1], journal[index + 1]]
+    const taskId = "taskId" in event ? event.taskId : undefined
+    const pattern = patterns.find((id) => taskId === id || taskId?.startsWith(`${id}/`))
+    const poster = taskId === undefined ? "application" : next?.type === "tool.finished" ? "agent" : "reducer"
+    const isFreed = event.type === "claim.released" && event.reason === "freed"
+    const own = featuresOfEvent(event)
+    return [
+      ...own,
+      ...(pattern ? own.map((name) => `${pattern} ${name}`) : []),
+      event.type === "channel.posted" && `channel.posted: ${poster}`,
+      isFreed &&
+        previous?.type === "task.failed" &&
+        plans.get(previous.taskId)?.releaseClaims &&
+        "claim.released: onFailure",
+      isFreed && next?.type === "task.completed" && "claim.released: reducer",
+      isFreed && next?.type === "run.settled" && "claim.released: end"
+    ].filter((name) => typeof name === "string")
+  })
+}
+
+const contextEvents = 40
+
+const lineOf = ({ body: _body, sequence, timestamp, type, ...fields }: RunEvent, start: number) => {
+  const text = JSON.stringify(fields, (key, value) => (key === "stack" || key === "rules" ? undefined : value))
+  return `  ${sequence} +${timestamp - start}ms ${type} ${text.slice(0, 160)}`
+}
+
+/** A failure as text: what broke, the smallest scenario that breaks it, and the events that led there. */
+export const describe = ({ faults, runs, ...settings }: Scenario, { journals, violations }: Played): string => {
+  const end = violations[0]?.sequence ?? Infinity
+  const json = (value: unknown) => JSON.stringify(value, (_, item) => (typeof item === "bigint" ? `${item}n` : item))
+  return [
+    ...violations
+      .slice(0, 5)
+      .map(({ message, rule, sequence }) => `[${rule}]${sequence ? ` at event ${sequence}:` : ""} ${message}`),
+    `Shrunk to ${json(settings)}`,
+    ...faults.map((fault) => `  fault ${json(fault)}`),
+    ...runs.flatMap(({ tasks, ...run }, index) => {
+      const journal = journals[index] ?? []
+      const lines = journal.slice(0, end).slice(-contextEvents)
+      return [
+        `Run ${json(run)}`,
+        ...tasks.map((task) => `  task ${json(task)}`),
+        ...lines.map((event) => lineOf(event, journal[0]?.timestamp ?? 0))
+      ]
+    })
+  ].join("\n")
+}

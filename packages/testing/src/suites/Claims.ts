@@ -1,0 +1,142 @@
+import * as Effect from "effect/Effect"
+import assert from "node:assert/strict"
+import { randomUUID } from "node:crypto"
+import {
+  type Cases,
+  createLeased,
+  createRun,
+  createStalled,
+  eventually,
+  fails,
+  finished,
+  gives,
+  headUpdate,
+  minute,
+  newCommit,
+  newLease,
+  newRequest,
+  newSignature,
+  oddStrings,
+  past,
+  type Store,
+  suspended,
+  times,
+  uids,
+  withStore
+} from "./Fixtures.ts"
+
+const claimed = (store: Store, signature: string, lease = newLease(), limit = 100) =>
+  Effect.map(store.claim([signature], lease, limit), uids)
+
+const some = (found: ReadonlyArray<string>) => found.length > 0
+
+export const claims: Cases = {
+  "a claim leases a due run and gives its head": withStore(function* (store) {
+    const run = yield* createRun()
+    const lease = newLease()
+    const heads = yield* store.claim([run.signature], lease, 5)
+    assert.deepEqual(
+      heads.map((head) => ({ ...head, lease: head.lease?.token })),
+      [{ ...run, ...headUpdate(), sequence: 1, hasRequests: false, archived: false, lease: lease.token }]
+    )
+    yield* fails(store.acquire(run, newLease()), "LeaseHeld")
+    yield* store.commit(run, newCommit(lease.token, 1))
+  }),
+
+  "only runs with a passed time or a request, and no live lease, are due": withStore(function* (store) {
+    const signature = newSignature()
+    const later = headUpdate({ wakeAt: Date.now() + 1000 * minute })
+    yield* createRun({ signature, head: suspended })
+    yield* createRun({ signature, head: later })
+    yield* createRun({ signature, head: headUpdate({ status: "completed" }) })
+    yield* store.send((yield* createLeased({ signature })).run, newRequest())
+    yield* createStalled({ signature, head: suspended })
+    const asked = [yield* createRun({ signature, head: suspended }), yield* createRun({ signature, head: later })]
+    for (const run of asked) yield* store.send(run, newRequest())
+    const due = [...asked, yield* createRun({ signature }), (yield* createStalled({ signature })).run]
+    assert.deepEqual((yield* claimed(store, signature)).toSorted(), uids(due).toSorted())
+    yield* gives(claimed(store, signature), [])
+  }),
+
+  "a run becomes due when its time comes": withStore(function* (store) {
+    const { run, token } = yield* createLeased({ head: suspended })
+    yield* store.commit(run, newCommit(token, 1, { head: headUpdate({ wakeAt: Date.now() + 100 }), release: true }))
+    yield* gives(eventually(claimed(store, run.signature), some), [run.uid])
+  }),
+
+  "a run is no longer due once its request is consumed": withStore(function* (store) {
+    const { run, token } = yield* createLeased({ head: suspended })
+    const request = newRequest()
+    yield* store.send(run, request)
+    yield* store.commit(run, newCommit(token, 1, { head: suspended, consumed: [request.id], release: true }))
+    yield* gives(claimed(store, run.signature), [])
+  }),
+
+  "the longest due go first, across signatures, up to the limit": withStore(function* (store) {
+    const [odd, even] = [newSignature(), newSignature()]
+    for (const age of [2, 5, 1, 4, 6, 3]) {
+      yield* createRun({ runId: `${age}`, signature: age % 2 ? odd : even, head: headUpdate({ wakeAt: past - age }) })
+    }
+    const next = Effect.map(
+      Effect.suspend(() => store.claim([odd, even, odd], newLease(), 3)),
+      (heads) => heads.map((head) => head.runId)
+    )
+    yield* gives(next, ["6", "5", "4"])
+    yield* gives(next, ["3", "2", "1"])
+  }),
+
+  "a claim takes only its own signatures, whatever they hold": withStore(function* (store) {
+    const own = randomUUID()
+    const runs = yield* Effect.forEach(oddStrings, (odd) => createRun({ signature: JSON.stringify([own, odd]) }))
+    yield* gives(store.claim([], newLease(), 10), [])
+    for (const run of runs) yield* gives(claimed(store, run.signature), [run.uid])
+    const listed = (yield* store.signatures).filter((signature) => signature.includes(own))
+    assert.deepEqual(listed.toSorted(), runs.map((run) => run.signature).toSorted())
+  }),
+
+  "signatures name every unfinished run's once, due or not": withStore(function* (store) {
+    const { run } = yield* createLeased()
+    yield* createRun({ signature: run.signature })
+    const { token, ...ending } = yield* createLeased({ signature: run.signature })
+    yield* store.commit(ending.run, newCommit(token, 1, { head: finished }))
+    const waiting = yield* createRun({ head: suspended })
+    const all = yield* store.signatures
+    for (const { signature } of [run, waiting]) assert.equal(all.filter((found) => found === signature).length, 1)
+  }),
+
+  "rival workers never claim the same run": withStore(function* (store) {
+    const signature = newSignature()
+    const runs = yield* Effect.all(times(40, () => createRun({ signature })))
+    const taken = yield* Effect.all(
+      times(8, () => claimed(store, signature, newLease(), 6)),
+      { concurrency: 8 }
+    )
+    const rest = yield* claimed(store, signature)
+    assert.deepEqual([...taken.flat(), ...rest].toSorted(), uids(runs).toSorted())
+  }),
+
+  "a claim without progress keeps the next one off, but not an acquirer": withStore(function* (store) {
+    const run = yield* createRun()
+    const lease = newLease()
+    yield* claimed(store, run.signature, lease)
+    yield* store.commit(run, newCommit(lease.token, 1, { progress: false, release: true }))
+    yield* store.send(run, newRequest())
+    yield* gives(claimed(store, run.signature), [])
+    yield* store.acquire(run, lease)
+    yield* store.commit(run, newCommit(lease.token, 2, { progress: true, release: true }))
+    yield* gives(claimed(store, run.signature), [run.uid])
+  }),
+
+  "the delay doubles with each claim, and progress starts it afresh": withStore(function* (store) {
+    const run = yield* createRun()
+    const lease = newLease(2)
+    const start = performance.now()
+    for (let count = 0; count < 9; count++) yield* eventually(claimed(store, run.signature, lease), some)
+    // The eight delays add up to 510 ms, and each may lose a millisecond to rounding.
+    assert.ok(performance.now() - start >= 500, "the claims came too soon")
+    yield* store.commit(run, newCommit(lease.token, 1, { release: true }))
+    yield* gives(claimed(store, run.signature, newLease(100)), [run.uid])
+    // Without a fresh start this would take 51 seconds.
+    yield* eventually(claimed(store, run.signature), some)
+  })
+}
