@@ -12,7 +12,7 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "work starts before its commit",
     rule: "durability",
-    file: "core/src/engine/Driver.ts",
+    file: "core/src/scheduler/Driver.ts",
     from: "yield* writer.commit(batch, leaving)\n    act(tenure, batch, attempts)",
     to: "act(tenure, batch, attempts)\nyield* writer.commit(batch, leaving)"
   },
@@ -40,7 +40,7 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "a holder ignores its deadline",
     rule: "lease",
-    file: "core/src/engine/Lease.ts",
+    file: "core/src/scheduler/Lease.ts",
     from: "this.timers.now() >= this.deadline",
     to: "false"
   },
@@ -54,7 +54,7 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "a tool runs without approval",
     rule: "approval",
-    file: "core/src/work/ToolCall.ts",
+    file: "core/src/agent/ToolCall.ts",
     from: "tool.needsApproval ?? false",
     to: "false"
   },
@@ -68,7 +68,7 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "the repeat of a failed call gets a new key",
     rule: "effect-twice",
-    file: "core/src/work/Keys.ts",
+    file: "core/src/agent/IdempotencyKeys.ts",
     from: "alike.length === 0",
     to: "true"
   },

@@ -1,6 +1,6 @@
 import type { Model } from "./ports/Model.ts"
-import type { Agent, AgentOptions, OnFailure, Spawn, Tools, Verify, WindowRule } from "./work/Bindings.ts"
-import { made } from "./work/Closures.ts"
+import type { Agent, AgentOptions, OnFailure, Spawn, Tools, Verify, WindowRule } from "./definition/Bindings.ts"
+import { made } from "./definition/Closures.ts"
 
 export type {
   Agent,
@@ -15,7 +15,7 @@ export type {
   Verdict,
   Verify,
   WindowRule
-} from "./work/Bindings.ts"
+} from "./definition/Bindings.ts"
 
 /** Gives an agent its types. A plain object works too. */
 export const make = <

@@ -1,13 +1,13 @@
-import type { FacetRequest } from "./api/Types.ts"
+import type { FacetRequest } from "./client/Types.ts"
 import type { Facet } from "./machine/Facets.ts"
 import type * as Tool from "./Tool.ts"
-import { type FacetTool, toolOf } from "./work/Conduct.ts"
-import * as Notes from "./work/Notes.ts"
+import { type FacetTool, toolOf } from "./agent/CustomLoop.ts"
+import * as Notes from "./values/Notes.ts"
 
 export type { Event as EngineEvent, FacetEvent as Stamp } from "./domain/Event.ts"
 export type { FacetDecision as Decision, FacetDraft as Draft, Occasion } from "./machine/Facets.ts"
-export type { Link, Seat } from "./work/Bindings.ts"
-export type { Deed } from "./work/Conduct.ts"
+export type { Link, Seat } from "./definition/Bindings.ts"
+export type { Deed } from "./agent/CustomLoop.ts"
 export type { Facet, FacetRequest as Request }
 
 /** A command for `request`, or for the `requests` of a new run. */

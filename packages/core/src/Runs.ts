@@ -1,15 +1,15 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Arguments from "./api/Arguments.ts"
-import { runsOf } from "./api/Requests.ts"
-import type * as Types from "./api/Types.ts"
+import * as Arguments from "./client/Arguments.ts"
+import { runsOf } from "./client/Requests.ts"
+import type * as Types from "./client/Types.ts"
 import type { InvalidInput } from "./domain/RunErrors.ts"
-import * as Scheduler from "./engine/Scheduler.ts"
-import { timingOf } from "./engine/Timing.ts"
+import * as Scheduler from "./scheduler/Scheduler.ts"
+import { timingOf } from "./services/Outages.ts"
 import type { Facet } from "./machine/Facets.ts"
 import type { SwarmStore } from "./ports/SwarmStore.ts"
-import type { TimingOptions } from "./work/Definition.ts"
+import type { TimingOptions } from "./definition/Options.ts"
 
 export type {
   ApprovalsOptions,
@@ -26,14 +26,14 @@ export type {
   RequestOptions,
   RerunOptions,
   Scoped
-} from "./api/Types.ts"
-export type { Answers, Approval, BudgetRaise, CallResult } from "./engine/Answering.ts"
-export type { EventOptions, WaitError } from "./engine/Reading.ts"
-export type { SendError } from "./engine/Sending.ts"
+} from "./client/Types.ts"
+export type { Answers, Approval, BudgetRaise, CallResult } from "./client/Answers.ts"
+export type { EventOptions, WaitError } from "./client/Waiting.ts"
+export type { SendError } from "./client/Delivery.ts"
 
 // What the texts in a store's head say, for code that reads a `SwarmStore` itself.
-export { summaryOf } from "./engine/Heads.ts"
-export { signatureOf } from "./engine/Journal.ts"
+export { summaryOf } from "./services/Heads.ts"
+export { signatureOf } from "./services/Events.ts"
 
 export interface Runs extends Types.Runs {}
 

@@ -2,15 +2,15 @@ import * as Context from "effect/Context"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
-import { makeSwarm } from "./api/Hosts.ts"
-import type { Entry, Swarm, Task } from "./api/Types.ts"
+import { makeSwarm } from "./client/Client.ts"
+import type { Entry, Swarm, Task } from "./client/Types.ts"
 import type { Result, Snapshot, TaskEntry } from "./domain/Snapshot.ts"
-import { signatureOf } from "./engine/Journal.ts"
-import { mismatchOf } from "./engine/Versions.ts"
+import { signatureOf } from "./services/Events.ts"
+import { mismatchOf } from "./definition/Versions.ts"
 import type { RunHead, SwarmStore } from "./ports/SwarmStore.ts"
-import { check } from "./work/Checks.ts"
-import { type Agents, type Options, type Reducers, workbenchOf } from "./work/Definition.ts"
-import type { ContextCheck, RequirementsOf } from "./work/Infer.ts"
+import { check } from "./definition/Checks.ts"
+import { type Agents, type Options, type Reducers, workbenchOf } from "./definition/Options.ts"
+import type { ContextCheck, RequirementsOf } from "./definition/Infer.ts"
 
 export type {
   EnqueueTime,
@@ -22,7 +22,7 @@ export type {
   StartError,
   Swarm,
   Task
-} from "./api/Types.ts"
+} from "./client/Types.ts"
 export type {
   BindingRetry,
   Blackboard,
@@ -34,10 +34,10 @@ export type {
   SharedBudget,
   SpawnRequest,
   TaskOptions
-} from "./work/Options.ts"
-export type { RunLimits } from "./work/Definition.ts"
-export type { OutputOf, RequirementsOf } from "./work/Infer.ts"
-export type { Token } from "./work/Workbench.ts"
+} from "./definition/TaskOptions.ts"
+export type { RunLimits } from "./definition/Options.ts"
+export type { OutputOf, RequirementsOf } from "./definition/Infer.ts"
+export type { Token } from "./definition/Definition.ts"
 export type { Options }
 
 const TypeId: unique symbol = Symbol.for("@effect-swarm/core/Definition")

@@ -1,9 +1,9 @@
 import type { Prompt } from "./domain/Message.ts"
-import type { Tool } from "./work/Bindings.ts"
-import { made } from "./work/Closures.ts"
-import { Content } from "./work/ToolResult.ts"
+import type { Tool } from "./definition/Bindings.ts"
+import { made } from "./definition/Closures.ts"
+import { Content } from "./agent/ToolResult.ts"
 
-export type { StandardSchema, Tool, ToolContext as Context } from "./work/Bindings.ts"
+export type { StandardSchema, Tool, ToolContext as Context } from "./definition/Bindings.ts"
 export type { Content }
 
 export type Any = Tool<any, any, any, any, any>

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Arguments from "./api/Arguments.ts"
-import { work } from "./api/Claiming.ts"
-import { hostOf } from "./api/Hosts.ts"
+import * as Arguments from "./client/Arguments.ts"
+import { work } from "./client/Worker.ts"
+import { hostOf } from "./client/Client.ts"
 import { InvalidInput } from "./domain/RunErrors.ts"
 import type * as Swarm from "./Swarm.ts"
 

@@ -43,4 +43,4 @@ export type {
 } from "./domain/Snapshot.ts"
 export type { TaskStatus } from "./domain/Task.ts"
 export type { Spend } from "./domain/Usage.ts"
-export type { RunEvent } from "./engine/Reading.ts"
+export type { RunEvent } from "./client/Waiting.ts"

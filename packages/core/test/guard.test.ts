@@ -1,7 +1,7 @@
 import { Arbitrary, FastCheck, Schema } from "effect"
 import { expect, test } from "vitest"
 import { Event } from "../src/domain/Event.ts"
-import { guardOf } from "../src/domain/Guard.ts"
+import { guardOf } from "../src/values/Guard.ts"
 
 const spoilers = [undefined, null, 1.5, -1, "text", true, [], [1], {}]
 

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { FastCheck } from "effect"
-import { Batch } from "../src/engine/Batch.ts"
-import * as Value from "../src/domain/Value.ts"
+import { Batch } from "../src/scheduler/Batch.ts"
+import * as Value from "../src/values/Value.ts"
 import { findCycles } from "../src/machine/Cycles.ts"
 import * as Machine from "../src/machine/Machine.ts"
 

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Chunk, Effect, Fiber, TestClock } from "effect"
-import { Timers } from "../src/engine/Timers.ts"
+import { Timers } from "../src/services/Timeouts.ts"
 
 const sleeps = Effect.map(Effect.zipRight(TestClock.adjust(0), TestClock.sleeps()), Chunk.size)
 

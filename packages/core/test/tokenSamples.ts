@@ -79,8 +79,8 @@ export const generated = (seed: string): Record<string, string> => {
 export const files = {
   Markdown: file("README.md"),
   "Markdown tables": file("docs/events.md"),
-  TypeScript: file("packages/core/src/work/Loop.ts"),
-  "code without spaces": file("packages/core/src/work/Codec.ts").replace(/\s*([^\w\s])\s*/g, "$1"),
+  TypeScript: file("packages/core/src/agent/Loop.ts"),
+  "code without spaces": file("packages/core/src/values/Codec.ts").replace(/\s*([^\w\s])\s*/g, "$1"),
   "a lock file": file("package-lock.json")
 }
 

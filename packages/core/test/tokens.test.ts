@@ -3,9 +3,9 @@ import { countTokens } from "gpt-tokenizer/encoding/o200k_base"
 import { PDFDocument } from "pdf-lib"
 import { describe, expect, it } from "vitest"
 import type { AssistantPart, Message } from "../src/domain/Message.ts"
-import { commonHan } from "../src/work/CommonHan.ts"
-import * as PdfPages from "../src/work/PdfPages.ts"
-import * as Tokens from "../src/work/Tokens.ts"
+import { commonHan } from "../src/agent/CommonHan.ts"
+import * as PdfPages from "../src/agent/PdfPages.ts"
+import * as Tokens from "../src/agent/Tokens.ts"
 import { files, generated, noise, uuid, written } from "./tokenSamples.ts"
 
 const MiB = 1024 * 1024

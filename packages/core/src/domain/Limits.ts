@@ -1,4 +1,4 @@
-import { oneLine } from "./Text.ts"
+import { oneLine } from "../text/Escape.ts"
 
 const KiB = 1024
 const MiB = 1024 * KiB

@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { brokeOff } from "./Connections.ts"
-import { cleaner } from "./Secrets.ts"
+import { brokeOff } from "../values/BrokenConnection.ts"
+import { cleaner } from "../text/Secrets.ts"
 
 const message = Schema.String
 

@@ -1,6 +1,6 @@
 import type { Receipt } from "../domain/Attempt.ts"
 import type { Draft } from "../domain/Event.ts"
-import { hash } from "../domain/Hash.ts"
+import { hash } from "../text/Hash.ts"
 import { quote } from "../domain/Limits.ts"
 import type { Answer, AnswerOf } from "../domain/Request.ts"
 import { measures, showMeasure } from "../domain/Usage.ts"

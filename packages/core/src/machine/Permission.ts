@@ -1,6 +1,6 @@
 import type { Reply } from "../domain/Command.ts"
 import { quote } from "../domain/Limits.ts"
-import { policyOf } from "./Briefing.ts"
+import { policyOf } from "./AttemptInput.ts"
 import type { State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 

@@ -1,7 +1,7 @@
 import { hadEffect } from "../domain/Attempt.ts"
 import { formatCount, quote } from "../domain/Limits.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
-import { isSafe, policyOf } from "./Briefing.ts"
+import { isSafe, policyOf } from "./AttemptInput.ts"
 import type { State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 

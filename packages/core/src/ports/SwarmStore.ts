@@ -40,7 +40,7 @@ export interface HeadUpdate {
   readonly summary: string
 }
 
-/** The part of a head that never changes. The scope, run id and definition may be any strings. */
+/** The part of a head that is set at its creation. The scope, run id and definition may be any strings. */
 export interface HeadOrigin extends RunRef {
   readonly definition: string
   /** JSON text that says what code can drive the run. Workers claim by it. */
@@ -76,13 +76,15 @@ export interface Commit {
   readonly token: string
   /** The last sequence that the writer knows. */
   readonly after: number
-  /** Empty only when the commit just consumes requests, and then it doesn't release. */
+  /** Empty when the commit only consumes requests or updates the head, and then it doesn't release. */
   readonly events: ReadonlyArray<StoredEvent>
   readonly head: HeadUpdate
   /** Ids to take out of the inbox. Unknown ones are ignored. */
   readonly consumed: ReadonlyArray<string>
   /** Whether the run got anywhere, which clears the delay that claims have built up. */
   readonly progress: boolean
+  /** Replaces the head's. From then on only workers that ask for this one claim the run. */
+  readonly signature?: string | undefined
   readonly release: boolean
 }
 

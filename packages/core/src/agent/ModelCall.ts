@@ -1,0 +1,129 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Struct from "effect/Struct"
+import { formatCount } from "../domain/Limits.ts"
+import { type AssistantMessage, callsOf } from "../domain/Message.ts"
+import * as Value from "../values/Value.ts"
+import type { Model, Reply, Request } from "../ports/Model.ts"
+import { type Bill, billOf, billOfFailure, quoteOf } from "./Costs.ts"
+import * as ChatSpan from "./ModelSpan.ts"
+import * as Codec from "../values/Codec.ts"
+import { checkReply } from "./ModelChecks.ts"
+import { errorOf, refusalOf, report } from "../runtime/Execution.ts"
+import type { Thread } from "./Thread.ts"
+
+/** One request to a model, and what the engine must know about it. */
+export interface ModelCall {
+  readonly model: Model
+  readonly request: Request
+  readonly inputTokens: number
+  /** Whether the request holds less than the whole conversation. */
+  readonly trimmed: boolean
+  /** Whether the tools were taken away because the steps ran out. */
+  readonly forced: boolean
+  readonly isFinal: (message: AssistantMessage, finish: Reply["finish"]) => boolean
+}
+
+const defaultMinOutputTokens = 256
+
+/**
+ * Reserves the call, with its output limit lowered to what its budgets have left, though not below `least`. A lowered
+ * call takes all that is left, so it waits for the calls in flight, and is lowered again by what they cost.
+ */
+const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, least: number) {
+  const { inputTokens, model, request, trimmed } = call
+  const quote = yield* quoteOf(model, inputTokens)
+  let limit = request.maxOutputTokens
+  while (true) {
+    const event = {
+      ...thread.address,
+      model: model.id,
+      estimate: quote.estimate(limit),
+      unpriced: quote.isPriced ? undefined : true,
+      trimmed: trimmed || undefined
+    }
+    const reply = yield* thread.session.port.ask({
+      _tag: "Admit",
+      draft: { event: { type: "model.called", ...event } }
+    })
+    if (reply._tag !== "OverBudget" || limit <= least) return { reply, limit }
+    limit = Math.max(least, limit - quote.tokensFor(reply.excess))
+  }
+})
+
+/** Providers repeat their call ids, so each call gets one that is unique across runs, short enough, and sorts in call order. */
+const withOwnIds = (thread: Thread, model: Model, reply: Reply, call: number): AssistantMessage => {
+  const prefix = `call_${thread.session.attempt.run.uid.slice(0, 20)}_${call.toString(36)}_`
+  const content = reply.content.map((part, index) =>
+    part.type === "tool-call" ? { ...part, id: prefix + index.toString(36).padStart(3, "0") } : part
+  )
+  return { role: "assistant", provider: model.provider, content }
+}
+
+const cutOffAt = (limit: number) =>
+  `The reply was cut off at ${formatCount(limit)} tokens, which was all that the budget had left.`
+
+/** Sends a reserved call, and says whether it was answered. One that a lowered `limit` cut off was not. */
+const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, call: number, limit: number) => {
+  const { session } = thread
+  const address = { ...thread.address, call }
+  const isLowered = limit < request.maxOutputTokens
+  const sent = isLowered ? { ...request, maxOutputTokens: limit } : request
+  const end = (error: { readonly _tag: string; readonly message: string }, bill: Bill) =>
+    Effect.zipRight(
+      ChatSpan.noteUsage(session, bill.usage),
+      report(session, { event: { type: "model.failed", ...address, error, ...bill } })
+    )
+  const failed = (error: unknown, bill: Bill) => end(Struct.pick(errorOf(session, error), "_tag", "message"), bill)
+
+  const store = (reply: Reply) =>
+    Effect.gen(function* () {
+      const bill = yield* billOf(model, reply ?? {})
+      const checked = Either.flatMap(checkReply(model, reply), () => {
+        const message = withOwnIds(thread, model, reply, call)
+        return Codec.attempt(() => ({ message, body: Value.encode(message, "The model's reply").text }))
+      })
+      if (Either.isLeft(checked)) return yield* Effect.zipRight(failed(checked.left, bill), checked.left)
+      const { body, message } = checked.right
+      const { finish } = reply
+      yield* ChatSpan.noteReply(session, message, finish)
+      if (isLowered && finish === "length")
+        return yield* Effect.as(end({ _tag: "BudgetExceeded", message: cutOffAt(limit) }, bill), false)
+      const final = (callsOf(message).length === 0 && finish !== "paused" && isFinal(message, finish)) || undefined
+      yield* report(session, {
+        event: { type: "model.replied", ...address, finish, final, forced: forced || undefined, ...bill },
+        body
+      })
+      yield* ChatSpan.noteUsage(session, bill.usage)
+      thread.addReply(message, finish, body.length)
+      return true
+    })
+
+  // A reply that has arrived is paid for, so nothing may come between it and its report.
+  return Effect.uninterruptibleMask((restore) =>
+    restore(Effect.suspend(() => model.generate(sent))).pipe(
+      Effect.onInterrupt(() => failed(new Error("The call was interrupted."), {})),
+      Effect.tapDefect((cause) => (cause._tag === "Die" ? failed(cause.defect, {}) : Effect.void)),
+      Effect.tapError((error) => Effect.flatMap(billOfFailure(model, error), (bill) => failed(error, bill))),
+      Effect.flatMap(store)
+    )
+  ).pipe(ChatSpan.inSpan(session, model, sent))
+}
+
+/** Reserves and sends a call. A reply that a budget cut off is asked for again only if there is more room by now. */
+export const callModel = Effect.fnUntraced(function* (
+  thread: Thread,
+  call: ModelCall
+): Effect.fn.Return<void, unknown> {
+  let cutAt: number | undefined
+  while (true) {
+    const least = cutAt === undefined ? (call.model.minOutputTokens ?? defaultMinOutputTokens) : cutAt + 1
+    const { limit, reply } = yield* reserve(thread, call, least)
+    if (reply._tag === "Messages") return yield* thread.hear(reply)
+    if (reply._tag === "OverBudget" && cutAt !== undefined)
+      return yield* refusalOf({ ...reply, message: `${cutOffAt(cutAt)} ${reply.message}` })
+    if (reply._tag !== "Admitted") return yield* refusalOf(reply)
+    if (yield* send(thread, call, reply.sequence, limit)) return
+    cutAt = limit
+  }
+})

@@ -1,0 +1,73 @@
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { formatCount, Limits, quote } from "../domain/Limits.ts"
+import { FilePart, TextPart } from "../domain/Message.ts"
+import { InvalidValue } from "../domain/TaskErrors.ts"
+import type { Model, Price, Reply } from "../ports/Model.ts"
+import { memoize } from "../values/Codec.ts"
+import { explain } from "../values/SchemaErrors.ts"
+
+// Anyone can write a Model, and what it gives ends up in the journal, so none of it is taken on trust.
+
+const { Literal, optional, String: Text, Struct } = Schema
+
+const Rate = Schema.NonNegative.pipe(Schema.finite())
+
+const checker = <A, I>(schema: Schema.Schema<A, I>, what: string) => {
+  const validate = Schema.validateEither(schema)
+  return <Given>(model: Model, given: Given): Either.Either<Given, InvalidValue> =>
+    Either.mapBoth(validate(given), {
+      onRight: () => given,
+      onLeft: (error) =>
+        new InvalidValue({ message: `The model ${quote(String(model.id))} has a faulty ${what}: ${explain(error)}` })
+    })
+}
+
+const checkFields = checker(
+  Struct({
+    id: Text,
+    provider: Text,
+    maxOutputTokens: Schema.NonNegativeInt,
+    minOutputTokens: optional(Schema.NonNegativeInt),
+    pageTokens: optional(Schema.NonNegativeInt),
+    contextWindow: optional(Schema.Positive)
+  }),
+  "definition"
+)
+
+export const checkModel = memoize((model: Model) => checkFields(model, model))
+
+export const checkPrice: (model: Model, price: Price | undefined) => Either.Either<Price | undefined, InvalidValue> =
+  checker(
+    Schema.UndefinedOr(
+      Struct({
+        input: Rate,
+        output: Rate,
+        cacheRead: optional(Rate),
+        cacheWrite: optional(Rate),
+        reasoning: optional(Rate)
+      })
+    ),
+    "price"
+  )
+
+const Part = Schema.Union(
+  TextPart,
+  FilePart,
+  Struct({ type: Literal("reasoning"), text: Text }),
+  Struct({ type: Literal("tool-call"), name: Text, arguments: Text }),
+  Struct({ type: Literal("provider") })
+)
+
+const checkParts = checker(
+  Struct({ content: Schema.Array(Part), finish: Literal("stop", "length", "paused") }),
+  "reply"
+)
+
+export const checkReply = (model: Model, reply: Reply): Either.Either<Reply, InvalidValue> =>
+  Either.flatMap(checkParts(model, reply), () => {
+    const calls = reply.content.filter(({ type }) => type === "tool-call").length
+    if (calls <= Limits.callsInReply) return Either.right(reply)
+    const message = `The model's reply has ${formatCount(calls)} tool calls, and the limit is ${formatCount(Limits.callsInReply)}. None was run. Split the task.`
+    return Either.left(new InvalidValue({ message }))
+  })

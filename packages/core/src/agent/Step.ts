@@ -1,0 +1,167 @@
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import { formatCount, quote } from "../domain/Limits.ts"
+import { text } from "../domain/Message.ts"
+import { ContextOverflow, type ModelError } from "../domain/ModelErrors.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { InvalidValue, PolicyViolation, StepLimitExceeded } from "../domain/TaskErrors.ts"
+import { Model, type Request } from "../ports/Model.ts"
+import { instructionsOf, outputAttemptsOf, outputOf } from "./Output.ts"
+import * as Codec from "../values/Codec.ts"
+import { invoke } from "../runtime/Handler.ts"
+import type { Loop } from "./Loop.ts"
+import { callModel, type ModelCall } from "./ModelCall.ts"
+import { checkModel } from "./ModelChecks.ts"
+import type { Thread } from "./Thread.ts"
+import * as Tokens from "./Tokens.ts"
+import { parametersOf } from "./ToolArguments.ts"
+import * as Transcript from "../values/Transcript.ts"
+import * as Window from "./Window.ts"
+
+/** Why a step offers no tools: `stopWhen` said so, or it is the last that `maxSteps` allows. */
+type Last = "stopped" | "forced" | undefined
+
+/** Keeps a `window` hook's failure, which may be some model's error, from being taken for this model's. */
+class HookFailure extends Data.TaggedClass("HookFailure")<{ readonly failure: unknown }> {}
+
+const answerNow = Transcript.said([text("You can call no more tools. Give your final answer now, from what you have.")])
+
+export const allows = (names: ReadonlyArray<string> | undefined, name: string): boolean => names?.includes(name) ?? true
+
+const requestOf = (loop: Loop, last: Last): Omit<Request, "messages" | "maxOutputTokens"> => {
+  const { abort, agent, policy, thread } = loop
+  const { attempt, bench } = thread.session
+  const { onToken } = bench
+  const { runId, scope } = attempt.run
+  const offer = {
+    tools: [...loop.tools].map(([name, tool]) => ({
+      name,
+      description: tool.description,
+      parameters: parametersOf(tool)
+    })),
+    // The provider never asks before it runs a tool, so one that needs approval is not offered.
+    providerTools: (agent.providerTools ?? []).filter(
+      ({ name }) => allows(policy.tools, name) && !policy.needsApproval?.includes(name)
+    )
+  }
+  return {
+    instructions: instructionsOf(agent),
+    ...(last ? { tools: [], providerTools: [], withheld: offer } : offer),
+    outputSchema: agent.output && Codec.jsonSchemaOf(agent.output),
+    lastTry: (thread.isAskedAgain && thread.counts.output + 1 >= outputAttemptsOf(agent)) || undefined,
+    onText:
+      onToken &&
+      ((piece) =>
+        void Effect.runFork(
+          Effect.ignore(invoke(() => onToken({ scope, runId, taskId: attempt.taskId, text: piece }), abort))
+        ))
+  }
+}
+
+/** The call that fits this model's window. The reply is sure of a quarter of that, and gets what else is left. */
+const prepare = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Last) {
+  const { agent, thread } = loop
+  // A model may learn its window together with its price.
+  yield* model.price?.(0) ?? Effect.void
+  const { contextWindow: window = Infinity, maxOutputTokens, minOutputTokens = 1 } = model
+  const replyRoom = Math.min(maxOutputTokens, Math.max(minOutputTokens, Math.floor(window / 4)))
+  if (replyRoom >= window) {
+    return yield* new InvalidValue({
+      message: `The model ${quote(model.id)} needs ${formatCount(replyRoom)} tokens for a reply, and its contextWindow is ${formatCount(window)}. Lower its maxOutputTokens.`
+    })
+  }
+  const base = requestOf(loop, last)
+  const { providerTools, tools } = base.withheld ?? base
+  const nudge = last && tools.length + providerTools.length > 0 ? [answerNow] : []
+  const fixed = Tokens.inText(base.instructions + JSON.stringify(tools)) + Tokens.inMessages(nudge)
+  const whole = Window.messagesOf(loop)
+  const room = Math.min(window - replyRoom - fixed, thread.room.get(model.id) ?? Infinity)
+  const kept = yield* Effect.mapError(Window.fit(loop, whole, room), (failure) => new HookFailure({ failure }))
+  const tokens = Tokens.inMessages(kept)
+  const call: ModelCall = {
+    model,
+    request: {
+      ...base,
+      messages: [...kept, ...nudge],
+      maxOutputTokens: Math.min(maxOutputTokens, Math.max(replyRoom, window - fixed - tokens))
+    },
+    inputTokens: fixed + Tokens.toReserve(kept, model.pageTokens),
+    trimmed: kept !== whole || thread.hasCutResult,
+    forced: last === "forced" && nudge.length > 0,
+    isFinal: (message, finish) => Either.isRight(outputOf(agent, message, finish))
+  }
+  return { call, tokens, window }
+})
+
+type Prepared = Map<Model, Effect.Effect.Success<ReturnType<typeof prepare>>>
+
+/** One try on one model. If it finds the conversation too long, it gets half, for as long as that shortens it. */
+const tryOn = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Last, prepared: Prepared) {
+  const { policy, thread } = loop
+  yield* checkModel(model)
+  if (!allows(policy.models, model.id)) {
+    const allowed = policy.models?.map(quote).join(", ") || "none"
+    return yield* new PolicyViolation({
+      message: `The policy does not allow the model ${quote(model.id)}. It allows: ${allowed}.`
+    })
+  }
+  let refused: { readonly tokens: number; readonly error: ContextOverflow } | undefined
+  while (true) {
+    const fitted = prepared.get(model) ?? (yield* prepare(loop, model, last))
+    const { call, tokens, window } = fitted
+    if (refused && tokens >= refused.tokens) return yield* refused.error
+    prepared.set(model, fitted)
+    const outcome = yield* Effect.either(callModel(thread, call))
+    if (Either.isRight(outcome)) return
+    if (!(outcome.left instanceof ContextOverflow)) return yield* Effect.fail(outcome.left)
+    prepared.delete(model)
+    // A model that has just learnt its window is fitted to that first.
+    if ((model.contextWindow ?? Infinity) < window) continue
+    refused = { tokens, error: outcome.left }
+    thread.room.set(model.id, Math.floor(tokens / 2))
+  }
+})
+
+/** Counts a nested agent's step. Once a task under no budget has had its share of those, none of its agents takes another. */
+const runaway = ({ id, session }: Thread) => {
+  const { countFrom, entries, maxNestedCalls } = session.attempt
+  if (maxNestedCalls === undefined || (id === undefined && session.nestedCalls === undefined)) return undefined
+  session.nestedCalls ??= entries.filter(
+    (entry) => entry.type === "model.replied" && entry.thread !== undefined && entry.sequence > countFrom
+  ).length
+  if (id !== undefined) session.nestedCalls++
+  if (session.nestedCalls <= maxNestedCalls) return undefined
+  return new StepLimitExceeded({
+    message: `The task has made ${formatCount(maxNestedCalls)} model calls through generate and runAgent, which is the limit for one under no budget. To allow more, set one, such as budget: { modelCalls: 5000 }.`
+  })
+}
+
+const retried = ["ModelUnavailable", "ModelReplyLost", "ModelRejected", "ModelUnauthorized", "ContextOverflow"]
+
+const mayRetry = (error: unknown): error is ModelError => retried.some((tag) => Predicate.isTagged(error, tag))
+
+const withRetries = ({ retry }: Model, once: Effect.Effect<void, unknown>): Effect.Effect<void, unknown> =>
+  retry
+    ? Effect.map(once, Either.right).pipe(
+        Effect.catchAll((error) => (mayRetry(error) ? Effect.fail(error) : Effect.succeed(Either.left(error)))),
+        Effect.retry(retry),
+        Effect.flatten
+      )
+    : once
+
+/** Adds the model's next reply to the thread, or the messages that it must read first. */
+export const takeStep = Effect.fnUntraced(function* (loop: Loop, last?: Last): Effect.fn.Return<void, unknown> {
+  const model = loop.agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
+  if (!model)
+    return yield* new InvalidInput({ message: "There is no model to call. Provide a Model layer, or pass `model`." })
+  const fault = loop.thread.fault ?? runaway(loop.thread)
+  if (fault) return yield* fault
+  const prepared: Prepared = new Map()
+  const once = (each: Model): Effect.Effect<void, unknown> => each.route?.(once) ?? tryOn(loop, each, last, prepared)
+  yield* Effect.mapError(model.route?.(once) ?? withRetries(model, once(model)), (error) =>
+    error instanceof HookFailure ? error.failure : error
+  )
+})

@@ -1,0 +1,253 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as FiberRef from "effect/FiberRef"
+import type { Receipt } from "../domain/Attempt.ts"
+import { quote } from "../domain/Limits.ts"
+import { text, type ToolCallPart } from "../domain/Message.ts"
+import { EffectWouldRepeat, TaskTimeout } from "../domain/TaskErrors.ts"
+import * as Time from "../domain/Time.ts"
+import { toNanoUsd } from "../domain/Usage.ts"
+import * as Value from "../values/Value.ts"
+import type { Abort } from "../runtime/Abort.ts"
+import type { AnyTool, Handled, ToolContext } from "../definition/Bindings.ts"
+import { isBuiltIn } from "./BuiltInTool.ts"
+import * as Codec from "../values/Codec.ts"
+import { keyOf, Keys } from "./IdempotencyKeys.ts"
+import type { Loop } from "./Loop.ts"
+import { awaitsRaise, errorOf, refusalOf, report, secretsOf, traceContent, traced } from "../runtime/Execution.ts"
+import * as ToolResult from "./ToolResult.ts"
+import * as ToolSchema from "./ToolArguments.ts"
+
+/** A call whose tool exists and whose arguments fit. */
+interface Checked {
+  readonly loop: Loop
+  readonly call: ToolCallPart
+  readonly tool: AnyTool
+  readonly args: unknown
+  /** The arguments as they are stored. */
+  readonly body: string
+  readonly receipt: Receipt | undefined
+}
+
+const tell = ({ thread }: Loop, call: ToolCallPart, problem: string) => thread.finishCall(call, true, [text(problem)])
+
+const addressOf = ({ call, loop }: Checked) => ({ ...loop.thread.address, toolCallId: call.id, tool: call.name })
+
+const withContext = <A>(
+  { args, call, loop }: Checked,
+  abort: Abort,
+  idempotencyKey: string,
+  handler: (args: unknown, context: ToolContext) => Handled<A, any>
+) =>
+  loop.thread.session.handle(
+    call.id,
+    abort,
+    { toolCallId: call.id, idempotencyKey, toolsContext: loop.agent.toolsContext },
+    (context) => handler(args, context)
+  )
+
+/** The fields of the event that starts a call, or hands it to the client. */
+const dispatchOf = (checked: Checked) => {
+  const { body, call, loop, receipt, tool } = checked
+  const { id: thread, session } = loop.thread
+  const earlierKey = receipt?.dispatch
+    ? Effect.succeed(receipt.dispatch.idempotencyKey)
+    : Keys.of(session).take({ tool: call.name, thread, body }, tool)
+  return Effect.map(earlierKey, (idempotencyKey) => ({
+    ...addressOf(checked),
+    idempotent: tool.idempotent,
+    idempotencyKey
+  }))
+}
+
+const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>) {
+  const { body, call, loop, tool } = checked
+  const { session } = loop.thread
+  const event = { ...(yield* dispatchOf(checked)), nanoUsd: tool.cost && toNanoUsd(tool.cost.usd) }
+  const key = event.idempotencyKey ?? call.id
+  const deed = { tool: call.name, thread: loop.thread.id, body, hadEffect: !tool.idempotent }
+  const spareKey = () => Keys.of(session).failed(call.id, key, deed)
+  const reply = yield* session.port.ask({ _tag: "Admit", draft: { event: { type: "tool.started", ...event }, body } })
+  if (reply._tag !== "Admitted") {
+    if (key !== call.id) spareKey()
+    return yield* refusalOf(reply)
+  }
+  Keys.of(session).started(call.id, key, deed)
+  if (!tool.idempotent) session.inDoubt.set(call.id, loop.thread.id)
+  yield* traceContent(session.bench, "gen_ai.tool.call.arguments", () => body)
+
+  const limit = tool.timeout === undefined ? undefined : Time.millis(tool.timeout)
+  let cutOff = false
+  const late = () => {
+    cutOff = true
+    return new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
+  }
+  const outcome = yield* Effect.either(
+    loop.abort.within(limit, late, (abort) => withContext(checked, abort, key, handler))
+  )
+  // A call in doubt stays without a receipt. So does one whose nested agent left a call in doubt.
+  if ([...session.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
+  if (Either.isLeft(outcome)) {
+    const error = errorOf(session, outcome.left)
+    const { _tag, message } = error
+    yield* Effect.annotateCurrentSpan("error.type", _tag)
+    // Telling the model of a lack that a raise will mend would make it call again, and repeat what the tool had done.
+    const isPaused = awaitsRaise(session, outcome.left)
+    if (isPaused && tool.idempotent) return yield* Effect.fail(outcome.left)
+    // The model would only call again, in a conversation of its own that knows nothing of the effect.
+    if (outcome.left instanceof EffectWouldRepeat) return yield* outcome.left
+    const isUncertain = cutOff || isPaused || loop.abort.isAborted || error.uncertain || _tag === "UncertainToolCall"
+    if (isUncertain && !tool.idempotent) return void (session.doubt ??= error)
+    spareKey()
+    return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
+  }
+  const parts = Codec.attempt(() =>
+    loop.thread.admitted(ToolResult.partsOfResult(tool, outcome.right, secretsOf(session)))
+  )
+  if (Either.isRight(parts)) {
+    yield* loop.thread.finishCall(call, false, parts.right)
+  } else {
+    spareKey()
+    const problem = `its result cannot be used: ${errorOf(session, parts.left).message}`
+    yield* Effect.logWarning(`The tool ${quote(call.name)} ran, but ${problem}`)
+    yield* tell(loop, call, `The tool ran, but ${problem}`)
+  }
+  yield* traceContent(session.bench, "gen_ai.tool.call.result", () =>
+    Value.encodeWhole(Either.getOrNull(parts), "result")
+  )
+})
+
+const enclosingTools = FiberRef.unsafeMake<ReadonlyArray<AnyTool>>([])
+
+const run = (checked: Checked) => {
+  const { body, call, loop, tool } = checked
+  const { session } = loop.thread
+  if (isBuiltIn(tool)) return tool.perform(checked.args, loop.thread, call)
+  if (!tool.execute) {
+    const asked = Effect.flatMap(dispatchOf(checked), (event) =>
+      session.port.ask({ _tag: "Report", draft: { event: { type: "tool.delegated", ...event }, body } })
+    )
+    return Effect.flatMap(asked, (reply) => (reply._tag === "Accepted" ? Effect.void : refusalOf(reply)))
+  }
+  const attributes = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": call.name,
+    "gen_ai.tool.call.id": call.id
+  }
+  const work = traced(session.bench, `execute_tool ${call.name}`, () => ({ attributes }))(
+    execute(checked, tool.execute.bind(tool))
+  )
+  if (tool.concurrency === undefined) return work
+  // A call that a tool makes of itself, through a nested agent, uses the permit that it has, or it would wait for ever.
+  return Effect.flatMap(FiberRef.get(enclosingTools), (enclosing) =>
+    enclosing.includes(tool)
+      ? work
+      : session.bench.gateOf(tool).withPermits(1)(Effect.locally(work, enclosingTools, [...enclosing, tool]))
+  )
+}
+
+const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {
+  const { call, loop, receipt, tool } = checked
+  if (receipt?.verdict?.approved) return Effect.succeed(false)
+  if (loop.policy.needsApproval?.includes(call.name)) return Effect.succeed(true)
+  const rule = tool.needsApproval ?? false
+  // Only a plain "no" lets a call through, so a rule that forgets to answer fails closed.
+  return typeof rule === "function"
+    ? Effect.map(withContext(checked, loop.abort, call.id, rule.bind(tool)), (answer) => answer !== false)
+    : Effect.succeed(rule)
+}
+
+const gateAndRun = Effect.fnUntraced(function* (checked: Checked) {
+  const { body, call, loop, tool } = checked
+  const { session } = loop.thread
+  const gated = yield* Effect.either(needsApproval(checked))
+  if (Either.isLeft(gated)) {
+    return yield* tell(
+      loop,
+      call,
+      `The call was not run, as its approval rule failed: ${errorOf(session, gated.left).message}`
+    )
+  }
+  if (loop.thread.id !== undefined && (gated.right || !(tool.execute || isBuiltIn(tool)))) {
+    return yield* tell(
+      loop,
+      call,
+      "The call was not run: it must wait for a person or a client, and a nested agent cannot."
+    )
+  }
+  if (!gated.right) return yield* run(checked)
+  const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? session.bench.approvalTimeout
+  const expiresAt = timeout === undefined ? undefined : (yield* Clock.currentTimeMillis) + Time.millis(timeout)
+  const shown = yield* ToolSchema.normalised(tool, body, checked.args)
+  yield* report(session, { event: { type: "approval.requested", ...addressOf(checked), expiresAt }, body: shown })
+})
+
+const bodyAt = (loop: Loop, sequence: number) =>
+  Effect.map(loop.thread.session.port.bodies([sequence]), ([body]) => body ?? "null")
+
+const takeSupplied = (loop: Loop, call: ToolCallPart, receipt: Receipt, sequence: number, isError: boolean) =>
+  Effect.flatMap(bodyAt(loop, sequence), (body) => {
+    const parts = Codec.attempt(() => {
+      if (!isError) Codec.decode(loop.agent.tools?.[call.name]?.result, body, "The result that was given")
+      return ToolResult.partsOfValue(Value.decode(body))
+    })
+    const { dispatch, thread, tool } = receipt
+    if (dispatch && (isError || Either.isLeft(parts)))
+      Keys.of(loop.thread.session).failed(call.id, keyOf(receipt), { tool, thread, body: dispatch.sequence })
+    return Either.isLeft(parts)
+      ? tell(loop, call, parts.left.message)
+      : loop.thread.finishCall(call, isError, parts.right)
+  })
+
+/** Takes a call as far as it can go now: to its result, or to a wait for a person or a client. */
+export const advance = Effect.fnUntraced(function* (loop: Loop, call: ToolCallPart): Effect.fn.Return<void, unknown> {
+  const receipt = loop.thread.receipts.get(call.id)
+  const { stage, verdict } = receipt ?? {}
+  if (stage?._tag === "AwaitingApproval" || stage?._tag === "AwaitingClient") return
+  // What runs is what the approver saw or wrote.
+  const approvedAt = verdict?.corrected ? verdict.sequence : receipt?.shown
+  const approved = approvedAt === undefined ? undefined : yield* bodyAt(loop, approvedAt)
+  if (verdict?.corrected)
+    loop.thread.prefaces.set(call.id, [text(`[The approver changed the arguments to ${approved}]\n`)])
+  if (receipt && stage?._tag === "Supplied")
+    return yield* takeSupplied(loop, call, receipt, stage.sequence, stage.isError)
+  if (verdict && !verdict.approved) {
+    return yield* tell(
+      loop,
+      call,
+      `The call was denied, and not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}`
+    )
+  }
+  const tool = loop.tools.get(call.name)
+  if (!tool) {
+    const names = [...loop.tools.keys()].join(", ")
+    return yield* tell(
+      loop,
+      call,
+      `There is no tool named ${quote(call.name)}. ${names ? `You have: ${names}.` : "You have no tools."}`
+    )
+  }
+  const stored = approved === undefined ? ToolSchema.parseArguments(tool, call.arguments) : Either.right(approved)
+  const checked = yield* Effect.either(
+    Effect.flatMap(stored, (body) =>
+      Effect.map(ToolSchema.decodeArguments(tool, Value.decode(body)), (args): Checked => ({
+        loop,
+        call,
+        tool,
+        args,
+        body,
+        receipt
+      }))
+    )
+  )
+  if (Either.isLeft(checked)) return yield* tell(loop, call, `The call was not run. ${checked.left.message}`)
+  if (tool.maxCalls !== undefined && !loop.thread.session.claimCall(call, tool.maxCalls)) {
+    return yield* tell(
+      loop,
+      call,
+      `The call was not run: ${quote(call.name)} may be called ${tool.maxCalls} time(s) in a task. Go on without it.`
+    )
+  }
+  yield* gateAndRun(checked.right)
+})

@@ -1,0 +1,106 @@
+// What a model reads of a tool's result. No code reads it back, so it need not come back as the value that it was.
+import * as Either from "effect/Either"
+import * as Encoding from "effect/Encoding"
+import * as Predicate from "effect/Predicate"
+import { filetypemime } from "magic-bytes.js"
+import { formatCount, Limits } from "../domain/Limits.ts"
+import { type ContentPart, type FilePart, partsOf, Prompt, text } from "../domain/Message.ts"
+import { toTaskError } from "../domain/TaskErrors.ts"
+import * as Value from "../values/Value.ts"
+import type { AnyTool } from "../definition/Bindings.ts"
+import * as Codec from "../values/Codec.ts"
+
+/** A tool's result that the model gets as it is: text with images and files. */
+export class Content {
+  readonly parts: Prompt
+
+  constructor(parts: Prompt) {
+    this.parts = parts
+  }
+}
+
+/** Bytes up to this many are an id or a hash, and are shown in hex. */
+const shortBytes = 64
+
+/** A shorter string may be something that the model has to pass on. */
+const longBase64 = 1024
+
+const dataUrl = /^data:([\w.+-]+\/[\w.+-]+)(?:;[\w=-]+){0,4};base64,/
+
+const utf8 = new TextDecoder("utf-8", { fatal: true })
+
+const mediaTypeOf = (data: Uint8Array) => filetypemime(data.subarray(0, 64)).find((type) => type !== "")
+
+const textIn = (data: Uint8Array) =>
+  Either.try(() => utf8.decode(data)).pipe(
+    Either.filterOrLeft(
+      (decoded) => !/^%PDF|[^\P{Cc}\t\n\r]/u.test(decoded),
+      () => undefined
+    ),
+    Either.getOrUndefined
+  )
+
+/** The file in a data URL, or in base64 that starts as a known kind of file does. */
+const fileIn = (value: string): FilePart | undefined => {
+  if (value.length < longBase64 || value.length > 2 * Limits.valueBytes) return undefined
+  const [prefix = "", declared] = dataUrl.exec(value) ?? []
+  const decoded = (base64: string) => Either.getOrUndefined(Encoding.decodeBase64(base64))
+  const start = declared ? undefined : decoded(value.slice(0, 64))
+  const mediaType = declared ?? (start && mediaTypeOf(start))
+  const data = mediaType ? decoded(value.slice(prefix.length)) : undefined
+  return mediaType && data ? { type: "file", mediaType, data } : undefined
+}
+
+type Secrets = ReadonlyArray<unknown>
+
+/** One value as JSON can hold it. What is inside it comes next. */
+const plain = (value: unknown, secrets: Secrets): unknown => {
+  if (typeof value === "function" || typeof value === "symbol") return `[A ${typeof value}]`
+  if (value instanceof Uint8Array) return value
+  if (value instanceof ArrayBuffer) return new Uint8Array(value)
+  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value)
+  if (typeof value !== "object" || value === null) return value ?? null
+  if (Array.isArray(value) || Value.isPlainObject(value)) return value
+  if (value instanceof Error) {
+    // An HTTP client's error can hold its request, with the key.
+    const { _tag, message } = toTaskError(value, secrets)
+    return `${_tag}: ${message}`
+  }
+  if (value instanceof Map && [...value.keys()].every(Predicate.isString)) return Object.fromEntries(value)
+  if (value instanceof Map || value instanceof Set) return [...value]
+  if (Predicate.hasProperty(value, "toJSON") && typeof value.toJSON === "function") return value.toJSON()
+  // A driver's row may be of a class. An object with no fields of its own, such as a Response, would read as empty.
+  return Object.keys(value).length > 0 ? { ...value } : value
+}
+
+/** Text goes to the model as it is, and any other value as JSON, with its files after it. Throws `InvalidValue`. */
+export const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyArray<ContentPart> => {
+  const files: Array<FilePart> = []
+  let fileBytes = 0
+  const attach = (file: FilePart) => {
+    fileBytes += file.data.length
+    // Past the limit it stays in the value, which is then refused for its size.
+    if (fileBytes > Limits.valueBytes) return new Uint8Array(Limits.valueBytes + 1)
+    return `[File ${files.push(file)}: ${file.mediaType}, ${formatCount(file.data.length)} bytes]`
+  }
+  const readable = (given: unknown) => {
+    const value = plain(given, secrets)
+    if (typeof value === "string") {
+      const file = fileIn(value)
+      return file ? attach(file) : value
+    }
+    if (!(value instanceof Uint8Array) || value.length > Limits.valueBytes) return value
+    const written = textIn(value)
+    if (written !== undefined) return written
+    const mediaType = mediaTypeOf(value)
+    if (value.length <= shortBytes && !mediaType?.startsWith("image/")) return `0x${Encoding.encodeHex(value)}`
+    return attach({ type: "file", mediaType: mediaType ?? "application/octet-stream", data: new Uint8Array(value) })
+  }
+  const { json } = Value.toJson(result, "result", Limits.valueBytes, readable)
+  return [text(typeof json === "string" ? json : JSON.stringify(json)), ...files]
+}
+
+export const partsOfResult = (tool: AnyTool, result: unknown, secrets: Secrets): ReadonlyArray<ContentPart> =>
+  result instanceof Content
+    ? partsOf(Value.decode(Codec.encode(Prompt, result.parts, "result").text))
+    : partsOfValue(Codec.toEncoded(tool.result, result, "result"), secrets)

@@ -1,0 +1,149 @@
+import * as Schema from "effect/Schema"
+import { hash } from "../text/Hash.ts"
+import { Prompt } from "../domain/Message.ts"
+import { Window } from "../domain/Policy.ts"
+import type { Request } from "../domain/Request.ts"
+import { RunStatus } from "../domain/Run.ts"
+import * as Time from "../domain/Time.ts"
+import { canonical } from "../values/Value.ts"
+import { answerFields } from "./Answers.ts"
+import { runLimitFields, timingFields } from "../definition/Checks.ts"
+import { idFault } from "../definition/NewTasks.ts"
+import { checker, Count, validated } from "../definition/Rules.ts"
+import type { RequestOptions } from "./Types.ts"
+
+const { Boolean: Flag, Literal, String: Text, Struct, Unknown, optional } = Schema
+
+const Id = Text.pipe(Schema.filter((id) => idFault(id) === undefined || `it ${idFault(id)}`))
+
+/** Left out it means every scope, so one that is there and undefined is a tenant that went missing. */
+const OneScope = Schema.optionalWith(
+  Text.annotations({
+    message: () => "it is there, and is not a string. Give a scope's name, or leave the field out to mean every scope"
+  }).pipe(Schema.compose(Id)),
+  { exact: true }
+)
+
+const Moment = Schema.Union(
+  Schema.Number.pipe(Schema.between(0, 8.64e15)),
+  Schema.transform(Schema.ValidDateFromSelf, Schema.Number, {
+    decode: (date) => date.getTime(),
+    encode: (time) => new Date(time)
+  })
+).pipe(Schema.transform(Schema.Number, { decode: Math.ceil, encode: (time) => time }))
+
+const checked = <A, I>(subject: string, schema: Schema.Schema<A, I>) => {
+  const check = checker(schema)
+  return (value: unknown = {}) => validated(() => check(value, subject))
+}
+
+const keyFields = { scope: Id, runId: Id }
+const checkKey = checked("The run's key", Struct(keyFields))
+
+/** A key may be any object that has the two fields, such as a handle. */
+export const key = (given: { readonly scope?: unknown; readonly runId?: unknown } | undefined) =>
+  checkKey({ scope: given?.scope, runId: given?.runId })
+
+const pageFields = { cursor: optional(Text), limit: optional(Count.pipe(Schema.lessThanOrEqualTo(1000))) }
+const senderFields = { by: optional(Id), requestId: optional(Id) }
+
+const runFields = {
+  ...runLimitFields,
+  scope: Id,
+  runId: optional(Id),
+  tasks: Unknown,
+  context: optional(Unknown),
+  requests: optional(Schema.Array(Struct({ facet: Text, command: Unknown }))),
+  ifExists: optional(Literal("fail", "resume"))
+}
+
+export const run = checked("The run's options", Struct(runFields))
+export const enqueue = checked("The run's options", Struct({ ...runFields, at: optional(Moment) }))
+
+const resumeFields = { ...keyFields, ...answerFields, ...senderFields, ifHeld: optional(Literal("fail", "standBy")) }
+const checkResume = checked("The options of resume", Struct(resumeFields))
+
+/** A handle may stand for the key here too, and its own fields are then no misspelt options. */
+export const resume = (given: object | undefined) =>
+  checkResume(
+    given && "cancel" in given
+      ? Object.fromEntries(Object.entries(given).filter(([name]) => name in resumeFields))
+      : given
+  )
+
+export const answers = checked("The answers", Struct(answerFields))
+export const request = checked("The request's options", Struct({ ...senderFields, wait: optional(Time.Input) }))
+export const message = checked("The message", Struct({ taskId: Text, text: Schema.NonEmptyString }))
+export const page = checked("The page's options", Struct(pageFields))
+export const recover = checked("The options of recover", Struct({ limit: optional(Count) }))
+export const prune = checked(
+  "The options of prune",
+  Struct({ before: Moment, scope: OneScope, definition: optional(Text), limit: optional(Count) })
+)
+export const budget = checked(
+  "The shared budget",
+  Struct({ key: Text, window: optional(Window), at: optional(Moment) })
+)
+export const timing = checked("The timing options", Struct(timingFields))
+export const worker = checked(
+  "The worker's options",
+  Struct({ capacity: Schema.optionalWith(Count, { default: () => 20 }) })
+)
+
+export const events = checked(
+  "The options of events",
+  Struct({ afterSequence: optional(Schema.NonNegativeInt), bodies: optional(Flag), follow: optional(Flag) })
+)
+
+export const list = checked(
+  "The list's options",
+  Struct({
+    ...pageFields,
+    scope: OneScope,
+    status: optional(RunStatus),
+    definition: optional(Text),
+    archived: optional(Flag),
+    createdFrom: optional(Moment),
+    createdBefore: optional(Moment)
+  })
+)
+
+const Edit = Struct({ prompt: optional(Prompt), input: optional(Unknown), output: optional(Unknown) }).pipe(
+  Schema.filter(
+    (edit) => Object.values(edit).some((value) => value !== undefined) || "Expected a prompt, an input or an output"
+  )
+)
+
+const rerunFields = { runId: optional(Id), retryTaskIds: optional(Schema.Array(Text)) }
+
+export const fork = checked(
+  "The options of fork",
+  Struct({
+    ...rerunFields,
+    atSequence: optional(Count),
+    edits: optional(Schema.Record({ key: Text, value: Edit }))
+  })
+)
+
+export const rerun = checked("The options of rerun", Struct(rerunFields))
+
+export const sequences = checked("The sequences", Schema.Array(Count))
+
+export const archived = checked("The flag of archive", Flag)
+
+type Unsigned<R> = R extends unknown ? Omit<R, "id" | "by" | "digest"> : never
+
+/** The attempt that an answer is about may be filled in from the run, and so differ in a repeat. */
+const saidIn = (request: UnsignedRequest) =>
+  request._tag === "Answers" ? request.answers.map((answer) => ({ ...answer, attempt: undefined })) : request
+
+export type UnsignedRequest = Unsigned<Request>
+
+/** A caller's id may be any text, and stores take only short, plain ones. */
+export const signed = (
+  request: UnsignedRequest,
+  { by, requestId }: Pick<RequestOptions, "by" | "requestId">
+): Request =>
+  requestId === undefined
+    ? { ...request, id: crypto.randomUUID(), by }
+    : { ...request, id: hash(JSON.stringify(requestId)), by, digest: hash(canonical(JSON.stringify(saidIn(request)))) }

@@ -1,0 +1,135 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { AnyEvent } from "../domain/Event.ts"
+import { quote } from "../domain/Limits.ts"
+import { isFinished, keyOf, newUid, type RunKey } from "../domain/Run.ts"
+import { InvalidInput, RunNotFinished } from "../domain/RunErrors.ts"
+import { type Content, continuesOf } from "../domain/Task.ts"
+import * as Value from "../values/Value.ts"
+import { Batch } from "../scheduler/Batch.ts"
+import { Bodies } from "../services/Bodies.ts"
+import * as Heads from "../services/Heads.ts"
+import * as Journal from "../services/Events.ts"
+import { bindingFor, ensureRoom, type View } from "./Snapshots.ts"
+import { canDrive, takeOver } from "./Takeover.ts"
+import { persist } from "../services/Outages.ts"
+import * as Forking from "../machine/Forking.ts"
+import * as Machine from "../machine/Machine.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import * as Codec from "../values/Codec.ts"
+import { validated } from "../definition/Rules.ts"
+import * as Arguments from "./Arguments.ts"
+import { type Engine, handleOf, lookUp } from "./Handles.ts"
+import type { Edit, ForkOptions, Runs } from "./Types.ts"
+
+/** How many events a fork at `sequence` keeps: whole decisions only, all that founded the run, and never its end. */
+const cutAt = (events: ReadonlyArray<AnyEvent>, sequence: number) => {
+  const founding = events.findIndex(
+    ({ timestamp, type }) => timestamp > (events[0]?.timestamp ?? 0) || type === "task.started"
+  )
+  let kept = 0
+  for (let next = events[0]; next && next.type !== "run.settled"; next = events[kept]) {
+    if (founding >= 0 && kept >= Math.max(sequence, founding)) break
+    kept += next.together ?? 1
+  }
+  return kept
+}
+
+/** A task that named its own run to continue a conversation must mean the fork. */
+const rehomed = (event: AnyEvent, runId: string): AnyEvent => {
+  if (event.type !== "task.created" && event.type !== "task.spawned") return event
+  const from = continuesOf(event.task)
+  return from?.runId === runId ? { ...event, task: { ...event.task, continues: { taskId: from.taskId } } } : event
+}
+
+const editOf = Effect.fnUntraced(function* (view: View, taskId: string, { input, output, prompt }: Edit) {
+  const task = view.state.tasks.byId.get(taskId)
+  const subject = `task ${quote(taskId)}`
+  if (!task)
+    return yield* new InvalidInput({ message: `There is no ${subject} at that point of the run. Fork it later.` })
+  if (prompt !== undefined && !("agent" in task.plan))
+    return yield* new InvalidInput({ message: `The ${subject} is a reducer, and has no prompt.` })
+  const [body = "{}"] = yield* view.read(task.content === undefined ? [] : [task.content])
+  const binding = bindingFor(view, task)
+  return yield* validated(() => {
+    const content = { ...Value.decode<Content>(body) }
+    if (prompt !== undefined) content.prompt = Value.decode(Value.encode(prompt, `The prompt for ${subject}`).text)
+    if (input !== undefined)
+      content.input = Value.decode(Codec.encodeGiven(binding?.input, input, `The input for ${subject}`))
+    const edit: Forking.Edit = {
+      content: prompt === undefined && input === undefined ? undefined : Value.encodeWhole(content, "content"),
+      output: output === undefined ? undefined : Codec.encodeGiven(binding?.output, output, `The output for ${subject}`)
+    }
+    return [task, edit] as const
+  })
+})
+
+const copy = Effect.fnUntraced(function* (engine: Engine, source: RunHead, options: ForkOptions, rerun: boolean) {
+  const { facets, store, timing } = engine.scheduler
+  const { atSequence = source.sequence, edits = {}, retryTaskIds = [], runId = crypto.randomUUID() } = options
+  if (atSequence > source.sequence) {
+    return yield* new InvalidInput({
+      message: `atSequence is ${atSequence}, and the run has ${source.sequence} events.`
+    })
+  }
+  const all: Array<AnyEvent> = []
+  yield* Journal.scan(store, source, 0, (event) => all.push(rehomed(event, source.runId)), facets)
+  const events = all.slice(0, cutAt(all, atSequence))
+  const state = Machine.initial(runId, facets)
+  for (const event of events) Machine.apply(state, event)
+
+  const view = { key: source, state, read: new Bodies(store, source).read, bench: engine.program?.bench }
+  const changes = yield* Effect.forEach(Object.entries(edits), ([taskId, edit]) => editOf(view, taskId, edit))
+  const unknown = retryTaskIds.find((id) => !state.tasks.byId.has(id))
+  if (unknown !== undefined)
+    return yield* new InvalidInput({ message: `There is no task ${quote(unknown)} to retry. Check its id.` })
+  const rules = all.slice(events.length).findLast((event) => event.type === "run.tightened")?.rules
+  const plan = { from: source.runId, edits: new Map(changes), rerun, allowed: new Set(retryTaskIds), rules }
+  const [lost] = Forking.lostEdits(state, plan)
+  if (lost) {
+    const message = `Task ${quote(lost.id)} was spawned by a task that runs again in this fork, so its edit would be lost. Edit one or the other.`
+    return yield* new InvalidInput({ message })
+  }
+  const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
+  batch.add(Forking.decide(state, plan))
+
+  const sequences = events.map(({ sequence }) => sequence)
+  yield* ensureRoom(view, sequences, "Fork it in a process with a larger --max-old-space-size.")
+  const bodies = yield* Journal.bodies(store, source, sequences)
+  const copied = events.map(({ sequence, ...event }) => ({ data: JSON.stringify(event), body: bodies.get(sequence) }))
+  const origin = Heads.originOf({ scope: source.scope, runId, uid: newUid() }, state)
+  const head = Heads.updateOf(state, batch.now)
+  yield* persist(timing, store.create({ origin, head, events: [...copied, ...batch.stored], lease: null }))
+  return yield* lookUp(engine, origin)
+})
+
+/** Drives the fork here if this layer can. Otherwise it is due, and a worker or a `resume` takes it. */
+const launch = (engine: Engine, head: RunHead) => {
+  const { program, scheduler } = engine
+  const attached = () => Effect.succeed(handleOf(engine, head))
+  if (!canDrive(program, head, head.signature)) return attached()
+  return takeOver(scheduler, head, { program }).pipe(
+    Effect.map((driver) => handleOf(engine, head, Effect.succeed(driver))),
+    Effect.catchTags({ LeaseHeld: attached, RunFinished: attached })
+  )
+}
+
+export const forksOf = (engine: Engine): Pick<Runs<any>, "fork" | "rerun"> => ({
+  fork: (key: RunKey, options = {}) =>
+    Effect.gen(function* () {
+      yield* Arguments.fork(options)
+      return yield* launch(engine, yield* copy(engine, yield* lookUp(engine, key), options, false))
+    }),
+  rerun: (key, options = {}) =>
+    Effect.gen(function* () {
+      yield* Arguments.rerun(options)
+      const source = yield* lookUp(engine, key)
+      if (!isFinished(source.status)) return yield* new RunNotFinished(keyOf(source))
+      if (source.status === "completed") {
+        return yield* new InvalidInput({
+          message: `Run ${quote(source.runId)} completed, so there is nothing to redo. Fork it with an edit instead.`
+        })
+      }
+      return yield* launch(engine, yield* copy(engine, source, options, true))
+    })
+})

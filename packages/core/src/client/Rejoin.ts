@@ -1,0 +1,57 @@
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import { quote } from "../domain/Limits.ts"
+import { predatesBounds } from "../domain/Policy.ts"
+import { bindingOf, type Content, continuesOf, type NewTask, type Plan } from "../domain/Task.ts"
+import * as Value from "../values/Value.ts"
+import type { ReadError } from "../services/Events.ts"
+import type { View } from "./Snapshots.ts"
+
+const setOf = (ids: ReadonlyArray<string> = []) => JSON.stringify([...new Set(ids)].toSorted())
+
+/** What makes a task the same job. How it is run, such as its `retry` or `timeout`, doesn't count. */
+const aspects: ReadonlyArray<readonly [name: string, of: (plan: Plan) => string]> = [
+  ["binding", bindingOf],
+  ["dependsOn", (plan) => setOf(plan.dependsOn)],
+  ["after", (plan) => setOf(plan.after)],
+  ["afterTree", (plan) => setOf(plan.afterTree)],
+  ["continues", (plan) => JSON.stringify([continuesOf(plan)?.runId, continuesOf(plan)?.taskId])]
+]
+
+const fieldThatDiffers = (stored = "{}", given = "{}") => {
+  if (stored === given) return undefined
+  const [a, b] = [Value.decode<Content>(stored), Value.decode<Content>(given)]
+  return (["prompt", "input"] as const).find(
+    (field) => !Value.same(Value.encodeWhole(a[field], field), Value.encodeWhole(b[field], field))
+  )
+}
+
+const readAtOnce = 1000
+
+/** The first way in which a stored run is not the job that these tasks and this context describe. It quotes no content. */
+export const differenceOf = Effect.fnUntraced(function* (
+  { read, state }: View,
+  tasks: ReadonlyArray<NewTask>,
+  context: string | undefined
+): Effect.fn.Return<string | undefined, ReadError> {
+  const first = new Map([...state.tasks.byId].filter(([, { sequence }]) => sequence <= state.control.givenUpTo))
+  for (const some of Arr.chunksOf(tasks, readAtOnce)) {
+    const sequences = some.flatMap(({ id }) => first.get(id)?.content ?? [])
+    const bodies = new Map(Arr.zip(sequences, yield* read(sequences)))
+    for (const { body: given, id, plan } of some) {
+      const stored = first.get(id)
+      if (!stored) return `it has no task ${quote(id)}`
+      first.delete(id)
+      // Patterns now name their job in a reducer's input, where such a run has none.
+      const body = stored.content === undefined && predatesBounds(state.control.rules) ? undefined : given
+      const name =
+        aspects.find(([, of]) => of(stored.plan) !== of(plan))?.[0] ??
+        fieldThatDiffers(bodies.get(stored.content ?? 0), body)
+      if (name) return `its task ${quote(id)} has another ${name}`
+    }
+  }
+  const [extra] = first.keys()
+  if (extra !== undefined) return `it also has the task ${quote(extra)}`
+  const [stored = "null"] = yield* read(state.control.context === undefined ? [] : [state.control.context])
+  return Value.same(stored, context ?? "null") ? undefined : "it has another context"
+})

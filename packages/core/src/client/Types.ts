@@ -1,0 +1,267 @@
+import type { DurationInput } from "effect/Duration"
+import type { Effect } from "effect/Effect"
+import type { Stream } from "effect/Stream"
+import type { Claims, Note } from "../domain/Board.ts"
+import type { Message, Prompt } from "../domain/Message.ts"
+import type { Window } from "../domain/Policy.ts"
+import type { RunKey, RunStatus } from "../domain/Run.ts"
+import type * as Errors from "../domain/RunErrors.ts"
+import type { GivenTask, Page, PendingApproval, RunSummary, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
+import type { Spend } from "../domain/Usage.ts"
+import type { Answers, BudgetRaise } from "./Answers.ts"
+import type { ReadError } from "../services/Events.ts"
+import type { EventOptions, RunEvent, WaitError } from "./Waiting.ts"
+import type { SendError } from "./Delivery.ts"
+import type { Run } from "../machine/RunView.ts"
+import type { RunLimits } from "../definition/Options.ts"
+import type { InputOf, OutputOf } from "../definition/Infer.ts"
+import type { AgentWork, NoteInput, ReducerWork, TaskOptions } from "../definition/TaskOptions.ts"
+
+type WithInput<In> = unknown extends In
+  ? { readonly input?: unknown }
+  : undefined extends In
+    ? { readonly input?: In }
+    : { readonly input: In }
+
+type Named<Bindings> = keyof Bindings & string
+
+/** A task for these agents and reducers. */
+export type Task<A, R> = { readonly id: string } & TaskOptions &
+  (
+    | { [Name in Named<A>]: AgentWork<Name> & WithInput<InputOf<A[Name]>> }[Named<A>]
+    | { [Name in Named<R>]: ReducerWork<Name> & WithInput<InputOf<R[Name]>> }[Named<R>]
+  )
+
+type Given<Work, Binding> = TaskEntry<
+  Omit<Extract<GivenTask, Record<keyof Work, unknown>>, keyof Work | "input"> & Work & WithInput<InputOf<Binding>>,
+  OutputOf<Binding>
+>
+
+/** A snapshot's entry for these agents and reducers. */
+export type Entry<A, R> =
+  | { [Name in Named<A>]: Given<{ readonly agent: Name }, A[Name]> }[Named<A>]
+  | { [Name in Named<R>]: Given<{ readonly reducer: Name }, R[Name]> }[Named<R>]
+
+export interface RequestOptions {
+  /** Journaled as who asked or answered. Nothing checks it. */
+  readonly by?: string | undefined
+  /** Sending the same id again gives the first outcome, and changes nothing. */
+  readonly requestId?: string | undefined
+  /** How long to wait for a driver elsewhere to take the request. Defaults to 30 seconds. */
+  readonly wait?: DurationInput | undefined
+}
+
+/** `queued` means that the wait ran out: the request is stored, and the run's driver will weigh it. */
+export interface Outcome {
+  readonly status: "accepted" | "queued"
+}
+
+export interface PageOptions {
+  readonly cursor?: string | undefined
+  /** At most 1,000, and 100 by default. */
+  readonly limit?: number | undefined
+}
+
+/**
+ * A call over one scope, or over all if `scope` is left out. The two forms refuse `scope: undefined` even where
+ * `exactOptionalPropertyTypes` is off.
+ */
+export interface Scoped<Options, Result> {
+  (...options: {} extends Options ? [options?: Omit<Options, "scope">] : [options: Omit<Options, "scope">]): Result
+  (options: Options & { readonly scope: string }): Result
+}
+
+export type ApprovalsOptions = Pick<ListOptions, "scope" | "cursor" | "limit">
+
+export interface ListOptions extends PageOptions {
+  /** Left out, the runs of every scope are listed. It may not be `undefined`. */
+  readonly scope?: string
+  readonly status?: RunStatus | undefined
+  /** A swarm lists its own runs by default. */
+  readonly definition?: string | undefined
+  /** Unset, archived runs are listed with the others. */
+  readonly archived?: boolean | undefined
+  readonly createdFrom?: Date | number | undefined
+  readonly createdBefore?: Date | number | undefined
+}
+
+export interface PruneOptions {
+  readonly before: Date | number
+  /** Left out, it means every scope. It may not be `undefined`. */
+  readonly scope?: string
+  /** A swarm prunes its own runs by default. */
+  readonly definition?: string | undefined
+  /** Defaults to 100. */
+  readonly limit?: number | undefined
+}
+
+/** What a fork changes about a task. With an `output` it counts as completed, and otherwise it runs again. */
+export interface Edit {
+  readonly prompt?: Prompt | undefined
+  readonly input?: unknown
+  readonly output?: unknown
+}
+
+export interface RerunOptions {
+  /** The new run's id, in the same scope. Generated if absent. */
+  readonly runId?: string | undefined
+  /** Tasks that may run again, with what they spawned, even if that repeats an effect. Others like them are held. */
+  readonly retryTaskIds?: ReadonlyArray<string> | undefined
+}
+
+export interface ForkOptions extends RerunOptions {
+  /** The last event that the fork keeps, with the rest of its decision. Defaults to the run's last. */
+  readonly atSequence?: number | undefined
+  /** By task id. */
+  readonly edits?: Readonly<Record<string, Edit>> | undefined
+}
+
+export type ForkError = WaitError | Errors.InvalidInput | Errors.RunExists
+
+/** A command for an added facet, as `Facet.request` makes it. */
+export interface FacetRequest {
+  readonly facet: string
+  readonly command: unknown
+}
+
+export interface InboxItem extends RunKey, PendingApproval {
+  readonly taskId: string
+}
+
+/** What a call that names a run may fail with. */
+export type LookupError = ReadError | Errors.InvalidInput
+
+/** Removing a run may first write to those that continue its conversations. */
+export type RemoveError = WaitError | Errors.InvalidInput | Errors.VersionMismatch
+
+export interface Handle<E = TaskEntry, Context = unknown> extends RunKey {
+  /** The snapshot once the run has finished or is suspended. Interrupting it only ends the wait. */
+  readonly result: Effect<Snapshot<E, Context>, WaitError | Errors.InvalidInput | Errors.AwaitsOwnRun>
+  readonly events: (options?: EventOptions) => Stream<RunEvent, WaitError | Errors.InvalidInput>
+  /** Cancels the run for good, and waits until its attempts have stopped. */
+  readonly cancel: () => Effect<void, SendError>
+  /** Starts nothing new, lets live work reach a step's end within `drainGrace`, and waits until the lease is free. */
+  readonly drain: () => Effect<void, WaitError>
+}
+
+/** What can be done with stored runs, from any process, with or without their definition. */
+export interface Runs<E = TaskEntry, Context = unknown> {
+  readonly get: (key: RunKey) => Effect<Snapshot<E, Context>, LookupError>
+  /** A snapshot that holds one page of the tasks. */
+  readonly getPage: (
+    key: RunKey,
+    options?: PageOptions
+  ) => Effect<Snapshot<E, Context> & { readonly cursor?: string }, LookupError>
+  readonly getTask: (key: RunKey, taskId: string) => Effect<E, LookupError | Errors.TaskNotFound>
+  /** All that an agent and its model said, with the conversations that the task continues. */
+  readonly conversation: (
+    key: RunKey,
+    taskId: string
+  ) => Effect<ReadonlyArray<Message>, LookupError | Errors.TaskNotFound>
+  /** Follows the journal until the run settles or suspends. */
+  readonly events: (key: RunKey, options?: EventOptions) => Stream<RunEvent, WaitError | Errors.InvalidInput>
+  /** The run's state without its content, as the engine folds it. */
+  readonly fold: (key: RunKey) => Effect<Run, LookupError>
+  /** The body of each of these events in its stored form, or undefined if it has none. */
+  readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, LookupError>
+  /** Newest first. */
+  readonly list: Scoped<ListOptions, Effect<Page<RunSummary>, LookupError>>
+  /** The calls that wait for a verdict, newest run first. `limit` counts runs. */
+  readonly pendingApprovals: Scoped<ApprovalsOptions, Effect<Page<InboxItem>, LookupError>>
+  /** A handle on a run, which it does not drive. */
+  readonly attach: (key: RunKey) => Effect<Handle<E, Context>, LookupError>
+  /** Cancels a run for good. Within `wait`, it also waits until the run's attempts have stopped. */
+  readonly cancel: (key: RunKey, options?: RequestOptions) => Effect<Outcome, SendError>
+  /** Reaches an agent before its next step. */
+  readonly message: (key: RunKey, taskId: string, text: string, options?: RequestOptions) => Effect<Outcome, SendError>
+  /** Posts a note, with `by` or else `application` as its author, and gives its id once it is accepted. */
+  readonly post: (
+    key: RunKey,
+    note: NoteInput,
+    options?: RequestOptions
+  ) => Effect<Outcome & { readonly id?: number }, SendError>
+  /** A channel's notes with ids above `afterSequence`, oldest first: all of them, unless there is a `limit`. */
+  readonly readChannel: (
+    key: RunKey,
+    channel: string,
+    afterSequence?: number,
+    limit?: number
+  ) => Effect<ReadonlyArray<Note>, LookupError>
+  readonly readClaims: (key: RunKey, channel: string) => Effect<Claims, LookupError>
+  /** Sends answers as `resume` does, but also from a process that cannot drive the run. */
+  readonly answer: (key: RunKey, answers: Answers, options?: RequestOptions) => Effect<Outcome, SendError>
+  /** Sets higher limits, and wakes the tasks that were suspended for lack of budget. */
+  readonly raiseBudget: (key: RunKey, raise: BudgetRaise, options?: RequestOptions) => Effect<Outcome, SendError>
+  /** What a shared budget has used in the period that holds `at`, or now, calls in flight included. */
+  readonly readBudget: (budget: {
+    readonly key: string
+    readonly window?: Window | undefined
+    readonly at?: Date | number | undefined
+  }) => Effect<Spend, Errors.StoreError | Errors.InvalidInput>
+  /** Removes runs that finished before a time, oldest first, and gives the count. */
+  readonly prune: Scoped<PruneOptions, Effect<number, RemoveError>>
+  /** Sends a command to one of the run's added facets. Once it is accepted, its events follow `sequence`. */
+  readonly request: (
+    key: RunKey,
+    request: FacetRequest,
+    options?: RequestOptions
+  ) => Effect<Outcome & { readonly sequence?: number }, SendError>
+  /** Starts a new run from a point in this one's history. It is driven here if this is its definition, and is otherwise due. */
+  readonly fork: (key: RunKey, options?: ForkOptions) => Effect<Handle<E, Context>, ForkError>
+  /** Forks a partial or cancelled run, keeping its successes and redoing the rest with everything downstream. */
+  readonly rerun: (key: RunKey, options?: RerunOptions) => Effect<Handle<E, Context>, ForkError | Errors.RunNotFinished>
+  /** Sets the flag that `list` can filter by, or with `false` clears it. The run itself is unchanged. */
+  readonly archive: (key: RunKey, archived?: boolean) => Effect<void, LookupError>
+  /** Removes one finished run. */
+  readonly delete: (key: RunKey) => Effect<void, RemoveError | Errors.RunNotFinished>
+  /** The run so far as JSON Lines, one line to an element, without line ends. */
+  readonly export: (key: RunKey) => Stream<string, LookupError>
+  /** Stores an exported run under its own key. A cut or damaged export stores nothing. */
+  readonly import: <X, R>(lines: Stream<string, X, R>) => Effect<RunKey, X | LookupError | Errors.RunExists, R>
+}
+
+export type RunOptions<T, Context> = RunLimits & {
+  readonly scope: string
+  /** Generated if absent. */
+  readonly runId?: string | undefined
+  readonly tasks: ReadonlyArray<T>
+  /** Commands for the definition's facets, decided in the run's first commit. If one is refused, nothing is stored. */
+  readonly requests?: ReadonlyArray<FacetRequest> | undefined
+  /** `resume` carries on with a run that has this id, if it has the same tasks and context. It waits out a dead driver's lease, and follows a live one. */
+  readonly ifExists?: "fail" | "resume" | undefined
+} & (unknown extends Context ? { readonly context?: unknown } : { readonly context: Context })
+
+export interface EnqueueTime {
+  /** No task starts before this. */
+  readonly at?: Date | number | undefined
+}
+
+export interface ResumeOptions extends RunKey, Answers, Omit<RequestOptions, "wait"> {
+  /** `standBy` follows a run that is being driven, and takes it over if its driver dies. */
+  readonly ifHeld?: "fail" | "standBy" | undefined
+}
+
+export type ResumeError = SendError | Errors.LeaseHeld
+
+export type StartError =
+  | WaitError
+  | Errors.RunExists
+  | Errors.InvalidGraph
+  | Errors.InvalidInput
+  | Errors.VersionMismatch
+
+/** A definition's service. */
+export interface Swarm<A = any, R = any, Context = unknown> extends Runs<Entry<A, R>, Context> {
+  /** Stores a run and drives it in this process. It returns once the run is durable. */
+  readonly run: (options: RunOptions<Task<A, R>, Context>) => Effect<Handle<Entry<A, R>, Context>, StartError>
+  /** Stores a run for a worker to drive. */
+  readonly enqueue: (
+    options: RunOptions<Task<A, R>, Context> & EnqueueTime
+  ) => Effect<Handle<Entry<A, R>, Context>, StartError>
+  /** Drives a stored run on. With answers, it sends them to whoever drives the run, if someone does. */
+  readonly resume: (options: ResumeOptions) => Effect<Handle<Entry<A, R>, Context>, ResumeError>
+  /** Claims this definition's due runs, up to `limit`, and drives them. */
+  readonly recover: (options?: {
+    readonly limit?: number | undefined
+  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Context>>, WaitError | Errors.InvalidInput>
+}

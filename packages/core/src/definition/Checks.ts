@@ -1,0 +1,204 @@
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { grantOf } from "../domain/Board.ts"
+import { Limits, quote } from "../domain/Limits.ts"
+import { OnBudget, Replay } from "../domain/Policy.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { retryFields } from "../domain/Task.ts"
+import { toTaskError } from "../domain/TaskErrors.ts"
+import * as Time from "../domain/Time.ts"
+import { Budget, Usd } from "../domain/Usage.ts"
+import type { AnyAgent, AnyTool, RunAgentOptions } from "./Bindings.ts"
+import { boardToolNames } from "../agent/BoardTools.ts"
+import { isBuiltIn } from "../agent/BuiltInTool.ts"
+import * as Codec from "../values/Codec.ts"
+import { type Options, toolNamesOf, toolsOf } from "./Options.ts"
+import type { Policy } from "./TaskOptions.ts"
+import * as Settings from "./Rules.ts"
+import { parametersOf } from "../agent/ToolArguments.ts"
+
+const { Boolean: Flag, String: Text, optional } = Schema
+const { Count } = Settings
+
+const is = (description: string, test: (value: unknown) => boolean) =>
+  Schema.declare((value): value is unknown => test(value), { description })
+
+const Handler = is("a function", Predicate.isFunction)
+const handler = optional(Handler)
+const schema = optional(is("an Effect Schema", Schema.isSchema))
+const duration = optional(Time.Input)
+const Name = Schema.NonEmptyString.pipe(Schema.maxLength(Limits.idLength))
+const record = optional(is("an object", Predicate.isRecord))
+const upTo = (most: number) => optional(Schema.NonNegativeInt.pipe(Schema.lessThanOrEqualTo(most)))
+
+const limitFields = {
+  concurrency: optional(Count),
+  policy: optional(Settings.Policy),
+  budget: optional(Budget),
+  onBudget: optional(OnBudget)
+}
+
+export const runLimitFields = { ...limitFields, admission: optional(Schema.Unknown) }
+
+const interval = optional(
+  Time.Input.pipe(Schema.filter((value) => Time.millis(value) >= 1 || "Expected at least 1 ms"))
+)
+
+export const timingFields = { leaseTtl: interval, pollInterval: interval, drainGrace: duration, abortGrace: duration }
+
+const checkDefinition = Settings.checker(
+  Schema.Struct({
+    ...runLimitFields,
+    ...timingFields,
+    name: Name,
+    version: optional(Name),
+    agents: record,
+    reducers: record,
+    replay: optional(Replay),
+    runtimeTools: optional(Schema.Array(Text)),
+    dynamic: optional(
+      Schema.Struct({
+        maxTasks: upTo(Limits.tasks),
+        maxSpawnDepth: upTo(Limits.spawnDepth),
+        maxSpawnPerTask: upTo(Limits.tasks)
+      })
+    ),
+    context: schema,
+    facets: optional(Schema.Array(is("a facet", (value) => Predicate.hasProperty(value, "decide")))),
+    approvalTimeout: duration,
+    onToken: handler,
+    traceContent: optional(Flag)
+  })
+)
+
+const bindingFields = {
+  ...limitFields,
+  runOn: optional(Name),
+  version: optional(Name),
+  input: schema,
+  output: schema,
+  retry: optional(
+    Schema.Struct({ ...retryFields(Time.Input), while: optional(Schema.Union(Handler, Schema.Array(Text))) })
+  ),
+  replay: optional(Replay),
+  maxModelSpawns: optional(Schema.NonNegativeInt),
+  onFailure: handler
+}
+
+const checkReducer = Settings.checker(Schema.Struct({ ...bindingFields, execute: Handler }))
+
+const checkAgentFields = Settings.checker(
+  Schema.Struct({
+    ...bindingFields,
+    instructions: optional(Text),
+    tools: record,
+    blackboard: optional(grantOf(Time.Input)),
+    providerTools: optional(Schema.Array(Schema.Struct({ id: Text, name: Text, args: record }))),
+    toolsContext: optional(Schema.Unknown),
+    model: optional(is("a Model, as Models.make gives", (value) => Predicate.hasProperty(value, "generate"))),
+    maxSteps: optional(Count),
+    maxOutputAttempts: optional(Count),
+    maxVerifyAttempts: optional(Count),
+    approvalTimeout: duration,
+    stopWhen: handler,
+    conduct: handler,
+    verify: handler,
+    spawn: handler,
+    window: handler
+  })
+)
+
+const isParameters = (value: unknown) =>
+  Schema.isSchema(value) ||
+  (Predicate.hasProperty(value, "~standard") && Predicate.hasProperty(value["~standard"], "jsonSchema"))
+
+const checkToolFields = Settings.checker(
+  Schema.Struct({
+    description: Text,
+    parameters: optional(is("an Effect Schema, or a Standard Schema that offers JSON Schema", isParameters)),
+    result: schema,
+    execute: handler,
+    needsApproval: optional(Schema.Union(Flag, Handler)),
+    approvalTimeout: duration,
+    idempotent: optional(Flag),
+    timeout: duration,
+    concurrency: optional(Count),
+    maxCalls: optional(Schema.NonNegativeInt),
+    cost: optional(Schema.Struct({ usd: Usd })),
+    maxResultLength: optional(Count)
+  })
+)
+
+const describable = (subject: string, describe: () => Record<string, unknown>) => {
+  try {
+    return describe()
+  } catch (thrown) {
+    throw new InvalidInput({
+      message: `${subject} cannot be put to a model as JSON Schema: ${toTaskError(thrown).message}`
+    })
+  }
+}
+
+const checkTool = (tool: AnyTool, name: string, owner: string) => {
+  const subject = `${owner}, tool ${quote(name)}`
+  if (!/^[\w-]{1,64}$/.test(name)) {
+    throw new InvalidInput({
+      message: `${subject}: providers take only 1 to 64 letters, digits, "_" and "-" as a name.`
+    })
+  }
+  if (boardToolNames.includes(name))
+    throw new InvalidInput({ message: `${subject}: the board has a tool of that name. Choose another.` })
+  if (!isBuiltIn(tool)) checkToolFields(tool, subject)
+  if (describable(`${subject}: its parameters`, () => parametersOf(tool))["type"] !== "object") {
+    throw new InvalidInput({ message: `${subject}: its parameters must describe an object, such as a Schema.Struct.` })
+  }
+}
+
+const checkAgent = (agent: AnyAgent, subject: string): void => {
+  checkAgentFields(agent, subject)
+  const { output, tools = {} } = agent
+  if (output) describable(`${subject}: its output`, () => Codec.jsonSchemaOf(output))
+  for (const [name, tool] of Object.entries(tools)) checkTool(tool, name, subject)
+}
+
+/** Throws `InvalidInput` for the first option, binding or tool that can't work. */
+export const check = (options: Options): void => {
+  checkDefinition(options, "The definition")
+  const { admission, agents = {}, reducers = {} } = options
+  if (typeof admission !== "function") Settings.admissionOf(admission, "")
+  for (const [name, agent] of Object.entries(agents)) checkAgent(agent, `The agent ${quote(name)}`)
+  for (const [name, reducer] of Object.entries(reducers)) {
+    checkReducer(reducer, `The reducer ${quote(name)}`)
+    if (Object.hasOwn(agents, name))
+      throw new InvalidInput({ message: `${quote(name)} names both an agent and a reducer. Rename one.` })
+  }
+  for (const { policy } of [options, ...Object.values(reducers)]) checkToolNames(policy, toolNamesOf(options))
+  for (const agent of Object.values(agents))
+    checkToolNames(agent.policy, [...toolsOf(agent), ...(options.runtimeTools ?? [])])
+}
+
+/**
+ * Throws `InvalidInput` if the policy names a tool that doesn't exist. The one that was meant would run unapproved, or
+ * the agent would answer without it.
+ */
+export const checkToolNames = (policy: Policy | undefined, toolNames: ReadonlyArray<string>): void => {
+  for (const field of ["needsApproval", "tools"] as const) {
+    const unknown = policy?.[field]?.find((name) => !toolNames.includes(name) && !boardToolNames.includes(name))
+    if (unknown === undefined) continue
+    const known = toolNames.slice(0, 50).map(quote).join(", ") || "none"
+    throw new InvalidInput({
+      message: `policy.${field} names ${quote(unknown)}, and no agent under it has such a tool (they have ${known}). Correct the name or, for a tool that is made at run time, add runtimeTools: [${quote(unknown)}] to the definition.`
+    })
+  }
+}
+
+export const checkNested = (agent: AnyAgent, options: RunAgentOptions, toolNames: ReadonlyArray<string>): void => {
+  checkAgent(agent, "The nested agent")
+  // A customer's missing id would otherwise stand for every customer.
+  if ("key" in options && (typeof options.key !== "string" || options.key === "")) {
+    const message =
+      "The key of runAgent must be a string that is not empty, such as a customer's id. Give one, or leave the field out."
+    throw new InvalidInput({ message })
+  }
+  checkToolNames(agent.policy, [...toolsOf(agent), ...toolNames])
+}

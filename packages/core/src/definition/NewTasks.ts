@@ -1,0 +1,171 @@
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { formatBytes, formatCount, Limits, quote } from "../domain/Limits.ts"
+import { Prompt } from "../domain/Message.ts"
+import { Continues, type NewTask, optionFields, type Plan } from "../domain/Task.ts"
+import * as Time from "../domain/Time.ts"
+import * as Codec from "../values/Codec.ts"
+import { explain } from "../values/SchemaErrors.ts"
+import * as Value from "../values/Value.ts"
+import type { Workbench } from "./Definition.ts"
+
+const text = Schema.optional(Schema.String)
+
+const decodeTask = Codec.sparse({
+  id: text,
+  key: text,
+  continuation: Schema.optional(Schema.Boolean),
+  agent: text,
+  prompt: Schema.optional(Prompt),
+  continues: Schema.optional(Continues),
+  reducer: text,
+  input: Schema.optional(Schema.Unknown),
+  ...optionFields(Time.Input)
+})
+
+type Given = Either.Either.Right<ReturnType<typeof decodeTask>>
+
+/** Why a scope, a run id or a task id can't be used, if it can't. */
+export const idFault = (id: unknown): string | undefined => {
+  if (typeof id !== "string") return id === undefined ? "is missing" : "is not a string"
+  if (id.length <= Limits.idLength) return undefined
+  return `is ${formatCount(id.length)} characters long, and the limit is ${formatCount(Limits.idLength)}`
+}
+
+const idOf = ({ id, key }: Record<string, unknown>, parentId: string | undefined): Either.Either<string, string> => {
+  if (key !== undefined) {
+    if (parentId === undefined) return Either.left("only a spawn has a key; give it an id")
+    if (id !== undefined) return Either.left("it has both a key and an id")
+    if (typeof key !== "string" || key === "") return Either.left("its key must be a string that is not empty")
+  } else if (id === undefined && parentId !== undefined) return Either.left("it has no key")
+  const whole = key === undefined ? id : `${parentId}/${key}`
+  const fault = idFault(whole)
+  return fault === undefined ? Either.right(String(whole)) : Either.left(`its id ${fault}`)
+}
+
+const planOf = (given: Given): Either.Either<Plan, string> => {
+  const {
+    agent,
+    continuation: _continuation,
+    continues,
+    id: _id,
+    input: _input,
+    key: _key,
+    prompt,
+    reducer,
+    ...options
+  } = given
+  if (agent !== undefined && reducer === undefined) {
+    if (prompt === undefined) return Either.left("it names an agent, so it needs a prompt")
+    return Either.right({ agent, ...(continues && { continues }), ...options })
+  }
+  if (agent !== undefined || reducer === undefined) return Either.left("it must name either an agent or a reducer")
+  if (prompt === undefined && continues === undefined) return Either.right({ reducer, ...options })
+  return Either.left("only an agent's task has a prompt or continues another")
+}
+
+const shapeOf = (raw: Record<string, unknown>) =>
+  Either.flatMap(Either.mapLeft(decodeTask(raw), explain), (given) =>
+    Either.map(planOf(given), (plan) => ({ given, plan }))
+  )
+
+const bodyOf = (bench: Workbench, plan: Plan, given: Given) => {
+  const [kind, name, bindings] =
+    "agent" in plan
+      ? (["agent", plan.agent, bench.agents] as const)
+      : (["reducer", plan.reducer, bench.reducers] as const)
+  const binding = bindings.get(name)
+  if (!binding) {
+    const known = [...bindings.keys()].map(quote).join(", ") || "none"
+    return Either.left(`there is no ${kind} named ${quote(name)} (the definition has ${known})`)
+  }
+  if (given.prompt === undefined && given.input === undefined && !binding.input) return Either.right(undefined)
+  const encoded = Codec.attempt((): Value.Encoded => {
+    const input = Codec.toEncoded(binding.input, given.input, "input")
+    const fields = Object.entries({ prompt: given.prompt, input })
+      .filter(([, value]) => value !== undefined)
+      .map(([field, value]) => ({ field, ...Value.encode(value, field) }))
+    return {
+      text: `{${fields.map(({ field, text }) => `"${field}":${text}`).join(",")}}`,
+      size: fields.reduce((sum, { size }) => sum + size, 0)
+    }
+  })
+  return Either.mapLeft(encoded, ({ message }) => message.replace(/\.$/, ""))
+}
+
+const sizeOf = ({ id, plan: { after = [], afterTree = [], dependsOn = [] } }: NewTask) =>
+  [dependsOn, after, afterTree].reduce(
+    (size, ids) => ids.reduce((sum, other) => sum + other.length + 1, size),
+    id.length
+  )
+
+/** Makes tasks ready to store at the moment that they are given, so later changes to them don't count. With any fault, none may be stored. */
+export class Planner {
+  readonly tasks: Array<NewTask> = []
+  readonly faults: Array<string> = []
+  /** The ids of tasks that were rejected for their shape. */
+  malformed: Set<string> | undefined
+  private readonly bench: Workbench
+  private readonly parentId: string | undefined
+  private count = 0
+  private size = 0
+  private isOverLimit = false
+
+  constructor(bench: Workbench, parentId?: string) {
+    this.bench = bench
+    this.parentId = parentId
+  }
+
+  private overLimit(fault: string) {
+    if (!this.isOverLimit) this.faults.push(fault)
+    this.isOverLimit = true
+    this.tasks.length = 0
+  }
+
+  private addOne(raw: unknown, index: number) {
+    if (!Predicate.isRecord(raw)) return void this.faults.push(`The task at index ${index}: it is not an object.`)
+    const id = idOf(raw, this.parentId)
+    if (Either.isLeft(id)) return void this.faults.push(`The task at index ${index}: ${id.left}.`)
+    const reject = (fault: string) => void this.faults.push(`Task ${quote(id.right)}: ${fault}.`)
+    const shape = shapeOf(raw)
+    if (Either.isLeft(shape)) {
+      ;(this.malformed ??= new Set()).add(id.right)
+      return reject(shape.left)
+    }
+    // A task with bad content still goes in, so that the faults of its dependencies are listed too.
+    const { given, plan } = shape.right
+    const body = Either.getOrElse(bodyOf(this.bench, plan, given), reject)
+    const task = { id: id.right, plan, body: body?.text, continuation: given.continuation }
+    this.tasks.push(task)
+    this.weigh(sizeOf(task) + (body?.size ?? 0))
+  }
+
+  /** Counts bytes toward the limit, such as those of an output that is stored with the tasks. */
+  weigh(bytes: number): this {
+    this.size += bytes
+    if (this.size > Limits.graphBytes) {
+      this.overLimit(
+        `Together they hold at least ${formatBytes(this.size)}, and the limit is ${formatBytes(Limits.graphBytes)}.`
+      )
+    }
+    return this
+  }
+
+  /** Checks the shape, the binding and the content of each. */
+  add(list: unknown): this {
+    if (!Array.isArray(list)) {
+      this.faults.push("The tasks must be an array.")
+      return this
+    }
+    const first = this.count
+    this.count += list.length
+    if (this.count > Limits.tasks)
+      this.overLimit(`There are ${formatCount(this.count)} tasks, and the limit is ${formatCount(Limits.tasks)}.`)
+    for (let index = 0; index < list.length && !this.isOverLimit; index++) {
+      if (this.faults.length < Limits.faults) this.addOne(list[index], first + index)
+      else this.overLimit(`The tasks from index ${first + index} on were not checked.`)
+    }
+    return this
+  }
+}

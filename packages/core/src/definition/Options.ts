@@ -1,0 +1,144 @@
+import type { DurationInput } from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import { Bounds, Limits } from "../domain/Limits.ts"
+import type { BindingRules, OnBudget, Replay, Rules } from "../domain/Policy.ts"
+import * as Time from "../domain/Time.ts"
+import { limitOf } from "../domain/Usage.ts"
+import type { Facet } from "../machine/Facets.ts"
+import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
+import { closuresOf } from "./Closures.ts"
+import * as Codec from "../values/Codec.ts"
+import type { Budget, Policy, SharedBudget } from "./TaskOptions.ts"
+import * as Settings from "./Rules.ts"
+import type { Token, Workbench } from "./Definition.ts"
+
+export type Agents = Readonly<Record<string, AnyAgent>>
+export type Reducers = Readonly<Record<string, AnyReducer>>
+
+/** What bounds a whole run. It can be set on the definition and on the run, and the narrowest wins. */
+export interface RunLimits {
+  /** The most live attempts in a run. Defaults to 5. */
+  readonly concurrency?: number | undefined
+  readonly policy?: Policy | undefined
+  readonly budget?: Budget | undefined
+  /** Whether a task that runs out of budget fails, the default, or is suspended until `raiseBudget`. */
+  readonly onBudget?: OnBudget | undefined
+  /** Budgets that outlive the run. They live in the `BudgetStore`. */
+  readonly admission?: ReadonlyArray<SharedBudget> | ((scope: string) => ReadonlyArray<SharedBudget>) | undefined
+}
+
+export interface TimingOptions {
+  /** How long a dead driver keeps its run. Defaults to 10 seconds. */
+  readonly leaseTtl?: DurationInput | undefined
+  /** How often to look for changes that no notice announced. Defaults to 500 ms. */
+  readonly pollInterval?: DurationInput | undefined
+  /** How long a drain or a shutdown lets live work go on. Defaults to 5 seconds. */
+  readonly drainGrace?: DurationInput | undefined
+  /** How long a cancellation waits for a promise that ignores its signal. Defaults to 2 seconds. */
+  readonly abortGrace?: DurationInput | undefined
+}
+
+export interface Options<
+  Name extends string = string,
+  A extends Agents = Agents,
+  R extends Reducers = Reducers,
+  Context = any
+>
+  extends RunLimits, TimingOptions {
+  readonly name: Name
+  /** Stored with each run, which then resumes only under the same one. Defaults to "1". */
+  readonly version?: string | undefined
+  // The intersections give the handlers of plain objects their parameter types.
+  readonly agents?: (A & Agents) | undefined
+  readonly reducers?: (R & Reducers) | undefined
+  /** For the tasks and bindings that have none of their own. */
+  readonly replay?: Replay | undefined
+  /** The names of tools that none of `agents` has, such as a nested agent's, so that a policy may name them. */
+  readonly runtimeTools?: ReadonlyArray<string> | undefined
+  /** Lets tasks spawn more. */
+  readonly dynamic?:
+    | {
+        /** All of a run's tasks, its first included, up to 200,000. Unset, those that called a model may spawn 1,000 in all. */
+        readonly maxTasks?: number | undefined
+        /** At most, and by default, 64. */
+        readonly maxSpawnDepth?: number | undefined
+        readonly maxSpawnPerTask?: number | undefined
+      }
+    | undefined
+  /** The Schema of each run's `context`. */
+  readonly context?: Schema.Schema<Context, any> | undefined
+  /** The rules that a pattern adds to the engine's, for every run of this definition. */
+  readonly facets?: ReadonlyArray<Facet> | undefined
+  readonly approvalTimeout?: DurationInput | undefined
+  /** Makes models stream, and gets their text as it arrives, in the process that drives the run. Nothing waits for it, and its failures are ignored. */
+  readonly onToken?: ((token: Token) => unknown) | undefined
+  /** Puts prompts, replies, arguments and results on spans. */
+  readonly traceContent?: boolean | undefined
+}
+
+const bindingRules = (
+  options: Options,
+  kind: BindingRules["kind"],
+  bindings: Readonly<Record<string, AnyBinding>> = {}
+) =>
+  Object.entries(bindings).map(([name, binding]): BindingRules => ({
+    name,
+    kind,
+    version: binding.version ?? "1",
+    concurrency: binding.concurrency,
+    policy: Settings.policyOf(binding.policy),
+    budget: limitOf(binding.budget),
+    onBudget: binding.onBudget,
+    replay: binding.replay ?? options.replay,
+    maxModelSpawns: binding.maxModelSpawns
+  }))
+
+export const toolsOf = ({ providerTools = [], tools = {} }: AnyAgent): Array<string> => [
+  ...Object.keys(tools),
+  ...providerTools.map(({ name }) => name)
+]
+
+export const toolNamesOf = Codec.memoize(({ agents = {}, runtimeTools = [] }: Options): ReadonlyArray<string> => [
+  ...new Set([...Object.values(agents).flatMap(toolsOf), ...runtimeTools])
+])
+
+/** The rules of a definition, or with `limits`, those of one of its runs before they are narrowed by the definition's. */
+export const rulesOf = (options: Options, scope: string, limits: RunLimits = options): Rules => {
+  const { dynamic } = options
+  return {
+    concurrency: limits.concurrency ?? options.concurrency ?? 5,
+    dynamic: dynamic && {
+      maxTasks: dynamic.maxTasks ?? Limits.tasks,
+      maxSpawnDepth: dynamic.maxSpawnDepth ?? Limits.spawnDepth,
+      maxSpawnPerTask: dynamic.maxSpawnPerTask ?? Limits.tasks,
+      maxModelSpawns: dynamic.maxTasks === undefined ? Bounds.modelSpawns : undefined
+    },
+    policy: Settings.policyOf(limits.policy),
+    budget: limitOf(limits.budget),
+    onBudget: limits.onBudget ?? options.onBudget ?? "fail",
+    admission: Settings.admissionOf(limits.admission, scope),
+    bindings: [
+      ...bindingRules(options, "agent", options.agents),
+      ...bindingRules(options, "reducer", options.reducers)
+    ],
+    maxNestedCalls: Bounds.nestedCalls,
+    tools: toolNamesOf(options)
+  }
+}
+
+export const workbenchOf = (options: Options, traced: boolean, model?: Workbench["model"]): Workbench => ({
+  name: options.name,
+  version: options.version ?? "1",
+  agents: new Map(Object.entries(options.agents ?? {})),
+  reducers: new Map(Object.entries(options.reducers ?? {})),
+  context: options.context,
+  facets: options.facets ?? [],
+  toolNames: toolNamesOf(options),
+  closures: closuresOf(Object.values(options.agents ?? {})),
+  model,
+  approvalTimeout: options.approvalTimeout === undefined ? undefined : Time.millis(options.approvalTimeout),
+  onToken: options.onToken,
+  tracing: traced ? (options.traceContent ? "content" : "on") : "off",
+  gateOf: Codec.memoize((tool: AnyTool) => Effect.unsafeMakeSemaphore(tool.concurrency ?? 1))
+})

@@ -1,0 +1,150 @@
+import * as Either from "effect/Either"
+import * as JSONSchema from "effect/JSONSchema"
+import type * as ParseResult from "effect/ParseResult"
+import * as Schema from "effect/Schema"
+import type * as SchemaAST from "effect/SchemaAST"
+import { InvalidValue } from "../domain/TaskErrors.ts"
+import * as Value from "./Value.ts"
+import { roundedIn } from "./Rounding.ts"
+import { explain, showIssue } from "./SchemaErrors.ts"
+import { slipsUnder } from "./UnknownFields.ts"
+
+export type AnySchema = Schema.Schema<any, any>
+
+export const memoize = <Key extends object, A>(make: (key: Key) => A): ((key: Key) => A) => {
+  const made = new WeakMap<Key, A>()
+  return (key) => {
+    const value = made.get(key) ?? make(key)
+    made.set(key, value)
+    return value
+  }
+}
+
+type Parse = (value: unknown, options?: SchemaAST.ParseOptions) => Either.Either<unknown, ParseResult.ParseError>
+
+const isSmall = (root: unknown) => {
+  const queue = [root]
+  for (const value of queue) {
+    if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) continue
+    const items = Array.isArray(value) ? value : Object.values(value)
+    if (queue.length + items.length > 1000) return false
+    queue.push(...items)
+  }
+  return true
+}
+
+const closed: SchemaAST.ParseOptions = { onExcessProperty: "error" }
+
+/**
+ * Unless it is `exactly`, unknown fields are dropped, but only as a last resort: a union would else settle for its first
+ * member, and lose a field of a later one. A report of every fault of a large value could take far more memory than the
+ * value, so that gets only its first.
+ */
+const parse = (run: Parse, value: unknown, exactly: boolean) =>
+  run(value, closed).pipe(
+    Either.orElse((first) => (exactly ? Either.left(first) : run(value))),
+    Either.orElse((first) =>
+      isSmall(value) ? run(value, { ...(exactly && closed), errors: "all" }) : Either.left(first)
+    )
+  )
+
+/** For options, where a misspelt name must not pass in silence. */
+export const exact: SchemaAST.ParseOptions = { errors: "all", onExcessProperty: "error" }
+
+/** Decodes a struct of optional fields, `exact`ly. It visits only those that are there, which is far quicker. */
+export const sparse = <Fields extends Record<string, Schema.optional<any>>>(fields: Fields) => {
+  type Decoded = Schema.Struct.Type<Fields>
+  const decodeWhole = Schema.decodeUnknownEither(Schema.Struct<Record<string, Schema.optional<AnySchema>>>(fields))
+  const decoders = new Map(
+    Object.entries(fields).map(([name, { from }]) => [name, Schema.decodeUnknownEither(from, closed)])
+  )
+  return (given: Record<string, unknown>) => {
+    const decoded: Record<string, unknown> = {}
+    for (const name of Object.keys(given)) {
+      const field = decoders.get(name)?.(given[name])
+      if (field?._tag !== "Right")
+        return parse(decodeWhole, given, true) as Either.Either<Decoded, ParseResult.ParseError>
+      if (field.right !== undefined) decoded[name] = field.right
+    }
+    return Either.right(decoded as Decoded)
+  }
+}
+
+const codecOf = memoize((schema: AnySchema) => ({
+  encode: Schema.encodeUnknownEither(schema),
+  decode: Schema.decodeUnknownEither(schema),
+  slipIn: slipsUnder(schema.ast)
+}))
+
+export const misfit = (subject: string, problem: string): InvalidValue =>
+  new InvalidValue({ message: `${subject} does not fit its Schema: ${problem}` })
+
+const orThrow = (schema: AnySchema, given: unknown, result: ReturnType<Parse>, subject: string) => {
+  const kept = Either.getOrThrowWith(result, (error) => misfit(subject, explain(error)))
+  const slip = codecOf(schema).slipIn(given, kept)
+  if (slip)
+    throw misfit(subject, showIssue(slip.path, `is unexpected, and would be dropped. Write it as ${slip.meant}`))
+  return kept
+}
+
+/** The form in which a value is stored. Throws `InvalidValue`, as do the others here. */
+export const toEncoded = (schema: AnySchema | undefined, value: unknown, subject: string): unknown =>
+  schema ? orThrow(schema, value, parse(codecOf(schema).encode, value, false), subject) : value
+
+export const encode = (schema: AnySchema | undefined, value: unknown, subject: string): Value.Encoded =>
+  Value.encode(toEncoded(schema, value, subject), subject)
+
+/** If it is `exactly`, any field that the Schema doesn't know is a fault. */
+export const fromEncoded = (
+  schema: AnySchema | undefined,
+  encoded: unknown,
+  subject: string,
+  exactly = false
+): unknown => {
+  if (!schema) return encoded
+  const { decode } = codecOf(schema)
+  const result = parse(decode, encoded, exactly)
+  // An undefined value is stored as null.
+  const orUndefined = (error: ParseResult.ParseError) => Either.mapLeft(decode(undefined), () => error)
+  return orThrow(schema, encoded, encoded === null ? Either.orElse(result, orUndefined) : result, subject)
+}
+
+/** Throws if a Schema has made an inexact number of a string's digits. */
+export const keepDigits = <A>(given: unknown, kept: A, subject: string): A => {
+  const path = roundedIn(given, kept)
+  if (path) throw misfit(subject, showIssue(path, "is read as a number, which cannot keep so many digits"))
+  return kept
+}
+
+/** `fromEncoded`, for what a model or a person wrote. */
+export const fromWritten = (
+  schema: AnySchema | undefined,
+  written: unknown,
+  subject: string,
+  exactly: boolean
+): unknown => keepDigits(written, fromEncoded(schema, written, subject, exactly), subject)
+
+export const decode = (schema: AnySchema | undefined, text: string, subject: string): unknown =>
+  fromEncoded(schema, Value.decode(text), subject)
+
+/** What a person gives may come in its decoded form or, from a command line or a request, as the JSON that decodes to it. None of it may be dropped. */
+export const encodeGiven = (schema: AnySchema | undefined, value: unknown, subject: string): string =>
+  encode(
+    schema,
+    !schema || Either.isRight(codecOf(schema).encode(value, closed))
+      ? value
+      : fromWritten(schema, value, subject, true),
+    subject
+  ).text
+
+export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown> => {
+  const { $schema: _, ...jsonSchema } = JSONSchema.make(schema)
+  return jsonSchema
+})
+
+/** For the functions here and in `Value`, which throw only `InvalidValue` unless a user's Schema or getter throws. */
+export const attempt = <A>(run: () => A): Either.Either<A, InvalidValue> =>
+  Either.try({
+    try: run,
+    catch: (thrown) => (thrown instanceof InvalidValue ? thrown : new InvalidValue({ message: String(thrown) }))
+  })

@@ -1,0 +1,32 @@
+import { formatCount } from "../domain/Limits.ts"
+import { process } from "../text/Process.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+
+const MiB = 1024 * 1024
+
+const heapSize = (): number => process?.getBuiltinModule?.("node:v8").getHeapStatistics().heap_size_limit ?? 4096 * MiB
+
+let heap: number | undefined
+
+/** What is read whole is held twice, as text and decoded. Several agents are at work at once. */
+const shares = { read: [3, "a third"], conversation: [8, "an eighth"] } as const
+
+/**
+ * Why this much stored text may not be held at once, if it may not. The limit follows the heap, so a large machine is
+ * refused nothing that it could do, and a small one fails one task or call instead of aborting.
+ */
+export const excess = (use: keyof typeof shares, length: number): string | undefined => {
+  if (length < MiB) return undefined
+  const [divisor, share] = shares[use]
+  const limit = (heap ??= heapSize()) / divisor
+  if (length <= limit) return undefined
+  const [size, most] = [Math.ceil(length / MiB), Math.floor(limit / MiB)].map(formatCount)
+  return `${size} MiB, and the limit is ${most} MiB, ${share} of this process's heap`
+}
+
+/** The refusal of such a read, for a caller that can ask for less. */
+export class ReadTooLarge extends InvalidInput {}
+
+/** The length of these events' bodies together, the short ones aside. */
+export const lengthOf = (events: ReadonlyArray<{ readonly bodyLength?: number | undefined }>): number =>
+  events.reduce((sum, { bodyLength = 0 }) => sum + bodyLength, 0)
