@@ -1,4 +1,4 @@
-import { Agent, Reducer, Swarm } from "@effect-swarm/core"
+import { Agent, Model, Reducer, Swarm } from "@effect-swarm/core"
 import { ScriptedModel } from "@effect-swarm/testing"
 import * as Effect from "effect/Effect"
 import { setFlagsFromString } from "node:v8"
@@ -20,7 +20,7 @@ export const heap = (): number => {
 const modelOf = (script: ScriptedModel.Script) => ({
   ...ScriptedModel.make([]),
   generate: (request: Parameters<ScriptedModel.ScriptedModel["generate"]>[0]) =>
-    ScriptedModel.make(script).generate(request)
+    Model.generate(ScriptedModel.make(script), request)
 })
 
 export const Bench = Swarm.define({

@@ -15,7 +15,7 @@ const complete = call("complete", { summary: "Done." })
 
 const open = async (folder: string, script: Script, options: Omit<Colony.Options, "name">) => {
   // A scripted model keeps its requests, which would count as the colony's memory. So each call has its own.
-  const generate = (request: Model.Request) => ScriptedModel.make(script).generate(request)
+  const generate = (request: Model.Request) => Model.generate(ScriptedModel.make(script), request)
   const model = Model.layer({ ...ScriptedModel.make([]), generate })
   return createColony({ ...options, name: "bench", model, store: (await freshStore("sqlite", folder)).layer })
 }

@@ -1,5 +1,6 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
 import { type RunEvent, type RunKey, Runs, type Snapshot, SwarmStore } from "@effect-swarm/core"
+import { signatureOf } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import { CommandError, messageOf } from "./CommandError.ts"
 import * as Format from "./Format.ts"
@@ -14,7 +15,7 @@ export interface Stored extends Snapshot {
 const isColony = (key: RunKey) =>
   SwarmStore.SwarmStore.pipe(
     Effect.flatMap((store) => store.head(key)),
-    Effect.flatMap(Runs.signatureOf),
+    Effect.flatMap(signatureOf),
     Effect.map(({ facets = [] }) => facets.includes(ColonyState.facet.name))
   )
 

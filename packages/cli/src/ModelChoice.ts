@@ -1,5 +1,5 @@
-import { type Model, Runs, type SwarmStore } from "@effect-swarm/core"
-import { IsModelChosen } from "@effect-swarm/core/internal"
+import { type Model, type SwarmStore } from "@effect-swarm/core"
+import { signatureOf, IsModelChosen } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
@@ -15,4 +15,4 @@ export const layer = (id: string): Layer.Layer<Model.Model, Error> =>
   )
 
 /** The model that `--model` named when the run was started. */
-export const of = (head: SwarmStore.RunHead): string | undefined => Either.getOrUndefined(Runs.signatureOf(head))?.model
+export const of = (head: SwarmStore.RunHead): string | undefined => Either.getOrUndefined(signatureOf(head))?.model

@@ -70,7 +70,7 @@ export const make = (options: Options): Blueprint => {
   const agentOf = (own: Tools = {}, replaced: Tools = {}, needsOutput = false) => {
     const clash = Object.keys({ ...tools, ...own }).find((name) => Object.hasOwn(verbs, name))
     if (clash !== undefined) refuse(`The tool ${quoted(clash)} has the name of a colony's verb. Choose another.`)
-    return { tools: { ...verbs, ...replaced, ...tools, ...own }, conduct: conduct(pool, protocol, needsOutput) }
+    return { tools: { ...verbs, ...replaced, ...tools, ...own }, loop: conduct(pool, protocol, needsOutput) }
   }
   const agents: Record<string, ReturnType<typeof agentOf>> = {
     root: agentOf(rootTools, { complete: completeWith(output) }, output !== undefined),

@@ -61,7 +61,7 @@ export const createColony = <Out = unknown>({
   }
 
   const handleOf = (handle: SwarmHandle<unknown>, callbacks: Callbacks = {}): Handle<Out> => {
-    const { cancel, drain, events, runId, scope } = handle
+    const { cancel, drain, events, runId, scope, uid } = handle
     const following = Effect.runPromise(
       Steering.follow(
         Stream.fromAsyncIterable(events({ bodies: true }), (error) => error),
@@ -73,6 +73,7 @@ export const createColony = <Out = unknown>({
     return {
       scope,
       runId,
+      uid,
       get result() {
         return (result ??= Promise.all([handle.result, following]).then(snapshot))
       },

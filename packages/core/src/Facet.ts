@@ -1,13 +1,13 @@
+import { type FacetTool, toolOf } from "./agent/FacetTool.ts"
 import type { FacetRequest } from "./client/Types.ts"
-import type { Facet } from "./machine/Facets.ts"
+import type { Facet } from "./domain/Facet.ts"
 import type * as Tool from "./Tool.ts"
-import { type FacetTool, toolOf } from "./agent/CustomLoop.ts"
 import * as Notes from "./values/Notes.ts"
 
 export type { Event as EngineEvent, FacetEvent as Stamp } from "./domain/Event.ts"
-export type { FacetDecision as Decision, FacetDraft as Draft, Occasion } from "./machine/Facets.ts"
-export type { Link, Seat } from "./definition/Bindings.ts"
-export type { Deed } from "./agent/CustomLoop.ts"
+export type { FacetDecision as Decision, FacetDraft as Draft, Occasion } from "./domain/Facet.ts"
+export type { Link, Steps } from "./definition/Bindings.ts"
+export type { ToolAction } from "./agent/FacetTool.ts"
 export type { Facet, FacetRequest as Request }
 
 /** A command for `request`, or for the `requests` of a new run. */

@@ -1,14 +1,13 @@
 import type { AnyEvent } from "./domain/Event.ts"
-import type { Facet } from "./machine/Facets.ts"
+import type { Facet } from "./domain/Facet.ts"
+import type { RunView } from "./domain/RunView.ts"
 import * as Machine from "./machine/Machine.ts"
-import type { Run } from "./machine/RunView.ts"
 
 export type { Entry as ConversationEntry } from "./domain/Attempt.ts"
-export type { Budget, Call, Task } from "./machine/RunView.ts"
-export type { Run }
+export type { BudgetView as Budget, CallView as Call, RunView as Run, TaskView as Task } from "./domain/RunView.ts"
 
 export interface Fold {
-  readonly run: Run
+  readonly run: RunView
   /** Takes the run's next event. */
   readonly apply: (event: AnyEvent) => void
 }

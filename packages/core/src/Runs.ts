@@ -2,18 +2,22 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Arguments from "./client/Arguments.ts"
-import { runsOf } from "./client/Requests.ts"
+import { runsOf } from "./client/Client.ts"
+import { open } from "./client/Services.ts"
 import type * as Types from "./client/Types.ts"
-import type { InvalidInput } from "./domain/RunErrors.ts"
-import * as Scheduler from "./scheduler/Scheduler.ts"
-import { timingOf } from "./services/Outages.ts"
-import type { Facet } from "./machine/Facets.ts"
-import type { SwarmStore } from "./ports/SwarmStore.ts"
 import type { TimingOptions } from "./definition/Options.ts"
+import type { Facet } from "./domain/Facet.ts"
+import type { InvalidInput } from "./domain/RunErrors.ts"
+import type { SwarmStore } from "./ports/SwarmStore.ts"
 
 export type {
+  Answers,
+  Approval,
   ApprovalsOptions,
+  BudgetRaise,
+  CallResult,
   Edit,
+  EventOptions,
   ForkError,
   ForkOptions,
   InboxItem,
@@ -27,30 +31,19 @@ export type {
   RerunOptions,
   Scoped
 } from "./client/Types.ts"
-export type { Answers, Approval, BudgetRaise, CallResult } from "./client/Answers.ts"
-export type { EventOptions, WaitError } from "./client/Waiting.ts"
-export type { SendError } from "./client/Delivery.ts"
-
-// What the texts in a store's head say, for code that reads a `SwarmStore` itself.
-export { summaryOf } from "./services/Heads.ts"
-export { signatureOf } from "./services/Events.ts"
+export type { SendError, WaitError } from "./domain/RunErrors.ts"
 
 export interface Runs extends Types.Runs {}
 
 /** Reads and steers the runs of any definition, with only their store. Values stay in their stored form. */
 export const Runs = Context.GenericTag<Runs>("@effect-swarm/core/Runs")
 
-export const layer = ({
-  facets,
-  ...options
-}: Pick<TimingOptions, "leaseTtl" | "pollInterval"> & {
-  /** A run with an added facet that is not among these can be read, but its requests wait for a driver that has it. */
-  readonly facets?: ReadonlyArray<Facet> | undefined
-} = {}): Layer.Layer<Runs, InvalidInput, SwarmStore> =>
-  Layer.scoped(
-    Runs,
-    Effect.gen(function* () {
-      yield* Arguments.timing(options)
-      return runsOf({ scheduler: yield* Scheduler.make(timingOf(options), facets), program: undefined })
-    })
-  )
+export const layer = (
+  options: Pick<TimingOptions, "leaseTtl" | "pollInterval"> & {
+    /** A run with an added facet that is not among these can be read, but its requests wait for a driver that has it. */
+    readonly facets?: ReadonlyArray<Facet> | undefined
+  } = {}
+): Layer.Layer<Runs, InvalidInput, SwarmStore> => {
+  const { facets: _, ...timing } = options
+  return Layer.scoped(Runs, Effect.map(Effect.zipRight(Arguments.timing(timing), open(options)), runsOf))
+}

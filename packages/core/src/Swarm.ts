@@ -1,16 +1,18 @@
 import * as Context from "effect/Context"
-import * as Either from "effect/Either"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
-import { makeSwarm } from "./client/Client.ts"
+import * as Client from "./client/Client.ts"
 import type { Entry, Swarm, Task } from "./client/Types.ts"
-import type { Result, Snapshot, TaskEntry } from "./domain/Snapshot.ts"
-import { signatureOf } from "./services/Events.ts"
-import { mismatchOf } from "./definition/Versions.ts"
-import type { RunHead, SwarmStore } from "./ports/SwarmStore.ts"
 import { check } from "./definition/Checks.ts"
-import { type Agents, type Options, type Reducers, workbenchOf } from "./definition/Options.ts"
 import type { ContextCheck, RequirementsOf } from "./definition/Infer.ts"
+import type { Agents, Options, Reducers } from "./definition/Options.ts"
+import type { Result, Snapshot, TaskEntry } from "./domain/Snapshot.ts"
+import type { SwarmStore } from "./ports/SwarmStore.ts"
+import { Scheduler } from "./scheduler/Scheduler.ts"
+import { Budgets } from "./services/Budgets.ts"
+import { Journal } from "./services/Journal.ts"
+import { Leases } from "./services/Leases.ts"
 
 export type {
   EnqueueTime,
@@ -35,9 +37,8 @@ export type {
   SpawnRequest,
   TaskOptions
 } from "./definition/TaskOptions.ts"
-export type { RunLimits } from "./definition/Options.ts"
+export type { RunLimits, Token } from "./definition/Options.ts"
 export type { OutputOf, RequirementsOf } from "./definition/Infer.ts"
-export type { Token } from "./definition/Definition.ts"
 export type { Options }
 
 const TypeId: unique symbol = Symbol.for("@effect-swarm/core/Definition")
@@ -47,6 +48,8 @@ export interface Service<Name extends string> {
   readonly [TypeId]: Name
 }
 
+type Dependencies = Scheduler | Journal | Leases | Budgets
+
 /** A service tag with a layer. The layer requires a store, and whatever the bindings' handlers require. */
 export interface Definition<Name extends string, A extends Agents, R extends Reducers, Ctx> extends Context.Tag<
   Service<Name>,
@@ -54,7 +57,13 @@ export interface Definition<Name extends string, A extends Agents, R extends Red
 > {
   readonly [TypeId]: Name
   readonly options: Options<Name, A, R, Ctx>
+  /** It builds its own `Scheduler`, `Journal`, `Leases` and `Budgets`, but for those that it is given. */
   readonly layer: Layer.Layer<Service<Name>, never, SwarmStore | RequirementsOf<A[keyof A] | R[keyof R]>>
+  readonly layerWithoutDependencies: Layer.Layer<
+    Service<Name>,
+    never,
+    Dependencies | SwarmStore | RequirementsOf<A[keyof A] | R[keyof R]>
+  >
 }
 
 /** Any definition, for code that only passes one on. */
@@ -82,17 +91,16 @@ export const define = <const Name extends string, A extends Agents = {}, R exten
     `@effect-swarm/core/Swarm/${options.name}#${++defined}`
   )
   const definition: Context.Tag<Service<Name>, any> = tag
-  return Object.assign(definition, { [TypeId]: options.name, options, layer: Layer.scoped(tag, makeSwarm(options)) })
+  const make = Effect.map(Client.make(options), ({ swarm }) => swarm)
+  const layer = Layer.scoped(tag, make)
+  const layerWithoutDependencies = Layer.scoped(
+    tag,
+    Effect.zipRight(Effect.all([Scheduler, Journal, Leases, Budgets]), make)
+  )
+  return Object.assign(definition, { [TypeId]: options.name, options, layer, layerWithoutDependencies })
 }
 
 export const isDefinition = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
-
-/** Whether a stored run is this definition's, with the versions and facets that it was started with. */
-export const canDrive = ({ options }: Any, head: RunHead): boolean =>
-  Either.match(signatureOf(head), {
-    onLeft: () => false,
-    onRight: (signature) => !mismatchOf(workbenchOf(options, false), head, { ...signature, model: undefined })
-  })
 
 type AnyEntry = TaskEntry<{ readonly id: string } & ({ readonly agent: string } | { readonly reducer: string })>
 

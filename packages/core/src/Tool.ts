@@ -1,7 +1,7 @@
 import type { Prompt } from "./domain/Message.ts"
 import type { Tool } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
-import { Content } from "./agent/ToolResult.ts"
+import { type Content, ContentId } from "./agent/ToolResult.ts"
 
 export type { StandardSchema, Tool, ToolContext as Context } from "./definition/Bindings.ts"
 export type { Content }
@@ -14,4 +14,4 @@ export const make = <Args = {}, Result = unknown, R = never, Context = unknown, 
 ): NoInfer<Tool<Args, Result, R, Context, ToolsContext>> => made(tool, [tool])
 
 /** A result with images or files, for `execute` to return. */
-export const content = (parts: Prompt): Content => new Content(parts)
+export const content = (parts: Prompt): Content => ({ [ContentId]: parts })

@@ -1,15 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Arguments from "./client/Arguments.ts"
-import { work } from "./client/Worker.ts"
-import { hostOf } from "./client/Client.ts"
+import { work, type WorkerOptions } from "./client/Worker.ts"
 import { InvalidInput } from "./domain/RunErrors.ts"
 import type * as Swarm from "./Swarm.ts"
 
-export interface Options {
-  /** The most runs that the worker drives at once. Defaults to 20. */
-  readonly capacity?: number | undefined
-}
+export type { WorkerOptions as Options }
 
 /**
  * Claims the due runs of these definitions and drives them: enqueued ones, those whose driver died, and those woken by
@@ -17,13 +12,12 @@ export interface Options {
  */
 export const layer = <D extends Swarm.Any>(
   definitions: D | ReadonlyArray<D>,
-  options: Options = {}
+  options?: WorkerOptions
 ): Layer.Layer<never, InvalidInput, Layer.Layer.Context<D["layer"]>> => {
   const all: ReadonlyArray<Swarm.Any> = [definitions].flat()
-  const worker = Effect.gen(function* () {
-    const { capacity } = yield* Arguments.worker(options)
-    if (all.length === 0) return yield* new InvalidInput({ message: "A worker needs at least one definition." })
-    yield* work(yield* Effect.forEach(all, (definition) => Effect.flatMap(definition, hostOf)), capacity)
-  })
-  return all.reduce((sofar, definition) => Layer.provide(sofar, definition.layer), Layer.scopedDiscard(worker))
+  const swarms = Effect.forEach(all, (definition) =>
+    Effect.map(definition, (swarm) => ({ options: definition.options, swarm }))
+  )
+  const worker = Layer.scopedDiscard(Effect.flatMap(swarms, (each) => work(each, options)))
+  return all.reduce((sofar, definition) => Layer.provide(sofar, definition.layer), worker)
 }

@@ -8,12 +8,25 @@ export * as TaskRunner from "./TaskRunner.ts"
 export * as Tool from "./Tool.ts"
 export * as Worker from "./Worker.ts"
 
+export * as Scheduler from "./scheduler/Scheduler.ts"
+export * as Budgets from "./services/Budgets.ts"
+export * as Journal from "./services/Journal.ts"
+export * as Leases from "./services/Leases.ts"
+
 export * as BudgetStore from "./ports/BudgetStore.ts"
 export * as MemoryStore from "./ports/MemoryStore.ts"
 export * as Model from "./ports/Model.ts"
 export * as SwarmStore from "./ports/SwarmStore.ts"
 
-export * from "./domain/ModelErrors.ts"
+export {
+  ContextOverflow,
+  type ModelError,
+  ModelRefusal,
+  ModelRejected,
+  ModelReplyLost,
+  ModelUnauthorized,
+  ModelUnavailable
+} from "./domain/ModelErrors.ts"
 export * from "./domain/RunErrors.ts"
 export {
   BudgetExceeded,
@@ -43,4 +56,4 @@ export type {
 } from "./domain/Snapshot.ts"
 export type { TaskStatus } from "./domain/Task.ts"
 export type { Spend } from "./domain/Usage.ts"
-export type { RunEvent } from "./client/Waiting.ts"
+export type { RunEvent } from "./client/Types.ts"

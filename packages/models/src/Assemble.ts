@@ -56,7 +56,10 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     })
   }
   const { rateLimit, price, manifest } = options
-  const limit = rateLimit && limiterFor(parts.id, options.baseURL, rateLimit)
+  // A call waits its turn before it is reserved. Its reservation may take a while, so the limit is kept again as it is sent.
+  const [throttle, limit] = ["reserve", "send"].map(
+    (stage) => rateLimit && limiterFor([stage, id, options.baseURL], rateLimit)
+  )
   const hourCache = dig(options.providerOptions, "anthropic", "cacheControl", "ttl") === "1h"
   const usual = manifestOf(parts.name)
 
@@ -104,6 +107,7 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
       costClass: manifest?.costClass ?? usual.costClass
     },
     retry: options.retry ?? backoff,
+    throttle,
     generate: limit === undefined ? generate : (request) => limit(generate(request))
   }
 }

@@ -1,4 +1,5 @@
-import { type Model, ModelRejected, ModelReplyLost, ModelUnavailable, PolicyViolation } from "@effect-swarm/core"
+import { Model, ModelRejected, ModelReplyLost, ModelUnavailable, PolicyViolation } from "@effect-swarm/core"
+import { is } from "@effect-swarm/core/internal"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -10,9 +11,7 @@ import { dig } from "./Faults.ts"
 type Outage = ModelUnavailable | ModelReplyLost | ModelRejected
 
 const isOutage = (error: unknown): error is Outage =>
-  error instanceof ModelUnavailable ||
-  error instanceof ModelReplyLost ||
-  (error instanceof ModelRejected && error.outOfCredit === true)
+  is(error, ModelUnavailable) || is(error, ModelReplyLost) || (is(error, ModelRejected) && error.outOfCredit === true)
 
 /** A model that one call may still try, and where its own retry schedule stands. */
 interface Candidate {
@@ -75,12 +74,12 @@ export const fallbackOf = (
         const [state, , decision] = yield* (model.retry ?? Schedule.stop).step(failedAt, error, next.state)
         if (ScheduleDecision.isDone(decision)) left.delete(next)
         else Object.assign(next, { state, notBefore: ScheduleIntervals.start(decision.intervals) })
-      } else if (error instanceof PolicyViolation) left.delete(next)
+      } else if (is(error, PolicyViolation)) left.delete(next)
       else left.clear()
       if (left.size > 0) continue
       // A model that the policy forbids is not why the call failed, unless they all are.
       const all = [...failures]
-      const [by, last] = all.findLast(([, each]) => !(each instanceof PolicyViolation)) ?? [model, error]
+      const [by, last] = all.findLast(([, each]) => !is(each, PolicyViolation)) ?? [model, error]
       const others = all.filter(([each]) => each !== by).map(([each, failure]) => accountOf(each, failure))
       return yield* Effect.fail(naming(last, others, accountOf(by, last)))
     }
@@ -95,7 +94,7 @@ export const fallbackOf = (
     route,
     generate: (request) =>
       route((model) =>
-        model.generate({ ...request, maxOutputTokens: Math.min(request.maxOutputTokens, model.maxOutputTokens) })
+        Model.generate(model, { ...request, maxOutputTokens: Math.min(request.maxOutputTokens, model.maxOutputTokens) })
       )
   }
 }

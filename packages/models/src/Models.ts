@@ -91,7 +91,7 @@ const build = (id: string, options: Options, access?: Access): Model.Model => {
   const connect = Effect.gen(function* () {
     const ready = build(id, options, { address: yield* address, key: yield* keyOf })
     // Loads the price data, which also holds the window.
-    yield* ready.price?.(0) ?? Effect.void
+    yield* Model.priceOf(ready, 0)
     return ready
   })
   connections.set(model, connect)

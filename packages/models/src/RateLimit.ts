@@ -20,11 +20,11 @@ const slidingWindow = (requests: number, millis: number): Effect.Effect<void> =>
 
 const limiters = new Map<string, Limiter>()
 
-/** The process's one limiter for this model and limit. A call that is interrupted while it waits uses up nothing. */
-export const limiterFor = (id: string, baseURL: string | undefined, limit: RateLimit): Limiter => {
+/** The process's one limiter for this name and limit. A call that is interrupted while it waits uses up nothing. */
+export const limiterFor = (name: ReadonlyArray<string | undefined>, limit: RateLimit): Limiter => {
   const { requests, concurrency = Infinity } = limit
   const millis = Duration.toMillis(limit.per ?? "1 minute")
-  const key = JSON.stringify([id, baseURL, requests, millis, concurrency])
+  const key = JSON.stringify([name, requests, millis, concurrency])
   const existing = limiters.get(key)
   if (existing !== undefined) return existing
   const admit = requests === undefined ? Effect.void : slidingWindow(requests, millis)

@@ -21,7 +21,7 @@ const open = ({ agent = {}, reducers = {}, script = () => "Done." }: Setup, stor
   // A scripted model keeps its requests, which is no part of what is measured.
   const model = ScriptedModel.make(script)
   const generate: Model.Model["generate"] = (request) =>
-    Effect.suspend(() => ScriptedModel.make(script).generate(request))
+    Effect.suspend(() => Model.generate(ScriptedModel.make(script), request))
   return createSwarm<any, any>({
     name: "bounds",
     dynamic: {},

@@ -1,5 +1,5 @@
 // Each check runs an agent as a user's would run, and says what came of it.
-import { type Agent, type Model, type Reducer, Tool } from "@effect-swarm/core"
+import { type Agent, Model, type Reducer, Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Format from "../Format.ts"
@@ -39,7 +39,7 @@ const ask = (
   onText?: (text: string) => void
 ): Effect.Effect<unknown, Error> => {
   const generate = (request: Model.Request) =>
-    Effect.tap(model.generate({ ...request, onText }), (reply) =>
+    Effect.tap(Model.generate(model, { ...request, onText }), (reply) =>
       replies.push({ reply, isStreamed: onText !== undefined })
     )
   return context.runAgent({ maxOutputAttempts: 2, ...shape, model: { ...model, generate } }, { prompt })
@@ -163,7 +163,7 @@ const usage: Check = ({ replies }) =>
   })
 
 const price: Check = ({ model }) =>
-  Effect.map(model.price?.(0) ?? Effect.succeed(undefined), (known) =>
+  Effect.map(Model.priceOf(model, 0), (known) =>
     known
       ? ok(`$${known.input} in and $${known.output} out, for a million tokens.`)
       : warning(

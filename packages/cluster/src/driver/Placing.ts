@@ -1,4 +1,5 @@
 import { TaskRunner } from "@effect-swarm/core"
+import { type Attempt, type AttemptPort } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import type { Fleet } from "./Fleet.ts"
 import type { Link } from "./Link.ts"
@@ -26,7 +27,7 @@ const seatsFor = (fleet: Fleet, code: TaskRunner.Code, name: string): Array<Seat
 }
 
 /** Gives each of one driver's attempts to the runner with the most free slots. */
-class Placer implements TaskRunner.Placer {
+class Placement implements TaskRunner.Slots {
   /** The slots that it has reserved or filled. */
   held = 0
   /** Whether a task of its run has found every slot taken. */
@@ -35,14 +36,14 @@ class Placer implements TaskRunner.Placer {
   readonly seats = new Map<string, Array<Seat> | string>()
   private readonly fleet: Fleet
   private readonly code: TaskRunner.Code
-  private readonly tenure: number
+  private readonly driver: number
   private readonly reserved = new Map<string, Seat>()
   private readonly used = new WeakSet<Link>()
 
-  constructor(fleet: Fleet, code: TaskRunner.Code, tenure: number, changed: () => void) {
+  constructor(fleet: Fleet, code: TaskRunner.Code, driver: number, changed: () => void) {
     this.fleet = fleet
     this.code = code
-    this.tenure = tenure
+    this.driver = driver
     this.changed = changed
   }
 
@@ -70,51 +71,51 @@ class Placer implements TaskRunner.Placer {
     this.held++
   }
 
-  run(attempt: TaskRunner.Attempt, port: TaskRunner.Port): Effect.Effect<void, unknown> {
+  run(attempt: Attempt, port: AttemptPort): Effect.Effect<void, unknown> {
     const seat = this.reserved.get(attempt.taskId)
     this.reserved.delete(attempt.taskId)
     const release = () => {
       this.held--
       seat?.link.release()
     }
-    if (seat?.link.isOpen) return relay({ ...seat, tenure: this.tenure, release }, attempt, port)
+    if (seat?.link.isOpen) return relay({ ...seat, driver: this.driver, release }, attempt, port)
     if (seat) release()
-    return port.post(TaskRunner.giveBack)
+    return port.post({ _tag: "Unclaimed" })
   }
 
   close(): void {
     for (const { link } of this.reserved.values()) link.release()
-    for (const link of this.fleet.links) if (this.used.has(link)) link.send({ _tag: "Forget", tenure: this.tenure })
+    for (const link of this.fleet.links) if (this.used.has(link)) link.send({ _tag: "Forget", driver: this.driver })
   }
 }
 
 export const make = (fleet: Fleet): TaskRunner.TaskRunner => {
-  const placers = new Set<Placer>()
-  let tenures = 0
+  const placements = new Set<Placement>()
+  let drivers = 0
 
   fleet.onChange = () => {
-    for (const placer of placers) {
-      placer.seats.clear()
-      placer.changed()
+    for (const placement of placements) {
+      placement.seats.clear()
+      placement.changed()
     }
   }
   // The runs that hold the fewest slots hear first, so that a large one doesn't keep them all.
   fleet.onSlot = () => {
-    for (const placer of [...placers].filter(({ isWaiting }) => isWaiting).toSorted((a, b) => a.held - b.held)) {
-      placer.isWaiting = false
-      placer.changed()
+    for (const placement of [...placements].filter(({ isWaiting }) => isWaiting).toSorted((a, b) => a.held - b.held)) {
+      placement.isWaiting = false
+      placement.changed()
     }
   }
 
   return {
-    open: (_, code, changed) =>
+    open: ({ changed, code }) =>
       Effect.acquireRelease(
         Effect.sync(() => {
-          const placer = new Placer(fleet, code, ++tenures, changed)
-          placers.add(placer)
-          return placer
+          const placement = new Placement(fleet, code, ++drivers, changed)
+          placements.add(placement)
+          return placement
         }),
-        (placer) => Effect.sync(() => placers.delete(placer) && placer.close())
+        (placement) => Effect.sync(() => placements.delete(placement) && placement.close())
       )
   }
 }

@@ -1,4 +1,4 @@
-import { TaskRunner } from "@effect-swarm/core"
+import { retractionOf, type Attempt, type AttemptPort, type Move } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -6,14 +6,14 @@ import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
 import * as Struct from "effect/Struct"
 import { ParentSpan } from "effect/Tracer"
-import type { FromAttempt, Outcome } from "../wire/Messages.ts"
+import type { FromAttempt, Ending } from "../wire/Messages.ts"
 import type { Link } from "./Link.ts"
 
 /** A slot on a runner. */
 export interface Slot {
   readonly link: Link
   readonly host: number
-  readonly tenure: number
+  readonly driver: number
   readonly release: () => void
 }
 
@@ -21,18 +21,18 @@ export interface Slot {
 class Relay {
   readonly id: number
   private readonly link: Link
-  private readonly port: TaskRunner.Port
+  private readonly port: AttemptPort
   private readonly runtime: Runtime.Runtime<never>
   // Not a `Mailbox`, whose taker can be interrupted with a message in hand.
   private readonly messages: Array<FromAttempt> = []
   private readonly arrived = Effect.unsafeMakeLatch()
   private readonly calls = new Map<number, Fiber.RuntimeFiber<void>>()
   /** What undoes each admission, should the attempt turn out not to have heard of it. */
-  private readonly retractions = new Map<number, TaskRunner.Move>()
+  private readonly retractions = new Map<number, Move>()
   private isClaimed = false
-  private outcome: Outcome | undefined
+  private outcome: Ending | undefined
 
-  constructor(slot: Slot, port: TaskRunner.Port, runtime: Runtime.Runtime<never>) {
+  constructor(slot: Slot, port: AttemptPort, runtime: Runtime.Runtime<never>) {
     this.link = slot.link
     this.port = port
     this.runtime = runtime
@@ -53,9 +53,9 @@ class Relay {
     })
   }
 
-  private ask(call: number, move: TaskRunner.Move) {
+  private ask(call: number, move: Move) {
     return Effect.map(this.port.ask(move), (reply) => {
-      const retraction = TaskRunner.retractionOf(move, reply)
+      const retraction = retractionOf(move, reply)
       if (retraction) this.retractions.set(call, retraction)
       this.link.send({ _tag: "Reply", id: this.id, call, reply })
     })
@@ -78,10 +78,10 @@ class Relay {
   }
 
   /** An attempt that was never told to begin can't have, so its task goes back in the queue. */
-  private end(outcome: Outcome) {
+  private end(outcome: Ending) {
     return Effect.flatMap(Fiber.interruptAll([...this.calls.values()]), () => {
       this.outcome = this.isClaimed ? outcome : "declined"
-      return this.outcome === "declined" ? this.port.post(TaskRunner.giveBack) : Effect.void
+      return this.outcome === "declined" ? this.port.post({ _tag: "Unclaimed" }) : Effect.void
     })
   }
 
@@ -107,7 +107,7 @@ class Relay {
   }
 
   /** Only the wait for messages is `restore`d, so an interruption loses none. */
-  serve(restore: (wait: Effect.Effect<void>) => Effect.Effect<void>): Effect.Effect<Outcome> {
+  serve(restore: (wait: Effect.Effect<void>) => Effect.Effect<void>): Effect.Effect<Ending> {
     return Effect.gen(this, function* () {
       while (this.outcome === undefined) {
         const message = this.messages.shift()
@@ -126,14 +126,14 @@ class Relay {
 }
 
 /** Offers an attempt to a runner, and serves it until it has ended. It fails if the attempt is lost. */
-export const relay = (slot: Slot, attempt: TaskRunner.Attempt, port: TaskRunner.Port): Effect.Effect<void, Outcome> =>
+export const relay = (slot: Slot, attempt: Attempt, port: AttemptPort): Effect.Effect<void, Ending> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.gen(function* () {
-      const { host, link, tenure } = slot
+      const { host, link, driver } = slot
       const end = new Relay(slot, port, yield* Effect.runtime<never>())
       const span = Option.getOrUndefined(yield* Effect.serviceOption(ParentSpan))
       const trace = span && Struct.pick(span, "traceId", "spanId", "sampled")
-      link.send({ _tag: "Offer", id: end.id, tenure, host, attempt, trace })
+      link.send({ _tag: "Offer", id: end.id, driver, host, attempt, trace })
       const outcome = yield* Effect.onError(end.serve(restore), () => end.stop())
       if (outcome === "stopped") yield* Effect.fail(outcome)
     })

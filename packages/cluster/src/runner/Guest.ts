@@ -1,9 +1,10 @@
 import type { TaskRunner } from "@effect-swarm/core"
+import { type Attempt } from "@effect-swarm/core/internal"
 import type { Clock } from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { heartbeatOf } from "../wire/Door.ts"
-import type { Offer, Outcome, ToDriver, ToRunner } from "../wire/Messages.ts"
+import type { Offer, Ending, ToDriver, ToRunner } from "../wire/Messages.ts"
 import { Inbox, Outbox, type Slice } from "../wire/Pipe.ts"
 import { type Line, Visit } from "./Visit.ts"
 
@@ -12,7 +13,7 @@ export interface House {
   readonly hosts: ReadonlyArray<TaskRunner.Host>
   readonly clock: Clock
   /** Runs the visit in a slot, and calls `done` when it is over. */
-  readonly admit: (visit: Visit, done: (outcome: Outcome) => void) => void
+  readonly admit: (visit: Visit, done: (outcome: Ending) => void) => void
 }
 
 /** The runner's end of a link: one driving process, and its attempts here. */
@@ -24,7 +25,7 @@ export class Guest implements Line {
   private readonly inbox = new Inbox<ToRunner>()
   private readonly closed = Effect.unsafeMakeLatch()
   /** Attempts keep things by their run's identity, so all those of one driver get the same object. */
-  private readonly runs = new Map<number, TaskRunner.Attempt["run"]>()
+  private readonly runs = new Map<number, Attempt["run"]>()
   private readonly bodies: Array<string> = []
   private deadline = 0
   private room: number
@@ -93,17 +94,17 @@ export class Guest implements Line {
       case "Stop":
         return this.visits.get(message.id)?.stop(message.reason, message.grace)
       case "Forget":
-        return this.runs.delete(message.tenure)
+        return this.runs.delete(message.driver)
     }
   }
 
   private consider(offer: Offer) {
-    const { attempt, id, tenure } = offer
+    const { attempt, id, driver } = offer
     const host = this.house.hosts[offer.host]
     if (!host) return this.send({ _tag: "End", id, outcome: "declined" })
-    const run = this.runs.get(tenure) ?? attempt.run
+    const run = this.runs.get(driver) ?? attempt.run
     const visit = new Visit({ ...offer, attempt: { ...attempt, run } }, host, this)
-    this.runs.set(tenure, run)
+    this.runs.set(driver, run)
     this.visits.set(id, visit)
     this.house.admit(visit, (outcome) => {
       this.visits.delete(id)

@@ -1,7 +1,8 @@
 import { TaskRunner } from "@effect-swarm/core"
+import { firstBodies, type AttemptPort, type HostedAttempt, type Reply } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Tracer from "effect/Tracer"
-import type { FromAttempt, Offer, Outcome } from "../wire/Messages.ts"
+import type { FromAttempt, Offer, Ending } from "../wire/Messages.ts"
 
 /** The link, as one of its attempts uses it. */
 export interface Line {
@@ -23,7 +24,7 @@ export class Visit {
   private calls = 0
   private isSeated = false
   private isUnwanted = false
-  private execution: TaskRunner.Execution | undefined
+  private execution: HostedAttempt | undefined
 
   constructor(offer: Offer, host: TaskRunner.Host, line: Line) {
     this.offer = offer
@@ -50,7 +51,7 @@ export class Visit {
 
   private start(known: ReadonlyMap<number, string | undefined>) {
     const { attempt, id, trace } = this.offer
-    const port: Omit<TaskRunner.Port, "abort"> = {
+    const port: Omit<AttemptPort, "abort"> = {
       post: (move) => Effect.sync(() => this.line.send({ _tag: "Post", id, move })),
       ask: (move) => this.call((call) => ({ _tag: "Ask", id, call, move })),
       bodies: (sequences) => {
@@ -63,10 +64,10 @@ export class Visit {
   }
 
   /** Waits for a slot, claims the attempt from its driver, and runs it. */
-  run(slots: Effect.Semaphore): Effect.Effect<Outcome> {
+  run(slots: Effect.Semaphore): Effect.Effect<Ending> {
     const work = Effect.gen(this, function* () {
       this.isSeated = true
-      const sequences = TaskRunner.firstBodies(this.offer.attempt)
+      const sequences = firstBodies(this.offer.attempt)
       const bodies = yield* this.read(sequences)
       if (this.isUnwanted) return "declined"
       const { ended } = this.start(new Map(sequences.map((sequence, index) => [sequence, bodies[index]])))
@@ -79,7 +80,7 @@ export class Visit {
     )
   }
 
-  answer(call: number, answer: TaskRunner.Reply | ReadonlyArray<string>): void {
+  answer(call: number, answer: Reply | ReadonlyArray<string>): void {
     this.answers.get(call)?.(answer)
     this.answers.delete(call)
   }

@@ -10,7 +10,7 @@ import { instructionsOf } from "./Prompts.ts"
 
 /** A member's attempt. It does as the facet says, until a decision sets its task aside or completes it. */
 export const conduct = (pool: Pool, protocol: string, needsOutput: boolean) =>
-  Effect.fnUntraced(function* (seat: Facet.Seat): Effect.fn.Return<never, unknown> {
+  Effect.fnUntraced(function* (seat: Facet.Steps): Effect.fn.Return<never, unknown> {
     const fallback = Option.getOrUndefined(yield* Effect.serviceOption(Model.Model))
     const defaultModel = fallback && describe(fallback.id, fallback)
     let farewell: Farewell | undefined

@@ -1,19 +1,30 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import type { AnyAgent } from "../definition/Bindings.ts"
+import type { Blackboard } from "../definition/TaskOptions.ts"
+import type { Attempt } from "../domain/Attempt.ts"
 import { mainChannel, type Verb } from "../domain/Board.ts"
-import * as Json from "../values/Json.ts"
-import { formatCount, Limits, quote } from "../domain/Limits.ts"
+import { Limits } from "../domain/Limits.ts"
 import { text, type ToolCallPart } from "../domain/Message.ts"
-import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
-import * as Value from "../values/Value.ts"
-import * as BuiltIns from "./BuiltInTool.ts"
+import type { Execution } from "../runtime/Execution.ts"
+import { formatCount, quote } from "../text/Format.ts"
+import * as Json from "../values/Json.ts"
 import * as Notes from "../values/Notes.ts"
-import { type Grant } from "../runtime/Execution.ts"
+import { toTaskError } from "../values/Thrown.ts"
+import * as Value from "../values/Value.ts"
+import * as BoardReads from "./BoardReads.ts"
+import * as BuiltIns from "./BuiltInTool.ts"
 import type { Thread } from "./Thread.ts"
 
-export const boardToolNames = ["blackboard_read", "blackboard_post", "claim_take", "claim_release"]
+/** A binding's grant on the board, or a task's, as it was stored. */
+export interface Grant extends Omit<Blackboard, "claims"> {
+  readonly claims?: Blackboard["claims"] | NonNullable<Attempt["plan"]["blackboard"]>["claims"]
+}
+
+export const grantOf = ({ attempt }: Execution, agent: AnyAgent): Grant | undefined =>
+  attempt.plan.blackboard ? { ...agent.blackboard, ...attempt.plan.blackboard } : agent.blackboard
 
 const maybe = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
   Schema.optional(Schema.NullOr(schema)).annotations({ description })
@@ -50,10 +61,10 @@ const read = (channels: ReadonlyArray<string>, own: string) =>
       }
       const afterSequence = Math.max(0, args.after ?? 0)
       const limit = Math.min(100, Math.max(1, Math.floor(args.limit ?? 20)))
-      const reading = Notes.readNotes(thread.session.port, { channel, afterSequence, limit })
+      const reading = BoardReads.readNotes(thread.execution.port, { channel, afterSequence, limit })
       return Effect.flatMap(Effect.zipRight(BuiltIns.mayRead(thread, call), reading), (page) =>
         thread.finishCall(call, false, [
-          text(Value.encodeWhole(Notes.forModel(page, afterSequence, pageRoom), "notes"))
+          text(Value.encodeWhole(BoardReads.forModel(page, afterSequence, pageRoom), "notes"))
         ])
       )
     }

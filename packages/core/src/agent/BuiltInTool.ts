@@ -16,7 +16,7 @@ export interface BuiltIn extends AnyTool {
   readonly inOrder?: boolean
 }
 
-export const isBuiltIn = (tool: AnyTool | undefined): tool is BuiltIn => tool !== undefined && "perform" in tool
+export const isBuiltIn = (tool: AnyTool): tool is BuiltIn => "perform" in tool
 
 const takesNull = (property: unknown) =>
   Predicate.hasProperty(property, "anyOf") && JSON.stringify(property.anyOf).includes('{"type":"null"}')
@@ -55,7 +55,7 @@ export const act = (
   move: (call: CallAddress) => Move
 ): Effect.Effect<void, unknown> =>
   Effect.flatMap(
-    thread.session.port.ask(
+    thread.execution.port.ask(
       move({ thread: thread.id, toolCallId: call.id, tool: call.name, preface: thread.prefaces.get(call.id) })
     ),
     (reply) =>

@@ -3,8 +3,8 @@ import * as Metric from "effect/Metric"
 import * as Schema from "effect/Schema"
 import type { EventOf } from "../domain/Event.ts"
 import type { ModelError } from "../domain/ModelErrors.ts"
-import { type Amount, costOf, nothing, toNanoUsd, TokenUsage, toUsd, Usd } from "../domain/Usage.ts"
-import type { Model, Reply } from "../ports/Model.ts"
+import { type Amount, costOf, nothing, TokenUsage, toNanoUsd, toUsd, Usd } from "../domain/Usage.ts"
+import { type Model, priceOf, type Reply } from "../ports/Model.ts"
 import { checkPrice } from "./ModelChecks.ts"
 
 /** What a call cost, as its event has it. */
@@ -16,8 +16,8 @@ const costMetric = Metric.counter("effect_swarm_cost_usd", { incremental: true }
 const isUsage = Schema.is(TokenUsage)
 const isUsd = Schema.is(Usd)
 
-const priceOf = (model: Model, inputTokens: number) =>
-  Effect.flatMap(model.price?.(inputTokens) ?? Effect.succeed(undefined), (price) => checkPrice(model, price))
+const checkedPrice = (model: Model, inputTokens: number) =>
+  Effect.flatMap(priceOf(model, inputTokens), (price) => checkPrice(model, price))
 
 /** What a call may cost, by its output limit. */
 export interface Quote {
@@ -28,7 +28,7 @@ export interface Quote {
 }
 
 export const quoteOf = (model: Model, inputTokens: number): Effect.Effect<Quote, unknown> =>
-  Effect.map(priceOf(model, inputTokens), (price) => {
+  Effect.map(checkedPrice(model, inputTokens), (price) => {
     const { cacheWrite = 0, input = 0, output = 0, reasoning = 0 } = price ?? {}
     const dearest = { input: Math.max(input, cacheWrite), output: Math.max(output, reasoning) }
     return {
@@ -49,7 +49,7 @@ export const billOf = Effect.fnUntraced(function* (
   { usage, usd }: Pick<Reply, "usage" | "usd">
 ): Effect.fn.Return<Bill> {
   if (!isUsage(usage)) return {}
-  const price = yield* Effect.either(priceOf(model, usage.inputTokens))
+  const price = yield* Effect.either(checkedPrice(model, usage.inputTokens))
   if (price._tag === "Left") return { usage }
   const listed = price.right ? costOf(price.right, usage) : 0
   const nanoUsd = isUsd(usd) ? toNanoUsd(usd) : listed

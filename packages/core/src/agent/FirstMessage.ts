@@ -18,7 +18,7 @@ const block = (tag: string, json: string, taskId?: string, mark = "") =>
   `<${tag}${taskId === undefined ? "" : ` task=${sealed(JSON.stringify(taskId))}`}${mark}>\n${sealed(json)}\n</${tag}>`
 
 /** An agent's first message: the prompt, then its data in labelled blocks. */
-export const opening = (
+export const firstMessage = (
   prompt: Prompt,
   { claims, failures = [], input, notes, results = [] }: Data
 ): ReadonlyArray<ContentPart> => {

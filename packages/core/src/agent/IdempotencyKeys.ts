@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
-import { hadEffect, type Receipt } from "../domain/Attempt.ts"
-import * as Value from "../values/Value.ts"
 import type { AnyTool } from "../definition/Bindings.ts"
+import { hadEffect, type Receipt } from "../domain/Attempt.ts"
+import type { Execution } from "../runtime/Execution.ts"
+import { memoize } from "../values/Codec.ts"
+import * as Value from "../values/Value.ts"
 import { areApart, areSame } from "./Principals.ts"
-import type { Session } from "../runtime/Execution.ts"
-import { ownerIn, partyIn } from "./ThreadNames.ts"
+import { ownerIn, principalIn } from "./ThreadNames.ts"
 import { decodeArguments, normalised } from "./ToolArguments.ts"
 
 /** A call that ran, and whose key the next one like it takes. */
@@ -20,7 +21,7 @@ interface Spare {
 
 type Started = readonly [id: string, key: string, call: Spare]
 
-export const keyOf = ({ dispatch, toolCallId }: Receipt): string => dispatch?.idempotencyKey ?? toolCallId
+export const idempotencyKeyOf = ({ dispatch, toolCallId }: Receipt): string => dispatch?.idempotencyKey ?? toolCallId
 
 const formsOf = (tool: AnyTool, body: string) =>
   decodeArguments(tool, Value.decode(body)).pipe(
@@ -33,8 +34,8 @@ const formsOf = (tool: AnyTool, body: string) =>
  * The idempotency keys that a task's next calls take. A failed call may have taken effect all the same, as may those
  * that it made through nested agents, and those that a fresh start made the agent forget. A repeat of one takes its key.
  */
-export class Keys {
-  private readonly session: Session
+class IdempotencyKeys {
+  private readonly execution: Execution
   private readonly spares = new Map<string, Spare>()
   /** The calls that started within each call. */
   private readonly inner = new Map<string | undefined, Array<Started>>()
@@ -43,9 +44,9 @@ export class Keys {
   /** The nested conversations that had an effect and then failed, or whose call did, each with a tool that had it. */
   readonly abandoned = new Map<string, string>()
 
-  constructor(session: Session) {
-    this.session = session
-    const { forgottenCalls, receipts, restartedAt } = session.attempt
+  constructor(execution: Execution) {
+    this.execution = execution
+    const { forgottenCalls, receipts, restartedAt } = execution.attempt
     const forgotten = new Set(forgottenCalls)
     const all = [...forgottenCalls, ...receipts].toSorted(
       (a, b) => (a.dispatch?.sequence ?? 0) - (b.dispatch?.sequence ?? 0)
@@ -61,16 +62,12 @@ export class Keys {
       if (forgotten.has(receipt) ? dispatch.sequence > restartedAt : failed.has(ownerIn(thread))) this.noteEffect(call)
       if (forgotten.has(receipt) || (hasEnded && (stage.isError || failed.has(ownerIn(thread))))) {
         failed.add(toolCallId)
-        this.spares.set(keyOf(receipt), call)
+        this.spares.set(idempotencyKeyOf(receipt), call)
       } else {
-        this.spares.delete(keyOf(receipt))
-        if (hasEnded) this.started(toolCallId, keyOf(receipt), call)
+        this.spares.delete(idempotencyKeyOf(receipt))
+        if (hasEnded) this.started(toolCallId, idempotencyKeyOf(receipt), call)
       }
     }
-  }
-
-  static of(session: Session): Keys {
-    return (session.keys ??= new Keys(session))
   }
 
   started(id: string, key: string, call: Spare): void {
@@ -86,16 +83,20 @@ export class Keys {
     return this.threads.get(ownerIn(thread))
   }
 
-  /** Whether two threads, and those that enclose them, act for the same party. Only then can one repeat the other's call. */
+  /** Whether two threads, and those that enclose them, act for the same principal. Only then can one repeat the other's call. */
   areSame(a: string | undefined, b: string | undefined): boolean {
     if (a === b || a === undefined || b === undefined) return a === b
-    return partyIn(a) !== "" && areSame(partyIn(a), partyIn(b)) && this.areSame(this.enclosing(a), this.enclosing(b))
+    return (
+      principalIn(a) !== "" &&
+      areSame(principalIn(a), principalIn(b)) &&
+      this.areSame(this.enclosing(a), this.enclosing(b))
+    )
   }
 
-  /** Whether two threads, or two that enclose them, are known to act for two parties. */
+  /** Whether two threads, or two that enclose them, are known to act for two principals. */
   areApart(a: string | undefined, b: string | undefined): boolean {
     if (a === b || a === undefined || b === undefined) return false
-    return areApart(partyIn(a), partyIn(b)) || this.areApart(this.enclosing(a), this.enclosing(b))
+    return areApart(principalIn(a), principalIn(b)) || this.areApart(this.enclosing(a), this.enclosing(b))
   }
 
   private noteEffect({ thread, tool, ...call }: Spare) {
@@ -135,7 +136,7 @@ export class Keys {
     return Effect.gen(this, function* () {
       const forms = yield* formsOf(tool, call.body)
       for (const [key, spare] of alike) {
-        if (typeof spare.body === "number") [spare.body = "null"] = yield* this.session.port.bodies([spare.body])
+        if (typeof spare.body === "number") [spare.body = "null"] = yield* this.execution.port.bodies([spare.body])
         spare.forms ??= yield* formsOf(tool, String(spare.body))
         if (spare.forms.some((form) => forms.includes(form)) && this.spares.delete(key)) return key
       }
@@ -143,3 +144,5 @@ export class Keys {
     })
   }
 }
+
+export const keysOf = memoize((execution: Execution) => new IdempotencyKeys(execution))

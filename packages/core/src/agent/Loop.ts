@@ -1,38 +1,24 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import type { Verdict } from "../definition/Bindings.ts"
 import { Bounds } from "../domain/Limits.ts"
 import { callsOf, text, type ToolCallPart } from "../domain/Message.ts"
-import type { Policy } from "../domain/Policy.ts"
 import { InvalidOutput, OutputUnverified, StepLimitExceeded } from "../domain/TaskErrors.ts"
-import type { Abort } from "../runtime/Abort.ts"
-import { answerIn, cutOffAnswer, outputAttemptsOf, outputOf } from "./Output.ts"
-import type { AnyAgent, AnyTool, Verdict } from "../definition/Bindings.ts"
-import { boardTools } from "./BoardTools.ts"
-import type { BuiltIn } from "./BuiltInTool.ts"
+import { awaitsRaise, Halt } from "../runtime/Execution.ts"
 import { invoke } from "../runtime/Handler.ts"
-import { awaitsRaise, grantOf, Halt } from "../runtime/Execution.ts"
-import { allows, takeStep } from "./Step.ts"
+import { equip, type LoopState } from "./LoopState.ts"
+import { answerIn, cutOffAnswer, outputAttemptsOf, outputOf } from "./Output.ts"
+import { takeStep } from "./Step.ts"
 import type { Thread } from "./Thread.ts"
 import * as ToolCall from "./ToolCall.ts"
 import { messagesOf } from "./Window.ts"
-
-/** An agent at work on one thread. */
-export interface Loop {
-  readonly agent: AnyAgent
-  readonly thread: Thread
-  readonly input: unknown
-  readonly policy: Policy
-  readonly abort: Abort
-  /** The agent's tools that the policy allows. */
-  readonly tools: ReadonlyMap<string, AnyTool & Partial<BuiltIn>>
-}
 
 const defaultVerifyAttempts = 3
 
 /** Gives each call a result, or halts if one must wait. A failure waits for the calls beside it, which may be in flight. */
 const answerCalls = Effect.fnUntraced(function* (
-  loop: Loop,
+  loop: LoopState,
   calls: ReadonlyArray<ToolCallPart>,
   results: ReadonlyMap<string, unknown>
 ) {
@@ -44,22 +30,22 @@ const answerCalls = Effect.fnUntraced(function* (
   // One strand runs in this fiber, so that its receipt shares a commit with the next reservation.
   const outcomes = yield* Effect.forEach(strands, Effect.either, { concurrency: strands.length > 1 ? "unbounded" : 1 })
   yield* Either.all(outcomes)
-  const { doubt } = loop.thread.session
+  const { doubt } = loop.thread.execution
   if (calls.some(({ id }) => !results.has(id)))
     return yield* Effect.fail(new Halt({ move: { _tag: "Suspend", error: doubt } }))
 })
 
 const verify = (
-  { abort, agent, input, thread }: Loop,
+  { abort, agent, input, thread }: LoopState,
   output: unknown
 ): Effect.Effect<Verdict | undefined, unknown> => {
   const hook = agent.verify?.bind(agent)
   if (!hook) return Effect.succeed({ status: "accepted" })
-  return thread.session.handle(thread.ownerOf("verify"), abort, { input }, (context) => hook(output, context))
+  return thread.execution.handle(thread.ownerOf("verify"), abort, { input }, (context) => hook(output, context))
 }
 
 /** Accepts a reply that has no calls, or tells the model what is wrong with it. */
-const judge = Effect.fnUntraced(function* (loop: Loop, { finish, step }: NonNullable<Thread["open"]>) {
+const judge = Effect.fnUntraced(function* (loop: LoopState, { finish, step }: NonNullable<Thread["open"]>) {
   const { agent, thread } = loop
   const output = outputOf(agent, step.message, finish)
   if (Either.isLeft(output)) {
@@ -71,7 +57,7 @@ const judge = Effect.fnUntraced(function* (loop: Loop, { finish, step }: NonNull
   }
   // A rerun asks the task's own agent again, and cannot tell which nested one failed, so that one is told now.
   const discard = (failure: unknown) =>
-    thread.id === undefined || awaitsRaise(thread.session, failure)
+    thread.id === undefined || awaitsRaise(thread.execution, failure)
       ? Effect.void
       : thread.prompt("verify", [text("Your answer could not be checked. Answer again, in full.")])
   const verdict = yield* Effect.tapError(verify(loop, output.right), discard)
@@ -95,16 +81,8 @@ const judge = Effect.fnUntraced(function* (loop: Loop, { finish, step }: NonNull
 
 const cutOff = "The call was not run, because your reply was cut off by the output token limit. Try again with less."
 
-/** Gives an agent its own tools and those of its grant, as far as the policy allows them. */
-export const equip = (start: Omit<Loop, "tools">): Loop => {
-  const { agent, policy, thread } = start
-  const grant = (thread.id === undefined || agent.blackboard) && grantOf(thread.session, agent)
-  const granted = { ...agent.tools, ...(grant && boardTools(grant, thread.session.attempt.plan.group)) }
-  return { ...start, tools: new Map(Object.entries(granted).filter(([name]) => allows(policy.tools, name))) }
-}
-
 /** Gives the latest reply's calls their results. With a `refusal`, that is each one's result, and none runs. */
-const closeStep = (loop: Loop, { finish, step }: NonNullable<Thread["open"]>, refusal?: string) => {
+const closeStep = (loop: LoopState, { finish, step }: NonNullable<Thread["open"]>, refusal?: string) => {
   const left = callsOf(step.message).filter(({ id }) => !step.results.has(id))
   const reason = finish === "length" ? cutOff : refusal
   if (reason === undefined) return answerCalls(loop, left, step.results)
@@ -116,8 +94,8 @@ const outOfSteps = ({ counts }: Thread) =>
     message: `The agent had no accepted answer after ${counts.steps} steps. Give it a higher maxSteps, or narrow the task.`
   })
 
-/** The first half of a conducted step: the latest reply's calls, or else its text. */
-export const settle = (loop: Loop): Effect.Effect<string | undefined, unknown> => {
+/** The first half of a step of a custom loop: the latest reply's calls, or else its text. */
+export const settle = (loop: LoopState): Effect.Effect<string | undefined, unknown> => {
   const { open } = loop.thread
   if (!open || (open.finish === "paused" && callsOf(open.step.message).length === 0)) return Effect.succeed(undefined)
   if (callsOf(open.step.message).length > 0) return Effect.as(closeStep(loop, open), undefined)
@@ -125,8 +103,8 @@ export const settle = (loop: Loop): Effect.Effect<string | undefined, unknown> =
   return Effect.as(loop.thread.prompt("output", [text(cutOffAnswer)]), undefined)
 }
 
-/** The second half. Only the policy limits the steps of a conducted agent. */
-export const reply = Effect.fnUntraced(function* (loop: Loop): Effect.fn.Return<void, unknown> {
+/** The second half. Only the policy limits the steps of such a loop. */
+export const reply = Effect.fnUntraced(function* (loop: LoopState): Effect.fn.Return<void, unknown> {
   const { policy, thread } = loop
   const { steps } = thread.counts
   if (steps >= (policy.maxSteps ?? Infinity)) return yield* outOfSteps(thread)
@@ -135,12 +113,14 @@ export const reply = Effect.fnUntraced(function* (loop: Loop): Effect.fn.Return<
 })
 
 /** Carries a thread on from wherever it stands, until the agent has an accepted output. */
-export const converse = Effect.fnUntraced(function* (start: Omit<Loop, "tools">): Effect.fn.Return<unknown, unknown> {
+export const converse = Effect.fnUntraced(function* (
+  start: Omit<LoopState, "tools">
+): Effect.fn.Return<unknown, unknown> {
   const { agent, policy, thread } = start
   const loop = equip(start)
   const maxSteps = Math.min(agent.maxSteps ?? Bounds.steps, policy.maxSteps ?? Infinity)
   // Only a limit that someone set asks for an answer. One from half the work would otherwise pass for a whole one.
-  const isSet = maxSteps === agent.maxSteps || maxSteps === policy.maxSteps || thread.session.attempt.alwaysForces
+  const isSet = maxSteps === agent.maxSteps || maxSteps === policy.maxSteps || thread.execution.attempt.forcesAnswers
   const lastStep = isSet ? maxSteps : Infinity
   let stopped = false
   while (true) {

@@ -1,15 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Struct from "effect/Struct"
-import { formatCount } from "../domain/Limits.ts"
 import { type AssistantMessage, callsOf } from "../domain/Message.ts"
-import * as Value from "../values/Value.ts"
-import type { Model, Reply, Request } from "../ports/Model.ts"
-import { type Bill, billOf, billOfFailure, quoteOf } from "./Costs.ts"
-import * as ChatSpan from "./ModelSpan.ts"
-import * as Codec from "../values/Codec.ts"
-import { checkReply } from "./ModelChecks.ts"
+import { generate, type Model, type Reply, type Request } from "../ports/Model.ts"
 import { errorOf, refusalOf, report } from "../runtime/Execution.ts"
+import { formatCount } from "../text/Format.ts"
+import * as Codec from "../values/Codec.ts"
+import * as Value from "../values/Value.ts"
+import { type Bill, billOf, billOfFailure, quoteOf } from "./Costs.ts"
+import { checkReply } from "./ModelChecks.ts"
+import * as ChatSpan from "./ModelSpan.ts"
+import * as ModelSpan from "./ModelSpan.ts"
 import type { Thread } from "./Thread.ts"
 
 /** One request to a model, and what the engine must know about it. */
@@ -40,9 +41,10 @@ const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, le
       model: model.id,
       estimate: quote.estimate(limit),
       unpriced: quote.isPriced ? undefined : true,
-      trimmed: trimmed || undefined
+      trimmed: trimmed || undefined,
+      budgets: thread.budgets
     }
-    const reply = yield* thread.session.port.ask({
+    const reply = yield* thread.execution.port.ask({
       _tag: "Admit",
       draft: { event: { type: "model.called", ...event } }
     })
@@ -53,7 +55,7 @@ const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, le
 
 /** Providers repeat their call ids, so each call gets one that is unique across runs, short enough, and sorts in call order. */
 const withOwnIds = (thread: Thread, model: Model, reply: Reply, call: number): AssistantMessage => {
-  const prefix = `call_${thread.session.attempt.run.uid.slice(0, 20)}_${call.toString(36)}_`
+  const prefix = `call_${thread.execution.attempt.run.uid.slice(0, 20)}_${call.toString(36)}_`
   const content = reply.content.map((part, index) =>
     part.type === "tool-call" ? { ...part, id: prefix + index.toString(36).padStart(3, "0") } : part
   )
@@ -65,16 +67,16 @@ const cutOffAt = (limit: number) =>
 
 /** Sends a reserved call, and says whether it was answered. One that a lowered `limit` cut off was not. */
 const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, call: number, limit: number) => {
-  const { session } = thread
+  const { execution } = thread
   const address = { ...thread.address, call }
   const isLowered = limit < request.maxOutputTokens
   const sent = isLowered ? { ...request, maxOutputTokens: limit } : request
   const end = (error: { readonly _tag: string; readonly message: string }, bill: Bill) =>
     Effect.zipRight(
-      ChatSpan.noteUsage(session, bill.usage),
-      report(session, { event: { type: "model.failed", ...address, error, ...bill } })
+      ModelSpan.noteUsage(execution, bill.usage),
+      report(execution, { event: { type: "model.failed", ...address, error, ...bill } })
     )
-  const failed = (error: unknown, bill: Bill) => end(Struct.pick(errorOf(session, error), "_tag", "message"), bill)
+  const failed = (error: unknown, bill: Bill) => end(Struct.pick(errorOf(execution, error), "_tag", "message"), bill)
 
   const store = (reply: Reply) =>
     Effect.gen(function* () {
@@ -86,44 +88,45 @@ const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, ca
       if (Either.isLeft(checked)) return yield* Effect.zipRight(failed(checked.left, bill), checked.left)
       const { body, message } = checked.right
       const { finish } = reply
-      yield* ChatSpan.noteReply(session, message, finish)
+      yield* ModelSpan.noteReply(execution, message, finish)
       if (isLowered && finish === "length")
         return yield* Effect.as(end({ _tag: "BudgetExceeded", message: cutOffAt(limit) }, bill), false)
       const final = (callsOf(message).length === 0 && finish !== "paused" && isFinal(message, finish)) || undefined
-      yield* report(session, {
+      yield* report(execution, {
         event: { type: "model.replied", ...address, finish, final, forced: forced || undefined, ...bill },
         body
       })
-      yield* ChatSpan.noteUsage(session, bill.usage)
+      yield* ModelSpan.noteUsage(execution, bill.usage)
       thread.addReply(message, finish, body.length)
       return true
     })
 
   // A reply that has arrived is paid for, so nothing may come between it and its report.
   return Effect.uninterruptibleMask((restore) =>
-    restore(Effect.suspend(() => model.generate(sent))).pipe(
+    restore(generate(model, sent)).pipe(
       Effect.onInterrupt(() => failed(new Error("The call was interrupted."), {})),
       Effect.tapDefect((cause) => (cause._tag === "Die" ? failed(cause.defect, {}) : Effect.void)),
       Effect.tapError((error) => Effect.flatMap(billOfFailure(model, error), (bill) => failed(error, bill))),
       Effect.flatMap(store)
     )
-  ).pipe(ChatSpan.inSpan(session, model, sent))
+  ).pipe(ChatSpan.inSpan(execution, model, sent))
 }
 
-/** Reserves and sends a call. A reply that a budget cut off is asked for again only if there is more room by now. */
-export const callModel = Effect.fnUntraced(function* (
-  thread: Thread,
-  call: ModelCall
-): Effect.fn.Return<void, unknown> {
-  let cutAt: number | undefined
-  while (true) {
-    const least = cutAt === undefined ? (call.model.minOutputTokens ?? defaultMinOutputTokens) : cutAt + 1
-    const { limit, reply } = yield* reserve(thread, call, least)
-    if (reply._tag === "Messages") return yield* thread.hear(reply)
-    if (reply._tag === "OverBudget" && cutAt !== undefined)
-      return yield* refusalOf({ ...reply, message: `${cutOffAt(cutAt)} ${reply.message}` })
-    if (reply._tag !== "Admitted") return yield* refusalOf(reply)
-    if (yield* send(thread, call, reply.sequence, limit)) return
-    cutAt = limit
-  }
+/** Reserves and sends a call. It gives the limit at which a budget cut the reply off, if one did. */
+const tryCall = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, cutAt: number | undefined) {
+  const least = cutAt === undefined ? (call.model.minOutputTokens ?? defaultMinOutputTokens) : cutAt + 1
+  const { limit, reply } = yield* reserve(thread, call, least)
+  if (reply._tag === "Messages") return void (yield* thread.hear(reply))
+  if (reply._tag === "OverBudget" && cutAt !== undefined)
+    return yield* refusalOf({ ...reply, message: `${cutOffAt(cutAt)} ${reply.message}` })
+  if (reply._tag !== "Admitted") return yield* refusalOf(reply)
+  return (yield* send(thread, call, reply.sequence, limit)) ? undefined : limit
 })
+
+/** Makes a call once the model's throttle lets it. A reply that was cut off is asked for again if there is more room by now. */
+export const callModel = (thread: Thread, call: ModelCall, cutAt?: number): Effect.Effect<void, unknown> => {
+  const once = tryCall(thread, call, cutAt)
+  return Effect.flatMap(call.model.throttle?.(once) ?? once, (limit) =>
+    limit === undefined ? Effect.void : callModel(thread, call, limit)
+  )
+}

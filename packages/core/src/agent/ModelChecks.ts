@@ -1,9 +1,10 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { formatCount, Limits, quote } from "../domain/Limits.ts"
+import { Limits } from "../domain/Limits.ts"
 import { FilePart, TextPart } from "../domain/Message.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import type { Model, Price, Reply } from "../ports/Model.ts"
+import { formatCount, quote } from "../text/Format.ts"
 import { memoize } from "../values/Codec.ts"
 import { explain } from "../values/SchemaErrors.ts"
 

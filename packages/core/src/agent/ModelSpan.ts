@@ -2,12 +2,13 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
-import * as Json from "../values/Json.ts"
 import { type AssistantMessage, type AssistantPart, callsOf, type Message, textOf } from "../domain/Message.ts"
 import type { TokenUsage } from "../domain/Usage.ts"
-import { toBase64 } from "../values/Value.ts"
 import type { Model, Reply, Request } from "../ports/Model.ts"
-import { type Session, traceContent, traced } from "../runtime/Execution.ts"
+import type { Execution } from "../runtime/Execution.ts"
+import { traceContent, traced } from "../runtime/Tracing.ts"
+import * as Json from "../values/Json.ts"
+import { toBase64 } from "../values/Value.ts"
 
 /** The conventions' names for providers, where ours and the AI SDK's differ. */
 const providerNames = new Map([
@@ -50,10 +51,10 @@ const messageOf = (message: Message) => ({
 })
 
 export const inSpan =
-  (session: Session, model: Model, request: Request) =>
+  (execution: Execution, model: Model, request: Request) =>
   <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A, E> => {
-    const { bench } = session
-    if (bench.tracing === "off") return call
+    const { definition } = execution
+    if (definition.tracing === "off") return call
     const provider = model.provider.replace("effect-ai/", "")
     const name = model.id.startsWith(`${provider}:`) ? model.id.slice(provider.length + 1) : model.id
     const attributes = {
@@ -65,17 +66,17 @@ export const inSpan =
       ...(request.onText && { "gen_ai.request.stream": true })
     }
     const instructions = request.instructions ? [{ type: "text", content: request.instructions }] : []
-    return traceContent(bench, "gen_ai.system_instructions", () => JSON.stringify(instructions)).pipe(
+    return traceContent(definition, "gen_ai.system_instructions", () => JSON.stringify(instructions)).pipe(
       Effect.zipRight(
-        traceContent(bench, "gen_ai.input.messages", () => JSON.stringify(request.messages.map(messageOf)))
+        traceContent(definition, "gen_ai.input.messages", () => JSON.stringify(request.messages.map(messageOf)))
       ),
       Effect.zipRight(call),
-      traced(bench, `chat ${name}`, () => ({ kind: "client", attributes }), session)
+      traced(definition, `chat ${name}`, () => ({ kind: "client", attributes }), execution)
     )
   }
 
-export const noteUsage = ({ bench }: Session, usage: TokenUsage | undefined): Effect.Effect<void> => {
-  if (bench.tracing === "off" || !usage) return Effect.void
+export const noteUsage = ({ definition }: Execution, usage: TokenUsage | undefined): Effect.Effect<void> => {
+  if (definition.tracing === "off" || !usage) return Effect.void
   const counts = {
     "gen_ai.usage.input_tokens": usage.inputTokens,
     "gen_ai.usage.output_tokens": usage.outputTokens,
@@ -87,15 +88,15 @@ export const noteUsage = ({ bench }: Session, usage: TokenUsage | undefined): Ef
 }
 
 export const noteReply = (
-  { bench }: Session,
+  { definition }: Execution,
   message: AssistantMessage,
   finish: Reply["finish"]
 ): Effect.Effect<void> => {
-  if (bench.tracing === "off") return Effect.void
+  if (definition.tracing === "off") return Effect.void
   const reason = finish === "stop" && callsOf(message).length > 0 ? "tool_call" : finish
   return Effect.zipRight(
     Effect.annotateCurrentSpan("gen_ai.response.finish_reasons", [reason]),
-    traceContent(bench, "gen_ai.output.messages", () =>
+    traceContent(definition, "gen_ai.output.messages", () =>
       JSON.stringify([{ ...messageOf(message), finish_reason: reason }])
     )
   )

@@ -1,24 +1,24 @@
 import { hadEffect, threadOf } from "../domain/Attempt.ts"
-import { hash } from "../text/Hash.ts"
-import { quote } from "../domain/Limits.ts"
 import type { ContentPart } from "../domain/Message.ts"
 import { EffectWouldRepeat, UncertainToolCall } from "../domain/TaskErrors.ts"
+import type { Execution } from "../runtime/Execution.ts"
+import { quote } from "../text/Format.ts"
+import { hash } from "../text/Hash.ts"
 import * as Value from "../values/Value.ts"
+import { keysOf } from "./IdempotencyKeys.ts"
 import { instructionsOf } from "./Output.ts"
-import { Keys } from "./IdempotencyKeys.ts"
-import { type Asker, partyOf, unknownParty } from "./Principals.ts"
-import type { Session } from "../runtime/Execution.ts"
+import { type Asker, principalOf, unknownPrincipal } from "./Principals.ts"
 import { areToldAlike, ownerIn } from "./ThreadNames.ts"
 
 /** It holds the task even if the handler catches it. */
-const wouldRepeat = (session: Session, tool: string) =>
-  (session.repeat ??= new EffectWouldRepeat({
+const wouldRepeat = (execution: Execution, tool: string) =>
+  (execution.repeat ??= new EffectWouldRepeat({
     message: `A nested agent was asked the same before, and it called ${quote(tool)}, which is not idempotent. Its model, its tools or what they were given have changed or cannot be compared, so nobody knows whether that was for the same job. Check what it did, then name the task in restartTaskIds, taskOutputs or taskFailures. A restart asks every nested agent anew, and their calls may have new keys. To prevent this, give each call a key: runAgent(agent, { prompt, key: customerId }).`
   }))
 
 /** Finds the nested conversations of one call of a handler, so that each answers its own question and no other. */
-export class Questions {
-  private readonly session: Session
+export class NestedThreads {
+  private readonly execution: Execution
   private readonly owner: string
   /** What earlier attempts stored, and this one has not asked for. */
   private readonly unclaimed: Set<string>
@@ -31,12 +31,12 @@ export class Questions {
   private failures = 0
   private readonly latest = new Map<string, { readonly thread: string; readonly failures: number }>()
 
-  constructor(session: Session, owner: string) {
-    this.session = session
+  constructor(execution: Execution, owner: string) {
+    this.execution = execution
     this.owner = owner
-    const threads = session.attempt.entries.flatMap((entry) => threadOf(entry) ?? [])
+    const threads = execution.attempt.entries.flatMap((entry) => threadOf(entry) ?? [])
     this.unclaimed = new Set(threads.filter((thread) => thread.slice(0, thread.lastIndexOf("/")) === owner))
-    this.forgotten = new Set(session.attempt.forgottenCalls.map(({ thread }) => thread))
+    this.forgotten = new Set(execution.attempt.forgottenCalls.map(({ thread }) => thread))
   }
 
   private claim(thread: string) {
@@ -50,7 +50,7 @@ export class Questions {
     return `${question}-${count}`
   }
 
-  /** The count of an unknown party is only a place in a loop, so another conversation's name would lend it keys. */
+  /** The count of an unknown principal is only a place in a loop, so another conversation's name would lend it keys. */
   private unused(question: string) {
     let thread = this.next(question)
     while (this.unclaimed.has(thread) || this.forgotten.has(thread)) thread = this.next(question)
@@ -60,21 +60,21 @@ export class Questions {
   /** Notes that a conversation failed, as its handler may well try it again. */
   failed(thread: string): void {
     this.failures++
-    Keys.of(this.session).abandon(thread)
+    keysOf(this.execution).abandon(thread)
   }
 
   /** A question that comes again after a failure is from a batch that is being retried, so it takes its earlier keys. */
   private noteAsked(question: string, thread: string) {
     const earlier = this.latest.get(question)
-    if (earlier && earlier.failures < this.failures) Keys.of(this.session).abandon(earlier.thread)
+    if (earlier && earlier.failures < this.failures) keysOf(this.execution).abandon(earlier.thread)
     this.latest.set(question, { thread, failures: this.failures })
   }
 
   /** Gives a new thread back, unless it could repeat, under a new key, a call of a stored conversation or a failed one. */
   private anew(asked: string) {
-    const { session } = this
-    const { attempt, inDoubt } = session
-    const keys = Keys.of(session)
+    const { execution } = this
+    const { attempt, inDoubt } = execution
+    const keys = keysOf(execution)
     const isAlike = (thread: string) => areToldAlike(asked, thread) && !keys.areApart(asked, thread)
     for (const [thread, tool] of keys.abandoned) {
       if (!isAlike(thread)) continue
@@ -82,13 +82,13 @@ export class Questions {
         this.failures++
         throw new UncertainToolCall({ message: "The nested agent was asked the same before, and a call was cut off." })
       }
-      if (!keys.areSame(asked, thread)) throw wouldRepeat(session, tool)
+      if (!keys.areSame(asked, thread)) throw wouldRepeat(execution, tool)
     }
     const within = new Set<string | undefined>([...this.unclaimed].filter(isAlike))
     if (within.size === 0) return asked
     for (const receipt of attempt.receipts) {
       if (!within.has(receipt.thread) && !within.has(ownerIn(receipt.thread))) continue
-      if (hadEffect(receipt)) throw wouldRepeat(session, receipt.tool)
+      if (hadEffect(receipt)) throw wouldRepeat(execution, receipt.tool)
       within.add(receipt.toolCallId)
     }
     return asked
@@ -100,17 +100,18 @@ export class Questions {
     const hashOf = (...told: ReadonlyArray<unknown>) => hash(Value.encodeWhole(told, "prompt"))
     const instructions = instructionsOf(agent)
     const bare = `${this.owner}/${hashOf(instructions, agent.model?.id ?? null, parts)}`
-    const party = partyOf(this.session, asker)
-    if (party.name === "") return this.claim(this.next(bare))
-    if (this.session.repeat) throw this.session.repeat
-    const question = `${bare}~${hashOf(instructions, parts).slice(0, 16)}${party.name}`
-    if (party.name === unknownParty) return this.anew(this.unused(question))
+    const principal = principalOf(this.execution, asker)
+    if (principal.name === "") return this.claim(this.next(bare))
+    if (this.execution.repeat) throw this.execution.repeat
+    const question = `${bare}~${hashOf(instructions, parts).slice(0, 16)}${principal.name}`
+    if (principal.name === unknownPrincipal) return this.anew(this.unused(question))
     const thread = this.next(question)
     this.noteAsked(question, thread)
     if (this.unclaimed.has(thread)) return this.claim(thread)
 
-    // A conversation that was stored with no party is this one's only if nothing about the agent can have differed.
-    const isFixed = party.lasts && (agent.toolsContext === undefined || this.session.bench.closures.isFixed(agent))
+    // A conversation that was stored with no principal is this one's only if nothing about the agent can have differed.
+    const isFixed =
+      principal.lasts && (agent.toolsContext === undefined || this.execution.definition.closures.isFixed(agent))
     const stored = `${bare}-${(this.asked.get(bare) ?? 0) + 1}`
     if (isFixed && key === undefined && this.unclaimed.has(stored)) return this.claim(this.next(bare))
     return this.anew(thread)

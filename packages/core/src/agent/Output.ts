@@ -4,7 +4,7 @@ import { type AssistantMessage, textOf } from "../domain/Message.ts"
 import * as Codec from "../values/Codec.ts"
 import { withoutNulls } from "../values/JsonSchema.ts"
 import { showIssue } from "../values/SchemaErrors.ts"
-import { inStrangeObject } from "../values/UnknownFields.ts"
+import { inUnknownObject } from "../values/UnknownFields.ts"
 import * as Value from "../values/Value.ts"
 import { jsonIn } from "./JsonInText.ts"
 
@@ -65,7 +65,7 @@ export const outputOf = (
     Codec.attempt(() => {
       const hasNulls = /null|None/.test(answer) && Value.encode(value, "Your answer").text.includes(":null")
       const decoded = Codec.fromWritten(output, hasNulls ? withoutNulls(schema, value) : value, "Your answer", false)
-      const path = inStrangeObject(schema, value)
+      const path = inUnknownObject(schema, value)
       if (path) throw Codec.misfit("Your answer", showIssue(path, "is unexpected, and no field beside it is known"))
       return decoded
     }).pipe(Either.mapLeft(({ message }) => message))

@@ -1,18 +1,18 @@
-import { hash } from "../text/Hash.ts"
-import { isSecretName } from "../text/Secrets.ts"
-import * as Value from "../values/Value.ts"
 import type { AnyAgent } from "../definition/Bindings.ts"
 import { identityOf } from "../definition/Closures.ts"
+import { parametersOf } from "../definition/ToolParameters.ts"
+import type { Execution } from "../runtime/Execution.ts"
+import { hash } from "../text/Hash.ts"
+import { isSecretName } from "../text/Secrets.ts"
 import * as Codec from "../values/Codec.ts"
-import type { Session } from "../runtime/Execution.ts"
-import { parametersOf } from "./ToolArguments.ts"
+import * as Value from "../values/Value.ts"
 
-// A party says on whose behalf a nested agent's tools act. It is one of these, or empty if there are no tools:
+// A principal says on whose behalf a nested agent's tools act. It is one of these, or empty if there are no tools:
 //   .key<key>                      the call has a key
 //   .for<fields>_<values>_<whole>  the names and the lasting values in its toolsContext, and then all that it was given
 //   .unknown                       it was given what can't be compared
 
-export const unknownParty = ".unknown"
+export const unknownPrincipal = ".unknown"
 
 /** Whether a plain value has a field that JSON leaves out: one under a symbol, or one that is not enumerable. */
 const hasHiddenFields = (value: unknown): boolean =>
@@ -43,23 +43,23 @@ export interface Asker {
   readonly hasServices: boolean
 }
 
-export interface Party {
+export interface Principal {
   readonly name: string
   /** Whether another process can come to the same name. */
   readonly lasts: boolean
 }
 
-export const partyOf = ({ attempt, bench }: Session, { agent, hasServices, key }: Asker): Party => {
+export const principalOf = ({ attempt, definition }: Execution, { agent, hasServices, key }: Asker): Principal => {
   const salted = (value: unknown) => hash(JSON.stringify([attempt.run.scope, attempt.taskId, value]))
   if (key !== undefined) return { name: `.key${salted(key)}`, lasts: true }
   const tools = Object.entries(agent.tools ?? {}).toSorted(([a], [b]) => (a < b ? -1 : 1))
   if (tools.length === 0 && !agent.providerTools?.length) return { name: "", lasts: true }
   const context = contextOf(agent)
-  if (hasServices || context === undefined) return { name: unknownParty, lasts: false }
+  if (hasServices || context === undefined) return { name: unknownPrincipal, lasts: false }
   const lasting: unknown = JSON.parse(context, (name, value) => (isFleeting(name) ? undefined : value))
   const fields = typeof lasting === "object" ? Object.keys(lasting ?? {}) : []
   const specs = tools.map(([name, tool]) => [name, tool.description, parametersOf(tool)])
-  const closures = tools.filter(([, tool]) => bench.closures.isClosure(tool)).map(([, tool]) => identityOf(tool))
+  const closures = tools.filter(([, tool]) => definition.closures.isClosure(tool)).map(([, tool]) => identityOf(tool))
   const whole = salted([specs, agent.providerTools, context, closures])
   return {
     name: `.for${salted(fields).slice(0, 8)}_${salted(lasting).slice(0, 16)}_${whole}`,
@@ -67,9 +67,9 @@ export const partyOf = ({ attempt, bench }: Session, { agent, hasServices, key }
   }
 }
 
-export const areSame = (a: string, b: string): boolean => a === b && a !== unknownParty
+export const areSame = (a: string, b: string): boolean => a === b && a !== unknownPrincipal
 
-/** Whether two parties are known to be two. Other tools or a new token alone may be for the same job. */
+/** Whether two principals are known to be two. Other tools or a new token alone may be for the same job. */
 export const areApart = (a: string, b: string): boolean => {
   if (a.startsWith(".key") && b.startsWith(".key")) return a !== b
   const [[fields, values], [otherFields, otherValues]] = [a.split("_"), b.split("_")]

@@ -2,23 +2,23 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
-import { formatCount, quote } from "../domain/Limits.ts"
+import { parametersOf } from "../definition/ToolParameters.ts"
 import { text } from "../domain/Message.ts"
-import { ContextOverflow, type ModelError } from "../domain/ModelErrors.ts"
+import { ContextOverflow, isModelError, type ModelError } from "../domain/ModelErrors.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { InvalidValue, PolicyViolation, StepLimitExceeded } from "../domain/TaskErrors.ts"
-import { Model, type Request } from "../ports/Model.ts"
-import { instructionsOf, outputAttemptsOf, outputOf } from "./Output.ts"
+import { Model, priceOf, type Request } from "../ports/Model.ts"
+import { formatCount, quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
-import { invoke } from "../runtime/Handler.ts"
-import type { Loop } from "./Loop.ts"
+import { is } from "../values/Thrown.ts"
+import * as Transcript from "../values/Transcript.ts"
+import { allows, type LoopState } from "./LoopState.ts"
 import { callModel, type ModelCall } from "./ModelCall.ts"
 import { checkModel } from "./ModelChecks.ts"
+import { textObserver } from "./OnToken.ts"
+import { instructionsOf, outputAttemptsOf, outputOf } from "./Output.ts"
 import type { Thread } from "./Thread.ts"
 import * as Tokens from "./Tokens.ts"
-import { parametersOf } from "./ToolArguments.ts"
-import * as Transcript from "../values/Transcript.ts"
 import * as Window from "./Window.ts"
 
 /** Why a step offers no tools: `stopWhen` said so, or it is the last that `maxSteps` allows. */
@@ -29,13 +29,8 @@ class HookFailure extends Data.TaggedClass("HookFailure")<{ readonly failure: un
 
 const answerNow = Transcript.said([text("You can call no more tools. Give your final answer now, from what you have.")])
 
-export const allows = (names: ReadonlyArray<string> | undefined, name: string): boolean => names?.includes(name) ?? true
-
-const requestOf = (loop: Loop, last: Last): Omit<Request, "messages" | "maxOutputTokens"> => {
-  const { abort, agent, policy, thread } = loop
-  const { attempt, bench } = thread.session
-  const { onToken } = bench
-  const { runId, scope } = attempt.run
+const requestOf = (loop: LoopState, last: Last): Omit<Request, "messages" | "maxOutputTokens"> => {
+  const { agent, policy, thread } = loop
   const offer = {
     tools: [...loop.tools].map(([name, tool]) => ({
       name,
@@ -51,21 +46,15 @@ const requestOf = (loop: Loop, last: Last): Omit<Request, "messages" | "maxOutpu
     instructions: instructionsOf(agent),
     ...(last ? { tools: [], providerTools: [], withheld: offer } : offer),
     outputSchema: agent.output && Codec.jsonSchemaOf(agent.output),
-    lastTry: (thread.isAskedAgain && thread.counts.output + 1 >= outputAttemptsOf(agent)) || undefined,
-    onText:
-      onToken &&
-      ((piece) =>
-        void Effect.runFork(
-          Effect.ignore(invoke(() => onToken({ scope, runId, taskId: attempt.taskId, text: piece }), abort))
-        ))
+    lastTry: (thread.isAskedAgain && thread.counts.output + 1 >= outputAttemptsOf(agent)) || undefined
   }
 }
 
 /** The call that fits this model's window. The reply is sure of a quarter of that, and gets what else is left. */
-const prepare = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Last) {
+const prepare = Effect.fnUntraced(function* (loop: LoopState, model: Model, last: Last) {
   const { agent, thread } = loop
   // A model may learn its window together with its price.
-  yield* model.price?.(0) ?? Effect.void
+  yield* priceOf(model, 0)
   const { contextWindow: window = Infinity, maxOutputTokens, minOutputTokens = 1 } = model
   const replyRoom = Math.min(maxOutputTokens, Math.max(minOutputTokens, Math.floor(window / 4)))
   if (replyRoom >= window) {
@@ -81,10 +70,12 @@ const prepare = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Las
   const room = Math.min(window - replyRoom - fixed, thread.room.get(model.id) ?? Infinity)
   const kept = yield* Effect.mapError(Window.fit(loop, whole, room), (failure) => new HookFailure({ failure }))
   const tokens = Tokens.inMessages(kept)
+  const { onToken } = thread.execution.definition.options
   const call: ModelCall = {
     model,
     request: {
       ...base,
+      onText: onToken && (yield* textObserver(thread.execution, onToken)),
       messages: [...kept, ...nudge],
       maxOutputTokens: Math.min(maxOutputTokens, Math.max(replyRoom, window - fixed - tokens))
     },
@@ -99,7 +90,7 @@ const prepare = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Las
 type Prepared = Map<Model, Effect.Effect.Success<ReturnType<typeof prepare>>>
 
 /** One try on one model. If it finds the conversation too long, it gets half, for as long as that shortens it. */
-const tryOn = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Last, prepared: Prepared) {
+const tryOn = Effect.fnUntraced(function* (loop: LoopState, model: Model, last: Last, prepared: Prepared) {
   const { policy, thread } = loop
   yield* checkModel(model)
   if (!allows(policy.models, model.id)) {
@@ -116,7 +107,7 @@ const tryOn = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Last,
     prepared.set(model, fitted)
     const outcome = yield* Effect.either(callModel(thread, call))
     if (Either.isRight(outcome)) return
-    if (!(outcome.left instanceof ContextOverflow)) return yield* Effect.fail(outcome.left)
+    if (!is(outcome.left, ContextOverflow)) return yield* Effect.fail(outcome.left)
     prepared.delete(model)
     // A model that has just learnt its window is fitted to that first.
     if ((model.contextWindow ?? Infinity) < window) continue
@@ -126,22 +117,20 @@ const tryOn = Effect.fnUntraced(function* (loop: Loop, model: Model, last: Last,
 })
 
 /** Counts a nested agent's step. Once a task under no budget has had its share of those, none of its agents takes another. */
-const runaway = ({ id, session }: Thread) => {
-  const { countFrom, entries, maxNestedCalls } = session.attempt
-  if (maxNestedCalls === undefined || (id === undefined && session.nestedCalls === undefined)) return undefined
-  session.nestedCalls ??= entries.filter(
+const runaway = ({ id, execution }: Thread) => {
+  const { countFrom, entries, maxNestedCalls } = execution.attempt
+  if (maxNestedCalls === undefined || (id === undefined && execution.nestedCalls === undefined)) return undefined
+  execution.nestedCalls ??= entries.filter(
     (entry) => entry.type === "model.replied" && entry.thread !== undefined && entry.sequence > countFrom
   ).length
-  if (id !== undefined) session.nestedCalls++
-  if (session.nestedCalls <= maxNestedCalls) return undefined
+  if (id !== undefined) execution.nestedCalls++
+  if (execution.nestedCalls <= maxNestedCalls) return undefined
   return new StepLimitExceeded({
     message: `The task has made ${formatCount(maxNestedCalls)} model calls through generate and runAgent, which is the limit for one under no budget. To allow more, set one, such as budget: { modelCalls: 5000 }.`
   })
 }
 
-const retried = ["ModelUnavailable", "ModelReplyLost", "ModelRejected", "ModelUnauthorized", "ContextOverflow"]
-
-const mayRetry = (error: unknown): error is ModelError => retried.some((tag) => Predicate.isTagged(error, tag))
+const mayRetry = (error: unknown): error is ModelError => isModelError(error) && error._tag !== "ModelRefusal"
 
 const withRetries = ({ retry }: Model, once: Effect.Effect<void, unknown>): Effect.Effect<void, unknown> =>
   retry
@@ -153,7 +142,7 @@ const withRetries = ({ retry }: Model, once: Effect.Effect<void, unknown>): Effe
     : once
 
 /** Adds the model's next reply to the thread, or the messages that it must read first. */
-export const takeStep = Effect.fnUntraced(function* (loop: Loop, last?: Last): Effect.fn.Return<void, unknown> {
+export const takeStep = Effect.fnUntraced(function* (loop: LoopState, last?: Last): Effect.fn.Return<void, unknown> {
   const model = loop.agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
   if (!model)
     return yield* new InvalidInput({ message: "There is no model to call. Provide a Model layer, or pass `model`." })

@@ -6,7 +6,7 @@ import * as Memory from "../values/Memory.ts"
 import { type AssistantMessage, type ContentPart, type Message, text, type ToolCallPart } from "../domain/Message.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import * as Value from "../values/Value.ts"
-import { report, type Session } from "../runtime/Execution.ts"
+import { report, type Execution } from "../runtime/Execution.ts"
 import * as Transcript from "../values/Transcript.ts"
 
 type Reason = EventOf<"agent.prompted">["reason"]
@@ -22,7 +22,7 @@ const overflow = (length: number) => {
 
 /** One conversation of a task, kept in step with the journal. */
 export class Thread {
-  readonly session: Session
+  readonly execution: Execution
   /** Absent for the task's own conversation. */
   readonly id: string | undefined
   readonly turns: Array<Transcript.Turn> = []
@@ -43,19 +43,21 @@ export class Thread {
   readonly room = new Map<string, number>()
   /** Whether the latest turn asks again for an answer. */
   isAskedAgain = false
+  /** Those of the nested agents that it runs within, and its own. */
+  budgets: EventOf<"model.called">["budgets"]
   /** About how much of memory it takes. */
   length = 0
   /** Since the last retry. */
   readonly counts = { steps: 0, task: 0, output: 0, verify: 0 }
 
-  constructor(session: Session, id: string | undefined) {
-    this.session = session
+  constructor(execution: Execution, id: string | undefined) {
+    this.execution = execution
     this.id = id
   }
 
   /** The fields that each of its events has. */
   get address() {
-    return { taskId: this.session.attempt.taskId, thread: this.id }
+    return { taskId: this.execution.attempt.taskId, thread: this.id }
   }
 
   /** Names a hook's call at this point of the thread, the same in every attempt. */
@@ -64,15 +66,15 @@ export class Thread {
   }
 
   /** Reads back what earlier attempts stored. */
-  static load(session: Session, id?: string): Effect.Effect<Thread, InvalidValue> {
-    const { countFrom, entries, inherited, pinned, receipts } = session.attempt
+  static load(execution: Execution, id?: string): Effect.Effect<Thread, InvalidValue> {
+    const { countFrom, entries, inherited, pinned, receipts } = execution.attempt
     const earlier = id === undefined ? inherited : []
     const all = [...earlier, ...entries.filter((entry) => threadOf(entry) === id)]
     const length = Memory.lengthOf(all)
     const tooLong = overflow(length)
     if (tooLong) return tooLong
-    return Effect.map(session.port.bodies(all.map(Transcript.bodyOf)), (bodies) => {
-      const thread = new Thread(session, id)
+    return Effect.map(execution.port.bodies(all.map(Transcript.bodyOf)), (bodies) => {
+      const thread = new Thread(execution, id)
       thread.length = length
       for (const [index, entry] of all.entries()) {
         Transcript.appendEntry(thread.turns, entry, bodies[index])
@@ -123,7 +125,7 @@ export class Thread {
   ): Effect.Effect<void> {
     this.turns.push(Transcript.said(parts))
     this.prompted(reason, 1)
-    return report(this.session, {
+    return report(this.execution, {
       event: { type: "agent.prompted", ...this.address, reason, seen },
       body: Value.encodeWhole(parts, "prompt")
     })
@@ -138,7 +140,7 @@ export class Thread {
 
   /** Takes in messages whose delivery the run has journaled. */
   hear({ pinned, sequences }: Unread): Effect.Effect<void> {
-    return Effect.map(this.session.port.bodies(sequences), (bodies) => {
+    return Effect.map(this.execution.port.bodies(sequences), (bodies) => {
       for (const [index, sequence] of sequences.entries()) {
         this.turns.push(Transcript.said([text(Value.decode(bodies[index] ?? "null"))]))
         if (pinned.includes(sequence)) this.pinLatest()
@@ -169,8 +171,8 @@ export class Thread {
     const { id, name } = call
     const content = this.prefaces.get(id)?.concat(result) ?? result
     this.addResult(call, isError, content)
-    this.session.inDoubt.delete(id)
-    return report(this.session, {
+    this.execution.inDoubt.delete(id)
+    return report(this.execution, {
       event: { type: "tool.finished", ...this.address, toolCallId: id, tool: name, isError },
       body: Value.encodeWhole(content, "result")
     })

@@ -1,38 +1,17 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
-import type { AnyTool, StandardSchema } from "../definition/Bindings.ts"
-import { InvalidValue, toTaskError } from "../domain/TaskErrors.ts"
+import type { AnyTool } from "../definition/Bindings.ts"
+import { isEffectSchema, noParameters, parametersOf } from "../definition/ToolParameters.ts"
+import { InvalidValue } from "../domain/TaskErrors.ts"
 import { Abort } from "../runtime/Abort.ts"
 import { invoke } from "../runtime/Handler.ts"
 import * as Codec from "../values/Codec.ts"
 import * as Json from "../values/Json.ts"
 import { withoutNulls } from "../values/JsonSchema.ts"
 import { showIssue } from "../values/SchemaErrors.ts"
+import { toTaskError } from "../values/Thrown.ts"
 import { outside } from "../values/UnknownFields.ts"
 import * as Value from "../values/Value.ts"
-
-const noParameters = { type: "object", properties: {}, additionalProperties: false }
-
-const isEffectSchema = (schema: Codec.AnySchema | StandardSchema<unknown>): schema is Codec.AnySchema =>
-  Schema.isSchema(schema)
-
-/** Throws if the Schema has no JSON Schema. */
-export const parametersOf = Codec.memoize(({ parameters }: AnyTool): Record<string, unknown> => {
-  if (!parameters) return noParameters
-  if (!isEffectSchema(parameters)) {
-    const { $schema: _, ...jsonSchema } = parameters["~standard"].jsonSchema.input({ target: "draft-07" })
-    return jsonSchema
-  }
-  const jsonSchema = Codec.jsonSchemaOf(parameters)
-  if (jsonSchema["$id"] === "/schemas/%7B%7D") return noParameters
-  // A named Schema comes as a reference, and providers want the object itself at the top.
-  const { $defs, $ref } = jsonSchema
-  const named =
-    typeof $ref === "string" && Predicate.isRecord($defs) && $defs[decodeURIComponent($ref.replace("#/$defs/", ""))]
-  return Predicate.isRecord(named) ? { ...named, $defs } : jsonSchema
-})
 
 const subject = "The arguments object"
 

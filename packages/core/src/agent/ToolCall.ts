@@ -2,26 +2,29 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FiberRef from "effect/FiberRef"
+import type { AnyTool, Handled, ToolContext } from "../definition/Bindings.ts"
 import type { Receipt } from "../domain/Attempt.ts"
-import { quote } from "../domain/Limits.ts"
 import { text, type ToolCallPart } from "../domain/Message.ts"
 import { EffectWouldRepeat, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { toNanoUsd } from "../domain/Usage.ts"
-import * as Value from "../values/Value.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import type { AnyTool, Handled, ToolContext } from "../definition/Bindings.ts"
-import { isBuiltIn } from "./BuiltInTool.ts"
+import { awaitsRaise, errorOf, refusalOf, report, secretsOf } from "../runtime/Execution.ts"
+import { traceContent, traced } from "../runtime/Tracing.ts"
+import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
-import { keyOf, Keys } from "./IdempotencyKeys.ts"
-import type { Loop } from "./Loop.ts"
-import { awaitsRaise, errorOf, refusalOf, report, secretsOf, traceContent, traced } from "../runtime/Execution.ts"
+import { is } from "../values/Thrown.ts"
+import * as Value from "../values/Value.ts"
+import { isBuiltIn } from "./BuiltInTool.ts"
+import { idempotencyKeyOf, keysOf } from "./IdempotencyKeys.ts"
+import type { LoopState } from "./LoopState.ts"
+import { claimCall } from "./MaxCalls.ts"
+import * as ToolArguments from "./ToolArguments.ts"
 import * as ToolResult from "./ToolResult.ts"
-import * as ToolSchema from "./ToolArguments.ts"
 
 /** A call whose tool exists and whose arguments fit. */
 interface Checked {
-  readonly loop: Loop
+  readonly loop: LoopState
   readonly call: ToolCallPart
   readonly tool: AnyTool
   readonly args: unknown
@@ -30,7 +33,8 @@ interface Checked {
   readonly receipt: Receipt | undefined
 }
 
-const tell = ({ thread }: Loop, call: ToolCallPart, problem: string) => thread.finishCall(call, true, [text(problem)])
+const tell = ({ thread }: LoopState, call: ToolCallPart, problem: string) =>
+  thread.finishCall(call, true, [text(problem)])
 
 const addressOf = ({ call, loop }: Checked) => ({ ...loop.thread.address, toolCallId: call.id, tool: call.name })
 
@@ -40,7 +44,7 @@ const withContext = <A>(
   idempotencyKey: string,
   handler: (args: unknown, context: ToolContext) => Handled<A, any>
 ) =>
-  loop.thread.session.handle(
+  loop.thread.execution.handle(
     call.id,
     abort,
     { toolCallId: call.id, idempotencyKey, toolsContext: loop.agent.toolsContext },
@@ -50,10 +54,10 @@ const withContext = <A>(
 /** The fields of the event that starts a call, or hands it to the client. */
 const dispatchOf = (checked: Checked) => {
   const { body, call, loop, receipt, tool } = checked
-  const { id: thread, session } = loop.thread
+  const { id: thread, execution } = loop.thread
   const earlierKey = receipt?.dispatch
     ? Effect.succeed(receipt.dispatch.idempotencyKey)
-    : Keys.of(session).take({ tool: call.name, thread, body }, tool)
+    : keysOf(execution).take({ tool: call.name, thread, body }, tool)
   return Effect.map(earlierKey, (idempotencyKey) => ({
     ...addressOf(checked),
     idempotent: tool.idempotent,
@@ -63,19 +67,23 @@ const dispatchOf = (checked: Checked) => {
 
 const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>) {
   const { body, call, loop, tool } = checked
-  const { session } = loop.thread
-  const event = { ...(yield* dispatchOf(checked)), nanoUsd: tool.cost && toNanoUsd(tool.cost.usd) }
+  const { execution } = loop.thread
+  const event = {
+    ...(yield* dispatchOf(checked)),
+    nanoUsd: tool.cost && toNanoUsd(tool.cost.usd),
+    budgets: tool.cost && loop.thread.budgets
+  }
   const key = event.idempotencyKey ?? call.id
-  const deed = { tool: call.name, thread: loop.thread.id, body, hadEffect: !tool.idempotent }
-  const spareKey = () => Keys.of(session).failed(call.id, key, deed)
-  const reply = yield* session.port.ask({ _tag: "Admit", draft: { event: { type: "tool.started", ...event }, body } })
+  const started = { tool: call.name, thread: loop.thread.id, body, hadEffect: !tool.idempotent }
+  const spareKey = () => keysOf(execution).failed(call.id, key, started)
+  const reply = yield* execution.port.ask({ _tag: "Admit", draft: { event: { type: "tool.started", ...event }, body } })
   if (reply._tag !== "Admitted") {
     if (key !== call.id) spareKey()
     return yield* refusalOf(reply)
   }
-  Keys.of(session).started(call.id, key, deed)
-  if (!tool.idempotent) session.inDoubt.set(call.id, loop.thread.id)
-  yield* traceContent(session.bench, "gen_ai.tool.call.arguments", () => body)
+  keysOf(execution).started(call.id, key, started)
+  if (!tool.idempotent) execution.inDoubt.set(call.id, loop.thread.id)
+  yield* traceContent(execution.definition, "gen_ai.tool.call.arguments", () => body)
 
   const limit = tool.timeout === undefined ? undefined : Time.millis(tool.timeout)
   let cutOff = false
@@ -87,33 +95,33 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
     loop.abort.within(limit, late, (abort) => withContext(checked, abort, key, handler))
   )
   // A call in doubt stays without a receipt. So does one whose nested agent left a call in doubt.
-  if ([...session.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
+  if ([...execution.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
   if (Either.isLeft(outcome)) {
-    const error = errorOf(session, outcome.left)
+    const error = errorOf(execution, outcome.left)
     const { _tag, message } = error
     yield* Effect.annotateCurrentSpan("error.type", _tag)
     // Telling the model of a lack that a raise will mend would make it call again, and repeat what the tool had done.
-    const isPaused = awaitsRaise(session, outcome.left)
+    const isPaused = awaitsRaise(execution, outcome.left)
     if (isPaused && tool.idempotent) return yield* Effect.fail(outcome.left)
     // The model would only call again, in a conversation of its own that knows nothing of the effect.
-    if (outcome.left instanceof EffectWouldRepeat) return yield* outcome.left
+    if (is(outcome.left, EffectWouldRepeat)) return yield* outcome.left
     const isUncertain = cutOff || isPaused || loop.abort.isAborted || error.uncertain || _tag === "UncertainToolCall"
-    if (isUncertain && !tool.idempotent) return void (session.doubt ??= error)
+    if (isUncertain && !tool.idempotent) return void (execution.doubt ??= error)
     spareKey()
     return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
   }
   const parts = Codec.attempt(() =>
-    loop.thread.admitted(ToolResult.partsOfResult(tool, outcome.right, secretsOf(session)))
+    loop.thread.admitted(ToolResult.partsOfResult(tool, outcome.right, secretsOf(execution)))
   )
   if (Either.isRight(parts)) {
     yield* loop.thread.finishCall(call, false, parts.right)
   } else {
     spareKey()
-    const problem = `its result cannot be used: ${errorOf(session, parts.left).message}`
+    const problem = `its result cannot be used: ${errorOf(execution, parts.left).message}`
     yield* Effect.logWarning(`The tool ${quote(call.name)} ran, but ${problem}`)
     yield* tell(loop, call, `The tool ran, but ${problem}`)
   }
-  yield* traceContent(session.bench, "gen_ai.tool.call.result", () =>
+  yield* traceContent(execution.definition, "gen_ai.tool.call.result", () =>
     Value.encodeWhole(Either.getOrNull(parts), "result")
   )
 })
@@ -122,11 +130,11 @@ const enclosingTools = FiberRef.unsafeMake<ReadonlyArray<AnyTool>>([])
 
 const run = (checked: Checked) => {
   const { body, call, loop, tool } = checked
-  const { session } = loop.thread
+  const { execution } = loop.thread
   if (isBuiltIn(tool)) return tool.perform(checked.args, loop.thread, call)
   if (!tool.execute) {
     const asked = Effect.flatMap(dispatchOf(checked), (event) =>
-      session.port.ask({ _tag: "Report", draft: { event: { type: "tool.delegated", ...event }, body } })
+      execution.port.ask({ _tag: "Report", draft: { event: { type: "tool.delegated", ...event }, body } })
     )
     return Effect.flatMap(asked, (reply) => (reply._tag === "Accepted" ? Effect.void : refusalOf(reply)))
   }
@@ -135,7 +143,7 @@ const run = (checked: Checked) => {
     "gen_ai.tool.name": call.name,
     "gen_ai.tool.call.id": call.id
   }
-  const work = traced(session.bench, `execute_tool ${call.name}`, () => ({ attributes }))(
+  const work = traced(execution.definition, `execute_tool ${call.name}`, () => ({ attributes }))(
     execute(checked, tool.execute.bind(tool))
   )
   if (tool.concurrency === undefined) return work
@@ -143,7 +151,7 @@ const run = (checked: Checked) => {
   return Effect.flatMap(FiberRef.get(enclosingTools), (enclosing) =>
     enclosing.includes(tool)
       ? work
-      : session.bench.gateOf(tool).withPermits(1)(Effect.locally(work, enclosingTools, [...enclosing, tool]))
+      : execution.definition.gateOf(tool).withPermits(1)(Effect.locally(work, enclosingTools, [...enclosing, tool]))
   )
 }
 
@@ -160,13 +168,13 @@ const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {
 
 const gateAndRun = Effect.fnUntraced(function* (checked: Checked) {
   const { body, call, loop, tool } = checked
-  const { session } = loop.thread
+  const { execution } = loop.thread
   const gated = yield* Effect.either(needsApproval(checked))
   if (Either.isLeft(gated)) {
     return yield* tell(
       loop,
       call,
-      `The call was not run, as its approval rule failed: ${errorOf(session, gated.left).message}`
+      `The call was not run, as its approval rule failed: ${errorOf(execution, gated.left).message}`
     )
   }
   if (loop.thread.id !== undefined && (gated.right || !(tool.execute || isBuiltIn(tool)))) {
@@ -177,16 +185,16 @@ const gateAndRun = Effect.fnUntraced(function* (checked: Checked) {
     )
   }
   if (!gated.right) return yield* run(checked)
-  const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? session.bench.approvalTimeout
+  const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? execution.definition.options.approvalTimeout
   const expiresAt = timeout === undefined ? undefined : (yield* Clock.currentTimeMillis) + Time.millis(timeout)
-  const shown = yield* ToolSchema.normalised(tool, body, checked.args)
-  yield* report(session, { event: { type: "approval.requested", ...addressOf(checked), expiresAt }, body: shown })
+  const shown = yield* ToolArguments.normalised(tool, body, checked.args)
+  yield* report(execution, { event: { type: "approval.requested", ...addressOf(checked), expiresAt }, body: shown })
 })
 
-const bodyAt = (loop: Loop, sequence: number) =>
-  Effect.map(loop.thread.session.port.bodies([sequence]), ([body]) => body ?? "null")
+const bodyAt = (loop: LoopState, sequence: number) =>
+  Effect.map(loop.thread.execution.port.bodies([sequence]), ([body]) => body ?? "null")
 
-const takeSupplied = (loop: Loop, call: ToolCallPart, receipt: Receipt, sequence: number, isError: boolean) =>
+const takeSupplied = (loop: LoopState, call: ToolCallPart, receipt: Receipt, sequence: number, isError: boolean) =>
   Effect.flatMap(bodyAt(loop, sequence), (body) => {
     const parts = Codec.attempt(() => {
       if (!isError) Codec.decode(loop.agent.tools?.[call.name]?.result, body, "The result that was given")
@@ -194,14 +202,21 @@ const takeSupplied = (loop: Loop, call: ToolCallPart, receipt: Receipt, sequence
     })
     const { dispatch, thread, tool } = receipt
     if (dispatch && (isError || Either.isLeft(parts)))
-      Keys.of(loop.thread.session).failed(call.id, keyOf(receipt), { tool, thread, body: dispatch.sequence })
+      keysOf(loop.thread.execution).failed(call.id, idempotencyKeyOf(receipt), {
+        tool,
+        thread,
+        body: dispatch.sequence
+      })
     return Either.isLeft(parts)
       ? tell(loop, call, parts.left.message)
       : loop.thread.finishCall(call, isError, parts.right)
   })
 
 /** Takes a call as far as it can go now: to its result, or to a wait for a person or a client. */
-export const advance = Effect.fnUntraced(function* (loop: Loop, call: ToolCallPart): Effect.fn.Return<void, unknown> {
+export const advance = Effect.fnUntraced(function* (
+  loop: LoopState,
+  call: ToolCallPart
+): Effect.fn.Return<void, unknown> {
   const receipt = loop.thread.receipts.get(call.id)
   const { stage, verdict } = receipt ?? {}
   if (stage?._tag === "AwaitingApproval" || stage?._tag === "AwaitingClient") return
@@ -228,10 +243,10 @@ export const advance = Effect.fnUntraced(function* (loop: Loop, call: ToolCallPa
       `There is no tool named ${quote(call.name)}. ${names ? `You have: ${names}.` : "You have no tools."}`
     )
   }
-  const stored = approved === undefined ? ToolSchema.parseArguments(tool, call.arguments) : Either.right(approved)
+  const stored = approved === undefined ? ToolArguments.parseArguments(tool, call.arguments) : Either.right(approved)
   const checked = yield* Effect.either(
     Effect.flatMap(stored, (body) =>
-      Effect.map(ToolSchema.decodeArguments(tool, Value.decode(body)), (args): Checked => ({
+      Effect.map(ToolArguments.decodeArguments(tool, Value.decode(body)), (args): Checked => ({
         loop,
         call,
         tool,
@@ -242,7 +257,7 @@ export const advance = Effect.fnUntraced(function* (loop: Loop, call: ToolCallPa
     )
   )
   if (Either.isLeft(checked)) return yield* tell(loop, call, `The call was not run. ${checked.left.message}`)
-  if (tool.maxCalls !== undefined && !loop.thread.session.claimCall(call, tool.maxCalls)) {
+  if (tool.maxCalls !== undefined && !claimCall(loop.thread.execution, call, tool.maxCalls)) {
     return yield* tell(
       loop,
       call,

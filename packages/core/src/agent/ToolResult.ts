@@ -3,21 +3,20 @@ import * as Either from "effect/Either"
 import * as Encoding from "effect/Encoding"
 import * as Predicate from "effect/Predicate"
 import { filetypemime } from "magic-bytes.js"
-import { formatCount, Limits } from "../domain/Limits.ts"
-import { type ContentPart, type FilePart, partsOf, Prompt, text } from "../domain/Message.ts"
-import { toTaskError } from "../domain/TaskErrors.ts"
-import * as Value from "../values/Value.ts"
 import type { AnyTool } from "../definition/Bindings.ts"
+import { Limits } from "../domain/Limits.ts"
+import { type ContentPart, type FilePart, partsOf, Prompt, text } from "../domain/Message.ts"
+import { formatCount } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
+import { toTaskError } from "../values/Thrown.ts"
+import * as Value from "../values/Value.ts"
 
 /** A tool's result that the model gets as it is: text with images and files. */
-export class Content {
-  readonly parts: Prompt
-
-  constructor(parts: Prompt) {
-    this.parts = parts
-  }
+export interface Content {
+  readonly [ContentId]: Prompt
 }
+
+export const ContentId: unique symbol = Symbol.for("@effect-swarm/core/Content")
 
 /** Bytes up to this many are an id or a hash, and are shown in hex. */
 const shortBytes = 64
@@ -101,6 +100,6 @@ export const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyAr
 }
 
 export const partsOfResult = (tool: AnyTool, result: unknown, secrets: Secrets): ReadonlyArray<ContentPart> =>
-  result instanceof Content
-    ? partsOf(Value.decode(Codec.encode(Prompt, result.parts, "result").text))
+  Predicate.hasProperty(result, ContentId)
+    ? partsOf(Value.decode(Codec.encode(Prompt, result[ContentId], "result").text))
     : partsOfValue(Codec.toEncoded(tool.result, result, "result"), secrets)

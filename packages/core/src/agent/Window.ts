@@ -1,14 +1,14 @@
 import * as Effect from "effect/Effect"
-import { formatCount } from "../domain/Limits.ts"
 import { isEmpty, type Message, text, textOf } from "../domain/Message.ts"
-import type { Loop } from "./Loop.ts"
-import * as Tokens from "./Tokens.ts"
+import { formatCount } from "../text/Format.ts"
 import * as Transcript from "../values/Transcript.ts"
+import type { LoopState } from "./LoopState.ts"
+import * as Tokens from "./Tokens.ts"
 
 const defaultResultLength = 50_000
 
 /** What a model may see of some turns: no empty reply, and of each result at most `longest` characters. */
-export const messagesOf = ({ thread, tools }: Loop, turns = thread.turns, longest = Infinity): Array<Message> =>
+export const messagesOf = ({ thread, tools }: LoopState, turns = thread.turns, longest = Infinity): Array<Message> =>
   Transcript.messagesOf(turns, (result) => {
     const limit = Math.min(longest, tools.get(result.name)?.maxResultLength ?? defaultResultLength)
     const shown = Transcript.cut(result, limit)
@@ -47,7 +47,7 @@ const restore = (kept: ReadonlyArray<Message>, pinned: ReadonlySet<Message>): Re
 const shortestCut = 200
 
 /** Cuts the results of the latest step, if it doesn't fit even alone. They keep a quarter of the room in any case. */
-const cutLatest = (loop: Loop, kept: ReadonlyArray<Message>, maxTokens: number): ReadonlyArray<Message> => {
+const cutLatest = (loop: LoopState, kept: ReadonlyArray<Message>, maxTokens: number): ReadonlyArray<Message> => {
   const [earlier, latest] = [kept.slice(0, -1), kept.at(-1)]
   if (latest?.role !== "tool") return kept
   const room = Math.max(maxTokens - Tokens.inMessages(earlier), maxTokens / 4)
@@ -62,7 +62,7 @@ const cutLatest = (loop: Loop, kept: ReadonlyArray<Message>, maxTokens: number):
 
 /** As much of the conversation as `maxTokens` has room for, by the agent's rule or the default one. */
 export const fit = (
-  loop: Loop,
+  loop: LoopState,
   messages: ReadonlyArray<Message>,
   maxTokens: number
 ): Effect.Effect<ReadonlyArray<Message>, unknown> => {
@@ -75,7 +75,7 @@ export const fit = (
     return Effect.succeed(cutLatest(loop, kept, maxTokens))
   }
   return Effect.map(
-    thread.session.handle(thread.ownerOf("window"), abort, { maxTokens }, (context) =>
+    thread.execution.handle(thread.ownerOf("window"), abort, { maxTokens }, (context) =>
       window.call(agent, messages, context)
     ),
     (kept) => restore(Transcript.messagesOf(Transcript.appendMessages([], kept)), pinned)

@@ -1,20 +1,19 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Random from "effect/Random"
-
+import { NewTasks } from "../definition/NewTasks.ts"
 import type { Move } from "../domain/Command.ts"
-import { type TaskError, TaskTimeout, withCleanUpFault } from "../domain/TaskErrors.ts"
+import { type TaskError, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
-import type { AnyBinding } from "../definition/Bindings.ts"
+import { awaitsRaise, errorOf, type Execution, Halt } from "../runtime/Execution.ts"
 import { invoke } from "../runtime/Handler.ts"
-import { Planner } from "../definition/NewTasks.ts"
-import { awaitsRaise, errorOf, Halt, type Session } from "../runtime/Execution.ts"
+import { withCleanUpFault } from "../values/Thrown.ts"
 
 /** Trying again would only meet the same answer. */
 const hopeless = ["ModelRefusal", "BudgetExceeded", "PriceUnknown", "PolicyViolation"]
 
 /** The move that tries the task again, if its `retry` allows one. It fails if a `while` function does. */
-const retryOf = Effect.fnUntraced(function* ({ attempt, port }: Session, binding: AnyBinding, error: TaskError) {
+const retryOf = Effect.fnUntraced(function* ({ attempt, binding, port }: Execution, error: TaskError) {
   const { failures, plan } = attempt
   const {
     attempts = 1,
@@ -36,45 +35,36 @@ const retryOf = Effect.fnUntraced(function* ({ attempt, port }: Session, binding
   return { _tag: "Retry", error, delay: Math.round(full * (1 - (yield* Random.next) / 5)), fresh } satisfies Move
 })
 
-const finalFailure = Effect.fnUntraced(function* (
-  session: Session,
-  binding: AnyBinding,
-  input: unknown,
-  error: TaskError
-) {
-  const { attempt, bench, port } = session
+const finalFailure = Effect.fnUntraced(function* (execution: Execution, error: TaskError) {
+  const { attempt, binding, definition, input, port } = execution
   const onFailure = binding.onFailure?.bind(binding)
   const failed = (reason: TaskError): Move => ({ _tag: "Fail", error: reason, cleanUp: [] })
   // A call in doubt holds the task for a person, so this failure is not final.
-  if (!onFailure || session.inDoubt.size > 0) return failed(error)
+  if (!onFailure || execution.inDoubt.size > 0) return failed(error)
   const { timeout } = attempt.plan
   const requests = yield* Effect.either(
     port.abort.within(
       timeout === undefined ? undefined : Time.millis(timeout),
       () => new TaskTimeout({ message: "It ran longer than the task's timeout." }),
-      (abort) => session.handle("onFailure", abort, { input }, (context) => onFailure(structuredClone(error), context))
+      (abort) =>
+        execution.handle("onFailure", abort, { input }, (context) => onFailure(structuredClone(error), context))
     )
   )
-  if (Either.isLeft(requests)) return failed(withCleanUpFault(error, errorOf(session, requests.left).message))
-  const { faults, tasks } = new Planner(bench, attempt.taskId).add(requests.right ?? [])
+  if (Either.isLeft(requests)) return failed(withCleanUpFault(error, errorOf(execution, requests.left).message))
+  const { faults, tasks } = new NewTasks(definition, attempt.taskId).add(requests.right ?? [])
   if (faults.length > 0) return failed(withCleanUpFault(error, faults.join(" ")))
   return { _tag: "Fail", error, cleanUp: tasks } satisfies Move
 })
 
 /** What an attempt that did not complete tells its run. */
-export const moveFor = Effect.fnUntraced(function* (
-  session: Session,
-  binding: AnyBinding,
-  input: unknown,
-  failure: unknown
-): Effect.fn.Return<Move> {
-  const { repeat } = session
+export const moveFor = Effect.fnUntraced(function* (execution: Execution, failure: unknown): Effect.fn.Return<Move> {
+  const { repeat } = execution
   if (repeat) return { _tag: "Hold", error: { _tag: repeat._tag, message: repeat.message } }
   if (failure instanceof Halt) return failure.move
-  const error = { ...errorOf(session, failure), ...(session.hasReturned && { uncertain: true }) }
-  if (awaitsRaise(session, failure)) return { _tag: "Suspend", error }
-  const retry = yield* Effect.either(retryOf(session, binding, error))
-  if (Either.isRight(retry)) return retry.right ?? (yield* finalFailure(session, binding, input, error))
-  const message = `${error.message} (It was not retried, because retry.while threw: ${errorOf(session, retry.left).message})`
-  return yield* finalFailure(session, binding, input, { ...error, message })
+  const error = { ...errorOf(execution, failure), ...(execution.hasReturned && { uncertain: true }) }
+  if (awaitsRaise(execution, failure)) return { _tag: "Suspend", error }
+  const retry = yield* Effect.either(retryOf(execution, error))
+  if (Either.isRight(retry)) return retry.right ?? (yield* finalFailure(execution, error))
+  const message = `${error.message} (It was not retried, because retry.while threw: ${errorOf(execution, retry.left).message})`
+  return yield* finalFailure(execution, { ...error, message })
 })

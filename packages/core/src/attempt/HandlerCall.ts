@@ -1,23 +1,43 @@
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Effectable from "effect/Effectable"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
-import type { Attempt } from "../domain/Attempt.ts"
+import { runNested } from "../agent/NestedAgent.ts"
+import { NestedThreads } from "../agent/NestedThreads.ts"
+import type { AnyAgent, Call, Handled, RunAgentOptions, TaskContext } from "../definition/Bindings.ts"
+import { UncertainToolCall } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import type { TaskContext } from "../definition/Bindings.ts"
-import { isDone } from "./FastPath.ts"
-import { begin, contained } from "../runtime/Handler.ts"
-import { Nested } from "../agent/NestedAgent.ts"
-import type { Port } from "../runtime/AttemptPort.ts"
-import type { Session } from "../runtime/Execution.ts"
-import type { Workbench } from "../definition/Definition.ts"
+import { type Execution, Halt } from "../runtime/Execution.ts"
+import { contained, invoke, type Place } from "../runtime/Handler.ts"
 
-/** A call counts toward `maxCalls` from when it is gated or run, unless it is then denied. */
-const countedCalls = ({ forgottenCalls, receipts }: Attempt, tool: string) =>
-  [...forgottenCalls, ...receipts]
-    .filter((receipt) => receipt.tool === tool && receipt.verdict?.approved !== false)
-    .filter(({ dispatch, stage }) => dispatch || stage._tag !== "Finished")
-    .map(({ toolCallId }) => toolCallId)
+class Awaitable<A> extends Effectable.Class<A, Error> implements Call<A> {
+  private readonly effect: Effect.Effect<A, Error>
+  private readonly call: HandlerCall
+  private promise: Promise<A> | undefined
+
+  constructor(effect: Effect.Effect<A, Error>, call: HandlerCall) {
+    super()
+    this.effect = effect
+    this.call = call
+  }
+
+  commit() {
+    return this.effect
+  }
+
+  // oxlint-disable-next-line unicorn/no-thenable -- one context serves both Effect and async handlers
+  then<B = A, C = never>(
+    onValue?: ((value: A) => B | PromiseLike<B>) | null,
+    onError?: ((error: unknown) => C | PromiseLike<C>) | null
+  ): Promise<B | C> {
+    // A handler that has only just been called may have no place yet.
+    this.promise ??= Promise.resolve().then(() => this.call.launch(this.effect))
+    return this.promise.then(onValue, onError)
+  }
+}
 
 /** Every field is its own, so that it can be spread or destructured. */
 class HandlerContext implements TaskContext {
@@ -39,7 +59,7 @@ class HandlerContext implements TaskContext {
   readonly generate: TaskContext["generate"]
   readonly runAgent: TaskContext["runAgent"]
 
-  constructor({ attempt, run, taskId }: Attempt, context: unknown, abort: Abort, nested: () => Nested) {
+  constructor({ attempt: { attempt, run, taskId }, context }: Execution, abort: Abort, call: HandlerCall) {
     this.#abort = abort
     this.scope = run.scope
     this.runId = run.runId
@@ -48,54 +68,76 @@ class HandlerContext implements TaskContext {
     this.context = context
     // V8 allocates a function literal that is assigned to a field in the old generation, with the same effect.
     const generate: TaskContext["generate"] = ({ instructions, model, output, prompt }) =>
-      nested().run({ instructions, model, output }, { prompt })
-    const runAgent: TaskContext["runAgent"] = (agent, options) => nested().run(agent, options)
+      call.runAgent({ instructions, model, output }, { prompt })
+    const runAgent: TaskContext["runAgent"] = (agent, options) => call.runAgent(agent, options)
     this.generate = generate
     this.runAgent = runAgent
     Object.defineProperty(this, "signal", HandlerContext.#lazySignal)
   }
 }
 
-export const open = (bench: Workbench, attempt: Attempt, port: Port, context: unknown): Session => {
-  const counted = new Map<string, Set<string>>()
+const ended = () => new Error("The handler that this call belongs to has ended.")
 
-  const session: Session = {
-    bench,
-    attempt,
-    port,
-    inDoubt: new Map(),
-    doubt: undefined,
-    repeat: undefined,
-    hasReturned: false,
-    keys: undefined,
-    nestedCalls: undefined,
-    toolsContexts: undefined,
-    handle: (...call) => Effect.suspend(() => session.handleNow(...call)),
-    handleNow: (owner, abort, extra, handler) => {
-      let nested: Nested | undefined
-      let ended = false
-      const fiber = Option.getOrThrow(Fiber.getCurrentFiber())
-      const services = fiber.currentContext
-      const runtime = () =>
-        Runtime.make({ ...Runtime.defaultRuntime, context: services, fiberRefs: fiber.getFiberRefs() })
-      const own = () => (nested ??= new Nested(session, owner, abort, runtime(), () => ended))
-      const base = new HandlerContext(attempt, context, abort, own)
-      const more = typeof extra === "function" ? extra((effect) => own().call(effect)) : extra
-      const end = () => {
-        ended = true
-        return nested?.close() ?? Effect.void
-      }
-      const outcome = begin(() => handler(Object.assign(base, more)), abort)
-      if (nested || !isDone(outcome)) return Effect.ensuring(contained(outcome), Effect.suspend(end))
-      ended = true
-      return outcome
-    },
-    claimCall: ({ id, name }, maxCalls) => {
-      const ids = counted.get(name) ?? new Set(countedCalls(attempt, name))
-      counted.set(name, ids)
-      if (ids.size < maxCalls) ids.add(id)
-      return ids.has(id)
-    }
+const toError = (failure: unknown): Error => {
+  if (failure instanceof Halt) return new UncertainToolCall({ message: "A tool call of the nested agent was cut off." })
+  return failure instanceof Error ? failure : new Error(String(failure), { cause: failure })
+}
+
+/** One call of a handler: the context that it gets, and the work that it starts through that, which ends with it. */
+export class HandlerCall {
+  readonly context: TaskContext
+  private readonly execution: Execution
+  private readonly owner: string
+  private readonly abort: Abort
+  private place: Place | undefined
+  private services = Context.empty()
+  private threads: NestedThreads | undefined
+
+  constructor(execution: Execution, owner: string, abort: Abort) {
+    this.execution = execution
+    this.owner = owner
+    this.abort = abort
+    this.context = new HandlerContext(execution, abort, this)
   }
-  return session
+
+  run<A>(handler: () => Handled<A, any>): Effect.Effect<A, unknown> {
+    return invoke((place) => {
+      this.place = place
+      this.services = place.fiber.currentContext
+      return handler()
+    }, this.abort)
+  }
+
+  /** Runs what an `async` handler awaits, in the call's scope. */
+  async launch<A>(effect: Effect.Effect<A, Error>): Promise<A> {
+    const { abort, place, services } = this
+    if (!place || abort.reason) throw abort.reason ?? ended()
+    const runtime = Runtime.make({
+      ...Runtime.defaultRuntime,
+      context: services,
+      fiberRefs: place.fiber.getFiberRefs()
+    })
+    const awaited = Effect.flatMap(Effect.forkIn(effect, place.scope), (fiber) => {
+      const child = { abort: () => fiber.unsafeInterruptAsFork(fiber.id()) }
+      abort.adopt(child)
+      return Effect.tap(Fiber.await(fiber), () => abort.release(child))
+    })
+    const exit = await Runtime.runPromise(runtime, awaited)
+    if (Exit.isSuccess(exit)) return exit.value
+    throw Cause.isInterruptedOnly(exit.cause) ? (abort.reason ?? ended()) : Cause.squash(exit.cause)
+  }
+
+  /** Lets the handler `yield*` or `await` an Effect. */
+  offer<A>(effect: Effect.Effect<A, unknown>): Call<A> {
+    return new Awaitable(Effect.mapError(contained(effect), toError), this)
+  }
+
+  /** The caller's signature gives the output its type. */
+  runAgent(agent: AnyAgent, options: RunAgentOptions): Call<any> {
+    const { abort, execution } = this
+    const threads = (this.threads ??= new NestedThreads(execution, this.owner))
+    return this.offer(
+      Effect.suspend(() => runNested({ execution, abort, threads, services: this.services }, agent, options))
+    )
+  }
 }

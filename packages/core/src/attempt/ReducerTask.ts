@@ -1,20 +1,20 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as BoardReads from "../agent/BoardReads.ts"
+import type { AnyBinding, AnyReducer, ReducerContext, Results } from "../definition/Bindings.ts"
+import { bindingNamed } from "../definition/Definition.ts"
+import { NewTasks } from "../definition/NewTasks.ts"
 import { mainChannel, type Write } from "../domain/Board.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import type { Result } from "../domain/Snapshot.ts"
-import * as Value from "../values/Value.ts"
-import type { AnyBinding, AnyReducer, Call, ReducerContext, Results, TaskContext } from "../definition/Bindings.ts"
+import type { Abort } from "../runtime/Abort.ts"
+import type { Execution } from "../runtime/Execution.ts"
 import * as Codec from "../values/Codec.ts"
-import { andThen } from "./FastPath.ts"
-import { type Job, outputsOf } from "./Work.ts"
 import * as Notes from "../values/Notes.ts"
-import { Planner } from "../definition/NewTasks.ts"
-import type { Session } from "../runtime/Execution.ts"
-import { checker } from "../definition/Rules.ts"
-import { bindingNamed } from "../definition/Definition.ts"
-
-type ToCall = <A>(effect: Effect.Effect<A, unknown>) => Call<A>
+import { checker } from "../values/Validation.ts"
+import * as Value from "../values/Value.ts"
+import { HandlerCall } from "./HandlerCall.ts"
+import { type Done, outputsOf, type Work } from "./Work.ts"
 
 const recordOf = <A>(entries: Iterable<readonly [string, A]>) => {
   const record: Record<string, A> = Object.create(null)
@@ -25,10 +25,11 @@ const recordOf = <A>(entries: Iterable<readonly [string, A]>) => {
 const checkClaims = checker(Schema.Struct({ channel: Notes.Name, keys: Schema.Array(Notes.Name) }))
 
 /** The board as a reducer sees it. Its writes only queue. */
-const boardOf = ({ attempt, port }: Session, toCall: ToCall, writes: Array<Write>) =>
+const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<Write>) =>
   ({
-    readChannel: (...request) => toCall(Effect.suspend(() => Notes.readChannel(port, Notes.pageRequest(...request)))),
-    readClaims: (channel) => toCall(Notes.readClaims(port, channel)),
+    readChannel: (...request) =>
+      call.offer(Effect.suspend(() => BoardReads.readChannel(port, Notes.pageRequest(...request)))),
+    readClaims: (channel) => call.offer(BoardReads.readClaims(port, channel)),
     post: (note) => void writes.push({ _tag: "Post", note: Notes.newNote(note, attempt.plan.group ?? mainChannel) }),
     offerClaims: (channel, keys) =>
       void writes.push({ _tag: "Offer", ...checkClaims({ channel, keys }, "offerClaims") }),
@@ -40,9 +41,9 @@ const notDefined =
   "resultsOf was given a binding that is not in the definition. Pass the very object that is in `agents` or `reducers`, not one that it was copied from."
 
 /** What a reducer is given of its dependencies, from their stored outputs. */
-const dependenciesOf = ({ attempt, bench }: Session, bodies: ReadonlyArray<string>) => {
+const dependenciesOf = ({ attempt, definition }: Execution, bodies: ReadonlyArray<string>) => {
   const outputs = attempt.results.map(({ binding: name, forced, id }, index) => {
-    const binding = bindingNamed(bench, name)
+    const binding = bindingNamed(definition, name)
     const output = Codec.decode(binding?.output, bodies[index] ?? "null", "A dependency's output")
     const result: Result<any> = forced ? { output, forced } : { output }
     return { id, binding, result }
@@ -58,32 +59,43 @@ const dependenciesOf = ({ attempt, bench }: Session, bodies: ReadonlyArray<strin
       return body === undefined ? undefined : Value.decode(body)
     },
     resultsOf: (wanted: AnyBinding) => {
-      if (![...bench.agents.values(), ...bench.reducers.values()].includes(wanted))
+      if (![...definition.agents.values(), ...definition.reducers.values()].includes(wanted))
         throw new InvalidInput({ message: notDefined })
       return outputs.filter(({ binding }) => binding === wanted).map(({ id, result }) => ({ id, ...result }))
     }
   }
 }
 
-export const reducerJob = (session: Session, reducer: AnyReducer, input: unknown): Job => ({
+/** A reducer's call, given the stored outputs of its dependencies. `done` takes what `execute` came to. */
+export const reducerCall = (
+  execution: Execution,
+  reducer: AnyReducer,
+  outputs: ReadonlyArray<string>,
+  abort: Abort
+) => {
+  const { results, resultsOf, settled, storedOutputOf } = dependenciesOf(execution, outputs)
+  const spawns = new NewTasks(execution.definition, execution.attempt.taskId)
+  const writes: Array<Write> = []
+  const call = new HandlerCall(execution, "execute", abort)
+  const context: ReducerContext = Object.assign(call.context, boardOf(execution, call, writes), {
+    input: execution.input,
+    settled,
+    resultsOf,
+    storedOutputOf,
+    spawn: (requests: unknown) => void spawns.add(requests)
+  })
+  const done = (output: unknown): Done => {
+    execution.hasReturned = true
+    return { output, spawns, writes }
+  }
+  return { call, done, execute: () => reducer.execute(results, context) }
+}
+
+export const reducerWork = (execution: Execution, reducer: AnyReducer): Work => ({
   hear: () => Effect.void,
-  work: (abort) =>
-    andThen(outputsOf(session), (bodies) => {
-      const { results, resultsOf, settled, storedOutputOf } = dependenciesOf(session, bodies)
-      const spawns = new Planner(session.bench, session.attempt.taskId)
-      const writes: Array<Write> = []
-      const extra = (toCall: ToCall): Omit<ReducerContext, keyof TaskContext> =>
-        Object.assign(boardOf(session, toCall, writes), {
-          input,
-          settled,
-          resultsOf,
-          storedOutputOf,
-          spawn: (requests: unknown) => void spawns.add(requests)
-        })
-      const output = session.handleNow("execute", abort, extra, (context) => reducer.execute(results, context))
-      return andThen(output, (value) => {
-        session.hasReturned = true
-        return Effect.succeed({ output: value, spawns, writes })
-      })
+  run: (abort) =>
+    Effect.flatMap(outputsOf(execution), (outputs) => {
+      const { call, done, execute } = reducerCall(execution, reducer, outputs, abort)
+      return Effect.map(call.run(execute), done)
     })
 })

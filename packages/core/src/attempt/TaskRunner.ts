@@ -1,10 +1,11 @@
 import * as Context from "effect/Context"
-import type { Effect } from "effect/Effect"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
+import type { Definition } from "../definition/Definition.ts"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { RunRef } from "../domain/Run.ts"
-import type { Port } from "../runtime/AttemptPort.ts"
-import type { Workbench } from "../definition/Definition.ts"
+import type { AttemptPort } from "../runtime/AttemptPort.ts"
 
 /** What a runner must have to take a definition's attempts. */
 export interface Code {
@@ -18,28 +19,38 @@ export interface Code {
   }>
 }
 
-/** Places the attempts of one driver. */
-export interface Placer {
+/** Where one driver's attempts run. Without `availability` there is always a free slot. */
+export interface Slots {
   /** Whether a slot is free for the binding now, or else a sentence that says why no runner can take it at all. */
-  readonly availability: (binding: string) => boolean | string
+  readonly availability?: (binding: string) => boolean | string
   /** Takes the free slot for a task whose start is about to be stored. Closing the scope gives back those never used. */
-  readonly reserve: (taskId: string, binding: string) => void
+  readonly reserve?: (taskId: string, binding: string) => void
   /**
    * Runs the attempt in its slot, at most once, and frees the slot. It ends when the attempt has. If it fails, the
    * attempt counts as lost, and follows the crash rules. Interrupting it stops the attempt.
    */
-  readonly run: (attempt: Attempt, port: Port) => Effect<void, unknown>
+  readonly run: (attempt: Attempt, port: AttemptPort) => Effect.Effect<void, unknown>
 }
 
-/** Decides where attempts run. Without this service, each runs in a fiber beside its driver. */
+/** Decides where attempts run. Only a definition that has a binding with `runOn` must be given one. */
 export interface TaskRunner {
   /** A driver calls this as it starts, in its own scope. Call `changed` whenever `availability` may have. */
-  readonly open: (run: RunRef, code: Code, changed: () => void) => Effect<Placer, never, Scope>
+  readonly open: (driver: {
+    readonly run: RunRef
+    readonly code: Code
+    readonly changed: () => void
+    readonly runHere: Slots["run"]
+  }) => Effect.Effect<Slots, never, Scope>
 }
 
 export const TaskRunner = Context.GenericTag<TaskRunner>("@effect-swarm/core/TaskRunner")
 
-export const codeOf = ({ agents, name, reducers, version }: Workbench): Code => ({
+export const local: TaskRunner = { open: ({ runHere }) => Effect.succeed({ run: runHere }) }
+
+/** Runs every attempt in a fiber beside its driver, whatever its `runOn`. */
+export const layerLocal: Layer.Layer<TaskRunner> = Layer.succeed(TaskRunner, local)
+
+export const codeOf = ({ agents, name, reducers, version }: Definition): Code => ({
   definition: name,
   version,
   bindings: [...agents, ...reducers].map(([binding, { runOn, version: own = "1" }]) => ({

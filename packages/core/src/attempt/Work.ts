@@ -4,24 +4,24 @@ import type { Unread } from "../domain/Command.ts"
 import * as Memory from "../values/Memory.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import type { Planner } from "../definition/NewTasks.ts"
-import type { Session } from "../runtime/Execution.ts"
+import type { NewTasks } from "../definition/NewTasks.ts"
+import type { Execution } from "../runtime/Execution.ts"
 
 export interface Done {
   readonly output: unknown
-  readonly spawns: Planner
+  readonly spawns: NewTasks
   readonly writes?: ReadonlyArray<Write>
 }
 
-/** The part of an attempt that differs between a reducer and an agent. `work` may begin as it is called, and again after `hear`. */
-export interface Job {
-  readonly work: (abort: Abort) => Effect.Effect<Done, unknown>
+/** The part of an attempt that differs between a reducer and an agent. `run` comes again after `hear`. */
+export interface Work {
+  readonly run: (abort: Abort) => Effect.Effect<Done, unknown>
   readonly hear: (unread: Unread) => Effect.Effect<void>
 }
 
 /** The stored outputs of the attempt's `results`, in their order. */
 export const outputsOf = (
-  { attempt, port }: Session,
+  { attempt, port }: Execution,
   excess = Memory.excess("read", attempt.resultsLength)
 ): Effect.Effect<ReadonlyArray<string>, InvalidValue> =>
   excess === undefined

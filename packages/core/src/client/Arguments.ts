@@ -1,15 +1,16 @@
 import * as Schema from "effect/Schema"
-import { hash } from "../text/Hash.ts"
+import { runLimitFields, timingFields } from "../definition/Checks.ts"
+import { idFault } from "../definition/NewTasks.ts"
+import { GivenPolicy } from "../definition/Rules.ts"
 import { Prompt } from "../domain/Message.ts"
 import { Window } from "../domain/Policy.ts"
 import type { Request } from "../domain/Request.ts"
 import { RunStatus } from "../domain/Run.ts"
 import * as Time from "../domain/Time.ts"
+import { Budget } from "../domain/Usage.ts"
+import { hash } from "../text/Hash.ts"
+import { checker, Count, validated } from "../values/Validation.ts"
 import { canonical } from "../values/Value.ts"
-import { answerFields } from "./Answers.ts"
-import { runLimitFields, timingFields } from "../definition/Checks.ts"
-import { idFault } from "../definition/NewTasks.ts"
-import { checker, Count, validated } from "../definition/Rules.ts"
 import type { RequestOptions } from "./Types.ts"
 
 const { Boolean: Flag, Literal, String: Text, Struct, Unknown, optional } = Schema
@@ -59,6 +60,31 @@ const runFields = {
 
 export const run = checked("The run's options", Struct(runFields))
 export const enqueue = checked("The run's options", Struct({ ...runFields, at: optional(Moment) }))
+
+const byTask = <A, I>(value: Schema.Schema<A, I>) => optional(Schema.Record({ key: Text, value }))
+
+const results = byTask(Schema.Array(Struct({ toolCallId: Text, output: Unknown, isError: optional(Flag) })))
+
+const Reason = Text.pipe(Schema.maxLength(8192))
+
+const answerFields = {
+  retryTaskIds: optional(Schema.Array(Text)),
+  restartTaskIds: optional(Schema.Array(Text)),
+  taskOutputs: byTask(Unknown),
+  taskFailures: byTask(Reason),
+  retryToolCallIds: byTask(Schema.Array(Text)),
+  toolResults: results,
+  attempts: byTask(Schema.NonNegativeInt),
+  clientToolResults: results,
+  approvals: byTask(
+    Schema.Array(Struct({ approvalId: Text, approved: Flag, reason: optional(Reason), arguments: optional(Unknown) }))
+  ),
+  raiseBudget: optional(
+    Struct({ ...Budget.fields, taskId: optional(Text), key: optional(Text), window: optional(Window) })
+  ),
+  policy: optional(GivenPolicy),
+  budget: optional(Budget)
+}
 
 const resumeFields = { ...keyFields, ...answerFields, ...senderFields, ifHeld: optional(Literal("fail", "standBy")) }
 const checkResume = checked("The options of resume", Struct(resumeFields))

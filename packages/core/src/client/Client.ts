@@ -1,39 +1,87 @@
 import * as Context from "effect/Context"
-import * as DefaultServices from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import type * as Scope from "effect/Scope"
-import * as Tracer from "effect/Tracer"
-import * as Scheduler from "../scheduler/Scheduler.ts"
-import { timingOf } from "../services/Outages.ts"
-import { IsModelChosen } from "../ports/ChosenModel.ts"
-import { Model } from "../ports/Model.ts"
-import type { SwarmStore } from "../ports/SwarmStore.ts"
-import { type Options, rulesOf, workbenchOf } from "../definition/Options.ts"
-import { validated } from "../definition/Rules.ts"
-import { runsOf } from "./Requests.ts"
-import { type Host, startersOf } from "./Start.ts"
-import type { Swarm } from "./Types.ts"
+import * as Stream from "effect/Stream"
+import { hostOf } from "../attempt/Host.ts"
+import { type Definition, make as makeDefinition } from "../definition/Definition.ts"
+import type { Options } from "../definition/Options.ts"
+import type { RunKey } from "../domain/Run.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import { eventsOf } from "./EventStream.ts"
+import { exportRun, importRun } from "./Exports.ts"
+import * as Forks from "./Forks.ts"
+import { handleOf, lookUp } from "./Handles.ts"
+import * as Lists from "./Lists.ts"
+import * as Reads from "./Reads.ts"
+import * as Requests from "./Requests.ts"
+import * as Resume from "./Resume.ts"
+import * as Retention from "./Retention.ts"
+import { open, type Services } from "./Services.ts"
+import * as Start from "./Start.ts"
+import { claim } from "./Takeover.ts"
+import type { Runs, Swarm } from "./Types.ts"
 
-const hosts = new WeakMap<object, Host>()
+// Where each call on a swarm is, with the services of its layer provided.
 
-/** What stands behind a definition's service, for the parts of this package that are built on one. */
-export const hostOf = (swarm: object): Effect.Effect<Host> => {
-  const host = hosts.get(swarm)
-  return host ? Effect.succeed(host) : Effect.dieMessage("This service was not made by this copy of Swarm.define.")
+const providing =
+  (context: Context.Context<Services>) =>
+  <P extends Array<unknown>, A, E, R>(call: (...args: P) => Effect.Effect<A, E, R>) =>
+  (...args: P) =>
+    Effect.provide(
+      Effect.suspend(() => call(...args)),
+      context
+    )
+
+export const runsOf = (context: Context.Context<Services>): Runs<any> => {
+  const call = providing(context)
+  const stream = <A, E>(key: RunKey, read: (head: RunHead) => Stream.Stream<A, E, Services>) =>
+    Stream.provideSomeContext(Stream.unwrap(Effect.map(lookUp(key), read)), context)
+  return {
+    get: call(Reads.get),
+    getPage: call(Reads.getPage),
+    getTask: call(Reads.getTask),
+    conversation: call(Reads.conversation),
+    fold: call(Reads.fold),
+    bodies: call(Reads.bodies),
+    readChannel: call(Reads.readChannel),
+    readClaims: call(Reads.readClaims),
+    readBudget: call(Reads.readBudget),
+    events: (key, options) => stream(key, (head) => eventsOf(head, options)),
+    list: call(Lists.list),
+    pendingApprovals: call(Lists.pendingApprovals),
+    attach: call((key) => Effect.flatMap(lookUp(key), handleOf)),
+    answer: call(Requests.answer),
+    raiseBudget: call(Requests.raiseBudget),
+    cancel: call(Requests.cancel),
+    message: call(Requests.message),
+    post: call(Requests.post),
+    request: call(Requests.request),
+    fork: call(Forks.fork),
+    rerun: call(Forks.rerun),
+    archive: call(Retention.archive),
+    prune: call(Retention.prune),
+    delete: call(Retention.remove),
+    export: (key) => stream(key, exportRun),
+    import: call(importRun)
+  }
 }
 
-export const makeSwarm = Effect.fnUntraced(function* (
-  options: Options
-): Effect.fn.Return<Swarm, never, SwarmStore | Scope.Scope> {
-  const model = Option.getOrUndefined(yield* Effect.serviceOption(Model))
-  const isTraced = (yield* Effect.tracer) !== Context.get(DefaultServices.liveServices, Tracer.Tracer)
-  const program = {
-    bench: workbenchOf(options, isTraced, model && { id: model.id, isChosen: yield* IsModelChosen }),
-    rulesFor: (scope: string) => validated(() => rulesOf(options, scope))
+const swarmOf = (context: Context.Context<Services>, definition: Definition): Swarm => {
+  const call = providing(context)
+  return {
+    ...runsOf(context),
+    run: call((given) => Start.run(given)),
+    enqueue: call((given) => Start.enqueue(definition, given)),
+    resume: call(Resume.resume),
+    recover: call(Resume.recover),
+    claim: call((limit) => claim(limit, "work")),
+    host: hostOf(definition, Context.get(context, Owner).fork)
   }
-  const host: Host = { scheduler: yield* Scheduler.make(timingOf(options), options.facets), program, options }
-  const swarm = { ...runsOf(host), ...startersOf(host) }
-  hosts.set(swarm, host)
-  return swarm
+}
+
+/** A definition's service, and what stands behind it. */
+export const make = Effect.fnUntraced(function* (options: Options) {
+  const definition = yield* makeDefinition(options)
+  const context = yield* open(options, definition)
+  return { swarm: swarmOf(context, definition), context, scope: yield* Effect.scope }
 })

@@ -1,52 +1,56 @@
-import * as Clock from "effect/Clock"
-import * as Effect from "effect/Effect"
 import type { Reply } from "../domain/Command.ts"
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
-import { type InvalidInput, RequestRefused, RunFinished, type VersionMismatch } from "../domain/RunErrors.ts"
+import { RequestRefused, RunFinished, type SendError, type WaitError } from "../domain/RunErrors.ts"
 import { outcomeOf } from "../machine/Control.ts"
 import type { State } from "../machine/State.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
-import { toStored } from "../scheduler/Inbox.ts"
-import * as Journal from "../services/Events.ts"
-import { currentHead, until, type WaitError } from "./Waiting.ts"
-import type { Driver, Scheduler } from "../scheduler/Scheduler.ts"
-import { canWrite, type Program, takeOver } from "./Takeover.ts"
-import { persist } from "../services/Outages.ts"
+import type { Driver } from "../scheduler/Scheduler.ts"
+import * as Events from "../services/Events.ts"
+import { Journal } from "../services/Journal.ts"
+import * as Arguments from "./Arguments.ts"
+import type { Services } from "./Services.ts"
+import { canWrite, standBy, takeOver } from "./Takeover.ts"
+import type { Outcome, RequestOptions } from "./Types.ts"
+import { driverOf, endOf, until } from "./Waiting.ts"
 
-export type SendError = RequestRefused | RunFinished | InvalidInput | VersionMismatch | WaitError
-
-export interface Sending {
-  /** Drives the run on, if nobody else does. */
-  readonly program: Program | undefined
+export interface Delivery {
+  /** How to take the run, if nobody drives it. */
+  readonly mode: "apply" | "drive"
   /** A fold that the sender already has. With it, a request that was answered before is recognised. */
   readonly state?: State | undefined
   /** The milliseconds to wait for the outcome. */
   readonly wait: number
 }
 
-/** `driver` is the one that the sender started, if it did. */
-export interface Sent {
-  readonly status: "accepted" | "queued"
+export interface Sent extends Outcome {
   /** That of its `request.accepted`. */
   readonly sequence?: number | undefined
+  /** The one that the sender started, if it did. */
   readonly driver?: Driver | undefined
 }
 
+/** Puts a request in the inbox, and says whether the run could still take it. */
+const enqueue = (run: RunRef, request: Request) =>
+  Effect.flatMap(Journal, (journal) => journal.send(run, { id: request.id, data: JSON.stringify(request) })).pipe(
+    Effect.as(true),
+    Effect.catchTag("RunFinished", () => Effect.succeed(false))
+  )
+
 /** Gets a request to whoever drives the run, or becomes its driver, and gives the journaled outcome. */
 export const send = Effect.fnUntraced(function* (
-  scheduler: Scheduler,
   first: RunHead,
   request: Request,
-  sending: Sending
-): Effect.fn.Return<Sent, SendError> {
-  const { store, timing } = scheduler
+  { mode, state, wait }: Delivery
+): Effect.fn.Return<Sent, SendError, Services> {
   const key = keyOf(first)
-  const giveUpAt = (yield* Clock.currentTimeMillis) + sending.wait
-  let { state } = sending
+  const giveUpAt = (yield* Clock.currentTimeMillis) + wait
   let outcome = state?.control.outcomes.get(request.id)
   let read = state?.sequence ?? first.sequence
-  let queued = false
+  let isQueued = false
 
   const conclude = (reply: Reply | undefined, driver?: Driver): Effect.Effect<Sent | undefined, RequestRefused> => {
     if (reply && "digest" in reply && (reply.digest ?? request.digest) !== request.digest)
@@ -57,69 +61,60 @@ export const send = Effect.fnUntraced(function* (
     )
   }
 
-  const catchUp = (head: RunHead) =>
-    Journal.scan(store, head, read, (event) => {
+  const drive = Effect.fnUntraced(function* (head: RunHead) {
+    const driver = yield* takeOver(head, { mode, state, request, isQueued })
+    state = undefined
+    const reply = yield* Effect.catchTag(driver.opened, "RunExists", Effect.die)
+    // A driver that starts nothing is about to leave, and the next sender should find the lease free.
+    if (mode === "apply") yield* driver.done
+    return yield* conclude(reply, driver)
+  })
+
+  const look = Effect.fnUntraced(function* (head: RunHead): Effect.fn.Return<Sent | undefined, SendError, Services> {
+    yield* Events.scan(head, outcome ? head.sequence : read, (event) => {
       read = event.sequence
       if ("requestId" in event && event.requestId === request.id) outcome = outcomeOf(event)
     })
+    if (outcome) return yield* conclude(outcome)
+    if (isFinished(head.status)) return yield* new RunFinished({ ...key, status: head.status })
+    const local = yield* driverOf(head)
+    if (local) return yield* conclude(yield* local.submit(request))
+    if (head.lease === null && (yield* canWrite(head)))
+      return yield* Effect.catchTags(drive(head), { LeaseHeld: again, RunFinished: again })
+    isQueued ||= yield* enqueue(head, request)
+    return isQueued && (yield* Clock.currentTimeMillis) >= giveUpAt ? { status: "queued" } : undefined
+  })
 
-  const drive = (head: RunHead) =>
-    Effect.gen(function* () {
-      // Once it is in the inbox, a refusal must be journaled, or the next driver would weigh the request again.
-      const envelope = {
-        _tag: "Command",
-        command: request,
-        vital: !queued,
-        reply: (reply: Reply) => (outcome = reply)
-      } as const
-      const driver = yield* takeOver(scheduler, head, { program: sending.program, state, request: envelope })
-      state = undefined
-      yield* Effect.catchTag(driver.opened, "RunExists", Effect.die)
-      // A driver without the bindings is about to leave, and the next sender should find the lease free.
-      if (!sending.program) yield* driver.done
-      return yield* conclude(outcome, driver)
-    })
+  const again = () => Effect.flatMap(Events.headOf(first), look)
 
-  const look = (head: RunHead): Effect.Effect<Sent | undefined, SendError> =>
-    Effect.gen(function* () {
-      if (!outcome)
-        yield* persist(
-          timing,
-          Effect.suspend(() => catchUp(head))
-        )
-      if (outcome) return yield* conclude(outcome)
-      if (isFinished(head.status)) return yield* new RunFinished({ ...key, status: head.status })
-      const local = scheduler.driverOf(head)
-      if (local) return yield* conclude(yield* local.submit(request))
-      if (head.lease === null && canWrite(scheduler, head))
-        return yield* drive(head).pipe(Effect.catchTags({ LeaseHeld: again, RunFinished: again }))
-      if (!queued)
-        queued = yield* persist(timing, store.send(head, toStored(request))).pipe(
-          Effect.as(true),
-          Effect.catchTag("RunFinished", () => Effect.succeed(false))
-        )
-      return queued && (yield* Clock.currentTimeMillis) >= giveUpAt ? { status: "queued" as const } : undefined
-    })
-
-  const again = () => Effect.suspend(() => Effect.flatMap(currentHead(scheduler, first), look))
-  return yield* until(scheduler, first, look)
+  return yield* until(first, look)
 })
 
 /** Asks the run's driver, wherever it is, to leave, and waits until it has. */
-export const drain = Effect.fnUntraced(function* (
-  scheduler: Scheduler,
-  run: RunRef
-): Effect.fn.Return<void, WaitError> {
-  const local = scheduler.driverOf(run)
-  local?.drain()
-  if (local) return yield* Effect.asVoid(local.done)
-  const { lease } = yield* currentHead(scheduler, run)
+export const drain = Effect.fnUntraced(function* (run: RunRef): Effect.fn.Return<void, WaitError, Services> {
+  const local = yield* driverOf(run)
+  local?.leave("draining")
+  if (local) return void (yield* local.done)
+  const { lease } = yield* Events.headOf(run)
   if (lease === null) return
-  const request = toStored({ _tag: "Drain", id: `drain-${lease.token}`, lease: lease.token })
-  yield* Effect.catchTag(
-    persist(scheduler.timing, scheduler.store.send(run, request)),
-    "RunFinished",
-    () => Effect.void
+  yield* enqueue(run, { _tag: "Drain", id: `drain-${lease.token}`, lease: lease.token })
+  yield* until(run, (head) => Effect.succeed(head.lease?.token === lease.token ? undefined : head))
+})
+
+/** Cancelling starts nothing, so it needs no bindings. */
+export const cancel = Effect.fnUntraced(function* (
+  head: RunHead,
+  sender: RequestOptions,
+  delivery: Omit<Delivery, "mode">
+) {
+  const request = Arguments.signed({ _tag: "Cancel" }, sender)
+  const [took, { status }] = yield* Effect.timed(send(head, request, { ...delivery, mode: "apply" }))
+  if (status === "queued") return { status }
+  // If the run's driver dies before its attempts have stopped, this process finishes the cancellation.
+  const finished = Effect.flatMap(
+    standBy(head, "apply", (latest) => isFinished(latest.status)),
+    endOf
   )
-  yield* until(scheduler, run, (head) => Effect.succeed(head.lease?.token === lease.token ? undefined : head))
+  yield* Effect.timeoutOption(finished, Duration.subtract(delivery.wait, took))
+  return { status }
 })

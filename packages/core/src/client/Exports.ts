@@ -4,13 +4,16 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { format } from "../domain/Event.ts"
-import { hash } from "../text/Hash.ts"
 import { keyOf, newUid, type RunKey } from "../domain/Run.ts"
-import { FormatTooNew, InvalidInput, type RunExists } from "../domain/RunErrors.ts"
+import { FormatTooNew, InvalidInput, type ReadError, type RunExists, StoreError } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
-import type { RunHead, StoredEvent, SwarmStore } from "../ports/SwarmStore.ts"
+import type { Creation, RunHead, StoredEvent } from "../ports/SwarmStore.ts"
+import { bodiesOf } from "../services/Bodies.ts"
+import * as Events from "../services/Events.ts"
 import * as Heads from "../services/Heads.ts"
-import * as Journal from "../services/Events.ts"
+import { Journal } from "../services/Journal.ts"
+import { hash } from "../text/Hash.ts"
+import { parseEvent } from "../values/Formats.ts"
 
 const kind = "effect-swarm run"
 
@@ -41,18 +44,14 @@ const lineCheck = (previous: string, { body = "", data }: StoredEvent) => hash(`
 const pageSize = 64
 
 /** The run up to its head, as JSON Lines without their line ends: a header, then one line for each event. */
-export const exportRun = (store: SwarmStore, head: RunHead): Stream.Stream<string, Journal.ReadError> => {
+export const exportRun = (head: RunHead): Stream.Stream<string, ReadError, Journal> => {
   const first = headerCheck(head, head.sequence)
   const header = JSON.stringify({ export: kind, format, ...keyOf(head), events: head.sequence, check: first })
   const pages = Stream.unfoldEffect({ after: 0, check: first }, ({ after, check }) =>
     Effect.gen(function* () {
       if (after >= head.sequence) return Option.none()
-      const events = Journal.withinPage(yield* Journal.page(store, head, after, pageSize))
-      const bodies = yield* Journal.bodies(
-        store,
-        head,
-        events.map(({ sequence }) => sequence)
-      )
+      const events = Events.withinPage(yield* Events.page(head, after, pageSize))
+      const bodies = yield* bodiesOf(head, events)
       let last = check
       const lines = events.map(({ sequence, ...event }) => {
         const stored = { data: JSON.stringify(event), body: bodies.get(sequence) }
@@ -81,7 +80,7 @@ const begin = (text: string): Either.Either<Progress, string | FormatTooNew> => 
   return Either.right({ header, state: Machine.initial(header.runId), events: [], check: header.check })
 }
 
-const append = (progress: Progress, text: string): Either.Either<Progress, string> => {
+const append = (progress: Progress, text: string): Either.Either<Progress, string | FormatTooNew> => {
   const { events, header, state } = progress
   if (events.length === header.events)
     return Either.left(`it comes after the last of the run's ${header.events} events`)
@@ -92,18 +91,27 @@ const append = (progress: Progress, text: string): Either.Either<Progress, strin
   const stored = { data: JSON.stringify(line.event), body: "body" in line ? JSON.stringify(line.body) : undefined }
   progress.check = lineCheck(progress.check, stored)
   if (line.check !== progress.check) return Either.left("it does not match its check")
-  return Either.map(Journal.parseEvent(stored.data, line.sequence), (event) => {
+  return Either.map(parseEvent(stored.data, line.sequence), (event) => {
     Machine.apply(state, event)
     events.push(stored)
     return progress
   })
 }
 
+/** Stores a run that nobody drives. No driver stops if the store never answers, so that is an outage like any other. */
+export const create = (creation: Omit<Creation, "lease">) =>
+  Effect.catchTags(
+    Effect.flatMap(Journal, (journal) => journal.append({ ...creation, lease: null })),
+    {
+      CommitUnknown: ({ detail }) => new StoreError({ message: detail, transient: true }),
+      LeaseLost: Effect.die
+    }
+  )
+
 /** Checks a whole export, and then stores it in one step, as a run that nobody drives. */
 export const importRun = <E, R>(
-  store: SwarmStore,
   lines: Stream.Stream<string, E, R>
-): Effect.Effect<RunKey, E | InvalidInput | RunExists | Journal.ReadError, R> =>
+): Effect.Effect<RunKey, E | InvalidInput | RunExists | ReadError, R | Journal> =>
   Effect.gen(function* () {
     let number = 0
     const refusal = (why: string) =>
@@ -121,11 +129,10 @@ export const importRun = <E, R>(
     if (events.length < header.events)
       return yield* refusal(`the export ends there, after ${events.length} of its ${header.events} events`)
     const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
-    yield* store.create({
+    yield* create({
       origin: Heads.originOf({ ...keyOf(header), uid: newUid() }, state),
       head,
-      events,
-      lease: null
+      events
     })
     return keyOf(header)
   })

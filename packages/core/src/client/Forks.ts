@@ -1,26 +1,28 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { AnyEvent } from "../domain/Event.ts"
-import { quote } from "../domain/Limits.ts"
 import { isFinished, keyOf, newUid, type RunKey } from "../domain/Run.ts"
 import { InvalidInput, RunNotFinished } from "../domain/RunErrors.ts"
 import { type Content, continuesOf } from "../domain/Task.ts"
-import * as Value from "../values/Value.ts"
-import { Batch } from "../scheduler/Batch.ts"
-import { Bodies } from "../services/Bodies.ts"
-import * as Heads from "../services/Heads.ts"
-import * as Journal from "../services/Events.ts"
-import { bindingFor, ensureRoom, type View } from "./Snapshots.ts"
-import { canDrive, takeOver } from "./Takeover.ts"
-import { persist } from "../services/Outages.ts"
 import * as Forking from "../machine/Forking.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
+import { Batch } from "../scheduler/Batch.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import { Bodies, bodiesOf } from "../services/Bodies.ts"
+import * as Events from "../services/Events.ts"
+import * as Heads from "../services/Heads.ts"
+import { Journal } from "../services/Journal.ts"
+import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
-import { validated } from "../definition/Rules.ts"
+import { validated } from "../values/Validation.ts"
+import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
-import { type Engine, handleOf, lookUp } from "./Handles.ts"
-import type { Edit, ForkOptions, Runs } from "./Types.ts"
+import { create } from "./Exports.ts"
+import { handleOf, handleOn, lookUp } from "./Handles.ts"
+import { bindingFor, ensureRoom, type Folded } from "./Snapshots.ts"
+import { modeFor, takeOver } from "./Takeover.ts"
+import type { Edit, ForkOptions, RerunOptions } from "./Types.ts"
 
 /** How many events a fork at `sequence` keeps: whole decisions only, all that founded the run, and never its end. */
 const cutAt = (events: ReadonlyArray<AnyEvent>, sequence: number) => {
@@ -42,15 +44,15 @@ const rehomed = (event: AnyEvent, runId: string): AnyEvent => {
   return from?.runId === runId ? { ...event, task: { ...event.task, continues: { taskId: from.taskId } } } : event
 }
 
-const editOf = Effect.fnUntraced(function* (view: View, taskId: string, { input, output, prompt }: Edit) {
-  const task = view.state.tasks.byId.get(taskId)
+const editOf = Effect.fnUntraced(function* (folded: Folded, taskId: string, { input, output, prompt }: Edit) {
+  const task = folded.state.tasks.byId.get(taskId)
   const subject = `task ${quote(taskId)}`
   if (!task)
     return yield* new InvalidInput({ message: `There is no ${subject} at that point of the run. Fork it later.` })
   if (prompt !== undefined && !("agent" in task.plan))
     return yield* new InvalidInput({ message: `The ${subject} is a reducer, and has no prompt.` })
-  const [body = "{}"] = yield* view.read(task.content === undefined ? [] : [task.content])
-  const binding = bindingFor(view, task)
+  const [body = "{}"] = yield* folded.read(task.content === undefined ? [] : [task.content])
+  const binding = bindingFor(folded, task)
   return yield* validated(() => {
     const content = { ...Value.decode<Content>(body) }
     if (prompt !== undefined) content.prompt = Value.decode(Value.encode(prompt, `The prompt for ${subject}`).text)
@@ -64,8 +66,8 @@ const editOf = Effect.fnUntraced(function* (view: View, taskId: string, { input,
   })
 })
 
-const copy = Effect.fnUntraced(function* (engine: Engine, source: RunHead, options: ForkOptions, rerun: boolean) {
-  const { facets, store, timing } = engine.scheduler
+const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions, rerun: boolean) {
+  const { definition, facets } = yield* Owner
   const { atSequence = source.sequence, edits = {}, retryTaskIds = [], runId = crypto.randomUUID() } = options
   if (atSequence > source.sequence) {
     return yield* new InvalidInput({
@@ -73,13 +75,13 @@ const copy = Effect.fnUntraced(function* (engine: Engine, source: RunHead, optio
     })
   }
   const all: Array<AnyEvent> = []
-  yield* Journal.scan(store, source, 0, (event) => all.push(rehomed(event, source.runId)), facets)
+  yield* Events.scan(source, 0, (event) => all.push(rehomed(event, source.runId)), facets)
   const events = all.slice(0, cutAt(all, atSequence))
   const state = Machine.initial(runId, facets)
   for (const event of events) Machine.apply(state, event)
 
-  const view = { key: source, state, read: new Bodies(store, source).read, bench: engine.program?.bench }
-  const changes = yield* Effect.forEach(Object.entries(edits), ([taskId, edit]) => editOf(view, taskId, edit))
+  const folded = { key: source, state, read: new Bodies(yield* Journal, source).read, definition }
+  const changes = yield* Effect.forEach(Object.entries(edits), ([taskId, edit]) => editOf(folded, taskId, edit))
   const unknown = retryTaskIds.find((id) => !state.tasks.byId.has(id))
   if (unknown !== undefined)
     return yield* new InvalidInput({ message: `There is no task ${quote(unknown)} to retry. Check its id.` })
@@ -94,42 +96,38 @@ const copy = Effect.fnUntraced(function* (engine: Engine, source: RunHead, optio
   batch.add(Forking.decide(state, plan))
 
   const sequences = events.map(({ sequence }) => sequence)
-  yield* ensureRoom(view, sequences, "Fork it in a process with a larger --max-old-space-size.")
-  const bodies = yield* Journal.bodies(store, source, sequences)
+  yield* ensureRoom(folded, sequences, "Fork it in a process with a larger --max-old-space-size.")
+  const bodies = yield* bodiesOf(source, events)
   const copied = events.map(({ sequence, ...event }) => ({ data: JSON.stringify(event), body: bodies.get(sequence) }))
   const origin = Heads.originOf({ scope: source.scope, runId, uid: newUid() }, state)
   const head = Heads.updateOf(state, batch.now)
-  yield* persist(timing, store.create({ origin, head, events: [...copied, ...batch.stored], lease: null }))
-  return yield* lookUp(engine, origin)
+  yield* create({ origin, head, events: [...copied, ...batch.stored] })
+  return yield* lookUp(origin)
 })
 
 /** Drives the fork here if this layer can. Otherwise it is due, and a worker or a `resume` takes it. */
-const launch = (engine: Engine, head: RunHead) => {
-  const { program, scheduler } = engine
-  const attached = () => Effect.succeed(handleOf(engine, head))
-  if (!canDrive(program, head, head.signature)) return attached()
-  return takeOver(scheduler, head, { program }).pipe(
-    Effect.map((driver) => handleOf(engine, head, Effect.succeed(driver))),
-    Effect.catchTags({ LeaseHeld: attached, RunFinished: attached })
-  )
-}
+const launch = Effect.fnUntraced(function* (head: RunHead) {
+  const attached = () => handleOf(head)
+  if ((yield* modeFor(head)) === "apply") return yield* attached()
+  return yield* Effect.catchTags(Effect.flatMap(takeOver(head, { mode: "drive" }), handleOn), {
+    LeaseHeld: attached,
+    RunFinished: attached
+  })
+})
 
-export const forksOf = (engine: Engine): Pick<Runs<any>, "fork" | "rerun"> => ({
-  fork: (key: RunKey, options = {}) =>
-    Effect.gen(function* () {
-      yield* Arguments.fork(options)
-      return yield* launch(engine, yield* copy(engine, yield* lookUp(engine, key), options, false))
-    }),
-  rerun: (key, options = {}) =>
-    Effect.gen(function* () {
-      yield* Arguments.rerun(options)
-      const source = yield* lookUp(engine, key)
-      if (!isFinished(source.status)) return yield* new RunNotFinished(keyOf(source))
-      if (source.status === "completed") {
-        return yield* new InvalidInput({
-          message: `Run ${quote(source.runId)} completed, so there is nothing to redo. Fork it with an edit instead.`
-        })
-      }
-      return yield* launch(engine, yield* copy(engine, source, options, true))
+export const fork = Effect.fnUntraced(function* (key: RunKey, options: ForkOptions = {}) {
+  yield* Arguments.fork(options)
+  return yield* launch(yield* copy(yield* lookUp(key), options, false))
+})
+
+export const rerun = Effect.fnUntraced(function* (key: RunKey, options: RerunOptions = {}) {
+  yield* Arguments.rerun(options)
+  const source = yield* lookUp(key)
+  if (!isFinished(source.status)) return yield* new RunNotFinished(keyOf(source))
+  if (source.status === "completed") {
+    return yield* new InvalidInput({
+      message: `Run ${quote(source.runId)} completed, so there is nothing to redo. Fork it with an edit instead.`
     })
+  }
+  return yield* launch(yield* copy(source, options, true))
 })

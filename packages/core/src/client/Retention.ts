@@ -1,54 +1,77 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { isFinished } from "../domain/Run.ts"
+import { Timing } from "../definition/Timing.ts"
+import { isFinished, type RunKey } from "../domain/Run.ts"
 import { continuesOf } from "../domain/Task.ts"
-import type { ListQuery, RunHead } from "../ports/SwarmStore.ts"
-import { mayInherit } from "../services/Heads.ts"
-import { peeker } from "../scheduler/Continues.ts"
-import { viewAt } from "./Waiting.ts"
-import type { Scheduler } from "../scheduler/Scheduler.ts"
+import { type ListQuery, type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import { finderIn } from "../services/Conversations.ts"
+import { mayAwaitConversation } from "../services/Heads.ts"
+import { Journal } from "../services/Journal.ts"
+import { rideOut } from "../services/Outages.ts"
+import * as Arguments from "./Arguments.ts"
 import { send } from "./Delivery.ts"
+import { lookUp } from "./Handles.ts"
+import { foldAt } from "./Snapshots.ts"
+import type { PruneOptions } from "./Types.ts"
 
 const pageSize = 1000
 
-const supply = Effect.fnUntraced(function* (
-  scheduler: Scheduler,
-  head: RunHead,
-  isLeaving: (source: RunHead) => boolean
-) {
-  const { state } = yield* viewAt(scheduler, undefined, head)
-  const peek = yield* peeker(scheduler, head.scope)
-  for (const { id: taskId, plan } of state.tasks.heirs) {
+type IsLeaving = (source: RunHead) => boolean
+
+const supply = Effect.fnUntraced(function* (head: RunHead, isLeaving: IsLeaving) {
+  const { state } = yield* foldAt(head)
+  const find = finderIn(head.scope)
+  for (const { id: taskId, plan } of state.tasks.awaitingConversation) {
     const from = continuesOf(plan)
-    const source = yield* scheduler.store
-      .head({ scope: head.scope, runId: from?.runId ?? "" })
-      .pipe(Effect.catchTag("RunNotFound", () => Effect.succeed(undefined)))
+    const found = (yield* Journal).head({ scope: head.scope, runId: from?.runId ?? "" })
+    const source = yield* Effect.catchTag(found, "RunNotFound", () => Effect.succeed(undefined))
     if (!from || !source || !isFinished(source.status) || !isLeaving(source)) continue
-    const messages = yield* peek(from)
+    const messages = yield* find(from)
     if (typeof messages !== "string") continue
     // If its driver is dead, the request waits in the inbox, which the next one reads first.
     const request = { _tag: "Conversation", id: crypto.randomUUID(), taskId, messages } as const
-    yield* send(scheduler, head, request, { program: undefined, wait: scheduler.timing.leaseTtl })
+    yield* send(head, request, { mode: "apply", wait: (yield* Timing).leaseTtl })
   }
 })
 
 /** Before finished runs are removed, gives their conversations to the unfinished runs that are to continue them. */
-export const handOver = Effect.fnUntraced(function* (
-  scheduler: Scheduler,
-  scope: string | undefined,
-  isLeaving: (source: RunHead) => boolean
-) {
+const handOver = Effect.fnUntraced(function* (scope: string | undefined, isLeaving: IsLeaving) {
+  const store = yield* SwarmStore
   for (let after: ListQuery["after"], more = true; more;) {
-    const heads = yield* scheduler.store.list({ scope, status: "running", after, limit: pageSize })
-    for (const head of heads.filter(mayInherit)) {
+    const heads = yield* rideOut(() => store.list({ scope, status: "running", after, limit: pageSize }))
+    for (const head of heads.filter(mayAwaitConversation)) {
       // A run that has ended, is ending or is damaged will never use it.
-      yield* Effect.catchTags(supply(scheduler, head, isLeaving), {
-        RunNotFound: () => Effect.void,
-        RunFinished: () => Effect.void,
-        RequestRefused: () => Effect.void,
-        RunDamaged: () => Effect.void
-      })
+      yield* Effect.catchTag(
+        supply(head, isLeaving),
+        "RunNotFound",
+        "RunFinished",
+        "RequestRefused",
+        "RunDamaged",
+        () => Effect.void
+      )
     }
     after = heads.at(-1)
     more = heads.length === pageSize
   }
+})
+
+export const archive = Effect.fnUntraced(function* (key: RunKey, archived = true) {
+  yield* Arguments.archived(archived)
+  const [store, head] = [yield* SwarmStore, yield* lookUp(key)]
+  yield* rideOut(() => store.archive(head, archived))
+})
+
+export const prune = Effect.fnUntraced(function* (options: PruneOptions) {
+  const { definition = (yield* Owner).definition?.name, limit = 100, ...query } = yield* Arguments.prune(options)
+  // A run that ends from now on has not handed over what others need of it.
+  const before = Math.min(query.before, Math.floor(yield* Clock.currentTimeMillis) + 1)
+  yield* handOver(query.scope, ({ updatedAt }) => updatedAt < before)
+  return yield* (yield* SwarmStore).prune({ ...query, before, definition, limit })
+})
+
+export const remove = Effect.fnUntraced(function* (given: RunKey) {
+  const key = yield* Arguments.key(given)
+  yield* handOver(key.scope, ({ runId }) => runId === key.runId)
+  yield* (yield* SwarmStore).delete(key)
 })

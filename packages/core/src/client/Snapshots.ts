@@ -1,32 +1,45 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { quote } from "../domain/Limits.ts"
-import * as Memory from "../values/Memory.ts"
+import type { AnyBinding } from "../definition/Bindings.ts"
+import { bindingNamed, type Definition } from "../definition/Definition.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
-import { InvalidInput } from "../domain/RunErrors.ts"
+import { InvalidInput, type ReadError } from "../domain/RunErrors.ts"
+import type { CallView, TaskView } from "../domain/RunView.ts"
 import type { GivenTask, OpenCall, PendingApproval, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
 import { bindingOf, type Content } from "../domain/Task.ts"
-import * as Value from "../values/Value.ts"
-import * as RunView from "../machine/RunView.ts"
+import * as Machine from "../machine/Machine.ts"
 import { lengthAt, type State } from "../machine/State.ts"
-import { type Task } from "../machine/Tasks.ts"
-import type { AnyBinding } from "../definition/Bindings.ts"
+import type { Task } from "../machine/Tasks.ts"
+import { taskOf } from "../machine/View.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import { Bodies, type ReadBodies } from "../services/Bodies.ts"
+import * as Events from "../services/Events.ts"
+import { Journal } from "../services/Journal.ts"
+import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
-import { bindingNamed, type Workbench } from "../definition/Definition.ts"
-import type { ReadBodies } from "../services/Bodies.ts"
-import type { ReadError } from "../services/Events.ts"
+import * as Memory from "../values/Memory.ts"
+import * as Value from "../values/Value.ts"
 
 /** A fold, and the means to fill in its content. */
-export interface View {
+export interface Folded {
   readonly key: RunKey
   readonly state: State
   readonly read: ReadBodies
-  readonly bench: Workbench | undefined
+  readonly definition: Definition | undefined
 }
+
+export const foldAt = Effect.fnUntraced(function* (
+  head: RunHead
+): Effect.fn.Return<Folded, ReadError, Journal | Owner> {
+  const { definition, facets } = yield* Owner
+  const state = yield* Events.fold(head, Machine.initial(head.runId, facets))
+  return { key: head, state, read: new Bodies(yield* Journal, head).read, definition }
+})
 
 /** Refuses to hold these events' bodies at once if this process can't. */
 export const ensureRoom = (
-  { key, state }: View,
+  { key, state }: Folded,
   sequences: ReadonlyArray<number>,
   remedy: string
 ): Effect.Effect<void, InvalidInput> => {
@@ -37,21 +50,21 @@ export const ensureRoom = (
   })
 }
 
-export const readWhole = (view: View, sequences: ReadonlyArray<number>, remedy: string) =>
-  Effect.flatMap(ensureRoom(view, sequences, remedy), () => view.read(sequences))
+const readWhole = (folded: Folded, sequences: ReadonlyArray<number>, remedy: string) =>
+  Effect.flatMap(ensureRoom(folded, sequences, remedy), () => folded.read(sequences))
 
-/** The workbench, if the run is this very definition's. Values of other runs stay in their stored form. */
-const ownBench = ({ bench, state }: View): Workbench | undefined =>
-  bench?.name === state.control.definition && bench.version === state.control.version ? bench : undefined
+/** The definition, if the run is this very definition's. Values of other runs stay in their stored form. */
+const ownDefinition = ({ definition, state }: Folded): Definition | undefined =>
+  definition?.name === state.control.definition && definition.version === state.control.version ? definition : undefined
 
-export const bindingFor = (view: View, { plan }: Pick<Task, "plan">): AnyBinding | undefined => {
+export const bindingFor = (folded: Folded, { plan }: Pick<Task, "plan">): AnyBinding | undefined => {
   const name = bindingOf(plan)
-  const bench = ownBench(view)
-  const binding = bench && bindingNamed(bench, name)
-  return (binding?.version ?? "1") === view.state.control.bindings.get(name)?.version ? binding : undefined
+  const definition = ownDefinition(folded)
+  const binding = definition && bindingNamed(definition, name)
+  return (binding?.version ?? "1") === folded.state.control.bindings.get(name)?.version ? binding : undefined
 }
 
-const callFields = (calls: ReadonlyArray<RunView.Call>, nextBody: () => string) => {
+const callFields = (calls: ReadonlyArray<CallView>, nextBody: () => string) => {
   const fields: {
     pendingApprovals?: Array<PendingApproval>
     pendingClientCalls?: Array<OpenCall>
@@ -70,7 +83,7 @@ const callFields = (calls: ReadonlyArray<RunView.Call>, nextBody: () => string) 
   return fields
 }
 
-const givenOf = ({ id, plan }: RunView.Task, binding: AnyBinding | undefined, body: string | undefined): GivenTask => {
+const givenOf = ({ id, plan }: TaskView, binding: AnyBinding | undefined, body: string | undefined): GivenTask => {
   if (body === undefined) return { id, ...plan }
   const { input, prompt } = Value.decode<Content>(body)
   const decoded = Codec.attempt(() => Codec.fromEncoded(binding?.input, input, "input"))
@@ -93,22 +106,22 @@ const resultOf = (binding: AnyBinding | undefined, body: string, forced: boolean
   )
 
 export const entriesOf = (
-  view: View,
+  folded: Folded,
   tasks: ReadonlyArray<Task>
 ): Effect.Effect<Array<TaskEntry>, ReadError | InvalidInput> => {
   const wanted: Array<number> = []
-  const rows = tasks.map((task) => RunView.taskOf(view.state, task))
+  const rows = tasks.map((task) => taskOf(folded.state, task))
   for (const { calls, content, output } of rows) {
     if (content !== undefined) wanted.push(content)
     if (output !== undefined) wanted.push(output)
     for (const call of calls) wanted.push(call.arguments)
   }
-  return Effect.map(readWhole(view, wanted, "Read them in parts, with getPage or getTask."), (bodies) => {
+  return Effect.map(readWhole(folded, wanted, "Read them in parts, with getPage or getTask."), (bodies) => {
     let position = 0
     const nextBody = () => bodies[position++] ?? "null"
     return rows.map((task): TaskEntry => {
       const { calls, error, parentId, retryAt, usage, waitingFor } = task
-      const binding = bindingFor(view, task)
+      const binding = bindingFor(folded, task)
       return {
         task: givenOf(task, binding, task.content === undefined ? undefined : nextBody()),
         status: task.status,
@@ -127,32 +140,32 @@ export const entriesOf = (
 }
 
 export const snapshotOf = Effect.fnUntraced(function* (
-  view: View,
-  tasks: ReadonlyArray<Task> = [...view.state.tasks.byId.values()]
+  folded: Folded,
+  tasks: ReadonlyArray<Task> = [...folded.state.tasks.byId.values()]
 ): Effect.fn.Return<Snapshot, ReadError | InvalidInput> {
-  const { control, sequence, view: run } = view.state
+  const { control, sequence, view: run } = folded.state
   const { createdAt, definition, forkedFrom, status, updatedAt, version } = control
-  const [stored] = yield* view.read(control.context === undefined ? [] : [control.context])
+  const [stored] = yield* folded.read(control.context === undefined ? [] : [control.context])
   const context = (body: string) =>
     Either.getOrElse(
-      Codec.attempt(() => Codec.decode(ownBench(view)?.context, body, "context")),
+      Codec.attempt(() => Codec.decode(ownDefinition(folded)?.options.context, body, "context")),
       () => Value.decode(body)
     )
   return {
     run: {
-      ...keyOf(view.key),
+      ...keyOf(folded.key),
       definition,
       version,
       status,
       sequence,
       createdAt,
       updatedAt,
-      counts: { ...view.state.tasks.counts },
+      counts: { ...folded.state.tasks.counts },
       ...(stored !== undefined && { context: context(stored) }),
       ...(forkedFrom !== undefined && { forkedFrom }),
       usage: run.usage(),
       usageByModel: run.usageByModel()
     },
-    tasks: yield* entriesOf(view, tasks)
+    tasks: yield* entriesOf(folded, tasks)
   }
 })

@@ -1,138 +1,93 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { Rules } from "../domain/Policy.ts"
+import * as Option from "effect/Option"
+import { codeOf } from "../attempt/TaskRunner.ts"
+import { rulesOf } from "../definition/Rules.ts"
+import { fits } from "../definition/Versions.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
-import type { InvalidInput, LeaseHeld, RunFinished, SwarmClosed } from "../domain/RunErrors.ts"
-import type { State } from "../machine/State.ts"
-import type { Lease as Terms, RunHead } from "../ports/SwarmStore.ts"
-import type { Workbench } from "../definition/Definition.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { type Job, newLease } from "../scheduler/Job.ts"
+import { ensureOpen, Owner } from "../scheduler/Owner.ts"
+import { Scheduler } from "../scheduler/Scheduler.ts"
 import { isAtRest } from "../services/Heads.ts"
-import { inherit } from "../scheduler/Continues.ts"
-import * as Journal from "../services/Events.ts"
-import { Lease } from "../scheduler/Lease.ts"
-import { type OwnDriver, until, type WaitError } from "./Waiting.ts"
-import type { Driver, Scheduler } from "../scheduler/Scheduler.ts"
-import type { DriverError, Envelope } from "../scheduler/Signal.ts"
-import { persist } from "../services/Outages.ts"
-import { mismatchOf } from "../definition/Versions.ts"
+import { Leases } from "../services/Leases.ts"
+import { quote } from "../text/Format.ts"
+import { signatureOf } from "../values/Formats.ts"
+import { validated } from "../values/Validation.ts"
+import { until } from "./Waiting.ts"
 
-/** A definition, ready to drive runs. */
-export interface Program {
-  readonly bench: Workbench
-  /** The definition's own rules for a scope. */
-  readonly rulesFor: (scope: string) => Effect.Effect<Rules, InvalidInput>
-}
-
-export const canDrive = (program: Program | undefined, key: RunKey, signature: string): boolean =>
-  program !== undefined &&
-  Either.match(Journal.parseSignature(signature), {
-    onLeft: () => false,
-    onRight: (parsed) => !mismatchOf(program.bench, key, parsed)
+/** The layer's definition, if it can start work. */
+export const drivingDefinition = Effect.flatMap(Owner, ({ definition, runner }) => {
+  if (definition && runner) return Effect.succeed(definition)
+  const { group = "", name = "" } = (definition && codeOf(definition).bindings.find((binding) => binding.group)) ?? {}
+  return new InvalidInput({
+    message: `The binding ${quote(name)} is to run on ${quote(group)}, and its definition has no TaskRunner. Provide Cluster.layer to the definition's layer, or TaskRunner.layerLocal to run it in this process.`
   })
+})
+
+/** How this layer would take the run: to drive it if it can, and otherwise only to apply requests. */
+export const modeFor = (head: RunHead) =>
+  Effect.map(Owner, ({ definition, runner }): "drive" | "apply" =>
+    definition && runner && fits(definition, head) ? "drive" : "apply"
+  )
 
 /** Whether this layer has all of the run's facets. If the signature can't be read, taking the lease will say why. */
-export const canWrite = ({ facets }: Scheduler, head: RunHead): boolean =>
-  Either.getOrUndefined(Journal.parseSignature(head.signature))?.facets?.every((name) =>
-    facets.some((facet) => facet.name === name)
-  ) ?? true
+export const canWrite = (head: RunHead) =>
+  Effect.map(Owner, ({ facets }) =>
+    (Either.getOrUndefined(signatureOf(head))?.facets ?? []).every((name) =>
+      facets.some((facet) => facet.name === name)
+    )
+  )
 
-export interface Takeover {
-  /** Without it the driver only applies requests. */
-  readonly program: Program | undefined
-  readonly state?: State | undefined
-  readonly request?: Envelope | undefined
-  readonly parks?: boolean | undefined
-}
+type Takeover = Pick<Job, "mode" | "request" | "isQueued" | "state">
 
-/** Starts a driver on a run whose lease the caller has. */
-export const adopt = (
-  scheduler: Scheduler,
-  head: RunHead,
-  terms: Terms,
-  sentAt: number,
-  rules: Rules | undefined,
-  takeover: Takeover
-) =>
-  scheduler.launch({
-    run: head,
-    head,
-    terms,
-    sentAt,
-    state: takeover.state,
-    bench: takeover.program?.bench,
-    parks: takeover.parks ?? false,
-    inherit: inherit(scheduler, head.scope),
-    // Older requests come first, and then whatever timed out, so that a late answer finds it so.
-    opening: (inbox) => [
-      { _tag: "Command", command: { _tag: "Resume", rules } },
-      ...inbox,
-      { _tag: "Timer" },
-      ...(takeover.request ? [takeover.request] : [])
-    ]
-  })
-
-export type TakeoverError = LeaseHeld | RunFinished | SwarmClosed | InvalidInput | DriverError
+/** A new driver's first command, with the rules of today's definition if it is to start work. */
+const resumption = Effect.fnUntraced(function* ({ scope }: RunKey, { mode }: Takeover) {
+  const definition = mode === "apply" ? undefined : yield* drivingDefinition
+  const commands: Job["commands"] = [
+    { _tag: "Resume", rules: definition && (yield* validated(() => rulesOf(definition.options, scope))) }
+  ]
+  return commands
+})
 
 /** Takes the lease and starts a driver. Interrupting the caller can't leave the one without the other. */
-export const takeOver = (
-  scheduler: Scheduler,
-  seen: RunHead,
-  takeover: Takeover
-): Effect.Effect<Driver, TakeoverError> =>
-  Effect.gen(function* () {
-    yield* scheduler.ensureOpen(seen)
-    yield* Journal.signatureOf(seen)
-    const rules = takeover.program && (yield* takeover.program.rulesFor(seen.scope))
-    const terms = Lease.terms(scheduler.timing)
-    const sentAt = yield* Clock.currentTimeMillis
-    const head = yield* persist(scheduler.timing, scheduler.store.acquire(seen, terms))
-    return yield* adopt(scheduler, head, terms, sentAt, rules, takeover)
-  }).pipe(Effect.uninterruptible)
+export const takeOver = Effect.fnUntraced(function* (seen: RunHead, takeover: Takeover) {
+  yield* ensureOpen(seen)
+  yield* signatureOf(seen)
+  const commands = yield* resumption(seen, takeover)
+  const terms = yield* newLease
+  const head = yield* (yield* Leases).acquire(seen, terms.lease)
+  return yield* (yield* Scheduler).start({ ...takeover, ...terms, run: head, head, commands })
+}, Effect.uninterruptible)
 
 /** Waits until the run `isOver`, or until it is left without a driver, and then gives the one that it starts. */
-export const standBy = (
-  scheduler: Scheduler,
-  run: RunHead,
-  program: Program | undefined,
-  isOver = isAtRest
-): OwnDriver => {
+export const standBy = (run: RunHead, mode: Job["mode"], isOver = isAtRest) => {
   const notYet = () => Effect.succeed(undefined)
-  const look = (head: RunHead): Effect.Effect<{ readonly driver?: Driver } | undefined, WaitError | InvalidInput> => {
-    if (isOver(head)) return Effect.succeed({})
-    if (head.lease !== null || !canWrite(scheduler, head)) return notYet()
-    return takeOver(scheduler, head, { program }).pipe(
-      Effect.map((driver) => ({ driver })),
-      Effect.catchTags({ LeaseHeld: notYet, RunFinished: notYet })
-    )
-  }
-  return Effect.map(until(scheduler, run, look), ({ driver }) => driver)
+  const look = Effect.fnUntraced(
+    function* (head: RunHead) {
+      if (isOver(head)) return { driver: undefined }
+      if (head.lease !== null || !(yield* canWrite(head))) return undefined
+      return { driver: yield* takeOver(head, { mode }) }
+    },
+    Effect.catchTags({ LeaseHeld: notYet, RunFinished: notYet })
+  )
+  return Effect.map(until(run, look), ({ driver }) => driver)
 }
 
-/** Claims up to `limit` due runs that the program can drive, and starts their drivers. */
-export const claim = (
-  scheduler: Scheduler,
-  program: Program,
-  limit: number,
-  parks: boolean
-): Effect.Effect<Array<Driver>, DriverError> =>
-  Effect.gen(function* () {
-    const { store, timing } = scheduler
-    const signatures = (yield* store.signatures).filter((signature) =>
-      canDrive(program, { scope: "", runId: "" }, signature)
+/** Claims up to `limit` due runs that the definition can drive, and starts their drivers. */
+export const claim = Effect.fnUntraced(function* (limit: number, mode: "drive" | "work") {
+  const [definition, leases, scheduler] = [yield* drivingDefinition, yield* Leases, yield* Scheduler]
+  const all = limit > 0 ? yield* leases.signatures() : []
+  const signatures = all.filter((signature) => fits(definition, { scope: "", runId: "", signature }))
+  if (signatures.length === 0 || (yield* Owner).isClosed()) return []
+  const terms = yield* newLease
+  const drivers = yield* Effect.forEach(yield* leases.claim(signatures, terms.lease, limit), (head) =>
+    resumption(head, { mode }).pipe(
+      Effect.tapError(({ message }) => Effect.annotateLogs(Effect.logError(message), { ...keyOf(head) })),
+      Effect.flatMap((commands) => scheduler.start({ ...terms, mode, run: head, head, commands })),
+      Effect.option
     )
-    if (signatures.length === 0 || scheduler.isClosed()) return []
-    const terms = Lease.terms(timing)
-    const sentAt = yield* Clock.currentTimeMillis
-    const heads = yield* store.claim(signatures, terms, limit)
-    const drivers = yield* Effect.forEach(heads, (head) =>
-      program.rulesFor(head.scope).pipe(
-        Effect.flatMap((rules) => adopt(scheduler, head, terms, sentAt, rules, { program, parks })),
-        Effect.tapErrorTag("InvalidInput", ({ message }) =>
-          Effect.annotateLogs(Effect.logError(message), { ...keyOf(head) })
-        ),
-        Effect.option
-      )
-    )
-    return drivers.flatMap((driver) => (driver._tag === "Some" ? [driver.value] : []))
-  }).pipe(Effect.uninterruptible)
+  )
+  return drivers.flatMap(Option.toArray)
+}, Effect.uninterruptible)

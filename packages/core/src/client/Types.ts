@@ -1,21 +1,34 @@
 import type { DurationInput } from "effect/Duration"
 import type { Effect } from "effect/Effect"
 import type { Stream } from "effect/Stream"
+import type { Host } from "../attempt/Host.ts"
+import type { InputOf, OutputOf } from "../definition/Infer.ts"
+import type { RunLimits } from "../definition/Options.ts"
+import type { AgentWork, Budget, NoteInput, Policy, ReducerWork, TaskOptions } from "../definition/TaskOptions.ts"
 import type { Claims, Note } from "../domain/Board.ts"
+import type { AnyEvent } from "../domain/Event.ts"
 import type { Message, Prompt } from "../domain/Message.ts"
 import type { Window } from "../domain/Policy.ts"
-import type { RunKey, RunStatus } from "../domain/Run.ts"
-import type * as Errors from "../domain/RunErrors.ts"
+import type { RunKey, RunRef, RunStatus } from "../domain/Run.ts"
+import type {
+  AwaitsOwnRun,
+  DriverError,
+  InvalidGraph,
+  InvalidInput,
+  LeaseHeld,
+  ReadError,
+  RunExists,
+  RunNotFinished,
+  SendError,
+  StoreError,
+  TaskNotFound,
+  VersionMismatch,
+  WaitError
+} from "../domain/RunErrors.ts"
+import type { RunView } from "../domain/RunView.ts"
 import type { GivenTask, Page, PendingApproval, RunSummary, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
 import type { Spend } from "../domain/Usage.ts"
-import type { Answers, BudgetRaise } from "./Answers.ts"
-import type { ReadError } from "../services/Events.ts"
-import type { EventOptions, RunEvent, WaitError } from "./Waiting.ts"
-import type { SendError } from "./Delivery.ts"
-import type { Run } from "../machine/RunView.ts"
-import type { RunLimits } from "../definition/Options.ts"
-import type { InputOf, OutputOf } from "../definition/Infer.ts"
-import type { AgentWork, NoteInput, ReducerWork, TaskOptions } from "../definition/TaskOptions.ts"
+import type { Driver } from "../scheduler/Scheduler.ts"
 
 type WithInput<In> = unknown extends In
   ? { readonly input?: unknown }
@@ -42,6 +55,18 @@ export type Entry<A, R> =
   | { [Name in Named<A>]: Given<{ readonly agent: Name }, A[Name]> }[Named<A>]
   | { [Name in Named<R>]: Given<{ readonly reducer: Name }, R[Name]> }[Named<R>]
 
+/** An event, with its body in its stored form if the reader asked for bodies and the event has one. */
+export type RunEvent = AnyEvent & { readonly body?: unknown }
+
+export interface EventOptions {
+  /** The stream starts at the next sequence. Defaults to 0. */
+  readonly afterSequence?: number | undefined
+  /** Adds each event's `body`: a prompt, an output, a model's message. */
+  readonly bodies?: boolean | undefined
+  /** `false` ends the stream at the last stored event, even if the run goes on. */
+  readonly follow?: boolean | undefined
+}
+
 export interface RequestOptions {
   /** Journaled as who asked or answered. Nothing checks it. */
   readonly by?: string | undefined
@@ -54,6 +79,55 @@ export interface RequestOptions {
 /** `queued` means that the wait ran out: the request is stored, and the run's driver will weigh it. */
 export interface Outcome {
   readonly status: "accepted" | "queued"
+}
+
+export type ByTask<A> = Readonly<Record<string, A>> | undefined
+
+export interface CallResult {
+  readonly toolCallId: string
+  /** As JSON, in the form that the tool's `result` Schema decodes. */
+  readonly output: unknown
+  readonly isError?: boolean | undefined
+}
+
+export interface Approval {
+  readonly approvalId: string
+  readonly approved: boolean
+  /** The model is told why a call was denied. */
+  readonly reason?: string | undefined
+  /** Replaces the call's arguments. They are checked against the tool's `parameters`. */
+  readonly arguments?: unknown
+}
+
+/** New limits for the run's budget, for one task's with `taskId`, or for a shared one with its `key` and `window`. */
+export interface BudgetRaise extends Budget {
+  readonly taskId?: string | undefined
+  readonly key?: string | undefined
+  readonly window?: Window | undefined
+}
+
+/** What people and clients tell a run. One request is taken whole, or refused whole. Records are keyed by task id. */
+export interface Answers {
+  /** Interrupted tasks that may make another attempt. An agent carries on from its stored conversation. */
+  readonly retryTaskIds?: ReadonlyArray<string> | undefined
+  /** The same, but an agent starts its conversation afresh. */
+  readonly restartTaskIds?: ReadonlyArray<string> | undefined
+  /** Completes interrupted tasks with these outputs. */
+  readonly taskOutputs?: ByTask<unknown>
+  /** Fails interrupted tasks with these messages. */
+  readonly taskFailures?: ByTask<string>
+  /** Uncertain tool calls that may run again. */
+  readonly retryToolCallIds?: ByTask<ReadonlyArray<string>>
+  /** The results of uncertain tool calls, which then don't run again. */
+  readonly toolResults?: ByTask<ReadonlyArray<CallResult>>
+  /** The attempt that you checked, for each task that you reconcile. It is needed once more than one has needed an answer. */
+  readonly attempts?: ByTask<number>
+  readonly clientToolResults?: ByTask<ReadonlyArray<CallResult>>
+  readonly approvals?: ByTask<ReadonlyArray<Approval>>
+  readonly raiseBudget?: BudgetRaise | undefined
+  /** Narrows the run's policy, as `budget` does its budget. */
+  readonly policy?: Policy | undefined
+  readonly budget?: Budget | undefined
 }
 
 export interface PageOptions {
@@ -116,7 +190,7 @@ export interface ForkOptions extends RerunOptions {
   readonly edits?: Readonly<Record<string, Edit>> | undefined
 }
 
-export type ForkError = WaitError | Errors.InvalidInput | Errors.RunExists
+export type ForkError = WaitError | InvalidInput | RunExists
 
 /** A command for an added facet, as `Facet.request` makes it. */
 export interface FacetRequest {
@@ -129,15 +203,15 @@ export interface InboxItem extends RunKey, PendingApproval {
 }
 
 /** What a call that names a run may fail with. */
-export type LookupError = ReadError | Errors.InvalidInput
+export type LookupError = ReadError | InvalidInput
 
 /** Removing a run may first write to those that continue its conversations. */
-export type RemoveError = WaitError | Errors.InvalidInput | Errors.VersionMismatch
+export type RemoveError = WaitError | InvalidInput | VersionMismatch
 
-export interface Handle<E = TaskEntry, Context = unknown> extends RunKey {
+export interface Handle<E = TaskEntry, Context = unknown> extends RunRef {
   /** The snapshot once the run has finished or is suspended. Interrupting it only ends the wait. */
-  readonly result: Effect<Snapshot<E, Context>, WaitError | Errors.InvalidInput | Errors.AwaitsOwnRun>
-  readonly events: (options?: EventOptions) => Stream<RunEvent, WaitError | Errors.InvalidInput>
+  readonly result: Effect<Snapshot<E, Context>, WaitError | InvalidInput | AwaitsOwnRun>
+  readonly events: (options?: EventOptions) => Stream<RunEvent, WaitError | InvalidInput>
   /** Cancels the run for good, and waits until its attempts have stopped. */
   readonly cancel: () => Effect<void, SendError>
   /** Starts nothing new, lets live work reach a step's end within `drainGrace`, and waits until the lease is free. */
@@ -152,16 +226,13 @@ export interface Runs<E = TaskEntry, Context = unknown> {
     key: RunKey,
     options?: PageOptions
   ) => Effect<Snapshot<E, Context> & { readonly cursor?: string }, LookupError>
-  readonly getTask: (key: RunKey, taskId: string) => Effect<E, LookupError | Errors.TaskNotFound>
+  readonly getTask: (key: RunKey, taskId: string) => Effect<E, LookupError | TaskNotFound>
   /** All that an agent and its model said, with the conversations that the task continues. */
-  readonly conversation: (
-    key: RunKey,
-    taskId: string
-  ) => Effect<ReadonlyArray<Message>, LookupError | Errors.TaskNotFound>
+  readonly conversation: (key: RunKey, taskId: string) => Effect<ReadonlyArray<Message>, LookupError | TaskNotFound>
   /** Follows the journal until the run settles or suspends. */
-  readonly events: (key: RunKey, options?: EventOptions) => Stream<RunEvent, WaitError | Errors.InvalidInput>
+  readonly events: (key: RunKey, options?: EventOptions) => Stream<RunEvent, WaitError | InvalidInput>
   /** The run's state without its content, as the engine folds it. */
-  readonly fold: (key: RunKey) => Effect<Run, LookupError>
+  readonly fold: (key: RunKey) => Effect<RunView, LookupError>
   /** The body of each of these events in its stored form, or undefined if it has none. */
   readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, LookupError>
   /** Newest first. */
@@ -197,7 +268,7 @@ export interface Runs<E = TaskEntry, Context = unknown> {
     readonly key: string
     readonly window?: Window | undefined
     readonly at?: Date | number | undefined
-  }) => Effect<Spend, Errors.StoreError | Errors.InvalidInput>
+  }) => Effect<Spend, StoreError | InvalidInput>
   /** Removes runs that finished before a time, oldest first, and gives the count. */
   readonly prune: Scoped<PruneOptions, Effect<number, RemoveError>>
   /** Sends a command to one of the run's added facets. Once it is accepted, its events follow `sequence`. */
@@ -209,15 +280,15 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   /** Starts a new run from a point in this one's history. It is driven here if this is its definition, and is otherwise due. */
   readonly fork: (key: RunKey, options?: ForkOptions) => Effect<Handle<E, Context>, ForkError>
   /** Forks a partial or cancelled run, keeping its successes and redoing the rest with everything downstream. */
-  readonly rerun: (key: RunKey, options?: RerunOptions) => Effect<Handle<E, Context>, ForkError | Errors.RunNotFinished>
+  readonly rerun: (key: RunKey, options?: RerunOptions) => Effect<Handle<E, Context>, ForkError | RunNotFinished>
   /** Sets the flag that `list` can filter by, or with `false` clears it. The run itself is unchanged. */
   readonly archive: (key: RunKey, archived?: boolean) => Effect<void, LookupError>
   /** Removes one finished run. */
-  readonly delete: (key: RunKey) => Effect<void, RemoveError | Errors.RunNotFinished>
+  readonly delete: (key: RunKey) => Effect<void, RemoveError | RunNotFinished>
   /** The run so far as JSON Lines, one line to an element, without line ends. */
   readonly export: (key: RunKey) => Stream<string, LookupError>
   /** Stores an exported run under its own key. A cut or damaged export stores nothing. */
-  readonly import: <X, R>(lines: Stream<string, X, R>) => Effect<RunKey, X | LookupError | Errors.RunExists, R>
+  readonly import: <X, R>(lines: Stream<string, X, R>) => Effect<RunKey, X | LookupError | RunExists, R>
 }
 
 export type RunOptions<T, Context> = RunLimits & {
@@ -241,14 +312,9 @@ export interface ResumeOptions extends RunKey, Answers, Omit<RequestOptions, "wa
   readonly ifHeld?: "fail" | "standBy" | undefined
 }
 
-export type ResumeError = SendError | Errors.LeaseHeld
+export type ResumeError = SendError | LeaseHeld
 
-export type StartError =
-  | WaitError
-  | Errors.RunExists
-  | Errors.InvalidGraph
-  | Errors.InvalidInput
-  | Errors.VersionMismatch
+export type StartError = WaitError | RunExists | InvalidGraph | InvalidInput | VersionMismatch
 
 /** A definition's service. */
 export interface Swarm<A = any, R = any, Context = unknown> extends Runs<Entry<A, R>, Context> {
@@ -263,5 +329,9 @@ export interface Swarm<A = any, R = any, Context = unknown> extends Runs<Entry<A
   /** Claims this definition's due runs, up to `limit`, and drives them. */
   readonly recover: (options?: {
     readonly limit?: number | undefined
-  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Context>>, WaitError | Errors.InvalidInput>
+  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Context>>, WaitError | InvalidInput>
+  /** For a worker: claims due runs, up to `limit`, and gives their drivers. It is `InvalidInput` if this layer can drive none. */
+  readonly claim: (limit: number) => Effect<ReadonlyArray<Driver>, DriverError | InvalidInput>
+  /** For a runner of a cluster: starts attempts whose driver is elsewhere. */
+  readonly host: Host
 }

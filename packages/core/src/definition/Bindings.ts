@@ -3,12 +3,12 @@ import type { Effect } from "effect/Effect"
 import type { Schema } from "effect/Schema"
 import type { Settled } from "../domain/Attempt.ts"
 import type { Claims, Note } from "../domain/Board.ts"
+import type { Facet } from "../domain/Facet.ts"
 import type { Message, Prompt } from "../domain/Message.ts"
 import type { OnBudget, Replay } from "../domain/Policy.ts"
 import type { RunKey } from "../domain/Run.ts"
 import type { Result } from "../domain/Snapshot.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
-import type { Facet } from "../machine/Facets.ts"
 import type { Model, ProviderTool } from "../ports/Model.ts"
 import type { OutputOf, RequirementsOf } from "./Infer.ts"
 import type { BindingRetry, Blackboard, Budget, NoteInput, Policy, SpawnRequest } from "./TaskOptions.ts"
@@ -201,7 +201,7 @@ export interface Link {
 }
 
 /** An agent's conversation, one step at a time. */
-export interface Seat extends Link {
+export interface Steps extends Link {
   /** Runs the latest reply's calls that have no result. It gives that reply's text if it had no calls and nothing has followed it. */
   readonly settle: Effect<string | undefined, unknown>
   /** Hands over the agent's unread messages, and gets the model's next reply. */
@@ -226,7 +226,7 @@ export interface AgentOptions<In, Out> extends BindingOptions<In, Out> {
   /** Once it is true, no more tools are offered and the model is asked for its answer. */
   readonly stopWhen?: ((progress: Progress) => Handled<boolean>) | undefined
   /** Takes the place of the tool loop, for a pattern whose facet decides each step. It gives the task's output. */
-  readonly conduct?: ((seat: Seat) => Effect<unknown, unknown>) | undefined
+  readonly loop?: ((steps: Steps) => Effect<unknown, unknown>) | undefined
   readonly approvalTimeout?: DurationInput | undefined
 }
 

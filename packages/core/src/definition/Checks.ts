@@ -1,39 +1,38 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { grantOf } from "../domain/Board.ts"
-import { Limits, quote } from "../domain/Limits.ts"
+import { boardToolNames, grantOf } from "../domain/Board.ts"
+import { Limits } from "../domain/Limits.ts"
 import { OnBudget, Replay } from "../domain/Policy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { retryFields } from "../domain/Task.ts"
-import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { Budget, Usd } from "../domain/Usage.ts"
-import type { AnyAgent, AnyTool, RunAgentOptions } from "./Bindings.ts"
-import { boardToolNames } from "../agent/BoardTools.ts"
-import { isBuiltIn } from "../agent/BuiltInTool.ts"
+import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
-import { type Options, toolNamesOf, toolsOf } from "./Options.ts"
+import { toTaskError } from "../values/Thrown.ts"
+import { checker, Count } from "../values/Validation.ts"
+import type { AnyAgent, AnyTool, RunAgentOptions } from "./Bindings.ts"
+import type { Options } from "./Options.ts"
+import { admissionOf, GivenPolicy, toolNamesOf, toolsOf } from "./Rules.ts"
 import type { Policy } from "./TaskOptions.ts"
-import * as Settings from "./Rules.ts"
-import { parametersOf } from "../agent/ToolArguments.ts"
+import { parametersOf } from "./ToolParameters.ts"
 
 const { Boolean: Flag, String: Text, optional } = Schema
-const { Count } = Settings
 
-const is = (description: string, test: (value: unknown) => boolean) =>
+const declared = (description: string, test: (value: unknown) => boolean) =>
   Schema.declare((value): value is unknown => test(value), { description })
 
-const Handler = is("a function", Predicate.isFunction)
+const Handler = declared("a function", Predicate.isFunction)
 const handler = optional(Handler)
-const schema = optional(is("an Effect Schema", Schema.isSchema))
+const schema = optional(declared("an Effect Schema", Schema.isSchema))
 const duration = optional(Time.Input)
 const Name = Schema.NonEmptyString.pipe(Schema.maxLength(Limits.idLength))
-const record = optional(is("an object", Predicate.isRecord))
+const record = optional(declared("an object", Predicate.isRecord))
 const upTo = (most: number) => optional(Schema.NonNegativeInt.pipe(Schema.lessThanOrEqualTo(most)))
 
 const limitFields = {
   concurrency: optional(Count),
-  policy: optional(Settings.Policy),
+  policy: optional(GivenPolicy),
   budget: optional(Budget),
   onBudget: optional(OnBudget)
 }
@@ -46,7 +45,7 @@ const interval = optional(
 
 export const timingFields = { leaseTtl: interval, pollInterval: interval, drainGrace: duration, abortGrace: duration }
 
-const checkDefinition = Settings.checker(
+const checkDefinition = checker(
   Schema.Struct({
     ...runLimitFields,
     ...timingFields,
@@ -64,7 +63,7 @@ const checkDefinition = Settings.checker(
       })
     ),
     context: schema,
-    facets: optional(Schema.Array(is("a facet", (value) => Predicate.hasProperty(value, "decide")))),
+    facets: optional(Schema.Array(declared("a facet", (value) => Predicate.hasProperty(value, "decide")))),
     approvalTimeout: duration,
     onToken: handler,
     traceContent: optional(Flag)
@@ -85,9 +84,9 @@ const bindingFields = {
   onFailure: handler
 }
 
-const checkReducer = Settings.checker(Schema.Struct({ ...bindingFields, execute: Handler }))
+const checkReducer = checker(Schema.Struct({ ...bindingFields, execute: Handler }))
 
-const checkAgentFields = Settings.checker(
+const checkAgentFields = checker(
   Schema.Struct({
     ...bindingFields,
     instructions: optional(Text),
@@ -95,13 +94,13 @@ const checkAgentFields = Settings.checker(
     blackboard: optional(grantOf(Time.Input)),
     providerTools: optional(Schema.Array(Schema.Struct({ id: Text, name: Text, args: record }))),
     toolsContext: optional(Schema.Unknown),
-    model: optional(is("a Model, as Models.make gives", (value) => Predicate.hasProperty(value, "generate"))),
+    model: optional(declared("a Model, as Models.make gives", (value) => Predicate.hasProperty(value, "generate"))),
     maxSteps: optional(Count),
     maxOutputAttempts: optional(Count),
     maxVerifyAttempts: optional(Count),
     approvalTimeout: duration,
     stopWhen: handler,
-    conduct: handler,
+    loop: handler,
     verify: handler,
     spawn: handler,
     window: handler
@@ -112,10 +111,10 @@ const isParameters = (value: unknown) =>
   Schema.isSchema(value) ||
   (Predicate.hasProperty(value, "~standard") && Predicate.hasProperty(value["~standard"], "jsonSchema"))
 
-const checkToolFields = Settings.checker(
+const checkToolFields = checker(
   Schema.Struct({
     description: Text,
-    parameters: optional(is("an Effect Schema, or a Standard Schema that offers JSON Schema", isParameters)),
+    parameters: optional(declared("an Effect Schema, or a Standard Schema that offers JSON Schema", isParameters)),
     result: schema,
     execute: handler,
     needsApproval: optional(Schema.Union(Flag, Handler)),
@@ -148,7 +147,7 @@ const checkTool = (tool: AnyTool, name: string, owner: string) => {
   }
   if (boardToolNames.includes(name))
     throw new InvalidInput({ message: `${subject}: the board has a tool of that name. Choose another.` })
-  if (!isBuiltIn(tool)) checkToolFields(tool, subject)
+  if (!("perform" in tool)) checkToolFields(tool, subject)
   if (describable(`${subject}: its parameters`, () => parametersOf(tool))["type"] !== "object") {
     throw new InvalidInput({ message: `${subject}: its parameters must describe an object, such as a Schema.Struct.` })
   }
@@ -165,7 +164,7 @@ const checkAgent = (agent: AnyAgent, subject: string): void => {
 export const check = (options: Options): void => {
   checkDefinition(options, "The definition")
   const { admission, agents = {}, reducers = {} } = options
-  if (typeof admission !== "function") Settings.admissionOf(admission, "")
+  if (typeof admission !== "function") admissionOf(admission, "")
   for (const [name, agent] of Object.entries(agents)) checkAgent(agent, `The agent ${quote(name)}`)
   for (const [name, reducer] of Object.entries(reducers)) {
     checkReducer(reducer, `The reducer ${quote(name)}`)

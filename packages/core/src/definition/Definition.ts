@@ -1,36 +1,51 @@
-import type * as Effect from "effect/Effect"
-import type { RunKey } from "../domain/Run.ts"
-import type { Facet } from "../machine/Facets.ts"
+import * as Context from "effect/Context"
+import * as DefaultServices from "effect/DefaultServices"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import * as Tracer from "effect/Tracer"
+import { IsModelChosen } from "../ports/ChosenModel.ts"
+import { Model } from "../ports/Model.ts"
+import { memoize } from "../values/Codec.ts"
 import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
-import type { Closures } from "./Closures.ts"
-import type { AnySchema } from "../values/Codec.ts"
+import { type Closures, closuresOf } from "./Closures.ts"
+import type { Options } from "./Options.ts"
 
-/** A piece of a model's reply, as it arrives. A call that is tried again sends its text again. */
-export interface Token extends RunKey {
-  readonly taskId: string
-  readonly text: string
-}
-
-/** A definition's code and settings, as attempts use them. */
-export interface Workbench {
+/** A definition's code and settings, as its layer has them. */
+export interface Definition {
+  readonly options: Options
   readonly name: string
   readonly version: string
   readonly agents: ReadonlyMap<string, AnyAgent>
   readonly reducers: ReadonlyMap<string, AnyReducer>
-  readonly context: AnySchema | undefined
-  readonly facets: ReadonlyArray<Facet>
-  /** The tools that a policy may name. */
-  readonly toolNames: ReadonlyArray<string>
   readonly closures: Closures
   /** The `Model` service's id, and whether a person chose it for this process. */
   readonly model: { readonly id: string; readonly isChosen: boolean } | undefined
-  readonly approvalTimeout: number | undefined
-  readonly onToken: ((token: Token) => unknown) | undefined
   /** `off` unless the application installed a tracer, as spans cost a no-op task more than all else. */
   readonly tracing: "off" | "on" | "content"
   /** The semaphore of a tool that has a `concurrency`. */
   readonly gateOf: (tool: AnyTool) => Effect.Semaphore
+  /** What `onToken` has begun. */
+  readonly observers: FiberSet.FiberSet
 }
 
-export const bindingNamed = (bench: Workbench, name: string): AnyBinding | undefined =>
-  bench.reducers.get(name) ?? bench.agents.get(name)
+export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Definition, never, Scope.Scope> {
+  const model = Option.getOrUndefined(yield* Effect.serviceOption(Model))
+  const isTraced = (yield* Effect.tracer) !== Context.get(DefaultServices.liveServices, Tracer.Tracer)
+  return {
+    options,
+    name: options.name,
+    version: options.version ?? "1",
+    agents: new Map(Object.entries(options.agents ?? {})),
+    reducers: new Map(Object.entries(options.reducers ?? {})),
+    closures: closuresOf(Object.values(options.agents ?? {})),
+    model: model && { id: model.id, isChosen: yield* IsModelChosen },
+    tracing: isTraced ? (options.traceContent ? "content" : "on") : "off",
+    gateOf: memoize((tool: AnyTool) => Effect.unsafeMakeSemaphore(tool.concurrency ?? 1)),
+    observers: yield* FiberSet.make()
+  }
+})
+
+export const bindingNamed = ({ agents, reducers }: Definition, name: string): AnyBinding | undefined =>
+  reducers.get(name) ?? agents.get(name)

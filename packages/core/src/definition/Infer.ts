@@ -1,3 +1,4 @@
+import type { Scope } from "effect/Scope"
 import type { Effect } from "effect/Effect"
 import type { Schema } from "effect/Schema"
 import type { Model } from "../ports/Model.ts"
@@ -11,7 +12,13 @@ type IsAny<A> = 0 extends 1 & A ? true : false
 type Resolved<H> = H extends Effect<infer A, any, any> ? A : Awaited<H>
 
 type ServicesIn<H> =
-  IsAny<H> extends true ? never : H extends Effect<any, any, infer R> ? (IsAny<R> extends true ? never : R) : never
+  IsAny<H> extends true
+    ? never
+    : H extends Effect<any, any, infer R>
+      ? IsAny<R> extends true
+        ? never
+        : Exclude<R, Scope>
+      : never
 
 type ServicesOf<B, Name extends PropertyKey> = Name extends unknown ? ServicesIn<Returned<Field<B, Name>>> : never
 

@@ -1,14 +1,15 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { formatBytes, formatCount, Limits, quote } from "../domain/Limits.ts"
+import { Limits } from "../domain/Limits.ts"
 import { Prompt } from "../domain/Message.ts"
 import { Continues, type NewTask, optionFields, type Plan } from "../domain/Task.ts"
 import * as Time from "../domain/Time.ts"
+import { formatBytes, formatCount, quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { explain } from "../values/SchemaErrors.ts"
 import * as Value from "../values/Value.ts"
-import type { Workbench } from "./Definition.ts"
+import type { Definition } from "./Definition.ts"
 
 const text = Schema.optional(Schema.String)
 
@@ -70,11 +71,11 @@ const shapeOf = (raw: Record<string, unknown>) =>
     Either.map(planOf(given), (plan) => ({ given, plan }))
   )
 
-const bodyOf = (bench: Workbench, plan: Plan, given: Given) => {
+const bodyOf = (definition: Definition, plan: Plan, given: Given) => {
   const [kind, name, bindings] =
     "agent" in plan
-      ? (["agent", plan.agent, bench.agents] as const)
-      : (["reducer", plan.reducer, bench.reducers] as const)
+      ? (["agent", plan.agent, definition.agents] as const)
+      : (["reducer", plan.reducer, definition.reducers] as const)
   const binding = bindings.get(name)
   if (!binding) {
     const known = [...bindings.keys()].map(quote).join(", ") || "none"
@@ -101,19 +102,19 @@ const sizeOf = ({ id, plan: { after = [], afterTree = [], dependsOn = [] } }: Ne
   )
 
 /** Makes tasks ready to store at the moment that they are given, so later changes to them don't count. With any fault, none may be stored. */
-export class Planner {
+export class NewTasks {
   readonly tasks: Array<NewTask> = []
   readonly faults: Array<string> = []
   /** The ids of tasks that were rejected for their shape. */
   malformed: Set<string> | undefined
-  private readonly bench: Workbench
+  private readonly definition: Definition
   private readonly parentId: string | undefined
   private count = 0
   private size = 0
   private isOverLimit = false
 
-  constructor(bench: Workbench, parentId?: string) {
-    this.bench = bench
+  constructor(definition: Definition, parentId?: string) {
+    this.definition = definition
     this.parentId = parentId
   }
 
@@ -135,7 +136,7 @@ export class Planner {
     }
     // A task with bad content still goes in, so that the faults of its dependencies are listed too.
     const { given, plan } = shape.right
-    const body = Either.getOrElse(bodyOf(this.bench, plan, given), reject)
+    const body = Either.getOrElse(bodyOf(this.definition, plan, given), reject)
     const task = { id: id.right, plan, body: body?.text, continuation: given.continuation }
     this.tasks.push(task)
     this.weigh(sizeOf(task) + (body?.size ?? 0))

@@ -1,17 +1,16 @@
 import type { DurationInput } from "effect/Duration"
-import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { Bounds, Limits } from "../domain/Limits.ts"
-import type { BindingRules, OnBudget, Replay, Rules } from "../domain/Policy.ts"
-import * as Time from "../domain/Time.ts"
-import { limitOf } from "../domain/Usage.ts"
-import type { Facet } from "../machine/Facets.ts"
-import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
-import { closuresOf } from "./Closures.ts"
-import * as Codec from "../values/Codec.ts"
+import type { Facet } from "../domain/Facet.ts"
+import type { OnBudget, Replay } from "../domain/Policy.ts"
+import type { RunKey } from "../domain/Run.ts"
+import type { AnyAgent, AnyReducer } from "./Bindings.ts"
 import type { Budget, Policy, SharedBudget } from "./TaskOptions.ts"
-import * as Settings from "./Rules.ts"
-import type { Token, Workbench } from "./Definition.ts"
+
+/** A piece of a model's reply, as it arrives. A call that is tried again sends its text again. */
+export interface Token extends RunKey {
+  readonly taskId: string
+  readonly text: string
+}
 
 export type Agents = Readonly<Record<string, AnyAgent>>
 export type Reducers = Readonly<Record<string, AnyReducer>>
@@ -76,69 +75,3 @@ export interface Options<
   /** Puts prompts, replies, arguments and results on spans. */
   readonly traceContent?: boolean | undefined
 }
-
-const bindingRules = (
-  options: Options,
-  kind: BindingRules["kind"],
-  bindings: Readonly<Record<string, AnyBinding>> = {}
-) =>
-  Object.entries(bindings).map(([name, binding]): BindingRules => ({
-    name,
-    kind,
-    version: binding.version ?? "1",
-    concurrency: binding.concurrency,
-    policy: Settings.policyOf(binding.policy),
-    budget: limitOf(binding.budget),
-    onBudget: binding.onBudget,
-    replay: binding.replay ?? options.replay,
-    maxModelSpawns: binding.maxModelSpawns
-  }))
-
-export const toolsOf = ({ providerTools = [], tools = {} }: AnyAgent): Array<string> => [
-  ...Object.keys(tools),
-  ...providerTools.map(({ name }) => name)
-]
-
-export const toolNamesOf = Codec.memoize(({ agents = {}, runtimeTools = [] }: Options): ReadonlyArray<string> => [
-  ...new Set([...Object.values(agents).flatMap(toolsOf), ...runtimeTools])
-])
-
-/** The rules of a definition, or with `limits`, those of one of its runs before they are narrowed by the definition's. */
-export const rulesOf = (options: Options, scope: string, limits: RunLimits = options): Rules => {
-  const { dynamic } = options
-  return {
-    concurrency: limits.concurrency ?? options.concurrency ?? 5,
-    dynamic: dynamic && {
-      maxTasks: dynamic.maxTasks ?? Limits.tasks,
-      maxSpawnDepth: dynamic.maxSpawnDepth ?? Limits.spawnDepth,
-      maxSpawnPerTask: dynamic.maxSpawnPerTask ?? Limits.tasks,
-      maxModelSpawns: dynamic.maxTasks === undefined ? Bounds.modelSpawns : undefined
-    },
-    policy: Settings.policyOf(limits.policy),
-    budget: limitOf(limits.budget),
-    onBudget: limits.onBudget ?? options.onBudget ?? "fail",
-    admission: Settings.admissionOf(limits.admission, scope),
-    bindings: [
-      ...bindingRules(options, "agent", options.agents),
-      ...bindingRules(options, "reducer", options.reducers)
-    ],
-    maxNestedCalls: Bounds.nestedCalls,
-    tools: toolNamesOf(options)
-  }
-}
-
-export const workbenchOf = (options: Options, traced: boolean, model?: Workbench["model"]): Workbench => ({
-  name: options.name,
-  version: options.version ?? "1",
-  agents: new Map(Object.entries(options.agents ?? {})),
-  reducers: new Map(Object.entries(options.reducers ?? {})),
-  context: options.context,
-  facets: options.facets ?? [],
-  toolNames: toolNamesOf(options),
-  closures: closuresOf(Object.values(options.agents ?? {})),
-  model,
-  approvalTimeout: options.approvalTimeout === undefined ? undefined : Time.millis(options.approvalTimeout),
-  onToken: options.onToken,
-  tracing: traced ? (options.traceContent ? "content" : "on") : "off",
-  gateOf: Codec.memoize((tool: AnyTool) => Effect.unsafeMakeSemaphore(tool.concurrency ?? 1))
-})

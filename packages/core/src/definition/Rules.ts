@@ -1,25 +1,25 @@
-import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { quote } from "../domain/Limits.ts"
+import { Bounds, Limits } from "../domain/Limits.ts"
 import type * as Stored from "../domain/Policy.ts"
 import { Window } from "../domain/Policy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
-import { toTaskError } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { Budget, limitOf } from "../domain/Usage.ts"
 import * as Narrow from "../machine/Narrow.ts"
-import * as Codec from "../values/Codec.ts"
-import { explain } from "../values/SchemaErrors.ts"
-import type * as Options from "./TaskOptions.ts"
+import { quote } from "../text/Format.ts"
+import { memoize } from "../values/Codec.ts"
+import { toTaskError } from "../values/Thrown.ts"
+import { checker, Count } from "../values/Validation.ts"
+import type { AnyAgent, AnyBinding } from "./Bindings.ts"
+import type { Options, RunLimits } from "./Options.ts"
+import type * as Given from "./TaskOptions.ts"
 
 const { optional } = Schema
 
-export const Count = Schema.Int.pipe(Schema.positive())
-
 const Names = Schema.Array(Schema.String)
 
-export const Policy = Schema.Struct({
+export const GivenPolicy = Schema.Struct({
   tools: optional(Names),
   models: optional(Names),
   needsApproval: optional(Names),
@@ -36,14 +36,7 @@ const SharedBudgets = Schema.Array(
   })
 )
 
-/** Makes a check that throws `InvalidInput`. It refuses unknown fields, as a misspelt limit would be no limit. */
-export const checker = <A, I>(schema: Schema.Schema<A, I>) => {
-  const decode = Schema.decodeUnknownEither(schema, Codec.exact)
-  return (value: unknown, subject: string): A =>
-    Either.getOrThrowWith(decode(value), (error) => new InvalidInput({ message: `${subject}: ${explain(error)}` }))
-}
-
-export const policyOf = ({ deadline, ...policy }: Options.Policy = {}): Stored.Policy => ({
+export const policyOf = ({ deadline, ...policy }: Given.Policy = {}): Stored.Policy => ({
   ...policy,
   deadlineAt: deadline instanceof Date ? deadline.getTime() : undefined,
   deadlineAfter: deadline === undefined || deadline instanceof Date ? undefined : Time.millis(deadline)
@@ -62,7 +55,7 @@ const budgetsFor = (admission: (scope: string) => unknown, scope: string) =>
 
 /** Throws `InvalidInput`. */
 export const admissionOf = (
-  given: ReadonlyArray<Options.SharedBudget> | ((scope: string) => ReadonlyArray<Options.SharedBudget>) | undefined,
+  given: ReadonlyArray<Given.SharedBudget> | ((scope: string) => ReadonlyArray<Given.SharedBudget>) | undefined,
   scope: string
 ): ReadonlyArray<Stored.Admission> => {
   if (given === undefined) return []
@@ -72,10 +65,52 @@ export const admissionOf = (
   )
 }
 
-/** Runs checks that throw, as an Effect. */
-export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
-  Effect.try({
-    try: check,
-    catch: (thrown) =>
-      thrown instanceof InvalidInput ? thrown : new InvalidInput({ message: toTaskError(thrown).message })
-  })
+const bindingRules = (
+  options: Options,
+  kind: Stored.BindingRules["kind"],
+  bindings: Readonly<Record<string, AnyBinding>> = {}
+) =>
+  Object.entries(bindings).map(([name, binding]): Stored.BindingRules => ({
+    name,
+    kind,
+    version: binding.version ?? "1",
+    concurrency: binding.concurrency,
+    policy: policyOf(binding.policy),
+    budget: limitOf(binding.budget),
+    onBudget: binding.onBudget,
+    replay: binding.replay ?? options.replay,
+    maxModelSpawns: binding.maxModelSpawns
+  }))
+
+export const toolsOf = ({ providerTools = [], tools = {} }: AnyAgent): Array<string> => [
+  ...Object.keys(tools),
+  ...providerTools.map(({ name }) => name)
+]
+
+export const toolNamesOf = memoize(({ agents = {}, runtimeTools = [] }: Options): ReadonlyArray<string> => [
+  ...new Set([...Object.values(agents).flatMap(toolsOf), ...runtimeTools])
+])
+
+/** The rules of a definition, or with `limits`, those of one of its runs before they are narrowed by the definition's. */
+export const rulesOf = (options: Options, scope: string, limits: RunLimits = options): Stored.Rules => {
+  const { dynamic } = options
+  return {
+    concurrency: limits.concurrency ?? options.concurrency ?? 5,
+    dynamic: dynamic && {
+      maxTasks: dynamic.maxTasks ?? Limits.tasks,
+      maxSpawnDepth: dynamic.maxSpawnDepth ?? Limits.spawnDepth,
+      maxSpawnPerTask: dynamic.maxSpawnPerTask ?? Limits.tasks,
+      maxModelSpawns: dynamic.maxTasks === undefined ? Bounds.modelSpawns : undefined
+    },
+    policy: policyOf(limits.policy),
+    budget: limitOf(limits.budget),
+    onBudget: limits.onBudget ?? options.onBudget ?? "fail",
+    admission: admissionOf(limits.admission, scope),
+    bindings: [
+      ...bindingRules(options, "agent", options.agents),
+      ...bindingRules(options, "reducer", options.reducers)
+    ],
+    maxNestedCalls: Bounds.nestedCalls,
+    tools: toolNamesOf(options)
+  }
+}

@@ -1,35 +1,36 @@
-import { quote } from "../domain/Limits.ts"
+import * as Either from "effect/Either"
 import type { Signature } from "../domain/Policy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
-import { InvalidInput, VersionMismatch } from "../domain/RunErrors.ts"
-
-import type { Workbench } from "./Definition.ts"
-import type { Tenure } from "../scheduler/Tenure.ts"
+import { VersionMismatch } from "../domain/RunErrors.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { quote } from "../text/Format.ts"
+import { signatureOf } from "../values/Formats.ts"
+import type { Definition } from "./Definition.ts"
 
 /** Why this code can't drive a run with that signature, if it can't. Bindings that the run never knew do no harm. */
 export const mismatchOf = (
-  bench: Workbench,
+  { model, options }: Pick<Definition, "model" | "options">,
   key: RunKey,
   signature: Pick<Signature, "definition" | "version" | "bindings" | "facets" | "model">
 ) => {
   const pairs = [
-    { subject: "the name of its definition", stored: signature.definition, current: bench.name },
-    { subject: "the version of its definition", stored: signature.version, current: bench.version },
+    { subject: "the name of its definition", stored: signature.definition, current: options.name },
+    { subject: "the version of its definition", stored: signature.version, current: options.version ?? "1" },
     ...(signature.facets ?? []).map((stored) => ({
       subject: "one of its facets",
       stored,
-      current: bench.facets.find(({ name }) => name === stored)?.name
+      current: options.facets?.find(({ name }) => name === stored)?.name
     })),
     // Whoever names a model means the change, and whoever names none may not know of the run's.
-    ...(signature.model === undefined || bench.model?.isChosen
+    ...(signature.model === undefined || model?.isChosen
       ? []
-      : [{ subject: "its model", stored: signature.model, current: bench.model?.id }]),
+      : [{ subject: "its model", stored: signature.model, current: model?.id }]),
     ...signature.bindings.map(({ kind, name, version }) => {
-      const binding = (kind === "agent" ? bench.agents : bench.reducers).get(name)
+      const bindings = (kind === "agent" ? options.agents : options.reducers) ?? {}
       return {
         subject: `the version of the ${kind} ${quote(name)}`,
         stored: version,
-        current: binding && (binding.version ?? "1")
+        current: Object.hasOwn(bindings, name) ? (bindings[name]?.version ?? "1") : undefined
       }
     })
   ]
@@ -37,16 +38,10 @@ export const mismatchOf = (
   return pair && new VersionMismatch({ ...keyOf(key), ...pair })
 }
 
-/** What only the fold shows to be missing: a binding that a later definition added, or the store of shared budgets. */
-export const lackOf = ({ bench, budgetStore, run: key, state: { control, tasks } }: Tenure) => {
-  if (!bench) return undefined
-  if (!budgetStore && control.rules.admission.length > 0) {
-    return new InvalidInput({
-      message: "The run uses shared budgets, and there is no BudgetStore. Provide the one that it is charged to."
-    })
-  }
-  return mismatchOf(bench, key, {
-    ...control,
-    bindings: control.rules.bindings.filter(({ name }) => tasks.liveByBinding.has(name))
-  })
-}
+/** Whether a stored run is this definition's, with the versions and facets that it was started with. */
+export const fits = (definition: Pick<Definition, "model" | "options">, head: RunKey & Pick<RunHead, "signature">) =>
+  Either.match(signatureOf(head), { onLeft: () => false, onRight: (read) => !mismatchOf(definition, head, read) })
+
+/** The same, for code that can get the run whatever model it needs. */
+export const canDrive = ({ options }: Pick<Definition, "options">, head: RunHead): boolean =>
+  fits({ options, model: { id: "", isChosen: true } }, head)

@@ -73,7 +73,7 @@ export interface Attempt {
   /** Whether the task may run again from its start with nobody asked. */
   readonly isSafe: boolean
   /** Whether an agent with no `maxSteps` is asked for its answer at its last step too. */
-  readonly alwaysForces: boolean
+  readonly forcesAnswers: boolean
   /** Set while the task is under no budget. */
   readonly maxNestedCalls: number | undefined
   /** The conversation that the task continues. */

@@ -6,6 +6,8 @@ const { Boolean: Flag, String: Text, optional } = Schema
 /** The channel of a task that has no `group`. */
 export const mainChannel = "main"
 
+export const boardToolNames = ["blackboard_read", "blackboard_post", "claim_take", "claim_release"]
+
 const count = optional(Schema.NonNegativeInt)
 
 export const NoteLimits = Schema.Struct({

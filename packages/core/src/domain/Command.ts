@@ -86,8 +86,8 @@ export type Command =
   | { readonly _tag: "Resume"; readonly rules?: Rules | undefined }
   /** Hands a task the conversation that it continues from another run, or says why there is none. */
   | { readonly _tag: "Inherit"; readonly taskId: string; readonly messages: string | TaskError }
-  /** Something in the inbox that this release cannot read. */
-  | { readonly _tag: "Unreadable"; readonly id: string }
+  /** Something in the inbox that can only be refused. */
+  | { readonly _tag: "Unusable"; readonly id: string; readonly reason: string }
   | AttemptCommand
   | Request
 

@@ -7,7 +7,7 @@ import { TaskError } from "./TaskErrors.ts"
 import { Amount, Limit, TokenUsage } from "./Usage.ts"
 
 /** The version of the event format. */
-export const format = 1
+export const format = 2
 
 const { Boolean: Flag, Literal, Number: Num, String: Text, optional } = Schema
 
@@ -32,6 +32,8 @@ const call = { ...step, toolCallId: Text, tool: Text }
 /** `idempotencyKey` is there if the call took an earlier one's, and is otherwise its id. */
 const dispatch = { ...call, idempotent: optional(Flag), idempotencyKey: optional(Text) }
 
+/** The budgets of the nested agents that a call is made within, each named by its agent's thread. */
+const budgets = optional(Schema.Array(Schema.Struct({ thread: Text, limit: Limit })))
 /** Who answered, when the caller said. */
 const by = optional(Text)
 
@@ -46,8 +48,14 @@ const runEvents = [
     startAt: optional(Num),
     /** The default model's id, if a person chose it for this run. */
     model: optional(Text),
-    hasBody: optional(Flag)
+    hasBody: optional(Flag),
+    /** An agent with no `maxSteps` is asked for its answer at its last step too. */
+    forcesAnswers: optional(Flag),
+    /** The tasks of its patterns have no input that names their job. */
+    omitsInputs: optional(Flag)
   }),
+  /** The events from here on are of this format. */
+  event("run.upgraded", { format: Num }),
   event("run.resumed", {}),
   /** What came before is a copy of the run `from`. The `reopened` tasks are pending again, and the `dropped` are gone. */
   event("run.forked", { from: Text, reopened: Ids, dropped: Ids }),
@@ -110,7 +118,7 @@ const agentEvents = [
   event("message.received", { ...task, by }),
   event("message.delivered", { ...task, message: Num }),
   /** Body: the arguments, here and on `tool.delegated` and `approval.requested`. */
-  event("tool.started", { ...dispatch, nanoUsd: optional(Num) }),
+  event("tool.started", { ...dispatch, nanoUsd: optional(Num), budgets }),
   /** Body: the parts that the model gets. */
   event("tool.finished", { ...call, isError: Flag }),
   event("tool.delegated", dispatch),
@@ -135,7 +143,14 @@ const bill = { usage: optional(TokenUsage), cost: optional(Amount), surcharge: o
 
 const ledgerEvents = [
   /** `trimmed` says that the model got less than the whole conversation. */
-  event("model.called", { ...step, model: Text, estimate: Amount, unpriced: optional(Flag), trimmed: optional(Flag) }),
+  event("model.called", {
+    ...step,
+    model: Text,
+    estimate: Amount,
+    unpriced: optional(Flag),
+    trimmed: optional(Flag),
+    budgets
+  }),
   /** Body: the message. `call` is the sequence of its `model.called`. Without `cost`, the estimate is spent. */
   event("model.replied", {
     ...step,

@@ -1,5 +1,3 @@
-import { oneLine } from "../text/Escape.ts"
-
 const KiB = 1024
 const MiB = 1024 * KiB
 
@@ -19,16 +17,3 @@ export const Limits = {
 
 /** What ends a job for which nobody set a limit. */
 export const Bounds = { steps: 50, nestedCalls: 1000, modelSpawns: 1000 } as const
-
-export const formatCount = (count: number): string => count.toLocaleString("en-US")
-
-export const formatBytes = (bytes: number): string =>
-  bytes % MiB === 0
-    ? `${bytes / MiB} MiB`
-    : bytes === Limits.noteBytes
-      ? `${bytes / KiB} KiB`
-      : `${formatCount(bytes)} bytes`
-
-/** Shows an id or a name in a message: escaped, and cut if it is long. */
-export const quote = (text: string): string =>
-  oneLine(JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text))

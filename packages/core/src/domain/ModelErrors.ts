@@ -1,3 +1,4 @@
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { TokenUsage } from "./Usage.ts"
 
@@ -33,10 +34,9 @@ export class ModelUnavailable extends Schema.TaggedError<ModelUnavailable>()("Mo
  */
 export class ModelReplyLost extends Schema.TaggedError<ModelReplyLost>()("ModelReplyLost", { message, ...bill }) {}
 
-export type ModelError =
-  | ModelUnauthorized
-  | ModelRefusal
-  | ContextOverflow
-  | ModelRejected
-  | ModelUnavailable
-  | ModelReplyLost
+const all = [ModelUnauthorized, ModelRefusal, ContextOverflow, ModelRejected, ModelUnavailable, ModelReplyLost]
+
+export type ModelError = InstanceType<(typeof all)[number]>
+
+export const isModelError = (error: unknown): error is ModelError =>
+  all.some(({ _tag }) => Predicate.isTagged(error, _tag))

@@ -18,6 +18,12 @@ export type Policy = typeof Policy.Type
 export const Window = Schema.Literal("hour", "day", "month")
 export type Window = typeof Window.Type
 
+const periodLengths = { hour: 13, day: 10, month: 7 }
+
+/** A prefix of the UTC time, such as `2026-03` for a month. A budget without a window has one period, the empty one. */
+export const periodOf = (window: Window | undefined, time: number): string =>
+  window ? new Date(time).toISOString().slice(0, periodLengths[window]) : ""
+
 export const Admission = Schema.Struct({
   key: Schema.String,
   window: Schema.optional(Window),
@@ -81,6 +87,3 @@ export const Signature = Schema.Struct({
   model: Schema.optional(Schema.String)
 })
 export type Signature = typeof Signature.Type
-
-/** Whether a run was started before runs had default bounds. It finishes by the rules that it began under. */
-export const predatesBounds = ({ maxNestedCalls }: Rules): boolean => maxNestedCalls === undefined

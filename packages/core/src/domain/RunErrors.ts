@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
-import { formatCount, quote } from "./Limits.ts"
+import { formatCount, quote } from "../text/Format.ts"
 import { FinishedStatus, type RunKey } from "./Run.ts"
+import { TaskError } from "./TaskErrors.ts"
 
 const key = { scope: Schema.String, runId: Schema.String }
 
@@ -71,6 +72,13 @@ export class CommitUnknown extends Schema.TaggedError<CommitUnknown>()("CommitUn
   }
 }
 
+/** A store, a service or a facet threw, which stopped the run's driver. The run is stored as of its last commit. */
+export class DriverCrashed extends Schema.TaggedError<DriverCrashed>()("DriverCrashed", { ...key, error: TaskError }) {
+  override get message() {
+    return `${name(this)} stopped, because its driver met a ${this.error._tag}: ${this.error.message} Mend the code that threw, and resume the run.`
+  }
+}
+
 /** The store could not do what was asked. `transient` says that asking again may work. */
 export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
   message: Schema.String,
@@ -80,11 +88,12 @@ export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
 /** The store's schema, or a run's events, were written by a newer release. */
 export class FormatTooNew extends Schema.TaggedError<FormatTooNew>()("FormatTooNew", {
   subject: Schema.String,
-  found: Schema.Number,
+  /** Absent if only an event's unknown type gave it away. */
+  found: Schema.optional(Schema.Number),
   supported: Schema.Number
 }) {
   override get message() {
-    return `${this.subject} has version ${this.found}, and this release reads up to version ${this.supported}. Upgrade effect-swarm.`
+    return `${this.subject} ${this.found === undefined ? "is from a newer release" : `has version ${this.found}`}, and this release reads up to version ${this.supported}. Upgrade effect-swarm.`
   }
 }
 
@@ -154,3 +163,17 @@ export class TaskNotFound extends Schema.TaggedError<TaskNotFound>()("TaskNotFou
     return `${name(this)} has no task with the id ${quote(this.taskId)}.`
   }
 }
+
+/** What reading any run may fail with. */
+export type ReadError = RunNotFound | RunDamaged | FormatTooNew | StoreError
+
+/** Why a driver may stop before its run settles. */
+export type DriverError = ReadError | LeaseLost | CommitUnknown | DriverCrashed
+
+/** Why a driver may never get to its first commit. */
+export type OpeningError = DriverError | RunExists | RequestRefused | InvalidInput | VersionMismatch
+
+/** What waiting on a run may fail with. */
+export type WaitError = DriverError | SwarmClosed
+
+export type SendError = RequestRefused | RunFinished | InvalidInput | VersionMismatch | WaitError

@@ -53,7 +53,7 @@ export interface TaskEntry<Task = GivenTask, Output = unknown> {
   readonly result?: Result<Output>
   /** Its model was at some point sent less than the whole conversation, to fit its window or a tool's `maxResultLength`. */
   readonly trimmed?: true
-  /** Why it failed, is blocked, waits to retry, ran out of budget or needs reconciliation. */
+  /** Why it failed, is blocked, waits to retry, ran out of budget or needs reconciliation, or that it was cancelled in mid-effect. */
   readonly error?: TaskError
   readonly retryAt?: number
   /** Why it is not running, if no runner can take it or its pattern has set it aside. */

@@ -1,7 +1,4 @@
-import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { brokeOff } from "../values/BrokenConnection.ts"
-import { cleaner } from "../text/Secrets.ts"
 
 const message = Schema.String
 
@@ -23,7 +20,7 @@ export class OutputUnverified extends Schema.TaggedError<OutputUnverified>()("Ou
 /** The policy forbids the model, or its deadline has passed. */
 export class PolicyViolation extends Schema.TaggedError<PolicyViolation>()("PolicyViolation", { message }) {}
 
-export const BudgetKind = Schema.Literal("run", "task", "cohort", "shared")
+export const BudgetKind = Schema.Literal("run", "task", "cohort", "shared", "nested")
 export type BudgetKind = typeof BudgetKind.Type
 
 /** A call does not fit what is left of a budget. */
@@ -60,47 +57,4 @@ export const TaskError: Schema.Schema<TaskError> = Schema.Struct({
   cause: Schema.optional(Schema.suspend(() => TaskError)),
   budget: Schema.optional(BudgetKind),
   uncertain: Schema.optional(Schema.Boolean)
-})
-
-const maxCauses = 8
-const maxText = 8192
-
-const cut = (text: string) => (text.length > maxText ? `${text.slice(0, maxText)}… (cut)` : text)
-
-const field = (thrown: unknown, name: string) => (Predicate.hasProperty(thrown, name) ? thrown[name] : undefined)
-
-const describe = (thrown: unknown, clean: (text: string) => string, depth: number): TaskError => {
-  // Secrets go before the cut, which would leave half of one. The first cut only bounds the work.
-  const tidy = (text: string) => cut(clean(text.slice(0, 8 * maxText)))
-  const textField = (name: string) => {
-    const value = field(thrown, name)
-    return typeof value === "string" && value !== "" ? value : undefined
-  }
-  const _tag = cut(textField("_tag") ?? textField("name") ?? "Error")
-  const stack = textField("stack")
-  const cause = field(thrown, "cause")
-  // An object's other fields are left out: they may hold a request, with its credentials.
-  const fallback = Predicate.isObject(thrown) ? _tag : String(thrown)
-  return {
-    _tag,
-    message: tidy(textField("message") ?? fallback),
-    ...(stack !== undefined && { stack: tidy(stack) }),
-    ...(thrown instanceof BudgetExceeded && { budget: thrown.budget }),
-    ...(depth === 0 && brokeOff(thrown) && { uncertain: true }),
-    ...(Predicate.isNotNullable(cause) && depth < maxCauses && { cause: describe(cause, clean, depth + 1) })
-  }
-}
-
-/** Describes anything that user code can throw, even an object whose getters throw in turn, without the `secrets` or any other. */
-export const toTaskError = (thrown: unknown, secrets?: Iterable<unknown>): TaskError => {
-  try {
-    return describe(thrown, cleaner(secrets), 0)
-  } catch {
-    return { _tag: "Error", message: "A value was thrown that cannot be read." }
-  }
-}
-
-export const withCleanUpFault = (error: TaskError, fault: string): TaskError => ({
-  ...error,
-  message: `${error.message} (Its onFailure hook went wrong too, so no clean-up task was added: ${cut(fault)})`
 })

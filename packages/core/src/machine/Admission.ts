@@ -1,5 +1,4 @@
 import type { Intent } from "../domain/Command.ts"
-import { quote } from "../domain/Limits.ts"
 import type { Admission } from "../domain/Policy.ts"
 import type { BudgetKind } from "../domain/TaskErrors.ts"
 import {
@@ -12,8 +11,9 @@ import {
   nothing,
   overrun
 } from "../domain/Usage.ts"
+import { quote } from "../text/Format.ts"
 import * as Ledger from "./Ledger.ts"
-import { answer, type Decision, type State } from "./State.ts"
+import { type Decision, replyWith, type State } from "./State.ts"
 
 /** The limit that the rules give a budget, before any raise, or nothing if the run has no such budget. */
 export const declaredLimit = ({ control, tasks }: State, { key, taskId, window }: Ledger.Target): Limit | undefined => {
@@ -45,8 +45,8 @@ export const withSurcharge = ({ ledger }: State, intent: Intent): Intent => {
 export const noPrice = (model: string): string =>
   `The model ${quote(model)} has no known price, so a usd limit cannot be kept. Give it one in dollars per million tokens, as in Models.layer(id, { price: { input: 3, output: 15 } }).`
 
-const budgetsOf = (state: State, taskId: string) => {
-  const { byCohort, byTask, run } = state.ledger
+const budgetsOf = (state: State, { budgets = [], taskId }: Intent["event"]) => {
+  const { byCohort, byTask, byThread, run } = state.ledger
   const cohort = state.tasks.byId.get(taskId)?.plan.cohort
   const budget = (kind: BudgetKind, name: string, limit: Limit, tally = Ledger.emptyTally()) => ({
     kind,
@@ -55,6 +55,9 @@ const budgetsOf = (state: State, taskId: string) => {
     tally
   })
   return [
+    ...budgets.map(({ limit, thread }) =>
+      budget("nested", "The nested agent's budget", limit, byThread.get(Ledger.threadKey(taskId, thread)))
+    ),
     ...(cohort
       ? [budget("cohort", `The budget of ${quote(cohort.id)}`, limitOfBudget(cohort.budget), byCohort.get(cohort.id))]
       : []),
@@ -68,19 +71,19 @@ export const admit = (state: State, asked: Intent): Decision => {
   const intent = withSurcharge(state, asked)
   const { event } = intent
   const amount = amountOf(intent)
-  const budgets = budgetsOf(state, event.taskId)
+  const budgets = budgetsOf(state, event)
   for (const { kind, limit, name, tally } of budgets) {
     if (limit.nanoUsd !== undefined && (event.type === "model.called" || amount.nanoUsd > 0)) {
       if (event.type === "model.called" && event.unpriced)
-        return answer({ _tag: "Unpriced", message: noPrice(event.model) })
+        return replyWith({ _tag: "Unpriced", message: noPrice(event.model) })
       if (tally.unpricedCalls > 0) {
         const message = `${name} has a usd limit, but ${tally.unpricedCalls} earlier model call(s) had no price, so what is left is unknown. Limit tokens or modelCalls instead, or start a new run.`
-        return answer({ _tag: "Unpriced", message })
+        return replyWith({ _tag: "Unpriced", message })
       }
     }
     const message = describeOverrun(name, limit, tally.spent, amount, tally.unknown)
     if (message !== undefined)
-      return answer({ _tag: "OverBudget", message, budget: kind, excess: excessOf(limit, tally.spent, amount) })
+      return replyWith({ _tag: "OverBudget", message, budget: kind, excess: excessOf(limit, tally.spent, amount) })
   }
   if (budgets.some(({ limit, tally }) => overrun(limit, add(tally.spent, tally.held), amount))) return "Wait"
   return { drafts: [intent], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }

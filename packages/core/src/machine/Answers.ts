@@ -1,9 +1,9 @@
 import type { Receipt } from "../domain/Attempt.ts"
 import type { Draft } from "../domain/Event.ts"
-import { hash } from "../text/Hash.ts"
-import { quote } from "../domain/Limits.ts"
 import type { Answer, AnswerOf } from "../domain/Request.ts"
 import { measures, showMeasure } from "../domain/Usage.ts"
+import { quote } from "../text/Format.ts"
+import { hash } from "../text/Hash.ts"
 import * as Admission from "./Admission.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Narrow from "./Narrow.ts"
@@ -11,7 +11,7 @@ import { accept, type Decided, refuse, type State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
 /** The events that an answer leads to, or the reason to refuse it. */
-type Outcome = Array<Draft> | string
+type DraftsOrRefusal = Array<Draft> | string
 
 type TaskAnswer = Extract<Answer, { readonly attempt: number }>
 type CallAnswer = Extract<Answer, { readonly toolCallId: string }>
@@ -24,7 +24,7 @@ const notReconcilable = (task: Task, { attempt }: TaskAnswer) => {
   return `The answer is about attempt ${attempt} of task ${quote(task.id)}, which has since made attempt ${task.attempt}. An answer that names no attempt is about the first that needed one. Check what attempt ${task.attempt} did, and name it in attempts: { ${quote(task.id)}: ${task.attempt} }.`
 }
 
-const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict">, by?: string): Outcome => {
+const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict">, by?: string): DraftsOrRefusal => {
   const { approved, reason, taskId, toolCallId } = answer
   const corrected = answer.arguments === undefined ? undefined : hash(answer.arguments)
   if (earlier) {
@@ -42,7 +42,7 @@ const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict
   ]
 }
 
-const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): Outcome => {
+const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): DraftsOrRefusal => {
   const { taskId, toolCallId } = answer
   const receipt = state.conversations.byTask.get(taskId)?.receipts.get(toolCallId)
   if (!receipt) return `Task ${quote(taskId)} has no tool call or approval with the id ${quote(toolCallId)}.`
@@ -60,7 +60,7 @@ const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): O
 }
 
 /** What follows for a task once its calls are answered: it ends, goes on, or keeps waiting. */
-const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>, news: boolean): Outcome => {
+const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>, news: boolean): DraftsOrRefusal => {
   const taskId = task.id
   const [ruling, another] = answers.filter((answer) => !("toolCallId" in answer))
   if (another) return `Task ${quote(taskId)} has more than one answer.`
@@ -90,14 +90,14 @@ const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>,
     : [requeued]
 }
 
-const collect = (outcomes: ReadonlyArray<Outcome>): Outcome => {
+const collect = (outcomes: ReadonlyArray<DraftsOrRefusal>): DraftsOrRefusal => {
   const refusals = outcomes.filter((outcome) => typeof outcome === "string")
   return refusals.length > 0
     ? refusals.slice(0, 10).join(" ")
     : outcomes.flatMap((outcome) => (typeof outcome === "string" ? [] : outcome))
 }
 
-const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer>, by?: string): Outcome => {
+const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer>, by?: string): DraftsOrRefusal => {
   const task = state.tasks.byId.get(taskId)
   if (!task) return `No task has the id ${quote(taskId)}.`
   const calls = answers.filter((answer) => "toolCallId" in answer)
@@ -108,7 +108,10 @@ const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer
   return typeof drafts === "string" ? drafts : collect([drafts, aboutTask(state, task, answers, drafts.length > 0)])
 }
 
-const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudget">, by?: string): Outcome => {
+const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudget">, by?: string): DraftsOrRefusal => {
+  if (key !== undefined && taskId !== undefined) return "A raise is of one budget. Give a taskId or a key, not both."
+  if (key === undefined && window) return "Only a shared budget has a window. Give its key too."
+  if (measures.every((measure) => limit[measure] === undefined)) return "A raise needs usd, tokens or modelCalls."
   if (!Admission.declaredLimit(state, { key, taskId, window })) {
     if (key === undefined) return `No task has the id ${quote(taskId ?? "")}.`
     return `The run has no shared budget with the key ${quote(key)} and ${window ? `the window "${window}"` : "no window"}.`
@@ -131,7 +134,7 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
 const tighten = (
   { control: { rules } }: State,
   { admission = [], budget, concurrency = Infinity, policy }: AnswerOf<"Tighten">
-): Outcome => {
+): DraftsOrRefusal => {
   const narrowed = Narrow.rules(rules, { ...rules, admission, budget, concurrency, policy })
   return Narrow.same(rules, narrowed) ? [] : [{ event: { type: "run.tightened", rules: narrowed } }]
 }
@@ -139,7 +142,7 @@ const tighten = (
 /** Takes all of a request's answers, or none. */
 export const decide = (state: State, answers: ReadonlyArray<Answer>, by?: string): Decided => {
   const byTask = new Map<string, Array<TaskAnswer>>()
-  const outcomes: Array<Outcome> = []
+  const outcomes: Array<DraftsOrRefusal> = []
   for (const answer of answers) {
     if (answer._tag === "RaiseBudget") outcomes.push(raise(state, answer, by))
     else if (answer._tag === "Tighten") outcomes.push(tighten(state, answer))

@@ -1,5 +1,5 @@
 import { type Attempt, type Entry, type Settled, threadOf } from "../domain/Attempt.ts"
-import { type Policy, predatesBounds } from "../domain/Policy.ts"
+import type { Policy } from "../domain/Policy.ts"
 import type { RunRef } from "../domain/Run.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Narrow from "./Narrow.ts"
@@ -105,7 +105,7 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     deadline: plan.pastDeadline && "reducer" in plan ? undefined : deadline,
     onBudget: binding?.onBudget ?? control.rules.onBudget,
     isSafe: isSafe(state, task),
-    alwaysForces: predatesBounds(control.rules),
+    forcesAnswers: control.forcesAnswers,
     maxNestedCalls: isBudgeted(state, task) ? undefined : control.rules.maxNestedCalls,
     inherited: "agent" in plan ? historyOf(state, task, false) : [],
     entries: [...(conversation?.entries ?? [])],

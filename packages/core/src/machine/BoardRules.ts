@@ -1,14 +1,14 @@
 import { mainChannel, type NewNote, type Verb, type Write } from "../domain/Board.ts"
 import type { CallAddress } from "../domain/Command.ts"
 import type { Draft, EventOf } from "../domain/Event.ts"
-import { quote } from "../domain/Limits.ts"
 import { text } from "../domain/Message.ts"
+import { quote } from "../text/Format.ts"
 import * as Board from "./Board.ts"
 import type { Decided, State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
 /** What a verb does and what the model is told, or the refusal that it is told instead. */
-type Outcome = { readonly drafts: ReadonlyArray<Draft>; readonly said: string } | string
+type ToolEffect = { readonly drafts: ReadonlyArray<Draft>; readonly said: string } | string
 
 export interface Author {
   readonly author: string
@@ -71,7 +71,7 @@ export const written = (state: State, task: Task, writes: ReadonlyArray<Write>):
   return drafts
 }
 
-const post = (state: State, task: Task, { limits, note, visible }: Extract<Verb, { _tag: "Post" }>): Outcome => {
+const post = (state: State, task: Task, { limits, note, visible }: Extract<Verb, { _tag: "Post" }>): ToolEffect => {
   const author = authorOf(task)
   const { notes, notesByAuthor, resultsByTask } = Board.channelOf(state.board, note.channel)
   const isAt = (limit: number | undefined, count = 0) => count >= (limit ?? Infinity)
@@ -103,7 +103,7 @@ const take = (
   task: Task,
   { canJoin, join, key, ttl }: Extract<Verb, { _tag: "Take" }>,
   now: number
-): Outcome => {
+): ToolEffect => {
   const [channel, { author: holder }] = [groupOf(task), authorOf(task)]
   const { free, held, offered } = Board.channelOf(state.board, channel)
   const stillFree = offered.size > 0 ? `Still free: ${list(free, free.size)}.` : "Any key that nobody holds is free."
@@ -122,7 +122,7 @@ const take = (
   }
 }
 
-const release = (state: State, task: Task, key: string): Outcome => {
+const release = (state: State, task: Task, key: string): ToolEffect => {
   const [channel, { author: holder }] = [groupOf(task), authorOf(task)]
   const own = Board.channelOf(state.board, channel).keysByHolder.get(holder) ?? new Set()
   if (!own.has(key)) return `You do not hold ${quote(key)}. You hold: ${list(own, own.size)}.`
@@ -130,7 +130,7 @@ const release = (state: State, task: Task, key: string): Outcome => {
 }
 
 /** Adds a call's receipt to what the call does, so that no crash can repeat it. */
-export const withReceipt = (task: Task, { preface = [], ...call }: CallAddress, outcome: Outcome): Decided => {
+export const withReceipt = (task: Task, { preface = [], ...call }: CallAddress, outcome: ToolEffect): Decided => {
   const isError = typeof outcome === "string"
   const content = [...preface, text(isError ? outcome : outcome.said)]
   const receipt: Draft = {
@@ -140,7 +140,7 @@ export const withReceipt = (task: Task, { preface = [], ...call }: CallAddress, 
   return { drafts: [...(isError ? [] : outcome.drafts), receipt], reply: { _tag: "Performed", isError, content } }
 }
 
-export const perform = (state: State, task: Task, verb: Verb, now: number): Outcome =>
+export const perform = (state: State, task: Task, verb: Verb, now: number): ToolEffect =>
   verb._tag === "Post"
     ? post(state, task, verb)
     : verb._tag === "Take"

@@ -1,10 +1,13 @@
 import type { Reply } from "../domain/Command.ts"
-import type { Event, EventOf } from "../domain/Event.ts"
+import { type Draft, type Event, type EventOf, format } from "../domain/Event.ts"
 import type { BindingRules, Rules } from "../domain/Policy.ts"
 import type { RunStatus } from "../domain/Run.ts"
 
 /** The run itself: its status, its rules and the requests that it has answered. */
 export interface State {
+  format: number
+  forcesAnswers: boolean
+  omitsInputs: boolean
   status: RunStatus
   cancelling: boolean
   definition: string
@@ -28,6 +31,9 @@ export interface State {
 }
 
 export const initial = (): State => ({
+  format,
+  forcesAnswers: false,
+  omitsInputs: false,
   status: "running",
   cancelling: false,
   definition: "",
@@ -52,6 +58,10 @@ export const under = (rules: Rules): Pick<State, "rules" | "bindings"> => ({
 
 const adopt = (state: State, rules: Rules) => void Object.assign(state, under(rules))
 
+/** What comes before anything else that is added to a run of an older format. */
+export const upgrade = (state: State): Array<Draft> =>
+  state.format < format ? [{ event: { type: "run.upgraded", format } }] : []
+
 export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">): Reply =>
   event.type === "request.accepted"
     ? { _tag: "Accepted", sequence: event.sequence, digest: event.digest }
@@ -60,6 +70,9 @@ export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">
 export const apply = (state: State, event: Event): void => {
   switch (event.type) {
     case "run.started":
+      state.format = event.format
+      state.forcesAnswers = event.forcesAnswers ?? false
+      state.omitsInputs = event.omitsInputs ?? false
       state.definition = event.definition
       state.version = event.version
       state.model = event.model
@@ -68,6 +81,9 @@ export const apply = (state: State, event: Event): void => {
       state.startAt = event.startAt ?? 0
       state.context = event.hasBody ? event.sequence : undefined
       return adopt(state, event.rules)
+    case "run.upgraded":
+      state.format = event.format
+      return
     case "run.tightened":
       state.tightenedAt = event.sequence
       return adopt(state, event.rules)

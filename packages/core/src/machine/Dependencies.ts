@@ -45,9 +45,9 @@ export const link = (state: State, task: Task): void => {
   const predecessor = predecessorOf(state, task.plan)
   if (predecessor !== undefined) {
     if (!hasEnded(predecessor)) waitFor(waiters.end, predecessor, task)
-  } else if (task.isHeir) {
+  } else if (task.lacksConversation) {
     task.unmet++
-    state.heirs.add(task)
+    state.awaitingConversation.add(task)
   }
 }
 
@@ -67,7 +67,7 @@ export const release = (state: State, task: Task): void => {
 /** Works out afresh who waits for whom, and what is ready. */
 export const relink = (state: State): void => {
   const tasks = [...state.byId.values()]
-  for (const each of [...Object.values(state.waiters), state.doomed, state.heirs]) each.clear()
+  for (const each of [...Object.values(state.waiters), state.doomed, state.awaitingConversation]) each.clear()
   for (const { ready } of state.lanes.values()) while (ready.pop()) continue
   for (const task of tasks.toReversed()) {
     task.children = task.children?.filter(({ id }) => state.byId.has(id))

@@ -1,3 +1,4 @@
+import * as Control from "./Control.ts"
 import type { Draft } from "../domain/Event.ts"
 import { text } from "../domain/Message.ts"
 import type { Rules } from "../domain/Policy.ts"
@@ -81,12 +82,12 @@ const holdsOf = (state: State, plan: Plan, { dropped, outdated, reopened }: Retu
     }
     // Whoever edits a task asks for that one to run again.
     if (edits.has(task)) family.delete(task)
-    const deeds = [...family].flatMap((member) => {
+    const effects = [...family].flatMap((member) => {
       const fate = member !== task ? "dropped" : outdated.has(task) ? "afresh" : "goesOn"
-      const deed = Repeats.deedOf(state, member, fate, rerun)
-      return deed === undefined ? [] : [[member, deed] as const]
+      const effect = Repeats.effectOf(state, member, fate, rerun)
+      return effect === undefined ? [] : [[member, effect] as const]
     })
-    if (deeds.length > 0) holds.set(task, Repeats.holdFor(task, deeds))
+    if (effects.length > 0) holds.set(task, Repeats.holdFor(task, effects))
   }
   return holds
 }
@@ -134,6 +135,7 @@ export const decide = (state: State, plan: Plan): ReadonlyArray<Draft> => {
   const ids = (tasks: Iterable<Task>) => Array.from(tasks, ({ id }) => id)
   return [
     { event: { type: "run.forked", from: plan.from, reopened: ids(reopened), dropped: ids(dropped) } },
+    ...Control.upgrade(state.control),
     ...(plan.rules ? [{ event: { type: "run.tightened", rules: plan.rules } } as const] : []),
     ...reopened.flatMap((task) => restart(state, task, plan, outdated.has(task), holds.get(task))),
     ...ids(askAnew).map((taskId): Draft => ({ event: { type: "task.requeued", taskId, reason: "answered" } }))

@@ -1,6 +1,7 @@
-import { formatCount, Limits, quote } from "../domain/Limits.ts"
+import { Limits } from "../domain/Limits.ts"
 import type { Rules } from "../domain/Policy.ts"
 import { continuesOf, type NewTask, type Plan } from "../domain/Task.ts"
+import { formatCount, quote } from "../text/Format.ts"
 import { findCycles } from "./Cycles.ts"
 import * as Tasks from "./Tasks.ts"
 

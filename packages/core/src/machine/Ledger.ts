@@ -26,6 +26,8 @@ export interface State {
   readonly byTask: Map<string, Tally>
   readonly byModel: Map<string, Tally>
   readonly byCohort: Map<string, Tally>
+  /** Those of the nested agents that have a budget. */
+  readonly byThread: Map<string, Tally>
   readonly holds: Map<number, { readonly call: EventOf<"model.called">; readonly tallies: ReadonlyArray<Tally> }>
   /** For each model, the most by which a call was billed above its price. */
   readonly surcharges: Map<string, number>
@@ -48,6 +50,7 @@ export const initial = (): State => ({
   byTask: new Map(),
   byModel: new Map(),
   byCohort: new Map(),
+  byThread: new Map(),
   holds: new Map(),
   surcharges: new Map(),
   raises: new Map(),
@@ -70,10 +73,17 @@ const tallyIn = (tallies: Map<string, Tally>, name: string) => {
   return tally
 }
 
-const talliesOf = (state: State, taskId: string, cohort: string | undefined) => [
+export const threadKey = (taskId: string, thread: string): string => `${thread} ${taskId}`
+
+const talliesOf = (
+  state: State,
+  { budgets = [], taskId }: EventOf<"model.called" | "tool.started">,
+  cohort?: string
+) => [
   state.run,
   tallyIn(state.byTask, taskId),
-  ...(cohort === undefined ? [] : [tallyIn(state.byCohort, cohort)])
+  ...(cohort === undefined ? [] : [tallyIn(state.byCohort, cohort)]),
+  ...budgets.map(({ thread }) => tallyIn(state.byThread, threadKey(taskId, thread)))
 ]
 
 const tokenKinds = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "reasoningTokens"] as const
@@ -108,7 +118,7 @@ export const raise = (state: State, event: EventOf<"budget.raised">, declared: L
 export const apply = (state: State, event: Event, cohortOf: (taskId: string) => string | undefined): void => {
   switch (event.type) {
     case "model.called": {
-      const tallies = [...talliesOf(state, event.taskId, cohortOf(event.taskId)), tallyIn(state.byModel, event.model)]
+      const tallies = [...talliesOf(state, event, cohortOf(event.taskId)), tallyIn(state.byModel, event.model)]
       state.holds.set(event.sequence, { call: event, tallies })
       for (const tally of tallies) {
         tally.held = add(tally.held, event.estimate)
@@ -121,7 +131,7 @@ export const apply = (state: State, event: Event, cohortOf: (taskId: string) => 
       return settle(state, event.call, event)
     case "tool.started":
       if (event.nanoUsd === undefined) return
-      for (const tally of talliesOf(state, event.taskId, cohortOf(event.taskId))) {
+      for (const tally of talliesOf(state, event, cohortOf(event.taskId))) {
         tally.spent = add(tally.spent, { ...nothing, nanoUsd: event.nanoUsd })
       }
       return

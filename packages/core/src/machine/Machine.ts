@@ -1,5 +1,6 @@
 import type { Command } from "../domain/Command.ts"
 import { type AnyEvent, type Draft, type Event, format, hasBody, isFacetEvent } from "../domain/Event.ts"
+import type { Facet } from "../domain/Facet.ts"
 import * as Admission from "./Admission.ts"
 import * as Board from "./Board.ts"
 import * as BoardRules from "./BoardRules.ts"
@@ -10,16 +11,16 @@ import * as Ledger from "./Ledger.ts"
 import * as Moves from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
 import * as Requests from "./Requests.ts"
-import { RunView } from "./RunView.ts"
-import { accept, answer, type Decided, type Decision, type Moment, type State } from "./State.ts"
+import { accept, type Decided, type Decision, type Moment, replyWith, type State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
+import { View } from "./View.ts"
 
-export { dueTimer, isIdle, next, nextTimer } from "./Progress.ts"
+export { dueTimer, isIdle, isWaiting, next, nextTimer } from "./Progress.ts"
 export type { Moment, State }
 
 type CommandOf<Tag extends Command["_tag"]> = Extract<Command, { readonly _tag: Tag }>
 
-export const initial = (runId: string, known: ReadonlyArray<Facets.Facet> = []): State => {
+export const initial = (runId: string, known: ReadonlyArray<Facet> = []): State => {
   const state: State = {
     sequence: 0,
     lengths: new Map(),
@@ -29,7 +30,7 @@ export const initial = (runId: string, known: ReadonlyArray<Facets.Facet> = []):
     ledger: Ledger.initial(),
     board: Board.initial(),
     facets: { known, active: [], missing: [] },
-    view: new RunView(() => state)
+    view: new View(() => state)
   }
   return state
 }
@@ -90,6 +91,7 @@ const resume = (state: State, { rules: current }: CommandOf<"Resume">): Decided 
   // Today's definition may no longer call a binding safe.
   const narrowed = { ...state, control: { ...state.control, ...Control.under(rules ?? stored) } }
   return accept([
+    ...Control.upgrade(state.control),
     { event: { type: "run.resumed" } },
     ...tightened,
     ...orphans.map((task) => Moves.recover(narrowed, task))
@@ -98,7 +100,7 @@ const resume = (state: State, { rules: current }: CommandOf<"Resume">): Decided 
 
 const inherit = (state: State, { messages, taskId }: CommandOf<"Inherit">): Decided => {
   const task = state.tasks.byId.get(taskId)
-  if (!task || !state.tasks.heirs.has(task)) return answer({ _tag: "Stale" })
+  if (!task || !state.tasks.awaitingConversation.has(task)) return replyWith({ _tag: "Stale" })
   return typeof messages === "string"
     ? accept([{ event: { type: "agent.inherited", taskId }, body: messages }])
     : accept([{ event: { type: "task.failed", taskId, error: messages } }])

@@ -1,17 +1,18 @@
 import type { AttemptCommand, CallAddress, Intent, Move } from "../domain/Command.ts"
 import { type Draft, hasBody } from "../domain/Event.ts"
-import { quote } from "../domain/Limits.ts"
 import type { NewTask } from "../domain/Task.ts"
-import { type TaskError, withCleanUpFault } from "../domain/TaskErrors.ts"
+import type { TaskError } from "../domain/TaskErrors.ts"
+import { quote } from "../text/Format.ts"
+import { withCleanUpFault } from "../values/Thrown.ts"
 import * as Admission from "./Admission.ts"
+import { isSafe } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
 import * as BoardRules from "./BoardRules.ts"
-import { isSafe } from "./AttemptInput.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Facets from "./Facets.ts"
 import * as Graph from "./Graph.ts"
 import * as Permission from "./Permission.ts"
-import { accept, answer, type Decided, type Decision, type Moment, refuse, type State } from "./State.ts"
+import { accept, type Decided, type Decision, type Moment, refuse, replyWith, type State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
 const maxCrashes = 5
@@ -68,11 +69,11 @@ const deliver = (state: State, taskId: string): Decided | undefined => {
   }
 }
 
-const pause = answer({ _tag: "Pause" })
+const pause = replyWith({ _tag: "Pause" })
 
 const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decision => {
   const { thread, type } = intent.event
-  if (state.control.cancelling) return answer({ _tag: "Stale" })
+  if (state.control.cancelling) return replyWith({ _tag: "Stale" })
   // A nested agent runs inside user code, which has no step boundary to stop at.
   if (thread !== undefined) {
     const { event } = intent
@@ -80,7 +81,7 @@ const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decisi
       event.type === "model.called"
         ? Permission.forbid(state, task, "models", event.model, moment.now)
         : Permission.forbid(state, task, "tools", event.tool, moment.now)
-    return refusal ? answer(refusal) : Admission.admit(state, intent)
+    return refusal ? replyWith(refusal) : Admission.admit(state, intent)
   }
   if (!moment.dispatch || Permission.isOutdated(state, task)) return pause
   return (type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent)
@@ -89,9 +90,9 @@ const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decisi
 /** Why a built-in tool's call may not go ahead. */
 const barred = (state: State, task: Task, call: CallAddress, now: number): Decided | undefined => {
   if (call.thread === undefined && Permission.isOutdated(state, task)) return pause
-  if (state.control.cancelling) return answer({ _tag: "Stale" })
+  if (state.control.cancelling) return replyWith({ _tag: "Stale" })
   const refusal = call.thread !== undefined && Permission.forbid(state, task, "tools", call.tool, now)
-  return refusal ? answer(refusal) : undefined
+  return refusal ? replyWith(refusal) : undefined
 }
 
 const useBoard = (state: State, task: Task, { call, verb }: Extract<Move, { _tag: "Board" }>, now: number): Decided =>
@@ -104,7 +105,7 @@ const useFacet = (
   { call, command, facet }: Extract<Move, { _tag: "Facet" }>,
   now: number
 ): Decided => {
-  const bar = call ? barred(state, task, call, now) : state.control.cancelling && answer({ _tag: "Stale" })
+  const bar = call ? barred(state, task, call, now) : state.control.cancelling && replyWith({ _tag: "Stale" })
   if (bar) return bar
   const outcome = Facets.decide(state, facet, command, task.id, now)
   if (typeof outcome === "string") return call ? BoardRules.withReceipt(task, call, outcome) : refuse(outcome)
@@ -124,7 +125,7 @@ const complete = (
     ...Graph.faults(state.tasks, state.control.rules, { tasks, parent: task }),
     ...writes.flatMap((write) => (write._tag === "Post" && BoardRules.refFault(state, write.note)) || [])
   ]
-  if (faults.length > 0) return answer({ _tag: "BadSpawns", faults })
+  if (faults.length > 0) return replyWith({ _tag: "BadSpawns", faults })
   const forced = (task.calledModel && Conversations.wasForced(state.conversations, task.id)) || undefined
   return accept([
     ...BoardRules.written(state, task, writes),
@@ -182,7 +183,7 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
 
 export const decide = (state: State, { move, start, taskId }: AttemptCommand, moment: Moment): Decision => {
   const task = state.tasks.byId.get(taskId)
-  if (task?.phase.status !== "running" || task.phase.start !== start) return answer({ _tag: "Stale" })
+  if (task?.phase.status !== "running" || task.phase.start !== start) return replyWith({ _tag: "Stale" })
   switch (move._tag) {
     case "Report":
       return move.draft.event.type === "tool.delegated" && Permission.isOutdated(state, task)
@@ -195,12 +196,12 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
     case "Facet":
       return useFacet(state, task, move, moment.now)
     case "ReadNotes":
-      return answer({
+      return replyWith({
         _tag: "Notes",
         ...Board.page(state.board, move.channel, move.afterSequence, move.limit, move.latest)
       })
     case "ReadClaims":
-      return answer({ _tag: "Claims", claims: Board.claimsOf(state.board, move.channel) })
+      return replyWith({ _tag: "Claims", claims: Board.claimsOf(state.board, move.channel) })
     case "Unclaimed":
       return accept([{ event: { type: "task.requeued", taskId, reason: "unclaimed" } }])
     case "Vanish":

@@ -1,5 +1,5 @@
 import type { Reply } from "../domain/Command.ts"
-import { quote } from "../domain/Limits.ts"
+import { quote } from "../text/Format.ts"
 import { policyOf } from "./AttemptInput.ts"
 import type { State } from "./State.ts"
 import type { Task } from "./Tasks.ts"

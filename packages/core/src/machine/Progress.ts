@@ -78,7 +78,7 @@ const stranded = ({ tasks }: State): Array<Draft> =>
 
 /** Whether some task runs, could start, or waits for something that a driver watches. */
 const hasWork = (state: State) =>
-  state.tasks.counts.running > 0 || state.tasks.heirs.size > 0 || nextToStart(state) !== undefined
+  state.tasks.counts.running > 0 || state.tasks.awaitingConversation.size > 0 || nextToStart(state) !== undefined
 
 /** The next events that follow from the state alone. The driver applies them and asks again, until there are none. */
 export const next = (state: State, { availability, dispatch, now }: Moment): ReadonlyArray<Draft> => {
@@ -120,3 +120,10 @@ export const isIdle = (state: State, now: number): boolean =>
   !state.control.cancelling &&
   state.tasks.doomed.size + state.facets.missing.length === 0 &&
   (state.control.startAt > now || !hasWork(state))
+
+/** Whether the run does nothing but wait: for a timer, a request, a runner or another run's task. */
+export const isWaiting = (state: State, now: number): boolean =>
+  isIdle(state, now) ||
+  (state.tasks.counts.running === 0 &&
+    !state.control.cancelling &&
+    nextToStart(state, (binding) => !state.tasks.stalls.has(binding)) === undefined)

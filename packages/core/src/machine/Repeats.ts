@@ -1,6 +1,6 @@
 import { hadEffect } from "../domain/Attempt.ts"
-import { formatCount, quote } from "../domain/Limits.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
+import { formatCount, quote } from "../text/Format.ts"
 import { isSafe, policyOf } from "./AttemptInput.ts"
 import type { State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
@@ -23,6 +23,12 @@ const wasCutOff = (state: State, task: Task) => {
   return (firstStartedAt ?? Infinity) < (policyOf(state, task).deadline ?? -Infinity)
 }
 
+const isUnsafeReducer = (state: State, task: Task) => "reducer" in task.plan && task.attempt > 0 && !isSafe(state, task)
+
+/** Whether nobody knows how far a reducer got, which is not declared safe. */
+export const mayHaveTakenEffect = (state: State, task: Task): boolean =>
+  isUnsafeReducer(state, task) && wasCutOff(state, task)
+
 const toolsUsedBy = ({ conversations }: State, { id }: Task) => {
   const { forgottenCalls = [], receipts } = conversations.byTask.get(id) ?? {}
   return [...new Set([...forgottenCalls, ...(receipts?.values() ?? [])].filter(hadEffect).map(({ tool }) => tool))]
@@ -32,10 +38,10 @@ const toolsUsedBy = ({ conversations }: State, { id }: Task) => {
  * What the task did that it might now do again, if anything. A fork is asked for in order to run things again, so only
  * a rerun counts a reducer that simply completed.
  */
-export const deedOf = (state: State, task: Task, fate: Fate, rerun: boolean): string | undefined => {
-  const { phase, plan, setback } = task
+export const effectOf = (state: State, task: Task, fate: Fate, rerun: boolean): string | undefined => {
+  const { phase, setback } = task
   if (setback?._tag === heldTag && phase.status !== "completed") return "was held for this before, and never allowed"
-  if ("reducer" in plan && task.attempt > 0 && !isSafe(state, task)) {
+  if (isUnsafeReducer(state, task)) {
     if (wasCutOff(state, task)) return 'may have taken effect, and is not declared replay: "safe"'
     if (rerun && phase.status === "completed") return 'has completed before, and is not declared replay: "safe"'
   }
@@ -43,12 +49,15 @@ export const deedOf = (state: State, task: Task, fate: Fate, rerun: boolean): st
   return tools.length > 0 ? `has called ${tools.map(quote).join(", ")}, not declared idempotent` : undefined
 }
 
-/** The error of a task that is held for its own deed, or for those of its spawns. */
-export const holdFor = (task: Task, deeds: ReadonlyArray<readonly [Task, string]>): TaskError => {
-  const told = deeds
+/** The error of a task that is held for its own effect, or for those of its spawns. */
+export const holdFor = (task: Task, effects: ReadonlyArray<readonly [Task, string]>): TaskError => {
+  const told = effects
     .slice(0, 5)
-    .map(([doer, deed]) => (doer === task ? `It ${deed}.` : `It would spawn ${quote(doer.id)} anew, which ${deed}.`))
-  if (deeds.length > told.length) told.push(`There are ${formatCount(deeds.length - told.length)} more such spawns.`)
+    .map(([doer, effect]) =>
+      doer === task ? `It ${effect}.` : `It would spawn ${quote(doer.id)} anew, which ${effect}.`
+    )
+  if (effects.length > told.length)
+    told.push(`There are ${formatCount(effects.length - told.length)} more such spawns.`)
   return {
     _tag: heldTag,
     message: `Running it again could repeat an effect. ${told.join(" ")} Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures.`

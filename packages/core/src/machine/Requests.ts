@@ -1,13 +1,13 @@
 import type { Command } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
-import { quote } from "../domain/Limits.ts"
 import type { Request } from "../domain/Request.ts"
+import { quote } from "../text/Format.ts"
 import * as Answers from "./Answers.ts"
 import * as BoardRules from "./BoardRules.ts"
 import * as Facets from "./Facets.ts"
-import { accept, answer, type Decided, refuse, type State } from "./State.ts"
+import { accept, type Decided, refuse, replyWith, type State } from "./State.ts"
 
-type Received = Request | Extract<Command, { readonly _tag: "Unreadable" }>
+type Received = Request | Extract<Command, { readonly _tag: "Unusable" }>
 
 const message = (state: State, taskId: string, text: string, by?: string): Decided => {
   const task = state.tasks.byId.get(taskId)
@@ -19,7 +19,7 @@ const message = (state: State, taskId: string, text: string, by?: string): Decid
 
 const weigh = (state: State, request: Received, now: number): Decided => {
   const { cancelling } = state.control
-  if (request._tag === "Unreadable") return refuse("Its driver cannot read the request. Upgrade effect-swarm there.")
+  if (request._tag === "Unusable") return refuse(request.reason)
   if (request._tag === "Cancel") return accept(cancelling ? [] : [{ event: { type: "run.cancelling" } }])
   // Draining changes the driver, and nothing in the run.
   if (request._tag === "Drain") return accept([])
@@ -29,7 +29,9 @@ const weigh = (state: State, request: Received, now: number): Decided => {
     const { messages, taskId } = request
     const task = state.tasks.byId.get(taskId)
     return accept(
-      task && state.tasks.heirs.has(task) ? [{ event: { type: "agent.inherited", taskId }, body: messages }] : []
+      task && state.tasks.awaitingConversation.has(task)
+        ? [{ event: { type: "agent.inherited", taskId }, body: messages }]
+        : []
     )
   }
   if (request._tag === "Post") {
@@ -48,9 +50,9 @@ const weigh = (state: State, request: Received, now: number): Decided => {
 /** Gives a request its one journaled outcome, or repeats the outcome that it already has. */
 export const decide = (state: State, request: Received, now: number): Decided => {
   const earlier = state.control.outcomes.get(request.id)
-  if (earlier) return answer(earlier)
+  if (earlier) return replyWith(earlier)
   const { drafts, reply } = weigh(state, request, now)
-  const { by, digest } = request._tag === "Unreadable" ? {} : request
+  const { by, digest } = request._tag === "Unusable" ? {} : request
   const outcome: Draft =
     reply._tag === "Refused"
       ? { event: { type: "request.refused", requestId: request.id, reason: reply.reason, digest } }

@@ -1,12 +1,17 @@
 import type { Reply } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
+import type { Facet } from "../domain/Facet.ts"
+import type { RunView } from "../domain/RunView.ts"
 import type * as Board from "./Board.ts"
 import type * as Control from "./Control.ts"
 import type * as Conversations from "./Conversations.ts"
-import type { Active, Facet } from "./Facets.ts"
 import type * as Ledger from "./Ledger.ts"
-import type { Run } from "./RunView.ts"
 import type * as Tasks from "./Tasks.ts"
+
+export interface ActiveFacet {
+  readonly facet: Facet
+  readonly state: unknown
+}
 
 /** The fold of a journal. Each facet's `apply` changes only its own part. */
 export interface State {
@@ -21,11 +26,11 @@ export interface State {
   /** The added facets that this process has, those of them that the run uses, and the names of the others that it uses. */
   readonly facets: {
     readonly known: ReadonlyArray<Facet>
-    active: ReadonlyArray<Active>
+    active: ReadonlyArray<ActiveFacet>
     missing: ReadonlyArray<string>
   }
   /** All of this, as facets and readers outside the package see it. */
-  readonly view: Run
+  readonly view: RunView
 }
 
 /** What the rules may know of the world. `dispatch` is off while a driver drains, or if it lacks the bindings. */
@@ -50,6 +55,6 @@ export const lengthAt = ({ lengths }: State, sequences: ReadonlyArray<number>): 
 
 export const accept = (drafts: ReadonlyArray<Draft>): Decided => ({ drafts, reply: { _tag: "Accepted" } })
 
-export const answer = (reply: Reply): Decided => ({ drafts: [], reply })
+export const replyWith = (reply: Reply): Decided => ({ drafts: [], reply })
 
-export const refuse = (reason: string): Decided => answer({ _tag: "Refused", reason })
+export const refuse = (reason: string): Decided => replyWith({ _tag: "Refused", reason })

@@ -1,7 +1,7 @@
 import Queue from "tinyqueue"
-import { quote } from "../domain/Limits.ts"
 import { continuesOf, type Plan, type TaskStatus } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
+import { quote } from "../text/Format.ts"
 
 export type Phase =
   | { readonly status: "pending" }
@@ -26,7 +26,7 @@ export interface Task {
   /** Whether it was spawned as part of its parent's end. */
   readonly followsParent: boolean
   /** Whether it still lacks the conversation that it continues from another run. */
-  isHeir: boolean
+  lacksConversation: boolean
   readonly depth: number
   children: Array<Task> | undefined
   phase: Phase
@@ -80,7 +80,7 @@ export interface State {
   /** Pending tasks that can never start, each with the dependency to blame. */
   readonly doomed: Map<Task, string>
   /** Pending tasks that wait for a conversation from another run. */
-  readonly heirs: Set<Task>
+  readonly awaitingConversation: Set<Task>
   /** The top is always a task that still waits. */
   readonly timers: Queue<Timer>
   /** Why no runner can take a binding's tasks. */
@@ -110,7 +110,7 @@ export const initial = (runId: string): State => ({
   liveByCohort: new Map(),
   waiters: { success: new Map(), end: new Map(), tree: new Map() },
   doomed: new Map(),
-  heirs: new Set(),
+  awaitingConversation: new Set(),
   timers: new Queue<Timer>([], (a, b) => a.at - b.at),
   stalls: new Map(),
   modelSpawns: new Map(),

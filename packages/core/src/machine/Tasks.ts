@@ -37,7 +37,7 @@ const create = (state: State, event: EventOf<"task.created" | "task.spawned">) =
     lane: laneOf(state, event.task),
     parent,
     followsParent: spawn !== undefined && !spawn.midTask,
-    isHeir: continuesOf(event.task) !== undefined && predecessorOf(state, event.task) === undefined,
+    lacksConversation: continuesOf(event.task) !== undefined && predecessorOf(state, event.task) === undefined,
     depth: parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0,
     children: undefined,
     phase: pending,
@@ -89,7 +89,7 @@ const finish = (state: State, task: Task, phase: Phase, now: number) => {
   enter(state, task, phase, now)
   state.unfinished.delete(task)
   state.doomed.delete(task)
-  state.heirs.delete(task)
+  state.awaitingConversation.delete(task)
   if (phase.status !== "completed" && !task.plan.optional) state.partial = true
   release(state, task)
 }
@@ -169,8 +169,8 @@ export const apply = (state: State, event: Event): void => {
       return finish(state, task, { status: "cancelled", wasCutOff }, now)
     }
     case "agent.inherited":
-      task.isHeir = false
-      state.heirs.delete(task)
+      task.lacksConversation = false
+      state.awaitingConversation.delete(task)
       return satisfy(task)
     case "model.replied":
       task.calledModel = true

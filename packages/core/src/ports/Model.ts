@@ -1,9 +1,9 @@
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Schedule from "effect/Schedule"
 import type { AssistantPart, Message } from "../domain/Message.ts"
-import type { ModelError } from "../domain/ModelErrors.ts"
+import { isModelError, type ModelError } from "../domain/ModelErrors.ts"
 import type { Price, TokenUsage } from "../domain/Usage.ts"
 
 export type {
@@ -77,6 +77,9 @@ export interface Manifest {
   readonly costClass: "cheap" | "moderate" | "expensive"
 }
 
+/** Like a handler, a model's function may give a value, a promise or an Effect. */
+type Given<A, E> = Effect.Effect<A, E> | PromiseLike<A> | A
+
 export interface Model {
   /** The name in policies, usage and events, such as `anthropic:claude-sonnet-4-6`. */
   readonly id: string
@@ -91,7 +94,7 @@ export interface Model {
   /** In tokens. Unset, a conversation is shortened only after the model reports an overflow. */
   readonly contextWindow?: number | undefined
   /** The price of a call with this many input tokens, or nothing if it is unknown. */
-  readonly price?: ((inputTokens: number) => Effect.Effect<Price | undefined>) | undefined
+  readonly price?: ((inputTokens: number) => Given<Price | undefined, never>) | undefined
   readonly manifest?: Manifest | undefined
   /** When to try a failed call again. The engine runs it, so that every try is reserved and counted. A refusal is final. */
   readonly retry?: Schedule.Schedule<unknown, ModelError> | undefined
@@ -100,11 +103,30 @@ export interface Model {
    * of them, and uses neither its `retry` nor its `generate`. A try that the policy forbids is a `PolicyViolation`.
    */
   readonly route?: (<A, E>(call: (model: Model) => Effect.Effect<A, E>) => Effect.Effect<A, E>) | undefined
-  /** Makes one request. Interrupting it aborts the request. */
-  readonly generate: (request: Request) => Effect.Effect<Reply, ModelError>
+  /** Makes a try wait for its turn, as under a rate limit. The try is reserved only then, so the wait costs nothing. */
+  readonly throttle?: (<A, E>(call: Effect.Effect<A, E>) => Effect.Effect<A, E>) | undefined
+  /** Makes one request. If the reply is no longer wanted, an Effect is interrupted, and `signal` aborts. */
+  readonly generate: (request: Request, options: { readonly signal: AbortSignal }) => Given<Reply, ModelError>
 }
 
 /** The model of every agent that has none of its own. */
 export const Model = Context.GenericTag<Model>("@effect-swarm/core/Model")
 
 export const layer = (model: Model): Layer.Layer<Model> => Layer.succeed(Model, model)
+
+const isEffect = <A, E>(given: Given<A, E>): given is Effect.Effect<A, E> => Effect.isEffect(given)
+
+const toEffect = <A, E>(given: Given<A, E>) => (isEffect(given) ? given : Effect.promise(async (): Promise<A> => given))
+
+/** Makes one request, whichever way the model is written. What it throws is a defect, unless that is a `ModelError`. */
+export const generate = (model: Model, request: Request): Effect.Effect<Reply, ModelError> =>
+  Effect.suspend(() => {
+    const controller = new AbortController()
+    return Effect.suspend(() => toEffect(model.generate(request, controller))).pipe(
+      Effect.onInterrupt(() => Effect.sync(() => controller.abort())),
+      Effect.catchAllDefect((thrown) => (isModelError(thrown) ? Effect.fail(thrown) : Effect.die(thrown)))
+    )
+  })
+
+export const priceOf = (model: Model, inputTokens: number): Effect.Effect<Price | undefined> =>
+  Effect.suspend(() => (model.price ? toEffect(model.price(inputTokens)) : Effect.succeed(undefined)))

@@ -1,15 +1,18 @@
 import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Predicate from "effect/Predicate"
-import { toTaskError } from "../domain/TaskErrors.ts"
-import type { Abort } from "./Abort.ts"
+import * as Scope from "effect/Scope"
 import type { Handled } from "../definition/Bindings.ts"
+import { toTaskError } from "../values/Thrown.ts"
+import type { Abort } from "./Abort.ts"
+import { CurrentRun } from "./CurrentRun.ts"
 
 const failWith = (thrown: unknown): Effect.Effect<never, unknown> => {
   try {
     // Some proxies throw at any look, which would bring down whatever handled the failure next.
-    void (thrown instanceof Error || Predicate.hasProperty(thrown, "_tag"))
+    void (thrown instanceof Error || Predicate.isTagged(thrown, ""))
     return Effect.fail(thrown)
   } catch {
     return Effect.fail(toTaskError(thrown))
@@ -17,42 +20,55 @@ const failWith = (thrown: unknown): Effect.Effect<never, unknown> => {
 }
 
 /** A promise can't be stopped, so an interruption waits a while for it, and then leaves it behind. */
-const awaited = <A>(promise: PromiseLike<A>, abort: Abort) => {
-  const outcome = Promise.resolve(promise).then(Effect.succeed, failWith)
-  const settled = Effect.promise(() => outcome)
-  // The wait has a fiber of its own, as one that is being interrupted can't time anything out.
-  const linger = () =>
-    Effect.flatMap(Effect.forkDaemon(Effect.interruptible(Effect.timeoutOption(settled, abort.grace))), Fiber.await)
-  return Effect.flatMap(
-    Effect.onInterrupt(settled, () => (abort.grace > 0 ? linger() : Effect.void)),
-    (effect): Effect.Effect<A, unknown> => effect
-  )
-}
+const awaited = <A>(promise: Promise<A>, abort: Abort) =>
+  Effect.async<A, unknown>((resume) => {
+    const settled = promise.then(
+      (value) => resume(Effect.succeed(value)),
+      (thrown) => resume(failWith(thrown))
+    )
+    return Effect.suspend(() => {
+      if (abort.grace <= 0) return Effect.void
+      // The wait has a fiber of its own, as one that is being interrupted can't time anything out.
+      const grace = Effect.timeoutOption(
+        Effect.promise(() => settled),
+        abort.grace
+      )
+      return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(grace)), Fiber.await)
+    })
+  })
 
 const isEffect = <A>(handled: Handled<A, any>): handled is Effect.Effect<A, unknown, any> => Effect.isEffect(handled)
 
 const isPromise = <A>(handled: PromiseLike<A> | A): handled is PromiseLike<A> => Predicate.isPromiseLike(handled)
 
-const toEffect = <A>(handled: Handled<A, any>, abort: Abort): Effect.Effect<A, unknown> => {
-  // The definition's layer requires every service of its handlers, and attempts run in that layer's context.
-  if (isEffect(handled)) return handled as Effect.Effect<A, unknown>
-  return isPromise(handled)
-    ? Effect.flatMap(awaited(handled, abort), (value) => toEffect(value, abort))
-    : Effect.succeed(handled)
-}
+export const isValue = <A>(handled: Handled<A, any>): handled is A => !isEffect(handled) && !isPromise(handled)
 
 /** Turns a throw, a defect or a self-interruption into a failure, with what was thrown. */
 export const contained = <A, R>(effect: Effect.Effect<A, unknown, R>): Effect.Effect<A, unknown, R> =>
-  Effect.catchAllCause(effect, (cause) => Effect.fail(Cause.squash(cause)))
+  Effect.catchAllCause(effect, (cause) => failWith(Cause.squash(cause)))
 
-/** Calls user code now, whichever kind of thing it returns, and gives what is left to wait for. */
-export const begin = <A>(handler: () => Handled<A, any>, abort: Abort): Effect.Effect<A, unknown> => {
-  try {
-    return toEffect(handler(), abort)
-  } catch (thrown) {
-    return failWith(thrown)
-  }
+/** Where a handler runs. The scope closes as it ends. */
+export interface Place {
+  readonly fiber: Fiber.RuntimeFiber<unknown, unknown>
+  readonly scope: Scope.Scope
 }
 
-export const invoke = <A>(handler: () => Handled<A, any>, abort: Abort): Effect.Effect<A, unknown> =>
-  contained(Effect.suspend(() => begin(handler, abort)))
+/** Calls user code in a scope of its own, whichever kind of thing it returns. */
+export const invoke = <A>(handler: (place: Place) => Handled<A, any>, abort: Abort): Effect.Effect<A, unknown> =>
+  contained(
+    Effect.scopedWith((scope) =>
+      Effect.withFiberRuntime<A, unknown>((fiber) => {
+        const { call, follow } = Context.get(fiber.currentContext, CurrentRun)
+        const settle = (handled: Handled<A, any>): Effect.Effect<A, unknown> => {
+          // The definition's layer requires every service of its handlers, and attempts run in that layer's context.
+          if (isEffect(handled)) return Scope.extend(handled as Effect.Effect<A, unknown, Scope.Scope>, scope)
+          return isPromise(handled) ? Effect.flatMap(awaited(follow(handled), abort), settle) : Effect.succeed(handled)
+        }
+        try {
+          return settle(call(() => handler({ fiber, scope })))
+        } catch (thrown) {
+          return failWith(thrown)
+        }
+      })
+    )
+  )

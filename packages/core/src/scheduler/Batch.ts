@@ -1,13 +1,16 @@
 import type { Reply } from "../domain/Command.ts"
 import { type AnyEvent, type Draft, longBody } from "../domain/Event.ts"
+import { InvalidValue } from "../domain/TaskErrors.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { StoredEvent } from "../ports/SwarmStore.ts"
+import { faultIn } from "../values/Formats.ts"
 
 const maxEvents = 5000
 const maxSize = 4 * 1024 * 1024
 
 /** Work that a driver that crashes each time would do as well, and so no sign that the run gets anywhere. */
 const routine = new Set<AnyEvent["type"]>([
+  "run.upgraded",
   "run.resumed",
   "task.requeued",
   "task.started",
@@ -26,7 +29,7 @@ export class Batch {
   readonly consumed: Array<string> = []
   /** Given out once the commit is durable. */
   readonly replies: Array<readonly [send: (reply: Reply) => void, reply: Reply]> = []
-  size = 0
+  private size = 0
 
   constructor(state: Machine.State, now: number) {
     this.state = state
@@ -56,6 +59,9 @@ export class Batch {
       // The store knows an event's sequence from its place.
       const data = JSON.stringify(stamped)
       const event: AnyEvent = Object.assign(stamped, { sequence: this.state.sequence + 1 })
+      // JSON makes null of a number that is not finite. What could not be read back is never written.
+      const fault = data.includes("null") && faultIn({ ...JSON.parse(data), sequence: 0 }, [])
+      if (fault) throw new InvalidValue({ message: `The event ${event.type} is faulty: ${fault}` })
       Machine.apply(this.state, event)
       this.events.push(event)
       this.stored.push({ data, body })

@@ -1,149 +1,170 @@
+import type { Reply } from "../domain/Command.ts"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { Intent, Reply, Report } from "../domain/Command.ts"
-import { quote } from "../domain/Limits.ts"
-import type { Admission, Window } from "../domain/Policy.ts"
+import type { Intent, Report } from "../domain/Command.ts"
+import { type Admission, periodOf } from "../domain/Policy.ts"
+import { keyOf, type RunRef } from "../domain/Run.ts"
 import type { StoreError } from "../domain/RunErrors.ts"
-import { add, type Amount, describeOverrun, excessOf, measures, nothing, subtract } from "../domain/Usage.ts"
-import { amountOf, noPrice } from "../machine/Admission.ts"
+import { type Amount, describeOverrun, excessOf, subtract } from "../domain/Usage.ts"
+import { amountOf, noPrice, sharedBudgets, withSurcharge } from "../machine/Admission.ts"
+import { receiptsOf } from "../machine/Conversations.ts"
 import * as Narrow from "../machine/Narrow.ts"
-import type { BudgetStore, LimitedAccount } from "../ports/BudgetStore.ts"
-import { persist, type Timing } from "../services/Outages.ts"
+import type { State } from "../machine/State.ts"
+import { Budgets, type Charge } from "../services/Budgets.ts"
+import { quote } from "../text/Format.ts"
 
-const periodLengths = { hour: 13, day: 10, month: 7 }
+type Call = Intent["event"]
 
-/** A prefix of the UTC time, such as `2026-03` for a month. A budget without a window has one period, the empty one. */
-export const periodOf = (window: Window | undefined, time: number): string =>
-  window ? new Date(time).toISOString().slice(0, periodLengths[window]) : ""
-
-interface Charge {
-  readonly id: string
-  readonly taskId: string
-  readonly accounts: ReadonlyArray<LimitedAccount & Pick<Admission, "warnAt">>
-  readonly estimate: Amount
-}
-
+/** Asks the run to admit a call. */
 interface Question {
   readonly ask: Effect.Effect<Reply>
-  /** Whether the run has admitted the call, though `ask` may not have heard yet. */
+  /** Whether the run has admitted it, though `ask` may not have heard yet. */
   readonly wasAdmitted: () => boolean
 }
 
-/** Charges one run's calls to its shared budgets: before a call is journaled, and again before its result is. */
-export class Budgets {
-  private readonly store: BudgetStore
-  private readonly timing: Timing
+/** Passes one run's calls through `Budgets`: before a call is journaled, and again before its result is. */
+export class Charges {
+  private readonly budgets: Budgets
+  private readonly run: RunRef
+  private readonly state: State
   private readonly turn = Effect.unsafeMakeSemaphore(1)
-  private readonly corrected = Effect.unsafeMakeLatch()
-  /** Charges that are still estimates, with the sequence of their call once it is admitted. */
-  private readonly open = new Map<Charge, number | undefined>()
+  private readonly closed = Effect.unsafeMakeLatch()
+  /** Charges that are still estimates. */
+  private readonly open = new Set<Charge>()
+  /** Those of admitted model calls, by sequence. */
+  private readonly inFlight = new Map<number, Charge>()
   private durable: ReadonlyArray<Admission> = []
 
-  constructor(store: BudgetStore, timing: Timing) {
-    this.store = store
-    this.timing = timing
+  constructor(budgets: Budgets, run: RunRef, state: State) {
+    this.budgets = budgets
+    this.run = run
+    this.state = state
   }
 
-  /** Takes note of the run's shared budgets as of its latest commit. */
-  committed(budgets: ReadonlyArray<Admission>): void {
-    this.durable = budgets
+  /** Takes note of the run's shared budgets as of its latest commit. A raise counts only then, as its commit may yet fail. */
+  committed(): void {
+    this.durable = sharedBudgets(this.state)
   }
 
-  /** A raise counts only once it is stored, as its commit may yet fail. */
-  private limitOf({ key, limit, window }: Admission) {
-    return Narrow.limit(limit, this.durable.find((each) => each.key === key && each.window === window)?.limit ?? limit)
+  private chargeFor(event: Call, accounts: Charge["accounts"] = []): Charge {
+    const what = event.type === "model.called" ? { model: event.model } : { tool: event.tool }
+    return {
+      id: crypto.randomUUID(),
+      ...keyOf(this.run),
+      taskId: event.taskId,
+      ...what,
+      estimate: amountOf({ event }),
+      accounts
+    }
+  }
+
+  private accountsAt(now: number) {
+    return sharedBudgets(this.state).map(({ key, limit, warnAt, window }) => {
+      const stored = this.durable.find((each) => each.key === key && each.window === window)
+      return { key, period: periodOf(window, now), limit: Narrow.limit(limit, stored?.limit ?? limit), warnAt }
+    })
   }
 
   /** Gives the refusal, if there is one. A call that only lacks room because of the run's others waits for them. */
-  private place(charge: Charge): Effect.Effect<Reply | undefined, StoreError> {
-    return Effect.gen(this, function* () {
+  private reserve(charge: Charge): Effect.Effect<Reply | undefined, StoreError> {
+    const reserving = Effect.gen(this, function* () {
       while (true) {
-        this.corrected.unsafeClose()
-        const inFlight = [...this.open.keys()].reduce((sum, { estimate }) => add(sum, estimate), nothing)
-        const outcome = yield* persist(this.timing, this.store.charge(charge.id, charge.accounts, charge.estimate))
-        if (outcome._tag === "Accepted") return void this.open.set(charge, undefined)
-        const { key = "", limit = {} } = charge.accounts[outcome.index] ?? {}
-        const used = subtract(outcome.used, inFlight)
-        const message = describeOverrun(`The shared budget ${quote(key)}`, limit, used, charge.estimate)
-        if (message !== undefined) {
-          const excess = excessOf(limit, used, charge.estimate)
-          return { _tag: "OverBudget", message, budget: "shared", excess } satisfies Reply
+        this.closed.unsafeClose()
+        const others = charge.accounts.length > 0 ? [...this.open] : []
+        const full = yield* this.budgets.reserve(charge)
+        if (!full) return void this.open.add(charge)
+        const used = others.reduce((sum, { estimate }) => subtract(sum, estimate), full.used)
+        const name = `The shared budget ${quote(full.key)}`
+        const message = describeOverrun(name, full.limit, used, charge.estimate)
+        if (message !== undefined || others.length === 0) {
+          const excess = message ? excessOf(full.limit, used, charge.estimate) : charge.estimate
+          return {
+            _tag: "OverBudget",
+            message: message ?? `${name} has no room.`,
+            budget: "shared",
+            excess
+          } satisfies Reply
         }
-        yield* this.corrected.await
+        yield* this.closed.await
       }
-    }).pipe(this.turn.withPermits(1))
+    })
+    return charge.accounts.length > 0 ? this.turn.withPermits(1)(reserving) : reserving
   }
 
-  private close(charge: Charge, actual: Amount | undefined) {
-    const correction = actual ? persist(this.timing, this.store.correct(charge.id, actual)) : Effect.void
-    return Effect.map(correction, () => {
+  private closing<A>(charge: Charge, call: Effect.Effect<A, StoreError>) {
+    return Effect.tap(call, () => {
       this.open.delete(charge)
-      this.corrected.unsafeOpen()
+      this.closed.unsafeOpen()
     })
   }
 
-  private warnings({ accounts, id, taskId }: Charge): Effect.Effect<Array<Report>, StoreError> {
-    return Effect.gen(this, function* () {
-      const reports: Array<Report> = []
-      for (const account of accounts) {
-        const { key, limit, period, warnAt } = account
-        if (warnAt === undefined) continue
-        const used = yield* persist(this.timing, this.store.read(account))
-        if (!measures.some((measure) => used[measure] >= (limit[measure] ?? Infinity) * warnAt)) continue
-        if (yield* persist(this.timing, this.store.warn(account, id))) {
-          reports.push({ event: { type: "budget.warned", taskId, key, period, limit, used } })
-        }
-      }
-      return reports
-    })
-  }
-
-  /** Charges for a call, and takes the charge back unless `ask` gets the call admitted to the run too. */
-  admit(
-    budgets: ReadonlyArray<Admission>,
-    intent: Intent,
-    { ask, wasAdmitted }: Question,
-    post: (report: Report) => void
-  ) {
-    return Effect.gen(this, function* () {
-      const { event } = intent
-      const estimate = amountOf(intent)
-      if (event.type === "tool.started" && estimate.nanoUsd === 0) return yield* ask
-      if (event.type === "model.called" && event.unpriced && budgets.some(({ limit }) => limit.nanoUsd !== undefined)) {
-        return { _tag: "Unpriced", message: noPrice(event.model) } satisfies Reply
-      }
-      const now = yield* Clock.currentTimeMillis
-      const accounts = budgets.map((budget) => ({
-        key: budget.key,
-        period: periodOf(budget.window, now),
-        limit: this.limitOf(budget),
-        warnAt: budget.warnAt
+  /** Gives the warnings to journal. */
+  private settle(
+    charge: Charge,
+    call: string | number,
+    cost: Amount | undefined
+  ): Effect.Effect<Array<Report>, StoreError> {
+    const settled = { ...charge, callId: `${this.run.uid}-${call}`, cost: cost ?? charge.estimate, isEstimate: !cost }
+    return Effect.map(this.closing(charge, this.budgets.settle(settled)), (warnings) =>
+      warnings.map(({ key, limit, period, used }) => ({
+        event: { type: "budget.warned", taskId: charge.taskId, key, period, limit, used }
       }))
-      const charge: Charge = { id: crypto.randomUUID(), taskId: event.taskId, accounts, estimate }
-      const refusal = yield* this.place(charge)
+    )
+  }
+
+  /** Charges for a call of the attempt that began at `start`, and takes the charge back unless the run admits the call too. */
+  admit(intent: Intent, start: number, { ask, wasAdmitted }: Question, post: (report: Report) => void) {
+    return Effect.gen(this, function* () {
+      const { event } = withSurcharge(this.state, intent)
+      if (event.type === "tool.started" && !event.nanoUsd) return yield* ask
+      const charge = this.chargeFor(event, this.accountsAt(yield* Clock.currentTimeMillis))
+      if (
+        event.type === "model.called" &&
+        event.unpriced &&
+        charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
+      )
+        return { _tag: "Unpriced", message: noPrice(event.model) } satisfies Reply
+      const refusal = yield* this.reserve(charge)
       if (refusal) return refusal
       // A model call that was never sent is retracted. A tool's start can't be, so the run counts its cost, and so must this.
-      const stands = () => event.type === "tool.started" && wasAdmitted()
-      const reply = yield* Effect.onInterrupt(ask, () =>
-        Effect.ignore(this.close(charge, stands() ? undefined : nothing))
-      )
-      if (reply._tag !== "Admitted") yield* this.close(charge, nothing)
-      else if (event.type === "model.called") this.open.set(charge, reply.sequence)
-      else (yield* Effect.zipRight(this.close(charge, undefined), this.warnings(charge))).forEach(post)
+      const close = (stands: boolean) =>
+        event.type === "tool.started" && stands
+          ? Effect.map(this.settle(charge, `${start}-${event.toolCallId}`, charge.estimate), (warnings) =>
+              warnings.forEach(post)
+            )
+          : this.closing(charge, this.budgets.release(charge))
+      const reply = yield* Effect.onInterrupt(ask, () => Effect.ignore(close(wasAdmitted())))
+      if (reply._tag === "Admitted" && event.type === "model.called") this.inFlight.set(reply.sequence, charge)
+      else yield* close(reply._tag === "Admitted")
       return reply
     })
   }
 
-  /** Replaces a call's estimate by its cost, if that is known, and gives the warnings to journal. */
-  settle(call: number, cost: Amount | undefined): Effect.Effect<Array<Report>, StoreError> {
-    const [charge] = [...this.open].find(([, sequence]) => sequence === call) ?? []
-    return charge ? Effect.zipRight(this.close(charge, cost), this.warnings(charge)) : Effect.succeed([])
+  /** Settles a model call, at its estimate if its cost is unknown. */
+  end(call: number, cost: Amount | undefined): Effect.Effect<Array<Report>, StoreError> {
+    const charge = this.inFlight.get(call)
+    this.inFlight.delete(call)
+    return charge ? this.settle(charge, call, cost) : Effect.succeed([])
   }
 
-  /** Stops waiting for the calls of an attempt that has ended. Their estimates stay charged. */
-  abandon(taskId: string): void {
-    for (const charge of this.open.keys()) {
-      if (charge.taskId === taskId && this.open.delete(charge)) this.corrected.unsafeOpen()
-    }
+  /** Settles the calls that a lost attempt left in flight. */
+  endAll(taskId: string): Effect.Effect<void, StoreError> {
+    const calls = [...this.inFlight].filter(([, charge]) => charge.taskId === taskId)
+    return Effect.forEach(calls, ([call]) => this.end(call, undefined), { discard: true })
   }
+
+  /** Settles the calls that an earlier driver left in flight. Their estimates are on the accounts already. */
+  readonly endOrphans: Effect.Effect<void, StoreError> = Effect.gen(this, function* () {
+    const { conversations, ledger, tasks } = this.state
+    for (const [sequence, { call }] of ledger.holds) yield* this.settle(this.chargeFor(call), sequence, undefined)
+    for (const { id, phase } of tasks.counts.running > 0 ? tasks.unfinished : []) {
+      if (phase.status !== "running") continue
+      for (const { dispatch, stage } of receiptsOf(conversations, id)) {
+        if (stage._tag !== "Started" || dispatch?.type !== "tool.started" || !dispatch.nanoUsd) continue
+        const charge = this.chargeFor(dispatch)
+        if (dispatch.sequence > phase.start)
+          yield* this.settle(charge, `${phase.start}-${dispatch.toolCallId}`, charge.estimate)
+      }
+    }
+  })
 }

@@ -1,14 +1,13 @@
+import { release } from "./Lease.ts"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
 import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
-import type { MetricLabel } from "effect/MetricLabel"
-import { keyOf } from "../domain/Run.ts"
-import { CommitUnknown } from "../domain/RunErrors.ts"
-import type { Batch } from "./Batch.ts"
+import { format } from "../domain/Event.ts"
 import * as Heads from "../services/Heads.ts"
-import type { OpeningError } from "./Signal.ts"
-import type { Tenure } from "./Tenure.ts"
-import { isTransient, rideOut } from "../services/Outages.ts"
+import { type Append, type AppendError, Journal } from "../services/Journal.ts"
+import type { Batch } from "./Batch.ts"
+import type { Job } from "./Job.ts"
 
 const commitTime = Metric.histogram(
   "effect_swarm_commit_ms",
@@ -17,67 +16,45 @@ const commitTime = Metric.histogram(
 
 const queuedTasks = Metric.counter("effect_swarm_queued_tasks")
 
-/** The slowest that a store is expected to take in a large commit. */
-const bytesPerMilli = 1000
-
-/** Makes a driver's batches durable, and gives its lease back at the end. */
-export class Writer {
-  private readonly tenure: Tenure
-  private readonly labels: ReadonlyArray<MetricLabel>
-  private released = false
-  private queued = 0
-  /** While the run is driven, `wakeAt` only has to be in the past. A constant spares the store its index. */
-  private wakeAt: number | undefined
-
-  constructor(tenure: Tenure, labels: ReadonlyArray<MetricLabel>) {
-    this.labels = labels
-    this.tenure = tenure
+/** Makes a driver's batches durable. When the scope closes, it gives the lease back if no commit has. */
+export const committerOf = Effect.fnUntraced(function* (job: Job) {
+  const { head: first, lease, run } = job
+  const [journal, clock, labels] = [
+    yield* Journal,
+    yield* Effect.clock,
+    yield* FiberRef.get(FiberRef.currentMetricLabels)
+  ]
+  let isReleased = false
+  let queued = 0
+  const showQueued = (count: number) => {
+    if (count !== queued) queuedTasks.unsafeUpdate(count - queued, labels)
+    queued = count
   }
+  yield* Effect.addFinalizer(() => {
+    showQueued(0)
+    return isReleased ? Effect.void : release(job)
+  })
 
-  private send(batch: Batch, release: boolean): Effect.Effect<void, OpeningError> {
-    const { lease, run, state, store } = this.tenure
-    const { after, consumed, now, stored: events } = batch
-    const head = Heads.updateOf(state, release ? Heads.wakeAtOf(state, now) : (this.wakeAt ??= now))
-    if (after === 0)
-      return store.create({ origin: Heads.originOf(run, state), head, events, lease: release ? null : lease.terms })
-    return store.commit(run, {
-      token: lease.terms.token,
-      after,
-      events,
-      head,
-      consumed,
-      progress: release || batch.isProgress,
-      release
+  /** The last commit says when the run next needs a driver. */
+  return (batch: Batch, last?: { readonly wakeAt: number | null }): Effect.Effect<void, AppendError> => {
+    const { after, consumed, events: added, state, stored: events } = batch
+    if (events.length + consumed.length === 0 && (last?.wakeAt ?? 0) <= batch.now) return Effect.void
+    const releases = last !== undefined && events.length > 0
+    // While the run is driven, `wakeAt` only has to be in the past. A constant spares the store its index.
+    const head = Heads.updateOf(state, last ? last.wakeAt : Math.floor(job.leasedAt))
+    const signature =
+      added[0]?.type === "run.upgraded"
+        ? JSON.stringify({ ...JSON.parse(first?.signature ?? "{}"), format })
+        : undefined
+    const progress = last !== undefined || batch.isProgress
+    const append: Append =
+      after === 0
+        ? { origin: Heads.originOf(run, state), head, events, lease: releases ? null : lease }
+        : { run, token: lease.token, after, events, head, consumed, progress, release: releases, signature }
+    return Effect.map(journal.append(append), () => {
+      isReleased = releases
+      commitTime.unsafeUpdate(clock.unsafeCurrentTimeMillis() - batch.now, labels)
+      showQueued(state.tasks.counts.pending)
     })
   }
-
-  private showQueued(count: number) {
-    if (count !== this.queued) queuedTasks.unsafeUpdate(count - this.queued, this.labels)
-    this.queued = count
-  }
-
-  /** Repeats the commit unchanged for as long as a lease lasts. The `last` one also releases the lease, if it has events. */
-  commit(batch: Batch, last: boolean): Effect.Effect<void, OpeningError> {
-    if (batch.events.length + batch.consumed.length === 0) return Effect.void
-    const { run, state, timers, timing } = this.tenure
-    const release = last && batch.events.length > 0
-    const sent = timers.bounded(this.send(batch, release), timing.leaseTtl + batch.size / bytesPerMilli)
-    const stored = () => {
-      this.released = release
-      commitTime.unsafeUpdate(timers.now() - batch.now, this.labels)
-      this.showQueued(state.tasks.counts.pending)
-      return Effect.void
-    }
-    const unknown = (error: OpeningError) =>
-      isTransient(error) ? new CommitUnknown({ ...keyOf(run), detail: error.message }) : error
-    return Effect.matchEffect(sent, {
-      onSuccess: stored,
-      onFailure: (error) => Effect.flatMap(Effect.mapError(rideOut(timing, sent, error), unknown), stored)
-    })
-  }
-
-  close(): Effect.Effect<void> {
-    this.showQueued(0)
-    return this.released ? Effect.void : this.tenure.lease.release
-  }
-}
+})

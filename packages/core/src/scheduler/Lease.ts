@@ -1,54 +1,50 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { keyOf, type RunRef } from "../domain/Run.ts"
+import { keyOf } from "../domain/Run.ts"
 import { LeaseLost, type RunDamaged, type RunNotFound, type StoreError } from "../domain/RunErrors.ts"
-import type * as SwarmStore from "../ports/SwarmStore.ts"
-import type { Timers } from "../services/Timeouts.ts"
-import { isTransient, type Timing } from "../services/Outages.ts"
+import { Leases } from "../services/Leases.ts"
+import { bounded, isTransient } from "../services/Outages.ts"
+import type { Job } from "./Job.ts"
 
 export type LeaseError = LeaseLost | RunNotFound | RunDamaged | StoreError
 
 /** A lease as its holder sees it. The deadline counts from when the last good request was sent, by the local clock. */
-export class Lease {
-  readonly terms: SwarmStore.Lease
-  private readonly store: SwarmStore.SwarmStore
-  private readonly timers: Timers
-  private readonly run: RunRef
+export class HeldLease {
+  private readonly leases: Leases
+  private readonly clock: Clock.Clock
+  private readonly job: Job
   private readonly renewing = Effect.unsafeMakeSemaphore(1)
   private deadline: number
 
-  constructor(store: SwarmStore.SwarmStore, timers: Timers, run: RunRef, terms: SwarmStore.Lease, sentAt: number) {
-    this.store = store
-    this.timers = timers
-    this.run = run
-    this.terms = terms
-    this.deadline = sentAt + terms.ttl
-  }
-
-  static terms(timing: Timing): SwarmStore.Lease {
-    return { token: crypto.randomUUID(), ttl: Math.ceil(timing.leaseTtl) }
+  constructor(leases: Leases, clock: Clock.Clock, job: Job) {
+    this.leases = leases
+    this.clock = clock
+    this.job = job
+    this.deadline = job.leasedAt + job.lease.ttl
   }
 
   /** Tries until the deadline, and at least once. */
   private renew(): Effect.Effect<void, LeaseError> {
-    const { ttl } = this.terms
+    const { lease, run } = this.job
+    const { ttl } = lease
     return Effect.gen(this, function* () {
       while (true) {
-        const sentAt = this.timers.now()
+        const sentAt = yield* Clock.currentTimeMillis
         const outcome = yield* Effect.either(
-          this.timers.bounded(this.store.renew(this.run, this.terms), Math.max(this.deadline - sentAt, ttl / 3))
+          bounded(this.leases.renew(run, lease), Math.max(this.deadline - sentAt, ttl / 3))
         )
         if (outcome._tag === "Right") return void (this.deadline = Math.max(this.deadline, sentAt + ttl))
         if (!isTransient(outcome.left)) return yield* outcome.left
         // A try that began in time may only have been slowed by a stall of this process, so it earns one more.
-        if (sentAt >= this.deadline) return yield* new LeaseLost(keyOf(this.run))
-        yield* Effect.sleep(Math.min(ttl / 20, this.deadline - this.timers.now()))
+        if (sentAt >= this.deadline) return yield* new LeaseLost(keyOf(run))
+        yield* Effect.sleep(Math.min(ttl / 20, this.deadline - (yield* Clock.currentTimeMillis)))
       }
     })
   }
 
   /** Past the deadline, someone else may drive the run. */
   get hasLapsed(): boolean {
-    return this.timers.now() >= this.deadline
+    return this.clock.unsafeCurrentTimeMillis() >= this.deadline
   }
 
   private ifLapsed(action: () => Effect.Effect<void, LeaseError>) {
@@ -60,18 +56,12 @@ export class Lease {
     this.renewing.withPermits(1)(this.ifLapsed(() => this.renew()))
   )
 
-  /** The time between renewals. */
-  get pulse(): number {
-    return this.terms.ttl / 3
-  }
-
-  /** Renews now, and then at each pulse. */
+  /** Renews at each third of the lease. */
   get heartbeat(): Effect.Effect<never, LeaseError> {
-    return Effect.forever(Effect.zipRight(this.renew(), Effect.sleep(this.pulse)))
-  }
-
-  /** A lease that can't be given back just runs out. */
-  get release(): Effect.Effect<void> {
-    return Effect.ignore(this.timers.bounded(this.store.release(this.run, this.terms.token), this.terms.ttl / 3))
+    return Effect.forever(Effect.flatMap(Effect.sleep(this.job.lease.ttl / 3), () => this.renew()))
   }
 }
+
+/** A lease that can't be given back just runs out. */
+export const release = ({ lease, run }: Job): Effect.Effect<void, never, Leases> =>
+  Effect.ignore(Effect.flatMap(Leases, (leases) => bounded(leases.release(run, lease.token), lease.ttl / 3)))

@@ -1,50 +1,72 @@
+import * as Iterable from "effect/Iterable"
+import type { Reply } from "../domain/Command.ts"
+import * as Cause from "effect/Cause"
+import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
-import type { Draft } from "../domain/Event.ts"
-import { keyOf, type RunRef } from "../domain/Run.ts"
-import { RequestRefused } from "../domain/RunErrors.ts"
+import type * as Mailbox from "effect/Mailbox"
+import type { Slots } from "../attempt/TaskRunner.ts"
+import { keyOf } from "../domain/Run.ts"
+import { type DriverError, RequestRefused } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
-import type { Placer } from "../attempt/TaskRunner.ts"
+import type { State } from "../machine/State.ts"
 import type { Batch } from "./Batch.ts"
-import type { DriverError, Envelope, Signal } from "./Signal.ts"
+import type { Job } from "./Job.ts"
+import type { Envelope, Signal } from "./Signal.ts"
 
 const isAdmission = ({ command }: Envelope) => command._tag === "Attempt" && command.move._tag === "Admit"
 
 /** What a driver has yet to decide, and how it turns that into the next batch. */
-export class Agenda {
+export class Queue {
   /** Whether tasks may start. */
   dispatch: boolean
   draining = false
   graceOver = false
-  /** Set if attempts run elsewhere, so that a task starts only with a slot there. */
-  placer: Placer | undefined
-  private readonly run: RunRef
-  private readonly token: string
-  private readonly signalled = Effect.unsafeMakeLatch()
+  parking = false
+  /** That of the job's request. */
+  outcome: Reply | undefined
+  /** The tasks whose conversation in another run has been looked for, and is not there yet. */
+  readonly awaited = new Set<string>()
+  /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
+  suspect: string | undefined
+  private readonly job: Job
+  private readonly mailbox: Mailbox.Mailbox<Signal>
   private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
   private asking: Array<Envelope> = []
 
-  constructor(run: RunRef, token: string, dispatch: boolean) {
-    this.run = run
-    this.token = token
-    this.dispatch = dispatch
+  constructor(job: Job, mailbox: Mailbox.Mailbox<Signal>) {
+    this.job = job
+    this.mailbox = mailbox
+    this.dispatch = job.mode !== "apply"
   }
 
-  readonly signal = (signal: Signal): void => {
-    this.backlog.push(signal)
-    this.signalled.unsafeOpen()
+  readonly offer = (signal: Signal): void => void this.mailbox.unsafeOffer(signal)
+
+  /** Stops the driver. */
+  readonly fail = (cause: Cause.Cause<DriverError>): Effect.Effect<void> =>
+    Effect.sync(() => this.offer({ _tag: "Failure", cause }))
+
+  /** Older requests come first, and then whatever timed out, so that a late answer finds it so. */
+  begin(inbox: ReadonlyArray<Signal>): void {
+    const { commands, head, isQueued, request } = this.job
+    const first = commands.splice(0).map((command): Signal => ({ _tag: "Command", command, vital: true }))
+    this.backlog = head ? [...first, ...inbox, { _tag: "Timer" }] : first
+    const reply = (outcome: Reply) => (this.outcome = outcome)
+    if (request) this.backlog.push({ _tag: "Command", command: request, vital: !isQueued, reply })
   }
 
-  /** Puts these before all that was signalled so far. */
-  begin(signals: ReadonlyArray<Signal>): void {
-    this.backlog = [...signals, ...this.backlog]
+  /** Takes in what was offered. If the driver has `caughtUp`, it waits until there is something. */
+  fill(caughtUp: boolean): Effect.Effect<void> {
+    const offered =
+      caughtUp && this.backlog.length === 0 ? Effect.map(this.mailbox.takeAll, ([all]) => all) : this.mailbox.clear
+    return Effect.map(offered, (all) => void (this.backlog = this.backlog.concat(Chunk.toReadonlyArray(all))))
   }
 
-  /** Waits until something has queued, unless something has. */
-  get news(): Effect.Effect<void> | undefined {
-    if (this.backlog.length > 0) return undefined
-    this.signalled.unsafeClose()
-    return this.signalled.await
+  isWaiting(state: State, now = state.control.updatedAt): boolean {
+    return (
+      Machine.isWaiting(state, now) &&
+      Iterable.isEmpty(Iterable.filter(state.tasks.awaitingConversation, ({ id }) => !this.awaited.has(id)))
+    )
   }
 
   private drain() {
@@ -54,34 +76,36 @@ export class Agenda {
 
   private decide(batch: Batch, envelope: Envelope) {
     const { command, inboxId, reply } = envelope
+    if (command._tag === "Facet") this.suspect = inboxId
     const decision = Machine.decide(batch.state, command, { now: batch.now, dispatch: this.dispatch })
     if (decision === "Wait") return void this.asking.push(envelope)
     batch.add(decision.drafts)
     if (decision.reply._tag === "Admitted") envelope.admitted = true
     if (inboxId !== undefined) batch.consumed.push(inboxId)
     if (reply) batch.replies.push([reply, decision.reply])
-    if (command._tag === "Drain" && command.lease === this.token) this.drain()
+    if (command._tag === "Drain" && command.lease === this.job.lease.token) this.drain()
     return decision.reply
   }
 
-  private take(batch: Batch, signal: Signal): DriverError | RequestRefused | undefined {
-    if (signal._tag === "Failure") return signal.error
+  private take(batch: Batch, signal: Signal): Cause.Cause<DriverError | RequestRefused> | undefined {
+    if (signal._tag === "Failure") return signal.cause
     if (signal._tag === "Timer")
       batch.exhaust(() => (batch.state.control.cancelling ? [] : Machine.dueTimer(batch.state, batch.now)))
-    else if (signal._tag === "Slots") return undefined
     else if (signal._tag === "Drain") this.drain()
     else if (signal._tag === "GraceOver") this.graceOver = true
+    else if (signal._tag === "Park") this.parking = true
+    else if (signal._tag !== "Command") return undefined
     else if (isAdmission(signal)) this.asking.push(signal)
     else {
       const reply = this.decide(batch, signal)
       if (signal.vital && reply?._tag === "Refused")
-        return new RequestRefused({ ...keyOf(this.run), reason: reply.reason })
+        return Cause.fail(new RequestRefused({ ...keyOf(this.job.run), reason: reply.reason }))
     }
     return undefined
   }
 
   /** Decides what has queued, and then what follows from it. It says whether all of that fitted, or why to stop. */
-  decideInto(batch: Batch): boolean | DriverError | RequestRefused {
+  decideInto(batch: Batch, slots: Slots | undefined): boolean | Cause.Cause<DriverError | RequestRefused> {
     let taken = 0
     for (const signal of this.backlog) {
       if (batch.isFull) break
@@ -94,14 +118,16 @@ export class Agenda {
       if (batch.isFull) this.asking.push(envelope)
       else if (!envelope.withdrawn) this.decide(batch, envelope)
     }
-    const moment = { now: batch.now, dispatch: this.dispatch, availability: this.placer?.availability }
-    return batch.exhaust(() => this.placed(batch, Machine.next(batch.state, moment)))
-  }
-
-  private placed({ state }: Batch, drafts: ReadonlyArray<Draft>) {
-    const event = this.placer && drafts[0]?.event
-    const task = event?.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
-    if (task) this.placer?.reserve(task.id, task.lane.binding)
-    return drafts
+    const { now, state } = batch
+    const moment = { now, dispatch: this.dispatch, availability: slots?.availability }
+    const caughtUp = batch.exhaust(() => {
+      const drafts = Machine.next(state, moment)
+      const event = slots?.reserve && drafts[0]?.event
+      const task = event?.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
+      if (task) slots?.reserve?.(task.id, task.lane.binding)
+      return drafts
+    })
+    this.suspect = undefined
+    return caughtUp
   }
 }

@@ -3,215 +3,180 @@ import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as FiberId from "effect/FiberId"
-import * as FiberSet from "effect/FiberSet"
+import * as HashMap from "effect/HashMap"
+import * as Layer from "effect/Layer"
+import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
-import * as Scope from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
-import { keyOf, refOf, type RunRef } from "../domain/Run.ts"
-import { SwarmClosed } from "../domain/RunErrors.ts"
-import type { Facet } from "../machine/Facets.ts"
+import { keyOf, refOf, type RunKey, type RunRef } from "../domain/Run.ts"
+import { DriverCrashed, type DriverError, type OpeningError, SwarmClosed } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
-import { BudgetStore } from "../ports/BudgetStore.ts"
-import { type Lease as Terms, SwarmStore } from "../ports/SwarmStore.ts"
-import * as Watchers from "../ports/Watchers.ts"
-import { TaskRunner } from "../attempt/TaskRunner.ts"
-import { traced } from "../runtime/Execution.ts"
-import { Agenda } from "./Queue.ts"
-import { Bodies } from "../services/Bodies.ts"
+import type { State } from "../machine/State.ts"
+import { CurrentRun, framesOf } from "../runtime/CurrentRun.ts"
+import { traced } from "../runtime/Tracing.ts"
+import { Bodies, type ReadBodies } from "../services/Bodies.ts"
+import { Budgets } from "../services/Budgets.ts"
+import { Journal } from "../services/Journal.ts"
+import { Leases } from "../services/Leases.ts"
+import { toTaskError } from "../values/Thrown.ts"
 import { drive } from "./Driver.ts"
-import { workingFor } from "./Labels.ts"
-import { Lease } from "./Lease.ts"
-import type { DriverError, OpeningError } from "./Signal.ts"
-import type { Tenure } from "./Tenure.ts"
-import { Timers } from "../services/Timeouts.ts"
-import type { Timing } from "../services/Outages.ts"
+import { isDriverError, type Job } from "./Job.ts"
+import { release } from "./Lease.ts"
+import { Owner } from "./Owner.ts"
+import { Queue } from "./Queue.ts"
+import type { Signal } from "./Signal.ts"
+import { makeYield } from "./Yield.ts"
 
-/** A driver in this process, as callers see it. */
+export type { Job }
+
+/** A run's driver in this process, as callers see it. */
 export interface Driver {
   readonly run: RunRef
   readonly token: string
-  readonly bodies: Bodies
-  /** Ends when the first round is durable. */
-  readonly opened: Effect.Effect<void, OpeningError>
-  /** The final state, once the lease is released and every fiber has ended. It is nothing if the driver never opened. */
-  readonly done: Effect.Effect<Machine.State | undefined, DriverError>
+  /** Ends when its first commit is durable, with the outcome of the job's `request`. */
+  readonly opened: Effect.Effect<Reply | undefined, OpeningError>
+  /** Its last fold, once the lease is released and every fiber has ended. It is nothing if the driver never opened. */
+  readonly done: Effect.Effect<{ readonly state: State; readonly read: ReadBodies } | undefined, DriverError>
+  /** Waits until an event past this sequence is durable, or the driver has stopped. */
+  readonly after: (sequence: number) => Effect.Effect<void>
   /** Gives the request's outcome, or nothing if the driver stops first. */
   readonly submit: (request: Request) => Effect.Effect<Reply | undefined>
-  readonly drain: () => void
+  /** Whether its run only waits: for a timer, a request, a runner or another run. */
+  readonly isWaiting: () => boolean
+  /** Asks it to leave: `draining` within the grace period, and `waiting` as soon as the run only waits. */
+  readonly leave: (when: "draining" | "waiting") => void
 }
 
-export interface Launch extends Pick<Tenure, "run" | "head" | "bench" | "opening" | "parks" | "inherit"> {
-  readonly terms: Terms
-  /** When the request that got the lease was sent. */
-  readonly sentAt: number
-  /** A fold that the caller already has, and hands over. */
-  readonly state?: Machine.State | undefined
-}
-
-export interface Failure {
-  readonly token: string
-  readonly error: DriverError
-}
-
-/** Owns the drivers of one layer. They run in its scope and context, never in a caller's. */
+/** Starts the drivers of this process, and knows them. */
 export interface Scheduler {
-  readonly store: SwarmStore
-  readonly budgetStore: BudgetStore | undefined
-  readonly timing: Timing
-  /** The added facets that this layer can read and write. */
-  readonly facets: ReadonlyArray<Facet>
-  readonly launch: (launch: Launch) => Effect.Effect<Driver, SwarmClosed>
-  readonly driverOf: (run: RunRef) => Driver | undefined
+  readonly start: (job: Job) => Effect.Effect<Driver, SwarmClosed, Owner>
+  readonly driverOf: (run: RunRef) => Effect.Effect<Driver | undefined>
   /** Why the run's last driver here stopped, if it failed. */
-  readonly failureOf: (run: RunRef) => Failure | undefined
-  readonly ensureOpen: (run: RunRef) => Effect.Effect<void, SwarmClosed>
-  readonly isClosed: () => boolean
-  /** Gives an effect that waits until the run may have changed since the last such wait. */
-  readonly changes: (run: RunRef) => Effect.Effect<Effect.Effect<void>, never, Scope.Scope>
-  /** Starts an effect that may run until the layer closes. Waiting for it gives nothing if it was cut short. */
-  readonly background: <A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A | undefined, E>
-  /** Drains every driver. The layer does this as it closes. */
-  readonly close: Effect.Effect<void>
+  readonly failureOf: (
+    run: RunRef
+  ) => Effect.Effect<{ readonly token: string; readonly error: DriverError } | undefined>
 }
+
+export const Scheduler = Context.GenericTag<Scheduler>("@effect-swarm/core/Scheduler")
 
 const maxFailures = 1000
 
-const isDriverError = (error: OpeningError): error is DriverError =>
-  !["RunExists", "RequestRefused", "InvalidInput", "VersionMismatch"].includes(error._tag)
+const errorIn = (run: RunKey, cause: Cause.Cause<OpeningError>) =>
+  Option.getOrElse(
+    Cause.failureOption(cause),
+    () => new DriverCrashed({ ...keyOf(run), error: toTaskError(Cause.squash(cause)) })
+  )
 
-export const make = Effect.fnUntraced(function* (
-  timing: Timing,
-  facets: ReadonlyArray<Facet> = []
-): Effect.fn.Return<Scheduler, never, SwarmStore | Scope.Scope> {
-  const store = yield* SwarmStore
-  const budgetStore = Option.getOrUndefined(yield* Effect.serviceOption(BudgetStore))
-  const taskRunner = Option.getOrUndefined(yield* Effect.serviceOption(TaskRunner))
-  const fork = yield* FiberSet.makeRuntime<never>()
-  const timers = yield* Timers.make
-  const all = new Set<Driver>()
-  const latest = new Map<string, Driver>()
-  const failures = new Map<string, Failure>()
-  const watchers = Watchers.make()
-  let closed = false
-
-  const retire = (driver: Driver, failure: DriverError | undefined) => {
-    const { uid } = driver.run
-    all.delete(driver)
-    if (latest.get(uid) !== driver) return
-    latest.delete(uid)
-    if (failure) failures.set(uid, { token: driver.token, error: failure })
-    if (failures.size > maxFailures) failures.delete(failures.keys().next().value ?? uid)
-    watchers.notify(uid, "commit")
-  }
-
-  const launch: Scheduler["launch"] = ({ sentAt, terms, ...given }) =>
-    Effect.contextWithEffect((context: Context.Context<never>): Effect.Effect<Driver, SwarmClosed> => {
-      const run = refOf(given.run)
-      const lease = new Lease(store, timers, run, terms, sentAt)
-      const agenda = new Agenda(run, terms.token, given.bench !== undefined)
-      const opened = Deferred.unsafeMake<void, OpeningError>(FiberId.none)
-      const done = Deferred.unsafeMake<Machine.State | undefined, DriverError>(FiberId.none)
-      const caller = Option.getOrUndefined(Context.getOption(context, ParentSpan))
-      if (closed) return Effect.zipRight(lease.release, new SwarmClosed(keyOf(run)))
-
-      const state = given.state ?? Machine.initial(run.runId, facets)
-      const bodies = new Bodies(store, run)
-      const onRound = () => {
-        Deferred.unsafeDone(opened, Effect.void)
-        watchers.notify(run.uid, "commit")
-      }
-      const driver: Driver = {
-        run,
-        token: terms.token,
-        bodies,
-        opened,
-        done,
-        drain: () => agenda.signal({ _tag: "Drain" }),
-        submit: (command) =>
-          Effect.raceFirst(
-            Effect.async<Reply>((resume) =>
-              agenda.signal({ _tag: "Command", command, reply: (reply) => resume(Effect.succeed(reply)) })
-            ),
-            Effect.as(Effect.exit(done), undefined)
-          )
-      }
-      all.add(driver)
-      latest.set(run.uid, driver)
-      failures.delete(run.uid)
-
-      const attributes = { "swarm.scope": run.scope, "swarm.run.id": run.runId }
-      const work = Effect.scoped(
-        drive({ ...given, store, budgetStore, taskRunner, timing, timers, run, state, lease, agenda, bodies, onRound })
-      )
-      const inSpan = given.bench
-        ? traced(given.bench, `run ${given.bench.name}`, () => ({ attributes, parent: caller }))(work)
-        : work
-      const conclude = (exit: Exit.Exit<void, OpeningError>) => {
-        const error = Exit.isFailure(exit) ? Option.getOrUndefined(Cause.failureOption(exit.cause)) : undefined
-        const failure = error && isDriverError(error) ? error : undefined
-        retire(driver, failure)
-        Deferred.unsafeDone(opened, exit)
-        Deferred.unsafeDone(
-          done,
-          failure ? Exit.fail(failure) : error ? Exit.succeed(undefined) : Effect.as(Effect.orDie(exit), state)
-        )
-      }
-      const fiber = fork(Effect.exit(Effect.interruptible(inSpan)), { updateRefs: workingFor(run) })
-      fiber.addObserver((exit) => conclude(Exit.flatten(exit)))
-      return Effect.succeed(driver)
-    })
-
-  const changes: Scheduler["changes"] = (run) =>
-    Effect.gen(function* () {
-      const changed = Effect.unsafeMakeLatch()
-      const notify = () => changed.unsafeOpen()
-      const scope = yield* Effect.scope
-      yield* watchers.watch(run, "commit", notify)
-      let subscribed = false
-      let cancelPoll: (() => void) | undefined
-      yield* Scope.addFinalizer(
-        scope,
-        Effect.sync(() => cancelPoll?.())
-      )
-      const wait = Effect.suspend(() => {
-        cancelPoll?.()
-        cancelPoll = timers.after(timing.pollInterval, notify)
-        return Effect.map(changed.await, () => changed.unsafeClose())
-      })
-      return Effect.suspend(() => {
-        if (subscribed || latest.has(run.uid)) return wait
-        // The store's notices cost its writers something, so they are asked for only when the driver is elsewhere.
-        subscribed = true
-        return Scope.extend(store.watch(run, "commit", notify), scope)
-      })
-    })
-
-  const close = Effect.suspend(() => {
-    closed = true
-    watchers.notifyAll()
-    for (const driver of all) driver.drain()
-    return Effect.forEach([...all], (driver) => Effect.exit(driver.done), { discard: true })
-  })
-  yield* Effect.addFinalizer(() => close)
-
-  return {
-    store,
-    budgetStore,
-    timing,
-    facets,
-    launch,
-    changes,
-    close,
-    driverOf: (run) => latest.get(run.uid),
-    failureOf: (run) => failures.get(run.uid),
-    ensureOpen: (run) => Effect.suspend(() => (closed ? new SwarmClosed(keyOf(run)) : Effect.void)),
-    isClosed: () => closed,
-    background: <A, E>(effect: Effect.Effect<A, E>) =>
-      Effect.flatMap(fork(Effect.either(Effect.interruptible(effect))).await, (exit): Effect.Effect<A | undefined, E> =>
-        Exit.isSuccess(exit) ? exit.value : Effect.succeed(undefined)
-      )
-  }
+/** Of its caller, a run keeps only the span and the log annotations. */
+const asPartOf = Effect.fnUntraced(function* ({ mode, run }: Job, { definition }: Owner) {
+  const parent = Option.getOrUndefined(yield* Effect.serviceOption(ParentSpan))
+  const annotations = { ...Object.fromEntries(HashMap.remove(yield* Effect.logAnnotations, "taskId")), ...keyOf(run) }
+  const current = Context.make(CurrentRun, framesOf(run.uid))
+  const attributes = { "swarm.scope": run.scope, "swarm.run.id": run.runId }
+  return <A, E>(work: Effect.Effect<A, E>) =>
+    (definition && mode !== "apply"
+      ? traced(definition, `run ${definition.name}`, () => ({ attributes }))(work)
+      : work
+    ).pipe(
+      Effect.provide(parent ? Context.add(current, ParentSpan, parent) : current),
+      Effect.annotateLogs(annotations)
+    )
 })
+
+const make = Effect.gen(function* () {
+  const services = Context.pick(Journal, Leases, Budgets)(yield* Effect.context<Journal | Leases | Budgets>())
+  const yieldIfOverdue = yield* makeYield
+  const drivers = new Map<string, Driver>()
+  const failures = new Map<string, { readonly token: string; readonly error: DriverError }>()
+
+  const retire = (driver: Driver, error: DriverError | undefined) => {
+    const { uid } = driver.run
+    if (drivers.get(uid) !== driver) return
+    drivers.delete(uid)
+    if (error) failures.set(uid, { token: driver.token, error })
+    if (failures.size > maxFailures) failures.delete(failures.keys().next().value ?? uid)
+  }
+
+  const start = Effect.fnUntraced(function* (given: Job) {
+    const job = { ...given, run: refOf(given.run) }
+    const { lease, run } = job
+    const owner = yield* Owner
+    const inRun = yield* asPartOf(job, owner)
+    const queue = new Queue(job, yield* Mailbox.make<Signal>())
+    const opened = yield* Deferred.make<Reply | undefined, OpeningError>()
+    const done = yield* Deferred.make<Effect.Effect.Success<Driver["done"]>, DriverError>()
+    if (owner.isClosed()) {
+      yield* Effect.provide(release(job), services)
+      return yield* new SwarmClosed(keyOf(run))
+    }
+    const state = job.state ?? Machine.initial(run.runId, owner.facets)
+    const bodies = new Bodies(Context.get(services, Journal), run)
+    const changed = Effect.unsafeMakeLatch()
+    let durable = 0
+    const committed = (sequence: number) => {
+      durable = sequence
+      Deferred.unsafeDone(opened, Effect.succeed(queue.outcome))
+      changed.unsafeOpen()
+    }
+    const driver: Driver = {
+      run,
+      token: lease.token,
+      opened,
+      done,
+      after: (sequence) =>
+        Effect.suspend(() => {
+          if (durable > sequence) return Effect.void
+          changed.unsafeClose()
+          return Effect.zipRight(changed.await, driver.after(sequence))
+        }),
+      submit: (command) =>
+        Effect.raceFirst(
+          Effect.async<Reply>((resume) =>
+            queue.offer({ _tag: "Command", command, reply: (reply) => resume(Effect.succeed(reply)) })
+          ),
+          Effect.as(Effect.exit(done), undefined)
+        ),
+      isWaiting: () => durable > 0 && queue.isWaiting(state),
+      leave: (when) => queue.offer({ _tag: when === "draining" ? "Drain" : "Park" })
+    }
+    const drain = Effect.suspend(() => Effect.as(Effect.exit(done), driver.leave("draining")))
+    drivers.set(run.uid, driver)
+    failures.delete(run.uid)
+    owner.drains.add(drain)
+
+    const driving = Effect.flatMap(Effect.runtime<never>(), (runtime) =>
+      Effect.provide(
+        Effect.scoped(drive(job, owner, { queue, state, bodies, runtime, committed, yieldIfOverdue })),
+        services
+      )
+    )
+    const logged = Effect.catchAllCause(driving, (cause) => {
+      const error = errorIn(run, cause)
+      return Effect.zipRight(isDriverError(error) ? Effect.logError(error.message) : Effect.void, Effect.fail(error))
+    })
+    owner.fork(Effect.exit(inRun(logged))).addObserver((ended) => {
+      const exit = Exit.flatten(ended)
+      const error = Exit.isFailure(exit) ? errorIn(run, exit.cause) : undefined
+      const failure = error && isDriverError(error) ? error : undefined
+      owner.drains.delete(drain)
+      retire(driver, failure)
+      if (error) Deferred.unsafeDone(opened, Effect.fail(error))
+      Deferred.unsafeDone(
+        done,
+        failure ? Effect.fail(failure) : Effect.succeed(error ? undefined : { state, read: bodies.read })
+      )
+      committed(Infinity)
+    })
+    return driver
+  }, Effect.uninterruptible)
+
+  return Scheduler.of({
+    start,
+    driverOf: ({ uid }) => Effect.sync(() => drivers.get(uid)),
+    failureOf: ({ uid }) => Effect.sync(() => failures.get(uid))
+  })
+})
+
+export const layer: Layer.Layer<Scheduler, never, Journal | Leases | Budgets> = Layer.effect(Scheduler, make)

@@ -1,13 +1,6 @@
+import type * as Cause from "effect/Cause"
 import type { Command, Reply } from "../domain/Command.ts"
-import type { CommitUnknown, InvalidInput, RequestRefused, RunExists, VersionMismatch } from "../domain/RunErrors.ts"
-import type { ReadError } from "../services/Events.ts"
-import type { LeaseError } from "./Lease.ts"
-
-/** Why a driver may stop before its run settles. */
-export type DriverError = ReadError | LeaseError | CommitUnknown
-
-/** Why a driver may never get to its first commit. */
-export type OpeningError = DriverError | RunExists | RequestRefused | InvalidInput | VersionMismatch
+import type { DriverError } from "../domain/RunErrors.ts"
 
 export interface Envelope {
   readonly _tag: "Command"
@@ -16,7 +9,7 @@ export interface Envelope {
   readonly reply?: ((reply: Reply) => void) | undefined
   /** Set if it came from the store's inbox, which the same commit then takes it out of. */
   readonly inboxId?: string | undefined
-  /** The request for whose sake the lease was taken. If it is refused, nothing is written. */
+  /** If it is refused, nothing is written. */
   readonly vital?: boolean | undefined
   /** Set by a sender that no longer wants a call admitted. */
   withdrawn?: boolean
@@ -27,9 +20,6 @@ export interface Envelope {
 /** All that reaches a driver, in one queue. */
 export type Signal =
   | Envelope
-  | { readonly _tag: "Timer" }
-  /** A runner may have come, gone or freed a slot. */
-  | { readonly _tag: "Slots" }
-  | { readonly _tag: "Drain" }
-  | { readonly _tag: "GraceOver" }
-  | { readonly _tag: "Failure"; readonly error: DriverError }
+  /** `Slots` says that a runner may have come, gone or freed a slot, and `Park` that a worker needs the run's place. */
+  | { readonly _tag: "Timer" | "Slots" | "Drain" | "GraceOver" | "Park" }
+  | { readonly _tag: "Failure"; readonly cause: Cause.Cause<DriverError> }

@@ -1,46 +1,34 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { continuesOf } from "../domain/Task.ts"
+import type * as Fiber from "effect/Fiber"
 import * as Machine from "../machine/Machine.ts"
-import type { Chores } from "./Chores.ts"
-import type { Signal } from "./Signal.ts"
-import type { Tenure } from "./Tenure.ts"
+import type { State } from "../machine/State.ts"
+import type { Queue } from "./Queue.ts"
 
 /** A timer is a time of day, which the clock may be set past, so a distant one is looked at again each day. */
 const longestWait = 24 * 3_600_000
 
-/**
- * What will signal a driver later: its next timer, the end of a drain's grace, and each conversation that a task awaits
- * from another run. It gives the function that brings them in step with the state as of a time.
- */
-export const make = ({ agenda, inherit, state, timers, timing }: Tenure, chores: Chores): ((now: number) => void) => {
-  const heirs = new Set<string>()
-  let armedFor = Infinity
-  let disarm: (() => void) | undefined
+type Fork = (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>
+
+/** Gives the function that makes sure of a signal at the run's next timer, and at the end of a drain's grace. */
+export const timersOf = (state: State, queue: Queue, fork: Fork, drainGrace: number): ((now: number) => void) => {
+  let armed: { readonly at: number; readonly fiber: Fiber.RuntimeFiber<void> } | undefined
   let inGrace = false
-
-  const arm = (at: number) => {
-    armedFor = at
-    disarm?.()
-    disarm = chores.after(Math.min(longestWait, at - timers.now()), () => {
-      armedFor = Infinity
-      agenda.signal({ _tag: "Timer" })
-    })
+  const ring = () => {
+    armed = undefined
+    queue.offer({ _tag: "Timer" })
   }
-
   return (now) => {
-    const timer = Machine.nextTimer(state, now) ?? Infinity
-    if (timer < armedFor) arm(timer)
-    if (agenda.draining && !inGrace) chores.after(timing.drainGrace, () => agenda.signal({ _tag: "GraceOver" }))
-    inGrace = agenda.draining
-    for (const { id: taskId, plan } of state.tasks.heirs) {
-      const from = continuesOf(plan)
-      if (!from || heirs.has(taskId)) continue
-      heirs.add(taskId)
-      const outcome = Effect.match(inherit(from), {
-        onFailure: (error): Signal => ({ _tag: "Failure", error }),
-        onSuccess: (messages): Signal => ({ _tag: "Command", command: { _tag: "Inherit", taskId, messages } })
-      })
-      chores.start(Effect.map(outcome, agenda.signal))
+    const at = Machine.nextTimer(state, now) ?? Infinity
+    if (at < (armed?.at ?? Infinity)) {
+      armed?.fiber.unsafeInterruptAsFork(armed.fiber.id())
+      const wait = Effect.flatMap(Clock.currentTimeMillis, (time) =>
+        Effect.sleep(Math.min(longestWait, Math.max(1, Math.ceil(at - time))))
+      )
+      armed = { at, fiber: fork(Effect.map(wait, ring)) }
     }
+    if (queue.draining && !inGrace)
+      fork(Effect.map(Effect.sleep(Math.max(1, drainGrace)), () => queue.offer({ _tag: "GraceOver" })))
+    inGrace = queue.draining
   }
 }

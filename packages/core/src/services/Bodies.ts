@@ -1,24 +1,44 @@
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { keyOf, type RunRef } from "../domain/Run.ts"
-import { RunDamaged } from "../domain/RunErrors.ts"
-import type { SwarmStore } from "../ports/SwarmStore.ts"
-import * as Journal from "./Events.ts"
+import { type ReadError, RunDamaged } from "../domain/RunErrors.ts"
+import { Journal } from "./Journal.ts"
 
-export type ReadBodies = (sequences: ReadonlyArray<number>) => Effect.Effect<ReadonlyArray<string>, Journal.ReadError>
+export type ReadBodies = (sequences: ReadonlyArray<number>) => Effect.Effect<ReadonlyArray<string>, ReadError>
+
+const fetch = Effect.fnUntraced(function* (journal: Journal, run: RunRef, sequences: ReadonlyArray<number>) {
+  const found = new Map<number, string>()
+  for (const chunk of Arr.chunksOf(sequences, 1000)) {
+    for (const [sequence, text] of Arr.zip(chunk, yield* journal.bodies(run, chunk))) {
+      if (text !== undefined) found.set(sequence, text)
+    }
+  }
+  return found
+})
+
+/** The bodies of these events, by sequence. An event without one is left out. */
+export const bodiesOf = (run: RunRef, events: ReadonlyArray<{ readonly sequence: number }>) =>
+  Effect.flatMap(Journal, (journal) =>
+    fetch(
+      journal,
+      run,
+      events.map(({ sequence }) => sequence)
+    )
+  )
 
 const generationSize = 2 * 1024 * 1024
 const entrySize = 64
 
 /** Reads the bodies of one run. It keeps the latest, so that a successor starts without a round trip. */
 export class Bodies {
-  private readonly store: SwarmStore
+  private readonly journal: Journal
   private readonly run: RunRef
   private recent = new Map<number, string>()
   private older = new Map<number, string>()
   private size = 0
 
-  constructor(store: SwarmStore, run: RunRef) {
-    this.store = store
+  constructor(journal: Journal, run: RunRef) {
+    this.journal = journal
     this.run = run
   }
 
@@ -48,7 +68,7 @@ export class Bodies {
     const kept = this.find(sequences)
     if (kept.every((body) => body !== undefined)) return Effect.succeed(kept)
     const missing = sequences.filter((_, index) => kept[index] === undefined)
-    return Effect.flatMap(Journal.bodies(this.store, this.run, missing), (found) => {
+    return Effect.flatMap(fetch(this.journal, this.run, missing), (found) => {
       const lost = missing.find((sequence) => !found.has(sequence))
       if (lost !== undefined)
         return new RunDamaged({ ...keyOf(this.run), detail: `the body of event ${lost} is missing` })

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { format } from "../domain/Event.ts"
 import type { Signature } from "../domain/Policy.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { RunDamaged } from "../domain/RunErrors.ts"
@@ -20,7 +19,7 @@ export const originOf = (run: RunRef, { control, facets }: Machine.State): HeadO
   }))
   const added = [...facets.active.map(({ facet }) => facet.name), ...facets.missing].toSorted()
   const signature: Signature = {
-    format,
+    format: control.format,
     definition,
     version,
     bindings: bindings.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
@@ -38,12 +37,18 @@ export const wakeAtOf = (state: Machine.State, now: number): number | null => {
   return timer === null || timer === Infinity ? null : Math.ceil(timer)
 }
 
+/** When to look again at a run that waits for a runner or for another run: the longer it has lived, the later. */
+export const recheckAt = (state: Machine.State, now: number): number => {
+  const wait = Math.min(60_000, Math.max(500, (now - state.control.createdAt) / 4))
+  return Math.ceil(Math.min(now + wait, Machine.nextTimer(state, now) ?? Infinity))
+}
+
 const Summary = Schema.Struct({
   version: Schema.String,
   counts: Schema.Record({ key: Schema.Literal(...taskStatuses), value: Schema.Number }),
   spent: Amount,
   /** The tasks that still lack a conversation from another run. */
-  heirs: Schema.optional(Schema.Number)
+  awaitingConversation: Schema.optional(Schema.Number)
 })
 
 export const updateOf = (
@@ -54,7 +59,7 @@ export const updateOf = (
     version: control.version,
     counts: tasks.counts,
     spent: ledger.run.spent,
-    heirs: tasks.heirs.size
+    awaitingConversation: tasks.awaitingConversation.size
   }
   return {
     status: control.status,
@@ -90,8 +95,11 @@ export const summaryOf = (head: RunHead): Effect.Effect<RunSummary, RunDamaged> 
 }
 
 /** Whether a task of the run may still need another run's conversation. A summary that doesn't say leaves that open. */
-export const mayInherit = ({ summary }: RunHead): boolean =>
-  Option.exists(Schema.decodeUnknownOption(StoredSummary)(summary), ({ counts, heirs = counts.pending }) => heirs > 0)
+export const mayAwaitConversation = ({ summary }: RunHead): boolean =>
+  Option.exists(
+    Schema.decodeUnknownOption(StoredSummary)(summary),
+    ({ counts, awaitingConversation = counts.pending }) => awaitingConversation > 0
+  )
 
 /** Whether the run has finished, or is suspended with nobody about to move it. */
 export const isAtRest = ({ hasRequests, lease, status }: RunHead): boolean =>

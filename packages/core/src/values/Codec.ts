@@ -4,10 +4,11 @@ import type * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import { InvalidValue } from "../domain/TaskErrors.ts"
-import * as Value from "./Value.ts"
 import { roundedIn } from "./Rounding.ts"
 import { explain, showIssue } from "./SchemaErrors.ts"
+import { is } from "./Thrown.ts"
 import { slipsUnder } from "./UnknownFields.ts"
+import * as Value from "./Value.ts"
 
 export type AnySchema = Schema.Schema<any, any>
 
@@ -48,10 +49,7 @@ const parse = (run: Parse, value: unknown, exactly: boolean) =>
     )
   )
 
-/** For options, where a misspelt name must not pass in silence. */
-export const exact: SchemaAST.ParseOptions = { errors: "all", onExcessProperty: "error" }
-
-/** Decodes a struct of optional fields, `exact`ly. It visits only those that are there, which is far quicker. */
+/** Decodes a struct of optional fields, and refuses unknown ones. It visits only those that are there, which is far quicker. */
 export const sparse = <Fields extends Record<string, Schema.optional<any>>>(fields: Fields) => {
   type Decoded = Schema.Struct.Type<Fields>
   const decodeWhole = Schema.decodeUnknownEither(Schema.Struct<Record<string, Schema.optional<AnySchema>>>(fields))
@@ -146,5 +144,5 @@ export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown>
 export const attempt = <A>(run: () => A): Either.Either<A, InvalidValue> =>
   Either.try({
     try: run,
-    catch: (thrown) => (thrown instanceof InvalidValue ? thrown : new InvalidValue({ message: String(thrown) }))
+    catch: (thrown) => (is(thrown, InvalidValue) ? thrown : new InvalidValue({ message: String(thrown) }))
   })

@@ -1,6 +1,6 @@
-import { formatCount } from "../domain/Limits.ts"
-import { process } from "../text/Process.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
+import { formatCount } from "../text/Format.ts"
+import { process } from "../text/Process.ts"
 
 const MiB = 1024 * 1024
 

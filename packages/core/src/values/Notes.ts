@@ -1,15 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { Claims, NewNote, Note } from "../domain/Board.ts"
-import type { EventOf } from "../domain/Event.ts"
-import { hash } from "../text/Hash.ts"
-import { Limits } from "../domain/Limits.ts"
-import * as Memory from "./Memory.ts"
-import { InvalidInput } from "../domain/RunErrors.ts"
-import * as Value from "./Value.ts"
 import type { NoteInput } from "../definition/TaskOptions.ts"
-import type { Port } from "../runtime/AttemptPort.ts"
-import { checker, Count } from "../definition/Rules.ts"
+import type { NewNote, Note } from "../domain/Board.ts"
+import type { EventOf } from "../domain/Event.ts"
+import { Limits } from "../domain/Limits.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { hash } from "../text/Hash.ts"
+import * as Memory from "./Memory.ts"
+import { checker, Count } from "./Validation.ts"
+import * as Value from "./Value.ts"
 
 const { optional } = Schema
 
@@ -81,55 +80,4 @@ export const notesOf = <E>(
   return Effect.map(read(events.map(({ sequence }) => sequence)), (bodies) =>
     events.map((event, index) => noteOf(event, bodies[index]))
   )
-}
-
-type Request = typeof PageRequest.Type & { readonly latest?: boolean }
-
-const find = (port: Port, request: Request) =>
-  Effect.flatMap(port.ask({ _tag: "ReadNotes", ...request }), (reply) =>
-    reply._tag === "Notes" ? Effect.succeed(reply) : Effect.dieMessage(`A read got the reply ${reply._tag}`)
-  )
-
-export const readChannel = (port: Port, request: Request): Effect.Effect<Array<Note>, InvalidInput> =>
-  Effect.flatMap(find(port, request), ({ notes }) => notesOf(notes, port.bodies))
-
-/** A page that is small enough for a model. */
-export const readNotes = Effect.fnUntraced(function* (
-  port: Port,
-  request: Request & { readonly limit: number }
-): Effect.fn.Return<{ notes: Array<Note>; more: number }> {
-  const { more, notes } = yield* find(port, request)
-  return { notes: yield* Effect.orDie(notesOf(notes, port.bodies)), more }
-})
-
-export const readClaims = (port: Port, channel: string): Effect.Effect<Claims> =>
-  Effect.flatMap(port.ask({ _tag: "ReadClaims", channel }), (reply) =>
-    reply._tag === "Claims" ? Effect.succeed(reply.claims) : Effect.dieMessage(`A read got the reply ${reply._tag}`)
-  )
-
-/** A page as a model gets it: as many notes as fit `room` characters but at least one, and where to go on from. */
-export const forModel = (
-  page: { readonly notes: ReadonlyArray<Note>; readonly more: number },
-  after: number,
-  room: number
-) => {
-  const notes: Array<object> = []
-  let last = after
-  for (const { author, data, duplicateOf, id, kind, refs, tags, text } of page.notes) {
-    const note = {
-      id,
-      author,
-      kind,
-      text,
-      data,
-      tags: tags.length > 0 ? tags : undefined,
-      refs: refs.length > 0 ? refs : undefined,
-      duplicateOf
-    }
-    room -= Value.encodeWhole(note, "note").length
-    if (room < 0 && notes.length > 0) break
-    notes.push(note)
-    last = id
-  }
-  return { notes, last, more: page.more + page.notes.length - notes.length }
 }

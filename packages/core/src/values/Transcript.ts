@@ -1,5 +1,4 @@
 import type { Entry } from "../domain/Attempt.ts"
-import { formatCount } from "../domain/Limits.ts"
 import {
   type AssistantMessage,
   callsOf,
@@ -9,6 +8,7 @@ import {
   type ToolResult,
   type UserMessage
 } from "../domain/Message.ts"
+import { formatCount } from "../text/Format.ts"
 import * as Value from "./Value.ts"
 
 /** A model's reply, with the results that its calls have so far. */

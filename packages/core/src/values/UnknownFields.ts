@@ -36,7 +36,7 @@ const takesEmptyObject = (node: unknown): boolean => {
 }
 
 /** The first field of an object of which the JSON Schema knows none. With only optional fields, that would be read as empty. */
-export const inStrangeObject = (root: Record<string, unknown>, given: unknown): Path | undefined => {
+export const inUnknownObject = (root: Record<string, unknown>, given: unknown): Path | undefined => {
   const visit = (node: unknown, value: unknown): Path | undefined => {
     const { at, fewest } = bestFor(root, node, value)
     if (fewest.length > 0 && fewest.length === Object.keys(value ?? {}).length) return fewest.slice(0, 1)

@@ -1,7 +1,8 @@
 import * as Either from "effect/Either"
 import * as Encoding from "effect/Encoding"
-import { formatBytes, Limits, quote } from "../domain/Limits.ts"
+import { Limits } from "../domain/Limits.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
+import { formatBytes, quote } from "../text/Format.ts"
 
 /** A value as stored, and its size: the bytes of its strings, keys and binary data, plus a little for each item. */
 export interface Encoded {

@@ -118,7 +118,7 @@ export const housekeeping = (open) => {
     ]
     for (const [given, line] of damaged)
       expect((await rejection(swarm.import(given))).message).toContain(`line ${line}:`)
-    expect((await rejection(swarm.import(lines.with(0, lines[0].replace('"format":1', '"format":2')))))._tag).toBe(
+    expect((await rejection(swarm.import(lines.with(0, lines[0].replace('"format":2', '"format":3')))))._tag).toBe(
       "FormatTooNew"
     )
     expect(ids(await swarm.list())).toEqual([])

@@ -23,6 +23,7 @@ const statuses = {
   NotJson: 415,
   RunDamaged: 500,
   FormatTooNew: 500,
+  DriverCrashed: 500,
   InternalError: 500,
   StoreError: 503,
   LeaseLost: 503,

@@ -1,4 +1,5 @@
-import { Runs, type SwarmStore } from "@effect-swarm/core"
+import { type SwarmStore } from "@effect-swarm/core"
+import { signatureOf, summaryOf } from "@effect-swarm/core/internal"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import * as Effect from "effect/Effect"
 import { Api } from "../Api.ts"
@@ -48,7 +49,7 @@ export const reading = (backend: Backend) => {
       .handle(
         "head",
         onRun((head) =>
-          Effect.zipWith(Runs.signatureOf(head), Runs.summaryOf(head), ({ facets = [] }, summary) => ({
+          Effect.zipWith(signatureOf(head), summaryOf(head), ({ facets = [] }, summary) => ({
             ...summary,
             uid: head.uid,
             facets,

@@ -1,5 +1,6 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
-import { type InvalidInput, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import { type InvalidInput, Journal, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import { canDrive } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -20,6 +21,7 @@ export interface Host {
 
 /** All that the handlers work with. */
 export interface Backend {
+  /** Its events and bodies come through the `Journal`. */
   readonly store: SwarmStore.SwarmStore
   /** Knows no definition, so it gives values in their stored form, and starts no work. */
   readonly runs: Runs.Runs
@@ -50,8 +52,11 @@ export const make = Effect.fnUntraced(function* (
   const facets = [
     ...new Set([ColonyState.facet, ...hosts.flatMap(({ definition }) => definition.options.facets ?? [])])
   ]
-  const store = yield* SwarmStore.SwarmStore
-  const built = Effect.provideService(Layer.build(Runs.layer({ facets })), SwarmStore.SwarmStore, Reads.metered(store))
+  const journal = yield* Effect.orElse(Effect.serviceOptional(Journal.Journal), () =>
+    Effect.provide(Journal.Journal, Journal.layer)
+  )
+  const store = { ...(yield* SwarmStore.SwarmStore), events: journal.events, bodies: journal.bodies }
+  const built = Effect.provideService(Layer.build(Runs.layer({ facets })), Journal.Journal, Reads.metered(journal))
   const runs = Context.get(yield* built, Runs.Runs)
   const closed = yield* Effect.acquireRelease(Deferred.make<void>(), (open) => Deferred.succeed(open, undefined))
   return {
@@ -81,4 +86,4 @@ export const find = Effect.fnUntraced(function* ({ store }: Backend, { path, url
 
 /** The definition that can drive the run, if this server has it. */
 export const driverOf = ({ hosts }: Backend, head: SwarmStore.RunHead): Host | undefined =>
-  hosts.find(({ definition }) => Swarm.canDrive(definition, head))
+  hosts.find(({ definition }) => canDrive(definition, head))

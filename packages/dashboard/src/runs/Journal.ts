@@ -1,4 +1,5 @@
 import { InvalidInput, RunDamaged, type RunEvent, Runs, type SwarmStore } from "@effect-swarm/core"
+import { parseEvents, signatureOf } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import { clamp } from "effect/Number"
 import * as Reads from "./Reads.ts"
@@ -13,32 +14,19 @@ export interface Batch {
   readonly count: number
 }
 
-/**
- * One read of up to `count` events after `after`, which ends with the event that fills `room`. They are parsed and not
- * decoded: a Schema's check of each would be most of the time that a long run takes to open.
- */
+/** One read of up to `count` events after `after`, which ends with the event that fills `room`. */
 export const batch = Effect.fnUntraced(function* (
   store: SwarmStore.SwarmStore,
   head: SwarmStore.RunHead,
   { after, count, room }: { readonly after: number; readonly count: number; readonly room: number }
 ): Effect.fn.Return<Batch, Runs.LookupError> {
-  yield* Runs.signatureOf(head)
-  const events: Array<RunEvent> = []
-  const damaged = (fault: string) =>
-    new RunDamaged({ scope: head.scope, runId: head.runId, detail: `event ${after + events.length + 1} ${fault}` })
+  yield* signatureOf(head)
   const texts = yield* store.events(head, after, Math.min(count, head.sequence - after))
-  if (texts.length === 0) return yield* damaged("is missing")
+  if (texts.length === 0)
+    return yield* new RunDamaged({ scope: head.scope, runId: head.runId, detail: `event ${after + 1} is missing` })
   let size = 0
-  yield* Effect.try({
-    try: () => {
-      for (const text of texts) {
-        events.push(Object.assign(JSON.parse(text), { sequence: after + events.length + 1 }))
-        size += text.length
-        if (size >= room) break
-      }
-    },
-    catch: () => damaged("is not JSON")
-  })
+  const fitting = texts.filter((text) => size < room && (size += text.length))
+  const events = yield* parseEvents(head, after, fitting)
   return { events, size, count: clamp(Math.floor((room * events.length) / size), { minimum: 1, maximum: 1000 }) }
 })
 
@@ -51,7 +39,7 @@ export const page = Effect.fnUntraced(function* (
   after: number,
   limit: number
 ) {
-  yield* Runs.signatureOf(head)
+  yield* signatureOf(head)
   const events: Array<RunEvent> = []
   const wanted = Math.min(limit, head.sequence - after)
   for (let count = firstCount, left = Reads.pageSize; events.length < wanted && left > 0;) {

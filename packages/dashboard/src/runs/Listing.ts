@@ -1,4 +1,5 @@
 import { InvalidInput, Runs, type SwarmStore } from "@effect-swarm/core"
+import { summaryOf } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
@@ -93,6 +94,6 @@ export const reply = <A>(
 export const page = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore, query: Query) {
   const listed = yield* heads(store, query)
   const unreadable: Array<Unreadable> = []
-  const items = yield* Effect.forEach(listed.heads, (head) => orNoted(head, unreadable, Runs.summaryOf(head)))
+  const items = yield* Effect.forEach(listed.heads, (head) => orNoted(head, unreadable, summaryOf(head)))
   return reply(items.filter(Predicate.isNotUndefined), unreadable, listed.cursor)
 })

@@ -1,5 +1,5 @@
 // The store counts what it gives in items, of which one may be 16 MiB. Here reads are held to a size.
-import type { RunRef, SwarmStore } from "@effect-swarm/core"
+import type { Journal, RunRef } from "@effect-swarm/core"
 import { ReadTooLarge } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -17,7 +17,7 @@ const bodiesPerRead = 8
 
 /** The bodies of the first of these events, up to the one that takes them past `room`. */
 export const bodies = Effect.fnUntraced(function* (
-  store: SwarmStore.SwarmStore,
+  journal: Pick<Journal.Journal, "bodies">,
   run: RunRef,
   sequences: ReadonlyArray<number>,
   room: number
@@ -26,7 +26,7 @@ export const bodies = Effect.fnUntraced(function* (
   let size = 0
   for (let count = 1; texts.length < sequences.length && size <= room;) {
     const before = size
-    for (const text of yield* store.bodies(run, sequences.slice(texts.length, texts.length + count))) {
+    for (const text of yield* journal.bodies(run, sequences.slice(texts.length, texts.length + count))) {
       if (size > room) break
       texts.push(text)
       size += text?.length ?? 0
@@ -44,19 +44,19 @@ class Allowance extends Context.Reference<Allowance>()("@effect-swarm/dashboard/
 /** A store's failures have no case for this, so it passes through the engine as a defect. */
 const exhausted = Symbol("exhausted")
 
-/** The store, with `limited` in force on the bodies that the engine reads from it. */
-export const metered = (store: SwarmStore.SwarmStore): SwarmStore.SwarmStore => ({
-  ...store,
+/** The journal, with `limited` in force on the bodies that the engine reads from it. */
+export const metered = (journal: Journal.Journal): Journal.Journal => ({
+  ...journal,
   bodies: Effect.fnUntraced(function* (run, sequences) {
     const allowance = yield* Allowance
-    if (!allowance) return yield* store.bodies(run, sequences)
-    const { size, texts } = yield* bodies(store, run, sequences, allowance.left)
+    if (!allowance) return yield* journal.bodies(run, sequences)
+    const { size, texts } = yield* bodies(journal, run, sequences, allowance.left)
     allowance.left -= size
     return allowance.left < 0 ? yield* Effect.die(exhausted) : texts
   })
 })
 
-/** Fails once `read` has taken too much from a `metered` store, or the engine sees that it would. `advice` says how to ask for less. */
+/** Fails once `read` has taken too much from a `metered` journal, or the engine sees that it would. `advice` says how to ask for less. */
 export const limited = <A, E>(read: Effect.Effect<A, E>, advice: string): Effect.Effect<A, E | Failure> => {
   const refuse = () =>
     Effect.fail(failure("ReplyTooLarge", `The reply would be over the limit of ${replySize / MiB} MiB. ${advice}`))

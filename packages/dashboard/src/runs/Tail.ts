@@ -1,4 +1,5 @@
-import { InvalidInput, type RunEvent, Runs, SwarmStore } from "@effect-swarm/core"
+import { InvalidInput, type RunEvent, SwarmStore } from "@effect-swarm/core"
+import { signatureOf } from "@effect-swarm/core/internal"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -71,7 +72,7 @@ export const respond = Effect.fnUntraced(function* (backend: Backend, head: Swar
   if (SwarmStore.isFinished(head.status) && after === head.sequence) return HttpServerResponse.empty()
   const start = { after, count: Journal.firstCount, isBehind: false }
   // Once the stream has begun, a failure can only end it. The client reconnects, and learns the reason from these.
-  yield* Runs.signatureOf(head)
+  yield* signatureOf(head)
   yield* backend.following(Effect.asVoid(look(backend.store, head, start)))
   const checkAccess = yield* watchAccess(head.scope)
   return eventStream(

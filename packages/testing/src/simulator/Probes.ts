@@ -1,5 +1,5 @@
 import { Colony } from "@effect-swarm/colony"
-import type { Agent, Model, Reducer, Swarm, Tool } from "@effect-swarm/core"
+import { type Agent, Model, type Reducer, type Swarm, type Tool } from "@effect-swarm/core"
 import { standingFor } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as HashMap from "effect/HashMap"
@@ -66,7 +66,7 @@ export class Probes {
           { runId: read("runId"), taskId: read("taskId") },
           { kind: "model", messages: [...request.messages], posts }
         )
-        return Effect.tap(model.generate(request), ({ content }) => {
+        return Effect.tap(Model.generate(model, request), ({ content }) => {
           for (const part of content)
             if (part.type === "tool-call" && part.name === "blackboard_post")
               posts.push(fieldOf(argumentsOf(part), "text"))
@@ -101,7 +101,7 @@ export class Probes {
 
   private agent(agent: Agent.Any): Agent.Any {
     const { model, spawn, tools, verify } = agent
-    const isVerb = (name: string) => "conduct" in agent && Colony.verbs.includes(name)
+    const isVerb = (name: string) => "loop" in agent && Colony.verbs.includes(name)
     return {
       ...agent,
       model: model && this.model(model),

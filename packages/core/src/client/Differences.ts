@@ -1,11 +1,10 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import { quote } from "../domain/Limits.ts"
-import { predatesBounds } from "../domain/Policy.ts"
+import type { ReadError } from "../domain/RunErrors.ts"
 import { bindingOf, type Content, continuesOf, type NewTask, type Plan } from "../domain/Task.ts"
+import { quote } from "../text/Format.ts"
 import * as Value from "../values/Value.ts"
-import type { ReadError } from "../services/Events.ts"
-import type { View } from "./Snapshots.ts"
+import type { Folded } from "./Snapshots.ts"
 
 const setOf = (ids: ReadonlyArray<string> = []) => JSON.stringify([...new Set(ids)].toSorted())
 
@@ -30,7 +29,7 @@ const readAtOnce = 1000
 
 /** The first way in which a stored run is not the job that these tasks and this context describe. It quotes no content. */
 export const differenceOf = Effect.fnUntraced(function* (
-  { read, state }: View,
+  { read, state }: Folded,
   tasks: ReadonlyArray<NewTask>,
   context: string | undefined
 ): Effect.fn.Return<string | undefined, ReadError> {
@@ -42,8 +41,7 @@ export const differenceOf = Effect.fnUntraced(function* (
       const stored = first.get(id)
       if (!stored) return `it has no task ${quote(id)}`
       first.delete(id)
-      // Patterns now name their job in a reducer's input, where such a run has none.
-      const body = stored.content === undefined && predatesBounds(state.control.rules) ? undefined : given
+      const body = stored.content === undefined && state.control.omitsInputs ? undefined : given
       const name =
         aspects.find(([, of]) => of(stored.plan) !== of(plan))?.[0] ??
         fieldThatDiffers(bodies.get(stored.content ?? 0), body)

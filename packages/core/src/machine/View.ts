@@ -1,93 +1,15 @@
-import type { Entry, Receipt } from "../domain/Attempt.ts"
-import type { Claims } from "../domain/Board.ts"
-import type { EventOf } from "../domain/Event.ts"
-import type { Window } from "../domain/Policy.ts"
-import type { RunStatus } from "../domain/Run.ts"
+import type { Receipt } from "../domain/Attempt.ts"
+import type { CallView, RunView, TaskView } from "../domain/RunView.ts"
 import type { Usage } from "../domain/Snapshot.ts"
-import type { Plan, TaskStatus } from "../domain/Task.ts"
-import type { TaskError } from "../domain/TaskErrors.ts"
 import { type Limit, type Spend, spendOf, toUsd } from "../domain/Usage.ts"
 import * as Admission from "./Admission.ts"
-import * as Board from "./Board.ts"
 import { historyOf } from "./AttemptInput.ts"
+import * as Board from "./Board.ts"
 import { isUncertain, receiptsOf } from "./Conversations.ts"
-import type { Facet } from "./Facets.ts"
 import { emptyTally, type Tally } from "./Ledger.ts"
+import { mayHaveTakenEffect } from "./Repeats.ts"
 import type { State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
-
-/** A tool call that someone must look at. `arguments` is the sequence of the event whose body holds them. */
-export interface Call {
-  readonly awaits: "approval" | "client" | "reconciliation"
-  readonly toolCallId: string
-  /** Set if it is not `toolCallId`. */
-  readonly idempotencyKey: string | undefined
-  readonly tool: string
-  readonly arguments: number
-  readonly expiresAt: number | undefined
-}
-
-/** A task without its content. `content` and `output` are the sequences of the events whose bodies hold that. */
-export interface Task {
-  readonly id: string
-  readonly plan: Plan
-  readonly status: TaskStatus
-  readonly attempt: number
-  readonly parentId: string | undefined
-  readonly content: number | undefined
-  readonly output: number | undefined
-  /** Its agent had to answer because its steps ran out. */
-  readonly forced: boolean
-  /** Its model was sent less than the whole conversation. */
-  readonly trimmed: boolean
-  readonly error: TaskError | undefined
-  readonly retryAt: number | undefined
-  readonly waitingFor: string | undefined
-  readonly usage: Usage | undefined
-  /** In call order. */
-  readonly calls: ReadonlyArray<Call>
-}
-
-/** A limit now in force: a shared one with its `key`, or else the run's own. */
-export interface Budget {
-  readonly key?: string
-  readonly window?: Window | undefined
-  readonly limit: Partial<Spend>
-}
-
-/** A run as its events so far leave it, without their bodies. It is live: later events change what it gives. */
-export interface Run {
-  /** The last event's. */
-  readonly sequence: number
-  readonly status: RunStatus
-  readonly definition: string
-  readonly version: string
-  readonly createdAt: number
-  readonly updatedAt: number
-  readonly forkedFrom: string | undefined
-  readonly concurrency: number
-  readonly counts: Readonly<Record<TaskStatus, number>>
-  readonly task: (id: string) => Task | undefined
-  /** In creation order. */
-  readonly tasks: () => Array<Task>
-  /** The events that make up an agent's conversation, with those that it continues. */
-  readonly conversation: (taskId: string) => ReadonlyArray<Entry>
-  /** Whether the agent has messages that it has not read. */
-  readonly hasMessages: (taskId: string) => boolean
-  readonly usage: () => Usage
-  readonly usageByModel: () => Record<string, Usage>
-  readonly budgets: () => Array<Budget>
-  /** The limit now in force for one task. */
-  readonly budgetOf: (taskId: string) => Partial<Spend>
-  readonly channels: () => Array<string>
-  /** Oldest first. */
-  readonly notes: (channel: string) => ReadonlyArray<EventOf<"channel.posted">>
-  readonly claims: (channel: string) => Claims
-  readonly holders: (channel: string, key: string) => Array<string>
-  readonly keysHeldBy: (channel: string, holder: string) => Array<string>
-  /** An added facet's state, if the run has the facet and this reader was given it. */
-  readonly facet: <S>(facet: Facet<S>) => S | undefined
-}
 
 const usageOf = ({ held, spent, tokens, unknown, unpricedCalls }: Tally = emptyTally()): Usage => ({
   ...spendOf(spent),
@@ -97,7 +19,7 @@ const usageOf = ({ held, spent, tokens, unknown, unpricedCalls }: Tally = emptyT
   unpricedCalls
 })
 
-const callOf = ({ tasks }: State, task: Tasks.Task, receipt: Receipt): Array<Call> => {
+const callOf = ({ tasks }: State, task: Tasks.Task, receipt: Receipt): Array<CallView> => {
   const { dispatch, stage, tool, toolCallId } = receipt
   const { status } = task.phase
   const isOpen = isUncertain(receipt)
@@ -115,9 +37,20 @@ const callOf = ({ tasks }: State, task: Tasks.Task, receipt: Receipt): Array<Cal
   return [{ ...call, awaits: stage._tag === "AwaitingClient" ? "client" : "reconciliation" }]
 }
 
-const none: ReadonlyArray<Call> = []
+const cancelled = {
+  _tag: "TaskInterrupted",
+  message: 'It was cancelled after it had begun, and is not declared replay: "safe". Its effect may have happened.'
+}
 
-export const taskOf = (state: State, task: Tasks.Task): Task => {
+const errorOf = (state: State, task: Tasks.Task) => {
+  const error = Tasks.errorOf(task)
+  const hasEnded = !state.tasks.unfinished.has(task) && task.phase.status !== "completed"
+  return hasEnded && mayHaveTakenEffect(state, task) ? { ...(error ?? cancelled), uncertain: true } : error
+}
+
+const none: ReadonlyArray<CallView> = []
+
+export const taskOf = (state: State, task: Tasks.Task): TaskView => {
   const { id, phase } = task
   const tally = state.ledger.byTask.get(id)
   return {
@@ -130,7 +63,7 @@ export const taskOf = (state: State, task: Tasks.Task): Task => {
     output: phase.status === "completed" ? phase.output : undefined,
     forced: phase.status === "completed" && phase.forced === true,
     trimmed: state.conversations.byTask.get(id)?.trimmed ?? false,
-    error: Tasks.errorOf(task),
+    error: errorOf(state, task),
     retryAt: "until" in phase ? phase.until : undefined,
     waitingFor:
       "reason" in phase
@@ -153,7 +86,7 @@ const showLimit = ({ modelCalls, nanoUsd, tokens }: Limit): Partial<Spend> => ({
   ...(modelCalls !== undefined && { modelCalls })
 })
 
-export class RunView implements Run {
+export class View implements RunView {
   readonly #state: () => State
 
   constructor(state: () => State) {
@@ -249,7 +182,7 @@ export class RunView implements Run {
     return [...(this.#state().board.channels.get(channel)?.keysByHolder.get(holder) ?? [])]
   }
 
-  facet<S>({ name }: Facet<S>) {
+  facet<S>({ name }: { readonly name: string }) {
     // A facet's state is whatever its own `initial` made.
     return this.#state().facets.active.find(({ facet }) => facet.name === name)?.state as S | undefined
   }

@@ -1,0 +1,57 @@
+import * as Effect from "effect/Effect"
+import type { Claims, Note } from "../domain/Board.ts"
+import type { InvalidInput } from "../domain/RunErrors.ts"
+import type { AttemptPort } from "../runtime/AttemptPort.ts"
+import { notesOf, type pageRequest } from "../values/Notes.ts"
+import * as Value from "../values/Value.ts"
+
+type Request = ReturnType<typeof pageRequest> & { readonly latest?: boolean }
+
+const find = (port: AttemptPort, request: Request) =>
+  Effect.flatMap(port.ask({ _tag: "ReadNotes", ...request }), (reply) =>
+    reply._tag === "Notes" ? Effect.succeed(reply) : Effect.dieMessage(`A read got the reply ${reply._tag}`)
+  )
+
+export const readChannel = (port: AttemptPort, request: Request): Effect.Effect<Array<Note>, InvalidInput> =>
+  Effect.flatMap(find(port, request), ({ notes }) => notesOf(notes, port.bodies))
+
+/** A page that is small enough for a model. */
+export const readNotes = Effect.fnUntraced(function* (
+  port: AttemptPort,
+  request: Request & { readonly limit: number }
+): Effect.fn.Return<{ notes: Array<Note>; more: number }> {
+  const { more, notes } = yield* find(port, request)
+  return { notes: yield* Effect.orDie(notesOf(notes, port.bodies)), more }
+})
+
+export const readClaims = (port: AttemptPort, channel: string): Effect.Effect<Claims> =>
+  Effect.flatMap(port.ask({ _tag: "ReadClaims", channel }), (reply) =>
+    reply._tag === "Claims" ? Effect.succeed(reply.claims) : Effect.dieMessage(`A read got the reply ${reply._tag}`)
+  )
+
+/** A page as a model gets it: as many notes as fit `room` characters but at least one, and where to go on from. */
+export const forModel = (
+  page: { readonly notes: ReadonlyArray<Note>; readonly more: number },
+  after: number,
+  room: number
+) => {
+  const notes: Array<object> = []
+  let last = after
+  for (const { author, data, duplicateOf, id, kind, refs, tags, text } of page.notes) {
+    const note = {
+      id,
+      author,
+      kind,
+      text,
+      data,
+      tags: tags.length > 0 ? tags : undefined,
+      refs: refs.length > 0 ? refs : undefined,
+      duplicateOf
+    }
+    room -= Value.encodeWhole(note, "note").length
+    if (room < 0 && notes.length > 0) break
+    notes.push(note)
+    last = id
+  }
+  return { notes, last, more: page.more + page.notes.length - notes.length }
+}

@@ -1,0 +1,80 @@
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import type { AnyEvent } from "../domain/Event.ts"
+import type { RunRef } from "../domain/Run.ts"
+import type { DriverError, InvalidInput, WaitError } from "../domain/RunErrors.ts"
+import { ensureOpen } from "../scheduler/Owner.ts"
+import { Scheduler } from "../scheduler/Scheduler.ts"
+import { bodiesOf } from "../services/Bodies.ts"
+import * as Events from "../services/Events.ts"
+import { isAtRest } from "../services/Heads.ts"
+import { signatureOf } from "../values/Formats.ts"
+import * as Value from "../values/Value.ts"
+import * as Arguments from "./Arguments.ts"
+import type { Services } from "./Services.ts"
+import type { EventOptions, RunEvent } from "./Types.ts"
+import { changes, driverOf, endOf, type OwnDriver } from "./Waiting.ts"
+
+const bodiesPerPage = 64
+
+const withBodies = (run: RunRef, page: ReadonlyArray<AnyEvent>) =>
+  Effect.map(bodiesOf(run, page), (found) =>
+    page.map((event): RunEvent => {
+      const body = found.get(event.sequence)
+      return body === undefined ? event : { ...event, body: Value.decode(body) }
+    })
+  )
+
+/** Reads pages from the store at the reader's pace, so a slow reader holds nothing up. */
+export const eventsOf = (
+  run: RunRef,
+  given: EventOptions | undefined,
+  own?: OwnDriver
+): Stream.Stream<RunEvent, WaitError | InvalidInput, Services> =>
+  Stream.unwrapScoped(
+    Effect.gen(function* () {
+      const options = yield* Arguments.events(given)
+      const changed = yield* changes(run)
+      let ownFailure: DriverError | undefined
+      const ownEnd =
+        own &&
+        Effect.flatMap(
+          Effect.orElseSucceed(own, () => undefined),
+          endOf
+        )
+      if (ownEnd) yield* Effect.forkScoped(Effect.catchAll(ownEnd, (error) => Effect.sync(() => (ownFailure = error))))
+
+      let head = yield* Events.headOf(run)
+      const end = options.follow === false ? head.sequence : Infinity
+      const size = options.bodies ? bodiesPerPage : undefined
+      const next = Effect.fnUntraced(function* (after: number) {
+        if (head.sequence < after) head = yield* Events.headOf(run)
+        // The head is read once more after a failure is seen, so that all the failed driver stored comes first.
+        for (let failed: DriverError | undefined; head.sequence <= after; head = yield* Events.headOf(run)) {
+          if (after >= end || isAtRest(head)) return []
+          if (failed) return yield* failed
+          const last = yield* (yield* Scheduler).failureOf(run)
+          // A failure here no longer matters once another driver has the run.
+          failed = ownFailure ?? (last && (head.lease?.token ?? last.token) === last.token ? last.error : undefined)
+          if (failed) continue
+          if (!(yield* driverOf(run))) yield* ensureOpen(run)
+          yield* signatureOf(head)
+          yield* changed(after)
+          // A change is most often new events, so they come first, and the head once they are delivered.
+          const news = yield* Events.peek(run, after, size)
+          if (news.length > 0) return news
+        }
+        return yield* Events.page(head, after, size)
+      })
+      const advance = Effect.fnUntraced(function* (after: number) {
+        const found: ReadonlyArray<AnyEvent> = yield* next(after)
+        const page = options.bodies ? Events.withinPage(found) : found
+        if (page.length === 0) return Option.none()
+        const filled = options.bodies ? yield* withBodies(run, page) : page
+        return Option.some([Chunk.unsafeFromArray<RunEvent>(filled), after + page.length] as const)
+      })
+      return Stream.unfoldChunkEffect(options.afterSequence ?? 0, advance)
+    })
+  )

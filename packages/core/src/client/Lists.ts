@@ -1,0 +1,59 @@
+import * as Effect from "effect/Effect"
+import { keyOf } from "../domain/Run.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import { summaryOf } from "../services/Heads.ts"
+import { rideOut } from "../services/Outages.ts"
+import { quote } from "../text/Format.ts"
+import * as Arguments from "./Arguments.ts"
+import { entriesOf, foldAt } from "./Snapshots.ts"
+import type { ApprovalsOptions, InboxItem, ListOptions } from "./Types.ts"
+
+export const badCursor = (cursor: string) =>
+  new InvalidInput({ message: `${quote(cursor)} is not a cursor. Pass the one that the previous page gave.` })
+
+const positionOf = (cursor: string | undefined) => {
+  if (cursor === undefined) return Effect.succeed(undefined)
+  const [, createdAt, uid] = /^(\d{1,16})-([\da-f]{32})$/.exec(cursor) ?? []
+  return uid === undefined ? badCursor(cursor) : Effect.succeed({ createdAt: Number(createdAt), uid })
+}
+
+const pageOfHeads = Effect.fnUntraced(function* (given: ListOptions | undefined, attention?: true) {
+  const [store, owner] = [yield* SwarmStore, yield* Owner]
+  const { cursor, definition = owner.definition?.name, limit = 100, ...filter } = yield* Arguments.list(given)
+  const after = yield* positionOf(cursor)
+  const found = yield* rideOut(() => store.list({ ...filter, definition, attention, after, limit: limit + 1 }))
+  const last = found.length > limit ? found[limit - 1] : undefined
+  return { heads: found.slice(0, limit), next: last ? { cursor: `${last.createdAt}-${last.uid}` } : {} }
+})
+
+export const list = (options?: ListOptions) =>
+  Effect.flatMap(pageOfHeads(options), ({ heads, next }) =>
+    Effect.map(Effect.forEach(heads, summaryOf), (items) => ({ items, ...next }))
+  )
+
+const approvalsOf = Effect.fnUntraced(
+  function* (head: RunHead) {
+    const folded = { ...(yield* foldAt(head)), definition: undefined }
+    const { conversations, tasks } = folded.state
+    const entries = yield* entriesOf(
+      folded,
+      [...tasks.unfinished].filter(({ id }) => conversations.byTask.has(id))
+    )
+    return entries.flatMap(({ pendingApprovals = [], task }) =>
+      pendingApprovals.map((approval): InboxItem => ({ ...keyOf(head), taskId: task.id, ...approval }))
+    )
+  },
+  Effect.catchTag("RunNotFound", () => Effect.succeed([]))
+)
+
+export const pendingApprovals = Effect.fnUntraced(function* (options?: ApprovalsOptions) {
+  // A run may wait for a person for other reasons, so a page of runs may hold no approval.
+  for (let cursor = options?.cursor; ;) {
+    const { heads, next } = yield* pageOfHeads({ ...options, cursor }, true)
+    const items = (yield* Effect.forEach(heads, approvalsOf)).flat()
+    if (items.length > 0 || next.cursor === undefined) return { items, ...next }
+    cursor = next.cursor
+  }
+})

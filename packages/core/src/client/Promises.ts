@@ -1,0 +1,164 @@
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Layer from "effect/Layer"
+import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { check } from "../definition/Checks.ts"
+import type { ContextCheck, RequirementsOf } from "../definition/Infer.ts"
+import type { Agents, Options, Reducers } from "../definition/Options.ts"
+import { keyOf, refOf } from "../domain/Run.ts"
+import { AwaitsOwnRun, InvalidInput } from "../domain/RunErrors.ts"
+import type { Snapshot } from "../domain/Snapshot.ts"
+import type { Model } from "../ports/Model.ts"
+import type { SwarmStore } from "../ports/SwarmStore.ts"
+import { isOnStack } from "../runtime/CurrentRun.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import * as Client from "./Client.ts"
+import type { Handle, Layers, Swarm } from "./PromiseTypes.ts"
+import type { Services } from "./Services.ts"
+import { cancelOn, whenAborted } from "./Signals.ts"
+import * as Start from "./Start.ts"
+import type * as Types from "./Types.ts"
+import { work } from "./Worker.ts"
+
+type Given = Options & {
+  readonly store: Layer.Layer<SwarmStore, unknown>
+  readonly model?: Layer.Layer<Model, unknown> | undefined
+}
+
+type Opened = Effect.Effect.Success<ReturnType<typeof Client.make>>
+
+const Opened = Context.GenericTag<Opened>("@effect-swarm/core/Opened")
+
+type Needs = Services | Opened
+
+const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> => {
+  if (!store) throw new InvalidInput({ message: "createSwarm needs a `store` layer, such as MemoryStore.layer." })
+  check(options)
+  const runtime = ManagedRuntime.make(
+    Layer.provide(Layer.scoped(Opened, Client.make(options)), model ? Layer.merge(store, model) : store)
+  )
+  const pending = new Set<Promise<unknown>>()
+  let isUsed = false
+  let closing: Promise<void> | undefined
+
+  const within = <A>(use: (swarm: Types.Swarm) => Effect.Effect<A, unknown, Needs>) =>
+    runtime.runPromiseExit(Effect.flatMap(Opened, ({ context, swarm }) => Effect.provide(use(swarm), context)))
+
+  const run = async <A>(use: (swarm: Types.Swarm) => Effect.Effect<A, unknown, Needs>) => {
+    if (closing) throw new InvalidInput({ message: "The swarm is closed. Create another." })
+    isUsed = true
+    const running = within(use)
+    pending.add(running)
+    const exit = await running.finally(() => pending.delete(running))
+    if (Exit.isSuccess(exit)) return exit.value
+    throw Cause.squash(exit.cause)
+  }
+
+  const iterate = <A>(
+    pick: (swarm: Types.Swarm) => Stream.Stream<A, unknown>,
+    signal?: AbortSignal
+  ): AsyncIterable<A> => ({
+    async *[Symbol.asyncIterator]() {
+      const stream = pick(await run(Effect.succeed))
+      for await (const chunk of Stream.toAsyncIterable(
+        Stream.chunks(signal ? Stream.interruptWhen(stream, whenAborted(signal)) : stream)
+      )) {
+        for (const item of chunk) if (!signal?.aborted) yield item
+      }
+    }
+  })
+
+  const wrap = (handle: Types.Handle<any>): Handle<any> => {
+    let result: Promise<Snapshot<any>> | undefined
+    return {
+      ...refOf(handle),
+      // Lazy, so that nobody pays for a snapshot, or meets a rejection, that they did not ask for.
+      get result() {
+        return isOnStack(handle.uid)
+          ? Promise.reject(new AwaitsOwnRun(keyOf(handle)))
+          : (result ??= run(() => handle.result))
+      },
+      events: ({ signal, ...rest } = {}) => iterate(() => handle.events(rest), signal),
+      cancel: () => run(() => handle.cancel()),
+      drain: () => run(() => handle.drain())
+    }
+  }
+
+  const handleOf = async (
+    start: (swarm: Types.Swarm) => Effect.Effect<Types.Handle<any>, unknown, Needs>,
+    signal?: AbortSignal
+  ) => wrap(await run((swarm) => Effect.tap(start(swarm), (handle) => signal && cancelOn(signal, handle))))
+
+  /** A call that gives plain data. Its types are those of `Swarm`. */
+  const call =
+    (name: Exclude<keyof Types.Runs, "events" | "export">) =>
+    (...args: Array<unknown>): Promise<any> =>
+      run((swarm) => Reflect.apply(swarm[name], swarm, args))
+
+  const close = async () => {
+    if (isUsed) await within(() => Effect.flatMap(Owner, (owner) => owner.close))
+    await Promise.allSettled(pending)
+    await runtime.dispose()
+  }
+
+  return {
+    run: ({ signal, ...given }) => handleOf(() => Start.run(given, signal?.aborted), signal),
+    resume: ({ signal, ...given }) =>
+      handleOf(
+        (swarm) =>
+          signal?.aborted
+            ? Effect.zipRight(
+                Effect.catchTag(swarm.cancel(given), "RunFinished", () => Effect.void),
+                swarm.attach(given)
+              )
+            : swarm.resume(given),
+        signal
+      ),
+    enqueue: (given) => handleOf((swarm) => swarm.enqueue(given)),
+    attach: (key) => handleOf((swarm) => swarm.attach(key)),
+    fork: (key, given) => handleOf((swarm) => swarm.fork(key, given)),
+    rerun: (key, given) => handleOf((swarm) => swarm.rerun(key, given)),
+    recover: async (given) => (await run((swarm) => swarm.recover(given))).map(wrap),
+    events: (key, { signal, ...rest } = {}) => iterate((swarm) => swarm.events(key, rest), signal),
+    export: (key) => iterate((swarm) => swarm.export(key)),
+    import: (lines) =>
+      run((swarm) =>
+        swarm.import(
+          Symbol.asyncIterator in lines ? Stream.fromAsyncIterable(lines, (error) => error) : Stream.fromIterable(lines)
+        )
+      ),
+    get: call("get"),
+    getPage: call("getPage"),
+    getTask: call("getTask"),
+    conversation: call("conversation"),
+    fold: call("fold"),
+    bodies: call("bodies"),
+    request: call("request"),
+    archive: call("archive"),
+    list: call("list"),
+    pendingApprovals: call("pendingApprovals"),
+    cancel: call("cancel"),
+    message: call("message"),
+    post: call("post"),
+    readChannel: call("readChannel"),
+    readClaims: call("readClaims"),
+    answer: call("answer"),
+    raiseBudget: call("raiseBudget"),
+    readBudget: call("readBudget"),
+    prune: call("prune"),
+    delete: call("delete"),
+    startWorker: (given) =>
+      run((swarm) => Effect.flatMap(Opened, ({ scope }) => Scope.extend(work([{ options, swarm }], given), scope))),
+    close: () => (closing ??= close())
+  }
+}
+
+/** A swarm for code that doesn't use Effect. It takes a definition's options, and the layers `store` and `model`. */
+export const createSwarm = <A extends Agents = {}, R extends Reducers = {}, Context = unknown>(
+  options: Options<string, A, R, Context> &
+    NoInfer<Layers<RequirementsOf<A[keyof A] | R[keyof R]>> & ContextCheck<A[keyof A] | R[keyof R], Context>>
+): Swarm<A, R, Context> => open(options)

@@ -1,0 +1,96 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { EventOf } from "../domain/Event.ts"
+import { periodOf } from "../domain/Policy.ts"
+import { keyOf, type RunKey } from "../domain/Run.ts"
+import { TaskNotFound } from "../domain/RunErrors.ts"
+import { nothing, spendOf } from "../domain/Usage.ts"
+import { historyOf } from "../machine/AttemptInput.ts"
+import { claimsOf } from "../machine/Board.ts"
+import { Bodies, bodiesOf } from "../services/Bodies.ts"
+import { Budgets } from "../services/Budgets.ts"
+import { conversationOf } from "../services/Conversations.ts"
+import * as Events from "../services/Events.ts"
+import { Journal } from "../services/Journal.ts"
+import { notesOf, pageRequest } from "../values/Notes.ts"
+import { bodyOf } from "../values/Transcript.ts"
+import { validated } from "../values/Validation.ts"
+import * as Value from "../values/Value.ts"
+import * as Arguments from "./Arguments.ts"
+import { lookUp } from "./Handles.ts"
+import { badCursor } from "./Lists.ts"
+import { ensureRoom, entriesOf, foldAt, snapshotOf } from "./Snapshots.ts"
+import type { PageOptions, Runs } from "./Types.ts"
+
+const foldOf = (key: RunKey) => Effect.flatMap(lookUp(key), foldAt)
+
+const taskIn = (key: RunKey, taskId: string) =>
+  Effect.flatMap(foldOf(key), (folded) => {
+    const task = folded.state.tasks.byId.get(taskId)
+    return task ? Effect.succeed({ folded, task }) : new TaskNotFound({ ...keyOf(key), taskId: String(taskId) })
+  })
+
+export const get = (key: RunKey) => Effect.flatMap(foldOf(key), snapshotOf)
+
+export const getPage = Effect.fnUntraced(function* (key: RunKey, options?: PageOptions) {
+  const { cursor = "0", limit = 100 } = yield* Arguments.page(options)
+  if (!/^\d{1,9}$/.test(cursor)) return yield* badCursor(cursor)
+  const folded = yield* foldOf(key)
+  const tasks = [...folded.state.tasks.byId.values()]
+  const end = Number(cursor) + limit
+  return {
+    ...(yield* snapshotOf(folded, tasks.slice(Number(cursor), end))),
+    ...(end < tasks.length && { cursor: String(end) })
+  }
+})
+
+export const getTask = (key: RunKey, taskId: string) =>
+  Effect.flatMap(taskIn(key, taskId), ({ folded, task }) =>
+    Effect.map(entriesOf(folded, [task]), ([entry]): any => entry)
+  )
+
+export const conversation = Effect.fnUntraced(function* (key: RunKey, taskId: string) {
+  const { folded, task } = yield* taskIn(key, taskId)
+  yield* ensureRoom(
+    folded,
+    historyOf(folded.state, task, true).map(bodyOf),
+    "Read its events instead, with bodies: true."
+  )
+  return yield* conversationOf(folded.state, folded.read, task)
+})
+
+export const fold = (key: RunKey) => Effect.map(foldOf(key), ({ state }) => state.view)
+
+export const bodies = Effect.fnUntraced(function* (key: RunKey, sequences: ReadonlyArray<number>) {
+  yield* Arguments.sequences(sequences)
+  const head = yield* lookUp(key)
+  const found = yield* bodiesOf(
+    head,
+    sequences.flatMap((sequence) => (sequence <= head.sequence ? { sequence } : []))
+  )
+  return sequences
+    .map((sequence) => found.get(sequence))
+    .map((body) => (body === undefined ? undefined : Value.decode(body)))
+})
+
+/** It needs no fold, so it costs only the events that it spans. */
+export const readChannel = Effect.fnUntraced(function* (key: RunKey, ...request: Parameters<typeof pageRequest>) {
+  const { afterSequence, channel, limit = Infinity } = yield* validated(() => pageRequest(...request))
+  const head = yield* lookUp(key)
+  const found: Array<EventOf<"channel.posted">> = []
+  for (let read = afterSequence; read < head.sequence && found.length < limit;) {
+    const events = yield* Events.page(head, read)
+    for (const event of events) if (event.type === "channel.posted" && event.channel === channel) found.push(event)
+    read += events.length
+  }
+  return yield* notesOf(found.slice(0, limit), new Bodies(yield* Journal, head).read)
+})
+
+export const readClaims = (key: RunKey, channel: string) =>
+  Effect.map(foldOf(key), ({ state }) => claimsOf(state.board, channel))
+
+export const readBudget = Effect.fnUntraced(function* (budget: Parameters<Runs["readBudget"]>[0]) {
+  const { at = yield* Clock.currentTimeMillis, key, window } = yield* Arguments.budget(budget)
+  const [used = nothing] = yield* (yield* Budgets).read([{ key, period: periodOf(window, at) }])
+  return spendOf(used)
+})

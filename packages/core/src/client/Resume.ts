@@ -1,0 +1,70 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type { Definition } from "../definition/Definition.ts"
+import { mismatchOf } from "../definition/Versions.ts"
+import { isFinished, keyOf, type RunKey } from "../domain/Run.ts"
+import { LeaseHeld } from "../domain/RunErrors.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import { isAtRest } from "../services/Heads.ts"
+import { signatureOf } from "../values/Formats.ts"
+import { hasAnswers } from "./Answers.ts"
+import * as Arguments from "./Arguments.ts"
+import { handleOf, handleOn, lookUp } from "./Handles.ts"
+import { sendAnswers } from "./Requests.ts"
+import { services } from "./Services.ts"
+import { claim, drivingDefinition, standBy, takeOver } from "./Takeover.ts"
+import type { ResumeOptions } from "./Types.ts"
+import { driverOf, type OwnDriver } from "./Waiting.ts"
+
+/** A handle on a run that someone else drives, which this process takes over if they leave it unfinished. */
+const standingBy = Effect.fnUntraced(function* (head: RunHead) {
+  const fiber = (yield* Owner).fork(Effect.either(Effect.provide(standBy(head, "drive"), yield* services)))
+  return yield* handleOf(
+    head,
+    Effect.flatMap(fiber.await, (exit): OwnDriver => (Exit.isSuccess(exit) ? exit.value : Effect.succeed(undefined)))
+  )
+})
+
+/** The run's head, if this is the code that it was started with. */
+export const compatibleHead = Effect.fnUntraced(function* (definition: Definition, key: RunKey) {
+  const head = yield* lookUp(key)
+  const signature = yield* signatureOf(head)
+  // A finished run calls no model.
+  const mismatch = mismatchOf(
+    definition,
+    head,
+    isFinished(head.status) ? { ...signature, model: undefined } : signature
+  )
+  return mismatch ? yield* mismatch : head
+})
+
+/** A bare resume. It writes nothing to a run that has finished, or that is suspended with nothing due. */
+export const carryOn = Effect.fnUntraced(function* (head: RunHead, ifHeld: "fail" | "standBy") {
+  const isDue = (head.wakeAt ?? Infinity) <= (yield* Clock.currentTimeMillis)
+  if (isFinished(head.status) || (isAtRest(head) && !isDue)) return yield* handleOf(head)
+  const driving = Effect.gen(function* () {
+    if (head.lease) return yield* new LeaseHeld({ ...keyOf(head), expiresIn: head.lease.expiresIn })
+    const driver = yield* takeOver(head, { mode: "drive" })
+    yield* Effect.catchTag(driver.opened, "RunExists", "RequestRefused", Effect.die)
+    return yield* handleOn(driver)
+  })
+  return yield* Effect.catchTags(driving, {
+    RunFinished: () => handleOf(head),
+    LeaseHeld: (held) => (ifHeld === "fail" ? Effect.fail(held) : standingBy(head))
+  })
+})
+
+export const resume = Effect.fnUntraced(function* (given: ResumeOptions) {
+  const { ifHeld = "fail" } = yield* Arguments.resume(given)
+  const head = yield* compatibleHead(yield* drivingDefinition, given)
+  if (!hasAnswers(given)) return yield* carryOn(head, ifHeld)
+  const driver = (yield* sendAnswers(head, given, given, Infinity)).driver ?? (yield* driverOf(head))
+  return yield* driver ? handleOn(driver) : standingBy(head)
+})
+
+export const recover = Effect.fnUntraced(function* (given?: { readonly limit?: number | undefined }) {
+  const { limit = 1000 } = yield* Arguments.recover(given)
+  return yield* Effect.forEach(yield* claim(limit, "drive"), handleOn)
+})

@@ -1,0 +1,45 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import type { Definition } from "../definition/Definition.ts"
+import type { Options, TimingOptions } from "../definition/Options.ts"
+import { Timing, timingOf } from "../definition/Timing.ts"
+import { SwarmStore } from "../ports/SwarmStore.ts"
+import { make as makeOwner, Owner } from "../scheduler/Owner.ts"
+import { layer as schedulerLayer, Scheduler } from "../scheduler/Scheduler.ts"
+import { Budgets, layer as budgetsLayer } from "../services/Budgets.ts"
+import { Journal, layer as journalLayer } from "../services/Journal.ts"
+import { layer as leasesLayer, Leases } from "../services/Leases.ts"
+
+/** What the calls on a swarm work with. Its layer provides them to each call. */
+export type Services = Scheduler | Journal | Leases | Budgets | SwarmStore | Owner
+
+export const services: Effect.Effect<Context.Context<Services>, never, Services> = Effect.map(
+  Effect.context<Services | Timing>() as Effect.Effect<Context.Context<Services | Timing>, never, Services>,
+  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing)
+)
+
+/** The service that is provided, or else the one that this layer gives, built for the caller alone. */
+const orDefault = <I, S, R>(tag: Context.Tag<I, S>, layer: Layer.Layer<I, never, R>) =>
+  Layer.unwrapEffect(
+    Effect.map(Effect.serviceOption(tag), (given): Layer.Layer<I, never, R> =>
+      Option.isSome(given) ? Layer.succeed(tag, given.value) : Layer.fresh(layer)
+    )
+  )
+
+const defaults = Layer.provideMerge(
+  orDefault(Scheduler, schedulerLayer),
+  Layer.mergeAll(orDefault(Journal, journalLayer), orDefault(Leases, leasesLayer), orDefault(Budgets, budgetsLayer))
+)
+
+/** Makes the services of one layer. Users' code runs in that layer's own context, to which only the timing is added. */
+export const open = Effect.fnUntraced(function* (
+  options: TimingOptions & Pick<Options, "facets">,
+  definition?: Definition
+) {
+  const timing = Context.make(Timing, timingOf(options))
+  const own = Context.merge(yield* Layer.build(defaults), timing)
+  const owner = yield* Effect.provide(makeOwner(definition, options.facets), timing)
+  return own.pipe(Context.add(Owner, owner), Context.add(SwarmStore, yield* SwarmStore))
+})

@@ -1,0 +1,56 @@
+import type { Event } from "./Event.ts"
+import type * as Schema from "effect/Schema"
+import type { Draft, FacetEvent, Unstamped } from "./Event.ts"
+import type { RunView } from "./RunView.ts"
+
+/** The engine's own events that a facet may journal. The engine trusts it to keep the invariants. */
+type Borrowed = Extract<
+  Event["type"],
+  | `task.${"created" | "spawned" | "waiting" | "requeued" | "suspended" | "completed" | "failed" | "cancelled"}`
+  | `claim.${"taken" | "released"}`
+  | "channel.posted"
+  | "message.received"
+>
+
+/** What a facet's event is before it is stamped. */
+export type Own = Unstamped<FacetEvent>
+
+/** An event to journal. `body` is any value that can be stored. */
+export interface FacetDraft<E extends Own = Own> {
+  readonly event: E | Draft<Borrowed>["event"]
+  readonly body?: unknown
+}
+
+/** What a command leads to, or the reason to refuse it. For a tool call, the model is told `reply` or that reason. */
+export type FacetDecision<E extends Own = Own> =
+  | { readonly drafts: ReadonlyArray<FacetDraft<E>>; readonly reply?: unknown }
+  | string
+
+export interface Occasion {
+  readonly run: RunView
+  readonly now: number
+  /** The task whose attempt sent the command. A request from outside has none. */
+  readonly taskId?: string | undefined
+  readonly by?: string | undefined
+}
+
+/**
+ * Rules that a pattern adds to the machine. They must be pure, and learn all that they know from the journal, as any
+ * process that has the facet may apply them.
+ */
+export interface Facet<S = any, E extends Own = any, Command = any, Request extends Command = any> {
+  /** Each of its events has a type that starts with this and a colon. */
+  readonly name: string
+  readonly events: Schema.Schema<E>
+  /** The commands that may come from outside the run. Without it, none may. */
+  readonly requests?: Schema.Schema<Request> | undefined
+  readonly initial: () => S
+  /** Changes the state in place. It sees the engine's events too, after the engine has applied them. */
+  readonly apply: (state: S, event: Event | (E & FacetEvent), run: RunView) => void
+  /** Changes nothing. A decision that takes the sender's task out of `running` ends its attempt. */
+  readonly decide: (state: S, command: Command, occasion: Occasion) => FacetDecision<E>
+  /** The events that follow from the state alone. They are applied, and it is asked again, until there are none. */
+  readonly next: (state: S, run: RunView, now: number) => ReadonlyArray<FacetDraft<E>>
+  /** When `next` will have more. `Infinity` keeps the run from being suspended, with no timer. */
+  readonly wakeAt: (state: S, run: RunView) => number | undefined
+}

@@ -1,0 +1,82 @@
+import type { Entry } from "./Attempt.ts"
+import type { Claims } from "./Board.ts"
+import type { EventOf } from "./Event.ts"
+import type { Window } from "./Policy.ts"
+import type { RunStatus } from "./Run.ts"
+import type { Usage } from "./Snapshot.ts"
+import type { Plan, TaskStatus } from "./Task.ts"
+import type { TaskError } from "./TaskErrors.ts"
+import type { Spend } from "./Usage.ts"
+
+/** A tool call that someone must look at. `arguments` is the sequence of the event whose body holds them. */
+export interface CallView {
+  readonly awaits: "approval" | "client" | "reconciliation"
+  readonly toolCallId: string
+  /** Set if it is not `toolCallId`. */
+  readonly idempotencyKey: string | undefined
+  readonly tool: string
+  readonly arguments: number
+  readonly expiresAt: number | undefined
+}
+
+/** A task without its content. `content` and `output` are the sequences of the events whose bodies hold that. */
+export interface TaskView {
+  readonly id: string
+  readonly plan: Plan
+  readonly status: TaskStatus
+  readonly attempt: number
+  readonly parentId: string | undefined
+  readonly content: number | undefined
+  readonly output: number | undefined
+  /** Its agent had to answer because its steps ran out. */
+  readonly forced: boolean
+  /** Its model was sent less than the whole conversation. */
+  readonly trimmed: boolean
+  readonly error: TaskError | undefined
+  readonly retryAt: number | undefined
+  readonly waitingFor: string | undefined
+  readonly usage: Usage | undefined
+  /** In call order. */
+  readonly calls: ReadonlyArray<CallView>
+}
+
+/** A limit now in force: a shared one with its `key`, or else the run's own. */
+export interface BudgetView {
+  readonly key?: string
+  readonly window?: Window | undefined
+  readonly limit: Partial<Spend>
+}
+
+/** A run as its events so far leave it, without their bodies. It is live: later events change what it gives. */
+export interface RunView {
+  /** The last event's. */
+  readonly sequence: number
+  readonly status: RunStatus
+  readonly definition: string
+  readonly version: string
+  readonly createdAt: number
+  readonly updatedAt: number
+  readonly forkedFrom: string | undefined
+  readonly concurrency: number
+  readonly counts: Readonly<Record<TaskStatus, number>>
+  readonly task: (id: string) => TaskView | undefined
+  /** In creation order. */
+  readonly tasks: () => Array<TaskView>
+  /** The events that make up an agent's conversation, with those that it continues. */
+  readonly conversation: (taskId: string) => ReadonlyArray<Entry>
+  /** Whether the agent has messages that it has not read. */
+  readonly hasMessages: (taskId: string) => boolean
+  readonly usage: () => Usage
+  readonly usageByModel: () => Record<string, Usage>
+  readonly budgets: () => Array<BudgetView>
+  /** The limit now in force for one task. */
+  readonly budgetOf: (taskId: string) => Partial<Spend>
+  readonly channels: () => Array<string>
+  /** Oldest first. */
+  readonly notes: (channel: string) => ReadonlyArray<EventOf<"channel.posted">>
+  readonly claims: (channel: string) => Claims
+  readonly holders: (channel: string, key: string) => Array<string>
+  readonly keysHeldBy: (channel: string, holder: string) => Array<string>
+  /** An added facet's state, if the run has the facet and this reader was given it. */
+  readonly facet: <S>(facet: { readonly name: string; readonly initial: () => S }) => S | undefined
+}

@@ -1,0 +1,55 @@
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
+import * as FiberSet from "effect/FiberSet"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import { codeOf, local, TaskRunner } from "../attempt/TaskRunner.ts"
+import type { Definition } from "../definition/Definition.ts"
+import type { Facet } from "../domain/Facet.ts"
+import { keyOf, type RunKey } from "../domain/Run.ts"
+import { SwarmClosed } from "../domain/RunErrors.ts"
+
+/** The layer that owns a driver: a definition's, or that of `Runs`. Drivers run in its scope and context, never in a caller's. */
+export interface Owner {
+  readonly definition: Definition | undefined
+  /** The added facets that it can read and write. */
+  readonly facets: ReadonlyArray<Facet>
+  /** Without one it starts no work. */
+  readonly runner: TaskRunner | undefined
+  readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.RuntimeFiber<A, E>
+  /** What drains each of its drivers, and waits for it. */
+  readonly drains: Set<Effect.Effect<unknown>>
+  readonly isClosed: () => boolean
+  readonly closed: Effect.Effect<void>
+  /** Drains them all. The layer does this as it closes. */
+  readonly close: Effect.Effect<void>
+}
+
+export const Owner = Context.GenericTag<Owner>("@effect-swarm/core/Owner")
+
+const runnerFor = (definition: Definition) =>
+  Effect.map(Effect.serviceOption(TaskRunner), (given) =>
+    Option.getOrElse(given, () => (codeOf(definition).bindings.some(({ group }) => group) ? undefined : local))
+  )
+
+export const make = Effect.fnUntraced(function* (
+  definition: Definition | undefined,
+  facets: ReadonlyArray<Facet> = []
+): Effect.fn.Return<Owner, never, Scope.Scope> {
+  const fork = yield* Effect.interruptible(FiberSet.runtime(yield* FiberSet.make())<never>())
+  const closed = yield* Deferred.make<void>()
+  const drains = new Set<Effect.Effect<unknown>>()
+  let isClosed = false
+  const close = Effect.suspend(() => {
+    isClosed = true
+    return Effect.all([Deferred.succeed(closed, undefined), ...drains], { concurrency: "unbounded", discard: true })
+  })
+  yield* Effect.addFinalizer(() => close)
+  const runner = definition && (yield* runnerFor(definition))
+  return { definition, facets, runner, fork, drains, isClosed: () => isClosed, closed, close }
+})
+
+export const ensureOpen = (run: RunKey): Effect.Effect<void, SwarmClosed, Owner> =>
+  Effect.flatMap(Owner, ({ isClosed }) => (isClosed() ? new SwarmClosed(keyOf(run)) : Effect.void))

@@ -1,0 +1,53 @@
+import * as Effect from "effect/Effect"
+import type { Message } from "../domain/Message.ts"
+import type { ReadError } from "../domain/RunErrors.ts"
+import type { Continues } from "../domain/Task.ts"
+import type { TaskError } from "../domain/TaskErrors.ts"
+import { historyOf } from "../machine/AttemptInput.ts"
+import * as Machine from "../machine/Machine.ts"
+import type { State } from "../machine/State.ts"
+import type { Task } from "../machine/Tasks.ts"
+import { quote } from "../text/Format.ts"
+import * as Transcript from "../values/Transcript.ts"
+import * as Value from "../values/Value.ts"
+import { Bodies, type ReadBodies } from "./Bodies.ts"
+import * as Events from "./Events.ts"
+import { Journal } from "./Journal.ts"
+
+/** A task's whole conversation, with the ones that it continues. */
+export const conversationOf = (
+  state: State,
+  read: ReadBodies,
+  task: Task
+): Effect.Effect<Array<Message>, ReadError> => {
+  const entries = historyOf(state, task, true)
+  return Effect.map(read(entries.map(Transcript.bodyOf)), (bodies) => {
+    const turns: Array<Transcript.Turn> = []
+    entries.forEach((entry, index) => Transcript.appendEntry(turns, entry, bodies[index]))
+    return Transcript.messagesOf(turns)
+  })
+}
+
+export const notFound = ({ runId = "", taskId }: Continues, why = "the scope has no such run"): TaskError => ({
+  _tag: "ConversationNotFound",
+  message: `It continues task ${quote(taskId)} of run ${quote(runId)}, but ${why}.`
+})
+
+/** A conversation as stored text, the reason why there can be none, or nothing while its task has not ended. */
+export type Found = string | TaskError | undefined
+
+/** Makes a function that looks for the conversations which tasks continue from other runs. It folds each event once. */
+export const finderIn = (scope: string) => {
+  const folds = new Map<string, State>()
+  const find = Effect.fnUntraced(function* (from: Continues): Effect.fn.Return<Found, ReadError, Journal> {
+    const journal = yield* Journal
+    const head = yield* journal.head({ scope, runId: from.runId ?? "" })
+    const state = yield* Events.fold(head, folds.get(head.uid) ?? Machine.initial(head.runId))
+    folds.set(head.uid, state)
+    const task = state.tasks.byId.get(from.taskId)
+    if (!task || !("agent" in task.plan)) return notFound(from, "that run has no agent task with this id")
+    if (state.tasks.unfinished.has(task)) return undefined
+    return Value.encodeWhole(yield* conversationOf(state, new Bodies(journal, head).read, task), "conversation")
+  })
+  return (from: Continues) => Effect.catchTag(find(from), "RunNotFound", () => Effect.succeed(notFound(from)))
+}

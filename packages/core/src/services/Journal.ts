@@ -1,0 +1,59 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { Timing } from "../definition/Timing.ts"
+import { keyOf, type RunRef } from "../domain/Run.ts"
+import {
+  CommitUnknown,
+  type LeaseLost,
+  type RunDamaged,
+  type RunExists,
+  type RunNotFound,
+  type StoreError
+} from "../domain/RunErrors.ts"
+import { type Commit, type Creation, SwarmStore } from "../ports/SwarmStore.ts"
+import { bounded, isTransient, rideOut } from "./Outages.ts"
+
+/** A run's first events, or its next ones. */
+export type Append = Creation | (Commit & { readonly run: RunRef })
+
+export type AppendError = RunExists | LeaseLost | CommitUnknown | RunNotFound | RunDamaged | StoreError
+
+/**
+ * Every event, body and request goes to the store and comes back through this, as JSON text. Its calls are the store's,
+ * except that they ride out an outage for as long as a lease lasts.
+ */
+export interface Journal extends Pick<SwarmStore, "head" | "events" | "bodies" | "send" | "inbox" | "watch"> {
+  /** Creates a run or commits to one, all or nothing. It is `CommitUnknown` if the store never answers. */
+  readonly append: (append: Append) => Effect.Effect<void, AppendError>
+}
+
+export const Journal = Context.GenericTag<Journal>("@effect-swarm/core/Journal")
+
+/** The slowest that a store is expected to take in a large commit. */
+const bytesPerMilli = 1000
+
+const append = (store: SwarmStore, given: Append) =>
+  Effect.flatMap(Timing, ({ leaseTtl }) => {
+    const size = given.events.reduce((sum, { body = "", data }) => sum + data.length + body.length, 0)
+    const write = (): Effect.Effect<void, AppendError> =>
+      "run" in given ? store.commit(given.run, given) : store.create(given)
+    return Effect.catchIf(
+      rideOut(() => bounded(write(), leaseTtl + size / bytesPerMilli)),
+      isTransient,
+      ({ message }) => new CommitUnknown({ ...keyOf("run" in given ? given.run : given.origin), detail: message })
+    )
+  })
+
+export const layer: Layer.Layer<Journal, never, SwarmStore> = Layer.effect(
+  Journal,
+  Effect.map(SwarmStore, (store) => ({
+    append: (given) => append(store, given),
+    head: (key) => rideOut(() => store.head(key)),
+    events: (run, after, limit) => rideOut(() => store.events(run, after, limit)),
+    bodies: (run, sequences) => rideOut(() => store.bodies(run, sequences)),
+    send: (run, request) => rideOut(() => store.send(run, request)),
+    inbox: (run) => rideOut(() => store.inbox(run)),
+    watch: (run, change, notify) => store.watch(run, change, notify)
+  }))
+)

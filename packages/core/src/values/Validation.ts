@@ -1,0 +1,22 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { explain } from "./SchemaErrors.ts"
+import { is, toTaskError } from "./Thrown.ts"
+
+export const Count = Schema.Int.pipe(Schema.positive())
+
+/** Makes a check that throws `InvalidInput`. It refuses unknown fields, as a misspelt limit would be no limit. */
+export const checker = <A, I>(schema: Schema.Schema<A, I>) => {
+  const decode = Schema.decodeUnknownEither(schema, { errors: "all", onExcessProperty: "error" })
+  return (value: unknown, subject: string): A =>
+    Either.getOrThrowWith(decode(value), (error) => new InvalidInput({ message: `${subject}: ${explain(error)}` }))
+}
+
+/** Runs checks that throw, as an Effect. */
+export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
+  Effect.try({
+    try: check,
+    catch: (thrown) => (is(thrown, InvalidInput) ? thrown : new InvalidInput({ message: toTaskError(thrown).message }))
+  })
