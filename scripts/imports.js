@@ -1,9 +1,10 @@
-// Checks that a package imports only what it declares, and only the public exports of other packages, with no cycle.
-// The order of core's folders is in .oxlintrc.json.
+// Checks that a package imports only what it declares, and only the public exports of other packages; that its files
+// keep to the layout and are named alike; and that neither packages nor files import each other in a circle.
 import { isBuiltin } from "node:module"
 import { dirname, join, posix, sep } from "node:path"
 import { isStringLiteralLikeNode } from "typescript/ast/is"
 import { API } from "typescript/sync"
+import { layoutFaults, nameFault } from "./layout.js"
 import { filesMatching, packages, readJson, root } from "./workspace.js"
 
 /** @typedef {(typeof packages)[number]} Package */
@@ -37,19 +38,32 @@ const faultOf = ({ folder, manifest }, file, specifier) => {
   return other && !(`.${subpath}` in other.manifest.exports) ? `is not a public export of ${name}` : undefined
 }
 
-/** @type {(member: Package, path: Array<string>) => Array<string> | undefined} */
-const cycleFrom = ({ manifest }, path) => {
-  const longer = [...path, manifest.name]
-  if (path.includes(manifest.name)) return longer.slice(path.indexOf(manifest.name))
-  return Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })
-    .flatMap((name) => byName.get(name) ?? [])
-    .map((other) => cycleFrom(other, longer))
-    .find(Boolean)
+/** @type {(subject: string, edges: Map<string, Array<string>>) => void} */
+const reportCircles = (subject, edges) => {
+  const visited = new Set()
+  /** @type {(node: string, path: Array<string>) => void} */
+  const visit = (node, path) => {
+    if (path.includes(node))
+      report(`These ${subject} import each other: ${[...path.slice(path.indexOf(node)), node].join(" -> ")}.`)
+    if (visited.has(node)) return
+    visited.add(node)
+    for (const next of edges.get(node) ?? []) visit(next, [...path, node])
+  }
+  for (const node of edges.keys()) visit(node, [])
 }
 
-const cycle = packages.map((member) => cycleFrom(member, [])).find(Boolean)
-if (cycle) report(`These packages depend on each other: ${cycle.join(" -> ")}.`)
+reportCircles(
+  "packages",
+  new Map(
+    packages.map(({ manifest }) => [
+      manifest.name,
+      Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })
+    ])
+  )
+)
 
+/** @type {Map<string, Array<string>>} */
+const importsByFile = new Map()
 const compiler = new API()
 for (const member of packages) {
   const sources = filesMatching(posix.join("packages", member.name)).filter(
@@ -57,10 +71,16 @@ for (const member of packages) {
   )
   for (const file of sources) {
     const { imports } = compiler.createSourceFileFromFile(join(root, file)).sourceFile
-    for (const { text } of imports.filter(isStringLiteralLikeNode)) {
+    const specifiers = imports.filter(isStringLiteralLikeNode).map(({ text }) => text)
+    const targets = specifiers.map((text) => (text.startsWith(".") ? posix.join(posix.dirname(file), text) : text))
+    importsByFile.set(file, targets)
+    for (const text of specifiers) {
       const fault = faultOf(member, join(root, file), text)
       if (fault) report(`${file}: the import of "${text}" ${fault}.`)
     }
+    for (const fault of [...nameFault(file), ...layoutFaults(file, targets)]) report(`${file}: ${fault}.`)
   }
 }
 compiler.close()
+
+reportCircles("files", importsByFile)

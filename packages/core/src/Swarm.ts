@@ -30,7 +30,6 @@ export type {
   Blackboard,
   Budget,
   Cohort,
-  NoteInput,
   Policy,
   Retry,
   SharedBudget,
@@ -39,6 +38,7 @@ export type {
 } from "./definition/TaskOptions.ts"
 export type { RunLimits, Token } from "./definition/Options.ts"
 export type { OutputOf, RequirementsOf } from "./definition/Infer.ts"
+export type { NoteInput } from "./domain/Board.ts"
 export type { Options }
 
 const TypeId: unique symbol = Symbol.for("@effect-swarm/core/Definition")

@@ -1,7 +1,8 @@
-import { Facet, MemoryStore, ModelRefusal } from "@effect-swarm/core"
+import { Facet, MemoryStore, ModelRefusal, ModelUnavailable } from "@effect-swarm/core"
 import { expect, test } from "@effect/vitest"
 import { Effect, Schedule, Schema } from "effect"
-import { ask, entry, journal, rejection, worldOn } from "./support.ts"
+import { vi } from "vitest"
+import { ask, call, entry, gate, journal, key, never, outputOf, rejection, worldOn } from "./support.ts"
 
 const open = worldOn(() => MemoryStore.layer)
 
@@ -81,4 +82,49 @@ test("a refusal is final, whatever the model's retry schedule says", async () =>
   const script = [{ error: new ModelRefusal({ message: "No." }) }, "Yes."]
   const swarm = (await open()).swarm({ agents: { a: {} }, script, model: { retry: Schedule.forever } })
   expect([entry(await swarm.finish(ask), "t").error._tag, swarm.requests.length]).toEqual(["ModelRefusal", 1])
+})
+
+const own = (fields) => ({ id: "mine", provider: "me", maxOutputTokens: 10, ...fields })
+
+test("a model may be written with promises, and fail with the port's errors", async () => {
+  const replies = [
+    Promise.resolve(new ModelUnavailable({ message: "Busy." })),
+    { ...good, usage: { inputTokens: 1, outputTokens: 1 } }
+  ]
+  const generate = async () => {
+    const reply = await replies.shift()
+    if (reply._tag) throw reply
+    return reply
+  }
+  const model = own({ generate, price: async () => ({ input: 1, output: 2 }), retry: Schedule.once })
+  const snapshot = await (await open()).swarm({ agents: { a: { model } } }).finish(ask)
+  expect([outputOf(snapshot, "t"), snapshot.run.usage.usd, snapshot.run.usage.modelCalls]).toEqual(["Hi.", 0.000003, 1])
+})
+
+test("such a model's signal aborts with its task, and a call that only threw still counts", async () => {
+  const [world, asked] = [await open(), gate()]
+  const swarm = world.swarm({
+    agents: { a: { model: own({ generate: (_, { signal }) => (asked.open(signal), never()) }) } }
+  })
+  const handle = await swarm.run({ ...key, tasks: ask })
+  const signal = await asked
+  await handle.cancel()
+  expect(signal.aborted).toBe(true)
+  const throwing = world.swarm({
+    agents: { a: { model: own({ generate: () => Promise.reject(new RangeError("Odd.")) }) } }
+  })
+  const failed = entry(await throwing.finish(ask, { runId: "other" }), "t")
+  expect([failed.error._tag, failed.usage.unknown.modelCalls]).toEqual(["RangeError", 1])
+})
+
+test("content and errors from a second copy of the package count as its own", async () => {
+  vi.resetModules()
+  const copy = await import("@effect-swarm/core")
+  expect(copy.ModelRefusal).not.toBe(ModelRefusal)
+  const file = { type: "file", mediaType: "image/png", data: new Uint8Array([1]) }
+  const tools = { look: { description: "", execute: () => copy.Tool.content([file]) } }
+  const script = [call("look"), call("look"), { error: new copy.ContextOverflow({ message: "Too long." }) }, "Seen."]
+  const swarm = (await open()).swarm({ agents: { a: { tools } }, script })
+  expect(outputOf(await swarm.finish(ask), "t")).toBe("Seen.")
+  expect(swarm.requests[1].messages.at(-1).results[0].content).toEqual([file])
 })

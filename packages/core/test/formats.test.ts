@@ -2,9 +2,11 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { gunzipSync } from "node:zlib"
+import { SwarmStore } from "@effect-swarm/core"
 import { PgStore } from "@effect-swarm/store-pg"
 import { RedisStore } from "@effect-swarm/store-redis"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
+import { Effect } from "effect"
 import { Redis } from "ioredis"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
 import { keys, openPrograms, readWhole } from "./formats/programs.ts"
@@ -85,6 +87,17 @@ for (const [name, restore, available] of [
       const { snapshot: finished } = recorded[keys.findIndex(({ runId }) => runId === key.runId)]
       expect(snapshot.run.counts).toEqual(finished.run.counts)
       expect(snapshot.run.usage.modelCalls).toBe(finished.run.usage.modelCalls)
+      // Only a run that was written to is upgraded, once, and before anything else is added.
+      const added = (await readWhole(swarm, key)).events.slice(recorded[keys.indexOf(key)].events.length)
+      const upgrades = added.filter(({ type }) => type === "run.upgraded")
+      expect(upgrades).toEqual(added.slice(0, 1))
+      const { signature } = await Effect.runPromise(
+        Effect.provide(
+          Effect.flatMap(SwarmStore.SwarmStore, (store) => store.head(key)),
+          restored.store
+        )
+      )
+      expect(JSON.parse(signature).format).toBe(key.scope === "finished" ? 1 : 2)
     })
   })
 }

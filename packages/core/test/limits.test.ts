@@ -95,7 +95,7 @@ it("reports a run with an unreadable or missing event as damaged, and one from a
   await world.swarm({ reducers: { r } }).finish(chain(1))
   const events = (change) => (store) => ({ events: (...args) => Effect.map(store.events(...args), change) })
   const newer = (store) => ({
-    head: (run) => Effect.map(store.head(run), (head) => ({ ...head, signature: '{"format":2}' }))
+    head: (run) => Effect.map(store.head(run), (head) => ({ ...head, signature: '{"format":3}' }))
   })
   const failureWith = (wrap) => rejection(world.swarm({ wrap }).get(key))
   expect((await failureWith(events((texts) => texts.with(1, "{")))).message).toContain(
@@ -105,7 +105,7 @@ it("reports a run with an unreadable or missing event as damaged, and one from a
   expect((await failureWith(() => ({ bodies: () => Effect.succeed([undefined]) }))).message).toContain(
     "body of event 4"
   )
-  expect(await failureWith(newer)).toMatchObject({ _tag: "FormatTooNew", found: 2, supported: 1 })
+  expect(await failureWith(newer)).toMatchObject({ _tag: "FormatTooNew", found: 3, supported: 2 })
   expect([(await journal(world.swarm({}))).length, entry(await world.swarm({}).get(key), "0").status]).toEqual([
     5,
     "completed"

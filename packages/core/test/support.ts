@@ -17,7 +17,7 @@ export const worldOn = (storeLayer) => async () => {
     await Effect.runPromise(Scope.close(scope, Exit.void))
   })
   /** With no grace, closing a swarm leaves its runs as a crash would, but for the lease. */
-  const swarm = ({ script, model, wrap = () => ({}), ...options }) => {
+  const swarm = ({ script, model, wrap = () => ({}), layer = Layer.empty, ...options }) => {
     const scripted = ScriptedModel.make(script ?? [], model)
     const made = createSwarm({
       name: "test",
@@ -25,7 +25,10 @@ export const worldOn = (storeLayer) => async () => {
       drainGrace: 0,
       abortGrace: 50,
       ...options,
-      store: Layer.succeedContext(Context.add(services, SwarmStore.SwarmStore, { ...store, ...wrap(store) })),
+      store: Layer.provideMerge(
+        layer,
+        Layer.succeedContext(Context.add(services, SwarmStore.SwarmStore, { ...store, ...wrap(store) }))
+      ),
       model: Model.layer(scripted)
     })
     swarms.push(made)

@@ -1,5 +1,12 @@
 // What each provider takes. Nothing else in the package asks which provider or model it is talking to.
-import type { Name } from "./Providers.ts"
+
+/** A model's provider, and the provider's name for it. */
+export interface Name {
+  readonly provider: string
+  readonly model: string
+  /** Which of the provider's interfaces, where that was given, such as `openai.chat`. */
+  readonly api?: string
+}
 
 export interface Dialect {
   /** The media types that it reads, such as `image/png` or `audio/*`. A tool's other files become notices. */

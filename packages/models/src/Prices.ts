@@ -4,7 +4,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Reply } from "./adapters/Target.ts"
-import type { Name } from "./Providers.ts"
+import type { Name } from "./Dialects.ts"
 
 /**
  * A model's entry in the bundled price data, as of now. With `baseURL`, only that address says whose prices apply: a

@@ -1,6 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
-import type { Dialect } from "./Dialects.ts"
+import type { Dialect, Name } from "./Dialects.ts"
 import { InvalidModel } from "./Options.ts"
 
 export interface Connection {
@@ -86,14 +86,6 @@ const providers: ReadonlyMap<string, Provider> = new Map(
     }
   })
 )
-
-/** A model's provider, and the provider's name for it. */
-export interface Name {
-  readonly provider: string
-  readonly model: string
-  /** Which of the provider's interfaces, where that was given, such as `openai.chat`. */
-  readonly api?: string
-}
 
 /** Splits at the first colon only, as a model's own name may hold one: `openai-compatible:qwen3:8b`. */
 export const splitId = (id: string): Name => {

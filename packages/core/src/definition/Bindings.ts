@@ -2,7 +2,7 @@ import type { DurationInput } from "effect/Duration"
 import type { Effect } from "effect/Effect"
 import type { Schema } from "effect/Schema"
 import type { Settled } from "../domain/Attempt.ts"
-import type { Claims, Note } from "../domain/Board.ts"
+import type { Claims, Note, NoteInput } from "../domain/Board.ts"
 import type { Facet } from "../domain/Facet.ts"
 import type { Message, Prompt } from "../domain/Message.ts"
 import type { OnBudget, Replay } from "../domain/Policy.ts"
@@ -11,7 +11,7 @@ import type { Result } from "../domain/Snapshot.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import type { Model, ProviderTool } from "../ports/Model.ts"
 import type { OutputOf, RequirementsOf } from "./Infer.ts"
-import type { BindingRetry, Blackboard, Budget, NoteInput, Policy, SpawnRequest } from "./TaskOptions.ts"
+import type { BindingRetry, Blackboard, Budget, Policy, SpawnRequest } from "./TaskOptions.ts"
 
 /** What every handler may return: a value, a promise or an Effect. */
 export type Handled<A, R = never> = Effect<A, unknown, R> | PromiseLike<A> | A

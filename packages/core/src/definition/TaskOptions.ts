@@ -70,17 +70,6 @@ export interface Blackboard {
   readonly limits?: NoteLimits | undefined
 }
 
-export interface NoteInput {
-  /** Defaults to the poster's `group`, or `main`. */
-  readonly channel?: string | undefined
-  readonly text: string
-  readonly data?: unknown
-  readonly kind?: string | undefined
-  readonly tags?: ReadonlyArray<string> | undefined
-  /** The ids of earlier notes. */
-  readonly refs?: ReadonlyArray<number> | undefined
-}
-
 /** Limits that tasks share. Give each task with this `id` the same ones. */
 export interface Cohort {
   readonly id: string

@@ -37,6 +37,17 @@ export const noteFields = {
   hash: Text
 }
 
+export interface NoteInput {
+  /** Defaults to the poster's `group`, or `main`. */
+  readonly channel?: string | undefined
+  readonly text: string
+  readonly data?: unknown
+  readonly kind?: string | undefined
+  readonly tags?: ReadonlyArray<string> | undefined
+  /** The ids of earlier notes. */
+  readonly refs?: ReadonlyArray<number> | undefined
+}
+
 /** A note that was checked, ready to be stored. */
 export const NewNote = Schema.Struct({ ...noteFields, body: Text })
 export type NewNote = typeof NewNote.Type

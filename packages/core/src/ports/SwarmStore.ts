@@ -1,3 +1,4 @@
+import type { Change } from "./Watchers.ts"
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
@@ -14,7 +15,7 @@ import type {
 } from "../domain/RunErrors.ts"
 
 export { isFinished } from "../domain/Run.ts"
-export { make as makeWatchers, type Watchers } from "./Watchers.ts"
+export { type Change, make as makeWatchers, type Watchers } from "./Watchers.ts"
 
 /** An event and its body as JSON text, which holds no raw U+0000, line break or lone surrogate. */
 export interface StoredEvent {
@@ -112,9 +113,6 @@ export interface PruneQuery {
   readonly definition?: string | undefined
   readonly limit: number
 }
-
-/** `commit` follows a commit or a release, and `request` an append to the inbox. */
-export type Change = "commit" | "request"
 
 /** What any operation may fail with. */
 export type Failure = StoreError | RunDamaged

@@ -1,10 +1,13 @@
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
-import type { Change, SwarmStore } from "./SwarmStore.ts"
+import type { RunRef } from "../domain/Run.ts"
+
+/** `commit` follows a commit or a release, and `request` an append to the inbox. */
+export type Change = "commit" | "request"
 
 /** A store's in-process listeners. */
 export interface Watchers {
-  readonly watch: SwarmStore["watch"]
+  readonly watch: (run: RunRef, change: Change, notify: () => void) => Effect.Effect<void, never, Scope.Scope>
   readonly notify: (uid: string, change: Change) => void
   readonly notifyAll: () => void
 }

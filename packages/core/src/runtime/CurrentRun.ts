@@ -14,18 +14,20 @@ export class CurrentRun extends Context.Reference<CurrentRun>()("@effect-swarm/c
   defaultValue: () => framesOf("none")
 }) {}
 
+interface Stacks {
+  stackTraceLimit?: number | undefined
+  prepareStackTrace?: ((error: Error, frames: Array<any>) => unknown) | undefined
+}
+
 /** Whether a handler of the run is calling, or is waiting for the caller. */
 export const isOnStack = (uid: string): boolean => {
-  const { prepareStackTrace, stackTraceLimit } = Error
-  const holder: { stack?: unknown } = {}
-  Error.stackTraceLimit = 100
-  Error.prepareStackTrace = (_, frames) => frames.some((frame) => frame.getFunctionName() === uid)
-  try {
-    Error.captureStackTrace(holder)
-    return holder.stack === true
-  } finally {
-    Object.assign(Error, { prepareStackTrace, stackTraceLimit })
-  }
+  const v8: Function & Stacks = Error
+  const { prepareStackTrace, stackTraceLimit } = v8
+  v8.stackTraceLimit = 100
+  v8.prepareStackTrace = (_, frames) => frames.some((frame) => frame.getFunctionName() === uid) && uid
+  const { stack } = new Error()
+  Object.assign(v8, { prepareStackTrace, stackTraceLimit })
+  return stack === uid
 }
 
 export const worksFor = (uid: string): Effect.Effect<boolean> =>

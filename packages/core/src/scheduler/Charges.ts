@@ -158,7 +158,8 @@ export class Charges {
     const { conversations, ledger, tasks } = this.state
     for (const [sequence, { call }] of ledger.holds) yield* this.settle(this.chargeFor(call), sequence, undefined)
     for (const { id, phase } of tasks.counts.running > 0 ? tasks.unfinished : []) {
-      if (phase.status !== "running") continue
+      // A fork has the calls that its original paid for, and not their cost.
+      if (phase.status !== "running" || !ledger.byTask.has(id)) continue
       for (const { dispatch, stage } of receiptsOf(conversations, id)) {
         if (stage._tag !== "Started" || dispatch?.type !== "tool.started" || !dispatch.nanoUsd) continue
         const charge = this.chargeFor(dispatch)

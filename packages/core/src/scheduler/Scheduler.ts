@@ -113,12 +113,13 @@ const make = Effect.gen(function* () {
     }
     const state = job.state ?? Machine.initial(run.runId, owner.facets)
     const bodies = new Bodies(Context.get(services, Journal), run)
-    const changed = Effect.unsafeMakeLatch()
+    let next: Effect.Latch | undefined
     let durable = 0
     const committed = (sequence: number) => {
       durable = sequence
       Deferred.unsafeDone(opened, Effect.succeed(queue.outcome))
-      changed.unsafeOpen()
+      next?.unsafeOpen()
+      next = undefined
     }
     const driver: Driver = {
       run,
@@ -126,11 +127,11 @@ const make = Effect.gen(function* () {
       opened,
       done,
       after: (sequence) =>
-        Effect.suspend(() => {
-          if (durable > sequence) return Effect.void
-          changed.unsafeClose()
-          return Effect.zipRight(changed.await, driver.after(sequence))
-        }),
+        Effect.suspend(() =>
+          durable > sequence
+            ? Effect.void
+            : Effect.zipRight((next ??= Effect.unsafeMakeLatch()).await, driver.after(sequence))
+        ),
       submit: (command) =>
         Effect.raceFirst(
           Effect.async<Reply>((resume) =>

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { NoteInput } from "../definition/TaskOptions.ts"
-import type { NewNote, Note } from "../domain/Board.ts"
+import type { NewNote, Note, NoteInput } from "../domain/Board.ts"
 import type { EventOf } from "../domain/Event.ts"
 import { Limits } from "../domain/Limits.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"

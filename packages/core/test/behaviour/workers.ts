@@ -1,4 +1,6 @@
+import { TaskRunner } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
+import { Effect, Layer } from "effect"
 import { ask, call, entry, gate, journal, key, outputOf, statuses, waitFor } from "../support.ts"
 
 const one = [{ id: "t", reducer: "r" }]
@@ -104,5 +106,49 @@ export const workers = (open) => {
       lease: null,
       wakeAt: entry(await swarm.get(key), "t").retryAt
     })
+  })
+
+  it("gives a due run the place of one that waits for another run's task", async () => {
+    const tools = { pay: { description: "", needsApproval: true, execute: () => "Paid." } }
+    const script = ({ messages }) => (messages.length > 1 ? "Done." : call("pay"))
+    const world = await open()
+    const [client, worker] = [0, 1].map(() => world.swarm({ agents: { a: { tools } }, script }))
+    const runs = []
+    for (const runId of ["x", "y", "z"]) {
+      const { tasks } = await client.finish(ask, { runId })
+      const next = { ...key, runId: `${runId}2`, tasks: [{ ...ask[0], continues: { runId, taskId: "t" } }] }
+      runs.push({ runId, approvalId: tasks[0].pendingApprovals[0].approvalId, followUp: await client.enqueue(next) })
+    }
+    await worker.startWorker({ capacity: 2 })
+    const stranger = await client.enqueue({ ...key, scope: "other", tasks: ask })
+    expect((await stranger.result).run.status).toBe("suspended")
+    const approver = world.swarm({ name: "approver" })
+    for (const { approvalId, runId } of runs)
+      await approver.answer({ ...key, runId }, { approvals: { t: [{ approvalId, approved: true }] } })
+    for (const { followUp } of runs) expect(outputOf(await followUp.result, "t")).toBe("Done.")
+  })
+
+  it("gives a due run the place of one that waits for a runner, or for a retry", async () => {
+    const place = ({ runHere }) =>
+      Effect.succeed({ run: runHere, availability: (binding) => binding !== "far" || "No runner." })
+    const reducers = {
+      far: { execute: () => 1 },
+      flaky: { execute: () => Promise.reject(new Error("No.")) },
+      r: { execute: () => 1 }
+    }
+    const swarm = (await open()).swarm({
+      reducers,
+      leaseTtl: "2 hours",
+      layer: Layer.succeed(TaskRunner.TaskRunner, { open: place })
+    })
+    await swarm.startWorker({ capacity: 1 })
+    const retry = { attempts: 2, delay: "1 hour" }
+    for (const [reducer, type] of [
+      ["far", "binding.stalled"],
+      ["flaky", "task.retrying"]
+    ]) {
+      await waitFor(swarm, type, await swarm.enqueue({ ...key, runId: reducer, tasks: [{ id: "t", reducer, retry }] }))
+    }
+    expect((await (await swarm.enqueue({ ...key, tasks: one })).result).run.status).toBe("completed")
   })
 }
