@@ -42,6 +42,9 @@ export const compile = (programs: ReadonlyArray<Program>): Array<string> => {
     join(project, "tsconfig.json"),
     JSON.stringify({ extends: join(root, "tsconfig.base.json"), compilerOptions })
   )
+  // The engine is loaded as an installed package would be.
+  const test = { include: ["main.js"], server: { deps: { external: [`${root}dist/`] } } }
+  writeFileSync(join(project, "vitest.config.js"), `export default ${JSON.stringify({ test })}`)
   const tsc = [join(root, "node_modules/typescript/bin/tsc"), "--pretty", "false"]
   const { status, stderr, stdout } = spawnSync(process.execPath, tsc, { cwd: project, encoding: "utf8" })
   return status === 0 ? [] : [(stdout + stderr).replace(/\/\d+\/main\.ts\((\d+),(\d+)\)/g, ":$1:$2").trim()]
@@ -51,8 +54,19 @@ export const compile = (programs: ReadonlyArray<Program>): Array<string> => {
 export const run = (program: Program): Promise<Array<string>> =>
   new Promise((resolve) => {
     const file = fileOf(program, "js")
+    const isTest = program.source.includes('from "@effect/vitest"')
+    const args = isTest
+      ? [
+          join(root, "node_modules/vitest/vitest.mjs"),
+          "run",
+          "--config",
+          join(project, "vitest.config.js"),
+          "--root",
+          "."
+        ]
+      : ["--enable-source-maps", file]
     const options = { cwd: dirname(file), env: {}, timeout: 60_000, killSignal: "SIGKILL" } as const
-    execFile(process.execPath, ["--enable-source-maps", file], options, (error, stdout, stderr) => {
+    execFile(process.execPath, args, options, (error, stdout, stderr) => {
       const block = `${program.page}:${program.line}: the block`
       if (error) return resolve([`${block} ${error.killed ? "did not end" : "failed"}.\n${stdout}${stderr}`])
       const promised = [...program.source.matchAll(/\/\/ prints (.+)/g)].map(([, text = ""]) => text)

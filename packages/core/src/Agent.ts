@@ -1,6 +1,6 @@
-import type { Model } from "./ports/Model.ts"
 import type { Agent, AgentOptions, OnFailure, Spawn, Tools, Verify, WindowRule } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
+import type { Model } from "./ports/Model.ts"
 
 export type {
   Agent,

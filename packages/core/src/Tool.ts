@@ -1,7 +1,7 @@
-import type { Prompt } from "./domain/Message.ts"
+import { type Content, ContentId } from "./agent/ToolResult.ts"
 import type { Tool } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
-import { type Content, ContentId } from "./agent/ToolResult.ts"
+import type { Prompt } from "./domain/Message.ts"
 
 export type { StandardSchema, Tool, ToolContext as Context } from "./definition/Bindings.ts"
 export type { Content }

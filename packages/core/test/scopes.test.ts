@@ -152,10 +152,7 @@ const tagOf = (promise) =>
 test.each([
   ["at once", ({ handle }) => tagOf(handle.result)],
   ["after a wait", async ({ handle }) => (await new Promise(setImmediate), tagOf(handle.result))],
-  [
-    "through a handle of its own, in a helper",
-    ({ swarm }) => Promise.all([(async () => tagOf((await swarm.attach(key)).result))()]).then(String)
-  ]
+  ["through a handle of its own, in a callback", ({ swarm }) => swarm.attach(key).then(({ result }) => tagOf(result))]
 ])("an async handler that awaits its own run %s gets AwaitsOwnRun, and nobody else does", async (_, wait) => {
   const started = gate()
   const execute = async () => wait(await started)

@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import type { AnyTool } from "../definition/Bindings.ts"
 import type { CallAddress, Move } from "../domain/Command.ts"
 import { Limits } from "../domain/Limits.ts"
 import type { ToolCallPart } from "../domain/Message.ts"
-import type { AnyTool } from "../definition/Bindings.ts"
-import * as Codec from "../values/Codec.ts"
 import { refusalOf } from "../runtime/Execution.ts"
+import * as Codec from "../values/Codec.ts"
 import type { Thread } from "./Thread.ts"
 
 /** A tool of the engine's own, or of a facet. It has no effect outside the journal, so it needs no `tool.started`. */

@@ -1,4 +1,3 @@
-import { builtIn } from "./BuiltInTool.ts"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { AnyTool, Link } from "../definition/Bindings.ts"
@@ -6,7 +5,7 @@ import { text } from "../domain/Message.ts"
 import { textOf } from "../machine/Facets.ts"
 import { type Execution, Halt } from "../runtime/Execution.ts"
 import * as Value from "../values/Value.ts"
-import { act, mayRead } from "./BuiltInTool.ts"
+import { act, builtIn, mayRead } from "./BuiltInTool.ts"
 
 export const linkOf = ({ attempt, port }: Execution): Link => ({
   run: attempt.run,

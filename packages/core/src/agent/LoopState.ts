@@ -1,8 +1,7 @@
-import { grantOf } from "./BoardTools.ts"
-import type { Policy } from "../domain/Policy.ts"
 import type { AnyAgent, AnyTool } from "../definition/Bindings.ts"
+import type { Policy } from "../domain/Policy.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import { boardTools } from "./BoardTools.ts"
+import { boardTools, grantOf } from "./BoardTools.ts"
 import type { BuiltIn } from "./BuiltInTool.ts"
 import type { Thread } from "./Thread.ts"
 

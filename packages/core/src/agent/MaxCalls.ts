@@ -10,7 +10,7 @@ const countedCalls = ({ forgottenCalls, receipts }: Attempt, tool: string) =>
     .filter(({ dispatch, stage }) => dispatch || stage._tag !== "Finished")
     .map(({ toolCallId }) => toolCallId)
 
-const countsOf = memoize((_: Execution) => new Map<string, Set<string>>())
+const countsOf = memoize<Execution, Map<string, Set<string>>>(() => new Map())
 
 /** Counts a call toward its tool's `maxCalls`, and says whether there was room for it. */
 export const claimCall = (execution: Execution, { id, name }: ToolCallPart, maxCalls: number): boolean => {

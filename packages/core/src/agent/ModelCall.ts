@@ -9,7 +9,6 @@ import * as Codec from "../values/Codec.ts"
 import * as Value from "../values/Value.ts"
 import { type Bill, billOf, billOfFailure, quoteOf } from "./Costs.ts"
 import { checkReply } from "./ModelChecks.ts"
-import * as ChatSpan from "./ModelSpan.ts"
 import * as ModelSpan from "./ModelSpan.ts"
 import type { Thread } from "./Thread.ts"
 
@@ -109,7 +108,7 @@ const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, ca
       Effect.tapError((error) => Effect.flatMap(billOfFailure(model, error), (bill) => failed(error, bill))),
       Effect.flatMap(store)
     )
-  ).pipe(ChatSpan.inSpan(execution, model, sent))
+  ).pipe(ModelSpan.inSpan(execution, model, sent))
 }
 
 /** Reserves and sends a call. It gives the limit at which a budget cut the reply off, if one did. */

@@ -1,10 +1,9 @@
-import { errorOf } from "../runtime/Execution.ts"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Token } from "../definition/Options.ts"
 import { keyOf } from "../domain/Run.ts"
 import { Abort } from "../runtime/Abort.ts"
-import type { Execution } from "../runtime/Execution.ts"
+import { errorOf, type Execution } from "../runtime/Execution.ts"
 import { invoke } from "../runtime/Handler.ts"
 
 /** Passes a reply's text to `onToken`. What that returns runs in the attempt's context, and may go on until the layer closes. */

@@ -2,12 +2,12 @@ import * as Effect from "effect/Effect"
 import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
 import type { Unread } from "../domain/Command.ts"
 import type { EventOf } from "../domain/Event.ts"
-import * as Memory from "../values/Memory.ts"
 import { type AssistantMessage, type ContentPart, type Message, text, type ToolCallPart } from "../domain/Message.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
-import * as Value from "../values/Value.ts"
-import { report, type Execution } from "../runtime/Execution.ts"
+import { type Execution, report } from "../runtime/Execution.ts"
+import * as Memory from "../values/Memory.ts"
 import * as Transcript from "../values/Transcript.ts"
+import * as Value from "../values/Value.ts"
 
 type Reason = EventOf<"agent.prompted">["reason"]
 type Finish = EventOf<"model.replied">["finish"]

@@ -1,5 +1,5 @@
-import { grantOf } from "../agent/BoardTools.ts"
 import * as Effect from "effect/Effect"
+import { grantOf } from "../agent/BoardTools.ts"
 import { catchUp } from "../agent/CatchUp.ts"
 import { stepsOf } from "../agent/CustomLoop.ts"
 import { firstMessage } from "../agent/FirstMessage.ts"

@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
+import type { NewTasks } from "../definition/NewTasks.ts"
 import type { Write } from "../domain/Board.ts"
 import type { Unread } from "../domain/Command.ts"
-import * as Memory from "../values/Memory.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import type { NewTasks } from "../definition/NewTasks.ts"
 import type { Execution } from "../runtime/Execution.ts"
+import * as Memory from "../values/Memory.ts"
 
 export interface Done {
   readonly output: unknown

@@ -1,6 +1,6 @@
-import { policyOf } from "../definition/Rules.ts"
 import * as Effect from "effect/Effect"
 import { decodeArguments } from "../agent/ToolArguments.ts"
+import { policyOf } from "../definition/Rules.ts"
 import type { Answer } from "../domain/Request.ts"
 import { keyOf } from "../domain/Run.ts"
 import { RequestRefused } from "../domain/RunErrors.ts"

@@ -1,7 +1,7 @@
-import type { Reply } from "../domain/Command.ts"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { RequestRefused, RunFinished, type SendError, type WaitError } from "../domain/RunErrors.ts"

@@ -1,5 +1,3 @@
-import { cancel } from "./Delivery.ts"
-import type { Handle } from "./Types.ts"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { refOf, type RunKey, type RunRef } from "../domain/Run.ts"
@@ -7,10 +5,11 @@ import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { Journal } from "../services/Journal.ts"
 import * as Arguments from "./Arguments.ts"
-import { drain } from "./Delivery.ts"
+import { cancel, drain } from "./Delivery.ts"
 import { eventsOf } from "./EventStream.ts"
 import { type Services, services } from "./Services.ts"
 import { snapshotOf } from "./Snapshots.ts"
+import type { Handle } from "./Types.ts"
 import { atRest, type OwnDriver } from "./Waiting.ts"
 
 export const lookUp = (given: RunKey) =>

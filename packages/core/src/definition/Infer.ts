@@ -1,6 +1,6 @@
-import type { Scope } from "effect/Scope"
 import type { Effect } from "effect/Effect"
 import type { Schema } from "effect/Schema"
+import type { Scope } from "effect/Scope"
 import type { Model } from "../ports/Model.ts"
 
 type Field<B, Name extends PropertyKey> = Name extends keyof B ? NonNullable<B[Name]> : never

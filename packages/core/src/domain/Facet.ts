@@ -1,6 +1,5 @@
-import type { Event } from "./Event.ts"
 import type * as Schema from "effect/Schema"
-import type { Draft, FacetEvent, Unstamped } from "./Event.ts"
+import type { Draft, Event, FacetEvent, Unstamped } from "./Event.ts"
 import type { RunView } from "./RunView.ts"
 
 /** The engine's own events that a facet may journal. The engine trusts it to keep the invariants. */

@@ -1,4 +1,3 @@
-import type { Change } from "./Watchers.ts"
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
@@ -13,6 +12,7 @@ import type {
   RunNotFound,
   StoreError
 } from "../domain/RunErrors.ts"
+import type { Change } from "./Watchers.ts"
 
 export { isFinished } from "../domain/Run.ts"
 export { type Change, make as makeWatchers, type Watchers } from "./Watchers.ts"

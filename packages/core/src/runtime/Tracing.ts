@@ -1,10 +1,9 @@
-import { errorOf } from "./Execution.ts"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type * as Tracer from "effect/Tracer"
 import type { Definition } from "../definition/Definition.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
-import type { Execution } from "./Execution.ts"
+import { errorOf, type Execution } from "./Execution.ts"
 
 /** A failure as a span may record it. */
 class Cleaned<E> extends Error {

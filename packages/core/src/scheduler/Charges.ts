@@ -1,7 +1,6 @@
-import type { Reply } from "../domain/Command.ts"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { Intent, Report } from "../domain/Command.ts"
+import type { Intent, Reply, Report } from "../domain/Command.ts"
 import { type Admission, periodOf } from "../domain/Policy.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import type { StoreError } from "../domain/RunErrors.ts"

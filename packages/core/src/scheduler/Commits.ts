@@ -1,4 +1,3 @@
-import { release } from "./Lease.ts"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as Metric from "effect/Metric"
@@ -8,6 +7,7 @@ import * as Heads from "../services/Heads.ts"
 import { type Append, type AppendError, Journal } from "../services/Journal.ts"
 import type { Batch } from "./Batch.ts"
 import type { Job } from "./Job.ts"
+import { release } from "./Lease.ts"
 
 const commitTime = Metric.histogram(
   "effect_swarm_commit_ms",

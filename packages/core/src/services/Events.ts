@@ -1,5 +1,4 @@
 // Reads a run's events through the journal, checked and in pages.
-import type { State } from "../machine/State.ts"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { AnyEvent } from "../domain/Event.ts"
@@ -8,6 +7,7 @@ import { Limits } from "../domain/Limits.ts"
 import { keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import { type ReadError, RunDamaged, RunNotFound } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
+import type { State } from "../machine/State.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { parseEvent, signatureOf } from "../values/Formats.ts"
 import { Journal } from "./Journal.ts"

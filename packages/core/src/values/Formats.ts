@@ -1,9 +1,8 @@
 // Reads events and signatures of every format. Nothing else knows of the older ones.
-import { Event } from "../domain/Event.ts"
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
-import { type AnyEvent, FacetEvent, format } from "../domain/Event.ts"
+import { type AnyEvent, Event, FacetEvent, format } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
 import { Signature } from "../domain/Policy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
