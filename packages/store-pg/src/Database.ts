@@ -33,6 +33,7 @@ export const schemaOf = (connections: Connections, name: string): Schema => ({
 /** While `refusal` gives an error, writes fail with it. It is asked again at each, so a remedy needs no restart. */
 export const make = Effect.fnUntraced(function* (
   schema: Schema,
+  version: number,
   refusal: Effect.Effect<StoreError | undefined, StoreError>
 ): Effect.fn.Return<Database, StoreError> {
   const { prefix, query } = schema
@@ -42,7 +43,7 @@ export const make = Effect.fnUntraced(function* (
   let isRefused = (yield* refusal) !== undefined
   const check = Effect.flatMap(refusal, (error) => error ?? Effect.sync(() => void (isRefused = false)))
   const allowed = Effect.suspend(() => (isRefused ? check : Effect.void))
-  const { invoke, write } = Writes.make(schema, session?.isolation ?? "", allowed)
+  const { invoke, write } = Writes.make(schema, session?.isolation ?? "", `${prefix}admit(${version})`, allowed)
   const call = <A>(name: string, values: ReadonlyArray<unknown>) =>
     Effect.map(
       invoke<{ readonly result: A }>(`SELECT ${prefix}${name}(${SqlRows.parameters(values)}) AS result`, values),

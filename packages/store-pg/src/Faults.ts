@@ -18,6 +18,7 @@ const remedies: ReadonlyArray<readonly [state: RegExp, remedy: string]> = [
     /^(42P01|42883|3F)/,
     "The store's schema is incomplete. If it was renamed, restart with its new name, and otherwise restore it from a backup."
   ],
+  [/^SW001/, "Upgrade effect-swarm."],
   [/^(08|57P)/, "Check that the server is running and can be reached."]
 ]
 

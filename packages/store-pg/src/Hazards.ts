@@ -1,7 +1,8 @@
 import { StoreError } from "@effect-swarm/core"
+import type { SqlVersion } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import type { Schema } from "./Database.ts"
-import { strayFunctions, tableNames } from "./Schema.ts"
+import { currentVersion, strayFunctions, tableNames } from "./Schema.ts"
 
 interface Survey {
   readonly is_unsynced: boolean
@@ -18,7 +19,10 @@ const accept = "To accept that, give the layer `durable: false`, or add ?durable
 /** Why the store must not write to this schema, if there is a reason. */
 export const refusalOf = Effect.fnUntraced(function* (schema: Schema, durable: boolean) {
   const [found] = durable ? yield* schema.query<Survey>(survey, [schema.name, tableNames]) : []
+  const [stored] = yield* schema.query<SqlVersion.Row>(`SELECT version FROM ${schema.prefix}version`)
   const reasons = [
+    Number(stored?.version) < currentVersion &&
+      "It was opened read-only, and has an earlier release's version. Run PgStore.migrate on the primary.",
     (yield* strayFunctions(schema)).length > 0 &&
       "It was renamed, and its functions still use the tables under the old name. " +
         "Have its owner run PgStore.migrate, or effect-swarm migrate, on the new name.",

@@ -45,7 +45,7 @@ export const make = (
       if (!stored) return yield* new RunExists(SqlRows.keyOf(origin))
     }),
 
-    commit: (run, { after, consumed, events, head, progress, release, token }) => {
+    commit: (run, { after, consumed, events, head, progress, release, signature, token }) => {
       const values = [
         SqlRows.runHash(run),
         run.uid,
@@ -57,7 +57,11 @@ export const make = (
         progress,
         release || SwarmStore.isFinished(head.status)
       ]
-      return Effect.flatMap(share(run, "commit", values), (stored): Effect.Effect<void, RunNotFound | LeaseLost> => {
+      const sent =
+        signature === undefined
+          ? share(run, "commit", values)
+          : share(run, "commit_signature", [...values, signature, SqlRows.hash(signature)])
+      return Effect.flatMap(sent, (stored): Effect.Effect<void, RunNotFound | LeaseLost> => {
         if (stored === null) return new RunNotFound(SqlRows.keyOf(run))
         return stored ? Effect.sync(() => watchers.notify(run.uid, "commit")) : new LeaseLost(SqlRows.keyOf(run))
       })

@@ -64,10 +64,11 @@ const addressOf = ({ schema: named, url }: Pick<Options, "url" | "schema">) =>
 const provide = Effect.fnUntraced(function* (connections: Connections, settings: ClientConfig, options: ClientOptions) {
   const target = Database.schemaOf(connections, options.schema ?? defaultSchema)
   // A role that can't mend a renamed schema may still read it, and its writes are refused with the cause.
-  yield* options.migrate === false
-    ? schema.verify(target)
-    : Effect.zipRight(schema.migrate(target), Effect.ignore(schema.followRename(target)))
-  const database = yield* Database.make(target, refusalOf(target, options.durable !== false))
+  if (!(yield* schema.isOnlyReadable(target)))
+    yield* options.migrate === false
+      ? schema.verify(target)
+      : Effect.zipRight(schema.migrate(target), Effect.ignore(schema.followRename(target)))
+  const database = yield* Database.make(target, schema.currentVersion, refusalOf(target, options.durable !== false))
   const watchers = SwarmStore.makeWatchers()
   const watch = options.listen === false ? watchers.watch : yield* listen(database, settings, watchers)
   const reads = SqlQueries.runReads({

@@ -1,23 +1,32 @@
-import { FormatTooNew, StoreError } from "@effect-swarm/core"
-import type { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
+import { StoreError } from "@effect-swarm/core"
+import { type SqlQueries, SqlVersion } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { escapeIdentifier } from "pg"
 import { inTransaction } from "./Connections.ts"
 import type { Schema } from "./Database.ts"
 import { functions } from "./migrations/Functions.ts"
+import { overlap } from "./migrations/Overlap.ts"
 import { tables } from "./migrations/Tables.ts"
 
-/** The script that leads to each version. A released entry never changes. */
-const migrations = [tables + functions]
+/**
+ * The script that leads to each version. A released entry never changes. One that does more than add must also raise
+ * `oldest_writer` to its own version.
+ */
+const migrations = [tables + functions, overlap]
+
+export const currentVersion = migrations.length
 
 export const tableNames = ["runs", "segments", "requests", "accounts", "charges"].map((name) => `swarm_${name}`)
 
-const functionNames = ["create", "commit", "acquire", "send", "charge", "correct"].map((name) => `swarm_${name}`)
+const functionNames = ["create", "commit", "commit_signature", "admit", "acquire", "send", "charge", "correct"].map(
+  (name) => `swarm_${name}`
+)
 
 const refuse = (message: string) => new StoreError({ message, transient: false })
 
 interface Survey {
   readonly encoding: string
+  readonly is_read_only: boolean
   readonly has_schema: boolean
   readonly has_tables: boolean
 }
@@ -29,6 +38,7 @@ const inspect = Effect.fnUntraced(function* ({ name: schema, prefix }: Schema, q
   }
   const [survey] = yield* query<Survey>(
     `SELECT current_setting('server_encoding') AS encoding,
+       current_setting('transaction_read_only') = 'on' AS is_read_only,
        EXISTS (SELECT FROM pg_namespace WHERE nspname = $1) AS has_schema,
        EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'swarm_version') AS has_tables`,
     [schema]
@@ -36,14 +46,14 @@ const inspect = Effect.fnUntraced(function* ({ name: schema, prefix }: Schema, q
   if (survey?.encoding !== "UTF8" && survey?.encoding !== "SQL_ASCII") {
     return yield* refuse(`The database's encoding, ${survey?.encoding}, can't hold every string. Use one in UTF8.`)
   }
-  const [row] = survey.has_tables
-    ? yield* query<{ readonly version: SqlRows.Integer }>(`SELECT version FROM ${prefix}version`)
-    : []
-  const found = Number(row?.version ?? 0)
-  if (found <= migrations.length) return { version: found, hasSchema: survey.has_schema }
-  const subject = `The Postgres schema ${JSON.stringify(schema)}`
-  return yield* new FormatTooNew({ subject, found, supported: migrations.length })
+  const [row] = survey.has_tables ? yield* query<SqlVersion.Row>(`SELECT * FROM ${prefix}version`) : []
+  const version = yield* SqlVersion.check(`The Postgres schema ${JSON.stringify(schema)}`, row, currentVersion)
+  return { version, hasSchema: survey.has_schema, isReadOnly: survey.is_read_only }
 })
+
+/** Whether it is a store on a replica, or the like. Reads need nothing past version 1, so that opens as it is. */
+export const isOnlyReadable = (schema: Schema) =>
+  Effect.map(inspect(schema, schema.query), ({ isReadOnly, version }) => isReadOnly && version > 0)
 
 /** Runs the body in a transaction, in turn with every other process that changes this schema. */
 const exclusively = <E>(schema: Schema, body: (query: SqlQueries.Query) => Effect.Effect<unknown, E>) =>
@@ -54,12 +64,12 @@ const exclusively = <E>(schema: Schema, body: (query: SqlQueries.Query) => Effec
 
 /** Brings the schema up to date. One that already is needs no right to change it. */
 export const migrate = Effect.fnUntraced(function* (schema: Schema) {
-  if ((yield* inspect(schema, schema.query)).version === migrations.length) return
+  if ((yield* inspect(schema, schema.query)).version >= currentVersion) return
   yield* exclusively(
     schema,
     Effect.fnUntraced(function* (query) {
       const { hasSchema, version } = yield* inspect(schema, query)
-      if (version === migrations.length) return
+      if (version >= currentVersion) return
       const name = escapeIdentifier(schema.name)
       // IF NOT EXISTS would ask for the right to create schemas even where there is nothing to create.
       if (!hasSchema) yield* query(`CREATE SCHEMA ${name}`)
@@ -67,7 +77,7 @@ export const migrate = Effect.fnUntraced(function* (schema: Schema) {
       for (const script of migrations.slice(version)) yield* query(script)
       // Where a publication covers it, a table without a key can't otherwise be updated.
       yield* query("ALTER TABLE swarm_version REPLICA IDENTITY FULL")
-      yield* query("UPDATE swarm_version SET version = $1", [migrations.length])
+      yield* query("UPDATE swarm_version SET version = $1", [currentVersion])
     })
   )
 })
@@ -91,7 +101,7 @@ export const followRename = Effect.fnUntraced(function* (schema: Schema) {
 
 export const verify = Effect.fnUntraced(function* (schema: Schema) {
   const { version } = yield* inspect(schema, schema.query)
-  if (version === migrations.length) return
+  if (version >= currentVersion) return
   if (version === 0) {
     return yield* refuse(
       `There is no store in the Postgres schema ${JSON.stringify(schema.name)}. Check the URL and the schema, or ` +
@@ -100,7 +110,7 @@ export const verify = Effect.fnUntraced(function* (schema: Schema) {
   }
   return yield* refuse(
     `The Postgres schema ${JSON.stringify(schema.name)} has version ${version}, and this release needs version ` +
-      `${migrations.length}. Run PgStore.migrate first.`
+      `${currentVersion}. Have its owner run PgStore.migrate, or effect-swarm migrate, first.`
   )
 })
 

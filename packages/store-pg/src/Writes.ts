@@ -28,12 +28,15 @@ const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transacti
 /**
  * Every write is synchronous and at READ COMMITTED, where a function sees what the last holder of its lock wrote. It is
  * one round trip until a session turns out to have another default, and from then on has a transaction around it.
+ * `admit` is SQL that gives text, or fails the statement if this release may not write.
  */
 export const make = (
   { query, session }: Connections,
   isolation: string,
+  admit: string,
   allowed: Effect.Effect<void, StoreError>
 ): Writes => {
+  const guard = `${settings} || ${admit}`
   let needsTransaction = isolation !== "read committed"
 
   const send = <Row>(text: string, values?: ReadonlyArray<unknown>) => {
@@ -47,11 +50,8 @@ export const make = (
   }
 
   return {
-    invoke: (text, values) => send(`${text} WHERE ${settings} <> ''`, values),
+    invoke: (text, values) => send(`${text} WHERE ${guard} <> ''`, values),
     write: (text, values, ctes = []) =>
-      send(
-        `WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${settings}) <> ''`,
-        values
-      )
+      send(`WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard}) <> ''`, values)
   }
 }

@@ -86,14 +86,14 @@ describe.runIf(canStartPostgres())("PgStore", () => {
     })
   )
 
-  it.scopedLive("a newer schema is refused, with both versions", () =>
+  it.scopedLive("a schema that shuts this release out is refused, with both versions", () =>
     Effect.gen(function* () {
       const options = { url: server.url, schema: "newer" }
       yield* PgStore.migrate(options)
-      yield* sql("UPDATE newer.swarm_version SET version = 99")
+      yield* sql("UPDATE newer.swarm_version SET version = 99, oldest_writer = 3")
       for (const attempt of [open(options), open({ ...options, migrate: false }), PgStore.migrate(options)]) {
         const error = yield* Effect.flip(attempt)
-        expect(error).toMatchObject({ _tag: "FormatTooNew", found: 99, supported: 1 })
+        expect(error).toMatchObject({ _tag: "FormatTooNew", found: 99, supported: 2 })
         expect(inspect(error, { depth: 9 })).not.toContain(new URL(server.url).password)
       }
     })

@@ -172,6 +172,7 @@ describe.runIf(canStartPostgres() && canStartPgBouncer())("a Postgres with other
   it.scopedLive("a renamed schema keeps its runs apart from a new store of its old name", () =>
     Effect.gen(function* () {
       yield* loadFormat1("live")
+      yield* open({ schema: "live" })
       yield* sql(`ALTER SCHEMA live RENAME TO "Kept aside"`)
       const [{ store: fresh }, run] = [yield* open({ schema: "live" }), newRun()]
       const { store: unmended } = yield* open({ schema: "Kept aside", migrate: false })

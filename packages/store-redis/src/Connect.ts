@@ -6,7 +6,7 @@ import type * as Scope from "effect/Scope"
 import { Cluster, Redis } from "ioredis"
 import { borrow } from "./Clients.ts"
 import type { Connection } from "./Connection.ts"
-import { codeOf, toStoreError } from "./Faults.ts"
+import { codeOf, isStoreError, toStoreError } from "./Faults.ts"
 import { causeOf } from "./Probe.ts"
 import { sendName } from "./Tls.ts"
 import { within } from "./Within.ts"
@@ -78,9 +78,7 @@ export const connect = (
       const cluster = clusterAround(first)
       yield* open(cluster, timeout)
       return cluster
-    }).pipe(
-      Effect.mapError((cause) => (cause instanceof StoreError ? cause : toStoreError(server, nodeErrorOf(cause))))
-    )
+    }).pipe(Effect.mapError((cause) => (isStoreError(cause) ? cause : toStoreError(server, nodeErrorOf(cause)))))
 
     const borrowed = yield* borrow(client, timeout)
     const reconnect = () => {

@@ -1,6 +1,9 @@
 import { StoreError } from "@effect-swarm/core"
 import { TlsFault } from "@effect-swarm/core/internal"
+import * as Predicate from "effect/Predicate"
 import type { Connection } from "./Connection.ts"
+
+export const isStoreError = (error: unknown): error is StoreError => Predicate.isTagged(error, "StoreError")
 
 const unreachable = { transient: true, remedy: "Check that the server is running, and its address." }
 const busy = { transient: true, remedy: "Try again once the server is ready." }

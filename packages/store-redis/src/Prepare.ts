@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Connection } from "./Connection.ts"
 import { risksOf } from "./Durability.ts"
+import { isStoreError } from "./Faults.ts"
 import * as Script from "./Script.ts"
 import { make, type Server } from "./Server.ts"
 
@@ -13,7 +14,7 @@ interface Settings {
   readonly durable: boolean
 }
 
-const exists = Script.make("reads", `return ok(tostring(version ~= false))`)
+const exists = Script.make("reads", `return ok(tostring(oldestWriter ~= false))`)
 
 const replica = Script.make(
   "reads",
@@ -23,7 +24,18 @@ return ok(tostring(type(info) == 'string' and string.find(info, 'role:slave') ~=
 `
 )
 
-const mark = Script.make("writesEvenWhenFull", `markSchema() return ok()`)
+const outdated = `(tonumber(call('GET', base .. 'version')) or 1) < ${Script.schemaVersion}`
+
+const isOutdated = Script.make("reads", `return ok(tostring(${outdated}))`)
+
+const migrate = Script.make(
+  "writesEvenWhenFull",
+  `
+markSchema()
+if ${outdated} then call('SET', base .. 'version', '${Script.schemaVersion}') end
+return ok()
+`
+)
 
 const refuse = (message: string) => new StoreError({ message, transient: false })
 
@@ -39,7 +51,7 @@ const guarded = (server: Server, found: ReadonlyArray<string>): Server => {
     )
   })
   // After an outage, the address may lead to a server with other settings.
-  const distrust = (error: unknown) => Effect.sync(() => (isTrusted &&= !(error instanceof StoreError)))
+  const distrust = (error: unknown) => Effect.sync(() => (isTrusted &&= !isStoreError(error)))
   return {
     ...server,
     run: (script, call) =>
@@ -64,12 +76,12 @@ const refuseBareStore = (server: Server, bare: Server) =>
         refuse(
           `The client has a keyPrefix with no store under it, and there is one at ${bare.key}, where earlier releases ` +
             "kept such a client's runs. To go on with those runs, give the store a client without keyPrefix. " +
-            `To start with none, send Redis this once: SET ${server.key} ${Script.schemaVersion}`
+            `To start with none, send Redis this once: SET ${server.key} ${Script.oldestWriter}`
         )
     )
   )
 
-/** Checks the schema's version and the server's settings, and gives the server to use from then on. */
+/** Checks the schema's version and the server's settings, migrates, and gives the server to use from then on. */
 export const prepare = Effect.fnUntraced(function* (
   connection: Connection,
   { create, durable, prefix, timeout }: Settings
@@ -82,6 +94,10 @@ export const prepare = Effect.fnUntraced(function* (
     yield* refuseBareStore(server, make({ ...connection, keyPrefix: undefined }, prefix, timeout))
   if (!found && !create) return yield* refuse(`There is no store in ${server.label}. Check the URL and the prefix.`)
   const risks = durable ? yield* risksOf(server) : []
-  if (!found && risks.length === 0) yield* server.run(mark, { ...asking, reply: Schema.Void })
+  if (risks.length === 0 && (!found || (create && !isReplica && (yield* server.run(isOutdated, asking))))) {
+    const migration = server.run(migrate, { ...asking, reply: Schema.Void })
+    // Nothing needs more than version 1's keys, so a user who may only read them still opens the store.
+    yield* found ? Effect.catchTag(migration, "StoreError", () => Effect.void) : migration
+  }
   return durable ? guarded(server, risks) : server
 })

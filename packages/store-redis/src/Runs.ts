@@ -38,6 +38,8 @@ const updateOf = ({ attention, status, summary, updatedAt, wakeAt }: SwarmStore.
   summary
 })
 
+const signatureOf = (text: string) => ({ text, quoted: JSON.stringify(text), digest: digest(text) })
+
 const journal = (events: ReadonlyArray<SwarmStore.StoredEvent>, after: number) => {
   const args = events.map((event) => event.data)
   events.forEach(({ body }, index) => body === undefined || args.push(String(after + index + 1), body))
@@ -72,7 +74,7 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
         refusals: refusals.ofCreate(origin)
       }),
 
-    commit: (run, { after, consumed, events, head, progress, release, token }) =>
+    commit: (run, { after, consumed, events, head, progress, release, signature, token }) =>
       server.run(scripts.commit, {
         input: {
           id: idOf(run),
@@ -81,6 +83,7 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
           after,
           progress,
           release,
+          signature: signature === undefined ? undefined : signatureOf(signature),
           head: updateOf(head),
           consumed: [...new Set(consumed)],
           events: events.length,

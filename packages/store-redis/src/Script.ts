@@ -1,7 +1,13 @@
 import { hash } from "node:crypto"
 
-/** The layout of the keys. Every script checks it, so a release never writes to a prefix that a newer one took over. */
-export const schemaVersion = 1
+/** The layout of the keys that this release makes, which the key `version` records. Version 1 has no such key. */
+export const schemaVersion = 2
+
+/**
+ * The version of the oldest release that may write to that layout, which the key `schema` records and every script
+ * checks. A migration that does more than add must raise it.
+ */
+export const oldestWriter = 1
 
 export interface Script {
   readonly source: string
@@ -30,10 +36,13 @@ local function call(command, ...)
   error(redis.error_reply('NOPERM The user may not run ' .. command .. (key and ' on ' .. key or '')))
 end
 
-local version = call('GET', KEYS[1])
-if version and version ~= '${schemaVersion}' then return { 'FormatTooNew', version } end
-
 local base = string.gsub(KEYS[1], 'schema$', '')
+local oldestWriter = call('GET', KEYS[1])
+if oldestWriter and not tonumber(oldestWriter) then return { 'Unreadable', '' } end
+if oldestWriter and tonumber(oldestWriter) > ${schemaVersion} then
+  return { 'FormatTooNew', tostring(math.max(oldestWriter, tonumber(call('GET', base .. 'version')) or 0)) }
+end
+
 local input = cjson.decode(ARGV[1])
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -42,7 +51,7 @@ local function int(number) return string.format('%d', number) end
 local function ok(value) return { 'Ok', value or '' } end
 local function refuse(tag, detail) return { tag, detail or '' } end
 local function markSchema()
-  if not version then call('SET', KEYS[1], '${schemaVersion}') end
+  if not oldestWriter then call('SET', KEYS[1], '${oldestWriter}') end
 end
 `
 

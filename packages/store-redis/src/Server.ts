@@ -86,7 +86,6 @@ export const make = (connection: Connection, prefix: string, timeout: number, is
         if (!isAnswer(answer)) return unreadable()
         const [tag, value] = answer
         if (tag === "Ok") return Effect.mapError(Schema.decodeUnknownEither(reply)(value), unreadable)
-        if (tag === "FormatTooNew" && !(Number(value) > schemaVersion)) return unreadable()
         const refusal = refusals?.[tag]
         if (refusal) return Effect.fail(refusal(String(value)))
         if (tag !== "FormatTooNew") return unreadable()

@@ -59,7 +59,7 @@ describe.runIf(canStartRedis("the Redis store's tests of keys"))("the keys", () 
       )
       expect(yield* store.prune({ before: 2000, limit: 300 })).toBe(300)
       expect(yield* store.prune({ before: 2000, limit: 1000 })).toBe(301)
-      expect(yield* redis("KEYS", "*")).toEqual(["{p}:schema"])
+      expect((yield* redis("KEYS", "*")).toSorted()).toEqual(["{p}:schema", "{p}:version"])
     })
   )
 

@@ -59,7 +59,10 @@ describe.runIf(canStartRedis("the Redis store's tests of opening"))("opening", (
       const server = yield* ownServer({ settings: { requirepass: password } })
       const layer = RedisStore.layerConfig({ url: Config.redacted("URL"), prefix: Config.string("PREFIX") })
       yield* Effect.withConfigProvider(build(layer), ConfigProvider.fromJson({ URL: server.url, PREFIX: "app" }))
-      expect(yield* Effect.promise(() => server.command("KEYS", "*"))).toEqual(["{app}:schema"])
+      expect((yield* Effect.promise(() => server.command("KEYS", "*"))).toSorted()).toEqual([
+        "{app}:schema",
+        "{app}:version"
+      ])
     })
   )
 
@@ -76,18 +79,20 @@ describe.runIf(canStartRedis("the Redis store's tests of opening"))("opening", (
     })
   )
 
-  it.scopedLive("a newer schema is refused with both versions, also by a store that was already open", () =>
-    Effect.gen(function* () {
-      const { redis, server, store } = yield* setUp()
-      yield* redis("SET", "{p}:schema", "2")
-      const error = yield* failureOf({ url: server.url, prefix: "p" })
-      expect(error).toMatchObject({ _tag: "FormatTooNew", found: 2, supported: 1 })
-      expect(yield* Effect.flip(createRun(store))).toMatchObject({ transient: false, message: error.message })
-      expect(yield* redis("KEYS", "*")).toEqual(["{p}:schema"])
+  it.scopedLive(
+    "a schema that shuts this release out is refused with both versions, also by a store that was already open",
+    () =>
+      Effect.gen(function* () {
+        const { redis, server, store } = yield* setUp()
+        yield* redis("MSET", "{p}:schema", "3", "{p}:version", "4")
+        const error = yield* failureOf({ url: server.url, prefix: "p" })
+        expect(error).toMatchObject({ _tag: "FormatTooNew", found: 4, supported: 2 })
+        expect(yield* Effect.flip(createRun(store))).toMatchObject({ transient: false, message: error.message })
+        expect((yield* redis("KEYS", "*")).toSorted()).toEqual(["{p}:schema", "{p}:version"])
 
-      yield* redis("SET", "{p}:schema", "someone else's")
-      expect((yield* failureOf({ url: server.url, prefix: "p" })).message).toContain("a prefix of its own")
-    })
+        yield* redis("SET", "{p}:schema", "someone else's")
+        expect((yield* failureOf({ url: server.url, prefix: "p" })).message).toContain("a prefix of its own")
+      })
   )
 
   /** A server that holds a run, and whose settings were changed afterwards. */
@@ -191,7 +196,7 @@ describe.runIf(canStartRedis("the Redis store's tests of opening"))("opening", (
       const { redis, server } = yield* setUp()
       yield* build(RedisStore.layer({ url: server.url, prefix: "p", create: false }))
       expect((yield* failureOf({ url: server.url, prefix: "q", create: false })).message).toMatch(/no store.*"q"/)
-      expect(yield* redis("KEYS", "*")).toEqual(["{p}:schema"])
+      expect((yield* redis("KEYS", "*")).toSorted()).toEqual(["{p}:schema", "{p}:version"])
     })
   )
 

@@ -199,13 +199,15 @@ export const archive =
       run.uid
     ]).pipe(Effect.flatMap((rows) => (rows.length > 0 ? Effect.void : new RunNotFound(Rows.keyOf(run)))))
 
+/** Selects the `AmountRow` of the account whose `accountHash` is `$1`. */
+export const accountAmount = (prefix: string): string =>
+  `SELECT nano_usd, tokens, model_calls FROM ${prefix}accounts WHERE key_hash = $1`
+
 /** The read of a `BudgetStore`. */
 export const readAccount =
   ({ prefix, query }: Pick<Dialect, "prefix" | "query">): BudgetStore.BudgetStore["read"] =>
   (asked) =>
-    query<Rows.AmountRow>(`SELECT nano_usd, tokens, model_calls FROM ${prefix}accounts WHERE key_hash = $1`, [
-      Rows.hash(Rows.accountText(asked))
-    ]).pipe(Effect.map(([row]) => Rows.toAmount(row)))
+    Effect.map(query<Rows.AmountRow>(accountAmount(prefix), [Rows.accountHash(asked)]), ([row]) => Rows.toAmount(row))
 
 /** One statement that picks the charge to warn about an account, and tells whether it is this one. */
 export const warnOnce =
@@ -214,5 +216,5 @@ export const warnOnce =
     query<{ readonly warned_by: string }>(
       `INSERT INTO ${prefix}accounts AS a (key_hash, key, warned_by) VALUES ($1, $2, $3)
        ON CONFLICT (key_hash) DO UPDATE SET warned_by = coalesce(a.warned_by, excluded.warned_by) RETURNING warned_by`,
-      [Rows.hash(Rows.accountText(asked)), Rows.accountText(asked), id]
+      [Rows.accountHash(asked), Rows.accountText(asked), id]
     ).pipe(Effect.map(([row]) => row?.warned_by === id))

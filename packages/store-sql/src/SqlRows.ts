@@ -13,6 +13,8 @@ export const nameHash = (name: string): Uint8Array => hash(JSON.stringify(name))
 
 export const accountText = ({ key, period }: BudgetStore.Account): string => JSON.stringify([key, period])
 
+export const accountHash = (account: BudgetStore.Account): Uint8Array => hash(accountText(account))
+
 export const keyOf = ({ runId, scope }: RunKey): RunKey => ({ scope, runId })
 
 /** The columns that `originValues` fills. */

@@ -7,19 +7,14 @@ const prefix = "effect_swarm_"
 
 const accepted: BudgetStore.Charged = { _tag: "Accepted" }
 
-const usedOf = ({ query }: Session, account: BudgetStore.Account) =>
-  SqlRows.toAmount(
-    query<SqlRows.AmountRow>("SELECT nano_usd, tokens, model_calls FROM effect_swarm_accounts WHERE key_hash = $1", [
-      SqlRows.hash(SqlRows.accountText(account))
-    ])[0]
-  )
+const accountAmount = SqlQueries.accountAmount(prefix)
 
 const addTo = ({ query }: Session, account: BudgetStore.Account, amount: BudgetStore.Amount) =>
   query<{ readonly id: SqlRows.Integer }>(
     `INSERT INTO effect_swarm_accounts (key_hash, key, nano_usd, tokens, model_calls) VALUES ($1, $2, $3, $4, $5)
      ON CONFLICT (key_hash) DO UPDATE SET nano_usd = nano_usd + $3, tokens = tokens + $4, model_calls = model_calls + $5
      RETURNING id`,
-    [SqlRows.hash(SqlRows.accountText(account)), SqlRows.accountText(account), ...SqlRows.amountValues(amount)]
+    [SqlRows.accountHash(account), SqlRows.accountText(account), ...SqlRows.amountValues(amount)]
   )
 
 // Each charge forgets more old ones than it adds, so nothing else has to sweep.
@@ -36,7 +31,7 @@ const charge = (
 ): BudgetStore.Charged => {
   if (session.query("SELECT 1 FROM effect_swarm_charges WHERE id = $1", [id]).length > 0) return accepted
   for (const [index, account] of accounts.entries()) {
-    const used = usedOf(session, account)
+    const used = SqlRows.toAmount(session.query<SqlRows.AmountRow>(accountAmount, [SqlRows.accountHash(account)])[0])
     if (BudgetStore.overrun(account.limit, used, estimate)) return { _tag: "Refused", index, used }
   }
   const rows = accounts.flatMap((account) => addTo(session, account, estimate))

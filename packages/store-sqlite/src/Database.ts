@@ -1,5 +1,5 @@
 import type { StoreError } from "@effect-swarm/core"
-import type { SqlQueries } from "@effect-swarm/store-sql"
+import { GroupCommit, type SqlQueries } from "@effect-swarm/store-sql"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -33,10 +33,12 @@ export interface Database {
   readonly change: SqlQueries.Query
 }
 
-interface Write {
-  readonly body: (session: Session) => Either.Either<any, any>
-  readonly resume: (outcome: Effect.Effect<any, any>) => void
+interface Write extends GroupCommit.Call {
+  readonly body: (session: Session) => Either.Either<unknown, unknown>
 }
+
+/** Runs first in each transaction, and throws if this process may not write. */
+type Admit = (session: Session) => void
 
 const liveClock = Clock.make()
 
@@ -61,11 +63,12 @@ const sessionOn = (execute: Execute, now: number): Session => ({
   once: execute
 })
 
-const transact = (session: Session, writes: ReadonlyArray<Write>) => {
+const transact = (session: Session, admit: Admit, writes: ReadonlyArray<Write>) => {
   // A plain BEGIN fails at its first write, with no wait, if another process wrote since its first read.
   session.query("BEGIN IMMEDIATE")
   try {
-    const outcomes = writes.map(({ body, resume }) => ({ resume, outcome: body(session) }))
+    admit(session)
+    const outcomes = writes.map(({ body }) => body(session))
     session.query("COMMIT")
     return outcomes
   } catch (fault) {
@@ -78,9 +81,12 @@ const transact = (session: Session, writes: ReadonlyArray<Write>) => {
   }
 }
 
-export const make = Effect.fnUntraced(function* ({ lend, path }: Connection, locks: Locks): Effect.fn.Return<Database> {
+export const make = Effect.fnUntraced(function* (
+  { lend, path }: Connection,
+  locks: Locks,
+  admit: Admit = () => {}
+): Effect.fn.Return<Database> {
   const [clock, runtime] = [yield* Effect.clock, yield* Effect.runtime<never>()]
-  const waiting: Array<Write> = []
 
   const under =
     (guard: Locks["reading"]): Database["use"] =>
@@ -96,26 +102,19 @@ export const make = Effect.fnUntraced(function* ({ lend, path }: Connection, loc
 
   const [use, alone] = [under(locks.reading), under(locks.writing)]
 
-  const store = (writes: ReadonlyArray<Write>): Effect.Effect<void> =>
-    Effect.matchEffect(
-      alone((session) => transact(session, writes)),
-      {
-        onSuccess: (outcomes) => Effect.sync(() => outcomes.forEach(({ outcome, resume }) => resume(outcome))),
-        onFailure: (error) =>
-          // The fault may lie with one of them, so each gets a transaction of its own.
-          writes.length > 1 && !error.transient
-            ? Effect.forEach(writes, (each) => store([each]), { discard: true })
-            : Effect.sync(() => writes.forEach(({ resume }) => resume(Effect.fail(error))))
-      }
-    )
+  const queue = GroupCommit.make<Write>({
+    transact: (writes) => alone((session) => transact(session, admit, writes)),
+    // It starts once every fiber that is ready has had its turn.
+    schedule: (take, store) =>
+      Runtime.runFork(
+        runtime,
+        Effect.suspend(() => store(take())),
+        { immediate: false }
+      ),
+    concurrency: 1
+  })
 
-  const flush = Effect.suspend(() => store(waiting.splice(0)))
-
-  const write: Database["write"] = (body) =>
-    Effect.async((resume) => {
-      // It starts once every fiber that is ready has had its turn, and no caller's interruption stops it.
-      if (waiting.push({ body, resume }) === 1) Runtime.runFork(runtime, flush, { immediate: false })
-    })
+  const write: Database["write"] = (body) => Effect.async((resume) => queue({ body, resume }))
 
   return {
     use,

@@ -4,6 +4,9 @@ import * as Predicate from "effect/Predicate"
 /** Another connection has the lock. */
 class Locked extends StoreError {}
 
+/** The file may only be read. */
+class ReadOnly extends StoreError {}
+
 const remedies: ReadonlyArray<readonly [code: RegExp, remedy: string]> = [
   [/^SQLITE_NOTADB/, "Give the path of a SQLite database, or of a file that doesn't exist yet."],
   [/^SQLITE_CORRUPT/, "Restore the file from a backup."],
@@ -17,10 +20,13 @@ export const toStoreError = (path: string, cause: unknown): StoreError => {
   const code = Predicate.hasProperty(cause, "code") ? String(cause.code) : ""
   const remedy = remedies.find(([pattern]) => pattern.test(code))?.[1] ?? ""
   const reason = cause instanceof Error ? cause.message : String(cause)
+  if (Predicate.isTagged(cause, "FormatTooNew")) return new StoreError({ message: reason, transient: false })
   const message = `The SQLite store ${JSON.stringify(path)} failed: ${reason}. ${remedy}`.trimEnd()
   return /^SQLITE_(BUSY|LOCKED|PROTOCOL)/.test(code)
     ? new Locked({ message, transient: true })
-    : new StoreError({ message, transient: false })
+    : new (code.startsWith("SQLITE_READONLY") ? ReadOnly : StoreError)({ message, transient: false })
 }
 
 export const isLocked = (error: StoreError): boolean => error instanceof Locked
+
+export const isReadOnly = (error: unknown): boolean => error instanceof ReadOnly

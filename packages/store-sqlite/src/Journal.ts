@@ -40,6 +40,13 @@ const updateHead = (session: Session, row: RunRow, { after, events, head, progre
   ])
 }
 
+const replaceSignature = ({ query }: Session, row: RunRow, signature: string) =>
+  query("UPDATE effect_swarm_runs SET signature = $2, signature_hash = $3 WHERE id = $1", [
+    row.id,
+    signature,
+    SqlRows.hash(signature)
+  ])
+
 const consume = ({ query }: Session, row: RunRow, { consumed, head }: SwarmStore.Commit) => {
   query("DELETE FROM effect_swarm_requests WHERE run = $1 AND ($2 OR id IN (SELECT value FROM json_each($3)))", [
     row.id,
@@ -91,6 +98,7 @@ export const make = (
             return isStored(session, row, commit) ? Either.void : Either.left(new LeaseLost(SqlRows.keyOf(run)))
           append(session, row.id, commit.after, commit.events, commit.token)
           updateHead(session, row, commit)
+          if (commit.signature !== undefined) replaceSignature(session, row, commit.signature)
           const empties = commit.consumed.length > 0 || SwarmStore.isFinished(commit.head.status)
           if (empties && Number(row.has_requests) === 1) consume(session, row, commit)
           return Either.void

@@ -1,10 +1,14 @@
-import { FormatTooNew } from "@effect-swarm/core"
-import type { SqlRows } from "@effect-swarm/store-sql"
+import type { FormatTooNew } from "@effect-swarm/core"
+import { SqlVersion } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
+import { isReadOnly } from "./Faults.ts"
 
-/** The statements that lead to each version. A released entry never changes. */
+/**
+ * The statements that lead to each version. A released entry never changes. One that does more than add must also
+ * raise `oldest_writer` to its own version.
+ */
 const migrations: ReadonlyArray<ReadonlyArray<string>> = [
   [
     "CREATE TABLE effect_swarm_version (version INTEGER NOT NULL) STRICT",
@@ -80,28 +84,46 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
        accounts TEXT NOT NULL
      ) STRICT`,
     "CREATE INDEX effect_swarm_charges_charged ON effect_swarm_charges (charged_at)"
-  ]
+  ],
+  ["ALTER TABLE effect_swarm_version ADD COLUMN oldest_writer INTEGER NOT NULL DEFAULT 1"]
 ]
 
 export const holdsStore = ({ once }: Session): boolean =>
   once("SELECT 1 FROM sqlite_schema WHERE name = 'effect_swarm_version'").length > 0
 
+const selectVersion = "SELECT * FROM effect_swarm_version"
+
+const subjectOf = (path: string) => `The schema of the SQLite store ${JSON.stringify(path)}`
+
 const storedVersion = (session: Session, path: string): Either.Either<number, FormatTooNew> => {
-  if (!holdsStore(session)) return Either.right(0)
-  const [row] = session.once<{ readonly version: SqlRows.Integer }>("SELECT version FROM effect_swarm_version")
-  const found = Number(row?.version ?? 0)
-  if (found <= migrations.length) return Either.right(found)
-  const subject = `The schema of the SQLite store ${JSON.stringify(path)}`
-  return Either.left(new FormatTooNew({ subject, found, supported: migrations.length }))
+  const [row] = holdsStore(session) ? session.once<SqlVersion.Row>(selectVersion) : []
+  return SqlVersion.check(subjectOf(path), row, migrations.length)
+}
+
+/** Throws once a later release's migration has shut this one out. */
+export const admit = (path: string): ((session: Session) => void) => {
+  const subject = subjectOf(path)
+  return ({ query }) =>
+    Either.getOrThrowWith(
+      SqlVersion.check(subject, query<SqlVersion.Row>(selectVersion)[0], migrations.length),
+      (error) => error
+    )
 }
 
 /** Brings the tables up to date. A database that already is takes no write lock. */
 export const migrate = Effect.fnUntraced(function* (database: Database, path: string) {
-  if ((yield* Effect.flatten(database.use((session) => storedVersion(session, path)))) === migrations.length) return
-  yield* database.write((session) =>
+  const seen = yield* Effect.flatten(database.use((session) => storedVersion(session, path)))
+  if (seen >= migrations.length) return
+  const migration = database.write((session) =>
     Either.map(storedVersion(session, path), (found) => {
       for (const statement of migrations.slice(found).flat()) session.once(statement)
-      session.once(`UPDATE effect_swarm_version SET version = ${migrations.length}`)
+      session.once(`UPDATE effect_swarm_version SET version = max(version, ${migrations.length})`)
     })
+  )
+  // Reads need nothing past version 1, so a backup that may only be read opens as it is.
+  yield* Effect.catchIf(
+    migration,
+    (error) => seen > 0 && isReadOnly(error),
+    () => Effect.void
   )
 })

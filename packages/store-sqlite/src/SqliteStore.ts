@@ -18,7 +18,7 @@ import { createPrivately } from "./Files.ts"
 import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
 import * as Locks from "./Locks.ts"
-import { holdsStore, migrate } from "./Schema.ts"
+import { admit, holdsStore, migrate } from "./Schema.ts"
 
 export interface Options {
   /** The database file. It and its folder are created if missing, for their owner alone. */
@@ -49,9 +49,10 @@ const configure = ({ once }: Database.Session) => {
 const provide = Effect.fnUntraced(function* (connection: connections.Connection) {
   const unlocked = yield* Database.make(connection, Locks.none)
   const locks = yield* Effect.acquireRelease(unlocked.use(lock), ({ release }) => Effect.sync(release))
-  const database = yield* Database.make(connection, locks)
-  yield* database.use(configure)
-  yield* migrate(database, connection.path)
+  const unchecked = yield* Database.make(connection, locks)
+  yield* unchecked.use(configure)
+  yield* migrate(unchecked, connection.path)
+  const database = yield* Database.make(connection, locks, admit(connection.path))
   const watchers = SwarmStore.makeWatchers()
   const reads = SqlQueries.runReads({
     query: database.query,

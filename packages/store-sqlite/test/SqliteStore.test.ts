@@ -48,16 +48,6 @@ it.scoped("runs outlive the layer, in WAL mode, beside the application's tables 
   })
 )
 
-it.scoped("a newer schema is refused, with both versions", () =>
-  Effect.gen(function* () {
-    const path = newPath()
-    yield* open(path)
-    const db = yield* direct(path)
-    db.exec("UPDATE effect_swarm_version SET version = 99")
-    expect(yield* Effect.flip(open(path))).toMatchObject({ _tag: "FormatTooNew", found: 99, supported: 1 })
-  })
-)
-
 it.scoped("a path that can't be a database is named with the remedy, and left as it was", () =>
   Effect.gen(function* () {
     const notes = newPath()

@@ -41,7 +41,7 @@ export interface HeadUpdate {
   readonly summary: string
 }
 
-/** The part of a head that is set at its creation. The scope, run id and definition may be any strings. */
+/** The part of a head that is set at its creation. Only the signature can change. The scope, run id and definition may be any strings. */
 export interface HeadOrigin extends RunRef {
   readonly definition: string
   /** JSON text that says what code can drive the run. Workers claim by it. */
@@ -77,7 +77,7 @@ export interface Commit {
   readonly token: string
   /** The last sequence that the writer knows. */
   readonly after: number
-  /** Empty when the commit only consumes requests or updates the head, and then it doesn't release. */
+  /** May be empty, with or without `consumed`. The rest of the commit still applies, but then it doesn't release. */
   readonly events: ReadonlyArray<StoredEvent>
   readonly head: HeadUpdate
   /** Ids to take out of the inbox. Unknown ones are ignored. */

@@ -3,11 +3,14 @@ import { millis } from "../Database.ts"
 const now = millis("clock_timestamp")
 
 // A function keeps its plans, and one made while a table was small would go on scanning it as it grows.
-const settings = "LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off"
+export const settings = "LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off"
 
 const head = "_status text, _updated_at bigint, _wake_at bigint, _attention integer, _summary text, _finished_at bigint"
 
 const segments = "_firsts bigint[], _lasts bigint[], _data text[], _bodies text[]"
+
+export const commitParameters = `_key bytea, _uid text, _token text, _after bigint, ${head}, ${segments},
+  _consumed text[], _progress boolean, _release boolean`
 
 const amount = "_nano_usd bigint, _tokens bigint, _model_calls bigint"
 
@@ -43,8 +46,7 @@ END $$;
 
 -- Gives true if the commit is stored, false if the lease is lost, and null if there is no such run.
 CREATE FUNCTION swarm_commit(
-  _key bytea, _uid text, _token text, _after bigint, ${head}, ${segments},
-  _consumed text[], _progress boolean, _release boolean
+  ${commitParameters}
 ) RETURNS boolean ${settings} AS $$
 DECLARE _id bigint; _watched boolean; _has_requests integer;
 BEGIN

@@ -53,7 +53,10 @@ if input.events > 0 then
   call('HSET', commits, int(input.after), input.token)
   run.sizes.commits = run.sizes.commits + 1
 end
+local signature = run.signature
+if input.signature then replaceSignature(run, input.signature) end
 save(run)
+if signature ~= run.signature then dequeue(signature, run.id) end
 
 -- Requests go only once the events that answer them count.
 for _, id in ipairs(input.consumed) do call('HDEL', inbox, id) end

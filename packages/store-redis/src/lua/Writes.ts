@@ -10,6 +10,16 @@ local function update(run, head)
   if isFinished(run) then revoke(run) end
 end
 
+-- cjson can't hold every id, so the origin's text is edited in place.
+local function replaceSignature(run, signature)
+  local _, opening = string.find(run.origin, '"signature":"', 1, true)
+  local closing = string.find(run.origin, '["\\\\]', opening + 1)
+  while string.sub(run.origin, closing, closing) ~= '"' do closing = string.find(run.origin, '["\\\\]', closing + 2) end
+  run.origin = string.sub(run.origin, 1, opening - 1) .. signature.quoted .. string.sub(run.origin, closing + 1)
+  run.signature, run.filed.due = signature.digest, nil
+  call('HSET', base .. 'signatures', signature.digest, signature.text)
+end
+
 -- Lua can unpack only a few thousand values at once.
 local function callWithArguments(command, key, first, last)
   for from = first, last, 1000 do call(command, key, unpack(ARGV, from, math.min(from + 999, last))) end

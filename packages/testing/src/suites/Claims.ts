@@ -10,6 +10,7 @@ import {
   fails,
   finished,
   gives,
+  has,
   headUpdate,
   minute,
   newCommit,
@@ -102,6 +103,84 @@ export const claims: Cases = {
     const waiting = yield* createRun({ head: suspended })
     const all = yield* store.signatures
     for (const { signature } of [run, waiting]) assert.equal(all.filter((found) => found === signature).length, 1)
+  }),
+
+  "a commit's signature replaces the head's, and the run is claimed only under it": withStore(function* (store) {
+    const stays = yield* createRun({ head: suspended })
+    const { run, token } = yield* createLeased({ signature: stays.signature })
+    const signature = newSignature()
+    yield* store.commit(run, newCommit(token, 1, { signature }))
+    yield* store.commit(run, newCommit(token, 2, { release: true }))
+    yield* has(store.head(run), { ...run, signature, sequence: 3 })
+    yield* has(store.head(stays), stays)
+    const all = yield* store.signatures
+    for (const each of [signature, stays.signature]) assert.equal(all.filter((found) => found === each).length, 1)
+    yield* store.send(stays, newRequest())
+    yield* gives(claimed(store, stays.signature), [stays.uid])
+    yield* gives(claimed(store, signature), [run.uid])
+  }),
+
+  "a new signature holds when nothing else changes, with no events, and more than once": withStore(function* (store) {
+    // Its lease has run out, so the commits leave the time at which it is due alone.
+    const { run, token } = yield* createStalled({ runId: '\ud800","signature":"\\' })
+    const signatures = oddStrings.map((odd) => JSON.stringify([run.uid, odd]))
+    const last = JSON.stringify(run.uid)
+    for (const signature of [...signatures, last, last]) {
+      yield* store.commit(run, newCommit(token, 1, { events: [], signature }))
+      yield* has(store.head(run), { ...run, signature })
+    }
+    yield* gives(store.claim([run.signature, ...signatures], newLease(), 10), [])
+    assert.ok((yield* store.signatures).includes(last))
+    yield* gives(claimed(store, last), [run.uid])
+  }),
+
+  "a commit that is refused or repeated leaves the signature alone": withStore(function* (store) {
+    const { run, token } = yield* createLeased()
+    const [first, second, refused] = [newSignature(), newSignature(), newSignature()]
+    const repeated = newCommit(token, 1, { signature: first })
+    yield* store.commit(run, repeated)
+    yield* store.commit(run, newCommit(token, 2, { signature: second }))
+    yield* store.commit(run, repeated)
+    yield* fails(store.commit(run, newCommit(newLease().token, 3, { signature: refused })), "LeaseLost")
+    yield* fails(store.commit(run, newCommit(token, 4, { signature: refused })), "LeaseLost")
+    yield* store.release(run, token)
+    yield* has(store.head(run), { signature: second, sequence: 3 })
+    yield* gives(store.claim([run.signature, first, refused], newLease(), 10), [])
+    yield* gives(claimed(store, second), [run.uid])
+  }),
+
+  "a commit can replace the signature as it finishes the run": withStore(function* (store) {
+    const { run, token } = yield* createLeased()
+    const signature = newSignature()
+    yield* store.commit(run, newCommit(token, 1, { head: finished, signature }))
+    yield* has(store.head(run), { signature, status: "completed" })
+    yield* gives(store.claim([run.signature, signature], newLease(), 10), [])
+  }),
+
+  "a commit with no events and no requests still says when the run is due": withStore(function* (store) {
+    const { run, token } = yield* createLeased()
+    const later = headUpdate({ wakeAt: Date.now() + 1000 * minute, updatedAt: past + 1, summary: "[1]" })
+    yield* store.commit(run, newCommit(token, 1, { events: [], head: later }))
+    yield* store.release(run, token)
+    yield* has(store.head(run), { ...later, sequence: 1, lease: null })
+    yield* gives(claimed(store, run.signature), [])
+    const lease = newLease()
+    const wakeAt = Date.now() + 100
+    yield* store.acquire(run, lease)
+    yield* store.commit(run, newCommit(lease.token, 1, { events: [], head: headUpdate({ wakeAt }) }))
+    yield* store.release(run, lease.token)
+    yield* gives(eventually(claimed(store, run.signature), some), [run.uid])
+  }),
+
+  "a commit with no events and no requests clears a claim's delay only with progress": withStore(function* (store) {
+    for (const progress of [false, true]) {
+      const run = yield* createRun()
+      const lease = newLease()
+      yield* gives(claimed(store, run.signature, lease), [run.uid])
+      yield* store.commit(run, newCommit(lease.token, 1, { events: [], progress }))
+      yield* store.release(run, lease.token)
+      yield* gives(claimed(store, run.signature), progress ? [run.uid] : [])
+    }
   }),
 
   "rival workers never claim the same run": withStore(function* (store) {

@@ -1,0 +1,108 @@
+import { BudgetStore, SwarmStore } from "@effect-swarm/core"
+import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
+import { Context, Effect, Layer } from "effect"
+import { formatOne, replacesSignature, storedRun } from "../../../test-support/formatOne.ts"
+import { canStartPostgres, runSql, startPostgres } from "../../../test-support/postgres.ts"
+import { newRun } from "../../../test-support/stores.ts"
+import { PgStore } from "../src/index.ts"
+
+describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
+  let server
+  beforeAll(async () => void (server = await startPostgres()))
+  afterAll(() => server?.stop())
+
+  const sql = (text) => Effect.promise(() => runSql(server.url, text))
+  const urlOf = (role) => Object.assign(new URL(server.url), { username: role, password: "app" }).href
+  const build = (options) => Layer.build(PgStore.layer({ url: server.url, ...options }))
+  const open = (options) => Effect.map(build(options), Context.get(SwarmStore.SwarmStore))
+  const restore = (schema) => sql(formatOne("postgres.sql").toString().replaceAll("fixture_schema", schema))
+  const versions = (schema) => sql(`SELECT * FROM ${schema}.swarm_version`)
+
+  it.scopedLive("version 1 is migrated with its runs as they were, and stays open to its writers", () =>
+    Effect.gen(function* () {
+      yield* restore("first")
+      const rows = sql(
+        "SELECT * FROM first.swarm_runs JOIN first.swarm_segments ON run = id ORDER BY id, last_sequence"
+      )
+      const before = yield* rows
+      expect(yield* versions("first")).toEqual([{ version: 1 }])
+      const store = yield* open({ schema: "first" })
+      expect(yield* versions("first")).toEqual([{ version: 2, oldest_writer: 1 }])
+      expect(yield* rows).toEqual(before)
+      yield* replacesSignature(store)
+    })
+  )
+
+  it.scopedLive("version 1 is migrated under a new name", () =>
+    Effect.gen(function* () {
+      yield* restore("before")
+      yield* sql("ALTER SCHEMA before RENAME TO after")
+      yield* replacesSignature(yield* open({ schema: "after" }))
+    })
+  )
+
+  it.scopedLive("a role that can't migrate is told who can, and then needs no new grant", () =>
+    Effect.gen(function* () {
+      yield* restore("locked")
+      yield* sql(`CREATE ROLE "The app" LOGIN PASSWORD 'app';
+        ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+        REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA locked FROM PUBLIC;
+        GRANT USAGE ON SCHEMA locked TO "The app";
+        GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA locked TO "The app";
+        GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA locked TO "The app";
+        REVOKE INSERT, UPDATE, DELETE ON locked.swarm_version FROM "The app"`)
+      const options = { url: urlOf("The app"), schema: "locked" }
+      for (const migrate of [true, false]) {
+        const error = yield* Effect.flip(open({ ...options, migrate }))
+        expect(error).toMatchObject({ transient: false, message: expect.stringContaining("PgStore.migrate") })
+      }
+      expect(yield* versions("locked")).toEqual([{ version: 1 }])
+      yield* PgStore.migrate({ url: server.url, schema: "locked" })
+      yield* replacesSignature(yield* open({ ...options, migrate: false }))
+    })
+  )
+
+  it.scopedLive("version 1 opens as it is where it may only be read", () =>
+    Effect.gen(function* () {
+      yield* restore("replica")
+      const url = `${server.url}?options=-c%20default_transaction_read_only%3Don`
+      for (const migrate of [true, false]) {
+        const store = yield* open({ url, schema: "replica", migrate })
+        expect(yield* store.head(storedRun)).toMatchObject({ status: "suspended" })
+        const error = yield* Effect.flip(store.create(newRun()))
+        expect(error).toMatchObject({ transient: false, message: expect.stringContaining("read-only") })
+      }
+    })
+  )
+
+  it.scopedLive("a newer schema opens while it allows this release, and then refuses an open store's writes", () =>
+    Effect.gen(function* () {
+      const options = { url: server.url, schema: "newer" }
+      yield* restore("newer")
+      yield* PgStore.migrate(options)
+      yield* sql("UPDATE newer.swarm_version SET version = 99, oldest_writer = 2")
+      yield* PgStore.migrate(options)
+      yield* replacesSignature(yield* open({ ...options, migrate: false }))
+      const context = yield* build(options)
+      const [store, run] = [Context.get(context, SwarmStore.SwarmStore), newRun()]
+      yield* store.create(run)
+      expect(yield* versions("newer")).toEqual([{ version: 99, oldest_writer: 2 }])
+
+      yield* sql("UPDATE newer.swarm_version SET oldest_writer = 3")
+      const rows = sql("SELECT * FROM newer.swarm_runs ORDER BY id")
+      const before = yield* rows
+      for (const write of [
+        store.create(newRun()),
+        store.commit(run.origin, run.commit(1)),
+        store.release(run.origin, run.lease.token),
+        store.claim(yield* store.signatures, run.lease, 99),
+        store.prune({ before: Number.MAX_SAFE_INTEGER, limit: 99 }),
+        Context.get(context, BudgetStore.BudgetStore).charge("id", [], { nanoUsd: 1, tokens: 1, modelCalls: 1 })
+      ]) {
+        const message = expect.stringMatching(/version 99.*version 2\. Upgrade/)
+        expect(yield* Effect.flip(write)).toMatchObject({ _tag: "StoreError", transient: false, message })
+      }
+      expect(yield* rows).toEqual(before)
+    })
+  )
+})

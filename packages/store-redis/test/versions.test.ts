@@ -1,0 +1,63 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { Redis } from "ioredis"
+import { formatOne, replacesSignature, storedRun } from "../../../test-support/formatOne.ts"
+import { canStartRedis } from "../../../test-support/redis.ts"
+import { loadRedis } from "../../core/test/formats/redisDump.ts"
+import { RedisStore } from "../src/index.ts"
+import { build, commit, completed, createRun, newLease, ownServer, setUp } from "./fixtures.ts"
+
+const restored = Effect.gen(function* () {
+  const server = yield* ownServer()
+  const client = new Redis(server.url)
+  yield* Effect.promise(() =>
+    loadRedis(client, formatOne("redis.json").toString(), "p").finally(() => client.disconnect())
+  )
+  const redis = (...args) => Effect.promise(() => server.command(...args))
+  const open = (url = server.url) => Effect.map(build(RedisStore.layer({ url, prefix: "p" })), ({ store }) => store)
+  return { open, redis, port: server.port, versions: redis("MGET", "{p}:version", "{p}:schema") }
+})
+
+describe.runIf(canStartRedis("the Redis store's tests of versions")).concurrent("the versions of a prefix", () => {
+  it.scopedLive("version 1 is migrated, and stays open to its writers", () =>
+    Effect.gen(function* () {
+      const { open, versions } = yield* restored
+      expect(yield* versions).toEqual([null, "1"])
+      yield* replacesSignature(yield* open())
+      expect(yield* versions).toEqual(["2", "1"])
+    })
+  )
+
+  it.scopedLive("version 1 opens as it is for a user who may only read", () =>
+    Effect.gen(function* () {
+      const { open, port, redis, versions } = yield* restored
+      yield* redis("ACL", "SETUSER", "reader", "on", ">reader", "~*", "+@all", "-@write")
+      const store = yield* open(`redis://reader:reader@127.0.0.1:${port}`)
+      expect(yield* store.head(storedRun)).toMatchObject({ status: "suspended" })
+      expect(yield* versions).toEqual([null, "1"])
+    })
+  )
+
+  it.scopedLive("a newer schema that allows this release opens, and keeps its record", () =>
+    Effect.gen(function* () {
+      const { open, redis, versions } = yield* restored
+      yield* redis("MSET", "{p}:version", "99", "{p}:schema", "2")
+      yield* replacesSignature(yield* open())
+      expect(yield* versions).toEqual(["99", "2"])
+    })
+  )
+
+  it.scopedLive("a signature that was replaced leaves nothing in the indexes", () =>
+    Effect.gen(function* () {
+      const { redis, store } = yield* setUp()
+      const lease = newLease()
+      const run = yield* createRun(store, { lease })
+      yield* store.commit(run, commit(lease, 1, { signature: "2" }))
+      expect(yield* store.signatures).toEqual(["2"])
+      expect(yield* redis("KEYS", "*:due:*")).toHaveLength(1)
+      yield* store.commit(run, commit(lease, 2, { signature: "3", head: completed }))
+      expect(yield* store.signatures).toEqual([])
+      expect(yield* redis("KEYS", "*:due:*")).toEqual([])
+    })
+  )
+})

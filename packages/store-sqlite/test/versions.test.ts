@@ -1,0 +1,67 @@
+import { SwarmStore } from "@effect-swarm/core"
+import { SqliteClient } from "@effect/sql-sqlite-node"
+import { expect, it } from "@effect/vitest"
+import Sqlite from "better-sqlite3"
+import { Context, Effect, Layer } from "effect"
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { formatOne, replacesSignature, storedRun } from "../../../test-support/formatOne.ts"
+import { newRun } from "../../../test-support/stores.ts"
+import { SqliteStore } from "../src/index.ts"
+
+const storeOf = (layer) => Effect.map(Layer.build(layer), Context.get(SwarmStore.SwarmStore))
+
+const restored = Effect.gen(function* () {
+  const folder = mkdtempSync(join(tmpdir(), "swarm-sqlite-"))
+  const path = join(folder, "swarm.db")
+  writeFileSync(path, formatOne("sqlite.db"))
+  const db = new Sqlite(path)
+  yield* Effect.addFinalizer(() => Effect.sync(() => db.close() && rmSync(folder, { recursive: true })))
+  const versions = () => db.prepare("SELECT * FROM effect_swarm_version").all()
+  return { db, path, versions, open: Effect.suspend(() => storeOf(SqliteStore.layer({ path }))) }
+})
+
+it.scopedLive("version 1 is migrated with its runs as they were, and stays open to its writers", () =>
+  Effect.gen(function* () {
+    const { db, open, versions } = yield* restored
+    const rows = () => ["runs", "segments"].map((table) => db.prepare(`SELECT * FROM effect_swarm_${table}`).all())
+    const before = rows()
+    expect(versions()).toEqual([{ version: 1 }])
+    const store = yield* open
+    expect(versions()).toEqual([{ version: 2, oldest_writer: 1 }])
+    expect(rows()).toEqual(before)
+    yield* replacesSignature(store)
+  })
+)
+
+it.scopedLive("a backup of version 1 that may only be read opens as it is", () =>
+  Effect.gen(function* () {
+    const { path } = yield* restored
+    const client = SqliteClient.layer({ filename: path, readonly: true, disableWAL: true })
+    const store = yield* storeOf(Layer.provide(SqliteStore.layerClient, client))
+    expect(yield* store.head(storedRun)).toMatchObject({ status: "suspended" })
+    const error = yield* Effect.flip(store.create(newRun()))
+    expect(error).toMatchObject({ transient: false, message: expect.stringContaining("writable") })
+    expect(readFileSync(path).equals(formatOne("sqlite.db"))).toBe(true)
+  })
+)
+
+it.scopedLive("a newer schema opens while it allows this release, and is then refused, also to an open store", () =>
+  Effect.gen(function* () {
+    const { db, open, versions } = yield* restored
+    yield* open
+    db.exec("UPDATE effect_swarm_version SET version = 99, oldest_writer = 2")
+    const store = yield* open
+    yield* replacesSignature(store)
+    expect(versions()).toEqual([{ version: 99, oldest_writer: 2 }])
+
+    db.exec("UPDATE effect_swarm_version SET oldest_writer = 3")
+    const error = yield* Effect.flip(open)
+    expect(error).toMatchObject({ _tag: "FormatTooNew", found: 99, supported: 2 })
+    const run = newRun()
+    const refusal = yield* Effect.flip(store.create(run))
+    expect(refusal).toMatchObject({ _tag: "StoreError", transient: false, message: error.message })
+    expect((yield* Effect.flip(store.head(run.origin)))._tag).toBe("RunNotFound")
+  })
+)

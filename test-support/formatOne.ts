@@ -1,0 +1,27 @@
+import assert from "node:assert/strict"
+import { randomUUID } from "node:crypto"
+import { readFileSync } from "node:fs"
+import { gunzipSync } from "node:zlib"
+import type { SwarmStore } from "@effect-swarm/core"
+import { Effect } from "effect"
+import { head } from "./stores.ts"
+
+/** One of the stores that were dumped at version 1. */
+export const formatOne = (name: "sqlite.db" | "postgres.sql" | "redis.json"): Buffer =>
+  gunzipSync(readFileSync(new URL(`../packages/core/test/formats/format-1/${name}.gz`, import.meta.url)))
+
+/** A run that each of them holds. */
+export const storedRun = { scope: "suspended", runId: "graph" }
+
+/** Gives that run a new signature, and checks that it is then claimed under it alone. */
+export const replacesSignature = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore) {
+  const [lease, signature] = [{ token: randomUUID(), ttl: 60_000 }, JSON.stringify([randomUUID()])]
+  const run = yield* store.acquire(yield* store.head(storedRun), lease)
+  const commit = { token: lease.token, after: run.sequence, events: [{ data: "{}" }], consumed: [] }
+  yield* store.commit(run, { ...commit, head, signature, progress: true, release: true })
+  const underOld = yield* store.claim([run.signature], lease, 99)
+  assert.ok(underOld.every(({ uid }) => uid !== run.uid))
+  const underNew = yield* store.claim([signature], lease, 99)
+  const expected = { ...run, ...head, signature, sequence: run.sequence + 1, lease: underNew[0]?.lease }
+  assert.deepEqual(underNew, [expected])
+})
