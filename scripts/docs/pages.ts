@@ -36,8 +36,8 @@ const anchorsOf = (headings: ReadonlyArray<string>) =>
       return earlier === 0 ? slug : `${slug}-${earlier}`
     })
 
-const read = (path: string): Page => {
-  const tokens = markdown.parse(readFileSync(join(root, path), "utf8"), {})
+export const readPage = (tree: string, path: string): Page => {
+  const tokens = markdown.parse(readFileSync(join(tree, path), "utf8"), {})
   const blocks = tokens
     .filter(({ type }) => type === "fence")
     .map(({ content, info, map }) => {
@@ -53,4 +53,4 @@ const read = (path: string): Page => {
 }
 
 /** Every Markdown file of the project, but for the generated reports. */
-export const pages: ReadonlyArray<Page> = filesMatching("*.md", ":!api").map(read)
+export const pages: ReadonlyArray<Page> = filesMatching("*.md", ":!api").map((path) => readPage(root, path))
