@@ -1,9 +1,11 @@
 import * as CliConfig from "@effect/cli/CliConfig"
 import * as Command from "@effect/cli/Command"
+import * as Options from "@effect/cli/Options"
 import * as ValidationError from "@effect/cli/ValidationError"
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import * as NodePath from "@effect/platform-node/NodePath"
 import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
+import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
@@ -12,11 +14,12 @@ import * as Logger from "effect/Logger"
 import * as Predicate from "effect/Predicate"
 import { constants } from "node:os"
 import { stripVTControlCharacters } from "node:util"
-import { CommandError, messageOf } from "./CommandError.ts"
-import { Literals, stray, switches } from "./Flags.ts"
-import { manifest } from "./Package.ts"
-import * as Screen from "./Screen.ts"
-import { inFlags } from "./Wording.ts"
+import * as CommandLine from "./flags/CommandLine.ts"
+import * as Flags from "./flags/Flags.ts"
+import { manifest } from "./modules/Package.ts"
+import { CommandError, messageOf } from "./terminal/CommandError.ts"
+import * as Screen from "./terminal/Screen.ts"
+import { inFlags } from "./terminal/Wording.ts"
 
 const services = Layer.mergeAll(
   NodeFileSystem.layer,
@@ -25,29 +28,6 @@ const services = Layer.mergeAll(
   CliConfig.layer({ showBuiltIns: false, isCaseSensitive: true }),
   Logger.replace(Logger.defaultLogger, Logger.map(Logger.logfmtLogger, Screen.unsafeNote))
 )
-
-/** What the parser's help says about every flag. */
-const filler =
-  /\n\n +(A user-defined piece of text|A true or false value|An integer|This (setting|option|argument) (is optional|may be repeated.*|must be repeated.*))\.$/gm
-
-/** The parser colours its text even for a pipe, and quotes arguments, which may hold a password. */
-const withPlainConsole = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
-  const plain = (text: unknown) => stripVTControlCharacters(String(text)).trimEnd()
-  const help = (text: unknown) =>
-    plain(text)
-      .replace(/^[^]*?\n(?=USAGE\n)/, "")
-      .replace(filler, "")
-      .replace(/\n(?=\n  )/g, "")
-  const fault = (text: unknown) =>
-    plain(text).replace(/^Received unknown argument: '(--[\w-]+)(=.*)?'$/s, (_, flag) => stray(flag))
-  return Console.consoleWith((original) =>
-    Console.withConsole(effect, {
-      ...original,
-      error: (...parts) => Screen.note(Screen.oneLine(Screen.masked(parts.map(fault).join(" ")))),
-      log: (...parts) => (plain(parts[0]).includes("\nUSAGE\n") ? original.log(help(parts[0])) : original.log(...parts))
-    })
-  )
-}
 
 /** A message may quote anyone's text, so only what is known to be a list gets more than one line. */
 const linesOf = (error: unknown): Array<string> => {
@@ -64,42 +44,39 @@ const explain = (cause: Cause.Cause<unknown>) => {
   return Screen.note(Cause.isFailure(cause) ? linesOf(error).join("\n") : Screen.masked(Cause.pretty(cause)))
 }
 
-/**
- * The parser would take a run id such as "1" or "no" for the value of the switch before it, and would miss a value after
- * `=` that is empty or has several lines.
- */
-const explicit = (arg: string) =>
-  switches.has(arg) ? `${arg}=true` : (/^(--[a-z-]+)=(|.*\n.*)$/s.exec(arg)?.slice(1) ?? arg)
+/** A failure prints its message, and sets the exit code. */
+export const explained = (effect: Effect.Effect<void, unknown>): Effect.Effect<void> =>
+  Effect.catchAllCause(effect, explain)
 
-/** Parses the arguments and runs the command. A failure prints its message, and sets the exit code. */
+/** Parses the arguments, as `CommandLine` has spelt them, and runs the command. */
 export const execute = <Name extends string, E, A>(
   command: Command.Command<Name, never, E, A>,
   args: ReadonlyArray<string>
-): Effect.Effect<void> => {
-  const end = args.includes("--") ? args.indexOf("--") : args.length
-  const [own, literals] = [args.slice(0, end), args.slice(end)]
-  if (own.includes("--json") && !own.includes("--help")) Screen.reserveStdout()
-  const run = Command.run(command, { name: "effect-swarm", version: manifest.version })
-  return run(["", "", ...own.flatMap(explicit), ...literals]).pipe(
-    Effect.catchAllCause(explain),
-    withPlainConsole,
-    Effect.provideService(Literals, literals),
-    Effect.provide(services)
-  )
-}
+): Effect.Effect<void, unknown> =>
+  Console.consoleWith((original) => {
+    const flags = Arr.takeWhile(args, (arg) => arg !== "--")
+    if (flags.includes("--json=true") && !flags.includes("--help")) Screen.reserveStdout()
+    // The parser colours its text even for a pipe, and quotes arguments, which may hold a password.
+    const plain = (parts: ReadonlyArray<unknown>) => stripVTControlCharacters(parts.map(String).join(" ")).trimEnd()
+    const forHandler: Console.Console = {
+      ...original,
+      error: (...parts) => Screen.note(Screen.oneLine(Screen.masked(plain(parts))))
+    }
+    const forParser: Console.Console = { ...forHandler, log: (...parts) => original.log(plain(parts)) }
+    const handled = Command.transformHandler(command, (handler) => Console.withConsole(handler, forHandler))
+    const run = Command.run(handled, { name: "effect-swarm", version: manifest.version })
+    return Console.withConsole(run(["", "", ...args]), forParser)
+  }).pipe(Effect.provide(services))
 
 /** Under npm one Ctrl-C arrives twice, so only a later one means "stop now". */
 const echoMillis = 1000
 
 /**
- * Runs a command as the process. A failure prints its message and exits with 1. A signal or a closed pipe interrupts
- * the command, so that its layers close, and exits with 128 plus the signal's number.
+ * Runs a program as the process. A signal or a closed pipe interrupts it, so that its layers close, and exits with 128
+ * plus the signal's number.
  */
-export const main = <Name extends string, E, A>(
-  command: Command.Command<Name, never, E, A>,
-  args: ReadonlyArray<string> = process.argv.slice(2)
-): void => {
-  const fiber = Effect.runFork(execute(command, args))
+export const run = (program: Effect.Effect<void>): void => {
+  const fiber = Effect.runFork(program)
 
   let stop: { readonly at: number; readonly code: number; readonly isFailure?: boolean } | undefined
   const onSignal = (signal: NodeJS.Signals) => {
@@ -125,3 +102,9 @@ export const main = <Name extends string, E, A>(
     Screen.whenFlushed(() => process.exit(stop?.isFailure ? stop.code : (process.exitCode ?? stop?.code)))
   )
 }
+
+/** Runs a command as the process. A failure prints its message and exits with 1, and a signal interrupts it. */
+export const main = <Name extends string, E, A>(
+  command: Command.Command<Name, never, E, A>,
+  args: ReadonlyArray<string> = process.argv.slice(2)
+): void => run(explained(execute(command, CommandLine.withFlags(Options.all(Flags.driving), args))))

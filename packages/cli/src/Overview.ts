@@ -43,6 +43,8 @@ const { Keeping, Reading, Running, Serving, Steering } = groups
 /** Each command's arguments and purpose. */
 export const commands = { ...Running, ...Reading, ...Steering, ...Serving, ...Keeping }
 
+export type Name = keyof typeof commands
+
 const row = ([name, [usage, purpose]]: [string, readonly [string, string]]) =>
   `  ${`${name} ${usage}`.padEnd(26)}${purpose}`
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { waiting } from "../src/Format.ts"
+import { waiting } from "../src/terminal/Format.ts"
 
 it("says in full why a task waits", () => {
   const stalled = `No runner has the group "gpu" and ${"the same version ".repeat(10)}of the binding.`

@@ -11,8 +11,7 @@ const capture = (stream) => (text, done) => {
 
 // The command takes hold of stdout as it loads.
 process.stdout.write = capture("stdout")
-const { command, commandFirst } = await import("../dist/Commands.js")
-const { execute } = await import("../dist/Main.js")
+const { execute } = await import("../dist/Commands.js")
 
 process.on("disconnect", () => process.exit())
 process.on("message", async ({ args, cwd, env }) => {
@@ -22,6 +21,6 @@ process.on("message", async ({ args, cwd, env }) => {
   process.exitCode = undefined
   process.env = env
   process.chdir(cwd)
-  await Effect.runPromise(execute(command, commandFirst(args)))
+  await Effect.runPromise(execute(args))
   process.send({ code: process.exitCode ?? 0, ...seen })
 })

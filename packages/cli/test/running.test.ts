@@ -150,7 +150,7 @@ describe("usage", () => {
     const listed = (await start("--help").done).stdout.match(/(?<=^  )[a-z]+/gm)
     const parsed = (await run("nonsense")).stderr.match(/(?<=')[a-z]+(?=')/g)
     expect(listed).toEqual(parsed)
-    expect((await run("help", "fork")).stdout).toMatch(/^USAGE[^]*\n--at N\n  The last event/)
+    expect((await run("help", "fork")).stdout).toMatch(/^USAGE\n\n\$ fork [^]*\n--at N\n\n.*\n\n  The last event/m)
   })
 
   it("a misspelt flag is refused, unless it follows --", async (test) => {
@@ -189,6 +189,19 @@ describe("usage", () => {
     expect((await run("deny", "r", "--all", "--reason", "")).stderr).toContain("does not exist")
   })
 
+  it("a value or an id arrives as it was given, wherever the flags stand", async (test) => {
+    const { run } = workspace(test, { "s.ts": sums })
+    for (const id of ["1", "no", "-5", "-a-b", "-h", "--", "--json", "runs", "a=b", "padded "]) {
+      await run(`--run-id=${id}`, "run", "s.ts")
+      const shown = await run("--scope", "default", "show", "--json", "--", id)
+      expect(JSON.parse(shown.stdout).run.runId).toBe(id)
+    }
+    for (const id of ["1", "no", "-5", "-a-b"]) {
+      expect((await run("events", "-f", id)).stdout).toContain("run.settled")
+      expect((await run("--json", "show", "--run-id", id)).stdout).toContain(`"runId": "${id}"`)
+    }
+  })
+
   it("errors name the flag to mend", async (test) => {
     const { run } = workspace(test, { "d.ts": desk }, { OPENAI_COMPATIBLE_BASE_URL: "", ANTHROPIC_API_KEY: "" })
     await run("run", "d.ts", "pay", "--run-id", "r")
@@ -204,7 +217,10 @@ describe("usage", () => {
       [`run d.ts pay --run-id=${"x".repeat(2000)}`, /^The run's id/],
       [`show r --scope=${"x".repeat(2000)}`, /^--scope/],
       ["fork r --at 1.5", /^--at takes a whole number from 1 up, not "1.5"/],
-      ["fork r --at", /^--at is not a flag of this command, lacks its value, or is given twice/],
+      ["fork r --at", /^--at needs a value/],
+      ["prune --before 0s --scope --all-scopes", /^--scope needs a value/],
+      ["fork r --at 1 --at 2", /^--at is given twice/],
+      ["show r --follow", /^--follow is not a flag of this command/],
       ["runs --status done", /^--status takes one of running, /],
       ["show nope", /Check the id, --scope and --store/],
       ["run d.ts pay --port 4000", /^--port is for --view/],
@@ -236,6 +252,24 @@ describe("modules", () => {
     })
     expect(await run("run", "job")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^It is 42\n/) })
   })
+
+  for (const type of [undefined, "commonjs", "module"]) {
+    it(`a module gets the command's own Effect where the package's type is ${type}`, async (test) => {
+      const source = `/* No line starts with a keyword. */ import { Swarm } from "effect-swarm/core"; import { succeed } from "effect/Effect"; import old from "./old/index.js"; export default { definition: Swarm.define({ name: "x", reducers: { r: { execute: () => succeed(old) } } }), tasks: await [{ id: "t", reducer: "r" }] }`
+      const files = { "m.ts": source, "m.js": source, "m.mjs": source }
+      const { json } = workspace(test, {
+        ...files,
+        "package.json": JSON.stringify({ type }),
+        "old/package.json": "{}",
+        "old/index.js": "module.exports = `\nimport this`",
+        "node_modules/effect/package.json": '{ "name": "effect", "exports": { "./Effect": "./Effect.js" } }',
+        "node_modules/effect/Effect.js": 'throw new Error("A second copy.")'
+      })
+      for (const file of Object.keys(files)) {
+        expect((await json("run", file)).tasks[0].result.output).toBe("\nimport this")
+      }
+    })
+  }
 
   it("a layer that interrupts itself is an error", async (test) => {
     const layer = 'import { Effect, Layer } from "effect"\nexport const layer = Layer.effectDiscard(Effect.interrupt)'

@@ -8,7 +8,7 @@ import { canMakeCertificates, makeCertificates } from "../../../test-support/cer
 import { canStartPostgres, runSql, startPostgres } from "../../../test-support/postgres.ts"
 import { startTlsProxy } from "../../../test-support/tlsProxy.ts"
 import { Cluster } from "../../cluster/src/index.ts"
-import * as Stores from "../../cli/src/Stores.ts"
+import * as Stores from "../../cli/src/stores/Stores.ts"
 import { PgStore } from "../src/index.ts"
 
 const rules = `

@@ -1,17 +1,23 @@
 import { Model, type Spend } from "@effect-swarm/core"
-import { Models } from "@effect-swarm/models"
+import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
 import { checks } from "../doctor/Checks.ts"
 import { examine, type Finding, skipped, verdictOn } from "../doctor/Examine.ts"
-import * as Format from "../Format.ts"
-import * as Screen from "../Screen.ts"
-import * as Values from "../Values.ts"
+import * as Flags from "../flags/Flags.ts"
+import * as Values from "../flags/Values.ts"
+import * as Format from "../terminal/Format.ts"
+import * as Screen from "../terminal/Screen.ts"
 
-interface Input {
-  readonly model: string
-  readonly budget: string | undefined
-  readonly json: boolean
+const flags = {
+  model: Flags.required("model", "PROVIDER:MODEL", "The model to try, such as anthropic:claude-sonnet-4-6."),
+  budget: Flags.text(
+    "budget",
+    "JSON",
+    'Where it stops. Defaults to {"usd":0.25,"tokens":40000}, or those tokens without a price.'
+  ),
+  json: Flags.json
 }
 
 const defaultBudget = { usd: 0.25, tokens: 40_000 }
@@ -37,43 +43,48 @@ const limitsOf = ({ modelCalls, tokens, usd }: Partial<Spend>) =>
     .flat()
     .join(" or ")
 
-export const doctor = Effect.fnUntraced(function* ({ budget: flag, json, model: id }: Input) {
-  const given: Partial<Spend> | undefined = yield* Values.budget("budget", flag)
-  const findings: Array<Finding> = []
-  const tell = (finding: Finding) =>
-    Effect.suspend(() => {
-      findings.push(finding)
-      return json ? Effect.void : Screen.print([lineOf(finding)])
-    })
-
-  const outcome = yield* Effect.provide(Model.Model, Models.layer(id, options)).pipe(
-    Effect.flatMap(
-      Effect.fnUntraced(function* (model) {
-        const isPriced = (yield* Model.priceOf(model, 0)) !== undefined
-        // A usd limit can't be kept without a price, and the tokens then bound the cost.
-        const { usd, ...others } = { ...defaultBudget, ...given }
-        const budget = isPriced ? { usd, ...others } : others
-        yield* Screen.note(Screen.oneLine(`Trying ${model.id}. It stops at ${limitsOf(budget)}.`))
-        return { model: model.id, budget, spent: yield* examine(model, budget, tell) }
+export const command = Command.make(
+  "doctor",
+  flags,
+  Effect.fnUntraced(function* ({ budget: flag, json, model: id }) {
+    const { Models } = yield* Effect.promise(() => import("@effect-swarm/models"))
+    const given: Partial<Spend> | undefined = yield* Values.budget("budget", flag)
+    const findings: Array<Finding> = []
+    const tell = (finding: Finding) =>
+      Effect.suspend(() => {
+        findings.push(finding)
+        return json ? Effect.void : Screen.print([lineOf(finding)])
       })
-    ),
-    Effect.catchIf(
-      (error): error is Error => error instanceof Error && error.name === "ModelUnauthorized",
-      (error) =>
-        Effect.forEach(
-          [
-            { check: "key", ...verdictOn(error) },
-            ...Object.keys(checks).map((check) => ({ check, ...skipped("It needs a key that works.") }))
-          ],
-          tell
-        ).pipe(Effect.as({ model: id, spent: { usd: 0, tokens: 0, modelCalls: 0 } }))
-    )
-  )
 
-  // A check that the budget stopped has not passed.
-  const ok = findings.every(({ status }) => status === "ok" || status === "warning")
-  if (!ok) process.exitCode = 1
-  yield* Screen.report(json, { ...outcome, ok, checks: findings }, [
-    `It spent ${Format.spend(outcome.spent) || "nothing"}.`
-  ])
-})
+    const outcome = yield* Effect.provide(Model.Model, Models.layer(id, options)).pipe(
+      Effect.flatMap(
+        Effect.fnUntraced(function* (model) {
+          const isPriced = (yield* model.price?.(0) ?? Effect.void) !== undefined
+          // A usd limit can't be kept without a price, and the tokens then bound the cost.
+          const { usd, ...others } = { ...defaultBudget, ...given }
+          const budget = isPriced ? { usd, ...others } : others
+          yield* Screen.note(Screen.oneLine(`Trying ${model.id}. It stops at ${limitsOf(budget)}.`))
+          return { model: model.id, budget, spent: yield* examine(model, budget, tell) }
+        })
+      ),
+      Effect.catchIf(
+        (error): error is Error => Predicate.isTagged(error, "ModelUnauthorized"),
+        (error) =>
+          Effect.forEach(
+            [
+              { check: "key", ...verdictOn(error) },
+              ...Object.keys(checks).map((check) => ({ check, ...skipped("It needs a key that works.") }))
+            ],
+            tell
+          ).pipe(Effect.as({ model: id, spent: { usd: 0, tokens: 0, modelCalls: 0 } }))
+      )
+    )
+
+    // A check that the budget stopped has not passed.
+    const ok = findings.every(({ status }) => status === "ok" || status === "warning")
+    if (!ok) process.exitCode = 1
+    yield* Screen.report(json, { ...outcome, ok, checks: findings }, [
+      `It spent ${Format.spend(outcome.spent) || "nothing"}.`
+    ])
+  })
+)

@@ -2,7 +2,7 @@
 import { type Agent, Model, type Reducer, Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import * as Format from "../Format.ts"
+import * as Format from "../terminal/Format.ts"
 
 export interface Verdict {
   /** A warning is something that agents can do without. */

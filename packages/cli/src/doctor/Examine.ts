@@ -1,7 +1,7 @@
-import { MemoryStore, type Model, Reducer, type Spend, Swarm } from "@effect-swarm/core"
+import { MemoryStore, Model, Reducer, type Spend, Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
-import { CommandError, messageOf } from "../CommandError.ts"
-import { inFlags } from "../Wording.ts"
+import { CommandError, messageOf } from "../terminal/CommandError.ts"
+import { inFlags } from "../terminal/Wording.ts"
 import { checks, type Trial, type Verdict } from "./Checks.ts"
 
 export interface Finding extends Verdict {

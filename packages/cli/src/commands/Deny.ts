@@ -1,0 +1,4 @@
+import * as Command from "@effect/cli/Command"
+import { verdict, verdictFlags } from "./Approve.ts"
+
+export const command = Command.make("deny", verdictFlags, verdict(false))

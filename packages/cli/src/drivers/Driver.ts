@@ -1,0 +1,119 @@
+import { type RunEvent, type RunKey, type Swarm, SwarmStore } from "@effect-swarm/core"
+import * as Clock from "effect/Clock"
+import type { Tag } from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
+import type { Stream } from "effect/Stream"
+import type { Definition } from "../modules/Modules.ts"
+import * as Advice from "../reports/Advice.ts"
+import * as Progress from "../reports/Progress.ts"
+import * as RunReport from "../reports/RunReport.ts"
+import * as Shell from "../reports/Shell.ts"
+import * as StoredRuns from "../stores/StoredRuns.ts"
+import * as Stores from "../stores/Stores.ts"
+import { CommandError } from "../terminal/CommandError.ts"
+import * as Screen from "../terminal/Screen.ts"
+import * as Dashboard from "./Dashboard.ts"
+
+/** A swarm's handle, or a colony's. */
+interface Handle<Result> {
+  readonly events: () => Stream<RunEvent, Error>
+  readonly result: Effect.Effect<Result, Error>
+}
+
+export interface DriveOptions<Result, E, D extends Definition = Definition> extends Advice.Route, RunKey {
+  readonly scope: string
+  readonly definition: D
+  /** Starts or resumes the run. */
+  readonly start: Effect.Effect<Handle<Result>, E>
+  /** The text to print once the run has come to rest. Defaults to the outputs that no task takes. */
+  readonly report?: ((result: Result) => Effect.Effect<string, E> | string) | undefined
+  /** The words of the command that carries on after a signal. Defaults to `effect-swarm resume`. */
+  readonly again?: ReadonlyArray<string> | undefined
+}
+
+const greeting = (runId: string, head: SwarmStore.RunHead | undefined) => {
+  if (!head) return `Started run ${runId}.`
+  if (!head.lease) return SwarmStore.isFinished(head.status) ? undefined : `Resuming run ${runId}.`
+  const seconds = Math.ceil(head.lease.expiresIn / 1000)
+  return `Resuming run ${runId}. Waiting out the lease of another process: if that died, this one takes over in ${seconds} s, and otherwise it follows.`
+}
+
+const stop = <Result, E>(options: DriveOptions<Result, E>) => {
+  const command = options.again?.map((word) => Shell.quote(Screen.masked(word))).join(" ")
+  const isMasked = options.store !== undefined && Stores.shown(options.store) !== options.store
+  return Screen.note(
+    [
+      `Stopping once the work in flight is stored. Ctrl-C again stops at once. To carry on${isMasked ? " (with the password for ***)" : ""}:`,
+      `  ${command ?? Advice.resume(options, options)}`
+    ].join("\n")
+  )
+}
+
+/** Shows the run's progress, prints its outcome, and gives the run as it came to rest. */
+const toRest = <Result, E>(options: DriveOptions<Result, E>, isNews: Progress.IsNews) =>
+  Effect.gen(function* () {
+    const { json, report } = options
+    const result = yield* Effect.flatMap(options.start, (handle) =>
+      Effect.zipRight(Progress.follow(handle.events(), isNews, Advice.paused(options, options)), handle.result)
+    ).pipe(Effect.onInterrupt(() => stop(options)))
+
+    // Decoded values may have no JSON form, so the stored ones are printed, as "show" does.
+    const stored = yield* Effect.scoped(Effect.flatMap(StoredRuns.service, (runs) => StoredRuns.read(runs, options)))
+    process.exitCode = RunReport.exitCodes[stored.run.status]
+    const text = json ? undefined : report?.(result)
+    const results = text === undefined ? RunReport.results(stored) : [Effect.isEffect(text) ? yield* text : text]
+    const ending = [...RunReport.caveats(stored), RunReport.headline(stored), ...Advice.waits(options, stored, 10)]
+    if (json) yield* Screen.note(ending.join("\n"))
+    yield* Screen.report(json, stored, [...results, ...(results.length > 0 ? [""] : []), ...ending])
+    return stored.run
+  })
+
+const after =
+  (known: { readonly sequence: number }): Progress.IsNews =>
+  (event) =>
+    event.sequence > known.sequence
+
+/** Waits until a suspended run is answered, from the page or from anywhere else, or one of its timers is due. */
+const stirred = (store: SwarmStore.SwarmStore, key: RunKey, known: number) =>
+  Effect.repeat(Effect.all([store.head(key), Clock.currentTimeMillis]), {
+    schedule: Schedule.spaced("250 millis"),
+    until: ([{ hasRequests, sequence, wakeAt }, now]) => sequence > known || hasRequests || (wakeAt ?? Infinity) <= now
+  })
+
+/**
+ * Starts a run and shows its progress, then prints its outcome and sets the exit code. If it is interrupted, it says
+ * how to carry on, and closing the definition's layer then drains the run. With `view` it also serves the dashboard,
+ * drives the run on whenever it is answered, and ends only when it is interrupted.
+ */
+export const drive = <Result, E, D extends Definition>(
+  options: DriveOptions<Result, E, D>
+): Effect.Effect<void, E | Error, SwarmStore.SwarmStore | Tag.Identifier<D>> =>
+  Effect.gen(function* () {
+    const { json, port, view } = options
+    const key = { scope: options.scope, runId: options.runId }
+    if (port !== undefined && !view) return yield* new CommandError({ message: "--port is for --view. Add that." })
+    const store = yield* SwarmStore.SwarmStore
+    const page = view ? Dashboard.pageOf(yield* Dashboard.serve([options.definition], port), key) : undefined
+    const head = Option.getOrUndefined(yield* Effect.option(store.head(key)))
+    const hello = greeting(Screen.oneLine(key.runId), head)
+    const start = options.start.pipe(
+      Effect.tap(() => (hello ? Screen.note(hello) : Effect.void)),
+      Effect.tap(() => (page === undefined ? Effect.void : json ? Screen.note(page) : Screen.print([page])))
+    )
+    // A fork is new, and begins with old events.
+    const now = yield* Clock.currentTimeMillis
+    let run = yield* toRest({ ...options, start }, head ? after(head) : ({ timestamp }) => timestamp >= now)
+    if (page === undefined) return
+
+    const definition: Tag<any, any> = options.definition
+    const swarm: Pick<Swarm.Swarm, "resume"> = yield* definition
+    const again: Effect.Effect<Handle<any>, Error> = swarm.resume({ ...key, ifHeld: "standBy" })
+    for (;;) {
+      yield* Screen.note(`\nThe dashboard stays up until Ctrl-C:\n${page}`)
+      yield* run.status === "suspended" ? stirred(store, key, run.sequence) : Effect.never
+      process.exitCode = undefined
+      run = yield* toRest<Result, E | Error>({ ...options, start: again }, after(run))
+    }
+  }).pipe(Effect.scoped)

@@ -1,0 +1,79 @@
+import { type RunKey, type Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import type * as Command from "@effect/cli/Command"
+import * as Effect from "effect/Effect"
+import * as Flags from "../flags/Flags.ts"
+import * as RunId from "../flags/RunId.ts"
+import * as ModelChoice from "../modules/ModelChoice.ts"
+import * as Modules from "../modules/Modules.ts"
+import * as Advice from "../reports/Advice.ts"
+import { headOf, withRuns } from "../stores/StoredRuns.ts"
+import * as Stores from "../stores/Stores.ts"
+import { refuse } from "../terminal/CommandError.ts"
+import * as Screen from "../terminal/Screen.ts"
+import * as ModuleDriver from "./ModuleDriver.ts"
+
+/** The flags of a request to a stored run. */
+export const flags = { ...RunId.flags, by: Flags.by }
+
+export type Input = Command.Command.ParseConfig<typeof flags> & Advice.Route
+
+/** What a command did. */
+interface Done extends Partial<Runs.Outcome> {
+  readonly text: string
+}
+
+type Act = (runs: Runs.Runs) => Effect.Effect<Done, Error, SwarmStore.SwarmStore>
+
+const lineOf = ({ status, text }: Done) =>
+  status === "queued"
+    ? "The request is stored, but the run's driver has not taken it yet. The next driver will."
+    : Screen.oneLine(text)
+
+const inStore = (route: Advice.Route, act: Act, key: RunKey) =>
+  withRuns(route, (runs) =>
+    Effect.gen(function* () {
+      const done = yield* act(runs)
+      const head = yield* headOf(key)
+      const isLeft = head.lease === null && !SwarmStore.isFinished(head.status)
+      const next = `Unless a worker takes the run, carry on with:\n  ${Advice.resume(Advice.routeTo(route, head), key)}`
+      yield* Screen.report(route.json, { ...key, status: done.status }, [lineOf(done), ...(isLeft ? [next] : [])])
+    })
+  )
+
+const inModule = (route: Advice.Route, module: Modules.Module, source: RunKey, act: Act, key: RunKey) =>
+  ModuleDriver.use(route, module, Stores.existing, ({ definition, drive, resume, swarm }) =>
+    Effect.gen(function* () {
+      const head = yield* headOf(source)
+      if (!Swarm.canDrive(definition, head)) {
+        return yield* refuse(
+          `The module "${module.path}" cannot drive run "${source.runId}". Give the one that defines "${head.definition}", with the versions that the run was started with.`
+        )
+      }
+      yield* ModelChoice.keep(route, head)
+      const acted = Effect.provide(act(swarm), yield* Effect.context<SwarmStore.SwarmStore>())
+      const start = Effect.flatMap(acted, (done) => Effect.zipRight(Screen.note(lineOf(done)), resume(key)))
+      yield* drive(key, start)
+    })
+  )
+
+/**
+ * Does something to the run `source`, which leaves `next` to be driven. With `--module` it is done by that definition,
+ * whose Schemas then apply, and `next` is driven here. Otherwise it needs only the store.
+ */
+export const actOn = (route: Advice.Route, source: RunKey, act: Act, next = source): Effect.Effect<void, unknown> => {
+  if (route.module !== undefined) {
+    return Effect.flatMap(Modules.load(route.module), (module) => inModule(route, module, source, act, next))
+  }
+  return route.model === undefined && !route.cluster
+    ? inStore(route, act, next)
+    : refuse(`--${route.cluster ? "cluster" : "model"} is for driving the run here. Add --module, or leave it out.`)
+}
+
+/** Sends a request to a run, and says `text` once the run has taken it. */
+export const send = (
+  route: Advice.Route,
+  key: RunKey,
+  text: string,
+  request: (runs: Runs.Runs) => Effect.Effect<Runs.Outcome, Error, SwarmStore.SwarmStore>
+): Effect.Effect<void, unknown> =>
+  actOn(route, key, (runs) => Effect.map(request(runs), ({ status }) => ({ status, text })))

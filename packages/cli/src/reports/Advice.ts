@@ -1,0 +1,117 @@
+import type { OpenCall, PendingApproval, RunKey, SwarmStore, TaskEntry } from "@effect-swarm/core"
+import type { Settings } from "../flags/Flags.ts"
+import * as ModelChoice from "../modules/ModelChoice.ts"
+import { builtInName } from "../modules/Modules.ts"
+import type { Stored } from "../stores/StoredRuns.ts"
+import * as Format from "../terminal/Format.ts"
+import { oneLine, toJson } from "../terminal/Screen.ts"
+import { inFlags } from "../terminal/Wording.ts"
+import * as Shell from "./Shell.ts"
+
+/** How the run was reached. With `module`, a command that answers also carries on with the run. */
+export interface Route extends Settings {
+  readonly module?: string | undefined
+}
+
+/** A run doesn't know its module, unless that is the built-in one. */
+export const routeTo = (route: Route, head: SwarmStore.RunHead): Route => {
+  const model = route.model ?? ModelChoice.of(head)
+  return head.definition === builtInName && route.module === undefined
+    ? { ...route, module: builtInName, model: model ?? "MODEL" }
+    : { ...route, model }
+}
+
+type Flags = Record<string, string | true>
+
+const driver = ({ cluster, model }: Route) => (cluster ? { cluster } : { model })
+
+export const resume = (route: Route, { runId, scope }: RunKey, flags: Flags = {}): string =>
+  Shell.command({ ...route, scope }, "resume", [route.module ?? "MODULE", runId], { ...flags, ...driver(route) })
+
+const act = (route: Route, key: RunKey, name: string, words: ReadonlyArray<string>, flags: Flags = {}) =>
+  `  ${Shell.command({ ...route, scope: key.scope }, name, [key.runId, ...words], {
+    ...flags,
+    ...(route.module !== undefined && { module: route.module, ...driver(route) })
+  })}`
+
+export const paused = (route: Route, key: RunKey): string =>
+  `The colony is paused. To let it go on:\n${act({ ...route, module: undefined }, key, "unpause", [])}`
+
+/** An approver sees the arguments whole. */
+export const callOf = (call: Pick<OpenCall, "tool" | "arguments" | "idempotencyKey">) =>
+  `${call.tool} ${toJson(call.arguments)}${call.idempotencyKey ? `, under the idempotency key ${call.idempotencyKey}` : ""}`
+
+export const approval = (route: Route, key: RunKey, taskId: string, call: PendingApproval): Array<string> => [
+  oneLine(`Task ${taskId} waits for approval of: ${callOf(call)}`),
+  ...(call.expiresAt === undefined ? [] : [`It is denied at ${Format.time(call.expiresAt)}.`]),
+  act(route, key, "approve", [call.approvalId]),
+  act(route, key, "deny", [call.approvalId])
+]
+
+const forTask = (route: Route, run: RunKey, entry: TaskEntry): Array<Array<string>> => {
+  const { attempt, error, pendingApprovals = [], pendingClientCalls = [], status, task, uncertainCalls = [] } = entry
+  const say = (text: string) => oneLine(`Task ${task.id} ${text}`)
+  const isHeld = status === "needs_reconciliation"
+  // A first attempt needs no naming: an answer that names none is about the first that needed one.
+  const named = isHeld && attempt > 1 && { attempt: String(attempt) }
+  const reconcile = (flags: Flags) => act(route, run, "reconcile", [task.id], { ...flags, ...named })
+  const advice = [
+    ...pendingApprovals.map((call) => approval(route, run, task.id, call)),
+    ...pendingClientCalls.map((call) => [
+      say(`waits for the result of: ${callOf(call)}`),
+      reconcile({ call: call.toolCallId, output: "JSON" })
+    ]),
+    ...uncertainCalls.map((call) => [
+      say(`made a call that may or may not have taken effect: ${callOf(call)}`),
+      ...(isHeld
+        ? [
+            "Check, and then give its result, or let it run again:",
+            reconcile({ call: call.toolCallId, output: "JSON" }),
+            reconcile({ call: call.toolCallId, retry: true })
+          ]
+        : [])
+    ])
+  ]
+  if (isHeld && uncertainCalls.length === 0) {
+    advice.push([
+      error?._tag === "EffectWouldRepeat"
+        ? say(`is held. ${inFlags(error.message)}`)
+        : say("was cut off. Check what it did, and then let it run again, give its output, or fail it:"),
+      reconcile(error?.message.includes("restartTaskIds") ? { restart: true } : { retry: true }),
+      reconcile({ output: "JSON" }),
+      reconcile({ fail: "MESSAGE" })
+    ])
+  }
+  if (status === "suspended" && error?._tag === "ModelRefusal") {
+    advice.push([oneLine(inFlags(error.message)), act(route, run, "message", [task.id, "TEXT"])])
+  } else if (status === "suspended" && error) {
+    advice.push([
+      say(`waits for budget. ${inFlags(error.message)}`),
+      'Give the new limit in usd, tokens or modelCalls, with a "taskId" or a "key" unless the budget is the run\'s:',
+      `  ${resume(route, run, { "raise-budget": '{"usd":AMOUNT}' })}`
+    ])
+  }
+  return advice
+}
+
+const forRun = (route: Route, { colony, run }: Stored): Array<Array<string>> => {
+  if (colony?.settings.paused && colony.reason === undefined) return [[paused(route, run)]]
+  if (run.status !== "partial" || route.module === undefined) return []
+  const isCutShort = colony?.reason === "budget" || colony?.reason === "turn_limit"
+  const purpose = isCutShort ? "carry on in a new run, with the same limits afresh" : "redo the rest in a new run"
+  return [[`To ${purpose}:`, act(route, run, "rerun", [])]]
+}
+
+const spaced = (blocks: ReadonlyArray<ReadonlyArray<string>>) => blocks.flatMap((block) => ["", ...block])
+
+export const taskWaits = (route: Route, key: RunKey, entry: TaskEntry): Array<string> =>
+  spaced(forTask(route, key, entry))
+
+/** What a run waits for, each with the commands that answer it. Every block starts with a blank line. */
+export const waits = (route: Route, stored: Stored, most = Infinity): Array<string> => {
+  const { run, tasks } = stored
+  const all = [...forRun(route, stored), ...tasks.flatMap((entry) => forTask(route, run, entry))]
+  const show = Shell.command({ ...route, scope: run.scope }, "show", [run.runId])
+  const rest = all.length > most ? [[`See the other ${all.length - most} with: ${show}`]] : []
+  return spaced([...all.slice(0, most), ...rest])
+}

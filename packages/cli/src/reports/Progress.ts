@@ -1,0 +1,116 @@
+import type { ColonyState } from "@effect-swarm/colony"
+import type { RunEvent } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import * as Stream from "effect/Stream"
+import * as Format from "../terminal/Format.ts"
+import * as Screen from "../terminal/Screen.ts"
+import { inFlags } from "../terminal/Wording.ts"
+
+const isColonyEvent = (event: RunEvent): event is RunEvent & ColonyState.Event => event.type.startsWith("colony:")
+
+/** What a person would want to hear about an event. */
+const newsOf = (event: RunEvent): string | undefined => {
+  switch (event.type) {
+    case "task.completed":
+    case "task.cancelled":
+      return `${event.type.slice("task.".length)} ${event.taskId}`
+    case "task.failed":
+    case "task.retrying":
+    case "task.interrupted":
+      return `${event.type.slice("task.".length)} ${event.taskId}: ${Format.brief(inFlags(event.error.message), 200)}`
+    case "task.blocked":
+      return `blocked ${event.taskId}, by ${event.dependency}`
+    case "approval.requested":
+      return `waiting ${event.taskId}: ${event.tool} needs approval (${event.toolCallId})`
+    case "task.suspended":
+      return `suspended ${event.taskId}`
+    case "binding.stalled":
+      return event.reason === undefined
+        ? `found a runner for ${event.binding}`
+        : `waiting ${event.binding}: ${event.reason}`
+    case "budget.warned":
+      return `the budget ${event.key} is running out`
+    default:
+      return undefined
+  }
+}
+
+const colonyNewsOf = (event: RunEvent): string | undefined => {
+  if (event.type === "channel.posted") return `posted ${event.author}, in ${event.channel}`
+  if (!isColonyEvent(event)) return newsOf(event)
+  if (event.type === "colony:agent.spawned") return `spawned ${event.taskId}: ${Format.brief(event.role)}`
+  if (event.type === "colony:agent.refused") return `refused ${event.taskId}: ${Format.brief(event.reason, 200)}`
+  return event.type === "colony:run.configured" && event.changes.paused === false ? "unpaused" : undefined
+}
+
+const endings = new Set(["task.completed", "task.failed", "task.blocked", "task.cancelled"])
+
+/** Enough of a run's state for one line. */
+class Tally {
+  private readonly startedAt = Date.now()
+  private readonly running = new Set<string>()
+  private tasks = 0
+  private ended = 0
+  private failed = 0
+  private nanoUsd = 0
+  /** Known only for a colony. */
+  isPaused: boolean | undefined
+
+  add(event: RunEvent) {
+    if (isColonyEvent(event) && event.type === "colony:run.founded") this.isPaused = event.settings.paused
+    if (isColonyEvent(event) && event.type === "colony:run.configured")
+      this.isPaused = event.changes.paused ?? this.isPaused
+    if (event.type === "model.replied" || event.type === "model.failed") this.nanoUsd += event.cost?.nanoUsd ?? 0
+    if (event.type === "task.created" || event.type === "task.spawned") this.tasks++
+    if (event.type === "task.failed") this.failed++
+    if (endings.has(event.type)) this.ended++
+    if (event.type === "run.resumed") this.running.clear()
+    if (event.type === "task.started") this.running.add(event.taskId)
+    else if (event.type.startsWith("task.") && "taskId" in event) this.running.delete(event.taskId ?? "")
+  }
+
+  line() {
+    const filled = Math.floor((16 * this.ended) / Math.max(1, this.tasks))
+    const [first] = this.running
+    return [
+      `${"█".repeat(filled)}${"░".repeat(16 - filled)} ${this.ended}/${this.tasks}`,
+      `${Math.floor((Date.now() - this.startedAt) / 1000)} s`,
+      ...(this.failed > 0 ? [`${this.failed} failed`] : []),
+      ...(this.nanoUsd > 0 ? [Format.dollars(this.nanoUsd / 1e9)] : []),
+      ...(first === undefined ? [] : [`${this.running.size} running: ${Format.brief(first, 60)}`])
+    ].join(" · ")
+  }
+}
+
+export type IsNews = (event: RunEvent) => boolean
+
+/**
+ * Shows a run's new events: as one live line in a terminal, and otherwise as plain lines.
+ * `ifPaused` is said whenever a colony is found paused.
+ */
+export const follow = <E>(
+  events: Stream.Stream<RunEvent, E>,
+  isNews: IsNews,
+  ifPaused: string
+): Effect.Effect<void, E> =>
+  Effect.gen(function* () {
+    const tally = new Tally()
+    if (Screen.isLive) {
+      yield* Effect.addFinalizer(() => Effect.sync(() => Screen.status("")))
+      const draw = Effect.sync(() => Screen.status(tally.line()))
+      yield* Effect.forkScoped(Effect.repeat(draw, Schedule.spaced("100 millis")))
+    }
+    let wasPaused: boolean | undefined
+    yield* Stream.runForEachChunk(events, (chunk) => {
+      const lines = [...chunk].flatMap((event) => {
+        tally.add(event)
+        const isShown = isNews(event) && !(Screen.isLive && event.type === "task.completed")
+        const news = isShown ? (tally.isPaused === undefined ? newsOf : colonyNewsOf)(event) : undefined
+        return news === undefined ? [] : Screen.oneLine(news)
+      })
+      if (tally.isPaused && !wasPaused) lines.push(ifPaused)
+      wasPaused = tally.isPaused
+      return lines.length > 0 ? Screen.note(lines.join("\n")) : Effect.void
+    })
+  }).pipe(Effect.scoped)

@@ -1,0 +1,74 @@
+import type { RunStatus, TaskEntry } from "@effect-swarm/core"
+import type { Settings } from "../flags/Flags.ts"
+import type { Stored } from "../stores/StoredRuns.ts"
+import * as Format from "../terminal/Format.ts"
+import { oneLine } from "../terminal/Screen.ts"
+import * as Advice from "./Advice.ts"
+import * as ColonyReport from "./ColonyReport.ts"
+import * as TaskReport from "./TaskReport.ts"
+
+export const exitCodes: Record<RunStatus, number> = { completed: 0, running: 1, partial: 2, suspended: 3, cancelled: 4 }
+
+export const headline = ({ colony, run }: Stored): string => {
+  const work = colony
+    ? [
+        colony.reason ? ColonyReport.endings[colony.reason] : "",
+        `Agents: ${Format.counts(run.counts)}`,
+        `Turns: ${colony.counts.turns} of ${colony.settings.maxTotalTurns}`
+      ]
+    : [`Tasks: ${Format.counts(run.counts)}`]
+  const parts = [`Run ${run.runId}: ${run.status}`, ...work, Format.spend(run.usage)]
+  return oneLine(parts.flatMap((part) => (part === "" ? [] : `${part}.`)).join(" "))
+}
+
+const most = 20
+
+const someOf = (entries: ReadonlyArray<TaskEntry>, what: string, describe: (entry: TaskEntry) => string) => [
+  ...entries.slice(0, most).map(describe),
+  ...Format.more(entries.length - most, what)
+]
+
+/** Says which answers may rest on half the work, whatever else is printed of them. */
+export const caveats = ({ tasks }: Stored): Array<string> =>
+  someOf(
+    tasks.filter(({ result }) => result?.forced),
+    "forced answers",
+    ({ task }) => oneLine(`The answer of ${task.id} was forced: its agent ran out of steps, so it may be incomplete.`)
+  )
+
+/** The outputs that no other task takes, and the failures. For a colony, its agents and its output. */
+export const results = ({ colony, tasks }: Stored): Array<string> => {
+  const failures = someOf(
+    tasks.filter(({ status }) => status === "failed"),
+    "failures",
+    ({ error, task }) => Format.labelled(`${task.id} failed`, error ? Format.error(error) : "")
+  )
+  if (colony) return [...ColonyReport.results(colony, most), ...failures.flatMap((failure) => ["", failure])]
+  const taken = new Set(
+    tasks.flatMap(({ task }) => [...(task.dependsOn ?? []), ...(task.after ?? []), ...(task.afterTree ?? [])])
+  )
+  const trees = new Set(tasks.flatMap(({ task }) => task.afterTree ?? []))
+  for (const { parentId, task } of tasks) {
+    if (parentId === undefined) continue
+    taken.add(parentId)
+    if (trees.has(parentId)) trees.add(task.id)
+  }
+  const last = tasks.filter(({ result, task }) => result && !taken.has(task.id) && !trees.has(task.id))
+  return [
+    ...someOf(last, "outputs", ({ result, task }) =>
+      Format.labelled(TaskReport.marked(task.id, result), result?.output)
+    ),
+    ...failures
+  ]
+}
+
+export const describe = (input: Settings, stored: Stored) => {
+  const { colony, run, tasks } = stored
+  const origin = run.forkedFrom === undefined ? "" : `, as a fork of ${run.forkedFrom}`
+  return [
+    headline(stored),
+    oneLine(`Definition ${run.definition}, version ${run.version}. Started ${Format.time(run.createdAt)}${origin}.`),
+    ...(colony ? [...ColonyReport.describe(colony), ...ColonyReport.output(colony)] : ["", ...TaskReport.table(tasks)]),
+    ...Advice.waits(input, stored)
+  ]
+}

@@ -1,0 +1,36 @@
+import type { TaskEntry, TaskError } from "@effect-swarm/core"
+import * as Format from "../terminal/Format.ts"
+
+export const marked = (label: string, result: TaskEntry["result"]): string =>
+  result?.forced ? `${label} (forced)` : label
+
+const detailOf = ({ error, result, status, waitingFor }: TaskEntry) =>
+  waitingFor && !error
+    ? Format.waiting(status, waitingFor)
+    : Format.brief(result ? Format.valueOf(result.output) : error ? Format.error(error) : "")
+
+export const table = (tasks: ReadonlyArray<TaskEntry>) => {
+  const rows = tasks.map((entry) => {
+    const { attempt, result, status, task } = entry
+    return [
+      task.id,
+      "agent" in task ? task.agent : task.reducer,
+      marked(status, result),
+      String(attempt),
+      detailOf(entry)
+    ]
+  })
+  return Format.table([["TASK", "BINDING", "STATUS", "ATTEMPT", "RESULT"], ...rows])
+}
+
+const causesOf = (error: TaskError | undefined): Array<string> =>
+  error ? [Format.error(error), ...(error.stack?.match(/^ +at .*/gm) ?? []), ...causesOf(error.cause)] : []
+
+export const describe = ({ attempt, error, result, status, task, trimmed, usage }: TaskEntry) => [
+  Format.labelled("Task", task),
+  Format.labelled("Status", `${status}, attempt ${attempt}`),
+  ...(usage ? [Format.labelled("Spent", Format.spend(usage))] : []),
+  ...(result ? [Format.labelled(marked("Output", result), result.output)] : []),
+  ...(trimmed ? [Format.labelled("Trimmed", "Its model was sent less than the whole conversation.")] : []),
+  ...(error ? [Format.labelled("Error", causesOf(error).join("\n"))] : [])
+]

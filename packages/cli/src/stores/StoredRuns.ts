@@ -1,0 +1,73 @@
+import { Colony, ColonyState } from "@effect-swarm/colony"
+import { MemoryStore, type Page, type RunKey, Runs, type Snapshot, SwarmStore } from "@effect-swarm/core"
+import * as Chunk from "effect/Chunk"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import type { Settings } from "../flags/Flags.ts"
+import { CommandError } from "../terminal/CommandError.ts"
+import * as Screen from "../terminal/Screen.ts"
+import * as Stores from "./Stores.ts"
+
+/** `Runs` with the colony's rules, so that it reads and steers colonies too. */
+export const service = Effect.map(Layer.build(Runs.layer({ facets: [ColonyState.facet] })), Context.get(Runs.Runs))
+
+/** A folder in which nothing has been run has no runs, which is no error. */
+const existingOrEmpty: Stores.Open = (flag) =>
+  Stores.isUnused(flag)
+    ? Layer.tap(MemoryStore.layer, () =>
+        Screen.note(`This folder has no ${Stores.defaultPath}, and no --store is given.`)
+      )
+    : Stores.existing(flag)
+
+export const withRuns = <A>(
+  { store }: Settings,
+  use: (runs: Runs.Runs) => Effect.Effect<A, Error, SwarmStore.SwarmStore>,
+  open = existingOrEmpty
+): Effect.Effect<A, Error> => Effect.provide(Effect.scoped(Effect.flatMap(service, use)), open(store))
+
+/** The items of all the pages, which are read only as they are needed. */
+export const allOf = <A, E>(page: (cursor: string | undefined) => Effect.Effect<Page<A>, E>) =>
+  Stream.paginateChunkEffect(undefined, (after: string | undefined) =>
+    Effect.map(page(after), ({ cursor, items }) => [Chunk.fromIterable(items), Option.fromNullable(cursor)] as const)
+  )
+
+/** Without a scope, every scope. The engine refuses a `scope` that is there and undefined. */
+export const inScope = (scope: string | undefined): { readonly scope?: string } =>
+  scope === undefined ? {} : { scope }
+
+export const headOf = (key: RunKey) => Effect.flatMap(SwarmStore.SwarmStore, (store) => store.head(key))
+
+/** A run's snapshot, with its colony's if it is one. Values are in their stored form. */
+export interface Stored extends Snapshot {
+  readonly colony?: Colony.Snapshot
+}
+
+const isColony = (key: RunKey) =>
+  headOf(key).pipe(
+    Effect.flatMap(Runs.signatureOf),
+    Effect.map(({ facets = [] }) => facets.includes(ColonyState.facet.name))
+  )
+
+export const requireColony = (key: RunKey) =>
+  Effect.flatMap(isColony(key), (is) =>
+    is
+      ? Effect.void
+      : new CommandError({ message: `Run "${key.runId}" is not a colony, and only a colony has such settings.` })
+  )
+
+export const read = (runs: Runs.Runs, key: RunKey) =>
+  Effect.gen(function* () {
+    const snapshot: Stored = yield* runs.get(key)
+    return (yield* isColony(key)) ? { ...snapshot, colony: yield* Colony.snapshot(runs, key) } : snapshot
+  })
+
+/** The calls of one run that wait for a verdict. */
+export const pendingApprovals = (runs: Runs.Runs, key: RunKey) =>
+  Effect.map(runs.get(key), ({ tasks }) =>
+    tasks.flatMap(({ pendingApprovals = [], task }) =>
+      pendingApprovals.map((call) => ({ ...key, taskId: task.id, ...call }))
+    )
+  )

@@ -1,0 +1,56 @@
+import { type BudgetStore, SwarmStore } from "@effect-swarm/core"
+import { StoreAddress } from "@effect-swarm/core/internal"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
+import { existsSync } from "node:fs"
+import { CommandError } from "../terminal/CommandError.ts"
+
+export const defaultPath = ".swarm/swarm.db"
+
+const givenBy = (flag: string | undefined) => flag ?? process.env.EFFECT_SWARM_STORE
+
+export const parse = (flag: string | undefined): Effect.Effect<StoreAddress.StoreAddress, CommandError> =>
+  Either.mapLeft(
+    StoreAddress.parse(givenBy(flag) ?? defaultPath),
+    (reason) => new CommandError({ message: `${flag === undefined ? "EFFECT_SWARM_STORE" : "--store"} ${reason}` })
+  )
+
+/** The value of `--store` without its password. */
+export const shown = (flag: string): string =>
+  Either.match(StoreAddress.parse(flag), { onLeft: () => StoreAddress.mask(flag), onRight: (store) => store.shown })
+
+/** Whether no store is named, and nothing has been run in this folder. */
+export const isUnused = (flag: string | undefined): boolean => givenBy(flag) === undefined && !existsSync(defaultPath)
+
+const load = async (store: StoreAddress.StoreAddress, create: boolean) => {
+  switch (store.kind) {
+    case "sqlite":
+      return (await import("@effect-swarm/store-sqlite")).SqliteStore.layer({ path: store.path, create })
+    case "postgres":
+      return (await import("@effect-swarm/store-pg")).PgStore.layer({
+        url: store.url,
+        schema: store.schema,
+        durable: store.durable,
+        migrate: create
+      })
+    case "redis": {
+      const { durable, prefix, url } = store
+      return (await import("@effect-swarm/store-redis")).RedisStore.layer({ url, prefix, durable, create })
+    }
+  }
+}
+
+export type Open = (flag: string | undefined) => Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore, Error>
+
+const open = (flag: string | undefined, create: boolean): ReturnType<Open> =>
+  Layer.unwrapEffect(Effect.flatMap(parse(flag), (store) => Effect.promise(() => load(store, create))))
+
+/** The store that `--store` names, created if it is missing. Only that store's package is loaded. */
+export const layer: Open = (flag) => open(flag, true)
+
+/** The same for a command that only reads or steers, and so creates nothing. */
+export const existing: Open = (flag) => open(flag, false)
+
+/** Fails unless the store takes writes. One that would refuse them still opens, so this tries a prune of nothing. */
+export const checkWritable = Effect.flatMap(SwarmStore.SwarmStore, (store) => store.prune({ before: 0, limit: 1 }))

@@ -1,0 +1,68 @@
+import type { RunEvent, RunSummary, Spend, TaskError } from "@effect-swarm/core"
+import { oneLine, toJson } from "./Screen.ts"
+import { inFlags } from "./Wording.ts"
+
+export const plural = (count: number, noun: string): string =>
+  `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`
+
+export const brief = (text: string, length = 100): string =>
+  oneLine(text.length > length ? `${text.slice(0, length - 1)}…` : text)
+
+export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`
+
+export const time = (millis: number): string => new Date(millis).toISOString().replace(/\.\d+/, "")
+
+export const error = ({ _tag, message }: TaskError): string => `${_tag}: ${inFlags(message)}`
+
+export const counts = (byStatus: RunSummary["counts"]): string =>
+  Object.entries(byStatus)
+    .flatMap(([status, count]) => (count > 0 ? `${count.toLocaleString("en-US")} ${status}` : []))
+    .join(", ") || "none"
+
+export const spend = ({ modelCalls, tokens, usd }: Spend): string =>
+  [
+    ...(modelCalls > 0 ? [plural(modelCalls, "model call")] : []),
+    ...(tokens > 0 ? [plural(tokens, "token")] : []),
+    ...(usd > 0 ? [dollars(usd)] : [])
+  ].join(", ")
+
+/** Aligns columns. One very long cell doesn't push the other rows apart. */
+export const table = (rows: ReadonlyArray<ReadonlyArray<string>>): Array<string> => {
+  const cells = rows.map((row) => row.map(oneLine))
+  const widths: Array<number> = []
+  for (const row of cells)
+    row.forEach((cell, at) => (widths[at] = Math.max(widths[at] ?? 0, Math.min(cell.length, 48))))
+  return cells.map((row) =>
+    row
+      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+      .join("  ")
+      .trimEnd()
+  )
+}
+
+export const event = ({ sequence, timestamp, type, ...fields }: RunEvent): string => {
+  const details = Object.entries(fields).flatMap(([name, value]) => {
+    if (name === "taskId" || name === "hasBody" || name === "rules") return []
+    if (name === "error" && "error" in fields && fields.error) return brief(error(fields.error), 300)
+    return `${name}=${name === "body" ? toJson(value) : brief(toJson(value) ?? "null", 200)}`
+  })
+  const task = "taskId" in fields && fields.taskId !== undefined ? [fields.taskId] : []
+  const start = [String(sequence).padStart(5), new Date(timestamp).toISOString(), type.padEnd(18)]
+  return oneLine([...start, ...task, ...details].join("  ").trimEnd())
+}
+
+/** Why a task is not running, in full. For one that no runner can take, the reason is a sentence already. */
+export const waiting = (status: string, reason: string): string =>
+  brief(status === "pending" ? reason : `Waits for ${reason}.`, 400)
+
+/** Text as it is, and any other value as JSON. */
+export const valueOf = (value: unknown, indent?: number): string =>
+  typeof value === "string" ? value : toJson(value, indent)
+
+/** Indented, so that nobody's text can pass for the command's own. */
+export const labelled = (label: string, value: unknown): string =>
+  `${oneLine(label)}:\n${valueOf(value, 2).replace(/^(?=.)/gm, "  ")}`
+
+/** The line after a list that was cut short, if it was. */
+export const more = (count: number, what: string): Array<string> =>
+  count > 0 ? [`… and ${count} more ${what}, which --json and "show" give.`] : []
