@@ -40,7 +40,7 @@ const linesOf = (error: unknown): Array<string> => {
 const explain = (cause: Cause.Cause<unknown>) => {
   process.exitCode = 1
   const error = Cause.squash(cause)
-  if (ValidationError.isValidationError(error)) return Screen.note("Add --help to see what the command takes.")
+  if (ValidationError.isValidationError(error)) return Screen.note(CommandLine.helpHint)
   return Screen.note(Cause.isFailure(cause) ? linesOf(error).join("\n") : Screen.masked(Cause.pretty(cause)))
 }
 

@@ -220,6 +220,7 @@ describe("usage", () => {
       ["fork r --at", /^--at needs a value/],
       ["prune --before 0s --scope --all-scopes", /^--scope needs a value/],
       ["fork r --at 1 --at 2", /^--at is given twice/],
+      ["--stor x runs", /^--stor is not a flag of this command/],
       ["show r --follow", /^--follow is not a flag of this command/],
       ["runs --status done", /^--status takes one of running, /],
       ["show nope", /Check the id, --scope and --store/],

@@ -16,6 +16,8 @@ interface Flag {
 /** Flags by their names without the dashes. */
 type Table = Readonly<Record<string, Flag>>
 
+export const helpHint = "Add --help to see what the command takes."
+
 const builtIn: Table = {
   help: { type: "boolean", short: "h" },
   version: { type: "boolean" },
@@ -95,17 +97,17 @@ export const inOrder = (
   const args = given[0] === "help" ? [...given.slice(1), "--help"] : given
   const flagsOf = (some: Iterable<Usage>): Table =>
     Object.assign({}, builtIn, ...[...some].map((usage) => flagsIn(usage)))
-  const name = tokensOf(args, flagsOf(usages.values())).find(({ kind }) => kind === "positional")?.text
+  const every = flagsOf(usages.values())
+  const name = tokensOf(args, every).find(({ kind }) => kind === "positional")?.text
   if (name === undefined) return Either.right([...args])
   const usage = usages.get(name)
-  if (!usage) return Either.right([name])
-
-  const flags = flagsOf([usage])
+  const flags = usage ? flagsOf([usage]) : every
   const tokens = tokensOf(args, flags)
   const options = tokens.filter(({ kind }) => kind === "option")
   if (options.some((token) => token.name === "help")) return Either.right([name, "--help"])
   const fault = options.map((token) => faultOf(token, options, flags)).find(Boolean)
-  if (fault) return Either.left(refuse(fault, `"${name} --help" lists what the command takes.`))
+  if (fault) return Either.left(refuse(fault, helpHint))
+  if (!usage) return Either.right([name])
   const [, ...words] = tokens.filter(({ kind }) => kind === "positional").map(({ text }) => text)
   return Either.right([name, ...options.flatMap((token) => spell(token, flags)), "--", ...words])
 }
