@@ -16,7 +16,8 @@ const folders = {
     "values",
     "domain",
     "text"
-  ]
+  ],
+  cli: ["", "commands", "doctor", "drivers", "reports", "modules", "stores", "flags", "terminal"]
 }
 
 /** What some files may not import, besides the folders above theirs. @type {Array<[files: RegExp, barred: RegExp, reason: string]>} */

@@ -59,7 +59,7 @@ export const command = Command.make(
     const outcome = yield* Effect.provide(Model.Model, Models.layer(id, options)).pipe(
       Effect.flatMap(
         Effect.fnUntraced(function* (model) {
-          const isPriced = (yield* model.price?.(0) ?? Effect.void) !== undefined
+          const isPriced = (yield* Model.priceOf(model, 0)) !== undefined
           // A usd limit can't be kept without a price, and the tokens then bound the cost.
           const { usd, ...others } = { ...defaultBudget, ...given }
           const budget = isPriced ? { usd, ...others } : others

@@ -1,4 +1,5 @@
-import { type RunKey, type Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import { type RunKey, type Runs, SwarmStore } from "@effect-swarm/core"
+import { canDrive } from "@effect-swarm/core/internal"
 import type * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Flags from "../flags/Flags.ts"
@@ -44,7 +45,7 @@ const inModule = (route: Advice.Route, module: Modules.Module, source: RunKey, a
   ModuleDriver.use(route, module, Stores.existing, ({ definition, drive, resume, swarm }) =>
     Effect.gen(function* () {
       const head = yield* headOf(source)
-      if (!Swarm.canDrive(definition, head)) {
+      if (!canDrive(definition, head)) {
         return yield* refuse(
           `The module "${module.path}" cannot drive run "${source.runId}". Give the one that defines "${head.definition}", with the versions that the run was started with.`
         )

@@ -1,5 +1,5 @@
-import { Model, Runs, type SwarmStore } from "@effect-swarm/core"
-import { IsModelChosen } from "@effect-swarm/core/internal"
+import { Model, type SwarmStore } from "@effect-swarm/core"
+import { IsModelChosen, signatureOf } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
@@ -17,7 +17,7 @@ export const layer = (id: string): Layer.Layer<Model.Model, Error> =>
   )
 
 /** The model that `--model` named when the run was started. */
-export const of = (head: SwarmStore.RunHead): string | undefined => Either.getOrUndefined(Runs.signatureOf(head))?.model
+export const of = (head: SwarmStore.RunHead): string | undefined => Either.getOrUndefined(signatureOf(head))?.model
 
 /** Refuses to go on with the module's own model where the run was started with another. */
 export const keep = (settings: Settings, head: SwarmStore.RunHead): Effect.Effect<void, CommandError> => {

@@ -1,5 +1,6 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
 import { MemoryStore, type Page, type RunKey, Runs, type Snapshot, SwarmStore } from "@effect-swarm/core"
+import { signatureOf } from "@effect-swarm/core/internal"
 import * as Chunk from "effect/Chunk"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -47,7 +48,7 @@ export interface Stored extends Snapshot {
 
 const isColony = (key: RunKey) =>
   headOf(key).pipe(
-    Effect.flatMap(Runs.signatureOf),
+    Effect.flatMap(signatureOf),
     Effect.map(({ facets = [] }) => facets.includes(ColonyState.facet.name))
   )
 
