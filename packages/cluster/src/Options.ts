@@ -1,8 +1,8 @@
 import { InvalidInput } from "@effect-swarm/core"
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { ArrayFormatter } from "effect/ParseResult"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 
@@ -75,8 +75,8 @@ const checker =
   <A, I>(subject: string, schema: Schema.Schema<A, I>) =>
   (options: Database): Effect.Effect<A, InvalidInput> =>
     Effect.mapError(Schema.decodeUnknown(schema, { onExcessProperty: "error" })({ ...options }), (error) => {
-      const faults = ArrayFormatter.formatErrorSync(error).map(({ message, path }) => `${String(path[0])} ${message}`)
-      return new InvalidInput({ message: `${subject} option ${faults[0]}.` })
+      const fault = SchemaErrors.explain(error, SchemaErrors.showOption)
+      return new InvalidInput({ message: `${subject} option ${fault}.` })
     })
 
 export const checkDriver = checker("The cluster's", DriverSettings)

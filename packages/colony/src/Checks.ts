@@ -1,8 +1,8 @@
 import { InvalidInput } from "@effect-swarm/core"
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
@@ -12,15 +12,10 @@ import type { ModelChoice, Settings, Spec } from "./Types.ts"
 
 /** Throws `InvalidInput`, as do the others here. It refuses unknown fields, as a misspelt limit would be no limit. */
 export const check = <A, I>(schema: Schema.Schema<A, I>, value: unknown, subject: string): A =>
-  Either.getOrThrowWith(Schema.decodeUnknownEither(schema, { onExcessProperty: "error" })(value), (error) => {
-    const issues = ParseResult.ArrayFormatter.formatErrorSync(error).filter(
-      ({ message }) => !/^Expected (undefined|null), actual/.test(message)
-    )
-    const faults = issues.map(({ message, path }) =>
-      [...(path.length > 0 ? [path.join(".")] : []), message.slice(0, 300)].join(": ")
-    )
-    return new InvalidInput({ message: `${subject}: ${faults.slice(0, 5).join("; ")}` })
-  })
+  Either.getOrThrowWith(
+    Schema.decodeUnknownEither(schema, { onExcessProperty: "error" })(value),
+    (error) => new InvalidInput({ message: `${subject}: ${SchemaErrors.explain(error)}` })
+  )
 
 export const withoutUndefined = <A extends object>(fields: A): Partial<A> =>
   Object.assign({}, ...Object.entries(fields).map(([name, value]) => value !== undefined && { [name]: value }))

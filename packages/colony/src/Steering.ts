@@ -1,4 +1,5 @@
 import { Facet, InvalidInput, Model, type RunEvent, type RunKey, type Runs } from "@effect-swarm/core"
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Hash from "effect/Hash"
@@ -41,7 +42,7 @@ const outcomeOf = (
   if (!schema) return { output: given ?? (root?.status === "completed" ? root.summary : undefined) }
   const decoded = Schema.decodeUnknownEither(schema)(given)
   if (Either.isRight(decoded) || given === undefined) return { output: Either.getOrUndefined(decoded) }
-  const message = `The root's stored output does not fit the definition's Schema: ${decoded.left.message.slice(0, 1000)}`
+  const message = `The root's stored output does not fit the definition's Schema: ${SchemaErrors.explain(decoded.left)}`
   return { output: undefined, error: { _tag: "InvalidValue", message } }
 }
 

@@ -8,7 +8,7 @@ import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as OpenApi from "@effect/platform/OpenApi"
 import type { Redacted } from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { IdInPath, IdInQuery } from "./contract/Encodings.ts"
+import { IdInPath, IdInQuery, optional } from "./contract/Encodings.ts"
 import { Failure } from "./contract/Failures.ts"
 import * as Replies from "./contract/Replies.ts"
 import * as Requests from "./contract/Requests.ts"
@@ -34,7 +34,7 @@ export type {
 export type { Answers, Configure, Fork, Message, Raise, Spawn, Start } from "./contract/Requests.ts"
 
 const { del, get, post, put } = HttpApiEndpoint
-const { Array: List, String: Text, Struct, optional } = Schema
+const { Array: List, String: Text, Struct } = Schema
 
 const whole = (least: number, most: number) => Schema.NumberFromString.pipe(Schema.int(), Schema.between(least, most))
 

@@ -1,8 +1,8 @@
 import type { Model } from "@effect-swarm/core"
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import * as ParseResult from "effect/ParseResult"
 import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
@@ -158,14 +158,11 @@ const adapter = {
   secrets: expecting(Schema.Array(Key), "an array of strings or Redacted strings")
 }
 
-/** Everything that is wrong with the options, in one line, or nothing. */
+/** What is wrong with the options, in one line, or nothing. */
 export const faultsOf = <A, I>(schema: Schema.Schema<A, I>, options: unknown): string | undefined => {
   const whole = schema.annotations({ message: () => "must be an object" })
   const checked = Schema.decodeUnknownEither(whole, { errors: "all", onExcessProperty: "error" })(options)
-  if (Either.isRight(checked)) return undefined
-  return ParseResult.ArrayFormatter.formatErrorSync(checked.left)
-    .map(({ path, message }) => `${String(path[0] ?? "the options")} ${message}`)
-    .join("; ")
+  return Either.isLeft(checked) ? SchemaErrors.explain(checked.left, SchemaErrors.showOption) : undefined
 }
 
 const checker =

@@ -1,6 +1,7 @@
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { explain, teamChannels } from "./Shared.ts"
+import { teamChannels } from "./Shared.ts"
 
 /** `consolidate` gave something that is not a decision, or one that is not allowed. */
 export class InvalidDecision extends Schema.TaggedError<InvalidDecision>()("InvalidDecision", {
@@ -32,12 +33,12 @@ export const faultOf = (decision: unknown, allowed: ReadonlyArray<string>): Inva
   const refuse = (why: string) => new InvalidDecision({ message: `The decision was not followed. ${why}` })
   const shape = "It must be { groups }, each with an agent, a count and a prompt, or { stop: true, summary }"
   const decoded = decodeDecision(decision)
-  if (Either.isLeft(decoded)) return refuse(`${shape}: ${explain(decoded.left)}`)
+  if (Either.isLeft(decoded)) return refuse(`${shape}: ${SchemaErrors.explain(decoded.left)}`)
   const { groups, stop } = decoded.right
   if (stop) return undefined
   if (!groups) return refuse(`${shape}.`)
   const entries = decodeEntries(Object.entries(groups))
-  if (Either.isLeft(entries)) return refuse(`${shape}: ${explain(entries.left)}`)
+  if (Either.isLeft(entries)) return refuse(`${shape}: ${SchemaErrors.explain(entries.left)}`)
   for (const [name, { agent }] of entries.right) {
     if (name.startsWith(teamChannels))
       return refuse(`A group's name is its channel, and "${teamChannels}" begins only a team's.`)

@@ -1,9 +1,9 @@
 import { InvalidInput, type Reducer, type Swarm, type TaskError } from "@effect-swarm/core"
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 
 export const Count = Schema.Int.pipe(Schema.positive())
@@ -41,16 +41,9 @@ export const Handler = Schema.declare((value): value is unknown => typeof value 
   description: "a function"
 })
 
-export const explain = (error: ParseResult.ParseError): string =>
-  ParseResult.ArrayFormatter.formatErrorSync(error)
-    .filter(({ message }) => !message.startsWith("Expected undefined"))
-    .slice(0, 5)
-    .map(({ message, path }) => `${path.join(".")}${path.length > 0 ? ": " : ""}${message.slice(0, 200)}`)
-    .join("; ")
-
 export const check = <A, I>(schema: Schema.Schema<A, I>, options: unknown, subject: string): void => {
   const result = Schema.decodeUnknownEither(schema, { errors: "all", onExcessProperty: "error" })(options)
-  if (Either.isLeft(result)) throw new InvalidInput({ message: `${subject}: ${explain(result.left)}` })
+  if (Either.isLeft(result)) throw new InvalidInput({ message: `${subject}: ${SchemaErrors.explain(result.left)}` })
 }
 
 const isEffect = <A, R>(handled: Reducer.Handled<A, R>): handled is Effect.Effect<A, unknown, R> =>

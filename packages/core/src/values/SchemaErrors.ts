@@ -1,18 +1,31 @@
-import * as ParseResult from "effect/ParseResult"
+import * as Arr from "effect/Array"
+import { ArrayFormatter, type ParseError, type ParseIssue } from "effect/ParseResult"
+import * as AST from "effect/SchemaAST"
+
+const cut = (text: string) => (text.length > 300 ? `${text.slice(0, 300)}…` : text)
 
 export const showIssue = (path: ReadonlyArray<PropertyKey>, message: string): string =>
-  `${path.length > 0 ? `${path.map(String).join(".")}: ` : ""}${message.length > 300 ? `${message.slice(0, 300)}…` : message}`
+  `${path.length > 0 ? `${cut(path.map(String).join("."))}: ` : ""}${cut(message)}`
 
-/** Schema spells out the whole type of a struct that is no object, which hides what was given. */
-const wholeType = /^Expected \{ readonly .*?\}(, actual)/s
+/** For options whose messages read "must be…". It names no key inside an option, as those may be secret. */
+export const showOption: typeof showIssue = ([name = "the options"], message) => `${String(name)} ${message}`
 
-/** The first few problems, each with its path. */
-export const explain = (error: ParseResult.ParseError): string => {
-  const found = ParseResult.ArrayFormatter.formatErrorSync(error)
-  // An optional field's fault is reported twice, once for not being absent.
-  const telling = found.filter(({ message }) => !message.startsWith("Expected undefined, actual"))
-  const issues = (telling.length > 0 ? telling : found).map(({ message, path }) =>
-    showIssue(path, message.replace(wholeType, "Expected an object$1"))
-  )
+const isStruct = (ast: AST.AST): boolean => (AST.isUnion(ast) ? ast.types.every(isStruct) : AST.isTypeLiteral(ast))
+
+/** Drops an optional field's second fault, of not being absent, and shortens a struct that has no name to "an object". */
+const tidy = (issue: ParseIssue): ParseIssue => {
+  if (issue._tag === "Type" && isStruct(issue.ast))
+    return {
+      ...issue,
+      ast: AST.annotations(issue.ast, { [AST.DescriptionAnnotationId]: "an object", ...issue.ast.annotations })
+    }
+  if (issue._tag !== "Composite") return "issue" in issue ? { ...issue, issue: tidy(issue.issue) } : issue
+  const telling = Arr.ensure(issue.issues).filter((each) => each._tag !== "Type" || !AST.isUndefinedKeyword(each.ast))
+  return Arr.isNonEmptyArray(telling) ? { ...issue, issues: Arr.map(telling, tidy) } : issue
+}
+
+/** The first few problems, each with its path. It quotes a value unless its Schema has a message of its own. */
+export const explain = (error: ParseError, show = showIssue): string => {
+  const issues = ArrayFormatter.formatIssueSync(tidy(error.issue)).map(({ message, path }) => show(path, message))
   return [...new Set(issues)].slice(0, 10).join("; ")
 }

@@ -1,6 +1,7 @@
 import { toBase64 } from "@effect-swarm/core/internal"
 import * as OpenApiJsonSchema from "@effect/platform/OpenApiJsonSchema"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
@@ -68,6 +69,16 @@ export const value = <A = unknown>(description: string): Schema.Schema<A, unknow
         catch: () => new ParseResult.Type(ast, json, notAValue)
       }),
     encode: (given) => ParseResult.succeed(toJson(given))
+  })
+
+/**
+ * A request's field that may be left out, or be undefined before it is sent. With `Schema.optional`, the router would
+ * report each fault a second time, for not being undefined.
+ */
+export const optional = <A, I>(schema: Schema.Schema<A, I>) =>
+  Schema.optionalToOptional(schema, opaque<A | undefined>("The field, once decoded"), {
+    decode: (field) => field,
+    encode: Option.filter((field): field is A => field !== undefined)
   })
 
 /** A record by task id. `Schema.Record` would lose the task `__proto__`. */

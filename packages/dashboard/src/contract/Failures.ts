@@ -1,5 +1,4 @@
 import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
-import type { ArrayFormatterIssue } from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 
@@ -52,12 +51,3 @@ export const isFailure = (error: unknown): error is Failure =>
   Predicate.hasProperty(error, "_tag") && Object.hasOwn(statuses, String(error._tag))
 
 export const statusOf = ({ _tag }: Failure): number => statuses[_tag]
-
-/** A Schema's first few issues, each with its path, and none with much of the value. */
-export const explain = (issues: ReadonlyArray<Pick<ArrayFormatterIssue, "path" | "message">>): string =>
-  issues
-    // An optional field's fault is reported twice, once for not being absent.
-    .filter(({ message }) => issues.length === 1 || !message.startsWith("Expected undefined, actual"))
-    .slice(0, 5)
-    .map(({ message, path }) => (path.length > 0 ? `${path.map(String).join(".")}: ${message}` : message).slice(0, 400))
-    .join("; ")

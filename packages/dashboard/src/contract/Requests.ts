@@ -1,9 +1,9 @@
 import type { Colony } from "@effect-swarm/colony"
 import type { Runs } from "@effect-swarm/core"
 import * as Schema from "effect/Schema"
-import { byTask, Id, opaque, value } from "./Encodings.ts"
+import { byTask, Id, opaque, optional, value } from "./Encodings.ts"
 
-const { Array: List, Boolean: Flag, Literal, Number: Num, String: Text, Struct, optional } = Schema
+const { Array: List, Boolean: Flag, Literal, Number: Num, String: Text, Struct } = Schema
 
 /** A misspelt field is refused, as a misspelt limit would be no limit. */
 const payload = <Fields extends Schema.Struct.Fields>(fields: Fields) =>

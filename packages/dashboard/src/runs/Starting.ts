@@ -1,12 +1,12 @@
 import { InvalidGraph, InvalidInput, type RunKey, type Swarm } from "@effect-swarm/core"
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as JSONSchema from "effect/JSONSchema"
-import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { explain, type Failure, failure } from "../contract/Failures.ts"
+import { type Failure, failure } from "../contract/Failures.ts"
 import type { Definition } from "../contract/Replies.ts"
 import type { Start } from "../contract/Requests.ts"
 import type { Backend, Host } from "./Backend.ts"
@@ -37,7 +37,7 @@ export const describe = ({ colony, definition: { options } }: Host): Definition 
 const decode = (schema: AnySchema | undefined, json: unknown, subject: string) =>
   Either.mapLeft(
     Schema.decodeUnknownEither(schema ?? Schema.Unknown)(json, { onExcessProperty: "error" }),
-    (error) => `${subject} does not fit its Schema: ${explain(ParseResult.ArrayFormatter.formatErrorSync(error))}`
+    (error) => `${subject} does not fit its Schema: ${SchemaErrors.explain(error)}`
   )
 
 /** The engine takes an input in its decoded form, and checks all else about the task. */

@@ -1,3 +1,4 @@
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import { HttpApiDecodeError } from "@effect/platform/HttpApiError"
 import { RouteNotFound } from "@effect/platform/HttpServerError"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
@@ -5,7 +6,7 @@ import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { explain, type Failure, failure, isFailure, statusOf } from "../contract/Failures.ts"
+import { type Failure, failure, isFailure, statusOf } from "../contract/Failures.ts"
 
 type Response = HttpServerResponse.HttpServerResponse
 
@@ -34,7 +35,10 @@ const internal = failure("InternalError", "The dashboard could not answer. The s
 /** Of the engine's errors, only the tag and the message leave the server. */
 const failureOf = (error: unknown): Failure | undefined => {
   if (error instanceof RouteNotFound) return noRoute
-  if (error instanceof HttpApiDecodeError) return failure("InvalidInput", `The request: ${explain(error.issues)}`)
+  if (error instanceof HttpApiDecodeError) {
+    const faults = error.issues.slice(0, 5).map(({ message, path }) => SchemaErrors.showIssue(path, message))
+    return failure("InvalidInput", `The request: ${faults.join("; ")}`)
+  }
   return isFailure(error) ? failure(error._tag, error.message) : undefined
 }
 

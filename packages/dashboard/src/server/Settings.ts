@@ -1,11 +1,10 @@
 import { Colony } from "@effect-swarm/colony"
 import { InvalidInput, Swarm } from "@effect-swarm/core"
+import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
-import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { explain } from "../contract/Failures.ts"
 import type { Definition, Options } from "../Options.ts"
 
 /** The fault never shows the value, which may be a secret. */
@@ -35,10 +34,10 @@ const Given = Schema.Struct({
 )
 
 export const check = (options: Options<Definition>): Effect.Effect<void, InvalidInput> =>
-  Effect.mapError(Schema.decodeUnknown(Given, { onExcessProperty: "error" })(options), (error) => {
-    const faults = explain(ParseResult.ArrayFormatter.formatErrorSync(error))
-    return new InvalidInput({ message: `The dashboard's options: ${faults}` })
-  })
+  Effect.mapError(
+    Schema.decodeUnknown(Given, { onExcessProperty: "error" })(options),
+    (error) => new InvalidInput({ message: `The dashboard's options: ${SchemaErrors.explain(error)}` })
+  )
 
 /** The base path without its last slash, so empty at the root. */
 export const baseOf = ({ basePath = "" }: Options<Definition>): string => basePath.replace(/\/$/, "")

@@ -203,3 +203,12 @@ test("a malformed request gets a short error that names the cause, and changes n
   }
   expect(await api.journal()).toEqual(before)
 })
+
+test("a fault in an optional field is told once", async () => {
+  const { send } = await (await world()).dashboard()
+  const messageOf = async (...request) => (await answerOf(send(...request))).message
+  expect(await messageOf("api/runs/r/cancel?scope=acme", json({ requestId: 1 }))).toBe(
+    "The request: requestId: Expected string, actual 1"
+  )
+  expect(await messageOf("api/runs?limit=0")).toBe("The request: limit: Expected a number between 1 and 1000, actual 0")
+})
