@@ -1,5 +1,5 @@
-import * as Either from "effect/Either"
-import * as Encoding from "effect/Encoding"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import { formatBytes, Limits, quote } from "../domain/Limits.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 
@@ -116,17 +116,29 @@ export const encode = (value: unknown, subject: string, limit: number = Limits.v
 /** For what the engine put together from parts that were checked against the limit one by one. */
 export const encodeWhole = (value: unknown, subject: string): string => encode(value, subject, Infinity).text
 
-const revive = (_key: string, value: unknown) => {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value
-  if (bytesKey in value) return Either.getOrThrow(Encoding.decodeBase64(String(value[bytesKey])))
+const mapInside = (value: unknown, visit: (item: unknown) => unknown, rename: (key: string) => string): unknown => {
+  if (Array.isArray(value)) return value.map((item) => visit(item))
+  if (!Predicate.isRecord(value) || Predicate.isFunction(value["toJSON"])) return value
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [reservedKey.test(key) ? key.slice(1) : key, item])
+    Object.entries(value).map(([k, item]) => [reservedKey.test(k) ? rename(k) : k, visit(item)])
   )
 }
 
+/** A copy for `JSON.stringify`, with bytes as they are stored. It checks nothing. */
+export const wrapBytes = (value: unknown): unknown =>
+  value instanceof Uint8Array ? { [bytesKey]: toBase64(value) } : mapInside(value, wrapBytes, (key) => `$${key}`)
+
+const bytesOf = Schema.decodeUnknownSync(Schema.Struct({ [bytesKey]: Schema.Uint8ArrayFromBase64 }), {
+  onExcessProperty: "error"
+})
+
+/** Undoes `wrapBytes`. It throws for bytes that are not base64, or have other keys beside them. */
+export const unwrapBytes = (json: unknown): unknown =>
+  Predicate.hasProperty(json, bytesKey) ? bytesOf(json)[bytesKey] : mapInside(json, unwrapBytes, (key) => key.slice(1))
+
 /** Gives a fresh copy of what `encode` was given. The caller names the type that it stored. */
 export const decode = <A = unknown>(text: string): A =>
-  text.includes(`${bytesKey}"`) ? JSON.parse(text, revive) : JSON.parse(text)
+  text.includes(`${bytesKey}"`) ? (unwrapBytes(JSON.parse(text)) as A) : JSON.parse(text)
 
 const sorted = (_key: string, value: unknown) =>
   typeof value === "object" && value !== null && !Array.isArray(value)

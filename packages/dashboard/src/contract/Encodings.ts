@@ -1,11 +1,11 @@
-import { toBase64 } from "@effect-swarm/core/internal"
+import { unwrapBytes, wrapBytes } from "@effect-swarm/core/internal"
 import * as OpenApiJsonSchema from "@effect/platform/OpenApiJsonSchema"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import type { ParseOptions } from "effect/SchemaAST"
+import { AnyKeyword, type ParseOptions } from "effect/SchemaAST"
 
 /** A scope, a run id or a task id. */
 export const Id = Schema.String.pipe(
@@ -34,23 +34,7 @@ export const IdInQuery = idInUrl((text) => text)
 /** The router undoes percent-encoding, but the derived client leaves applying it to the Schema. */
 export const IdInPath = idInUrl(encodeURIComponent)
 
-const bytesKey = /^\$+bytes$/
-
-const mapInside = (value: unknown, visit: (item: unknown) => unknown, rename: (key: string) => string): unknown => {
-  if (Array.isArray(value)) return value.map((item) => visit(item))
-  if (!Predicate.isRecord(value)) return value
-  return Object.fromEntries(Object.entries(value).map(([k, item]) => [bytesKey.test(k) ? rename(k) : k, visit(item)]))
-}
-
-export const toJson = (value: unknown): unknown =>
-  value instanceof Uint8Array ? { $bytes: toBase64(value) } : mapInside(value, toJson, (key) => `$${key}`)
-
-const bytesOf = Schema.decodeUnknownSync(Schema.Struct({ $bytes: Schema.Uint8ArrayFromBase64 }), {
-  onExcessProperty: "error"
-})
-
-export const fromJson = (json: unknown): unknown =>
-  Predicate.hasProperty(json, "$bytes") ? bytesOf(json).$bytes : mapInside(json, fromJson, (key) => key.slice(1))
+export const toJson = wrapBytes
 
 /** JSON that the engine checks, and that this API passes on as it is. */
 export const opaque = <A>(description: string): Schema.Schema<A> =>
@@ -65,10 +49,10 @@ export const value = <A = unknown>(description: string): Schema.Schema<A, unknow
     strict: false,
     decode: (json, _, ast) =>
       ParseResult.try({
-        try: () => fromJson(json),
+        try: () => unwrapBytes(json),
         catch: () => new ParseResult.Type(ast, json, notAValue)
       }),
-    encode: (given) => ParseResult.succeed(toJson(given))
+    encode: (given) => ParseResult.succeed(wrapBytes(given))
   })
 
 /**
@@ -76,7 +60,7 @@ export const value = <A = unknown>(description: string): Schema.Schema<A, unknow
  * report each fault a second time, for not being undefined.
  */
 export const optional = <A, I>(schema: Schema.Schema<A, I>) =>
-  Schema.optionalToOptional(schema, opaque<A | undefined>("The field, once decoded"), {
+  Schema.optionalToOptional(schema, Schema.make<A | undefined>(new AnyKeyword()), {
     decode: (field) => field,
     encode: Option.filter((field): field is A => field !== undefined)
   })

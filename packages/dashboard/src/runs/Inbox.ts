@@ -1,8 +1,8 @@
 import { type Fold, SwarmStore } from "@effect-swarm/core"
+import { unwrapBytes } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
-import { fromJson } from "../contract/Encodings.ts"
 import type { InboxItem, Unreadable } from "../contract/Replies.ts"
 import type { Backend } from "./Backend.ts"
 import * as Listing from "./Listing.ts"
@@ -76,7 +76,7 @@ const ofRun = Effect.fnUntraced(function* ({ foldOf, store }: Backend, head: Hea
     const unread = sequencesOf([entry]).filter((sequence) => !bodies.has(sequence))
     yield* read(unread, Infinity)
     const textOf = (call: Fold.Call) => bodies.get(call.arguments) ?? "null"
-    items.push(entry.item((call) => fromJson(JSON.parse(textOf(call)))))
+    items.push(entry.item((call) => unwrapBytes(JSON.parse(textOf(call)))))
     size += JSON.stringify(entry.item(() => null)).length
     for (const call of entry.calls) size += textOf(call).length
   }
