@@ -1,3 +1,4 @@
+import GithubSlugger from "github-slugger"
 import MarkdownIt from "markdown-it"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
@@ -22,20 +23,6 @@ export interface Page {
 
 const markdown = new MarkdownIt({ html: true })
 
-/** As GitHub makes them: a repeated heading gets a number. */
-const anchorsOf = (headings: ReadonlyArray<string>) =>
-  headings
-    .map((heading) =>
-      heading
-        .toLowerCase()
-        .replace(/[^\p{L}\p{N} _-]/gu, "")
-        .replaceAll(" ", "-")
-    )
-    .map((slug, index, slugs) => {
-      const earlier = slugs.slice(0, index).filter((other) => other === slug).length
-      return earlier === 0 ? slug : `${slug}-${earlier}`
-    })
-
 const read = (path: string): Page => {
   const tokens = markdown.parse(readFileSync(join(root, path), "utf8"), {})
   const blocks = tokens
@@ -49,7 +36,8 @@ const read = (path: string): Page => {
   const headings = tokens
     .filter((_, index) => tokens[index - 1]?.type === "heading_open")
     .map(({ children }) => (children ?? []).map(({ content }) => content).join(""))
-  return { path, blocks, links, anchors: new Set(anchorsOf(headings)) }
+  const slugger = new GithubSlugger()
+  return { path, blocks, links, anchors: new Set(headings.map((heading) => slugger.slug(heading))) }
 }
 
 /** Every Markdown file of the project, but for the generated reports. */

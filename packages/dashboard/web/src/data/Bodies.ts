@@ -1,38 +1,38 @@
 import { skipToken, useQuery } from "@tanstack/react-query"
+import DataLoader from "dataloader"
 import type { Head } from "../../../src/Api.ts"
 import { about, call, failedWith } from "./Api.ts"
 
-interface Batch {
-  readonly sequences: Array<number>
-  readonly reply: Promise<{ readonly bodies: Readonly<Record<string, unknown>> }>
-}
-
-const batchSize = 100
-
-/** The request that is being gathered, by the run's uid. */
-const batches = new Map<string, Batch>()
-
-const ask = (head: Head, sequences: ReadonlyArray<number>) => call((api) => api.bodies(about(head, { sequences })))
-
-const open = (head: Head): Batch => {
-  const sequences: Array<number> = []
-  const reply = new Promise((resume) => setTimeout(resume, 8)).then(() => {
-    if (batches.get(head.uid)?.sequences === sequences) batches.delete(head.uid)
-    return ask(head, sequences)
-  })
-  return { sequences, reply }
-}
-
-/** Bodies that are asked for together share a request, unless they are too large. An event without one gives null. */
-const load = async (head: Head, sequence: number) => {
-  const gathering = batches.get(head.uid)
-  const batch = gathering && gathering.sequences.length < batchSize ? gathering : open(head)
-  batches.set(head.uid, batch)
-  batch.sequences.push(sequence)
-  const { bodies } = await batch.reply.catch((error: unknown) =>
-    failedWith(error, "ReplyTooLarge") ? ask(head, [sequence]) : Promise.reject(error)
+/** An event without a body gives null. Bodies that are too large together are asked for one by one. */
+const ask = (head: Head, sequences: ReadonlyArray<number>): Promise<Array<unknown>> =>
+  call((api) => api.bodies(about(head, { sequences }))).then(
+    ({ bodies }) => sequences.map((sequence) => bodies[sequence] ?? null),
+    (error: unknown) =>
+      failedWith(error, "ReplyTooLarge") && sequences.length > 1
+        ? Promise.all(
+            sequences.map((one) =>
+              ask(head, [one]).then(
+                ([body]) => body,
+                (fault: unknown) => fault
+              )
+            )
+          )
+        : Promise.reject(error)
   )
-  return bodies[sequence] ?? null
+
+/** By the run's uid. They only batch, as the queries are the cache. */
+const loaders = new Map<string, DataLoader<number, unknown>>()
+
+const load = (head: Head, sequence: number) => {
+  const loader =
+    loaders.get(head.uid) ??
+    new DataLoader((sequences: ReadonlyArray<number>) => ask(head, sequences), {
+      cache: false,
+      maxBatchSize: 100,
+      batchScheduleFn: (send) => setTimeout(send, 8)
+    })
+  loaders.set(head.uid, loader)
+  return loader.load(sequence)
 }
 
 /** An event's body, which never changes. The caller names the type that the event's kind gives it. */
