@@ -1,7 +1,7 @@
 // Compiles each stale package, and copies it to dist/ for the root package, which offers them all as subpaths.
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { packages, root, scope, step } from "./workspace.js"
+import { dependenciesOf, packages, root, scope, step } from "./workspace.js"
 
 /** @typedef {(typeof packages)[number]} Package */
 
@@ -20,13 +20,7 @@ const stampOf = ({ name }) => join(root, "dist", name, ".built")
 const hasWebApp = ({ folder }) => existsSync(join(folder, "web"))
 
 /** @param {Package} member */
-const dependenciesOf = ({ manifest }) => {
-  const names = { ...manifest.dependencies, ...manifest.peerDependencies }
-  return packages.filter((other) => other.manifest.name in names)
-}
-
-/** @param {Package} member */
-const isFresh = (member) => {
+const isUnchanged = (member) => {
   if (!existsSync(stampOf(member)) || !existsSync(join(member.folder, "dist"))) return false
   const own = ["package.json", "tsconfig.json", ...(hasWebApp(member) ? ["web"] : []), ...member.manifest.files].filter(
     (entry) => entry !== "dist"
@@ -37,17 +31,15 @@ const isFresh = (member) => {
     ...dependenciesOf(member).map(stampOf)
   ]
   const built = statSync(stampOf(member)).mtimeMs
-  return inputs.every((path) => statSync(path).mtimeMs <= built)
+  return inputs.every((path) => existsSync(path) && statSync(path).mtimeMs <= built)
 }
 
+const started = new Date()
+
 /** @param {Package} member */
-const build = (member) => {
+const finish = (member) => {
   const { folder, manifest, name } = member
-  const [output, copy] = [join(folder, "dist"), join(root, "dist", name)]
-  const started = new Date()
-  console.error(`Building ${manifest.name}`)
-  for (const old of [copy, output]) rmSync(old, { recursive: true, force: true })
-  step(process.execPath, "node_modules/typescript/bin/tsc", "--project", folder)
+  const copy = join(root, "dist", name)
   if (hasWebApp(member)) step(process.execPath, "node_modules/vite/bin/vite.js", "build", join(folder, "web"))
   cpSync(join(root, "LICENSE"), join(folder, "LICENSE"))
 
@@ -62,7 +54,19 @@ const build = (member) => {
   utimesSync(stampOf(member), started, started)
 }
 
-/** @type {(member: Package) => Array<Package>} */
-const inOrder = (member) => [...dependenciesOf(member).flatMap(inOrder), member]
+const changed = packages.filter((member) => !isUnchanged(member))
 
-for (const member of new Set(packages.flatMap(inOrder))) if (!isFresh(member)) build(member)
+/** @type {(member: Package) => boolean} */
+const isStale = (member) => changed.includes(member) || dependenciesOf(member).some(isStale)
+
+const stale = packages.filter(isStale)
+
+for (const { folder, manifest, name } of stale) {
+  console.error(`Building ${manifest.name}`)
+  // tsc would leave the output of a source that is gone.
+  for (const old of [join(root, "dist", name), join(folder, "dist"), join(folder, "tsconfig.tsbuildinfo")])
+    rmSync(old, { recursive: true, force: true })
+}
+if (stale.length > 0)
+  step(process.execPath, "node_modules/typescript/bin/tsc", "--build", ...stale.map(({ folder }) => folder))
+stale.forEach(finish)

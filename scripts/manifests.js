@@ -1,8 +1,8 @@
-// Writes the fields of each package.json that follow from the others. With --check it only names the stale files.
+// Writes the fields of each package.json and tsconfig.json that follow from the others. With --check it only names the stale files.
 import { readFileSync, writeFileSync } from "node:fs"
 import { join, posix, relative } from "node:path"
 import { isDeepStrictEqual } from "node:util"
-import { isEntryPoint, packages, readJson, root, scope } from "./workspace.js"
+import { dependenciesOf, isEntryPoint, packages, readJson, root, scope } from "./workspace.js"
 
 /** @typedef {Record<string, string>} Fields */
 
@@ -89,10 +89,19 @@ const rootManifest = () => {
   }
 }
 
-const wanted = [[root, rootManifest()], ...packages.map((member) => [member.folder, memberManifest(member)])]
+/** @param {Package} member */
+const memberConfig = (member) => ({
+  ...readJson(join(member.folder, "tsconfig.json")),
+  references: dependenciesOf(member).map(({ name }) => ({ path: `../${name}` }))
+})
 
-for (const [folder, manifest] of wanted) {
-  const file = join(folder, "package.json")
+const wanted = [
+  [join(root, "package.json"), rootManifest()],
+  ...packages.map((member) => [join(member.folder, "package.json"), memberManifest(member)]),
+  ...packages.map((member) => [join(member.folder, "tsconfig.json"), memberConfig(member)])
+]
+
+for (const [file, manifest] of wanted) {
   if (isDeepStrictEqual(readJson(file), manifest)) continue
   if (process.argv.includes("--check")) {
     console.error(`${relative(root, file)} is out of date. Run: npm run manifests`)

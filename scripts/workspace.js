@@ -17,6 +17,12 @@ export const packages = readdirSync(join(root, "packages"))
   .filter(({ folder }) => existsSync(join(folder, "package.json")))
   .map(({ name, folder }) => ({ name, folder, manifest: readJson(join(folder, "package.json")) }))
 
+/** @param {(typeof packages)[number]} member */
+export const dependenciesOf = ({ manifest }) => {
+  const names = { ...manifest.dependencies, ...manifest.peerDependencies }
+  return packages.filter((other) => other.manifest.name in names)
+}
+
 /**
  * Runs a program in the root with all its output on stderr, and exits if it fails.
  * @param {string} program
