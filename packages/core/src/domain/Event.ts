@@ -80,8 +80,8 @@ const taskEvents = [
   event("task.completed", { ...task, forced: optional(Flag) }),
   event("task.failed", { ...task, error: TaskError }),
   event("task.retrying", { ...task, error: TaskError, at: Num }),
-  /** A facet set the task aside, until it wakes it. */
-  event("task.waiting", { ...task, reason: Text }),
+  /** A facet set the task aside, until it wakes it. `reason` is for people, and `kind` for the facet's rules. */
+  event("task.waiting", { ...task, reason: Text, kind: optional(Text) }),
   /** `retry`, `replay` and `reconciled` lead to a new attempt, and the other reasons carry the same one on. */
   event("task.requeued", {
     ...task,
