@@ -2,8 +2,7 @@ import { RunExists, type RunKey, type Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import type { Blueprint } from "./Blueprint.ts"
-import * as ColonyState from "./ColonyState.ts"
-import { briefOn } from "./member/Prompts.ts"
+import { facet } from "./rules/Facet.ts"
 import { quoted } from "./rules/Words.ts"
 import { type Calls, validated } from "./Steering.ts"
 import type { RunOptions } from "./Types.ts"
@@ -16,12 +15,12 @@ const compare = Effect.fnUntraced(function* (
   founders: ReturnType<Blueprint["foundersOf"]>
 ) {
   const differs = (difference: string) => new RunExists({ ...key, difference })
-  const colony = ColonyState.of(yield* calls.fold(key))
-  if (!colony) return yield* differs("it is no colony")
+  const colony = (yield* calls.fold(key)).facet(facet)
+  if (colony?.goal === undefined) return yield* differs("it is no colony")
   const [storedGoal] = yield* calls.bodies(key, [colony.goal])
   if (storedGoal !== goal) return yield* differs("its goal differs")
-  const tasks = (yield* calls.get(key)).tasks.filter(({ parentId }) => parentId === undefined).map(({ task }) => task)
-  const stored = tasks.filter(({ prompt }) => typeof prompt === "string" && prompt.endsWith(briefOn(goal)))
+  const tasks = (yield* calls.get(key)).tasks.map(({ task }) => task)
+  const stored = tasks.filter(({ id }) => colony.members.get(id)?.isFounder)
   if (stored.length !== founders.length)
     return yield* differs(`it started with ${stored.length} agent(s), not ${founders.length}`)
   const other = stored.find(({ id, prompt }, index) => {

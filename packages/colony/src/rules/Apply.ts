@@ -1,13 +1,10 @@
-import type { Facet } from "@effect-swarm/core"
 import { isSame } from "./Attention.ts"
 import { concernedBy, park, refile, rouse, unpark } from "./Parking.ts"
-import { channelKey, channelNamed, type Item, type Member, newChannel, type State } from "./State.ts"
+import { channelKey, channelNamed, type Item, type Member, newChannel, type Seen, type State } from "./State.ts"
 import type { Event, Filter } from "./Vocabulary.ts"
 import { folded } from "./Words.ts"
 
-type Any = Facet.EngineEvent | (Event & Facet.Stamp)
-
-type Of<Type extends Any["type"]> = Extract<Any, { readonly type: Type }>
+type Of<Type extends Seen["type"]> = Extract<Seen, { readonly type: Type }>
 
 const show = (state: State, given: Item) => {
   // What the colony's end does to its members is no news to anyone.
@@ -44,6 +41,7 @@ const spawned = (state: State, event: Of<"colony:agent.spawned">) => {
     name,
     role,
     parent,
+    isFounder: event.isFounder === true,
     model,
     tier,
     filters: [],
@@ -125,7 +123,7 @@ const leaveSlot = (state: State, member: Member) => {
   unpark(state, member)
 }
 
-const applyToMember = (state: State, member: Member, event: Any): unknown => {
+const applyToMember = (state: State, member: Member, event: Seen): unknown => {
   const { sequence: id } = event
   const { name: author } = member
   switch (event.type) {
@@ -185,7 +183,7 @@ const applyToMember = (state: State, member: Member, event: Any): unknown => {
       return (member.isReopened = false)
     case "task.waiting":
       leaveSlot(state, member)
-      return park(state, member, event.reason, event.timestamp)
+      return park(state, member, event.kind, event.timestamp)
     case "task.requeued":
       member.step.hasWaited ||= state.parking.delayed.has(member)
       return leaveSlot(state, member)
@@ -209,7 +207,7 @@ const applyToMember = (state: State, member: Member, event: Any): unknown => {
   return undefined
 }
 
-export const apply = (state: State, event: Any): void => {
+export const apply = (state: State, event: Seen): void => {
   const { sequence: id } = event
   switch (event.type) {
     case "colony:run.founded":

@@ -2,8 +2,8 @@ import type { Facet } from "@effect-swarm/core"
 import { apply } from "./Apply.ts"
 import * as Channels from "./Channels.ts"
 import type { Command, Deed } from "./Commands.ts"
+import { lift } from "./Format1.ts"
 import * as Notes from "./Notes.ts"
-import { reasons } from "./Parking.ts"
 import * as Population from "./Population.ts"
 import { next, wakeAt } from "./Progress.ts"
 import { type Decision, initial, type Member, type State } from "./State.ts"
@@ -46,7 +46,7 @@ const forMember = (state: State, member: Member, deed: Deed, occasion: Facet.Occ
     case "Look":
       return Turns.look(member, deed)
     case "OutOfBudget":
-      return Turns.setAside(member, reasons.budget)
+      return Turns.setAside(member, "budget")
   }
 }
 
@@ -65,7 +65,7 @@ export const facet: Facet.Facet<State, Event, Command, Request> = {
   events: Event,
   requests: Request,
   initial,
-  apply,
+  apply: (state, event) => apply(state, lift(state, event)),
   decide,
   next,
   wakeAt

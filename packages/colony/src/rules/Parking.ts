@@ -2,16 +2,6 @@ import { concerns, hasNews } from "./Attention.ts"
 import { type Channel, channelKey, channelNamed, homeOf, type Item, type Member, type State } from "./State.ts"
 import type { Filter } from "./Vocabulary.ts"
 
-/** Why a member's task is `waiting`, as snapshots show it. */
-export const reasons = {
-  asleep: "something to concern it",
-  paused: "the colony to be unpaused",
-  turns: "a turn",
-  slot: "a slot",
-  delay: "the turn delay",
-  budget: "more budget"
-} as const
-
 const anything = "*"
 
 const keysOf = (state: State, { channels, tags, types }: Filter): ReadonlyArray<string> =>
@@ -38,11 +28,11 @@ const sleep = (state: State, member: Member) => {
   for (const key of keys) sleepers.set(key, (sleepers.get(key) ?? new Set<Member>()).add(member))
 }
 
-export const park = (state: State, member: Member, reason: string, now: number): void => {
+export const park = (state: State, member: Member, kind: string | undefined, now: number): void => {
   const { broke, delayed, line } = state.parking
-  if (reason === reasons.asleep) sleep(state, member)
-  else if (reason === reasons.delay) delayed.set(member, now)
-  else (reason === reasons.budget ? broke : line).add(member)
+  if (kind === "asleep") sleep(state, member)
+  else if (kind === "delay") delayed.set(member, now)
+  else (kind === "budget" ? broke : line).add(member)
 }
 
 export const rouse = (state: State, member: Member): void => {

@@ -58,6 +58,7 @@ const draw = (state: State, dice: number): Tier | undefined => {
 interface Origin {
   readonly parent?: string | undefined
   readonly isRoot?: boolean | undefined
+  readonly isFounder: boolean
   readonly drawn?: boolean | undefined
 }
 
@@ -110,7 +111,7 @@ export const spawn = (state: State, parent: Member | undefined, spec: Spec, dice
   if (fault !== undefined) return fault
   const name = given ?? nameFrom((dice * 1e6) % 1, (each) => members.has(each))
   return {
-    drafts: birth(name, { ...spec, ...choice }, { parent: parent?.name, drawn: drawn && true }),
+    drafts: birth(name, { ...spec, ...choice }, { parent: parent?.name, isFounder: false, drawn: drawn && true }),
     reply: { name, tier: choice.tier, model: modelFor(state, choice) ?? state.defaultModel?.name }
   }
 }
@@ -134,7 +135,7 @@ export const found = (state: State, { agents, dice, goal, pool, settings }: Comm
   const births = agents.flatMap((spec, index) => {
     const name = spec.name ?? nameFrom((dice + index * 0.618) % 1, (each) => names.has(each))
     names.add(name)
-    return birth(name, spec, { isRoot: index === 0 || undefined })
+    return birth(name, spec, { isRoot: index === 0 || undefined, isFounder: true })
   })
   return { drafts: [{ event: { type: "colony:run.founded", settings, pool }, body: goal }, ...births] }
 }

@@ -6,6 +6,9 @@ export type Decision = Facet.Decision<Event>
 
 export type Draft = Facet.Draft<Event>
 
+/** What the rules see of the journal. */
+export type Seen = Facet.EngineEvent | (Event & Facet.Stamp)
+
 export interface Channel {
   readonly name: string
   readonly purpose: string
@@ -42,6 +45,8 @@ export interface Member {
   readonly name: string
   readonly role: string
   readonly parent: string | undefined
+  /** Whether the colony started with it. */
+  readonly isFounder: boolean
   readonly model: string | undefined
   readonly tier: Tier | undefined
   filters: ReadonlyArray<Filter>

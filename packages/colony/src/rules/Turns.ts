@@ -2,8 +2,8 @@ import type { Fold } from "@effect-swarm/core"
 import { hasNews, newsFor } from "./Attention.ts"
 import type { CommandOf, Farewell, Order } from "./Commands.ts"
 import { releases } from "./Notes.ts"
-import { reasons } from "./Parking.ts"
 import { type Decision, type Draft, hasRoom, main, type Member, modelFor, type State } from "./State.ts"
+import type { Wait } from "./Vocabulary.ts"
 import { quoted } from "./Words.ts"
 
 const order = (reply: Order, ...drafts: Array<Draft>): Decision => ({ drafts, reply })
@@ -15,8 +15,18 @@ const tell = (taskId: string, text: string): Draft => ({
   body: text
 })
 
-export const setAside = ({ name }: Member, reason: string): Decision => ({
-  drafts: [{ event: { type: "task.waiting", taskId: name, reason } }]
+/** What a member waits for, as snapshots show it. */
+const reasons: Record<Wait, string> = {
+  asleep: "something to concern it",
+  paused: "the colony to be unpaused",
+  turns: "a turn",
+  slot: "a slot",
+  delay: "the turn delay",
+  budget: "more budget"
+}
+
+export const setAside = ({ name }: Member, kind: Wait): Decision => ({
+  drafts: [{ event: { type: "task.waiting", taskId: name, kind, reason: reasons[kind] } }]
 })
 
 const freeing = ({ name }: Member, run: Fold.Run) => releases(name, run.keysHeldBy(main, name), "freed")
@@ -95,13 +105,13 @@ const afterProse = (state: State, member: Member, text: string, needsOutput: boo
 const fairShare = 4
 
 /** Why the member may not take a turn now. */
-const obstacle = (state: State, { step, streak }: Member, { concurrency, counts }: Fold.Run) => {
+const obstacle = (state: State, { step, streak }: Member, { concurrency, counts }: Fold.Run): Wait | undefined => {
   const { parking, settings } = state
-  if (settings.paused) return reasons.paused
-  if (!hasRoom(state)) return reasons.turns
-  if (settings.turnDelay > 0 && !step.hasWaited) return reasons.delay
+  if (settings.paused) return "paused"
+  if (!hasRoom(state)) return "turns"
+  if (settings.turnDelay > 0 && !step.hasWaited) return "delay"
   const isCrowded = counts.running >= concurrency && counts.pending + parking.line.size + parking.delayed.size > 0
-  return isCrowded && streak >= fairShare ? reasons.slot : undefined
+  return isCrowded && streak >= fairShare ? "slot" : undefined
 }
 
 /** What a member does between two replies of its model. */
@@ -130,9 +140,9 @@ export const turn = (
     return afterProse(state, member, answer, needsOutput, run)
 
   const isWoken = !step.hasDigest && (step.rests ? hasNews(state, member) : isSummoned)
-  if (step.rests && !hasMessages && !isWoken && !step.hasDigest) return setAside(member, reasons.asleep)
-  const reason = obstacle(state, member, run)
-  if (reason !== undefined) return setAside(member, reason)
+  if (step.rests && !hasMessages && !isWoken && !step.hasDigest) return setAside(member, "asleep")
+  const wait = obstacle(state, member, run)
+  if (wait) return setAside(member, wait)
   if (isWoken) return order({ _tag: "Read", news: newsFor(state, run, member) })
   const model = modelFor(state, member)
   return order(

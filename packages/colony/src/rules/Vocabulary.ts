@@ -72,6 +72,9 @@ export type PoolModel = typeof PoolModel.Type
 export const Ending = Literal("done", "asleep", "turn_limit", "budget")
 export type Ending = typeof Ending.Type
 
+/** The `kind` of a member's `task.waiting`. */
+export type Wait = "asleep" | "paused" | "turns" | "slot" | "delay" | "budget"
+
 const event = <const Name extends string, Fields extends Schema.Struct.Fields>(name: Name, fields: Fields) =>
   Struct({ type: Literal(`colony:${name}`), ...fields })
 
@@ -82,12 +85,13 @@ export const Event = Schema.Union(
   event("run.founded", { settings: Settings, pool: List(PoolModel) }),
   event("run.configured", { changes: Changes, by: optional(Text) }),
   event("run.ended", { reason: Ending }),
-  /** `drawn` says that `tierWeights` chose the tier. */
+  /** `isFounder` says that the colony started with it, and `drawn` that `tierWeights` chose the tier. */
   event("agent.spawned", {
     ...agent,
     role: Text,
     parent: optional(Text),
     isRoot: optional(Flag),
+    isFounder: optional(Flag),
     model: optional(Text),
     tier: optional(Tier),
     drawn: optional(Flag),
