@@ -15,6 +15,7 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { Stream } from "effect/Stream"
 import * as Blueprint from "./Blueprint.ts"
+import { follower } from "./Callbacks.ts"
 import { changesOf } from "./Checks.ts"
 import { librarianPrompt } from "./member/Prompts.ts"
 import { verbs as tools } from "./member/Verbs.ts"
@@ -116,22 +117,19 @@ export type Any = Definition<any, any, any>
 export const isColony = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
 
 const serve = (swarm: Swarm.Swarm, blueprint: Blueprint.Blueprint) =>
-  Effect.map(Effect.scope, (scope): Colony<any> => {
+  Effect.map(follower, (follow): Colony<any> => {
     const handleOf = (handle: Swarm.Handle<unknown>, callbacks: Callbacks = {}) =>
-      Effect.map(
-        Effect.forkIn(Steering.follow(handle.events({ bodies: true }), callbacks), scope),
-        (follower): Handle<any> => ({
-          ...handle,
-          result: Effect.zipRight(
-            Effect.zipRight(handle.result, Fiber.await(follower)),
-            Steering.snapshot(swarm, blueprint, handle)
-          ),
-          snapshot: () => Steering.snapshot(swarm, blueprint, handle),
-          spawn: (spec, options) => Steering.spawn(swarm, blueprint, handle, spec, options),
-          message: (agent, text, options) => swarm.message(handle, agent, text, options),
-          configure: (settings, options) => Steering.configure(swarm, blueprint, handle, settings, options)
-        })
-      )
+      Effect.map(follow(handle.events({ bodies: true }), callbacks), (following): Handle<any> => ({
+        ...handle,
+        result: Effect.zipRight(
+          Effect.zipRight(handle.result, Fiber.await(following)),
+          Steering.snapshot(swarm, blueprint, handle)
+        ),
+        snapshot: () => Steering.snapshot(swarm, blueprint, handle),
+        spawn: (spec, options) => Steering.spawn(swarm, blueprint, handle, spec, options),
+        message: (agent, text, options) => swarm.message(handle, agent, text, options),
+        configure: (settings, options) => Steering.configure(swarm, blueprint, handle, settings, options)
+      }))
     const start = (how: Swarm.Swarm["enqueue"]) => (goal: string, options: RunOptions) =>
       Effect.flatMap(Starting.start(swarm, blueprint, goal, options, how), (handle) => handleOf(handle, options))
     return {

@@ -37,12 +37,15 @@ export const make = ({ members = [], models = [], root, ...options }: Options): 
 /** Throws `InvalidInput` for a model that the definition lacks, as no other process could carry on with it. */
 export const nameOf = ({ byName }: Pool, choice: ModelChoice): string => {
   const entries = [...byName]
-  const [name] =
-    typeof choice === "string"
-      ? (entries.find(([each]) => each === choice) ?? [])
-      : (entries.find(([, model]) => model === choice) ?? entries.find(([, model]) => model.id === choice.id) ?? [])
+  const [name] = entries.find((entry) => entry.includes(choice)) ?? []
   if (name !== undefined) return name
   const asked = quoted(typeof choice === "string" ? choice : choice.id)
+  const [namesake] = (typeof choice !== "string" && entries.find(([, { id }]) => id === choice.id)) || []
+  if (namesake !== undefined) {
+    throw new InvalidInput({
+      message: `The colony's definition has another model with the id ${asked}. To use that one, name it as ${quoted(namesake)}. To use this one, add it to \`models\`.`
+    })
+  }
   throw new InvalidInput({
     message: `The colony's definition has no model ${asked}. Add it to \`models\`, which has: ${listed([...byName.keys()])}. For the default model, name none.`
   })

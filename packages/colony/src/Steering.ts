@@ -1,11 +1,10 @@
-import { Facet, InvalidInput, Model, type RunEvent, type RunKey, type Runs } from "@effect-swarm/core"
+import { Facet, InvalidInput, type RunKey, type Runs } from "@effect-swarm/core"
 import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Hash from "effect/Hash"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import * as Stream from "effect/Stream"
 import * as Struct from "effect/Struct"
 import type { Blueprint } from "./Blueprint.ts"
 import { changesOf, specOf } from "./Checks.ts"
@@ -14,15 +13,17 @@ import type { Farewell } from "./rules/Commands.ts"
 import { facet } from "./rules/Facet.ts"
 import { nameFrom } from "./rules/Names.ts"
 import { quoted } from "./rules/Words.ts"
-import type { AgentEntry, Callbacks, Settings, Snapshot, Spec, Turn } from "./Types.ts"
+import type { AgentEntry, Settings, Snapshot, Spec } from "./Types.ts"
 
 /** The calls of a swarm that a colony's handle is built on. */
 export type Calls = Pick<Runs.Runs, "fold" | "bodies" | "get" | "request">
 
+const isInvalidInput = (error: unknown): error is InvalidInput => Predicate.isTagged(error, "InvalidInput")
+
 export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
   Effect.try({
     try: check,
-    catch: (thrown) => (thrown instanceof InvalidInput ? thrown : new InvalidInput({ message: String(thrown) }))
+    catch: (thrown) => (isInvalidInput(thrown) ? thrown : new InvalidInput({ message: String(thrown) }))
   })
 
 type Words = Partial<Farewell> & { readonly text?: string }
@@ -117,34 +118,3 @@ export const configure = Effect.fnUntraced(function* (
   const changes = yield* validated(() => changesOf(settings, pool))
   return Struct.pick(yield* calls.request(key, Facet.request(facet, { _tag: "Configure", changes }), options), "status")
 })
-
-const isMessage = (body: unknown): body is Model.AssistantMessage => typeof body === "object" && body !== null
-
-const turnOf = (event: RunEvent): Turn | undefined => {
-  if (event.type === "model.failed" && event.thread === undefined && event.error._tag === "ModelRefusal") {
-    const { error, sequence, taskId, usage } = event
-    return { agent: taskId, sequence, text: "", calls: [], usage, refusal: error.message }
-  }
-  if (event.type !== "model.replied" || event.thread !== undefined || !isMessage(event.body)) return undefined
-  const { content } = event.body
-  const calls = content.flatMap((part) => (part.type === "tool-call" ? [Struct.pick(part, "name", "arguments")] : []))
-  return { agent: event.taskId, sequence: event.sequence, text: Model.textOf(content), calls, usage: event.usage }
-}
-
-const isRunnable = (value: unknown): value is Effect.Effect<unknown, unknown> => Effect.isEffect(value)
-
-const call = <A>(callback: ((value: A) => unknown) | undefined, value: A | undefined) =>
-  callback === undefined || value === undefined
-    ? Effect.void
-    : Effect.promise(async () => callback(value)).pipe(
-        Effect.flatMap((result) => (isRunnable(result) ? result : Effect.void)),
-        Effect.catchAllCause((cause) => Effect.logWarning("A callback of the colony failed.", cause))
-      )
-
-/** Feeds the callbacks until the run is at rest. If the stream fails, so does `result`, which says why. */
-export const follow = (events: Stream.Stream<RunEvent, unknown>, { onEvent, onTurn }: Callbacks): Effect.Effect<void> =>
-  onEvent || onTurn
-    ? Effect.ignore(
-        Stream.runForEach(events, (event) => Effect.zipRight(call(onEvent, event), call(onTurn, turnOf(event))))
-      )
-    : Effect.void

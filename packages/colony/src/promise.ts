@@ -1,10 +1,14 @@
 import type { Model, RunKey, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
 import { createSwarm, type Handle as SwarmHandle, type Swarm as PromisedSwarm } from "@effect-swarm/core/promise"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { Layer } from "effect/Layer"
+import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import * as Blueprint from "./Blueprint.ts"
+import { type Follow, follower } from "./Callbacks.ts"
 import * as Starting from "./Starting.ts"
 import * as Steering from "./Steering.ts"
 import type { Callbacks, Options, RunOptions, Settings, Snapshot, Spec } from "./Types.ts"
@@ -48,11 +52,18 @@ export const createColony = <Out = unknown>({
   store,
   ...options
 }: Options<string, Out> & {
-  readonly store: Layer<SwarmStore.SwarmStore, unknown>
-  readonly model: Layer<Model.Model, unknown>
+  readonly store: Layer.Layer<SwarmStore.SwarmStore, unknown>
+  readonly model: Layer.Layer<Model.Model, unknown>
 }): Colony<Out> => {
   const blueprint = Blueprint.make(options)
-  const swarm = createSwarm<any, any, unknown>({ ...blueprint.swarm, store, model })
+  // Built as part of the swarm's layers, so that the callbacks have their services and end with them.
+  const built = Deferred.unsafeMake<Follow>(FiberId.none)
+  const services = model ? Layer.merge(store, model) : store
+  const swarm = createSwarm<any, any, unknown>({
+    ...blueprint.swarm,
+    store: store && Layer.provideMerge(Layer.scopedDiscard(Effect.intoDeferred(follower, built)), services),
+    model
+  })
   const calls: Steering.Calls = {
     fold: lifted(swarm.fold),
     bodies: lifted(swarm.bodies),
@@ -62,11 +73,9 @@ export const createColony = <Out = unknown>({
 
   const handleOf = (handle: SwarmHandle<unknown>, callbacks: Callbacks = {}): Handle<Out> => {
     const { cancel, drain, events, runId, scope } = handle
+    const stream = Stream.fromAsyncIterable(events({ bodies: true }), (error) => error)
     const following = Effect.runPromise(
-      Steering.follow(
-        Stream.fromAsyncIterable(events({ bodies: true }), (error) => error),
-        callbacks
-      )
+      Effect.flatMap(built, (follow) => Effect.flatMap(follow(stream, callbacks), Fiber.await))
     )
     const snapshot = () => settled(Steering.snapshot(calls, blueprint, handle))
     let result: Promise<Snapshot<Out>> | undefined

@@ -1,4 +1,4 @@
-import { InvalidInput, StoreError } from "@effect-swarm/core"
+import { InvalidInput } from "@effect-swarm/core"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as HttpApp from "@effect/platform/HttpApp"
 import * as HttpMiddleware from "@effect/platform/HttpMiddleware"
@@ -9,6 +9,7 @@ import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import * as Runtime from "effect/Runtime"
 import type { Scope } from "effect/Scope"
@@ -53,7 +54,7 @@ export interface WebHandler {
 }
 
 /** No caller has been authorised yet, so the reason goes only to the log. */
-const storeIsDown = (error: StoreError) =>
+const storeIsDown = (error: unknown) =>
   Effect.zipRight(
     Effect.logError("The dashboard could not open its store.", Cause.fail(error)),
     Effect.fail(failure("StoreError", "The dashboard could not open its store. The server's log says why."))
@@ -81,7 +82,7 @@ export const toWebHandler = <D extends Definition = never>(
       if (current === used && !isDisposed) current = open()
       await used.dispose()
       const error = Runtime.isFiberFailure(thrown) && Cause.squash(thrown[Runtime.FiberFailureCauseId])
-      if (!(error instanceof StoreError)) throw thrown
+      if (!Predicate.isTagged(error, "StoreError")) throw thrown
       return HttpApp.toWebHandler(finish(storeIsDown(error)))(request)
     })
   }

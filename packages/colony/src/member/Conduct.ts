@@ -1,6 +1,7 @@
-import { BudgetExceeded, type Facet, InvalidInput, Model, ModelRefusal } from "@effect-swarm/core"
+import { type Facet, InvalidInput, Model } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import { describe, type Pool } from "../Pool.ts"
 import type { Farewell, Order } from "../rules/Commands.ts"
 import { facet } from "../rules/Facet.ts"
@@ -35,9 +36,9 @@ export const conduct = (pool: Pool, protocol: string, needsOutput: boolean) =>
 
     // The facet learns of a refusal from the journal.
     const absorb = (error: unknown) =>
-      error instanceof ModelRefusal
+      Predicate.isTagged(error, "ModelRefusal")
         ? Effect.void
-        : error instanceof BudgetExceeded
+        : Predicate.isTagged(error, "BudgetExceeded")
           ? seat.ask(facet, { _tag: "OutOfBudget" })
           : Effect.fail(error)
     while (true) yield* Effect.catchAll(step, absorb)

@@ -1,7 +1,7 @@
 import { isSame } from "./Attention.ts"
 import { concernedBy, park, refile, rouse, unpark } from "./Parking.ts"
 import { channelKey, channelNamed, type Item, type Member, newChannel, type Seen, type State } from "./State.ts"
-import type { Event, Filter } from "./Vocabulary.ts"
+import type { Filter } from "./Vocabulary.ts"
 import { folded } from "./Words.ts"
 
 type Of<Type extends Seen["type"]> = Extract<Seen, { readonly type: Type }>

@@ -145,8 +145,15 @@ export const turn = (
   if (wait) return setAside(member, wait)
   if (isWoken) return order({ _tag: "Read", news: newsFor(state, run, member) })
   const model = modelFor(state, member)
+  // Outside the pool, a spawner can name only the default, though a founder's own model may have that name too.
+  const isDefault = member.parent !== undefined && member.model !== undefined && !state.pool.has(member.model)
   return order(
-    { _tag: "Go", role: member.role, model, appendix: state.settings.protocolAppendix },
+    {
+      _tag: "Go",
+      role: member.role,
+      model: isDefault && model === state.defaultModel?.name ? undefined : model,
+      appendix: state.settings.protocolAppendix
+    },
     { event: { type: "colony:turn.started", taskId, model: model ?? state.defaultModel?.name } }
   )
 }

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Struct from "effect/Struct"
 import { Api } from "../Api.ts"
-import { failure } from "../contract/Failures.ts"
+import { failure, isFailure } from "../contract/Failures.ts"
 import { type Backend, driverOf, find, type Host, type Target } from "../runs/Backend.ts"
 import { Caller } from "../server/Caller.ts"
 
@@ -65,7 +65,7 @@ const configure = ({ head, runs, sender }: Steered, settings: Colony.Settings) =
   Effect.flatMap(
     Effect.try({
       try: () => Colony.configure(settings),
-      catch: (thrown) => (thrown instanceof InvalidInput ? thrown : new InvalidInput({ message: String(thrown) }))
+      catch: (thrown) => (isFailure(thrown) ? thrown : new InvalidInput({ message: String(thrown) }))
     }),
     (request) => runs.request(head, request, sender)
   )

@@ -2,6 +2,7 @@ import { Json } from "@effect-swarm/core/internal"
 import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { type Failure, failure } from "../contract/Failures.ts"
@@ -59,6 +60,8 @@ const isTooDeep = (json: string) => {
 
 const tooDeep = failure("InvalidInput", "The body is nested too deep. A value may be nested 256 deep.")
 
+const isInexact = (error: unknown): error is Json.InexactNumber => Predicate.isTagged(error, "InexactNumber")
+
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 
 /** A request's JSON text, within the limits and with no number that would lose digits. No body counts as `{}`. */
@@ -76,10 +79,7 @@ export const read = Effect.fnUntraced(function* (request: HttpServerRequest): Ef
   yield* Effect.try({
     try: () => Json.parse(text),
     catch: (error) =>
-      failure(
-        "InvalidInput",
-        error instanceof Json.InexactNumber ? error.message : `The body is not JSON (${String(error)}).`
-      )
+      failure("InvalidInput", isInexact(error) ? error.message : `The body is not JSON (${String(error)}).`)
   })
   return text
 })

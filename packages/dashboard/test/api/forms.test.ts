@@ -4,7 +4,7 @@ import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as HttpRouter from "@effect/platform/HttpRouter"
 import * as HttpServer from "@effect/platform/HttpServer"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
-import { Context, Effect, Layer, Redacted, Tracer } from "effect"
+import { Context, Data, Effect, Layer, Redacted, Tracer } from "effect"
 import { createServer } from "node:http"
 import { expect, onTestFinished, test } from "vitest"
 import {
@@ -70,9 +70,12 @@ test("the fetch handler starts and streams runs, with the same guards, until it 
   await Promise.all([handler.dispose(), collect(events)])
 })
 
-test("a fetch handler whose store was down at the first request opens it at the next", async () => {
+test.each([
+  ["this copy of core", StoreError],
+  ["another", Data.TaggedError("StoreError")]
+])("a fetch handler whose store, built on %s, was down at the first request opens it at the next", async (_, Down) => {
   let tries = 0
-  const down = new StoreError({ message: "db.internal does not answer.", transient: true })
+  const down = new Down({ message: "db.internal does not answer.", transient: true })
   const store = Layer.suspend(() => (tries++ === 0 ? Layer.fail(down) : MemoryStore.layer))
   const handler = Dashboard.toWebHandler({ token }, store)
   onTestFinished(handler.dispose)

@@ -1,4 +1,5 @@
 import { Json, Text } from "@effect-swarm/core/internal"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { value } from "../../../src/contract/Encodings.ts"
 
@@ -14,7 +15,7 @@ export const fromJson = (text: string, subject: string): unknown => {
   try {
     return Schema.decodeSync(Value)(Json.parse(text))
   } catch (error) {
-    if (error instanceof Json.InexactNumber) throw error
+    if (Predicate.isTagged(error, "InexactNumber")) throw error
     throw new Error(`${subject} must be JSON, with text in double quotes. ${String(error)}`, { cause: error })
   }
 }
