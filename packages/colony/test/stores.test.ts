@@ -1,5 +1,5 @@
-import { Effect } from "effect"
 import { expect, test } from "vitest"
+import { crashAtEveryCommit } from "../../../test-support/crashes.ts"
 import { onEveryStore } from "../../../test-support/everyStore.ts"
 import { calls, coloniesOn, done, gate, journal, key, member, never, open, statuses } from "./support.ts"
 
@@ -19,26 +19,17 @@ const survey = {
 }
 
 test("a colony that crashes after any commit carries on by itself, and doubles nothing", async () => {
-  for (let limit = 1, crashed = true; crashed; limit++) {
-    const world = await open()
-    let commits = 0
-    const wrap = (store) => ({
-      commit: (...args) =>
-        Effect.tap(store.commit(...args), () => (++commits === limit ? Effect.die(new Error("crash")) : Effect.void))
-    })
-    crashed = await world
-      .colony({ ...survey, wrap })
-      .finish()
-      .then(
-        () => false,
-        () => true
-      )
-    const second = world.colony(survey)
-    const snapshot = await (await second.resume(key)).result
-    expect(snapshot).toMatchObject({ reason: "done", output: "Found a,Found b", counts: { agents: 3 }, claims: [] })
-    expect(snapshot.channels[0].posts).toBe(2)
-    expect(limit > 5 || crashed).toBe(true)
-  }
+  const crashes = await crashAtEveryCommit(
+    open,
+    (world, wrap) => world.colony({ ...survey, wrap }).finish(),
+    async (world) => {
+      const second = world.colony(survey)
+      const snapshot = await (await second.resume(key)).result
+      expect(snapshot).toMatchObject({ reason: "done", output: "Found a,Found b", counts: { agents: 3 }, claims: [] })
+      expect(snapshot.channels[0].posts).toBe(2)
+    }
+  )
+  expect(crashes).toBeGreaterThanOrEqual(5)
 })
 
 test("an uncertain call of a user's tool needs a person, and only for that member", async () => {

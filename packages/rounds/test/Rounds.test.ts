@@ -3,7 +3,7 @@ import { Rounds } from "@effect-swarm/rounds"
 import { expect, it } from "@effect/vitest"
 import { Effect, Schema } from "effect"
 import { call, entry, key, outputOf, statuses, textOf } from "../../core/test/support.ts"
-import { crashAtEveryCommit, open } from "./support.ts"
+import { resumeFromEveryCrash, open } from "./support.ts"
 
 const group = (prompt, count = 1, agent = "a") => ({ agent, count, prompt })
 const echo = ({ messages }) => {
@@ -140,7 +140,7 @@ it("ends the same, with each note once, whichever commit it crashes after", asyn
   const script = (request) =>
     request.tools.length > 0 && request.messages.length === 1 ? call("blackboard_post", { text: "hi" }) : echo(request)
   const options = { dynamic: {}, agents: { a: { blackboard: { post: true } } }, reducers: rounds.reducers, script }
-  await crashAtEveryCommit(options, rounds.tasks, async (swarm, snapshot) => {
+  await resumeFromEveryCrash(options, rounds.tasks, async (swarm, snapshot) => {
     expect([snapshot.run.status, outputOf(snapshot, "r").summary, (await swarm.readChannel(key, "g")).length]).toEqual([
       "completed",
       "did 4 notes",

@@ -15,7 +15,7 @@ import {
   textOf,
   waitFor
 } from "../../core/test/support.ts"
-import { crashAtEveryCommit, open } from "./support.ts"
+import { resumeFromEveryCrash, open } from "./support.ts"
 
 const scouts = (count) => [{ agent: "scout", count }]
 const failure = { error: new ModelRejected({ message: "No." }) }
@@ -237,7 +237,7 @@ it("carries on by itself, with each note once and each claim held once, whicheve
     const turn = turnOf(request)
     return turn.step === 0 ? call("claim_take", { key: "k" }) : poster({ ...turn, step: turn.step - 1 })
   }
-  await crashAtEveryCommit(
+  await resumeFromEveryCrash(
     { dynamic: {}, agents: { scout: {} }, reducers: team.reducers, script },
     team.tasks,
     async (swarm, snapshot) => {
