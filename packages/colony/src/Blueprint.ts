@@ -10,8 +10,8 @@ import * as Pool from "./Pool.ts"
 import { facet } from "./rules/Facet.ts"
 import { foundersFault } from "./rules/Population.ts"
 import { defaults } from "./rules/State.ts"
-import { limits, type Spec } from "./rules/Vocabulary.ts"
-import { quoted } from "./rules/Words.ts"
+import { limits, type Spec } from "./rules/Schemas.ts"
+import { quoted } from "./rules/Text.ts"
 import type { Options, RunOptions, Tools } from "./Types.ts"
 
 /** A colony's options, checked, and put in the engine's terms. */

@@ -7,7 +7,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { nameOf, type Pool } from "./Pool.ts"
-import * as Stored from "./rules/Vocabulary.ts"
+import * as Stored from "./rules/Schemas.ts"
 import type { ModelChoice, Settings, Spec } from "./Types.ts"
 
 /** Throws `InvalidInput`, as do the others here. It refuses unknown fields, as a misspelt limit would be no limit. */

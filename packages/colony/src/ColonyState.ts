@@ -3,9 +3,9 @@ import { homes } from "./rules/Channels.ts"
 import { facet as rules } from "./rules/Facet.ts"
 import { poolOf } from "./rules/Population.ts"
 import { main, modelFor } from "./rules/State.ts"
-import type { Ending, Filter, PoolModel, Settings, Tier } from "./rules/Vocabulary.ts"
+import type { Ending, Filter, PoolModel, Settings, Tier } from "./rules/Schemas.ts"
 
-export type { Event } from "./rules/Vocabulary.ts"
+export type { Event } from "./rules/Schemas.ts"
 export type { Filter, Settings, Tier }
 
 /** The colony's rules. Give it to `Fold.make` to read a colony, and to `Runs.layer` to write to one. */
@@ -70,7 +70,7 @@ export const of = (run: Fold.Run): ColonyState | undefined => {
       model: modelFor(state, member) ?? state.defaultModel?.name,
       turns: member.turns,
       subscriptions: member.filters,
-      lastWords: member.farewell ?? member.lastWords
+      lastWords: member.completion ?? member.lastWords
     })),
     channels: homes(state).map(({ aliases, name, posts, purpose, tags }) => ({
       name,

@@ -1,6 +1,6 @@
 import { InvalidInput, type Model } from "@effect-swarm/core"
-import { type PoolModel, tiers } from "./rules/Vocabulary.ts"
-import { listed, quoted } from "./rules/Words.ts"
+import { type PoolModel, tiers } from "./rules/Schemas.ts"
+import { listed, quoted } from "./rules/Text.ts"
 import type { ModelChoice, Options } from "./Types.ts"
 
 /** A definition's models. The journal knows them only by name. */

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import type { Blueprint } from "./Blueprint.ts"
 import { facet } from "./rules/Facet.ts"
-import { quoted } from "./rules/Words.ts"
+import { quoted } from "./rules/Text.ts"
 import { type Calls, validated } from "./Steering.ts"
 import type { RunOptions } from "./Types.ts"
 

@@ -9,10 +9,10 @@ import * as Struct from "effect/Struct"
 import type { Blueprint } from "./Blueprint.ts"
 import { changesOf, specOf } from "./Checks.ts"
 import * as ColonyState from "./ColonyState.ts"
-import type { Farewell } from "./rules/Commands.ts"
+import type { Completion } from "./rules/Commands.ts"
 import { facet } from "./rules/Facet.ts"
 import { nameFrom } from "./rules/Names.ts"
-import { quoted } from "./rules/Words.ts"
+import { quoted } from "./rules/Text.ts"
 import type { AgentEntry, Settings, Snapshot, Spec } from "./Types.ts"
 
 /** The calls of a swarm that a colony's handle is built on. */
@@ -26,9 +26,9 @@ export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
     catch: (thrown) => (isInvalidInput(thrown) ? thrown : new InvalidInput({ message: String(thrown) }))
   })
 
-type Words = Partial<Farewell> & { readonly text?: string }
+type Words = Partial<Completion> & { readonly text?: string }
 
-/** A fork may give an agent any output. Unless that has the shape of a farewell, it is the output itself. */
+/** A fork may give an agent any output. Unless that has the shape of a completion, it is the output itself. */
 const wordsIn = (body: unknown): Words =>
   Predicate.hasProperty(body, "summary") || Predicate.hasProperty(body, "text")
     ? { ...(body as Words) }

@@ -2,7 +2,7 @@ import type { Model, RunEvent, RunKey, RunStatus, Swarm, TaskEntry, TaskError, T
 import type { DurationInput } from "effect/Duration"
 import type { Schema } from "effect/Schema"
 import type { Agent, ColonyState } from "./ColonyState.ts"
-import type { Filter, Tier } from "./rules/Vocabulary.ts"
+import type { Filter, Tier } from "./rules/Schemas.ts"
 
 export type Tools = Readonly<Record<string, Tool.Any>>
 

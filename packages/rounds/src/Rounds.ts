@@ -16,7 +16,7 @@ import {
   commonFields,
   Count,
   Handler,
-  lift,
+  callHandler,
   type Placement,
   spawnRound,
   stepId,
@@ -177,7 +177,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
         const { round, sizes } = context.input
         if (!sizes) return { next: follow({ groups: context.input.initial ?? initial }, 1, context) }
         const ended = roundOf(id, round, sizes, context, results, (taskId) => results[taskId]?.output)
-        const decision = yield* lift(() => consolidate({ ...ended, context }))
+        const decision = yield* callHandler(() => consolidate({ ...ended, context }))
         const refusal = faultOf(decision, allowed)
         if (refusal) return yield* refusal
         const next = follow(decision, round + 1, context)

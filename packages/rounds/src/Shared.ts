@@ -10,7 +10,7 @@ export const Count = Schema.Int.pipe(Schema.positive())
 
 const { optional } = Schema
 
-export const Tally = optional(Schema.NonNegativeInt)
+export const OptionalCount = optional(Schema.NonNegativeInt)
 
 /** The options that both patterns pass on to their tasks, checked here so that a slip shows at once. */
 export const commonFields = {
@@ -50,7 +50,7 @@ const isEffect = <A, R>(handled: Reducer.Handled<A, R>): handled is Effect.Effec
   Effect.isEffect(handled)
 
 /** Calls a user's function, whichever kind of thing it returns. */
-export const lift = <A, R>(handler: () => Reducer.Handled<A, R>): Effect.Effect<A, unknown, R> =>
+export const callHandler = <A, R>(handler: () => Reducer.Handled<A, R>): Effect.Effect<A, unknown, R> =>
   Effect.suspend(() => {
     const handled = handler()
     return isEffect(handled)

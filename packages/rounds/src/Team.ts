@@ -26,10 +26,10 @@ import {
   commonFields,
   Count,
   Handler,
-  lift,
+  callHandler,
   type Placement,
   spawnRound,
-  Tally,
+  OptionalCount,
   type Tasks,
   tasksOf,
   teamChannels,
@@ -82,7 +82,7 @@ export interface Team<Id extends string, R> {
   /** The tasks for a run with a goal of its own. */
   readonly tasksFor: (run: { readonly goal: string }) => Tasks<Id>
   readonly reducers: Record<Id, Reducer.Reducer<unknown, Outcome>> &
-    Record<`${Id}/step`, Reducer.Reducer<Standing, Step, R>>
+    Record<`${Id}/step`, Reducer.Reducer<StepInput, Step, R>>
   /** The team's own channel on the run's board. */
   readonly channel: string
   /** Reads what the team did from the journal, so a cancelled or unfinished one has a result too. */
@@ -103,7 +103,7 @@ const Seed = Schema.Struct({
 
 const BoardSchema = Schema.Struct({
   seed: optional(Schema.Array(Schema.Union(Schema.NonEmptyString, Seed))),
-  limits: optional(Schema.Struct({ notes: Tally, notesPerAuthor: Tally, noteLength: Tally }))
+  limits: optional(Schema.Struct({ notes: OptionalCount, notesPerAuthor: OptionalCount, noteLength: OptionalCount }))
 })
 
 const OptionsSchema = Schema.Struct({
@@ -119,18 +119,20 @@ const OptionsSchema = Schema.Struct({
   until: optional(Handler),
   resultsPerTurn: optional(Schema.NonNegativeInt),
   remember: optional(Schema.Boolean),
-  budget: optional(Schema.Struct({ usd: optional(Schema.NonNegative), tokens: Tally, modelCalls: Tally }))
+  budget: optional(
+    Schema.Struct({ usd: optional(Schema.NonNegative), tokens: OptionalCount, modelCalls: OptionalCount })
+  )
 })
 
 /** Who takes part in a round: all but those who are `out`. The `warned` failed their turn in the round before. */
-const Standing = Schema.Struct({
+const StepInput = Schema.Struct({
   round: Schema.Number,
   /** The run's own, if it has one. */
   goal: optional(Schema.String),
   warned: optional(Schema.Array(Schema.String)),
   out: optional(Schema.Array(Schema.String))
 })
-type Standing = typeof Standing.Type
+type StepInput = typeof StepInput.Type
 
 type Step = {
   readonly stoppedBy?: StoppedBy
@@ -168,14 +170,14 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
     catchUp: remember || "latest",
     limits: { ...(board && board.limits), resultsPerTask: options.resultsPerTurn }
   }
-  const activeIn = ({ out = [] }: Standing) => roster.filter((member) => !out.includes(member.id))
+  const activeIn = ({ out = [] }: StepInput) => roster.filter((member) => !out.includes(member.id))
 
-  const begin = (standing: Standing, context: Reducer.Context): Step => {
-    const { round, warned = [] } = standing
-    const turns = activeIn(standing).map((member) => ({
+  const begin = (input: StepInput, context: Reducer.Context): Step => {
+    const { round, warned = [] } = input
+    const turns = activeIn(input).map((member) => ({
       id: turnId(id, round, member.id),
       agent: member.agent,
-      prompt: promptOf({ ...options, goal: standing.goal ?? options.goal }, member, round, roster.length),
+      prompt: promptOf({ ...options, goal: input.goal ?? options.goal }, member, round, roster.length),
       continues: remember && round > 1 ? { taskId: turnId(id, round - 1, member.id) } : undefined,
       group: channel,
       member: member.id,
@@ -185,11 +187,11 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
       replay: "safe" as const,
       timeout
     }))
-    context.spawn(spawnRound(id, standing, turns))
+    context.spawn(spawnRound(id, input, turns))
     return {}
   }
 
-  const open = (context: Reducer.Context<Standing>) => {
+  const open = (context: Reducer.Context<StepInput>) => {
     for (const note of (board && board.seed) || [])
       context.post({ ...(typeof note === "string" ? { text: note } : note), channel })
     if (claims.length > 0) context.offerClaims(channel, claims)
@@ -200,11 +202,11 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
     Effect.gen(function* () {
       if (!until) return false
       const state = { posts: yield* context.readChannel(channel), claims: yield* context.readClaims(channel) }
-      return (yield* lift(() => until(state))) === true
+      return (yield* callHandler(() => until(state))) === true
     })
 
   const step = Reducer.make({
-    input: Standing,
+    input: StepInput,
     execute: (_, context) =>
       Effect.gen(function* () {
         const { out = [], round, warned = [] } = context.input

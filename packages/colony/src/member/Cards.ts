@@ -2,7 +2,7 @@ import type { Facet } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import { digestSize } from "../rules/Attention.ts"
 import type { Card, News } from "../rules/Commands.ts"
-import { folded } from "../rules/Words.ts"
+import { folded } from "../rules/Text.ts"
 
 /** Fills in the texts that are in bodies. */
 export const read = (link: Facet.Link, cards: ReadonlyArray<Card>): Effect.Effect<Array<Card>> =>
@@ -41,10 +41,10 @@ export const shorten = (cards: ReadonlyArray<Card>, room: number, offset = 0): A
 const batchSize = 200
 
 /** The cards that contain one of their texts. */
-const matching = Effect.fnUntraced(function* (link: Facet.Link, doubtful: News["doubtful"]) {
+const matching = Effect.fnUntraced(function* (link: Facet.Link, unchecked: News["unchecked"]) {
   const met: Array<Card> = []
-  for (let from = 0; from < doubtful.length; from += batchSize) {
-    const batch = doubtful.slice(from, from + batchSize)
+  for (let from = 0; from < unchecked.length; from += batchSize) {
+    const batch = unchecked.slice(from, from + batchSize)
     const filled = yield* read(
       link,
       batch.map(({ card }) => card)
@@ -65,9 +65,9 @@ const lead =
 /** The message that a woken member gets, or nothing if it turns out that no event concerns it. */
 export const digestOf = Effect.fnUntraced(function* (
   link: Facet.Link,
-  { after, doubtful, latest, more, urgent }: News
+  { after, unchecked, latest, more, urgent }: News
 ) {
-  const met = yield* matching(link, doubtful)
+  const met = yield* matching(link, unchecked)
   const byId = (a: Card, b: Card) => a.id - b.id
   const all = [...[...latest, ...met].toSorted(byId), ...urgent]
   if (all.length === 0) return undefined

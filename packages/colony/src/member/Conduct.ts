@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { describe, type Pool } from "../Pool.ts"
-import type { Farewell, Order } from "../rules/Commands.ts"
+import type { Completion, NextStep } from "../rules/Commands.ts"
 import { facet } from "../rules/Facet.ts"
-import { quoted } from "../rules/Words.ts"
+import { quoted } from "../rules/Text.ts"
 import { digestOf } from "./Cards.ts"
 import { instructionsOf } from "./Prompts.ts"
 
@@ -14,16 +14,16 @@ export const conduct = (pool: Pool, protocol: string, needsOutput: boolean) =>
   Effect.fnUntraced(function* (seat: Facet.Seat): Effect.fn.Return<never, unknown> {
     const fallback = Option.getOrUndefined(yield* Effect.serviceOption(Model.Model))
     const defaultModel = fallback && describe(fallback.id, fallback)
-    let farewell: Farewell | undefined
+    let completion: Completion | undefined
 
     const step = Effect.gen(function* () {
       const answer = yield* seat.settle
-      const order = yield* seat.ask<Order>(facet, { _tag: "Turn", answer, defaultModel, farewell, needsOutput })
-      if (order._tag === "Leave") [farewell] = yield* seat.bodies<Farewell>([order.farewell])
-      if (order._tag === "Read")
-        yield* seat.ask(facet, { _tag: "Look", upTo: order.news.upTo, digest: yield* digestOf(seat, order.news) })
-      if (order._tag !== "Go") return
-      const { appendix, model: name, role } = order
+      const next = yield* seat.ask<NextStep>(facet, { _tag: "Turn", answer, defaultModel, completion, needsOutput })
+      if (next._tag === "Leave") [completion] = yield* seat.bodies<Completion>([next.completion])
+      if (next._tag === "Read")
+        yield* seat.ask(facet, { _tag: "Look", upTo: next.news.upTo, digest: yield* digestOf(seat, next.news) })
+      if (next._tag !== "Go") return
+      const { appendix, model: name, role } = next
       const model =
         name === undefined ? fallback : (pool.byName.get(name) ?? (name === fallback?.id ? fallback : undefined))
       if (!model && name !== undefined) {

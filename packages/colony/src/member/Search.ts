@@ -4,7 +4,7 @@ import MiniSearch from "minisearch"
 import type { Card } from "../rules/Commands.ts"
 import { facet } from "../rules/Facet.ts"
 import { feedSize } from "../rules/Notes.ts"
-import { wordsOf } from "../rules/Words.ts"
+import { wordsOf } from "../rules/Text.ts"
 import { read } from "./Cards.ts"
 
 interface Index {

@@ -1,8 +1,8 @@
 import { isSame } from "./Attention.ts"
-import { concernedBy, park, refile, rouse, unpark } from "./Parking.ts"
+import { concernedBy, park, reindex, wake, unpark } from "./Parking.ts"
 import { channelKey, channelNamed, type Item, type Member, newChannel, type Seen, type State } from "./State.ts"
-import type { Filter } from "./Vocabulary.ts"
-import { folded } from "./Words.ts"
+import type { Filter } from "./Schemas.ts"
+import { folded } from "./Text.ts"
 
 type Of<Type extends Seen["type"]> = Extract<Seen, { readonly type: Type }>
 
@@ -13,8 +13,8 @@ const show = (state: State, given: Item) => {
   state.items.push(item)
   state.itemsById.set(item.id, item)
   const addressee = item.to === undefined || item.to === item.author ? undefined : state.members.get(item.to)
-  if (addressee) addressee.summonedAt = item.id
-  for (const member of concernedBy(state, item)) rouse(state, member)
+  if (addressee) addressee.addressedAt = item.id
+  for (const member of concernedBy(state, item)) wake(state, member)
 }
 
 /** The fields of an event that is about another. */
@@ -47,11 +47,11 @@ const spawned = (state: State, event: Of<"colony:agent.spawned">) => {
     filters: [],
     pins: new Set(),
     cursor: sequence,
-    summonedAt: 0,
+    addressedAt: 0,
     turns: 0,
     streak: 0,
     lastModel: undefined,
-    farewell: undefined,
+    completion: undefined,
     lastWords: undefined,
     step: {},
     reminded: false,
@@ -86,7 +86,7 @@ const merged = (state: State, { sequence: id, taskId: author, ...event }: Of<"co
   }
   to.posts += from.posts
   to.lastPost = Math.max(to.lastPost ?? 0, from.lastPost ?? 0) || undefined
-  refile(state, [from, to])
+  reindex(state, [from, to])
   show(state, { id, type: "channels_merged", author, channel: to, text: `${from.name} is now part of ${to.name}.` })
 }
 
@@ -164,19 +164,19 @@ const applyToMember = (state: State, member: Member, event: Seen): unknown => {
       return state.parking.asleep.has(member) ? (member.lastCall = member.turns) : (member.reminded = true)
     case "colony:agent.done":
       member.step = {}
-      member.farewell = id
+      member.completion = id
       return show(state, { id, type: "done", author, body: id })
     case "colony:pin.added":
     case "colony:pin.removed":
       return pinned(state, member, event)
     case "message.received":
-      return rouse(state, member)
+      return wake(state, member)
     case "agent.reset":
       return Object.assign(member, {
         step: {},
         reminded: false,
         lastCall: undefined,
-        farewell: undefined,
+        completion: undefined,
         lastWords: undefined
       })
     case "task.started":
@@ -196,7 +196,7 @@ const applyToMember = (state: State, member: Member, event: Seen): unknown => {
     case "task.completed":
     case "task.cancelled":
       // A fork gave it this output.
-      if (member.isReopened && event.type === "task.completed") member.farewell = id
+      if (member.isReopened && event.type === "task.completed") member.completion = id
       member.hasEnded = true
       leaveSlot(state, member)
       return (
@@ -237,8 +237,8 @@ export const apply = (state: State, event: Seen): void => {
       }
     // falls through
     case "budget.raised":
-      for (const member of state.parking.broke) state.parking.line.add(member)
-      return state.parking.broke.clear()
+      for (const member of state.parking.outOfBudget) state.parking.ready.add(member)
+      return state.parking.outOfBudget.clear()
     case "colony:agent.spawned":
       return spawned(state, event)
     case "channel.posted":

@@ -1,8 +1,8 @@
 import type { Fold } from "@effect-swarm/core"
 import type { Card, News } from "./Commands.ts"
 import { type Channel, channelKey, homeOf, type Item, main, type Member, placeAfter, type State } from "./State.ts"
-import { type Filter, housekeeping } from "./Vocabulary.ts"
-import { folded } from "./Words.ts"
+import { type Filter, housekeeping } from "./Schemas.ts"
+import { folded } from "./Text.ts"
 
 const tidy = <A>(list: ReadonlyArray<A> | undefined) => (list?.length ? [...new Set(list)].toSorted() : undefined)
 
@@ -83,13 +83,13 @@ export const digestSize = 30
 
 export const newsFor = (state: State, run: Fold.Run, member: Member): News => {
   const [urgent, latest]: [Array<Item>, Array<Item>] = [[], []]
-  const doubtful: Array<News["doubtful"][number]> = []
+  const unchecked: Array<News["unchecked"][number]> = []
   for (const item of state.items.slice(placeAfter(state, member.cursor))) {
     const concern = concerns(state, member, item)
-    if (Array.isArray(concern)) doubtful.push({ card: cardOf(state, run, item), texts: concern })
+    if (Array.isArray(concern)) unchecked.push({ card: cardOf(state, run, item), texts: concern })
     else if (concern) (concern === "urgent" ? urgent : latest).push(item)
   }
   const last = (items: Array<Item>) => items.slice(-digestSize).map((item) => cardOf(state, run, item))
   const more = Math.max(0, urgent.length - digestSize) + Math.max(0, latest.length - digestSize)
-  return { after: member.cursor, upTo: run.sequence, urgent: last(urgent), latest: last(latest), doubtful, more }
+  return { after: member.cursor, upTo: run.sequence, urgent: last(urgent), latest: last(latest), unchecked, more }
 }

@@ -1,7 +1,7 @@
 import type { CommandOf } from "./Commands.ts"
 import { type Channel, channelKey, channelNamed, type Decision, type Member, type State } from "./State.ts"
-import { limits } from "./Vocabulary.ts"
-import { listed, quoted, wordsOf } from "./Words.ts"
+import { limits } from "./Schemas.ts"
+import { listed, quoted, wordsOf } from "./Text.ts"
 
 /** The channels that are no alias, the latest to have a post first. */
 export const homes = ({ channels }: State): Array<Channel> =>

@@ -1,4 +1,4 @@
-import type { Filter, ItemType, PoolModel, Request, Spec } from "./Vocabulary.ts"
+import type { Filter, ItemType, PoolModel, Request, Spec } from "./Schemas.ts"
 
 export interface Query extends Omit<Filter, "text"> {
   /** The ids that a search found, best first. */
@@ -9,7 +9,7 @@ export interface Query extends Omit<Filter, "text"> {
   readonly limit: number
 }
 
-export interface Farewell {
+export interface Completion {
   readonly summary: string
   readonly output?: unknown
 }
@@ -44,13 +44,13 @@ export type Deed =
   | { readonly _tag: "Spawn"; readonly spec: Spec; readonly dice: number }
   | { readonly _tag: "RetireModel"; readonly model: string; readonly reason: string; readonly restore: boolean }
   | { readonly _tag: "Idle"; readonly reason: string }
-  | { readonly _tag: "Complete"; readonly farewell: Farewell }
+  | { readonly _tag: "Complete"; readonly completion: Completion }
   /** Asks what to do next. `answer` is the latest reply, if that was prose. */
   | {
       readonly _tag: "Turn"
       readonly answer: string | undefined
       readonly defaultModel: PoolModel | undefined
-      readonly farewell?: Farewell | undefined
+      readonly completion?: Completion | undefined
       /** Its output has a Schema, so prose can't stand for it. */
       readonly needsOutput: boolean
     }
@@ -77,21 +77,21 @@ export interface Card {
   readonly body?: number | undefined
 }
 
-/** What concerned a member since it last looked. A `doubtful` event does only if it contains one of its `texts`. */
+/** What concerned a member since it last looked. An `unchecked` event does only if it contains one of its `texts`. */
 export interface News {
   readonly after: number
   readonly upTo: number
   readonly urgent: ReadonlyArray<Card>
   readonly latest: ReadonlyArray<Card>
-  readonly doubtful: ReadonlyArray<{ readonly card: Card; readonly texts: ReadonlyArray<string> }>
+  readonly unchecked: ReadonlyArray<{ readonly card: Card; readonly texts: ReadonlyArray<string> }>
   /** How many matches the lists leave out. */
   readonly more: number
 }
 
 /** The reply to `Turn`, unless it ends the attempt. */
-export type Order =
+export type NextStep =
   | { readonly _tag: "AskAgain" }
   | { readonly _tag: "Read"; readonly news: News }
-  /** Ask again with the body of this event as `farewell`. */
-  | { readonly _tag: "Leave"; readonly farewell: number }
+  /** Ask again with the body of this event as `completion`. */
+  | { readonly _tag: "Leave"; readonly completion: number }
   | { readonly _tag: "Go"; readonly role: string; readonly model: string | undefined; readonly appendix: string }

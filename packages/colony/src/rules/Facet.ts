@@ -8,7 +8,7 @@ import * as Population from "./Population.ts"
 import { next, wakeAt } from "./Progress.ts"
 import { type Decision, initial, type Member, type State } from "./State.ts"
 import * as Turns from "./Turns.ts"
-import { Event, Request } from "./Vocabulary.ts"
+import { Event, Request } from "./Schemas.ts"
 
 const forMember = (state: State, member: Member, deed: Deed, occasion: Facet.Occasion): Decision => {
   const { run } = occasion
@@ -40,7 +40,7 @@ const forMember = (state: State, member: Member, deed: Deed, occasion: Facet.Occ
     case "Idle":
       return Turns.idle(state, member, deed.reason)
     case "Complete":
-      return Turns.complete(state, member, deed.farewell, run)
+      return Turns.complete(state, member, deed.completion, run)
     case "Turn":
       return Turns.turn(state, member, deed, run)
     case "Look":

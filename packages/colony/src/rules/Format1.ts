@@ -1,5 +1,5 @@
 import type { Seen, State } from "./State.ts"
-import type { Wait } from "./Vocabulary.ts"
+import type { Wait } from "./Schemas.ts"
 
 const waits = new Map<string, Wait>([
   ["something to concern it", "asleep"],

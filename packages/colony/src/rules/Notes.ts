@@ -12,16 +12,16 @@ import {
   placeAfter,
   type State
 } from "./State.ts"
-import { limits } from "./Vocabulary.ts"
-import { folded, listed, quoted } from "./Words.ts"
+import { limits } from "./Schemas.ts"
+import { folded, listed, quoted } from "./Text.ts"
 
 const noEvent = (id: number) => `There is no event ${id} that you can see. Use an id from a digest, or from query.`
 
 const addresseeFault = ({ members }: State, author: string, to: string) => {
   const addressee = members.get(to)
-  if (to !== author && addressee && !addressee.hasEnded && addressee.farewell === undefined) return undefined
+  if (to !== author && addressee && !addressee.hasEnded && addressee.completion === undefined) return undefined
   const others = [...members.values()].filter(
-    ({ farewell, hasEnded, name }) => !hasEnded && farewell === undefined && name !== author
+    ({ completion, hasEnded, name }) => !hasEnded && completion === undefined && name !== author
   )
   const why = to === author ? "is you" : addressee ? "has finished" : "is no agent's name"
   return `Nothing was posted: ${quoted(to)} ${why}. Leave \`to\` out, or use one of: ${listed(others.map(({ name }) => name))}.`

@@ -1,6 +1,6 @@
 import { concerns, hasNews } from "./Attention.ts"
 import { type Channel, channelKey, channelNamed, homeOf, type Item, type Member, type State } from "./State.ts"
-import type { Filter } from "./Vocabulary.ts"
+import type { Filter } from "./Schemas.ts"
 
 const anything = "*"
 
@@ -18,7 +18,7 @@ const keysIn = ({ channel, foldedTags = [], type }: Item) => [
 
 export const unpark = ({ parking }: State, member: Member): void => {
   for (const key of parking.asleep.get(member) ?? []) parking.sleepers.get(key)?.delete(member)
-  for (const place of [parking.asleep, parking.line, parking.delayed, parking.broke]) place.delete(member)
+  for (const place of [parking.asleep, parking.ready, parking.delayed, parking.outOfBudget]) place.delete(member)
 }
 
 const sleep = (state: State, member: Member) => {
@@ -29,16 +29,16 @@ const sleep = (state: State, member: Member) => {
 }
 
 export const park = (state: State, member: Member, kind: string | undefined, now: number): void => {
-  const { broke, delayed, line } = state.parking
+  const { outOfBudget, delayed, ready } = state.parking
   if (kind === "asleep") sleep(state, member)
   else if (kind === "delay") delayed.set(member, now)
-  else (kind === "budget" ? broke : line).add(member)
+  else (kind === "budget" ? outOfBudget : ready).add(member)
 }
 
-export const rouse = (state: State, member: Member): void => {
+export const wake = (state: State, member: Member): void => {
   if (!state.parking.asleep.has(member)) return
   unpark(state, member)
-  state.parking.line.add(member)
+  state.parking.ready.add(member)
 }
 
 /** The sleepers that an event concerns. It looks only at those who might be, however many others sleep. */
@@ -53,11 +53,11 @@ export const concernedBy = (state: State, item: Item): Array<Member> => {
 }
 
 /** After a merge, sleepers listen under other keys, and earlier posts may concern them. */
-export const refile = (state: State, merged: ReadonlyArray<Channel>): void => {
+export const reindex = (state: State, merged: ReadonlyArray<Channel>): void => {
   const { sleepers } = state.parking
   for (const member of new Set(merged.flatMap(({ name }) => [...(sleepers.get(`#${channelKey(name)}`) ?? [])]))) {
     unpark(state, member)
-    if (hasNews(state, member)) state.parking.line.add(member)
+    if (hasNews(state, member)) state.parking.ready.add(member)
     else sleep(state, member)
   }
 }

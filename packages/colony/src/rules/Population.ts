@@ -2,8 +2,8 @@ import { canonical } from "./Attention.ts"
 import type { CommandOf } from "./Commands.ts"
 import { nameFrom } from "./Names.ts"
 import { type Decision, type Draft, type Member, modelFor, type State } from "./State.ts"
-import { type Changes, type PoolModel, type Spec, type Tier, tiers } from "./Vocabulary.ts"
-import { listed, quoted } from "./Words.ts"
+import { type Changes, type PoolModel, type Spec, type Tier, tiers } from "./Schemas.ts"
+import { listed, quoted } from "./Text.ts"
 
 export const poolOf = ({ defaultModel, pool }: State): Array<PoolModel> => [
   ...pool.values(),
@@ -63,7 +63,7 @@ interface Origin {
 }
 
 /** Only the root decides whether the run is `partial`. */
-const birth = (
+const spawning = (
   name: string,
   { binding = "member", model, prompt, role, subscriptions = [], tier }: Spec,
   origin: Origin
@@ -111,7 +111,7 @@ export const spawn = (state: State, parent: Member | undefined, spec: Spec, dice
   if (fault !== undefined) return fault
   const name = given ?? nameFrom((dice * 1e6) % 1, (each) => members.has(each))
   return {
-    drafts: birth(name, { ...spec, ...choice }, { parent: parent?.name, isFounder: false, drawn: drawn && true }),
+    drafts: spawning(name, { ...spec, ...choice }, { parent: parent?.name, isFounder: false, drawn: drawn && true }),
     reply: { name, tier: choice.tier, model: modelFor(state, choice) ?? state.defaultModel?.name }
   }
 }
@@ -132,12 +132,12 @@ export const found = (state: State, { agents, dice, goal, pool, settings }: Comm
   const fault = foundersFault(agents, settings.maxAgents)
   if (fault !== undefined) return fault
   const names = new Set(agents.flatMap(({ name }) => name ?? []))
-  const births = agents.flatMap((spec, index) => {
+  const spawns = agents.flatMap((spec, index) => {
     const name = spec.name ?? nameFrom((dice + index * 0.618) % 1, (each) => names.has(each))
     names.add(name)
-    return birth(name, spec, { isRoot: index === 0 || undefined, isFounder: true })
+    return spawning(name, spec, { isRoot: index === 0 || undefined, isFounder: true })
   })
-  return { drafts: [{ event: { type: "colony:run.founded", settings, pool }, body: goal }, ...births] }
+  return { drafts: [{ event: { type: "colony:run.founded", settings, pool }, body: goal }, ...spawns] }
 }
 
 export const configure = (state: State, changes: Changes, by: string | undefined): Decision =>

@@ -2,7 +2,7 @@ import type { Fold, TaskError } from "@effect-swarm/core"
 import { concerns } from "./Attention.ts"
 import { type Draft, hasRoom, main, type Member, type State } from "./State.ts"
 import { lastCall, unanswered } from "./Turns.ts"
-import type { Ending } from "./Vocabulary.ts"
+import type { Ending } from "./Schemas.ts"
 
 const canWake = (state: State, { concurrency, counts }: Fold.Run) =>
   !state.settings.paused && hasRoom(state) && counts.running + counts.pending < concurrency
@@ -39,15 +39,15 @@ const cutShort = ({ settings }: State, reason: Ending): TaskError | undefined =>
 const end = (state: State, run: Fold.Run, reason: Ending): Array<Draft> => {
   const error = cutShort(state, reason)
   const close = (member: Member): Draft => {
-    const { farewell, name: taskId, step } = member
-    if (farewell === undefined && member === state.root) {
+    const { completion, name: taskId, step } = member
+    if (completion === undefined && member === state.root) {
       return error
         ? { event: { type: "task.failed", taskId, error } }
         : unanswered(state, member, run, "went back to sleep with nothing left to wake it, and never called complete")
     }
-    if (farewell === undefined && step.refusal)
+    if (completion === undefined && step.refusal)
       return { event: { type: "task.failed", taskId, error: { _tag: "ModelRefusal", message: step.refusal.reason } } }
-    return farewell !== undefined || step.rests
+    return completion !== undefined || step.rests
       ? { event: { type: "task.completed", taskId }, body: {} }
       : { event: { type: "task.cancelled", taskId } }
   }
@@ -60,16 +60,16 @@ const end = (state: State, run: Fold.Run, reason: Ending): Array<Draft> => {
 /** What follows once nobody runs, is about to, or waits for a person. */
 const atStandstill = (state: State, run: Fold.Run): Array<Draft> => {
   const { parking, root, settings } = state
-  const { asleep, broke, delayed, line } = parking
-  const ready = line.size + delayed.size
-  if (ready + broke.size + asleep.size === 0) return end(state, run, "done")
-  if (settings.paused || (ready > 0 && hasRoom(state))) return []
-  if (ready > 0) return end(state, run, "turn_limit")
-  if (broke.size > 0) return end(state, run, "budget")
+  const { asleep, outOfBudget, delayed, ready } = parking
+  const waiting = ready.size + delayed.size
+  if (waiting + outOfBudget.size + asleep.size === 0) return end(state, run, "done")
+  if (settings.paused || (waiting > 0 && hasRoom(state))) return []
+  if (waiting > 0) return end(state, run, "turn_limit")
+  if (outOfBudget.size > 0) return end(state, run, "budget")
   if (awaitsExpiry(state, run)) return []
   if (!root || root.hasEnded) return end(state, run, "asleep")
   if (!root.step.refusal)
-    return root.farewell === undefined && root.lastCall === undefined ? lastCall(root) : end(state, run, "asleep")
+    return root.completion === undefined && root.lastCall === undefined ? lastCall(root) : end(state, run, "asleep")
   const message = `The root's model refused, and nobody else can act: ${root.step.refusal.reason} Send the root a message, spawn an agent, or cancel the run.`
   return run.counts.suspended > 0
     ? []
@@ -81,7 +81,7 @@ export const next = (state: State, run: Fold.Run, now: number): Array<Draft> => 
   if (goal === undefined || ending) return []
   if (canWake(state, run)) {
     const delayed = firstDelayed(state)
-    const member = delayed && delayed.until <= now ? delayed.member : parking.line.values().next().value
+    const member = delayed && delayed.until <= now ? delayed.member : parking.ready.values().next().value
     if (member) return [{ event: { type: "task.requeued", taskId: member.name, reason: "woken" } }]
   }
   const { needs_reconciliation: held, pending, running, suspended } = run.counts

@@ -1,6 +1,6 @@
 import type { Facet } from "@effect-swarm/core"
-import type { Ending, Event, Filter, ItemType, PoolModel, Settings, Tier } from "./Vocabulary.ts"
-import { folded } from "./Words.ts"
+import type { Ending, Event, Filter, ItemType, PoolModel, Settings, Tier } from "./Schemas.ts"
+import { folded } from "./Text.ts"
 
 export type Decision = Facet.Decision<Event>
 
@@ -54,13 +54,13 @@ export interface Member {
   /** It has been shown what concerned it up to this event. */
   cursor: number
   /** The latest event that was addressed to it. */
-  summonedAt: number
+  addressedAt: number
   turns: number
   /** Its turns since it last got a slot. */
   streak: number
   lastModel: string | undefined
   /** The events whose bodies hold its summary, and what it last said in prose before it slept. */
-  farewell: number | undefined
+  completion: number | undefined
   lastWords: number | undefined
   /** Set by a fork, until it starts again. */
   isReopened?: boolean
@@ -89,10 +89,10 @@ export interface Parking {
   readonly sleepers: Map<string, Set<Member>>
   readonly asleep: Map<Member, ReadonlyArray<string>>
   /** Ready, but for a pause, the turn limit or a slot. */
-  readonly line: Set<Member>
+  readonly ready: Set<Member>
   /** Since when each sits out the `turnDelay`. */
   readonly delayed: Map<Member, number>
-  readonly broke: Set<Member>
+  readonly outOfBudget: Set<Member>
 }
 
 export interface State {
@@ -154,7 +154,7 @@ export const initial = (): State => ({
   ending: undefined,
   root: undefined,
   members: new Map(),
-  parking: { sleepers: new Map(), asleep: new Map(), line: new Set(), delayed: new Map(), broke: new Set() },
+  parking: { sleepers: new Map(), asleep: new Map(), ready: new Set(), delayed: new Map(), outOfBudget: new Set() },
   turns: 0,
   inTurn: new Set(),
   channels: new Map([[main, newChannel(main, "For whatever has no channel of its own.")]]),

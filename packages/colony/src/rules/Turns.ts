@@ -1,14 +1,14 @@
 import type { Fold } from "@effect-swarm/core"
 import { hasNews, newsFor } from "./Attention.ts"
-import type { CommandOf, Farewell, Order } from "./Commands.ts"
+import type { CommandOf, Completion, NextStep } from "./Commands.ts"
 import { releases } from "./Notes.ts"
 import { type Decision, type Draft, hasRoom, main, type Member, modelFor, type State } from "./State.ts"
-import type { Wait } from "./Vocabulary.ts"
-import { quoted } from "./Words.ts"
+import type { Wait } from "./Schemas.ts"
+import { quoted } from "./Text.ts"
 
-const order = (reply: Order, ...drafts: Array<Draft>): Decision => ({ drafts, reply })
+const proceed = (reply: NextStep, ...drafts: Array<Draft>): Decision => ({ drafts, reply })
 
-const again = (...drafts: Array<Draft>) => order({ _tag: "AskAgain" }, ...drafts)
+const again = (...drafts: Array<Draft>) => proceed({ _tag: "AskAgain" }, ...drafts)
 
 const tell = (taskId: string, text: string): Draft => ({
   event: { type: "message.received", taskId, by: "colony" },
@@ -31,18 +31,18 @@ export const setAside = ({ name }: Member, kind: Wait): Decision => ({
 
 const freeing = ({ name }: Member, run: Fold.Run) => releases(name, run.keysHeldBy(main, name), "freed")
 
-const leaving = (member: Member, farewell: Farewell, run: Fold.Run): Array<Draft> => [
-  { event: { type: "colony:agent.done", taskId: member.name }, body: farewell },
+const leaving = (member: Member, completion: Completion, run: Fold.Run): Array<Draft> => [
+  { event: { type: "colony:agent.done", taskId: member.name }, body: completion },
   ...freeing(member, run)
 ]
 
 const isBlank = (value: unknown) => typeof value === "string" && value.trim() === ""
 
-export const complete = (state: State, member: Member, farewell: Farewell, run: Fold.Run): Decision => {
-  if (member.farewell !== undefined) return "You have already completed. Do nothing more."
-  if (member === state.root && isBlank(farewell.summary) && isBlank(farewell.output ?? ""))
+export const complete = (state: State, member: Member, completion: Completion, run: Fold.Run): Decision => {
+  if (member.completion !== undefined) return "You have already completed. Do nothing more."
+  if (member === state.root && isBlank(completion.summary) && isBlank(completion.output ?? ""))
     return "That would leave the colony with no answer. Call complete again, with the answer."
-  return { drafts: leaving(member, farewell, run), reply: "You are done." }
+  return { drafts: leaving(member, completion, run), reply: "You are done." }
 }
 
 export const idle = (state: State, member: Member, reason: string): Decision =>
@@ -110,7 +110,7 @@ const obstacle = (state: State, { step, streak }: Member, { concurrency, counts 
   if (settings.paused) return "paused"
   if (!hasRoom(state)) return "turns"
   if (settings.turnDelay > 0 && !step.hasWaited) return "delay"
-  const isCrowded = counts.running >= concurrency && counts.pending + parking.line.size + parking.delayed.size > 0
+  const isCrowded = counts.running >= concurrency && counts.pending + parking.ready.size + parking.delayed.size > 0
   return isCrowded && streak >= fairShare ? "slot" : undefined
 }
 
@@ -118,7 +118,7 @@ const obstacle = (state: State, { step, streak }: Member, { concurrency, counts 
 export const turn = (
   state: State,
   member: Member,
-  { answer, defaultModel, farewell, needsOutput }: CommandOf<"Turn">,
+  { answer, defaultModel, completion, needsOutput }: CommandOf<"Turn">,
   run: Fold.Run
 ): Decision => {
   const { name: taskId, step } = member
@@ -126,28 +126,28 @@ export const turn = (
   if (defaultModel && defaultModel.name !== state.defaultModel?.name)
     return again({ event: { type: "colony:model.defaulted", model: defaultModel } })
   // A message that was accepted gets a reply, even from a member that has completed.
-  if (member.farewell !== undefined && !(hasMessages && hasRoom(state))) {
-    if (!farewell) return order({ _tag: "Leave", farewell: member.farewell })
-    return { drafts: [...freeing(member, run), { event: { type: "task.completed", taskId }, body: farewell }] }
+  if (member.completion !== undefined && !(hasMessages && hasRoom(state))) {
+    if (!completion) return proceed({ _tag: "Leave", completion: member.completion })
+    return { drafts: [...freeing(member, run), { event: { type: "task.completed", taskId }, body: completion }] }
   }
   if (step.refusal?.isReported === false) {
     return again({
       event: { type: "colony:agent.refused", taskId, model: member.lastModel ?? "", reason: step.refusal.reason }
     })
   }
-  const isSummoned = member.summonedAt > member.cursor
-  if (answer !== undefined && step.isFresh && !hasMessages && (member.filters.length > 0 || !isSummoned))
+  const isAddressed = member.addressedAt > member.cursor
+  if (answer !== undefined && step.isFresh && !hasMessages && (member.filters.length > 0 || !isAddressed))
     return afterProse(state, member, answer, needsOutput, run)
 
-  const isWoken = !step.hasDigest && (step.rests ? hasNews(state, member) : isSummoned)
+  const isWoken = !step.hasDigest && (step.rests ? hasNews(state, member) : isAddressed)
   if (step.rests && !hasMessages && !isWoken && !step.hasDigest) return setAside(member, "asleep")
   const wait = obstacle(state, member, run)
   if (wait) return setAside(member, wait)
-  if (isWoken) return order({ _tag: "Read", news: newsFor(state, run, member) })
+  if (isWoken) return proceed({ _tag: "Read", news: newsFor(state, run, member) })
   const model = modelFor(state, member)
   // Outside the pool, a spawner can name only the default, though a founder's own model may have that name too.
   const isDefault = member.parent !== undefined && member.model !== undefined && !state.pool.has(member.model)
-  return order(
+  return proceed(
     {
       _tag: "Go",
       role: member.role,

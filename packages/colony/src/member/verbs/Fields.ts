@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Command } from "../../rules/Commands.ts"
 import { facet } from "../../rules/Facet.ts"
-import { type Filter, itemTypes, ItemType } from "../../rules/Vocabulary.ts"
+import { type Filter, itemTypes, ItemType } from "../../rules/Schemas.ts"
 
 export const maybe = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
   Schema.optional(Schema.NullOr(schema)).annotations({ description })

@@ -22,7 +22,7 @@ const summary = text(200_000, "What you did and found. Other agents can read it.
 export const complete: Tool.Any = verb(
   "Ends your work for good, and frees your claims.",
   Schema.Struct({ summary }),
-  (farewell) => ({ _tag: "Complete", farewell })
+  (completion) => ({ _tag: "Complete", completion })
 )
 
 const Anything = Schema.Unknown.annotations({ jsonSchema: { type: "string" } })
@@ -36,9 +36,9 @@ export const completeWith = (output: Schema.Schema<any, any> | undefined): Tool.
       summary,
       output: maybe(Anything, "The whole answer. Null if the summary is that.")
     })
-    return verb(description, parameters, (farewell) => ({ _tag: "Complete", farewell }))
+    return verb(description, parameters, (completion) => ({ _tag: "Complete", completion }))
   }
   const parameters = Schema.Struct({ summary, output })
   const encode = Schema.encodeSync(parameters)
-  return verb(description, parameters, (farewell) => ({ _tag: "Complete", farewell: encode(farewell) }))
+  return verb(description, parameters, (completion) => ({ _tag: "Complete", completion: encode(completion) }))
 }

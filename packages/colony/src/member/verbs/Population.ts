@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Schema from "effect/Schema"
 import { facet } from "../../rules/Facet.ts"
-import { Tier } from "../../rules/Vocabulary.ts"
+import { Tier } from "../../rules/Schemas.ts"
 import { filled, FilterArgs, filterOf, list, maybe, Name, text, verb } from "./Fields.ts"
 
 export const list_models: Tool.Any = verb(
