@@ -1,13 +1,10 @@
-import type { Facet } from "@effect-swarm/core"
 import { isSame } from "./Attention.ts"
-import { concernedBy, park, refile, rouse, unpark } from "./Parking.ts"
-import { channelKey, channelNamed, type Item, type Member, newChannel, type State } from "./State.ts"
-import type { Event, Filter } from "./Vocabulary.ts"
-import { folded } from "./Words.ts"
+import { concernedBy, park, reindex, wake, unpark } from "./Parking.ts"
+import { channelKey, channelNamed, type Item, type Member, newChannel, type Seen, type State } from "./State.ts"
+import type { Filter } from "./Schemas.ts"
+import { folded } from "./Text.ts"
 
-type Any = Facet.EngineEvent | (Event & Facet.Stamp)
-
-type Of<Type extends Any["type"]> = Extract<Any, { readonly type: Type }>
+type Of<Type extends Seen["type"]> = Extract<Seen, { readonly type: Type }>
 
 const show = (state: State, given: Item) => {
   // What the colony's end does to its members is no news to anyone.
@@ -16,8 +13,8 @@ const show = (state: State, given: Item) => {
   state.items.push(item)
   state.itemsById.set(item.id, item)
   const addressee = item.to === undefined || item.to === item.author ? undefined : state.members.get(item.to)
-  if (addressee) addressee.summonedAt = item.id
-  for (const member of concernedBy(state, item)) rouse(state, member)
+  if (addressee) addressee.addressedAt = item.id
+  for (const member of concernedBy(state, item)) wake(state, member)
 }
 
 /** The fields of an event that is about another. */
@@ -44,16 +41,17 @@ const spawned = (state: State, event: Of<"colony:agent.spawned">) => {
     name,
     role,
     parent,
+    isFounder: event.isFounder === true,
     model,
     tier,
     filters: [],
     pins: new Set(),
     cursor: sequence,
-    summonedAt: 0,
+    addressedAt: 0,
     turns: 0,
     streak: 0,
     lastModel: undefined,
-    farewell: undefined,
+    completion: undefined,
     lastWords: undefined,
     step: {},
     reminded: false,
@@ -88,7 +86,7 @@ const merged = (state: State, { sequence: id, taskId: author, ...event }: Of<"co
   }
   to.posts += from.posts
   to.lastPost = Math.max(to.lastPost ?? 0, from.lastPost ?? 0) || undefined
-  refile(state, [from, to])
+  reindex(state, [from, to])
   show(state, { id, type: "channels_merged", author, channel: to, text: `${from.name} is now part of ${to.name}.` })
 }
 
@@ -125,7 +123,7 @@ const leaveSlot = (state: State, member: Member) => {
   unpark(state, member)
 }
 
-const applyToMember = (state: State, member: Member, event: Any): unknown => {
+const applyToMember = (state: State, member: Member, event: Seen): unknown => {
   const { sequence: id } = event
   const { name: author } = member
   switch (event.type) {
@@ -166,26 +164,26 @@ const applyToMember = (state: State, member: Member, event: Any): unknown => {
       return state.parking.asleep.has(member) ? (member.lastCall = member.turns) : (member.reminded = true)
     case "colony:agent.done":
       member.step = {}
-      member.farewell = id
+      member.completion = id
       return show(state, { id, type: "done", author, body: id })
     case "colony:pin.added":
     case "colony:pin.removed":
       return pinned(state, member, event)
     case "message.received":
-      return rouse(state, member)
+      return wake(state, member)
     case "agent.reset":
       return Object.assign(member, {
         step: {},
         reminded: false,
         lastCall: undefined,
-        farewell: undefined,
+        completion: undefined,
         lastWords: undefined
       })
     case "task.started":
       return (member.isReopened = false)
     case "task.waiting":
       leaveSlot(state, member)
-      return park(state, member, event.reason, event.timestamp)
+      return park(state, member, event.kind, event.timestamp)
     case "task.requeued":
       member.step.hasWaited ||= state.parking.delayed.has(member)
       return leaveSlot(state, member)
@@ -198,7 +196,7 @@ const applyToMember = (state: State, member: Member, event: Any): unknown => {
     case "task.completed":
     case "task.cancelled":
       // A fork gave it this output.
-      if (member.isReopened && event.type === "task.completed") member.farewell = id
+      if (member.isReopened && event.type === "task.completed") member.completion = id
       member.hasEnded = true
       leaveSlot(state, member)
       return (
@@ -209,7 +207,7 @@ const applyToMember = (state: State, member: Member, event: Any): unknown => {
   return undefined
 }
 
-export const apply = (state: State, event: Any): void => {
+export const apply = (state: State, event: Seen): void => {
   const { sequence: id } = event
   switch (event.type) {
     case "colony:run.founded":
@@ -239,8 +237,8 @@ export const apply = (state: State, event: Any): void => {
       }
     // falls through
     case "budget.raised":
-      for (const member of state.parking.broke) state.parking.line.add(member)
-      return state.parking.broke.clear()
+      for (const member of state.parking.outOfBudget) state.parking.ready.add(member)
+      return state.parking.outOfBudget.clear()
     case "colony:agent.spawned":
       return spawned(state, event)
     case "channel.posted":

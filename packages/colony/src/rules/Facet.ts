@@ -2,13 +2,13 @@ import type { Facet } from "@effect-swarm/core"
 import { apply } from "./Apply.ts"
 import * as Channels from "./Channels.ts"
 import type { Command, Deed } from "./Commands.ts"
+import { lift } from "./Format1.ts"
 import * as Notes from "./Notes.ts"
-import { reasons } from "./Parking.ts"
 import * as Population from "./Population.ts"
 import { next, wakeAt } from "./Progress.ts"
 import { type Decision, initial, type Member, type State } from "./State.ts"
 import * as Turns from "./Turns.ts"
-import { Event, Request } from "./Vocabulary.ts"
+import { Event, Request } from "./Schemas.ts"
 
 const forMember = (state: State, member: Member, deed: Deed, occasion: Facet.Occasion): Decision => {
   const { run } = occasion
@@ -40,13 +40,13 @@ const forMember = (state: State, member: Member, deed: Deed, occasion: Facet.Occ
     case "Idle":
       return Turns.idle(state, member, deed.reason)
     case "Complete":
-      return Turns.complete(state, member, deed.farewell, run)
+      return Turns.complete(state, member, deed.completion, run)
     case "Turn":
       return Turns.turn(state, member, deed, run)
     case "Look":
       return Turns.look(member, deed)
     case "OutOfBudget":
-      return Turns.setAside(member, reasons.budget)
+      return Turns.setAside(member, "budget")
   }
 }
 
@@ -65,7 +65,7 @@ export const facet: Facet.Facet<State, Event, Command, Request> = {
   events: Event,
   requests: Request,
   initial,
-  apply,
+  apply: (state, event) => apply(state, lift(state, event)),
   decide,
   next,
   wakeAt
