@@ -8,18 +8,18 @@ const usage = "Usage: npm run simulate -- [--runs N] [--seed S] [--mutants]"
 const leastRunsPerWorker = 250
 
 /** It is empty if every seed passed. */
-interface Outcome {
+interface JobResult {
   readonly message?: string
   readonly seed?: number
   readonly rules?: ReadonlyArray<string>
 }
 
 const inWorker = (job: { readonly seed: number; readonly runs: number; readonly mutant?: Mutant }) =>
-  Effect.async<Outcome>((resume) => {
+  Effect.async<JobResult>((resume) => {
     const worker = fork(new URL("simulate/worker.js", import.meta.url), [JSON.stringify(job)], {
       execArgv: ["--conditions=effect-swarm-source"]
     })
-    worker.on("message", (outcome: Outcome) => resume(Effect.succeed(outcome)))
+    worker.on("message", (result: JobResult) => resume(Effect.succeed(result)))
     worker.on("close", () => resume(Effect.succeed({ message: "The simulator stopped with the error above." })))
     return Effect.sync(() => worker.kill())
   })
@@ -31,7 +31,7 @@ const explore = (seed: number, runs: number) =>
       seed: seed + index * share,
       runs: Math.min(share, runs - index * share)
     }))
-    const check = ({ message, seed: failed }: Outcome) => {
+    const check = ({ message, seed: failed }: JobResult) => {
       const again = failed === undefined ? "" : `\nAgain: npm run simulate -- --seed ${failed} --runs 1`
       return message === undefined ? Effect.void : Effect.fail(message + again)
     }
@@ -42,9 +42,9 @@ const explore = (seed: number, runs: number) =>
 const hunt = (seed: number, runs: number) =>
   Effect.gen(function* () {
     const isCaught = (mutant: Mutant) =>
-      Effect.map(inWorker({ seed, runs, mutant }), (outcome) => {
-        const caught = outcome.rules?.includes(mutant.rule)
-        const how = caught ? `[${mutant.rule}] at seed ${outcome.seed}` : (outcome.message ?? "every seed passed")
+      Effect.map(inWorker({ seed, runs, mutant }), (result) => {
+        const caught = result.rules?.includes(mutant.rule)
+        const how = caught ? `[${mutant.rule}] at seed ${result.seed}` : (result.message ?? "every seed passed")
         console.log(`${caught ? "Caught" : "NOT CAUGHT"}: ${mutant.name}: ${how}`)
         return caught
       })

@@ -1,4 +1,4 @@
-// Plays a range of seeds on the source, with a mutant if it is given one, and sends its parent the outcome.
+// Plays a range of seeds on the source, with a mutant if it is given one, and sends its parent the result.
 import { register } from "node:module"
 import * as Effect from "effect/Effect"
 
@@ -10,7 +10,7 @@ const tsx = await import("tsx/esm/api")
 tsx.register()
 
 const { Simulator } = await import("@effect-swarm/testing")
-const outcome = await Effect.runPromise(
+const result = await Effect.runPromise(
   Effect.match(Simulator.run(options), {
     onSuccess: () => ({}),
     onFailure: (error) => ({
@@ -19,4 +19,4 @@ const outcome = await Effect.runPromise(
     })
   })
 )
-process.send?.(outcome, () => process.exit())
+process.send?.(result, () => process.exit())

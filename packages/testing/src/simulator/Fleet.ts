@@ -16,7 +16,7 @@ import type { Fault, Scenario, Subject } from "./Scenario.ts"
 export type Service = Swarm.Swarm
 
 /** A process with the definition's layer. */
-export interface Host {
+export interface Instance {
   readonly process: Process
   readonly swarm: Service
   readonly trouble: Link["trouble"]
@@ -37,7 +37,7 @@ export type Meddle = (kind: Fault["kind"], runId: string, culprit: Process) => v
 
 /** Keeps two processes up, and makes the scenario's faults befall them. */
 export class Fleet {
-  readonly hosts = new Set<Host>()
+  readonly instances = new Set<Instance>()
   /** Once set, no fault strikes and no process starts. */
   calm = false
   /** Why a process could not build its layers. */
@@ -71,14 +71,15 @@ export class Fleet {
     for (const [process, scope] of this.userScopes) process.fork(Scope.close(scope, Exit.void))
   }
 
-  private hostOf(process: Process) {
-    return [...this.hosts].find((host) => host.process === process)
+  private instanceOf(process: Process) {
+    return [...this.instances].find((instance) => instance.process === process)
   }
 
   private retire(process: Process) {
-    const host = this.hostOf(process)
-    if (host && this.hosts.delete(host)) this.world.kernel.after(this.world.subject.leaseTtl / 2, () => this.boot())
-    return host
+    const instance = this.instanceOf(process)
+    if (instance && this.instances.delete(instance))
+      this.world.kernel.after(this.world.subject.leaseTtl / 2, () => this.boot())
+    return instance
   }
 
   private crash(process: Process) {
@@ -90,12 +91,12 @@ export class Fleet {
     const { kernel, notes } = this.world
     if (this.calm || process.dead) return
     notes.reach(`fault: ${kind}`)
-    const host = kind === "shutdown" ? this.retire(process) : this.hostOf(process)
+    const instance = kind === "shutdown" ? this.retire(process) : this.instanceOf(process)
     if (kind === "crash") this.crash(process)
     else if (kind === "stall") kernel.stall(process, duration)
-    else if (kind === "shutdown") this.call(process, host?.close ?? Effect.void)
+    else if (kind === "shutdown") this.call(process, instance?.close ?? Effect.void)
     else if (kind !== "outage" && kind !== "flakyStore") this.meddle(kind, runId, process)
-    else if (host) host.trouble[kind] = kernel.now + duration
+    else if (instance) instance.trouble[kind] = kernel.now + duration
   }
 
   private onCommit(process: Process, { runId }: RunRef) {
@@ -142,8 +143,14 @@ export class Fleet {
       const close = Effect.forEach([workerScope, scope, userScope], (each) => Scope.close(each, Exit.void), {
         discard: true
       })
-      const host: Host = { process, trouble, stopWorker, close, swarm: Context.unsafeGet(built, this.definition) }
-      this.hosts.add(host)
+      const instance: Instance = {
+        process,
+        trouble,
+        stopWorker,
+        close,
+        swarm: Context.unsafeGet(built, this.definition)
+      }
+      this.instances.add(instance)
     })
     process.fork(Effect.catchAllCause(build, (cause) => Effect.sync(() => (this.failure = cause))))
   }

@@ -51,10 +51,10 @@ export class Operator {
   }
 
   private ask(action: (swarm: Service) => Effect.Effect<unknown, { readonly _tag: string }>, except?: Process) {
-    const host = this.dice.any([...this.fleet.hosts].filter(({ process }) => process !== except))
-    if (!host) return
+    const instance = this.dice.any([...this.fleet.instances].filter(({ process }) => process !== except))
+    if (!instance) return
     const note = ({ _tag }: { readonly _tag: string }) => Effect.sync(() => this.world.notes.reach(`error: ${_tag}`))
-    this.fleet.call(host.process, Effect.catchAll(action(host.swarm), note))
+    this.fleet.call(instance.process, Effect.catchAll(action(instance.swarm), note))
   }
 
   private readonly see = (snapshot: Snapshot<any>) =>

@@ -34,7 +34,7 @@ const isIdle = ({ dead, fibers, listeners, timers }: Process) => dead || fibers.
 const windDown = async ({ kernel, notes, subject }: World, fleet: Fleet) => {
   fleet.calm = true
   for (const step of ["stopWorker", "close"] as const) {
-    for (const host of fleet.hosts) fleet.call(host.process, host[step])
+    for (const instance of fleet.instances) fleet.call(instance.process, instance[step])
     await kernel.run(() => false, subject.leaseTtl * 10)
     // The user's own layer may keep fibers until it closes.
     if (step === "stopWorker" && subject.hasFibers) continue
