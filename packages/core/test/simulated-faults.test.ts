@@ -1,6 +1,6 @@
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
-import { Effect } from "effect"
+import { Clock, Effect, Schema, Stream } from "effect"
 import { Agent, MemoryStore, Swarm, Tool } from "../src/index.ts"
 
 it.live("a repeated approval does not run an uncertain call again", () => {
@@ -34,3 +34,36 @@ it.live("a repeated approval does not run an uncertain call again", () => {
     Effect.provide([MemoryStore.layer, ScriptedModel.layer([{ toolCalls: [{ name: "refund" }] }])])
   )
 })
+
+const lateCalls = {
+  "tool.started": { name: "pay" },
+  "tool.delegated": { name: "ask" },
+  "channel.posted": { name: "blackboard_post", arguments: { text: "Late." } },
+  "model.called": { name: "missing" }
+}
+
+for (const [type, call] of Object.entries(lateCalls)) {
+  it.live(`an agent that wakes past its deadline, before its timer does, gets no ${type}`, () => {
+    let slept = 0
+    const now = () => Date.now() + slept
+    const clock = Object.assign(Clock.make(), { unsafeCurrentTimeMillis: now, currentTimeMillis: Effect.sync(now) })
+    const model = ScriptedModel.layer(() => {
+      slept += 7_200_000
+      return { toolCalls: [call] }
+    })
+    const tools = {
+      pay: Tool.make({ description: "Pays.", execute: () => "Paid." }),
+      ask: Tool.make({ description: "Asks the client.", result: Schema.String })
+    }
+    const clerk = Agent.make({ tools, maxSteps: 3, blackboard: { post: true } })
+    const Desk = Swarm.define({ name: "desk", agents: { clerk }, policy: { deadline: "1 hour" } })
+    return Effect.gen(function* () {
+      const swarm = yield* Desk
+      const run = yield* swarm.run({ scope: "shop", tasks: [{ id: "ticket", agent: "clerk", prompt: "Pay." }] })
+      const { tasks } = yield* run.result
+      const types = [...(yield* Stream.runCollect(swarm.events(run, { follow: false })))].map((event) => event.type)
+      expect(types.slice(types.indexOf("model.replied"))).not.toContain(type)
+      expect(tasks[0].error).toMatchObject({ _tag: "PolicyViolation", message: expect.stringContaining("deadline") })
+    }).pipe(Effect.provide(Desk.layer), Effect.provide([MemoryStore.layer, model]), Effect.withClock(clock))
+  })
+}

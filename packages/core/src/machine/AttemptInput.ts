@@ -32,20 +32,25 @@ export const historyOf = (state: State, task: Tasks.Task, own: boolean): Readonl
   return stretches.toReversed().flat()
 }
 
-const deadlineOf = ({ deadlineAfter, deadlineAt }: Policy, origin: number) =>
+const dueOf = ({ deadlineAfter, deadlineAt }: Policy, origin: number) =>
   Narrow.least(deadlineAt, deadlineAfter === undefined ? undefined : origin + deadlineAfter)
 
-/** The narrowest of the run's policy and the task's binding's. */
-export const policyOf = ({ control }: State, task: Tasks.Task): Pick<Attempt, "policy" | "deadline"> => {
-  const own = control.bindings.get(task.lane.binding)?.policy ?? {}
-  return {
-    policy: Narrow.policy(control.rules.policy, own),
-    deadline: Narrow.least(
-      deadlineOf(control.rules.policy, Math.max(control.createdAt, control.startAt)),
-      deadlineOf(own, task.firstStartedAt ?? 0)
-    )
-  }
+const ownPolicyOf = ({ control }: State, task: Tasks.Task) => control.bindings.get(task.lane.binding)?.policy ?? {}
+
+/** The earlier of the run's deadline and the task's binding's. */
+export const deadlineOf = (state: State, task: Tasks.Task): number | undefined => {
+  const { createdAt, rules, startAt } = state.control
+  return Narrow.least(
+    dueOf(rules.policy, Math.max(createdAt, startAt)),
+    dueOf(ownPolicyOf(state, task), task.firstStartedAt ?? 0)
+  )
 }
+
+/** The narrowest of the run's policy and the task's binding's. */
+export const policyOf = (state: State, task: Tasks.Task): Pick<Attempt, "policy" | "deadline"> => ({
+  policy: Narrow.policy(state.control.rules.policy, ownPolicyOf(state, task)),
+  deadline: deadlineOf(state, task)
+})
 
 /** Whether the task may run again from its start with nobody asked. */
 export const isSafe = ({ control }: State, { lane, plan }: Tasks.Task): boolean =>

@@ -73,13 +73,15 @@ const pause = answer({ _tag: "Pause" })
 const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decision => {
   const { thread, type } = intent.event
   if (state.control.cancelling) return answer({ _tag: "Stale" })
+  const late = Permission.overdue(state, task, moment.now)
+  if (late) return answer(late)
   // A nested agent runs inside user code, which has no step boundary to stop at.
   if (thread !== undefined) {
     const { event } = intent
     const refusal =
       event.type === "model.called"
-        ? Permission.forbid(state, task, "models", event.model, moment.now)
-        : Permission.forbid(state, task, "tools", event.tool, moment.now)
+        ? Permission.forbid(state, task, "models", event.model)
+        : Permission.forbid(state, task, "tools", event.tool)
     return refusal ? answer(refusal) : Admission.admit(state, intent)
   }
   if (!moment.dispatch || Permission.isOutdated(state, task)) return pause
@@ -90,7 +92,9 @@ const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decisi
 const barred = (state: State, task: Task, call: CallAddress, now: number): Decided | undefined => {
   if (call.thread === undefined && Permission.isOutdated(state, task)) return pause
   if (state.control.cancelling) return answer({ _tag: "Stale" })
-  const refusal = call.thread !== undefined && Permission.forbid(state, task, "tools", call.tool, now)
+  const refusal =
+    Permission.overdue(state, task, now) ??
+    (call.thread !== undefined && Permission.forbid(state, task, "tools", call.tool))
   return refusal ? answer(refusal) : undefined
 }
 
@@ -184,10 +188,11 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
   const task = state.tasks.byId.get(taskId)
   if (task?.phase.status !== "running" || task.phase.start !== start) return answer({ _tag: "Stale" })
   switch (move._tag) {
-    case "Report":
-      return move.draft.event.type === "tool.delegated" && Permission.isOutdated(state, task)
-        ? pause
-        : accept([move.draft])
+    case "Report": {
+      if (move.draft.event.type !== "tool.delegated") return accept([move.draft])
+      const late = Permission.overdue(state, task, moment.now)
+      return late ? answer(late) : Permission.isOutdated(state, task) ? pause : accept([move.draft])
+    }
     case "Admit":
       return admit(state, task, move.draft, moment)
     case "Board":
