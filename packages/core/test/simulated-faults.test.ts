@@ -67,3 +67,22 @@ for (const [type, call] of Object.entries(lateCalls)) {
     }).pipe(Effect.provide(Desk.layer), Effect.provide([MemoryStore.layer, model]), Effect.withClock(clock))
   })
 }
+
+it.live("a fork that restarts an agent with an uncertain call names a remedy that works", () => {
+  const pay = Tool.make({ description: "Pays.", timeout: 5, execute: () => Effect.never })
+  const Desk = Swarm.define({ name: "desk", agents: { clerk: Agent.make({ tools: { pay } }) } })
+  return Effect.gen(function* () {
+    const swarm = yield* Desk
+    const run = yield* swarm.run({ scope: "shop", tasks: [{ id: "ticket", agent: "clerk", prompt: "Pay." }] })
+    yield* run.result
+    const fork = yield* swarm.fork(run, { runId: "fork", edits: { ticket: { prompt: "Pay less." } } })
+    const [{ error, status }] = (yield* fork.result).tasks
+    expect(status).toBe("needs_reconciliation")
+    expect(error).toMatchObject({ _tag: "EffectWouldRepeat", message: expect.stringMatching(/"pay".*retryTaskIds/) })
+    const resumed = yield* swarm.resume({ scope: "shop", runId: "fork", retryTaskIds: ["ticket"] })
+    expect((yield* resumed.result).run.status).toBe("completed")
+  }).pipe(
+    Effect.provide(Desk.layer),
+    Effect.provide([MemoryStore.layer, ScriptedModel.layer([{ toolCalls: [{ name: "pay" }] }, "Done."])])
+  )
+})

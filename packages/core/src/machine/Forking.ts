@@ -115,7 +115,10 @@ const restart = (state: State, task: Task, plan: Plan, isOutdated: boolean, held
   const error = held ?? (wasCutOff && !isOutdated && !plan.rerun && !plan.allowed.has(taskId) ? cutOff : undefined)
   // A task that someone ruled on has been checked, whatever its calls say.
   const uncertain = phase.status === "completed" ? undefined : holdIfUncertain(state, taskId)
-  const hold: Draft | undefined = uncertain ?? (error && { event: { type: "task.interrupted", taskId, error } })
+  // A fresh start forgets the calls, so no answer could name them.
+  const reason = uncertain && isOutdated ? (held ?? Repeats.holdInDoubt(state, task)) : error
+  const hold: Draft | undefined =
+    (isOutdated ? undefined : uncertain) ?? (reason && { event: { type: "task.interrupted", taskId, error: reason } })
   return [...edited, ...(isOutdated ? reset : askAgain(state, task)), ...(hold ? [hold] : [])]
 }
 

@@ -2,6 +2,7 @@ import { hadEffect } from "../domain/Attempt.ts"
 import { formatCount, quote } from "../domain/Limits.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import { isSafe, policyOf } from "./AttemptInput.ts"
+import { isUncertain, receiptsOf } from "./Conversations.ts"
 import type { State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
@@ -53,4 +54,11 @@ export const holdFor = (task: Task, deeds: ReadonlyArray<readonly [Task, string]
     _tag: heldTag,
     message: `Running it again could repeat an effect. ${told.join(" ")} Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures.`
   }
+}
+
+/** The error of a task that starts afresh while nobody knows whether one of its calls took effect. */
+export const holdInDoubt = (state: State, task: Task): TaskError => {
+  const calls = receiptsOf(state.conversations, task.id).filter(isUncertain)
+  const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
+  return holdFor(task, [[task, `has calls that may have taken effect: ${names}`]])
 }
