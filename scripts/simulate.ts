@@ -14,7 +14,12 @@ interface JobResult {
   readonly rules?: ReadonlyArray<string>
 }
 
-const inWorker = (job: { readonly seed: number; readonly runs: number; readonly mutant?: Mutant }) =>
+const inWorker = (job: {
+  readonly seed: number
+  readonly runs: number
+  readonly mutant?: Mutant
+  readonly shrink?: boolean
+}) =>
   Effect.async<JobResult>((resume) => {
     const worker = fork(new URL("simulate/worker.js", import.meta.url), [JSON.stringify(job)], {
       execArgv: ["--conditions=effect-swarm-source"]
@@ -42,7 +47,7 @@ const explore = (seed: number, runs: number) =>
 const hunt = (seed: number, runs: number) =>
   Effect.gen(function* () {
     const isCaught = (mutant: Mutant) =>
-      Effect.map(inWorker({ seed, runs, mutant }), (result) => {
+      Effect.map(inWorker({ seed, runs, mutant, shrink: false }), (result) => {
         const caught = result.rules?.includes(mutant.rule)
         const how = caught ? `[${mutant.rule}] at seed ${result.seed}` : (result.message ?? "every seed passed")
         console.log(`${caught ? "Caught" : "NOT CAUGHT"}: ${mutant.name}: ${how}`)

@@ -113,5 +113,54 @@ export const mutants: ReadonlyArray<Mutant> = [
     file: "colony/src/rules/State.ts",
     from: "turns + inTurn.size",
     to: "turns"
+  },
+  {
+    name: "a binding's deadline is ignored",
+    rule: "deadline",
+    file: "core/src/machine/AttemptInput.ts",
+    from: "dueOf(ownPolicyOf(state, task), task.firstStartedAt ?? 0)",
+    to: "undefined"
+  },
+  {
+    name: "a fork keeps the result of a task that depends on an edit",
+    rule: "fork",
+    file: "core/src/machine/Forking.ts",
+    from: "reaches(dependant, outdated)",
+    to: "void dependant"
+  },
+  {
+    name: "a fork runs again what it should hold",
+    rule: "fork-effect",
+    file: "core/src/machine/Forking.ts",
+    from: "deeds.length > 0",
+    to: "false"
+  },
+  {
+    name: "a fork keeps an approval for a call that had not started",
+    rule: "approval",
+    file: "core/src/machine/Conversations.ts",
+    from: '!dispatch && stage._tag !== "Finished"',
+    to: '!dispatch && stage._tag === "AwaitingApproval"'
+  },
+  {
+    name: "a task forgets the conversation that it inherited",
+    rule: "continues",
+    file: "core/src/machine/AttemptInput.ts",
+    from: "if (conversation.inherited)",
+    to: "if (false)"
+  },
+  {
+    name: "a conversation that is handed over before a removal is dropped",
+    rule: "retention",
+    file: "core/src/machine/Requests.ts",
+    from: "task && state.tasks.heirs.has(task) ?",
+    to: "false ?"
+  },
+  {
+    name: "an unfinished run is pruned",
+    rule: "retention",
+    file: "core/src/ports/MemoryRuns.ts",
+    from: "!unfinished.has(entry) && ",
+    to: ""
   }
 ]

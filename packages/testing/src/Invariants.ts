@@ -3,8 +3,11 @@ import * as Arr from "effect/Array"
 import { Accounts } from "./simulator/checks/Accounts.ts"
 import { Claims } from "./simulator/checks/Claims.ts"
 import { Colonies } from "./simulator/checks/Colonies.ts"
+import { Deadlines } from "./simulator/checks/Deadlines.ts"
 import type { Evidence, Expect, Violation } from "./simulator/checks/Evidence.ts"
+import { Forks } from "./simulator/checks/Forks.ts"
 import { Graph } from "./simulator/checks/Graph.ts"
+import { Histories } from "./simulator/checks/Histories.ts"
 import { Patterns } from "./simulator/checks/Patterns.ts"
 import { Policies } from "./simulator/checks/Policies.ts"
 import { Posts } from "./simulator/checks/Posts.ts"
@@ -18,6 +21,7 @@ const checkReports = (events: ReadonlyArray<RunEvent>, { commits = [], sights = 
   const outcomes = new Map<string, RunEvent>()
   const acceptances = new Map<string | undefined, number>()
   for (const event of events) {
+    if (event.type === "run.forked") outcomes.clear()
     if (!("requestId" in event)) continue
     if (event.type === "request.accepted") acceptances.set(event.by, event.sequence)
     expect(!outcomes.has(event.requestId), "finality", `Request ${event.requestId} has two outcomes.`)
@@ -59,11 +63,26 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   const claims = new Claims(graph, expect)
   const receipts = new Receipts(graph, talks, claims, expect)
   const policies = new Policies(graph, evidence.sent, expect)
-  const patterns = new Patterns(evidence.patterns ?? [], talks, expect)
+  const patterns = new Patterns(evidence.patterns ?? [], graph, talks, expect)
+  const deadlines = new Deadlines(graph, expect)
+  const histories = new Histories(expect)
+  const forks = evidence.fork ? [new Forks(events, evidence.fork, graph, talks, deadlines, expect)] : []
   const [first] = events
   const isColony = first?.type === "run.started" && first.facets.includes("colony")
   const board = isColony ? [new Colonies(graph, talks, expect)] : [receipts, posts]
-  const readers = [...board, claims, policies, patterns, witness, talks, accounts, graph]
+  const readers = [
+    ...forks,
+    ...board,
+    claims,
+    policies,
+    patterns,
+    deadlines,
+    histories,
+    witness,
+    talks,
+    accounts,
+    graph
+  ]
 
   const commits = Arr.groupBy(evidence.commits ?? [], (commit) => String(commit.sequence))
   const work = Arr.groupBy(evidence.work ?? [], ({ durable }) => String(durable))
@@ -76,16 +95,18 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     sequence = index + 1
     expect(event.sequence === sequence, "finality", `Event ${event.sequence} stands where ${sequence} belongs.`)
     for (const reader of readers) reader.read(event)
-    for (const commit of commits[sequence] ?? [])
-      for (const reader of [witness, ...board, claims, policies]) reader.commit(commit)
-    for (const each of work[sequence] ?? []) for (const reader of [witness, receipts]) reader.work(each)
+    // A fork may be cut in the middle of a commit, and leaves what follows from there to its first driver.
+    const judges = sequence === graph.forkedUpTo ? [witness, policies] : [witness, ...board, claims, policies]
+    for (const commit of commits[sequence] ?? []) for (const reader of judges) reader.commit(commit)
+    for (const each of work[sequence] ?? [])
+      for (const reader of [witness, receipts, deadlines, histories]) reader.work(each)
     for (const snapshot of snapshots[sequence] ?? []) {
       expect(!evidence.commits || commits[sequence], "atomicity", "A snapshot shows a part of a commit.")
       witness.snapshot(snapshot)
     }
   }
   expect(!graph.spawner, "atomicity", `The journal ends between the spawns of ${graph.spawner?.id} and its end.`)
-  for (const reader of board) reader.commit()
+  if (events.length > graph.forkedUpTo) for (const reader of board) reader.commit()
   const committed = evidence.commits?.at(-1)?.sequence ?? events.length
   expect(
     committed === events.length,

@@ -26,6 +26,8 @@ export interface Options {
   readonly runs?: number | undefined
   /** The first seed. The others follow it. Defaults to 1. */
   readonly seed?: number | undefined
+  /** Whether to shrink a failure before reporting it. Defaults to true. */
+  readonly shrink?: boolean | undefined
 }
 
 type Needs<D extends Swarm.Any> = Exclude<
@@ -96,16 +98,18 @@ const explore = (options: Options, subjectOf: (seed: number) => Subject, scenari
       const subject = subjectOf(seed)
       let played = yield* playOrFail(subject, scenario)
       for (const [name, times] of played.reached) count(name, times)
-      for (const name of played.journals.flatMap((journal) => featuresOf(journal, subject.patterns))) count(name)
+      for (const name of played.journals.flatMap(({ events }) => featuresOf(events, subject.patterns))) count(name)
       const [violation] = played.violations
       if (!violation) continue
-      const smallest = yield* Effect.promise(() =>
-        shrink(scenario, async (candidate) => {
-          const again = await play(subjectOf(seed), candidate)
-          const fails = !again.failure && again.violations[0]?.rule === violation.rule
-          if (fails) played = again
-          return fails
-        })
+      const smallest = yield* Effect.promise(async () =>
+        options.shrink === false
+          ? scenario
+          : shrink(scenario, async (candidate) => {
+              const again = await play(subjectOf(seed), candidate)
+              const fails = !again.failure && again.violations[0]?.rule === violation.rule
+              if (fails) played = again
+              return fails
+            })
       )
       const message = `Seed ${seed} broke an invariant. To play it again, pass { seed: ${seed}, runs: 1 }.\n${describe(smallest, played)}`
       return yield* new SimulationFailed({ seed, violations: played.violations, message })
@@ -130,7 +134,7 @@ export const runDefinition = <D extends Swarm.Any, E = never>(
 ): Effect.Effect<Report, SimulationFailed | InvalidInput> =>
   Effect.gen(function* () {
     const given: Trial<any> & { readonly layer?: Layer.Layer<never, E> | undefined } = options
-    const { answer, layer, runs, seed, timeLimit = "1 hour", ...rest } = given
+    const { answer, layer, runs, seed, shrink, timeLimit = "1 hour", ...rest } = given
     const leaseTtl = Duration.toMillis(definition.options.leaseTtl ?? "10 seconds")
     const subject: Subject = {
       options: definition.options,
@@ -143,10 +147,10 @@ export const runDefinition = <D extends Swarm.Any, E = never>(
     const planned: ReadonlyArray<Run> = [{ ...rest, scope: "simulation", runId: "run" }]
     yield* seedsOf({ runs, seed })
     // A run without faults shows how many commits there are to strike at.
-    const calm: Scenario = { seed: 0, runs: planned, faults: [], workers: false, deaf: false, latency: 1 }
+    const calm: Scenario = { seed: 0, runs: planned, actions: [], faults: [], workers: false, deaf: false, latency: 1 }
     const { commits } = yield* playOrFail(subject, calm)
     return yield* explore(
-      { runs, seed },
+      { runs, seed, shrink },
       () => subject,
       (each) => troubled(each, new Dice(each, "scenario"), planned, { commits, leaseTtl })
     )

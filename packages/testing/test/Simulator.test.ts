@@ -2,17 +2,20 @@ import { Agent, Reducer, Swarm, Tool } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Schema } from "effect"
 import { Invariants, ScriptedModel, Simulator } from "../src/index.ts"
+import { describe } from "../src/simulator/Describe.ts"
 import { generate } from "../src/simulator/Generate.ts"
 import { patternsOf } from "../src/simulator/Patterns.ts"
 import { play } from "../src/simulator/Play.ts"
 import { sample } from "../src/simulator/Sample.ts"
+import { shrink } from "../src/simulator/Shrink.ts"
 
 const features = {
   fault:
     "crash crashBeforeCommit crashAfterCommit lostReply stall outage flakyStore shutdown drain rival cancel read post tighten",
-  "task.created": "dependsOn after afterTree priority optional timeout retry replay continues cohort",
+  "task.created": "dependsOn after afterTree priority optional timeout retry replay continues cohort pastDeadline",
   "task.spawned": "continuation",
-  "task.failed": "InvalidGraph TaskTimeout BudgetExceeded InvalidOutput OutputUnverified MarkedFailed",
+  "task.failed":
+    "InvalidGraph TaskTimeout BudgetExceeded InvalidOutput OutputUnverified MarkedFailed deadline ConversationNotFound",
   "task.requeued": "retry replay reconciled answered drained tightened woken",
   "task.interrupted": "TaskInterrupted UncertainToolCall",
   "task.suspended": "BudgetExceeded",
@@ -22,7 +25,7 @@ const features = {
   "tool.started": "idempotent",
   "approval.answered": "approved denied corrected",
   "budget.raised": "run task shared",
-  "run.tightened": "tools models needsApproval maxSteps",
+  "run.tightened": "tools models needsApproval maxSteps deadlineAfter",
   "channel.posted": "agent reducer application duplicate",
   "claim.taken": "joined",
   "claim.released": "released expired onFailure reducer end",
@@ -31,8 +34,16 @@ const features = {
   "crew task.requeued": "replay",
   "crew task.interrupted": "UncertainToolCall",
   "crew task.spawned": "cohort continues releaseClaims",
+  "run.started": "deadlineAt deadlineAfter",
+  "run.forked": "reopened dropped",
+  fork: "stored refused",
+  rerun: "stored refused",
+  "fork task.interrupted": "EffectWouldRepeat TaskInterrupted UncertainToolCall",
+  "fork task.requeued": "replay answered woken",
+  continues: "ended live suspended removed",
+  removed: "prune delete",
   "shared budget": "Accepted Refused",
-  error: "LeaseHeld LeaseLost"
+  error: "LeaseHeld LeaseLost RunNotFinished"
 }
 
 const expected = [
@@ -46,6 +57,11 @@ const expected = [
   "task.failed: cohort budget",
   "search channel.posted",
   "crew claim.taken",
+  ..."task.edited agent.reset approval.requested colony:turn.started".split(" ").map((type) => `fork ${type}`),
+  "continues: handed over",
+  "refused for a missing conversation",
+  "id used again",
+  "claim: last place",
   "repeated commit",
   "fenced commit",
   "tool.started: with a cost",
@@ -85,8 +101,13 @@ it("the checker finds a dropped, repeated or late event in a journal alone", asy
     { id: "a", reducer: "step", input: {} },
     { id: "b", reducer: "step", input: {}, dependsOn: ["a"] }
   ]
-  const { journals } = await play(sample(1), { ...generate(1), faults: [], runs: [{ scope: "s", runId: "r", tasks }] })
-  const [journal] = journals
+  const { journals } = await play(sample(1), {
+    ...generate(1),
+    faults: [],
+    actions: [],
+    runs: [{ scope: "s", runId: "r", tasks }]
+  })
+  const [{ events: journal }] = journals
   const end = journal.find(({ type }) => type === "task.completed")
   const rulesOf = (events) =>
     Invariants.check(events.map((event, index) => ({ ...event, sequence: index + 1 }))).map(({ rule }) => rule)
@@ -101,7 +122,7 @@ it("the checker finds a forged, doubled or lost note, a shared claim, a crowded 
   const runs = [{ scope: "s", runId: "r", tasks }]
   const journals = []
   for (let seed = 1; seed <= 12; seed++)
-    journals.push(...(await play(sample(seed), { ...generate(seed), faults: [], runs })).journals)
+    journals.push((await play(sample(seed), { ...generate(seed), faults: [], actions: [], runs })).journals[0].events)
   /** The rules that break when the first event that matches is replaced, in some journal that has one. */
   const broken = (matches, replace) => {
     const journal = journals.find((each) => each.some(matches))
@@ -133,6 +154,50 @@ it("the checker finds a forged, doubled or lost note, a shared claim, a crowded 
     expect(broken(({ type }) => type === "task.completed", stall(cause))).toContain("unattended")
   const forbid = (start) => [{ ...start, rules: { ...start.rules, policy: { models: [] } } }]
   expect(broken(({ type }) => type === "run.started", forbid)).toContain("policy")
+})
+
+const calm = { seed: 1, faults: [], workers: false, deaf: false, latency: 0 }
+
+it("the checker finds a fork that is no copy, lacks its edit or repeats an effect", async () => {
+  const tasks = [
+    { id: "a", reducer: "step", input: {} },
+    { id: "b", reducer: "step", input: { takes: 50 }, dependsOn: ["a"], timeout: 5 }
+  ]
+  const edits = { a: { output: 1 } }
+  const actions = [{ kind: "fork", runId: "r", forkId: "f", when: "finished", delay: 0, edits }]
+  const { journals } = await play(sample(1), { ...calm, actions, runs: [{ scope: "s", runId: "r", tasks }] })
+  const [source, copy] = journals.map(({ events }) => events)
+  const rulesOf = (events, change?) =>
+    Invariants.check(events, { fork: { source, stored: source.length, rerun: false, edits, ...change } }).map(
+      ({ rule }) => rule
+    )
+  expect(rulesOf(copy)).toEqual([])
+  expect(rulesOf(copy.with(1, { ...copy[1], body: { input: { takes: 1 } } }))).toEqual(["fork"])
+  expect(rulesOf(copy, { atSequence: 4 })).toEqual(["fork"])
+  expect(rulesOf(copy, { edits: { a: { output: 2 } } })).toEqual(["fork"])
+  const hold = copy.findIndex(({ type }) => type === "task.interrupted")
+  expect(rulesOf(copy.slice(0, hold))).toEqual(["fork-effect"])
+  expect(rulesOf(copy.slice(0, hold), { retryTaskIds: ["b"] })).toEqual([])
+})
+
+it("a failure shrinks to the action and the edit that cause it, and shows a removed run", async () => {
+  const runs = [{ scope: "s", runId: "r", tasks: ["a", "b"].map((id) => ({ id, reducer: "step", input: {} })) }]
+  const edits = { a: { input: { takes: 1 } }, b: { output: 1 } }
+  const actions = [
+    { kind: "rerun", runId: "r", forkId: "g", when: "finished", delay: 0 },
+    { kind: "fork", runId: "r", forkId: "f", when: "finished", delay: 3, at: 1, edits, retryTaskIds: ["a"] },
+    { kind: "delete", runId: "r", when: "finished", delay: 50 }
+  ]
+  const fails = async (scenario) => {
+    const { journals } = await play(sample(1), scenario)
+    return journals[0]?.isRemoved && journals[1]?.events.some(({ type }) => type === "task.edited")
+  }
+  const smallest = await shrink({ ...calm, runs, actions, workers: true, capacity: 1 }, fails)
+  expect(smallest.actions.map(({ kind }) => kind)).toEqual(["fork", "delete"])
+  expect(smallest.capacity).toBeUndefined()
+  const text = describe(smallest, await play(sample(1), smallest))
+  expect(text).toContain('"when":"finished","delay":0,"edits":{"a":{"input":{"takes":1}}}}')
+  expect(text).toMatch(/Run r, which was removed\n.*run.started[^]*Run f\n[^]*run.forked/)
 })
 
 class Bank extends Context.Tag("Bank")<Bank, Array<string>>() {}

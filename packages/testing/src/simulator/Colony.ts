@@ -1,6 +1,7 @@
 import { Colony } from "@effect-swarm/colony"
 import { Model } from "@effect-swarm/core"
 import type * as ScriptedModel from "../ScriptedModel.ts"
+import { forkOf } from "./Actions.ts"
 import { Dice } from "./Dice.ts"
 import { budgetOf } from "./Generate.ts"
 import { failureOf, modelFor, timing, tools } from "./Sample.ts"
@@ -118,5 +119,6 @@ export const colonyScenario = (seed: number): Scenario => {
   const requests = (["steer", "steer", "message", "post", "tighten"] as const)
     .filter(() => dice.chance(0.25))
     .map((kind): Fault => ({ kind, commit: dice.between(0, commits), delay: dice.between(0, 20), duration: 0 }))
-  return { ...scenario, faults: [...scenario.faults, ...requests] }
+  const actions = dice.chance(0.25) ? [forkOf(dice, run, run.runId, "f")] : []
+  return { ...scenario, actions, faults: [...scenario.faults, ...requests] }
 }

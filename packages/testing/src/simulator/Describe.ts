@@ -1,6 +1,7 @@
 import type { RunEvent } from "@effect-swarm/core"
 import { changeOfTool } from "./checks/Receipts.ts"
 import type { EventOf } from "./checks/Evidence.ts"
+import { ownPart } from "./checks/Forks.ts"
 import type { Played } from "./Play.ts"
 import type { Scenario } from "./Scenario.ts"
 
@@ -24,6 +25,9 @@ const featuresOfEvent = (event: RunEvent): Array<string> => {
     event.type === "tool.finished" &&
       changeOfTool.has(event.tool) &&
       `${event.tool} ${event.isError ? "refused" : "done"}`,
+    event.type === "task.failed" && event.error.message.includes("deadline") && "deadline",
+    ...(event.type === "run.started" ? Object.keys(event.rules.policy) : []),
+    ...(event.type === "run.forked" ? (["reopened", "dropped"] as const).filter((name) => event[name].length > 0) : []),
     ...(event.type === "run.tightened" ? Object.keys(event.rules.policy) : []),
     ...("task" in event ? Object.keys(event.task) : [])
   ]
@@ -33,8 +37,10 @@ const featuresOfEvent = (event: RunEvent): Array<string> => {
 /** The kinds of thing that a journal shows to have happened, once for each time. */
 export const featuresOf = (journal: ReadonlyArray<RunEvent>, patterns: ReadonlyArray<string> = []): Array<string> => {
   const plans = new Map<string | undefined, EventOf<"task.created">["task"]>()
+  const copied = journal.length - ownPart(journal).length
   return journal.flatMap((event, index) => {
     if ("task" in event) plans.set(event.taskId, event.task)
+    if (index < copied) return []
     const [previous, next] = [journal[index - 1], journal[index + 1]]
     const taskId = "taskId" in event ? event.taskId : undefined
     const pattern = patterns.find((id) => taskId === id || taskId?.startsWith(`${id}/`))
@@ -44,6 +50,7 @@ export const featuresOf = (journal: ReadonlyArray<RunEvent>, patterns: ReadonlyA
     return [
       ...own,
       ...(pattern ? own.map((name) => `${pattern} ${name}`) : []),
+      ...(copied > 0 ? own.map((name) => `fork ${name}`) : []),
       event.type === "channel.posted" && `channel.posted: ${poster}`,
       isFreed &&
         previous?.type === "task.failed" &&
@@ -63,23 +70,27 @@ const lineOf = ({ body: _body, sequence, timestamp, type, ...fields }: RunEvent,
 }
 
 /** A failure as text: what broke, the smallest scenario that breaks it, and the events that led there. */
-export const describe = ({ faults, runs, ...settings }: Scenario, { journals, violations }: Played): string => {
-  const end = violations[0]?.sequence ?? Infinity
+export const describe = (
+  { actions, faults, runs, ...settings }: Scenario,
+  { journals, violations }: Played
+): string => {
+  const [first] = violations
   const json = (value: unknown) => JSON.stringify(value, (_, item) => (typeof item === "bigint" ? `${item}n` : item))
   return [
-    ...violations
-      .slice(0, 5)
-      .map(({ message, rule, sequence }) => `[${rule}]${sequence ? ` at event ${sequence}:` : ""} ${message}`),
+    ...violations.slice(0, 5).map(({ message, rule, runId, sequence }) => {
+      const place = [runId && ` in run ${runId}`, sequence && ` at event ${sequence}`].filter(Boolean).join("")
+      return `[${rule}]${place && `${place}:`} ${message}`
+    }),
     `Shrunk to ${json(settings)}`,
     ...faults.map((fault) => `  fault ${json(fault)}`),
-    ...runs.flatMap(({ tasks, ...run }, index) => {
-      const journal = journals[index] ?? []
-      const lines = journal.slice(0, end).slice(-contextEvents)
-      return [
-        `Run ${json(run)}`,
-        ...tasks.map((task) => `  task ${json(task)}`),
-        ...lines.map((event) => lineOf(event, journal[0]?.timestamp ?? 0))
-      ]
-    })
+    ...runs.flatMap(({ tasks, ...run }) => [`  run ${json(run)}`, ...tasks.map((task) => `    task ${json(task)}`)]),
+    ...actions.map((action) => `  action ${json(action)}`),
+    ...journals.flatMap(({ events, isRemoved, runId }) => [
+      `Run ${runId}${isRemoved ? ", which was removed" : ""}`,
+      ...events
+        .slice(0, runId === first?.runId ? first.sequence : undefined)
+        .slice(-contextEvents)
+        .map((event) => lineOf(event, journals[0]?.events[0]?.timestamp ?? 0))
+    ])
   ].join("\n")
 }

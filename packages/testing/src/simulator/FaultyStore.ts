@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { noteCharge } from "./checks/Shared.ts"
 import type { Dice } from "./Dice.ts"
 import type { Kernel, Process } from "./Kernel.ts"
-import type { Notes } from "./Notes.ts"
+import type { Notes, RunNotes } from "./Notes.ts"
 import type { Fault, Scenario } from "./Scenario.ts"
 
 export type Stores = Context.Context<SwarmStore.SwarmStore | BudgetStore.BudgetStore>
@@ -62,21 +62,24 @@ export const connect = (stores: Stores, link: Link): Stores => {
     Effect.suspend(() => {
       const deadline = kernel.now + ttl
       return Effect.tap(effect, (value) => {
-        for (const { deadlines } of runsOf(value).map(({ runId }) => notes.of(runId)))
+        for (const { deadlines } of runsOf(value).map((run) => notes.at(run)))
           deadlines.set(process, Math.max(deadline, deadlines.get(process) ?? 0))
       })
     })
 
   const grant = (runs: ReadonlyArray<RunRef>, token: string | undefined) => {
-    for (const { runId } of runs) notes.of(runId).token = token
+    for (const run of runs) notes.at(run).token = token
   }
 
-  const noteCommit = ({ runId }: RunRef, commit: Omit<SwarmStore.Commit, "progress">) => {
-    const run = notes.of(runId)
+  const noteCommit = (ref: RunRef, commit: Omit<SwarmStore.Commit, "progress">) => {
+    const run = notes.at(ref)
     const { after, consumed, events, head, release, token } = commit
     if (after !== run.durable) return notes.reach("repeated commit")
-    const { status, wakeAt } = head
-    run.commits.push({ sequence: after + events.length, status, wakeAt, consumed, fenced: token === run.token })
+    for (const { body, data } of events)
+      run.events.push({ ...JSON.parse(data), sequence: run.durable + 1, ...(body && { body: JSON.parse(body) }) })
+    const { attention, status, wakeAt } = head
+    const fenced = token === run.token
+    run.commits.push({ sequence: run.durable, status, wakeAt, attention, consumed, fenced, tick: ++notes.ticks })
     if (release) run.token = undefined
   }
 
@@ -84,11 +87,30 @@ export const connect = (stores: Stores, link: Link): Stores => {
     const { lease, origin } = creation
     const note = () => {
       const token = lease?.token ?? ""
-      if (notes.of(origin.runId).durable === 0) grant([origin], token)
+      const run = notes.of(origin.runId)
+      if (!run.ref) Object.assign(run, { ref: origin, token })
       noteCommit(origin, { ...creation, token, after: 0, consumed: [], release: !lease })
     }
     const sent = Effect.suspend(() => call(store.create(creation), note, link.onCommit(origin)))
     return leasing(lease?.ttl ?? 0, sent, () => [origin])
+  }
+
+  /** Finds out from the store itself which runs a removal took. */
+  const removing = <A, E>(kind: string, removal: Effect.Effect<A, E>) => {
+    const note = (run: RunNotes) => {
+      run.removedAt = ++notes.ticks
+      notes.reach(`removed: ${kind}`)
+    }
+    const look = (run: RunNotes) =>
+      run.ref && run.removedAt === undefined
+        ? Effect.catchAll(store.head(run.ref), () => Effect.sync(() => note(run)))
+        : Effect.void
+    return call(
+      Effect.ensuring(
+        removal,
+        Effect.suspend(() => Effect.forEach(notes.runs, look))
+      )
+    )
   }
 
   const faulty: SwarmStore.SwarmStore = {
@@ -106,15 +128,23 @@ export const connect = (stores: Stores, link: Link): Stores => {
       ),
     renew: (run, lease) => leasing(lease.ttl, call(store.renew(run, lease)), () => [run]),
     release: (run, token) =>
-      call(store.release(run, token), () => notes.of(run.runId).token === token && grant([run], undefined)),
+      call(store.release(run, token), () => notes.at(run).token === token && grant([run], undefined)),
     claim: (signatures, lease, limit) =>
       leasing(
         lease.ttl,
         call(store.claim(signatures, lease, limit), (heads) => {
           grant(heads, lease.token)
           if (heads.length > 0) notes.reach("claim")
+          if (heads.length === limit) notes.reach("claim: last place")
         }),
         (heads) => heads
+      ),
+    prune: (query) => removing("prune", store.prune(query)),
+    delete: (key) => removing("delete", store.delete(key)),
+    // The store orders the runs of one instant by their random uids, which no seed controls.
+    list: (query) =>
+      Effect.map(call(store.list(query)), (heads) =>
+        heads.toSorted((a, b) => b.createdAt - a.createdAt || a.runId.localeCompare(b.runId))
       ),
     signatures: call(store.signatures),
     head: (key) => call(store.head(key)),

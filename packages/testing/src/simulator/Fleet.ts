@@ -1,4 +1,4 @@
-import { Model, type RunRef, Swarm, Worker } from "@effect-swarm/core"
+import { Model, type RunRef, Runs, Swarm, Worker } from "@effect-swarm/core"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -19,6 +19,8 @@ export type Service = Swarm.Swarm
 export interface Instance {
   readonly process: Process
   readonly swarm: Service
+  /** A client without the definition, which leaves the runs that it answers to the workers. */
+  readonly client: Runs.Runs | undefined
   readonly trouble: Link["trouble"]
   readonly stopWorker: Effect.Effect<void>
   readonly close: Effect.Effect<void>
@@ -33,7 +35,9 @@ export interface World {
 }
 
 /** Asks something of a run, as a fault calls for. */
-export type Meddle = (kind: Fault["kind"], runId: string, culprit: Process) => void
+export type Meddle = (kind: Fault["kind"], run: RunRef, culprit: Process) => void
+
+export type Call = (swarm: Service, client: Runs.Runs | undefined) => Effect.Effect<unknown, { readonly _tag: string }>
 
 /** Keeps two processes up, and makes the scenario's faults befall them. */
 export class Fleet {
@@ -66,6 +70,15 @@ export class Fleet {
     })
   }
 
+  /** Makes a call in one of the processes that are up, and gives that process. */
+  ask(dice: Dice, call: Call, except?: Process): Process | undefined {
+    const instance = dice.any([...this.instances].filter(({ process }) => process !== except))
+    if (!instance) return undefined
+    const note = ({ _tag }: { readonly _tag: string }) => Effect.sync(() => this.world.notes.reach(`error: ${_tag}`))
+    this.call(instance.process, Effect.catchAll(call(instance.swarm, instance.client), note))
+    return instance.process
+  }
+
   /** Releases what the user's layer holds in each process, crashed ones included. */
   close(): void {
     for (const [process, scope] of this.userScopes) process.fork(Scope.close(scope, Exit.void))
@@ -87,7 +100,7 @@ export class Fleet {
     this.retire(process)
   }
 
-  private strike({ duration, kind }: Fault, process: Process, runId: string) {
+  private strike({ duration, kind }: Fault, process: Process, run: RunRef) {
     const { kernel, notes } = this.world
     if (this.calm || process.dead) return
     notes.reach(`fault: ${kind}`)
@@ -95,11 +108,11 @@ export class Fleet {
     if (kind === "crash") this.crash(process)
     else if (kind === "stall") kernel.stall(process, duration)
     else if (kind === "shutdown") this.call(process, instance?.close ?? Effect.void)
-    else if (kind !== "outage" && kind !== "flakyStore") this.meddle(kind, runId, process)
+    else if (kind !== "outage" && kind !== "flakyStore") this.meddle(kind, run, process)
     else if (instance) instance.trouble[kind] = kernel.now + duration
   }
 
-  private onCommit(process: Process, { runId }: RunRef) {
+  private onCommit(process: Process, run: RunRef) {
     const { kernel, notes, scenario } = this.world
     const index = this.commits++
     return scenario.faults.flatMap((fault) => {
@@ -107,7 +120,7 @@ export class Fleet {
       if (commit !== index) return []
       const isInside = kind === "crashBeforeCommit" || kind === "crashAfterCommit" || kind === "lostReply"
       if (isInside) notes.reach(`fault: ${kind}`)
-      else kernel.after(delay, () => this.strike(fault, process, runId))
+      else kernel.after(delay, () => this.strike(fault, process, run))
       return [kind]
     })
   }
@@ -137,8 +150,14 @@ export class Fleet {
         Context.merge(Option.isSome(model) ? Context.add(own, Model.Model, model.value) : own, stores).unsafeMap
       )
       const built = yield* Effect.provide(Layer.buildWithMemoMap(this.definition.layer, memo, scope), services)
-      if (scenario.workers)
-        yield* Effect.provide(Layer.buildWithMemoMap(Worker.layer(this.definition), memo, workerScope), services)
+      let client: Runs.Runs | undefined
+      if (scenario.workers) {
+        const worker = Worker.layer(this.definition, { capacity: scenario.capacity })
+        yield* Effect.provide(Layer.buildWithMemoMap(worker, memo, workerScope), services)
+        const { facets, leaseTtl, pollInterval } = subject.options
+        const bare = Layer.buildWithScope(Runs.layer({ facets, leaseTtl, pollInterval }), scope)
+        client = Context.get(yield* Effect.provide(bare, stores), Runs.Runs)
+      }
       const stopWorker = Scope.close(workerScope, Exit.void)
       const close = Effect.forEach([workerScope, scope, userScope], (each) => Scope.close(each, Exit.void), {
         discard: true
@@ -148,6 +167,7 @@ export class Fleet {
         trouble,
         stopWorker,
         close,
+        client,
         swarm: Context.unsafeGet(built, this.definition)
       }
       this.instances.add(instance)

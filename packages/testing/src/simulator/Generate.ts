@@ -1,5 +1,7 @@
 import type { Swarm } from "@effect-swarm/core"
+import { actionsFor } from "./Actions.ts"
 import { Dice } from "./Dice.ts"
+import { epoch } from "./Kernel.ts"
 import { patternsOf } from "./Patterns.ts"
 import { type Deed, leaseTtl } from "./Sample.ts"
 import { type Fault, type Run, type Scenario, type Task, troubled } from "./Scenario.ts"
@@ -63,11 +65,15 @@ const tasksOf = (dice: Dice, runId: string, count: number, before: Run | undefin
     const forerunner = dice.maybe(from ? 0.8 : 0.25, dice.any((from?.tasks ?? tasks).filter(isAgent)))
     const work = dice.chance(share)
       ? {
-          agent: onBoard && dice.chance(0.85) ? "scout" : dice.pick(["clerk", "clerk", "capped", "judged"]),
+          agent: onBoard && dice.chance(0.85) ? "scout" : dice.pick(["clerk", "clerk", "capped", "judged", "hurried"]),
           prompt: id,
-          continues: forerunner && { taskId: forerunner.id, runId: from?.runId }
+          continues: forerunner && { taskId: forerunner.id, runId: from?.runId ?? dice.maybe(0.2, runId) }
         }
-      : { reducer: dice.pick(["step", "step", "narrow", "guarded"]), input: deedOf(dice) }
+      : {
+          reducer: dice.pick(["step", "step", "narrow", "guarded"]),
+          input: deedOf(dice),
+          pastDeadline: dice.maybe(0.15, true)
+        }
     tasks.push({
       id,
       ...work,
@@ -86,7 +92,16 @@ export const budgetOf = (dice: Dice): Swarm.Budget =>
     { usd: dice.between(1, 5) / 1000 }
   ])
 
-/** The scenario of a seed: one or two runs of the sample definition, and their faults. */
+/** A time from the run's start, or a date that may have passed before a later run starts. */
+const deadlineOf = (dice: Dice) => {
+  const millis = dice.pick([dice.between(1, 60), dice.between(60, leaseTtl * 2)])
+  return dice.chance(0.3) ? new Date(epoch + millis) : millis
+}
+
+const commitsOf = (runs: ReadonlyArray<Run>) =>
+  runs.flatMap(({ tasks }) => tasks).reduce((sum, task) => sum + (isAgent(task) ? 5 : 2), 0)
+
+/** The scenario of a seed: one or two runs of the sample definition, what is done with them, and the faults. */
 export const generate = (seed: number): Scenario => {
   const dice = new Dice(seed, "scenario")
   const shared = { key: "team", limit: budgetOf(dice), window: dice.maybe(0.3, "hour"), warnAt: dice.maybe(0.5, 0.5) }
@@ -98,6 +113,7 @@ export const generate = (seed: number): Scenario => {
     concurrency: dice.between(1, 4),
     budget: dice.maybe(0.3, budgetOf(dice)),
     onBudget: dice.maybe(0.5, "suspend"),
+    policy: dice.maybe(0.15, { deadline: deadlineOf(dice) }),
     admission
   })
   const pattern = dice.maybe(0.16, dice.pick(["search", "crew"]))
@@ -107,12 +123,20 @@ export const generate = (seed: number): Scenario => {
     ? { ...plain, tasks: [...plain.tasks, ...patternsOf(seed)[pattern].tasks], onBudget: "fail" }
     : plain
   const runs = dice.chance(admission ? 0.4 : 0.1) ? [first, runOf("b", dice.between(1, 2), first)] : [first]
-  const commits = runs
-    .flatMap(({ tasks }) => tasks)
-    .reduce((sum, task) => sum + (isAgent(task) ? 5 : 2), pattern ? 14 : 1)
+  const actions = actionsFor(new Dice(seed, "actions"), first, () => runOf("a", dice.between(1, 2)))
+  const followers = actions.flatMap((action) => (action.kind === "start" ? [action.run] : []))
+  const forks = actions.filter((action) => "forkId" in action).length
+  const commits = commitsOf([...runs, ...followers]) + forks * 5 + (pattern ? 14 : 1)
   const scenario = troubled(seed, dice, runs, { commits, leaseTtl })
+  // Runs that only wait are then enough to fill every place of both workers.
+  const crowd = dice.maybe(followers.length > 1 ? 0.7 : 0, { workers: true, capacity: 1 })
   const requests = (["post", "post", "tighten"] as const)
     .filter(() => dice.chance(0.15))
     .map((kind): Fault => ({ kind, commit: dice.between(0, commits >> 1), delay: dice.between(0, 20), duration: 0 }))
-  return { ...scenario, faults: [...scenario.faults, ...requests] }
+  return {
+    ...scenario,
+    ...crowd,
+    actions,
+    faults: [...scenario.faults, ...requests]
+  }
 }

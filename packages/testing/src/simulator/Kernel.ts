@@ -18,7 +18,7 @@ interface Timer {
 }
 
 /** A second before an hour, a day and a month end, so that budget windows roll over. */
-const epoch = Date.UTC(2030, 0, 1) - 1000
+export const epoch = Date.UTC(2030, 0, 1) - 1000
 const maxJobsAtOneTime = 200_000
 
 /** A simulated process. Its fibers run only when the kernel lets them, and once it is killed, not even their finalizers do. */

@@ -1,20 +1,34 @@
-import type { BudgetStore } from "@effect-swarm/core"
-import type { Commit, Sent, Sight, Violation, Work } from "./checks/Evidence.ts"
+import type { BudgetStore, RunEvent, RunRef } from "@effect-swarm/core"
+import type { Commit, ForkRequest, Sent, Sight, Violation, Work } from "./checks/Evidence.ts"
 import type { Process } from "./Kernel.ts"
 
-/** What really happened to one run. */
+/** What really happened to one run. A run that takes the id of a removed one has notes of its own. */
 export class RunNotes {
-  readonly commits: Array<Commit> = []
+  readonly runId: string
+  /** Set once the run is stored. */
+  ref: RunRef | undefined
+  /** As they were committed, with their bodies. They outlast the run's removal. */
+  readonly events: Array<RunEvent> = []
+  readonly commits: Array<Commit & { readonly tick: number; readonly attention: boolean }> = []
   readonly work: Array<Work> = []
   readonly sights: Array<Sight> = []
-  readonly sent = new Map<string, Sent>()
+  /** The tick at which it was pruned or deleted. */
+  removedAt: number | undefined
   /** The last token that the store granted. */
   token: string | undefined
   /** Until when each process has been told that it holds the lease. */
   readonly deadlines = new Map<Process, number>()
 
+  constructor(runId: string) {
+    this.runId = runId
+  }
+
   get durable(): number {
-    return this.commits.at(-1)?.sequence ?? 0
+    return this.events.length
+  }
+
+  get isFinished(): boolean {
+    return this.events.at(-1)?.type === "run.settled"
   }
 }
 
@@ -29,12 +43,25 @@ export class Notes {
   readonly violations: Array<Violation> = []
   /** How often each fault struck, and each feature was used. */
   readonly reached = new Map<string, number>()
-  private readonly runs = new Map<string, RunNotes>()
+  /** Every request, by its `by`. A fork's journal holds those of its source. */
+  readonly sent = new Map<string, Sent>()
+  /** By the fork's id. `source` is the run that had the source's id when the fork was asked for. */
+  readonly forks = new Map<string, Omit<ForkRequest, "source"> & { readonly source: RunNotes }>()
+  readonly runs: Array<RunNotes> = []
+  /** Counts the store's commits and removals, to put those of different runs in order. */
+  ticks = 0
 
+  /** The run that has this id, or will have it next. */
   of(runId: string): RunNotes {
-    const run = this.runs.get(runId) ?? new RunNotes()
-    this.runs.set(runId, run)
+    const known = this.runs.find((run) => run.runId === runId && run.removedAt === undefined)
+    const run = known ?? new RunNotes(runId)
+    if (!known) this.runs.push(run)
     return run
+  }
+
+  /** This very run, even if it has been removed. */
+  at({ runId, uid }: RunRef): RunNotes {
+    return this.runs.findLast(({ ref }) => ref?.uid === uid) ?? new RunNotes(runId)
   }
 
   reach(name: string): void {

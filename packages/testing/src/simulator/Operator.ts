@@ -13,12 +13,12 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { answerFor, raisesFor } from "./Answers.ts"
-import type { Sent } from "./checks/Evidence.ts"
+import type { Sent, Sight } from "./checks/Evidence.ts"
 import { Dice } from "./Dice.ts"
-import type { Fleet, Service, World } from "./Fleet.ts"
+import type { Call, Fleet, Service, World } from "./Fleet.ts"
 import type { Process } from "./Kernel.ts"
 import type { RunNotes } from "./Notes.ts"
-import type { Fault, Run } from "./Scenario.ts"
+import type { Fault } from "./Scenario.ts"
 
 interface Sender {
   readonly requestId: string
@@ -26,54 +26,59 @@ interface Sender {
 }
 
 /**
- * The people and the application around one run. It starts the run, answers what waits, and resumes it only when the
- * store says that it is due, so that a run that the engine forgot stays stuck.
+ * The people and the application around one run. It answers what waits, and resumes the run only when the store says
+ * that it is due, so that a run that the engine forgot stays stuck.
  */
 export class Operator {
-  /** Why the run could not start. */
-  refusal: Error | undefined
   private readonly world: World
   private readonly fleet: Fleet
-  private readonly run: Run
   private readonly key: RunKey
   private readonly notes: RunNotes
   private readonly dice: Dice
-  private requests = 0
   private raises = 1
 
-  constructor(world: World, fleet: Fleet, run: Run) {
+  constructor(world: World, fleet: Fleet, scope: string, notes: RunNotes) {
     this.world = world
     this.fleet = fleet
-    this.run = run
-    this.key = { scope: run.scope, runId: run.runId }
-    this.notes = world.notes.of(run.runId)
-    this.dice = new Dice(world.scenario.seed, `operator ${run.runId}`)
+    this.key = { scope, runId: notes.runId }
+    this.notes = notes
+    this.dice = new Dice(world.scenario.seed, `operator ${notes.runId}`)
   }
 
-  private ask(action: (swarm: Service) => Effect.Effect<unknown, { readonly _tag: string }>, except?: Process) {
-    const instance = this.dice.any([...this.fleet.instances].filter(({ process }) => process !== except))
-    if (!instance) return
-    const note = ({ _tag }: { readonly _tag: string }) => Effect.sync(() => this.world.notes.reach(`error: ${_tag}`))
-    this.fleet.call(instance.process, Effect.catchAll(action(instance.swarm), note))
+  private get tasks() {
+    return this.notes.events.filter((event) => event.type === "task.created")
+  }
+
+  private ask(action: Call, except?: Process) {
+    this.fleet.ask(this.dice, action, except)
+  }
+
+  /** Once another run has taken the id, a call by key may have been about that one. */
+  private noteSight(sight: Sight) {
+    const latest = this.world.notes.runs.findLast(({ ref }) => ref?.runId === this.key.runId)
+    if ((latest ?? this.notes) === this.notes) this.notes.sights.push(sight)
   }
 
   private readonly see = (snapshot: Snapshot<any>) =>
-    void this.notes.sights.push({ kind: "snapshot", snapshot, durable: this.notes.durable })
+    this.noteSight({ kind: "snapshot", snapshot, durable: this.notes.durable })
 
-  private readonly awaitResult = (handle: Swarm.Handle<any>) => Effect.map(handle.result, this.see)
+  readonly awaitResult = (handle: Swarm.Handle<any>) => Effect.map(handle.result, this.see)
 
   /** Sends a request, sometimes twice at once, and notes what each sender is told. */
   private request(
-    send: (swarm: Service, sender: Sender) => Effect.Effect<Runs.Outcome, Swarm.ResumeError>,
+    send: (
+      swarm: Service,
+      sender: Sender,
+      client: Runs.Runs | undefined
+    ) => Effect.Effect<Runs.Outcome, Swarm.ResumeError>,
     sent: Sent = {}
   ) {
-    const by = `sender-${++this.requests}`
-    this.notes.sent.set(by, sent)
-    const told = (accepted: boolean) =>
-      void this.notes.sights.push({ kind: "outcome", by, accepted, durable: this.notes.durable })
+    const by = `sender-${this.world.notes.sent.size + 1}`
+    this.world.notes.sent.set(by, sent)
+    const told = (accepted: boolean) => this.noteSight({ kind: "outcome", by, accepted, durable: this.notes.durable })
     for (let copies = this.dice.chance(0.15) ? 2 : 1; copies > 0; copies--) {
-      this.ask((swarm) =>
-        send(swarm, { requestId: by, by }).pipe(
+      this.ask((swarm, client) =>
+        send(swarm, { requestId: by, by }, client).pipe(
           Effect.map(({ status }) => status === "accepted" && told(true)),
           Effect.tapErrorTag("RequestRefused", () => Effect.sync(() => told(false)))
         )
@@ -81,9 +86,11 @@ export class Operator {
     }
   }
 
-  private answer(answers: Runs.Answers, sent?: Sent) {
+  private answer(answers: Runs.Answers, sent?: Sent, needsSchemas = false) {
     const { key } = this
     const wait = this.dice.pick([0, this.world.subject.leaseTtl * 2])
+    if (this.world.scenario.workers && !needsSchemas && this.dice.chance(0.6))
+      return this.request((swarm, sender, client) => (client ?? swarm).answer(key, answers, { ...sender, wait }), sent)
     if (this.dice.chance(0.5))
       return this.request((swarm, sender) => swarm.answer(key, answers, { ...sender, wait }), sent)
     this.request(
@@ -99,7 +106,7 @@ export class Operator {
     this.request(
       (swarm, sender) =>
         Effect.tap(swarm.post(key, { ...note, refs }, sender), ({ id, status }) => {
-          if (status === "accepted") notes.sent.set(sender.by, { note: { ...note, id: id ?? 0 } })
+          if (status === "accepted") this.world.notes.sent.set(sender.by, { note: { ...note, id: id ?? 0 } })
         }),
       { note }
     )
@@ -114,7 +121,10 @@ export class Operator {
   }
 
   private tighten() {
-    const policy = this.world.subject.policyFor?.(this.run, this.dice) ?? { maxSteps: 2 }
+    const policy = this.world.subject.policyFor?.(
+      this.tasks.map(({ taskId }) => taskId),
+      this.dice
+    ) ?? { maxSteps: 2 }
     this.answer({ policy }, { policy })
   }
 
@@ -132,13 +142,12 @@ export class Operator {
     if (kind === "tighten") this.tighten()
     if (kind === "post") this.post()
     if (kind === "message") {
-      const agents = subject.agents ?? this.run.tasks.filter((task) => "agent" in task).map(({ id }) => id)
+      const agents = subject.agents ?? this.tasks.filter(({ task }) => "agent" in task).map(({ taskId }) => taskId)
       this.message(dice.any(agents) ?? "")
     }
     if (kind === "steer") this.steer(subject.steer?.(dice))
     if (kind !== "read") return
-    const see = (event: RunEvent) =>
-      Effect.sync(() => notes.sights.push({ kind: "event", event, durable: notes.durable }))
+    const see = (event: RunEvent) => Effect.sync(() => this.noteSight({ kind: "event", event, durable: notes.durable }))
     this.ask((swarm) =>
       Effect.zipRight(Effect.map(swarm.get(key), this.see), Stream.runForEach(swarm.events(key), see))
     )
@@ -156,7 +165,7 @@ export class Operator {
         const answers = own ?? answerFor(entry, this.dice)
         // One that names no attempt is refused if an earlier attempt needed an answer too.
         const attempts = this.dice.maybe(0.7, { [entry.task.id]: entry.attempt })
-        if (answers) this.answer({ attempts, ...answers })
+        if (answers) this.answer({ attempts, ...answers }, {}, own !== undefined)
         if (own || status !== "suspended" || !entry.error) continue
         if (entry.error._tag === "ModelRefusal") this.message(entry.task.id)
         const first = yield* Stream.runHead(runs.events(this.key, { follow: false }))
@@ -170,32 +179,13 @@ export class Operator {
     return Effect.sleep(this.dice.between(1, this.world.subject.leaseTtl / 2))
   }
 
-  /** Ends once the run is stored, or was refused. */
-  get start(): Effect.Effect<void> {
-    return Effect.gen(this, function* () {
-      const options: Swarm.RunOptions<any, unknown> = { ...this.run, ifExists: "resume" }
-      while (this.notes.durable === 0 && !this.refusal) {
-        const enqueues = this.world.scenario.workers && this.dice.chance(0.6)
-        this.ask((swarm) =>
-          (enqueues ? swarm.enqueue(options) : swarm.run(options)).pipe(
-            Effect.tapError((error) =>
-              Effect.sync(() => ["InvalidGraph", "InvalidInput"].includes(error._tag) && (this.refusal = error))
-            ),
-            Effect.flatMap(this.awaitResult)
-          )
-        )
-        yield* Effect.sleep(this.world.subject.leaseTtl / 15)
-      }
-    })
-  }
-
   /** Ends once the run has finished. `runs` reads the store without faults. */
   tend(runs: Runs.Runs): Effect.Effect<void, unknown> {
     const { kernel, scenario, stores, subject } = this.world
     return Effect.gen(this, function* () {
       while (true) {
         const head = yield* Context.get(stores, SwarmStore.SwarmStore).head(this.key)
-        if (SwarmStore.isFinished(head.status)) return
+        if (this.notes.isFinished) return
         const isDue = head.lease === null && (head.hasRequests || (head.wakeAt ?? Infinity) <= kernel.now)
         if (isDue && !scenario.workers) this.resume()
         if (head.attention && !head.hasRequests && this.dice.chance(head.status === "suspended" ? 1 : 0.3))
@@ -204,6 +194,11 @@ export class Operator {
           this.steer(this.dice.maybe(0.5, subject.unpause))
         yield* this.pause
       }
-    })
+    }).pipe(
+      Effect.catchIf(
+        (error) => error._tag === "RunNotFound" && this.notes.removedAt !== undefined,
+        () => Effect.void
+      )
+    )
   }
 }

@@ -4,17 +4,22 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import * as Invariants from "../Invariants.ts"
-import type { Violation } from "./checks/Evidence.ts"
+import { Application } from "./Application.ts"
+import { checkAcrossRuns } from "./checks/AcrossRuns.ts"
+import type { Evidence, Violation } from "./checks/Evidence.ts"
 import { checkShared } from "./checks/Shared.ts"
 import { Fleet, type World } from "./Fleet.ts"
 import { Kernel, type Process } from "./Kernel.ts"
-import { Notes } from "./Notes.ts"
-import { Operator } from "./Operator.ts"
-import type { Run, Scenario, Subject } from "./Scenario.ts"
+import { Notes, type RunNotes } from "./Notes.ts"
+import type { Scenario, Subject } from "./Scenario.ts"
 
 export interface Played {
-  /** One for each run. */
-  readonly journals: ReadonlyArray<ReadonlyArray<RunEvent>>
+  /** One for each run that was ever stored. */
+  readonly journals: ReadonlyArray<{
+    readonly runId: string
+    readonly events: ReadonlyArray<RunEvent>
+    readonly isRemoved: boolean
+  }>
   readonly violations: ReadonlyArray<Violation>
   readonly reached: ReadonlyMap<string, number>
   readonly commits: number
@@ -46,11 +51,31 @@ const windDown = async ({ kernel, notes, subject }: World, fleet: Fleet) => {
   }
 }
 
-const journalOf = (runs: Runs.Runs, { runId, scope }: Run) =>
-  Stream.runCollect(runs.events({ scope, runId }, { bodies: true, follow: false })).pipe(
-    Effect.map((events) => [...events]),
-    Effect.catchTag("RunNotFound", () => Effect.succeed([]))
-  )
+/** A removed run's journal is what was committed to it. */
+const journalOf = (runs: Runs.Runs, { events, ref, removedAt }: RunNotes) =>
+  ref && removedAt === undefined
+    ? Effect.map(Stream.runCollect(runs.events(ref, { bodies: true, follow: false })), (stored) => [...stored])
+    : Effect.succeed(events)
+
+/** What was asked for, if the run is a fork. A slow call may have copied a later run with the source's id. */
+const forkOf = ({ forks, runs }: Notes, { events: [first], runId }: RunNotes): Evidence["fork"] => {
+  const fork = forks.get(runId)
+  if (!fork || !first) return undefined
+  const isSource = (run: RunNotes) => run.runId === fork.source.runId && run.events[0]?.timestamp === first.timestamp
+  const source = runs.find(isSource) ?? fork.source
+  return { ...fork, source: source.events, stored: source === fork.source ? fork.stored : 0 }
+}
+
+const check = ({ notes, subject: { patterns } }: World, journals: ReadonlyMap<RunNotes, ReadonlyArray<RunEvent>>) => [
+  ...[...journals].flatMap(([run, journal]) => {
+    const { commits, runId, sights, work } = run
+    const evidence = { commits, sights, work, patterns, sent: notes.sent, fork: forkOf(notes, run) }
+    return Invariants.check(journal, evidence).map((violation) => ({ ...violation, runId }))
+  }),
+  ...checkAcrossRuns(notes, journals),
+  ...checkShared(notes, [...journals.values()]),
+  ...notes.violations
+]
 
 /** Plays one scenario on the real engine, and checks all that happened. */
 export const play = async (subject: Subject, scenario: Scenario): Promise<Played> => {
@@ -58,41 +83,35 @@ export const play = async (subject: Subject, scenario: Scenario): Promise<Played
   const notes = new Notes()
   const stores = Effect.runSync(Effect.scoped(Layer.build(MemoryStore.layer)))
   const world: World = { kernel, notes, stores, scenario, subject }
-  const fleet: Fleet = new Fleet(world, (kind, runId, culprit) => operators.get(runId)?.meddle(kind, culprit))
-  const operators = new Map(scenario.runs.map((run) => [run.runId, new Operator(world, fleet, run)]))
-
-  const operate = withRuns(world, (runs) =>
-    Effect.gen(function* () {
-      for (const operator of operators.values()) {
-        yield* operator.start
-        if (operator.refusal) yield* Effect.fail(operator.refusal)
-      }
-      yield* Effect.forEach(operators.values(), (operator) => operator.tend(runs), { concurrency: "unbounded" })
-    })
+  const fleet: Fleet = new Fleet(world, (kind, run, culprit) =>
+    application.operatorOf(notes.at(run)).meddle(kind, culprit)
   )
-  const operating = kernel.spawn().fork(operate)
+  const application = new Application(world, fleet)
+
+  const operating = kernel.spawn().fork(withRuns(world, (runs) => application.operate(runs)))
   const isCalm = await kernel.run(() => Boolean(operating.unsafePoll() ?? fleet.failure), subject.timeLimit)
   const exit = operating.unsafePoll()
   const failure = fleet.failure ?? (exit?._tag === "Failure" ? exit.cause : undefined)
   if (exit) await windDown(world, fleet)
   else {
-    const message = isCalm ? `A run was unfinished after ${subject.timeLimit} ms.` : "Fibers spin, and no time passes."
+    const stuck = notes.runs.filter((run) => !run.isFinished && run.durable > 0).map(({ runId }) => runId)
+    const what = stuck.length > 0 ? `Run ${stuck.join(", ")}` : "A start, a fork or a removal"
+    const message = isCalm
+      ? `${what} was unfinished after ${subject.timeLimit} ms.`
+      : "Fibers spin, and no time passes."
     notes.violations.push({ rule: "liveness", message })
   }
 
-  const journals = await Effect.runPromise(
-    withRuns(world, (runs) => Effect.forEach(scenario.runs, (run) => journalOf(runs, run)))
+  const read = (runs: Runs.Runs, run: RunNotes) => Effect.map(journalOf(runs, run), (events) => [run, events] as const)
+  const stored = new Map(
+    await Effect.runPromise(withRuns(world, (runs) => Effect.forEach(notes.runs, (run) => read(runs, run))))
   )
-  const records = scenario.runs.map(({ runId }) => notes.of(runId))
+  const violations = check(world, stored)
   const reached = new Map(notes.reached)
-  const commits = records.flatMap((run) => run.commits).length
-  const violations = [
-    ...journals.flatMap((journal, index) =>
-      Invariants.check(journal, { ...records[index], patterns: subject.patterns })
-    ),
-    ...checkShared(notes, journals),
-    ...notes.violations
-  ]
+  const commits = notes.runs.flatMap((run) => run.commits).length
+  const journals = [...stored].flatMap(([{ removedAt, runId }, events]) =>
+    events.length > 0 ? [{ runId, events, isRemoved: removedAt !== undefined }] : []
+  )
   fleet.calm = true
   await kernel.reap(subject.leaseTtl * 10)
   fleet.close()

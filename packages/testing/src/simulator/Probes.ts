@@ -35,6 +35,7 @@ export class Probes {
       ...activity,
       taskId,
       durable: run.durable,
+      at: now,
       late: now >= ((current && run.deadlines.get(current)) ?? 0)
     }
     run.work.push(work)

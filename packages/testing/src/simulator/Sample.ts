@@ -28,14 +28,17 @@ export const Deed = Schema.Struct({
   spawns: Schema.optional(Schema.Literal("keys", "chain", "deep", "cycle", "twins", "many")),
   nests: Schema.optional(Schema.Literal("generate", "runAgent")),
   writes: Schema.optional(Schema.Array(Schema.Literal("post", "offer", "free"))),
+  /** It spawns an agent that continues this task of another run. */
+  continues: Schema.optional(Schema.Struct({ runId: Schema.String, taskId: Schema.String })),
   /** How many generations of spawns may still follow. */
   fuel: Schema.optional(Schema.Number)
 })
 export type Deed = typeof Deed.Type
 
-const spawnsOf = (id: string, { fuel = 3, spawns }: Deed): Array<Swarm.SpawnRequest> => {
+const spawnsOf = (id: string, { continues, fuel = 3, spawns }: Deed): Array<Swarm.SpawnRequest> => {
   const child = (key: string, more?: Swarm.TaskOptions) => ({ key, reducer: "step", input: { takes: 9 }, ...more })
   const heir = { reducer: "step", input: { spawns, fuel: fuel - 1 }, replay: "safe" } as const
+  if (continues) return [{ key: "heir", agent: "clerk", prompt: `${id}/heir`, continues }]
   if (fuel === 0) return []
   switch (spawns) {
     case "keys":
@@ -118,6 +121,7 @@ const agents = {
   clerk: Agent.make({ tools, maxSteps: 4 }),
   scout: Agent.make({ tools: { pay }, maxSteps: 3, blackboard: { read: "group", post: true, claims: true } }),
   capped: Agent.make({ tools, maxSteps: 4, concurrency: 1, budget: { modelCalls: 2 } }),
+  hurried: Agent.make({ tools, maxSteps: 4, policy: { deadline: 70 } }),
   judged: Agent.make({
     tools,
     output: Sum,
@@ -202,14 +206,13 @@ const answer: Subject["answer"] = ({ pendingApprovals, pendingClientCalls, statu
 
 const patterns = ["search", "crew"]
 
-const policyFor: Subject["policyFor"] = ({ tasks }, dice) =>
+const policyFor: Subject["policyFor"] = (taskIds, dice) =>
   dice.pick([
+    { deadline: dice.between(20, leaseTtl) },
     { maxSteps: dice.between(1, 2) },
     { tools: ["look", "pay", "client", "refund", "blackboard_post", "claim_take"].filter(() => dice.chance(0.4)) },
     dice.chance(0.5) ? { models: [] } : { tools: [] },
-    tasks.some(({ id }) => patterns.includes(id))
-      ? { tools: ["pay"] }
-      : { needsApproval: ["pay", "look", "claim_take"] }
+    taskIds.some((id) => patterns.includes(id)) ? { tools: ["pay"] } : { needsApproval: ["pay", "look", "claim_take"] }
   ])
 
 const reducersOf = (seed: number) => {

@@ -1,6 +1,6 @@
 import type { Facet, Runs, Swarm, TaskEntry } from "@effect-swarm/core"
 import type * as Layer from "effect/Layer"
-import type { Sent } from "./checks/Evidence.ts"
+import type { Edit, Sent } from "./checks/Evidence.ts"
 import type { Dice } from "./Dice.ts"
 
 /** These strike inside a commit. */
@@ -25,13 +25,32 @@ export type Task = Swarm.TaskOptions & {
 
 export type Run = Swarm.RunOptions<Task, unknown> & { readonly runId: string }
 
+export interface Fork {
+  readonly kind: "fork" | "rerun"
+  readonly forkId: string
+  /** How much of the journal to keep, from 0 to 1. */
+  readonly at?: number | undefined
+  readonly edits?: Readonly<Record<string, Edit>> | undefined
+  readonly retryTaskIds?: ReadonlyArray<string> | undefined
+}
+
+/** What the application does, `delay` milliseconds after the run `runId` has got somewhere, or has finished instead. */
+export type Action = {
+  readonly runId: string
+  readonly when: "stored" | "waiting" | "finished" | "removed"
+  readonly delay: number
+} & (Fork | { readonly kind: "start"; readonly run: Run } | { readonly kind: "prune" | "delete" })
+
 /** All that one simulation varies, as plain data, so that it can be shrunk and printed. */
 export interface Scenario {
   readonly seed: number
   readonly runs: ReadonlyArray<Run>
+  readonly actions: ReadonlyArray<Action>
   readonly faults: ReadonlyArray<Fault>
   /** Whether workers claim the runs. Otherwise a caller resumes them. */
   readonly workers: boolean
+  /** How many runs a worker drives at once. */
+  readonly capacity?: number | undefined
   /** Whether the store's change notices are lost. */
   readonly deaf: boolean
   /** The most milliseconds that a store call takes each way. */
@@ -48,7 +67,7 @@ export interface Subject {
   /** The ids of its Rounds and Teams, which must not need a person. */
   readonly patterns?: ReadonlyArray<string> | undefined
   /** What a run's policy may be tightened to. */
-  readonly policyFor?: ((run: Run, dice: Dice) => Sent["policy"]) | undefined
+  readonly policyFor?: ((taskIds: ReadonlyArray<string>, dice: Dice) => Sent["policy"]) | undefined
   /** For a colony: the names that its agents may have, what an operator may ask of it, and what ends a pause. */
   readonly agents?: ReadonlyArray<string> | undefined
   readonly steer?: ((dice: Dice) => Facet.Request) | undefined
@@ -67,6 +86,7 @@ export const troubled = (
 ): Scenario => ({
   seed,
   runs,
+  actions: [],
   faults: Array.from({ length: dice.between(0, 6) }, (): Fault => ({
     kind: dice.chance(0.06) ? dice.pick(["cancel", "tighten"]) : dice.pick([...commitFaults, ...laterFaults]),
     commit: dice.between(0, commits),
@@ -75,5 +95,6 @@ export const troubled = (
   })),
   workers: dice.chance(0.35),
   deaf: dice.chance(0.2),
-  latency: dice.pick([0, 1, 1, 4])
+  latency: dice.pick([0, 1, 1, 4]),
+  capacity: dice.maybe(0.8, dice.pick([1, 1, 2, 3]))
 })

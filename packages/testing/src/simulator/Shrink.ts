@@ -1,4 +1,4 @@
-import type { Run, Scenario, Task } from "./Scenario.ts"
+import type { Action, Run, Scenario, Task } from "./Scenario.ts"
 
 const withEach = <A>(items: ReadonlyArray<A>, variants: (item: A) => ReadonlyArray<A>) =>
   items.flatMap((item, index) => variants(item).map((variant) => items.with(index, variant)))
@@ -23,20 +23,43 @@ const withoutTask = (tasks: ReadonlyArray<Task>, { id }: Task) =>
 
 const simplerRuns = (run: Run): Array<Run> => [
   ...run.tasks.toReversed().map((task) => ({ ...run, tasks: withoutTask(run.tasks, task) })),
-  ...unsetting(run, ["admission", "budget", "onBudget", "concurrency"]),
+  ...unsetting(run, ["admission", "budget", "onBudget", "concurrency", "policy"]),
   ...withEach(run.tasks, (task) =>
-    unsetting(task, [...links, "continues", "priority", "optional", "timeout", "retry", "replay", ...places])
+    unsetting(task, [
+      ...links,
+      "continues",
+      "priority",
+      "optional",
+      "timeout",
+      "retry",
+      "replay",
+      "pastDeadline",
+      ...places
+    ])
   ).map((tasks) => ({ ...run, tasks }))
 ]
 
+const simplerActions = (action: Action): Array<Action> => {
+  const sooner = action.delay > 0 ? [{ ...action, delay: 0 }] : []
+  if (action.kind === "start") return [...simplerRuns(action.run).map((run) => ({ ...action, run })), ...sooner]
+  if (!("forkId" in action)) return sooner
+  const fewerEdits = withoutEach(Object.entries(action.edits ?? {})).map((edits) => ({
+    ...action,
+    edits: Object.fromEntries(edits)
+  }))
+  return [...unsetting(action, ["edits", "at", "retryTaskIds"]), ...fewerEdits, ...sooner]
+}
+
 const simpler = (scenario: Scenario): Array<Scenario> => {
-  const { deaf, faults, latency, runs, workers } = scenario
+  const { actions, capacity, deaf, faults, latency, runs, workers } = scenario
   const earlier = withEach(faults, (fault) => (fault.commit > 0 ? [{ ...fault, commit: fault.commit >> 1 }] : []))
   return [
     ...withoutEach(faults).map((fewer) => ({ faults: fewer })),
+    ...[...withoutEach(actions), ...withEach(actions, simplerActions)].map((less) => ({ actions: less })),
     ...[...(runs.length > 1 ? withoutEach(runs) : []), ...withEach(runs, simplerRuns)].map((less) => ({ runs: less })),
     ...earlier.map((sooner) => ({ faults: sooner })),
     ...(workers ? [{ workers: false }] : []),
+    ...(capacity ? [{ capacity: undefined }] : []),
     ...(deaf ? [{ deaf: false }] : []),
     ...(latency > 0 ? [{ latency: 0 }] : [])
   ].map((change) => ({ ...scenario, ...change }))
@@ -44,7 +67,7 @@ const simpler = (scenario: Scenario): Array<Scenario> => {
 
 const maxTries = 300
 
-/** Takes away runs, tasks, options and faults, one at a time, for as long as the scenario still fails. */
+/** Takes away runs, actions, tasks, options and faults, one at a time, for as long as the scenario still fails. */
 export const shrink = async (start: Scenario, fails: (scenario: Scenario) => Promise<boolean>): Promise<Scenario> => {
   let best = start
   let candidates = simpler(best)

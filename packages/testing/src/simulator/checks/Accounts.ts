@@ -100,6 +100,9 @@ export class Accounts {
       case "model.replied":
       case "model.failed":
         return this.settle(event)
+      case "run.forked":
+        for (const each of [this.used, this.usedByCohort, this.raised, this.inFlight]) each.clear()
+        return
       case "run.tightened":
         return this.tighten(event)
       case "budget.raised":

@@ -56,6 +56,9 @@ export class Colonies {
       case "colony:run.founded":
       case "colony:run.configured":
         return void Object.assign(settings, fieldOf(event, "settings"), fieldOf(event, "changes"))
+      case "run.forked":
+        for (const id of event.reopened) this.inTurn.delete(id)
+        return void (this.turns = 0)
       case "colony:agent.spawned":
         return keep(this.graph.nodes.size < settings.maxAgents, "was spawned past maxAgents")
       case "colony:turn.started":

@@ -1,6 +1,6 @@
 import type { Model, RunEvent, RunStatus, Snapshot, Swarm } from "@effect-swarm/core"
 
-/** The engine's nine invariants in order, then the promises of agents, the board and the patterns. */
+/** The engine's nine invariants in order, then the promises of agents, the board, the patterns and related runs. */
 export type Rule =
   | "durability"
   | "order"
@@ -22,12 +22,19 @@ export type Rule =
   | "unattended"
   | "wake-up"
   | "colony-limit"
+  | "deadline"
+  | "fork"
+  | "fork-effect"
+  | "continues"
+  | "retention"
 
 export interface Violation {
   readonly rule: Rule
   readonly message: string
   /** The event at which it shows. */
   readonly sequence?: number | undefined
+  /** The run in which it shows, if the simulator found it in one. */
+  readonly runId?: string | undefined
 }
 
 /** A commit that the store took. */
@@ -51,7 +58,25 @@ export interface Write {
 /** What a request carried. A note's `id` is the one that its sender was told. */
 export interface Sent {
   readonly note?: { readonly channel: string; readonly text: string; readonly id?: number | undefined } | undefined
-  readonly policy?: Omit<Swarm.Policy, "deadline"> | undefined
+  readonly policy?: (Omit<Swarm.Policy, "deadline"> & { readonly deadline?: number | undefined }) | undefined
+}
+
+export interface Edit {
+  readonly prompt?: string | undefined
+  readonly input?: unknown
+  readonly output?: unknown
+}
+
+/** The call that made a fork. Its values are in their stored form. */
+export interface ForkRequest {
+  /** The journal of the run that was forked, with bodies. */
+  readonly source: ReadonlyArray<RunEvent>
+  /** How many events that had when the call was made. */
+  readonly stored: number
+  readonly rerun: boolean
+  readonly atSequence?: number | undefined
+  readonly edits?: Readonly<Record<string, Edit>> | undefined
+  readonly retryTaskIds?: ReadonlyArray<string> | undefined
 }
 
 export type Activity =
@@ -83,6 +108,8 @@ export type Work = Activity & {
   readonly taskId: string
   /** The last sequence in the store when it began. */
   readonly durable: number
+  /** When it began, in milliseconds since the epoch. */
+  readonly at?: number | undefined
   /** Whether its process was past the deadline of its lease. */
   readonly late?: boolean | undefined
 }
@@ -103,6 +130,7 @@ export interface Evidence {
   readonly sights?: ReadonlyArray<Sight> | undefined
   /** Every post and policy that an application sent, by its `by`. */
   readonly sent?: ReadonlyMap<string, Sent> | undefined
+  readonly fork?: ForkRequest | undefined
   /** The id of each Rounds or Team that has no approvals, client tools or budgets that suspend. */
   readonly patterns?: ReadonlyArray<string> | undefined
 }

@@ -7,11 +7,15 @@ export interface Node {
   readonly binding: string
   readonly born: number
   readonly depth: number
-  readonly children: Array<Node>
+  /** Whether it was spawned as its parent ended. */
+  readonly followsParent: boolean
+  children: Array<Node>
   status: TaskStatus
   attempt: number
   failures: number
   inherited: boolean
+  /** The status that it had before this one. */
+  previous: TaskStatus
   /** The event that gave it its status. */
   cause: RunEvent
 }
@@ -48,7 +52,7 @@ const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<Tas
 /** The order of starts is checked against every open task, which would be too slow in a larger run. */
 const maxOpenToCompare = 200
 
-const hasEnded = (node: Node | undefined) =>
+export const hasEnded = (node: Node | undefined) =>
   node !== undefined && ["completed", "failed", "blocked", "cancelled"].includes(node.status)
 
 const treeHasEnded = (root: Node | undefined) => {
@@ -56,6 +60,14 @@ const treeHasEnded = (root: Node | undefined) => {
   for (const node of nodes) for (const child of node?.children ?? []) nodes.push(child)
   return nodes.every(hasEnded)
 }
+
+/** The tasks of its own run whose end a task waits for. */
+export const awaitedBy = ({ plan }: Node): Array<string> => [
+  ...(plan.dependsOn ?? []),
+  ...(plan.after ?? []),
+  ...(plan.afterTree ?? []),
+  ...("agent" in plan && plan.continues && plan.continues.runId === undefined ? [plan.continues.taskId] : [])
+]
 
 export const authorOf = ({ id, plan }: Node): string => plan.member ?? id
 
@@ -79,6 +91,8 @@ export class Graph {
   requested = false
   /** The task whose spawns were stored, and whose end must come next. */
   spawner: Node | undefined
+  /** The last event of the latest fork's own decision, or 0 in a run that is no fork. */
+  forkedUpTo = 0
   private readonly expect: Expect
 
   constructor(expect: Expect) {
@@ -125,11 +139,13 @@ export class Graph {
       binding: "agent" in plan ? plan.agent : plan.reducer,
       born: event.sequence,
       depth: parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0,
+      followsParent: spawn !== undefined && !spawn.midTask,
       children: [],
       status: "pending",
       attempt: 0,
       failures: 0,
       inherited: false,
+      previous: "pending",
       cause: event
     }
     this.expect(!this.nodes.has(id), "finality", `A second task has the id ${id}.`)
@@ -176,7 +192,9 @@ export class Graph {
     if (event.type === "task.blocked") {
       const other = this.nodes.get(event.dependency)
       const doomed = plan.dependsOn?.includes(event.dependency) && hasEnded(other) && other?.status !== "completed"
-      this.expect(doomed, "order", `${id} was blocked by ${event.dependency}, which is no failed dependency.`)
+      // A fork drops spawns, and their parent may never spawn them again.
+      const isGone = this.forkedUpTo > 0 && !other && awaitedBy(node).includes(event.dependency)
+      this.expect(doomed || isGone, "order", `${id} was blocked by ${event.dependency}, which is no failed dependency.`)
     }
   }
 
@@ -187,12 +205,16 @@ export class Graph {
       this.expect(!hasEnded(node), "finality", `${taskId} is ${node.status}, and still got ${event.type}.`)
     if (event.type === "agent.inherited") node.inherited = true
     if (!move) return
+    const isSetByFork = event.sequence <= this.forkedUpTo && node.cause.type === "run.forked"
     this.expect(
-      move[0].includes(node.status) || (isSetAside(node) && event.type !== "task.started"),
+      move[0].includes(node.status) ||
+        (isSetByFork && ["completed", "needs_reconciliation"].includes(move[1])) ||
+        (isSetAside(node) && event.type !== "task.started"),
       "finality",
       `${taskId} got ${event.type} while ${node.status}.`
     )
     this.justify(node, event)
+    node.previous = node.status
     node.status = move[1]
     node.cause = event
     this.running.delete(node)
@@ -218,6 +240,22 @@ export class Graph {
     this.status = "suspended"
   }
 
+  private fork(event: EventOf<"run.forked">) {
+    const { dropped, reopened, sequence, together = 1 } = event
+    Object.assign(this, { status: "running", cancelling: false, disbanded: false, requested: false })
+    this.forkedUpTo = sequence + together - 1
+    for (const id of [...reopened, ...dropped]) {
+      const node = this.nodes.get(id)
+      this.expect(node, "fork", `The fork names ${id}, and there is no such task.`)
+      if (!node) continue
+      Object.assign(node, { status: "pending", failures: 0, cause: event })
+      this.running.delete(node)
+      this.open.add(node)
+      if (dropped.includes(id) && this.nodes.delete(id)) this.open.delete(node)
+    }
+    for (const node of this.nodes.values()) node.children = node.children.filter(({ id }) => this.nodes.has(id))
+  }
+
   read(event: RunEvent): void {
     const { spawner, status } = this
     this.expect(status === "running" || status === "suspended", "finality", `${event.type} follows the run's end.`)
@@ -237,6 +275,8 @@ export class Graph {
         return
       case "colony:run.ended":
         return void (this.disbanded = true)
+      case "run.forked":
+        return this.fork(event)
       case "run.tightened":
         return void (this.rules = event.rules)
       case "run.resumed":

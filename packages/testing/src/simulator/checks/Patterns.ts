@@ -1,5 +1,6 @@
 import type { RunEvent } from "@effect-swarm/core"
 import type { Expect } from "./Evidence.ts"
+import type { Graph } from "./Graph.ts"
 import { isUncertain, type Talks } from "./Talks.ts"
 
 const crashLoop = 5
@@ -8,11 +9,13 @@ const crashLoop = 5
 export class Patterns {
   private readonly replays = new Map<string, number>()
   private readonly ids: ReadonlyArray<string>
+  private readonly graph: Graph
   private readonly talks: Talks
   private readonly expect: Expect
 
-  constructor(ids: ReadonlyArray<string>, talks: Talks, expect: Expect) {
+  constructor(ids: ReadonlyArray<string>, graph: Graph, talks: Talks, expect: Expect) {
     this.ids = ids
+    this.graph = graph
     this.talks = talks
     this.expect = expect
   }
@@ -28,6 +31,11 @@ export class Patterns {
       cause === "UncertainToolCall"
         ? [...this.talks.of(taskId).calls.values()].some(isUncertain)
         : cause === "CrashLoop" && crashes >= crashLoop
-    this.expect(hasCause, "unattended", `${taskId} waits for a person, with no uncertain call or crash loop.`)
+    // What a fork holds, its own checks judge.
+    this.expect(
+      hasCause || event.sequence <= this.graph.forkedUpTo,
+      "unattended",
+      `${taskId} waits for a person, with no uncertain call or crash loop.`
+    )
   }
 }

@@ -3,16 +3,21 @@ import type { EventOf, Evidence, Expect } from "./Evidence.ts"
 import type { Graph } from "./Graph.ts"
 import { changeOfTool } from "./Receipts.ts"
 
-type Policy = Pick<EventOf<"run.started">["rules"]["policy"], "tools" | "models" | "needsApproval" | "maxSteps">
+type Policy = Pick<
+  EventOf<"run.started">["rules"]["policy"],
+  "tools" | "models" | "needsApproval" | "maxSteps" | "deadlineAfter" | "deadlineAt"
+>
 
 const isWithin = (names: ReadonlyArray<string> | undefined, bounds: ReadonlyArray<string> | undefined) =>
   !bounds || names?.every((name) => bounds.includes(name))
 
-const keeps = (policy: Policy, bounds: Policy) =>
+export const keeps = (policy: Policy, bounds: Policy): boolean | undefined =>
   isWithin(policy.tools, bounds.tools) &&
   isWithin(policy.models, bounds.models) &&
   isWithin(bounds.needsApproval ?? [], policy.needsApproval ?? []) &&
-  (policy.maxSteps ?? Infinity) <= (bounds.maxSteps ?? Infinity)
+  (["maxSteps", "deadlineAfter", "deadlineAt"] as const).every(
+    (name) => (policy[name] ?? Infinity) <= (bounds[name] ?? Infinity)
+  )
 
 /** Checks that a run's policy only narrows, that it takes in each accepted one, and that later calls keep to it. */
 export class Policies {
@@ -42,7 +47,7 @@ export class Policies {
     switch (event.type) {
       case "request.accepted": {
         const policy = this.sent?.get(event.by ?? "")?.policy
-        return void (policy && this.accepted.push(policy))
+        return void (policy && this.accepted.push({ ...policy, deadlineAfter: policy.deadline }))
       }
       case "run.tightened":
         return this.expect(keeps(event.rules.policy, this.graph.rules?.policy ?? {}), "policy", "The policy widened.")

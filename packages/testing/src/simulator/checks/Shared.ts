@@ -2,6 +2,7 @@ import type { BudgetStore, RunEvent } from "@effect-swarm/core"
 import type { Charge, Notes } from "../Notes.ts"
 import { fits, measures, plus, zero } from "./Accounts.ts"
 import type { Violation } from "./Evidence.ts"
+import { ownPart } from "./Forks.ts"
 
 const totalOf = ({ charges }: Notes, matches: (account: BudgetStore.Account) => boolean) =>
   [...charges.values()].reduce((sum, { accounts, amount }) => (accounts.some(matches) ? plus(sum, amount) : sum), zero)
@@ -28,7 +29,9 @@ export const checkShared = (notes: Notes, journals: ReadonlyArray<ReadonlyArray<
   const budgetsOf = ([first]: ReadonlyArray<RunEvent>) => (first?.type === "run.started" ? first.rules.admission : [])
   const accounts = [...notes.charges.values()].flatMap((charge) => charge.accounts)
   return [...new Set(journals.flatMap(budgetsOf).map(({ key }) => key))].flatMap((key) => {
-    const events = journals.filter((journal) => budgetsOf(journal).some((budget) => budget.key === key)).flat()
+    const events = journals
+      .filter((journal) => budgetsOf(journal).some((budget) => budget.key === key))
+      .flatMap(ownPart)
     const owed = plus(
       events.map(knownCost).reduce((a, b) => plus(a, b), zero),
       {

@@ -9,6 +9,7 @@ export interface Call {
   stage: "asked" | "gated" | "delegated" | "started" | "cleared" | "supplied" | "finished"
   /** As the model gave them, or as an approval corrected them. */
   arguments: unknown
+  readonly asked: unknown
   request?: EventOf<"approval.requested">
   verdict?: EventOf<"approval.answered">
   start?: EventOf<"tool.started">
@@ -124,6 +125,12 @@ export class Talks {
     const wasRunning = node.status === "running"
     if (event.type === "task.requeued" || (wasRunning && !["task.interrupted", "task.cancelled"].includes(event.type)))
       this.expect(![...calls.values()].some(isUncertain), "effect-twice", `${id} went on with a call in doubt.`)
+    if (event.type === "task.interrupted" && event.error._tag === "UncertainToolCall")
+      this.expect(
+        [...calls.values()].some(isUncertain),
+        "liveness",
+        `${id} awaits word of a call that it does not have.`
+      )
     const own = threads.get(undefined)
     const hasAnswer = own?.answered && own.reply?.final
     if (event.type === "task.requeued" && wasRunning) {
@@ -137,8 +144,19 @@ export class Talks {
     }
   }
 
+  /** A fork asks anew about each call that had not started. */
+  private fork({ dropped }: EventOf<"run.forked">) {
+    for (const id of dropped) this.talks.delete(id)
+    for (const { calls } of this.talks.values()) {
+      for (const [id, { asked, stage, start }] of calls)
+        if (!start && (stage === "gated" || stage === "cleared"))
+          calls.set(id, { stage: "asked", arguments: asked, asked })
+    }
+  }
+
   /** Comes before the graph reads the event. */
   read(event: RunEvent): void {
+    if (event.type === "run.forked") return this.fork(event)
     const node = "taskId" in event ? this.graph.nodes.get(event.taskId ?? "") : undefined
     if (!node) return
     if ("toolCallId" in event) return this.advance(node, event)
@@ -160,7 +178,7 @@ export class Talks {
         const ids = calls.map(([id]) => id)
         for (const [id, args] of calls) {
           this.expect(!talk.calls.has(id), "history", `Two calls have the id ${id}.`)
-          talk.calls.set(id, { stage: "asked", arguments: args })
+          talk.calls.set(id, { stage: "asked", arguments: args, asked: args })
         }
         const answered = ids.length === 0 && event.finish !== "paused"
         return void talk.threads.set(name, { reply: event, answered, unfinished: new Set(ids) })
@@ -172,7 +190,9 @@ export class Talks {
         talk.read.push(event.message)
         return void (thread && (thread.answered = false))
       case "agent.reset":
-        this.expect(![...talk.calls.values()].some(isUncertain), "effect-twice", `${node.id} forgot a call in doubt.`)
+        // A fork holds such a task, which its own checks see to.
+        if (event.sequence > this.graph.forkedUpTo)
+          this.expect(![...talk.calls.values()].some(isUncertain), "effect-twice", `${node.id} forgot a call in doubt.`)
         for (const message of talk.read.splice(0)) talk.unread.add(message)
         talk.threads.clear()
         talk.calls.clear()

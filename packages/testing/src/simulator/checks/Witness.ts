@@ -9,6 +9,7 @@ type WorkOf<Kind extends Work["kind"]> = Extract<Work, { readonly kind: Kind }>
 
 interface Holder {
   readonly id: string
+  readonly taskId: string
   readonly call: Call
   /** Its task, tool and arguments. */
   readonly deed: string
@@ -58,6 +59,8 @@ export class Witness {
   read(event: RunEvent): void {
     if (event.type === "task.started") this.unsent.set(event.taskId, [])
     if (event.type === "tool.started") this.key(event)
+    if (event.type === "run.forked")
+      for (const [key, { taskId }] of this.holders) if (event.dropped.includes(taskId)) this.holders.delete(key)
     if (event.type === "model.called") this.unsent.get(event.taskId)?.push(event)
     const node = event.type === "task.completed" ? this.graph.nodes.get(event.taskId) : undefined
     const spawns = node?.status === "running" ? this.lastRun.get(node.id)?.spawns : undefined
@@ -112,7 +115,7 @@ export class Witness {
       const mayTake = held?.deed === deed && (isRepeated(held) || !calls.has(held.id) || held.thread !== undefined)
       this.expect(mayTake, "effect-twice", `${id} took the key of a call that it does not repeat.`)
     }
-    this.holders.set(idempotencyKey ?? id, { id, call, deed, thread })
+    this.holders.set(idempotencyKey ?? id, { id, taskId, call, deed, thread })
   }
 
   private model({ messages, taskId }: WorkOf<"model">) {

@@ -1,0 +1,158 @@
+import type { Runs, Swarm } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import { Dice } from "./Dice.ts"
+import type { Fleet, Service, World } from "./Fleet.ts"
+import type { Process } from "./Kernel.ts"
+import type { RunNotes } from "./Notes.ts"
+import { Operator } from "./Operator.ts"
+import type { Action, Fork, Run } from "./Scenario.ts"
+
+type Refusal = Error & { readonly _tag: string }
+
+type Create = (swarm: Service) => Effect.Effect<Swarm.Handle<any>, Refusal>
+
+const refusals = ["InvalidGraph", "InvalidInput", "RunNotFound"]
+
+const hasReached = (run: RunNotes, when: Action["when"]) => {
+  if (when === "removed") return run.removedAt !== undefined
+  return run.isFinished || (when === "stored" ? run.durable > 0 : when === "waiting" && run.commits.at(-1)?.attention)
+}
+
+/** Starts, forks and removes a scenario's runs, and gives each stored run an operator. */
+export class Application {
+  private readonly operators = new Map<RunNotes, Operator>()
+  /** The calls that may yet store a run, however late their process gets to it. */
+  private readonly creating = new Set<{ process?: Process | undefined }>()
+  private readonly world: World
+  private readonly fleet: Fleet
+  private readonly scope: string
+  private readonly dice: Dice
+
+  constructor(world: World, fleet: Fleet) {
+    this.world = world
+    this.fleet = fleet
+    this.scope = world.scenario.runs[0]?.scope ?? ""
+    this.dice = new Dice(world.scenario.seed, "application")
+  }
+
+  operatorOf(run: RunNotes): Operator {
+    const operator = this.operators.get(run) ?? new Operator(this.world, this.fleet, this.scope, run)
+    this.operators.set(run, operator)
+    return operator
+  }
+
+  /** Asks again and again, as an application that hears nothing does, until the run is stored or refused. */
+  private create(runId: string, interval: number, create: Create) {
+    return Effect.gen(this, function* () {
+      const run = this.world.notes.of(runId)
+      let refusal: Refusal | undefined
+      while (run.durable === 0 && !refusal) {
+        const call: { process?: Process | undefined } = {}
+        call.process = this.fleet.ask(this.dice, (swarm) =>
+          create(swarm).pipe(
+            Effect.tapError((error) => Effect.sync(() => refusals.includes(error._tag) && (refusal = error))),
+            Effect.ensuring(Effect.sync(() => this.creating.delete(call))),
+            Effect.flatMap(this.operatorOf(run).awaitResult)
+          )
+        )
+        if (call.process) this.creating.add(call)
+        yield* Effect.sleep(interval)
+      }
+      return run.durable === 0 ? refusal : undefined
+    })
+  }
+
+  private start(run: Run) {
+    const { scenario, subject } = this.world
+    const options: Swarm.RunOptions<any, unknown> = { ...run, ifExists: "resume" }
+    return this.create(run.runId, subject.leaseTtl / 15, (swarm) =>
+      scenario.workers && this.dice.chance(0.7) ? swarm.enqueue(options) : swarm.run(options)
+    )
+  }
+
+  private fork(source: RunNotes, { at, edits, forkId: runId, kind, retryTaskIds }: Fork) {
+    const key = { scope: this.scope, runId: source.runId }
+    const atSequence = at && Math.ceil(at * source.durable)
+    const rerun = kind === "rerun"
+    this.world.notes.forks.set(runId, { source, stored: source.durable, rerun, atSequence, edits, retryTaskIds })
+    return this.create(runId, this.world.subject.leaseTtl / 3, (swarm) =>
+      rerun ? swarm.rerun(key, { runId, retryTaskIds }) : swarm.fork(key, { runId, atSequence, edits, retryTaskIds })
+    )
+  }
+
+  /** It begins to try whether or not the run has finished. */
+  private remove(run: RunNotes, kind: "prune" | "delete") {
+    const { kernel, subject } = this.world
+    const { dice, scope } = this
+    return Effect.gen(this, function* () {
+      while (run.removedAt === undefined) {
+        const query = { scope, before: kernel.now + dice.pick([0, 3_600_000]), limit: dice.pick([1, 100]) }
+        this.fleet.ask(dice, (swarm, client = swarm) =>
+          kind === "prune" ? client.prune(query) : client.delete({ scope, runId: run.runId })
+        )
+        yield* Effect.sleep(dice.between(subject.leaseTtl / 10, subject.leaseTtl))
+      }
+    })
+  }
+
+  /** A run is refused only for a conversation that is not there to continue. */
+  private judge({ runId, tasks }: Run, { message }: Refusal) {
+    const { notes } = this.world
+    const lacksSource = tasks.some(({ continues: from }) => {
+      if (from?.runId === undefined || from.runId === runId) return false
+      const source = notes.runs.find((run) => run.runId === from.runId)
+      const hasTask = source?.events.some((event) => event.type === "task.created" && event.taskId === from.taskId)
+      return !hasTask || source?.removedAt !== undefined
+    })
+    if (lacksSource) notes.reach("refused for a missing conversation")
+    else notes.violations.push({ rule: "continues", message: `Run ${runId} was refused: ${message}` })
+  }
+
+  private act(action: Action, run: RunNotes) {
+    const { notes } = this.world
+    return Effect.gen(this, function* () {
+      yield* Effect.sleep(action.delay)
+      if (action.kind === "start") {
+        const refusal = yield* this.start(action.run)
+        if (refusal) this.judge(action.run, refusal)
+        else if (action.run.runId === run.runId) notes.reach("id used again")
+      } else if ("forkId" in action) {
+        const refusal = yield* this.fork(run, action)
+        notes.reach(`${action.kind}: ${refusal ? "refused" : "stored"}`)
+      } else yield* this.remove(run, action.kind)
+    })
+  }
+
+  /** Ends once every run has finished, and no action is left that could begin. `runs` reads the store without faults. */
+  operate(runs: Runs.Runs): Effect.Effect<void, unknown> {
+    const { notes, scenario, subject } = this.world
+    return Effect.scoped(
+      Effect.gen(this, function* () {
+        for (const run of scenario.runs) {
+          const refusal = yield* this.start(run)
+          if (refusal) yield* Effect.fail(refusal)
+        }
+        const jobs = yield* FiberSet.make<void, unknown>()
+        const [tended, actions] = [new Set<RunNotes>(), new Set(scenario.actions)]
+        const dispatch = Effect.gen(this, function* () {
+          for (const run of notes.runs) {
+            if (run.durable > 0 && !tended.has(run)) yield* FiberSet.run(jobs, this.operatorOf(run).tend(runs))
+            if (run.durable > 0) tended.add(run)
+            for (const action of actions) {
+              if (action.runId !== run.runId || !hasReached(run, action.when)) continue
+              actions.delete(action)
+              yield* FiberSet.run(jobs, this.act(action, run))
+            }
+          }
+          const isCreating = [...this.creating].some(({ process }) => !process?.dead)
+          return isCreating || (yield* FiberSet.size(jobs)) > 0
+        })
+        const loop = Effect.gen(function* () {
+          while (yield* dispatch) yield* Effect.sleep(subject.leaseTtl / 10)
+        })
+        yield* Effect.raceFirst(loop, FiberSet.join(jobs))
+      })
+    )
+  }
+}
