@@ -23,6 +23,7 @@ export const forkOf = (dice: Dice, { tasks }: Run, runId: string, forkId: string
     when: dice.pick(["stored", "waiting", "finished", "finished"]),
     ...common,
     at: dice.maybe(0.7, dice.between(1, 100) / 100),
+    atApproval: dice.maybe(0.7, true),
     edits: dice.maybe(
       edited.length > 0 ? 0.7 : 0,
       Object.fromEntries(edited.map((task) => [task.id, editOf(dice, task)]))
@@ -38,7 +39,9 @@ const followerOf = (dice: Dice, source: Run, taskId: string, runId: string, when
     ? { reducer: "step", input: { takes: dice.between(1, 60), continues } }
     : { agent: "capped", prompt: id, continues }
   const run = { scope: source.scope, runId, tasks: [{ id, ...work }] }
-  return { kind: "start", runId: source.runId, when, delay: dice.between(0, 20), run }
+  // One that has no driver yet can get its conversation only from whoever removes the source.
+  const startsIn = dice.maybe(0.35, dice.between(300, 1500))
+  return { kind: "start", runId: source.runId, when, delay: dice.between(0, 20), run, startsIn }
 }
 
 /** What the application does with its first run. `another` makes a run with the same id. */
@@ -61,8 +64,8 @@ export const actionsFor = (dice: Dice, first: Run, another: () => Run): Array<Ac
     actions.push({
       kind: dice.pick(["prune", "delete"]),
       runId,
-      when: dice.pick(["stored", "finished"]),
-      delay: delayOf(dice)
+      when: dice.pick(["stored", "finished", "finished"]),
+      delay: source ? 0 : delayOf(dice)
     })
     if (dice.chance(0.4)) actions.push({ kind: "start", runId, when: "removed", delay: 0, run: another() })
   }

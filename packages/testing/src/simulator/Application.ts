@@ -63,17 +63,21 @@ export class Application {
     })
   }
 
-  private start(run: Run) {
-    const { scenario, subject } = this.world
+  private start(run: Run, startsIn?: number) {
+    const { kernel, scenario, subject } = this.world
     const options: Swarm.RunOptions<any, unknown> = { ...run, ifExists: "resume" }
+    const at = startsIn === undefined ? undefined : new Date(kernel.now + startsIn)
     return this.create(run.runId, subject.leaseTtl / 15, (swarm) =>
-      scenario.workers && this.dice.chance(0.7) ? swarm.enqueue(options) : swarm.run(options)
+      at || (scenario.workers && this.dice.chance(0.7)) ? swarm.enqueue({ ...options, at }) : swarm.run(options)
     )
   }
 
-  private fork(source: RunNotes, { at, edits, forkId: runId, kind, retryTaskIds }: Fork) {
+  private fork(source: RunNotes, { at, atApproval, edits, forkId: runId, kind, retryTaskIds }: Fork) {
     const key = { scope: this.scope, runId: source.runId }
-    const atSequence = at && Math.ceil(at * source.durable)
+    const approval = source.events.findLast(
+      (event) => atApproval && event.type === "approval.answered" && event.approved
+    )
+    const atSequence = approval?.sequence ?? (at && Math.ceil(at * source.durable))
     const rerun = kind === "rerun"
     this.world.notes.forks.set(runId, { source, stored: source.durable, rerun, atSequence, edits, retryTaskIds })
     return this.create(runId, this.world.subject.leaseTtl / 3, (swarm) =>
@@ -114,7 +118,7 @@ export class Application {
     return Effect.gen(this, function* () {
       yield* Effect.sleep(action.delay)
       if (action.kind === "start") {
-        const refusal = yield* this.start(action.run)
+        const refusal = yield* this.start(action.run, action.startsIn)
         if (refusal) this.judge(action.run, refusal)
         else if (action.run.runId === run.runId) notes.reach("id used again")
       } else if ("forkId" in action) {

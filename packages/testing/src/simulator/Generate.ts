@@ -42,7 +42,7 @@ const optionsOf = (dice: Dice, earlier: ReadonlyArray<Task>): Swarm.TaskOptions 
 /** Where a task stands on the board. Tasks share members, and most share a channel. */
 const placeOf = (dice: Dice): Swarm.TaskOptions => ({
   group: dice.maybe(0.15, "side"),
-  member: dice.maybe(0.4, dice.pick(["ann", "bob"])),
+  member: dice.maybe(0.3, dice.pick(["ann", "bob"])),
   releaseClaims: dice.maybe(0.6, "onFailure"),
   blackboard: dice.maybe(0.7, {
     claims: { join: dice.chance(0.8), ttl: dice.maybe(0.5, dice.pick([15, 60, leaseTtl * 2])) },
@@ -51,8 +51,8 @@ const placeOf = (dice: Dice): Swarm.TaskOptions => ({
 })
 
 const tasksOf = (dice: Dice, runId: string, count: number, before: Run | undefined) => {
-  const onBoard = dice.chance(0.3)
-  const share = onBoard ? 0.7 : dice.pick([0, 0.3, 0.6, 1])
+  const onBoard = dice.chance(0.35)
+  const share = onBoard ? 0.8 : dice.pick([0, 0.3, 0.6, 1])
   const cohort = dice.maybe(0.25, {
     id: "cohort",
     concurrency: dice.between(1, 2),

@@ -162,11 +162,14 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
   const sum = () => ({ amount: dice.maybe(0.15, 14) ?? dice.between(1, 56) })
   if (dice.chance(0.1)) return { latency, error: failureOf(dice) }
   const base = { latency, usage: dice.maybe(0.15, null), finish: dice.maybe(0.06, dice.pick(["length", "paused"])) }
-  if (!dice.chance(offered.length > 0 ? 0.55 : 0.05))
+  const canClaim = offered.some(({ name }) => name === "claim_take")
+  if (!dice.chance(canClaim ? 0.7 : offered.length > 0 ? 0.55 : 0.05))
     return outputSchema && dice.chance(0.75) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
   const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => {
     // Claims get more than their share, so that they meet, and payments, so that faults hit them.
-    const favoured = offered.findLast(({ name }) => ["claim_take", "pay"].includes(name) && dice.chance(0.35))
+    const favoured = offered.findLast(
+      ({ name }) => ["claim_take", "pay"].includes(name) && dice.chance(name === "pay" ? 0.35 : 0.55)
+    )
     const name = dice.maybe(0.95, (favoured ?? dice.any(offered))?.name) ?? "missing"
     return { id: "repeated", name, arguments: dice.chance(0.95) ? (boardArguments(dice, name) ?? sum()) : "{" }
   })

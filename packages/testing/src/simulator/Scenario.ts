@@ -30,6 +30,8 @@ export interface Fork {
   readonly forkId: string
   /** How much of the journal to keep, from 0 to 1. */
   readonly at?: number | undefined
+  /** Whether the fork is at the last approval instead, if one was given, as its call has not started there. */
+  readonly atApproval?: boolean | undefined
   readonly edits?: Readonly<Record<string, Edit>> | undefined
   readonly retryTaskIds?: ReadonlyArray<string> | undefined
 }
@@ -39,7 +41,16 @@ export type Action = {
   readonly runId: string
   readonly when: "stored" | "waiting" | "finished" | "removed"
   readonly delay: number
-} & (Fork | { readonly kind: "start"; readonly run: Run } | { readonly kind: "prune" | "delete" })
+} & (
+  | Fork
+  | {
+      readonly kind: "start"
+      readonly run: Run
+      /** It is enqueued, to start this many milliseconds later. */
+      readonly startsIn?: number | undefined
+    }
+  | { readonly kind: "prune" | "delete" }
+)
 
 /** All that one simulation varies, as plain data, so that it can be shrunk and printed. */
 export interface Scenario {

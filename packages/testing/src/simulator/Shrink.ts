@@ -41,13 +41,18 @@ const simplerRuns = (run: Run): Array<Run> => [
 
 const simplerActions = (action: Action): Array<Action> => {
   const sooner = action.delay > 0 ? [{ ...action, delay: 0 }] : []
-  if (action.kind === "start") return [...simplerRuns(action.run).map((run) => ({ ...action, run })), ...sooner]
+  if (action.kind === "start")
+    return [
+      ...simplerRuns(action.run).map((run) => ({ ...action, run })),
+      ...unsetting(action, ["startsIn"]),
+      ...sooner
+    ]
   if (!("forkId" in action)) return sooner
   const fewerEdits = withoutEach(Object.entries(action.edits ?? {})).map((edits) => ({
     ...action,
     edits: Object.fromEntries(edits)
   }))
-  return [...unsetting(action, ["edits", "at", "retryTaskIds"]), ...fewerEdits, ...sooner]
+  return [...unsetting(action, ["edits", "at", "atApproval", "retryTaskIds"]), ...fewerEdits, ...sooner]
 }
 
 const simpler = (scenario: Scenario): Array<Scenario> => {
