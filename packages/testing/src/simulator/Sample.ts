@@ -28,14 +28,17 @@ export const Deed = Schema.Struct({
   spawns: Schema.optional(Schema.Literal("keys", "chain", "deep", "cycle", "twins", "many")),
   nests: Schema.optional(Schema.Literal("generate", "runAgent")),
   writes: Schema.optional(Schema.Array(Schema.Literal("post", "offer", "free"))),
+  /** It spawns an agent that continues this task of another run. */
+  continues: Schema.optional(Schema.Struct({ runId: Schema.String, taskId: Schema.String })),
   /** How many generations of spawns may still follow. */
   fuel: Schema.optional(Schema.Number)
 })
 export type Deed = typeof Deed.Type
 
-const spawnsOf = (id: string, { fuel = 3, spawns }: Deed): Array<Swarm.SpawnRequest> => {
+const spawnsOf = (id: string, { continues, fuel = 3, spawns }: Deed): Array<Swarm.SpawnRequest> => {
   const child = (key: string, more?: Swarm.TaskOptions) => ({ key, reducer: "step", input: { takes: 9 }, ...more })
   const heir = { reducer: "step", input: { spawns, fuel: fuel - 1 }, replay: "safe" } as const
+  if (continues) return [{ key: "heir", agent: "clerk", prompt: `${id}/heir`, continues }]
   if (fuel === 0) return []
   switch (spawns) {
     case "keys":
@@ -118,6 +121,7 @@ const agents = {
   clerk: Agent.make({ tools, maxSteps: 4 }),
   scout: Agent.make({ tools: { pay }, maxSteps: 3, blackboard: { read: "group", post: true, claims: true } }),
   capped: Agent.make({ tools, maxSteps: 4, concurrency: 1, budget: { modelCalls: 2 } }),
+  hurried: Agent.make({ tools, maxSteps: 4, policy: { deadline: 70 } }),
   judged: Agent.make({
     tools,
     output: Sum,
@@ -158,11 +162,14 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
   const sum = () => ({ amount: dice.maybe(0.15, 14) ?? dice.between(1, 56) })
   if (dice.chance(0.1)) return { latency, error: failureOf(dice) }
   const base = { latency, usage: dice.maybe(0.15, null), finish: dice.maybe(0.06, dice.pick(["length", "paused"])) }
-  if (!dice.chance(offered.length > 0 ? 0.55 : 0.05))
+  const canClaim = offered.some(({ name }) => name === "claim_take")
+  if (!dice.chance(canClaim ? 0.7 : offered.length > 0 ? 0.55 : 0.05))
     return outputSchema && dice.chance(0.75) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
   const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => {
     // Claims get more than their share, so that they meet, and payments, so that faults hit them.
-    const favoured = offered.findLast(({ name }) => ["claim_take", "pay"].includes(name) && dice.chance(0.35))
+    const favoured = offered.findLast(
+      ({ name }) => ["claim_take", "pay"].includes(name) && dice.chance(name === "pay" ? 0.35 : 0.55)
+    )
     const name = dice.maybe(0.95, (favoured ?? dice.any(offered))?.name) ?? "missing"
     return { id: "repeated", name, arguments: dice.chance(0.95) ? (boardArguments(dice, name) ?? sum()) : "{" }
   })
@@ -202,14 +209,13 @@ const answer: Subject["answer"] = ({ pendingApprovals, pendingClientCalls, statu
 
 const patterns = ["search", "crew"]
 
-const policyFor: Subject["policyFor"] = ({ tasks }, dice) =>
+const policyFor: Subject["policyFor"] = (taskIds, dice) =>
   dice.pick([
+    { deadline: dice.between(20, leaseTtl) },
     { maxSteps: dice.between(1, 2) },
     { tools: ["look", "pay", "client", "refund", "blackboard_post", "claim_take"].filter(() => dice.chance(0.4)) },
     dice.chance(0.5) ? { models: [] } : { tools: [] },
-    tasks.some(({ id }) => patterns.includes(id))
-      ? { tools: ["pay"] }
-      : { needsApproval: ["pay", "look", "claim_take"] }
+    taskIds.some((id) => patterns.includes(id)) ? { tools: ["pay"] } : { needsApproval: ["pay", "look", "claim_take"] }
   ])
 
 const reducersOf = (seed: number) => {
