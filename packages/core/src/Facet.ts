@@ -1,5 +1,5 @@
 import { type FacetTool, toolOf } from "./agent/FacetTool.ts"
-import type { FacetRequest } from "./client/Types.ts"
+import type { FacetRequest } from "./client/RunsTypes.ts"
 import type { Facet } from "./domain/Facet.ts"
 import type * as Tool from "./Tool.ts"
 import * as Notes from "./values/Notes.ts"

@@ -3,34 +3,14 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Arguments from "./client/Arguments.ts"
 import { runsOf } from "./client/Client.ts"
+import type * as Types from "./client/RunsTypes.ts"
 import { open } from "./client/Services.ts"
-import type * as Types from "./client/Types.ts"
 import type { TimingOptions } from "./definition/Options.ts"
 import type { Facet } from "./domain/Facet.ts"
 import type { InvalidInput } from "./domain/RunErrors.ts"
 import type { SwarmStore } from "./ports/SwarmStore.ts"
 
-export type {
-  Answers,
-  Approval,
-  ApprovalsOptions,
-  BudgetRaise,
-  CallResult,
-  Edit,
-  EventOptions,
-  ForkError,
-  ForkOptions,
-  InboxItem,
-  ListOptions,
-  LookupError,
-  Outcome,
-  PageOptions,
-  PruneOptions,
-  RemoveError,
-  RequestOptions,
-  RerunOptions,
-  Scoped
-} from "./client/Types.ts"
+export type * from "./client/RunsTypes.ts"
 export type { SendError, WaitError } from "./domain/RunErrors.ts"
 
 export interface Runs extends Types.Runs {}

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Client from "./client/Client.ts"
-import type { Entry, Swarm, Task } from "./client/Types.ts"
+import type { Entry, Swarm, Task } from "./client/SwarmTypes.ts"
 import { check } from "./definition/Checks.ts"
 import type { ContextCheck, RequirementsOf } from "./definition/Infer.ts"
 import type { Agents, Options, Reducers } from "./definition/Options.ts"
@@ -14,28 +14,9 @@ import { Budgets } from "./services/Budgets.ts"
 import { Journal } from "./services/Journal.ts"
 import { Leases } from "./services/Leases.ts"
 
-export type {
-  EnqueueTime,
-  Entry,
-  Handle,
-  ResumeError,
-  ResumeOptions,
-  RunOptions,
-  StartError,
-  Swarm,
-  Task
-} from "./client/Types.ts"
-export type {
-  BindingRetry,
-  Blackboard,
-  Budget,
-  Cohort,
-  Policy,
-  Retry,
-  SharedBudget,
-  SpawnRequest,
-  TaskOptions
-} from "./definition/TaskOptions.ts"
+export type { Handle } from "./client/RunsTypes.ts"
+export type * from "./client/SwarmTypes.ts"
+export type * from "./definition/TaskOptions.ts"
 export type { RunLimits, Token } from "./definition/Options.ts"
 export type { OutputOf, RequirementsOf } from "./definition/Infer.ts"
 export type { NoteInput } from "./domain/Board.ts"

@@ -56,4 +56,4 @@ export type {
 } from "./domain/Snapshot.ts"
 export type { TaskStatus } from "./domain/Task.ts"
 export type { Spend } from "./domain/Usage.ts"
-export type { RunEvent } from "./client/Types.ts"
+export type { RunEvent } from "./client/RunsTypes.ts"

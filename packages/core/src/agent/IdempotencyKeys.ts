@@ -35,7 +35,6 @@ const formsOf = (tool: AnyTool, body: string) =>
  * that it made through nested agents, and those that a fresh start made the agent forget. A repeat of one takes its key.
  */
 class IdempotencyKeys {
-  private readonly execution: Execution
   private readonly spares = new Map<string, Spare>()
   /** The calls that started within each call. */
   private readonly inner = new Map<string | undefined, Array<Started>>()
@@ -44,8 +43,7 @@ class IdempotencyKeys {
   /** The nested conversations that had an effect and then failed, or whose call did, each with a tool that had it. */
   readonly abandoned = new Map<string, string>()
 
-  constructor(execution: Execution) {
-    this.execution = execution
+  constructor(private readonly execution: Execution) {
     const { forgottenCalls, receipts, restartedAt } = execution.attempt
     const forgotten = new Set(forgottenCalls)
     const all = [...forgottenCalls, ...receipts].toSorted(

@@ -18,8 +18,6 @@ const wouldRepeat = (execution: Execution, tool: string) =>
 
 /** Finds the nested conversations of one call of a handler, so that each answers its own question and no other. */
 export class NestedThreads {
-  private readonly execution: Execution
-  private readonly owner: string
   /** What earlier attempts stored, and this one has not asked for. */
   private readonly unclaimed: Set<string>
   /** The threads whose calls a fresh start made the task forget. */
@@ -31,9 +29,10 @@ export class NestedThreads {
   private failures = 0
   private readonly latest = new Map<string, { readonly thread: string; readonly failures: number }>()
 
-  constructor(execution: Execution, owner: string) {
-    this.execution = execution
-    this.owner = owner
+  constructor(
+    private readonly execution: Execution,
+    private readonly owner: string
+  ) {
     const threads = execution.attempt.entries.flatMap((entry) => threadOf(entry) ?? [])
     this.unclaimed = new Set(threads.filter((thread) => thread.slice(0, thread.lastIndexOf("/")) === owner))
     this.forgotten = new Set(execution.attempt.forgottenCalls.map(({ thread }) => thread))

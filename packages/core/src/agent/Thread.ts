@@ -22,7 +22,6 @@ const overflow = (length: number) => {
 
 /** One conversation of a task, kept in step with the journal. */
 export class Thread {
-  readonly execution: Execution
   /** Absent for the task's own conversation. */
   readonly id: string | undefined
   readonly turns: Array<Transcript.Turn> = []
@@ -50,8 +49,10 @@ export class Thread {
   /** Since the last retry. */
   readonly counts = { steps: 0, task: 0, output: 0, verify: 0 }
 
-  constructor(execution: Execution, id: string | undefined) {
-    this.execution = execution
+  constructor(
+    readonly execution: Execution,
+    id: string | undefined
+  ) {
     this.id = id
   }
 

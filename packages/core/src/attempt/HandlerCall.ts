@@ -14,14 +14,13 @@ import { type Execution, Halt } from "../runtime/Execution.ts"
 import { contained, invoke, type Place } from "../runtime/Handler.ts"
 
 class Awaitable<A> extends Effectable.Class<A, Error> implements Call<A> {
-  private readonly effect: Effect.Effect<A, Error>
-  private readonly call: HandlerCall
   private promise: Promise<A> | undefined
 
-  constructor(effect: Effect.Effect<A, Error>, call: HandlerCall) {
+  constructor(
+    private readonly effect: Effect.Effect<A, Error>,
+    private readonly call: HandlerCall
+  ) {
     super()
-    this.effect = effect
-    this.call = call
   }
 
   commit() {
@@ -86,17 +85,15 @@ const toError = (failure: unknown): Error => {
 /** One call of a handler: the context that it gets, and the work that it starts through that, which ends with it. */
 export class HandlerCall {
   readonly context: TaskContext
-  private readonly execution: Execution
-  private readonly owner: string
-  private readonly abort: Abort
   private place: Place | undefined
   private services = Context.empty()
   private threads: NestedThreads | undefined
 
-  constructor(execution: Execution, owner: string, abort: Abort) {
-    this.execution = execution
-    this.owner = owner
-    this.abort = abort
+  constructor(
+    private readonly execution: Execution,
+    private readonly owner: string,
+    private readonly abort: Abort
+  ) {
     this.context = new HandlerContext(execution, abort, this)
   }
 

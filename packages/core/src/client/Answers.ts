@@ -1,17 +1,23 @@
 import * as Effect from "effect/Effect"
 import { decodeArguments } from "../agent/ToolArguments.ts"
-import { policyOf } from "../definition/Rules.ts"
+import { checkToolNames } from "../definition/Checks.ts"
+import { policyOf, toolNamesOf } from "../definition/Rules.ts"
 import type { Answer } from "../domain/Request.ts"
 import { keyOf } from "../domain/Run.ts"
 import { RequestRefused } from "../domain/RunErrors.ts"
 import type { InvalidValue } from "../domain/TaskErrors.ts"
 import { limitOf } from "../domain/Usage.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { toTaskError } from "../values/Thrown.ts"
+import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
-import { bindingFor, type Folded } from "./Snapshots.ts"
-import type { Answers, Approval, ByTask, CallResult } from "./Types.ts"
+import * as Arguments from "./Arguments.ts"
+import { send } from "./Delivery.ts"
+import type { Answers, Approval, ByTask, CallResult, RequestOptions } from "./RunsTypes.ts"
+import { bindingFor, foldAt, type Folded } from "./Snapshots.ts"
+import { modeFor } from "./Takeover.ts"
 
 const flatten = <A>(record: ByTask<ReadonlyArray<A>>) =>
   Object.entries(record ?? {}).flatMap(([taskId, items]) => items.map((item) => [taskId, item] as const))
@@ -19,7 +25,7 @@ const flatten = <A>(record: ByTask<ReadonlyArray<A>>) =>
 type Checked = Effect.Effect<Answer, InvalidValue>
 
 /** Puts the answers in their stored form, checked against the Schemas if the view has the definition. */
-export const answersOf = (folded: Folded, given: Answers): Effect.Effect<Array<Answer>, RequestRefused> => {
+const answersOf = (folded: Folded, given: Answers): Effect.Effect<Array<Answer>, RequestRefused> => {
   const { conversations, tasks } = folded.state
   const checked = new Map(Object.entries(given.attempts ?? {}))
   /** An answer that names no attempt is about the first that needed one, unless it names a call that has run only once. */
@@ -111,3 +117,17 @@ export const hasAnswers = (given: Answers): boolean =>
   [given.retryToolCallIds, given.toolResults, given.clientToolResults, given.approvals].some(
     (each) => flatten<unknown>(each).length > 0
   )
+
+export const sendAnswers = Effect.fnUntraced(function* (
+  head: RunHead,
+  given: Answers,
+  sender: RequestOptions,
+  wait: number
+) {
+  const [folded, mode] = [yield* foldAt(head), yield* modeFor(head)]
+  const { definition, state } = folded
+  const toolNames = definition && mode === "drive" ? toolNamesOf(definition.options) : state.control.rules.tools
+  if (toolNames) yield* validated(() => checkToolNames(given.policy, toolNames))
+  const request = Arguments.signed({ _tag: "Answers", answers: yield* answersOf(folded, given) }, sender)
+  return yield* send(head, request, { mode, state, wait })
+})

@@ -6,12 +6,14 @@ import { Prompt } from "../domain/Message.ts"
 import { Window } from "../domain/Policy.ts"
 import type { Request } from "../domain/Request.ts"
 import { RunStatus } from "../domain/Run.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { Budget } from "../domain/Usage.ts"
+import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import { checker, Count, validated } from "../values/Validation.ts"
 import { canonical } from "../values/Value.ts"
-import type { RequestOptions } from "./Types.ts"
+import type { RequestOptions } from "./RunsTypes.ts"
 
 const { Boolean: Flag, Literal, String: Text, Struct, Unknown, optional } = Schema
 
@@ -173,3 +175,6 @@ export const signed = (
   requestId === undefined
     ? { ...request, id: crypto.randomUUID(), by }
     : { ...request, id: hash(JSON.stringify(requestId)), by, digest: hash(canonical(JSON.stringify(saidIn(request)))) }
+
+export const badCursor = (cursor: string) =>
+  new InvalidInput({ message: `${quote(cursor)} is not a cursor. Pass the one that the previous page gave.` })

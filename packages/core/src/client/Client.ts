@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
 import * as Stream from "effect/Stream"
 import { hostOf } from "../attempt/Host.ts"
 import { type Definition, make as makeDefinition } from "../definition/Definition.ts"
@@ -16,10 +17,11 @@ import * as Reads from "./Reads.ts"
 import * as Requests from "./Requests.ts"
 import * as Resume from "./Resume.ts"
 import * as Retention from "./Retention.ts"
+import type { Runs } from "./RunsTypes.ts"
 import { open, type Services } from "./Services.ts"
 import * as Start from "./Start.ts"
+import type { Swarm } from "./SwarmTypes.ts"
 import { claim } from "./Takeover.ts"
-import type { Runs, Swarm } from "./Types.ts"
 
 // Where each call on a swarm is, with the services of its layer provided.
 
@@ -32,35 +34,25 @@ const providing =
       context
     )
 
+/** The calls that give plain data. */
+export const plainCalls = { ...Reads, ...Requests, ...Lists, ...Retention }
+
+type Provided<Calls> = {
+  [Name in keyof Calls]: Calls[Name] extends (...args: infer P) => Effect.Effect<infer A, infer E, Services>
+    ? (...args: P) => Effect.Effect<A, E>
+    : never
+}
+
 export const runsOf = (context: Context.Context<Services>): Runs<any> => {
   const call = providing(context)
   const stream = <A, E>(key: RunKey, read: (head: RunHead) => Stream.Stream<A, E, Services>) =>
     Stream.provideSomeContext(Stream.unwrap(Effect.map(lookUp(key), read)), context)
   return {
-    get: call(Reads.get),
-    getPage: call(Reads.getPage),
-    getTask: call(Reads.getTask),
-    conversation: call(Reads.conversation),
-    fold: call(Reads.fold),
-    bodies: call(Reads.bodies),
-    readChannel: call(Reads.readChannel),
-    readClaims: call(Reads.readClaims),
-    readBudget: call(Reads.readBudget),
-    events: (key, options) => stream(key, (head) => eventsOf(head, options)),
-    list: call(Lists.list),
-    pendingApprovals: call(Lists.pendingApprovals),
+    ...(Record.map(plainCalls, call<any, unknown, unknown, Services>) as Provided<typeof plainCalls>),
     attach: call((key) => Effect.flatMap(lookUp(key), handleOf)),
-    answer: call(Requests.answer),
-    raiseBudget: call(Requests.raiseBudget),
-    cancel: call(Requests.cancel),
-    message: call(Requests.message),
-    post: call(Requests.post),
-    request: call(Requests.request),
     fork: call(Forks.fork),
     rerun: call(Forks.rerun),
-    archive: call(Retention.archive),
-    prune: call(Retention.prune),
-    delete: call(Retention.remove),
+    events: (key, options) => stream(key, (head) => eventsOf(head, options)),
     export: (key) => stream(key, exportRun),
     import: call(importRun)
   }

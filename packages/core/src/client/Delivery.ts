@@ -12,9 +12,9 @@ import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { Journal } from "../services/Journal.ts"
 import * as Arguments from "./Arguments.ts"
+import type { Outcome, RequestOptions } from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
 import { canWrite, standBy, takeOver } from "./Takeover.ts"
-import type { Outcome, RequestOptions } from "./Types.ts"
 import { driverOf, endOf, until } from "./Waiting.ts"
 
 export interface Delivery {

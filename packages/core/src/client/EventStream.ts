@@ -13,8 +13,8 @@ import { isAtRest } from "../services/Heads.ts"
 import { signatureOf } from "../values/Formats.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
+import type { EventOptions, RunEvent } from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
-import type { EventOptions, RunEvent } from "./Types.ts"
 import { changes, driverOf, endOf, type OwnDriver } from "./Waiting.ts"
 
 const bodiesPerPage = 64

@@ -20,9 +20,9 @@ import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { create } from "./Exports.ts"
 import { handleOf, handleOn, lookUp } from "./Handles.ts"
+import type { Edit, ForkOptions, RerunOptions } from "./RunsTypes.ts"
 import { bindingFor, ensureRoom, type Folded } from "./Snapshots.ts"
 import { modeFor, takeOver } from "./Takeover.ts"
-import type { Edit, ForkOptions, RerunOptions } from "./Types.ts"
 
 /** How many events a fork at `sequence` keeps: whole decisions only, all that founded the run, and never its end. */
 const cutAt = (events: ReadonlyArray<AnyEvent>, sequence: number) => {

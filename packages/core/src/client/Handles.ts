@@ -7,9 +7,9 @@ import { Journal } from "../services/Journal.ts"
 import * as Arguments from "./Arguments.ts"
 import { cancel, drain } from "./Delivery.ts"
 import { eventsOf } from "./EventStream.ts"
+import type { Handle } from "./RunsTypes.ts"
 import { type Services, services } from "./Services.ts"
 import { snapshotOf } from "./Snapshots.ts"
-import type { Handle } from "./Types.ts"
 import { atRest, type OwnDriver } from "./Waiting.ts"
 
 export const lookUp = (given: RunKey) =>

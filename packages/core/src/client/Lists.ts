@@ -1,22 +1,17 @@
 import * as Effect from "effect/Effect"
 import { keyOf } from "../domain/Run.ts"
-import { InvalidInput } from "../domain/RunErrors.ts"
 import { type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { summaryOf } from "../services/Heads.ts"
 import { rideOut } from "../services/Outages.ts"
-import { quote } from "../text/Format.ts"
 import * as Arguments from "./Arguments.ts"
+import type { ApprovalsOptions, InboxItem, ListOptions } from "./RunsTypes.ts"
 import { entriesOf, foldAt } from "./Snapshots.ts"
-import type { ApprovalsOptions, InboxItem, ListOptions } from "./Types.ts"
-
-export const badCursor = (cursor: string) =>
-  new InvalidInput({ message: `${quote(cursor)} is not a cursor. Pass the one that the previous page gave.` })
 
 const positionOf = (cursor: string | undefined) => {
   if (cursor === undefined) return Effect.succeed(undefined)
   const [, createdAt, uid] = /^(\d{1,16})-([\da-f]{32})$/.exec(cursor) ?? []
-  return uid === undefined ? badCursor(cursor) : Effect.succeed({ createdAt: Number(createdAt), uid })
+  return uid === undefined ? Arguments.badCursor(cursor) : Effect.succeed({ createdAt: Number(createdAt), uid })
 }
 
 const pageOfHeads = Effect.fnUntraced(function* (given: ListOptions | undefined, attention?: true) {

@@ -4,8 +4,10 @@ import type { RunKey, RunRef } from "../domain/Run.ts"
 import type { Page, RunSummary, Snapshot } from "../domain/Snapshot.ts"
 import type { Model } from "../ports/Model.ts"
 import type { SwarmStore } from "../ports/SwarmStore.ts"
-import type * as Types from "./Types.ts"
-import type { EventOptions, RunEvent } from "./Types.ts"
+import type { plainCalls } from "./Client.ts"
+import type * as Runs from "./RunsTypes.ts"
+import type { EventOptions, RunEvent } from "./RunsTypes.ts"
+import type * as Types from "./SwarmTypes.ts"
 import type { WorkerOptions } from "./Worker.ts"
 
 type Abortable = {
@@ -20,16 +22,13 @@ export interface Handle<Entry, Context = unknown> extends RunRef {
   readonly drain: () => Promise<void>
 }
 
-type Plain = Exclude<
-  keyof Types.Runs,
-  "attach" | "events" | "export" | "import" | "fork" | "rerun" | "list" | "pendingApprovals" | "prune"
->
+type Plain = Exclude<keyof typeof plainCalls, "list" | "pendingApprovals" | "prune">
 
 type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ? (...args: P) => Promise<A> : never
 
 /** The Effect API's calls, as promises that reject with its tagged errors. A `signal` on `run` or `resume` cancels the run. */
 export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
-  readonly [Name in Plain]: Promised<Types.Runs<Entry, Context>[Name]>
+  readonly [Name in Plain]: Promised<Runs.Runs<Entry, Context>[Name]>
 } & {
   readonly run: (options: Types.RunOptions<Types.Task<A, R>, Context> & Abortable) => Promise<Handle<Entry, Context>>
   readonly enqueue: (
@@ -37,11 +36,11 @@ export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
   ) => Promise<Handle<Entry, Context>>
   readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
   readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
-  readonly fork: (key: RunKey, options?: Types.ForkOptions) => Promise<Handle<Entry, Context>>
-  readonly rerun: (key: RunKey, options?: Types.RerunOptions) => Promise<Handle<Entry, Context>>
-  readonly list: Types.Scoped<Types.ListOptions, Promise<Page<RunSummary>>>
-  readonly pendingApprovals: Types.Scoped<Types.ApprovalsOptions, Promise<Page<Types.InboxItem>>>
-  readonly prune: Types.Scoped<Types.PruneOptions, Promise<number>>
+  readonly fork: (key: RunKey, options?: Runs.ForkOptions) => Promise<Handle<Entry, Context>>
+  readonly rerun: (key: RunKey, options?: Runs.RerunOptions) => Promise<Handle<Entry, Context>>
+  readonly list: Runs.Scoped<Runs.ListOptions, Promise<Page<RunSummary>>>
+  readonly pendingApprovals: Runs.Scoped<Runs.ApprovalsOptions, Promise<Page<Runs.InboxItem>>>
+  readonly prune: Runs.Scoped<Runs.PruneOptions, Promise<number>>
   readonly recover: (options?: { readonly limit?: number | undefined }) => Promise<Array<Handle<Entry, Context>>>
   readonly events: (key: RunKey, options?: EventOptions & Abortable) => AsyncIterable<RunEvent>
   readonly export: (key: RunKey) => AsyncIterable<string>

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Record from "effect/Record"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { check } from "../definition/Checks.ts"
@@ -18,10 +19,11 @@ import { isOnStack } from "../runtime/CurrentRun.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import * as Client from "./Client.ts"
 import type { Handle, Layers, Swarm } from "./PromiseTypes.ts"
+import type * as Runs from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
 import { cancelOn, whenAborted } from "./Signals.ts"
 import * as Start from "./Start.ts"
-import type * as Types from "./Types.ts"
+import type * as Types from "./SwarmTypes.ts"
 import { work } from "./Worker.ts"
 
 type Given = Options & {
@@ -72,7 +74,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
     }
   })
 
-  const wrap = (handle: Types.Handle<any>): Handle<any> => {
+  const wrap = (handle: Runs.Handle<any>): Handle<any> => {
     let result: Promise<Snapshot<any>> | undefined
     return {
       ...refOf(handle),
@@ -89,15 +91,17 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
   }
 
   const handleOf = async (
-    start: (swarm: Types.Swarm) => Effect.Effect<Types.Handle<any>, unknown, Needs>,
+    start: (swarm: Types.Swarm) => Effect.Effect<Runs.Handle<any>, unknown, Needs>,
     signal?: AbortSignal
   ) => wrap(await run((swarm) => Effect.tap(start(swarm), (handle) => signal && cancelOn(signal, handle))))
 
-  /** A call that gives plain data. Its types are those of `Swarm`. */
-  const call =
-    (name: Exclude<keyof Types.Runs, "events" | "export">) =>
-    (...args: Array<unknown>): Promise<any> =>
-      run((swarm) => Reflect.apply(swarm[name], swarm, args))
+  /** `Swarm` gives these their types. */
+  const plain: any = Record.map(
+    Client.plainCalls,
+    (call: (...args: Array<any>) => Effect.Effect<unknown, unknown, Services>) =>
+      (...args: Array<unknown>) =>
+        run(() => call(...args))
+  )
 
   const close = async () => {
     if (isUsed) await within(() => Effect.flatMap(Owner, (owner) => owner.close))
@@ -106,6 +110,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
   }
 
   return {
+    ...plain,
     run: ({ signal, ...given }) => handleOf(() => Start.run(given, signal?.aborted), signal),
     resume: ({ signal, ...given }) =>
       handleOf(
@@ -131,26 +136,6 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
           Symbol.asyncIterator in lines ? Stream.fromAsyncIterable(lines, (error) => error) : Stream.fromIterable(lines)
         )
       ),
-    get: call("get"),
-    getPage: call("getPage"),
-    getTask: call("getTask"),
-    conversation: call("conversation"),
-    fold: call("fold"),
-    bodies: call("bodies"),
-    request: call("request"),
-    archive: call("archive"),
-    list: call("list"),
-    pendingApprovals: call("pendingApprovals"),
-    cancel: call("cancel"),
-    message: call("message"),
-    post: call("post"),
-    readChannel: call("readChannel"),
-    readClaims: call("readClaims"),
-    answer: call("answer"),
-    raiseBudget: call("raiseBudget"),
-    readBudget: call("readBudget"),
-    prune: call("prune"),
-    delete: call("delete"),
     startWorker: (given) =>
       run((swarm) => Effect.flatMap(Opened, ({ scope }) => Scope.extend(work([{ options, swarm }], given), scope))),
     close: () => (closing ??= close())

@@ -18,9 +18,8 @@ import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { lookUp } from "./Handles.ts"
-import { badCursor } from "./Lists.ts"
+import type { PageOptions, Runs } from "./RunsTypes.ts"
 import { ensureRoom, entriesOf, foldAt, snapshotOf } from "./Snapshots.ts"
-import type { PageOptions, Runs } from "./Types.ts"
 
 const foldOf = (key: RunKey) => Effect.flatMap(lookUp(key), foldAt)
 
@@ -34,7 +33,7 @@ export const get = (key: RunKey) => Effect.flatMap(foldOf(key), snapshotOf)
 
 export const getPage = Effect.fnUntraced(function* (key: RunKey, options?: PageOptions) {
   const { cursor = "0", limit = 100 } = yield* Arguments.page(options)
-  if (!/^\d{1,9}$/.test(cursor)) return yield* badCursor(cursor)
+  if (!/^\d{1,9}$/.test(cursor)) return yield* Arguments.badCursor(cursor)
   const folded = yield* foldOf(key)
   const tasks = [...folded.state.tasks.byId.values()]
   const end = Number(cursor) + limit

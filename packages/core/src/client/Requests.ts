@@ -1,34 +1,17 @@
 import * as Effect from "effect/Effect"
-import { checkToolNames } from "../definition/Checks.ts"
-import { toolNamesOf } from "../definition/Rules.ts"
 import { mainChannel, type NoteInput } from "../domain/Board.ts"
 import type { RunKey } from "../domain/Run.ts"
 import * as Time from "../domain/Time.ts"
-import type { RunHead } from "../ports/SwarmStore.ts"
 import { newNote } from "../values/Notes.ts"
 import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
-import { answersOf } from "./Answers.ts"
+import { sendAnswers } from "./Answers.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Delivery from "./Delivery.ts"
 import { lookUp } from "./Handles.ts"
+import type { Answers, BudgetRaise, FacetRequest, RequestOptions } from "./RunsTypes.ts"
 import { foldAt } from "./Snapshots.ts"
 import { modeFor } from "./Takeover.ts"
-import type { Answers, BudgetRaise, FacetRequest, RequestOptions } from "./Types.ts"
-
-export const sendAnswers = Effect.fnUntraced(function* (
-  head: RunHead,
-  given: Answers,
-  sender: RequestOptions,
-  wait: number
-) {
-  const [folded, mode] = [yield* foldAt(head), yield* modeFor(head)]
-  const { definition, state } = folded
-  const toolNames = definition && mode === "drive" ? toolNamesOf(definition.options) : state.control.rules.tools
-  if (toolNames) yield* validated(() => checkToolNames(given.policy, toolNames))
-  const request = Arguments.signed({ _tag: "Answers", answers: yield* answersOf(folded, given) }, sender)
-  return yield* Delivery.send(head, request, { mode, state, wait })
-})
 
 const prepare = Effect.fnUntraced(function* (key: RunKey, options: RequestOptions | undefined) {
   const { wait = 30_000, ...sender } = yield* Arguments.request(options)

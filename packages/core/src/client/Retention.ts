@@ -12,8 +12,8 @@ import { rideOut } from "../services/Outages.ts"
 import * as Arguments from "./Arguments.ts"
 import { send } from "./Delivery.ts"
 import { lookUp } from "./Handles.ts"
+import type { PruneOptions } from "./RunsTypes.ts"
 import { foldAt } from "./Snapshots.ts"
-import type { PruneOptions } from "./Types.ts"
 
 const pageSize = 1000
 
@@ -70,8 +70,10 @@ export const prune = Effect.fnUntraced(function* (options: PruneOptions) {
   return yield* (yield* SwarmStore).prune({ ...query, before, definition, limit })
 })
 
-export const remove = Effect.fnUntraced(function* (given: RunKey) {
+const remove = Effect.fnUntraced(function* (given: RunKey) {
   const key = yield* Arguments.key(given)
   yield* handOver(key.scope, ({ runId }) => runId === key.runId)
   yield* (yield* SwarmStore).delete(key)
 })
+
+export { remove as delete }

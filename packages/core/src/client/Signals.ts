@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import { Timing } from "../definition/Timing.ts"
 import { isFinished, type RunRef } from "../domain/Run.ts"
 import { Owner } from "../scheduler/Owner.ts"
+import type { Handle } from "./RunsTypes.ts"
 import { services } from "./Services.ts"
-import type { Handle } from "./Types.ts"
 import { driverOf, endOf, until } from "./Waiting.ts"
 
 export const whenAborted = (signal: AbortSignal) =>

@@ -23,8 +23,8 @@ import { differenceOf } from "./Differences.ts"
 import { handleOf, handleOn, lookUp } from "./Handles.ts"
 import { carryOn, compatibleHead } from "./Resume.ts"
 import { foldAt } from "./Snapshots.ts"
+import type { RunOptions } from "./SwarmTypes.ts"
 import { drivingDefinition } from "./Takeover.ts"
-import type { RunOptions } from "./Types.ts"
 
 type Given = RunOptions<unknown, unknown>
 
@@ -61,7 +61,7 @@ const firstCommands = Effect.fnUntraced(function* (
   const continued = yield* conversationsFor(run, planned.tasks)
   // A run that exists has its copies, whatever has become of the runs that it took them from.
   if (continued.faults.length > 0 && (yield* Effect.isSuccess(lookUp(run)))) return yield* new RunExists(keyOf(run))
-  const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...continued.faults]
+  const faults = [...planned.faults, ...Graph.faults(new Tasks.State(run.runId), rules, planned), ...continued.faults]
   if (faults.length > 0) return yield* new InvalidGraph({ faults })
   const start: Command = {
     _tag: "Start",

@@ -11,7 +11,7 @@ import { isDriverError } from "../scheduler/Job.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import { toTaskError } from "../values/Thrown.ts"
 import * as Arguments from "./Arguments.ts"
-import type { Swarm } from "./Types.ts"
+import type { Swarm } from "./SwarmTypes.ts"
 
 export interface WorkerOptions {
   /** The most runs that the worker drives at once. Defaults to 20. */

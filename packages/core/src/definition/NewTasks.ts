@@ -107,16 +107,14 @@ export class NewTasks {
   readonly faults: Array<string> = []
   /** The ids of tasks that were rejected for their shape. */
   malformed: Set<string> | undefined
-  private readonly definition: Definition
-  private readonly parentId: string | undefined
   private count = 0
   private size = 0
   private isOverLimit = false
 
-  constructor(definition: Definition, parentId?: string) {
-    this.definition = definition
-    this.parentId = parentId
-  }
+  constructor(
+    private readonly definition: Definition,
+    private readonly parentId?: string
+  ) {}
 
   private overLimit(fault: string) {
     if (!this.isOverLimit) this.faults.push(fault)

@@ -48,7 +48,7 @@ export const noPrice = (model: string): string =>
 const budgetsOf = (state: State, { budgets = [], taskId }: Intent["event"]) => {
   const { byCohort, byTask, byThread, run } = state.ledger
   const cohort = state.tasks.byId.get(taskId)?.plan.cohort
-  const budget = (kind: BudgetKind, name: string, limit: Limit, tally = Ledger.emptyTally()) => ({
+  const budget = (kind: BudgetKind, name: string, limit: Limit, tally = new Ledger.Tally()) => ({
     kind,
     name,
     limit,

@@ -7,18 +7,18 @@ export type Posted = EventOf<"channel.posted">
 /** A claim's holders, each with the time at which their hold expires. */
 type Holders = Map<string, number | undefined>
 
-export interface Channel {
+export class Channel {
   /** In order of id. */
-  readonly notes: Array<Posted>
+  readonly notes: Array<Posted> = []
   /** The id of the first note with each text. */
-  readonly firsts: Map<string, number>
-  readonly notesByAuthor: Map<string, number>
-  readonly resultsByTask: Map<string, number>
+  readonly firsts = new Map<string, number>()
+  readonly notesByAuthor = new Map<string, number>()
+  readonly resultsByTask = new Map<string, number>()
   /** With no key on offer, any key may be claimed. */
-  readonly offered: Set<string>
-  readonly free: Set<string>
-  readonly held: Map<string, Holders>
-  readonly keysByHolder: Map<string, Set<string>>
+  readonly offered = new Set<string>()
+  readonly free = new Set<string>()
+  readonly held = new Map<string, Holders>()
+  readonly keysByHolder = new Map<string, Set<string>>()
 }
 
 export interface Hold {
@@ -31,34 +31,16 @@ interface Expiry extends Hold {
   readonly at: number
 }
 
-export interface State {
-  readonly channels: Map<string, Channel>
-  readonly channelOfNote: Map<number, string>
+export class State {
+  readonly channels = new Map<string, Channel>()
+  readonly channelOfNote = new Map<number, string>()
   /** The top is always a hold that still stands. */
-  readonly expiries: Queue<Expiry>
+  readonly expiries = new Queue<Expiry>([], (a, b) => a.at - b.at)
   /** The holds of members who have dropped out, which are freed next. */
-  forfeited: Array<Hold>
+  forfeited: Array<Hold> = []
 }
 
-export const initial = (): State => ({
-  channels: new Map(),
-  channelOfNote: new Map(),
-  expiries: new Queue<Expiry>([], (a, b) => a.at - b.at),
-  forfeited: []
-})
-
-const emptyChannel = (): Channel => ({
-  notes: [],
-  firsts: new Map(),
-  notesByAuthor: new Map(),
-  resultsByTask: new Map(),
-  offered: new Set(),
-  free: new Set(),
-  held: new Map(),
-  keysByHolder: new Map()
-})
-
-export const channelOf = (state: State, name: string): Channel => state.channels.get(name) ?? emptyChannel()
+export const channelOf = (state: State, name: string): Channel => state.channels.get(name) ?? new Channel()
 
 /** Up to `limit` notes with ids above `after`, the first or the `latest`, and how many more there are. */
 export const page = (state: State, name: string, after: number, limit = Infinity, latest = false) => {

@@ -4,52 +4,31 @@ import type { BindingRules, Rules } from "../domain/Policy.ts"
 import type { RunStatus } from "../domain/Run.ts"
 
 /** The run itself: its status, its rules and the requests that it has answered. */
-export interface State {
-  format: number
-  forcesAnswers: boolean
-  omitsInputs: boolean
-  status: RunStatus
-  cancelling: boolean
-  definition: string
-  version: string
-  createdAt: number
-  updatedAt: number
+export class State {
+  format: number = format
+  forcesAnswers = false
+  omitsInputs = false
+  status: RunStatus = "running"
+  cancelling = false
+  definition = ""
+  version = ""
+  createdAt = 0
+  updatedAt = 0
   forkedFrom: string | undefined
   /** The default model that a person chose for the run. */
   model: string | undefined
   /** The last of the events that created the tasks which the run was given. */
-  givenUpTo: number
+  givenUpTo = 0
   /** No task starts before this. */
-  startAt: number
+  startAt = 0
   /** The event whose body is the run's context. */
   context: number | undefined
-  rules: Rules
+  rules: Rules = { concurrency: 0, policy: {}, budget: {}, onBudget: "fail", admission: [], bindings: [] }
   /** The sequence at which they last changed. */
-  tightenedAt: number
-  bindings: ReadonlyMap<string, BindingRules>
-  readonly outcomes: Map<string, Reply>
+  tightenedAt = 0
+  bindings: ReadonlyMap<string, BindingRules> = new Map()
+  readonly outcomes = new Map<string, Reply>()
 }
-
-export const initial = (): State => ({
-  format,
-  forcesAnswers: false,
-  omitsInputs: false,
-  status: "running",
-  cancelling: false,
-  definition: "",
-  version: "",
-  createdAt: 0,
-  updatedAt: 0,
-  forkedFrom: undefined,
-  model: undefined,
-  givenUpTo: 0,
-  startAt: 0,
-  context: undefined,
-  tightenedAt: 0,
-  rules: { concurrency: 0, policy: {}, budget: {}, onBudget: "fail", admission: [], bindings: [] },
-  bindings: new Map(),
-  outcomes: new Map()
-})
 
 export const under = (rules: Rules): Pick<State, "rules" | "bindings"> => ({
   rules,

@@ -3,19 +3,19 @@ import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
 
 /** What a task has said and done, without the content. */
-export interface Conversation {
+export class Conversation {
   inherited: Entry | undefined
-  entries: Array<Entry>
+  entries: Array<Entry> = []
   /** Entries up to this sequence came before the last retry, and count toward no limit. */
-  countFrom: number
-  readonly receipts: Map<string, Receipt>
-  forgottenCalls: ReadonlyArray<Receipt>
-  restartedAt: number
+  countFrom = 0
+  readonly receipts = new Map<string, Receipt>()
+  forgottenCalls: ReadonlyArray<Receipt> = []
+  restartedAt = 0
   /** The sequences of messages that the agent has not read. */
-  unread: Array<number>
+  unread: Array<number> = []
   /** Those of all its messages that came by request, and not from a facet. */
-  readonly pinned: Array<number>
-  trimmed: boolean
+  readonly pinned: Array<number> = []
+  trimmed = false
 }
 
 interface Expiry {
@@ -24,25 +24,17 @@ interface Expiry {
   readonly at: number
 }
 
-export interface State {
-  readonly byTask: Map<string, Conversation>
+export class State {
+  readonly byTask = new Map<string, Conversation>()
   /** The calls of unfinished tasks that wait for a verdict. */
-  readonly awaiting: Set<string>
+  readonly awaiting = new Set<string>()
   /** The top is always a call that still waits. */
-  readonly expiries: Queue<Expiry>
+  readonly expiries = new Queue<Expiry>([], (a, b) => a.at - b.at)
   /** The sequence of the latest request that was accepted. */
-  requestedAt: number
+  requestedAt = 0
   /** That of the latest retry. */
-  retriedAt: number
+  retriedAt = 0
 }
-
-export const initial = (): State => ({
-  byTask: new Map(),
-  awaiting: new Set(),
-  expiries: new Queue<Expiry>([], (a, b) => a.at - b.at),
-  requestedAt: 0,
-  retriedAt: 0
-})
 
 export const receiptsOf = (state: State, taskId: string): ReadonlyArray<Receipt> => [
   ...(state.byTask.get(taskId)?.receipts.values() ?? [])
@@ -67,17 +59,7 @@ export const wasForced = (state: State, taskId: string): boolean => {
 }
 
 const conversationOf = (state: State, taskId: string): Conversation => {
-  const conversation = state.byTask.get(taskId) ?? {
-    inherited: undefined,
-    entries: [],
-    countFrom: 0,
-    receipts: new Map(),
-    forgottenCalls: [],
-    restartedAt: 0,
-    unread: [],
-    pinned: [],
-    trimmed: false
-  }
+  const conversation = state.byTask.get(taskId) ?? new Conversation()
   state.byTask.set(taskId, conversation)
   return conversation
 }

@@ -1,16 +1,16 @@
 import type { Event, EventOf } from "../domain/Event.ts"
 import type { Window } from "../domain/Policy.ts"
-import { add, type Amount, type Limit, measures, nothing, subtract, type TokenUsage } from "../domain/Usage.ts"
+import { add, type Limit, measures, nothing, subtract } from "../domain/Usage.ts"
 
-export interface Tally {
-  spent: Amount
+export class Tally {
+  spent = nothing
   /** The estimates of calls in flight. */
-  held: Amount
+  held = nothing
   /** The part of `spent` that is estimates, because the real usage never arrived. */
-  unknown: Amount
+  unknown = nothing
   /** Calls of models without a price, whose cost `spent` lacks. */
-  unpricedCalls: number
-  readonly tokens: Record<keyof TokenUsage, number>
+  unpricedCalls = 0
+  readonly tokens = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, reasoningTokens: 0 }
 }
 
 /** A task's budget, a shared one, or else the run's. */
@@ -21,41 +21,21 @@ export interface Target {
 }
 
 /** Totals, and one record for each call in flight. A call that has ended leaves no record. */
-export interface State {
-  readonly run: Tally
-  readonly byTask: Map<string, Tally>
-  readonly byModel: Map<string, Tally>
-  readonly byCohort: Map<string, Tally>
+export class State {
+  readonly run = new Tally()
+  readonly byTask = new Map<string, Tally>()
+  readonly byModel = new Map<string, Tally>()
+  readonly byCohort = new Map<string, Tally>()
   /** Those of the nested agents that have a budget. */
-  readonly byThread: Map<string, Tally>
-  readonly holds: Map<number, { readonly call: EventOf<"model.called">; readonly tallies: ReadonlyArray<Tally> }>
+  readonly byThread = new Map<string, Tally>()
+  readonly holds = new Map<number, { readonly call: EventOf<"model.called">; readonly tallies: ReadonlyArray<Tally> }>()
   /** For each model, the most by which a call was billed above its price. */
-  readonly surcharges: Map<string, number>
+  readonly surcharges = new Map<string, number>()
   /** Each raise, with the declared limit that it overrode. */
-  readonly raises: Map<string, { readonly limit: Limit; readonly over: Limit }>
+  readonly raises = new Map<string, { readonly limit: Limit; readonly over: Limit }>()
   /** The sequence of the latest raise. */
-  raisedAt: number
+  raisedAt = 0
 }
-
-export const emptyTally = (): Tally => ({
-  spent: nothing,
-  held: nothing,
-  unknown: nothing,
-  unpricedCalls: 0,
-  tokens: { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, reasoningTokens: 0 }
-})
-
-export const initial = (): State => ({
-  run: emptyTally(),
-  byTask: new Map(),
-  byModel: new Map(),
-  byCohort: new Map(),
-  byThread: new Map(),
-  holds: new Map(),
-  surcharges: new Map(),
-  raises: new Map(),
-  raisedAt: 0
-})
 
 const nameOf = ({ key, taskId, window }: Target) => JSON.stringify([taskId, key, window])
 
@@ -68,7 +48,7 @@ export const limitOf = (state: State, target: Target, declared: Limit): Limit =>
 }
 
 const tallyIn = (tallies: Map<string, Tally>, name: string) => {
-  const tally = tallies.get(name) ?? emptyTally()
+  const tally = tallies.get(name) ?? new Tally()
   tallies.set(name, tally)
   return tally
 }

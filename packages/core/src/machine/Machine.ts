@@ -11,29 +11,16 @@ import * as Ledger from "./Ledger.ts"
 import * as Moves from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
 import * as Requests from "./Requests.ts"
-import { accept, type Decided, type Decision, type Moment, replyWith, type State } from "./State.ts"
+import { accept, type Decided, type Decision, type Moment, replyWith, State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
-import { View } from "./View.ts"
+import { viewOf } from "./View.ts"
 
 export { dueTimer, isIdle, isWaiting, next, nextTimer } from "./Progress.ts"
 export type { Moment, State }
 
 type CommandOf<Tag extends Command["_tag"]> = Extract<Command, { readonly _tag: Tag }>
 
-export const initial = (runId: string, known: ReadonlyArray<Facet> = []): State => {
-  const state: State = {
-    sequence: 0,
-    lengths: new Map(),
-    control: Control.initial(),
-    tasks: Tasks.initial(runId),
-    conversations: Conversations.initial(),
-    ledger: Ledger.initial(),
-    board: Board.initial(),
-    facets: { known, active: [], missing: [] },
-    view: new View(() => state)
-  }
-  return state
-}
+export const initial = (runId: string, known: ReadonlyArray<Facet> = []): State => new State(runId, known, viewOf)
 
 const activate = ({ facets }: State, names: ReadonlyArray<string>) => {
   facets.active = facets.known
@@ -47,7 +34,7 @@ const activate = ({ facets }: State, names: ReadonlyArray<string>) => {
 const applyOwn = (state: State, event: Event) => {
   if (event.type === "run.started") activate(state, event.facets)
   // A fork pays only for its own calls.
-  if (event.type === "run.forked") state.ledger = Ledger.initial()
+  if (event.type === "run.forked") state.ledger = new Ledger.State()
   Control.apply(state.control, event)
   Tasks.apply(state.tasks, event)
   Conversations.apply(state.conversations, event)

@@ -2,11 +2,11 @@ import type { Reply } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
 import type { RunView } from "../domain/RunView.ts"
-import type * as Board from "./Board.ts"
-import type * as Control from "./Control.ts"
-import type * as Conversations from "./Conversations.ts"
-import type * as Ledger from "./Ledger.ts"
-import type * as Tasks from "./Tasks.ts"
+import * as Board from "./Board.ts"
+import * as Control from "./Control.ts"
+import * as Conversations from "./Conversations.ts"
+import * as Ledger from "./Ledger.ts"
+import * as Tasks from "./Tasks.ts"
 
 export interface ActiveFacet {
   readonly facet: Facet
@@ -14,23 +14,25 @@ export interface ActiveFacet {
 }
 
 /** The fold of a journal. Each facet's `apply` changes only its own part. */
-export interface State {
-  sequence: number
+export class State {
+  sequence = 0
   /** The length of each long body, by its event's sequence. */
-  readonly lengths: Map<number, number>
-  readonly control: Control.State
+  readonly lengths = new Map<number, number>()
+  readonly control = new Control.State()
   readonly tasks: Tasks.State
-  readonly conversations: Conversations.State
-  ledger: Ledger.State
-  readonly board: Board.State
+  readonly conversations = new Conversations.State()
+  ledger = new Ledger.State()
+  readonly board = new Board.State()
   /** The added facets that this process has, those of them that the run uses, and the names of the others that it uses. */
-  readonly facets: {
-    readonly known: ReadonlyArray<Facet>
-    active: ReadonlyArray<ActiveFacet>
-    missing: ReadonlyArray<string>
-  }
+  readonly facets: { known: ReadonlyArray<Facet>; active: ReadonlyArray<ActiveFacet>; missing: ReadonlyArray<string> }
   /** All of this, as facets and readers outside the package see it. */
   readonly view: RunView
+
+  constructor(runId: string, known: ReadonlyArray<Facet>, viewOf: (state: State) => RunView) {
+    this.tasks = new Tasks.State(runId)
+    this.facets = { known, active: [], missing: [] }
+    this.view = viewOf(this)
+  }
 }
 
 /** What the rules may know of the world. `dispatch` is off while a driver drains, or if it lacks the bindings. */

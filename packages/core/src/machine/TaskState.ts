@@ -1,5 +1,6 @@
 import Queue from "tinyqueue"
-import { continuesOf, type Plan, type TaskStatus } from "../domain/Task.ts"
+import type { EventOf } from "../domain/Event.ts"
+import { continuesOf, type Plan, type TaskStatus, taskStatuses } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import { quote } from "../text/Format.ts"
 
@@ -14,40 +15,56 @@ export type Phase =
   | { readonly status: "blocked"; readonly dependency: string }
   | { readonly status: "completed"; readonly output: number; readonly forced: boolean | undefined }
 
-export interface Task {
+export const pending: Phase = { status: "pending" }
+
+export class Task {
   readonly id: string
   /** The sequence of its first event, which is also its place in creation order. */
   readonly sequence: number
   /** The event whose body holds its prompt and its input. */
   content: number | undefined
   readonly plan: Plan
-  readonly lane: Lane
-  readonly parent: Task | undefined
   /** Whether it was spawned as part of its parent's end. */
   readonly followsParent: boolean
   /** Whether it still lacks the conversation that it continues from another run. */
   lacksConversation: boolean
   readonly depth: number
   children: Array<Task> | undefined
-  phase: Phase
-  attempt: number
+  phase: Phase = pending
+  attempt = 0
   /** Whether its next start carries the same attempt on. */
-  carriesOn: boolean
-  elapsed: number
+  carriesOn = false
+  elapsed = 0
   firstStartedAt: number | undefined
-  failures: number
+  failures = 0
   /** Crashes in a row with nothing journaled. */
-  crashes: number
+  crashes = 0
   /** The first attempt that needed a person's answer. */
   firstHeld: number | undefined
   /** Why it needed a person, or was to be tried again, until its next start. */
   setback: TaskError | undefined
-  calledModel: boolean
+  calledModel = false
   /** The things that it still waits for before it may start. */
-  unmet: number
+  unmet = 0
   /** One while it is unfinished, plus one for each child whose tree is open. */
-  open: number
-  queued: boolean
+  open = 1
+  queued = false
+
+  constructor(
+    state: State,
+    event: EventOf<"task.created" | "task.spawned">,
+    readonly lane: Lane,
+    readonly parent: Task | undefined
+  ) {
+    const spawn = event.type === "task.spawned" ? event : undefined
+    this.id = event.taskId
+    this.sequence = event.sequence
+    this.content = event.hasBody ? event.sequence : undefined
+    this.plan = event.task
+    this.followsParent = spawn !== undefined && !spawn.midTask
+    this.lacksConversation = continuesOf(event.task) !== undefined && predecessorOf(state, event.task) === undefined
+    this.depth = parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0
+  }
 }
 
 /** The tasks of one binding and cohort. The top of `ready` is always pending; entries further down may be stale. */
@@ -67,55 +84,33 @@ interface Timer {
   readonly at: number
 }
 
-export interface State {
-  readonly runId: string
-  readonly byId: Map<string, Task>
-  readonly unfinished: Set<Task>
-  readonly counts: Record<TaskStatus, number>
-  readonly lanes: Map<string, Lane>
-  readonly liveByBinding: Map<string, Gauge>
-  readonly liveByCohort: Map<string | undefined, Gauge>
+export class State {
+  readonly byId = new Map<string, Task>()
+  readonly unfinished = new Set<Task>()
+  readonly counts = Object.fromEntries(taskStatuses.map((status) => [status, 0])) as Record<TaskStatus, number>
+  readonly lanes = new Map<string, Lane>()
+  readonly liveByBinding = new Map<string, Gauge>()
+  readonly liveByCohort = new Map<string | undefined, Gauge>()
   /** Who waits for an id: to complete, to end, or to end with all its descendants. */
-  readonly waiters: Record<"success" | "end" | "tree", Map<string, Array<Task>>>
+  readonly waiters: Record<"success" | "end" | "tree", Map<string, Array<Task>>> = {
+    success: new Map(),
+    end: new Map(),
+    tree: new Map()
+  }
   /** Pending tasks that can never start, each with the dependency to blame. */
-  readonly doomed: Map<Task, string>
+  readonly doomed = new Map<Task, string>()
   /** Pending tasks that wait for a conversation from another run. */
-  readonly awaitingConversation: Set<Task>
+  readonly awaitingConversation = new Set<Task>()
   /** The top is always a task that still waits. */
-  readonly timers: Queue<Timer>
+  readonly timers = new Queue<Timer>([], (a, b) => a.at - b.at)
   /** Why no runner can take a binding's tasks. */
-  readonly stalls: Map<string, string>
+  readonly stalls = new Map<string, string>()
   /** What each binding's tasks have spawned after calling a model. */
-  readonly modelSpawns: Map<string, number>
-  partial: boolean
-}
+  readonly modelSpawns = new Map<string, number>()
+  partial = false
 
-export const initial = (runId: string): State => ({
-  runId,
-  byId: new Map(),
-  unfinished: new Set(),
-  counts: {
-    pending: 0,
-    running: 0,
-    waiting: 0,
-    suspended: 0,
-    needs_reconciliation: 0,
-    completed: 0,
-    failed: 0,
-    blocked: 0,
-    cancelled: 0
-  },
-  lanes: new Map(),
-  liveByBinding: new Map(),
-  liveByCohort: new Map(),
-  waiters: { success: new Map(), end: new Map(), tree: new Map() },
-  doomed: new Map(),
-  awaitingConversation: new Set(),
-  timers: new Queue<Timer>([], (a, b) => a.at - b.at),
-  stalls: new Map(),
-  modelSpawns: new Map(),
-  partial: false
-})
+  constructor(readonly runId: string) {}
+}
 
 export const startOrder = (a: Task, b: Task): number =>
   (b.plan.priority ?? 0) - (a.plan.priority ?? 0) || a.sequence - b.sequence

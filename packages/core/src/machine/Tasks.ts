@@ -1,12 +1,10 @@
 import Queue from "tinyqueue"
 import type { Event, EventOf } from "../domain/Event.ts"
-import { bindingOf, continuesOf, type Plan } from "../domain/Task.ts"
+import { bindingOf, type Plan } from "../domain/Task.ts"
 import { enqueue, link, release, relink, satisfy } from "./Dependencies.ts"
-import { type Gauge, type Lane, type Phase, predecessorOf, startOrder, type State, type Task } from "./TaskState.ts"
+import { type Gauge, type Lane, pending, type Phase, startOrder, type State, Task } from "./TaskState.ts"
 
 export * from "./TaskState.ts"
-
-const pending: Phase = { status: "pending" }
 
 const gaugeIn = <Name>(gauges: Map<Name, Gauge>, name: Name) => {
   const gauge = gauges.get(name) ?? { count: 0 }
@@ -27,33 +25,8 @@ const laneOf = (state: State, plan: Plan): Lane => {
 }
 
 const create = (state: State, event: EventOf<"task.created" | "task.spawned">) => {
-  const spawn = event.type === "task.spawned" ? event : undefined
-  const parent = spawn && state.byId.get(spawn.parentId)
-  const task: Task = {
-    id: event.taskId,
-    sequence: event.sequence,
-    content: event.hasBody ? event.sequence : undefined,
-    plan: event.task,
-    lane: laneOf(state, event.task),
-    parent,
-    followsParent: spawn !== undefined && !spawn.midTask,
-    lacksConversation: continuesOf(event.task) !== undefined && predecessorOf(state, event.task) === undefined,
-    depth: parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0,
-    children: undefined,
-    phase: pending,
-    attempt: 0,
-    carriesOn: false,
-    elapsed: 0,
-    firstStartedAt: undefined,
-    failures: 0,
-    crashes: 0,
-    firstHeld: undefined,
-    setback: undefined,
-    calledModel: false,
-    unmet: 0,
-    open: 1,
-    queued: false
-  }
+  const parent = event.type === "task.spawned" ? state.byId.get(event.parentId) : undefined
+  const task = new Task(state, event, laneOf(state, event.task), parent)
   if (parent) {
     ;(parent.children ??= []).push(task)
     parent.open++

@@ -6,12 +6,12 @@ import * as Admission from "./Admission.ts"
 import { historyOf } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
 import { isUncertain, receiptsOf } from "./Conversations.ts"
-import { emptyTally, type Tally } from "./Ledger.ts"
+import { Tally } from "./Ledger.ts"
 import { mayHaveTakenEffect } from "./Repeats.ts"
 import type { State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
 
-const usageOf = ({ held, spent, tokens, unknown, unpricedCalls }: Tally = emptyTally()): Usage => ({
+const usageOf = ({ held, spent, tokens, unknown, unpricedCalls }: Tally = new Tally()): Usage => ({
   ...spendOf(spent),
   ...tokens,
   held: spendOf(held),
@@ -86,104 +86,55 @@ const showLimit = ({ modelCalls, nanoUsd, tokens }: Limit): Partial<Spend> => ({
   ...(modelCalls !== undefined && { modelCalls })
 })
 
-export class View implements RunView {
-  readonly #state: () => State
-
-  constructor(state: () => State) {
-    this.#state = state
+export const viewOf = (state: State): RunView => {
+  const { board, control, conversations, tasks } = state
+  const withTask = <A>(id: string, read: (state: State, task: Tasks.Task) => A) => {
+    const task = tasks.byId.get(id)
+    return task && read(state, task)
   }
-
-  get sequence() {
-    return this.#state().sequence
-  }
-  get status() {
-    return this.#state().control.status
-  }
-  get definition() {
-    return this.#state().control.definition
-  }
-  get version() {
-    return this.#state().control.version
-  }
-  get createdAt() {
-    return this.#state().control.createdAt
-  }
-  get updatedAt() {
-    return this.#state().control.updatedAt
-  }
-  get forkedFrom() {
-    return this.#state().control.forkedFrom
-  }
-  get concurrency() {
-    return this.#state().control.rules.concurrency
-  }
-  get counts() {
-    return this.#state().tasks.counts
-  }
-
-  task(id: string) {
-    const task = this.#state().tasks.byId.get(id)
-    return task && taskOf(this.#state(), task)
-  }
-
-  tasks() {
-    const state = this.#state()
-    return Array.from(state.tasks.byId.values(), (task) => taskOf(state, task))
-  }
-
-  conversation(taskId: string) {
-    const task = this.#state().tasks.byId.get(taskId)
-    return task ? historyOf(this.#state(), task, true) : []
-  }
-
-  hasMessages(taskId: string) {
-    return Boolean(this.#state().conversations.byTask.get(taskId)?.unread.length)
-  }
-
-  usage() {
-    return usageOf(this.#state().ledger.run)
-  }
-
-  usageByModel() {
-    return Object.fromEntries([...this.#state().ledger.byModel].map(([model, tally]) => [model, usageOf(tally)]))
-  }
-
-  budgets() {
-    const state = this.#state()
-    const shared = Admission.sharedBudgets(state).map(({ key, limit, window }) => ({
-      key,
-      window,
-      limit: showLimit(limit)
-    }))
-    return [{ limit: showLimit(Admission.limitOf(state, {})) }, ...shared]
-  }
-
-  budgetOf(taskId: string) {
-    return showLimit(Admission.limitOf(this.#state(), { taskId }))
-  }
-
-  channels() {
-    return [...this.#state().board.channels.keys()]
-  }
-
-  notes(channel: string) {
-    return Board.channelOf(this.#state().board, channel).notes
-  }
-
-  claims(channel: string) {
-    return Board.claimsOf(this.#state().board, channel)
-  }
-
-  holders(channel: string, key: string) {
-    return [...(this.#state().board.channels.get(channel)?.held.get(key)?.keys() ?? [])]
-  }
-
-  keysHeldBy(channel: string, holder: string) {
-    return [...(this.#state().board.channels.get(channel)?.keysByHolder.get(holder) ?? [])]
-  }
-
-  facet<S>({ name }: { readonly name: string }) {
+  return {
+    get sequence() {
+      return state.sequence
+    },
+    get status() {
+      return control.status
+    },
+    get definition() {
+      return control.definition
+    },
+    get version() {
+      return control.version
+    },
+    get createdAt() {
+      return control.createdAt
+    },
+    get updatedAt() {
+      return control.updatedAt
+    },
+    get forkedFrom() {
+      return control.forkedFrom
+    },
+    get concurrency() {
+      return control.rules.concurrency
+    },
+    counts: tasks.counts,
+    task: (id) => withTask(id, taskOf),
+    tasks: () => Array.from(tasks.byId.values(), (task) => taskOf(state, task)),
+    conversation: (id) => withTask(id, (_, task) => historyOf(state, task, true)) ?? [],
+    hasMessages: (id) => Boolean(conversations.byTask.get(id)?.unread.length),
+    usage: () => usageOf(state.ledger.run),
+    usageByModel: () => Object.fromEntries([...state.ledger.byModel].map(([model, tally]) => [model, usageOf(tally)])),
+    budgets: () => [
+      { limit: showLimit(Admission.limitOf(state, {})) },
+      ...Admission.sharedBudgets(state).map(({ key, limit, window }) => ({ key, window, limit: showLimit(limit) }))
+    ],
+    budgetOf: (taskId) => showLimit(Admission.limitOf(state, { taskId })),
+    channels: () => [...board.channels.keys()],
+    notes: (channel) => Board.channelOf(board, channel).notes,
+    claims: (channel) => Board.claimsOf(board, channel),
+    holders: (channel, key) => [...(board.channels.get(channel)?.held.get(key)?.keys() ?? [])],
+    keysHeldBy: (channel, holder) => [...(board.channels.get(channel)?.keysByHolder.get(holder) ?? [])],
     // A facet's state is whatever its own `initial` made.
-    return this.#state().facets.active.find(({ facet }) => facet.name === name)?.state as S | undefined
+    facet: ({ name }): any => state.facets.active.find(({ facet }) => facet.name === name)?.state
   }
 }

@@ -21,8 +21,6 @@ const routine = new Set<AnyEvent["type"]>([
 
 /** One commit in the making. Its events are applied as they are added, and nobody sees the state until they are stored. */
 export class Batch {
-  readonly state: Machine.State
-  readonly now: number
   readonly after: number
   readonly events: Array<AnyEvent> = []
   readonly stored: Array<StoredEvent> = []
@@ -31,9 +29,10 @@ export class Batch {
   readonly replies: Array<readonly [send: (reply: Reply) => void, reply: Reply]> = []
   private size = 0
 
-  constructor(state: Machine.State, now: number) {
-    this.state = state
-    this.now = now
+  constructor(
+    readonly state: Machine.State,
+    readonly now: number
+  ) {
     this.after = state.sequence
   }
 

@@ -23,9 +23,6 @@ interface Question {
 
 /** Passes one run's calls through `Budgets`: before a call is journaled, and again before its result is. */
 export class Charges {
-  private readonly budgets: Budgets
-  private readonly run: RunRef
-  private readonly state: State
   private readonly turn = Effect.unsafeMakeSemaphore(1)
   private readonly closed = Effect.unsafeMakeLatch()
   /** Charges that are still estimates. */
@@ -34,11 +31,11 @@ export class Charges {
   private readonly inFlight = new Map<number, Charge>()
   private durable: ReadonlyArray<Admission> = []
 
-  constructor(budgets: Budgets, run: RunRef, state: State) {
-    this.budgets = budgets
-    this.run = run
-    this.state = state
-  }
+  constructor(
+    private readonly budgets: Budgets,
+    private readonly run: RunRef,
+    private readonly state: State
+  ) {}
 
   /** Takes note of the run's shared budgets as of its latest commit. A raise counts only then, as its commit may yet fail. */
   committed(): void {

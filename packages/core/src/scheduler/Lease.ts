@@ -10,16 +10,14 @@ export type LeaseError = LeaseLost | RunNotFound | RunDamaged | StoreError
 
 /** A lease as its holder sees it. The deadline counts from when the last good request was sent, by the local clock. */
 export class HeldLease {
-  private readonly leases: Leases
-  private readonly clock: Clock.Clock
-  private readonly job: Job
   private readonly renewing = Effect.unsafeMakeSemaphore(1)
   private deadline: number
 
-  constructor(leases: Leases, clock: Clock.Clock, job: Job) {
-    this.leases = leases
-    this.clock = clock
-    this.job = job
+  constructor(
+    private readonly leases: Leases,
+    private readonly clock: Clock.Clock,
+    private readonly job: Job
+  ) {
     this.deadline = job.leasedAt + job.lease.ttl
   }
 

@@ -28,15 +28,14 @@ export class Queue {
   readonly awaited = new Set<string>()
   /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
   suspect: string | undefined
-  private readonly job: Job
-  private readonly mailbox: Mailbox.Mailbox<Signal>
   private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
   private asking: Array<Envelope> = []
 
-  constructor(job: Job, mailbox: Mailbox.Mailbox<Signal>) {
-    this.job = job
-    this.mailbox = mailbox
+  constructor(
+    private readonly job: Job,
+    private readonly mailbox: Mailbox.Mailbox<Signal>
+  ) {
     this.dispatch = job.mode !== "apply"
   }
 

@@ -31,16 +31,14 @@ const entrySize = 64
 
 /** Reads the bodies of one run. It keeps the latest, so that a successor starts without a round trip. */
 export class Bodies {
-  private readonly journal: Journal
-  private readonly run: RunRef
   private recent = new Map<number, string>()
   private older = new Map<number, string>()
   private size = 0
 
-  constructor(journal: Journal, run: RunRef) {
-    this.journal = journal
-    this.run = run
-  }
+  constructor(
+    private readonly journal: Journal,
+    private readonly run: RunRef
+  ) {}
 
   keep(sequence: number, body: string): void {
     if (body.length > generationSize) return

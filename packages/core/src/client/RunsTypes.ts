@@ -1,10 +1,7 @@
 import type { DurationInput } from "effect/Duration"
 import type { Effect } from "effect/Effect"
 import type { Stream } from "effect/Stream"
-import type { Host } from "../attempt/Host.ts"
-import type { InputOf, OutputOf } from "../definition/Infer.ts"
-import type { RunLimits } from "../definition/Options.ts"
-import type { AgentWork, Budget, Policy, ReducerWork, TaskOptions } from "../definition/TaskOptions.ts"
+import type { Budget, Policy } from "../definition/TaskOptions.ts"
 import type { Claims, Note, NoteInput } from "../domain/Board.ts"
 import type { AnyEvent } from "../domain/Event.ts"
 import type { Message, Prompt } from "../domain/Message.ts"
@@ -12,10 +9,7 @@ import type { Window } from "../domain/Policy.ts"
 import type { RunKey, RunRef, RunStatus } from "../domain/Run.ts"
 import type {
   AwaitsOwnRun,
-  DriverError,
-  InvalidGraph,
   InvalidInput,
-  LeaseHeld,
   ReadError,
   RunExists,
   RunNotFinished,
@@ -26,34 +20,8 @@ import type {
   WaitError
 } from "../domain/RunErrors.ts"
 import type { RunView } from "../domain/RunView.ts"
-import type { GivenTask, Page, PendingApproval, RunSummary, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
+import type { Page, PendingApproval, RunSummary, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
 import type { Spend } from "../domain/Usage.ts"
-import type { Driver } from "../scheduler/Scheduler.ts"
-
-type WithInput<In> = unknown extends In
-  ? { readonly input?: unknown }
-  : undefined extends In
-    ? { readonly input?: In }
-    : { readonly input: In }
-
-type Named<Bindings> = keyof Bindings & string
-
-/** A task for these agents and reducers. */
-export type Task<A, R> = { readonly id: string } & TaskOptions &
-  (
-    | { [Name in Named<A>]: AgentWork<Name> & WithInput<InputOf<A[Name]>> }[Named<A>]
-    | { [Name in Named<R>]: ReducerWork<Name> & WithInput<InputOf<R[Name]>> }[Named<R>]
-  )
-
-type Given<Work, Binding> = TaskEntry<
-  Omit<Extract<GivenTask, Record<keyof Work, unknown>>, keyof Work | "input"> & Work & WithInput<InputOf<Binding>>,
-  OutputOf<Binding>
->
-
-/** A snapshot's entry for these agents and reducers. */
-export type Entry<A, R> =
-  | { [Name in Named<A>]: Given<{ readonly agent: Name }, A[Name]> }[Named<A>]
-  | { [Name in Named<R>]: Given<{ readonly reducer: Name }, R[Name]> }[Named<R>]
 
 /** An event, with its body in its stored form if the reader asked for bodies and the event has one. */
 export type RunEvent = AnyEvent & { readonly body?: unknown }
@@ -289,49 +257,4 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   readonly export: (key: RunKey) => Stream<string, LookupError>
   /** Stores an exported run under its own key. A cut or damaged export stores nothing. */
   readonly import: <X, R>(lines: Stream<string, X, R>) => Effect<RunKey, X | LookupError | RunExists, R>
-}
-
-export type RunOptions<T, Context> = RunLimits & {
-  readonly scope: string
-  /** Generated if absent. */
-  readonly runId?: string | undefined
-  readonly tasks: ReadonlyArray<T>
-  /** Commands for the definition's facets, decided in the run's first commit. If one is refused, nothing is stored. */
-  readonly requests?: ReadonlyArray<FacetRequest> | undefined
-  /** `resume` carries on with a run that has this id, if it has the same tasks and context. It waits out a dead driver's lease, and follows a live one. */
-  readonly ifExists?: "fail" | "resume" | undefined
-} & (unknown extends Context ? { readonly context?: unknown } : { readonly context: Context })
-
-export interface EnqueueTime {
-  /** No task starts before this. */
-  readonly at?: Date | number | undefined
-}
-
-export interface ResumeOptions extends RunKey, Answers, Omit<RequestOptions, "wait"> {
-  /** `standBy` follows a run that is being driven, and takes it over if its driver dies. */
-  readonly ifHeld?: "fail" | "standBy" | undefined
-}
-
-export type ResumeError = SendError | LeaseHeld
-
-export type StartError = WaitError | RunExists | InvalidGraph | InvalidInput | VersionMismatch
-
-/** A definition's service. */
-export interface Swarm<A = any, R = any, Context = unknown> extends Runs<Entry<A, R>, Context> {
-  /** Stores a run and drives it in this process. It returns once the run is durable. */
-  readonly run: (options: RunOptions<Task<A, R>, Context>) => Effect<Handle<Entry<A, R>, Context>, StartError>
-  /** Stores a run for a worker to drive. */
-  readonly enqueue: (
-    options: RunOptions<Task<A, R>, Context> & EnqueueTime
-  ) => Effect<Handle<Entry<A, R>, Context>, StartError>
-  /** Drives a stored run on. With answers, it sends them to whoever drives the run, if someone does. */
-  readonly resume: (options: ResumeOptions) => Effect<Handle<Entry<A, R>, Context>, ResumeError>
-  /** Claims this definition's due runs, up to `limit`, and drives them. */
-  readonly recover: (options?: {
-    readonly limit?: number | undefined
-  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Context>>, WaitError | InvalidInput>
-  /** For a worker: claims due runs, up to `limit`, and gives their drivers. It is `InvalidInput` if this layer can drive none. */
-  readonly claim: (limit: number) => Effect<ReadonlyArray<Driver>, DriverError | InvalidInput>
-  /** For a runner of a cluster: starts attempts whose driver is elsewhere. */
-  readonly host: Host
 }
