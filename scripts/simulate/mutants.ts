@@ -13,8 +13,8 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "work starts before its commit",
     rule: "durability",
     file: "core/src/scheduler/Driver.ts",
-    from: "yield* writer.commit(batch, leaving)\n    act(tenure, batch, attempts)",
-    to: "act(tenure, batch, attempts)\nyield* writer.commit(batch, leaving)"
+    from: "yield* commit(batch, last)\n      act(batch)",
+    to: "act(batch)\nyield* commit(batch, last)"
   },
   {
     name: "one attempt too many is live",
@@ -41,7 +41,7 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "a holder ignores its deadline",
     rule: "lease",
     file: "core/src/scheduler/Lease.ts",
-    from: "this.timers.now() >= this.deadline",
+    from: "this.clock.unsafeCurrentTimeMillis() >= this.deadline",
     to: "false"
   },
   {

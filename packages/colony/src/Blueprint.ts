@@ -2,7 +2,7 @@ import { Facet, InvalidInput, type Swarm } from "@effect-swarm/core"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import { AModel, changesOf, check, specOf, withoutUndefined } from "./Checks.ts"
-import { conduct } from "./member/Conduct.ts"
+import { memberLoop } from "./member/Loop.ts"
 import { briefOn, defaultProtocol, defaultRootPrompt } from "./member/Prompts.ts"
 import { verbs } from "./member/Verbs.ts"
 import { completeWith } from "./member/verbs/Lifecycle.ts"
@@ -70,7 +70,7 @@ export const make = (options: Options): Blueprint => {
   const agentOf = (own: Tools = {}, replaced: Tools = {}, needsOutput = false) => {
     const clash = Object.keys({ ...tools, ...own }).find((name) => Object.hasOwn(verbs, name))
     if (clash !== undefined) refuse(`The tool ${quoted(clash)} has the name of a colony's verb. Choose another.`)
-    return { tools: { ...verbs, ...replaced, ...tools, ...own }, loop: conduct(pool, protocol, needsOutput) }
+    return { tools: { ...verbs, ...replaced, ...tools, ...own }, loop: memberLoop(pool, protocol, needsOutput) }
   }
   const agents: Record<string, ReturnType<typeof agentOf>> = {
     root: agentOf(rootTools, { complete: completeWith(output) }, output !== undefined),

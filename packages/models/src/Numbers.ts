@@ -16,14 +16,7 @@ export const mapNumbers = (json: string, replace: (literal: string) => string): 
   return result + json.slice(copied)
 }
 
-export const isInexact = (literal: string): boolean => {
-  try {
-    Json.parse(literal)
-    return false
-  } catch (error) {
-    return error instanceof Json.InexactNumber
-  }
-}
+export const isInexact = (literal: string): boolean => Json.inexactIn(literal) !== undefined
 
 /** Turns each number that would be rounded into a string of its digits. */
 export const quoteInexact = (json: string): string =>

@@ -1,4 +1,4 @@
-import { StoreAddress, Text } from "@effect-swarm/core/internal"
+import { StoreAddress, Text, wrapBytes } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import { createInterface } from "node:readline"
 
@@ -9,12 +9,7 @@ export const oneLine: (text: string) => string = Text.oneLine
 export const masked = (text: string): string =>
   text.replace(/(?<!https?):\/\/[^\s:/]*:.*@|(?:password|pwd)\s*=.*/gi, StoreAddress.mask)
 
-export const toJson = (value: unknown, indent?: number): string =>
-  JSON.stringify(
-    value,
-    (_, item: unknown) => (item instanceof Uint8Array ? { $bytes: Buffer.from(item).toString("base64") } : item),
-    indent
-  )
+export const toJson = (value: unknown, indent?: number): string => JSON.stringify(wrapBytes(value), null, indent)
 
 const { stderr, stdout } = process
 const writeOut = stdout.write.bind(stdout)

@@ -4,10 +4,9 @@ import type * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import { InvalidValue } from "../domain/TaskErrors.ts"
-import { roundedIn } from "./Rounding.ts"
 import { explain, showIssue } from "./SchemaErrors.ts"
 import { is } from "./Thrown.ts"
-import { slipsUnder } from "./UnknownFields.ts"
+import { roundedIn, slipsUnder } from "./UnknownFields.ts"
 import * as Value from "./Value.ts"
 
 export type AnySchema = Schema.Schema<any, any>

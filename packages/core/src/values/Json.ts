@@ -22,16 +22,20 @@ const isExact = (literal: string) => {
   return Math.abs(number) <= Number.MAX_SAFE_INTEGER || (/e/i.test(literal) && digits.length <= 15)
 }
 
-/**
- * The one reader of JSON that a model or a person wrote. It throws `SyntaxError` as `JSON.parse` does, and
- * `InexactNumber` where that would round.
- */
+/** The first number in JSON text that would be rounded. */
+export const inexactIn = (text: string): string | undefined => {
+  if (!mayBeInexact.test(text)) return undefined
+  for (const [token] of text.replace(/\\./g, "").matchAll(/"[^"]*"|-?\d[\d.eE+-]*/g)) {
+    if (!token.startsWith('"') && !isExact(token)) return token
+  }
+  return undefined
+}
+
+/** The one reader of JSON that a model or a person wrote. It throws `SyntaxError`, or `InexactNumber` instead of rounding. */
 export const parse = (text: string): unknown => {
   const value: unknown = JSON.parse(text)
-  if (!mayBeInexact.test(text)) return value
-  for (const [token] of text.replace(/\\./g, "").matchAll(/"[^"]*"|-?\d[\d.eE+-]*/g)) {
-    if (!token.startsWith('"') && !isExact(token)) throw new InexactNumber({ literal: token })
-  }
+  const literal = inexactIn(text)
+  if (literal !== undefined) throw new InexactNumber({ literal })
   return value
 }
 

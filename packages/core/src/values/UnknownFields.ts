@@ -1,7 +1,8 @@
 import * as SchemaAST from "effect/SchemaAST"
+import * as Json from "./Json.ts"
 import { bestFor, entriesOf, isContainer, isObject } from "./JsonSchema.ts"
 
-// A Schema drops a field that it doesn't know, so `dry_run` for `dryRun` would pass in silence. These find such fields.
+// A Schema drops a field that it doesn't know, so `dry_run` for `dryRun` would pass in silence. These find such fields, and what else a Schema loses.
 
 export type Path = ReadonlyArray<string | number>
 
@@ -61,6 +62,21 @@ const partsOf = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
   return ast._tag === "Suspend" ? [ast.f()] : []
 }
 
+/** Walks a value beside what a Schema kept of it, and gives the first thing that `find` makes of a part that changed. */
+const firstChange = <A>(
+  given: unknown,
+  kept: unknown,
+  find: (given: unknown, kept: unknown, path: Path) => A | undefined,
+  path: Path = []
+): A | undefined => {
+  if (given === kept) return undefined
+  let found = find(given, kept, path)
+  if (isContainer(given) && isContainer(kept))
+    for (const [step, item] of entriesOf(given))
+      found ??= firstChange(item, Reflect.get(kept, step), find, [...path, step])
+  return found
+}
+
 export interface Slip {
   readonly path: Path
   readonly meant: string
@@ -77,18 +93,21 @@ export const slipsUnder = (ast: SchemaAST.AST): ((given: unknown, kept: unknown)
   const optional = new Map(
     fields.filter(({ isOptional }) => isOptional).map(({ name }) => [looseName(String(name)), String(name)])
   )
-  const search = (given: unknown, kept: unknown): Slip | undefined => {
-    if (given === kept || !isContainer(given) || !isContainer(kept)) return undefined
-    for (const [step, item] of entriesOf(given)) {
-      if (step in kept) {
-        const slip = search(item, Reflect.get(kept, step))
-        if (slip) return { ...slip, path: [step, ...slip.path] }
-      } else if (typeof step === "string" && !names.has(step)) {
-        const meant = optional.get(looseName(step))
-        if (meant !== undefined && !(meant in given)) return { path: [step], meant }
+  if (optional.size === 0) return () => undefined
+  return (root, whole) =>
+    firstChange(root, whole, (given, kept, path) => {
+      for (const name of isObject(given) && isContainer(kept) ? Object.keys(given) : []) {
+        const meant = name in Object(kept) || names.has(name) ? undefined : optional.get(looseName(name))
+        if (meant !== undefined && !(meant in Object(given))) return { path: [...path, name], meant }
       }
-    }
-    return undefined
-  }
-  return optional.size === 0 ? () => undefined : search
+      return undefined
+    })
 }
+
+/** Where a Schema turned a string, of digits or of JSON, into a number that lost some of them. */
+export const roundedIn = (root: unknown, whole: unknown): Path | undefined =>
+  firstChange(root, whole, (given, kept, path) => {
+    const isParsed =
+      typeof given === "string" && (kept === Number(given) || (isContainer(kept) && /^\s*[[{]/.test(given)))
+    return isParsed && Json.inexactIn(given) ? path : undefined
+  })

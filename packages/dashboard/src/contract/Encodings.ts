@@ -34,8 +34,6 @@ export const IdInQuery = idInUrl((text) => text)
 /** The router undoes percent-encoding, but the derived client leaves applying it to the Schema. */
 export const IdInPath = idInUrl(encodeURIComponent)
 
-export const toJson = wrapBytes
-
 /** JSON that the engine checks, and that this API passes on as it is. */
 export const opaque = <A>(description: string): Schema.Schema<A> =>
   Schema.make(Schema.Any.annotations({ jsonSchema: { description } }).ast)

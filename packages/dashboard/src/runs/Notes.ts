@@ -1,7 +1,7 @@
 import type { Page, Runs, SwarmStore } from "@effect-swarm/core"
+import { wrapBytes } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import { toJson } from "../contract/Encodings.ts"
 import type { Note } from "../contract/Replies.ts"
 import type { Backend } from "./Backend.ts"
 import * as Journal from "./Journal.ts"
@@ -40,7 +40,7 @@ export const page = Effect.fnUntraced(function* (
         if (!matches([note.text, note.author, ...tags])) continue
         if (found.length === limit || size > Reads.pageSize) return { items: found, cursor: String(found.at(-1)?.id) }
         found.push(note)
-        size += JSON.stringify(toJson(note)).length
+        size += JSON.stringify(wrapBytes(note)).length
       }
     }
   }

@@ -1,4 +1,4 @@
-import { Model, type RunRef, Runs, Swarm, Worker } from "@effect-swarm/core"
+import { Model, type RunRef, Runs, Swarm, TaskRunner, Worker } from "@effect-swarm/core"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -144,7 +144,10 @@ export class Fleet {
       const [scope, workerScope, memo] = [yield* Scope.make(), yield* Scope.make(), yield* Layer.makeMemoMap]
       const userScope = yield* Scope.make()
       this.userScopes.set(process, userScope)
-      const own: Context.Context<never> = yield* Layer.buildWithScope(subject.layer, userScope)
+      const own: Context.Context<never> = yield* Layer.buildWithScope(
+        Layer.merge(TaskRunner.layerLocal, subject.layer),
+        userScope
+      )
       const model = Option.map(Context.getOption(own, Model.Model), (each) => this.probes.model(each))
       const services: Context.Context<any> = Context.unsafeMake(
         Context.merge(Option.isSome(model) ? Context.add(own, Model.Model, model.value) : own, stores).unsafeMap

@@ -95,7 +95,7 @@ export class Colonies {
     const hasRoom = busy.length < (graph.rules?.concurrency ?? 0) && this.taken < settings.maxTotalTurns
     if (!hasRoom || settings.paused || graph.cancelling) return
     for (const { cause, id } of graph.open) {
-      if (cause.type !== "task.waiting" || cause.reason !== "something to concern it") continue
+      if (cause.type !== "task.waiting" || cause.kind !== "asleep") continue
       const [unread = this.attention.owed(id)?.sequence] = this.talks.of(id).unread
       this.expect(unread === undefined, "wake-up", `${id} sleeps on, although event ${unread} concerns it.`)
     }

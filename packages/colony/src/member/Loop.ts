@@ -10,18 +10,18 @@ import { digestOf } from "./Cards.ts"
 import { instructionsOf } from "./Prompts.ts"
 
 /** A member's attempt. It does as the facet says, until a decision sets its task aside or completes it. */
-export const conduct = (pool: Pool, protocol: string, needsOutput: boolean) =>
-  Effect.fnUntraced(function* (seat: Facet.Steps): Effect.fn.Return<never, unknown> {
+export const memberLoop = (pool: Pool, protocol: string, needsOutput: boolean) =>
+  Effect.fnUntraced(function* (steps: Facet.Steps): Effect.fn.Return<never, unknown> {
     const fallback = Option.getOrUndefined(yield* Effect.serviceOption(Model.Model))
     const defaultModel = fallback && describe(fallback.id, fallback)
     let completion: Completion | undefined
 
     const step = Effect.gen(function* () {
-      const answer = yield* seat.settle
-      const next = yield* seat.ask<NextStep>(facet, { _tag: "Turn", answer, defaultModel, completion, needsOutput })
-      if (next._tag === "Leave") [completion] = yield* seat.bodies<Completion>([next.completion])
+      const answer = yield* steps.settle
+      const next = yield* steps.ask<NextStep>(facet, { _tag: "Turn", answer, defaultModel, completion, needsOutput })
+      if (next._tag === "Leave") [completion] = yield* steps.bodies<Completion>([next.completion])
       if (next._tag === "Read")
-        yield* seat.ask(facet, { _tag: "Look", upTo: next.news.upTo, digest: yield* digestOf(seat, next.news) })
+        yield* steps.ask(facet, { _tag: "Look", upTo: next.news.upTo, digest: yield* digestOf(steps, next.news) })
       if (next._tag !== "Go") return
       const { appendix, model: name, role } = next
       const model =
@@ -31,7 +31,7 @@ export const conduct = (pool: Pool, protocol: string, needsOutput: boolean) =>
           message: `The agent runs on the model ${quoted(name)}, which the colony's definition no longer has. Put it back in \`models\`, and rerun.`
         })
       }
-      yield* seat.reply({ instructions: instructionsOf(protocol, appendix, seat.taskId, role), model })
+      yield* steps.reply({ instructions: instructionsOf(protocol, appendix, steps.taskId, role), model })
     })
 
     // The facet learns of a refusal from the journal.
@@ -39,7 +39,7 @@ export const conduct = (pool: Pool, protocol: string, needsOutput: boolean) =>
       Predicate.isTagged(error, "ModelRefusal")
         ? Effect.void
         : Predicate.isTagged(error, "BudgetExceeded")
-          ? seat.ask(facet, { _tag: "OutOfBudget" })
+          ? steps.ask(facet, { _tag: "OutOfBudget" })
           : Effect.fail(error)
     while (true) yield* Effect.catchAll(step, absorb)
   })
