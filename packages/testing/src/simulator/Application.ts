@@ -46,12 +46,12 @@ export class Application {
   private create(runId: string, interval: number, create: Create) {
     return Effect.gen(this, function* () {
       const run = this.world.notes.of(runId)
-      let refusal: Refusal | undefined
-      while (run.durable === 0 && !refusal) {
+      const refused: Array<Refusal> = []
+      while (run.durable === 0 && refused.length === 0) {
         const call: { process?: Process | undefined } = {}
         call.process = this.fleet.ask(this.dice, (swarm) =>
           create(swarm).pipe(
-            Effect.tapError((error) => Effect.sync(() => refusals.includes(error._tag) && (refusal = error))),
+            Effect.tapError((error) => Effect.sync(() => refusals.includes(error._tag) && refused.push(error))),
             Effect.ensuring(Effect.sync(() => this.creating.delete(call))),
             Effect.flatMap(this.operatorOf(run).awaitResult)
           )
@@ -59,7 +59,7 @@ export class Application {
         if (call.process) this.creating.add(call)
         yield* Effect.sleep(interval)
       }
-      return run.durable === 0 ? refusal : undefined
+      return run.durable === 0 ? refused[0] : undefined
     })
   }
 

@@ -165,11 +165,10 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
   const canClaim = offered.some(({ name }) => name === "claim_take")
   if (!dice.chance(canClaim ? 0.7 : offered.length > 0 ? 0.55 : 0.05))
     return outputSchema && dice.chance(0.75) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
+  // Claims get more than their share, so that they meet, and payments, so that faults hit them.
+  const shares: Record<string, number> = canClaim ? { claim_take: 0.55, pay: 0.7 } : { pay: 0.35 }
   const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => {
-    // Claims get more than their share, so that they meet, and payments, so that faults hit them.
-    const favoured = offered.findLast(
-      ({ name }) => ["claim_take", "pay"].includes(name) && dice.chance(name === "pay" ? 0.35 : 0.55)
-    )
+    const favoured = offered.findLast(({ name }) => name in shares && dice.chance(shares[name] ?? 0))
     const name = dice.maybe(0.95, (favoured ?? dice.any(offered))?.name) ?? "missing"
     return { id: "repeated", name, arguments: dice.chance(0.95) ? (boardArguments(dice, name) ?? sum()) : "{" }
   })
