@@ -94,6 +94,13 @@ export const mutants: ReadonlyArray<Mutant> = [
     to: "Infinity"
   },
   {
+    name: "a run that only waits keeps its worker's place",
+    rule: "liveness",
+    file: "core/src/client/Worker.ts",
+    from: "driver.isWaiting()",
+    to: "false"
+  },
+  {
     name: "a sleeper misses a post in its channel",
     rule: "wake-up",
     file: "colony/src/rules/Parking.ts",

@@ -86,3 +86,28 @@ it.live("a fork that restarts an agent with an uncertain call names a remedy tha
     Effect.provide([MemoryStore.layer, ScriptedModel.layer([{ toolCalls: [{ name: "pay" }] }, "Done."])])
   )
 })
+
+it.live("a fork's held task is blocked if what it depends on has failed by the time that it may go on", () => {
+  const pay = Tool.make({ description: "Pays.", execute: () => "Paid." })
+  const Desk = Swarm.define({
+    name: "desk",
+    agents: { clerk: { tools: { pay } } },
+    reducers: { check: { execute: (_, { input }) => input || Effect.fail("No.") } }
+  })
+  return Effect.gen(function* () {
+    const swarm = yield* Desk
+    const tasks = [
+      { id: "check", reducer: "check", input: true },
+      { id: "ticket", agent: "clerk", prompt: "Pay.", dependsOn: ["check"] }
+    ]
+    const run = yield* swarm.run({ scope: "shop", tasks })
+    yield* run.result
+    const fork = yield* swarm.fork(run, { edits: { check: { input: false } } })
+    yield* fork.result
+    const ended = yield* (yield* swarm.resume({ ...fork, retryTaskIds: ["ticket"] })).result
+    expect(ended.tasks.map(({ status }) => status)).toEqual(["failed", "blocked"])
+  }).pipe(
+    Effect.provide(Desk.layer),
+    Effect.provide([MemoryStore.layer, ScriptedModel.layer([{ toolCalls: [{ name: "pay" }] }, "Done."])])
+  )
+})

@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Timing } from "../definition/Timing.ts"
 import { isFinished, type RunKey } from "../domain/Run.ts"
+import { RunNotFinished } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
 import { type ListQuery, type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
@@ -72,6 +73,9 @@ export const prune = Effect.fnUntraced(function* (options: PruneOptions) {
 
 const remove = Effect.fnUntraced(function* (given: RunKey) {
   const key = yield* Arguments.key(given)
+  // One that finished from now on would not have handed over what others need of it. A damaged one may go all the same.
+  const head = yield* Effect.catchTag(lookUp(key), "RunDamaged", () => Effect.succeed(undefined))
+  if (head && !isFinished(head.status)) return yield* new RunNotFinished(key)
   yield* handOver(key.scope, ({ runId }) => runId === key.runId)
   yield* (yield* SwarmStore).delete(key)
 })

@@ -51,6 +51,14 @@ export const link = (state: State, task: Task): void => {
   }
 }
 
+/** In a fork, a task may be held while what it depends on runs again, and fails. */
+export const doomIfFailed = (state: State, task: Task): void => {
+  for (const id of task.unmet > 0 ? (task.plan.dependsOn ?? []) : []) {
+    const other = state.byId.get(id)
+    if (other && !state.unfinished.has(other) && other.phase.status !== "completed") doom(state, task, id)
+  }
+}
+
 /** Tells those who wait for a task, or for a tree that it closes, that it has ended. */
 export const release = (state: State, task: Task): void => {
   const completed = task.phase.status === "completed"

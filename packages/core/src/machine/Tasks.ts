@@ -1,7 +1,7 @@
 import Queue from "tinyqueue"
 import type { Event, EventOf } from "../domain/Event.ts"
 import { bindingOf, type Plan } from "../domain/Task.ts"
-import { enqueue, link, release, relink, satisfy } from "./Dependencies.ts"
+import { doomIfFailed, enqueue, link, release, relink, satisfy } from "./Dependencies.ts"
 import { type Gauge, type Lane, pending, type Phase, startOrder, type State, Task } from "./TaskState.ts"
 
 export * from "./TaskState.ts"
@@ -113,6 +113,7 @@ export const apply = (state: State, event: Event): void => {
       enter(state, task, pending, now)
       // Nothing ran, so it neither ends a series of crashes nor uses up the timeout.
       if (event.reason === "unclaimed") Object.assign(task, { crashes, elapsed })
+      doomIfFailed(state, task)
       return enqueue(task)
     }
     case "task.retrying":

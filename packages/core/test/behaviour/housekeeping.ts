@@ -123,4 +123,14 @@ export const housekeeping = (open) => {
     )
     expect(ids(await swarm.list())).toEqual([])
   })
+
+  it("does not delete a run that finishes while the call is under way", async () => {
+    const [world, working] = [await open(), gate()]
+    const handle = await world
+      .swarm({ reducers: { r: { execute: () => working } } })
+      .run({ ...key, tasks: [{ id: "t", reducer: "r" }] })
+    const finish = Effect.promise(() => (working.open(), handle.result))
+    const deleter = world.swarm({ wrap: (store) => ({ delete: (run) => Effect.zipRight(finish, store.delete(run)) }) })
+    expect((await rejection(deleter.delete(key)))._tag).toBe("RunNotFinished")
+  })
 }

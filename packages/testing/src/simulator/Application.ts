@@ -87,13 +87,18 @@ export class Application {
 
   /** It begins to try whether or not the run has finished. */
   private remove(run: RunNotes, kind: "prune" | "delete") {
-    const { kernel, subject } = this.world
+    const { kernel, notes, subject } = this.world
     const { dice, scope } = this
     return Effect.gen(this, function* () {
       while (run.removedAt === undefined) {
         const query = { scope, before: kernel.now + dice.pick([0, 3_600_000]), limit: dice.pick([1, 100]) }
-        this.fleet.ask(dice, (swarm, client = swarm) =>
-          kind === "prune" ? client.prune(query) : client.delete({ scope, runId: run.runId })
+        const call: { since: number; process?: Process | undefined } = { since: notes.ticks }
+        notes.removals.add(call)
+        call.process = this.fleet.ask(dice, (swarm, client = swarm) =>
+          Effect.ensuring(
+            kind === "prune" ? client.prune(query) : client.delete({ scope, runId: run.runId }),
+            Effect.sync(() => notes.removals.delete(call))
+          )
         )
         yield* Effect.sleep(dice.between(subject.leaseTtl / 10, subject.leaseTtl))
       }

@@ -99,6 +99,8 @@ export const connect = (stores: Stores, link: Link): Stores => {
   const removing = <A, E>(kind: string, removal: Effect.Effect<A, E>) => {
     const note = (run: RunNotes) => {
       run.removedAt = ++notes.ticks
+      const own = [...notes.removals].filter((each) => each.process === process)
+      run.removalBegan = Math.min(run.removedAt, ...own.map(({ since }) => since))
       notes.reach(`removed: ${kind}`)
     }
     const look = (run: RunNotes) =>

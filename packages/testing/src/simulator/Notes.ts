@@ -14,6 +14,8 @@ export class RunNotes {
   readonly sights: Array<Sight> = []
   /** The tick at which it was pruned or deleted. */
   removedAt: number | undefined
+  /** The tick at which the call that did so may have begun. A task that is stored since may come before it or after. */
+  removalBegan: number | undefined
   /** The last token that the store granted. */
   token: string | undefined
   /** Until when each process has been told that it holds the lease. */
@@ -48,6 +50,8 @@ export class Notes {
   /** By the fork's id. `source` is the run that had the source's id when the fork was asked for. */
   readonly forks = new Map<string, Omit<ForkRequest, "source"> & { readonly source: RunNotes }>()
   readonly runs: Array<RunNotes> = []
+  /** The calls of `prune` and `delete` that are under way. */
+  readonly removals = new Set<{ readonly since: number; process?: Process | undefined }>()
   /** Counts the store's commits and removals, to put those of different runs in order. */
   ticks = 0
 

@@ -29,7 +29,7 @@ const isConversationOf = (source: RunNotes, taskId: string, messages: unknown, t
   )
 }
 
-const checkHeirs = (notes: Notes, run: RunNotes, expect: (event: RunEvent) => Expect) => {
+const checkContinues = (notes: Notes, run: RunNotes, expect: (event: RunEvent) => Expect) => {
   const births = new Map<string, Birth>()
   const own = new Set(ownPart(run.events))
   for (const event of run.events) {
@@ -43,7 +43,8 @@ const checkHeirs = (notes: Notes, run: RunNotes, expect: (event: RunEvent) => Ex
     const stored = namesakes.find((each) => tickOf(each, 1) < born && born < (each.removedAt ?? Infinity))
     const names = `${event.taskId} continues ${from.taskId} of run ${from.runId}`
     if (event.type === "task.failed") {
-      const isLost = event.error._tag === "ConversationNotFound" && stored && hasAgent(stored, from.taskId)
+      const wasSafe = stored && born <= (stored.removalBegan ?? Infinity) && hasAgent(stored, from.taskId)
+      const isLost = event.error._tag === "ConversationNotFound" && wasSafe
       expect(event)(!isLost, "retention", `${names}, which was there when the task was stored, and is lost.`)
       continue
     }
@@ -75,7 +76,7 @@ export const checkAcrossRuns = (
     expect()(removedAt === undefined || isFinished, "retention", `Run ${runId} was removed before it had finished.`)
     const isIntact = !sources.has(run) || isDeepStrictEqual(journal, events)
     expect()(isIntact, "fork", `Run ${runId} was forked, and no longer holds what was committed to it.`)
-    checkHeirs(notes, run, expect)
+    checkContinues(notes, run, expect)
   }
   return violations
 }

@@ -33,7 +33,8 @@ export class Deadlines {
 
   work({ at = 0, kind, taskId }: Work): void {
     const node = this.graph.nodes.get(taskId)
-    if (!node || (kind === "reducer" && mayBeLate(node))) return
+    // Nothing stops such a task at the deadline, so a call that was admitted in time goes out after its commit.
+    if (!node || mayBeLate(node)) return
     const late = at - (this.atStart.get(taskId) ?? Infinity)
     this.expect(late <= 0, "deadline", `A ${kind} of ${taskId} began ${late} ms past its deadline.`)
   }
