@@ -6,6 +6,7 @@ import type { Definition } from "../definition/Definition.ts"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { RunRef } from "../domain/Run.ts"
 import type { AttemptPort } from "../runtime/AttemptPort.ts"
+import { memoize } from "../values/Codec.ts"
 
 /** What a runner must have to take a definition's attempts. */
 export interface Code {
@@ -50,7 +51,7 @@ export const local: TaskRunner = { open: ({ runHere }) => Effect.succeed({ run: 
 /** Runs every attempt in a fiber beside its driver, whatever its `runOn`. */
 export const layerLocal: Layer.Layer<TaskRunner> = Layer.succeed(TaskRunner, local)
 
-export const codeOf = ({ agents, name, reducers, version }: Definition): Code => ({
+export const codeOf = memoize(({ agents, name, reducers, version }: Definition): Code => ({
   definition: name,
   version,
   bindings: [...agents, ...reducers].map(([binding, { runOn, version: own = "1" }]) => ({
@@ -58,4 +59,4 @@ export const codeOf = ({ agents, name, reducers, version }: Definition): Code =>
     version: own,
     group: runOn
   }))
-})
+}))

@@ -41,14 +41,17 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
   if (!store) throw new InvalidInput({ message: "createSwarm needs a `store` layer, such as MemoryStore.layer." })
   check(options)
   const runtime = ManagedRuntime.make(
-    Layer.provide(Layer.scoped(Opened, Client.make(options)), model ? Layer.merge(store, model) : store)
+    Layer.provide(
+      Layer.scopedContext(Effect.map(Client.make(options), (opened) => Context.add(opened.context, Opened, opened))),
+      model ? Layer.merge(store, model) : store
+    )
   )
   const pending = new Set<Promise<unknown>>()
   let isUsed = false
   let closing: Promise<void> | undefined
 
   const within = <A>(use: (swarm: Types.Swarm) => Effect.Effect<A, unknown, Needs>) =>
-    runtime.runPromiseExit(Effect.flatMap(Opened, ({ context, swarm }) => Effect.provide(use(swarm), context)))
+    runtime.runPromiseExit(Effect.flatMap(Opened, ({ swarm }) => use(swarm)))
 
   const run = async <A>(use: (swarm: Types.Swarm) => Effect.Effect<A, unknown, Needs>) => {
     if (closing) throw new InvalidInput({ message: "The swarm is closed. Create another." })
@@ -80,7 +83,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
       ...refOf(handle),
       // Lazy, so that nobody pays for a snapshot, or meets a rejection, that they did not ask for.
       get result() {
-        return isOnStack(handle.uid)
+        return result && isOnStack(handle.uid)
           ? Promise.reject(new AwaitsOwnRun(keyOf(handle)))
           : (result ??= run(() => handle.result))
       },

@@ -11,13 +11,18 @@ import { layer as schedulerLayer, Scheduler } from "../scheduler/Scheduler.ts"
 import { Budgets, layer as budgetsLayer } from "../services/Budgets.ts"
 import { Journal, layer as journalLayer } from "../services/Journal.ts"
 import { layer as leasesLayer, Leases } from "../services/Leases.ts"
+import { Timeouts, timeoutsOn } from "../services/Timeouts.ts"
 
 /** What the calls on a swarm work with. Its layer provides them to each call. */
 export type Services = Scheduler | Journal | Leases | Budgets | SwarmStore | Owner
 
 export const services: Effect.Effect<Context.Context<Services>, never, Services> = Effect.map(
-  Effect.context<Services | Timing>() as Effect.Effect<Context.Context<Services | Timing>, never, Services>,
-  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing)
+  Effect.context<Services | Timing | Timeouts>() as Effect.Effect<
+    Context.Context<Services | Timing | Timeouts>,
+    never,
+    Services
+  >,
+  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing, Timeouts)
 )
 
 /** The service that is provided, or else the one that this layer gives, built for the caller alone. */
@@ -38,7 +43,11 @@ export const open = Effect.fnUntraced(function* (
   options: TimingOptions & Pick<Options, "facets">,
   definition?: Definition
 ) {
-  const timing = Context.make(Timing, timingOf(options))
+  const timing = Context.add(
+    Context.make(Timing, timingOf(options)),
+    Timeouts,
+    timeoutsOn(yield* Effect.runtime<never>())
+  )
   const own = Context.merge(yield* Layer.build(defaults), timing)
   const owner = yield* Effect.provide(makeOwner(definition, options.facets), timing)
   return own.pipe(Context.add(Owner, owner), Context.add(SwarmStore, yield* SwarmStore))

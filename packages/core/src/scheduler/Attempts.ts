@@ -1,15 +1,21 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import type * as FiberId from "effect/FiberId"
-import * as FiberMap from "effect/FiberMap"
 import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
 import * as HashMap from "effect/HashMap"
-import * as Iterable from "effect/Iterable"
 import * as Runtime from "effect/Runtime"
-import type { Slots } from "../attempt/TaskRunner.ts"
+import { run as runAttempt } from "../attempt/Attempt.ts"
+import { callNow } from "../attempt/FastPath.ts"
+import { codeOf, type Slots, type TaskRunner } from "../attempt/TaskRunner.ts"
+import type { Definition } from "../definition/Definition.ts"
 import { Timing } from "../definition/Timing.ts"
 import type { Attempt } from "../domain/Attempt.ts"
+import type { Move } from "../domain/Command.ts"
+import type { RunRef } from "../domain/Run.ts"
 import { Abort } from "../runtime/Abort.ts"
+import { CurrentRun } from "../runtime/CurrentRun.ts"
 import { type Lent, portOf } from "./LocalPort.ts"
 
 /** For the `updateRefs` of a fork, which costs far less than `annotateLogs` does. */
@@ -19,44 +25,53 @@ const annotatedWith = (taskId: string) => (refs: FiberRefs.FiberRefs, fiberId: F
   return FiberRefs.updateAs(refs, { fiberId, fiberRef, value })
 }
 
-/** The fibers of one driver's attempts, which run in `runtime` and end with the scope. */
-export const attemptsOf = Effect.fnUntraced(function* (lent: Lent, runtime: Runtime.Runtime<never>) {
-  const { charges, queue } = lent
-  const { abortGrace } = yield* Timing
-  const live = yield* FiberMap.make<Abort, void, unknown>()
+/** Starts a driver's attempts wherever its runner puts them, and keeps their fibers, which run in `runtime`. */
+export const attemptsOf = (
+  run: RunRef,
+  definition: Definition,
+  runner: TaskRunner,
+  lent: Lent,
+  runtime: Runtime.Runtime<never>
+) => {
+  const { bodies, charges, lease, queue } = lent
+  const [{ abortGrace }, frames] = [Context.get(runtime.context, Timing), Context.get(runtime.context, CurrentRun)]
+  const runHere: Slots["run"] = (attempt, port) => runAttempt(definition, attempt, port)
+  const atHand = (sequences: ReadonlyArray<number>) => (lease.hasLapsed ? undefined : bodies.atHand(sequences))
+  const live = new Map<Fiber.RuntimeFiber<void, unknown>, Abort>()
   let isAbandoned = false
 
-  const start = (attempt: Attempt, slots: Slots): void => {
+  const start = (slots: Slots, attempt: Attempt): void => {
     const { start, taskId } = attempt
+    const send = (move: Move) => queue.offer({ _tag: "Command", command: { _tag: "Attempt", taskId, start, move } })
     const abort = new Abort(abortGrace)
-    const vanish = () =>
-      queue.offer({ _tag: "Command", command: { _tag: "Attempt", taskId, start, move: { _tag: "Vanish" } } })
-    const work = Effect.onError(
-      Effect.suspend(() => slots.run(attempt, portOf(lent, attempt, abort))),
-      () => (isAbandoned ? Effect.void : Effect.catchAllCause(Effect.map(charges.endAll(taskId), vanish), queue.fail))
+    const port = portOf(lent, attempt, abort)
+    const begun = slots.run === runHere ? callNow(definition, attempt, port, atHand, frames) : undefined
+    if (begun && !Effect.isEffect(begun)) return send(begun)
+    const lost = () => Effect.map(charges.endAll(taskId), () => send({ _tag: "Vanish" }))
+    const work = Effect.onError(begun ?? Effect.suspend(() => slots.run(attempt, port)), () =>
+      isAbandoned ? Effect.void : Effect.catchAllCause(lost(), queue.fail)
     )
-    FiberMap.unsafeSet(live, abort, Runtime.runFork(runtime, work, { updateRefs: annotatedWith(taskId) }))
+    const fiber = Runtime.runFork(runtime, work, { updateRefs: annotatedWith(taskId) })
+    live.set(fiber, abort)
+    fiber.addObserver(() => live.delete(fiber))
   }
 
   /** Starts to stop them all. Each tells the run when its finalizers are done. */
   const cancel = (reason: Error, grace?: number): void => {
-    for (const [abort, fiber] of live) {
+    for (const [fiber, abort] of live) {
       fiber.unsafeInterruptAsFork(fiber.id())
       abort.abort(reason, grace)
     }
   }
 
-  const isBusy = () => !Iterable.isEmpty(live)
-
   /** Stops them all now, as a crash would: no promise is waited for, and the run is not told. It waits for their fibers. */
-  const abandon = (reason?: Error): Effect.Effect<void> =>
-    Effect.suspend(() => {
-      isAbandoned = true
-      if (!isBusy()) return Effect.void
-      cancel(reason ?? new Error("The run's driver stopped."), 0)
-      return FiberMap.clear(live)
-    })
+  const abandon = (reason?: Error): Effect.Effect<unknown> => {
+    isAbandoned = true
+    if (live.size === 0) return Effect.void
+    cancel(reason ?? new Error("The run's driver stopped."), 0)
+    return Fiber.awaitAll([...live.keys()])
+  }
 
-  yield* Effect.addFinalizer(() => abandon())
-  return { start, cancel, abandon, isBusy }
-})
+  const open = runner.open({ run, code: codeOf(definition), changed: () => queue.offer({ _tag: "Slots" }), runHere })
+  return { open, start, cancel, abandon, isBusy: () => live.size > 0 }
+}

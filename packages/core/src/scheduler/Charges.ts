@@ -150,18 +150,20 @@ export class Charges {
   }
 
   /** Settles the calls that an earlier driver left in flight. Their estimates are on the accounts already. */
-  readonly endOrphans: Effect.Effect<void, StoreError> = Effect.gen(this, function* () {
-    const { conversations, ledger, tasks } = this.state
-    for (const [sequence, { call }] of ledger.holds) yield* this.settle(this.chargeFor(call), sequence, undefined)
-    for (const { id, phase } of tasks.counts.running > 0 ? tasks.unfinished : []) {
-      // A fork has the calls that its original paid for, and not their cost.
-      if (phase.status !== "running" || !ledger.byTask.has(id)) continue
-      for (const { dispatch, stage } of receiptsOf(conversations, id)) {
-        if (stage._tag !== "Started" || dispatch?.type !== "tool.started" || !dispatch.nanoUsd) continue
-        const charge = this.chargeFor(dispatch)
-        if (dispatch.sequence > phase.start)
-          yield* this.settle(charge, `${phase.start}-${dispatch.toolCallId}`, charge.estimate)
+  endOrphans(): Effect.Effect<void, StoreError> {
+    return Effect.gen(this, function* () {
+      const { conversations, ledger, tasks } = this.state
+      for (const [sequence, { call }] of ledger.holds) yield* this.settle(this.chargeFor(call), sequence, undefined)
+      for (const { id, phase } of tasks.counts.running > 0 ? tasks.unfinished : []) {
+        // A fork has the calls that its original paid for, and not their cost.
+        if (phase.status !== "running" || !ledger.byTask.has(id)) continue
+        for (const { dispatch, stage } of receiptsOf(conversations, id)) {
+          if (stage._tag !== "Started" || dispatch?.type !== "tool.started" || !dispatch.nanoUsd) continue
+          const charge = this.chargeFor(dispatch)
+          if (dispatch.sequence > phase.start)
+            yield* this.settle(charge, `${phase.start}-${dispatch.toolCallId}`, charge.estimate)
+        }
       }
-    }
-  })
+    })
+  }
 }

@@ -1,7 +1,8 @@
+import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
 import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
+import type { MetricLabel } from "effect/MetricLabel"
 import { format } from "../domain/Event.ts"
 import * as Heads from "../services/Heads.ts"
 import { type Append, type AppendError, Journal } from "../services/Journal.ts"
@@ -16,27 +17,22 @@ const commitTime = Metric.histogram(
 
 const queuedTasks = Metric.counter("effect_swarm_queued_tasks")
 
-/** Makes a driver's batches durable. When the scope closes, it gives the lease back if no commit has. */
-export const committerOf = Effect.fnUntraced(function* (job: Job) {
+/** Makes a driver's batches durable. `close` gives the lease back, if no commit has. */
+export const committerOf = (job: Job, journal: Journal, clock: Clock.Clock, labels: ReadonlyArray<MetricLabel>) => {
   const { head: first, lease, run } = job
-  const [journal, clock, labels] = [
-    yield* Journal,
-    yield* Effect.clock,
-    yield* FiberRef.get(FiberRef.currentMetricLabels)
-  ]
   let isReleased = false
   let queued = 0
   const showQueued = (count: number) => {
     if (count !== queued) queuedTasks.unsafeUpdate(count - queued, labels)
     queued = count
   }
-  yield* Effect.addFinalizer(() => {
+  const close = () => {
     showQueued(0)
     return isReleased ? Effect.void : release(job)
-  })
+  }
 
   /** The last commit says when the run next needs a driver. */
-  return (batch: Batch, last?: { readonly wakeAt: number | null }): Effect.Effect<void, AppendError> => {
+  const commit = (batch: Batch, last?: { readonly wakeAt: number | null }): Effect.Effect<void, AppendError> => {
     const { after, consumed, events: added, state, stored: events } = batch
     if (events.length + consumed.length === 0 && (last?.wakeAt ?? 0) <= batch.now) return Effect.void
     const releases = last !== undefined && events.length > 0
@@ -57,4 +53,6 @@ export const committerOf = Effect.fnUntraced(function* (job: Job) {
       showQueued(state.tasks.counts.pending)
     })
   }
-})
+
+  return { commit, close }
+}

@@ -5,8 +5,8 @@ import type { Command } from "../domain/Command.ts"
 import { Request } from "../domain/Request.ts"
 import type { RunRef } from "../domain/Run.ts"
 import type { StoredRequest } from "../ports/SwarmStore.ts"
-import { changesOf } from "../services/Changes.ts"
 import { Journal } from "../services/Journal.ts"
+import type { Background } from "./Background.ts"
 import type { Envelope } from "./Signal.ts"
 
 const decodeRequest = Schema.decodeUnknownEither(Schema.parseJson(Request))
@@ -14,7 +14,7 @@ const decodeRequest = Schema.decodeUnknownEither(Schema.parseJson(Request))
 const reason = "Its driver cannot read the request. Upgrade effect-swarm there."
 
 /** Turns a run's waiting requests into commands, each once while it is under way. */
-export const inboxOf = (run: RunRef) => {
+export const inboxOf = (journal: Journal, run: RunRef) => {
   const underWay = new Set<string>()
 
   const envelopeOf = ({ data, id }: StoredRequest): Envelope => {
@@ -23,20 +23,26 @@ export const inboxOf = (run: RunRef) => {
     return { _tag: "Command", command, inboxId: id, reply: () => underWay.delete(id) }
   }
 
-  const read = Effect.map(
-    Effect.flatMap(Journal, (journal) => journal.inbox(run)),
-    (requests) => requests.filter(({ id }) => !underWay.has(id)).map(envelopeOf)
-  )
+  const read = () =>
+    Effect.map(journal.inbox(run), (requests) => requests.filter(({ id }) => !underWay.has(id)).map(envelopeOf))
 
   /** Reads at each notice, and at each poll in case one was missed. An outage is for the heartbeat to judge. */
-  const follow = Effect.fnUntraced(function* (offer: (envelope: Envelope) => void) {
-    const changed = yield* changesOf(run, "request")
-    yield* changed
-    while (true) {
-      yield* changed
-      for (const envelope of yield* Effect.orElseSucceed(read, () => [])) offer(envelope)
+  const follow = ({ after, fork }: Background, pollInterval: number, offer: (envelope: Envelope) => void) => {
+    let noticed: Effect.Latch | undefined
+    const round = Effect.fnUntraced(function* (notice: Effect.Latch) {
+      notice.unsafeClose()
+      for (const envelope of yield* Effect.orElseSucceed(read(), () => [])) offer(envelope)
+      yield* Effect.timeoutOption(notice.await, pollInterval)
+    })
+    const look = () => {
+      if (noticed) return noticed.unsafeOpen()
+      noticed = Effect.unsafeMakeLatch()
+      // A notice may come from inside a call of the store.
+      fork(Effect.zipRight(Effect.yieldNow(), Effect.forever(round(noticed))))
     }
-  })
+    after(pollInterval, look)
+    return journal.watch(run, "request", look)
+  }
 
   return { read, follow }
 }

@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect"
 import { keyOf } from "../domain/Run.ts"
 import { LeaseLost, type RunDamaged, type RunNotFound, type StoreError } from "../domain/RunErrors.ts"
 import { Leases } from "../services/Leases.ts"
-import { bounded, isTransient } from "../services/Outages.ts"
+import { isTransient } from "../services/Outages.ts"
+import { bounded } from "../services/Timeouts.ts"
 import type { Job } from "./Job.ts"
 
 export type LeaseError = LeaseLost | RunNotFound | RunDamaged | StoreError
@@ -29,7 +30,10 @@ export class HeldLease {
       while (true) {
         const sentAt = yield* Clock.currentTimeMillis
         const outcome = yield* Effect.either(
-          bounded(this.leases.renew(run, lease), Math.max(this.deadline - sentAt, ttl / 3))
+          bounded(
+            () => this.leases.renew(run, lease),
+            () => Math.max(this.deadline - sentAt, ttl / 3)
+          )
         )
         if (outcome._tag === "Right") return void (this.deadline = Math.max(this.deadline, sentAt + ttl))
         if (!isTransient(outcome.left)) return yield* outcome.left
@@ -54,12 +58,19 @@ export class HeldLease {
     this.renewing.withPermits(1)(this.ifLapsed(() => this.renew()))
   )
 
-  /** Renews at each third of the lease. */
+  /** Renews now, and then at each third of the lease. */
   get heartbeat(): Effect.Effect<never, LeaseError> {
-    return Effect.forever(Effect.flatMap(Effect.sleep(this.job.lease.ttl / 3), () => this.renew()))
+    return Effect.forever(Effect.zipRight(this.renew(), Effect.sleep(this.job.lease.ttl / 3)))
   }
 }
 
 /** A lease that can't be given back just runs out. */
 export const release = ({ lease, run }: Job): Effect.Effect<void, never, Leases> =>
-  Effect.ignore(Effect.flatMap(Leases, (leases) => bounded(leases.release(run, lease.token), lease.ttl / 3)))
+  Effect.ignore(
+    Effect.flatMap(Leases, (leases) =>
+      bounded(
+        () => leases.release(run, lease.token),
+        () => lease.ttl / 3
+      )
+    )
+  )

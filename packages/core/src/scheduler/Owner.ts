@@ -4,6 +4,8 @@ import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
+import * as Runtime from "effect/Runtime"
+import * as RuntimeFlags from "effect/RuntimeFlags"
 import type * as Scope from "effect/Scope"
 import { codeOf, local, TaskRunner } from "../attempt/TaskRunner.ts"
 import type { Definition } from "../definition/Definition.ts"
@@ -18,6 +20,7 @@ export interface Owner {
   readonly facets: ReadonlyArray<Facet>
   /** Without one it starts no work. */
   readonly runner: TaskRunner | undefined
+  readonly runtime: Runtime.Runtime<never>
   readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.RuntimeFiber<A, E>
   /** What drains each of its drivers, and waits for it. */
   readonly drains: Set<Effect.Effect<unknown>>
@@ -38,7 +41,8 @@ export const make = Effect.fnUntraced(function* (
   definition: Definition | undefined,
   facets: ReadonlyArray<Facet> = []
 ): Effect.fn.Return<Owner, never, Scope.Scope> {
-  const fork = yield* Effect.interruptible(FiberSet.runtime(yield* FiberSet.make())<never>())
+  const runtime = Runtime.enableRuntimeFlag(yield* Effect.runtime<never>(), RuntimeFlags.Interruption)
+  const fork = yield* Effect.interruptible(FiberSet.makeRuntime<never>())
   const closed = yield* Deferred.make<void>()
   const drains = new Set<Effect.Effect<unknown>>()
   let isClosed = false
@@ -48,7 +52,7 @@ export const make = Effect.fnUntraced(function* (
   })
   yield* Effect.addFinalizer(() => close)
   const runner = definition && (yield* runnerFor(definition))
-  return { definition, facets, runner, fork, drains, isClosed: () => isClosed, closed, close }
+  return { definition, facets, runner, runtime, fork, drains, isClosed: () => isClosed, closed, close }
 })
 
 export const ensureOpen = (run: RunKey): Effect.Effect<void, SwarmClosed, Owner> =>

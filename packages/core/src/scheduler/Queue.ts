@@ -1,8 +1,6 @@
 import * as Cause from "effect/Cause"
-import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Iterable from "effect/Iterable"
-import type * as Mailbox from "effect/Mailbox"
 import type { Slots } from "../attempt/TaskRunner.ts"
 import type { Reply } from "../domain/Command.ts"
 import { keyOf } from "../domain/Run.ts"
@@ -28,18 +26,19 @@ export class Queue {
   readonly awaited = new Set<string>()
   /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
   suspect: string | undefined
+  private readonly offered = Effect.unsafeMakeLatch()
   private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
   private asking: Array<Envelope> = []
 
-  constructor(
-    private readonly job: Job,
-    private readonly mailbox: Mailbox.Mailbox<Signal>
-  ) {
+  constructor(private readonly job: Job) {
     this.dispatch = job.mode !== "apply"
   }
 
-  readonly offer = (signal: Signal): void => void this.mailbox.unsafeOffer(signal)
+  readonly offer = (signal: Signal): void => {
+    this.backlog.push(signal)
+    this.offered.unsafeOpen()
+  }
 
   /** Stops the driver. */
   readonly fail = (cause: Cause.Cause<DriverError>): Effect.Effect<void> =>
@@ -49,16 +48,16 @@ export class Queue {
   begin(inbox: ReadonlyArray<Signal>): void {
     const { commands, head, isQueued, request } = this.job
     const first = commands.splice(0).map((command): Signal => ({ _tag: "Command", command, vital: true }))
-    this.backlog = head ? [...first, ...inbox, { _tag: "Timer" }] : first
     const reply = (outcome: Reply) => (this.outcome = outcome)
-    if (request) this.backlog.push({ _tag: "Command", command: request, vital: !isQueued, reply })
+    const last: Array<Signal> = request ? [{ _tag: "Command", command: request, vital: !isQueued, reply }] : []
+    this.backlog = first.concat(head ? [...inbox, { _tag: "Timer" } as const] : [], last, this.backlog)
   }
 
-  /** Takes in what was offered. If the driver has `caughtUp`, it waits until there is something. */
-  fill(caughtUp: boolean): Effect.Effect<void> {
-    const offered =
-      caughtUp && this.backlog.length === 0 ? Effect.map(this.mailbox.takeAll, ([all]) => all) : this.mailbox.clear
-    return Effect.map(offered, (all) => void (this.backlog = this.backlog.concat(Chunk.toReadonlyArray(all))))
+  /** Waits until something has been offered, unless something has. */
+  get news(): Effect.Effect<void> | undefined {
+    if (this.backlog.length > 0) return undefined
+    this.offered.unsafeClose()
+    return this.offered.await
   }
 
   isWaiting(state: State, now = state.control.updatedAt): boolean {

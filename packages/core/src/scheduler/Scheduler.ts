@@ -3,10 +3,14 @@ import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
 import * as HashMap from "effect/HashMap"
 import * as Layer from "effect/Layer"
-import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
+import * as Runtime from "effect/Runtime"
 import { ParentSpan } from "effect/Tracer"
 import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
@@ -26,7 +30,6 @@ import { isDriverError, type Job } from "./Job.ts"
 import { release } from "./Lease.ts"
 import { Owner } from "./Owner.ts"
 import { Queue } from "./Queue.ts"
-import type { Signal } from "./Signal.ts"
 import { makeYield } from "./Yield.ts"
 
 export type { Job }
@@ -69,25 +72,23 @@ const errorIn = (run: RunKey, cause: Cause.Cause<OpeningError>) =>
     () => new DriverCrashed({ ...keyOf(run), error: toTaskError(Cause.squash(cause)) })
   )
 
-/** Of its caller, a run keeps only the span and the log annotations. */
-const asPartOf = Effect.fnUntraced(function* ({ mode, run }: Job, { definition }: Owner) {
-  const parent = Option.getOrUndefined(yield* Effect.serviceOption(ParentSpan))
-  const annotations = { ...Object.fromEntries(HashMap.remove(yield* Effect.logAnnotations, "taskId")), ...keyOf(run) }
-  const current = Context.make(CurrentRun, framesOf(run.uid))
-  const attributes = { "swarm.scope": run.scope, "swarm.run.id": run.runId }
-  return <A, E>(work: Effect.Effect<A, E>) =>
-    (definition && mode !== "apply"
-      ? traced(definition, `run ${definition.name}`, () => ({ attributes }))(work)
-      : work
-    ).pipe(
-      Effect.provide(parent ? Context.add(current, ParentSpan, parent) : current),
-      Effect.annotateLogs(annotations)
-    )
-})
+/** The layer's runtime, for one run. Of its caller, that keeps only the span and the log annotations. */
+const runtimeFor = (run: RunRef, { runtime }: Owner, caller: Fiber.RuntimeFiber<unknown, unknown>) => {
+  const ref = FiberRef.currentLogAnnotations
+  const given = HashMap.remove(FiberRefs.getOrDefault(caller.getFiberRefs(), ref), "taskId")
+  const annotations = HashMap.union(FiberRefs.getOrDefault(runtime.fiberRefs, ref), given)
+  const own = Context.add(runtime.context, CurrentRun, framesOf(run.uid))
+  const context = caller.currentSpan ? Context.add(own, ParentSpan, caller.currentSpan) : own
+  return Runtime.setFiberRef(
+    Runtime.make({ ...runtime, context }),
+    ref,
+    HashMap.set(HashMap.set(annotations, "scope", run.scope), "runId", run.runId)
+  )
+}
 
 const make = Effect.gen(function* () {
   const services = Context.pick(Journal, Leases, Budgets)(yield* Effect.context<Journal | Leases | Budgets>())
-  const yieldIfOverdue = yield* makeYield
+  const yieldIfOverdue = makeYield()
   const drivers = new Map<string, Driver>()
   const failures = new Map<string, { readonly token: string; readonly error: DriverError }>()
 
@@ -99,18 +100,11 @@ const make = Effect.gen(function* () {
     if (failures.size > maxFailures) failures.delete(failures.keys().next().value ?? uid)
   }
 
-  const start = Effect.fnUntraced(function* (given: Job) {
-    const job = { ...given, run: refOf(given.run) }
+  const launch = (job: Job, owner: Owner, runtime: Runtime.Runtime<never>) => {
     const { lease, run } = job
-    const owner = yield* Owner
-    const inRun = yield* asPartOf(job, owner)
-    const queue = new Queue(job, yield* Mailbox.make<Signal>())
-    const opened = yield* Deferred.make<Reply | undefined, OpeningError>()
-    const done = yield* Deferred.make<Effect.Effect.Success<Driver["done"]>, DriverError>()
-    if (owner.isClosed()) {
-      yield* Effect.provide(release(job), services)
-      return yield* new SwarmClosed(keyOf(run))
-    }
+    const queue = new Queue(job)
+    const opened = Deferred.unsafeMake<Reply | undefined, OpeningError>(FiberId.none)
+    const done = Deferred.unsafeMake<Effect.Effect.Success<Driver["done"]>, DriverError>(FiberId.none)
     const state = job.state ?? Machine.initial(run.runId, owner.facets)
     const bodies = new Bodies(Context.get(services, Journal), run)
     let next: Effect.Latch | undefined
@@ -147,19 +141,17 @@ const make = Effect.gen(function* () {
     failures.delete(run.uid)
     owner.drains.add(drain)
 
-    const driving = Effect.flatMap(Effect.runtime<never>(), (runtime) =>
-      Effect.provide(
-        Effect.scoped(drive(job, owner, { queue, state, bodies, runtime, committed, yieldIfOverdue })),
-        services
-      )
-    )
-    const logged = Effect.catchAllCause(driving, (cause) => {
+    const { definition } = owner
+    const driving = Effect.scoped(drive(job, owner, { queue, state, bodies, committed, yieldIfOverdue }))
+    const span = () => ({ attributes: { "swarm.scope": run.scope, "swarm.run.id": run.runId } })
+    const inSpan =
+      definition && job.mode !== "apply" ? traced(definition, `run ${definition.name}`, span)(driving) : driving
+    const logged = Effect.catchAllCause(inSpan, (cause) => {
       const error = errorIn(run, cause)
-      return Effect.zipRight(isDriverError(error) ? Effect.logError(error.message) : Effect.void, Effect.fail(error))
+      return Effect.as(isDriverError(error) ? Effect.logError(error.message) : Effect.void, error)
     })
-    owner.fork(Effect.exit(inRun(logged))).addObserver((ended) => {
-      const exit = Exit.flatten(ended)
-      const error = Exit.isFailure(exit) ? errorIn(run, exit.cause) : undefined
+    Runtime.runFork(Runtime.updateContext(runtime, Context.merge(services)), logged).addObserver((exit) => {
+      const error = Exit.isSuccess(exit) ? (exit.value ?? undefined) : errorIn(run, exit.cause)
       const failure = error && isDriverError(error) ? error : undefined
       owner.drains.delete(drain)
       retire(driver, failure)
@@ -171,7 +163,14 @@ const make = Effect.gen(function* () {
       committed(Infinity)
     })
     return driver
-  }, Effect.uninterruptible)
+  }
+
+  const start = (job: Job) =>
+    Effect.withFiberRuntime<Driver, SwarmClosed, Owner>((caller) => {
+      const [owner, run] = [Context.unsafeGet(caller.currentContext, Owner), refOf(job.run)]
+      if (owner.isClosed()) return Effect.zipRight(Effect.provide(release(job), services), new SwarmClosed(keyOf(run)))
+      return Effect.succeed(launch({ ...job, run }, owner, runtimeFor(run, owner, caller)))
+    })
 
   return Scheduler.of({
     start,

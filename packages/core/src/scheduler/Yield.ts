@@ -5,15 +5,14 @@ import type * as Fiber from "effect/Fiber"
 const probeEvery = 40
 
 /**
- * Makes an effect that waits if timers and I/O are overdue for a turn, as on a synchronous store they get none. All
- * drivers come out of it together, so their commits can still share a transaction.
+ * Makes a function that gives a pause if timers and I/O are overdue for a turn, as on a synchronous store they get none.
+ * All drivers come out of it together, so their commits can still share a transaction.
  */
-export const makeYield = Effect.sync(() => {
+export const makeYield = () => {
   let probe: { readonly at: number; readonly fiber: Fiber.RuntimeFiber<void> } | undefined
-  return Effect.clockWith((clock): Effect.Effect<unknown> => {
-    const at = clock.unsafeCurrentTimeMillis()
-    if (probe && Math.abs(at - probe.at) < probeEvery) return Effect.void
+  return (at: number): Effect.Effect<unknown> | undefined => {
+    if (probe && Math.abs(at - probe.at) < probeEvery) return undefined
     if (probe && !probe.fiber.unsafePoll()) return probe.fiber.await
     return Effect.map(Effect.forkDaemon(Effect.sleep(0)), (fiber) => (probe = { at, fiber }))
-  })
-})
+  }
+}

@@ -1,7 +1,6 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Timing } from "../definition/Timing.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import {
   CommitUnknown,
@@ -12,7 +11,8 @@ import {
   type StoreError
 } from "../domain/RunErrors.ts"
 import { type Commit, type Creation, SwarmStore } from "../ports/SwarmStore.ts"
-import { bounded, isTransient, rideOut } from "./Outages.ts"
+import { isTransient, repeat, rideOut } from "./Outages.ts"
+import { bounded } from "./Timeouts.ts"
 
 /** A run's first events, or its next ones. */
 export type Append = Creation | (Commit & { readonly run: RunRef })
@@ -33,17 +33,16 @@ export const Journal = Context.GenericTag<Journal>("@effect-swarm/core/Journal")
 /** The slowest that a store is expected to take in a large commit. */
 const bytesPerMilli = 1000
 
-const append = (store: SwarmStore, given: Append) =>
-  Effect.flatMap(Timing, ({ leaseTtl }) => {
-    const size = given.events.reduce((sum, { body = "", data }) => sum + data.length + body.length, 0)
-    const write = (): Effect.Effect<void, AppendError> =>
-      "run" in given ? store.commit(given.run, given) : store.create(given)
-    return Effect.catchIf(
-      rideOut(() => bounded(write(), leaseTtl + size / bytesPerMilli)),
-      isTransient,
-      ({ message }) => new CommitUnknown({ ...keyOf("run" in given ? given.run : given.origin), detail: message })
-    )
-  })
+const append = (store: SwarmStore, given: Append) => {
+  const size = given.events.reduce((sum, { body = "", data }) => sum + data.length + body.length, 0)
+  const write = (): Effect.Effect<void, AppendError> =>
+    "run" in given ? store.commit(given.run, given) : store.create(given)
+  const once = bounded(write, (leaseTtl) => leaseTtl + size / bytesPerMilli)
+  const key = keyOf("run" in given ? given.run : given.origin)
+  return Effect.catchAll(once, (error) =>
+    Effect.catchIf(repeat(once, error), isTransient, ({ message }) => new CommitUnknown({ ...key, detail: message }))
+  )
+}
 
 export const layer: Layer.Layer<Journal, never, SwarmStore> = Layer.effect(
   Journal,
