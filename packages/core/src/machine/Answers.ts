@@ -111,7 +111,6 @@ const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer
 const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudget">, by?: string): DraftsOrRefusal => {
   if (key !== undefined && taskId !== undefined) return "A raise is of one budget. Give a taskId or a key, not both."
   if (key === undefined && window) return "Only a shared budget has a window. Give its key too."
-  if (measures.every((measure) => limit[measure] === undefined)) return "A raise needs usd, tokens or modelCalls."
   if (!Admission.declaredLimit(state, { key, taskId, window })) {
     if (key === undefined) return `No task has the id ${quote(taskId ?? "")}.`
     return `The run has no shared budget with the key ${quote(key)} and ${window ? `the window "${window}"` : "no window"}.`

@@ -45,8 +45,7 @@ describe("a nested agent's own limits", () => {
 
 it.each([
   [{ taskId: "t", key: "k", modelCalls: 9 }, "not both"],
-  [{ window: "day", modelCalls: 9 }, "Give its key too"],
-  [{ taskId: "t" }, "needs usd, tokens or modelCalls"]
+  [{ window: "day", modelCalls: 9 }, "Give its key too"]
 ])("the raise %j, which would do nothing, is refused", async (raise, reason) => {
   const admission = [{ key: "k", limit: { modelCalls: 1 } }]
   const swarm = (await open()).swarm({
@@ -57,6 +56,21 @@ it.each([
   })
   await swarm.finish(ask)
   expect((await rejection(swarm.raiseBudget(key, raise))).reason).toContain(reason)
+})
+
+it("a raise with no amounts lets a suspended task try again", async () => {
+  const swarm = (await open()).swarm({
+    agents: { a: looping },
+    script: () => call("act"),
+    onBudget: "suspend",
+    budget: { modelCalls: 1 }
+  })
+  const { sequence } = (await swarm.finish(ask)).run
+  await swarm.raiseBudget(key, {})
+  expect((await (await swarm.attach(key)).result).run.status).toBe("suspended")
+  const types = []
+  for await (const { type } of swarm.events(key, { afterSequence: sequence, follow: false })) types.push(type)
+  expect(types).toEqual(expect.arrayContaining(["task.requeued", "task.started", "task.suspended"]))
 })
 
 it("a call that waits under a rate limit costs nothing", async () => {
