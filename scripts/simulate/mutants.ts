@@ -13,8 +13,8 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "work starts before its commit",
     rule: "durability",
     file: "core/src/scheduler/Driver.ts",
-    from: "yield* commit(batch, last)\n      act(batch)",
-    to: "act(batch)\nyield* commit(batch, last)"
+    from: "yield* commit(batch, last)\n      act(batch, slots)",
+    to: "act(batch, slots)\nyield* commit(batch, last)"
   },
   {
     name: "one attempt too many is live",
@@ -139,7 +139,7 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "a fork runs again what it should hold",
     rule: "fork-effect",
     file: "core/src/machine/Forking.ts",
-    from: "deeds.length > 0",
+    from: "effects.length > 0",
     to: "false"
   },
   {
@@ -160,8 +160,8 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "a conversation that is handed over before a removal is dropped",
     rule: "retention",
     file: "core/src/machine/Requests.ts",
-    from: "task && state.tasks.heirs.has(task) ?",
-    to: "false ?"
+    from: "task && state.tasks.awaitingConversation.has(task)",
+    to: "false"
   },
   {
     name: "an unfinished run is pruned",

@@ -29,6 +29,8 @@ export const readClaims = (port: AttemptPort, channel: string): Effect.Effect<Cl
     reply._tag === "Claims" ? Effect.succeed(reply.claims) : Effect.dieMessage(`A read got the reply ${reply._tag}`)
   )
 
+const ifAny = <A>(items: ReadonlyArray<A>) => (items.length > 0 ? items : undefined)
+
 /** A page as a model gets it: as many notes as fit `room` characters but at least one, and where to go on from. */
 export const forModel = (
   page: { readonly notes: ReadonlyArray<Note>; readonly more: number },
@@ -38,16 +40,7 @@ export const forModel = (
   const notes: Array<object> = []
   let last = after
   for (const { author, data, duplicateOf, id, kind, refs, tags, text } of page.notes) {
-    const note = {
-      id,
-      author,
-      kind,
-      text,
-      data,
-      tags: tags.length > 0 ? tags : undefined,
-      refs: refs.length > 0 ? refs : undefined,
-      duplicateOf
-    }
+    const note = { id, author, kind, text, data, tags: ifAny(tags), refs: ifAny(refs), duplicateOf }
     room -= Value.encodeWhole(note, "note").length
     if (room < 0 && notes.length > 0) break
     notes.push(note)

@@ -52,13 +52,9 @@ const read = (channels: ReadonlyArray<string>, own: string) =>
     },
     (args, thread, call) => {
       const channel = args.channel ?? (channels.includes(own) ? own : channels[0])
-      if (channel === undefined || !channels.includes(channel)) {
-        return refuse(
-          thread,
-          call,
-          `You may not read ${quote(channel ?? own)}. You may read: ${channels.map(quote).join(", ")}.`
-        )
-      }
+      const others = `You may read: ${channels.map(quote).join(", ")}.`
+      if (channel === undefined || !channels.includes(channel))
+        return refuse(thread, call, `You may not read ${quote(channel ?? own)}. ${others}`)
       const afterSequence = Math.max(0, args.after ?? 0)
       const limit = Math.min(100, Math.max(1, Math.floor(args.limit ?? 20)))
       const reading = BoardReads.readNotes(thread.execution.port, { channel, afterSequence, limit })
@@ -70,13 +66,10 @@ const read = (channels: ReadonlyArray<string>, own: string) =>
     }
   )
 
+const notJson = '`data` must be JSON text, such as {"score": 3}, or null. It is not'
+
 const parseData = (json: string | null | undefined): unknown =>
-  json
-    ? Either.getOrThrowWith(
-        Json.read(json, '`data` must be JSON text, such as {"score": 3}, or null. It is not'),
-        (message) => new Error(message)
-      )
-    : undefined
+  json ? Either.getOrThrowWith(Json.read(json, notJson), (message) => new Error(message)) : undefined
 
 const post = ({ limits = {} }: Grant, channel: string, visible: ReadonlyArray<string>) =>
   builtIn(
@@ -91,18 +84,11 @@ const post = ({ limits = {} }: Grant, channel: string, visible: ReadonlyArray<st
     (args, thread, call) => {
       const length = args.text.length + (args.data?.length ?? 0)
       if (length > (limits.noteLength ?? Infinity)) {
-        return refuse(
-          thread,
-          call,
-          `The note has ${formatCount(length)} characters, and the limit is ${formatCount(limits.noteLength ?? 0)}. Shorten it.`
-        )
+        const [has, limit] = [length, limits.noteLength ?? 0].map(formatCount)
+        return refuse(thread, call, `The note has ${has} characters, and the limit is ${limit}. Shorten it.`)
       }
-      const given = {
-        text: args.text,
-        kind: args.kind ?? undefined,
-        tags: args.tags ?? undefined,
-        refs: args.refs ?? undefined
-      }
+      const { kind, refs, tags } = args
+      const given = { text: args.text, kind: kind ?? undefined, tags: tags ?? undefined, refs: refs ?? undefined }
       const note = Either.try({
         try: () => Notes.newNote({ ...given, data: parseData(args.data) }, channel),
         catch: toTaskError
@@ -124,13 +110,8 @@ const take = (canJoin: boolean, ttl: number | undefined) => {
     thread: Thread,
     call: ToolCallPart
   ) => act(thread, call, { _tag: "Take", key: args.key, join: args.join ?? false, canJoin, ttl })
-  return canJoin
-    ? builtIn(
-        description,
-        { key, join: maybe(Schema.Boolean, "True to work on it beside those who hold it.") },
-        perform
-      )
-    : builtIn(description, { key }, perform)
+  const join = maybe(Schema.Boolean, "True to work on it beside those who hold it.")
+  return canJoin ? builtIn(description, { key, join }, perform) : builtIn(description, { key }, perform)
 }
 
 const release = () =>

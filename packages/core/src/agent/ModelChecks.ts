@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { Limits } from "../domain/Limits.ts"
 import { FilePart, TextPart } from "../domain/Message.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
-import type { Model, Price, Reply } from "../ports/Model.ts"
+import type { Model, Reply } from "../ports/Model.ts"
 import { formatCount, quote } from "../text/Format.ts"
 import { memoize } from "../values/Codec.ts"
 import { explain } from "../values/SchemaErrors.ts"
@@ -38,19 +38,10 @@ const checkFields = checker(
 
 export const checkModel = memoize((model: Model) => checkFields(model, model))
 
-export const checkPrice: (model: Model, price: Price | undefined) => Either.Either<Price | undefined, InvalidValue> =
-  checker(
-    Schema.UndefinedOr(
-      Struct({
-        input: Rate,
-        output: Rate,
-        cacheRead: optional(Rate),
-        cacheWrite: optional(Rate),
-        reasoning: optional(Rate)
-      })
-    ),
-    "price"
-  )
+const rate = optional(Rate)
+const Rates = Struct({ input: Rate, output: Rate, cacheRead: rate, cacheWrite: rate, reasoning: rate })
+
+export const checkPrice = checker(Schema.UndefinedOr(Rates), "price")
 
 const Part = Schema.Union(
   TextPart,
@@ -60,10 +51,8 @@ const Part = Schema.Union(
   Struct({ type: Literal("provider") })
 )
 
-const checkParts = checker(
-  Struct({ content: Schema.Array(Part), finish: Literal("stop", "length", "paused") }),
-  "reply"
-)
+const finish = Literal("stop", "length", "paused")
+const checkParts = checker(Struct({ content: Schema.Array(Part), finish }), "reply")
 
 export const checkReply = (model: Model, reply: Reply): Either.Either<Reply, InvalidValue> =>
   Either.flatMap(checkParts(model, reply), () => {

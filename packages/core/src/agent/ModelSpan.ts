@@ -66,10 +66,9 @@ export const inSpan =
       ...(request.onText && { "gen_ai.request.stream": true })
     }
     const instructions = request.instructions ? [{ type: "text", content: request.instructions }] : []
+    const input = () => JSON.stringify(request.messages.map(messageOf))
     return traceContent(definition, "gen_ai.system_instructions", () => JSON.stringify(instructions)).pipe(
-      Effect.zipRight(
-        traceContent(definition, "gen_ai.input.messages", () => JSON.stringify(request.messages.map(messageOf)))
-      ),
+      Effect.zipRight(traceContent(definition, "gen_ai.input.messages", input)),
       Effect.zipRight(call),
       traced(definition, `chat ${name}`, () => ({ kind: "client", attributes }), execution)
     )
@@ -87,17 +86,10 @@ export const noteUsage = ({ definition }: Execution, usage: TokenUsage | undefin
   return Effect.annotateCurrentSpan(Record.filter(counts, (count) => count !== undefined))
 }
 
-export const noteReply = (
-  { definition }: Execution,
-  message: AssistantMessage,
-  finish: Reply["finish"]
-): Effect.Effect<void> => {
+export const noteReply = ({ definition }: Execution, message: AssistantMessage, finish: Reply["finish"]) => {
   if (definition.tracing === "off") return Effect.void
   const reason = finish === "stop" && callsOf(message).length > 0 ? "tool_call" : finish
-  return Effect.zipRight(
-    Effect.annotateCurrentSpan("gen_ai.response.finish_reasons", [reason]),
-    traceContent(definition, "gen_ai.output.messages", () =>
-      JSON.stringify([{ ...messageOf(message), finish_reason: reason }])
-    )
-  )
+  const output = () => JSON.stringify([{ ...messageOf(message), finish_reason: reason }])
+  const noted = Effect.annotateCurrentSpan("gen_ai.response.finish_reasons", [reason])
+  return Effect.zipRight(noted, traceContent(definition, "gen_ai.output.messages", output))
 }

@@ -22,8 +22,6 @@ const overflow = (length: number) => {
 
 /** One conversation of a task, kept in step with the journal. */
 export class Thread {
-  /** Absent for the task's own conversation. */
-  readonly id: string | undefined
   readonly turns: Array<Transcript.Turn> = []
   readonly receipts = new Map<string, Receipt>()
   /** The turn that sets the task, once there is one. */
@@ -51,10 +49,9 @@ export class Thread {
 
   constructor(
     readonly execution: Execution,
-    id: string | undefined
-  ) {
-    this.id = id
-  }
+    /** Absent for the task's own conversation. */
+    readonly id: string | undefined
+  ) {}
 
   /** The fields that each of its events has. */
   get address() {
@@ -119,11 +116,7 @@ export class Thread {
     this.isAskedAgain = false
   }
 
-  prompt(
-    reason: Reason,
-    parts: ReadonlyArray<ContentPart>,
-    seen?: EventOf<"agent.prompted">["seen"]
-  ): Effect.Effect<void> {
+  prompt(reason: Reason, parts: ReadonlyArray<ContentPart>, seen?: EventOf<"agent.prompted">["seen"]) {
     this.turns.push(Transcript.said(parts))
     this.prompted(reason, 1)
     return report(this.execution, {

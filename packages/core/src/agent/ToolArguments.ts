@@ -18,6 +18,11 @@ const subject = "The arguments object"
 const misfit = (issues: ReadonlyArray<string>) =>
   Either.left(new InvalidValue({ message: `${subject} does not fit its Schema: ${issues.slice(0, 10).join("; ")}` }))
 
+const stepOf = (step: PropertyKey | { readonly key: PropertyKey }) => (typeof step === "object" ? step.key : step)
+
+const showStandard = (issue: { message: string; path?: ReadonlyArray<Parameters<typeof stepOf>[0]> | undefined }) =>
+  showIssue(issue.path?.map(stepOf) ?? [], issue.message)
+
 /** A Standard Schema's output, unless it lost something of a value that was valid. */
 const whole = (tool: AnyTool, raw: unknown, args: unknown): Either.Either<unknown, InvalidValue> => {
   const lost = outside(parametersOf(tool), raw, args)
@@ -40,16 +45,7 @@ export const decodeArguments = (tool: AnyTool, raw: unknown): Effect.Effect<unkn
     (thrown) => new InvalidValue({ message: toTaskError(thrown).message })
   )
   return Effect.flatMap(validation, (result) =>
-    result.issues
-      ? misfit(
-          result.issues.slice(0, 10).map(({ message, path = [] }) =>
-            showIssue(
-              path.map((step) => (typeof step === "object" ? step.key : step)),
-              message
-            )
-          )
-        )
-      : whole(tool, raw, result.value)
+    result.issues ? misfit(result.issues.slice(0, 10).map(showStandard)) : whole(tool, raw, result.value)
   )
 }
 

@@ -36,20 +36,19 @@ interface Checked {
 const tell = ({ thread }: LoopState, call: ToolCallPart, problem: string) =>
   thread.finishCall(call, true, [text(problem)])
 
+const notRun = (loop: LoopState, call: ToolCallPart, why: string) => tell(loop, call, `The call was not run${why}`)
+
 const addressOf = ({ call, loop }: Checked) => ({ ...loop.thread.address, toolCallId: call.id, tool: call.name })
 
 const withContext = <A>(
-  { args, call, loop }: Checked,
+  { args, call, loop: { agent, thread } }: Checked,
   abort: Abort,
   idempotencyKey: string,
   handler: (args: unknown, context: ToolContext) => Handled<A, any>
-) =>
-  loop.thread.execution.handle(
-    call.id,
-    abort,
-    { toolCallId: call.id, idempotencyKey, toolsContext: loop.agent.toolsContext },
-    (context) => handler(args, context)
-  )
+) => {
+  const extra = { toolCallId: call.id, idempotencyKey, toolsContext: agent.toolsContext }
+  return thread.execution.handle(call.id, abort, extra, (context) => handler(args, context))
+}
 
 /** The fields of the event that starts a call, or hands it to the client. */
 const dispatchOf = (checked: Checked) => {
@@ -58,11 +57,8 @@ const dispatchOf = (checked: Checked) => {
   const earlierKey = receipt?.dispatch
     ? Effect.succeed(receipt.dispatch.idempotencyKey)
     : keysOf(execution).take({ tool: call.name, thread, body }, tool)
-  return Effect.map(earlierKey, (idempotencyKey) => ({
-    ...addressOf(checked),
-    idempotent: tool.idempotent,
-    idempotencyKey
-  }))
+  const fields = { ...addressOf(checked), idempotent: tool.idempotent }
+  return Effect.map(earlierKey, (idempotencyKey) => ({ ...fields, idempotencyKey }))
 }
 
 const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>) {
@@ -170,20 +166,10 @@ const gateAndRun = Effect.fnUntraced(function* (checked: Checked) {
   const { body, call, loop, tool } = checked
   const { execution } = loop.thread
   const gated = yield* Effect.either(needsApproval(checked))
-  if (Either.isLeft(gated)) {
-    return yield* tell(
-      loop,
-      call,
-      `The call was not run, as its approval rule failed: ${errorOf(execution, gated.left).message}`
-    )
-  }
-  if (loop.thread.id !== undefined && (gated.right || !(tool.execute || isBuiltIn(tool)))) {
-    return yield* tell(
-      loop,
-      call,
-      "The call was not run: it must wait for a person or a client, and a nested agent cannot."
-    )
-  }
+  if (Either.isLeft(gated))
+    return yield* notRun(loop, call, `, as its approval rule failed: ${errorOf(execution, gated.left).message}`)
+  if (loop.thread.id !== undefined && (gated.right || !(tool.execute || isBuiltIn(tool))))
+    return yield* notRun(loop, call, ": it must wait for a person or a client, and a nested agent cannot.")
   if (!gated.right) return yield* run(checked)
   const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? execution.definition.options.approvalTimeout
   const expiresAt = timeout === undefined ? undefined : (yield* Clock.currentTimeMillis) + Time.millis(timeout)
@@ -201,12 +187,9 @@ const takeSupplied = (loop: LoopState, call: ToolCallPart, receipt: Receipt, seq
       return ToolResult.partsOfValue(Value.decode(body))
     })
     const { dispatch, thread, tool } = receipt
+    const keys = keysOf(loop.thread.execution)
     if (dispatch && (isError || Either.isLeft(parts)))
-      keysOf(loop.thread.execution).failed(call.id, idempotencyKeyOf(receipt), {
-        tool,
-        thread,
-        body: dispatch.sequence
-      })
+      keys.failed(call.id, idempotencyKeyOf(receipt), { tool, thread, body: dispatch.sequence })
     return Either.isLeft(parts)
       ? tell(loop, call, parts.left.message)
       : loop.thread.finishCall(call, isError, parts.right)
@@ -227,42 +210,20 @@ export const advance = Effect.fnUntraced(function* (
     loop.thread.prefaces.set(call.id, [text(`[The approver changed the arguments to ${approved}]\n`)])
   if (receipt && stage?._tag === "Supplied")
     return yield* takeSupplied(loop, call, receipt, stage.sequence, stage.isError)
-  if (verdict && !verdict.approved) {
-    return yield* tell(
-      loop,
-      call,
-      `The call was denied, and not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}`
-    )
-  }
+  const reason = verdict?.reason ? ` Reason: ${verdict.reason}` : ""
+  if (verdict && !verdict.approved) return yield* tell(loop, call, `The call was denied, and not run.${reason}`)
   const tool = loop.tools.get(call.name)
   if (!tool) {
     const names = [...loop.tools.keys()].join(", ")
-    return yield* tell(
-      loop,
-      call,
-      `There is no tool named ${quote(call.name)}. ${names ? `You have: ${names}.` : "You have no tools."}`
-    )
+    const others = names ? `You have: ${names}.` : "You have no tools."
+    return yield* tell(loop, call, `There is no tool named ${quote(call.name)}. ${others}`)
   }
   const stored = approved === undefined ? ToolArguments.parseArguments(tool, call.arguments) : Either.right(approved)
-  const checked = yield* Effect.either(
-    Effect.flatMap(stored, (body) =>
-      Effect.map(ToolArguments.decodeArguments(tool, Value.decode(body)), (args): Checked => ({
-        loop,
-        call,
-        tool,
-        args,
-        body,
-        receipt
-      }))
-    )
-  )
-  if (Either.isLeft(checked)) return yield* tell(loop, call, `The call was not run. ${checked.left.message}`)
-  if (tool.maxCalls !== undefined && !claimCall(loop.thread.execution, call, tool.maxCalls)) {
-    return yield* tell(
-      loop,
-      call,
-      `The call was not run: ${quote(call.name)} may be called ${tool.maxCalls} time(s) in a task. Go on without it.`
-    )
-  }
-  yield* gateAndRun(checked.right)
+  const decode = (body: string) => ToolArguments.decodeArguments(tool, Value.decode(body))
+  const parsed = yield* Effect.either(Effect.all({ body: stored, args: Effect.flatMap(stored, decode) }))
+  if (Either.isLeft(parsed)) return yield* notRun(loop, call, `. ${parsed.left.message}`)
+  const most = tool.maxCalls
+  if (most !== undefined && !claimCall(loop.thread.execution, call, most))
+    return yield* notRun(loop, call, `: ${quote(call.name)} may be called ${most} time(s) in a task. Go on without it.`)
+  yield* gateAndRun({ loop, call, tool, receipt, ...parsed.right })
 })

@@ -30,14 +30,10 @@ const utf8 = new TextDecoder("utf-8", { fatal: true })
 
 const mediaTypeOf = (data: Uint8Array) => filetypemime(data.subarray(0, 64)).find((type) => type !== "")
 
-const textIn = (data: Uint8Array) =>
-  Either.try(() => utf8.decode(data)).pipe(
-    Either.filterOrLeft(
-      (decoded) => !/^%PDF|[^\P{Cc}\t\n\r]/u.test(decoded),
-      () => undefined
-    ),
-    Either.getOrUndefined
-  )
+const textIn = (data: Uint8Array) => {
+  const decoded = Either.getOrUndefined(Either.try(() => utf8.decode(data)))
+  return /^%PDF|[^\P{Cc}\t\n\r]/u.test(decoded ?? "") ? undefined : decoded
+}
 
 /** The file in a data URL, or in base64 that starts as a known kind of file does. */
 const fileIn = (value: string): FilePart | undefined => {

@@ -15,14 +15,8 @@ const hopeless = ["ModelRefusal", "BudgetExceeded", "PriceUnknown", "PolicyViola
 /** The move that tries the task again, if its `retry` allows one. It fails if a `while` function does. */
 const retryOf = Effect.fnUntraced(function* ({ attempt, binding, port }: Execution, error: TaskError) {
   const { failures, plan } = attempt
-  const {
-    attempts = 1,
-    delay = 500,
-    factor = 2,
-    fresh = false,
-    maxDelay,
-    while: rule
-  } = { ...binding.retry, ...plan.retry }
+  const retry = { ...binding.retry, ...plan.retry }
+  const { attempts = 1, delay = 500, factor = 2, fresh = false, maxDelay, while: rule } = retry
   if (failures + 1 >= attempts) return undefined
   const isRetried =
     typeof rule === "function"

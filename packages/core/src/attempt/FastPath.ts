@@ -36,12 +36,8 @@ export const callNow = (
     const returned = frames.call(execute)
     const ended = isValue(returned) && done(returned)
     if (ended && !needsReply(execution, ended)) return completionOf(execution, ended)
-    return rest(() =>
-      Effect.map(
-        call.run(() => returned),
-        done
-      )
-    )
+    const awaited = call.run(() => returned)
+    return rest(() => Effect.map(awaited, done))
   } catch (thrown) {
     return rest(() => contained(Effect.fail(thrown)))
   }

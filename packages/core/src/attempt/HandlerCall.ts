@@ -109,11 +109,8 @@ export class HandlerCall {
   async launch<A>(effect: Effect.Effect<A, Error>): Promise<A> {
     const { abort, place, services } = this
     if (!place || abort.reason) throw abort.reason ?? ended()
-    const runtime = Runtime.make({
-      ...Runtime.defaultRuntime,
-      context: services,
-      fiberRefs: place.fiber.getFiberRefs()
-    })
+    const fiberRefs = place.fiber.getFiberRefs()
+    const runtime = Runtime.make({ ...Runtime.defaultRuntime, context: services, fiberRefs })
     const awaited = Effect.flatMap(Effect.forkIn(effect, place.scope), (fiber) => {
       const child = { abort: () => fiber.unsafeInterruptAsFork(fiber.id()) }
       abort.adopt(child)

@@ -67,13 +67,8 @@ const dependenciesOf = ({ attempt, definition }: Execution, bodies: ReadonlyArra
 }
 
 /** A reducer's call, given the stored outputs of its dependencies. `done` takes what `execute` came to. */
-export const reducerCall = (
-  execution: Execution,
-  reducer: AnyReducer,
-  outputs: ReadonlyArray<string>,
-  abort: Abort
-) => {
-  const { results, resultsOf, settled, storedOutputOf } = dependenciesOf(execution, outputs)
+export const reducerCall = (execution: Execution, reducer: AnyReducer, bodies: ReadonlyArray<string>, abort: Abort) => {
+  const { results, resultsOf, settled, storedOutputOf } = dependenciesOf(execution, bodies)
   const spawns = new NewTasks(execution.definition, execution.attempt.taskId)
   const writes: Array<Write> = []
   const call = new HandlerCall(execution, "execute", abort)

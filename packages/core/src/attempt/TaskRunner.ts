@@ -13,11 +13,7 @@ export interface Code {
   readonly definition: string
   readonly version: string
   /** `group` is the binding's `runOn`. */
-  readonly bindings: ReadonlyArray<{
-    readonly name: string
-    readonly version: string
-    readonly group?: string | undefined
-  }>
+  readonly bindings: ReadonlyArray<Readonly<{ name: string; version: string; group?: string | undefined }>>
 }
 
 /** Where one driver's attempts run. Without `availability` there is always a free slot. */
@@ -51,12 +47,8 @@ export const local: TaskRunner = { open: ({ runHere }) => Effect.succeed({ run: 
 /** Runs every attempt in a fiber beside its driver, whatever its `runOn`. */
 export const layerLocal: Layer.Layer<TaskRunner> = Layer.succeed(TaskRunner, local)
 
-export const codeOf = memoize(({ agents, name, reducers, version }: Definition): Code => ({
-  definition: name,
-  version,
-  bindings: [...agents, ...reducers].map(([binding, { runOn, version: own = "1" }]) => ({
-    name: binding,
-    version: own,
-    group: runOn
-  }))
+export const codeOf = memoize(({ agents, reducers, ...definition }: Definition): Code => ({
+  definition: definition.name,
+  version: definition.version,
+  bindings: [...agents, ...reducers].map(([name, { runOn, version = "1" }]) => ({ name, version, group: runOn }))
 }))

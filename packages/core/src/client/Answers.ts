@@ -15,12 +15,15 @@ import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { send } from "./Delivery.ts"
-import type { Answers, Approval, ByTask, CallResult, RequestOptions } from "./RunsTypes.ts"
+import type { Answers, Approval, BudgetRaise, ByTask, CallResult, RequestOptions } from "./RunsTypes.ts"
 import { bindingFor, foldAt, type Folded } from "./Snapshots.ts"
 import { modeFor } from "./Takeover.ts"
 
 const flatten = <A>(record: ByTask<ReadonlyArray<A>>) =>
   Object.entries(record ?? {}).flatMap(([taskId, items]) => items.map((item) => [taskId, item] as const))
+
+const raiseOf = ({ key, taskId, window, ...budget }: BudgetRaise) =>
+  ({ _tag: "RaiseBudget", taskId, key, window, limit: limitOf(budget) }) as const
 
 type Checked = Effect.Effect<Answer, InvalidValue>
 
@@ -59,11 +62,9 @@ const answersOf = (folded: Folded, given: Answers): Effect.Effect<Array<Answer>,
       return { _tag: "SupplyResult", ...about(taskId, toolCallId), toolCallId, output: text, isError } as const
     })
 
-  const verdict = ([taskId, { approvalId: toolCallId, approved, arguments: args, reason }]: readonly [
-    string,
-    Approval
-  ]): Checked =>
+  const verdict = ([taskId, approval]: readonly [string, Approval]): Checked =>
     Effect.gen(function* () {
+      const { approvalId: toolCallId, approved, arguments: args, reason } = approval
       const corrected =
         approved && args !== undefined ? (yield* Codec.attempt(() => Value.encode(args, "arguments"))).text : undefined
       const tool = toolOf(taskId, toolCallId)
@@ -82,17 +83,7 @@ const answersOf = (folded: Folded, given: Answers): Effect.Effect<Array<Answer>,
     ...flatten(given.retryToolCallIds).map(
       ([id, toolCallId]) => ({ _tag: "RetryCall", ...about(id, toolCallId), toolCallId }) as const
     ),
-    ...(raise
-      ? [
-          {
-            _tag: "RaiseBudget",
-            taskId: raise.taskId,
-            key: raise.key,
-            window: raise.window,
-            limit: limitOf(raise)
-          } as const
-        ]
-      : []),
+    ...(raise ? [raiseOf(raise)] : []),
     ...(policy || budget ? [{ _tag: "Tighten", policy: policyOf(policy), budget: limitOf(budget) } as const] : [])
   ]
   return Effect.mapBoth(

@@ -38,12 +38,10 @@ export const eventsOf = (
       const options = yield* Arguments.events(given)
       const changed = yield* changes(run)
       let ownFailure: DriverError | undefined
-      const ownEnd =
-        own &&
-        Effect.flatMap(
-          Effect.orElseSucceed(own, () => undefined),
-          endOf
-        )
+      const ownEnd = own?.pipe(
+        Effect.orElse(() => Effect.succeed(undefined)),
+        Effect.flatMap(endOf)
+      )
       if (ownEnd) yield* Effect.forkScoped(Effect.catchAll(ownEnd, (error) => Effect.sync(() => (ownFailure = error))))
 
       let head = yield* Events.headOf(run)

@@ -129,10 +129,6 @@ export const importRun = <E, R>(
     if (events.length < header.events)
       return yield* refusal(`the export ends there, after ${events.length} of its ${header.events} events`)
     const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
-    yield* create({
-      origin: Heads.originOf({ ...keyOf(header), uid: newUid() }, state),
-      head,
-      events
-    })
+    yield* create({ origin: Heads.originOf({ ...keyOf(header), uid: newUid() }, state), head, events })
     return keyOf(header)
   })

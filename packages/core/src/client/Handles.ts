@@ -15,6 +15,9 @@ import { atRest, type OwnDriver } from "./Waiting.ts"
 export const lookUp = (given: RunKey) =>
   Effect.flatMap(Arguments.key(given), (key) => Effect.flatMap(Journal, (journal) => journal.head(key)))
 
+const cancelWhole = (run: RunRef) =>
+  Effect.asVoid(Effect.flatMap(Events.headOf(run), (head) => cancel(head, {}, { wait: Infinity })))
+
 /**
  * `own` gives the driver that was started for this handle, if one is, and its failure is then the handle's. The
  * definition's signature types the entries, which are decoded by its Schemas.
@@ -27,11 +30,7 @@ export const handleOf = (
     ...refOf(run),
     result: Effect.provide(Effect.flatMap(atRest(run, own), snapshotOf), context),
     events: (options) => Stream.provideSomeContext(eventsOf(run, options, own), context),
-    cancel: () =>
-      Effect.provide(
-        Effect.asVoid(Effect.flatMap(Events.headOf(run), (head) => cancel(head, {}, { wait: Infinity }))),
-        context
-      ),
+    cancel: () => Effect.provide(cancelWhole(run), context),
     drain: () => Effect.provide(drain(run), context)
   }))
 

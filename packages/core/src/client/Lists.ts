@@ -32,10 +32,8 @@ const approvalsOf = Effect.fnUntraced(
   function* (head: RunHead) {
     const folded = { ...(yield* foldAt(head)), definition: undefined }
     const { conversations, tasks } = folded.state
-    const entries = yield* entriesOf(
-      folded,
-      [...tasks.unfinished].filter(({ id }) => conversations.byTask.has(id))
-    )
+    const agents = [...tasks.unfinished].filter(({ id }) => conversations.byTask.has(id))
+    const entries = yield* entriesOf(folded, agents)
     return entries.flatMap(({ pendingApprovals = [], task }) =>
       pendingApprovals.map((approval): InboxItem => ({ ...keyOf(head), taskId: task.id, ...approval }))
     )

@@ -10,7 +10,7 @@ import * as Stream from "effect/Stream"
 import { check } from "../definition/Checks.ts"
 import type { ContextCheck, RequirementsOf } from "../definition/Infer.ts"
 import type { Agents, Options, Reducers } from "../definition/Options.ts"
-import { keyOf, refOf } from "../domain/Run.ts"
+import { keyOf, refOf, type RunKey } from "../domain/Run.ts"
 import { AwaitsOwnRun, InvalidInput } from "../domain/RunErrors.ts"
 import type { Snapshot } from "../domain/Snapshot.ts"
 import type { Model } from "../ports/Model.ts"
@@ -36,6 +36,9 @@ type Opened = Effect.Effect.Success<ReturnType<typeof Client.make>>
 const Opened = Context.GenericTag<Opened>("@effect-swarm/core/Opened")
 
 type Needs = Services | Opened
+
+const cancelled = (swarm: Types.Swarm, key: RunKey) =>
+  Effect.zipRight(Effect.catchTag(swarm.cancel(key), "RunFinished", Effect.succeed), swarm.attach(key))
 
 const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> => {
   if (!store) throw new InvalidInput({ message: "createSwarm needs a `store` layer, such as MemoryStore.layer." })
@@ -63,17 +66,12 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
     throw Cause.squash(exit.cause)
   }
 
-  const iterate = <A>(
-    pick: (swarm: Types.Swarm) => Stream.Stream<A, unknown>,
-    signal?: AbortSignal
-  ): AsyncIterable<A> => ({
+  const iterate = <A>(pick: (swarm: Types.Swarm) => Stream.Stream<A, unknown>, signal?: AbortSignal) => ({
     async *[Symbol.asyncIterator]() {
       const stream = pick(await run(Effect.succeed))
-      for await (const chunk of Stream.toAsyncIterable(
-        Stream.chunks(signal ? Stream.interruptWhen(stream, whenAborted(signal)) : stream)
-      )) {
+      const chunks = Stream.chunks(signal ? Stream.interruptWhen(stream, whenAborted(signal)) : stream)
+      for await (const chunk of Stream.toAsyncIterable(chunks))
         for (const item of chunk) if (!signal?.aborted) yield item
-      }
     }
   })
 
@@ -116,16 +114,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
     ...plain,
     run: ({ signal, ...given }) => handleOf(() => Start.run(given, signal?.aborted), signal),
     resume: ({ signal, ...given }) =>
-      handleOf(
-        (swarm) =>
-          signal?.aborted
-            ? Effect.zipRight(
-                Effect.catchTag(swarm.cancel(given), "RunFinished", () => Effect.void),
-                swarm.attach(given)
-              )
-            : swarm.resume(given),
-        signal
-      ),
+      handleOf((swarm) => (signal?.aborted ? cancelled(swarm, given) : swarm.resume(given)), signal),
     enqueue: (given) => handleOf((swarm) => swarm.enqueue(given)),
     attach: (key) => handleOf((swarm) => swarm.attach(key)),
     fork: (key, given) => handleOf((swarm) => swarm.fork(key, given)),

@@ -50,11 +50,8 @@ export const getTask = (key: RunKey, taskId: string) =>
 
 export const conversation = Effect.fnUntraced(function* (key: RunKey, taskId: string) {
   const { folded, task } = yield* taskIn(key, taskId)
-  yield* ensureRoom(
-    folded,
-    historyOf(folded.state, task, true).map(bodyOf),
-    "Read its events instead, with bodies: true."
-  )
+  const sequences = historyOf(folded.state, task, true).map(bodyOf)
+  yield* ensureRoom(folded, sequences, "Read its events instead, with bodies: true.")
   return yield* conversationOf(folded.state, folded.read, task)
 })
 
@@ -63,10 +60,8 @@ export const fold = (key: RunKey) => Effect.map(foldOf(key), ({ state }) => stat
 export const bodies = Effect.fnUntraced(function* (key: RunKey, sequences: ReadonlyArray<number>) {
   yield* Arguments.sequences(sequences)
   const head = yield* lookUp(key)
-  const found = yield* bodiesOf(
-    head,
-    sequences.flatMap((sequence) => (sequence <= head.sequence ? { sequence } : []))
-  )
+  const stored = sequences.flatMap((sequence) => (sequence <= head.sequence ? { sequence } : []))
+  const found = yield* bodiesOf(head, stored)
   return sequences
     .map((sequence) => found.get(sequence))
     .map((body) => (body === undefined ? undefined : Value.decode(body)))

@@ -31,11 +31,8 @@ export const compatibleHead = Effect.fnUntraced(function* (definition: Definitio
   const head = yield* lookUp(key)
   const signature = yield* signatureOf(head)
   // A finished run calls no model.
-  const mismatch = mismatchOf(
-    definition,
-    head,
-    isFinished(head.status) ? { ...signature, model: undefined } : signature
-  )
+  const needed = isFinished(head.status) ? { ...signature, model: undefined } : signature
+  const mismatch = mismatchOf(definition, head, needed)
   return mismatch ? yield* mismatch : head
 })
 

@@ -43,14 +43,8 @@ const handOver = Effect.fnUntraced(function* (scope: string | undefined, isLeavi
     const heads = yield* rideOut(() => store.list({ scope, status: "running", after, limit: pageSize }))
     for (const head of heads.filter(mayAwaitConversation)) {
       // A run that has ended, is ending or is damaged will never use it.
-      yield* Effect.catchTag(
-        supply(head, isLeaving),
-        "RunNotFound",
-        "RunFinished",
-        "RequestRefused",
-        "RunDamaged",
-        () => Effect.void
-      )
+      const unneeded = ["RunNotFound", "RunFinished", "RequestRefused", "RunDamaged"] as const
+      yield* Effect.catchTag(supply(head, isLeaving), ...unneeded, () => Effect.void)
     }
     after = heads.at(-1)
     more = heads.length === pageSize

@@ -16,13 +16,8 @@ import { Timeouts, timeoutsOn } from "../services/Timeouts.ts"
 /** What the calls on a swarm work with. Its layer provides them to each call. */
 export type Services = Scheduler | Journal | Leases | Budgets | SwarmStore | Owner
 
-export const services: Effect.Effect<Context.Context<Services>, never, Services> = Effect.map(
-  Effect.context<Services | Timing | Timeouts>() as Effect.Effect<
-    Context.Context<Services | Timing | Timeouts>,
-    never,
-    Services
-  >,
-  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing, Timeouts)
+export const services: Effect.Effect<Context.Context<Services>, never, Services> = Effect.contextWith(
+  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing, Timeouts)<any>
 )
 
 /** The service that is provided, or else the one that this layer gives, built for the caller alone. */
@@ -43,11 +38,8 @@ export const open = Effect.fnUntraced(function* (
   options: TimingOptions & Pick<Options, "facets">,
   definition?: Definition
 ) {
-  const timing = Context.add(
-    Context.make(Timing, timingOf(options)),
-    Timeouts,
-    timeoutsOn(yield* Effect.runtime<never>())
-  )
+  const timeouts = timeoutsOn(yield* Effect.runtime<never>())
+  const timing = Context.add(Context.make(Timing, timingOf(options)), Timeouts, timeouts)
   const own = Context.merge(yield* Layer.build(defaults), timing)
   const owner = yield* Effect.provide(makeOwner(definition, options.facets), timing)
   return own.pipe(Context.add(Owner, owner), Context.add(SwarmStore, yield* SwarmStore))

@@ -45,12 +45,7 @@ const conversationsFor = Effect.fnUntraced(function* (run: RunKey, tasks: Readon
 const contextOf = ({ options }: Definition, { context }: Given) =>
   context === undefined && !options.context ? undefined : Codec.encode(options.context, context, "context").text
 
-const firstCommands = Effect.fnUntraced(function* (
-  definition: Definition,
-  run: RunRef,
-  given: Given,
-  startAt?: number
-) {
+const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: RunRef, given: Given, how: How) {
   const { model, name, options, version } = definition
   const { context, rules } = yield* validated(() => {
     checkToolNames(given.policy, toolNamesOf(options))
@@ -65,7 +60,7 @@ const firstCommands = Effect.fnUntraced(function* (
   if (faults.length > 0) return yield* new InvalidGraph({ faults })
   const start: Command = {
     _tag: "Start",
-    run: { definition: name, version, rules, startAt, model: model?.isChosen ? model.id : undefined },
+    run: { definition: name, version, rules, startAt: how.startAt, model: model?.isChosen ? model.id : undefined },
     facets: options.facets?.map((facet) => facet.name) ?? [],
     context,
     tasks: planned.tasks
@@ -100,12 +95,8 @@ const rejoin = Effect.fnUntraced(function* (definition: Definition, key: RunKey,
   if (Narrow.same(rules, Narrow.rules(rules, { ...rules, ...limits }))) return
   const request: Request = { _tag: "Answers", id: crypto.randomUUID(), answers: [{ _tag: "Tighten", ...limits }] }
   // Only a run that is ending refuses this, and then nothing more starts.
-  yield* Effect.catchTag(
-    send(head, request, { mode: "apply", state, wait: Infinity }),
-    "RunFinished",
-    "RequestRefused",
-    () => Effect.void
-  )
+  const sent = send(head, request, { mode: "apply", state, wait: Infinity })
+  yield* Effect.catchTag(sent, "RunFinished", "RequestRefused", () => Effect.void)
 })
 
 interface How {
@@ -115,20 +106,13 @@ interface How {
   readonly isCancelled?: boolean | undefined
 }
 
-const createRun = Effect.fnUntraced(function* (
-  definition: Definition,
-  given: Given,
-  { drives, isCancelled, startAt }: How
-) {
+const createRun = Effect.fnUntraced(function* (definition: Definition, given: Given, how: How) {
+  const { drives, isCancelled } = how
   const run = { scope: given.scope, runId: given.runId ?? crypto.randomUUID(), uid: newUid() }
-  const commands = yield* firstCommands(definition, run, given, startAt)
+  const commands = yield* firstCommands(definition, run, given, how)
   if (isCancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
-  const driver = yield* (yield* Scheduler).start({
-    run,
-    ...(yield* newLease),
-    mode: drives ? "drive" : "apply",
-    commands
-  })
+  const job = { run, ...(yield* newLease), mode: drives ? "drive" : "apply", commands } as const
+  const driver = yield* (yield* Scheduler).start(job)
   yield* Effect.catchTag(driver.opened, "RequestRefused", ({ reason }) => new InvalidInput({ message: reason }))
   return yield* drives ? handleOn(driver) : Effect.zipRight(driver.done, handleOf(run))
 })

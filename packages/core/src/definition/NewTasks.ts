@@ -46,17 +46,7 @@ const idOf = ({ id, key }: Record<string, unknown>, parentId: string | undefined
 }
 
 const planOf = (given: Given): Either.Either<Plan, string> => {
-  const {
-    agent,
-    continuation: _continuation,
-    continues,
-    id: _id,
-    input: _input,
-    key: _key,
-    prompt,
-    reducer,
-    ...options
-  } = given
+  const { agent, continuation: _a, continues, id: _b, input: _c, key: _d, prompt, reducer, ...options } = given
   if (agent !== undefined && reducer === undefined) {
     if (prompt === undefined) return Either.left("it names an agent, so it needs a prompt")
     return Either.right({ agent, ...(continues && { continues }), ...options })
@@ -143,11 +133,9 @@ export class NewTasks {
   /** Counts bytes toward the limit, such as those of an output that is stored with the tasks. */
   weigh(bytes: number): this {
     this.size += bytes
-    if (this.size > Limits.graphBytes) {
-      this.overLimit(
-        `Together they hold at least ${formatBytes(this.size)}, and the limit is ${formatBytes(Limits.graphBytes)}.`
-      )
-    }
+    if (this.size <= Limits.graphBytes) return this
+    const [size, limit] = [this.size, Limits.graphBytes].map(formatBytes)
+    this.overLimit(`Together they hold at least ${size}, and the limit is ${limit}.`)
     return this
   }
 

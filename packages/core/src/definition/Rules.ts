@@ -1,4 +1,3 @@
-import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { Bounds, Limits } from "../domain/Limits.ts"
 import type * as Stored from "../domain/Policy.ts"
@@ -44,14 +43,14 @@ export const policyOf = ({ deadline, ...policy }: Given.Policy = {}): Stored.Pol
 
 const checkShared = checker(SharedBudgets)
 
-const budgetsFor = (admission: (scope: string) => unknown, scope: string) =>
-  Either.getOrThrowWith(
-    Either.try(() => admission(scope)),
-    (thrown) =>
-      new InvalidInput({
-        message: `The admission function threw for the scope ${quote(scope)}: ${toTaskError(thrown).message}`
-      })
-  )
+const budgetsFor = (admission: (scope: string) => unknown, scope: string) => {
+  try {
+    return admission(scope)
+  } catch (thrown) {
+    const { message } = toTaskError(thrown)
+    throw new InvalidInput({ message: `The admission function threw for the scope ${quote(scope)}: ${message}` })
+  }
+}
 
 /** Throws `InvalidInput`. */
 export const admissionOf = (
@@ -65,12 +64,8 @@ export const admissionOf = (
   )
 }
 
-const bindingRules = (
-  options: Options,
-  kind: Stored.BindingRules["kind"],
-  bindings: Readonly<Record<string, AnyBinding>> = {}
-) =>
-  Object.entries(bindings).map(([name, binding]): Stored.BindingRules => ({
+const bindingRules = (options: Options, kind: Stored.BindingRules["kind"]) =>
+  Object.entries<AnyBinding>(options[`${kind}s`] ?? {}).map(([name, binding]): Stored.BindingRules => ({
     name,
     kind,
     version: binding.version ?? "1",
@@ -106,10 +101,7 @@ export const rulesOf = (options: Options, scope: string, limits: RunLimits = opt
     budget: limitOf(limits.budget),
     onBudget: limits.onBudget ?? options.onBudget ?? "fail",
     admission: admissionOf(limits.admission, scope),
-    bindings: [
-      ...bindingRules(options, "agent", options.agents),
-      ...bindingRules(options, "reducer", options.reducers)
-    ],
+    bindings: [...bindingRules(options, "agent"), ...bindingRules(options, "reducer")],
     maxNestedCalls: Bounds.nestedCalls,
     tools: toolNamesOf(options)
   }

@@ -6,15 +6,12 @@ type Child = Pick<Abort, "abort">
 
 /** An `AbortSignal` that is made only if someone asks for it, as most tasks never do. */
 export class Abort {
-  /** The milliseconds that an interrupted handler waits for its promise. */
-  grace: number
   reason: Error | undefined
   private controller: AbortController | undefined
   private children: Set<Child> | undefined
 
-  constructor(grace: number) {
-    this.grace = grace
-  }
+  /** `grace` is the milliseconds that an interrupted handler waits for its promise. */
+  constructor(public grace: number) {}
 
   get signal(): AbortSignal {
     this.controller ??= new AbortController()

@@ -37,6 +37,7 @@ export const attemptsOf = (
   const [{ abortGrace }, frames] = [Context.get(runtime.context, Timing), Context.get(runtime.context, CurrentRun)]
   const runHere: Slots["run"] = (attempt, port) => runAttempt(definition, attempt, port)
   const atHand = (sequences: ReadonlyArray<number>) => (lease.hasLapsed ? undefined : bodies.atHand(sequences))
+  // A fast path, in place of a `FiberSet`, which would cost each driver a scope's finalizer and each attempt a fiber.
   const live = new Map<Fiber.RuntimeFiber<void, unknown>, Abort>()
   let isAbandoned = false
 

@@ -48,11 +48,8 @@ export class Batch {
     let together = drafts.length
     for (const { body, event: fields } of drafts) {
       // Unlike a spread, this gives all the events of one type the same hidden class.
-      const stamped = Object.assign(
-        {},
-        fields,
-        together > 1 ? { timestamp: this.now, together } : { timestamp: this.now }
-      )
+      const stamp = together > 1 ? { timestamp: this.now, together } : { timestamp: this.now }
+      const stamped = Object.assign({}, fields, stamp)
       together = 0
       if (body !== undefined && body.length >= longBody) Object.assign(stamped, { bodyLength: body.length })
       // The store knows an event's sequence from its place.

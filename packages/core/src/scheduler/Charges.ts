@@ -14,6 +14,9 @@ import { quote } from "../text/Format.ts"
 
 type Call = Intent["event"]
 
+/** Those to journal. */
+type Warnings = Effect.Effect<Array<Report>, StoreError>
+
 /** Asks the run to admit a call. */
 interface Question {
   readonly ask: Effect.Effect<Reply>
@@ -44,14 +47,8 @@ export class Charges {
 
   private chargeFor(event: Call, accounts: Charge["accounts"] = []): Charge {
     const what = event.type === "model.called" ? { model: event.model } : { tool: event.tool }
-    return {
-      id: crypto.randomUUID(),
-      ...keyOf(this.run),
-      taskId: event.taskId,
-      ...what,
-      estimate: amountOf({ event }),
-      accounts
-    }
+    const estimate = amountOf({ event })
+    return { id: crypto.randomUUID(), ...keyOf(this.run), taskId: event.taskId, ...what, estimate, accounts }
   }
 
   private accountsAt(now: number) {
@@ -74,12 +71,7 @@ export class Charges {
         const message = describeOverrun(name, full.limit, used, charge.estimate)
         if (message !== undefined || others.length === 0) {
           const excess = message ? excessOf(full.limit, used, charge.estimate) : charge.estimate
-          return {
-            _tag: "OverBudget",
-            message: message ?? `${name} has no room.`,
-            budget: "shared",
-            excess
-          } satisfies Reply
+          return { _tag: "OverBudget", message: message ?? `${name} has no room.`, budget: "shared", excess } as const
         }
         yield* this.closed.await
       }
@@ -94,12 +86,7 @@ export class Charges {
     })
   }
 
-  /** Gives the warnings to journal. */
-  private settle(
-    charge: Charge,
-    call: string | number,
-    cost: Amount | undefined
-  ): Effect.Effect<Array<Report>, StoreError> {
+  private settle(charge: Charge, call: string | number, cost: Amount | undefined): Warnings {
     const settled = { ...charge, callId: `${this.run.uid}-${call}`, cost: cost ?? charge.estimate, isEstimate: !cost }
     return Effect.map(this.closing(charge, this.budgets.settle(settled)), (warnings) =>
       warnings.map(({ key, limit, period, used }) => ({
@@ -114,11 +101,8 @@ export class Charges {
       const { event } = withSurcharge(this.state, intent)
       if (event.type === "tool.started" && !event.nanoUsd) return yield* ask
       const charge = this.chargeFor(event, this.accountsAt(yield* Clock.currentTimeMillis))
-      if (
-        event.type === "model.called" &&
-        event.unpriced &&
-        charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
-      )
+      const needsPrice = charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
+      if (event.type === "model.called" && event.unpriced && needsPrice)
         return { _tag: "Unpriced", message: noPrice(event.model) } satisfies Reply
       const refusal = yield* this.reserve(charge)
       if (refusal) return refusal
@@ -137,7 +121,7 @@ export class Charges {
   }
 
   /** Settles a model call, at its estimate if its cost is unknown. */
-  end(call: number, cost: Amount | undefined): Effect.Effect<Array<Report>, StoreError> {
+  end(call: number, cost: Amount | undefined): Warnings {
     const charge = this.inFlight.get(call)
     this.inFlight.delete(call)
     return charge ? this.settle(charge, call, cost) : Effect.succeed([])

@@ -92,19 +92,12 @@ export const drive = Effect.fnUntraced(function* (
   const { head, run } = job
   const runtime = yield* Effect.runtime<Journal | Leases | Budgets | Scope.Scope>()
   const { context, fiberRefs } = runtime
-  const [journal, budgets, timing] = [
-    Context.get(context, Journal),
-    Context.get(context, Budgets),
-    Context.get(context, Timing)
-  ]
+  const service = <I, S>(tag: Context.Tag<I, S>) => Context.unsafeGet(context, tag)
+  const [journal, budgets, timing] = [service(Journal), service(Budgets), service(Timing)]
   const clock = yield* Effect.clock
-  const { close, commit } = committerOf(
-    job,
-    journal,
-    clock,
-    FiberRefs.getOrDefault(fiberRefs, FiberRef.currentMetricLabels)
-  )
-  const lease = new HeldLease(Context.get(context, Leases), clock, job)
+  const labels = FiberRefs.getOrDefault(fiberRefs, FiberRef.currentMetricLabels)
+  const { close, commit } = committerOf(job, journal, clock, labels)
+  const lease = new HeldLease(service(Leases), clock, job)
   const charges = new Charges(budgets, run, state)
   const background = backgroundOf(runtime, queue)
   const setTimers = timersOf(state, queue, background, timing.drainGrace)

@@ -7,7 +7,7 @@ import type { RunRef } from "../domain/Run.ts"
 import type { StoredRequest } from "../ports/SwarmStore.ts"
 import { Journal } from "../services/Journal.ts"
 import type { Background } from "./Background.ts"
-import type { Envelope } from "./Signal.ts"
+import type { Envelope } from "./Queue.ts"
 
 const decodeRequest = Schema.decodeUnknownEither(Schema.parseJson(Request))
 

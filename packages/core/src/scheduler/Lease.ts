@@ -29,12 +29,8 @@ export class HeldLease {
     return Effect.gen(this, function* () {
       while (true) {
         const sentAt = yield* Clock.currentTimeMillis
-        const outcome = yield* Effect.either(
-          bounded(
-            () => this.leases.renew(run, lease),
-            () => Math.max(this.deadline - sentAt, ttl / 3)
-          )
-        )
+        const limit = () => Math.max(this.deadline - sentAt, ttl / 3)
+        const outcome = yield* Effect.either(bounded(() => this.leases.renew(run, lease), limit))
         if (outcome._tag === "Right") return void (this.deadline = Math.max(this.deadline, sentAt + ttl))
         if (!isTransient(outcome.left)) return yield* outcome.left
         // A try that began in time may only have been slowed by a stall of this process, so it earns one more.
@@ -65,12 +61,7 @@ export class HeldLease {
 }
 
 /** A lease that can't be given back just runs out. */
-export const release = ({ lease, run }: Job): Effect.Effect<void, never, Leases> =>
-  Effect.ignore(
-    Effect.flatMap(Leases, (leases) =>
-      bounded(
-        () => leases.release(run, lease.token),
-        () => lease.ttl / 3
-      )
-    )
-  )
+export const release = ({ lease, run }: Job): Effect.Effect<void, never, Leases> => {
+  const limit = () => lease.ttl / 3
+  return Effect.ignore(Effect.flatMap(Leases, (leases) => bounded(() => leases.release(run, lease.token), limit)))
+}

@@ -8,8 +8,7 @@ import { type AttemptPort, retractionOf } from "../runtime/AttemptPort.ts"
 import { Bodies } from "../services/Bodies.ts"
 import { Charges } from "./Charges.ts"
 import type { HeldLease } from "./Lease.ts"
-import type { Queue } from "./Queue.ts"
-import type { Envelope } from "./Signal.ts"
+import type { Envelope, Queue } from "./Queue.ts"
 
 const untilStopped = Effect.interruptible(Effect.never)
 

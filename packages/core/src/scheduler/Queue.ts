@@ -2,14 +2,35 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Iterable from "effect/Iterable"
 import type { Slots } from "../attempt/TaskRunner.ts"
-import type { Reply } from "../domain/Command.ts"
+import type { Command, Reply } from "../domain/Command.ts"
 import { keyOf } from "../domain/Run.ts"
 import { type DriverError, RequestRefused } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
 import type { Batch } from "./Batch.ts"
 import type { Job } from "./Job.ts"
-import type { Envelope, Signal } from "./Signal.ts"
+
+export interface Envelope {
+  readonly _tag: "Command"
+  readonly command: Command
+  /** Called once the command's events are durable. */
+  readonly reply?: ((reply: Reply) => void) | undefined
+  /** Set if it came from the store's inbox, which the same commit then takes it out of. */
+  readonly inboxId?: string | undefined
+  /** If it is refused, nothing is written. */
+  readonly vital?: boolean | undefined
+  /** Set by a sender that no longer wants a call admitted. */
+  withdrawn?: boolean
+  /** Set as the call is admitted. From then on it may be in the journal, even if its sender never hears so. */
+  admitted?: boolean
+}
+
+/** All that reaches a driver, in one queue. */
+export type Signal =
+  | Envelope
+  /** `Slots` says that a runner may have come, gone or freed a slot, and `Park` that a worker needs the run's place. */
+  | { readonly _tag: "Timer" | "Slots" | "Drain" | "GraceOver" | "Park" }
+  | { readonly _tag: "Failure"; readonly cause: Cause.Cause<DriverError> }
 
 const isAdmission = ({ command }: Envelope) => command._tag === "Attempt" && command.move._tag === "Admit"
 
@@ -26,6 +47,7 @@ export class Queue {
   readonly awaited = new Set<string>()
   /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
   suspect: string | undefined
+  // A fast path, in place of a `Mailbox`: a batch takes what has queued in one synchronous step.
   private readonly offered = Effect.unsafeMakeLatch()
   private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */

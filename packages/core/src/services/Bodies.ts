@@ -1,5 +1,6 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as Struct from "effect/Struct"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { type ReadError, RunDamaged } from "../domain/RunErrors.ts"
 import { Journal } from "./Journal.ts"
@@ -18,13 +19,7 @@ const fetch = Effect.fnUntraced(function* (journal: Journal, run: RunRef, sequen
 
 /** The bodies of these events, by sequence. An event without one is left out. */
 export const bodiesOf = (run: RunRef, events: ReadonlyArray<{ readonly sequence: number }>) =>
-  Effect.flatMap(Journal, (journal) =>
-    fetch(
-      journal,
-      run,
-      events.map(({ sequence }) => sequence)
-    )
-  )
+  Effect.flatMap(Journal, (journal) => fetch(journal, run, events.map(Struct.get("sequence"))))
 
 const generationSize = 2 * 1024 * 1024
 const entrySize = 64

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import type { Message } from "../domain/Message.ts"
 import type { ReadError } from "../domain/RunErrors.ts"
 import type { Continues } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
@@ -15,11 +14,7 @@ import * as Events from "./Events.ts"
 import { Journal } from "./Journal.ts"
 
 /** A task's whole conversation, with the ones that it continues. */
-export const conversationOf = (
-  state: State,
-  read: ReadBodies,
-  task: Task
-): Effect.Effect<Array<Message>, ReadError> => {
+export const conversationOf = (state: State, read: ReadBodies, task: Task) => {
   const entries = historyOf(state, task, true)
   return Effect.map(read(entries.map(Transcript.bodyOf)), (bodies) => {
     const turns: Array<Transcript.Turn> = []

@@ -41,15 +41,9 @@ export const parse = (
 }
 
 /** The next events after `after` that are stored by now, if there are any. */
-export const peek = (
-  run: RunRef,
-  after: number,
-  size = pageSize,
-  facets?: ReadonlyArray<Facet>
-): Effect.Effect<Array<AnyEvent>, ReadError, Journal> =>
-  Effect.flatMap(
-    Effect.flatMap(Journal, (journal) => journal.events(run, after, size)),
-    (texts) => parse(run, after, texts, facets)
+export const peek = (run: RunRef, after: number, size = pageSize, facets?: ReadonlyArray<Facet>) =>
+  Effect.flatMap(Journal, (journal) =>
+    Effect.flatMap(journal.events(run, after, size), (texts) => parse(run, after, texts, facets))
   )
 
 /** The next events after `after`, at least one and none past the head. */

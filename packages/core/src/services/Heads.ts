@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import type { Signature } from "../domain/Policy.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { RunDamaged } from "../domain/RunErrors.ts"
@@ -8,15 +9,11 @@ import type { RunSummary } from "../domain/Snapshot.ts"
 import { taskStatuses } from "../domain/Task.ts"
 import { Amount, spendOf } from "../domain/Usage.ts"
 import * as Machine from "../machine/Machine.ts"
-import type { HeadOrigin, HeadUpdate, RunHead } from "../ports/SwarmStore.ts"
+import type { HeadOrigin, RunHead } from "../ports/SwarmStore.ts"
 
 export const originOf = (run: RunRef, { control, facets }: Machine.State): HeadOrigin => {
   const { createdAt, definition, model, rules, version } = control
-  const bindings = rules.bindings.map((binding) => ({
-    name: binding.name,
-    kind: binding.kind,
-    version: binding.version
-  }))
+  const bindings = rules.bindings.map(Struct.pick("name", "kind", "version"))
   const added = [...facets.active.map(({ facet }) => facet.name), ...facets.missing].toSorted()
   const signature: Signature = {
     format: control.format,
@@ -51,10 +48,7 @@ const Summary = Schema.Struct({
   awaitingConversation: Schema.optional(Schema.Number)
 })
 
-export const updateOf = (
-  { control, conversations, ledger, tasks }: Machine.State,
-  wakeAt: number | null
-): HeadUpdate => {
+export const updateOf = ({ control, conversations, ledger, tasks }: Machine.State, wakeAt: number | null) => {
   const summary: typeof Summary.Type = {
     version: control.version,
     counts: tasks.counts,
@@ -75,21 +69,25 @@ const StoredSummary = Schema.parseJson(Summary)
 const decodeSummary = Schema.decodeUnknown(StoredSummary)
 
 export const summaryOf = (head: RunHead): Effect.Effect<RunSummary, RunDamaged> => {
-  const { archived, createdAt, definition, lease, sequence, status, updatedAt } = head
+  const shown = Struct.pick(
+    head,
+    "scope",
+    "runId",
+    "definition",
+    "status",
+    "sequence",
+    "createdAt",
+    "updatedAt",
+    "archived"
+  )
   return Effect.mapBoth(decodeSummary(head.summary), {
     onFailure: () => new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" }),
     onSuccess: ({ counts, spent, version }) => ({
-      ...keyOf(head),
-      definition,
+      ...shown,
       version,
-      status,
-      sequence,
-      createdAt,
-      updatedAt,
       counts,
       usage: spendOf(spent),
-      driven: lease !== null,
-      archived
+      driven: head.lease !== null
     })
   })
 }

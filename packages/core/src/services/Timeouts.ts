@@ -92,7 +92,7 @@ export const bounded = <A, E>(call: () => Effect.Effect<A, E>, limitOf: (leaseTt
           cancel()
           resume(exit)
         })
-        return Effect.sync(stop)
+        return Effect.map(Effect.sync(cancel), stop)
       })
     )
   })

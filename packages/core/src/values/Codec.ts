@@ -10,6 +10,7 @@ import { roundedIn, slipsUnder } from "./UnknownFields.ts"
 import * as Value from "./Value.ts"
 
 export type AnySchema = Schema.Schema<any, any>
+type MaybeSchema = AnySchema | undefined
 
 export const memoize = <Key extends object, A>(make: (key: Key) => A): ((key: Key) => A) => {
   const made = new WeakMap<Key, A>()
@@ -85,19 +86,14 @@ const orThrow = (schema: AnySchema, given: unknown, result: ReturnType<Parse>, s
 }
 
 /** The form in which a value is stored. Throws `InvalidValue`, as do the others here. */
-export const toEncoded = (schema: AnySchema | undefined, value: unknown, subject: string): unknown =>
+export const toEncoded = (schema: MaybeSchema, value: unknown, subject: string): unknown =>
   schema ? orThrow(schema, value, parse(codecOf(schema).encode, value, false), subject) : value
 
-export const encode = (schema: AnySchema | undefined, value: unknown, subject: string): Value.Encoded =>
+export const encode = (schema: MaybeSchema, value: unknown, subject: string): Value.Encoded =>
   Value.encode(toEncoded(schema, value, subject), subject)
 
 /** If it is `exactly`, any field that the Schema doesn't know is a fault. */
-export const fromEncoded = (
-  schema: AnySchema | undefined,
-  encoded: unknown,
-  subject: string,
-  exactly = false
-): unknown => {
+export const fromEncoded = (schema: MaybeSchema, encoded: unknown, subject: string, exactly = false): unknown => {
   if (!schema) return encoded
   const { decode } = codecOf(schema)
   const result = parse(decode, encoded, exactly)
@@ -114,25 +110,17 @@ export const keepDigits = <A>(given: unknown, kept: A, subject: string): A => {
 }
 
 /** `fromEncoded`, for what a model or a person wrote. */
-export const fromWritten = (
-  schema: AnySchema | undefined,
-  written: unknown,
-  subject: string,
-  exactly: boolean
-): unknown => keepDigits(written, fromEncoded(schema, written, subject, exactly), subject)
+export const fromWritten = (schema: MaybeSchema, written: unknown, subject: string, exactly: boolean): unknown =>
+  keepDigits(written, fromEncoded(schema, written, subject, exactly), subject)
 
-export const decode = (schema: AnySchema | undefined, text: string, subject: string): unknown =>
+export const decode = (schema: MaybeSchema, text: string, subject: string): unknown =>
   fromEncoded(schema, Value.decode(text), subject)
 
 /** What a person gives may come in its decoded form or, from a command line or a request, as the JSON that decodes to it. None of it may be dropped. */
-export const encodeGiven = (schema: AnySchema | undefined, value: unknown, subject: string): string =>
-  encode(
-    schema,
-    !schema || Either.isRight(codecOf(schema).encode(value, closed))
-      ? value
-      : fromWritten(schema, value, subject, true),
-    subject
-  ).text
+export const encodeGiven = (schema: MaybeSchema, value: unknown, subject: string): string => {
+  const isDecoded = !schema || Either.isRight(codecOf(schema).encode(value, closed))
+  return encode(schema, isDecoded ? value : fromWritten(schema, value, subject, true), subject).text
+}
 
 export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown> => {
   const { $schema: _, ...jsonSchema } = JSONSchema.make(schema)

@@ -14,18 +14,11 @@ const compile = (ast: AST): Check => {
     return (value) => members.some((check) => check(value))
   }
   if (ast._tag !== "TypeLiteral" || ast.indexSignatures.length > 0) return Schema.is(Schema.make(ast))
-  const fields = ast.propertySignatures.map(({ isOptional, name, type }) => ({
-    isOptional,
-    name,
-    check: compile(type)
-  }))
+  const fields = ast.propertySignatures.map((field) => ({ ...field, check: compile(field.type) }))
   return (value) =>
     Predicate.isRecord(value) &&
     fields.every(({ check, isOptional, name }) => (isOptional && value[name] === undefined) || check(value[name]))
 }
 
 /** `Schema.is` for parsed JSON. It builds no copy and no report, which is most of what reading a long journal would cost. */
-export const guardOf = <A>({ ast }: Schema.Schema<A, any>): ((value: unknown) => value is A) => {
-  const check = compile(ast)
-  return (value): value is A => check(value)
-}
+export const guardOf = ({ ast }: Schema.Schema<any>): Check => compile(ast)

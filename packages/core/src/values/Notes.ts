@@ -28,14 +28,8 @@ const checkNote = checker(
 export const newNote = (given: NoteInput, ownChannel: string): NewNote => {
   const { channel = ownChannel, data, kind, refs, tags, text } = checkNote(given, "The note")
   Value.encode([text, data ?? null, kind ?? "", tags ?? [], refs ?? []], "The note", Limits.noteBytes)
-  return {
-    channel,
-    kind,
-    tags,
-    refs,
-    hash: hash(JSON.stringify(text)),
-    body: Value.encodeWhole({ text, data }, "The note")
-  }
+  const body = Value.encodeWhole({ text, data }, "The note")
+  return { channel, kind, tags, refs, hash: hash(JSON.stringify(text)), body }
 }
 
 export const noteOf = (event: EventOf<"channel.posted">, body = "{}"): Note => {
