@@ -17,9 +17,9 @@ import { stripVTControlCharacters } from "node:util"
 import * as CommandLine from "./flags/CommandLine.ts"
 import * as Flags from "./flags/Flags.ts"
 import { manifest } from "./modules/Package.ts"
-import { CommandError, messageOf } from "./terminal/CommandError.ts"
+import { CommandError } from "./terminal/CommandError.ts"
+import * as Remedies from "./terminal/Remedies.ts"
 import * as Screen from "./terminal/Screen.ts"
-import { inFlags } from "./terminal/Wording.ts"
 
 const services = Layer.mergeAll(
   NodeFileSystem.layer,
@@ -31,7 +31,7 @@ const services = Layer.mergeAll(
 
 /** A message may quote anyone's text, so only what is known to be a list gets more than one line. */
 const linesOf = (error: unknown): Array<string> => {
-  const message = Screen.masked(inFlags(messageOf(error)))
+  const message = Screen.masked(Remedies.explain(error))
   const details = error instanceof CommandError ? (error.details ?? []) : []
   const isList = Predicate.isTagged(error, "InvalidGraph")
   return [...(isList ? message.split("\n") : [message]), ...details.map((line) => `  ${line}`)].map(Screen.oneLine)

@@ -202,6 +202,15 @@ describe("usage", () => {
     }
   })
 
+  it("a binding with runOn needs --cluster, or a runner in the module's layer", async (test) => {
+    const local = `${sums}\nimport { TaskRunner } from "@effect-swarm/core"\nexport const layer = TaskRunner.layerLocal`
+    const { run } = workspace(test, { "s.ts": sums, "local.ts": local }, { GROUP: "gpu" })
+    const stderr = expect.stringMatching(/runs "value" on the group "gpu"\. Pass --cluster, or export TaskRunner/)
+    expect(await run("run", "s.ts")).toMatchObject({ code: 1, stderr })
+    expect(await run("worker", "s.ts")).toMatchObject({ code: 1, stderr })
+    expect(await run("run", "local.ts")).toMatchObject({ code: 0, stdout: expect.stringContaining("42") })
+  })
+
   it("errors name the flag to mend", async (test) => {
     const { run } = workspace(test, { "d.ts": desk }, { OPENAI_COMPATIBLE_BASE_URL: "", ANTHROPIC_API_KEY: "" })
     await run("run", "d.ts", "pay", "--run-id", "r")

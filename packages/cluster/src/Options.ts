@@ -76,7 +76,9 @@ const checker =
   (options: Database): Effect.Effect<A, InvalidInput> =>
     Effect.mapError(Schema.decodeUnknown(schema, { onExcessProperty: "error" })({ ...options }), (error) => {
       const fault = SchemaErrors.explain(error, SchemaErrors.showOption)
-      return new InvalidInput({ message: `${subject} option ${fault}.` })
+      // A key inside an option may be secret.
+      const issues = SchemaErrors.issuesOf(error).map(({ message, path }) => ({ path: path.slice(0, 1), message }))
+      return new InvalidInput({ message: `${subject} option ${fault}.`, issues })
     })
 
 export const checkDriver = checker("The cluster's", DriverSettings)

@@ -14,7 +14,8 @@ import type { ModelChoice, Settings, Spec } from "./Types.ts"
 export const check = <A, I>(schema: Schema.Schema<A, I>, value: unknown, subject: string): A =>
   Either.getOrThrowWith(
     Schema.decodeUnknownEither(schema, { onExcessProperty: "error" })(value),
-    (error) => new InvalidInput({ message: `${subject}: ${SchemaErrors.explain(error)}` })
+    (error) =>
+      new InvalidInput({ message: `${subject}: ${SchemaErrors.explain(error)}`, issues: SchemaErrors.issuesOf(error) })
   )
 
 export const withoutUndefined = <A extends object>(fields: A): Partial<A> =>
@@ -46,8 +47,9 @@ const century = Duration.days(36_500)
 
 const millisOf = (input: unknown, name: string) => {
   const duration = String(input).startsWith("-") || Number.isNaN(input) ? Option.none() : Duration.decodeUnknown(input)
+  const message = 'Expected a duration, such as 500 or "5 seconds".'
   const fault = () =>
-    new InvalidInput({ message: `The settings: ${name}: Expected a duration, such as 500 or "5 seconds".` })
+    new InvalidInput({ message: `The settings: ${name}: ${message}`, issues: [{ path: [name], message }] })
   return Duration.toMillis(Duration.min(Option.getOrThrowWith(duration, fault), century))
 }
 

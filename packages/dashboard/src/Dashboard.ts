@@ -115,9 +115,11 @@ export const serve = <D extends Definition = never>({
     const app = yield* make({ ...options, token })
     // Room for a scope, a run id and a task id at their longest, percent-encoded.
     const node = createServer({ maxHeaderSize: 64 * 1024 })
+    const text = "Choose another, or 0 for a free one."
     const cannotListen = (cause: unknown) =>
       new InvalidInput({
-        message: `The dashboard cannot listen on port ${port}. Choose another, or 0 for a free one. (${String(cause)})`
+        message: `The dashboard cannot listen on port ${port}. ${text} (${String(cause)})`,
+        remedies: [{ kind: "other-port", text }]
       })
     const server = yield* NodeHttpServer.make(() => node, { host: "127.0.0.1", port }).pipe(
       Effect.mapError(({ cause }) => cannotListen(cause)),

@@ -5,6 +5,7 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import { watched } from "./adapters/Wire.ts"
+import { advise } from "./Faults.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
 import { patientFetch } from "./PatientFetch.ts"
 import type { Provider } from "./Providers.ts"
@@ -52,7 +53,12 @@ export const findAddress = (id: string, provider: Provider, options: Options): E
   }
   const fallback = hosted
     ? Effect.succeed({ baseURL: hosted.baseURL, source: undefined })
-    : new InvalidModel({ message: `${id} needs an address. Pass baseURL, or set ${urlVariable}.` })
+    : new InvalidModel(
+        advise(`${id} needs an address.`, `Pass baseURL, or set ${urlVariable}.`, {
+          kind: "set-variable",
+          value: urlVariable
+        })
+      )
   if (urlVariable === undefined) return fallback
   const otherwise = hosted ? `unset it to use ${hosted.baseURL}` : "choose a hosted provider"
   return setting(urlVariable).pipe(
@@ -83,15 +89,14 @@ export const findKey = Effect.fnUntraced(function* (id: string, provider: Provid
         () => new ModelUnauthorized({ message: `${variables} can't be read. Check the ConfigProvider.` })
       )
   const key = candidates.find(Boolean) ?? ""
-  const remedy = isGiven
-    ? `Give apiKey a key, or leave the option out to use ${variables}.`
-    : `Set ${variables}, or pass apiKey.`
-  if (key === "" && provider.hosted !== undefined) {
-    return yield* new ModelUnauthorized({ message: `${id} has no API key. ${remedy}` })
-  }
-  if (/[^ -~]/.test(key)) {
-    return yield* new ModelUnauthorized({ message: `The API key for ${id} isn't one line of ASCII. ${remedy}` })
-  }
+  const refuse = (problem: string) =>
+    new ModelUnauthorized(
+      isGiven
+        ? advise(problem, `Give apiKey a key, or leave the option out to use ${variables}.`)
+        : advise(problem, `Set ${variables}, or pass apiKey.`, { kind: "set-variable", value: variables })
+    )
+  if (key === "" && provider.hosted !== undefined) return yield* refuse(`${id} has no API key.`)
+  if (/[^ -~]/.test(key)) return yield* refuse(`The API key for ${id} isn't one line of ASCII.`)
   return Redacted.make(key)
 })
 

@@ -103,6 +103,12 @@ class EndlessReply extends ModelReplyLost {}
 /** The calls in flight together had no room in the server's window. */
 export class CrowdedServer extends ModelUnavailable {}
 
+/** A message that ends in a remedy. One of no kind reads the same everywhere, so nobody words it anew. */
+export const advise = (problem: string, text: string, facts?: { kind: string; value?: string | undefined }) => ({
+  message: `${problem} ${text}`,
+  remedies: [{ ...facts, text }]
+})
+
 /** What an error needs to know of the call that failed. */
 export interface Caller {
   readonly id: string
@@ -113,7 +119,8 @@ export interface Caller {
 
 export const toModelError = (fault: Fault, { addressAdvice, id, secrets }: Caller, now: number): Model.ModelError => {
   const detail = scrub(fault.detail, [...secrets, ...(fault.secrets ?? [])])
-  const say = (what: string, remedy: string) => ({ message: `${id} ${what} (${detail}). ${remedy}` })
+  const say = (what: string, remedy: string, kind?: string) =>
+    advise(`${id} ${what} (${detail}).`, remedy, kind ? { kind } : undefined)
   const reword = "Reword the task, or use another model."
   const billed = "The call may have been billed. Try again."
   const mend = "Check the model's name, its options and the request."
@@ -168,7 +175,9 @@ export const toModelError = (fault: Fault, { addressAdvice, id, secrets }: Calle
         return new ModelRejected(say(answered, remedy))
       }
       return new ModelRejected(
-        say(answered, status < 400 ? "Redirects aren't followed: give the final baseURL." : mend)
+        status < 400
+          ? say(answered, "Redirects aren't followed: give the final baseURL.", "final-address")
+          : say(answered, mend)
       )
     }
   }

@@ -1,5 +1,6 @@
 import type { Model } from "@effect-swarm/core"
 import { SchemaErrors } from "@effect-swarm/core/internal"
+import { ModelRejected } from "@effect-swarm/core"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
@@ -9,7 +10,10 @@ import * as Schema from "effect/Schema"
 import type { Dialect } from "./Dialects.ts"
 
 /** A model's id or options are wrong. */
-export class InvalidModel extends Schema.TaggedError<InvalidModel>()("InvalidModel", { message: Schema.String }) {}
+export class InvalidModel extends Schema.TaggedError<InvalidModel>()("InvalidModel", {
+  message: Schema.String,
+  remedies: ModelRejected.fields.remedies
+}) {}
 
 export type Secret = string | Redacted.Redacted
 

@@ -1,5 +1,6 @@
 import { StoreError } from "@effect-swarm/core"
 import * as Predicate from "effect/Predicate"
+import { remedies } from "./Remedies.ts"
 import { tlsFailureOf } from "./tls/Failures.ts"
 
 // Connection faults, conflicts, exhausted resources, shutdowns, lock timeouts, and a transaction left idle.
@@ -9,11 +10,11 @@ class WrongIsolation extends StoreError {}
 
 export const isWrongIsolation = (error: StoreError): boolean => error instanceof WrongIsolation
 
-const remedies: ReadonlyArray<readonly [state: RegExp, remedy: string]> = [
+const advice: ReadonlyArray<readonly [state: RegExp, remedy: string]> = [
   [/^28000/, "Check the user, the database and sslmode in the URL against the server's roles and pg_hba.conf."],
   [/^(28|3D)/, "Check the user, the password and the database in the URL."],
   [/^25006/, "The database is read-only: connect to the primary, with default_transaction_read_only off."],
-  [/^42501/, "Have the database's owner run PgStore.migrate with this role as grantTo."],
+  [/^42501/, remedies.grant.text],
   [
     /^(42P01|42883|3F)/,
     "The store's schema is incomplete. If it was renamed, restart with its new name, and otherwise restore it from a backup."
@@ -34,10 +35,11 @@ export const toStoreError = (cause: unknown): StoreError => {
   // Only the server's own errors have a severity. The rest come from the connection.
   const state =
     Predicate.hasProperty(cause, "severity") && Predicate.hasProperty(cause, "code") ? `${cause.code}` : "08"
-  const remedy = remedies.find(([pattern]) => pattern.test(state))?.[1] ?? ""
+  const remedy = advice.find(([pattern]) => pattern.test(state))?.[1] ?? ""
   const hint = reasonOf(cause).includes("before secure TLS") ? " sslnegotiation=direct needs Postgres 17." : ""
   return new (state === "25001" ? WrongIsolation : StoreError)({
     message: `The Postgres store failed: ${reasonOf(cause)}. ${remedy}${hint}`.trimEnd(),
+    ...(state === "42501" && { remedies: [remedies.grant] }),
     transient: transientStates.test(state)
   })
 }

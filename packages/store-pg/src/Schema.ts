@@ -1,4 +1,3 @@
-import { StoreError } from "@effect-swarm/core"
 import { type SqlQueries, SqlVersion } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { escapeIdentifier } from "pg"
@@ -7,6 +6,7 @@ import type { Schema } from "./Database.ts"
 import { functions } from "./migrations/Functions.ts"
 import { overlap } from "./migrations/Overlap.ts"
 import { tables } from "./migrations/Tables.ts"
+import { refuse, remedies } from "./Remedies.ts"
 
 /**
  * The script that leads to each version. A released entry never changes. One that does more than add must also raise
@@ -21,8 +21,6 @@ export const tableNames = ["runs", "segments", "requests", "accounts", "charges"
 const functionNames = ["create", "commit", "commit_signature", "admit", "acquire", "send", "charge", "correct"].map(
   (name) => `swarm_${name}`
 )
-
-const refuse = (message: string) => new StoreError({ message, transient: false })
 
 interface Survey {
   readonly encoding: string
@@ -105,12 +103,14 @@ export const verify = Effect.fnUntraced(function* (schema: Schema) {
   if (version === 0) {
     return yield* refuse(
       `There is no store in the Postgres schema ${JSON.stringify(schema.name)}. Check the URL and the schema, or ` +
-        "create it with PgStore.migrate, or effect-swarm migrate."
+        `create it with ${remedies.migrate.text}.`,
+      remedies.migrate
     )
   }
   return yield* refuse(
     `The Postgres schema ${JSON.stringify(schema.name)} has version ${version}, and this release needs version ` +
-      `${currentVersion}. Have its owner run PgStore.migrate, or effect-swarm migrate, first.`
+      `${currentVersion}. Have its owner run ${remedies.migrate.text}, first.`,
+    remedies.migrate
   )
 })
 

@@ -45,10 +45,9 @@ const guarded = (server: Server, found: ReadonlyArray<string>): Server => {
   const check = Effect.flatMap(risksOf(server), (risks) => {
     isTrusted = risks.length === 0
     if (isTrusted) return Effect.void
-    return refuse(
-      `The store won't write to ${server.label}, because the server can lose runs. ${risks.join(" ")} ` +
-        "To accept that, give the layer `durable: false`, or add ?durable=false to the URL."
-    )
+    const text = "To accept that, give the layer `durable: false`, or add ?durable=false to the URL."
+    const message = `The store won't write to ${server.label}, because the server can lose runs. ${risks.join(" ")} ${text}`
+    return new StoreError({ message, remedies: [{ kind: "accept-loss", text }], transient: false })
   })
   // After an outage, the address may lead to a server with other settings.
   const distrust = (error: unknown) => Effect.sync(() => (isTrusted &&= !isStoreError(error)))

@@ -3,6 +3,7 @@ import { type Agent, Model, type Reducer, Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Format from "../terminal/Format.ts"
+import * as Remedies from "../terminal/Remedies.ts"
 
 export interface Verdict {
   /** A warning is something that agents can do without. */
@@ -144,7 +145,7 @@ const image: Check = (trial) => {
     ),
     Effect.catchIf(
       (error) => error.name === "ModelRejected",
-      ({ message }) => Effect.succeed(warning(`It takes no image: ${message.replace(/\)\. Check .*/, ").")}`, remedy))
+      (error) => Effect.succeed(warning(`It takes no image: ${Remedies.split(error).detail}`, remedy))
     )
   )
 }

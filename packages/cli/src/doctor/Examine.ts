@@ -1,7 +1,7 @@
 import { MemoryStore, Model, Reducer, type Spend, Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
-import { CommandError, messageOf } from "../terminal/CommandError.ts"
-import { inFlags } from "../terminal/Wording.ts"
+import { CommandError } from "../terminal/CommandError.ts"
+import * as Remedies from "../terminal/Remedies.ts"
 import { checks, type Trial, type Verdict } from "./Checks.ts"
 
 export interface Finding extends Verdict {
@@ -16,16 +16,14 @@ const remedies: Readonly<Record<string, string>> = {
   BudgetExceeded: "Give a larger --budget."
 }
 
-/** A model's error says its own remedy, after the provider's words in brackets. */
+/** A model's error says its own remedy. */
 export const verdictOn = (error: Error): Verdict => {
-  const message = inFlags(messageOf(error))
-  const [, detail = message, own] = /^(.*\)\.|[^.]*API key\.) (.+)$/s.exec(message) ?? []
   const remedy = remedies[error.name]
   if (error.name === "BudgetExceeded")
     return { ...skipped("The budget has no room for it."), ...(remedy && { remedy }) }
   return remedy
-    ? { status: "failed", detail: message, remedy }
-    : { status: "failed", detail, ...(own && { remedy: own }) }
+    ? { status: "failed", detail: Remedies.explain(error), remedy }
+    : { status: "failed", ...Remedies.split(error) }
 }
 
 const runChecks = Effect.fnUntraced(function* (trial: Trial, tell: (finding: Finding) => Effect.Effect<void>) {

@@ -33,7 +33,7 @@ export const use = (
 ): Effect.Effect<void, unknown> =>
   Effect.flatMap(Modules.definitionOf(module), (given) =>
     Effect.gen(function* () {
-      const built = yield* Layer.build(Services.layer(settings, { ...module, definitions: [given] }))
+      const built = yield* Layer.build(Services.forDriver(settings, { ...module, definitions: [given] }))
       const tag: Context.Tag<any, any> = given
       const context = Context.add(yield* Effect.context<SwarmStore.SwarmStore>(), tag, Context.unsafeGet(built, tag))
       const definition = Modules.swarmOf(given)

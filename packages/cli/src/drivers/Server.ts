@@ -46,4 +46,6 @@ export const workersFor = (
   input: Flags.Settings & { readonly capacity?: number | undefined },
   modules: ReadonlyArray<Modules.Module>
 ) =>
-  modules.map((module) => Services.layer(input, module, Worker.layer(swarmsOf(module), { capacity: input.capacity })))
+  modules.map((module) =>
+    Services.forDriver(input, module, Worker.layer(swarmsOf(module), { capacity: input.capacity }))
+  )

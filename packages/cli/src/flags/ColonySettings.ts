@@ -1,8 +1,9 @@
 import { Colony, type ColonyState } from "@effect-swarm/colony"
 import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
-import { CommandError, messageOf } from "../terminal/CommandError.ts"
+import { CommandError } from "../terminal/CommandError.ts"
 import * as Format from "../terminal/Format.ts"
+import * as Remedies from "../terminal/Remedies.ts"
 import { toJson } from "../terminal/Screen.ts"
 import * as Flags from "./Flags.ts"
 import * as Values from "./Values.ts"
@@ -33,7 +34,7 @@ export const requestFor = (settings: Colony.Settings) =>
   Effect.try({
     try: () => Colony.configure(settings),
     catch: (error) =>
-      new CommandError({ message: messageOf(error).replace(/^The settings: (\w+)/, (_, name) => flagOf(name)) })
+      new CommandError({ message: Remedies.explain(error, (setting) => Remedies.named(flagOf(setting))) })
   })
 
 export const read = (input: Input) =>

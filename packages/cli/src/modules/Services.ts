@@ -1,4 +1,4 @@
-import { Model, type SwarmStore } from "@effect-swarm/core"
+import { Model, type SwarmStore, TaskRunner } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
@@ -20,6 +20,21 @@ const lackOfModel = (path: string) =>
   path === builtInName
     ? new CommandError({ message: "A colony needs a model. Pass --model, such as --model anthropic." })
     : misfit(path, 'has agents but no model. Pass --model, such as --model anthropic, or export a "model".')
+
+/** A binding with `runOn` needs the cluster's runners, or one that the module's layer gives. */
+const checkRunner = ({ definitions, path }: Module) =>
+  Effect.flatMap(Effect.serviceOption(TaskRunner.TaskRunner), (runner) => {
+    const [name, binding] =
+      definitions
+        .map((definition) => swarmOf(definition).options)
+        .flatMap(({ agents, reducers }) => Object.entries({ ...agents, ...reducers }))
+        .find(([, each]) => each.runOn !== undefined) ?? []
+    if (Option.isSome(runner) || !binding) return Effect.void
+    return misfit(
+      path,
+      `runs "${name}" on the group "${binding.runOn}". Pass --cluster, or export TaskRunner.layerLocal in its "layer" to run it in this process.`
+    )
+  })
 
 /** The module's services, with the model that `--model` names, or else its own. A cluster's driver needs no model. */
 const servicesOf = ({ definitions, exports, path }: Module, settings: Settings): Layer.Layer<any, unknown> => {
@@ -44,3 +59,7 @@ export const layer = (
     Layer.mergeAll(more, ...module.definitions.map((definition) => definition.layer)),
     servicesOf(module, settings)
   )
+
+/** The same, for a command that drives runs. */
+export const forDriver = (settings: Settings, module: Module, more?: Layer.Layer<never, unknown, any>) =>
+  layer(settings, module, Layer.provide(more ?? Layer.empty, Layer.effectDiscard(checkRunner(module))))

@@ -4,8 +4,8 @@ import * as ModelChoice from "../modules/ModelChoice.ts"
 import { builtInName } from "../modules/Modules.ts"
 import type { Stored } from "../stores/StoredRuns.ts"
 import * as Format from "../terminal/Format.ts"
+import * as Remedies from "../terminal/Remedies.ts"
 import { oneLine, toJson } from "../terminal/Screen.ts"
-import { inFlags } from "../terminal/Wording.ts"
 import * as Shell from "./Shell.ts"
 
 /** How the run was reached. With `module`, a command that answers also carries on with the run. */
@@ -75,18 +75,18 @@ const forTask = (route: Route, run: RunKey, entry: TaskEntry): Array<Array<strin
   if (isHeld && uncertainCalls.length === 0) {
     advice.push([
       error?._tag === "EffectWouldRepeat"
-        ? say(`is held. ${inFlags(error.message)}`)
+        ? say(`is held. ${Remedies.explain(error)}`)
         : say("was cut off. Check what it did, and then let it run again, give its output, or fail it:"),
-      reconcile(error?.message.includes("restartTaskIds") ? { restart: true } : { retry: true }),
+      reconcile(error?.remedies?.some(({ kind }) => kind === "restart") ? { restart: true } : { retry: true }),
       reconcile({ output: "JSON" }),
       reconcile({ fail: "MESSAGE" })
     ])
   }
   if (status === "suspended" && error?._tag === "ModelRefusal") {
-    advice.push([oneLine(inFlags(error.message)), act(route, run, "message", [task.id, "TEXT"])])
+    advice.push([oneLine(Remedies.explain(error)), act(route, run, "message", [task.id, "TEXT"])])
   } else if (status === "suspended" && error) {
     advice.push([
-      say(`waits for budget. ${inFlags(error.message)}`),
+      say(`waits for budget. ${Remedies.explain(error)}`),
       'Give the new limit in usd, tokens or modelCalls, with a "taskId" or a "key" unless the budget is the run\'s:',
       `  ${resume(route, run, { "raise-budget": '{"usd":AMOUNT}' })}`
     ])

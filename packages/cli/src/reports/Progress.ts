@@ -4,8 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import * as Format from "../terminal/Format.ts"
+import * as Remedies from "../terminal/Remedies.ts"
 import * as Screen from "../terminal/Screen.ts"
-import { inFlags } from "../terminal/Wording.ts"
 
 const isColonyEvent = (event: RunEvent): event is RunEvent & ColonyState.Event => event.type.startsWith("colony:")
 
@@ -18,7 +18,7 @@ const newsOf = (event: RunEvent): string | undefined => {
     case "task.failed":
     case "task.retrying":
     case "task.interrupted":
-      return `${event.type.slice("task.".length)} ${event.taskId}: ${Format.brief(inFlags(event.error.message), 200)}`
+      return `${event.type.slice("task.".length)} ${event.taskId}: ${Format.brief(Remedies.explain(event.error), 200)}`
     case "task.blocked":
       return `blocked ${event.taskId}, by ${event.dependency}`
     case "approval.requested":

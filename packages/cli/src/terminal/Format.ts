@@ -1,6 +1,6 @@
 import type { RunEvent, RunSummary, Spend, TaskError } from "@effect-swarm/core"
+import * as Remedies from "./Remedies.ts"
 import { oneLine, toJson } from "./Screen.ts"
-import { inFlags } from "./Wording.ts"
 
 export const plural = (count: number, noun: string): string =>
   `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`
@@ -12,7 +12,7 @@ export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd <
 
 export const time = (millis: number): string => new Date(millis).toISOString().replace(/\.\d+/, "")
 
-export const error = ({ _tag, message }: TaskError): string => `${_tag}: ${inFlags(message)}`
+export const error = (stored: TaskError): string => `${stored._tag}: ${Remedies.explain(stored)}`
 
 export const counts = (byStatus: RunSummary["counts"]): string =>
   Object.entries(byStatus)

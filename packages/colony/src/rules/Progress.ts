@@ -26,11 +26,11 @@ const awaitsExpiry = (state: State, run: Fold.Run) => {
 
 const cutShort = ({ settings }: State, reason: Ending): TaskError | undefined => {
   const advice = "Raise it, or rerun the run to carry on."
-  if (reason === "turn_limit")
-    return {
-      _tag: "TurnLimitReached",
-      message: `The colony used its ${settings.maxTotalTurns} turns (maxTotalTurns). ${advice}`
-    }
+  if (reason === "turn_limit") {
+    const text = `(maxTotalTurns). ${advice}`
+    const message = `The colony used its ${settings.maxTotalTurns} turns ${text}`
+    return { _tag: "TurnLimitReached", message, remedies: [{ kind: "raise-turns", text }] }
+  }
   return reason === "budget"
     ? { _tag: "BudgetExceeded", message: `The colony's budget has no room for another turn. ${advice}` }
     : undefined
@@ -70,10 +70,10 @@ const atStandstill = (state: State, run: Fold.Run): Array<Draft> => {
   if (!root || root.hasEnded) return end(state, run, "asleep")
   if (!root.step.refusal)
     return root.completion === undefined && root.lastCall === undefined ? lastCall(root) : end(state, run, "asleep")
-  const message = `The root's model refused, and nobody else can act: ${root.step.refusal.reason} Send the root a message, spawn an agent, or cancel the run.`
-  return run.counts.suspended > 0
-    ? []
-    : [{ event: { type: "task.suspended", taskId: root.name, error: { _tag: "ModelRefusal", message } } }]
+  const text = "Send the root a message, spawn an agent, or cancel the run."
+  const message = `The root's model refused, and nobody else can act: ${root.step.refusal.reason} ${text}`
+  const error = { _tag: "ModelRefusal", message, remedies: [{ kind: "message-root", text }] }
+  return run.counts.suspended > 0 ? [] : [{ event: { type: "task.suspended", taskId: root.name, error } }]
 }
 
 export const next = (state: State, run: Fold.Run, now: number): Array<Draft> => {

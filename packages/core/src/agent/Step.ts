@@ -5,6 +5,7 @@ import * as Option from "effect/Option"
 import { parametersOf } from "../definition/ToolParameters.ts"
 import { text } from "../domain/Message.ts"
 import { ContextOverflow, isModelError, type ModelError } from "../domain/ModelErrors.ts"
+import { advise } from "../domain/Remedy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { InvalidValue, PolicyViolation, StepLimitExceeded } from "../domain/TaskErrors.ts"
 import { Model, priceOf, type Request } from "../ports/Model.ts"
@@ -30,13 +31,9 @@ class HookFailure extends Data.TaggedClass("HookFailure")<{ readonly failure: un
 const answerNow = Transcript.said([text("You can call no more tools. Give your final answer now, from what you have.")])
 
 const requestOf = (loop: LoopState, last: Last): Omit<Request, "messages" | "maxOutputTokens"> => {
-  const { agent, policy, thread } = loop
+  const { agent, policy, thread, tools } = loop
   const offer = {
-    tools: [...loop.tools].map(([name, tool]) => ({
-      name,
-      description: tool.description,
-      parameters: parametersOf(tool)
-    })),
+    tools: [...tools].map(([name, tool]) => ({ name, description: tool.description, parameters: parametersOf(tool) })),
     // The provider never asks before it runs a tool, so one that needs approval is not offered.
     providerTools: (agent.providerTools ?? []).filter(
       ({ name }) => allows(policy.tools, name) && !policy.needsApproval?.includes(name)
@@ -58,9 +55,8 @@ const prepare = Effect.fnUntraced(function* (loop: LoopState, model: Model, last
   const { contextWindow: window = Infinity, maxOutputTokens, minOutputTokens = 1 } = model
   const replyRoom = Math.min(maxOutputTokens, Math.max(minOutputTokens, Math.floor(window / 4)))
   if (replyRoom >= window) {
-    return yield* new InvalidValue({
-      message: `The model ${quote(model.id)} needs ${formatCount(replyRoom)} tokens for a reply, and its contextWindow is ${formatCount(window)}. Lower its maxOutputTokens.`
-    })
+    const message = `The model ${quote(model.id)} needs ${formatCount(replyRoom)} tokens for a reply, and its contextWindow is ${formatCount(window)}. Lower its maxOutputTokens.`
+    return yield* new InvalidValue({ message })
   }
   const base = requestOf(loop, last)
   const { providerTools, tools } = base.withheld ?? base
@@ -95,9 +91,8 @@ const tryOn = Effect.fnUntraced(function* (loop: LoopState, model: Model, last: 
   yield* checkModel(model)
   if (!allows(policy.models, model.id)) {
     const allowed = policy.models?.map(quote).join(", ") || "none"
-    return yield* new PolicyViolation({
-      message: `The policy does not allow the model ${quote(model.id)}. It allows: ${allowed}.`
-    })
+    const message = `The policy does not allow the model ${quote(model.id)}. It allows: ${allowed}.`
+    return yield* new PolicyViolation({ message })
   }
   let refused: { readonly tokens: number; readonly error: ContextOverflow } | undefined
   while (true) {
@@ -125,9 +120,9 @@ const runaway = ({ id, execution }: Thread) => {
   ).length
   if (id !== undefined) execution.nestedCalls++
   if (execution.nestedCalls <= maxNestedCalls) return undefined
-  return new StepLimitExceeded({
-    message: `The task has made ${formatCount(maxNestedCalls)} model calls through generate and runAgent, which is the limit for one under no budget. To allow more, set one, such as budget: { modelCalls: 5000 }.`
-  })
+  const remedy = "To allow more, set one, such as budget: { modelCalls: 5000 }."
+  const problem = `The task has made ${formatCount(maxNestedCalls)} model calls through generate and runAgent, which is the limit for one under no budget.`
+  return new StepLimitExceeded(advise(problem, "set-budget", remedy))
 }
 
 const mayRetry = (error: unknown): error is ModelError => isModelError(error) && error._tag !== "ModelRefusal"

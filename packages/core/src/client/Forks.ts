@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { AnyEvent } from "../domain/Event.ts"
+import { advise } from "../domain/Remedy.ts"
 import { isFinished, keyOf, newUid, type RunKey } from "../domain/Run.ts"
 import { InvalidInput, RunNotFinished } from "../domain/RunErrors.ts"
 import { type Content, continuesOf } from "../domain/Task.ts"
@@ -23,6 +24,8 @@ import { handleOf, handleOn, lookUp } from "./Handles.ts"
 import type { Edit, ForkOptions, RerunOptions } from "./RunsTypes.ts"
 import { bindingFor, ensureRoom, type Folded } from "./Snapshots.ts"
 import { modeFor, takeOver } from "./Takeover.ts"
+
+const invalid = (message: string) => new InvalidInput({ message })
 
 /** How many events a fork at `sequence` keeps: whole decisions only, all that founded the run, and never its end. */
 const cutAt = (events: ReadonlyArray<AnyEvent>, sequence: number) => {
@@ -48,9 +51,11 @@ const editOf = Effect.fnUntraced(function* (folded: Folded, taskId: string, { in
   const task = folded.state.tasks.byId.get(taskId)
   const subject = `task ${quote(taskId)}`
   if (!task)
-    return yield* new InvalidInput({ message: `There is no ${subject} at that point of the run. Fork it later.` })
+    return yield* new InvalidInput(
+      advise(`There is no ${subject} at that point of the run.`, "fork-later", "Fork it later.")
+    )
   if (prompt !== undefined && !("agent" in task.plan))
-    return yield* new InvalidInput({ message: `The ${subject} is a reducer, and has no prompt.` })
+    return yield* invalid(`The ${subject} is a reducer, and has no prompt.`)
   const [body = "{}"] = yield* folded.read(task.content === undefined ? [] : [task.content])
   const binding = bindingFor(folded, task)
   return yield* validated(() => {
@@ -70,9 +75,8 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   const { definition, facets } = yield* Owner
   const { atSequence = source.sequence, edits = {}, retryTaskIds = [], runId = crypto.randomUUID() } = options
   if (atSequence > source.sequence) {
-    return yield* new InvalidInput({
-      message: `atSequence is ${atSequence}, and the run has ${source.sequence} events.`
-    })
+    const message = `is ${atSequence}, and the run has ${source.sequence} events.`
+    return yield* new InvalidInput({ message: `atSequence ${message}`, issues: [{ path: ["atSequence"], message }] })
   }
   const all: Array<AnyEvent> = []
   yield* Events.scan(source, 0, (event) => all.push(rehomed(event, source.runId)), facets)
@@ -83,14 +87,13 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   const folded = { key: source, state, read: new Bodies(yield* Journal, source).read, definition }
   const changes = yield* Effect.forEach(Object.entries(edits), ([taskId, edit]) => editOf(folded, taskId, edit))
   const unknown = retryTaskIds.find((id) => !state.tasks.byId.has(id))
-  if (unknown !== undefined)
-    return yield* new InvalidInput({ message: `There is no task ${quote(unknown)} to retry. Check its id.` })
+  if (unknown !== undefined) return yield* invalid(`There is no task ${quote(unknown)} to retry. Check its id.`)
   const rules = all.slice(events.length).findLast((event) => event.type === "run.tightened")?.rules
   const plan = { from: source.runId, edits: new Map(changes), rerun, allowed: new Set(retryTaskIds), rules }
   const [lost] = Forking.lostEdits(state, plan)
   if (lost) {
     const message = `Task ${quote(lost.id)} was spawned by a task that runs again in this fork, so its edit would be lost. Edit one or the other.`
-    return yield* new InvalidInput({ message })
+    return yield* invalid(message)
   }
   const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
   batch.add(Forking.decide(state, plan))
@@ -125,9 +128,8 @@ export const rerun = Effect.fnUntraced(function* (key: RunKey, options: RerunOpt
   const source = yield* lookUp(key)
   if (!isFinished(source.status)) return yield* new RunNotFinished(keyOf(source))
   if (source.status === "completed") {
-    return yield* new InvalidInput({
-      message: `Run ${quote(source.runId)} completed, so there is nothing to redo. Fork it with an edit instead.`
-    })
+    const problem = `Run ${quote(source.runId)} completed, so there is nothing to redo.`
+    return yield* new InvalidInput(advise(problem, "fork-with-edit", "Fork it with an edit instead."))
   }
   return yield* launch(yield* copy(source, options, true))
 })

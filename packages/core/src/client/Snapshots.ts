@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { AnyBinding } from "../definition/Bindings.ts"
 import { bindingNamed, type Definition } from "../definition/Definition.ts"
+import { advise } from "../domain/Remedy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
 import { InvalidInput, type ReadError } from "../domain/RunErrors.ts"
 import type { CallView, TaskView } from "../domain/RunView.ts"
@@ -38,20 +39,12 @@ export const foldAt = Effect.fnUntraced(function* (
 })
 
 /** Refuses to hold these events' bodies at once if this process can't. */
-export const ensureRoom = (
-  { key, state }: Folded,
-  sequences: ReadonlyArray<number>,
-  remedy: string
-): Effect.Effect<void, InvalidInput> => {
-  const excess = Memory.excess("read", lengthAt(state, sequences))
+export const ensureRoom = ({ key, state }: Folded, wanted: ReadonlyArray<number>, remedy: string, kind = "no-room") => {
+  const excess = Memory.excess("read", lengthAt(state, wanted))
   if (!excess) return Effect.void
-  return new Memory.ReadTooLarge({
-    message: `The values asked of run ${quote(key.runId)} (${state.control.status}) hold ${excess}. ${remedy}`
-  })
+  const problem = `The values asked of run ${quote(key.runId)} (${state.control.status}) hold ${excess}.`
+  return Effect.fail(new InvalidInput(advise(problem, kind, remedy)))
 }
-
-const readWhole = (folded: Folded, sequences: ReadonlyArray<number>, remedy: string) =>
-  Effect.flatMap(ensureRoom(folded, sequences, remedy), () => folded.read(sequences))
 
 /** The definition, if the run is this very definition's. Values of other runs stay in their stored form. */
 const ownDefinition = ({ definition, state }: Folded): Definition | undefined =>
@@ -65,22 +58,15 @@ export const bindingFor = (folded: Folded, { plan }: Pick<Task, "plan">): AnyBin
 }
 
 const callFields = (calls: ReadonlyArray<CallView>, nextBody: () => string) => {
-  const fields: {
-    pendingApprovals?: Array<PendingApproval>
-    pendingClientCalls?: Array<OpenCall>
-    uncertainCalls?: Array<OpenCall>
-  } = {}
+  const approvals: Array<PendingApproval> = []
+  const fields: { pendingClientCalls?: Array<OpenCall>; uncertainCalls?: Array<OpenCall> } = {}
   for (const { awaits, expiresAt, idempotencyKey, tool, toolCallId } of calls) {
     const call = { ...(idempotencyKey && { idempotencyKey }), tool, arguments: Value.decode(nextBody()) }
-    if (awaits === "approval") {
-      ;(fields.pendingApprovals ??= []).push({
-        approvalId: toolCallId,
-        ...call,
-        ...(expiresAt !== undefined && { expiresAt })
-      })
-    } else (fields[awaits === "client" ? "pendingClientCalls" : "uncertainCalls"] ??= []).push({ toolCallId, ...call })
+    const expiry = expiresAt !== undefined && { expiresAt }
+    if (awaits === "approval") approvals.push({ approvalId: toolCallId, ...call, ...expiry })
+    else (fields[awaits === "client" ? "pendingClientCalls" : "uncertainCalls"] ??= []).push({ toolCallId, ...call })
   }
-  return fields
+  return approvals.length > 0 ? { pendingApprovals: approvals, ...fields } : fields
 }
 
 const givenOf = ({ id, plan }: TaskView, binding: AnyBinding | undefined, body: string | undefined): GivenTask => {
@@ -96,19 +82,13 @@ const givenOf = ({ id, plan }: TaskView, binding: AnyBinding | undefined, body: 
 }
 
 /** An output that no longer fits its Schema shows as an error, rather than as a value of the wrong type. */
-const resultOf = (binding: AnyBinding | undefined, body: string, forced: boolean) =>
-  Either.match(
-    Codec.attempt(() => Codec.decode(binding?.output, body, "The stored output")),
-    {
-      onLeft: ({ _tag, message }) => ({ error: { _tag, message } }),
-      onRight: (output) => ({ result: forced ? { output, forced } : { output } })
-    }
-  )
+const resultOf = (binding: AnyBinding | undefined, body: string, forced: boolean) => {
+  const decoded = Codec.attempt(() => Codec.decode(binding?.output, body, "The stored output"))
+  if (Either.isLeft(decoded)) return { error: { _tag: decoded.left._tag, message: decoded.left.message } }
+  return { result: { output: decoded.right, ...(forced && { forced }) } }
+}
 
-export const entriesOf = (
-  folded: Folded,
-  tasks: ReadonlyArray<Task>
-): Effect.Effect<Array<TaskEntry>, ReadError | InvalidInput> => {
+export const entriesOf = (folded: Folded, tasks: ReadonlyArray<Task>) => {
   const wanted: Array<number> = []
   const rows = tasks.map((task) => taskOf(folded.state, task))
   for (const { calls, content, output } of rows) {
@@ -116,7 +96,9 @@ export const entriesOf = (
     if (output !== undefined) wanted.push(output)
     for (const call of calls) wanted.push(call.arguments)
   }
-  return Effect.map(readWhole(folded, wanted, "Read them in parts, with getPage or getTask."), (bodies) => {
+  const room = ensureRoom(folded, wanted, "Read them in parts, with getPage or getTask.", "read-tasks")
+  const read = Effect.flatMap(room, () => folded.read(wanted))
+  return Effect.map(read, (bodies) => {
     let position = 0
     const nextBody = () => bodies[position++] ?? "null"
     return rows.map((task): TaskEntry => {
@@ -146,11 +128,9 @@ export const snapshotOf = Effect.fnUntraced(function* (
   const { control, sequence, view: run } = folded.state
   const { createdAt, definition, forkedFrom, status, updatedAt, version } = control
   const [stored] = yield* folded.read(control.context === undefined ? [] : [control.context])
+  const schema = ownDefinition(folded)?.options.context
   const context = (body: string) =>
-    Either.getOrElse(
-      Codec.attempt(() => Codec.decode(ownDefinition(folded)?.options.context, body, "context")),
-      () => Value.decode(body)
-    )
+    Codec.attempt(() => Codec.decode(schema, body, "context")).pipe(Either.getOrElse(() => Value.decode(body)))
   return {
     run: {
       ...keyOf(folded.key),

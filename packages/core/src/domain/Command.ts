@@ -2,6 +2,7 @@ import type { Claims, Verb, Write } from "./Board.ts"
 import type { Draft, EventOf } from "./Event.ts"
 import type { ContentPart } from "./Message.ts"
 import type { Rules } from "./Policy.ts"
+import type { Advised } from "./Remedy.ts"
 import type { Request } from "./Request.ts"
 import type { NewTask } from "./Task.ts"
 import type { BudgetKind, TaskError } from "./TaskErrors.ts"
@@ -101,7 +102,7 @@ export type Reply =
   /** For a request, `sequence` is that of its `request.accepted`. */
   | { readonly _tag: "Accepted"; readonly sequence?: number; readonly digest?: string | undefined }
   | { readonly _tag: "Admitted"; readonly sequence: number }
-  | { readonly _tag: "Refused"; readonly reason: string; readonly digest?: string | undefined }
+  | { readonly _tag: "Refused"; readonly reason: string | Advised; readonly digest?: string | undefined }
   /** The attempt is not the live one, or its run is being cancelled. */
   | { readonly _tag: "Stale" }
   /** The agent must stop at this step boundary, because the driver drains or the policy has changed. */

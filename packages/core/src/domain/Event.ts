@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { noteFields } from "./Board.ts"
 import { Rules, Window } from "./Policy.ts"
+import { remedies } from "./Remedy.ts"
 import { FinishedStatus } from "./Run.ts"
 import { Plan } from "./Task.ts"
 import { TaskError } from "./TaskErrors.ts"
@@ -64,7 +65,7 @@ const runEvents = [
   event("run.suspended", {}),
   event("run.settled", { status: FinishedStatus }),
   event("request.accepted", { requestId: Text, by, digest: optional(Text) }),
-  event("request.refused", { requestId: Text, reason: Text, digest: optional(Text) })
+  event("request.refused", { requestId: Text, reason: Text, remedies, digest: optional(Text) })
 ] as const
 
 const taskEvents = [

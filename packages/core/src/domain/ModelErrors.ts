@@ -1,30 +1,31 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { Advised } from "./Remedy.ts"
 import { TokenUsage } from "./Usage.ts"
 
-const message = Schema.String
+const said = Advised.fields
 
 /** What a failed call used and cost, where the provider said. */
-const bill = { usage: Schema.optional(TokenUsage), usd: Schema.optional(Schema.Number) }
+const billed = { ...said, usage: Schema.optional(TokenUsage), usd: Schema.optional(Schema.Number) }
 
 /** The key is missing or was rejected. */
-export class ModelUnauthorized extends Schema.TaggedError<ModelUnauthorized>()("ModelUnauthorized", { message }) {}
+export class ModelUnauthorized extends Schema.TaggedError<ModelUnauthorized>()("ModelUnauthorized", said) {}
 
 /** The model declined to answer. The call was still billed. */
-export class ModelRefusal extends Schema.TaggedError<ModelRefusal>()("ModelRefusal", { message, ...bill }) {}
+export class ModelRefusal extends Schema.TaggedError<ModelRefusal>()("ModelRefusal", billed) {}
 
 /** The request does not fit the model's window. It has a bill if the server cut the prompt, and answered anyway. */
-export class ContextOverflow extends Schema.TaggedError<ContextOverflow>()("ContextOverflow", { message, ...bill }) {}
+export class ContextOverflow extends Schema.TaggedError<ContextOverflow>()("ContextOverflow", billed) {}
 
 /** The request was turned down for a reason that sending it again won't mend. */
 export class ModelRejected extends Schema.TaggedError<ModelRejected>()("ModelRejected", {
-  message,
+  ...said,
   outOfCredit: Schema.optional(Schema.Boolean)
 }) {}
 
 /** The call was not served, and cost nothing: a 429, a 5xx or no connection. `retryAfter` is in milliseconds. */
 export class ModelUnavailable extends Schema.TaggedError<ModelUnavailable>()("ModelUnavailable", {
-  message,
+  ...said,
   retryAfter: Schema.optional(Schema.Number)
 }) {}
 
@@ -32,7 +33,7 @@ export class ModelUnavailable extends Schema.TaggedError<ModelUnavailable>()("Mo
  * The request went out and no whole reply came back:
  * a reset, silence, garbled data, or a reply that the provider marked as failed. Without a bill, its cost is unknown.
  */
-export class ModelReplyLost extends Schema.TaggedError<ModelReplyLost>()("ModelReplyLost", { message, ...bill }) {}
+export class ModelReplyLost extends Schema.TaggedError<ModelReplyLost>()("ModelReplyLost", billed) {}
 
 const all = [ModelUnauthorized, ModelRefusal, ContextOverflow, ModelRejected, ModelUnavailable, ModelReplyLost]
 

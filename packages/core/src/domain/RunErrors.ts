@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { formatCount, quote } from "../text/Format.ts"
+import { Advised, refusalOf, remedies } from "./Remedy.ts"
 import { FinishedStatus, type RunKey } from "./Run.ts"
 import { TaskError } from "./TaskErrors.ts"
 
@@ -81,7 +82,7 @@ export class DriverCrashed extends Schema.TaggedError<DriverCrashed>()("DriverCr
 
 /** The store could not do what was asked. `transient` says that asking again may work. */
 export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
-  message: Schema.String,
+  ...Advised.fields,
   transient: Schema.Boolean
 }) {}
 
@@ -110,31 +111,33 @@ export class VersionMismatch extends Schema.TaggedError<VersionMismatch>()("Vers
   }
 }
 
-const listed = (faults: ReadonlyArray<string>) =>
-  [
-    ...faults.slice(0, 50),
-    ...(faults.length > 50 ? [`and ${formatCount(faults.length - 50)} more, in \`faults\``] : [])
-  ]
-    .map((fault) => `\n- ${fault}`)
-    .join("")
-
 /** A run's first tasks, or a task's spawns, were rejected whole. */
 export class InvalidGraph extends Schema.TaggedError<InvalidGraph>()("InvalidGraph", {
   faults: Schema.Array(Schema.String)
 }) {
   override get message() {
-    return `The tasks were rejected, and none was stored:${listed(this.faults)}`
+    const lines = ["The tasks were rejected, and none was stored:", ...this.faults.slice(0, 50)]
+    if (this.faults.length > 50) lines.push(`and ${formatCount(this.faults.length - 50)} more, in \`faults\``)
+    return lines.join("\n- ")
   }
 }
 
 /** An argument or an option is not one that the call can use. */
-export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInput", { message: Schema.String }) {}
+export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInput", {
+  ...Advised.fields,
+  /** The fields at fault, each with what the message says of it. */
+  issues: Schema.optional(Schema.Array(Schema.Struct({ path: Schema.Array(Schema.String), message: Schema.String })))
+}) {}
 
 /** The run refused a request, which changed nothing. */
 export class RequestRefused extends Schema.TaggedError<RequestRefused>()("RequestRefused", {
   ...key,
-  reason: Schema.String
+  reason: Schema.String,
+  remedies
 }) {
+  constructor({ reason, ...rest }: RunKey & { readonly reason: string | Advised }) {
+    super({ ...rest, ...refusalOf(reason) })
+  }
   override get message() {
     return `${name(this)} refused the request: ${this.reason}`
   }

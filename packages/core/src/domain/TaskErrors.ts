@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { Advised, advise } from "./Remedy.ts"
 
 const message = Schema.String
 
@@ -9,7 +10,7 @@ export class TaskTimeout extends Schema.TaggedError<TaskTimeout>()("TaskTimeout"
 export class InvalidValue extends Schema.TaggedError<InvalidValue>()("InvalidValue", { message }) {}
 
 /** An agent used up its steps without an answer. */
-export class StepLimitExceeded extends Schema.TaggedError<StepLimitExceeded>()("StepLimitExceeded", { message }) {}
+export class StepLimitExceeded extends Schema.TaggedError<StepLimitExceeded>()("StepLimitExceeded", Advised.fields) {}
 
 /** An agent used up its tries without an answer that is whole and fits its Schema. */
 export class InvalidOutput extends Schema.TaggedError<InvalidOutput>()("InvalidOutput", { message }) {}
@@ -39,9 +40,8 @@ export class UncertainToolCall extends Schema.TaggedError<UncertainToolCall>()("
 export class EffectWouldRepeat extends Schema.TaggedError<EffectWouldRepeat>()("EffectWouldRepeat", { message }) {}
 
 /** An error as the journal keeps it. `_tag` is the error's tag, or else its name. */
-export interface TaskError {
+export interface TaskError extends Advised {
   readonly _tag: string
-  readonly message: string
   readonly stack?: string | undefined
   readonly cause?: TaskError | undefined
   /** For `BudgetExceeded`, which budget it was. */
@@ -52,9 +52,17 @@ export interface TaskError {
 
 export const TaskError: Schema.Schema<TaskError> = Schema.Struct({
   _tag: Schema.String,
-  message,
+  ...Advised.fields,
   stack: Schema.optional(Schema.String),
   cause: Schema.optional(Schema.suspend(() => TaskError)),
   budget: Schema.optional(BudgetKind),
   uncertain: Schema.optional(Schema.Boolean)
 })
+
+export const restart = "Check what it did, then name the task in restartTaskIds, taskOutputs or taskFailures."
+const reconcile = "Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures."
+
+/** The error of a task that is held until a person answers for it. */
+export const held = (_tag: string, problem: string): TaskError => ({ _tag, ...advise(problem, "retry", reconcile) })
+
+export const cutOff = held("TaskInterrupted", 'Its attempt was cut off, and it is not declared replay: "safe".')

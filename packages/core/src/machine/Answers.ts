@@ -1,27 +1,29 @@
 import type { Receipt } from "../domain/Attempt.ts"
 import type { Draft } from "../domain/Event.ts"
+import { advise, type Advised, refusalOf } from "../domain/Remedy.ts"
 import type { Answer, AnswerOf } from "../domain/Request.ts"
 import { measures, showMeasure } from "../domain/Usage.ts"
 import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import * as Admission from "./Admission.ts"
 import * as Conversations from "./Conversations.ts"
+import { requeue } from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
 import { accept, type Decided, refuse, type State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
 /** The events that an answer leads to, or the reason to refuse it. */
-type DraftsOrRefusal = Array<Draft> | string
+type DraftsOrRefusal = Array<Draft> | string | Advised
 
 type TaskAnswer = Extract<Answer, { readonly attempt: number }>
 type CallAnswer = Extract<Answer, { readonly toolCallId: string }>
 
 const notReconcilable = (task: Task, { attempt }: TaskAnswer) => {
-  if (task.phase.status !== "needs_reconciliation") {
-    return `Task ${quote(task.id)} is ${task.phase.status}, so it has nothing to reconcile.`
-  }
+  const [id, { status }] = [quote(task.id), task.phase]
+  if (status !== "needs_reconciliation") return `Task ${id} is ${status}, so it has nothing to reconcile.`
   if (task.attempt === attempt) return undefined
-  return `The answer is about attempt ${attempt} of task ${quote(task.id)}, which has since made attempt ${task.attempt}. An answer that names no attempt is about the first that needed one. Check what attempt ${task.attempt} did, and name it in attempts: { ${quote(task.id)}: ${task.attempt} }.`
+  const problem = `The answer is about attempt ${attempt} of task ${id}, which has since made attempt ${task.attempt}. An answer that names no attempt is about the first that needed one. Check what attempt ${task.attempt} did, and`
+  return advise(problem, "name-attempt", `name it in attempts: { ${id}: ${task.attempt} }.`, `${task.attempt}`)
 }
 
 const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict">, by?: string): DraftsOrRefusal => {
@@ -34,12 +36,8 @@ const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict
     return `${toolCallId} was already ${earlier.approved ? "approved" : "denied"}, and a verdict cannot change.`
   }
   if (stage._tag !== "AwaitingApproval") return `${toolCallId} does not wait for approval.`
-  return [
-    {
-      event: { type: "approval.answered", taskId, toolCallId, approved, reason, corrected, by },
-      body: answer.arguments
-    }
-  ]
+  const event = { type: "approval.answered", taskId, toolCallId, approved, reason, corrected, by } as const
+  return [{ event, body: answer.arguments }]
 }
 
 const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): DraftsOrRefusal => {
@@ -70,31 +68,29 @@ const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>,
   if (ruling?._tag === "FailTask") return [{ event: { type: "task.failed", taskId, error: ruling.error } }]
 
   const { phase } = task
-  if (phase.status === "suspended" && !phase.error && news) {
-    return [{ event: { type: "task.requeued", taskId, reason: "answered" } }]
-  }
+  if (phase.status === "suspended" && !phase.error && news) return [requeue(taskId, "answered")]
   if (phase.status !== "needs_reconciliation") return []
   // A verdict that is repeated late says nothing about whether the call that it approved took effect.
   const named = new Set(
-    answers.flatMap((answer) => ("toolCallId" in answer && answer._tag !== "Verdict" ? [answer.toolCallId] : []))
+    answers.map((answer) => "toolCallId" in answer && answer._tag !== "Verdict" && answer.toolCallId)
   )
   const uncertain = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
   const left = uncertain.filter(({ toolCallId }) => !named.has(toolCallId)).map(({ toolCallId }) => toolCallId)
   if (ruling && left.length > 0) {
-    return `Task ${quote(taskId)} has uncertain tool calls (${left.join(", ")}). Name each in retryToolCallIds, or give its result in toolResults.`
+    const remedy = "Name each in retryToolCallIds, or give its result in toolResults."
+    return advise(`Task ${quote(taskId)} has uncertain tool calls (${left.join(", ")}).`, "name-calls", remedy)
   }
   if (!ruling && (uncertain.length === 0 || left.length > 0)) return []
-  const requeued: Draft = { event: { type: "task.requeued", taskId, reason: "reconciled" } }
-  return ruling?._tag === "RetryTask" && ruling.fresh
-    ? [{ event: { type: "agent.reset", taskId } }, requeued]
-    : [requeued]
+  const isFresh = ruling?._tag === "RetryTask" && ruling.fresh
+  return [...(isFresh ? [{ event: { type: "agent.reset", taskId } } as const] : []), requeue(taskId, "reconciled")]
 }
 
 const collect = (outcomes: ReadonlyArray<DraftsOrRefusal>): DraftsOrRefusal => {
-  const refusals = outcomes.filter((outcome) => typeof outcome === "string")
-  return refusals.length > 0
-    ? refusals.slice(0, 10).join(" ")
-    : outcomes.flatMap((outcome) => (typeof outcome === "string" ? [] : outcome))
+  const refusals = outcomes.flatMap((outcome) => (Array.isArray(outcome) ? [] : refusalOf(outcome))).slice(0, 10)
+  if (refusals.length === 0) return outcomes.filter((outcome) => Array.isArray(outcome)).flat()
+  const message = refusals.map(({ reason }) => reason).join(" ")
+  const remedies = refusals.flatMap((refusal) => refusal.remedies ?? [])
+  return remedies.length > 0 ? { message, remedies } : message
 }
 
 const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer>, by?: string): DraftsOrRefusal => {
@@ -105,7 +101,7 @@ const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer
     return `A call of task ${quote(taskId)} has more than one answer.`
   }
   const drafts = collect(calls.map((answer) => aboutCall(state, task, answer, by)))
-  return typeof drafts === "string" ? drafts : collect([drafts, aboutTask(state, task, answers, drafts.length > 0)])
+  return Array.isArray(drafts) ? collect([drafts, aboutTask(state, task, answers, drafts.length > 0)]) : drafts
 }
 
 const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudget">, by?: string): DraftsOrRefusal => {
@@ -125,16 +121,12 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
   const woken = [...state.tasks.unfinished].filter(
     ({ id, phase }) => phase.status === "suspended" && phase.error?.budget && (taskId ?? id) === id
   )
-  return [
-    { event: { type: "budget.raised", taskId, key, window, limit, by } },
-    ...woken.map(({ id }): Draft => ({ event: { type: "task.requeued", taskId: id, reason: "answered" } }))
-  ]
+  const raised: Draft = { event: { type: "budget.raised", taskId, key, window, limit, by } }
+  return [raised, ...woken.map(({ id }) => requeue(id, "answered"))]
 }
 
-const tighten = (
-  { control: { rules } }: State,
-  { admission = [], budget, concurrency = Infinity, policy }: AnswerOf<"Tighten">
-): DraftsOrRefusal => {
+const tighten = ({ control: { rules } }: State, answer: AnswerOf<"Tighten">): DraftsOrRefusal => {
+  const { admission = [], budget, concurrency = Infinity, policy } = answer
   const narrowed = Narrow.rules(rules, { ...rules, admission, budget, concurrency, policy })
   return Narrow.same(rules, narrowed) ? [] : [{ event: { type: "run.tightened", rules: narrowed } }]
 }
@@ -150,5 +142,5 @@ export const decide = (state: State, answers: ReadonlyArray<Answer>, by?: string
   }
   for (const [taskId, group] of byTask) outcomes.push(forTask(state, taskId, group, by))
   const outcome = collect(outcomes)
-  return typeof outcome === "string" ? refuse(outcome) : accept(outcome)
+  return Array.isArray(outcome) ? accept(outcome) : refuse(outcome)
 }

@@ -41,10 +41,11 @@ const adopt = (state: State, rules: Rules) => void Object.assign(state, under(ru
 export const upgrade = (state: State): Array<Draft> =>
   state.format < format ? [{ event: { type: "run.upgraded", format } }] : []
 
-export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">): Reply =>
-  event.type === "request.accepted"
-    ? { _tag: "Accepted", sequence: event.sequence, digest: event.digest }
-    : { _tag: "Refused", reason: event.reason, digest: event.digest }
+export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">): Reply => {
+  if (event.type === "request.accepted") return { _tag: "Accepted", sequence: event.sequence, digest: event.digest }
+  const { digest, reason, remedies } = event
+  return { _tag: "Refused", reason: remedies ? { message: reason, remedies } : reason, digest }
+}
 
 export const apply = (state: State, event: Event): void => {
   switch (event.type) {

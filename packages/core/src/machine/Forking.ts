@@ -1,11 +1,11 @@
 import type { Draft } from "../domain/Event.ts"
 import { text } from "../domain/Message.ts"
 import type { Rules } from "../domain/Policy.ts"
-import type { TaskError } from "../domain/TaskErrors.ts"
+import { cutOff, type TaskError } from "../domain/TaskErrors.ts"
 import { isSafe } from "./AttemptInput.ts"
 import * as Control from "./Control.ts"
 import { hasFinalAnswer, isUncertain, receiptsOf } from "./Conversations.ts"
-import { holdIfUncertain } from "./Moves.ts"
+import { hold, holdIfUncertain, requeue } from "./Moves.ts"
 import * as Repeats from "./Repeats.ts"
 import type { State } from "./State.ts"
 import { predecessorOf, type Task } from "./Tasks.ts"
@@ -92,12 +92,6 @@ const holdsOf = (state: State, plan: Plan, { dropped, outdated, reopened }: Retu
   return holds
 }
 
-const cutOff: TaskError = {
-  _tag: "TaskInterrupted",
-  message:
-    'Its attempt was cut off, and it is not declared replay: "safe". Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures.'
-}
-
 /** An agent that failed on its final answer would only give the stored one again, so it is asked for another. */
 const askAgain = (state: State, { id: taskId, phase }: Task): Array<Draft> => {
   if (phase.status !== "failed" || !hasFinalAnswer(state.conversations, taskId)) return []
@@ -118,9 +112,8 @@ const restart = (state: State, task: Task, plan: Plan, isOutdated: boolean, held
   const uncertain = phase.status === "completed" ? undefined : holdIfUncertain(state, taskId)
   // A fresh start forgets the calls, so no answer could name them.
   const reason = uncertain && isOutdated ? (held ?? Repeats.holdInDoubt(state, task)) : error
-  const hold: Draft | undefined =
-    (isOutdated ? undefined : uncertain) ?? (reason && { event: { type: "task.interrupted", taskId, error: reason } })
-  return [...edited, ...(isOutdated ? reset : askAgain(state, task)), ...(hold ? [hold] : [])]
+  const holding = (isOutdated ? undefined : uncertain) ?? (reason && hold(taskId, reason))
+  return [...edited, ...(isOutdated ? reset : askAgain(state, task)), ...(holding ? [holding] : [])]
 }
 
 /** The events that turn a copy of a journal into a run of its own. Its first driver applies the crash rules. */
@@ -129,11 +122,9 @@ export const decide = (state: State, plan: Plan): ReadonlyArray<Draft> => {
   const { dropped, outdated, reopened } = reached
   const holds = holdsOf(state, plan, reached)
   const touched = new Set([...reopened, ...dropped])
+  const isInDoubt = ({ id }: Task) => receiptsOf(state.conversations, id).some(isUncertain)
   const askAnew = [...state.tasks.unfinished].filter(
-    (task) =>
-      !touched.has(task) &&
-      task.phase.status === "suspended" &&
-      !receiptsOf(state.conversations, task.id).some(isUncertain)
+    (task) => !touched.has(task) && task.phase.status === "suspended" && !isInDoubt(task)
   )
   const ids = (tasks: Iterable<Task>) => Array.from(tasks, ({ id }) => id)
   return [
@@ -141,6 +132,6 @@ export const decide = (state: State, plan: Plan): ReadonlyArray<Draft> => {
     ...Control.upgrade(state.control),
     ...(plan.rules ? [{ event: { type: "run.tightened", rules: plan.rules } } as const] : []),
     ...reopened.flatMap((task) => restart(state, task, plan, outdated.has(task), holds.get(task))),
-    ...ids(askAnew).map((taskId): Draft => ({ event: { type: "task.requeued", taskId, reason: "answered" } }))
+    ...ids(askAnew).map((taskId) => requeue(taskId, "answered"))
   ]
 }

@@ -1,7 +1,8 @@
 import type { AttemptCommand, CallAddress, Intent, Move } from "../domain/Command.ts"
-import { type Draft, hasBody } from "../domain/Event.ts"
+import { type Draft, type EventOf, hasBody } from "../domain/Event.ts"
+import { advise } from "../domain/Remedy.ts"
 import type { NewTask } from "../domain/Task.ts"
-import type { TaskError } from "../domain/TaskErrors.ts"
+import { cutOff, held, restart, type TaskError } from "../domain/TaskErrors.ts"
 import { quote } from "../text/Format.ts"
 import { withCleanUpFault } from "../values/Thrown.ts"
 import * as Admission from "./Admission.ts"
@@ -15,7 +16,18 @@ import * as Permission from "./Permission.ts"
 import { accept, type Decided, type Decision, type Moment, refuse, replyWith, type State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
+type MoveOf<Tag> = Extract<Move, { readonly _tag: Tag }>
+
 const maxCrashes = 5
+const crashLoop = held("CrashLoop", `It was cut off ${maxCrashes} times in a row.`)
+
+export const hold = (taskId: string, error: TaskError): Draft => ({
+  event: { type: "task.interrupted", taskId, error }
+})
+
+export const requeue = (taskId: string, reason: EventOf<"task.requeued">["reason"]): Draft => ({
+  event: { type: "task.requeued", taskId, reason }
+})
 
 /** Holds the task for a person if its attempt leaves a call in doubt, however the attempt ended. */
 export const holdIfUncertain = (state: State, taskId: string, cause?: TaskError): Draft | undefined => {
@@ -23,39 +35,24 @@ export const holdIfUncertain = (state: State, taskId: string, cause?: TaskError)
   const calls = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
   if (calls.length === 0) return undefined
   const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
-  const message = `Nobody knows whether these tool calls took effect: ${names}. Check each, then name it in retryToolCallIds or give its result in toolResults.`
-  return {
-    event: { type: "task.interrupted", taskId, error: { _tag: "UncertainToolCall", message, ...(cause && { cause }) } }
-  }
+  const remedy = "Check each, then name it in retryToolCallIds or give its result in toolResults."
+  const said = advise(`Nobody knows whether these tool calls took effect: ${names}.`, "check-calls", remedy)
+  return hold(taskId, { _tag: "UncertainToolCall", ...said, ...(cause && { cause }) })
 }
 
 /** The crash rules: what becomes of a running task whose attempt is gone. */
 export const recover = (state: State, task: Task): Draft => {
   const taskId = task.id
   if (state.control.cancelling) return { event: { type: "task.cancelled", taskId } }
-  const hold = (_tag: string, cause: string): Draft => {
-    const message = `${cause} Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures.`
-    return { event: { type: "task.interrupted", taskId, error: { _tag, message } } }
-  }
   const uncertain = holdIfUncertain(state, taskId)
   if (uncertain) return uncertain
-  if (!isSafe(state, task) && !Conversations.hasFinalAnswer(state.conversations, taskId)) {
-    return hold("TaskInterrupted", 'Its attempt was cut off, and it is not declared replay: "safe".')
-  }
-  if (task.crashes + 1 >= maxCrashes) return hold("CrashLoop", `It was cut off ${maxCrashes} times in a row.`)
-  return { event: { type: "task.requeued", taskId, reason: "replay" } }
+  if (!isSafe(state, task) && !Conversations.hasFinalAnswer(state.conversations, taskId)) return hold(taskId, cutOff)
+  return task.crashes + 1 >= maxCrashes ? hold(taskId, crashLoop) : requeue(taskId, "replay")
 }
 
-const spawned = (parent: Task, tasks: ReadonlyArray<NewTask>): Array<Draft> =>
+const spawned = ({ id: parentId }: Task, tasks: ReadonlyArray<NewTask>): Array<Draft> =>
   tasks.map(({ body, continuation, id, plan }) => ({
-    event: {
-      type: "task.spawned",
-      taskId: id,
-      parentId: parent.id,
-      continuation,
-      task: plan,
-      hasBody: hasBody(body)
-    },
+    event: { type: "task.spawned", taskId: id, parentId, continuation, task: plan, hasBody: hasBody(body) },
     body
   }))
 
@@ -72,21 +69,18 @@ const deliver = (state: State, taskId: string): Decided | undefined => {
 const pause = replyWith({ _tag: "Pause" })
 
 const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decision => {
-  const { thread, type } = intent.event
+  const { event } = intent
   if (state.control.cancelling) return replyWith({ _tag: "Stale" })
   const late = Permission.overdue(state, task, moment.now)
   if (late) return replyWith(late)
   // A nested agent runs inside user code, which has no step boundary to stop at.
-  if (thread !== undefined) {
-    const { event } = intent
-    const refusal =
-      event.type === "model.called"
-        ? Permission.forbid(state, task, "models", event.model)
-        : Permission.forbid(state, task, "tools", event.tool)
+  if (event.thread !== undefined) {
+    const isModel = event.type === "model.called"
+    const refusal = Permission.forbid(state, task, isModel ? "models" : "tools", isModel ? event.model : event.tool)
     return refusal ? replyWith(refusal) : Admission.admit(state, intent)
   }
   if (!moment.dispatch || Permission.isOutdated(state, task)) return pause
-  return (type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent)
+  return (event.type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent)
 }
 
 /** Why a built-in tool's call may not go ahead. */
@@ -99,16 +93,11 @@ const barred = (state: State, task: Task, call: CallAddress, now: number): Decid
   return refusal ? replyWith(refusal) : undefined
 }
 
-const useBoard = (state: State, task: Task, { call, verb }: Extract<Move, { _tag: "Board" }>, now: number): Decided =>
+const useBoard = (state: State, task: Task, { call, verb }: MoveOf<"Board">, now: number): Decided =>
   barred(state, task, call, now) ??
   (verb ? BoardRules.withReceipt(task, call, BoardRules.perform(state, task, verb, now)) : accept([]))
 
-const useFacet = (
-  state: State,
-  task: Task,
-  { call, command, facet }: Extract<Move, { _tag: "Facet" }>,
-  now: number
-): Decided => {
+const useFacet = (state: State, task: Task, { call, command, facet }: MoveOf<"Facet">, now: number): Decided => {
   const bar = call ? barred(state, task, call, now) : state.control.cancelling && replyWith({ _tag: "Stale" })
   if (bar) return bar
   const outcome = Facets.decide(state, facet, command, task.id, now)
@@ -120,11 +109,7 @@ const useFacet = (
   return { drafts: uncertain ? [uncertain] : drafts, reply }
 }
 
-const complete = (
-  state: State,
-  task: Task,
-  { output, spawns: tasks, writes = [] }: Extract<Move, { _tag: "Complete" }>
-): Decided => {
+const complete = (state: State, task: Task, { output, spawns: tasks, writes = [] }: MoveOf<"Complete">): Decided => {
   const faults = [
     ...Graph.faults(state.tasks, state.control.rules, { tasks, parent: task }),
     ...writes.flatMap((write) => (write._tag === "Post" && BoardRules.refFault(state, write.note)) || [])
@@ -150,7 +135,7 @@ const fail = (state: State, task: Task, error: TaskError, tasks: ReadonlyArray<N
   return accept([...spawned(task, tasks), failed(error)])
 }
 
-type Ending = Extract<Move, { readonly _tag: "Complete" | "Fail" | "Retry" | "Yield" | "Suspend" | "Hold" }>
+type Ending = MoveOf<"Complete" | "Fail" | "Retry" | "Yield" | "Suspend" | "Hold">
 
 const end = (state: State, task: Task, move: Ending, now: number): Decided => {
   const taskId = task.id
@@ -166,20 +151,16 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
       return accept(move.fresh ? [retrying, { event: { type: "agent.reset", taskId } }] : [retrying])
     }
     case "Hold":
-      return accept([{ event: { type: "task.interrupted", taskId, error: move.error } }])
+      return accept([hold(taskId, { ...move.error, remedies: [{ kind: "restart", text: restart }] })])
     case "Yield":
-      return accept([
-        {
-          event: { type: "task.requeued", taskId, reason: Permission.isOutdated(state, task) ? "tightened" : "drained" }
-        }
-      ])
+      return accept([requeue(taskId, Permission.isOutdated(state, task) ? "tightened" : "drained")])
     case "Suspend": {
       // An answer, or a raise, may have come while the attempt was still busy.
       const { phase } = task
       const overtaken = move.error
         ? phase.status === "running" && state.ledger.raisedAt > phase.start
         : Conversations.receiptsOf(state.conversations, taskId).some(Conversations.isAnswered)
-      if (overtaken) return accept([{ event: { type: "task.requeued", taskId, reason: "answered" } }])
+      if (overtaken) return accept([requeue(taskId, "answered")])
       return accept([{ event: { type: "task.suspended", taskId, error: move.error } }])
     }
   }
@@ -208,7 +189,7 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
     case "ReadClaims":
       return replyWith({ _tag: "Claims", claims: Board.claimsOf(state.board, move.channel) })
     case "Unclaimed":
-      return accept([{ event: { type: "task.requeued", taskId, reason: "unclaimed" } }])
+      return accept([requeue(taskId, "unclaimed")])
     case "Vanish":
       return accept([recover(state, task)])
     default:

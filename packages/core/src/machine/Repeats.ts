@@ -1,5 +1,5 @@
 import { hadEffect } from "../domain/Attempt.ts"
-import type { TaskError } from "../domain/TaskErrors.ts"
+import { held, type TaskError } from "../domain/TaskErrors.ts"
 import { formatCount, quote } from "../text/Format.ts"
 import { isSafe, policyOf } from "./AttemptInput.ts"
 import { isUncertain, receiptsOf } from "./Conversations.ts"
@@ -52,17 +52,10 @@ export const effectOf = (state: State, task: Task, fate: Fate, rerun: boolean): 
 
 /** The error of a task that is held for its own effect, or for those of its spawns. */
 export const holdFor = (task: Task, effects: ReadonlyArray<readonly [Task, string]>): TaskError => {
-  const told = effects
-    .slice(0, 5)
-    .map(([doer, effect]) =>
-      doer === task ? `It ${effect}.` : `It would spawn ${quote(doer.id)} anew, which ${effect}.`
-    )
-  if (effects.length > told.length)
-    told.push(`There are ${formatCount(effects.length - told.length)} more such spawns.`)
-  return {
-    _tag: heldTag,
-    message: `Running it again could repeat an effect. ${told.join(" ")} Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures.`
-  }
+  const subject = (doer: Task) => (doer === task ? "It" : `It would spawn ${quote(doer.id)} anew, which`)
+  const told = effects.slice(0, 5).map(([doer, effect]) => `${subject(doer)} ${effect}.`)
+  if (effects.length > 5) told.push(`There are ${formatCount(effects.length - 5)} more such spawns.`)
+  return held(heldTag, `Running it again could repeat an effect. ${told.join(" ")}`)
 }
 
 /** The error of a task that starts afresh while nobody knows whether one of its calls took effect. */

@@ -1,5 +1,6 @@
 import type { Command } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
+import { refusalOf } from "../domain/Remedy.ts"
 import type { Request } from "../domain/Request.ts"
 import { quote } from "../text/Format.ts"
 import * as Answers from "./Answers.ts"
@@ -28,17 +29,13 @@ const weigh = (state: State, request: Received, now: number): Decided => {
   if (request._tag === "Conversation") {
     const { messages, taskId } = request
     const task = state.tasks.byId.get(taskId)
-    return accept(
-      task && state.tasks.awaitingConversation.has(task)
-        ? [{ event: { type: "agent.inherited", taskId }, body: messages }]
-        : []
-    )
+    const isAwaited = task && state.tasks.awaitingConversation.has(task)
+    return accept(isAwaited ? [{ event: { type: "agent.inherited", taskId }, body: messages }] : [])
   }
   if (request._tag === "Post") {
     const fault = BoardRules.refFault(state, request.note)
-    return fault === undefined
-      ? accept([BoardRules.posted(state, request.note, { author: request.by ?? "application" })])
-      : refuse(fault)
+    if (fault !== undefined) return refuse(fault)
+    return accept([BoardRules.posted(state, request.note, { author: request.by ?? "application" })])
   }
   if (request._tag === "Facet") {
     const outcome = Facets.weigh(state, request.facet, request.command, request.by, now)
@@ -53,12 +50,9 @@ export const decide = (state: State, request: Received, now: number): Decided =>
   if (earlier) return replyWith(earlier)
   const { drafts, reply } = weigh(state, request, now)
   const { by, digest } = request._tag === "Unusable" ? {} : request
-  const outcome: Draft =
-    reply._tag === "Refused"
-      ? { event: { type: "request.refused", requestId: request.id, reason: reply.reason, digest } }
-      : { event: { type: "request.accepted", requestId: request.id, by, digest } }
-  return {
-    drafts: [outcome, ...drafts],
-    reply: reply._tag === "Refused" ? reply : { _tag: "Accepted", sequence: state.sequence + 1 }
-  }
+  const about = { requestId: request.id, digest }
+  if (reply._tag === "Refused")
+    return { drafts: [{ event: { type: "request.refused", ...about, ...refusalOf(reply.reason) } }], reply }
+  const accepted: Draft = { event: { type: "request.accepted", ...about, by } }
+  return { drafts: [accepted, ...drafts], reply: { _tag: "Accepted", sequence: state.sequence + 1 } }
 }

@@ -1,6 +1,7 @@
 import type { Reply } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
+import type { Advised } from "../domain/Remedy.ts"
 import type { RunView } from "../domain/RunView.ts"
 import * as Board from "./Board.ts"
 import * as Control from "./Control.ts"
@@ -59,4 +60,4 @@ export const accept = (drafts: ReadonlyArray<Draft>): Decided => ({ drafts, repl
 
 export const replyWith = (reply: Reply): Decided => ({ drafts: [], reply })
 
-export const refuse = (reason: string): Decided => replyWith({ _tag: "Refused", reason })
+export const refuse = (reason: string | Advised): Decided => replyWith({ _tag: "Refused", reason })

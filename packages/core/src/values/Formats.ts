@@ -39,9 +39,16 @@ export const faultIn = (event: Unchecked, facets: ReadonlyArray<Facet>): string 
   return error && explain(error)
 }
 
+/** Format 1 told how to answer for a held task only in its error's message. */
+const oldRemedy = /Check (?:each|what it did), then name (?:it|the task) in (?:(retry|restart)Task|retryTool)[\w, ]+\./
+
 /** An event of any format as the newest would have it. */
-const lift = (event: AnyEvent): AnyEvent =>
-  event.type === "run.started" && event.format === 1 ? { ...event, forcesAnswers: true, omitsInputs: true } : event
+const lift = (event: AnyEvent): AnyEvent => {
+  if (event.type === "run.started" && event.format === 1) return { ...event, forcesAnswers: true, omitsInputs: true }
+  if (event.type !== "task.interrupted" || event.error.remedies) return event
+  const [text, kind = "check-calls"] = oldRemedy.exec(event.error.message) ?? []
+  return text ? { ...event, error: { ...event.error, remedies: [{ kind: kind, text }] } } : event
+}
 
 const tooNew = (subject: string, found?: number) => new FormatTooNew({ subject, found, supported: format })
 

@@ -24,8 +24,12 @@ const tidy = (issue: ParseIssue): ParseIssue => {
   return Arr.isNonEmptyArray(telling) ? { ...issue, issues: Arr.map(telling, tidy) } : issue
 }
 
+const listed = (error: ParseError) => ArrayFormatter.formatIssueSync(tidy(error.issue))
+
 /** The first few problems, each with its path. It quotes a value unless its Schema has a message of its own. */
-export const explain = (error: ParseError, show = showIssue): string => {
-  const issues = ArrayFormatter.formatIssueSync(tidy(error.issue)).map(({ message, path }) => show(path, message))
-  return [...new Set(issues)].slice(0, 10).join("; ")
-}
+export const explain = (error: ParseError, show = showIssue): string =>
+  [...new Set(listed(error).map(({ message, path }) => show(path, message)))].slice(0, 10).join("; ")
+
+/** The same, for an `InvalidInput` to carry. */
+export const issuesOf = (error: ParseError) =>
+  Arr.take(listed(error), 10).map(({ message, path }) => ({ path: path.map(String), message: cut(message) }))

@@ -1,5 +1,6 @@
 // What users' code throws, as the journal keeps it.
 import * as Predicate from "effect/Predicate"
+import { remediesOf } from "../domain/Remedy.ts"
 import { BudgetExceeded, type TaskError } from "../domain/TaskErrors.ts"
 import { cleaner } from "../text/Secrets.ts"
 
@@ -43,10 +44,8 @@ const brokeOff = (thrown: unknown): boolean => {
 }
 
 /** `instanceof` by tag, as what users hand over may come from a second copy of this package. */
-export const is = <E extends { readonly _tag: string }>(
-  thrown: unknown,
-  { _tag }: { readonly _tag: string; new (...args: never): E }
-): thrown is E => Predicate.isTagged(thrown, _tag)
+export const is = <E>(thrown: unknown, { _tag }: { readonly _tag: string; new (...args: never): E }): thrown is E =>
+  Predicate.isTagged(thrown, _tag)
 
 const maxCauses = 8
 const maxText = 8192
@@ -63,11 +62,15 @@ const describe = (thrown: unknown, clean: (text: string) => string, depth: numbe
   const _tag = cut(textField("_tag") ?? textField("name") ?? "Error")
   const stack = textField("stack")
   const cause = field(thrown, "cause")
+  const remedies = remediesOf(thrown).flatMap(({ kind, text, value }) =>
+    kind ? { kind: tidy(kind), text: tidy(text), ...(value && { value: tidy(value) }) } : []
+  )
   // An object's other fields are left out: they may hold a request, with its credentials.
   const fallback = Predicate.isObject(thrown) ? _tag : String(thrown)
   return {
     _tag,
     message: tidy(textField("message") ?? fallback),
+    ...(remedies.length > 0 && { remedies }),
     ...(stack !== undefined && { stack: tidy(stack) }),
     ...(is(thrown, BudgetExceeded) && { budget: thrown.budget }),
     ...(depth === 0 && brokeOff(thrown) && { uncertain: true }),

@@ -1,6 +1,6 @@
 // The store counts what it gives in items, of which one may be 16 MiB. Here reads are held to a size.
-import type { Journal, RunRef } from "@effect-swarm/core"
-import { ReadTooLarge } from "@effect-swarm/core/internal"
+import { InvalidInput, type Journal, type RunRef } from "@effect-swarm/core"
+import { is } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { type Failure, failure } from "../contract/Failures.ts"
@@ -56,6 +56,9 @@ export const metered = (journal: Journal.Journal): Journal.Journal => ({
   })
 })
 
+const isTooLarge = (error: unknown) =>
+  is(error, InvalidInput) && (error.remedies ?? []).some(({ kind }) => kind === "no-room" || kind === "read-tasks")
+
 /** Fails once `read` has taken too much from a `metered` journal, or the engine sees that it would. `advice` says how to ask for less. */
 export const limited = <A, E>(read: Effect.Effect<A, E>, advice: string): Effect.Effect<A, E | Failure> => {
   const refuse = () =>
@@ -65,7 +68,7 @@ export const limited = <A, E>(read: Effect.Effect<A, E>, advice: string): Effect
       Allowance,
       Effect.sync(() => ({ left: replySize }))
     ),
-    Effect.catchIf((error) => error instanceof ReadTooLarge, refuse),
+    Effect.catchIf(isTooLarge, refuse),
     Effect.catchAllDefect((defect) => (defect === exhausted ? refuse() : Effect.die(defect)))
   )
 }

@@ -1,6 +1,7 @@
 import type { Fold, TaskStatus } from "@effect-swarm/core"
 import type { Event, Moment } from "./Journal.ts"
 import { linksOf } from "./Links.ts"
+import { messageOf } from "./Remedies.ts"
 
 /** A stretch of work, or of waiting for a person. `end` is absent while it lasts. */
 export interface Span {
@@ -34,7 +35,7 @@ export const spansOf = (events: ReadonlyArray<Event>): Array<Span> => {
     if (last && (outcome || type === "task.started") && last.end === undefined) {
       last.end = timestamp
       if (!last.isWait) last.status = outcome ?? "cancelled"
-      if ("error" in event) last.error = event.error?.message
+      if ("error" in event) last.error = event.error && messageOf(event.error)
     }
     const next = { attempt: last?.attempt ?? 0, start: timestamp, isWait: true }
     if (type === "task.started") spans.push({ ...next, attempt: event.attempt, status: "running", isWait: false })

@@ -6,9 +6,6 @@ import { Facts, Text } from "../ui/Content.tsx"
 import { Latest } from "../ui/Lists.tsx"
 import { Status } from "../ui/Status.tsx"
 
-/** The engine tells a program which options to answer with. The page has buttons for that. */
-const withoutAdvice = (error: string) => error.replace(/ Check what it did, then name it in .*$/, "")
-
 export const Attempts = ({ task }: { task: Fold.Task }) => {
   const now = useClock()
   const attempts = [...Map.groupBy(spansOf(useScene().eventsOf(task.id)), ({ attempt }) => attempt)]
@@ -34,7 +31,7 @@ export const Attempts = ({ task }: { task: Fold.Task }) => {
                 "Waited for a person": lengthOf(spans.filter(({ isWait }) => isWait))
               }}
             />
-            {error && <Text>{withoutAdvice(error)}</Text>}
+            {error && <Text>{error}</Text>}
           </section>
         )
       }}

@@ -5,6 +5,7 @@ import { bindingOf, isAgent, isStalled } from "../model/Tasks.ts"
 import { Body } from "../run/Body.tsx"
 import { type Content, Fork } from "../run/Fork.tsx"
 import { useLink, useScene } from "../run/Scene.ts"
+import { messageOf } from "../model/Remedies.ts"
 import { Facts, Parts, Section, Text, Value } from "../ui/Content.tsx"
 import { Latest } from "../ui/Lists.tsx"
 import { Decisions } from "./Decisions.tsx"
@@ -12,7 +13,7 @@ import { Decisions } from "./Decisions.tsx"
 const Fault = ({ error }: { error: TaskError }) => (
   <div className="fault" data-status="failed">
     <strong>{error._tag}</strong>
-    <Text>{error.message}</Text>
+    <Text>{messageOf(error)}</Text>
     {error.stack && (
       <details>
         <summary>Stack</summary>
