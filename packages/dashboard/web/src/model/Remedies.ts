@@ -1,12 +1,8 @@
 import type { TaskError } from "@effect-swarm/core"
 
 /** The engine tells a program which options to answer with. The page has buttons for that. */
-const words = new Map([
-  ["retry", "Check what it did."],
-  ["restart", "Check what it did."],
-  ["check-calls", "Check each."]
-])
+const onButtons = new Set<string | undefined>(["retry", "restart", "check-calls"])
 
-/** An error's message, with the page's words for its remedies. */
+/** An error's message, without the remedies that the page offers itself. */
 export const messageOf = ({ message, remedies = [] }: TaskError): string =>
-  remedies.reduce((said, { kind = "", text }) => said.replace(text, () => words.get(kind) ?? text), message)
+  remedies.reduce((said, { kind, text }) => (onButtons.has(kind) ? said.replace(` ${text}`, "") : said), message)
