@@ -7,7 +7,7 @@ export * as Text from "./text/Escape.ts"
 export * as TlsFault from "./ports/TlsFault.ts"
 export { IsModelChosen } from "./ports/ChosenModel.ts"
 export { formatBytes, formatCount } from "./text/Format.ts"
-export { ReadTooLarge } from "./values/Memory.ts"
+
 export { standingFor } from "./definition/Closures.ts"
 export { signatureOf } from "./values/Formats.ts"
 export { is } from "./values/Thrown.ts"

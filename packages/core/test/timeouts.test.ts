@@ -1,8 +1,7 @@
 import { expect, it } from "@effect/vitest"
-import { Chunk, Effect, Fiber, TestClock } from "effect"
+import { Effect, Fiber, TestClock } from "effect"
 import { bounded, Timeouts, timeoutsOn } from "../src/services/Timeouts.ts"
 
-const sleeps = Effect.map(Effect.zipRight(TestClock.adjust(0), TestClock.sleeps()), Chunk.size)
 const timeouts = Effect.map(Effect.runtime(), timeoutsOn)
 
 it.effect("timeouts ring in order of time, unless they were cancelled", () =>
@@ -20,18 +19,24 @@ it.effect("timeouts ring in order of time, unless they were cancelled", () =>
 )
 
 const hanging = Effect.gen(function* () {
-  const call = { isStopped: false }
-  const never = Effect.onInterrupt(Effect.never, () => Effect.sync(() => (call.isStopped = true)))
-  const limited = Effect.provideServiceEffect(
-    bounded(
-      () => never,
-      () => 100
-    ),
-    Timeouts,
-    timeouts
+  const [after, call] = [yield* timeouts, { isStopped: false, timeouts: 0 }]
+  const counted = (millis, ring) => {
+    const cancel = after(millis, ring)
+    call.timeouts++
+    return () => (call.timeouts = 0) || cancel()
+  }
+  const never = () => Effect.onInterrupt(Effect.never, () => Effect.sync(() => (call.isStopped = true)))
+  const fiber = yield* Effect.fork(
+    Effect.flip(
+      Effect.provideService(
+        bounded(never, () => 100),
+        Timeouts,
+        counted
+      )
+    )
   )
-  const fiber = yield* Effect.fork(Effect.flip(limited))
   yield* TestClock.adjust(1)
+  expect(call).toEqual({ isStopped: false, timeouts: 1 })
   return { call, fiber }
 })
 
@@ -40,7 +45,8 @@ it.effect("a call that never answers is an outage, and is interrupted", () =>
     const { call, fiber } = yield* hanging
     yield* TestClock.adjust(99)
     expect(yield* Fiber.join(fiber)).toMatchObject({ _tag: "StoreError", transient: true })
-    expect([yield* sleeps, call.isStopped]).toEqual([0, true])
+    yield* TestClock.adjust(0)
+    expect(call).toEqual({ isStopped: true, timeouts: 0 })
   })
 )
 
@@ -48,6 +54,7 @@ it.effect("a call ends with its caller, and leaves no timeout", () =>
   Effect.gen(function* () {
     const { call, fiber } = yield* hanging
     yield* Fiber.interrupt(fiber)
-    expect([yield* sleeps, call.isStopped]).toEqual([0, true])
+    yield* TestClock.adjust(0)
+    expect(call).toEqual({ isStopped: true, timeouts: 0 })
   })
 )

@@ -2,7 +2,7 @@
 import { InvalidInput, RunExists, type RunKey, RunNotFound, type TaskError } from "@effect-swarm/core"
 import { is, SchemaErrors } from "@effect-swarm/core/internal"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
+
 import * as Schema from "effect/Schema"
 import { messageOf } from "./CommandError.ts"
 
@@ -16,6 +16,7 @@ const words = new Map(
     "name-calls": "Reconcile each with --call and --retry, --output or --fail.",
     "name-attempt": (attempt) => `add --attempt ${attempt}.`,
     "set-budget": `To allow more, set one, such as --budget '{"modelCalls":5000}'.`,
+    "set-price": 'Give --budget in tokens, or have a module export a "model" with a price.',
     "read-tasks": 'Read one task with "show --task", or all with "events --bodies".',
     "fork-later": "Check the id, or give a later --at.",
     "fork-with-edit": "Use fork with --task and --prompt, --input or --output instead.",
@@ -81,8 +82,7 @@ export const explain = (error: unknown, showOf = (field: string) => fields.get(f
     const difference = error.difference === undefined ? "" : `, and is another job: ${error.difference}`
     return `${nameOf(error)} already exists${difference}. Choose another --run-id.`
   }
-  if (Predicate.isTagged(error, "PriceUnknown"))
-    return `${message} With the command, give --budget in tokens, or have a module export a "model" with a price.`
+
   return (
     (is(error, InvalidInput) ? inFields(error, showOf) : undefined) ??
     remediesOf(error).reduce((said, remedy) => said.replace(remedy.text, () => wordsFor(remedy)), message)

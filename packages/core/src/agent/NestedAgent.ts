@@ -7,7 +7,7 @@ import { checkNested } from "../definition/Checks.ts"
 import { addsServices } from "../definition/Closures.ts"
 import { policyOf, toolNamesOf } from "../definition/Rules.ts"
 import { Prompt } from "../domain/Message.ts"
-import { PolicyViolation } from "../domain/TaskErrors.ts"
+import { pastDeadline, PolicyViolation } from "../domain/TaskErrors.ts"
 import { limitOf } from "../domain/Usage.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { Abort } from "../runtime/Abort.ts"
@@ -52,7 +52,7 @@ export const runNested = Effect.fnUntraced(function* (
   const policy = Narrow.policy(execution.attempt.policy, own)
   const now = yield* Clock.currentTimeMillis
   const timeLeft = Narrow.least(own.deadlineAfter, own.deadlineAt === undefined ? undefined : own.deadlineAt - now)
-  const late = () => new PolicyViolation({ message: "The nested agent's deadline has passed." })
+  const late = () => new PolicyViolation(pastDeadline(now + (timeLeft ?? 0), "nested agent"))
   return yield* abort
     .within(timeLeft, late, (inner) => converse({ agent, thread, input: given, policy, abort: inner }))
     .pipe(

@@ -1,6 +1,6 @@
 import { hadEffect, threadOf } from "../domain/Attempt.ts"
 import type { ContentPart } from "../domain/Message.ts"
-import { EffectWouldRepeat, restart, UncertainToolCall } from "../domain/TaskErrors.ts"
+import { EffectWouldRepeat, UncertainToolCall } from "../domain/TaskErrors.ts"
 import type { Execution } from "../runtime/Execution.ts"
 import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
@@ -10,10 +10,13 @@ import { instructionsOf } from "./Output.ts"
 import { type Asker, principalOf, unknownPrincipal } from "./Principals.ts"
 import { areToldAlike, ownerIn } from "./ThreadNames.ts"
 
+const restart = "Check what it did, then name the task in restartTaskIds, taskOutputs or taskFailures."
+
 /** It holds the task even if the handler catches it. */
 const wouldRepeat = (execution: Execution, tool: string) =>
   (execution.repeat ??= new EffectWouldRepeat({
-    message: `A nested agent was asked the same before, and it called ${quote(tool)}, which is not idempotent. Its model, its tools or what they were given have changed or cannot be compared, so nobody knows whether that was for the same job. ${restart} A restart asks every nested agent anew, and their calls may have new keys. To prevent this, give each call a key: runAgent(agent, { prompt, key: customerId }).`
+    message: `A nested agent was asked the same before, and it called ${quote(tool)}, which is not idempotent. Its model, its tools or what they were given have changed or cannot be compared, so nobody knows whether that was for the same job. ${restart} A restart asks every nested agent anew, and their calls may have new keys. To prevent this, give each call a key: runAgent(agent, { prompt, key: customerId }).`,
+    remedies: [{ kind: "restart", text: restart }]
   }))
 
 /** Finds the nested conversations of one call of a handler, so that each answers its own question and no other. */

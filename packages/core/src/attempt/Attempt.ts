@@ -6,7 +6,7 @@ import { bindingNamed, type Definition } from "../definition/Definition.ts"
 import type { Attempt } from "../domain/Attempt.ts"
 import { InvalidGraph } from "../domain/RunErrors.ts"
 import { bindingOf, type Content } from "../domain/Task.ts"
-import { PolicyViolation, TaskTimeout } from "../domain/TaskErrors.ts"
+import { pastDeadline, PolicyViolation, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { least } from "../machine/Narrow.ts"
 import type { AttemptPort } from "../runtime/AttemptPort.ts"
@@ -31,7 +31,7 @@ const inTime = ({ attempt, port }: Execution, work: Work, began: number) => {
   const end = least(deadline, timeout === undefined ? undefined : began + timeout - elapsed) ?? 0
   const late = () =>
     end === deadline
-      ? new PolicyViolation({ message: `The policy's deadline, ${new Date(end).toISOString()}, has passed.` })
+      ? new PolicyViolation(pastDeadline(end))
       : new TaskTimeout({ message: `The attempt ran longer than the task's timeout of ${Time.show(timeout ?? 0)}.` })
   return Effect.flatMap(Clock.currentTimeMillis, (now) => port.abort.within(end - now, late, work.run))
 }

@@ -53,7 +53,7 @@ const finalFailure = Effect.fnUntraced(function* (execution: Execution, error: T
 /** What an attempt that did not complete tells its run. */
 export const moveFor = Effect.fnUntraced(function* (execution: Execution, failure: unknown): Effect.fn.Return<Move> {
   const { repeat } = execution
-  if (repeat) return { _tag: "Hold", error: { _tag: repeat._tag, message: repeat.message } }
+  if (repeat) return { _tag: "Hold", error: { _tag: repeat._tag, message: repeat.message, remedies: repeat.remedies } }
   if (failure instanceof Halt) return failure.move
   const error = { ...errorOf(execution, failure), ...(execution.hasReturned && { uncertain: true }) }
   if (awaitsRaise(execution, failure)) return { _tag: "Suspend", error }

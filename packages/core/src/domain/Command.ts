@@ -107,7 +107,7 @@ export type Reply =
   | { readonly _tag: "Stale" }
   /** The agent must stop at this step boundary, because the driver drains or the policy has changed. */
   | { readonly _tag: "Pause" }
-  | { readonly _tag: "Forbidden"; readonly message: string }
+  | { readonly _tag: "Forbidden"; readonly message: string; readonly deadline?: number | undefined }
   /** The agent must read these messages first. */
   | ({ readonly _tag: "Messages" } & Unread)
   | { readonly _tag: "Performed"; readonly isError: boolean; readonly content: ReadonlyArray<ContentPart> }
@@ -117,5 +117,5 @@ export type Reply =
   /** A facet's decision ended the attempt. */
   | { readonly _tag: "Ended" }
   | { readonly _tag: "OverBudget"; readonly message: string; readonly budget: BudgetKind; readonly excess: Amount }
-  | { readonly _tag: "Unpriced"; readonly message: string }
+  | ({ readonly _tag: "Unpriced" } & Advised)
   | { readonly _tag: "BadSpawns"; readonly faults: ReadonlyArray<string> }

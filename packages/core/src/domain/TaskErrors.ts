@@ -18,8 +18,13 @@ export class InvalidOutput extends Schema.TaggedError<InvalidOutput>()("InvalidO
 /** `verify` rejected an agent's last try, or could not tell. */
 export class OutputUnverified extends Schema.TaggedError<OutputUnverified>()("OutputUnverified", { message }) {}
 
-/** The policy forbids the model, or its deadline has passed. */
-export class PolicyViolation extends Schema.TaggedError<PolicyViolation>()("PolicyViolation", { message }) {}
+const deadline = Schema.optional(Schema.Number)
+
+/** The policy forbids the model, or its `deadline` has passed. */
+export class PolicyViolation extends Schema.TaggedError<PolicyViolation>()("PolicyViolation", { message, deadline }) {}
+
+export const pastDeadline = (at: number, whose = "policy") =>
+  ({ message: `The ${whose}'s deadline, ${new Date(at).toISOString()}, has passed.`, deadline: at }) as const
 
 export const BudgetKind = Schema.Literal("run", "task", "cohort", "shared", "nested")
 export type BudgetKind = typeof BudgetKind.Type
@@ -31,13 +36,13 @@ export class BudgetExceeded extends Schema.TaggedError<BudgetExceeded>()("Budget
 }) {}
 
 /** A `usd` limit can't be kept, because a model's price is not known. */
-export class PriceUnknown extends Schema.TaggedError<PriceUnknown>()("PriceUnknown", { message }) {}
+export class PriceUnknown extends Schema.TaggedError<PriceUnknown>()("PriceUnknown", Advised.fields) {}
 
 /** Nobody knows whether a tool call took effect. A tool that can't tell fails with this, and a person decides. */
 export class UncertainToolCall extends Schema.TaggedError<UncertainToolCall>()("UncertainToolCall", { message }) {}
 
 /** Going on would do again what may already have taken effect, so a person decides. */
-export class EffectWouldRepeat extends Schema.TaggedError<EffectWouldRepeat>()("EffectWouldRepeat", { message }) {}
+export class EffectWouldRepeat extends Schema.TaggedError<EffectWouldRepeat>()("EffectWouldRepeat", Advised.fields) {}
 
 /** An error as the journal keeps it. `_tag` is the error's tag, or else its name. */
 export interface TaskError extends Advised {
@@ -46,6 +51,8 @@ export interface TaskError extends Advised {
   readonly cause?: TaskError | undefined
   /** For `BudgetExceeded`, which budget it was. */
   readonly budget?: BudgetKind | undefined
+  /** For `PolicyViolation`, the deadline that had passed. */
+  readonly deadline?: number | undefined
   /** The work may have taken effect: a connection broke after it was made, or only its result could not be stored. */
   readonly uncertain?: boolean | undefined
 }
@@ -56,10 +63,10 @@ export const TaskError: Schema.Schema<TaskError> = Schema.Struct({
   stack: Schema.optional(Schema.String),
   cause: Schema.optional(Schema.suspend(() => TaskError)),
   budget: Schema.optional(BudgetKind),
+  deadline,
   uncertain: Schema.optional(Schema.Boolean)
 })
 
-export const restart = "Check what it did, then name the task in restartTaskIds, taskOutputs or taskFailures."
 const reconcile = "Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures."
 
 /** The error of a task that is held until a person answers for it. */

@@ -1,5 +1,6 @@
-import type { Intent } from "../domain/Command.ts"
+import type { Intent, Reply } from "../domain/Command.ts"
 import type { Admission } from "../domain/Policy.ts"
+import { advise } from "../domain/Remedy.ts"
 import type { BudgetKind } from "../domain/TaskErrors.ts"
 import {
   add,
@@ -42,8 +43,13 @@ export const withSurcharge = ({ ledger }: State, intent: Intent): Intent => {
   return { event: { ...event, estimate } }
 }
 
-export const noPrice = (model: string): string =>
-  `The model ${quote(model)} has no known price, so a usd limit cannot be kept. Give it one in dollars per million tokens, as in Models.layer(id, { price: { input: 3, output: 15 } }).`
+const setPrice =
+  "Give it one in dollars per million tokens, as in Models.layer(id, { price: { input: 3, output: 15 } })."
+
+export const noPrice = (model: string): Reply => ({
+  _tag: "Unpriced",
+  ...advise(`The model ${quote(model)} has no known price, so a usd limit cannot be kept.`, "set-price", setPrice)
+})
 
 const budgetsOf = (state: State, { budgets = [], taskId }: Intent["event"]) => {
   const { byCohort, byTask, byThread, run } = state.ledger
@@ -74,8 +80,7 @@ export const admit = (state: State, asked: Intent): Decision => {
   const budgets = budgetsOf(state, event)
   for (const { kind, limit, name, tally } of budgets) {
     if (limit.nanoUsd !== undefined && (event.type === "model.called" || amount.nanoUsd > 0)) {
-      if (event.type === "model.called" && event.unpriced)
-        return replyWith({ _tag: "Unpriced", message: noPrice(event.model) })
+      if (event.type === "model.called" && event.unpriced) return replyWith(noPrice(event.model))
       if (tally.unpricedCalls > 0) {
         const message = `${name} has a usd limit, but ${tally.unpricedCalls} earlier model call(s) had no price, so what is left is unknown. Limit tokens or modelCalls instead, or start a new run.`
         return replyWith({ _tag: "Unpriced", message })

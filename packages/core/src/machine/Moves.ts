@@ -2,7 +2,7 @@ import type { AttemptCommand, CallAddress, Intent, Move } from "../domain/Comman
 import { type Draft, type EventOf, hasBody } from "../domain/Event.ts"
 import { advise } from "../domain/Remedy.ts"
 import type { NewTask } from "../domain/Task.ts"
-import { cutOff, held, restart, type TaskError } from "../domain/TaskErrors.ts"
+import { cutOff, held, type TaskError } from "../domain/TaskErrors.ts"
 import { quote } from "../text/Format.ts"
 import { withCleanUpFault } from "../values/Thrown.ts"
 import * as Admission from "./Admission.ts"
@@ -151,7 +151,7 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
       return accept(move.fresh ? [retrying, { event: { type: "agent.reset", taskId } }] : [retrying])
     }
     case "Hold":
-      return accept([hold(taskId, { ...move.error, remedies: [{ kind: "restart", text: restart }] })])
+      return accept([hold(taskId, move.error)])
     case "Yield":
       return accept([requeue(taskId, Permission.isOutdated(state, task) ? "tightened" : "drained")])
     case "Suspend": {

@@ -1,4 +1,5 @@
 import type { Reply } from "../domain/Command.ts"
+import { pastDeadline } from "../domain/TaskErrors.ts"
 import { quote } from "../text/Format.ts"
 import { deadlineOf, policyOf } from "./AttemptInput.ts"
 import type { State } from "./State.ts"
@@ -12,7 +13,7 @@ export const isOutdated = ({ control }: State, { phase }: Task): boolean =>
 export const overdue = (state: State, task: Task, now: number): Reply | undefined => {
   const deadline = deadlineOf(state, task)
   if (deadline === undefined || now < deadline) return undefined
-  return { _tag: "Forbidden", message: `The policy's deadline, ${new Date(deadline).toISOString()}, has passed.` }
+  return { _tag: "Forbidden", ...pastDeadline(deadline) }
 }
 
 /** Judges a nested agent's call by today's policy. Its attempt can't stop and start again to learn it, as an agent can. */
@@ -21,8 +22,5 @@ export const forbid = (state: State, task: Task, kind: "models" | "tools", name:
   const { policy } = policyOf(state, task)
   const isGated = kind === "tools" && policy.needsApproval?.includes(name)
   if (!isGated && policy[kind]?.includes(name) !== false) return undefined
-  return {
-    _tag: "Forbidden",
-    message: `The policy no longer allows this call of ${quote(name)}.`
-  }
+  return { _tag: "Forbidden", message: `The policy no longer allows this call of ${quote(name)}.` }
 }

@@ -1,5 +1,6 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import * as Struct from "effect/Struct"
 import type { AnyBinding, Handled, TaskContext } from "../definition/Bindings.ts"
 import type { Definition } from "../definition/Definition.ts"
 import type { Attempt } from "../domain/Attempt.ts"
@@ -67,11 +68,11 @@ export const errorOf = (execution: Execution, thrown: unknown): TaskError => toT
 export const refusalOf = (
   reply: Reply
 ): Effect.Effect<never, Halt | BudgetExceeded | PriceUnknown | PolicyViolation> => {
-  if (reply._tag === "Forbidden") return Effect.fail(new PolicyViolation({ message: reply.message }))
+  if (reply._tag === "Forbidden") return Effect.fail(new PolicyViolation(Struct.omit(reply, "_tag")))
   if (reply._tag === "Pause") return Effect.fail(new Halt({ move: { _tag: "Yield" } }))
   if (reply._tag === "OverBudget")
     return Effect.fail(new BudgetExceeded({ message: reply.message, budget: reply.budget }))
-  if (reply._tag === "Unpriced") return Effect.fail(new PriceUnknown({ message: reply.message }))
+  if (reply._tag === "Unpriced") return Effect.fail(new PriceUnknown(Struct.omit(reply, "_tag")))
   return Effect.dieMessage(`A call got the reply ${reply._tag}`)
 }
 

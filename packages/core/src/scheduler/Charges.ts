@@ -102,8 +102,7 @@ export class Charges {
       if (event.type === "tool.started" && !event.nanoUsd) return yield* ask
       const charge = this.chargeFor(event, this.accountsAt(yield* Clock.currentTimeMillis))
       const needsPrice = charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
-      if (event.type === "model.called" && event.unpriced && needsPrice)
-        return { _tag: "Unpriced", message: noPrice(event.model) } satisfies Reply
+      if (event.type === "model.called" && event.unpriced && needsPrice) return noPrice(event.model)
       const refusal = yield* this.reserve(charge)
       if (refusal) return refusal
       // A model call that was never sent is retracted. A tool's start can't be, so the run counts its cost, and so must this.

@@ -47,7 +47,7 @@ const lift = (event: AnyEvent): AnyEvent => {
   if (event.type === "run.started" && event.format === 1) return { ...event, forcesAnswers: true, omitsInputs: true }
   if (event.type !== "task.interrupted" || event.error.remedies) return event
   const [text, kind = "check-calls"] = oldRemedy.exec(event.error.message) ?? []
-  return text ? { ...event, error: { ...event.error, remedies: [{ kind: kind, text }] } } : event
+  return text ? { ...event, error: { ...event.error, remedies: [{ kind, text }] } } : event
 }
 
 const tooNew = (subject: string, found?: number) => new FormatTooNew({ subject, found, supported: format })

@@ -1,4 +1,3 @@
-import { InvalidInput } from "../domain/RunErrors.ts"
 import { formatCount } from "../text/Format.ts"
 import { process } from "../text/Process.ts"
 
@@ -23,9 +22,6 @@ export const excess = (use: keyof typeof shares, length: number): string | undef
   const [size, most] = [Math.ceil(length / MiB), Math.floor(limit / MiB)].map(formatCount)
   return `${size} MiB, and the limit is ${most} MiB, ${share} of this process's heap`
 }
-
-/** The refusal of such a read, for a caller that can ask for less. */
-export class ReadTooLarge extends InvalidInput {}
 
 /** The length of these events' bodies together, the short ones aside. */
 export const lengthOf = (events: ReadonlyArray<{ readonly bodyLength?: number | undefined }>): number =>

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import type { NewNote, Note, NoteInput } from "../domain/Board.ts"
 import type { EventOf } from "../domain/Event.ts"
 import { Limits } from "../domain/Limits.ts"
+import { advise } from "../domain/Remedy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { hash } from "../text/Hash.ts"
 import * as Memory from "./Memory.ts"
@@ -66,10 +67,8 @@ export const notesOf = <E>(
   read: (sequences: ReadonlyArray<number>) => Effect.Effect<ReadonlyArray<string>, E>
 ): Effect.Effect<Array<Note>, E | InvalidInput> => {
   const excess = Memory.excess("read", Memory.lengthOf(events))
-  if (excess)
-    return new Memory.ReadTooLarge({
-      message: `The notes hold ${excess}. Read them in pages: readChannel(…, afterSequence, limit).`
-    })
+  const remedy = "Read them in pages: readChannel(…, afterSequence, limit)."
+  if (excess) return new InvalidInput(advise(`The notes hold ${excess}.`, "no-room", remedy))
   return Effect.map(read(events.map(({ sequence }) => sequence)), (bodies) =>
     events.map((event, index) => noteOf(event, bodies[index]))
   )

@@ -1,7 +1,7 @@
 // What users' code throws, as the journal keeps it.
 import * as Predicate from "effect/Predicate"
 import { remediesOf } from "../domain/Remedy.ts"
-import { BudgetExceeded, type TaskError } from "../domain/TaskErrors.ts"
+import { BudgetExceeded, PolicyViolation, type TaskError } from "../domain/TaskErrors.ts"
 import { cleaner } from "../text/Secrets.ts"
 
 /** The codes with which Node, undici, axios and the database drivers report a request that got no whole reply. */
@@ -73,6 +73,7 @@ const describe = (thrown: unknown, clean: (text: string) => string, depth: numbe
     ...(remedies.length > 0 && { remedies }),
     ...(stack !== undefined && { stack: tidy(stack) }),
     ...(is(thrown, BudgetExceeded) && { budget: thrown.budget }),
+    ...(is(thrown, PolicyViolation) && typeof thrown.deadline === "number" && { deadline: thrown.deadline }),
     ...(depth === 0 && brokeOff(thrown) && { uncertain: true }),
     ...(Predicate.isNotNullable(cause) && depth < maxCauses && { cause: describe(cause, clean, depth + 1) })
   }

@@ -25,7 +25,7 @@ const featuresOfEvent = (event: RunEvent): Array<string> => {
     event.type === "tool.finished" &&
       changeOfTool.has(event.tool) &&
       `${event.tool} ${event.isError ? "refused" : "done"}`,
-    event.type === "task.failed" && event.error.message.includes("deadline") && "deadline",
+    event.type === "task.failed" && event.error.deadline !== undefined && "deadline",
     ...(event.type === "run.started" ? Object.keys(event.rules.policy) : []),
     ...(event.type === "run.forked" ? (["reopened", "dropped"] as const).filter((name) => event[name].length > 0) : []),
     ...(event.type === "run.tightened" ? Object.keys(event.rules.policy) : []),

@@ -64,7 +64,7 @@ export class Deadlines {
         return this.expect(!beganLate || mayBeLate(node), "deadline", `${id} began past its deadline, and completed.`)
       }
       case "task.failed": {
-        const isLate = event.error._tag === "PolicyViolation" && event.error.message.includes("deadline")
+        const isLate = event.error.deadline !== undefined
         if (isLate && cause.timestamp < this.of(node)) this.cutOffs.add(event)
         return this.expect(!isLate || timestamp >= this.of(node), "deadline", `${id} failed before its deadline.`)
       }
