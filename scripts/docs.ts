@@ -1,10 +1,12 @@
 // Usage: npm run docs -- [PAGE...]
-// Checks the links and code blocks of every Markdown file. CONTRIBUTING.md has the marks that a block can have.
+// Checks the links and code blocks of every Markdown file, and that the docs name every exported value.
+// CONTRIBUTING.md has the marks that a block can have.
 import * as Effect from "effect/Effect"
 import { spawnSync } from "node:child_process"
 import { availableParallelism } from "node:os"
 import { relative } from "node:path"
 import { brokenLinks } from "./docs/links.ts"
+import { undocumentedExports } from "./docs/exports.ts"
 import { type Block, type Page, pages } from "./docs/pages.ts"
 import { compile, programsOf, run } from "./docs/programs.ts"
 import { root } from "./workspace.js"
@@ -37,6 +39,7 @@ const faults = [
   ...named.filter((name) => !chosen.some(({ path }) => path === name)).map((name) => `There is no page ${name}.`),
   ...chosen.flatMap(brokenLinks),
   ...chosen.flatMap(badBlocks),
+  ...(await undocumentedExports(pages)),
   ...errors,
   ...failures.flat()
 ]

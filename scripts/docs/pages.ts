@@ -17,6 +17,8 @@ export interface Page {
   /** From the root. */
   readonly path: string
   readonly blocks: ReadonlyArray<Block>
+  /** The code between backticks. */
+  readonly spans: ReadonlyArray<string>
   readonly links: ReadonlyArray<string>
   readonly anchors: ReadonlySet<string>
 }
@@ -31,13 +33,17 @@ export const readPage = (tree: string, path: string): Page => {
       const [language = "", ...marks] = info.trim().split(/\s+/)
       return { line: (map?.[0] ?? 0) + 1, language, marks, code: content }
     })
+  const spans = tokens
+    .flatMap(({ children }) => children ?? [])
+    .filter(({ type }) => type === "code_inline")
+    .map(({ content }) => content)
   const html = markdown.renderer.render(tokens, markdown.options, {})
   const links = [...html.matchAll(/<[^>]*\s(?:href|src|srcset)="([^"]*)"/g)].map(([, target = ""]) => target)
   const headings = tokens
     .filter((_, index) => tokens[index - 1]?.type === "heading_open")
     .map(({ children }) => (children ?? []).map(({ content }) => content).join(""))
   const slugger = new GithubSlugger()
-  return { path, blocks, links, anchors: new Set(headings.map((heading) => slugger.slug(heading))) }
+  return { path, blocks, spans, links, anchors: new Set(headings.map((heading) => slugger.slug(heading))) }
 }
 
 /** Every Markdown file of the project, but for the generated reports. */

@@ -1,8 +1,8 @@
 import { type FormatTooNew, InvalidInput, type StoreError, type Swarm, TaskRunner } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Fleet from "./driver/Fleet.ts"
-import * as Placing from "./driver/Placing.ts"
+import * as Runners from "./driver/Runners.ts"
+import * as Placement from "./driver/Placement.ts"
 import { checkDriver, checkRunner, type Options, type RunnerOptions } from "./Options.ts"
 import { serve } from "./runner/Server.ts"
 
@@ -12,7 +12,7 @@ type OpeningError = InvalidInput | StoreError | FormatTooNew
 
 /** Provide it to a definition's layer, or to a worker's, and their attempts run on the cluster's runners. */
 export const layer = (options: Options): Layer.Layer<TaskRunner.TaskRunner, OpeningError> =>
-  Layer.scoped(TaskRunner.TaskRunner, Effect.map(Effect.flatMap(checkDriver(options), Fleet.make), Placing.make))
+  Layer.scoped(TaskRunner.TaskRunner, Effect.map(Effect.flatMap(checkDriver(options), Runners.make), Placement.make))
 
 /**
  * Joins the cluster, and runs the attempts of these definitions that drivers place here. It requires what their layers

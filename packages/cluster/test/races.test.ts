@@ -2,8 +2,8 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, TestClock } from "effect"
 import { relay } from "../src/driver/Relay.ts"
-import { Guest } from "../src/runner/Guest.ts"
-import { Outbox } from "../src/wire/Pipe.ts"
+import { DriverLink } from "../src/runner/DriverLink.ts"
+import { Sender } from "../src/wire/Transport.ts"
 
 const attempt = { run: { scope: "s", runId: "r", uid: "u" }, taskId: "t", results: [] }
 const settle = TestClock.adjust(0)
@@ -50,15 +50,15 @@ it.effect("what an attempt reports as it is stopped still reaches its run", () =
 
 /** A runner's end, with a timeout of a second and no timer to enforce it, as in a process that has just woken. */
 const runnerEnd = Effect.gen(function* () {
-  const [started, outbox, slots] = [[], new Outbox(), yield* Effect.makeSemaphore(10)]
+  const [started, sender, slots] = [[], new Sender(), yield* Effect.makeSemaphore(10)]
   const host = { start: (given) => (started.push(given), { ended: Effect.succeed(true) }) }
-  const admit = (visit, done) => void Effect.runFork(Effect.map(visit.run(slots), done))
-  const guest = new Guest({ hosts: [host], clock: yield* Effect.clock, admit }, 1000, 10)
+  const admit = (attempt, done) => void Effect.runFork(Effect.map(attempt.run(slots), done))
+  const link = new DriverLink({ hosts: [host], clock: yield* Effect.clock, admit }, 1000, 10)
   let sent = 0
   const hear = (message) =>
     Effect.suspend(() => {
-      outbox.send(message)
-      return Effect.flatMap(outbox.after(sent++), (slice) => (guest.push(slice), settle))
+      sender.send(message)
+      return Effect.flatMap(sender.after(sent++), (slice) => (link.push(slice), settle))
     })
   return {
     started,

@@ -8,22 +8,22 @@ import { Effect, Layer } from "effect"
 import { watchSockets } from "../../../chaos/Instructions.ts"
 import { canStartPostgres, startPostgres } from "../../../test-support/postgres.ts"
 import { freePort } from "../../../test-support/servers.ts"
-import { Door } from "../src/wire/Door.ts"
+import { RunnerRpc } from "../src/wire/RunnerRpc.ts"
 import * as Network from "../src/wire/Network.ts"
-import { Inbox, Outbox } from "../src/wire/Pipe.ts"
+import { Receiver, Sender } from "../src/wire/Transport.ts"
 import { clusterAt, until } from "./support.ts"
 
 it.effect("a pipe delivers each message once and in order, though every slice is asked for and sent twice", () =>
   Effect.gen(function* () {
-    const [outbox, inbox, arrived] = [new Outbox(), new Inbox(), []]
+    const [sender, receiver, arrived] = [new Sender(), new Receiver(), []]
     const messages = ["first", "🦇\n".repeat(300_000), "\ud800", { last: true }]
-    messages.forEach((message) => outbox.send(message))
+    messages.forEach((message) => sender.send(message))
     while (arrived.length < messages.length) {
-      const slices = yield* Effect.replicateEffect(outbox.after(inbox.received), 2)
-      arrived.push(...slices.flatMap((slice) => inbox.accept(slice)))
+      const slices = yield* Effect.replicateEffect(sender.after(receiver.received), 2)
+      arrived.push(...slices.flatMap((slice) => receiver.accept(slice)))
     }
     expect(arrived).toEqual(messages)
-    expect(inbox.received).toBeGreaterThan(2)
+    expect(receiver.received).toBeGreaterThan(2)
   })
 )
 
@@ -56,13 +56,13 @@ describe.runIf(canStartPostgres("the cluster's tests"))("a runner's port", () =>
 
   it.scopedLive("may be reset again and again, and no attempt is lost or repeated", () =>
     Effect.gen(function* () {
-      const hangUp = watchSockets()
+      const closeLink = watchSockets()
       const cluster = yield* clusterAt(postgres.url)
       yield* cluster.runner("a")
       const driver = yield* cluster.driver()
       const tasks = Array.from({ length: 200 }, (_, index) => ({ id: `${index}`, reducer: "crowd" }))
       const run = yield* driver.start(tasks)
-      for (const count of [10, 50, 90, 130]) yield* Effect.map(cluster.saw("crowded", count), hangUp)
+      for (const count of [10, 50, 90, 130]) yield* Effect.map(cluster.saw("crowded", count), closeLink)
       const snapshot = yield* run.result
       expect(snapshot.run.status).toBe("completed")
       expect(cluster.noted("crowded")).toHaveLength(200)
@@ -76,7 +76,7 @@ describe.runIf(canStartPostgres("the cluster's tests"))("a runner's port", () =>
       const open = Effect.gen(function* () {
         const storage = yield* RunnerStorage
         const [[runner]] = yield* Effect.repeat(storage.getRunners, { until: ({ length }) => length > 0 })
-        const call = Effect.flatMap(Door.client, (clientOf) => clientOf(runner.groups[0]).Open({ timeout: 100 }))
+        const call = Effect.flatMap(RunnerRpc.client, (clientOf) => clientOf(runner.groups[0]).Open({ timeout: 100 }))
         expect(runner.address.host).toBe("127.0.0.1")
         expect((yield* call).slots).toBe(20)
         return runner
@@ -93,7 +93,7 @@ describe.runIf(canStartPostgres("the cluster's tests"))("a runner's port", () =>
         Object.assign(runners, {
           send: (options) => Effect.tapError(send(options), (error) => Effect.sync(() => refusals.push(error._tag)))
         })
-        const call = (yield* Door.client)("guess").Open({ timeout: 100 })
+        const call = (yield* RunnerRpc.client)("guess").Open({ timeout: 100 })
         yield* Effect.raceFirst(
           call,
           until(() => refusals.length > 0)

@@ -14,7 +14,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { Stream } from "effect/Stream"
-import * as Blueprint from "./Blueprint.ts"
+import * as Config from "./Config.ts"
 import { follower } from "./Callbacks.ts"
 import { changesOf } from "./Checks.ts"
 import { librarianPrompt } from "./member/Prompts.ts"
@@ -116,22 +116,22 @@ export type Any = Definition<any, any, any>
 
 export const isColony = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
 
-const serve = (swarm: Swarm.Swarm, blueprint: Blueprint.Blueprint) =>
+const serve = (swarm: Swarm.Swarm, config: Config.Config) =>
   Effect.map(follower, (follow): Colony<any> => {
     const handleOf = (handle: Swarm.Handle<unknown>, callbacks: Callbacks = {}) =>
       Effect.map(follow(handle.events({ bodies: true }), callbacks), (following): Handle<any> => ({
         ...handle,
         result: Effect.zipRight(
           Effect.zipRight(handle.result, Fiber.await(following)),
-          Steering.snapshot(swarm, blueprint, handle)
+          Steering.snapshot(swarm, config, handle)
         ),
-        snapshot: () => Steering.snapshot(swarm, blueprint, handle),
-        spawn: (spec, options) => Steering.spawn(swarm, blueprint, handle, spec, options),
+        snapshot: () => Steering.snapshot(swarm, config, handle),
+        spawn: (spec, options) => Steering.spawn(swarm, config, handle, spec, options),
         message: (agent, text, options) => swarm.message(handle, agent, text, options),
-        configure: (settings, options) => Steering.configure(swarm, blueprint, handle, settings, options)
+        configure: (settings, options) => Steering.configure(swarm, config, handle, settings, options)
       }))
     const start = (how: Swarm.Swarm["enqueue"]) => (goal: string, options: RunOptions) =>
-      Effect.flatMap(Starting.start(swarm, blueprint, goal, options, how), (handle) => handleOf(handle, options))
+      Effect.flatMap(Starting.start(swarm, config, goal, options, how), (handle) => handleOf(handle, options))
     return {
       run: start(swarm.run),
       enqueue: start(swarm.enqueue),
@@ -152,13 +152,13 @@ export const define = <
 >(
   options: Options<Name, Out, T, RootTools, M>
 ): Definition<Name, Out, T | RootTools | (M extends { readonly tools: infer Own } ? Own : never)> => {
-  const blueprint = Blueprint.make(options)
-  const definition: Swarm.Definition<any, any, any, any> = Swarm.define<string, {}, {}, unknown>(blueprint.swarm)
+  const config = Config.make(options)
+  const definition: Swarm.Definition<any, any, any, any> = Swarm.define<string, {}, {}, unknown>(config.swarm)
   const tag = Context.GenericTag<Service<Name>, Colony<Out>>(`@effect-swarm/colony/${definition.key}`)
   const layer: Layer.Layer<any, never, any> = Layer.provideMerge(
     Layer.scoped(
       tag,
-      Effect.flatMap(definition, (swarm) => serve(swarm, blueprint))
+      Effect.flatMap(definition, (swarm) => serve(swarm, config))
     ),
     definition.layer
   )

@@ -1,7 +1,7 @@
 import { RunExists, type RunKey, type Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
-import type { Blueprint } from "./Blueprint.ts"
+import type { Config } from "./Config.ts"
 import { facet } from "./rules/Facet.ts"
 import { quoted } from "./rules/Text.ts"
 import { type Calls, validated } from "./Steering.ts"
@@ -12,7 +12,7 @@ const compare = Effect.fnUntraced(function* (
   calls: Calls,
   key: RunKey,
   goal: string,
-  founders: ReturnType<Blueprint["foundersOf"]>
+  founders: ReturnType<Config["foundersOf"]>
 ) {
   const differs = (difference: string) => new RunExists({ ...key, difference })
   const colony = (yield* calls.fold(key)).facet(facet)
@@ -33,18 +33,18 @@ const compare = Effect.fnUntraced(function* (
 /** Stores a colony by way of `how`. Under `ifExists: "resume"`, one that is there must have been asked the same. */
 export const start = <Given extends RunOptions, Handle>(
   calls: Calls,
-  blueprint: Blueprint,
+  config: Config,
   goal: string,
   given: Given,
   how: (options: Swarm.RunOptions<any, unknown>) => Effect.Effect<Handle, Swarm.StartError>
 ): Effect.Effect<Handle, Swarm.StartError> =>
   Effect.gen(function* () {
     const dice = yield* Random.next
-    const options = yield* validated(() => blueprint.runOf(goal, { ...given }, dice))
+    const options = yield* validated(() => config.runOf(goal, { ...given }, dice))
     if (options.ifExists !== "resume") return yield* how(options)
     // Looking first would miss a colony that another process stores in between.
     return yield* Effect.catchTag(how({ ...options, ifExists: "fail" }), "RunExists", ({ runId, scope }) =>
-      Effect.flatMap(compare(calls, { scope, runId }, goal, blueprint.foundersOf(goal, given.root)), () =>
+      Effect.flatMap(compare(calls, { scope, runId }, goal, config.foundersOf(goal, given.root)), () =>
         how({ ...options, requests: [] })
       )
     )

@@ -6,7 +6,7 @@ import * as Hash from "effect/Hash"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
-import type { Blueprint } from "./Blueprint.ts"
+import type { Config } from "./Config.ts"
 import { changesOf, specOf } from "./Checks.ts"
 import * as ColonyState from "./ColonyState.ts"
 import type { Completion } from "./rules/Commands.ts"
@@ -35,7 +35,7 @@ const wordsIn = (body: unknown): Words =>
     : { output: body, ...(typeof body === "string" && { summary: body }) }
 
 const outcomeOf = (
-  schema: Blueprint["output"],
+  schema: Config["output"],
   root: AgentEntry | undefined,
   given: unknown
 ): Pick<Snapshot, "output" | "error"> => {
@@ -49,7 +49,7 @@ const outcomeOf = (
 
 export const snapshot = Effect.fnUntraced(function* (
   calls: Calls,
-  { output: schema }: Pick<Blueprint, "output">,
+  { output: schema }: Pick<Config, "output">,
   key: RunKey
 ): Effect.fn.Return<Snapshot<any>, Runs.LookupError> {
   const run = yield* calls.fold(key)
@@ -96,7 +96,7 @@ const generatedName = (requestId: string) => {
 
 export const spawn = Effect.fnUntraced(function* (
   calls: Calls,
-  { pool }: Blueprint,
+  { pool }: Config,
   key: RunKey,
   given: Spec,
   options?: Runs.RequestOptions
@@ -110,7 +110,7 @@ export const spawn = Effect.fnUntraced(function* (
 
 export const configure = Effect.fnUntraced(function* (
   calls: Calls,
-  { pool }: Blueprint,
+  { pool }: Config,
   key: RunKey,
   settings: Settings,
   options?: Runs.RequestOptions

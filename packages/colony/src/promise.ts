@@ -7,7 +7,7 @@ import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import * as Blueprint from "./Blueprint.ts"
+import * as Config from "./Config.ts"
 import { type Follow, follower } from "./Callbacks.ts"
 import * as Starting from "./Starting.ts"
 import * as Steering from "./Steering.ts"
@@ -55,12 +55,12 @@ export const createColony = <Out = unknown>({
   readonly store: Layer.Layer<SwarmStore.SwarmStore, unknown>
   readonly model: Layer.Layer<Model.Model, unknown>
 }): Colony<Out> => {
-  const blueprint = Blueprint.make(options)
+  const config = Config.make(options)
   // Built as part of the swarm's layers, so that the callbacks have their services and end with them.
   const built = Deferred.unsafeMake<Follow>(FiberId.none)
   const services = model ? Layer.merge(store, model) : store
   const swarm = createSwarm<any, any, unknown>({
-    ...blueprint.swarm,
+    ...config.swarm,
     store: store && Layer.provideMerge(Layer.scopedDiscard(Effect.intoDeferred(follower, built)), services),
     model
   })
@@ -77,7 +77,7 @@ export const createColony = <Out = unknown>({
     const following = Effect.runPromise(
       Effect.flatMap(built, (follow) => Effect.flatMap(follow(stream, callbacks), Fiber.await))
     )
-    const snapshot = () => settled(Steering.snapshot(calls, blueprint, handle))
+    const snapshot = () => settled(Steering.snapshot(calls, config, handle))
     let result: Promise<Snapshot<Out>> | undefined
     return {
       scope,
@@ -88,9 +88,9 @@ export const createColony = <Out = unknown>({
       },
       snapshot,
       events,
-      spawn: (spec, given) => settled(Steering.spawn(calls, blueprint, handle, spec, given)),
+      spawn: (spec, given) => settled(Steering.spawn(calls, config, handle, spec, given)),
       message: (agent, text, given) => swarm.message(handle, agent, text, given),
-      configure: (settings, given) => settled(Steering.configure(calls, blueprint, handle, settings, given)),
+      configure: (settings, given) => settled(Steering.configure(calls, config, handle, settings, given)),
       cancel,
       drain
     }
@@ -98,9 +98,9 @@ export const createColony = <Out = unknown>({
 
   return {
     run: async (goal, given) =>
-      handleOf(await settled(Starting.start(calls, blueprint, goal, given, lifted(swarm.run))), given),
+      handleOf(await settled(Starting.start(calls, config, goal, given, lifted(swarm.run))), given),
     enqueue: async (goal, given) =>
-      handleOf(await settled(Starting.start(calls, blueprint, goal, given, lifted(swarm.enqueue))), given),
+      handleOf(await settled(Starting.start(calls, config, goal, given, lifted(swarm.enqueue))), given),
     resume: async ({ onEvent, onTurn, ...given }) => handleOf(await swarm.resume(given), { onEvent, onTurn }),
     attach: async (key) => handleOf(await swarm.attach(key)),
     swarm,

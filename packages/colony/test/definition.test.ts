@@ -64,7 +64,7 @@ test("a founder's own model is used by it alone, though the pool's or the defaul
 
 test("a colony from a second copy of the packages knows a refusal and a spent budget", async () => {
   vi.resetModules()
-  const second = await import("../src/Blueprint.ts")
+  const second = await import("../src/Config.ts")
   const blueprint = second.make({ name: "c", members: [member("a")], concurrency: 1, budget: { modelCalls: 1 } })
   const model = Model.layer(cast({ root: [{ error: new ModelRefusal({ message: "Not that." }) }] }))
   const swarm = createSwarm({ ...blueprint.swarm, store: MemoryStore.layer, model })

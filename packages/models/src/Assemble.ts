@@ -4,11 +4,11 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { type Reply, type Target, thinkingBudgetOf } from "./adapters/Target.ts"
 import { underToolNames } from "./adapters/ToolNames.ts"
-import { conceding } from "./Concessions.ts"
+import { withOmissions } from "./Omissions.ts"
 import { type Dialect, type Name, traitsOf } from "./Dialects.ts"
 import { backoff, dig, type Fault, toModelError } from "./Faults.ts"
 import type { Server } from "./local/Probe.ts"
-import { Watch } from "./local/Watch.ts"
+import { InputCheck } from "./local/InputCheck.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
 import { exactCost, priceAt } from "./Prices.ts"
 import { manifestOf } from "./Providers.ts"
@@ -68,8 +68,8 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     listedWindow = entry?.model.context_window ?? undefined
   })
 
-  const concede = conceding(id)
-  const watch = new Watch(id, name.model)
+  const omitting = withOmissions(id)
+  const inputCheck = new InputCheck(id, name.model)
 
   const generate = Effect.fnUntraced(function* (request: Model.Request) {
     const server = yield* parts.server ?? Effect.succeed(undefined)
@@ -77,13 +77,13 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     const send = (learnt: Partial<Dialect>) => {
       const target = { provider, model: name.model, traits: { ...there, ...learnt }, options }
       return underToolNames(request, there, (renamed) =>
-        concede(request, (hasRefused) => parts.send({ ...target, hasRefused }, renamed))
+        omitting(request, (hasRefused) => parts.send({ ...target, hasRefused }, renamed))
       )
     }
     // A host that the price data knows is no local server, and refuses what doesn't fit.
     const entry = yield* listing
     const cutsPrompts = options.dialect?.cutsPrompts ?? (there.cutsPrompts && !entry)
-    const sent = yield* watch.around(send, request, entry ? undefined : server, { ...there, cutsPrompts })
+    const sent = yield* inputCheck.around(send, request, entry ? undefined : server, { ...there, cutsPrompts })
     const { isLocal: _, rawUsage: __, ...reply } = sent
     const usd = entry && !price && reply.usd === undefined ? yield* exactCost(entry, sent) : undefined
     return usd === undefined ? reply : { ...reply, usd }
@@ -97,7 +97,7 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     pageTokens: traits.pageTokens,
     // The price data loads on first use, and a local server tells its window only after a call.
     get contextWindow() {
-      const window = Math.min(options.contextWindow ?? listedWindow ?? Infinity, watch.window)
+      const window = Math.min(options.contextWindow ?? listedWindow ?? Infinity, inputCheck.window)
       return window < Infinity ? window : undefined
     },
     price: (inputTokens) => Effect.map(listing, (entry) => price ?? (entry && priceAt(entry, inputTokens, hourCache))),

@@ -23,7 +23,7 @@ export interface Turn {
 export type StoppedBy = "until" | "rounds" | "members" | "signal" | "budget"
 
 /** The output of the team's task, for the tasks that depend on it. */
-export interface Outcome {
+export interface Output {
   /** In roster order. One who never had a turn has no `last`. */
   readonly members: ReadonlyArray<Member & { readonly last?: Turn }>
   /** The rounds that began. */
@@ -80,7 +80,7 @@ export const review = (team: string, roster: ReadonlyArray<Member>, lookUp: Look
   const step = lookUp(stepId(team, rounds))
   const stoppedBy: StoppedBy | undefined = stoppedByOf(step?.output) ?? (cancelled ? "signal" : undefined)
   const error = roster.map(({ id }) => latest.get(id)?.error).find(Predicate.isNotUndefined) ?? step?.error
-  const outcome: Outcome = {
+  const outcome: Output = {
     members,
     rounds,
     converged: stoppedBy === "until",
@@ -92,7 +92,7 @@ export const review = (team: string, roster: ReadonlyArray<Member>, lookUp: Look
 }
 
 /** Why the team has no result: its last round failed whole. Only a budget or `until` may end it so, and not in its first. */
-export const failureOf = (turns: ReadonlyArray<Turn>, { rounds, stoppedBy }: Outcome): AgentsFailed | undefined => {
+export const failureOf = (turns: ReadonlyArray<Turn>, { rounds, stoppedBy }: Output): AgentsFailed | undefined => {
   const isExcused = stoppedBy === "budget" || stoppedBy === "until"
   const judged = isExcused ? turns : turns.filter(({ round }) => round === rounds)
   const cause = judged[0]?.error
@@ -116,7 +116,7 @@ const quoted = (text: string) =>
     .join("")
 
 /** Each member's last words under its id, in roster order, marking those who failed or never spoke. */
-export const lastWords = ({ members }: Pick<Outcome, "members">): string =>
+export const lastWords = ({ members }: Pick<Output, "members">): string =>
   members
     .map(({ id, last }) => {
       if (!last) return `## ${id} (had no turn)`

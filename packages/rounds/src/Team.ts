@@ -11,16 +11,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import {
-  failureOf,
-  type LookUp,
-  type Member,
-  type Outcome,
-  review,
-  rosterOf,
-  type StoppedBy,
-  turnId
-} from "./Roster.ts"
+import { failureOf, type LookUp, type Member, type Output, review, rosterOf, type StoppedBy, turnId } from "./Roster.ts"
 import {
   check,
   commonFields,
@@ -37,7 +28,7 @@ import {
 } from "./Shared.ts"
 import { fromEffects, fromPromises, type PromiseReader, type Reader, readResult, type Result } from "./TeamResult.ts"
 
-export { lastWords, type Member, type Outcome, type StoppedBy, type Turn } from "./Roster.ts"
+export { lastWords, type Member, type Output, type StoppedBy, type Turn } from "./Roster.ts"
 export type { Claim, PromiseReader, Reader, Result } from "./TeamResult.ts"
 
 export interface Board {
@@ -81,7 +72,7 @@ export interface Team<Id extends string, R> {
   readonly tasks: Tasks<Id>
   /** The tasks for a run with a goal of its own. */
   readonly tasksFor: (run: { readonly goal: string }) => Tasks<Id>
-  readonly reducers: Record<Id, Reducer.Reducer<unknown, Outcome>> &
+  readonly reducers: Record<Id, Reducer.Reducer<unknown, Output>> &
     Record<`${Id}/step`, Reducer.Reducer<StepInput, Step, R>>
   /** The team's own channel on the run's board. */
   readonly channel: string

@@ -10,7 +10,7 @@ import {
 } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { type LookUp, type Member, type Outcome, review, type Turn } from "./Roster.ts"
+import { type LookUp, type Member, type Output, review, type Turn } from "./Roster.ts"
 
 export interface Claim {
   readonly key: string
@@ -19,7 +19,7 @@ export interface Claim {
   readonly freed: boolean
 }
 
-export interface Result extends Outcome {
+export interface Result extends Output {
   readonly posts: ReadonlyArray<Note>
   /** In the order that they were taken. */
   readonly claims: ReadonlyArray<Claim>

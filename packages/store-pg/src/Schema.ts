@@ -5,14 +5,14 @@ import { escapeIdentifier } from "pg"
 import { inTransaction } from "./Connections.ts"
 import type { Schema } from "./Database.ts"
 import { functions } from "./migrations/Functions.ts"
-import { overlap } from "./migrations/Overlap.ts"
+import { version2 } from "./migrations/Version2.ts"
 import { tables } from "./migrations/Tables.ts"
 
 /**
  * The script that leads to each version. A released entry never changes. One that does more than add must also raise
  * `oldest_writer` to its own version.
  */
-const migrations = [tables + functions, overlap]
+const migrations = [tables + functions, version2]
 
 export const currentVersion = migrations.length
 

@@ -9,7 +9,7 @@ import type { Connection } from "./Connection.ts"
 import { codeOf, isStoreError, toStoreError } from "./Faults.ts"
 import { causeOf } from "./Probe.ts"
 import { sendName } from "./Tls.ts"
-import { within } from "./Within.ts"
+import { within } from "./Timeout.ts"
 
 const retryDelay = (attempt: number) => Math.min(attempt * 50, 1000)
 

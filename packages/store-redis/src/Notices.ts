@@ -6,7 +6,7 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { Connection } from "./Connection.ts"
 import type { Server } from "./Server.ts"
-import { within } from "./Within.ts"
+import { within } from "./Timeout.ts"
 
 const checks = Schedule.spaced("1 second")
 

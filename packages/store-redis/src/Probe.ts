@@ -6,7 +6,7 @@ import { once } from "node:events"
 import * as Net from "node:net"
 import * as Tls from "node:tls"
 import { WrongScheme } from "./Faults.ts"
-import { Silence, within } from "./Within.ts"
+import { Silence, within } from "./Timeout.ts"
 
 /** The first argument of a socket's event, or its error. */
 const outcomeOf = (timeout: number, open: () => Net.Socket, event: string) =>

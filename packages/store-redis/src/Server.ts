@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import type { Connection } from "./Connection.ts"
 import { codeOf, isReply, toStoreError } from "./Faults.ts"
 import { type Script, schemaVersion } from "./Script.ts"
-import { Silence, within } from "./Within.ts"
+import { Silence, within } from "./Timeout.ts"
 
 /** The errors that a script may answer with, by tag. Each is made from the script's detail. */
 export type Refusals<E> = Readonly<Record<string, (detail: string) => E>>

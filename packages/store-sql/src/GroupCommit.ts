@@ -2,15 +2,15 @@ import type { StoreError } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 
 /** What a caller gets: its result, its refusal or the store's fault. */
-export type Outcome = Effect.Effect<any, any>
+export type CallResult = Effect.Effect<any, any>
 
 export interface Call {
-  readonly resume: (outcome: Outcome) => void
+  readonly resume: (result: CallResult) => void
 }
 
 export interface Options<C> {
-  /** Runs the calls in one transaction, and gives their outcomes in order. A refusal is an outcome, and fails nobody else. */
-  readonly transact: (calls: ReadonlyArray<C>) => Effect.Effect<ReadonlyArray<Outcome>, StoreError>
+  /** Runs the calls in one transaction, and gives their results in order. A refusal is an result, and fails nobody else. */
+  readonly transact: (calls: ReadonlyArray<C>) => Effect.Effect<ReadonlyArray<CallResult>, StoreError>
   /** Called as the first call starts to wait. It must soon `take` the waiting calls and `store` them, in a fiber of no caller's. */
   readonly schedule: (take: () => Array<C>, store: (calls: ReadonlyArray<C>) => Effect.Effect<void>) => void
   /** How many transactions the database can have open. */
@@ -24,7 +24,7 @@ export const make = <C extends Call>({ concurrency, schedule, transact }: Option
 
   const store = (calls: ReadonlyArray<C>): Effect.Effect<void> =>
     Effect.matchEffect(transact(calls), {
-      onSuccess: (outcomes) => Effect.sync(() => outcomes.forEach((outcome, at) => calls[at]?.resume(outcome))),
+      onSuccess: (results) => Effect.sync(() => results.forEach((result, at) => calls[at]?.resume(result))),
       onFailure: (error) =>
         // The fault may lie with one of them, so each gets a transaction of its own.
         calls.length > 1 && !error.transient

@@ -1,3 +1,4 @@
+// What only the SQL stores of this repository need. It promises nothing.
 export * as GroupCommit from "./GroupCommit.ts"
 export * as SqlQueries from "./SqlQueries.ts"
 export * as SqlRows from "./SqlRows.ts"

@@ -1,7 +1,7 @@
 // Closing a descriptor of a database drops the locks of every connection that the process has to it, the application's
 // too. So one that the store has done with waits here, to be used again, or closed once no connection is left.
 import { accessSync, closeSync, constants, existsSync, fstatSync, openSync } from "node:fs"
-import { lock } from "./Ranges.ts"
+import { lock } from "./RangeLocks.ts"
 
 export interface Descriptor {
   readonly fd: number

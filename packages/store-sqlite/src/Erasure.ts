@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { type Database, giveWay, type Session } from "./Database.ts"
 import { isLocked } from "./Faults.ts"
-import { busy } from "./Ranges.ts"
+import { busy } from "./RangeLocks.ts"
 
 /** The most bytes of a table, or of free pages, that one transaction rewrites. Every other writer waits meanwhile. */
 const mostRewritten = 32 * 1024 * 1024

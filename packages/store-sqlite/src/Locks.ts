@@ -2,7 +2,7 @@
 // folder does (sqlite.org/howtocorrupt.html, 2.2). So the store backs them with locks that stay.
 import { existsSync, readSync, realpathSync, rmSync } from "node:fs"
 import { borrow, type Descriptor, giveBack } from "./Descriptors.ts"
-import { holding, lock } from "./Ranges.ts"
+import { holding, lock } from "./RangeLocks.ts"
 
 export interface Locks {
   readonly reading: <A>(body: () => A) => A

@@ -12,8 +12,8 @@ import { Patterns } from "./simulator/checks/Patterns.ts"
 import { Policies } from "./simulator/checks/Policies.ts"
 import { Posts } from "./simulator/checks/Posts.ts"
 import { Receipts } from "./simulator/checks/Receipts.ts"
-import { Talks } from "./simulator/checks/Talks.ts"
-import { Witness } from "./simulator/checks/Witness.ts"
+import { Conversations } from "./simulator/checks/Conversations.ts"
+import { Observations } from "./simulator/checks/Observations.ts"
 
 export type { Evidence, Violation }
 
@@ -56,20 +56,20 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   let sequence: number | undefined = 0
   const expect: Expect = (condition, rule, message) => void (condition || violations.push({ rule, message, sequence }))
   const graph = new Graph(expect)
-  const talks = new Talks(graph, expect)
+  const conversations = new Conversations(graph, expect)
   const accounts = new Accounts(graph, expect)
-  const witness = new Witness(graph, talks, accounts, expect)
+  const observations = new Observations(graph, conversations, accounts, expect)
   const posts = new Posts(graph, evidence.sent, expect)
   const claims = new Claims(graph, expect)
-  const receipts = new Receipts(graph, talks, claims, expect)
+  const receipts = new Receipts(graph, conversations, claims, expect)
   const policies = new Policies(graph, evidence.sent, expect)
-  const patterns = new Patterns(evidence.patterns ?? [], graph, talks, expect)
+  const patterns = new Patterns(evidence.patterns ?? [], graph, conversations, expect)
   const deadlines = new Deadlines(graph, expect)
   const histories = new Histories(expect)
-  const forks = evidence.fork ? [new Forks(events, evidence.fork, graph, talks, deadlines, expect)] : []
+  const forks = evidence.fork ? [new Forks(events, evidence.fork, graph, conversations, deadlines, expect)] : []
   const [first] = events
   const isColony = first?.type === "run.started" && first.facets.includes("colony")
-  const board = isColony ? [new Colonies(graph, talks, expect)] : [receipts, posts]
+  const board = isColony ? [new Colonies(graph, conversations, expect)] : [receipts, posts]
   const readers = [
     ...forks,
     ...board,
@@ -78,8 +78,8 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     patterns,
     deadlines,
     histories,
-    witness,
-    talks,
+    observations,
+    conversations,
     accounts,
     graph
   ]
@@ -90,19 +90,19 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     (evidence.sights ?? []).flatMap((sight) => (sight.kind === "snapshot" ? [sight.snapshot] : [])),
     ({ run }) => String(run.sequence)
   )
-  for (const each of work[0] ?? []) witness.work(each)
+  for (const each of work[0] ?? []) observations.work(each)
   for (const [index, event] of events.entries()) {
     sequence = index + 1
     expect(event.sequence === sequence, "finality", `Event ${event.sequence} stands where ${sequence} belongs.`)
     for (const reader of readers) reader.read(event)
     // A fork may be cut in the middle of a commit, and leaves what follows from there to its first driver.
-    const judges = sequence === graph.forkedUpTo ? [witness, policies] : [witness, ...board, claims, policies]
+    const judges = sequence === graph.forkedUpTo ? [observations, policies] : [observations, ...board, claims, policies]
     for (const commit of commits[sequence] ?? []) for (const reader of judges) reader.commit(commit)
     for (const each of work[sequence] ?? [])
-      for (const reader of [witness, receipts, deadlines, histories]) reader.work(each)
+      for (const reader of [observations, receipts, deadlines, histories]) reader.work(each)
     for (const snapshot of snapshots[sequence] ?? []) {
       expect(!evidence.commits || commits[sequence], "atomicity", "A snapshot shows a part of a commit.")
-      witness.snapshot(snapshot)
+      observations.snapshot(snapshot)
     }
   }
   expect(!graph.spawner, "atomicity", `The journal ends between the spawns of ${graph.spawner?.id} and its end.`)

@@ -1,10 +1,10 @@
 import type { TaskRunner } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
-import { type Client, LinkClosed, type Welcome } from "../wire/Door.ts"
+import { type Client, LinkClosed, type Handshake } from "../wire/RunnerRpc.ts"
 import { type FromAttempt, protocol, type ToDriver, type ToRunner } from "../wire/Messages.ts"
-import { discreetly } from "../wire/Network.ts"
-import { Inbox, Outbox } from "../wire/Pipe.ts"
+import { withoutTelemetry } from "../wire/Network.ts"
+import { Receiver, Sender } from "../wire/Transport.ts"
 
 /** What the owner of a link is told. */
 export interface Watcher {
@@ -13,32 +13,32 @@ export interface Watcher {
 }
 
 /** Tries a call until it is answered, or the runner has been silent for `timeout`. */
-export const insist = <A, E>(call: Effect.Effect<A, E>, timeout: number): Effect.Effect<A, unknown> =>
+export const callWithRetry = <A, E>(call: Effect.Effect<A, E>, timeout: number): Effect.Effect<A, unknown> =>
   call.pipe(
     Effect.catchAllCause((cause) => Effect.fail(cause._tag === "Fail" ? cause.error : cause)),
     Effect.retry({ until: (error) => error instanceof LinkClosed, schedule: Schedule.spaced(25) }),
     Effect.disconnect,
     Effect.timeout(timeout),
-    discreetly
+    withoutTelemetry
   )
 
 /** This process's connection to one runner, which all its drivers share. Once it is closed, it stays so. */
 export class Link {
-  readonly welcome: Welcome
+  readonly handshake: Handshake
   /** The slots that this process has reserved or filled. */
   taken = 0
   private state: "open" | "leaving" | "closed" = "open"
   private slots: number
   private offered = 0
   private readonly watcher: Watcher
-  private readonly outbox = new Outbox<ToRunner>()
-  private readonly inbox = new Inbox<ToDriver>()
+  private readonly sender = new Sender<ToRunner>()
+  private readonly receiver = new Receiver<ToDriver>()
   private readonly listeners = new Map<number, (message: FromAttempt) => void>()
   private readonly finished = Effect.unsafeMakeLatch()
 
-  constructor(welcome: Welcome, watcher: Watcher) {
-    this.welcome = welcome
-    this.slots = welcome.slots
+  constructor(handshake: Handshake, watcher: Watcher) {
+    this.handshake = handshake
+    this.slots = handshake.slots
     this.watcher = watcher
   }
 
@@ -52,8 +52,8 @@ export class Link {
 
   /** The place of the definition among the runner's, or -1 unless it has this very version of it and of the binding. */
   hostFor({ definition, version }: TaskRunner.Code, binding: TaskRunner.Code["bindings"][number]): number {
-    if (this.welcome.protocol !== protocol) return -1
-    return this.welcome.codes.findIndex(
+    if (this.handshake.protocol !== protocol) return -1
+    return this.handshake.codes.findIndex(
       (code) =>
         code.definition === definition &&
         code.version === version &&
@@ -62,7 +62,7 @@ export class Link {
   }
 
   send(message: ToRunner): void {
-    if (this.state !== "closed") this.outbox.send(message)
+    if (this.state !== "closed") this.sender.send(message)
   }
 
   /** Numbers an attempt. Its listener's last message is an `End`, even if the runner is lost. */
@@ -99,15 +99,15 @@ export class Link {
 
   /** Carries messages both ways until the runner has drained. It fails if the runner is lost. */
   run(client: Client, timeout: number): Effect.Effect<void, unknown> {
-    const { link } = this.welcome
+    const { link } = this.handshake
     let sent = 0
-    const push = Effect.suspend(() => this.outbox.after(sent)).pipe(
-      Effect.tap((slice) => insist(client.Push({ link, slice }), timeout)),
+    const push = Effect.suspend(() => this.sender.after(sent)).pipe(
+      Effect.tap((slice) => callWithRetry(client.Push({ link, slice }), timeout)),
       Effect.map(({ number }) => (sent = number))
     )
-    const pull = Effect.suspend(() => insist(client.Pull({ link, received: this.inbox.received }), timeout)).pipe(
-      Effect.map((slice) => slice && this.inbox.accept(slice).forEach((message) => this.receive(message)))
-    )
+    const pull = Effect.suspend(() =>
+      callWithRetry(client.Pull({ link, received: this.receiver.received }), timeout)
+    ).pipe(Effect.map((slice) => slice && this.receiver.accept(slice).forEach((message) => this.receive(message))))
     return Effect.forever(push).pipe(
       Effect.raceFirst(Effect.forever(pull)),
       Effect.raceFirst(this.finished.await),

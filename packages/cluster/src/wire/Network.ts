@@ -19,7 +19,7 @@ import type { Located } from "../Options.ts"
 import * as Membership from "./Membership.ts"
 
 /** How often a driver reads the list of runners, in milliseconds. */
-export const surveyInterval = 250
+export const refreshInterval = 250
 
 /** The library's own client omits `noDelay`, and waits up to five seconds to connect again. */
 const sockets = Layer.succeed(RpcClientProtocol, ({ host, port }) =>
@@ -49,7 +49,7 @@ const base = (database: Located, config: Partial<ShardingConfig.ShardingConfig["
   )
 
 export const driver = (database: Located) =>
-  Layer.provideMerge(SocketRunner.layerClientOnly, base(database, { refreshAssignmentsInterval: surveyInterval }))
+  Layer.provideMerge(SocketRunner.layerClientOnly, base(database, { refreshAssignmentsInterval: refreshInterval }))
 
 export const runner = (database: Located, address: RunnerAddress, key: string) =>
   SocketRunner.layer.pipe(
@@ -66,5 +66,5 @@ export const runner = (database: Located, address: RunnerAddress, key: string) =
   )
 
 /** For whatever calls the library, whose spans and lesser logs would show a runner's key. */
-export const discreetly = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+export const withoutTelemetry = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   effect.pipe(Effect.withTracerEnabled(false), Logger.withMinimumLogLevel(LogLevel.Error))

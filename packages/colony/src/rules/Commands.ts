@@ -15,7 +15,7 @@ export interface Completion {
 }
 
 /** What a member's attempt can ask. */
-export type Deed =
+export type MemberCommand =
   | { readonly _tag: "ListChannels" }
   | {
       readonly _tag: "CreateChannel"
@@ -57,7 +57,7 @@ export type Deed =
   | { readonly _tag: "Look"; readonly upTo: number; readonly digest: string | undefined }
   | { readonly _tag: "OutOfBudget" }
 
-export type Command = Deed | Request
+export type Command = MemberCommand | Request
 
 export type CommandOf<Tag extends Command["_tag"]> = Extract<Command, { readonly _tag: Tag }>
 

@@ -1,7 +1,7 @@
 import type { Facet } from "@effect-swarm/core"
 import { apply } from "./Apply.ts"
 import * as Channels from "./Channels.ts"
-import type { Command, Deed } from "./Commands.ts"
+import type { Command, MemberCommand } from "./Commands.ts"
 import { lift } from "./Format1.ts"
 import * as Notes from "./Notes.ts"
 import * as Population from "./Population.ts"
@@ -10,41 +10,41 @@ import { type Decision, initial, type Member, type State } from "./State.ts"
 import * as Turns from "./Turns.ts"
 import { Event, Request } from "./Schemas.ts"
 
-const forMember = (state: State, member: Member, deed: Deed, occasion: Facet.Occasion): Decision => {
+const forMember = (state: State, member: Member, command: MemberCommand, occasion: Facet.Occasion): Decision => {
   const { run } = occasion
-  switch (deed._tag) {
+  switch (command._tag) {
     case "ListChannels":
       return Channels.list(state)
     case "CreateChannel":
-      return Channels.create(state, member, deed)
+      return Channels.create(state, member, command)
     case "MergeChannels":
-      return Channels.merge(state, member, deed)
+      return Channels.merge(state, member, command)
     case "Post":
-      return Notes.post(state, member, deed, occasion)
+      return Notes.post(state, member, command, occasion)
     case "Query":
-      return Notes.query(state, deed.query, run)
+      return Notes.query(state, command.query, run)
     case "Feed":
-      return Notes.feed(state, deed.after, run)
+      return Notes.feed(state, command.after, run)
     case "Subscribe":
-      return Notes.subscribe(member, deed)
+      return Notes.subscribe(member, command)
     case "Pin":
-      return Notes.pin(state, member, deed)
+      return Notes.pin(state, member, command)
     case "Claim":
-      return Notes.claim(state, member, deed, occasion)
+      return Notes.claim(state, member, command, occasion)
     case "ListModels":
       return Population.listModels(state)
     case "Spawn":
-      return Population.spawn(state, member, deed.spec, deed.dice)
+      return Population.spawn(state, member, command.spec, command.dice)
     case "RetireModel":
-      return Population.retire(state, member, deed)
+      return Population.retire(state, member, command)
     case "Idle":
-      return Turns.idle(state, member, deed.reason)
+      return Turns.idle(state, member, command.reason)
     case "Complete":
-      return Turns.complete(state, member, deed.completion, run)
+      return Turns.complete(state, member, command.completion, run)
     case "Turn":
-      return Turns.turn(state, member, deed, run)
+      return Turns.turn(state, member, command, run)
     case "Look":
-      return Turns.look(member, deed)
+      return Turns.look(member, command)
     case "OutOfBudget":
       return Turns.setAside(member, "budget")
   }

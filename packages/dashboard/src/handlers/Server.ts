@@ -15,7 +15,7 @@ export const server = (backend: Backend) =>
   HttpApiBuilder.group(Api, "server", (handlers) =>
     handlers
       .handle("access", () => Caller)
-      .handle("definitions", () => Effect.succeed({ items: backend.hosts.map(Starting.describe) }))
+      .handle("definitions", () => Effect.succeed({ items: backend.served.map(Starting.describe) }))
       .handle("inbox", ({ urlParams }) => Inbox.page(backend, urlParams))
       .handle("list", ({ urlParams }) => Listing.page(backend.store, urlParams))
       .handle("start", ({ payload }) =>

@@ -6,7 +6,7 @@ import * as Option from "effect/Option"
 import * as Struct from "effect/Struct"
 import { Api } from "../Api.ts"
 import { failure, isFailure } from "../contract/Failures.ts"
-import { type Backend, driverOf, find, type Host, type Target } from "../runs/Backend.ts"
+import { type Backend, driverOf, find, type ServedDefinition, type Target } from "../runs/Backend.ts"
 import { Caller } from "../server/Caller.ts"
 
 /** How long a request waits for the run's driver, before it answers `queued`. */
@@ -14,7 +14,7 @@ const wait = 5000
 
 interface Steered {
   readonly head: SwarmStore.RunHead
-  readonly host: Host | undefined
+  readonly served: ServedDefinition | undefined
   /** Those of the run's definition if this server has it, so that a request carries the run on. */
   readonly runs: Runs.Runs
   readonly sender: Runs.RequestOptions
@@ -44,21 +44,21 @@ const drain = ({ head, runs }: Steered) =>
     Effect.map((left) => outcome(Option.isSome(left)))
   )
 
-const resume = Effect.fnUntraced(function* ({ head, host }: Steered) {
+const resume = Effect.fnUntraced(function* ({ head, served }: Steered) {
   const { runId, scope, status } = head
   if (SwarmStore.isFinished(status)) return yield* new RunFinished({ scope, runId, status })
-  if (!host) return yield* lacking(head)
-  yield* host.swarm.resume({ scope, runId, ifHeld: "standBy" })
+  if (!served) return yield* lacking(head)
+  yield* served.swarm.resume({ scope, runId, ifHeld: "standBy" })
   return outcome(head.lease === null)
 })
 
 /** If a request stays queued, the lease's holder may be dead. With the definition, this server then takes the run over. */
 const carriedOn = <A extends Runs.Outcome, E>(
-  { head: { runId, scope }, host }: Steered,
+  { head: { runId, scope }, served }: Steered,
   sending: Effect.Effect<A, E>
 ) =>
   Effect.tap(sending, ({ status }) =>
-    status === "queued" && host ? host.swarm.resume({ scope, runId, ifHeld: "standBy" }) : Effect.void
+    status === "queued" && served ? served.swarm.resume({ scope, runId, ifHeld: "standBy" }) : Effect.void
   )
 
 const configure = ({ head, runs, sender }: Steered, settings: Colony.Settings) =>
@@ -70,10 +70,10 @@ const configure = ({ head, runs, sender }: Steered, settings: Colony.Settings) =
     (request) => runs.request(head, request, sender)
   )
 
-const spawn = Effect.fnUntraced(function* ({ head, host, sender }: Steered, spec: Colony.Spec) {
-  if (!host) return yield* lacking(head)
-  if (!host.colony) return yield* new InvalidInput({ message: "Only a colony takes new agents." })
-  return yield* (yield* host.colony.attach(head)).spawn(spec, sender)
+const spawn = Effect.fnUntraced(function* ({ head, served, sender }: Steered, spec: Colony.Spec) {
+  if (!served) return yield* lacking(head)
+  if (!served.colony) return yield* new InvalidInput({ message: "Only a colony takes new agents." })
+  return yield* (yield* served.colony.attach(head)).spawn(spec, sender)
 })
 
 const bare = <Payload extends { readonly requestId?: string | undefined }>(payload: Payload) =>
@@ -88,10 +88,10 @@ export const steering = (backend: Backend) => {
     (request: Request) =>
       Effect.gen(function* () {
         const head = yield* find(backend, request)
-        const host = driverOf(backend, head)
+        const served = driverOf(backend, head)
         const { requestId }: Runs.RequestOptions = request.payload ?? {}
         const sender = { by: (yield* Caller).by, requestId, wait }
-        return yield* act({ head, host, runs: host?.swarm ?? backend.runs, sender }, request)
+        return yield* act({ head, served, runs: served?.swarm ?? backend.runs, sender }, request)
       })
 
   const request = <Request extends Target, A extends Runs.Outcome, E>(

@@ -13,7 +13,7 @@ import * as Gate from "./Gate.ts"
 import * as Reads from "./Reads.ts"
 
 /** A definition that this server was given, with its services. */
-export interface Host {
+export interface ServedDefinition {
   readonly definition: Swarm.Any
   readonly swarm: Swarm.Swarm
   readonly colony: Colony.Colony | undefined
@@ -25,7 +25,7 @@ export interface Backend {
   readonly store: SwarmStore.SwarmStore
   /** Knows no definition, so it gives values in their stored form, and starts no work. */
   readonly runs: Runs.Runs
-  readonly hosts: ReadonlyArray<Host>
+  readonly served: ReadonlyArray<ServedDefinition>
   readonly foldOf: Folds.FoldOf
   /** For a read that may hold a whole run, or much of its content, in memory. */
   readonly reading: Gate.Gate
@@ -38,7 +38,7 @@ export interface Backend {
 }
 
 /** The callers' signatures put each definition's service among the requirements. */
-const hostOf = (context: Context.Context<never>, given: Definition): Host => {
+const servedOf = (context: Context.Context<never>, given: Definition): ServedDefinition => {
   if (!Colony.isColony(given)) return { definition: given, swarm: Context.unsafeGet(context, given), colony: undefined }
   const colony = Context.unsafeGet(context, given)
   return { definition: given.definition, swarm: colony.swarm, colony }
@@ -48,9 +48,9 @@ export const make = Effect.fnUntraced(function* (
   definitions: ReadonlyArray<Definition>
 ): Effect.fn.Return<Backend, InvalidInput, SwarmStore.SwarmStore | Scope> {
   const context = yield* Effect.context<never>()
-  const hosts = definitions.map((given) => hostOf(context, given))
+  const served = definitions.map((given) => servedOf(context, given))
   const facets = [
-    ...new Set([ColonyState.facet, ...hosts.flatMap(({ definition }) => definition.options.facets ?? [])])
+    ...new Set([ColonyState.facet, ...served.flatMap(({ definition }) => definition.options.facets ?? [])])
   ]
   const journal = yield* Effect.orElse(Effect.serviceOptional(Journal.Journal), () =>
     Effect.provide(Journal.Journal, Journal.layer)
@@ -62,7 +62,7 @@ export const make = Effect.fnUntraced(function* (
   return {
     store,
     runs,
-    hosts,
+    served,
     foldOf: Folds.make(runs),
     reading: yield* Gate.make(2),
     following: yield* Gate.make(4),
@@ -85,5 +85,5 @@ export const find = Effect.fnUntraced(function* ({ store }: Backend, { path, url
 })
 
 /** The definition that can drive the run, if this server has it. */
-export const driverOf = ({ hosts }: Backend, head: SwarmStore.RunHead): Host | undefined =>
-  hosts.find(({ definition }) => canDrive(definition, head))
+export const driverOf = ({ served }: Backend, head: SwarmStore.RunHead): ServedDefinition | undefined =>
+  served.find(({ definition }) => canDrive(definition, head))

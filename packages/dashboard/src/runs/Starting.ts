@@ -9,7 +9,7 @@ import * as Schema from "effect/Schema"
 import { type Failure, failure } from "../contract/Failures.ts"
 import type { Definition } from "../contract/Replies.ts"
 import type { Start } from "../contract/Requests.ts"
-import type { Backend, Host } from "./Backend.ts"
+import type { Backend, ServedDefinition } from "./Backend.ts"
 
 type AnySchema = Schema.Schema<unknown, any>
 
@@ -21,7 +21,7 @@ const jsonSchemaOf = (schema: AnySchema | undefined) =>
 
 const versionOf = ({ version = "1" }: Swarm.Options) => version
 
-export const describe = ({ colony, definition: { options } }: Host): Definition => {
+export const describe = ({ colony, definition: { options } }: ServedDefinition): Definition => {
   const listed = (bindings: Bindings = {}) =>
     colony ? [] : Object.entries(bindings).map(([name, { input }]) => ({ name, input: jsonSchemaOf(input) }))
   return {
@@ -50,17 +50,18 @@ const decodeTask = ({ agents, reducers }: Swarm.Options, task: unknown): Either.
   return Either.map(decode(schema, task["input"], subject), (input) => ({ ...task, input }))
 }
 
-const hostFor = (hosts: ReadonlyArray<Host>, name: string, version: string | undefined) => {
-  const named = hosts.filter(({ definition }) => definition.options.name === name)
+const servedFor = (served: ReadonlyArray<ServedDefinition>, name: string, version: string | undefined) => {
+  const named = served.filter(({ definition }) => definition.options.name === name)
   const list = (texts: ReadonlyArray<string>) => [...new Set(texts)].map((text) => JSON.stringify(text)).join(", ")
   if (named.length === 0) {
-    const names = list(hosts.map(({ definition }) => definition.options.name)) || "none"
+    const names = list(served.map(({ definition }) => definition.options.name)) || "none"
     const message = `This dashboard cannot start ${JSON.stringify(name)}. The definitions that it was given: ${names}.`
     return Either.left(failure("DefinitionMissing", message))
   }
   const versions = named.map(({ definition }) => versionOf(definition.options))
-  const host = version === undefined && new Set(versions).size === 1 ? named[0] : named[versions.indexOf(version ?? "")]
-  return Either.fromNullable(host, () =>
+  const chosen =
+    version === undefined && new Set(versions).size === 1 ? named[0] : named[versions.indexOf(version ?? "")]
+  return Either.fromNullable(chosen, () =>
     failure(
       version === undefined ? "InvalidInput" : "DefinitionMissing",
       `Set \`version\` to one of those that this dashboard has of ${JSON.stringify(name)}: ${list(versions)}.`
@@ -70,14 +71,14 @@ const hostFor = (hosts: ReadonlyArray<Host>, name: string, version: string | und
 
 /** Starts a run, and drives it here. */
 export const start = Effect.fnUntraced(function* (
-  { hosts }: Backend,
+  { served }: Backend,
   { definition, goal, tasks, version, ...run }: Start
 ): Effect.fn.Return<RunKey, Failure> {
   const {
     colony,
     definition: { options },
     swarm
-  } = yield* hostFor(hosts, definition, version)
+  } = yield* servedFor(served, definition, version)
   if (colony) {
     if (goal !== undefined && !tasks) return yield* colony.run(goal, run)
     return yield* new InvalidInput({ message: "A colony is started with a goal, and no tasks." })

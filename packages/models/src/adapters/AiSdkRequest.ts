@@ -14,9 +14,9 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { dig } from "../Faults.ts"
 import { argumentsOf, historyFor, textOf, wellFormed } from "./History.ts"
-import { offerOf } from "./Offer.ts"
+import { declarationsOf } from "./ToolDeclarations.ts"
 import type { Format } from "./OutputFormat.ts"
-import { unstamped } from "./Stamps.ts"
+import { unstamped } from "./ReplyMetadata.ts"
 import { type Target, thinkingBudgetOf } from "./Target.ts"
 import { withBoundThinking } from "./Thinking.ts"
 
@@ -146,7 +146,7 @@ export const callOf = (target: Target, request: Model.Request): Call => {
   const { options, traits } = target
   const given = options.providerOptions ?? {}
   if (!isProviderOptions(given)) throw new TypeError("providerOptions must hold only JSON")
-  const { format, ...tools } = offerOf(target, request)
+  const { format, ...tools } = declarationsOf(target, request)
   const history = historyFor(target, request.messages)
   const { messages, prefix } =
     traits.thinking === "bound"

@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import { createHash } from "node:crypto"
 import type { Traits } from "../Dialects.ts"
 import { dig } from "../Faults.ts"
-import { stampOf } from "./Stamps.ts"
+import { stampOf } from "./ReplyMetadata.ts"
 import { nameFor } from "./ToolNames.ts"
 
 const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"

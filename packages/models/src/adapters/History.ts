@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema"
 import { reads } from "../Dialects.ts"
 import { quoteInexact } from "../Numbers.ts"
 import { withCallIds } from "./CallIds.ts"
-import { stampIn, unstamped } from "./Stamps.ts"
+import { stampIn, unstamped } from "./ReplyMetadata.ts"
 import type { Target } from "./Target.ts"
 import { withoutReasoning } from "./Thinking.ts"
 

@@ -13,8 +13,8 @@ import { dig, Fault, inBandFault } from "../Faults.ts"
 import type { CommonOptions } from "../Options.ts"
 import { endOf, reportedCost, type Signs, usageOf, withSignsIn } from "./Ending.ts"
 import { authorOf, textOf } from "./History.ts"
-import { meterOf } from "./Meter.ts"
-import { stamped } from "./Stamps.ts"
+import { streamLimitsOf } from "./StreamLimits.ts"
+import { stamped } from "./ReplyMetadata.ts"
 import type { Reply, Target } from "./Target.ts"
 
 /** A whole response in the AI SDK's terms, to which the @effect/ai adapter translates too. */
@@ -81,7 +81,7 @@ export const gather = Effect.fnUntraced(function* (
   request: Model.Request,
   options: CommonOptions
 ) {
-  const meter = yield* meterOf(request, options)
+  const streamLimits = yield* streamLimitsOf(request, options)
   const content: Array<LanguageModelV3Content> = []
   const open = new Map<string, LanguageModelV3Text | LanguageModelV3Reasoning>()
   const endings: Array<Omit<Response, "content">> = []
@@ -133,10 +133,10 @@ export const gather = Effect.fnUntraced(function* (
     if (part.type === "error") return Effect.fail(orUnreadable(inBandFault(part.error)))
     hasEvents ||= part.type === "raw"
     hasBegunCall ||= part.type === "tool-input-start"
-    const excess = meter.count(part)
+    const excess = streamLimits.count(part)
     return excess ? Effect.fail(excess) : Effect.sync(() => take(part))
   }).pipe(
-    Effect.raceFirst(meter.silence),
+    Effect.raceFirst(streamLimits.silence),
     // Once there is output the call has been billed, whatever the error says.
     Effect.mapError((fault) =>
       (content.length > 0 || hasBegunCall) && fault._tag !== "Endless" ? { ...fault, _tag: "Lost" as const } : fault

@@ -1,7 +1,7 @@
 import type { Model } from "@effect-swarm/core"
 import * as Struct from "effect/Struct"
 import { Digest } from "./Digest.ts"
-import { stampIn } from "./Stamps.ts"
+import { stampIn } from "./ReplyMetadata.ts"
 
 /** OpenRouter also hangs a turn's reasoning on its first call. */
 export const withoutReasoning = (message: Model.AssistantMessage): Model.AssistantMessage => ({

@@ -6,7 +6,7 @@ import type { TooLarge } from "../Limits.ts"
 import { scrub } from "../Secrets.ts"
 import { McpResultTooLarge, McpToolFailed, McpUnavailable } from "./Errors.ts"
 import type { Server } from "./Servers.ts"
-import { standInOf } from "./StandIn.ts"
+import { unreadableReplyIn } from "./UnreadableReply.ts"
 
 /** A call was sent and never answered, so it may have taken effect. */
 export class ReplyLost extends Data.TaggedError("ReplyLost")<{ readonly error: McpUnavailable }> {}
@@ -17,7 +17,7 @@ export const statusOf = (error: unknown): number => (error instanceof Mcp.SdkHtt
 
 export const unavailable = (server: Server, what: string, error: unknown): McpUnavailable => {
   const status = statusOf(error) > 0 ? `${statusOf(error)}: ` : ""
-  const detail = scrub(standInOf(error)?.detail ?? transportFault(error).detail, server.secrets)
+  const detail = scrub(unreadableReplyIn(error)?.detail ?? transportFault(error).detail, server.secrets)
   return new McpUnavailable({ message: `${server.label} ${what} (${status}${detail}). ${server.remedy}` })
 }
 
@@ -34,13 +34,13 @@ const isLostBehind = ({ code, message }: Mcp.ProtocolError) =>
 
 /** What a call's error means for whether the call ran. */
 export const failureOf = (server: Server, flood: TooLarge | undefined, error: unknown): Failure => {
-  const standIn = standInOf(error)
-  if (standIn?.isAnswered) {
+  const unreadable = unreadableReplyIn(error)
+  if (unreadable?.isAnswered) {
     return new McpResultTooLarge({
-      message: `${server.label} took the call, but ${standIn.detail}. If the call changes something, it may have done so: don't repeat it. Otherwise ask for less.`
+      message: `${server.label} took the call, but ${unreadable.detail}. If the call changes something, it may have done so: don't repeat it. Otherwise ask for less.`
     })
   }
-  if (error instanceof Mcp.ProtocolError && !standIn && !isLostBehind(error)) {
+  if (error instanceof Mcp.ProtocolError && !unreadable && !isLostBehind(error)) {
     return new McpToolFailed({ message: Secrets.cleaner(server.secrets)(`MCP error ${error.code}: ${error.message}`) })
   }
   if (error instanceof Mcp.SdkError && error.code === Mcp.SdkErrorCode.CapabilityNotSupported) {

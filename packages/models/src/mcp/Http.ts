@@ -4,7 +4,7 @@ import { type Body, errorStart, wholeEvents, withBody, within } from "../Bodies.
 import { limits, TooLarge } from "../Limits.ts"
 import { quoteInexact } from "../Numbers.ts"
 import { patientFetch } from "../PatientFetch.ts"
-import { standInFor } from "./StandIn.ts"
+import { unreadableReplyTo } from "./UnreadableReply.ts"
 
 /** A list's schemas have long numbers too, which must stay numbers. A stream without a request may resume a call's. */
 const keepsDigits = (request: Mcp.JSONRPCRequest | undefined) => (request?.method ?? "tools/call") === "tools/call"
@@ -15,7 +15,7 @@ async function* whole(body: Body, request: Mcp.JSONRPCRequest): Body {
     yield keepsDigits(request) ? Buffer.from(quoteInexact(bytes.toString())) : bytes
   } catch (error) {
     if (!(error instanceof TooLarge)) throw error
-    yield Buffer.from(JSON.stringify(standInFor(request.id, error)))
+    yield Buffer.from(JSON.stringify(unreadableReplyTo(request.id, error)))
   }
 }
 
@@ -26,7 +26,7 @@ async function* events(body: Body, request: Mcp.JSONRPCRequest | undefined): Bod
     }
   } catch (error) {
     if (request && error instanceof TooLarge)
-      yield Buffer.from(`\n\ndata: ${JSON.stringify(standInFor(request.id, error))}\n\n`)
+      yield Buffer.from(`\n\ndata: ${JSON.stringify(unreadableReplyTo(request.id, error))}\n\n`)
   }
 }
 
@@ -82,7 +82,7 @@ export class HttpTransport extends Mcp.StreamableHTTPClientTransport {
         ...options,
         requestSignal: options?.requestSignal ?? controller.signal,
         // This comes once resuming has failed too. The client ignores a second answer to a request.
-        onRequestStreamEnd: () => this.onmessage(standInFor(message.id, undefined))
+        onRequestStreamEnd: () => this.onmessage(unreadableReplyTo(message.id, undefined))
       })
     } catch (error) {
       this.unanswered.delete(message.id)

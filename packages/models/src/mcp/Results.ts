@@ -5,7 +5,7 @@ import * as Record from "effect/Record"
 import { isDeepStrictEqual } from "node:util"
 import { dig } from "../Faults.ts"
 import { mediaRemover } from "./Media.ts"
-import { distinctive, repeatsIn } from "./Repeats.ts"
+import { distinctive, repeatsIn } from "./DuplicateContent.ts"
 
 const text = (value: string): Model.ContentPart => ({ type: "text", text: value })
 

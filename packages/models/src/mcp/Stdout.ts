@@ -2,7 +2,7 @@ import { deserializeMessage, type JSONRPCMessage, type ReadBuffer } from "@model
 import { dig } from "../Faults.ts"
 import { limits, TooLarge } from "../Limits.ts"
 import { quoteInexact } from "../Numbers.ts"
-import { standInFor } from "./StandIn.ts"
+import { unreadableReplyTo } from "./UnreadableReply.ts"
 
 /** How much is kept of each end of a line that is too long. */
 const edge = 256
@@ -51,7 +51,7 @@ export const messageReader = (onFlood: (flood: TooLarge) => void): Pick<ReadBuff
     if (size <= limits.messageBytes) ready.push(line.toString())
     else {
       const id = idOf(line.toString("utf8", 0, edge), line.toString("utf8", edge)) ?? flood()
-      ready.push(standInFor(Number(id), new TooLarge(size, limits.messageBytes)))
+      ready.push(unreadableReplyTo(Number(id), new TooLarge(size, limits.messageBytes)))
     }
     pieces = []
     size = 0

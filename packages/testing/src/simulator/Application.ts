@@ -4,7 +4,7 @@ import * as FiberSet from "effect/FiberSet"
 import { Dice } from "./Dice.ts"
 import type { Fleet, Service, World } from "./Fleet.ts"
 import type { Process } from "./Kernel.ts"
-import type { RunNotes } from "./Notes.ts"
+import type { RunRecording } from "./Recording.ts"
 import { Operator } from "./Operator.ts"
 import type { Action, Fork, Run } from "./Scenario.ts"
 
@@ -14,14 +14,14 @@ type Create = (swarm: Service) => Effect.Effect<Swarm.Handle<any>, Refusal>
 
 const refusals = ["InvalidGraph", "InvalidInput", "RunNotFound"]
 
-const hasReached = (run: RunNotes, when: Action["when"]) => {
+const hasReached = (run: RunRecording, when: Action["when"]) => {
   if (when === "removed") return run.removedAt !== undefined
   return run.isFinished || (when === "stored" ? run.durable > 0 : when === "waiting" && run.commits.at(-1)?.attention)
 }
 
 /** Starts, forks and removes a scenario's runs, and gives each stored run an operator. */
 export class Application {
-  private readonly operators = new Map<RunNotes, Operator>()
+  private readonly operators = new Map<RunRecording, Operator>()
   /** The calls that may yet store a run, however late their process gets to it. */
   private readonly creating = new Set<{ process?: Process | undefined }>()
   private readonly world: World
@@ -36,7 +36,7 @@ export class Application {
     this.dice = new Dice(world.scenario.seed, "application")
   }
 
-  operatorOf(run: RunNotes): Operator {
+  operatorOf(run: RunRecording): Operator {
     const operator = this.operators.get(run) ?? new Operator(this.world, this.fleet, this.scope, run)
     this.operators.set(run, operator)
     return operator
@@ -45,7 +45,7 @@ export class Application {
   /** Asks again and again, as an application that hears nothing does, until the run is stored or refused. */
   private create(runId: string, interval: number, create: Create) {
     return Effect.gen(this, function* () {
-      const run = this.world.notes.of(runId)
+      const run = this.world.recording.of(runId)
       const refused: Array<Refusal> = []
       while (run.durable === 0 && refused.length === 0) {
         const call: { process?: Process | undefined } = {}
@@ -72,32 +72,32 @@ export class Application {
     )
   }
 
-  private fork(source: RunNotes, { at, atApproval, edits, forkId: runId, kind, retryTaskIds }: Fork) {
+  private fork(source: RunRecording, { at, atApproval, edits, forkId: runId, kind, retryTaskIds }: Fork) {
     const key = { scope: this.scope, runId: source.runId }
     const approval = source.events.findLast(
       (event) => atApproval && event.type === "approval.answered" && event.approved
     )
     const atSequence = approval?.sequence ?? (at && Math.ceil(at * source.durable))
     const rerun = kind === "rerun"
-    this.world.notes.forks.set(runId, { source, stored: source.durable, rerun, atSequence, edits, retryTaskIds })
+    this.world.recording.forks.set(runId, { source, stored: source.durable, rerun, atSequence, edits, retryTaskIds })
     return this.create(runId, this.world.subject.leaseTtl / 3, (swarm) =>
       rerun ? swarm.rerun(key, { runId, retryTaskIds }) : swarm.fork(key, { runId, atSequence, edits, retryTaskIds })
     )
   }
 
   /** It begins to try whether or not the run has finished. */
-  private remove(run: RunNotes, kind: "prune" | "delete") {
-    const { kernel, notes, subject } = this.world
+  private remove(run: RunRecording, kind: "prune" | "delete") {
+    const { kernel, recording, subject } = this.world
     const { dice, scope } = this
     return Effect.gen(this, function* () {
       while (run.removedAt === undefined) {
         const query = { scope, before: kernel.now + dice.pick([0, 3_600_000]), limit: dice.pick([1, 100]) }
-        const call: { since: number; process?: Process | undefined } = { since: notes.ticks }
-        notes.removals.add(call)
+        const call: { since: number; process?: Process | undefined } = { since: recording.ticks }
+        recording.removals.add(call)
         call.process = this.fleet.ask(dice, (swarm, client = swarm) =>
           Effect.ensuring(
             kind === "prune" ? client.prune(query) : client.delete({ scope, runId: run.runId }),
-            Effect.sync(() => notes.removals.delete(call))
+            Effect.sync(() => recording.removals.delete(call))
           )
         )
         yield* Effect.sleep(dice.between(subject.leaseTtl / 10, subject.leaseTtl))
@@ -107,35 +107,35 @@ export class Application {
 
   /** A run is refused only for a conversation that is not there to continue. */
   private judge({ runId, tasks }: Run, { message }: Refusal) {
-    const { notes } = this.world
+    const { recording } = this.world
     const lacksSource = tasks.some(({ continues: from }) => {
       if (from?.runId === undefined || from.runId === runId) return false
-      const source = notes.runs.find((run) => run.runId === from.runId)
+      const source = recording.runs.find((run) => run.runId === from.runId)
       const hasTask = source?.events.some((event) => event.type === "task.created" && event.taskId === from.taskId)
       return !hasTask || source?.removedAt !== undefined
     })
-    if (lacksSource) notes.reach("refused for a missing conversation")
-    else notes.violations.push({ rule: "continues", message: `Run ${runId} was refused: ${message}` })
+    if (lacksSource) recording.reach("refused for a missing conversation")
+    else recording.violations.push({ rule: "continues", message: `Run ${runId} was refused: ${message}` })
   }
 
-  private act(action: Action, run: RunNotes) {
-    const { notes } = this.world
+  private act(action: Action, run: RunRecording) {
+    const { recording } = this.world
     return Effect.gen(this, function* () {
       yield* Effect.sleep(action.delay)
       if (action.kind === "start") {
         const refusal = yield* this.start(action.run, action.startsIn)
         if (refusal) this.judge(action.run, refusal)
-        else if (action.run.runId === run.runId) notes.reach("id used again")
+        else if (action.run.runId === run.runId) recording.reach("id used again")
       } else if ("forkId" in action) {
         const refusal = yield* this.fork(run, action)
-        notes.reach(`${action.kind}: ${refusal ? "refused" : "stored"}`)
+        recording.reach(`${action.kind}: ${refusal ? "refused" : "stored"}`)
       } else yield* this.remove(run, action.kind)
     })
   }
 
   /** Ends once every run has finished, and no action is left that could begin. `runs` reads the store without faults. */
   operate(runs: Runs.Runs): Effect.Effect<void, unknown> {
-    const { notes, scenario, subject } = this.world
+    const { recording, scenario, subject } = this.world
     return Effect.scoped(
       Effect.gen(this, function* () {
         for (const run of scenario.runs) {
@@ -143,9 +143,9 @@ export class Application {
           if (refusal) yield* Effect.fail(refusal)
         }
         const jobs = yield* FiberSet.make<void, unknown>()
-        const [tended, actions] = [new Set<RunNotes>(), new Set(scenario.actions)]
+        const [tended, actions] = [new Set<RunRecording>(), new Set(scenario.actions)]
         const dispatch = Effect.gen(this, function* () {
-          for (const run of notes.runs) {
+          for (const run of recording.runs) {
             if (run.durable > 0 && !tended.has(run)) yield* FiberSet.run(jobs, this.operatorOf(run).tend(runs))
             if (run.durable > 0) tended.add(run)
             for (const action of actions) {

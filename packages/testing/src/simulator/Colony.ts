@@ -25,7 +25,7 @@ const filterOf = (dice: Dice) =>
 const filtersOf = (dice: Dice) => (dice.chance(0.75) ? [filterOf(dice)] : [])
 
 /** The arguments of each verb, as often as it is to be called. `ids` are the events that the agent has been told of. */
-const deedsOf = (dice: Dice, ids: ReadonlyArray<number>): ReadonlyArray<readonly [string, object]> => {
+const verbsOf = (dice: Dice, ids: ReadonlyArray<number>): ReadonlyArray<readonly [string, object]> => {
   const post = { channel: channelOf(dice), body: `Finding ${dice.between(1, 4)}.` }
   const event = { event_id: dice.any(ids.slice(-3)) ?? 1 }
   const spawn = { role: "scout", prompt: "Look.", name: dice.maybe(0.8, dice.pick(names)) }
@@ -51,9 +51,9 @@ const stepFor = (dice: Dice, { messages }: Model.Request): ScriptedModel.Step =>
   if (dice.chance(0.06)) return { latency, error: failureOf(dice) }
   if (dice.chance(0.08)) return { latency, text: "I am thinking." }
   const ids = [...JSON.stringify(messages).matchAll(/id\\+":(\d+)/g)].map(([, id]) => Number(id))
-  const deeds = Array.from({ length: dice.between(0, 3) }, () => dice.any(deedsOf(dice, ids)) ?? [])
+  const verbs = Array.from({ length: dice.between(0, 3) }, () => dice.any(verbsOf(dice, ids)) ?? [])
   const ending = dice.chance(0.12) ? ["complete", { summary: "Done." }] : ["idle", { reason: "Waiting." }]
-  const calls = deeds.length === 0 || dice.chance(0.6) ? [...deeds, ending] : deeds
+  const calls = verbs.length === 0 || dice.chance(0.6) ? [...verbs, ending] : verbs
   return { latency, toolCalls: calls.map(([name, args]) => ({ name: String(name), arguments: args })) }
 }
 

@@ -1,10 +1,10 @@
 import { BudgetStore, type RunRef, StoreError, SwarmStore } from "@effect-swarm/core"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { noteCharge } from "./checks/Shared.ts"
+import { noteCharge } from "./checks/SharedBudgets.ts"
 import type { Dice } from "./Dice.ts"
 import type { Kernel, Process } from "./Kernel.ts"
-import type { Notes, RunNotes } from "./Notes.ts"
+import type { Recording, RunRecording } from "./Recording.ts"
 import type { Fault, Scenario } from "./Scenario.ts"
 
 export type Stores = Context.Context<SwarmStore.SwarmStore | BudgetStore.BudgetStore>
@@ -13,7 +13,7 @@ export type Stores = Context.Context<SwarmStore.SwarmStore | BudgetStore.BudgetS
 export interface Link {
   readonly kernel: Kernel
   readonly process: Process
-  readonly notes: Notes
+  readonly recording: Recording
   readonly scenario: Scenario
   readonly dice: Dice
   /** Until when calls fail, and until when some of them fail or lose their reply. */
@@ -27,7 +27,7 @@ const unreachable = Effect.fail(new StoreError({ message: "The simulated store d
 
 /** The stores as one process sees them: slow, failing on cue, and noting what they really did. */
 export const connect = (stores: Stores, link: Link): Stores => {
-  const { dice, kernel, process, notes, scenario, trouble } = link
+  const { dice, kernel, process, recording, scenario, trouble } = link
   const store = Context.get(stores, SwarmStore.SwarmStore)
   const budgets = Context.get(stores, BudgetStore.BudgetStore)
   const die = Effect.sync(link.crash).pipe(Effect.zipRight(Effect.yieldNow()), Effect.zipRight(unreachable))
@@ -62,24 +62,24 @@ export const connect = (stores: Stores, link: Link): Stores => {
     Effect.suspend(() => {
       const deadline = kernel.now + ttl
       return Effect.tap(effect, (value) => {
-        for (const { deadlines } of runsOf(value).map((run) => notes.at(run)))
+        for (const { deadlines } of runsOf(value).map((run) => recording.at(run)))
           deadlines.set(process, Math.max(deadline, deadlines.get(process) ?? 0))
       })
     })
 
   const grant = (runs: ReadonlyArray<RunRef>, token: string | undefined) => {
-    for (const run of runs) notes.at(run).token = token
+    for (const run of runs) recording.at(run).token = token
   }
 
   const noteCommit = (ref: RunRef, commit: Omit<SwarmStore.Commit, "progress">) => {
-    const run = notes.at(ref)
+    const run = recording.at(ref)
     const { after, consumed, events, head, release, token } = commit
-    if (after !== run.durable) return notes.reach("repeated commit")
+    if (after !== run.durable) return recording.reach("repeated commit")
     for (const { body, data } of events)
       run.events.push({ ...JSON.parse(data), sequence: run.durable + 1, ...(body && { body: JSON.parse(body) }) })
     const { attention, status, wakeAt } = head
     const fenced = token === run.token
-    run.commits.push({ sequence: run.durable, status, wakeAt, attention, consumed, fenced, tick: ++notes.ticks })
+    run.commits.push({ sequence: run.durable, status, wakeAt, attention, consumed, fenced, tick: ++recording.ticks })
     if (release) run.token = undefined
   }
 
@@ -87,7 +87,7 @@ export const connect = (stores: Stores, link: Link): Stores => {
     const { lease, origin } = creation
     const note = () => {
       const token = lease?.token ?? ""
-      const run = notes.of(origin.runId)
+      const run = recording.of(origin.runId)
       if (!run.ref) Object.assign(run, { ref: origin, token })
       noteCommit(origin, { ...creation, token, after: 0, consumed: [], release: !lease })
     }
@@ -97,20 +97,20 @@ export const connect = (stores: Stores, link: Link): Stores => {
 
   /** Finds out from the store itself which runs a removal took. */
   const removing = <A, E>(kind: string, removal: Effect.Effect<A, E>) => {
-    const note = (run: RunNotes) => {
-      run.removedAt = ++notes.ticks
-      const own = [...notes.removals].filter((each) => each.process === process)
+    const note = (run: RunRecording) => {
+      run.removedAt = ++recording.ticks
+      const own = [...recording.removals].filter((each) => each.process === process)
       run.removalBegan = Math.min(run.removedAt, ...own.map(({ since }) => since))
-      notes.reach(`removed: ${kind}`)
+      recording.reach(`removed: ${kind}`)
     }
-    const look = (run: RunNotes) =>
+    const look = (run: RunRecording) =>
       run.ref && run.removedAt === undefined
         ? Effect.catchAll(store.head(run.ref), () => Effect.sync(() => note(run)))
         : Effect.void
     return call(
       Effect.ensuring(
         removal,
-        Effect.suspend(() => Effect.forEach(notes.runs, look))
+        Effect.suspend(() => Effect.forEach(recording.runs, look))
       )
     )
   }
@@ -120,7 +120,7 @@ export const connect = (stores: Stores, link: Link): Stores => {
     create,
     commit: (run, commit) =>
       Effect.suspend(() => call(store.commit(run, commit), () => noteCommit(run, commit), link.onCommit(run))).pipe(
-        Effect.tapErrorTag("LeaseLost", () => Effect.sync(() => notes.reach("fenced commit")))
+        Effect.tapErrorTag("LeaseLost", () => Effect.sync(() => recording.reach("fenced commit")))
       ),
     acquire: (run, lease) =>
       leasing(
@@ -130,14 +130,14 @@ export const connect = (stores: Stores, link: Link): Stores => {
       ),
     renew: (run, lease) => leasing(lease.ttl, call(store.renew(run, lease)), () => [run]),
     release: (run, token) =>
-      call(store.release(run, token), () => notes.at(run).token === token && grant([run], undefined)),
+      call(store.release(run, token), () => recording.at(run).token === token && grant([run], undefined)),
     claim: (signatures, lease, limit) =>
       leasing(
         lease.ttl,
         call(store.claim(signatures, lease, limit), (heads) => {
           grant(heads, lease.token)
-          if (heads.length > 0) notes.reach("claim")
-          if (heads.length === limit) notes.reach("claim: last place")
+          if (heads.length > 0) recording.reach("claim")
+          if (heads.length === limit) recording.reach("claim: last place")
         }),
         (heads) => heads
       ),
@@ -153,7 +153,7 @@ export const connect = (stores: Stores, link: Link): Stores => {
     archive: (run, archived) => call(store.archive(run, archived)),
     events: (run, after, limit) => call(store.events(run, after, limit)),
     bodies: (run, sequences) => call(store.bodies(run, sequences)),
-    send: (run, request) => call(store.send(run, request), () => notes.reach("inbox")),
+    send: (run, request) => call(store.send(run, request), () => recording.reach("inbox")),
     inbox: (run) => call(store.inbox(run)),
     watch: (run, change, notify) =>
       Effect.acquireRelease(
@@ -165,11 +165,11 @@ export const connect = (stores: Stores, link: Link): Stores => {
   return Context.add(Context.make(SwarmStore.SwarmStore, faulty), BudgetStore.BudgetStore, {
     charge: (id, accounts, amount) =>
       call(budgets.charge(id, accounts, amount), ({ _tag }) => {
-        notes.reach(`shared budget: ${_tag}`)
-        if (_tag === "Accepted") noteCharge(notes, id, { accounts, amount })
+        recording.reach(`shared budget: ${_tag}`)
+        if (_tag === "Accepted") noteCharge(recording, id, { accounts, amount })
       }),
     correct: (id, amount) =>
-      call(budgets.correct(id, amount), () => Object.assign(notes.charges.get(id) ?? {}, { amount })),
+      call(budgets.correct(id, amount), () => Object.assign(recording.charges.get(id) ?? {}, { amount })),
     read: (account) => call(budgets.read(account)),
     warn: (account, id) => call(budgets.warn(account, id))
   })

@@ -9,7 +9,7 @@ import * as Scope from "effect/Scope"
 import { Dice } from "./Dice.ts"
 import { connect, type Link, type Stores } from "./FaultyStore.ts"
 import type { Kernel, Process } from "./Kernel.ts"
-import type { Notes } from "./Notes.ts"
+import type { Recording } from "./Recording.ts"
 import { Probes } from "./Probes.ts"
 import type { Fault, Scenario, Subject } from "./Scenario.ts"
 
@@ -28,7 +28,7 @@ export interface Instance {
 
 export interface World {
   readonly kernel: Kernel
-  readonly notes: Notes
+  readonly recording: Recording
   readonly stores: Stores
   readonly scenario: Scenario
   readonly subject: Subject
@@ -56,7 +56,7 @@ export class Fleet {
   constructor(world: World, meddle: Meddle) {
     this.world = world
     this.meddle = meddle
-    this.probes = new Probes(world.kernel, world.notes)
+    this.probes = new Probes(world.kernel, world.recording)
     this.definition = Swarm.define<string, {}, {}, any>(this.probes.definition(world.subject.options))
     this.boot()
     this.boot()
@@ -66,7 +66,7 @@ export class Fleet {
   call(process: Process, effect: Effect.Effect<unknown, unknown>): void {
     process.fork(effect).addObserver((exit) => {
       if (Exit.isSuccess(exit) || Cause.isFailure(exit.cause)) return
-      this.world.notes.violations.push({ rule: "liveness", message: `A caller died: ${Cause.pretty(exit.cause)}` })
+      this.world.recording.violations.push({ rule: "liveness", message: `A caller died: ${Cause.pretty(exit.cause)}` })
     })
   }
 
@@ -74,7 +74,8 @@ export class Fleet {
   ask(dice: Dice, call: Call, except?: Process): Process | undefined {
     const instance = dice.any([...this.instances].filter(({ process }) => process !== except))
     if (!instance) return undefined
-    const note = ({ _tag }: { readonly _tag: string }) => Effect.sync(() => this.world.notes.reach(`error: ${_tag}`))
+    const note = ({ _tag }: { readonly _tag: string }) =>
+      Effect.sync(() => this.world.recording.reach(`error: ${_tag}`))
     this.call(instance.process, Effect.catchAll(call(instance.swarm, instance.client), note))
     return instance.process
   }
@@ -101,9 +102,9 @@ export class Fleet {
   }
 
   private strike({ duration, kind }: Fault, process: Process, run: RunRef) {
-    const { kernel, notes } = this.world
+    const { kernel, recording } = this.world
     if (this.calm || process.dead) return
-    notes.reach(`fault: ${kind}`)
+    recording.reach(`fault: ${kind}`)
     const instance = kind === "shutdown" ? this.retire(process) : this.instanceOf(process)
     if (kind === "crash") this.crash(process)
     else if (kind === "stall") kernel.stall(process, duration)
@@ -113,13 +114,13 @@ export class Fleet {
   }
 
   private onCommit(process: Process, run: RunRef) {
-    const { kernel, notes, scenario } = this.world
+    const { kernel, recording, scenario } = this.world
     const index = this.commits++
     return scenario.faults.flatMap((fault) => {
       const { commit, delay, kind } = fault
       if (commit !== index) return []
       const isInside = kind === "crashBeforeCommit" || kind === "crashAfterCommit" || kind === "lostReply"
-      if (isInside) notes.reach(`fault: ${kind}`)
+      if (isInside) recording.reach(`fault: ${kind}`)
       else kernel.after(delay, () => this.strike(fault, process, run))
       return [kind]
     })
@@ -127,13 +128,13 @@ export class Fleet {
 
   private boot() {
     if (this.calm) return
-    const { kernel, notes, scenario, subject } = this.world
+    const { kernel, recording, scenario, subject } = this.world
     const process = kernel.spawn()
     const trouble = { outage: 0, flakyStore: 0 }
     const stores = connect(this.world.stores, {
       kernel,
       process,
-      notes,
+      recording,
       scenario,
       trouble,
       dice: new Dice(scenario.seed, `link ${process.id}`),

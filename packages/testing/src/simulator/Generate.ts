@@ -3,12 +3,12 @@ import { actionsFor } from "./Actions.ts"
 import { Dice } from "./Dice.ts"
 import { epoch } from "./Kernel.ts"
 import { patternsOf } from "./Patterns.ts"
-import { type Deed, leaseTtl } from "./Sample.ts"
+import { type Behaviour, leaseTtl } from "./Sample.ts"
 import { type Fault, type Run, type Scenario, type Task, troubled } from "./Scenario.ts"
 
 const isAgent = (task: Task) => "agent" in task
 
-const deedOf = (dice: Dice): Deed => ({
+const behaviourOf = (dice: Dice): Behaviour => ({
   takes: dice.maybe(0.8, dice.chance(0.05) ? leaseTtl * 1.5 : dice.between(1, 60)),
   fails: dice.maybe(0.25, dice.pick([1, 2, 9])),
   spawns: dice.maybe(0.25, dice.pick(["keys", "keys", "chain", "deep", "cycle", "twins", "many"])),
@@ -71,7 +71,7 @@ const tasksOf = (dice: Dice, runId: string, count: number, before: Run | undefin
         }
       : {
           reducer: dice.pick(["step", "step", "narrow", "guarded"]),
-          input: deedOf(dice),
+          input: behaviourOf(dice),
           pastDeadline: dice.maybe(0.15, true)
         }
     tasks.push({

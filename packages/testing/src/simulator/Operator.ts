@@ -17,7 +17,7 @@ import type { Sent, Sight } from "./checks/Evidence.ts"
 import { Dice } from "./Dice.ts"
 import type { Call, Fleet, Service, World } from "./Fleet.ts"
 import type { Process } from "./Kernel.ts"
-import type { RunNotes } from "./Notes.ts"
+import type { RunRecording } from "./Recording.ts"
 import type { Fault } from "./Scenario.ts"
 
 interface Sender {
@@ -33,20 +33,20 @@ export class Operator {
   private readonly world: World
   private readonly fleet: Fleet
   private readonly key: RunKey
-  private readonly notes: RunNotes
+  private readonly recording: RunRecording
   private readonly dice: Dice
   private raises = 1
 
-  constructor(world: World, fleet: Fleet, scope: string, notes: RunNotes) {
+  constructor(world: World, fleet: Fleet, scope: string, recording: RunRecording) {
     this.world = world
     this.fleet = fleet
-    this.key = { scope, runId: notes.runId }
-    this.notes = notes
-    this.dice = new Dice(world.scenario.seed, `operator ${notes.runId}`)
+    this.key = { scope, runId: recording.runId }
+    this.recording = recording
+    this.dice = new Dice(world.scenario.seed, `operator ${recording.runId}`)
   }
 
   private get tasks() {
-    return this.notes.events.filter((event) => event.type === "task.created")
+    return this.recording.events.filter((event) => event.type === "task.created")
   }
 
   private ask(action: Call, except?: Process) {
@@ -55,12 +55,12 @@ export class Operator {
 
   /** Once another run has taken the id, a call by key may have been about that one. */
   private noteSight(sight: Sight) {
-    const latest = this.world.notes.runs.findLast(({ ref }) => ref?.runId === this.key.runId)
-    if ((latest ?? this.notes) === this.notes) this.notes.sights.push(sight)
+    const latest = this.world.recording.runs.findLast(({ ref }) => ref?.runId === this.key.runId)
+    if ((latest ?? this.recording) === this.recording) this.recording.sights.push(sight)
   }
 
   private readonly see = (snapshot: Snapshot<any>) =>
-    this.noteSight({ kind: "snapshot", snapshot, durable: this.notes.durable })
+    this.noteSight({ kind: "snapshot", snapshot, durable: this.recording.durable })
 
   readonly awaitResult = (handle: Swarm.Handle<any>) => Effect.map(handle.result, this.see)
 
@@ -73,9 +73,10 @@ export class Operator {
     ) => Effect.Effect<Runs.Outcome, Swarm.ResumeError>,
     sent: Sent = {}
   ) {
-    const by = `sender-${this.world.notes.sent.size + 1}`
-    this.world.notes.sent.set(by, sent)
-    const told = (accepted: boolean) => this.noteSight({ kind: "outcome", by, accepted, durable: this.notes.durable })
+    const by = `sender-${this.world.recording.sent.size + 1}`
+    this.world.recording.sent.set(by, sent)
+    const told = (accepted: boolean) =>
+      this.noteSight({ kind: "outcome", by, accepted, durable: this.recording.durable })
     for (let copies = this.dice.chance(0.15) ? 2 : 1; copies > 0; copies--) {
       this.ask((swarm, client) =>
         send(swarm, { requestId: by, by }, client).pipe(
@@ -100,13 +101,13 @@ export class Operator {
   }
 
   private post() {
-    const { dice, key, notes } = this
+    const { dice, key, recording } = this
     const note = { channel: dice.pick(["main", "side"]), text: `Hint ${dice.between(1, 3)}.` }
-    const refs = dice.maybe(0.15, [dice.between(1, notes.durable)])
+    const refs = dice.maybe(0.15, [dice.between(1, recording.durable)])
     this.request(
       (swarm, sender) =>
         Effect.tap(swarm.post(key, { ...note, refs }, sender), ({ id, status }) => {
-          if (status === "accepted") this.world.notes.sent.set(sender.by, { note: { ...note, id: id ?? 0 } })
+          if (status === "accepted") this.world.recording.sent.set(sender.by, { note: { ...note, id: id ?? 0 } })
         }),
       { note }
     )
@@ -134,7 +135,7 @@ export class Operator {
   }
 
   meddle(kind: Fault["kind"], culprit: Process): void {
-    const { dice, key, notes } = this
+    const { dice, key, recording } = this
     const { subject } = this.world
     if (kind === "rival") this.resume(culprit)
     if (kind === "cancel") this.request((swarm, sender) => swarm.cancel(key, sender))
@@ -147,7 +148,8 @@ export class Operator {
     }
     if (kind === "steer") this.steer(subject.steer?.(dice))
     if (kind !== "read") return
-    const see = (event: RunEvent) => Effect.sync(() => this.noteSight({ kind: "event", event, durable: notes.durable }))
+    const see = (event: RunEvent) =>
+      Effect.sync(() => this.noteSight({ kind: "event", event, durable: recording.durable }))
     this.ask((swarm) =>
       Effect.zipRight(Effect.map(swarm.get(key), this.see), Stream.runForEach(swarm.events(key), see))
     )
@@ -185,7 +187,7 @@ export class Operator {
     return Effect.gen(this, function* () {
       while (true) {
         const head = yield* Context.get(stores, SwarmStore.SwarmStore).head(this.key)
-        if (this.notes.isFinished) return
+        if (this.recording.isFinished) return
         const isDue = head.lease === null && (head.hasRequests || (head.wakeAt ?? Infinity) <= kernel.now)
         if (isDue && !scenario.workers) this.resume()
         if (head.attention && !head.hasRequests && this.dice.chance(head.status === "suspended" ? 1 : 0.3))
@@ -196,7 +198,7 @@ export class Operator {
       }
     }).pipe(
       Effect.catchIf(
-        (error) => error._tag === "RunNotFound" && this.notes.removedAt !== undefined,
+        (error) => error._tag === "RunNotFound" && this.recording.removedAt !== undefined,
         () => Effect.void
       )
     )

@@ -7,10 +7,10 @@ import * as Invariants from "../Invariants.ts"
 import { Application } from "./Application.ts"
 import { checkAcrossRuns } from "./checks/AcrossRuns.ts"
 import type { Evidence, Violation } from "./checks/Evidence.ts"
-import { checkShared } from "./checks/Shared.ts"
+import { checkSharedBudgets } from "./checks/SharedBudgets.ts"
 import { Fleet, type World } from "./Fleet.ts"
 import { Kernel, type Process } from "./Kernel.ts"
-import { Notes, type RunNotes } from "./Notes.ts"
+import { Recording, type RunRecording } from "./Recording.ts"
 import type { Scenario, Subject } from "./Scenario.ts"
 
 export interface Played {
@@ -36,7 +36,7 @@ const withRuns = <A, E>({ stores, subject }: World, use: (runs: Runs.Runs) => Ef
 const isIdle = ({ dead, fibers, listeners, timers }: Process) => dead || fibers.length + listeners + timers === 0
 
 /** Checks that nothing is left of the finished runs while the layers are open, and that the layers then close. */
-const windDown = async ({ kernel, notes, subject }: World, fleet: Fleet) => {
+const windDown = async ({ kernel, recording, subject }: World, fleet: Fleet) => {
   fleet.calm = true
   for (const step of ["stopWorker", "close"] as const) {
     for (const instance of fleet.instances) fleet.call(instance.process, instance[step])
@@ -47,44 +47,48 @@ const windDown = async ({ kernel, notes, subject }: World, fleet: Fleet) => {
     if (!left) continue
     const when = step === "close" ? "its layer closed" : "the runs finished"
     const message = `A process kept ${left.fibers.length} fiber(s), ${left.timers} timer(s) and ${left.listeners} listener(s) after ${when}.`
-    return void notes.violations.push({ rule: "cleanup", message })
+    return void recording.violations.push({ rule: "cleanup", message })
   }
 }
 
 /** A removed run's journal is what was committed to it. */
-const journalOf = (runs: Runs.Runs, { events, ref, removedAt }: RunNotes) =>
+const journalOf = (runs: Runs.Runs, { events, ref, removedAt }: RunRecording) =>
   ref && removedAt === undefined
     ? Effect.map(Stream.runCollect(runs.events(ref, { bodies: true, follow: false })), (stored) => [...stored])
     : Effect.succeed(events)
 
 /** What was asked for, if the run is a fork. A slow call may have copied a later run with the source's id. */
-const forkOf = ({ forks, runs }: Notes, { events: [first], runId }: RunNotes): Evidence["fork"] => {
+const forkOf = ({ forks, runs }: Recording, { events: [first], runId }: RunRecording): Evidence["fork"] => {
   const fork = forks.get(runId)
   if (!fork || !first) return undefined
-  const isSource = (run: RunNotes) => run.runId === fork.source.runId && run.events[0]?.timestamp === first.timestamp
+  const isSource = (run: RunRecording) =>
+    run.runId === fork.source.runId && run.events[0]?.timestamp === first.timestamp
   const source = runs.find(isSource) ?? fork.source
   return { ...fork, source: source.events, stored: source === fork.source ? fork.stored : 0 }
 }
 
-const check = ({ notes, subject: { patterns } }: World, journals: ReadonlyMap<RunNotes, ReadonlyArray<RunEvent>>) => [
+const check = (
+  { recording, subject: { patterns } }: World,
+  journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>
+) => [
   ...[...journals].flatMap(([run, journal]) => {
     const { commits, runId, sights, work } = run
-    const evidence = { commits, sights, work, patterns, sent: notes.sent, fork: forkOf(notes, run) }
+    const evidence = { commits, sights, work, patterns, sent: recording.sent, fork: forkOf(recording, run) }
     return Invariants.check(journal, evidence).map((violation) => ({ ...violation, runId }))
   }),
-  ...checkAcrossRuns(notes, journals),
-  ...checkShared(notes, [...journals.values()]),
-  ...notes.violations
+  ...checkAcrossRuns(recording, journals),
+  ...checkSharedBudgets(recording, [...journals.values()]),
+  ...recording.violations
 ]
 
 /** Plays one scenario on the real engine, and checks all that happened. */
 export const play = async (subject: Subject, scenario: Scenario): Promise<Played> => {
   const kernel = new Kernel(scenario.seed)
-  const notes = new Notes()
+  const recording = new Recording()
   const stores = Effect.runSync(Effect.scoped(Layer.build(MemoryStore.layer)))
-  const world: World = { kernel, notes, stores, scenario, subject }
+  const world: World = { kernel, recording, stores, scenario, subject }
   const fleet: Fleet = new Fleet(world, (kind, run, culprit) =>
-    application.operatorOf(notes.at(run)).meddle(kind, culprit)
+    application.operatorOf(recording.at(run)).meddle(kind, culprit)
   )
   const application = new Application(world, fleet)
 
@@ -94,21 +98,22 @@ export const play = async (subject: Subject, scenario: Scenario): Promise<Played
   const failure = fleet.failure ?? (exit?._tag === "Failure" ? exit.cause : undefined)
   if (exit) await windDown(world, fleet)
   else {
-    const stuck = notes.runs.filter((run) => !run.isFinished && run.durable > 0).map(({ runId }) => runId)
+    const stuck = recording.runs.filter((run) => !run.isFinished && run.durable > 0).map(({ runId }) => runId)
     const what = stuck.length > 0 ? `Run ${stuck.join(", ")}` : "A start, a fork or a removal"
     const message = isCalm
       ? `${what} was unfinished after ${subject.timeLimit} ms.`
       : "Fibers spin, and no time passes."
-    notes.violations.push({ rule: "liveness", message })
+    recording.violations.push({ rule: "liveness", message })
   }
 
-  const read = (runs: Runs.Runs, run: RunNotes) => Effect.map(journalOf(runs, run), (events) => [run, events] as const)
+  const read = (runs: Runs.Runs, run: RunRecording) =>
+    Effect.map(journalOf(runs, run), (events) => [run, events] as const)
   const stored = new Map(
-    await Effect.runPromise(withRuns(world, (runs) => Effect.forEach(notes.runs, (run) => read(runs, run))))
+    await Effect.runPromise(withRuns(world, (runs) => Effect.forEach(recording.runs, (run) => read(runs, run))))
   )
   const violations = check(world, stored)
-  const reached = new Map(notes.reached)
-  const commits = notes.runs.flatMap((run) => run.commits).length
+  const reached = new Map(recording.reached)
+  const commits = recording.runs.flatMap((run) => run.commits).length
   const journals = [...stored].flatMap(([{ removedAt, runId }, events]) =>
     events.length > 0 ? [{ runId, events, isRemoved: removedAt !== undefined }] : []
   )

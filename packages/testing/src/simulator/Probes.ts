@@ -8,29 +8,29 @@ import * as Records from "effect/Record"
 import * as Schema from "effect/Schema"
 import type { Activity, Write } from "./checks/Evidence.ts"
 import { fieldOf } from "./checks/Posts.ts"
-import { argumentsOf } from "./checks/Talks.ts"
+import { argumentsOf } from "./checks/Conversations.ts"
 import type { Kernel } from "./Kernel.ts"
-import type { Notes } from "./Notes.ts"
+import type { Recording } from "./Recording.ts"
 
 type Binding = Agent.Any | Reducer.Any
 
 /** Wraps a definition's handlers and models, so that each notes when it really begins. */
 export class Probes {
   private readonly kernel: Kernel
-  private readonly notes: Notes
+  private readonly recording: Recording
   /** `resultsOf` knows a binding by its identity. */
   private readonly wrappers = new Map<Binding, Binding>()
   /** The calls for which a `needsApproval` function said yes. */
   private readonly gated = new Set<string>()
 
-  constructor(kernel: Kernel, notes: Notes) {
+  constructor(kernel: Kernel, recording: Recording) {
     this.kernel = kernel
-    this.notes = notes
+    this.recording = recording
   }
 
   private note<A extends Activity>({ runId, taskId }: { runId: string; taskId: string }, activity: A): A {
     const { current, now } = this.kernel
-    const run = this.notes.of(runId)
+    const run = this.recording.of(runId)
     const work = {
       ...activity,
       taskId,

@@ -21,7 +21,7 @@ export const timing = { leaseTtl: 300, pollInterval: 150, drainGrace: 30, abortG
 export const { leaseTtl } = timing
 
 /** What a generated reducer does. */
-export const Deed = Schema.Struct({
+export const Behaviour = Schema.Struct({
   takes: Schema.optional(Schema.Number),
   /** How many of its first attempts fail. */
   fails: Schema.optional(Schema.Number),
@@ -33,9 +33,9 @@ export const Deed = Schema.Struct({
   /** How many generations of spawns may still follow. */
   fuel: Schema.optional(Schema.Number)
 })
-export type Deed = typeof Deed.Type
+export type Behaviour = typeof Behaviour.Type
 
-const spawnsOf = (id: string, { continues, fuel = 3, spawns }: Deed): Array<Swarm.SpawnRequest> => {
+const spawnsOf = (id: string, { continues, fuel = 3, spawns }: Behaviour): Array<Swarm.SpawnRequest> => {
   const child = (key: string, more?: Swarm.TaskOptions) => ({ key, reducer: "step", input: { takes: 9 }, ...more })
   const heir = { reducer: "step", input: { spawns, fuel: fuel - 1 }, replay: "safe" } as const
   if (continues) return [{ key: "heir", agent: "clerk", prompt: `${id}/heir`, continues }]
@@ -88,7 +88,7 @@ export const tools = {
 
 const helper = Agent.make({ tools: { look, pay }, maxSteps: 2, blackboard: { post: true } })
 
-const execute = (results: object, context: Reducer.Context<Deed>) =>
+const execute = (results: object, context: Reducer.Context<Behaviour>) =>
   Effect.gen(function* () {
     const { attempt, input, taskId } = context
     if (input.nests === "generate") yield* context.generate({ prompt: taskId })
@@ -106,10 +106,10 @@ const execute = (results: object, context: Reducer.Context<Deed>) =>
   })
 
 const reducers = {
-  step: Reducer.make({ input: Deed, execute }),
-  narrow: Reducer.make({ input: Deed, execute, concurrency: 1, retry: { attempts: 2, delay: 20 } }),
+  step: Reducer.make({ input: Behaviour, execute }),
+  narrow: Reducer.make({ input: Behaviour, execute, concurrency: 1, retry: { attempts: 2, delay: 20 } }),
   guarded: Reducer.make({
-    input: Deed,
+    input: Behaviour,
     execute,
     onFailure: (_, { input, taskId }) => [
       { key: "undo", reducer: "step", input: {}, ...(input.spawns ? { dependsOn: [taskId] } : { after: [taskId] }) }

@@ -1,20 +1,20 @@
 import type { RunEvent } from "@effect-swarm/core"
 import { isDeepStrictEqual } from "node:util"
-import type { Notes, RunNotes } from "../Notes.ts"
+import type { Recording, RunRecording } from "../Recording.ts"
 import type { EventOf, Expect, Violation } from "./Evidence.ts"
 import { ownPart } from "./Forks.ts"
 import { beginsWith, Histories, historyOf } from "./Histories.ts"
 
 type Birth = EventOf<"task.created" | "task.spawned">
 
-const tickOf = ({ commits }: RunNotes, sequence: number) =>
+const tickOf = ({ commits }: RunRecording, sequence: number) =>
   commits.find((commit) => commit.sequence >= sequence)?.tick ?? Infinity
 
-const hasAgent = ({ events }: RunNotes, id: string) =>
+const hasAgent = ({ events }: RunRecording, id: string) =>
   events.some((event) => event.type === "task.created" && event.taskId === id && "agent" in event.task)
 
 /** Whether the messages are all that the task said and was told, and it had ended by then. */
-const isConversationOf = (source: RunNotes, taskId: string, messages: unknown, tick: number) => {
+const isConversationOf = (source: RunRecording, taskId: string, messages: unknown, tick: number) => {
   const histories = new Histories(() => {})
   for (const event of source.events) histories.read(event)
   const [copy, original] = [historyOf(messages), histories.of(taskId)]
@@ -29,7 +29,7 @@ const isConversationOf = (source: RunNotes, taskId: string, messages: unknown, t
   )
 }
 
-const checkContinues = (notes: Notes, run: RunNotes, expect: (event: RunEvent) => Expect) => {
+const checkContinues = (recording: Recording, run: RunRecording, expect: (event: RunEvent) => Expect) => {
   const births = new Map<string, Birth>()
   const own = new Set(ownPart(run.events))
   for (const event of run.events) {
@@ -39,7 +39,7 @@ const checkContinues = (notes: Notes, run: RunNotes, expect: (event: RunEvent) =
     const from = birth && "agent" in birth.task ? birth.task.continues : undefined
     if (!birth || from?.runId === undefined) continue
     const [born, tick] = [tickOf(run, birth.sequence), tickOf(run, event.sequence)]
-    const namesakes = notes.runs.filter(({ runId }) => runId === from.runId)
+    const namesakes = recording.runs.filter(({ runId }) => runId === from.runId)
     const stored = namesakes.find((each) => tickOf(each, 1) < born && born < (each.removedAt ?? Infinity))
     const names = `${event.taskId} continues ${from.taskId} of run ${from.runId}`
     if (event.type === "task.failed") {
@@ -54,19 +54,19 @@ const checkContinues = (notes: Notes, run: RunNotes, expect: (event: RunEvent) =
     expect(event)(source, "continues", `${names}, and was given another conversation than that one ended with.`)
     if (!source) continue
     const then = source.commits.findLast((commit) => commit.tick < born)
-    notes.reach(`continues: ${born === tick ? "ended" : then?.status === "suspended" ? "suspended" : "live"}`)
-    if (source.removedAt !== undefined) notes.reach("continues: removed")
-    if (run.events[event.sequence - 2]?.type === "request.accepted") notes.reach("continues: handed over")
+    recording.reach(`continues: ${born === tick ? "ended" : then?.status === "suspended" ? "suspended" : "live"}`)
+    if (source.removedAt !== undefined) recording.reach("continues: removed")
+    if (run.events[event.sequence - 2]?.type === "request.accepted") recording.reach("continues: handed over")
   }
 }
 
 /** Checks what forks, removals and `continues` promise of other runs than their own. */
 export const checkAcrossRuns = (
-  notes: Notes,
-  journals: ReadonlyMap<RunNotes, ReadonlyArray<RunEvent>>
+  recording: Recording,
+  journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>
 ): Array<Violation> => {
   const violations: Array<Violation> = []
-  const sources = new Set([...notes.forks.values()].map(({ source }) => source))
+  const sources = new Set([...recording.forks.values()].map(({ source }) => source))
   for (const [run, journal] of journals) {
     const { events, isFinished, removedAt, runId } = run
     const expect =
@@ -76,7 +76,7 @@ export const checkAcrossRuns = (
     expect()(removedAt === undefined || isFinished, "retention", `Run ${runId} was removed before it had finished.`)
     const isIntact = !sources.has(run) || isDeepStrictEqual(journal, events)
     expect()(isIntact, "fork", `Run ${runId} was forked, and no longer holds what was committed to it.`)
-    checkContinues(notes, run, expect)
+    checkContinues(recording, run, expect)
   }
   return violations
 }

@@ -3,7 +3,7 @@ import { Attention } from "./Attention.ts"
 import type { EventOf, Expect } from "./Evidence.ts"
 import { endsAttempt, type Graph } from "./Graph.ts"
 import { fieldOf } from "./Posts.ts"
-import type { Talks } from "./Talks.ts"
+import type { Conversations } from "./Conversations.ts"
 
 /** The verbs whose every success has exactly one effect: its type, and an argument with where the effect shows it. */
 const effects = new Map<string, readonly [type: string, argument: string, shown: (event: RunEvent) => unknown]>([
@@ -26,12 +26,12 @@ export class Colonies {
   /** A turn counts once the model has replied or refused, so one that a crash cut off does not. */
   private turns = 0
   private readonly graph: Graph
-  private readonly talks: Talks
+  private readonly conversations: Conversations
   private readonly expect: Expect
 
-  constructor(graph: Graph, talks: Talks, expect: Expect) {
+  constructor(graph: Graph, conversations: Conversations, expect: Expect) {
     this.graph = graph
-    this.talks = talks
+    this.conversations = conversations
     this.expect = expect
   }
 
@@ -41,7 +41,7 @@ export class Colonies {
 
   private receipt({ isError, taskId, tool, toolCallId }: EventOf<"tool.finished">) {
     const [type, argument = "", shown] = (!isError && effects.get(tool)) || []
-    const asked = fieldOf(this.talks.of(taskId).calls.get(toolCallId)?.arguments, argument)
+    const asked = fieldOf(this.conversations.of(taskId).calls.get(toolCallId)?.arguments, argument)
     const stored = this.pending.splice(0)
     const areIts = stored.every((event) => event.type === type && doerOf(event) === taskId && shown?.(event) === asked)
     const message = `The ${tool} of ${taskId} has ${stored.length} effect(s), and not just what it asked for.`
@@ -96,7 +96,7 @@ export class Colonies {
     if (!hasRoom || settings.paused || graph.cancelling) return
     for (const { cause, id } of graph.open) {
       if (cause.type !== "task.waiting" || cause.kind !== "asleep") continue
-      const [unread = this.attention.owed(id)?.sequence] = this.talks.of(id).unread
+      const [unread = this.attention.owed(id)?.sequence] = this.conversations.of(id).unread
       this.expect(unread === undefined, "wake-up", `${id} sleeps on, although event ${unread} concerns it.`)
     }
   }

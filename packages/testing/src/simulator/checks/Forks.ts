@@ -5,7 +5,7 @@ import type { EventOf, Expect, ForkRequest } from "./Evidence.ts"
 import { awaitedBy, type Graph, type Node } from "./Graph.ts"
 import { keeps } from "./Policies.ts"
 import { fieldOf } from "./Posts.ts"
-import { isUncertain, type Talks } from "./Talks.ts"
+import { isUncertain, type Conversations } from "./Conversations.ts"
 
 /** The events that a run did not copy from another. */
 export const ownPart = (events: ReadonlyArray<RunEvent>): ReadonlyArray<RunEvent> =>
@@ -33,7 +33,7 @@ export class Forks {
   private readonly own: RunEvent | undefined
   private readonly request: ForkRequest
   private readonly graph: Graph
-  private readonly talks: Talks
+  private readonly conversations: Conversations
   private readonly deadlines: Deadlines
   private readonly expect: Expect
 
@@ -41,7 +41,7 @@ export class Forks {
     events: ReadonlyArray<RunEvent>,
     request: ForkRequest,
     graph: Graph,
-    talks: Talks,
+    conversations: Conversations,
     deadlines: Deadlines,
     expect: Expect
   ) {
@@ -49,7 +49,7 @@ export class Forks {
     this.own = ownPart(events)[0]
     this.request = request
     this.graph = graph
-    this.talks = talks
+    this.conversations = conversations
     this.deadlines = deadlines
     this.expect = expect
     expect(this.own?.type === "run.forked", "fork", "The journal does not say that it is a fork.")
@@ -133,7 +133,7 @@ export class Forks {
         `${id} is not as it was edited.`
       )
       if (output !== undefined) continue
-      const { calls, threads } = this.talks.of(id)
+      const { calls, threads } = this.conversations.of(id)
       const isReset = find("agent.reset", id) !== undefined
       if (threads.size > 0)
         this.expect(isReset === afresh.has(node), "fork", `${id} ${isReset ? "lost" : "kept"} its conversation.`)

@@ -1,7 +1,7 @@
 import type { RunEvent } from "@effect-swarm/core"
 import type { Expect } from "./Evidence.ts"
 import type { Graph } from "./Graph.ts"
-import { isUncertain, type Talks } from "./Talks.ts"
+import { isUncertain, type Conversations } from "./Conversations.ts"
 
 const crashLoop = 5
 
@@ -10,13 +10,13 @@ export class Patterns {
   private readonly replays = new Map<string, number>()
   private readonly ids: ReadonlyArray<string>
   private readonly graph: Graph
-  private readonly talks: Talks
+  private readonly conversations: Conversations
   private readonly expect: Expect
 
-  constructor(ids: ReadonlyArray<string>, graph: Graph, talks: Talks, expect: Expect) {
+  constructor(ids: ReadonlyArray<string>, graph: Graph, conversations: Conversations, expect: Expect) {
     this.ids = ids
     this.graph = graph
-    this.talks = talks
+    this.conversations = conversations
     this.expect = expect
   }
 
@@ -29,7 +29,7 @@ export class Patterns {
     const cause = event.error?._tag
     const hasCause =
       cause === "UncertainToolCall"
-        ? [...this.talks.of(taskId).calls.values()].some(isUncertain)
+        ? [...this.conversations.of(taskId).calls.values()].some(isUncertain)
         : cause === "CrashLoop" && crashes >= crashLoop
     // What a fork holds, its own checks judge.
     this.expect(

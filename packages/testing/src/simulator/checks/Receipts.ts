@@ -3,7 +3,7 @@ import type { Claims } from "./Claims.ts"
 import type { EventOf, Expect, Work, Write } from "./Evidence.ts"
 import { authorOf, channelOf, type Graph, type Node } from "./Graph.ts"
 import { fieldOf } from "./Posts.ts"
-import type { Talks } from "./Talks.ts"
+import type { Conversations } from "./Conversations.ts"
 
 type Change = EventOf<"channel.posted" | "claim.offered" | "claim.taken" | "claim.released">
 
@@ -21,13 +21,13 @@ export class Receipts {
   /** The texts that each task's model really asked to post, less those that were stored. */
   private readonly asked = new Map<string, Array<unknown>>()
   private readonly graph: Graph
-  private readonly talks: Talks
+  private readonly conversations: Conversations
   private readonly claims: Claims
   private readonly expect: Expect
 
-  constructor(graph: Graph, talks: Talks, claims: Claims, expect: Expect) {
+  constructor(graph: Graph, conversations: Conversations, claims: Claims, expect: Expect) {
     this.graph = graph
-    this.talks = talks
+    this.conversations = conversations
     this.claims = claims
     this.expect = expect
   }
@@ -49,7 +49,7 @@ export class Receipts {
 
   private call(node: Node, receipt: EventOf<"tool.finished">) {
     const { isError, tool, toolCallId: id } = receipt
-    const call = this.talks.of(node.id).calls.get(id)
+    const call = this.conversations.of(node.id).calls.get(id)
     // A user's own tool may have one of these names, and then has a start or a client.
     const due = isError || call?.start || call?.stage === "supplied" ? undefined : changeOfTool.get(tool)
     if (!due) return this.commit()

@@ -24,7 +24,7 @@ interface Thread {
 }
 
 /** What one task has said and done since its last fresh start. */
-export interface Talk {
+export interface Conversation {
   readonly threads: Map<string | undefined, Thread>
   readonly calls: Map<string, Call>
   readonly unread: Set<number>
@@ -49,8 +49,8 @@ export const isUncertain = ({ stage, start }: Call): boolean => stage === "start
 type CallEvent = Extract<RunEvent, { readonly toolCallId: string }>
 
 /** Follows agents' conversations, tool calls, approvals and messages. */
-export class Talks {
-  private readonly talks = new Map<string, Talk>()
+export class Conversations {
+  private readonly conversations = new Map<string, Conversation>()
   private readonly graph: Graph
   private readonly expect: Expect
 
@@ -59,10 +59,15 @@ export class Talks {
     this.expect = expect
   }
 
-  of(taskId: string): Talk {
-    const talk = this.talks.get(taskId) ?? { threads: new Map(), calls: new Map(), unread: new Set(), read: [] }
-    this.talks.set(taskId, talk)
-    return talk
+  of(taskId: string): Conversation {
+    const conversation = this.conversations.get(taskId) ?? {
+      threads: new Map(),
+      calls: new Map(),
+      unread: new Set(),
+      read: []
+    }
+    this.conversations.set(taskId, conversation)
+    return conversation
   }
 
   /** The calls of a task that wait for a person or a client. */
@@ -85,8 +90,8 @@ export class Talks {
 
   private advance(node: Node, event: CallEvent): void {
     const { toolCallId: id } = event
-    const talk = this.of(node.id)
-    const call = talk.calls.get(id)
+    const conversation = this.of(node.id)
+    const call = conversation.calls.get(id)
     if (!call) return this.expect(false, "history", `${event.type} names ${id}, which no stored reply asked for.`)
     switch (event.type) {
       case "approval.requested":
@@ -113,7 +118,7 @@ export class Talks {
         return void Object.assign(call, { stage: "started", start: event })
       case "tool.finished":
         this.expect(call.stage !== "finished", "history", `${id} has two results.`)
-        talk.threads.get(event.thread)?.unfinished.delete(id)
+        conversation.threads.get(event.thread)?.unfinished.delete(id)
         call.stage = "finished"
         call.succeeded = !event.isError
     }
@@ -146,8 +151,8 @@ export class Talks {
 
   /** A fork asks anew about each call that had not started. */
   private fork({ dropped }: EventOf<"run.forked">) {
-    for (const id of dropped) this.talks.delete(id)
-    for (const { calls } of this.talks.values()) {
+    for (const id of dropped) this.conversations.delete(id)
+    for (const { calls } of this.conversations.values()) {
       for (const [id, { asked, stage, start }] of calls)
         if (!start && (stage === "gated" || stage === "cleared"))
           calls.set(id, { stage: "asked", arguments: asked, asked })
@@ -161,41 +166,49 @@ export class Talks {
     if (!node) return
     if ("toolCallId" in event) return this.advance(node, event)
     if (endsAttempt(event)) return this.endAttempt(node, event)
-    const talk = this.of(node.id)
+    const conversation = this.of(node.id)
     const name = "thread" in event ? event.thread : undefined
-    const thread = talk.threads.get(name)
+    const thread = conversation.threads.get(name)
     switch (event.type) {
       case "agent.prompted":
         this.expect(!thread || event.reason !== "task", "paid-twice", `${node.id} began a stored conversation anew.`)
-        return void talk.threads.set(name, { unfinished: new Set(), ...thread, answered: false })
+        return void conversation.threads.set(name, { unfinished: new Set(), ...thread, answered: false })
       case "model.called":
         this.expect(node.status === "running", "order", `${node.id} called a model while ${node.status}.`)
         this.expect(!thread?.answered, "paid-twice", `${node.id} asked again for a reply that is stored.`)
         this.expect(!thread?.unfinished.size, "history", `${node.id} called a model before its calls had results.`)
-        return this.expect(name ?? talk.unread.size === 0, "liveness", `${node.id} took a step with a message unread.`)
+        return this.expect(
+          name ?? conversation.unread.size === 0,
+          "liveness",
+          `${node.id} took a step with a message unread.`
+        )
       case "model.replied": {
         const calls = callsIn(event.body)
         const ids = calls.map(([id]) => id)
         for (const [id, args] of calls) {
-          this.expect(!talk.calls.has(id), "history", `Two calls have the id ${id}.`)
-          talk.calls.set(id, { stage: "asked", arguments: args, asked: args })
+          this.expect(!conversation.calls.has(id), "history", `Two calls have the id ${id}.`)
+          conversation.calls.set(id, { stage: "asked", arguments: args, asked: args })
         }
         const answered = ids.length === 0 && event.finish !== "paused"
-        return void talk.threads.set(name, { reply: event, answered, unfinished: new Set(ids) })
+        return void conversation.threads.set(name, { reply: event, answered, unfinished: new Set(ids) })
       }
       case "message.received":
-        return void talk.unread.add(event.sequence)
+        return void conversation.unread.add(event.sequence)
       case "message.delivered":
-        this.expect(talk.unread.delete(event.message), "history", `${node.id} read a message twice.`)
-        talk.read.push(event.message)
+        this.expect(conversation.unread.delete(event.message), "history", `${node.id} read a message twice.`)
+        conversation.read.push(event.message)
         return void (thread && (thread.answered = false))
       case "agent.reset":
         // A fork holds such a task, which its own checks see to.
         if (event.sequence > this.graph.forkedUpTo)
-          this.expect(![...talk.calls.values()].some(isUncertain), "effect-twice", `${node.id} forgot a call in doubt.`)
-        for (const message of talk.read.splice(0)) talk.unread.add(message)
-        talk.threads.clear()
-        talk.calls.clear()
+          this.expect(
+            ![...conversation.calls.values()].some(isUncertain),
+            "effect-twice",
+            `${node.id} forgot a call in doubt.`
+          )
+        for (const message of conversation.read.splice(0)) conversation.unread.add(message)
+        conversation.threads.clear()
+        conversation.calls.clear()
     }
   }
 }

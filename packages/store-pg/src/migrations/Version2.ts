@@ -1,7 +1,7 @@
 import { commitParameters, settings } from "./Functions.ts"
 
 /** Version 2 records the oldest writer, and lets a commit replace the signature. It only adds. */
-export const overlap = `
+export const version2 = `
 ALTER TABLE swarm_version ADD COLUMN oldest_writer integer NOT NULL DEFAULT 1;
 
 -- Every write calls this, so a process that is already connected stops once a migration has shut it out.

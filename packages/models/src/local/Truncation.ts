@@ -1,8 +1,8 @@
 // Tells from a server's count of a prompt whether it dropped some of it.
 import type { Model } from "@effect-swarm/core"
-import { Tokens } from "@effect-swarm/core/internal"
+import { tokensInMessages, tokensInText } from "@effect-swarm/core/internal"
 import { Digest } from "../adapters/Digest.ts"
-import { stamped, stampIn } from "../adapters/Stamps.ts"
+import { stamped, stampIn } from "../adapters/ReplyMetadata.ts"
 
 /** No window is smaller, so a call of fewer tokens needs no care. */
 export const smallestWindow = 1024
@@ -19,8 +19,8 @@ export const partsOf = (messages: ReadonlyArray<Model.Message>): ReadonlyArray<M
 export const estimateOf = ({ instructions, messages, tools }: Model.Request): number => {
   const content = partsOf(messages).filter(({ type }) => type === "text" || type === "tool-call")
   return (
-    Tokens.inText(instructions + JSON.stringify(tools)) +
-    Tokens.inMessages([{ role: "assistant", provider: "", content }])
+    tokensInText(instructions + JSON.stringify(tools)) +
+    tokensInMessages([{ role: "assistant", provider: "", content }])
   )
 }
 

@@ -9,7 +9,7 @@ import { nameFor } from "./ToolNames.ts"
 
 type Tools = Pick<Model.Request, "tools" | "providerTools">
 
-export interface Offer extends Pick<LanguageModelV3CallOptions, "tools" | "toolChoice"> {
+export interface ToolDeclarations extends Pick<LanguageModelV3CallOptions, "tools" | "toolChoice"> {
   readonly format: Format | undefined
 }
 
@@ -60,7 +60,7 @@ const closedTools = ({ traits }: Target, { messages, withheld }: Model.Request):
   return hasAny(withheld) || traits.closedTools === "declared" ? withheld : stubsFor(messages, traits)
 }
 
-export const offerOf = (target: Target, request: Model.Request): Offer => {
+export const declarationsOf = (target: Target, request: Model.Request): ToolDeclarations => {
   const { hasRefused, traits } = target
   const { lastTry, outputSchema } = request
   const formatIf = (isPossible: boolean) => {

@@ -23,14 +23,14 @@ const sizeOf = (part: LanguageModelV3StreamPart): number => {
 }
 
 /** Holds one stream to its limits. */
-export interface Meter {
+export interface StreamLimits {
   /** Takes each part, and gives the limit that the stream has passed with it, if any. */
   readonly count: (part: LanguageModelV3StreamPart) => Fault | undefined
   /** Fails once no part has come for `silenceTimeout`. A timeout for each part would cost more than reading it. */
   readonly silence: Effect.Effect<never, Fault>
 }
 
-export const meterOf = (request: Model.Request, options: CommonOptions): Effect.Effect<Meter> =>
+export const streamLimitsOf = (request: Model.Request, options: CommonOptions): Effect.Effect<StreamLimits> =>
   Effect.map(Effect.clock, (clock) => {
     const { duration, onTimeout } = silenceOf(options, request)
     const { maxOutputTokens } = request
@@ -51,7 +51,7 @@ export const meterOf = (request: Model.Request, options: CommonOptions): Effect.
         : undefined
     }
 
-    const silence: Meter["silence"] = Effect.suspend(() => {
+    const silence: StreamLimits["silence"] = Effect.suspend(() => {
       const left = lastPart + Duration.toMillis(duration) - clock.unsafeCurrentTimeMillis()
       return left > 0 ? Effect.zipRight(Effect.sleep(left), silence) : Effect.fail(onTimeout())
     })

@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import type { Reply } from "../adapters/Target.ts"
 import { type Dialect, reads } from "../Dialects.ts"
 import { CrowdedServer } from "../Faults.ts"
-import { estimateOf, partsOf, smallestWindow, suspectedWindow, wasCut, withCount } from "./Cuts.ts"
+import { estimateOf, partsOf, smallestWindow, suspectedWindow, wasCut, withCount } from "./Truncation.ts"
 import { countFor, type Finding, probe, type Server } from "./Probe.ts"
 
 /** A server may be restarted with other settings. */
@@ -15,7 +15,7 @@ const findingLasts = 60_000
 type Send = (dialect: Partial<Dialect>) => Effect.Effect<Reply, Model.ModelError>
 
 /** What one model has learnt of its server. It asks only once a call is large or has a file, or a reply shows a server that tells. */
-export class Watch {
+export class InputCheck {
   private readonly id: string
   private readonly model: string
   private readonly asking = Effect.unsafeMakeSemaphore(1)

@@ -12,7 +12,7 @@ const newline = 10
 /** Lets the fibers that can run have their say, so that what they send shares a slice. */
 const settle = Effect.async<void>((resume) => void setImmediate(resume, Effect.void))
 
-export class Outbox<Message> {
+export class Sender<Message> {
   private readonly filled = Effect.unsafeMakeLatch()
   private readonly lines: Array<string> = []
   private uncut: Buffer = Buffer.alloc(0)
@@ -45,7 +45,7 @@ export class Outbox<Message> {
   }
 }
 
-export class Inbox<Message> {
+export class Receiver<Message> {
   received = 0
   private unfinished: Array<Uint8Array> = []
 

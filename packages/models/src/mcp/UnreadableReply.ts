@@ -3,15 +3,18 @@ import { type JSONRPCMessage, ProtocolError, type RequestId } from "@modelcontex
 import * as Schema from "effect/Schema"
 import { TooLarge } from "../Limits.ts"
 
-const StandIn = Schema.TaggedStruct("effect-swarm/StandIn", { isAnswered: Schema.Boolean, detail: Schema.String })
+const UnreadableReply = Schema.TaggedStruct("effect-swarm/UnreadableReply", {
+  isAnswered: Schema.Boolean,
+  detail: Schema.String
+})
 
-const isStandIn = Schema.is(StandIn)
+const isStandIn = Schema.is(UnreadableReply)
 
-export const standInFor = (id: RequestId, cause: unknown): JSONRPCMessage => {
+export const unreadableReplyTo = (id: RequestId, cause: unknown): JSONRPCMessage => {
   const isAnswered = cause instanceof TooLarge
   const detail = isAnswered ? `its answer has ${cause.message}` : "the connection ended before the answer"
-  return { jsonrpc: "2.0", id, error: { code: 0, message: detail, data: StandIn.make({ isAnswered, detail }) } }
+  return { jsonrpc: "2.0", id, error: { code: 0, message: detail, data: UnreadableReply.make({ isAnswered, detail }) } }
 }
 
-export const standInOf = (error: unknown): typeof StandIn.Type | undefined =>
+export const unreadableReplyIn = (error: unknown): typeof UnreadableReply.Type | undefined =>
   error instanceof ProtocolError && isStandIn(error.data) ? error.data : undefined

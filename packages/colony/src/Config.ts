@@ -15,7 +15,7 @@ import { quoted } from "./rules/Text.ts"
 import type { Options, RunOptions, Tools } from "./Types.ts"
 
 /** A colony's options, checked, and put in the engine's terms. */
-export interface Blueprint {
+export interface Config {
   readonly swarm: Swarm.Options<string, any, {}, unknown>
   readonly pool: Pool.Pool
   readonly output: Schema.Schema<any, any> | undefined
@@ -57,7 +57,7 @@ const refuse = (message: string): never => {
 }
 
 /** Throws `InvalidInput`. */
-export const make = (options: Options): Blueprint => {
+export const make = (options: Options): Config => {
   const unknown = Object.keys(options).find((name) => !optionNames.includes(name))
   if (unknown !== undefined) refuse(`A colony has no option ${quoted(unknown)}. It has: ${optionNames.join(", ")}.`)
   const { members = [], models, protocol = defaultProtocol, root = {}, tools, ...rest } = options
@@ -91,7 +91,7 @@ export const make = (options: Options): Blueprint => {
   const fault = foundersFault([rootOf(), ...founders], settings.maxAgents)
   if (fault !== undefined) refuse(fault)
 
-  const foundersOf: Blueprint["foundersOf"] = (goal, given) =>
+  const foundersOf: Config["foundersOf"] = (goal, given) =>
     [rootOf(given), ...founders].map((spec) => ({ ...spec, prompt: spec.prompt + briefOn(goal) }))
 
   return {

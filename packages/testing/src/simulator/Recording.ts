@@ -2,8 +2,8 @@ import type { BudgetStore, RunEvent, RunRef } from "@effect-swarm/core"
 import type { Commit, ForkRequest, Sent, Sight, Violation, Work } from "./checks/Evidence.ts"
 import type { Process } from "./Kernel.ts"
 
-/** What really happened to one run. A run that takes the id of a removed one has notes of its own. */
-export class RunNotes {
+/** What really happened to one run. A run that takes the id of a removed one has a recording of its own. */
+export class RunRecording {
   readonly runId: string
   /** Set once the run is stored. */
   ref: RunRef | undefined
@@ -40,7 +40,7 @@ export interface Charge {
 }
 
 /** What really happened in one simulation, noted apart from the journal. */
-export class Notes {
+export class Recording {
   readonly charges = new Map<string, Charge>()
   readonly violations: Array<Violation> = []
   /** How often each fault struck, and each feature was used. */
@@ -48,24 +48,24 @@ export class Notes {
   /** Every request, by its `by`. A fork's journal holds those of its source. */
   readonly sent = new Map<string, Sent>()
   /** By the fork's id. `source` is the run that had the source's id when the fork was asked for. */
-  readonly forks = new Map<string, Omit<ForkRequest, "source"> & { readonly source: RunNotes }>()
-  readonly runs: Array<RunNotes> = []
+  readonly forks = new Map<string, Omit<ForkRequest, "source"> & { readonly source: RunRecording }>()
+  readonly runs: Array<RunRecording> = []
   /** The calls of `prune` and `delete` that are under way. */
   readonly removals = new Set<{ readonly since: number; process?: Process | undefined }>()
   /** Counts the store's commits and removals, to put those of different runs in order. */
   ticks = 0
 
   /** The run that has this id, or will have it next. */
-  of(runId: string): RunNotes {
+  of(runId: string): RunRecording {
     const known = this.runs.find((run) => run.runId === runId && run.removedAt === undefined)
-    const run = known ?? new RunNotes(runId)
+    const run = known ?? new RunRecording(runId)
     if (!known) this.runs.push(run)
     return run
   }
 
   /** This very run, even if it has been removed. */
-  at({ runId, uid }: RunRef): RunNotes {
-    return this.runs.findLast(({ ref }) => ref?.uid === uid) ?? new RunNotes(runId)
+  at({ runId, uid }: RunRef): RunRecording {
+    return this.runs.findLast(({ ref }) => ref?.uid === uid) ?? new RunRecording(runId)
   }
 
   reach(name: string): void {

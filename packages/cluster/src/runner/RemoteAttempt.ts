@@ -5,7 +5,7 @@ import * as Tracer from "effect/Tracer"
 import type { FromAttempt, Offer, Ending } from "../wire/Messages.ts"
 
 /** The link, as one of its attempts uses it. */
-export interface Line {
+export interface AttemptLink {
   readonly send: (message: FromAttempt) => void
   /** Never ends once the driver may have given up on the link. */
   readonly guard: Effect.Effect<void>
@@ -15,34 +15,34 @@ export interface Line {
 const longestWait = "1 second"
 
 /** The runner's end of a remote attempt. */
-export class Visit {
+export class RemoteAttempt {
   readonly host: TaskRunner.Host
   private readonly offer: Offer
-  private readonly line: Line
+  private readonly link: AttemptLink
   private readonly answers = new Map<number, (answer: any) => void>()
-  private readonly turnedAway = Effect.unsafeMakeLatch()
+  private readonly declined = Effect.unsafeMakeLatch()
   private calls = 0
-  private isSeated = false
-  private isUnwanted = false
+  private hasSlot = false
+  private isDeclined = false
   private execution: HostedAttempt | undefined
 
-  constructor(offer: Offer, host: TaskRunner.Host, line: Line) {
+  constructor(offer: Offer, host: TaskRunner.Host, link: AttemptLink) {
     this.offer = offer
     this.host = host
-    this.line = line
+    this.link = link
   }
 
   private call<A>(question: (call: number) => FromAttempt): Effect.Effect<A> {
     const answer = Effect.async<A>((resume) => {
       const call = ++this.calls
-      this.line.send(question(call))
+      this.link.send(question(call))
       this.answers.set(call, (given) => resume(Effect.succeed(given)))
       return Effect.sync(() => {
         this.answers.delete(call)
-        this.line.send({ _tag: "Withdraw", id: this.offer.id, call })
+        this.link.send({ _tag: "Withdraw", id: this.offer.id, call })
       })
     })
-    return Effect.interruptible(Effect.zipLeft(answer, this.line.guard))
+    return Effect.interruptible(Effect.zipLeft(answer, this.link.guard))
   }
 
   private read(sequences: ReadonlyArray<number>) {
@@ -52,7 +52,7 @@ export class Visit {
   private start(known: ReadonlyMap<number, string | undefined>) {
     const { attempt, id, trace } = this.offer
     const port: Omit<AttemptPort, "abort"> = {
-      post: (move) => Effect.sync(() => this.line.send({ _tag: "Post", id, move })),
+      post: (move) => Effect.sync(() => this.link.send({ _tag: "Post", id, move })),
       ask: (move) => this.call((call) => ({ _tag: "Ask", id, call, move })),
       bodies: (sequences) => {
         const bodies = sequences.map((sequence) => known.get(sequence))
@@ -66,17 +66,17 @@ export class Visit {
   /** Waits for a slot, claims the attempt from its driver, and runs it. */
   run(slots: Effect.Semaphore): Effect.Effect<Ending> {
     const work = Effect.gen(this, function* () {
-      this.isSeated = true
+      this.hasSlot = true
       const sequences = firstBodies(this.offer.attempt)
       const bodies = yield* this.read(sequences)
-      if (this.isUnwanted) return "declined"
+      if (this.isDeclined) return "declined"
       const { ended } = this.start(new Map(sequences.map((sequence, index) => [sequence, bodies[index]])))
       return (yield* ended) ? "ended" : "stopped"
     })
-    const giveUp = Effect.sync(() => this.isSeated || this.turnAway())
+    const giveUp = Effect.sync(() => this.hasSlot || this.decline())
     return Effect.raceFirst(
       Effect.zipRight(Effect.fork(Effect.delay(giveUp, longestWait)), slots.withPermits(1)(work)),
-      Effect.as(this.turnedAway.await, "declined" as const)
+      Effect.as(this.declined.await, "declined" as const)
     )
   }
 
@@ -87,16 +87,16 @@ export class Visit {
 
   drain(): void {
     if (this.execution) this.execution.drain()
-    else this.turnAway()
+    else this.decline()
   }
 
   stop(reason: string, grace: number): void {
     if (this.execution) this.execution.stop(reason, grace)
-    else this.turnAway()
+    else this.decline()
   }
 
-  private turnAway() {
-    this.isUnwanted = true
-    this.turnedAway.unsafeOpen()
+  private decline() {
+    this.isDeclined = true
+    this.declined.unsafeOpen()
   }
 }

@@ -4,10 +4,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Reply, Target } from "./adapters/Target.ts"
 
-type Outcome = Either.Either<Reply, Model.ModelError>
+type CallResult = Either.Either<Reply, Model.ModelError>
 
-const isRejection = (outcome: Outcome) =>
-  Either.isLeft(outcome) && outcome.left._tag === "ModelRejected" && !outcome.left.outOfCredit
+const isRejection = (result: CallResult) =>
+  Either.isLeft(result) && result.left._tag === "ModelRejected" && !result.left.outOfCredit
 
 /** What may be left out of a request, the least first. The task's own files are never among it. */
 const choicesOf = (files: ReadonlyArray<Model.FilePart>, schema: ReadonlyArray<object>) => {
@@ -25,7 +25,7 @@ const choicesOf = (files: ReadonlyArray<Model.FilePart>, schema: ReadonlyArray<o
  * Sends a request that was rejected again, without what the agent can do without. A rejected request costs nothing. What
  * had to go stays out of this model's later requests.
  */
-export const conceding = (id: string) => {
+export const withOmissions = (id: string) => {
   const refused = new WeakSet<object>()
   return Effect.fnUntraced(function* (
     { outputSchema }: Model.Request,
@@ -37,13 +37,13 @@ export const conceding = (id: string) => {
     if (!isRejection(first)) return yield* first
     const files = [...used].filter((thing): thing is Model.FilePart => thing !== outputSchema)
     for (const [what, things] of choicesOf(files, outputSchema && used.has(outputSchema) ? [outputSchema] : [])) {
-      const outcome = yield* Effect.either(send((thing) => refused.has(thing) || things.includes(thing)))
-      if (isRejection(outcome)) continue
-      if (Either.isRight(outcome)) {
+      const result = yield* Effect.either(send((thing) => refused.has(thing) || things.includes(thing)))
+      if (isRejection(result)) continue
+      if (Either.isRight(result)) {
         for (const thing of things) refused.add(thing)
         yield* Effect.logWarning(`${id} took a request only without ${what}. Its dialect option can say so beforehand.`)
       }
-      return yield* outcome
+      return yield* result
     }
     return yield* first
   })

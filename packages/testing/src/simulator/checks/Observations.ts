@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import type { Accounts } from "./Accounts.ts"
 import type { Commit, EventOf, Expect, Work } from "./Evidence.ts"
 import type { Graph, Node } from "./Graph.ts"
-import type { Call, Talks } from "./Talks.ts"
+import type { Call, Conversations } from "./Conversations.ts"
 
 type WorkOf<Kind extends Work["kind"]> = Extract<Work, { readonly kind: Kind }>
 
@@ -34,7 +34,7 @@ const isPaired = (messages: ReadonlyArray<Model.Message>) => {
 }
 
 /** Compares what was observed from outside with the journal as it stood at that moment. */
-export class Witness {
+export class Observations {
   /** The starts that some work has used. Each allows one piece of work. */
   private readonly used = new Set<RunEvent>()
   private readonly unsent = new Map<string, Array<EventOf<"model.called">>>()
@@ -44,13 +44,13 @@ export class Witness {
   /** The latest call under each idempotency key. */
   private readonly holders = new Map<string, Holder>()
   private readonly graph: Graph
-  private readonly talks: Talks
+  private readonly conversations: Conversations
   private readonly accounts: Accounts
   private readonly expect: Expect
 
-  constructor(graph: Graph, talks: Talks, accounts: Accounts, expect: Expect) {
+  constructor(graph: Graph, conversations: Conversations, accounts: Accounts, expect: Expect) {
     this.graph = graph
-    this.talks = talks
+    this.conversations = conversations
     this.accounts = accounts
     this.expect = expect
   }
@@ -84,7 +84,7 @@ export class Witness {
   }
 
   private tool({ gated, idempotencyKey, idempotent, taskId, toolCallId: id }: WorkOf<"tool">) {
-    const { stage, start, verdict } = this.talks.of(taskId).calls.get(id) ?? {}
+    const { stage, start, verdict } = this.conversations.of(taskId).calls.get(id) ?? {}
     if (!start || stage !== "started") return this.expect(false, "durability", `${id} ran before its start was stored.`)
     this.expect(!this.used.has(start), idempotent ? "durability" : "effect-twice", `${id} ran twice on one start.`)
     this.used.add(start)
@@ -99,7 +99,7 @@ export class Witness {
   /** A call has a key of its own, unless it repeats one that failed, was nested or that a fresh start forgot. */
   private key(start: EventOf<"tool.started">) {
     const { body, idempotencyKey, taskId, thread, tool, toolCallId: id } = start
-    const { calls } = this.talks.of(taskId)
+    const { calls } = this.conversations.of(taskId)
     const call = calls.get(id)
     if (!call || this.dispatched.has(id)) return
     this.dispatched.add(id)
@@ -122,7 +122,7 @@ export class Witness {
     const reservation = this.unsent.get(taskId)?.pop()
     this.expect(reservation, "durability", `${taskId} called a model before the call was stored.`)
     this.expect(isPaired(messages), "history", `${taskId} sent a history that doesn't give each call one result.`)
-    const stored = this.talks.of(taskId).threads.get(undefined)?.reply?.body
+    const stored = this.conversations.of(taskId).threads.get(undefined)?.reply?.body
     const sent = messages.findLast(({ role }) => role === "assistant")
     if (!reservation || reservation.thread !== undefined || !Predicate.hasProperty(stored, "content")) return
     const isLatest = sent?.role !== "assistant" || JSON.stringify(sent.content) === JSON.stringify(stored.content)
@@ -158,7 +158,7 @@ export class Witness {
   }
 
   commit({ fenced, status, wakeAt }: Commit): void {
-    const { graph, talks } = this
+    const { graph, conversations } = this
     this.expect(fenced, "lease", "A commit was stored without the current lease token.")
     this.expect(!graph.spawner, "atomicity", `The spawns of ${graph.spawner?.id} were committed without its end.`)
     this.expect(status === graph.status, "state", `The head is ${status}, and the journal ${graph.status}.`)
@@ -171,7 +171,7 @@ export class Witness {
     graph.requested = false
     for (const { cause, id } of graph.open) {
       if (cause.type !== "task.suspended") continue
-      const awaited = talks.awaited(id)
+      const awaited = conversations.awaited(id)
       this.expect(cause.error ?? awaited.length, "liveness", `${id} is suspended, and awaits nothing.`)
       const expiries = awaited.map(({ request, stage }) => (stage === "gated" && request?.expiresAt) || Infinity)
       const sleepsOn = status === "suspended" && (wakeAt ?? Infinity) > Math.ceil(Math.min(...expiries))

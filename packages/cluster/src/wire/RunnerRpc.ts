@@ -3,7 +3,7 @@ import * as Entity from "@effect/cluster/Entity"
 import * as Rpc from "@effect/rpc/Rpc"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { Slice } from "./Pipe.ts"
+import { Slice } from "./Transport.ts"
 
 const { Array: List, Number: Count, String: Text, Struct } = Schema
 
@@ -12,8 +12,8 @@ export class LinkClosed extends Schema.TaggedError<LinkClosed>()("LinkClosed", {
 
 const Code = Struct({ definition: Text, version: Text, bindings: List(Struct({ name: Text, version: Text })) })
 
-export const Welcome = Struct({ link: Text, protocol: Count, slots: Count, groups: List(Text), codes: List(Code) })
-export type Welcome = typeof Welcome.Type
+export const Handshake = Struct({ link: Text, protocol: Count, slots: Count, groups: List(Text), codes: List(Code) })
+export type Handshake = typeof Handshake.Type
 
 /** The longest that a `Pull` waits before it answers with nothing, which is the link's heartbeat. */
 export const heartbeatOf = (timeout: number): number => timeout / 10
@@ -21,12 +21,13 @@ export const heartbeatOf = (timeout: number): number => timeout / 10
 /**
  * The one entity of each runner. Its id is also the name of its shard group, which no other runner has, so it never
  * moves. Every call is safe to deliver again: the runner names each link, so no repeat can revive a closed one.
+ * Its name is part of the wire format.
  */
-export const Door = Entity.make("effect-swarm/Door", [
-  Rpc.make("Open", { payload: { timeout: Count }, success: Welcome, error: LinkClosed }),
+export const RunnerRpc = Entity.make("effect-swarm/Door", [
+  Rpc.make("Open", { payload: { timeout: Count }, success: Handshake, error: LinkClosed }),
   Rpc.make("Push", { payload: { link: Text, slice: Slice }, error: LinkClosed }),
   Rpc.make("Pull", { payload: { link: Text, received: Count }, success: Schema.NullOr(Slice), error: LinkClosed }),
   Rpc.make("Close", { payload: { link: Text } })
 ]).annotate(ClusterSchema.ShardGroup, (id) => id)
 
-export type Client = ReturnType<Effect.Effect.Success<typeof Door.client>>
+export type Client = ReturnType<Effect.Effect.Success<typeof RunnerRpc.client>>

@@ -1,21 +1,21 @@
 import type { BudgetStore, RunEvent } from "@effect-swarm/core"
-import type { Charge, Notes } from "../Notes.ts"
+import type { Charge, Recording } from "../Recording.ts"
 import { fits, measures, plus, zero } from "./Accounts.ts"
 import type { Violation } from "./Evidence.ts"
 import { ownPart } from "./Forks.ts"
 
-const totalOf = ({ charges }: Notes, matches: (account: BudgetStore.Account) => boolean) =>
+const totalOf = ({ charges }: Recording, matches: (account: BudgetStore.Account) => boolean) =>
   [...charges.values()].reduce((sum, { accounts, amount }) => (accounts.some(matches) ? plus(sum, amount) : sum), zero)
 
 /** Notes a charge that the store accepted, and checks it against the charges before it. */
-export const noteCharge = (notes: Notes, id: string, charge: Charge): void => {
-  if (notes.charges.has(id)) return
+export const noteCharge = (recording: Recording, id: string, charge: Charge): void => {
+  if (recording.charges.has(id)) return
   for (const { key, limit, period } of charge.accounts) {
-    const used = totalOf(notes, (account) => account.key === key && account.period === period)
+    const used = totalOf(recording, (account) => account.key === key && account.period === period)
     if (!fits(limit, used, charge.amount))
-      notes.violations.push({ rule: "budget", message: `A call was admitted past the shared budget ${key}.` })
+      recording.violations.push({ rule: "budget", message: `A call was admitted past the shared budget ${key}.` })
   }
-  notes.charges.set(id, charge)
+  recording.charges.set(id, charge)
 }
 
 const knownCost = (event: RunEvent) =>
@@ -25,9 +25,12 @@ const knownCost = (event: RunEvent) =>
 const isUnknown = (event: RunEvent) => (event.type === "model.replied" || event.type === "model.failed") && !event.cost
 
 /** Checks that shared budgets were charged for all that the runs journaled, under limits that the journals allow. */
-export const checkShared = (notes: Notes, journals: ReadonlyArray<ReadonlyArray<RunEvent>>): Array<Violation> => {
+export const checkSharedBudgets = (
+  recording: Recording,
+  journals: ReadonlyArray<ReadonlyArray<RunEvent>>
+): Array<Violation> => {
   const budgetsOf = ([first]: ReadonlyArray<RunEvent>) => (first?.type === "run.started" ? first.rules.admission : [])
-  const accounts = [...notes.charges.values()].flatMap((charge) => charge.accounts)
+  const accounts = [...recording.charges.values()].flatMap((charge) => charge.accounts)
   return [...new Set(journals.flatMap(budgetsOf).map(({ key }) => key))].flatMap((key) => {
     const events = journals
       .filter((journal) => budgetsOf(journal).some((budget) => budget.key === key))
@@ -39,7 +42,7 @@ export const checkShared = (notes: Notes, journals: ReadonlyArray<ReadonlyArray<
         modelCalls: events.filter(isUnknown).length
       }
     )
-    const charged = totalOf(notes, (account) => account.key === key)
+    const charged = totalOf(recording, (account) => account.key === key)
     const granted = [...journals.flatMap(budgetsOf), ...events.filter((event) => event.type === "budget.raised")]
     const isGranted = ({ limit }: BudgetStore.LimitedAccount) =>
       measures.every((measure) => granted.some((each) => each.key === key && each.limit[measure] === limit[measure]))
