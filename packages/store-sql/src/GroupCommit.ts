@@ -9,7 +9,7 @@ export interface Call {
 }
 
 export interface Options<C> {
-  /** Runs the calls in one transaction, and gives their results in order. A refusal is an result, and fails nobody else. */
+  /** Runs the calls in one transaction, and gives their results in order. A refusal is a result, and fails nobody else. */
   readonly transact: (calls: ReadonlyArray<C>) => Effect.Effect<ReadonlyArray<CallResult>, StoreError>
   /** Called as the first call starts to wait. It must soon `take` the waiting calls and `store` them, in a fiber of no caller's. */
   readonly schedule: (take: () => Array<C>, store: (calls: ReadonlyArray<C>) => Effect.Effect<void>) => void
