@@ -12,8 +12,8 @@ import * as Redacted from "effect/Redacted"
 import type { Located } from "../Options.ts"
 
 /**
- * A shard that only one runner can own needs no lock. With one, a slow or restarted database would close the runner's
- * door, so only the heartbeat is kept.
+ * A shard that only one runner can own needs no lock. With one, a slow or restarted database would stop the runner's
+ * entity, so only the heartbeat is kept.
  */
 const withoutLocks = (storage: RunnerStorage["Type"]) =>
   Effect.map(Effect.scope, (scope): RunnerStorage["Type"] => ({
