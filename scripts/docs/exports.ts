@@ -5,7 +5,8 @@ import { isEntryPoint, readJson, root } from "../workspace.js"
 import type { Page } from "./pages.ts"
 
 /** These serve only this repository's packages, and promise nothing. */
-const isInternal = (subpath: string) => subpath.endsWith("/internal") || subpath === "./store-sql"
+const isInternal = (subpath: string) =>
+  subpath.endsWith("/internal") || ["./store-sql", "./store-connection"].includes(subpath)
 
 /** A module's values as a user writes them, such as `Swarm.define`. */
 const namesIn = (module: object): Array<string> =>

@@ -19,7 +19,7 @@ const driverEnd = Effect.gen(function* () {
     ask: () => Effect.succeed({ _tag: "Admitted", sequence: 7 }),
     bodies: () => Effect.succeed([])
   }
-  const fiber = yield* Effect.fork(relay({ link, host: 0, tenure: 1, release: () => {} }, attempt, port))
+  const fiber = yield* Effect.fork(relay({ link, host: 0, driver: 1, release: () => {} }, attempt, port))
   yield* settle
   return { fiber, posted, hear: (message) => Effect.suspend(() => (listener({ id: 1, ...message }), settle)) }
 })
@@ -62,7 +62,7 @@ const runnerEnd = Effect.gen(function* () {
     })
   return {
     started,
-    offer: (id, tenure) => hear({ _tag: "Offer", id, tenure, host: 0, attempt }),
+    offer: (id, driver) => hear({ _tag: "Offer", id, driver, host: 0, attempt }),
     grant: (id) => hear({ _tag: "Bodies", id, call: 1 })
   }
 })

@@ -2,6 +2,7 @@ import { type FacetTool, toolOf } from "./agent/FacetTool.ts"
 import type { FacetRequest } from "./client/RunsTypes.ts"
 import type { Facet } from "./domain/Facet.ts"
 import type * as Tool from "./Tool.ts"
+import * as Notes from "./values/Notes.ts"
 
 export type { Event as EngineEvent, FacetEvent as Stamp } from "./domain/Event.ts"
 export type { FacetDecision as Decision, FacetDraft as Draft, Occasion } from "./domain/Facet.ts"
@@ -23,3 +24,10 @@ export const tool = <Command, Args = {}>(
   facet: Facet<any, any, Command>,
   given: FacetTool<Args, NoInfer<Command>>
 ): Tool.Any => toolOf(facet.name, given)
+
+/** The `hash` of a `channel.posted` with this text and these fields. It throws if the note is past a limit. */
+export const noteHash = (note: {
+  readonly text: string
+  readonly tags?: ReadonlyArray<string> | undefined
+  readonly refs?: ReadonlyArray<number> | undefined
+}): string => Notes.newNote(note, "").hash

@@ -14,4 +14,4 @@ export const make = <Args = {}, Result = unknown, R = never, Context = unknown, 
 ): NoInfer<Tool<Args, Result, R, Context, ToolsContext>> => made(tool, [tool])
 
 /** A result with images or files, for `execute` to return. */
-export const content = (parts: Prompt): Content => ({ [ContentId]: parts })
+export const content = (parts: Prompt): Content => ({ [ContentId]: true, parts })

@@ -1,15 +1,11 @@
 // What only the other packages of this repository need. It promises nothing.
 export * as Json from "./values/Json.ts"
-export * as StoreAddress from "./ports/StoreAddress.ts"
 export * as Secrets from "./text/Secrets.ts"
 export { inMessages as tokensInMessages, inText as tokensInText } from "./agent/Tokens.ts"
 export * as Text from "./text/Escape.ts"
-export * as TlsFault from "./ports/TlsFault.ts"
 export { IsModelChosen } from "./ports/ChosenModel.ts"
 export { formatBytes, formatCount } from "./text/Format.ts"
-
 export { standingFor } from "./definition/Closures.ts"
-export { newNote } from "./values/Notes.ts"
 export { signatureOf } from "./values/Formats.ts"
 export { is } from "./values/Thrown.ts"
 export { canDrive } from "./definition/Versions.ts"

@@ -23,7 +23,7 @@ const hanging = Effect.gen(function* () {
   const counted = (millis, ring) => {
     const cancel = after(millis, ring)
     call.timeouts++
-    return () => (call.timeouts = 0) || cancel()
+    return () => [(call.timeouts = 0), cancel()]
   }
   const never = () => Effect.onInterrupt(Effect.never, () => Effect.sync(() => (call.isStopped = true)))
   const fiber = yield* Effect.fork(

@@ -1,5 +1,5 @@
 import { StoreError } from "@effect-swarm/core"
-import { TlsFault } from "@effect-swarm/core/internal"
+import { TlsFault } from "@effect-swarm/store-connection"
 import * as Predicate from "effect/Predicate"
 import type { Connection } from "./Connection.ts"
 

@@ -1,4 +1,4 @@
-import { TlsFault } from "@effect-swarm/core/internal"
+import { TlsFault } from "@effect-swarm/store-connection"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { RedisOptions } from "ioredis"

@@ -1,5 +1,5 @@
 import { BudgetStore, type FormatTooNew, InvalidInput, type StoreError, SwarmStore } from "@effect-swarm/core"
-import { StoreAddress } from "@effect-swarm/core/internal"
+import { StoreAddress } from "@effect-swarm/store-connection"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"

@@ -1,5 +1,5 @@
 import { BudgetStore, type FormatTooNew, StoreError, SwarmStore } from "@effect-swarm/core"
-import { StoreAddress } from "@effect-swarm/core/internal"
+import { StoreAddress } from "@effect-swarm/store-connection"
 import { SqlQueries } from "@effect-swarm/store-sql"
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Config from "effect/Config"

@@ -1,5 +1,5 @@
 import { type BudgetStore, SwarmStore } from "@effect-swarm/core"
-import { StoreAddress } from "@effect-swarm/core/internal"
+import { StoreAddress } from "@effect-swarm/store-connection"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"

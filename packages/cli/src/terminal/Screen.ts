@@ -1,4 +1,5 @@
-import { StoreAddress, Text, wrapBytes } from "@effect-swarm/core/internal"
+import { Text, wrapBytes } from "@effect-swarm/core/internal"
+import { StoreAddress } from "@effect-swarm/store-connection"
 import * as Effect from "effect/Effect"
 import { createInterface } from "node:readline"
 

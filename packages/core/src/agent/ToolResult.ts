@@ -13,7 +13,8 @@ import * as Value from "../values/Value.ts"
 
 /** A tool's result that the model gets as it is: text with images and files. */
 export interface Content {
-  readonly [ContentId]: Prompt
+  readonly [ContentId]: true
+  readonly parts: Prompt
 }
 
 export const ContentId: unique symbol = Symbol.for("@effect-swarm/core/Content")
@@ -96,6 +97,6 @@ export const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyAr
 }
 
 export const partsOfResult = (tool: AnyTool, result: unknown, secrets: Secrets): ReadonlyArray<ContentPart> =>
-  Predicate.hasProperty(result, ContentId)
-    ? partsOf(Value.decode(Codec.encode(Prompt, result[ContentId], "result").text))
+  Predicate.hasProperty(result, ContentId) && "parts" in result
+    ? partsOf(Value.decode(Codec.encode(Prompt, result.parts, "result").text))
     : partsOfValue(Codec.toEncoded(tool.result, result, "result"), secrets)

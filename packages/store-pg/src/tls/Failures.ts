@@ -1,4 +1,4 @@
-import { TlsFault } from "@effect-swarm/core/internal"
+import { TlsFault } from "@effect-swarm/store-connection"
 
 const unchecked = "To encrypt without checking who answers, as psql does for require, use sslmode=no-verify."
 

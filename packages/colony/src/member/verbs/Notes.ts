@@ -1,5 +1,4 @@
 import { Facet, type Tool } from "@effect-swarm/core"
-import { newNote } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Card } from "../../rules/Commands.ts"
@@ -21,7 +20,7 @@ export const post: Tool.Any = Facet.tool(facet, {
   execute: ({ body, channel, ...args }) => {
     const note = { text: body, tags: args.tags ?? undefined, refs: args.refs ?? undefined }
     return Effect.match(
-      Effect.try(() => newNote(note, "").hash),
+      Effect.try(() => Facet.noteHash(note)),
       {
         onFailure: ({ error }) => ({
           refusal: `Nothing was posted. ${error instanceof Error ? error.message : error}`

@@ -1,6 +1,6 @@
 import { Either } from "effect"
 import { expect, it } from "vitest"
-import { StoreAddress } from "../src/internal.ts"
+import { StoreAddress } from "../src/index.ts"
 
 const refusal = (either) => Either.getOrThrow(Either.flip(either))
 
