@@ -4,11 +4,29 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 
-export const framesOf = (uid: string) => ({
-  uid,
-  call: Object.defineProperty(<A>(handler: () => A) => handler(), "name", { value: uid }),
-  follow: Object.defineProperty(async <A>(promise: PromiseLike<A>) => await promise, "name", { value: uid })
-})
+/** The handlers that are being called or awaited in this process. Without one, no stack needs a look. */
+let handlers = 0
+
+export const framesOf = (uid: string) => {
+  const call = <A>(handler: () => A) => {
+    handlers++
+    try {
+      return handler()
+    } finally {
+      handlers--
+    }
+  }
+  const follow = async <A>(promise: PromiseLike<A>) => {
+    handlers++
+    try {
+      return await promise
+    } finally {
+      handlers--
+    }
+  }
+  for (const frame of [call, follow]) Object.defineProperty(frame, "name", { value: uid })
+  return { uid, call, follow }
+}
 
 export class CurrentRun extends Context.Reference<CurrentRun>()("@effect-swarm/core/CurrentRun", {
   defaultValue: () => framesOf("none")
@@ -21,6 +39,7 @@ interface Stacks {
 
 /** Whether a handler of the run is calling, or is waiting for the caller. */
 export const isOnStack = (uid: string): boolean => {
+  if (handlers === 0) return false
   const v8: Function & Stacks = Error
   const { prepareStackTrace, stackTraceLimit } = v8
   v8.stackTraceLimit = 100

@@ -2,10 +2,14 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as FiberId from "effect/FiberId"
+import * as FiberMap from "effect/FiberMap"
 import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
 import * as HashMap from "effect/HashMap"
+
 import * as Runtime from "effect/Runtime"
+import type * as Scope from "effect/Scope"
+import { ParentSpan } from "effect/Tracer"
 import { run as runAttempt } from "../attempt/Attempt.ts"
 import { callNow } from "../attempt/FastPath.ts"
 import { codeOf, type Slots, type TaskRunner } from "../attempt/TaskRunner.ts"
@@ -25,20 +29,25 @@ const annotatedWith = (taskId: string) => (refs: FiberRefs.FiberRefs, fiberId: F
   return FiberRefs.updateAs(refs, { fiberId, fiberRef, value })
 }
 
-/** Starts a driver's attempts wherever its runner puts them, and keeps their fibers, which run in `runtime`. */
+/** Starts a driver's attempts wherever its runner puts them, and keeps their fibers in the scope of its `runtime`. */
 export const attemptsOf = (
   run: RunRef,
   definition: Definition,
   runner: TaskRunner,
   lent: Lent,
-  runtime: Runtime.Runtime<never>
+  runtime: Runtime.Runtime<Scope.Scope>,
+  ofLayer: Context.Context<never>
 ) => {
   const { bodies, charges, lease, queue } = lent
   const [{ abortGrace }, frames] = [Context.get(runtime.context, Timing), Context.get(runtime.context, CurrentRun)]
   const runHere: Slots["run"] = (attempt, port) => runAttempt(definition, attempt, port)
   const atHand = (sequences: ReadonlyArray<number>) => (lease.hasLapsed ? undefined : bodies.atHand(sequences))
-  // A fast path, in place of a `FiberSet`, which would cost each driver a scope's finalizer and each attempt a fiber.
-  const live = new Map<Fiber.RuntimeFiber<void, unknown>, Abort>()
+
+  let live: FiberMap.FiberMap<Abort> | undefined
+  const fibers = () => [...(live ?? [])]
+  // Users' code gets the layer's own services, and none of the driver's.
+  const ofRun = Context.pick(CurrentRun, ParentSpan)<any>
+  let users: Runtime.Runtime<never> | undefined
   let isAbandoned = false
 
   const start = (slots: Slots, attempt: Attempt): void => {
@@ -52,14 +61,17 @@ export const attemptsOf = (
     const work = Effect.onError(begun ?? Effect.suspend(() => slots.run(attempt, port)), () =>
       isAbandoned ? Effect.void : Effect.catchAllCause(lost(), queue.fail)
     )
-    const fiber = Runtime.runFork(runtime, work, { updateRefs: annotatedWith(taskId) })
-    live.set(fiber, abort)
-    fiber.addObserver(() => live.delete(fiber))
+    live ??= Runtime.runSync(runtime, FiberMap.make<Abort>())
+    users ??= Runtime.make({
+      ...runtime,
+      context: Context.merge(ofLayer, ofRun(runtime.context as Context.Context<any>))
+    })
+    FiberMap.unsafeSet(live, abort, Runtime.runFork(users, work, { updateRefs: annotatedWith(taskId) }))
   }
 
   /** Starts to stop them all. Each tells the run when its finalizers are done. */
   const cancel = (reason: Error, grace?: number): void => {
-    for (const [fiber, abort] of live) {
+    for (const [abort, fiber] of fibers()) {
       fiber.unsafeInterruptAsFork(fiber.id())
       abort.abort(reason, grace)
     }
@@ -68,11 +80,11 @@ export const attemptsOf = (
   /** Stops them all now, as a crash would: no promise is waited for, and the run is not told. It waits for their fibers. */
   const abandon = (reason?: Error): Effect.Effect<unknown> => {
     isAbandoned = true
-    if (live.size === 0) return Effect.void
+    if (fibers().length === 0) return Effect.void
     cancel(reason ?? new Error("The run's driver stopped."), 0)
-    return Fiber.awaitAll([...live.keys()])
+    return Fiber.awaitAll(fibers().map(([, fiber]) => fiber))
   }
 
   const open = runner.open({ run, code: codeOf(definition), changed: () => queue.offer({ _tag: "Slots" }), runHere })
-  return { open, start, cancel, abandon, isBusy: () => live.size > 0 }
+  return { open, start, cancel, abandon, isBusy: () => fibers().length > 0 }
 }

@@ -6,9 +6,7 @@ import * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
 import * as Option from "effect/Option"
-import * as Runtime from "effect/Runtime"
 import type * as Scope from "effect/Scope"
-import { ParentSpan } from "effect/Tracer"
 import type { Slots } from "../attempt/TaskRunner.ts"
 import type { Definition } from "../definition/Definition.ts"
 import { Timing } from "../definition/Timing.ts"
@@ -19,7 +17,6 @@ import { continuesOf } from "../domain/Task.ts"
 import { attemptOf } from "../machine/AttemptInput.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
-import { CurrentRun } from "../runtime/CurrentRun.ts"
 import { Bodies } from "../services/Bodies.ts"
 import { Budgets } from "../services/Budgets.ts"
 import * as Events from "../services/Events.ts"
@@ -104,13 +101,8 @@ export const drive = Effect.fnUntraced(function* (
   const inbox = inboxOf(journal, run)
   const continuing = new Set<string>()
   const { definition, runner } = job.mode === "apply" ? {} : owner
-  // Users' code gets the layer's own services, and none of the driver's.
-  const layers = Runtime.make({
-    ...runtime,
-    context: Context.merge(owner.runtime.context, Context.pick(CurrentRun, ParentSpan)(context as Context.Context<any>))
-  })
-  const attempts =
-    definition && runner && attemptsOf(run, definition, runner, { queue, lease, bodies, charges }, layers)
+  const lent = { queue, lease, bodies, charges }
+  const attempts = definition && runner && attemptsOf(run, definition, runner, lent, runtime, owner.runtime.context)
   const abandon = (reason?: Error) => attempts?.abandon(reason) ?? Effect.void
 
   const keepInTouch = () => {
@@ -152,7 +144,7 @@ export const drive = Effect.fnUntraced(function* (
     }
     queue.begin(head?.hasRequests ? yield* inbox.read() : [])
     for (let caughtUp = false, isFirst = true; ; isFirst = false) {
-      if (caughtUp) yield* queue.news ?? Effect.void
+      yield* queue.receive(caughtUp)
       const batch = new Batch(state, Math.floor(clock.unsafeCurrentTimeMillis()))
       const decided = queue.decideInto(batch, slots)
       if (typeof decided !== "boolean") return yield* Effect.failCause(decided)
@@ -176,14 +168,14 @@ export const drive = Effect.fnUntraced(function* (
     }
   })
 
-  const leave = Effect.fnUntraced(function* (exit: Exit.Exit<void, OpeningError>) {
+  const leave = (exit: Exit.Exit<void, OpeningError>) => {
     background.cancelTimeouts()
-    yield* abandon()
-    if (Exit.isFailure(exit) && queue.suspect !== undefined && Cause.isDie(exit.cause))
-      yield* Effect.ignore(
-        Effect.flatMap(refuse(job, owner, queue.suspect, exit.cause), (batch) => commit(batch, { wakeAt: batch.now }))
-      )
-    yield* close()
-  })
+    const suspect = Exit.isFailure(exit) && Cause.isDie(exit.cause) ? queue.suspect : undefined
+    if (Exit.isSuccess(exit) || suspect === undefined) return Effect.flatMap(abandon(), close)
+    const refused = Effect.flatMap(refuse(job, owner, suspect, exit.cause), (batch) =>
+      commit(batch, { wakeAt: batch.now })
+    )
+    return Effect.flatMap(Effect.zipRight(abandon(), Effect.ignore(refused)), close)
+  }
   yield* Effect.onExit(loop, leave)
 })

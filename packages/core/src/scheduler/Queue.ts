@@ -1,6 +1,8 @@
 import * as Cause from "effect/Cause"
+import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Iterable from "effect/Iterable"
+import type * as Mailbox from "effect/Mailbox"
 import type { Slots } from "../attempt/TaskRunner.ts"
 import type { Command, Reply } from "../domain/Command.ts"
 import { keyOf } from "../domain/Run.ts"
@@ -47,20 +49,19 @@ export class Queue {
   readonly awaited = new Set<string>()
   /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
   suspect: string | undefined
-  // A fast path, in place of a `Mailbox`: a batch takes what has queued in one synchronous step.
-  private readonly offered = Effect.unsafeMakeLatch()
+  /** Taken from the mailbox, and not yet decided. */
   private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
   private asking: Array<Envelope> = []
 
-  constructor(private readonly job: Job) {
+  constructor(
+    private readonly job: Job,
+    private readonly mailbox: Mailbox.Mailbox<Signal>
+  ) {
     this.dispatch = job.mode !== "apply"
   }
 
-  readonly offer = (signal: Signal): void => {
-    this.backlog.push(signal)
-    this.offered.unsafeOpen()
-  }
+  readonly offer = (signal: Signal): void => void this.mailbox.unsafeOffer(signal)
 
   /** Stops the driver. */
   readonly fail = (cause: Cause.Cause<DriverError>): Effect.Effect<void> =>
@@ -72,14 +73,14 @@ export class Queue {
     const first = commands.splice(0).map((command): Signal => ({ _tag: "Command", command, vital: true }))
     const reply = (outcome: Reply) => (this.outcome = outcome)
     const last: Array<Signal> = request ? [{ _tag: "Command", command: request, vital: !isQueued, reply }] : []
-    this.backlog = first.concat(head ? [...inbox, { _tag: "Timer" } as const] : [], last, this.backlog)
+    this.backlog = first.concat(head ? [...inbox, { _tag: "Timer" } as const] : [], last)
   }
 
-  /** Waits until something has been offered, unless something has. */
-  get news(): Effect.Effect<void> | undefined {
-    if (this.backlog.length > 0) return undefined
-    this.offered.unsafeClose()
-    return this.offered.await
+  /** Takes in what has been offered. If `waits`, there is then something to decide. */
+  receive(waits: boolean): Effect.Effect<unknown> {
+    const add = (signals: Chunk.Chunk<Signal>) => (this.backlog = this.backlog.concat(Chunk.toReadonlyArray(signals)))
+    if (!waits || this.backlog.length > 0) return Effect.map(this.mailbox.clear, add)
+    return Effect.map(this.mailbox.takeAll, ([signals]) => add(signals))
   }
 
   isWaiting(state: State, now = state.control.updatedAt): boolean {

@@ -9,6 +9,7 @@ import * as FiberRef from "effect/FiberRef"
 import * as FiberRefs from "effect/FiberRefs"
 import * as HashMap from "effect/HashMap"
 import * as Layer from "effect/Layer"
+import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
 import { ParentSpan } from "effect/Tracer"
@@ -24,12 +25,13 @@ import { Bodies, type ReadBodies } from "../services/Bodies.ts"
 import { Budgets } from "../services/Budgets.ts"
 import { Journal } from "../services/Journal.ts"
 import { Leases } from "../services/Leases.ts"
+import { memoize } from "../values/Codec.ts"
 import { toTaskError } from "../values/Thrown.ts"
 import { drive } from "./Driver.ts"
 import { isDriverError, type Job } from "./Job.ts"
 import { release } from "./Lease.ts"
 import { Owner } from "./Owner.ts"
-import { Queue } from "./Queue.ts"
+import { Queue, type Signal } from "./Queue.ts"
 import { makeYield } from "./Yield.ts"
 
 export type { Job }
@@ -64,6 +66,8 @@ export interface Scheduler {
 
 export const Scheduler = Context.GenericTag<Scheduler>("@effect-swarm/core/Scheduler")
 
+type Services = Journal | Leases | Budgets
+
 const maxFailures = 1000
 
 const errorIn = (run: RunKey, cause: Cause.Cause<OpeningError>) =>
@@ -73,21 +77,21 @@ const errorIn = (run: RunKey, cause: Cause.Cause<OpeningError>) =>
   )
 
 /** The layer's runtime, for one run. Of its caller, that keeps only the span and the log annotations. */
-const runtimeFor = (run: RunRef, { runtime }: Owner, caller: Fiber.RuntimeFiber<unknown, unknown>) => {
+const runtimeFor = (run: RunRef, runtime: Runtime.Runtime<Services>, caller: Fiber.RuntimeFiber<unknown, unknown>) => {
   const ref = FiberRef.currentLogAnnotations
-  const given = HashMap.remove(FiberRefs.getOrDefault(caller.getFiberRefs(), ref), "taskId")
-  const annotations = HashMap.union(FiberRefs.getOrDefault(runtime.fiberRefs, ref), given)
+  const annotations = HashMap.mutate(FiberRefs.getOrDefault(runtime.fiberRefs, ref), (all) => {
+    for (const [key, value] of FiberRefs.getOrDefault(caller.getFiberRefs(), ref))
+      if (key !== "taskId") HashMap.set(all, key, value)
+    HashMap.set(HashMap.set(all, "scope", run.scope), "runId", run.runId)
+  })
   const own = Context.add(runtime.context, CurrentRun, framesOf(run.uid))
   const context = caller.currentSpan ? Context.add(own, ParentSpan, caller.currentSpan) : own
-  return Runtime.setFiberRef(
-    Runtime.make({ ...runtime, context }),
-    ref,
-    HashMap.set(HashMap.set(annotations, "scope", run.scope), "runId", run.runId)
-  )
+  return Runtime.setFiberRef(Runtime.make({ ...runtime, context }), ref, annotations)
 }
 
 const make = Effect.gen(function* () {
-  const services = Context.pick(Journal, Leases, Budgets)(yield* Effect.context<Journal | Leases | Budgets>())
+  const services = Context.pick(Journal, Leases, Budgets)(yield* Effect.context<Services>())
+  const runtimeOf = memoize(({ runtime }: Owner) => Runtime.updateContext(runtime, Context.merge(services)))
   const yieldIfOverdue = makeYield()
   const drivers = new Map<string, Driver>()
   const failures = new Map<string, { readonly token: string; readonly error: DriverError }>()
@@ -100,9 +104,9 @@ const make = Effect.gen(function* () {
     if (failures.size > maxFailures) failures.delete(failures.keys().next().value ?? uid)
   }
 
-  const launch = (job: Job, owner: Owner, runtime: Runtime.Runtime<never>) => {
+  const launch = (job: Job, queue: Queue, owner: Owner, runtime: Runtime.Runtime<Services>) => {
     const { lease, run } = job
-    const queue = new Queue(job)
+
     const opened = Deferred.unsafeMake<Reply | undefined, OpeningError>(FiberId.none)
     const done = Deferred.unsafeMake<Effect.Effect.Success<Driver["done"]>, DriverError>(FiberId.none)
     const state = job.state ?? Machine.initial(run.runId, owner.facets)
@@ -150,7 +154,7 @@ const make = Effect.gen(function* () {
       const error = errorIn(run, cause)
       return Effect.as(isDriverError(error) ? Effect.logError(error.message) : Effect.void, error)
     })
-    Runtime.runFork(Runtime.updateContext(runtime, Context.merge(services)), logged).addObserver((exit) => {
+    Runtime.runFork(runtime, logged).addObserver((exit) => {
       const error = Exit.isSuccess(exit) ? (exit.value ?? undefined) : errorIn(run, exit.cause)
       const failure = error && isDriverError(error) ? error : undefined
       owner.drains.delete(drain)
@@ -166,11 +170,16 @@ const make = Effect.gen(function* () {
   }
 
   const start = (job: Job) =>
-    Effect.withFiberRuntime<Driver, SwarmClosed, Owner>((caller) => {
-      const [owner, run] = [Context.unsafeGet(caller.currentContext, Owner), refOf(job.run)]
-      if (owner.isClosed()) return Effect.zipRight(Effect.provide(release(job), services), new SwarmClosed(keyOf(run)))
-      return Effect.succeed(launch({ ...job, run }, owner, runtimeFor(run, owner, caller)))
-    })
+    Effect.flatMap(Mailbox.make<Signal>(), (mailbox) =>
+      Effect.withFiberRuntime<Driver, SwarmClosed, Owner>((caller) => {
+        const [owner, run] = [Context.unsafeGet(caller.currentContext, Owner), refOf(job.run)]
+        if (owner.isClosed())
+          return Effect.zipRight(Effect.provide(release(job), services), new SwarmClosed(keyOf(run)))
+        return Effect.succeed(
+          launch({ ...job, run }, new Queue(job, mailbox), owner, runtimeFor(run, runtimeOf(owner), caller))
+        )
+      })
+    )
 
   return Scheduler.of({
     start,
@@ -179,4 +188,4 @@ const make = Effect.gen(function* () {
   })
 })
 
-export const layer: Layer.Layer<Scheduler, never, Journal | Leases | Budgets> = Layer.effect(Scheduler, make)
+export const layer: Layer.Layer<Scheduler, never, Services> = Layer.effect(Scheduler, make)

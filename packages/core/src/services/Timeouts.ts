@@ -69,30 +69,30 @@ export class Timeouts extends Context.Reference<Timeouts>()("@effect-swarm/core/
   defaultValue: () => timeoutsOn(Runtime.defaultRuntime)
 }) {}
 
-/** Makes a call that never answers an outage like any other. */
+/** Makes a call that never answers an outage like any other. The call ends with its caller's fiber. */
 export const bounded = <A, E>(call: () => Effect.Effect<A, E>, limitOf: (leaseTtl: number) => number) =>
   Effect.withFiberRuntime<A, E | StoreError>((caller) => {
-    const context = caller.currentContext
-    const fiber = Runtime.runFork(
-      Runtime.make({ ...Runtime.defaultRuntime, context, fiberRefs: caller.getFiberRefs() }),
-      call()
-    )
-    const stop = () => fiber.unsafeInterruptAsFork(fiber.id())
+    const [context, fiberRefs] = [caller.currentContext, caller.getFiberRefs()]
+    const fiber = Runtime.runFork(Runtime.make({ ...Runtime.defaultRuntime, context, fiberRefs }), call())
     const limit = limitOf(Context.get(context, Timing).leaseTtl)
     return (
       fiber.unsafePoll() ??
       Effect.async((resume) => {
+        const stop = () => {
+          cancel()
+          fiber.unsafeInterruptAsFork(fiber.id())
+        }
         const cancel = Context.get(context, Timeouts)(limit, () => {
-          resume(
-            new StoreError({ message: `The store did not answer within ${Math.round(limit)} ms.`, transient: true })
-          )
+          const message = `The store did not answer within ${Math.round(limit)} ms.`
+          resume(new StoreError({ message, transient: true }))
           stop()
         })
+        caller.addObserver(stop)
         fiber.addObserver((exit) => {
           cancel()
+          caller.removeObserver(stop)
           resume(exit)
         })
-        return Effect.map(Effect.sync(cancel), stop)
       })
     )
   })
