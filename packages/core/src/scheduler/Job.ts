@@ -30,10 +30,12 @@ export interface Job {
   readonly state?: State | undefined
 }
 
-export const newLease = Effect.zipWith(Timing, Clock.currentTimeMillis, ({ leaseTtl }, leasedAt) => ({
-  lease: { token: crypto.randomUUID(), ttl: Math.ceil(leaseTtl) },
-  leasedAt
-}))
+export const newLease = Effect.flatMap(Timing, ({ leaseTtl }) =>
+  Effect.map(Clock.currentTimeMillis, (leasedAt) => ({
+    lease: { token: crypto.randomUUID(), ttl: Math.ceil(leaseTtl) },
+    leasedAt
+  }))
+)
 
 /** Whether it stopped a driver, as against keeping one from its first commit. */
 export const isDriverError = (error: OpeningError): error is DriverError =>

@@ -12,6 +12,7 @@ import * as Layer from "effect/Layer"
 import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
+import * as Scope from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
@@ -66,6 +67,7 @@ export interface Scheduler {
 
 export const Scheduler = Context.GenericTag<Scheduler>("@effect-swarm/core/Scheduler")
 
+type Caller = Fiber.RuntimeFiber<unknown, unknown>
 type Services = Journal | Leases | Budgets
 
 const maxFailures = 1000
@@ -77,14 +79,13 @@ const errorIn = (run: RunKey, cause: Cause.Cause<OpeningError>) =>
   )
 
 /** The layer's runtime, for one run. Of its caller, that keeps only the span and the log annotations. */
-const runtimeFor = (run: RunRef, runtime: Runtime.Runtime<Services>, caller: Fiber.RuntimeFiber<unknown, unknown>) => {
+const runtimeFor = (run: RunRef, runtime: Runtime.Runtime<Services>, scope: Scope.Scope, caller: Caller) => {
   const ref = FiberRef.currentLogAnnotations
   const annotations = HashMap.mutate(FiberRefs.getOrDefault(runtime.fiberRefs, ref), (all) => {
-    for (const [key, value] of FiberRefs.getOrDefault(caller.getFiberRefs(), ref))
-      if (key !== "taskId") HashMap.set(all, key, value)
+    for (const [key, value] of caller.getFiberRef(ref)) if (key !== "taskId") HashMap.set(all, key, value)
     HashMap.set(HashMap.set(all, "scope", run.scope), "runId", run.runId)
   })
-  const own = Context.add(runtime.context, CurrentRun, framesOf(run.uid))
+  const own = Context.add(Context.add(runtime.context, CurrentRun, framesOf(run.uid)), Scope.Scope, scope)
   const context = caller.currentSpan ? Context.add(own, ParentSpan, caller.currentSpan) : own
   return Runtime.setFiberRef(Runtime.make({ ...runtime, context }), ref, annotations)
 }
@@ -104,7 +105,7 @@ const make = Effect.gen(function* () {
     if (failures.size > maxFailures) failures.delete(failures.keys().next().value ?? uid)
   }
 
-  const launch = (job: Job, queue: Queue, owner: Owner, runtime: Runtime.Runtime<Services>) => {
+  const launch = (job: Job, queue: Queue, scope: Scope.CloseableScope, owner: Owner, caller: Caller) => {
     const { lease, run } = job
 
     const opened = Deferred.unsafeMake<Reply | undefined, OpeningError>(FiberId.none)
@@ -146,7 +147,8 @@ const make = Effect.gen(function* () {
     owner.drains.add(drain)
 
     const { definition } = owner
-    const driving = Effect.scoped(drive(job, owner, { queue, state, bodies, committed, yieldIfOverdue }))
+    const shared = { queue, state, bodies, committed, yieldIfOverdue }
+    const driving = Effect.onExit(drive(job, owner, shared), (exit) => Scope.close(scope, exit))
     const span = () => ({ attributes: { "swarm.scope": run.scope, "swarm.run.id": run.runId } })
     const inSpan =
       definition && job.mode !== "apply" ? traced(definition, `run ${definition.name}`, span)(driving) : driving
@@ -154,6 +156,7 @@ const make = Effect.gen(function* () {
       const error = errorIn(run, cause)
       return Effect.as(isDriverError(error) ? Effect.logError(error.message) : Effect.void, error)
     })
+    const runtime = runtimeFor(run, runtimeOf(owner), scope, caller)
     Runtime.runFork(runtime, logged).addObserver((exit) => {
       const error = Exit.isSuccess(exit) ? (exit.value ?? undefined) : errorIn(run, exit.cause)
       const failure = error && isDriverError(error) ? error : undefined
@@ -171,14 +174,14 @@ const make = Effect.gen(function* () {
 
   const start = (job: Job) =>
     Effect.flatMap(Mailbox.make<Signal>(), (mailbox) =>
-      Effect.withFiberRuntime<Driver, SwarmClosed, Owner>((caller) => {
-        const [owner, run] = [Context.unsafeGet(caller.currentContext, Owner), refOf(job.run)]
-        if (owner.isClosed())
+      Effect.flatMap(Scope.make(), (scope) =>
+        Effect.withFiberRuntime<Driver, SwarmClosed, Owner>((caller) => {
+          const [owner, run] = [Context.unsafeGet(caller.currentContext, Owner), refOf(job.run)]
+          if (!owner.isClosed())
+            return Effect.succeed(launch({ ...job, run }, new Queue(job, mailbox), scope, owner, caller))
           return Effect.zipRight(Effect.provide(release(job), services), new SwarmClosed(keyOf(run)))
-        return Effect.succeed(
-          launch({ ...job, run }, new Queue(job, mailbox), owner, runtimeFor(run, runtimeOf(owner), caller))
-        )
-      })
+        })
+      )
     )
 
   return Scheduler.of({
