@@ -18,7 +18,7 @@ export const driverOf = (run: RunRef) => Effect.flatMap(Scheduler, (scheduler) =
 
 /** Gives a function that waits until the run may have changed since `sequence`, or the layer closes. */
 export const changes = Effect.fnUntraced(function* (run: RunRef) {
-  const elsewhere = Effect.raceFirst(yield* changesOf(run, "commit"), (yield* Owner).closed)
+  const elsewhere = yield* changesOf(run, "commit", (yield* Owner).closed)
   return (sequence: number) => Effect.flatMap(driverOf(run), (driver) => driver?.after(sequence) ?? elsewhere)
 })
 
