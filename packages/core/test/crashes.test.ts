@@ -142,3 +142,9 @@ test.each([
   const wrap = (store) => ({ events: (...args) => Effect.map(store.events(...args), (texts) => texts.with(1, data)) })
   expect((await rejection(world.swarm({ ...withNotes, wrap }).get(key)))._tag).toBe(tag)
 })
+
+test("an inbox that can't be read stops the driver, so that no request goes unheard", async () => {
+  const wrap = () => ({ inbox: () => new StoreError({ message: "No key.", transient: false }) })
+  const swarm = (await open()).swarm({ reducers: { r: { execute: never } }, wrap, layer: logTo([]) })
+  expect(await rejection(swarm.finish(one))).toMatchObject({ _tag: "StoreError", message: "No key." })
+})

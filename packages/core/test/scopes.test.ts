@@ -184,3 +184,13 @@ test("an async handler may await another run", async () => {
   const swarm = (await open()).swarm({ reducers: { r: { execute } } })
   expect(outputOf(await swarm.finish([{ id: "t", reducer: "r" }]), "t")).toBe("completed")
 })
+
+test("a handle still gives its result to others after a handler was refused it", async () => {
+  const [started, refused] = [gate(), gate()]
+  const execute = async () => refused.open(await (await started).result.catch(({ _tag }) => _tag))
+  const swarm = (await open()).swarm({ reducers: { r: { execute } } })
+  const handle = await swarm.run({ ...key, tasks: [{ id: "t", reducer: "r" }] })
+  started.open(handle)
+  expect(await refused).toBe("AwaitsOwnRun")
+  expect((await handle.result).run.status).toBe("completed")
+})

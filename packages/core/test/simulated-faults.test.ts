@@ -1,7 +1,7 @@
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
-import { Clock, Effect, Schema, Stream } from "effect"
-import { Agent, MemoryStore, Swarm, Tool } from "../src/index.ts"
+import { Clock, Effect, Layer, Schema, Stream } from "effect"
+import { Agent, Journal, MemoryStore, Swarm, Tool } from "../src/index.ts"
 
 it.live("a repeated approval does not run an uncertain call again", () => {
   let payments = 0
@@ -109,5 +109,29 @@ it.live("a fork's held task is blocked if what it depends on has failed by the t
   }).pipe(
     Effect.provide(Desk.layer),
     Effect.provide([MemoryStore.layer, ScriptedModel.layer([{ toolCalls: [{ name: "pay" }] }, "Done."])])
+  )
+})
+
+it.live("a model call whose commit returns past the deadline is not sent, and costs nothing", () => {
+  let [slept, calls] = [0, 0]
+  const now = () => Date.now() + slept
+  const clock = Object.assign(Clock.make(), { unsafeCurrentTimeMillis: now, currentTimeMillis: Effect.sync(now) })
+  const stall = ({ events }) => events.some(({ data }) => data.includes('"model.called"')) && (slept = 7_200_000)
+  const stalling = Layer.effect(
+    Journal.Journal,
+    Effect.map(Journal.Journal, (journal) => ({
+      ...journal,
+      append: (given) => Effect.map(journal.append(given), () => stall(given))
+    }))
+  ).pipe(Layer.provide(Journal.layer))
+  const Desk = Swarm.define({ name: "desk", agents: { clerk: {} }, policy: { deadline: "1 hour" } })
+  return Effect.gen(function* () {
+    const run = yield* (yield* Desk).run({ scope: "shop", tasks: [{ id: "ticket", agent: "clerk", prompt: "Pay." }] })
+    const snapshot = yield* run.result
+    expect([snapshot.tasks[0].error._tag, calls, snapshot.run.usage.modelCalls]).toEqual(["PolicyViolation", 0, 0])
+  }).pipe(
+    Effect.provide(Layer.provide(Desk.layer, stalling)),
+    Effect.provide([MemoryStore.layer, ScriptedModel.layer(() => ({ text: `${++calls}` }))]),
+    Effect.withClock(clock)
   )
 })

@@ -11,7 +11,7 @@ import type { AnyAgent, Call, Handled, RunAgentOptions, TaskContext } from "../d
 import { UncertainToolCall } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import { type Execution, Halt } from "../runtime/Execution.ts"
-import { contained, invoke, type Place } from "../runtime/Handler.ts"
+import { contained, invoke, type HandlerScope } from "../runtime/Handler.ts"
 
 class Awaitable<A> extends Effectable.Class<A, Error> implements Call<A> {
   private promise: Promise<A> | undefined
@@ -32,7 +32,7 @@ class Awaitable<A> extends Effectable.Class<A, Error> implements Call<A> {
     onValue?: ((value: A) => B | PromiseLike<B>) | null,
     onError?: ((error: unknown) => C | PromiseLike<C>) | null
   ): Promise<B | C> {
-    // A handler that has only just been called may have no place yet.
+    // A handler that has only just been called may have no scope yet.
     this.promise ??= Promise.resolve().then(() => this.call.launch(this.effect))
     return this.promise.then(onValue, onError)
   }
@@ -85,7 +85,7 @@ const toError = (failure: unknown): Error => {
 /** One call of a handler: the context that it gets, and the work that it starts through that, which ends with it. */
 export class HandlerCall {
   readonly context: TaskContext
-  private place: Place | undefined
+  private within: HandlerScope | undefined
   private services = Context.empty()
   private threads: NestedThreads | undefined
 
@@ -98,20 +98,20 @@ export class HandlerCall {
   }
 
   run<A>(handler: () => Handled<A, any>): Effect.Effect<A, unknown> {
-    return invoke((place) => {
-      this.place = place
-      this.services = place.fiber.currentContext
+    return invoke((within) => {
+      this.within = within
+      this.services = within.fiber.currentContext
       return handler()
     }, this.abort)
   }
 
   /** Runs what an `async` handler awaits, in the call's scope. */
   async launch<A>(effect: Effect.Effect<A, Error>): Promise<A> {
-    const { abort, place, services } = this
-    if (!place || abort.reason) throw abort.reason ?? ended()
-    const fiberRefs = place.fiber.getFiberRefs()
+    const { abort, within, services } = this
+    if (!within || abort.reason) throw abort.reason ?? ended()
+    const fiberRefs = within.fiber.getFiberRefs()
     const runtime = Runtime.make({ ...Runtime.defaultRuntime, context: services, fiberRefs })
-    const awaited = Effect.flatMap(Effect.forkIn(effect, place.scope), (fiber) => {
+    const awaited = Effect.flatMap(Effect.forkIn(effect, within.scope), (fiber) => {
       const child = { abort: () => fiber.unsafeInterruptAsFork(fiber.id()) }
       abort.adopt(child)
       return Effect.tap(Fiber.await(fiber), () => abort.release(child))

@@ -81,7 +81,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
       ...refOf(handle),
       // Lazy, so that nobody pays for a snapshot, or meets a rejection, that they did not ask for.
       get result() {
-        return result && isOnStack(handle.uid)
+        return isOnStack(handle.uid)
           ? Promise.reject(new AwaitsOwnRun(keyOf(handle)))
           : (result ??= run(() => handle.result))
       },

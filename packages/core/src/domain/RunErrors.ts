@@ -76,7 +76,7 @@ export class CommitUnknown extends Schema.TaggedError<CommitUnknown>()("CommitUn
 /** A store, a service or a facet threw, which stopped the run's driver. The run is stored as of its last commit. */
 export class DriverCrashed extends Schema.TaggedError<DriverCrashed>()("DriverCrashed", { ...key, error: TaskError }) {
   override get message() {
-    return `${name(this)} stopped, because its driver met a ${this.error._tag}: ${this.error.message} Mend the code that threw, and resume the run.`
+    return `${name(this)} stopped, because code under its driver threw. Mend that, and resume the run. ${this.error._tag}: ${this.error.message}`
   }
 }
 

@@ -48,13 +48,16 @@ export const contained = <A, R>(effect: Effect.Effect<A, unknown, R>): Effect.Ef
   Effect.catchAllCause(effect, (cause) => failWith(Cause.squash(cause)))
 
 /** Where a handler runs. The scope closes as it ends. */
-export interface Place {
+export interface HandlerScope {
   readonly fiber: Fiber.RuntimeFiber<unknown, unknown>
   readonly scope: Scope.Scope
 }
 
 /** Calls user code in a scope of its own, whichever kind of thing it returns. */
-export const invoke = <A>(handler: (place: Place) => Handled<A, any>, abort: Abort): Effect.Effect<A, unknown> =>
+export const invoke = <A>(
+  handler: (within: HandlerScope) => Handled<A, any>,
+  abort: Abort
+): Effect.Effect<A, unknown> =>
   contained(
     Effect.scopedWith((scope) =>
       Effect.withFiberRuntime<A, unknown>((fiber) => {

@@ -114,7 +114,7 @@ export class Charges {
           : this.closing(charge, this.budgets.release(charge))
       const reply = yield* Effect.onInterrupt(ask, () => Effect.ignore(close(wasAdmitted())))
       if (reply._tag === "Admitted" && event.type === "model.called") this.inFlight.set(reply.sequence, charge)
-      else yield* close(reply._tag === "Admitted")
+      else yield* close(wasAdmitted())
       return reply
     })
   }

@@ -101,7 +101,7 @@ export const drive = Effect.fnUntraced(function* (
   const inbox = inboxOf(journal, run)
   const continuing = new Set<string>()
   const { definition, runner } = job.mode === "apply" ? {} : owner
-  const lent = { queue, lease, bodies, charges }
+  const lent = { clock, queue, lease, bodies, charges }
   const attempts = definition && runner && attemptsOf(run, definition, runner, lent, runtime, owner.runtime.context)
   const abandon = (reason?: Error) => attempts?.abandon(reason) ?? Effect.void
 

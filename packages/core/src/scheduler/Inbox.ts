@@ -6,6 +6,7 @@ import { Request } from "../domain/Request.ts"
 import type { RunRef } from "../domain/Run.ts"
 import type { StoredRequest } from "../ports/SwarmStore.ts"
 import { Journal } from "../services/Journal.ts"
+import { isTransient } from "../services/Outages.ts"
 import type { Background } from "./Background.ts"
 import type { Envelope } from "./Queue.ts"
 
@@ -32,7 +33,7 @@ export const inboxOf = (journal: Journal, run: RunRef) => {
     const round = (notice: Effect.Latch) =>
       Effect.gen(function* () {
         notice.unsafeClose()
-        for (const envelope of yield* Effect.orElseSucceed(read(), () => [])) offer(envelope)
+        for (const envelope of yield* Effect.catchIf(read(), isTransient, () => Effect.succeed([]))) offer(envelope)
         yield* Effect.timeoutOption(notice.await, pollInterval)
       })
     const look = () => {

@@ -1,8 +1,10 @@
 import * as Cause from "effect/Cause"
+import type { Clock } from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { Move, Reply, Report } from "../domain/Command.ts"
 import type { DriverError } from "../domain/RunErrors.ts"
+import { pastDeadline } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import { type AttemptPort, retractionOf } from "../runtime/AttemptPort.ts"
 import { Bodies } from "../services/Bodies.ts"
@@ -14,6 +16,7 @@ const untilStopped = Effect.interruptible(Effect.never)
 
 /** What a driver lends its attempts. */
 export interface Lent {
+  readonly clock: Clock
   readonly queue: Queue
   readonly lease: HeldLease
   readonly bodies: Bodies
@@ -22,8 +25,8 @@ export interface Lent {
 
 /** The driver's end of one attempt's port. */
 export const portOf = (
-  { bodies, charges, lease, queue }: Lent,
-  { start, taskId }: Attempt,
+  { bodies, charges, clock, lease, queue }: Lent,
+  { deadline = Infinity, start, taskId }: Attempt,
   abort: Abort
 ): AttemptPort => {
   const envelopeOf = (move: Move, reply?: Envelope["reply"]): Envelope => ({
@@ -45,10 +48,21 @@ export const portOf = (
     if (retraction) send(retraction)
   }
 
+  /** The process may have stalled since the call was admitted, and the attempt's timer not have fired yet. */
+  const inTime = (move: Move, reply: Reply, now: number): Reply => {
+    if (reply._tag !== "Admitted" || now < deadline) return reply
+    giveBack(move, reply)
+    return { _tag: "Forbidden", ...pastDeadline(deadline) }
+  }
+
   const ask = (move: Move) => {
     let envelope: Envelope | undefined
     const asked = Effect.async<Reply>((resume) => {
-      const sent = envelopeOf(move, (reply) => (sent.withdrawn ? giveBack(move, reply) : resume(Effect.succeed(reply))))
+      const sent = envelopeOf(move, (reply) =>
+        sent.withdrawn
+          ? giveBack(move, reply)
+          : resume(Effect.succeed(inTime(move, reply, clock.unsafeCurrentTimeMillis())))
+      )
       queue.offer((envelope = sent))
       return Effect.sync(() => (sent.withdrawn = true))
     })
