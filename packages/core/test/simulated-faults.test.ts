@@ -135,3 +135,26 @@ it.live("a model call whose commit returns past the deadline is not sent, and co
     Effect.withClock(clock)
   )
 })
+
+it.live("a task that continues a blocked one waits for the conversation that this one would have continued", () => {
+  const slowly = () => Effect.as(Effect.sleep(150), "Found.")
+  const clerk = Agent.make({ tools: { look: Tool.make({ description: "Looks.", execute: slowly }) } })
+  const fail = { execute: () => Effect.fail("No.") }
+  const Desk = Swarm.define({ name: "desk", agents: { clerk }, reducers: { fail }, pollInterval: 10 })
+  const model = ScriptedModel.layer(({ messages }) =>
+    messages.length === 1 ? { toolCalls: [{ name: "look", arguments: {} }] } : { text: `${messages.length}` }
+  )
+  const turn = (id, continues, dependsOn = []) => ({ id, agent: "clerk", prompt: "Go on.", continues, dependsOn })
+  const tasks = [
+    { id: "gate", reducer: "fail" },
+    turn("first", undefined),
+    turn("blocked", { taskId: "first" }, ["gate"]),
+    turn("last", { taskId: "blocked" })
+  ]
+  return Effect.gen(function* () {
+    const swarm = yield* Desk
+    const a = yield* swarm.run({ scope: "shop", runId: "a", tasks })
+    const b = yield* swarm.run({ scope: "shop", tasks: [turn("last", { runId: "a", taskId: "blocked" })] })
+    for (const run of [a, b]) expect(Swarm.outputOf(yield* run.result, "clerk", "last")).toBe("5")
+  }).pipe(Effect.provide(Desk.layer), Effect.provide([MemoryStore.layer, model]))
+})

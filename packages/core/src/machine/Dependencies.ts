@@ -28,6 +28,20 @@ const waitFor = (waiters: Map<string, Array<Task>>, id: string, task: Task) => {
   if (!waiters.get(id)?.push(task)) waiters.set(id, [task])
 }
 
+/** The task that may still add to this one's conversation: itself, or if it ended before it began, one that it continues. */
+export const openLink = (state: State, id: string | undefined): string | undefined => {
+  for (let task; id !== undefined; id = task.leftOpen) {
+    task = state.byId.get(id)
+    if (!task || state.unfinished.has(task)) break
+  }
+  return id
+}
+
+const awaitPredecessor = (state: State, task: Task) => {
+  const open = openLink(state, predecessorOf(state, task.plan))
+  if (open !== undefined) waitFor(state.waiters.end, open, task)
+}
+
 /** A dependency may come later in the same commit, so an unknown id is one to wait for. */
 export const link = (state: State, task: Task): void => {
   const { byId, unfinished, waiters } = state
@@ -42,10 +56,8 @@ export const link = (state: State, task: Task): void => {
   }
   for (const id of task.plan.after ?? []) if (!hasEnded(id)) waitFor(waiters.end, id, task)
   for (const id of task.plan.afterTree ?? []) if (byId.get(id)?.open !== 0) waitFor(waiters.tree, id, task)
-  const predecessor = predecessorOf(state, task.plan)
-  if (predecessor !== undefined) {
-    if (!hasEnded(predecessor)) waitFor(waiters.end, predecessor, task)
-  } else if (task.lacksConversation) {
+  awaitPredecessor(state, task)
+  if (task.lacksConversation && predecessorOf(state, task.plan) === undefined) {
     task.unmet++
     state.awaitingConversation.add(task)
   }
@@ -66,7 +78,11 @@ export const release = (state: State, task: Task): void => {
     if (completed) satisfy(waiter)
     else doom(state, waiter, task.id)
   }
-  takeWaiters(state.waiters.end, task.id).forEach(satisfy)
+  task.leftOpen = openLink(state, predecessorOf(state, task.plan))
+  for (const waiter of takeWaiters(state.waiters.end, task.id)) {
+    if (task.leftOpen !== undefined && state.unfinished.has(waiter)) awaitPredecessor(state, waiter)
+    satisfy(waiter)
+  }
   for (let node: Task | undefined = task; node && --node.open === 0; node = node.parent) {
     takeWaiters(state.waiters.tree, node.id).forEach(satisfy)
   }

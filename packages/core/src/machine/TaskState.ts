@@ -28,6 +28,8 @@ export class Task {
   readonly followsParent: boolean
   /** Whether it still lacks the conversation that it continues from another run. */
   lacksConversation: boolean
+  /** The task that it continues, if that had not ended when it did. */
+  leftOpen: string | undefined = undefined
   readonly depth: number
   children: Array<Task> | undefined
   phase: Phase = pending

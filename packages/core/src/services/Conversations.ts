@@ -3,6 +3,7 @@ import type { ReadError } from "../domain/RunErrors.ts"
 import type { Continues } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import { historyOf } from "../machine/AttemptInput.ts"
+import { openLink } from "../machine/Dependencies.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
 import type { Task } from "../machine/Tasks.ts"
@@ -42,7 +43,7 @@ export const finderIn = (scope: string) => {
       folds.set(head.uid, state)
       const task = state.tasks.byId.get(from.taskId)
       if (!task || !("agent" in task.plan)) return notFound(from, "that run has no agent task with this id")
-      if (state.tasks.unfinished.has(task)) return undefined
+      if (openLink(state.tasks, task.id) !== undefined) return undefined
       return Value.encodeWhole(yield* conversationOf(state, new Bodies(journal, head).read, task), "conversation")
     })
   return (from: Continues) => Effect.catchTag(find(from), "RunNotFound", () => Effect.succeed(notFound(from)))
