@@ -103,6 +103,13 @@ export class Graph {
     return this.rules?.bindings.find(({ name }) => name === node.binding)
   }
 
+  /** A blocked task may end before the one that it continues. */
+  private conversationHasEnded(id: string): boolean {
+    const node = this.nodes.get(id)
+    const from = node && "agent" in node.plan && !node.inherited ? node.plan.continues : undefined
+    return hasEnded(node) && (!from || from.runId !== undefined || this.conversationHasEnded(from.taskId))
+  }
+
   private isReady({ inherited, plan }: Node) {
     const continues = "agent" in plan ? plan.continues : undefined
     const at = (id: string) => this.nodes.get(id)
@@ -110,7 +117,7 @@ export class Graph {
       (plan.dependsOn ?? []).every((id) => at(id)?.status === "completed") &&
       (plan.after ?? []).every((id) => hasEnded(at(id))) &&
       (plan.afterTree ?? []).every((id) => treeHasEnded(at(id))) &&
-      (!continues || inherited || hasEnded(at(continues.taskId)))
+      (!continues || inherited || this.conversationHasEnded(continues.taskId))
     )
   }
 
