@@ -1,7 +1,7 @@
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
 import { Clock, Effect, Layer, Schema, Stream } from "effect"
-import { Agent, Journal, MemoryStore, Swarm, Tool } from "../src/index.ts"
+import { Agent, Journal, Leases, MemoryStore, Swarm, Tool } from "../src/index.ts"
 
 it.live("a repeated approval does not run an uncertain call again", () => {
   let payments = 0
@@ -112,18 +112,25 @@ it.live("a fork's held task is blocked if what it depends on has failed by the t
   )
 })
 
-it.live("a model call whose commit returns past the deadline is not sent, and costs nothing", () => {
+it.live.each([
+  ["its commit", 7_200_000, 0],
+  ["the renewal that follows its commit", 600_000, 7_200_000]
+])("a model call is not sent, and costs nothing, if %s returns past the deadline", ([, inCommit, inRenewal]) => {
   let [slept, calls] = [0, 0]
   const now = () => Date.now() + slept
   const clock = Object.assign(Clock.make(), { unsafeCurrentTimeMillis: now, currentTimeMillis: Effect.sync(now) })
-  const stall = ({ events }) => events.some(({ data }) => data.includes('"model.called"')) && (slept = 7_200_000)
-  const stalling = Layer.effect(
-    Journal.Journal,
-    Effect.map(Journal.Journal, (journal) => ({
-      ...journal,
-      append: (given) => Effect.map(journal.append(given), () => stall(given))
+  const stall = ({ events }) => events.some(({ data }) => data.includes('"model.called"')) && (slept = inCommit)
+  const wrapping = (tag, change) =>
+    Layer.effect(
+      tag,
+      Effect.map(tag, (service) => ({ ...service, ...change(service) }))
+    )
+  const stalling = Layer.merge(
+    wrapping(Journal.Journal, ({ append }) => ({ append: (given) => Effect.tap(append(given), () => stall(given)) })),
+    wrapping(Leases.Leases, ({ renew }) => ({
+      renew: (...given) => Effect.tap(renew(...given), () => slept === inCommit && (slept += inRenewal))
     }))
-  ).pipe(Layer.provide(Journal.layer))
+  ).pipe(Layer.provide([Journal.layer, Leases.layer]))
   const Desk = Swarm.define({ name: "desk", agents: { clerk: {} }, policy: { deadline: "1 hour" } })
   return Effect.gen(function* () {
     const run = yield* (yield* Desk).run({ scope: "shop", tasks: [{ id: "ticket", agent: "clerk", prompt: "Pay." }] })

@@ -4,26 +4,9 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 
-/** The handlers that are being called or awaited in this process. Without one, no stack needs a look. */
-let handlers = 0
-
 export const framesOf = (uid: string) => {
-  const call = <A>(handler: () => A) => {
-    handlers++
-    try {
-      return handler()
-    } finally {
-      handlers--
-    }
-  }
-  const follow = async <A>(promise: PromiseLike<A>) => {
-    handlers++
-    try {
-      return await promise
-    } finally {
-      handlers--
-    }
-  }
+  const call = <A>(handler: () => A) => handler()
+  const follow = async <A>(promise: PromiseLike<A>) => await promise
   for (const frame of [call, follow]) Object.defineProperty(frame, "name", { value: uid })
   return { uid, call, follow }
 }
@@ -39,7 +22,6 @@ interface Stacks {
 
 /** Whether a handler of the run is calling, or is waiting for the caller. */
 export const isOnStack = (uid: string): boolean => {
-  if (handlers === 0) return false
   const v8: Function & Stacks = Error
   const { prepareStackTrace, stackTraceLimit } = v8
   v8.stackTraceLimit = 100

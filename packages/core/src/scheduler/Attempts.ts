@@ -1,12 +1,8 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import type * as FiberId from "effect/FiberId"
 import * as FiberMap from "effect/FiberMap"
-import * as FiberRef from "effect/FiberRef"
-import * as FiberRefs from "effect/FiberRefs"
-import * as HashMap from "effect/HashMap"
-
+import * as Iterable from "effect/Iterable"
 import * as Runtime from "effect/Runtime"
 import type * as Scope from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
@@ -20,14 +16,7 @@ import type { Move } from "../domain/Command.ts"
 import type { RunRef } from "../domain/Run.ts"
 import { Abort } from "../runtime/Abort.ts"
 import { CurrentRun } from "../runtime/CurrentRun.ts"
-import { type Lent, portOf } from "./LocalPort.ts"
-
-/** For the `updateRefs` of a fork, which costs far less than `annotateLogs` does. */
-const annotatedWith = (taskId: string) => (refs: FiberRefs.FiberRefs, fiberId: FiberId.Runtime) => {
-  const fiberRef = FiberRef.currentLogAnnotations
-  const value = HashMap.set(FiberRefs.getOrDefault(refs, fiberRef), "taskId", taskId)
-  return FiberRefs.updateAs(refs, { fiberId, fiberRef, value })
-}
+import { envelopeOf, type Lent, portOf } from "./LocalPort.ts"
 
 /** Starts a driver's attempts wherever its runner puts them, and keeps their fibers in the scope of its `runtime`. */
 export const attemptsOf = (
@@ -45,14 +34,15 @@ export const attemptsOf = (
 
   let live: FiberMap.FiberMap<Abort> | undefined
   const fibers = () => [...(live ?? [])]
+  const isBusy = () => !Iterable.isEmpty(live ?? [])
   // Users' code gets the layer's own services, and none of the driver's.
   const ofRun = Context.pick(CurrentRun, ParentSpan)<any>
   let users: Runtime.Runtime<never> | undefined
   let isAbandoned = false
 
   const start = (slots: Slots, attempt: Attempt): void => {
-    const { start, taskId } = attempt
-    const send = (move: Move) => queue.offer({ _tag: "Command", command: { _tag: "Attempt", taskId, start, move } })
+    const { taskId } = attempt
+    const send = (move: Move) => queue.offer(envelopeOf(attempt, move))
     const abort = new Abort(abortGrace)
     const port = portOf(lent, attempt, abort)
     const begun = slots.run === runHere ? callNow(definition, attempt, port, atHand, frames) : undefined
@@ -66,7 +56,7 @@ export const attemptsOf = (
       ...runtime,
       context: Context.merge(ofLayer, ofRun(runtime.context as Context.Context<any>))
     })
-    FiberMap.unsafeSet(live, abort, Runtime.runFork(users, work, { updateRefs: annotatedWith(taskId) }))
+    FiberMap.unsafeSet(live, abort, Runtime.runFork(users, Effect.annotateLogs(work, { taskId })))
   }
 
   /** Starts to stop them all. Each tells the run when its finalizers are done. */
@@ -80,11 +70,11 @@ export const attemptsOf = (
   /** Stops them all now, as a crash would: no promise is waited for, and the run is not told. It waits for their fibers. */
   const abandon = (reason?: Error): Effect.Effect<unknown> => {
     isAbandoned = true
-    if (fibers().length === 0) return Effect.void
+    if (!isBusy()) return Effect.void
     cancel(reason ?? new Error("The run's driver stopped."), 0)
     return Fiber.awaitAll(fibers().map(([, fiber]) => fiber))
   }
 
   const open = runner.open({ run, code: codeOf(definition), changed: () => queue.offer({ _tag: "Slots" }), runHere })
-  return { open, start, cancel, abandon, isBusy: () => fibers().length > 0 }
+  return { open, start, cancel, abandon, isBusy }
 }

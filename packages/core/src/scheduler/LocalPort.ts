@@ -23,18 +23,16 @@ export interface Lent {
   readonly charges: Charges
 }
 
+export const envelopeOf = ({ start, taskId }: Attempt, move: Move, reply?: Envelope["reply"]): Envelope => ({
+  _tag: "Command",
+  command: { _tag: "Attempt", taskId, start, move },
+  reply
+})
+
 /** The driver's end of one attempt's port. */
-export const portOf = (
-  { bodies, charges, clock, lease, queue }: Lent,
-  { deadline = Infinity, start, taskId }: Attempt,
-  abort: Abort
-): AttemptPort => {
-  const envelopeOf = (move: Move, reply?: Envelope["reply"]): Envelope => ({
-    _tag: "Command",
-    command: { _tag: "Attempt", taskId, start, move },
-    reply
-  })
-  const send = (move: Move) => queue.offer(envelopeOf(move))
+export const portOf = ({ bodies, charges, clock, lease, queue }: Lent, attempt: Attempt, abort: Abort): AttemptPort => {
+  const { deadline = Infinity, start } = attempt
+  const send = (move: Move) => queue.offer(envelopeOf(attempt, move))
   const report = (draft: Report) => send({ _tag: "Report", draft })
 
   /** A failure of the store, or of a service, is the driver's and never the task's. */
@@ -48,20 +46,23 @@ export const portOf = (
     if (retraction) send(retraction)
   }
 
-  /** The process may have stalled since the call was admitted, and the attempt's timer not have fired yet. */
-  const inTime = (move: Move, reply: Reply, now: number): Reply => {
-    if (reply._tag !== "Admitted" || now < deadline) return reply
-    giveBack(move, reply)
-    return { _tag: "Forbidden", ...pastDeadline(deadline) }
+  const post = (move: Move): Effect.Effect<void> => {
+    const event = move._tag === "Report" ? move.draft.event : undefined
+    if (event?.type !== "model.replied" && event?.type !== "model.failed") return Effect.sync(() => send(move))
+    return Effect.map(
+      orStop(() => charges.end(event.call, event.cost)),
+      (warnings) => {
+        send(move)
+        warnings.forEach(report)
+      }
+    )
   }
 
   const ask = (move: Move) => {
     let envelope: Envelope | undefined
     const asked = Effect.async<Reply>((resume) => {
-      const sent = envelopeOf(move, (reply) =>
-        sent.withdrawn
-          ? giveBack(move, reply)
-          : resume(Effect.succeed(inTime(move, reply, clock.unsafeCurrentTimeMillis())))
+      const sent = envelopeOf(attempt, move, (reply) =>
+        sent.withdrawn ? giveBack(move, reply) : resume(Effect.succeed(reply))
       )
       queue.offer((envelope = sent))
       return Effect.sync(() => (sent.withdrawn = true))
@@ -70,26 +71,22 @@ export const portOf = (
     return charges.admit(move.draft, start, { ask: asked, wasAdmitted: () => envelope?.admitted === true }, report)
   }
 
-  const heed = (reply: Reply) => {
+  /** The last word before a call is sent. The process may have stalled since its admission, with no timer fired yet. */
+  const heed = (move: Move, reply: Reply) => {
     if (reply._tag === "Stale") return untilStopped
-    return reply._tag === "Admitted" ? lease.guard : Effect.void
+    if (reply._tag !== "Admitted") return Effect.succeed(reply)
+    return Effect.flatMap(lease.guard, (): Effect.Effect<Reply> => {
+      if (clock.unsafeCurrentTimeMillis() < deadline) return Effect.succeed(reply)
+      const retraction = retractionOf(move, reply)
+      return Effect.as(retraction ? post(retraction) : Effect.void, { _tag: "Forbidden", ...pastDeadline(deadline) })
+    })
   }
 
   return {
     abort,
     // A driver that stops waits for its attempts, so none may be able to wait for it regardless.
-    ask: (move) => Effect.interruptible(orStop(() => Effect.tap(ask(move), heed))),
-    post: (move) => {
-      const event = move._tag === "Report" ? move.draft.event : undefined
-      if (event?.type !== "model.replied" && event?.type !== "model.failed") return Effect.sync(() => send(move))
-      return Effect.map(
-        orStop(() => charges.end(event.call, event.cost)),
-        (warnings) => {
-          send(move)
-          warnings.forEach(report)
-        }
-      )
-    },
+    ask: (move) => Effect.interruptible(orStop(() => Effect.flatMap(ask(move), (reply) => heed(move, reply)))),
+    post,
     // Reading is the last wait before an attempt's work begins, so the lease is checked after it.
     bodies: (sequences) => orStop(() => Effect.zipLeft(bodies.read(sequences), lease.guard))
   }

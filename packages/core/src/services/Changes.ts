@@ -11,11 +11,7 @@ import { Timeouts } from "./Timeouts.ts"
  * Gives an effect that waits for the store's next notice of a change, or for the poll that stands behind it, or for
  * `end`. Notices cost a store's writers something, so they are asked for only at its first use, which does not wait.
  */
-export const changesOf = Effect.fnUntraced(function* (
-  run: RunRef,
-  change: Change,
-  end: Effect.Effect<void> = Effect.never
-) {
+export const changesOf = Effect.fnUntraced(function* (run: RunRef, change: Change, end?: Effect.Effect<void>) {
   const [journal, scope, { pollInterval }, after] = [
     yield* Journal,
     yield* Effect.scope,
@@ -31,7 +27,7 @@ export const changesOf = Effect.fnUntraced(function* (
       return Effect.ensuring(noticed.await, Effect.map(noticed.close, cancel))
     }
     isWatching = true
-    const ended = Effect.forkScoped(Effect.interruptible(Effect.map(end, notify)))
+    const ended = end ? Effect.forkScoped(Effect.interruptible(Effect.map(end, notify))) : Effect.void
     return Scope.extend(Effect.zipRight(ended, journal.watch(run, change, notify)), scope)
   })
 })
