@@ -39,18 +39,22 @@ export const faultIn = (event: Unchecked, facets: ReadonlyArray<Facet>): string 
   return error && explain(error)
 }
 
+const tooNew = (subject: string, found?: number) => new FormatTooNew({ subject, found, supported: format })
+
 /** Format 1 told how to answer for a held task only in its error's message. */
 const oldRemedy = /Check (?:each|what it did), then name (?:it|the task) in (?:(retry|restart)Task|retryTool)[\w, ]+\./
 
 /** An event of any format as the newest would have it. */
-const lift = (event: AnyEvent): AnyEvent => {
-  if (event.type === "run.started" && event.format === 1) return { ...event, forcesAnswers: true, omitsInputs: true }
-  if (event.type !== "task.interrupted" || event.error.remedies) return event
+const lift = (event: AnyEvent): Either.Either<AnyEvent, FormatTooNew> => {
+  const { type } = event
+  if ((type === "run.started" || type === "run.upgraded") && event.format > format)
+    return Either.left(tooNew("The run's event format", event.format))
+  if (type === "run.started" && event.format === 1)
+    return Either.right({ ...event, forcesAnswers: true, omitsInputs: true })
+  if (type !== "task.interrupted" || event.error.remedies) return Either.right(event)
   const [text, kind = "check-calls"] = oldRemedy.exec(event.error.message) ?? []
-  return text ? { ...event, error: { ...event.error, remedies: [{ kind, text }] } } : event
+  return Either.right(text ? { ...event, error: { ...event.error, remedies: [{ kind, text }] } } : event)
 }
-
-const tooNew = (subject: string, found?: number) => new FormatTooNew({ subject, found, supported: format })
 
 const hasUnknownType = (error: ParseResult.ParseError) =>
   ParseResult.ArrayFormatter.formatErrorSync(error).some(({ path }) => path.length === 1 && path[0] === "type")
@@ -69,13 +73,9 @@ export const parseEvent = (
     return Either.left("it is no JSON object")
   }
   const error = errorIn(event, facets)
-  if (error) {
-    const isNewer = typeof event.type === "string" && hasUnknownType(error)
-    return Either.left(isNewer ? tooNew(`The run's event ${quote(event.type)}`) : explain(error))
-  }
-  if ((event.type === "run.started" || event.type === "run.upgraded") && event.format > format)
-    return Either.left(tooNew("The run's event format", event.format))
-  return Either.right(lift(event))
+  if (!error) return lift(event)
+  const isNewer = typeof event.type === "string" && hasUnknownType(error)
+  return Either.left(isNewer ? tooNew(`The run's event ${quote(event.type)}`) : explain(error))
 }
 
 const decodeFormat = Schema.decodeUnknownEither(Schema.parseJson(Signature.pick("format")))

@@ -14,10 +14,19 @@ const compile = (ast: AST): Check => {
     return (value) => members.some((check) => check(value))
   }
   if (ast._tag !== "TypeLiteral" || ast.indexSignatures.length > 0) return Schema.is(Schema.make(ast))
-  const fields = ast.propertySignatures.map((field) => ({ ...field, check: compile(field.type) }))
-  return (value) =>
-    Predicate.isRecord(value) &&
-    fields.every(({ check, isOptional, name }) => (isOptional && value[name] === undefined) || check(value[name]))
+  const fields = ast.propertySignatures.map(({ isOptional, name, type }) => ({
+    isOptional,
+    name,
+    check: compile(type)
+  }))
+  return (value) => {
+    if (!Predicate.isRecord(value)) return false
+    for (const { check, isOptional, name } of fields) {
+      const field = value[name]
+      if (!(isOptional && field === undefined) && !check(field)) return false
+    }
+    return true
+  }
 }
 
 /** `Schema.is` for parsed JSON. It builds no copy and no report, which is most of what reading a long journal would cost. */
