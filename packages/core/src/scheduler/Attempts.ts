@@ -1,7 +1,11 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import type * as FiberId from "effect/FiberId"
 import * as FiberMap from "effect/FiberMap"
+import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
+import * as HashMap from "effect/HashMap"
 import * as Iterable from "effect/Iterable"
 import * as Runtime from "effect/Runtime"
 import type * as Scope from "effect/Scope"
@@ -16,7 +20,14 @@ import type { Move } from "../domain/Command.ts"
 import type { RunRef } from "../domain/Run.ts"
 import { Abort } from "../runtime/Abort.ts"
 import { CurrentRun } from "../runtime/CurrentRun.ts"
-import { envelopeOf, type Lent, portOf } from "./LocalPort.ts"
+import { envelopeOf, type Lent, portsOf } from "./LocalPort.ts"
+
+/** A fast path, for the `updateRefs` of a fork. `annotateLogs` would keep its frames for as long as the attempt lives. */
+const annotatedWith = (taskId: string) => (refs: FiberRefs.FiberRefs, fiberId: FiberId.Runtime) => {
+  const fiberRef = FiberRef.currentLogAnnotations
+  const value = HashMap.set(FiberRefs.getOrDefault(refs, fiberRef), "taskId", taskId)
+  return FiberRefs.updateAs(refs, { fiberId, fiberRef, value })
+}
 
 /** Starts a driver's attempts wherever its runner puts them, and keeps their fibers in the scope of its `runtime`. */
 export const attemptsOf = (
@@ -32,6 +43,8 @@ export const attemptsOf = (
   const runHere: Slots["run"] = (attempt, port) => runAttempt(definition, attempt, port)
   const atHand = (sequences: ReadonlyArray<number>) => (lease.hasLapsed ? undefined : bodies.atHand(sequences))
 
+  const portOf = portsOf(lent)
+
   let live: FiberMap.FiberMap<Abort> | undefined
   const fibers = () => [...(live ?? [])]
   const isBusy = () => !Iterable.isEmpty(live ?? [])
@@ -40,23 +53,26 @@ export const attemptsOf = (
   let users: Runtime.Runtime<never> | undefined
   let isAbandoned = false
 
+  const send = (attempt: Attempt, move: Move) => queue.offer(envelopeOf(attempt, move))
+
+  const lose = (attempt: Attempt) => {
+    if (isAbandoned) return Effect.void
+    const told = Effect.map(charges.endAll(attempt.taskId), () => send(attempt, { _tag: "Vanish" }))
+    return Effect.catchAllCause(told, queue.fail)
+  }
+
   const start = (slots: Slots, attempt: Attempt): void => {
-    const { taskId } = attempt
-    const send = (move: Move) => queue.offer(envelopeOf(attempt, move))
     const abort = new Abort(abortGrace)
-    const port = portOf(lent, attempt, abort)
+    const port = portOf(attempt, abort)
     const begun = slots.run === runHere ? callNow(definition, attempt, port, atHand, frames) : undefined
-    if (begun && !Effect.isEffect(begun)) return send(begun)
-    const lost = () => Effect.map(charges.endAll(taskId), () => send({ _tag: "Vanish" }))
-    const work = Effect.onError(begun ?? Effect.suspend(() => slots.run(attempt, port)), () =>
-      isAbandoned ? Effect.void : Effect.catchAllCause(lost(), queue.fail)
-    )
+    if (begun && !Effect.isEffect(begun)) return send(attempt, begun)
+    const work = Effect.onError(begun ?? Effect.suspend(() => slots.run(attempt, port)), () => lose(attempt))
     live ??= Runtime.runSync(runtime, FiberMap.make<Abort>())
     users ??= Runtime.make({
       ...runtime,
       context: Context.merge(ofLayer, ofRun(runtime.context as Context.Context<any>))
     })
-    FiberMap.unsafeSet(live, abort, Runtime.runFork(users, Effect.annotateLogs(work, { taskId })))
+    FiberMap.unsafeSet(live, abort, Runtime.runFork(users, work, { updateRefs: annotatedWith(attempt.taskId) }))
   }
 
   /** Starts to stop them all. Each tells the run when its finalizers are done. */

@@ -1,15 +1,15 @@
-import * as Clock from "effect/Clock"
+import type { Clock } from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Intent, Reply, Report } from "../domain/Command.ts"
 import { type Admission, periodOf } from "../domain/Policy.ts"
-import { keyOf, type RunRef } from "../domain/Run.ts"
+import type { RunRef } from "../domain/Run.ts"
 import type { StoreError } from "../domain/RunErrors.ts"
 import { type Amount, describeOverrun, excessOf, subtract } from "../domain/Usage.ts"
 import { amountOf, noPrice, sharedBudgets, withSurcharge } from "../machine/Admission.ts"
 import { receiptsOf } from "../machine/Conversations.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { State } from "../machine/State.ts"
-import { Budgets, type Charge } from "../services/Budgets.ts"
+import type { Balance, Budgets, Charge } from "../services/Budgets.ts"
 import { quote } from "../text/Format.ts"
 
 type Call = Intent["event"]
@@ -24,6 +24,16 @@ interface Question {
   readonly wasAdmitted: () => boolean
 }
 
+/** Why an account has no room for a charge, unless the run's `others` in flight may yet make some. */
+const refusalOf = ({ estimate }: Charge, full: Balance, others: ReadonlyArray<Charge>): Reply | undefined => {
+  const used = others.reduce((sum, other) => subtract(sum, other.estimate), full.used)
+  const name = `The shared budget ${quote(full.key)}`
+  const message = describeOverrun(name, full.limit, used, estimate)
+  if (message === undefined && others.length > 0) return undefined
+  const excess = message ? excessOf(full.limit, used, estimate) : estimate
+  return { _tag: "OverBudget", message: message ?? `${name} has no room.`, budget: "shared", excess }
+}
+
 /** Passes one run's calls through `Budgets`: before a call is journaled, and again before its result is. */
 export class Charges {
   private readonly turn = Effect.unsafeMakeSemaphore(1)
@@ -33,9 +43,13 @@ export class Charges {
   /** Those of admitted model calls, by sequence. */
   private readonly inFlight = new Map<number, Charge>()
   private durable: ReadonlyArray<Admission> = []
+  /** Those of charges' ids. */
+  private prefix: string | undefined
+  private count = 0
 
   constructor(
     private readonly budgets: Budgets,
+    private readonly clock: Clock,
     private readonly run: RunRef,
     private readonly state: State
   ) {}
@@ -46,48 +60,50 @@ export class Charges {
   }
 
   private chargeFor(event: Call, accounts: Charge["accounts"] = []): Charge {
-    const what = event.type === "model.called" ? { model: event.model } : { tool: event.tool }
-    const estimate = amountOf({ event })
-    return { id: crypto.randomUUID(), ...keyOf(this.run), taskId: event.taskId, ...what, estimate, accounts }
+    const [{ runId, scope }, { taskId }, estimate] = [this.run, event, amountOf({ event })]
+    const id = `${(this.prefix ??= crypto.randomUUID())}-${++this.count}`
+    return event.type === "model.called"
+      ? { id, scope, runId, taskId, model: event.model, estimate, accounts }
+      : { id, scope, runId, taskId, tool: event.tool, estimate, accounts }
   }
 
-  private accountsAt(now: number) {
+  private accounts() {
     return sharedBudgets(this.state).map(({ key, limit, warnAt, window }) => {
       const stored = this.durable.find((each) => each.key === key && each.window === window)
-      return { key, period: periodOf(window, now), limit: Narrow.limit(limit, stored?.limit ?? limit), warnAt }
+      return {
+        key,
+        period: periodOf(window, this.clock.unsafeCurrentTimeMillis()),
+        limit: Narrow.limit(limit, stored?.limit ?? limit),
+        warnAt
+      }
     })
   }
 
   /** Gives the refusal, if there is one. A call that only lacks room because of the run's others waits for them. */
   private reserve(charge: Charge): Effect.Effect<Reply | undefined, StoreError> {
-    const reserving = Effect.gen(this, function* () {
-      while (true) {
-        this.closed.unsafeClose()
-        const others = charge.accounts.length > 0 ? [...this.open] : []
-        const full = yield* this.budgets.reserve(charge)
-        if (!full) return void this.open.add(charge)
-        const used = others.reduce((sum, { estimate }) => subtract(sum, estimate), full.used)
-        const name = `The shared budget ${quote(full.key)}`
-        const message = describeOverrun(name, full.limit, used, charge.estimate)
-        if (message !== undefined || others.length === 0) {
-          const excess = message ? excessOf(full.limit, used, charge.estimate) : charge.estimate
-          return { _tag: "OverBudget", message: message ?? `${name} has no room.`, budget: "shared", excess } as const
-        }
-        yield* this.closed.await
-      }
+    const isShared = charge.accounts.length > 0
+    const reserving: Effect.Effect<Reply | undefined, StoreError> = Effect.suspend(() => {
+      this.closed.unsafeClose()
+      const others = isShared ? [...this.open] : []
+      return Effect.flatMap(this.budgets.reserve(charge), (full) => {
+        if (!full) return Effect.succeed(void this.open.add(charge))
+        const refusal = refusalOf(charge, full, others)
+        return refusal ? Effect.succeed(refusal) : Effect.zipRight(this.closed.await, reserving)
+      })
     })
-    return charge.accounts.length > 0 ? this.turn.withPermits(1)(reserving) : reserving
+    return isShared ? this.turn.withPermits(1)(reserving) : reserving
   }
 
   private closing<A>(charge: Charge, call: Effect.Effect<A, StoreError>) {
-    return Effect.tap(call, () => {
+    return Effect.map(call, (result) => {
       this.open.delete(charge)
       this.closed.unsafeOpen()
+      return result
     })
   }
 
   private settle(charge: Charge, call: string | number, cost: Amount | undefined): Warnings {
-    const settled = { ...charge, callId: `${this.run.uid}-${call}`, cost: cost ?? charge.estimate, isEstimate: !cost }
+    const settled = { callId: `${this.run.uid}-${call}`, cost: cost ?? charge.estimate, isEstimate: !cost, ...charge }
     return Effect.map(this.closing(charge, this.budgets.settle(settled)), (warnings) =>
       warnings.map(({ key, limit, period, used }) => ({
         event: { type: "budget.warned", taskId: charge.taskId, key, period, limit, used }
@@ -96,27 +112,37 @@ export class Charges {
   }
 
   /** Charges for a call of the attempt that began at `start`, and takes the charge back unless the run admits the call too. */
-  admit(intent: Intent, start: number, { ask, wasAdmitted }: Question, post: (report: Report) => void) {
-    return Effect.gen(this, function* () {
-      const { event } = withSurcharge(this.state, intent)
-      if (event.type === "tool.started" && !event.nanoUsd) return yield* ask
-      const charge = this.chargeFor(event, this.accountsAt(yield* Clock.currentTimeMillis))
-      const needsPrice = charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
-      if (event.type === "model.called" && event.unpriced && needsPrice) return noPrice(event.model)
-      const refusal = yield* this.reserve(charge)
-      if (refusal) return refusal
-      // A model call that was never sent is retracted. A tool's start can't be, so the run counts its cost, and so must this.
-      const close = (stands: boolean) =>
-        event.type === "tool.started" && stands
-          ? Effect.map(this.settle(charge, `${start}-${event.toolCallId}`, charge.estimate), (warnings) =>
-              warnings.forEach(post)
-            )
-          : this.closing(charge, this.budgets.release(charge))
-      const reply = yield* Effect.onInterrupt(ask, () => Effect.ignore(close(wasAdmitted())))
-      if (reply._tag === "Admitted" && event.type === "model.called") this.inFlight.set(reply.sequence, charge)
-      else yield* close(wasAdmitted())
-      return reply
-    })
+  admit(
+    intent: Intent,
+    start: number,
+    { ask, wasAdmitted }: Question,
+    post: (report: Report) => void
+  ): Effect.Effect<Reply, StoreError> {
+    const { event } = withSurcharge(this.state, intent)
+    if (event.type === "tool.started" && !event.nanoUsd) return ask
+    const charge = this.chargeFor(event, this.accounts())
+    const needsPrice = charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
+    if (event.type === "model.called" && event.unpriced && needsPrice) return Effect.succeed(noPrice(event.model))
+    // A model call that was never sent is retracted. A tool's start can't be, so the run counts its cost, and so must this.
+    const close = () =>
+      event.type === "tool.started" && wasAdmitted()
+        ? Effect.map(this.settle(charge, `${start}-${event.toolCallId}`, charge.estimate), (warnings) =>
+            warnings.forEach(post)
+          )
+        : this.closing(charge, this.budgets.release(charge))
+    const heard = (reply: Reply) => {
+      if (reply._tag !== "Admitted" || event.type !== "model.called") return Effect.as(close(), reply)
+      this.inFlight.set(reply.sequence, charge)
+      return Effect.succeed(reply)
+    }
+    return Effect.flatMap(this.reserve(charge), (refusal) =>
+      refusal
+        ? Effect.succeed(refusal)
+        : Effect.flatMap(
+            Effect.onInterrupt(ask, () => Effect.ignore(close())),
+            heard
+          )
+    )
   }
 
   /** Settles a model call, at its estimate if its cost is unknown. */

@@ -29,65 +29,68 @@ export const envelopeOf = ({ start, taskId }: Attempt, move: Move, reply?: Envel
   reply
 })
 
-/** The driver's end of one attempt's port. */
-export const portOf = ({ bodies, charges, clock, lease, queue }: Lent, attempt: Attempt, abort: Abort): AttemptPort => {
-  const { deadline = Infinity, start } = attempt
-  const send = (move: Move) => queue.offer(envelopeOf(attempt, move))
-  const report = (draft: Report) => send({ _tag: "Report", draft })
+/** Gives a function that makes the driver's end of an attempt's port. */
+export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
+  const send = (attempt: Attempt, move: Move) => queue.offer(envelopeOf(attempt, move))
+  const report = (attempt: Attempt, draft: Report) => send(attempt, { _tag: "Report", draft })
 
   /** A failure of the store, or of a service, is the driver's and never the task's. */
-  const orStop = <A>(effect: () => Effect.Effect<A, DriverError>) =>
-    Effect.catchAllCause(Effect.suspend(effect), (cause) =>
-      Cause.isInterruptedOnly(cause) ? Effect.interrupt : Effect.zipRight(queue.fail(cause), untilStopped)
-    )
+  const stop = (cause: Cause.Cause<DriverError>) =>
+    Cause.isInterruptedOnly(cause) ? Effect.interrupt : Effect.zipRight(queue.fail(cause), untilStopped)
+  const orStop = <A>(effect: () => Effect.Effect<A, DriverError>) => Effect.catchAllCause(Effect.suspend(effect), stop)
 
-  const giveBack = (move: Move, reply: Reply) => {
-    const retraction = retractionOf(move, reply)
-    if (retraction) send(retraction)
-  }
-
-  const post = (move: Move): Effect.Effect<void> => {
+  const post = (attempt: Attempt, move: Move): Effect.Effect<void> => {
     const event = move._tag === "Report" ? move.draft.event : undefined
-    if (event?.type !== "model.replied" && event?.type !== "model.failed") return Effect.sync(() => send(move))
+    if (event?.type !== "model.replied" && event?.type !== "model.failed") return Effect.sync(() => send(attempt, move))
     return Effect.map(
       orStop(() => charges.end(event.call, event.cost)),
       (warnings) => {
-        send(move)
-        warnings.forEach(report)
+        send(attempt, move)
+        for (const warning of warnings) report(attempt, warning)
       }
     )
   }
 
-  const ask = (move: Move) => {
+  const ask = (attempt: Attempt, move: Move) => {
     let envelope: Envelope | undefined
     const asked = Effect.async<Reply>((resume) => {
-      const sent = envelopeOf(attempt, move, (reply) =>
-        sent.withdrawn ? giveBack(move, reply) : resume(Effect.succeed(reply))
-      )
+      const sent = envelopeOf(attempt, move, (reply) => {
+        if (!sent.withdrawn) return resume(Effect.succeed(reply))
+        const retraction = retractionOf(move, reply)
+        if (retraction) send(attempt, retraction)
+      })
       queue.offer((envelope = sent))
       return Effect.sync(() => (sent.withdrawn = true))
     })
     if (move._tag !== "Admit") return asked
-    return charges.admit(move.draft, start, { ask: asked, wasAdmitted: () => envelope?.admitted === true }, report)
+    const question = { ask: asked, wasAdmitted: () => envelope?.admitted === true }
+    return charges.admit(move.draft, attempt.start, question, (warning) => report(attempt, warning))
   }
 
   /** The last word before a call is sent. The process may have stalled since its admission, with no timer fired yet. */
-  const heed = (move: Move, reply: Reply) => {
+  const heed = (attempt: Attempt, move: Move, reply: Reply) => {
     if (reply._tag === "Stale") return untilStopped
     if (reply._tag !== "Admitted") return Effect.succeed(reply)
     return Effect.flatMap(lease.guard, (): Effect.Effect<Reply> => {
+      const { deadline = Infinity } = attempt
       if (clock.unsafeCurrentTimeMillis() < deadline) return Effect.succeed(reply)
       const retraction = retractionOf(move, reply)
-      return Effect.as(retraction ? post(retraction) : Effect.void, { _tag: "Forbidden", ...pastDeadline(deadline) })
+      return Effect.as(retraction ? post(attempt, retraction) : Effect.void, {
+        _tag: "Forbidden",
+        ...pastDeadline(deadline)
+      })
     })
   }
 
-  return {
+  /** Reading is the last wait before an attempt's work begins, so the lease is checked after it. */
+  const read: AttemptPort["bodies"] = (sequences) => orStop(() => Effect.zipLeft(bodies.read(sequences), lease.guard))
+
+  return (attempt: Attempt, abort: Abort): AttemptPort => ({
     abort,
     // A driver that stops waits for its attempts, so none may be able to wait for it regardless.
-    ask: (move) => Effect.interruptible(orStop(() => Effect.flatMap(ask(move), (reply) => heed(move, reply)))),
-    post,
-    // Reading is the last wait before an attempt's work begins, so the lease is checked after it.
-    bodies: (sequences) => orStop(() => Effect.zipLeft(bodies.read(sequences), lease.guard))
-  }
+    ask: (move) =>
+      Effect.interruptible(orStop(() => Effect.flatMap(ask(attempt, move), (reply) => heed(attempt, move, reply)))),
+    post: (move) => post(attempt, move),
+    bodies: read
+  })
 }
