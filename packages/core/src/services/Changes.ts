@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { constVoid } from "effect/Function"
+
 import * as Scope from "effect/Scope"
 import { Timing } from "../definition/Timing.ts"
 import type { RunRef } from "../domain/Run.ts"
@@ -20,14 +20,22 @@ export const changesOf = Effect.fnUntraced(function* (run: RunRef, change: Chang
   ]
   const noticed = Effect.unsafeMakeLatch()
   const notify = () => noticed.unsafeOpen()
+  const next = Effect.map(noticed.await, () => noticed.unsafeClose())
   let isWatching = false
+  let cancelPoll: (() => void) | undefined
+  const poll = () => {
+    cancelPoll = undefined
+    notify()
+  }
   return Effect.suspend(() => {
     if (isWatching) {
-      const cancel = pollInterval < Infinity ? after(pollInterval, notify) : constVoid
-      return Effect.ensuring(noticed.await, Effect.map(noticed.close, cancel))
+      // A poll that is set stays so, as cancelling it would come between a notice and its reader.
+      if (pollInterval < Infinity) cancelPoll ??= after(pollInterval, poll)
+      return next
     }
     isWatching = true
     const ended = end ? Effect.forkScoped(Effect.interruptible(Effect.map(end, notify))) : Effect.void
-    return Scope.extend(Effect.zipRight(ended, journal.watch(run, change, notify)), scope)
+    const unset = Effect.addFinalizer(() => Effect.sync(() => cancelPoll?.()))
+    return Scope.extend(Effect.all([ended, unset, journal.watch(run, change, notify)], { discard: true }), scope)
   })
 })
