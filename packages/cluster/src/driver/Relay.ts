@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Runtime from "effect/Runtime"
+import * as RuntimeFlags from "effect/RuntimeFlags"
 import * as Struct from "effect/Struct"
 import { ParentSpan } from "effect/Tracer"
 import type { FromAttempt, Ending } from "../wire/Messages.ts"
@@ -16,6 +17,9 @@ export interface Slot {
   readonly driver: number
   readonly release: () => void
 }
+
+/** A call's fiber can be interrupted, and counts in no metric. */
+const callFlags = RuntimeFlags.make(RuntimeFlags.Interruption, RuntimeFlags.CooperativeYielding)
 
 /** The driver's end of a remote attempt: it makes the attempt's calls on its port, in the order that they were made. */
 class Relay {
@@ -35,7 +39,7 @@ class Relay {
   constructor(slot: Slot, port: AttemptPort, runtime: Runtime.Runtime<never>) {
     this.link = slot.link
     this.port = port
-    this.runtime = runtime
+    this.runtime = Runtime.updateRuntimeFlags(runtime, () => callFlags)
     this.id = slot.link.listen((message) => {
       this.messages.push(message)
       this.arrived.unsafeOpen()
@@ -45,7 +49,7 @@ class Relay {
 
   /** It runs up to its first wait at once, so its move is queued before the next message's. */
   private begin(call: number, answer: Effect.Effect<void>) {
-    const fiber = Runtime.runFork(this.runtime, Effect.interruptible(answer))
+    const fiber = Runtime.runFork(this.runtime, answer)
     this.calls.set(call, fiber)
     fiber.addObserver((exit) => {
       this.calls.delete(call)
