@@ -74,10 +74,8 @@ export const define = <const Name extends string, A extends Agents = {}, R exten
   const definition: Context.Tag<Service<Name>, any> = tag
   const make = Effect.map(Client.make(options), ({ swarm }) => swarm)
   const layer = Layer.scoped(tag, make)
-  const layerWithoutDependencies = Layer.scoped(
-    tag,
-    Effect.zipRight(Effect.all([Scheduler, Journal, Leases, Budgets]), make)
-  )
+  const required = Effect.all([Scheduler, Journal, Leases, Budgets])
+  const layerWithoutDependencies = Layer.scoped(tag, Effect.zipRight(required, make))
   return Object.assign(definition, { [TypeId]: options.name, options, layer, layerWithoutDependencies })
 }
 

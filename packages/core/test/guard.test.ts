@@ -16,7 +16,7 @@ const spoiled = (value) => [
 test.each(Event.members.map((member) => [member.fields.type.literals[0], member]))(
   "the guard of %s agrees with its Schema",
   (_, schema) => {
-    const [guard, is] = [guardOf(schema), Schema.is(schema)]
+    const [guard, is] = [guardOf(schema.ast), Schema.is(schema)]
     const [sample] = FastCheck.sample(Arbitrary.make(schema), { seed: 1, numRuns: 1 })
     const cases = JSON.parse(JSON.stringify([sample, ...spoiled(sample).slice(0, 600)]))
     expect(cases.filter((each) => guard(each) !== is(each))).toEqual([])

@@ -1,6 +1,5 @@
-import type { Model } from "@effect-swarm/core"
 import { SchemaErrors } from "@effect-swarm/core/internal"
-import { ModelRejected } from "@effect-swarm/core"
+import { type Model, ModelRejected } from "@effect-swarm/core"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"

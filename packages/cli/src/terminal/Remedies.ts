@@ -2,7 +2,6 @@
 import { InvalidInput, RunExists, type RunKey, RunNotFound, type TaskError } from "@effect-swarm/core"
 import { is, SchemaErrors } from "@effect-swarm/core/internal"
 import * as Option from "effect/Option"
-
 import * as Schema from "effect/Schema"
 import { messageOf } from "./CommandError.ts"
 

@@ -1,5 +1,5 @@
 import { TaskRunner } from "@effect-swarm/core"
-import { type Attempt, type AttemptPort } from "@effect-swarm/core/internal"
+import type { Attempt, AttemptPort } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import type { Runners } from "./Runners.ts"
 import type { Link } from "./Link.ts"

@@ -1,5 +1,5 @@
 import type { TaskRunner } from "@effect-swarm/core"
-import { type Attempt } from "@effect-swarm/core/internal"
+import type { Attempt } from "@effect-swarm/core/internal"
 import type { Clock } from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"

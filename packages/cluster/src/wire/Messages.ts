@@ -1,4 +1,4 @@
-import { type Attempt, type Move, type Reply } from "@effect-swarm/core/internal"
+import type { Attempt, Move, Reply } from "@effect-swarm/core/internal"
 
 /** Changes whenever these messages do, or the attempts, moves and replies in them. */
 export const protocol = 2

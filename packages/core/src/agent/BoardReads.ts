@@ -16,13 +16,10 @@ export const readChannel = (port: AttemptPort, request: Request): Effect.Effect<
   Effect.flatMap(find(port, request), ({ notes }) => notesOf(notes, port.bodies))
 
 /** A page that is small enough for a model. */
-export const readNotes = Effect.fnUntraced(function* (
-  port: AttemptPort,
-  request: Request & { readonly limit: number }
-): Effect.fn.Return<{ notes: Array<Note>; more: number }> {
-  const { more, notes } = yield* find(port, request)
-  return { notes: yield* Effect.orDie(notesOf(notes, port.bodies)), more }
-})
+export const readNotes = (port: AttemptPort, request: Request & { readonly limit: number }) =>
+  Effect.flatMap(find(port, request), ({ more, notes }) =>
+    Effect.map(Effect.orDie(notesOf(notes, port.bodies)), (read) => ({ notes: read, more }))
+  )
 
 export const readClaims = (port: AttemptPort, channel: string): Effect.Effect<Claims> =>
   Effect.flatMap(port.ask({ _tag: "ReadClaims", channel }), (reply) =>

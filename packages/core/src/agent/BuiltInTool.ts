@@ -49,22 +49,13 @@ export const builtIn = <Args>(
 })
 
 /** Sends the move that a call stands for, and takes in the receipt if that was stored with its effect. */
-export const act = (
-  thread: Thread,
-  call: ToolCallPart,
-  move: (call: CallAddress) => Move
-): Effect.Effect<void, unknown> =>
-  Effect.flatMap(
-    thread.execution.port.ask(
-      move({ thread: thread.id, toolCallId: call.id, tool: call.name, preface: thread.prefaces.get(call.id) })
-    ),
-    (reply) =>
-      reply._tag === "Performed"
-        ? Effect.succeed(thread.addResult(call, reply.isError, reply.content))
-        : reply._tag === "Accepted"
-          ? Effect.void
-          : refusalOf(reply)
-  )
+export const act = (thread: Thread, call: ToolCallPart, move: (call: CallAddress) => Move) => {
+  const address = { thread: thread.id, toolCallId: call.id, tool: call.name, preface: thread.prefaces.get(call.id) }
+  return Effect.flatMap(thread.execution.port.ask(move(address)), (reply): Effect.Effect<void, unknown> => {
+    if (reply._tag === "Performed") return Effect.succeed(thread.addResult(call, reply.isError, reply.content))
+    return reply._tag === "Accepted" ? Effect.void : refusalOf(reply)
+  })
+}
 
 /** Asks whether the policy still allows a call that only reads. */
 export const mayRead = (thread: Thread, call: ToolCallPart): Effect.Effect<void, unknown> =>

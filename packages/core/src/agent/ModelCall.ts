@@ -36,17 +36,15 @@ const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, le
   let limit = request.maxOutputTokens
   while (true) {
     const event = {
+      type: "model.called",
       ...thread.address,
       model: model.id,
       estimate: quote.estimate(limit),
       unpriced: quote.isPriced ? undefined : true,
       trimmed: trimmed || undefined,
       budgets: thread.budgets
-    }
-    const reply = yield* thread.execution.port.ask({
-      _tag: "Admit",
-      draft: { event: { type: "model.called", ...event } }
-    })
+    } as const
+    const reply = yield* thread.execution.port.ask({ _tag: "Admit", draft: { event } })
     if (reply._tag !== "OverBudget" || limit <= least) return { reply, limit }
     limit = Math.max(least, limit - quote.tokensFor(reply.excess))
   }

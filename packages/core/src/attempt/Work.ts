@@ -23,11 +23,8 @@ export interface Work {
 export const outputsOf = (
   { attempt, port }: Execution,
   excess = Memory.excess("read", attempt.resultsLength)
-): Effect.Effect<ReadonlyArray<string>, InvalidValue> =>
-  excess === undefined
-    ? port.bodies(attempt.results.map(({ output }) => output))
-    : Effect.fail(
-        new InvalidValue({
-          message: `The outputs that it depends on hold ${excess}. Join them in stages, or pass references instead.`
-        })
-      )
+): Effect.Effect<ReadonlyArray<string>, InvalidValue> => {
+  if (excess === undefined) return port.bodies(attempt.results.map(({ output }) => output))
+  const message = `The outputs that it depends on hold ${excess}. Join them in stages, or pass references instead.`
+  return new InvalidValue({ message })
+}

@@ -109,26 +109,25 @@ export const create = (creation: Omit<Creation, "lease">) =>
   )
 
 /** Checks a whole export, and then stores it in one step, as a run that nobody drives. */
-export const importRun = <E, R>(
+export const importRun = Effect.fnUntraced(function* <E, R>(
   lines: Stream.Stream<string, E, R>
-): Effect.Effect<RunKey, E | InvalidInput | RunExists | ReadError, R | Journal> =>
-  Effect.gen(function* () {
-    let number = 0
-    const refusal = (why: string) =>
-      new InvalidInput({ message: `Nothing was imported, because of line ${number}: ${why}. Export the run again.` })
-    const progress = yield* Stream.runFoldEffect(lines, undefined, (sofar: Progress | undefined, text) => {
-      number++
-      if (text.trim() === "") return Effect.succeed(sofar)
-      return Either.mapLeft(sofar ? append(sofar, text) : begin(text), (fault) =>
-        typeof fault === "string" ? refusal(fault) : fault
-      )
-    })
+): Effect.fn.Return<RunKey, E | InvalidInput | RunExists | ReadError, R | Journal> {
+  let number = 0
+  const refusal = (why: string) =>
+    new InvalidInput({ message: `Nothing was imported, because of line ${number}: ${why}. Export the run again.` })
+  const progress = yield* Stream.runFoldEffect(lines, undefined, (sofar: Progress | undefined, text) => {
     number++
-    if (!progress) return yield* refusal("the export is empty")
-    const { events, header, state } = progress
-    if (events.length < header.events)
-      return yield* refusal(`the export ends there, after ${events.length} of its ${header.events} events`)
-    const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
-    yield* create({ origin: Heads.originOf({ ...keyOf(header), uid: newUid() }, state), head, events })
-    return keyOf(header)
+    if (text.trim() === "") return Effect.succeed(sofar)
+    return Either.mapLeft(sofar ? append(sofar, text) : begin(text), (fault) =>
+      typeof fault === "string" ? refusal(fault) : fault
+    )
   })
+  number++
+  if (!progress) return yield* refusal("the export is empty")
+  const { events, header, state } = progress
+  if (events.length < header.events)
+    return yield* refusal(`the export ends there, after ${events.length} of its ${header.events} events`)
+  const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
+  yield* create({ origin: Heads.originOf({ ...keyOf(header), uid: newUid() }, state), head, events })
+  return keyOf(header)
+})

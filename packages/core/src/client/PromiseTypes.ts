@@ -6,7 +6,6 @@ import type { Model } from "../ports/Model.ts"
 import type { SwarmStore } from "../ports/SwarmStore.ts"
 import type { plainCalls } from "./Client.ts"
 import type * as Runs from "./RunsTypes.ts"
-import type { EventOptions, RunEvent } from "./RunsTypes.ts"
 import type * as Types from "./SwarmTypes.ts"
 import type { WorkerOptions } from "./Worker.ts"
 
@@ -17,7 +16,7 @@ type Abortable = {
 export interface Handle<Entry, Context = unknown> extends RunRef {
   readonly result: Promise<Snapshot<Entry, Context>>
   /** Aborting the signal ends the iteration, and leaves the run alone. */
-  readonly events: (options?: EventOptions & Abortable) => AsyncIterable<RunEvent>
+  readonly events: (options?: Runs.EventOptions & Abortable) => AsyncIterable<Runs.RunEvent>
   readonly cancel: () => Promise<void>
   readonly drain: () => Promise<void>
 }
@@ -42,7 +41,7 @@ export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
   readonly pendingApprovals: Runs.Scoped<Runs.ApprovalsOptions, Promise<Page<Runs.InboxItem>>>
   readonly prune: Runs.Scoped<Runs.PruneOptions, Promise<number>>
   readonly recover: (options?: { readonly limit?: number | undefined }) => Promise<Array<Handle<Entry, Context>>>
-  readonly events: (key: RunKey, options?: EventOptions & Abortable) => AsyncIterable<RunEvent>
+  readonly events: (key: RunKey, options?: Runs.EventOptions & Abortable) => AsyncIterable<Runs.RunEvent>
   readonly export: (key: RunKey) => AsyncIterable<string>
   readonly import: (lines: AsyncIterable<string> | Iterable<string>) => Promise<RunKey>
   /** Makes this process a worker for the definition, until `close`. */

@@ -13,7 +13,7 @@ import type { Definition } from "./Definition.ts"
 
 const text = Schema.optional(Schema.String)
 
-const decodeTask = Codec.sparse({
+const Given = Schema.Struct({
   id: text,
   key: text,
   continuation: Schema.optional(Schema.Boolean),
@@ -25,7 +25,9 @@ const decodeTask = Codec.sparse({
   ...optionFields(Time.Input)
 })
 
-type Given = Either.Either.Right<ReturnType<typeof decodeTask>>
+type Given = typeof Given.Type
+
+const decodeTask = Schema.decodeUnknownEither(Given)
 
 /** Why a scope, a run id or a task id can't be used, if it can't. */
 export const idFault = (id: unknown): string | undefined => {
@@ -57,7 +59,7 @@ const planOf = (given: Given): Either.Either<Plan, string> => {
 }
 
 const shapeOf = (raw: Record<string, unknown>) =>
-  Either.flatMap(Either.mapLeft(decodeTask(raw), explain), (given) =>
+  Either.flatMap(Either.mapLeft(Codec.parse(decodeTask, raw, true), explain), (given) =>
     Either.map(planOf(given), (plan) => ({ given, plan }))
   )
 

@@ -53,10 +53,7 @@ const budgetsFor = (admission: (scope: string) => unknown, scope: string) => {
 }
 
 /** Throws `InvalidInput`. */
-export const admissionOf = (
-  given: ReadonlyArray<Given.SharedBudget> | ((scope: string) => ReadonlyArray<Given.SharedBudget>) | undefined,
-  scope: string
-): ReadonlyArray<Stored.Admission> => {
+export const admissionOf = (given: RunLimits["admission"], scope: string): ReadonlyArray<Stored.Admission> => {
   if (given === undefined) return []
   const budgets = checkShared(typeof given === "function" ? budgetsFor(given, scope) : given, "admission")
   return Narrow.admission(

@@ -21,7 +21,7 @@ class Cleaned<E> extends Error {
   }
 }
 
-/** Runs an effect in a span, if there is a tracer. With a `execution`, the span gets its failure without secrets. */
+/** Runs an effect in a span, if there is a tracer. With an `execution`, the span gets its failure without secrets. */
 export const traced =
   (definition: Definition, name: string, options: () => Tracer.SpanOptions, execution?: Execution) =>
   <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {

@@ -30,12 +30,11 @@ export const inboxOf = (journal: Journal, run: RunRef) => {
   /** Reads at each notice, and at each poll in case one was missed. An outage is for the heartbeat to judge. */
   const follow = ({ after, fork }: Background, pollInterval: number, offer: (envelope: Envelope) => void) => {
     let noticed: Effect.Latch | undefined
-    const round = (notice: Effect.Latch) =>
-      Effect.gen(function* () {
-        notice.unsafeClose()
-        for (const envelope of yield* Effect.catchIf(read(), isTransient, () => Effect.succeed([]))) offer(envelope)
-        yield* Effect.timeoutOption(notice.await, pollInterval)
-      })
+    const round = Effect.fnUntraced(function* (notice: Effect.Latch) {
+      notice.unsafeClose()
+      for (const envelope of yield* Effect.catchIf(read(), isTransient, () => Effect.succeed([]))) offer(envelope)
+      yield* Effect.timeoutOption(notice.await, pollInterval)
+    })
     const look = () => {
       if (noticed) return noticed.unsafeOpen()
       noticed = Effect.unsafeMakeLatch()

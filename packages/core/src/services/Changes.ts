@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-
 import * as Scope from "effect/Scope"
 import { Timing } from "../definition/Timing.ts"
 import type { RunRef } from "../domain/Run.ts"
@@ -12,12 +11,8 @@ import { Timeouts } from "./Timeouts.ts"
  * `end`. Notices cost a store's writers something, so they are asked for only at its first use, which does not wait.
  */
 export const changesOf = Effect.fnUntraced(function* (run: RunRef, change: Change, end?: Effect.Effect<void>) {
-  const [journal, scope, { pollInterval }, after] = [
-    yield* Journal,
-    yield* Effect.scope,
-    yield* Timing,
-    yield* Timeouts
-  ]
+  const [journal, scope] = [yield* Journal, yield* Effect.scope]
+  const [{ pollInterval }, after] = [yield* Timing, yield* Timeouts]
   const noticed = Effect.unsafeMakeLatch()
   const notify = () => noticed.unsafeOpen()
   const next = Effect.map(noticed.await, () => noticed.unsafeClose())

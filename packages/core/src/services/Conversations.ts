@@ -35,16 +35,15 @@ export type Found = string | TaskError | undefined
 /** Makes a function that looks for the conversations which tasks continue from other runs. It folds each event once. */
 export const finderIn = (scope: string) => {
   const folds = new Map<string, State>()
-  const find = (from: Continues): Effect.Effect<Found, ReadError, Journal> =>
-    Effect.gen(function* () {
-      const journal = yield* Journal
-      const head = yield* journal.head({ scope, runId: from.runId ?? "" })
-      const state = yield* Events.fold(head, folds.get(head.uid) ?? Machine.initial(head.runId))
-      folds.set(head.uid, state)
-      const task = state.tasks.byId.get(from.taskId)
-      if (!task || !("agent" in task.plan)) return notFound(from, "that run has no agent task with this id")
-      if (openLink(state.tasks, task.id) !== undefined) return undefined
-      return Value.encodeWhole(yield* conversationOf(state, new Bodies(journal, head).read, task), "conversation")
-    })
+  const find = Effect.fnUntraced(function* (from: Continues): Effect.fn.Return<Found, ReadError, Journal> {
+    const journal = yield* Journal
+    const head = yield* journal.head({ scope, runId: from.runId ?? "" })
+    const state = yield* Events.fold(head, folds.get(head.uid) ?? Machine.initial(head.runId))
+    folds.set(head.uid, state)
+    const task = state.tasks.byId.get(from.taskId)
+    if (!task || !("agent" in task.plan)) return notFound(from, "that run has no agent task with this id")
+    if (openLink(state.tasks, task.id) !== undefined) return undefined
+    return Value.encodeWhole(yield* conversationOf(state, new Bodies(journal, head).read, task), "conversation")
+  })
   return (from: Continues) => Effect.catchTag(find(from), "RunNotFound", () => Effect.succeed(notFound(from)))
 }

@@ -69,17 +69,8 @@ const StoredSummary = Schema.parseJson(Summary)
 const decodeSummary = Schema.decodeUnknown(StoredSummary)
 
 export const summaryOf = (head: RunHead): Effect.Effect<RunSummary, RunDamaged> => {
-  const shown = Struct.pick(
-    head,
-    "scope",
-    "runId",
-    "definition",
-    "status",
-    "sequence",
-    "createdAt",
-    "updatedAt",
-    "archived"
-  )
+  const { archived, createdAt, definition, runId, scope, sequence, status, updatedAt } = head
+  const shown = { scope, runId, definition, status, sequence, createdAt, updatedAt, archived }
   return Effect.mapBoth(decodeSummary(head.summary), {
     onFailure: () => new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" }),
     onSuccess: ({ counts, spent, version }) => ({

@@ -21,7 +21,7 @@ export const memoize = <Key extends object, A>(make: (key: Key) => A): ((key: Ke
   }
 }
 
-type Parse = (value: unknown, options?: SchemaAST.ParseOptions) => Either.Either<unknown, ParseResult.ParseError>
+type Parse<A = unknown> = (value: unknown, options?: SchemaAST.ParseOptions) => Either.Either<A, ParseResult.ParseError>
 
 const isSmall = (root: unknown) => {
   const queue = [root]
@@ -41,32 +41,13 @@ const closed: SchemaAST.ParseOptions = { onExcessProperty: "error" }
  * member, and lose a field of a later one. A report of every fault of a large value could take far more memory than the
  * value, so that gets only its first.
  */
-const parse = (run: Parse, value: unknown, exactly: boolean) =>
+export const parse = <A>(run: Parse<A>, value: unknown, exactly: boolean) =>
   run(value, closed).pipe(
     Either.orElse((first) => (exactly ? Either.left(first) : run(value))),
     Either.orElse((first) =>
       isSmall(value) ? run(value, { ...(exactly && closed), errors: "all" }) : Either.left(first)
     )
   )
-
-/** Decodes a struct of optional fields, and refuses unknown ones. It visits only those that are there, which is far quicker. */
-export const sparse = <Fields extends Record<string, Schema.optional<any>>>(fields: Fields) => {
-  type Decoded = Schema.Struct.Type<Fields>
-  const decodeWhole = Schema.decodeUnknownEither(Schema.Struct<Record<string, Schema.optional<AnySchema>>>(fields))
-  const decoders = new Map(
-    Object.entries(fields).map(([name, { from }]) => [name, Schema.decodeUnknownEither(from, closed)])
-  )
-  return (given: Record<string, unknown>) => {
-    const decoded: Record<string, unknown> = {}
-    for (const name of Object.keys(given)) {
-      const field = decoders.get(name)?.(given[name])
-      if (field?._tag !== "Right")
-        return parse(decodeWhole, given, true) as Either.Either<Decoded, ParseResult.ParseError>
-      if (field.right !== undefined) decoded[name] = field.right
-    }
-    return Either.right(decoded as Decoded)
-  }
-}
 
 const codecOf = memoize((schema: AnySchema) => ({
   encode: Schema.encodeUnknownEither(schema),

@@ -14,7 +14,7 @@ import { explain } from "./SchemaErrors.ts"
 
 const typeOf = ({ fields }: (typeof Event.members)[number]): string => fields.type.literals[0]
 
-const guards = new Map(Event.members.map((member) => [typeOf(member), guardOf(member)]))
+const guards = new Map(Event.members.map((member) => [typeOf(member), guardOf(member.ast)]))
 const decodeEvent = Schema.decodeUnknownEither(Event)
 const decodeStamp = Schema.decodeUnknownEither(FacetEvent)
 const decoderOf = memoize(({ events }: Facet) => Schema.decodeUnknownEither(events))

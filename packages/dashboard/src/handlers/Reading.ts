@@ -1,4 +1,4 @@
-import { type SwarmStore } from "@effect-swarm/core"
+import type { SwarmStore } from "@effect-swarm/core"
 import { signatureOf, summaryOf } from "@effect-swarm/core/internal"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import * as Effect from "effect/Effect"
