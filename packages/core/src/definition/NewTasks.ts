@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { Limits } from "../domain/Limits.ts"
 import { Prompt } from "../domain/Message.ts"
@@ -48,7 +49,8 @@ const idOf = ({ id, key }: Record<string, unknown>, parentId: string | undefined
 }
 
 const planOf = (given: Given): Either.Either<Plan, string> => {
-  const { agent, continuation: _a, continues, id: _b, input: _c, key: _d, prompt, reducer, ...options } = given
+  const { agent, continuation: _a, continues, id: _b, input: _c, key: _d, prompt, reducer, ...rest } = given
+  const options: typeof rest = Record.filter<string, unknown>(rest, Predicate.isNotUndefined)
   if (agent !== undefined && reducer === undefined) {
     if (prompt === undefined) return Either.left("it names an agent, so it needs a prompt")
     return Either.right({ agent, ...(continues && { continues }), ...options })

@@ -37,6 +37,13 @@ export const graphs = (open) => {
     expect(await swarm.get(key)).toStrictEqual(snapshot)
   })
 
+  it("shows a task the same in its result and in the store, though an option was undefined", async () => {
+    const swarm = (await open()).swarm({ reducers: { echo } })
+    const { tasks } = await swarm.finish([{ id: "t", reducer: "echo", timeout: undefined, dependsOn: undefined }])
+    expect(tasks[0].task).toStrictEqual({ id: "t", reducer: "echo" })
+    expect((await swarm.get(key)).tasks).toStrictEqual(tasks)
+  })
+
   it("completes an empty graph, under a generated id", async () => {
     const swarm = (await open()).swarm({})
     const [first, second] = [await swarm.run({ scope: "s", tasks: [] }), await swarm.run({ scope: "s", tasks: [] })]
