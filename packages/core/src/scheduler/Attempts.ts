@@ -16,11 +16,10 @@ import { codeOf, type Slots, type TaskRunner } from "../attempt/TaskRunner.ts"
 import type { Definition } from "../definition/Definition.ts"
 import { Timing } from "../definition/Timing.ts"
 import type { Attempt } from "../domain/Attempt.ts"
-import type { Move } from "../domain/Command.ts"
 import type { RunRef } from "../domain/Run.ts"
 import { Abort } from "../runtime/Abort.ts"
 import { CurrentRun } from "../runtime/CurrentRun.ts"
-import { envelopeOf, type Lent, portsOf } from "./LocalPort.ts"
+import { type Lent, portsOf } from "./LocalPort.ts"
 
 /** A fast path, for the `updateRefs` of a fork. `annotateLogs` would keep its frames for as long as the attempt lives. */
 const annotatedWith = (taskId: string) => (refs: FiberRefs.FiberRefs, fiberId: FiberId.Runtime) => {
@@ -43,7 +42,7 @@ export const attemptsOf = (
   const runHere: Slots["run"] = (attempt, port) => runAttempt(definition, attempt, port)
   const atHand = (sequences: ReadonlyArray<number>) => (lease.hasLapsed ? undefined : bodies.atHand(sequences))
 
-  const portOf = portsOf(lent)
+  const { portOf, send } = portsOf(lent)
 
   let live: FiberMap.FiberMap<Abort> | undefined
   const fibers = () => [...(live ?? [])]
@@ -52,8 +51,6 @@ export const attemptsOf = (
   const ofRun = Context.pick(CurrentRun, ParentSpan)<any>
   let users: Runtime.Runtime<never> | undefined
   let isAbandoned = false
-
-  const send = (attempt: Attempt, move: Move) => queue.offer(envelopeOf(attempt, move))
 
   const lose = (attempt: Attempt) => {
     if (isAbandoned) return Effect.void

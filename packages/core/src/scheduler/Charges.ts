@@ -67,15 +67,10 @@ export class Charges {
       : { id, scope, runId, taskId, tool: event.tool, estimate, accounts }
   }
 
-  private accounts() {
+  private accountsAt(now: number) {
     return sharedBudgets(this.state).map(({ key, limit, warnAt, window }) => {
       const stored = this.durable.find((each) => each.key === key && each.window === window)
-      return {
-        key,
-        period: periodOf(window, this.clock.unsafeCurrentTimeMillis()),
-        limit: Narrow.limit(limit, stored?.limit ?? limit),
-        warnAt
-      }
+      return { key, period: periodOf(window, now), limit: Narrow.limit(limit, stored?.limit ?? limit), warnAt }
     })
   }
 
@@ -120,7 +115,7 @@ export class Charges {
   ): Effect.Effect<Reply, StoreError> {
     const { event } = withSurcharge(this.state, intent)
     if (event.type === "tool.started" && !event.nanoUsd) return ask
-    const charge = this.chargeFor(event, this.accounts())
+    const charge = this.chargeFor(event, this.accountsAt(this.clock.unsafeCurrentTimeMillis()))
     const needsPrice = charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
     if (event.type === "model.called" && event.unpriced && needsPrice) return Effect.succeed(noPrice(event.model))
     // A model call that was never sent is retracted. A tool's start can't be, so the run counts its cost, and so must this.

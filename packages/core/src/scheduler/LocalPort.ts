@@ -23,13 +23,13 @@ export interface Lent {
   readonly charges: Charges
 }
 
-export const envelopeOf = ({ start, taskId }: Attempt, move: Move, reply?: Envelope["reply"]): Envelope => ({
+const envelopeOf = ({ start, taskId }: Attempt, move: Move, reply?: Envelope["reply"]): Envelope => ({
   _tag: "Command",
   command: { _tag: "Attempt", taskId, start, move },
   reply
 })
 
-/** Gives a function that makes the driver's end of an attempt's port. */
+/** `portOf` makes the driver's end of an attempt's port, and `send` queues a move for an attempt that has ended. */
 export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
   const send = (attempt: Attempt, move: Move) => queue.offer(envelopeOf(attempt, move))
   const report = (attempt: Attempt, draft: Report) => send(attempt, { _tag: "Report", draft })
@@ -85,7 +85,7 @@ export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
   /** Reading is the last wait before an attempt's work begins, so the lease is checked after it. */
   const read: AttemptPort["bodies"] = (sequences) => orStop(() => Effect.zipLeft(bodies.read(sequences), lease.guard))
 
-  return (attempt: Attempt, abort: Abort): AttemptPort => ({
+  const portOf = (attempt: Attempt, abort: Abort): AttemptPort => ({
     abort,
     // A driver that stops waits for its attempts, so none may be able to wait for it regardless.
     ask: (move) =>
@@ -93,4 +93,6 @@ export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
     post: (move) => post(attempt, move),
     bodies: read
   })
+
+  return { portOf, send }
 }
