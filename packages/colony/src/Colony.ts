@@ -69,7 +69,7 @@ export interface Handle<Out = unknown> extends RunKey {
   ) => Effect.Effect<Runs.Outcome, Runs.SendError>
   readonly configure: (settings: Settings, options?: Runs.RequestOptions) => Effect.Effect<Runs.Outcome, Runs.SendError>
   readonly cancel: () => Effect.Effect<void, Runs.SendError>
-  readonly drain: () => Effect.Effect<void, Runs.WaitError>
+  readonly drain: (sender?: Runs.Sender) => Effect.Effect<void, Runs.SendError>
 }
 
 /** A colony's service. */

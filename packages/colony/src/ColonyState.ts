@@ -1,12 +1,13 @@
 import type { Facet, Fold } from "@effect-swarm/core"
 import { homes } from "./rules/Channels.ts"
 import { facet as rules } from "./rules/Facet.ts"
+import { waitOf } from "./rules/Parking.ts"
 import { poolOf } from "./rules/Population.ts"
 import { main, modelFor } from "./rules/State.ts"
-import type { Ending, Filter, PoolModel, Settings, Tier } from "./rules/Schemas.ts"
+import type { Ending, Filter, PoolModel, Settings, Tier, Wait } from "./rules/Schemas.ts"
 
 export type { Event } from "./rules/Schemas.ts"
-export type { Filter, Settings, Tier }
+export type { Filter, Settings, Tier, Wait }
 
 /** The colony's rules. Give it to `Fold.make` to read a colony, and to `Runs.layer` to write to one. */
 export const facet: Facet.Facet = rules
@@ -23,6 +24,10 @@ export interface Agent {
   readonly model: string | undefined
   readonly turns: number
   readonly subscriptions: ReadonlyArray<Filter>
+  /** What keeps it from its next turn, while its task is `waiting`. */
+  readonly wait: Wait | undefined
+  /** Why its model refused its last turn, if it did. */
+  readonly refusal: string | undefined
   /** The event whose body is its `{ summary, output }`, or else the `{ text }` of its last answer in prose. */
   readonly lastWords: number | undefined
 }
@@ -70,6 +75,8 @@ export const of = (run: Fold.Run): ColonyState | undefined => {
       model: modelFor(state, member) ?? state.defaultModel?.name,
       turns: member.turns,
       subscriptions: member.filters,
+      wait: waitOf(state, member),
+      refusal: member.step.refusal?.reason,
       lastWords: member.completion ?? member.lastWords
     })),
     channels: homes(state).map(({ aliases, name, posts, purpose, tags }) => ({

@@ -48,7 +48,16 @@ const settingNames = Struct.keys(defaults)
 
 const optionNames: ReadonlyArray<string> = [
   ...(["name", "version", "root", "members", "tools", "models", "protocol", ...settingNames] as const),
-  ...(["concurrency", "policy", "budget", "admission", "approvalTimeout", "onToken", "traceContent"] as const),
+  ...([
+    "concurrency",
+    "policy",
+    "budget",
+    "admission",
+    "approvalTimeout",
+    "onToken",
+    "onEvent",
+    "traceContent"
+  ] as const),
   ...(["leaseTtl", "pollInterval", "drainGrace", "abortGrace"] as const)
 ] satisfies ReadonlyArray<keyof Options>
 

@@ -1,5 +1,6 @@
 import { RunExists, type RunKey, type Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
+import * as Hash from "effect/Hash"
 import * as Random from "effect/Random"
 import type { Config } from "./Config.ts"
 import { facet } from "./rules/Facet.ts"
@@ -39,7 +40,8 @@ export const start = <Given extends RunOptions, Handle>(
   how: (options: Swarm.RunOptions<any, unknown>) => Effect.Effect<Handle, Swarm.StartError>
 ): Effect.Effect<Handle, Swarm.StartError> =>
   Effect.gen(function* () {
-    const dice = yield* Random.next
+    // A repeat must ask for the same, names included.
+    const dice = given.requestId === undefined ? yield* Random.next : (Hash.string(given.requestId) >>> 0) / 2 ** 32
     const options = yield* validated(() => config.runOf(goal, { ...given }, dice))
     if (options.ifExists !== "resume") return yield* how(options)
     // Looking first would miss a colony that another process stores in between.

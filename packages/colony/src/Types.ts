@@ -1,4 +1,15 @@
-import type { Model, RunEvent, RunKey, RunStatus, Swarm, TaskEntry, TaskError, Tool, Usage } from "@effect-swarm/core"
+import type {
+  Model,
+  RunEvent,
+  RunKey,
+  Runs,
+  RunStatus,
+  Swarm,
+  TaskEntry,
+  TaskError,
+  Tool,
+  Usage
+} from "@effect-swarm/core"
 import type { DurationInput } from "effect/Duration"
 import type { Schema } from "effect/Schema"
 import type { Agent, ColonyState } from "./ColonyState.ts"
@@ -73,6 +84,7 @@ export interface Options<
       | "version"
       | "approvalTimeout"
       | "onToken"
+      | "onEvent"
       | "traceContent"
       | "leaseTtl"
       | "pollInterval"
@@ -111,7 +123,11 @@ export interface Callbacks {
 }
 
 export interface RunOptions
-  extends Limits, Callbacks, Pick<Swarm.RunOptions<never, unknown>, "scope" | "runId" | "ifExists" | "context"> {
+  extends
+    Limits,
+    Callbacks,
+    Pick<Swarm.RunOptions<never, unknown>, "scope" | "runId" | "ifExists" | "context">,
+    Runs.Sender {
   /** Each field replaces the same one of the definition's `root`. */
   readonly root?: Optional<Spec> | undefined
 }

@@ -220,7 +220,7 @@ describe("an operator", () => {
   test("spawns an agent, which tier weights leave alone", async () => {
     const { elsewhere, go, run } = await live({ tierWeights: { light: 1 }, maxAgents: 2 })
     const { name } = await elsewhere.spawn({ role: "guest", prompt: "Visit." })
-    expect((await rejection(elsewhere.spawn(member("b")))).message).toContain("Raise it with configure")
+    expect((await rejection(elsewhere.spawn(member("b")))).message).toContain("Raise maxAgents first")
     await elsewhere.configure({ maxAgents: 3 })
     await elsewhere.spawn(member("b"))
     go.open()

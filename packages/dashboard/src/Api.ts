@@ -8,7 +8,7 @@ import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as OpenApi from "@effect/platform/OpenApi"
 import type { Redacted } from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { IdInPath, IdInQuery, optional } from "./contract/Encodings.ts"
+import { Id, IdInPath, IdInQuery, optional } from "./contract/Encodings.ts"
 import { Failure } from "./contract/Failures.ts"
 import * as Replies from "./contract/Replies.ts"
 import * as Requests from "./contract/Requests.ts"
@@ -24,6 +24,7 @@ export type {
   Journal,
   Note,
   Outcome,
+  QueuedRequest,
   RunSummary,
   SharedBudget,
   Snapshot,
@@ -44,8 +45,13 @@ const search = optional(Text.pipe(Schema.maxLength(1024)))
 const scope = IdInQuery
 /** A scope that is undefined by mistake must not list every scope. */
 const inAnyScope = { scope: Schema.optionalWith(scope, { exact: true }) }
-const inScope = Struct({ scope })
-const position = { scope, afterSequence: optional(Sequence), uid: optional(Text) }
+/** With `uid`, a later run that has the same id is not found. */
+const run = { scope, uid: optional(Text) }
+const inScope = Struct(run)
+const position = { ...run, afterSequence: optional(Sequence) }
+
+const name = optional(IdInQuery)
+const noteFilter = { channel: name, author: name, kind: name, tag: name, to: name }
 
 const runId = HttpApiSchema.param("runId", IdInPath)
 const taskId = HttpApiSchema.param("taskId", IdInPath)
@@ -60,6 +66,11 @@ const server = HttpApiGroup.make("server", { topLevel: true })
     get("definitions")`/definitions`
       .addSuccess(Struct({ items: List(Replies.Definition) }))
       .annotateContext(summary("The definitions that this server can start and drive"))
+  )
+  .add(
+    get("storedDefinitions")`/definitions/stored`
+      .addSuccess(Struct({ items: List(Text) }))
+      .annotateContext(summary("The names of the definitions of the newest 50,000 runs"))
   )
   .add(
     get("inbox")`/inbox`
@@ -80,7 +91,7 @@ const server = HttpApiGroup.make("server", { topLevel: true })
         })
       )
       .addSuccess(Replies.listing(Replies.RunSummary))
-      .annotateContext(summary("Runs, newest first. The search looks in run ids, scopes and definitions"))
+      .annotateContext(summary("Runs, newest first. The search looks in run ids, scopes, definitions and goals"))
   )
   .add(
     post("start")`/runs`
@@ -92,7 +103,7 @@ const server = HttpApiGroup.make("server", { topLevel: true })
 const reading = HttpApiGroup.make("reading", { topLevel: true })
   .add(
     get("get")`/runs/${runId}`
-      .setUrlParams(Struct({ scope, ...paging }))
+      .setUrlParams(Struct({ ...run, ...paging }))
       .addSuccess(Replies.Snapshot)
       .annotateContext(summary("The snapshot, with one page of the tasks"))
   )
@@ -131,7 +142,7 @@ const reading = HttpApiGroup.make("reading", { topLevel: true })
     get("bodies")`/runs/${runId}/bodies`
       .setUrlParams(
         Struct({
-          scope,
+          ...run,
           sequences: Schema.compose(Schema.split(","), List(whole(1, Number.MAX_SAFE_INTEGER))).pipe(
             Schema.maxItems(1000)
           )
@@ -142,9 +153,9 @@ const reading = HttpApiGroup.make("reading", { topLevel: true })
   )
   .add(
     get("notes")`/runs/${runId}/notes`
-      .setUrlParams(Struct({ scope, search, channel: optional(IdInQuery), ...paging }))
+      .setUrlParams(Struct({ ...run, ...noteFilter, search, ...paging }))
       .addSuccess(Replies.page(Replies.Note))
-      .annotateContext(summary("The board's notes, newest first. The search looks in texts, authors and tags"))
+      .annotateContext(summary("The board's notes, newest first. A channel includes those that were merged into it"))
   )
   .add(
     get("budgets")`/runs/${runId}/budgets`
@@ -163,7 +174,7 @@ const steering = HttpApiGroup.make("steering", { topLevel: true })
   )
   .add(
     post("drain")`/runs/${runId}/drain`
-      .setUrlParams(inScope)
+      .setUrlParams(Struct({ ...run, requestId: optional(Id) }))
       .addSuccess(Replies.Outcome)
       .annotateContext(summary("Asks the run's driver to finish its live steps and leave"))
   )

@@ -22,7 +22,7 @@ import { finish } from "./server/Responses.ts"
 import { baseOf } from "./server/Settings.ts"
 
 export type { Access } from "./contract/Replies.ts"
-export type { Authoriser, Definition, Options, Requirements } from "./Options.ts"
+export type { Authoriser, Definition, Options, Preset, Requirements } from "./Options.ts"
 
 /** The page and the API as an `HttpApp`, for any router. It expects URLs that still begin with `basePath`. */
 export const make = <D extends Definition = never>(

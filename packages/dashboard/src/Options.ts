@@ -13,9 +13,18 @@ export type Authoriser = (
   request: Request
 ) => Access | undefined | PromiseLike<Access | undefined> | Effect<Access | undefined, unknown>
 
+/** What the page's "New run" offers: the options of `run`, or a colony's goal. */
+export interface Preset {
+  readonly tasks?: ReadonlyArray<unknown> | undefined
+  readonly goal?: string | undefined
+  readonly context?: unknown
+}
+
 export interface Options<D extends Definition = never> {
   /** Lets the server start and drive these definitions' runs. Provide the layer of each. */
   readonly definitions?: ReadonlyArray<D> | undefined
+  /** By the definition's name. Every caller can read them. */
+  readonly presets?: Readonly<Record<string, Preset>> | undefined
   /** Gives its bearer every scope, to read and to write. Set this or `authorise`. */
   readonly token?: string | Redacted | undefined
   readonly authorise?: Authoriser | undefined

@@ -68,5 +68,6 @@ export const facet: Facet.Facet<State, Event, Command, Request> = {
   apply: (state, event) => apply(state, lift(state, event)),
   decide,
   next,
-  wakeAt
+  wakeAt,
+  goal: ({ goal }) => goal
 }

@@ -1,6 +1,6 @@
 import { concerns, hasNews } from "./Attention.ts"
-import { type Channel, channelKey, channelNamed, homeOf, type Item, type Member, type State } from "./State.ts"
-import type { Filter } from "./Schemas.ts"
+import { type Channel, channelKey, channelNamed, hasRoom, homeOf, type Item, type Member, type State } from "./State.ts"
+import type { Filter, Wait } from "./Schemas.ts"
 
 const anything = "*"
 
@@ -33,6 +33,17 @@ export const park = (state: State, member: Member, kind: string | undefined, now
   if (kind === "asleep") sleep(state, member)
   else if (kind === "delay") delayed.set(member, now)
   else (kind === "budget" ? outOfBudget : ready).add(member)
+}
+
+/** A member that was set aside for one reason may by now wait for another. */
+export const waitOf = (state: State, member: Member): Wait | undefined => {
+  const { asleep, delayed, outOfBudget, ready } = state.parking
+  if (asleep.has(member)) return "asleep"
+  if (outOfBudget.has(member)) return "budget"
+  if (!ready.has(member) && !delayed.has(member)) return undefined
+  if (state.settings.paused) return "paused"
+  if (!hasRoom(state)) return "turns"
+  return delayed.has(member) ? "delay" : "slot"
 }
 
 export const wake = (state: State, member: Member): void => {

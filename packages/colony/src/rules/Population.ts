@@ -101,7 +101,7 @@ const taken = (name: string) => `An agent is already named ${quoted(name)}. Choo
 export const spawn = (state: State, parent: Member | undefined, spec: Spec, dice: number): Decision => {
   const { members, settings } = state
   if (members.size >= settings.maxAgents)
-    return `${tooMany(settings.maxAgents)} ${parent ? "Do the work yourself, or post it for another." : "Raise it with configure."}`
+    return `${tooMany(settings.maxAgents)} ${parent ? "Do the work yourself, or post it for another." : "Raise maxAgents first."}`
   const given = parent && settings.generatedNames ? undefined : spec.name
   if (given !== undefined && members.has(given)) return taken(given)
   const drawn = parent && spec.model === undefined && spec.tier === undefined ? draw(state, dice) : undefined

@@ -13,7 +13,7 @@ import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import { checker, Count, validated } from "../values/Validation.ts"
 import { canonical } from "../values/Value.ts"
-import type { RequestOptions } from "./RunsTypes.ts"
+import type { Sender } from "./RunsTypes.ts"
 
 const { Boolean: Flag, Literal, String: Text, Struct, Unknown, optional } = Schema
 
@@ -52,6 +52,7 @@ const senderFields = { by: optional(Id), requestId: optional(Id) }
 
 const runFields = {
   ...runLimitFields,
+  ...senderFields,
   scope: Id,
   runId: optional(Id),
   tasks: Unknown,
@@ -101,7 +102,11 @@ export const resume = (given: object | undefined) =>
 
 export const answers = checked("The answers", Struct(answerFields))
 export const request = checked("The request's options", Struct({ ...senderFields, wait: optional(Time.Input) }))
-export const message = checked("The message", Struct({ taskId: Text, text: Schema.NonEmptyString }))
+export const sender = checked("The request's options", Struct(senderFields))
+export const message = checked(
+  "The message",
+  Struct({ taskId: Text, text: Text.pipe(Schema.filter((text) => text.trim() !== "" || "it is blank")) })
+)
 export const page = checked("The page's options", Struct(pageFields))
 export const recover = checked("The options of recover", Struct({ limit: optional(Count) }))
 export const prune = checked(
@@ -131,6 +136,7 @@ export const list = checked(
     status: optional(RunStatus),
     definition: optional(Text),
     archived: optional(Flag),
+    search: optional(Text),
     createdFrom: optional(Moment),
     createdBefore: optional(Moment)
   })
@@ -142,7 +148,7 @@ const Edit = Struct({ prompt: optional(Prompt), input: optional(Unknown), output
   )
 )
 
-const rerunFields = { runId: optional(Id), retryTaskIds: optional(Schema.Array(Text)) }
+const rerunFields = { ...senderFields, runId: optional(Id), retryTaskIds: optional(Schema.Array(Text)) }
 
 export const fork = checked(
   "The options of fork",
@@ -161,20 +167,19 @@ export const archived = checked("The flag of archive", Flag)
 
 type Unsigned<R> = R extends unknown ? Omit<R, "id" | "by" | "digest"> : never
 
-/** The attempt that an answer is about may be filled in from the run, and so differ in a repeat. */
-const saidIn = (request: UnsignedRequest) =>
-  request._tag === "Answers" ? request.answers.map((answer) => ({ ...answer, attempt: undefined })) : request
+/** The attempt that an answer is about, and the lease to drain, are filled in from the run, and so may differ in a repeat. */
+const saidIn = (request: UnsignedRequest) => {
+  if (request._tag === "Drain") return request._tag
+  return request._tag === "Answers" ? request.answers.map((answer) => ({ ...answer, attempt: undefined })) : request
+}
 
 export type UnsignedRequest = Unsigned<Request>
 
 /** A caller's id may be any text, and stores take only short, plain ones. */
-export const signed = (
-  request: UnsignedRequest,
-  { by, requestId }: Pick<RequestOptions, "by" | "requestId">
-): Request =>
+export const signed = (request: UnsignedRequest, { by, requestId }: Sender, said: unknown = saidIn(request)): Request =>
   requestId === undefined
     ? { ...request, id: crypto.randomUUID(), by }
-    : { ...request, id: hash(JSON.stringify(requestId)), by, digest: hash(canonical(JSON.stringify(saidIn(request)))) }
+    : { ...request, id: hash(JSON.stringify(requestId)), by, digest: hash(canonical(JSON.stringify(said))) }
 
 export const badCursor = (cursor: string) =>
   new InvalidInput({ message: `${quote(cursor)} is not a cursor. Pass the one that the previous page gave.` })

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
-import { RequestRefused, RunFinished, type SendError, type WaitError } from "../domain/RunErrors.ts"
+import { RequestRefused, RunFinished, type SendError } from "../domain/RunErrors.ts"
 import { outcomeOf } from "../machine/Control.ts"
 import type { State } from "../machine/State.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
@@ -12,8 +12,9 @@ import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { Journal } from "../services/Journal.ts"
 import * as Arguments from "./Arguments.ts"
-import type { Outcome, RequestOptions } from "./RunsTypes.ts"
+import type { Outcome, Sender } from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
+import { foldAt } from "./Snapshots.ts"
 import { canWrite, standBy, takeOver } from "./Takeover.ts"
 import { driverOf, endOf, until } from "./Waiting.ts"
 
@@ -32,6 +33,9 @@ export interface Sent extends Outcome {
   /** The one that the sender started, if it did. */
   readonly driver?: Driver | undefined
 }
+
+/** What its sender is told. */
+export const shown = ({ status, unchanged }: Sent): Outcome => ({ status, ...(unchanged && { unchanged }) })
 
 /** Puts a request in the inbox, and says whether the run could still take it. */
 const enqueue = (run: RunRef, request: Request) =>
@@ -56,9 +60,9 @@ export const send = Effect.fnUntraced(function* (
     if (reply && "digest" in reply && (reply.digest ?? request.digest) !== request.digest)
       return new RequestRefused({ ...key, reason: "Its requestId was used for another request. Give each its own." })
     if (reply?._tag === "Refused") return new RequestRefused({ ...key, reason: reply.reason })
-    return Effect.succeed(
-      reply && { status: "accepted", sequence: "sequence" in reply ? reply.sequence : undefined, driver }
-    )
+    if (!reply) return Effect.succeed(undefined)
+    const { sequence, unchanged } = reply._tag === "Accepted" ? reply : {}
+    return Effect.succeed({ status: "accepted", ...(unchanged && { unchanged }), sequence, driver })
   }
 
   const drive = Effect.fnUntraced(function* (head: RunHead) {
@@ -91,30 +95,38 @@ export const send = Effect.fnUntraced(function* (
 })
 
 /** Asks the run's driver, wherever it is, to leave, and waits until it has. */
-export const drain = Effect.fnUntraced(function* (run: RunRef): Effect.fn.Return<void, WaitError, Services> {
-  const local = yield* driverOf(run)
+export const drain = Effect.fnUntraced(function* (
+  run: RunRef,
+  given?: Sender
+): Effect.fn.Return<void, SendError, Services> {
+  const sender = given && (yield* Arguments.sender(given))
+  const local = sender ? undefined : yield* driverOf(run)
   local?.leave("draining")
   if (local) return void (yield* local.done)
-  const { lease } = yield* Events.headOf(run)
-  if (lease === null) return
-  yield* enqueue(run, { _tag: "Drain", id: `drain-${lease.token}`, lease: lease.token })
-  yield* until(run, (head) => Effect.succeed(head.lease?.token === lease.token ? undefined : head))
+  const first = yield* Events.headOf(run)
+  if (first.lease === null) return
+  const { token } = first.lease
+  if (sender) {
+    const request = Arguments.signed({ _tag: "Drain", lease: token }, sender)
+    const { state } = yield* foldAt(first)
+    const isRepeat = state.control.outcomes.has(request.id)
+    yield* Effect.catchTag(send(first, request, { mode: "apply", state, wait: 0 }), "RunFinished", () => Effect.void)
+    // The lease may by now be a successor's, which the first request did not name.
+    if (isRepeat) return
+  } else yield* enqueue(run, { _tag: "Drain", id: `drain-${token}`, lease: token })
+  yield* until(run, (head) => Effect.succeed(head.lease?.token === token ? undefined : head))
 })
 
 /** Cancelling starts nothing, so it needs no bindings. */
-export const cancel = Effect.fnUntraced(function* (
-  head: RunHead,
-  sender: RequestOptions,
-  delivery: Omit<Delivery, "mode">
-) {
+export const cancel = Effect.fnUntraced(function* (head: RunHead, sender: Sender, delivery: Omit<Delivery, "mode">) {
   const request = Arguments.signed({ _tag: "Cancel" }, sender)
-  const [took, { status }] = yield* Effect.timed(send(head, request, { ...delivery, mode: "apply" }))
-  if (status === "queued") return { status }
+  const [took, sent] = yield* Effect.timed(send(head, request, { ...delivery, mode: "apply" }))
+  if (sent.status === "queued") return shown(sent)
   // If the run's driver dies before its attempts have stopped, this process finishes the cancellation.
   const finished = Effect.flatMap(
     standBy(head, "apply", (latest) => isFinished(latest.status)),
     endOf
   )
   yield* Effect.timeoutOption(finished, Duration.subtract(delivery.wait, took))
-  return { status }
+  return shown(sent)
 })

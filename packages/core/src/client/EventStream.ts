@@ -2,30 +2,21 @@ import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+
 import type { AnyEvent } from "../domain/Event.ts"
 import type { RunRef } from "../domain/Run.ts"
 import type { DriverError, InvalidInput, WaitError } from "../domain/RunErrors.ts"
 import { ensureOpen } from "../scheduler/Owner.ts"
 import { Scheduler } from "../scheduler/Scheduler.ts"
-import { bodiesOf } from "../services/Bodies.ts"
+import { bodiesPerPage, withBodies } from "../services/Bodies.ts"
 import * as Events from "../services/Events.ts"
 import { isAtRest } from "../services/Heads.ts"
 import { signatureOf } from "../values/Formats.ts"
-import * as Value from "../values/Value.ts"
+
 import * as Arguments from "./Arguments.ts"
 import type { EventOptions, RunEvent } from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
 import { changes, driverOf, endOf, type OwnDriver } from "./Waiting.ts"
-
-const bodiesPerPage = 64
-
-const withBodies = (run: RunRef, page: ReadonlyArray<AnyEvent>) =>
-  Effect.map(bodiesOf(run, page), (found) =>
-    page.map((event): RunEvent => {
-      const body = found.get(event.sequence)
-      return body === undefined ? event : { ...event, body: Value.decode(body) }
-    })
-  )
 
 /** Reads pages from the store at the reader's pace, so a slow reader holds nothing up. */
 export const eventsOf = (

@@ -7,6 +7,7 @@ import { InvalidInput, RunNotFinished } from "../domain/RunErrors.ts"
 import { type Content, continuesOf } from "../domain/Task.ts"
 import * as Forking from "../machine/Forking.ts"
 import * as Machine from "../machine/Machine.ts"
+import * as Requests from "../machine/Requests.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { Batch } from "../scheduler/Batch.ts"
 import { Owner } from "../scheduler/Owner.ts"
@@ -19,6 +20,7 @@ import * as Codec from "../values/Codec.ts"
 import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
+import * as Creation from "./Creation.ts"
 import { create } from "./Exports.ts"
 import { handleOf, handleOn, lookUp } from "./Handles.ts"
 import type { Edit, ForkOptions, RerunOptions } from "./RunsTypes.ts"
@@ -73,7 +75,8 @@ const editOf = Effect.fnUntraced(function* (folded: Folded, taskId: string, { in
 
 const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions, rerun: boolean) {
   const { definition, facets } = yield* Owner
-  const { atSequence = source.sequence, edits = {}, retryTaskIds = [], runId = crypto.randomUUID() } = options
+  const { atSequence = source.sequence, edits = {}, retryTaskIds = [] } = options
+  const runId = options.runId ?? Creation.newRunId(options, source.runId)
   if (atSequence > source.sequence) {
     const message = `is ${atSequence}, and the run has ${source.sequence} events.`
     return yield* new InvalidInput({ message: `atSequence ${message}`, issues: [{ path: ["atSequence"], message }] })
@@ -97,6 +100,9 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   }
   const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
   batch.add(Forking.decide(state, plan))
+  const edited = changes.map(([{ id }, edit]) => [id, edit])
+  const request = Creation.requestOf(options, () => [source.uid, options.atSequence, rerun, retryTaskIds, edited])
+  if (request) batch.add(Requests.decide(state, request, batch.now).drafts)
 
   const sequences = events.map(({ sequence }) => sequence)
   yield* ensureRoom(folded, sequences, "Fork it in a process with a larger --max-old-space-size.")
@@ -104,14 +110,17 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   const copied = events.map(({ sequence, ...event }) => ({ data: JSON.stringify(event), body: bodies.get(sequence) }))
   const origin = Heads.originOf({ scope: source.scope, runId, uid: newUid() }, state)
   const head = Heads.updateOf(state, batch.now)
-  yield* create({ origin, head, events: [...copied, ...batch.stored] })
+  yield* Effect.catchTag(create({ origin, head, events: [...copied, ...batch.stored] }), "RunExists", (exists) =>
+    Effect.filterOrFail(Creation.isRepeat(exists, request), Boolean, () => exists)
+  )
   return yield* lookUp(origin)
 })
 
 /** Drives the fork here if this layer can. Otherwise it is due, and a worker or a `resume` takes it. */
 const launch = Effect.fnUntraced(function* (head: RunHead) {
   const attached = () => handleOf(head)
-  if ((yield* modeFor(head)) === "apply") return yield* attached()
+  // A repeat may find its fork under way, or at rest.
+  if (head.lease !== null || Heads.isAtRest(head) || (yield* modeFor(head)) === "apply") return yield* attached()
   return yield* Effect.catchTags(Effect.flatMap(takeOver(head, { mode: "drive" }), handleOn), {
     LeaseHeld: attached,
     RunFinished: attached

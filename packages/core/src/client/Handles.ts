@@ -31,7 +31,7 @@ export const handleOf = (
     result: Effect.provide(Effect.flatMap(atRest(run, own), snapshotOf), context),
     events: (options) => Stream.provideSomeContext(eventsOf(run, options, own), context),
     cancel: () => Effect.provide(cancelWhole(run), context),
-    drain: () => Effect.provide(drain(run), context)
+    drain: (sender) => Effect.provide(drain(run, sender), context)
   }))
 
 export const handleOn = (driver: Driver) => handleOf(driver.run, Effect.succeed(driver))

@@ -2,8 +2,9 @@ import * as Effect from "effect/Effect"
 import { keyOf } from "../domain/Run.ts"
 import { type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
-import { summaryOf } from "../services/Heads.ts"
 import { rideOut } from "../services/Outages.ts"
+import { findHeads } from "../services/Search.ts"
+import { summaryOf } from "../services/Summaries.ts"
 import * as Arguments from "./Arguments.ts"
 import type { ApprovalsOptions, InboxItem, ListOptions } from "./RunsTypes.ts"
 import { entriesOf, foldAt } from "./Snapshots.ts"
@@ -16,17 +17,21 @@ const positionOf = (cursor: string | undefined) => {
 
 const pageOfHeads = Effect.fnUntraced(function* (given: ListOptions | undefined, attention?: true) {
   const [store, owner] = [yield* SwarmStore, yield* Owner]
-  const { cursor, definition = owner.definition?.name, limit = 100, ...filter } = yield* Arguments.list(given)
+  const { cursor, definition = owner.definition?.name, limit = 100, search, ...filter } = yield* Arguments.list(given)
   const after = yield* positionOf(cursor)
-  const found = yield* rideOut(() => store.list({ ...filter, definition, attention, after, limit: limit + 1 }))
+  const query = { ...filter, definition, attention, after, limit: limit + 1 }
+  const found = yield* findHeads((page) => rideOut(() => store.list(page)), query, search, owner.facets)
   const last = found.length > limit ? found[limit - 1] : undefined
   return { heads: found.slice(0, limit), next: last ? { cursor: `${last.createdAt}-${last.uid}` } : {} }
 })
 
-export const list = (options?: ListOptions) =>
-  Effect.flatMap(pageOfHeads(options), ({ heads, next }) =>
-    Effect.map(Effect.forEach(heads, summaryOf), (items) => ({ items, ...next }))
+export const list = Effect.fnUntraced(function* (options?: ListOptions) {
+  const [{ heads, next }, { facets }] = [yield* pageOfHeads(options), yield* Owner]
+  const items = yield* Effect.forEach(heads, (head) =>
+    Effect.catchTag(summaryOf(head, facets), "RunNotFound", () => Effect.succeed([]))
   )
+  return { items: items.flat(), ...next }
+})
 
 const approvalsOf = Effect.fnUntraced(
   function* (head: RunHead) {

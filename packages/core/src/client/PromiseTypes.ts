@@ -18,7 +18,7 @@ export interface Handle<Entry, Context = unknown> extends RunRef {
   /** Aborting the signal ends the iteration, and leaves the run alone. */
   readonly events: (options?: Runs.EventOptions & Abortable) => AsyncIterable<Runs.RunEvent>
   readonly cancel: () => Promise<void>
-  readonly drain: () => Promise<void>
+  readonly drain: (sender?: Runs.Sender) => Promise<void>
 }
 
 type Plain = Exclude<keyof typeof plainCalls, "list" | "pendingApprovals" | "prune">

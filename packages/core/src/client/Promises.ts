@@ -87,7 +87,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
       },
       events: ({ signal, ...rest } = {}) => iterate(() => handle.events(rest), signal),
       cancel: () => run(() => handle.cancel()),
-      drain: () => run(() => handle.drain())
+      drain: (sender) => run(() => handle.drain(sender))
     }
   }
 

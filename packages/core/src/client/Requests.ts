@@ -35,8 +35,7 @@ const deliver = Effect.fnUntraced(function* (
 export const answer = Effect.fnUntraced(function* (key: RunKey, answers: Answers, options?: RequestOptions) {
   yield* Arguments.answers(answers)
   const { head, sender, wait } = yield* prepare(key, options)
-  const { status } = yield* sendAnswers(head, answers, sender, wait)
-  return { status }
+  return Delivery.shown(yield* sendAnswers(head, answers, sender, wait))
 })
 
 export const raiseBudget = (key: RunKey, raise: BudgetRaise, options?: RequestOptions) =>

@@ -3,7 +3,7 @@ import type { Effect } from "effect/Effect"
 import type { Stream } from "effect/Stream"
 import type { Budget, Policy } from "../definition/TaskOptions.ts"
 import type { Claims, Note, NoteInput } from "../domain/Board.ts"
-import type { AnyEvent } from "../domain/Event.ts"
+import type { RunEvent } from "../domain/Event.ts"
 import type { Message, Prompt } from "../domain/Message.ts"
 import type { Window } from "../domain/Policy.ts"
 import type { RunKey, RunRef, RunStatus } from "../domain/Run.ts"
@@ -23,8 +23,7 @@ import type { RunView } from "../domain/RunView.ts"
 import type { Page, PendingApproval, RunSummary, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
 import type { Spend } from "../domain/Usage.ts"
 
-/** An event, with its body in its stored form if the reader asked for bodies and the event has one. */
-export type RunEvent = AnyEvent & { readonly body?: unknown }
+export type { RunEvent }
 
 export interface EventOptions {
   /** The stream starts at the next sequence. Defaults to 0. */
@@ -44,9 +43,14 @@ export interface RequestOptions {
   readonly wait?: DurationInput | undefined
 }
 
+/** Who asks, and under which id. */
+export type Sender = Omit<RequestOptions, "wait">
+
 /** `queued` means that the wait ran out: the request is stored, and the run's driver will weigh it. */
 export interface Outcome {
   readonly status: "accepted" | "queued"
+  /** It was accepted and changed nothing, as when someone had given the same verdict before. */
+  readonly unchanged?: true
 }
 
 export type ByTask<A> = Readonly<Record<string, A>> | undefined
@@ -123,6 +127,8 @@ export interface ListOptions extends PageOptions {
   readonly definition?: string | undefined
   /** Unset, archived runs are listed with the others. */
   readonly archived?: boolean | undefined
+  /** Words that must each occur, in any case, in a run's id, scope, definition or goal. It scans, with no index. */
+  readonly search?: string | undefined
   readonly createdFrom?: Date | number | undefined
   readonly createdBefore?: Date | number | undefined
 }
@@ -144,7 +150,7 @@ export interface Edit {
   readonly output?: unknown
 }
 
-export interface RerunOptions {
+export interface RerunOptions extends Sender {
   /** The new run's id, in the same scope. Generated if absent. */
   readonly runId?: string | undefined
   /** Tasks that may run again, with what they spawned, even if that repeats an effect. Others like them are held. */
@@ -183,7 +189,7 @@ export interface Handle<E = TaskEntry, Context = unknown> extends RunRef {
   /** Cancels the run for good, and waits until its attempts have stopped. */
   readonly cancel: () => Effect<void, SendError>
   /** Starts nothing new, lets live work reach a step's end within `drainGrace`, and waits until the lease is free. */
-  readonly drain: () => Effect<void, WaitError>
+  readonly drain: (sender?: Sender) => Effect<void, SendError>
 }
 
 /** What can be done with stored runs, from any process, with or without their definition. */

@@ -6,6 +6,7 @@ import type { Definition } from "../definition/Definition.ts"
 import type { Options, TimingOptions } from "../definition/Options.ts"
 import { Timing, timingOf } from "../definition/Timing.ts"
 import { SwarmStore } from "../ports/SwarmStore.ts"
+import * as Observer from "../scheduler/Observer.ts"
 import { make as makeOwner, Owner } from "../scheduler/Owner.ts"
 import { layer as schedulerLayer, Scheduler } from "../scheduler/Scheduler.ts"
 import { Budgets, layer as budgetsLayer } from "../services/Budgets.ts"
@@ -41,6 +42,9 @@ export const open = Effect.fnUntraced(function* (
   const timeouts = timeoutsOn(yield* Effect.runtime<never>())
   const timing = Context.add(Context.make(Timing, timingOf(options)), Timeouts, timeouts)
   const own = Context.merge(yield* Layer.build(defaults), timing)
-  const owner = yield* Effect.provide(makeOwner(definition, options.facets), timing)
+  const { onEvent } = definition?.options ?? {}
+  // Made first, so that it closes after the owner's drivers have made their last commits.
+  const observer = onEvent && (yield* Observer.make(onEvent, Context.get(own, Journal), timingOf(options).drainGrace))
+  const owner = yield* Effect.provide(makeOwner(definition, observer, options.facets), timing)
   return own.pipe(Context.add(Owner, owner), Context.add(SwarmStore, yield* SwarmStore))
 })

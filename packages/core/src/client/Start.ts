@@ -18,6 +18,7 @@ import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { validated } from "../values/Validation.ts"
 import * as Arguments from "./Arguments.ts"
+import * as Creation from "./Creation.ts"
 import { send } from "./Delivery.ts"
 import { differenceOf } from "./Differences.ts"
 import { handleOf, handleOn, lookUp } from "./Handles.ts"
@@ -106,10 +107,19 @@ interface How {
   readonly isCancelled?: boolean | undefined
 }
 
+const creationOf = (definition: Definition, given: Given) =>
+  Creation.requestOf(given, () => {
+    const { budget, concurrency, requests, tasks } = given
+    const planned = new NewTasks(definition).add(tasks).tasks
+    return [definition.name, planned, contextOf(definition, given), requests, budget, concurrency]
+  })
+
 const createRun = Effect.fnUntraced(function* (definition: Definition, given: Given, how: How) {
   const { drives, isCancelled } = how
-  const run = { scope: given.scope, runId: given.runId ?? crypto.randomUUID(), uid: newUid() }
+  const run = { scope: given.scope, runId: given.runId ?? Creation.newRunId(given), uid: newUid() }
   const commands = yield* firstCommands(definition, run, given, how)
+  const creation = creationOf(definition, given)
+  if (creation) commands.push(creation)
   if (isCancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
   const job = { run, ...(yield* newLease), mode: drives ? "drive" : "apply", commands } as const
   const driver = yield* (yield* Scheduler).start(job)
@@ -122,8 +132,9 @@ const start = (definition: Definition, given: Given, how: How) =>
     createRun(definition, given, how),
     "RunExists",
     Effect.fnUntraced(function* (exists) {
-      if (given.ifExists !== "resume") return yield* exists
-      yield* rejoin(definition, exists, given, how.drives)
+      if (given.ifExists === "resume") yield* rejoin(definition, exists, given, how.drives)
+      else if (!(yield* Creation.isRepeat(exists, creationOf(definition, given)))) return yield* exists
+      else if (how.drives) yield* compatibleHead(definition, exists)
       const head = yield* lookUp(exists)
       return yield* how.drives ? Effect.catchTag(carryOn(head, "standBy"), "LeaseHeld", Effect.die) : handleOf(head)
     })

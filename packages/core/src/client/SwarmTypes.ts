@@ -16,7 +16,7 @@ import type {
 } from "../domain/RunErrors.ts"
 import type { GivenTask, TaskEntry } from "../domain/Snapshot.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
-import type { Answers, FacetRequest, Handle, RequestOptions, Runs } from "./RunsTypes.ts"
+import type { Answers, FacetRequest, Handle, Runs, Sender } from "./RunsTypes.ts"
 
 type WithInput<In> = unknown extends In
   ? { readonly input?: unknown }
@@ -43,23 +43,24 @@ export type Entry<A, R> =
   | { [Name in Named<A>]: Given<{ readonly agent: Name }, A[Name]> }[Named<A>]
   | { [Name in Named<R>]: Given<{ readonly reducer: Name }, R[Name]> }[Named<R>]
 
-export type RunOptions<T, Context> = RunLimits & {
-  readonly scope: string
-  /** Generated if absent. */
-  readonly runId?: string | undefined
-  readonly tasks: ReadonlyArray<T>
-  /** Commands for the definition's facets, decided in the run's first commit. If one is refused, nothing is stored. */
-  readonly requests?: ReadonlyArray<FacetRequest> | undefined
-  /** `resume` carries on with a run that has this id, if it has the same tasks and context. It waits out a dead driver's lease, and follows a live one. */
-  readonly ifExists?: "fail" | "resume" | undefined
-} & (unknown extends Context ? { readonly context?: unknown } : { readonly context: Context })
+export type RunOptions<T, Context> = RunLimits &
+  Sender & {
+    readonly scope: string
+    /** Generated if absent. */
+    readonly runId?: string | undefined
+    readonly tasks: ReadonlyArray<T>
+    /** Commands for the definition's facets, decided in the run's first commit. If one is refused, nothing is stored. */
+    readonly requests?: ReadonlyArray<FacetRequest> | undefined
+    /** `resume` carries on with a run that has this id, if it has the same tasks and context. It waits out a dead driver's lease, and follows a live one. */
+    readonly ifExists?: "fail" | "resume" | undefined
+  } & (unknown extends Context ? { readonly context?: unknown } : { readonly context: Context })
 
 export interface EnqueueTime {
   /** No task starts before this. */
   readonly at?: Date | number | undefined
 }
 
-export interface ResumeOptions extends RunKey, Answers, Omit<RequestOptions, "wait"> {
+export interface ResumeOptions extends RunKey, Answers, Sender {
   /** `standBy` follows a run that is being driven, and takes it over if its driver dies. */
   readonly ifHeld?: "fail" | "standBy" | undefined
 }

@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import { codeOf } from "../attempt/TaskRunner.ts"
 import { rulesOf } from "../definition/Rules.ts"
 import { fits } from "../definition/Versions.ts"
-import { keyOf, type RunKey } from "../domain/Run.ts"
+import { keyOf } from "../domain/Run.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { type Job, newLease } from "../scheduler/Job.ts"
@@ -43,11 +43,11 @@ export const canWrite = (head: RunHead) =>
 type Takeover = Pick<Job, "mode" | "request" | "isQueued" | "state">
 
 /** A new driver's first command, with the rules of today's definition if it is to start work. */
-const resumption = Effect.fnUntraced(function* ({ scope }: RunKey, { mode }: Takeover) {
+const resumption = Effect.fnUntraced(function* ({ definition: name, scope }: RunHead, { mode }: Takeover) {
   const definition = mode === "apply" ? undefined : yield* drivingDefinition
-  const commands: Job["commands"] = [
-    { _tag: "Resume", rules: definition && (yield* validated(() => rulesOf(definition.options, scope))) }
-  ]
+  const rules = definition && (yield* validated(() => rulesOf(definition.options, scope)))
+  const foreign = (yield* Owner).definition?.name !== name || undefined
+  const commands: Job["commands"] = [{ _tag: "Resume", rules, foreign }]
   return commands
 })
 

@@ -66,6 +66,7 @@ const checkDefinition = checker(
     facets: optional(Schema.Array(declared("a facet", (value) => Predicate.hasProperty(value, "decide")))),
     approvalTimeout: duration,
     onToken: handler,
+    onEvent: handler,
     traceContent: optional(Flag)
   })
 )

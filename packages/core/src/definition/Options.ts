@@ -1,5 +1,6 @@
 import type { DurationInput } from "effect/Duration"
 import type * as Schema from "effect/Schema"
+import type { RunEvent } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
 import type { OnBudget, Replay } from "../domain/Policy.ts"
 import type { RunKey } from "../domain/Run.ts"
@@ -72,6 +73,8 @@ export interface Options<
   readonly approvalTimeout?: DurationInput | undefined
   /** Makes models stream, and gets their text as it arrives, in the process that drives the run. Nothing waits for it, and its failures are ignored. */
   readonly onToken?: ((token: Token) => unknown) | undefined
+  /** Gets each event of a run, with its body, in order and after its commit. The run never waits for it, and its failures are logged. */
+  readonly onEvent?: ((event: RunEvent, run: RunKey) => unknown) | undefined
   /** Puts prompts, replies, arguments and results on spans. */
   readonly traceContent?: boolean | undefined
 }

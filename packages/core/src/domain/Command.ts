@@ -83,8 +83,8 @@ export type Command =
       readonly context: string | undefined
       readonly tasks: ReadonlyArray<NewTask>
     }
-  /** A new driver's first command. One without the definition has no rules to bring. */
-  | { readonly _tag: "Resume"; readonly rules?: Rules | undefined }
+  /** A new driver's first command. One that starts no work has no rules to bring, and a `foreign` one lacks the definition. */
+  | { readonly _tag: "Resume"; readonly rules?: Rules | undefined; readonly foreign?: true | undefined }
   /** Hands a task the conversation that it continues from another run, or says why there is none. */
   | { readonly _tag: "Inherit"; readonly taskId: string; readonly messages: string | TaskError }
   /** Something in the inbox that can only be refused. */
@@ -100,7 +100,12 @@ export interface Unread {
 
 export type Reply =
   /** For a request, `sequence` is that of its `request.accepted`. */
-  | { readonly _tag: "Accepted"; readonly sequence?: number; readonly digest?: string | undefined }
+  | {
+      readonly _tag: "Accepted"
+      readonly sequence?: number
+      readonly digest?: string | undefined
+      readonly unchanged?: boolean
+    }
   | { readonly _tag: "Admitted"; readonly sequence: number }
   | { readonly _tag: "Refused"; readonly reason: string | Advised; readonly digest?: string | undefined }
   /** The attempt is not the live one, or its run is being cancelled. */

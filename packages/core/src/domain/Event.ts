@@ -57,7 +57,8 @@ const runEvents = [
   }),
   /** The events from here on are of this format. */
   event("run.upgraded", { format: Num }),
-  event("run.resumed", {}),
+  /** It is `foreign` if its process lacks the definition, and so only applies requests. */
+  event("run.resumed", { foreign: optional(Flag) }),
   /** What came before is a copy of the run `from`. The `reopened` tasks are pending again, and the `dropped` are gone. */
   event("run.forked", { from: Text, reopened: Ids, dropped: Ids }),
   event("run.tightened", { rules: Rules }),
@@ -198,6 +199,9 @@ export const FacetEvent = Schema.Struct({
 export type FacetEvent = typeof FacetEvent.Type
 
 export type AnyEvent = Event | FacetEvent
+
+/** An event, with its body in its stored form if the reader asked for bodies and the event has one. */
+export type RunEvent = AnyEvent & { readonly body?: unknown }
 
 export const isFacetEvent = (event: { readonly type: string }): event is FacetEvent => event.type.includes(":")
 

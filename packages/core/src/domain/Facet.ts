@@ -52,4 +52,6 @@ export interface Facet<S = any, E extends Own = any, Command = any, Request exte
   readonly next: (state: S, run: RunView, now: number) => ReadonlyArray<FacetDraft<E>>
   /** When `next` will have more. `Infinity` keeps the run from being suspended, with no timer. */
   readonly wakeAt: (state: S, run: RunView) => number | undefined
+  /** The event whose body is a text that says what the run is for. Lists show it, and search in it. */
+  readonly goal?: ((state: S) => number | undefined) | undefined
 }

@@ -52,6 +52,8 @@ export interface RunView {
   /** The last event's. */
   readonly sequence: number
   readonly status: RunStatus
+  /** It is cancelled, or will be once its attempts have stopped. */
+  readonly cancelling: boolean
   readonly definition: string
   readonly version: string
   readonly createdAt: number

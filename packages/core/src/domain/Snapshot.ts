@@ -79,7 +79,10 @@ export interface RunInfo extends RunKey {
 }
 
 export interface RunSummary extends RunInfo {
-  readonly usage: Spend
+  /** A call that was in flight when the run lost its driver counts as spent and unknown. */
+  readonly usage: Pick<Usage, keyof Spend | "unknown" | "unpricedCalls">
+  /** The first 500 characters of a colony's goal. */
+  readonly goal?: string
   /** Whether a driver holds a live lease. */
   readonly driven: boolean
   readonly archived: boolean

@@ -89,7 +89,8 @@ export const describeOverrun = (
   limit: Limit,
   used: Amount,
   extra: Amount,
-  unknown: Amount = nothing
+  unknown: Amount = nothing,
+  remedy = "Allow it more"
 ): string | undefined => {
   const measure = overrun(limit, used, extra)
   if (measure === undefined) return undefined
@@ -97,9 +98,9 @@ export const describeOverrun = (
     showMeasure(measure, n)
   )
   const overrunning = `${name} is ${ceiling}, with ${spent} used, and the next call reserves ${needed}.`
-  if (unknown[measure] === 0 || measure === "modelCalls") return `${overrunning} Allow it more.`
+  if (unknown[measure] === 0 || measure === "modelCalls") return `${overrunning} ${remedy}.`
   const estimates = showMeasure(measure, unknown[measure])
-  return `${overrunning} Calls whose reply was lost, or had no usage, count for ${estimates} of that. Allow it more, or lower the model's maxOutputTokens.`
+  return `${overrunning} Calls whose reply was lost, or had no usage, count for ${estimates} of that. ${remedy}, or lower the model's maxOutputTokens.`
 }
 
 export const Usd = Schema.Number.pipe(Schema.between(0, 9_000_000))

@@ -72,6 +72,8 @@ const budgetsOf = (state: State, { budgets = [], taskId }: Intent["event"]) => {
   ]
 }
 
+const unraisable = "No request can raise it. Give it more in the code that sets it"
+
 /** Admits a call if spent, held and its own amount together fit every budget that its task is under. */
 export const admit = (state: State, asked: Intent): Decision => {
   const intent = withSurcharge(state, asked)
@@ -86,7 +88,8 @@ export const admit = (state: State, asked: Intent): Decision => {
         return replyWith({ _tag: "Unpriced", message })
       }
     }
-    const message = describeOverrun(name, limit, tally.spent, amount, tally.unknown)
+    const remedy = kind === "cohort" || kind === "nested" ? unraisable : undefined
+    const message = describeOverrun(name, limit, tally.spent, amount, tally.unknown, remedy)
     if (message !== undefined)
       return replyWith({ _tag: "OverBudget", message, budget: kind, excess: excessOf(limit, tally.spent, amount) })
   }

@@ -27,6 +27,8 @@ export class State {
   /** The sequence at which they last changed. */
   tightenedAt = 0
   bindings: ReadonlyMap<string, BindingRules> = new Map()
+  /** The events after this were all written by processes without the definition, so no `onEvent` has had them. */
+  foreignAfter: number | undefined
   readonly outcomes = new Map<string, Reply>()
 }
 
@@ -42,7 +44,8 @@ export const upgrade = (state: State): Array<Draft> =>
   state.format < format ? [{ event: { type: "run.upgraded", format } }] : []
 
 export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">): Reply => {
-  if (event.type === "request.accepted") return { _tag: "Accepted", sequence: event.sequence, digest: event.digest }
+  if (event.type === "request.accepted")
+    return { _tag: "Accepted", sequence: event.sequence, digest: event.digest, unchanged: !event.together }
   const { digest, reason, remedies } = event
   return { _tag: "Refused", reason: remedies ? { message: reason, remedies } : reason, digest }
 }
@@ -69,11 +72,13 @@ export const apply = (state: State, event: Event): void => {
       return adopt(state, event.rules)
     case "run.forked":
       state.forkedFrom = event.from
+      state.foreignAfter = event.sequence - 1
       state.createdAt = event.timestamp
       state.status = "running"
       state.cancelling = false
       return state.outcomes.clear()
     case "run.resumed":
+      state.foreignAfter = event.foreign ? (state.foreignAfter ?? event.sequence - 1) : undefined
       state.status = "running"
       return
     case "run.suspended":

@@ -69,7 +69,7 @@ const start = ({ context, facets = [], run, tasks }: CommandOf<"Start">): Decide
     }))
   ])
 
-const resume = (state: State, { rules: current }: CommandOf<"Resume">): Decided => {
+const resume = (state: State, { foreign, rules: current }: CommandOf<"Resume">): Decided => {
   const stored = state.control.rules
   const rules = current && Narrow.rules(stored, current)
   const tightened: Array<Draft> =
@@ -79,7 +79,7 @@ const resume = (state: State, { rules: current }: CommandOf<"Resume">): Decided 
   const narrowed = { ...state, control: { ...state.control, ...Control.under(rules ?? stored) } }
   return accept([
     ...Control.upgrade(state.control),
-    { event: { type: "run.resumed" } },
+    { event: { type: "run.resumed", ...(foreign && { foreign }) } },
     ...tightened,
     ...orphans.map((task) => Moves.recover(narrowed, task))
   ])

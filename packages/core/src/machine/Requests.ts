@@ -54,5 +54,8 @@ export const decide = (state: State, request: Received, now: number): Decided =>
   if (reply._tag === "Refused")
     return { drafts: [{ event: { type: "request.refused", ...about, ...refusalOf(reply.reason) } }], reply }
   const accepted: Draft = { event: { type: "request.accepted", ...about, by } }
-  return { drafts: [accepted, ...drafts], reply: { _tag: "Accepted", sequence: state.sequence + 1 } }
+  return {
+    drafts: [accepted, ...drafts],
+    reply: { _tag: "Accepted", sequence: state.sequence + 1, unchanged: drafts.length === 0 }
+  }
 }

@@ -99,6 +99,9 @@ export const viewOf = (state: State): RunView => {
     get status() {
       return control.status
     },
+    get cancelling() {
+      return control.cancelling
+    },
     get definition() {
       return control.definition
     },

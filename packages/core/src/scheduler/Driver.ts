@@ -99,6 +99,8 @@ export const drive = Effect.fnUntraced(function* (
   const background = backgroundOf(runtime, queue)
   const setTimers = timersOf(state, queue, background, timing.drainGrace)
   const inbox = inboxOf(journal, run)
+  const observer = !head || head.definition === owner.definition?.name ? owner.observer : undefined
+  let observed = 0
   const continuing = new Set<string>()
   const { definition, runner } = job.mode === "apply" ? {} : owner
   const lent = { clock, queue, lease, bodies, charges }
@@ -118,6 +120,7 @@ export const drive = Effect.fnUntraced(function* (
     charges.committed()
     for (const [send, reply] of batch.replies) send(reply)
     committed(state.sequence)
+    if (observer && state.sequence > observed) observer(run, observed, (observed = state.sequence))
     for (const [index, event] of batch.events.entries()) {
       const body = batch.stored[index]?.body
       if (body !== undefined) bodies.keep(event.sequence, body)
@@ -140,6 +143,7 @@ export const drive = Effect.fnUntraced(function* (
     if (head) {
       yield* keepInTouch()
       yield* Events.fold(head, state)
+      observed = state.control.foreignAfter ?? state.sequence
       yield* charges.endOrphans()
     }
     queue.begin(head?.hasRequests ? yield* inbox.read() : [])

@@ -12,6 +12,7 @@ import type { Definition } from "../definition/Definition.ts"
 import type { Facet } from "../domain/Facet.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
 import { SwarmClosed } from "../domain/RunErrors.ts"
+import type { Observer } from "./Observer.ts"
 
 /** The layer that owns a driver: a definition's, or that of `Runs`. Drivers run in its scope and context, never in a caller's. */
 export interface Owner {
@@ -20,6 +21,8 @@ export interface Owner {
   readonly facets: ReadonlyArray<Facet>
   /** Without one it starts no work. */
   readonly runner: TaskRunner | undefined
+  /** There if its definition has `onEvent`. */
+  readonly observer: Observer | undefined
   readonly runtime: Runtime.Runtime<never>
   readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.RuntimeFiber<A, E>
   /** What drains each of its drivers, and waits for it. */
@@ -39,6 +42,7 @@ const runnerFor = (definition: Definition) =>
 
 export const make = Effect.fnUntraced(function* (
   definition: Definition | undefined,
+  observer: Observer | undefined,
   facets: ReadonlyArray<Facet> = []
 ): Effect.fn.Return<Owner, never, Scope.Scope> {
   const runtime = Runtime.enableRuntimeFlag(yield* Effect.runtime<never>(), RuntimeFlags.Interruption)
@@ -52,7 +56,7 @@ export const make = Effect.fnUntraced(function* (
   })
   yield* Effect.addFinalizer(() => close)
   const runner = definition && (yield* runnerFor(definition))
-  return { definition, facets, runner, runtime, fork, drains, isClosed: () => isClosed, closed, close }
+  return { definition, facets, observer, runner, runtime, fork, drains, isClosed: () => isClosed, closed, close }
 })
 
 export const ensureOpen = (run: RunKey): Effect.Effect<void, SwarmClosed, Owner> =>

@@ -1,8 +1,10 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Struct from "effect/Struct"
+import type { AnyEvent, RunEvent } from "../domain/Event.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { type ReadError, RunDamaged } from "../domain/RunErrors.ts"
+import * as Value from "../values/Value.ts"
 import { Journal } from "./Journal.ts"
 
 export type ReadBodies = (sequences: ReadonlyArray<number>) => Effect.Effect<ReadonlyArray<string>, ReadError>
@@ -70,3 +72,14 @@ export class Bodies {
     })
   }
 }
+
+/** How many events to read at a time, for a reader that wants their bodies. */
+export const bodiesPerPage = 64
+
+export const withBodies = (run: RunRef, page: ReadonlyArray<AnyEvent>) =>
+  Effect.map(bodiesOf(run, page), (found) =>
+    page.map((event): RunEvent => {
+      const body = found.get(event.sequence)
+      return body === undefined ? event : { ...event, body: Value.decode(body) }
+    })
+  )

@@ -34,7 +34,13 @@ export const budgets = (open) => {
       held: { usd: 0, tokens: 0, modelCalls: 0 }
     })
     expect(snapshot.run.usageByModel).toEqual({ m: snapshot.run.usage })
-    expect((await swarm.list()).items[0].usage).toEqual({ usd: 0.006915, tokens: 3150, modelCalls: 3 })
+    expect((await swarm.list()).items[0].usage).toEqual({
+      unknown: { usd: 0, tokens: 0, modelCalls: 0 },
+      unpricedCalls: 0,
+      usd: 0.006915,
+      tokens: 3150,
+      modelCalls: 3
+    })
   })
 
   it.each([

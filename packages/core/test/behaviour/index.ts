@@ -8,8 +8,10 @@ import { conversations } from "./conversations.ts"
 import { forks } from "./forks.ts"
 import { graphs } from "./graphs.ts"
 import { housekeeping } from "./housekeeping.ts"
+import { observers } from "./observers.ts"
 import { receipts } from "./receipts.ts"
 import { recovery } from "./recovery.ts"
+import { repeats } from "./repeats.ts"
 import { spawning } from "./spawning.ts"
 import { workers } from "./workers.ts"
 
@@ -27,6 +29,8 @@ export const behaviour = (storeLayer) => {
     board,
     workers,
     forks,
+    repeats,
+    observers,
     housekeeping
   }
   for (const [name, topic] of Object.entries(topics)) describe(name, () => topic(worldOn(storeLayer)))

@@ -1,3 +1,5 @@
+import type { TaskError } from "@effect-swarm/core"
+import { remedies } from "@effect-swarm/core/internal"
 import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
@@ -32,20 +34,24 @@ const statuses = {
 
 type Tag = keyof typeof statuses
 
-/** The body of every error. The engine's errors keep their tags and messages. */
-export type Failure = { [T in Tag]: { readonly _tag: T; readonly message: string } }[Tag]
+/** The body of every error. The engine's errors keep their tags, messages and remedies. */
+export type Failure = { [T in Tag]: { readonly _tag: T } & Pick<TaskError, "message" | "remedies"> }[Tag]
 
 export const Failure: Schema.Schema<Failure> = Schema.make(
   Schema.Union(
     ...Object.entries(statuses).map(([tag, status]) =>
-      Schema.Struct({ _tag: Schema.Literal(tag), message: Schema.String }).annotations(
+      Schema.Struct({ _tag: Schema.Literal(tag), message: Schema.String, remedies }).annotations(
         HttpApiSchema.annotations({ identifier: tag, status })
       )
     )
   ).ast
 )
 
-export const failure = (_tag: Tag, message: string): Failure => ({ _tag, message })
+export const failure = (_tag: Tag, message: string, advice?: Failure["remedies"]): Failure => ({
+  _tag,
+  message,
+  ...(advice && { remedies: advice })
+})
 
 /** The engine's errors inherit their `message`, which a Schema would not look for. */
 export const isFailure = (error: unknown): error is Failure =>

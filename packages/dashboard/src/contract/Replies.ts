@@ -63,6 +63,13 @@ const jsonSchema = optional(opaque<Readonly<Record<string, unknown>>>("A JSON Sc
 
 const Binding = Struct({ name: Text, input: jsonSchema })
 
+/** What a new run starts with unless its starter changes it, in the form that `start` takes. */
+const Preset = Struct({
+  tasks: optional(List(value("A task"))),
+  goal: optional(Text),
+  context: optional(value("The run's context"))
+})
+
 /** What this server can start and drive. A colony lists no bindings, as it is started with a goal. */
 export const Definition = Struct({
   name: Text,
@@ -70,7 +77,10 @@ export const Definition = Struct({
   kind: Literal("graph", "colony"),
   agents: List(Binding),
   reducers: List(Binding),
-  context: jsonSchema
+  context: jsonSchema,
+  /** The most that a run may be given. */
+  budget: Struct(limitFields),
+  preset: optional(Preset)
 })
 export type Definition = typeof Definition.Type
 
@@ -86,20 +96,29 @@ const runFields = {
 
 const counts = Schema.Record({ key: TaskStatus, value: Num })
 
-const standing = { driven: Flag, archived: Flag }
+export const QueuedRequest = Literal("cancel", "drain", "message", "answers", "other")
+export type QueuedRequest = typeof QueuedRequest.Type
 
-export const RunSummary = Struct({ ...runFields, ...standing, counts, usage: Spend })
+const standing = {
+  /** Tells this run from an earlier or later one with its id. */
+  uid: Text,
+  driven: Flag,
+  archived: Flag,
+  /** The kinds of request that are stored, and that no driver has weighed yet. */
+  queued: List(QueuedRequest)
+}
+
+export const RunSummary = Struct({
+  ...runFields,
+  ...standing,
+  counts,
+  usage: Usage.pick("usd", "tokens", "modelCalls", "unknown", "unpricedCalls"),
+  goal: optional(Text)
+})
 export type RunSummary = typeof RunSummary.Type
 
 /** `driven` says that some process drives the run now, and `drivable` that this server has the code to. */
-export const Head = Struct({
-  ...runFields,
-  ...standing,
-  /** Tells this run from an earlier or later one with its id. */
-  uid: Text,
-  facets: List(Text),
-  drivable: Flag
-})
+export const Head = Struct({ ...RunSummary.fields, facets: List(Text), drivable: Flag })
 export type Head = typeof Head.Type
 
 const call = { tool: Text, arguments: value("The call's arguments") }
@@ -167,6 +186,7 @@ export const Note = Struct({
   text: Text,
   data: optional(value("The note's data")),
   kind: optional(Text),
+  to: optional(Text),
   tags: List(Text),
   refs: List(Num),
   duplicateOf: optional(Num),
@@ -189,12 +209,18 @@ export const InboxItem = Schema.Union(
   /** `error.budget` says which one ran out. */
   waiting("budget", { taskId: Text, error: TaskError }),
   /** Nothing else can move the run, such as a colony whose root's model refused. */
-  waiting("operator", { taskId: optional(Text), reason: Text })
+  waiting("operator", { taskId: optional(Text), reason: Text }),
+  /** Its driver is gone, and left `inFlight` tasks at work, or requests unread. */
+  waiting("driver", { inFlight: Num })
 )
 export type InboxItem = typeof InboxItem.Type
 
 /** `queued` means that the request is stored, and that the run's driver has yet to weigh it. */
-export const Outcome = Struct({ status: Literal("accepted", "queued") })
+export const Outcome = Struct({
+  status: Literal("accepted", "queued"),
+  /** It changed nothing, as when someone had given the same verdict before. */
+  unchanged: optional(Literal(true))
+})
 export type Outcome = typeof Outcome.Type
 
 export const Spawned = Struct({ ...Outcome.fields, name: Text })

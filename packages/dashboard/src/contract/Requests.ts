@@ -17,7 +17,7 @@ export const Window = Literal("hour", "day", "month")
 export const limitFields = { usd: optional(Num), tokens: optional(Num), modelCalls: optional(Num) }
 
 /** A graph takes `tasks`, and a colony a `goal`. Inputs and the context are the JSON that their Schemas decode. */
-export const Start = payload({
+export const Start = request({
   definition: Text,
   /** Needed only if the server has more than one of the definition. */
   version: optional(Text),
@@ -89,7 +89,7 @@ const Edit = Struct({
 
 const rerunFields = { runId: optional(Id), retryTaskIds: optional(List(Text)) }
 
-export const Fork = payload({ ...rerunFields, atSequence: optional(Num), edits: optional(byTask(Edit)) })
+export const Fork = request({ ...rerunFields, atSequence: optional(Num), edits: optional(byTask(Edit)) })
 export type Fork = typeof Fork.Type
 
-export const Rerun = payload(rerunFields)
+export const Rerun = request(rerunFields)

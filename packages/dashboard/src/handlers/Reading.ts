@@ -1,5 +1,5 @@
 import type { SwarmStore } from "@effect-swarm/core"
-import { signatureOf, summaryOf } from "@effect-swarm/core/internal"
+import { signatureOf } from "@effect-swarm/core/internal"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import * as Effect from "effect/Effect"
 import { Api } from "../Api.ts"
@@ -8,6 +8,7 @@ import { type Backend, driverOf, find, type Target } from "../runs/Backend.ts"
 import * as Journal from "../runs/Journal.ts"
 import * as Notes from "../runs/Notes.ts"
 import * as Reads from "../runs/Reads.ts"
+import { summaryOf } from "../runs/Summaries.ts"
 import * as Tail from "../runs/Tail.ts"
 
 const piecemeal = "Find its events in the `journal` route, and read their `bodies` a few at a time."
@@ -49,9 +50,9 @@ export const reading = (backend: Backend) => {
       .handle(
         "head",
         onRun((head) =>
-          Effect.zipWith(signatureOf(head), summaryOf(head), ({ facets = [] }, summary) => ({
+          Effect.zipWith(signatureOf(head), summaryOf(backend, head), ({ facets = [] }, summary) => ({
             ...summary,
-            uid: head.uid,
+
             facets,
             drivable: driverOf(backend, head) !== undefined
           }))

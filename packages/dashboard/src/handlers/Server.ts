@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { Api } from "../Api.ts"
 import { failure } from "../contract/Failures.ts"
 import type { Backend } from "../runs/Backend.ts"
+import { describe } from "../runs/Definitions.ts"
 import * as Inbox from "../runs/Inbox.ts"
 import * as Listing from "../runs/Listing.ts"
 import * as Starting from "../runs/Starting.ts"
@@ -15,13 +16,15 @@ export const server = (backend: Backend) =>
   HttpApiBuilder.group(Api, "server", (handlers) =>
     handlers
       .handle("access", () => Caller)
-      .handle("definitions", () => Effect.succeed({ items: backend.served.map(Starting.describe) }))
+      .handle("definitions", () => Effect.succeed({ items: backend.served.map(describe) }))
+      .handle("storedDefinitions", () => Listing.definitions(backend))
       .handle("inbox", ({ urlParams }) => Inbox.page(backend, urlParams))
-      .handle("list", ({ urlParams }) => Listing.page(backend.store, urlParams))
+      .handle("list", ({ urlParams }) => Listing.page(backend, urlParams))
       .handle("start", ({ payload }) =>
         Effect.gen(function* () {
-          if (!sees(yield* Caller, payload.scope)) return yield* Effect.fail(outOfScope)
-          return yield* Starting.start(backend, payload)
+          const caller = yield* Caller
+          if (!sees(caller, payload.scope)) return yield* Effect.fail(outOfScope)
+          return yield* Starting.start(backend, { ...payload, by: caller.by })
         })
       )
   )

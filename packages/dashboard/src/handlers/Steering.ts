@@ -38,8 +38,8 @@ const checkRaise = Effect.fnUntraced(function* ({ key }: Runs.BudgetRaise) {
 
 const outcome = (isDone: boolean): Runs.Outcome => ({ status: isDone ? "accepted" : "queued" })
 
-const drain = ({ head, runs }: Steered) =>
-  Effect.flatMap(runs.attach(head), (handle) => handle.drain()).pipe(
+const drain = ({ head, runs, sender: { by, requestId } }: Steered) =>
+  Effect.flatMap(runs.attach(head), (handle) => handle.drain({ by, requestId })).pipe(
     Effect.timeoutOption(wait),
     Effect.map((left) => outcome(Option.isSome(left)))
   )
@@ -52,14 +52,22 @@ const resume = Effect.fnUntraced(function* ({ head, served }: Steered) {
   return outcome(head.lease === null)
 })
 
-/** If a request stays queued, the lease's holder may be dead. With the definition, this server then takes the run over. */
-const carriedOn = <A extends Runs.Outcome, E>(
-  { head: { runId, scope }, served }: Steered,
-  sending: Effect.Effect<A, E>
-) =>
-  Effect.tap(sending, ({ status }) =>
-    status === "queued" && served ? served.swarm.resume({ scope, runId, ifHeld: "standBy" }) : Effect.void
-  )
+/**
+ * If a request stays queued, or a cancellation unfinished, the lease's holder may be dead. So this server goes on waiting,
+ * and takes the run over when the lease runs out: to drive it if it can, and else to apply the request.
+ */
+const carriedOn = Effect.fnUntraced(function* <A extends Runs.Outcome, E>(
+  { inBackground, store }: Backend,
+  run: Steered,
+  send: (run: Steered) => Effect.Effect<A, E>,
+  isCancel = false
+) {
+  const { head, sender } = run
+  const sent = yield* send(run)
+  if (sent.status === "queued" || (isCancel && !SwarmStore.isFinished((yield* store.head(head)).status)))
+    yield* inBackground(`${head.uid} ${sender.requestId}`, send({ ...run, sender: { ...sender, wait: Infinity } }))
+  return sent
+})
 
 const configure = ({ head, runs, sender }: Steered, settings: Colony.Settings) =>
   Effect.flatMap(
@@ -89,20 +97,21 @@ export const steering = (backend: Backend) => {
       Effect.gen(function* () {
         const head = yield* find(backend, request)
         const served = driverOf(backend, head)
-        const { requestId }: Runs.RequestOptions = request.payload ?? {}
+        const { requestId = crypto.randomUUID() }: Runs.Sender = { ...request.urlParams, ...request.payload }
         const sender = { by: (yield* Caller).by, requestId, wait }
         return yield* act({ head, served, runs: served?.swarm ?? backend.runs, sender }, request)
       })
 
   const request = <Request extends Target, A extends Runs.Outcome, E>(
-    send: (run: Steered, request: Request) => Effect.Effect<A, E>
-  ) => onRun((run, given: Request) => carriedOn(run, send(run, given)))
+    send: (run: Steered, request: Request) => Effect.Effect<A, E>,
+    isCancel?: boolean
+  ) => onRun((first, given: Request) => carriedOn(backend, first, (run) => send(run, given), isCancel))
 
   return HttpApiBuilder.group(Api, "steering", (handlers) =>
     handlers
       .handle(
         "cancel",
-        request(({ head, runs, sender }) => runs.cancel(head, sender))
+        request(({ head, runs, sender }) => runs.cancel(head, sender), true)
       )
       .handle("drain", onRun(drain))
       .handle("resume", onRun(resume))
@@ -130,11 +139,11 @@ export const steering = (backend: Backend) => {
       )
       .handle(
         "fork",
-        onRun(({ head, runs }, { payload }) => runs.fork(head, payload))
+        onRun(({ head, runs, sender: { by } }, { payload }) => runs.fork(head, { ...payload, by }))
       )
       .handle(
         "rerun",
-        onRun(({ head, runs }, { payload }) => runs.rerun(head, payload))
+        onRun(({ head, runs, sender: { by } }, { payload }) => runs.rerun(head, { ...payload, by }))
       )
       .handle(
         "archive",

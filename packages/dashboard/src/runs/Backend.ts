@@ -1,12 +1,13 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
-import { type InvalidInput, Journal, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import { type Facet, type InvalidInput, Journal, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
 import { canDrive } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as FiberMap from "effect/FiberMap"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
-import type { Definition } from "../Options.ts"
+import type { Definition, Options, Preset } from "../Options.ts"
 import { Caller, sees } from "../server/Caller.ts"
 import * as Folds from "./Folds.ts"
 import * as Gate from "./Gate.ts"
@@ -17,6 +18,7 @@ export interface ServedDefinition {
   readonly definition: Swarm.Any
   readonly swarm: Swarm.Swarm
   readonly colony: Colony.Colony | undefined
+  readonly preset: Preset | undefined
 }
 
 /** All that the handlers work with. */
@@ -26,6 +28,8 @@ export interface Backend {
   /** Knows no definition, so it gives values in their stored form, and starts no work. */
   readonly runs: Runs.Runs
   readonly served: ReadonlyArray<ServedDefinition>
+  readonly journal: Journal.Journal
+  readonly facets: ReadonlyArray<Facet.Facet>
   readonly foldOf: Folds.FoldOf
   /** For a read that may hold a whole run, or much of its content, in memory. */
   readonly reading: Gate.Gate
@@ -33,22 +37,28 @@ export interface Backend {
   readonly following: Gate.Gate
   /** For that of one which is behind. A stalled client takes megabytes before its socket is full, and must delay no others. */
   readonly catchingUp: Gate.Gate
+  /** Runs work that outlasts its request, once for each name at a time, until the dashboard closes. */
+  readonly inBackground: (name: string, work: Effect.Effect<unknown, unknown>) => Effect.Effect<void>
   /** Completes when the dashboard closes. */
   readonly closed: Effect.Effect<void>
 }
 
 /** The callers' signatures put each definition's service among the requirements. */
-const servedOf = (context: Context.Context<never>, given: Definition): ServedDefinition => {
+const servedOf = (context: Context.Context<never>, given: Definition): Omit<ServedDefinition, "preset"> => {
   if (!Colony.isColony(given)) return { definition: given, swarm: Context.unsafeGet(context, given), colony: undefined }
   const colony = Context.unsafeGet(context, given)
   return { definition: given.definition, swarm: colony.swarm, colony }
 }
 
-export const make = Effect.fnUntraced(function* (
-  definitions: ReadonlyArray<Definition>
-): Effect.fn.Return<Backend, InvalidInput, SwarmStore.SwarmStore | Scope> {
+export const make = Effect.fnUntraced(function* ({
+  definitions = [],
+  presets = {}
+}: Options<Definition>): Effect.fn.Return<Backend, InvalidInput, SwarmStore.SwarmStore | Scope> {
   const context = yield* Effect.context<never>()
-  const served = definitions.map((given) => servedOf(context, given))
+  const presetsByName = new Map(Object.entries(presets))
+  const served = definitions
+    .map((given) => servedOf(context, given))
+    .map((each) => ({ ...each, preset: presetsByName.get(each.definition.options.name) }))
   const facets = [
     ...new Set([ColonyState.facet, ...served.flatMap(({ definition }) => definition.options.facets ?? [])])
   ]
@@ -59,14 +69,19 @@ export const make = Effect.fnUntraced(function* (
   const built = Effect.provideService(Layer.build(Runs.layer({ facets })), Journal.Journal, Reads.metered(journal))
   const runs = Context.get(yield* built, Runs.Runs)
   const closed = yield* Effect.acquireRelease(Deferred.make<void>(), (open) => Deferred.succeed(open, undefined))
+  const background = yield* FiberMap.make<string>()
   return {
     store,
     runs,
     served,
+    journal,
+    facets,
     foldOf: Folds.make(runs),
     reading: yield* Gate.make(2),
     following: yield* Gate.make(4),
     catchingUp: yield* Gate.make(1),
+    inBackground: (name, work) =>
+      Effect.asVoid(FiberMap.run(background, name, Effect.interruptible(Effect.ignore(work)), { onlyIfMissing: true })),
     closed
   }
 })
@@ -74,7 +89,11 @@ export const make = Effect.fnUntraced(function* (
 /** How a request names a run. */
 export interface Target {
   readonly path: { readonly runId: string }
-  readonly urlParams: { readonly scope: string; readonly uid?: string | undefined }
+  readonly urlParams: {
+    readonly scope: string
+    readonly uid?: string | undefined
+    readonly requestId?: string | undefined
+  }
 }
 
 /** The run's head. A run in a scope that the caller may not see fails exactly as a missing one does. */

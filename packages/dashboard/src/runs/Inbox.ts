@@ -1,5 +1,5 @@
 import { type Fold, SwarmStore } from "@effect-swarm/core"
-import { unwrapBytes } from "@effect-swarm/core/internal"
+import { isAbandoned, unwrapBytes } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
@@ -55,12 +55,19 @@ const entriesOf = ({ definition, runId, scope }: Head, task: Fold.Task, index: n
   return entries
 }
 
+const lostDriver = (head: Head, tasks: ReadonlyArray<Fold.Task>): Array<Entry> => {
+  if (!isAbandoned(head)) return []
+  const { definition, runId, scope } = head
+  const inFlight = tasks.filter(({ status }) => status === "running").length
+  return [{ place: [tasks.length, 0], calls: [], item: () => ({ kind: "driver", scope, runId, definition, inFlight }) }]
+}
+
 /** What waits in one run from a place on, up to the item that fills `room`, and the place of the next. */
 const ofRun = Effect.fnUntraced(function* ({ foldOf, store }: Backend, head: Head, from: Place, room: number) {
   const tasks = SwarmStore.isFinished(head.status) ? [] : (yield* foldOf(head)).tasks()
-  const entries = tasks
-    .flatMap((task, index) => entriesOf(head, task, index))
-    .filter(({ place }) => inOrder(place, from) >= 0)
+  const entries = [...tasks.flatMap((task, index) => entriesOf(head, task, index)), ...lostDriver(head, tasks)].filter(
+    ({ place }) => inOrder(place, from) >= 0
+  )
   const sequencesOf = (some: ReadonlyArray<Entry>) => some.flatMap(({ calls }) => calls.map((call) => call.arguments))
   const items: Array<InboxItem> = []
   const bodies = new Map<number, string | undefined>()
@@ -92,7 +99,7 @@ export const page = Effect.fnUntraced(function* (
   query: Pick<Listing.Query, "scope" | "cursor" | "limit">
 ) {
   const [, cursor = query.cursor, uid, task, sequence] = /^(.*)~(\w+)~(\d+)~(\d+)$/.exec(query.cursor ?? "") ?? []
-  const listed = yield* Listing.heads(backend.store, { ...query, cursor, attention: true })
+  const listed = yield* Listing.heads(Listing.needingAttention(backend), { ...query, cursor })
   const found: Array<ReadonlyArray<InboxItem>> = []
   const unreadable: Array<Unreadable> = []
   const reply = (next: string | undefined) => Listing.reply(found.flat(), unreadable, next)

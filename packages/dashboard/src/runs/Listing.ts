@@ -1,15 +1,17 @@
-import { InvalidInput, Runs, type SwarmStore } from "@effect-swarm/core"
-import { summaryOf } from "@effect-swarm/core/internal"
+import { InvalidInput, Journal, Runs, type SwarmStore } from "@effect-swarm/core"
+import { findHeads, isAbandoned } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
 import * as Predicate from "effect/Predicate"
 import type { Unreadable } from "../contract/Replies.ts"
 import { Caller, sees } from "../server/Caller.ts"
+import type { Backend } from "./Backend.ts"
+import { summaryOf } from "./Summaries.ts"
 
 type Head = SwarmStore.RunHead
 
-export interface Query extends Pick<SwarmStore.ListQuery, "status" | "definition" | "archived" | "attention"> {
+export interface Query extends Pick<SwarmStore.ListQuery, "status" | "definition" | "archived"> {
   readonly scope?: string
   readonly search?: string | undefined
   readonly cursor?: string | undefined
@@ -26,25 +28,48 @@ const positionOf = (cursor: string | undefined) => {
   return uid === undefined ? Effect.fail(badCursor) : Effect.succeed({ createdAt: Number(createdAt), uid })
 }
 
-/** Whether each word of the search is in one of the texts, whatever its case. */
-export const matcher = (search = ""): ((texts: ReadonlyArray<string>) => boolean) => {
-  const words = search.toLowerCase().match(/\S+/g) ?? []
-  return (texts) => words.every((word) => texts.some((text) => text.toLowerCase().includes(word)))
-}
-
 const newestFirst = Order.reverse(Order.struct({ createdAt: Order.number, uid: Order.string }))
 
-/** The first `limit` heads that the query and the search both let through. */
-const scan = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore, query: SwarmStore.ListQuery, search?: string) {
-  const matches = matcher(search)
-  const limit = search ? Math.max(query.limit, 1000) : query.limit
-  const found: Array<Head> = []
-  for (let { after } = query; ; yield* Effect.sleep(0)) {
+type Find = (query: SwarmStore.ListQuery) => Effect.Effect<ReadonlyArray<Head>, Runs.LookupError>
+
+/** Visits the runs that the query lets through, newest first, until it has seen `most`. */
+const scan = Effect.fnUntraced(function* (
+  store: SwarmStore.SwarmStore,
+  query: Omit<SwarmStore.ListQuery, "limit">,
+  most: number,
+  visit: (head: Head) => void
+) {
+  const limit = 1000
+  for (let { after } = query, seen = 0; seen < most; seen += limit, yield* Effect.sleep(0)) {
     const heads = yield* store.list({ ...query, after, limit })
-    found.push(...heads.filter(({ definition, runId, scope }) => matches([runId, scope, definition])))
-    if (found.length >= query.limit || heads.length < limit) return found.slice(0, query.limit)
+    heads.forEach(visit)
+    if (heads.length < limit) return
     after = heads.at(-1)
   }
+})
+
+/** The runs that wait for a person, or have lost their driver. No index has the latter. */
+export const needingAttention =
+  ({ store }: Backend): Find =>
+  (query) =>
+    Effect.gen(function* () {
+      const found = [...(yield* store.list({ ...query, attention: true }))]
+      yield* scan(store, { ...query, status: "running" }, 5000, (head) => isAbandoned(head) && found.push(head))
+      return [...new Map(found.map((head) => [head.uid, head])).values()]
+    })
+
+/** One query for each scope that the caller may see, so that not even a cursor tells of another. */
+const queriesFor = Effect.fnUntraced(function* <Q extends object>(query: Q, asked?: string) {
+  const access = yield* Caller
+  const scopes = asked === undefined ? access.scopes : sees(access, asked) ? [asked] : []
+  return scopes === "all" ? [query] : Array.from(new Set(scopes), (scope) => ({ ...query, scope }))
+})
+
+export const definitions = Effect.fnUntraced(function* ({ reading, store }: Backend) {
+  const names = new Set<string>()
+  for (const query of yield* queriesFor({}))
+    yield* reading(scan(store, query, 50_000, ({ definition }) => names.add(definition)))
+  return { items: [...names].toSorted() }
 })
 
 const cursorAfter = ({ createdAt, uid }: Pick<Head, "createdAt" | "uid">) => `${createdAt}-${uid}`
@@ -53,16 +78,13 @@ const cursorAfter = ({ createdAt, uid }: Pick<Head, "createdAt" | "uid">) => `${
 export const cursorBefore = ({ createdAt, uid }: Head): string =>
   cursorAfter({ createdAt, uid: (BigInt(`0x${uid}`) + 1n).toString(16).padStart(uid.length, "0") })
 
-/** A page of the runs that the caller may see. Only those scopes are read, so not even a cursor tells of another. */
+/** A page of the runs that the caller may see. */
 export const heads = Effect.fnUntraced(function* (
-  store: SwarmStore.SwarmStore,
-  { cursor, limit = 100, scope: asked, search, ...filter }: Query
+  find: Find,
+  { cursor, limit = 100, scope, ...filter }: Omit<Query, "search">
 ) {
-  const access = yield* Caller
-  const query = { ...filter, after: yield* positionOf(cursor), limit: limit + 1 }
-  const scopes = asked === undefined ? access.scopes : sees(access, asked) ? [asked] : []
-  const queries = scopes === "all" ? [query] : Array.from(new Set(scopes), (scope) => ({ ...query, scope }))
-  const found = yield* Effect.forEach(queries, (each) => scan(store, each, search), { concurrency: 4 })
+  const queries = yield* queriesFor({ ...filter, after: yield* positionOf(cursor), limit: limit + 1 }, scope)
+  const found = yield* Effect.forEach(queries, find, { concurrency: 4 })
   const sorted = Arr.sort(found.flat(), newestFirst)
   const last = sorted.length > limit ? sorted[limit - 1] : undefined
   return { heads: sorted.slice(0, limit), cursor: last && cursorAfter(last) }
@@ -91,9 +113,12 @@ export const reply = <A>(
   ...(cursor !== undefined && { cursor })
 })
 
-export const page = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore, query: Query) {
-  const listed = yield* heads(store, query)
+export const page = Effect.fnUntraced(function* (backend: Backend, { search, ...query }: Query) {
+  const { facets, journal, store } = backend
+  const find: Find = (each) =>
+    Effect.provideService(findHeads(store.list, each, search, facets), Journal.Journal, journal)
+  const listed = yield* heads(find, query)
   const unreadable: Array<Unreadable> = []
-  const items = yield* Effect.forEach(listed.heads, (head) => orNoted(head, unreadable, summaryOf(head)))
+  const items = yield* Effect.forEach(listed.heads, (head) => orNoted(head, unreadable, summaryOf(backend, head)))
   return reply(items.filter(Predicate.isNotUndefined), unreadable, listed.cursor)
 })

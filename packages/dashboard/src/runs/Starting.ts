@@ -1,38 +1,17 @@
-import { InvalidGraph, InvalidInput, type RunKey, type Swarm } from "@effect-swarm/core"
+import { InvalidGraph, InvalidInput, type RunKey, type Runs, type Swarm } from "@effect-swarm/core"
 import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as JSONSchema from "effect/JSONSchema"
+
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { type Failure, failure } from "../contract/Failures.ts"
-import type { Definition } from "../contract/Replies.ts"
+
 import type { Start } from "../contract/Requests.ts"
 import type { Backend, ServedDefinition } from "./Backend.ts"
 
-type AnySchema = Schema.Schema<unknown, any>
-
-type Bindings = Readonly<Record<string, { readonly input?: AnySchema | undefined }>>
-
-/** Not every Schema has a JSON Schema. */
-const jsonSchemaOf = (schema: AnySchema | undefined) =>
-  schema && Either.getOrUndefined(Either.try(() => ({ ...JSONSchema.make(schema) })))
-
-const versionOf = ({ version = "1" }: Swarm.Options) => version
-
-export const describe = ({ colony, definition: { options } }: ServedDefinition): Definition => {
-  const listed = (bindings: Bindings = {}) =>
-    colony ? [] : Object.entries(bindings).map(([name, { input }]) => ({ name, input: jsonSchemaOf(input) }))
-  return {
-    name: options.name,
-    version: versionOf(options),
-    kind: colony ? "colony" : "graph",
-    agents: listed(options.agents),
-    reducers: listed(options.reducers),
-    context: jsonSchemaOf(options.context)
-  }
-}
+import { type AnySchema, inputSchemaOf, versionOf } from "./Definitions.ts"
 
 const decode = (schema: AnySchema | undefined, json: unknown, subject: string) =>
   Either.mapLeft(
@@ -41,10 +20,9 @@ const decode = (schema: AnySchema | undefined, json: unknown, subject: string) =
   )
 
 /** The engine takes an input in its decoded form, and checks all else about the task. */
-const decodeTask = ({ agents, reducers }: Swarm.Options, task: unknown): Either.Either<any, string> => {
+const decodeTask = (options: Swarm.Options, task: unknown): Either.Either<any, string> => {
   if (!Predicate.isRecord(task)) return Either.right(task)
-  const [bindings, name] = "agent" in task ? [agents, task["agent"]] : [reducers, task["reducer"]]
-  const schema = typeof name === "string" ? bindings?.[name]?.input : undefined
+  const schema = inputSchemaOf(options, task)
   if (!schema) return Either.right(task)
   const subject = `Task ${JSON.stringify(task["id"])?.slice(0, 200)}: input`
   return Either.map(decode(schema, task["input"], subject), (input) => ({ ...task, input }))
@@ -69,16 +47,34 @@ const servedFor = (served: ReadonlyArray<ServedDefinition>, name: string, versio
   )
 }
 
+const measures = [
+  ["usd", "dollars"],
+  ["tokens", "tokens"],
+  ["modelCalls", "model calls"]
+] as const
+
+/** The engine would hold the run to the lower of the two, and its starter would not know. */
+const excessOf = (defined: Swarm.Options, { budget, concurrency }: Pick<Start, "budget" | "concurrency">) => {
+  const limits = [
+    ...measures.map(([measure, unit]) => [budget?.[measure], defined.budget?.[measure], unit] as const),
+    [concurrency, defined.concurrency, "tasks at once"] as const
+  ]
+  const [asked, most, unit] = limits.find(([given = 0, limit = Infinity]) => given > limit) ?? []
+  return unit && `The limit in ${unit} is ${most} for this definition, so a run cannot start with ${asked}.`
+}
+
 /** Starts a run, and drives it here. */
 export const start = Effect.fnUntraced(function* (
   { served }: Backend,
-  { definition, goal, tasks, version, ...run }: Start
+  { definition, goal, tasks, version, ...run }: Start & Runs.Sender
 ): Effect.fn.Return<RunKey, Failure> {
   const {
     colony,
     definition: { options },
     swarm
   } = yield* servedFor(served, definition, version)
+  const excess = excessOf(options, run)
+  if (excess) return yield* new InvalidInput({ message: excess })
   if (colony) {
     if (goal !== undefined && !tasks) return yield* colony.run(goal, run)
     return yield* new InvalidInput({ message: "A colony is started with a goal, and no tasks." })

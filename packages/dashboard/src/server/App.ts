@@ -28,7 +28,7 @@ export const make = Effect.fnUntraced(function* (
   const base = Settings.baseOf(options)
   const originOf = Origins.check(options.origins)
   const accessOf = identify(options)
-  const router = yield* Router.make(yield* Backend.make(options.definitions ?? []), base)
+  const router = yield* Router.make(yield* Backend.make(options), base)
 
   const api = Effect.fnUntraced(function* (request: HttpServerRequest.HttpServerRequest, origin: string) {
     const { headers, method, url } = request

@@ -49,12 +49,11 @@ const isRunnable = (value: unknown): value is Effect.Effect<unknown, unknown> =>
 /** An authoriser that fails, or gives anything but an `Access`, lets nobody in. */
 export const identify = ({ authorise, token }: Options<Definition>) => {
   const ask = token === undefined ? authorise : bearerOf(token)
-  const refusal = failure(
-    "Unauthorised",
+  const text = "Send the one in the dashboard's URL, as `Authorization: Bearer` or `?token=`."
+  const refusal =
     token === undefined
-      ? "The application did not authorise this request. Sign in to it."
-      : "The token is missing or wrong. Send the one in the dashboard's URL, as `Authorization: Bearer` or `?token=`."
-  )
+      ? failure("Unauthorised", "The application did not authorise this request. Sign in to it.")
+      : failure("Unauthorised", `The token is missing or wrong. ${text}`, [{ kind: "send-token", text }])
   return (request: Request): Effect.Effect<Access, Failure> =>
     Effect.promise(async () => ask?.(request)).pipe(
       Effect.flatMap((given) => (isRunnable(given) ? Effect.orDie(given) : Effect.succeed(given))),

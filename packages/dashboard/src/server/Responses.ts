@@ -32,14 +32,14 @@ export const noRoute = failure("RouteNotFound", "There is no such route. /api/op
 
 const internal = failure("InternalError", "The dashboard could not answer. The server's log says why.")
 
-/** Of the engine's errors, only the tag and the message leave the server. */
+/** Of the engine's errors, only the tag, the message and its remedies leave the server. */
 const failureOf = (error: unknown): Failure | undefined => {
   if (error instanceof RouteNotFound) return noRoute
   if (error instanceof HttpApiDecodeError) {
     const faults = error.issues.slice(0, 5).map(({ message, path }) => SchemaErrors.showIssue(path, message))
     return failure("InvalidInput", `The request: ${faults.join("; ")}`)
   }
-  return isFailure(error) ? failure(error._tag, error.message) : undefined
+  return isFailure(error) ? failure(error._tag, error.message, error.remedies) : undefined
 }
 
 const responseOf = (body: Failure) =>

@@ -23,6 +23,14 @@ const isDefinition = (value: unknown) => Swarm.isDefinition(value) || Colony.isC
 
 const Given = Schema.Struct({
   definitions: rule(listOf(isDefinition), "a list of what Swarm.define or Colony.define gives"),
+  presets: Schema.optional(
+    Schema.Record({
+      key: Schema.String,
+      value: Schema.partial(
+        Schema.Struct({ tasks: Schema.Array(Schema.Unknown), goal: Schema.String, context: Schema.Unknown })
+      )
+    })
+  ),
   token: rule(isToken, "ASCII text with no spaces, and not empty"),
   authorise: rule(Predicate.isFunction, "a function"),
   basePath: rule(matches(/^(\/(?!\.\.?(\/|$))[\w.~@%-]+)*\/?$/), "a path such as /ops/swarm"),

@@ -21,7 +21,7 @@ test("a run is started from the JSON that its Schemas decode", async () => {
   const [graph, colony] = (await api.definitions()).items
   expect(graph).toMatchObject({ name: "shop", kind: "graph", context: { required: ["day"] } })
   expect(graph.reducers.find(({ name }) => name === "year").input).toMatchObject({ $ref: "#/$defs/Date" })
-  expect(colony).toEqual({ name: "hive", version: "1", kind: "colony", agents: [], reducers: [] })
+  expect(colony).toEqual({ budget: {}, name: "hive", version: "1", kind: "colony", agents: [], reducers: [] })
 
   const more = { context: { day: "2020-01-01T00:00:00.000Z" } }
   const refused = (sent, _tag, text) => expect(sent).rejects.toEqual({ _tag, message: expect.stringContaining(text) })

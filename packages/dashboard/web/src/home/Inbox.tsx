@@ -1,11 +1,11 @@
-import { ChevronRight, Coins, Hand, Inbox as Tray, Plug, TriangleAlert, UserRound } from "lucide-react"
+import { ChevronRight, Coins, Hand, Inbox as Tray, Plug, TriangleAlert, Unplug, UserRound } from "lucide-react"
 import { useState } from "react"
 import type { InboxItem } from "../../../src/Api.ts"
 import { call } from "../data/Api.ts"
 import { toJson } from "../data/Json.ts"
 import { usePages } from "../data/Queries.ts"
 import { hrefOf, placeOf } from "../data/Route.ts"
-import { count } from "../model/Format.ts"
+import { count, plural } from "../model/Format.ts"
 import { Button } from "../ui/Form.tsx"
 import { Problem } from "../ui/Notices.tsx"
 import { LeftOut } from "./LeftOut.tsx"
@@ -24,6 +24,10 @@ const describe = (item: InboxItem) => {
     }
     case "budget":
       return { Icon: Coins, title: "Raise a budget", detail: item.error.message }
+    case "driver": {
+      const left = item.inFlight > 0 ? `${plural(item.inFlight, "task")} in flight` : "a request unread"
+      return { Icon: Unplug, title: "Check a run that lost its driver", detail: `It was left with ${left}.` }
+    }
     case "operator":
       return { Icon: UserRound, title: "Decide how to go on", detail: item.reason }
   }
@@ -31,8 +35,9 @@ const describe = (item: InboxItem) => {
 
 const Item = ({ item }: { item: InboxItem }) => {
   const { detail, Icon, title } = describe(item)
+  const task = "taskId" in item ? item.taskId : undefined
   return (
-    <a href={hrefOf(placeOf(item, { task: item.taskId }))}>
+    <a href={hrefOf(placeOf(item, { task }))}>
       <span className="glyph" data-status={item.kind === "reconciliation" ? "needs_reconciliation" : "suspended"}>
         <Icon />
       </span>
@@ -42,7 +47,7 @@ const Item = ({ item }: { item: InboxItem }) => {
           {detail.slice(0, 300)}
         </small>
       </span>
-      <small className="clip where">{[item.runId, item.taskId].filter(Boolean).join(" › ")}</small>
+      <small className="clip where">{[item.scope, item.runId, task].filter(Boolean).join(" › ")}</small>
       <ChevronRight />
     </a>
   )

@@ -1,0 +1,41 @@
+import * as Effect from "effect/Effect"
+import type { Facet } from "../domain/Facet.ts"
+import type { ListQuery, RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import { goalOf } from "./Summaries.ts"
+
+/** Whether each word of the search is in one of the texts, whatever its case. */
+export const matcher = (search = ""): ((texts: ReadonlyArray<string>) => boolean) => {
+  const words = search.toLowerCase().match(/\S+/g) ?? []
+  return (texts) => {
+    const lowered = texts.map((text) => text.toLowerCase())
+    return words.every((word) => lowered.some((text) => text.includes(word)))
+  }
+}
+
+/** The first `limit` heads that the query lets through, and that have the search in their id, scope, definition or goal. */
+export const findHeads = Effect.fnUntraced(function* (
+  list: SwarmStore["list"],
+  query: ListQuery,
+  search: string | undefined,
+  facets: ReadonlyArray<Facet>
+) {
+  if (!search) return yield* list(query)
+  const matches = matcher(search)
+  const isFound = (head: RunHead) => {
+    const names = [head.runId, head.scope, head.definition]
+    if (matches(names)) return Effect.succeed(true)
+    return goalOf(head, facets).pipe(
+      Effect.map((goal = "") => matches([...names, goal])),
+      // One run that cannot be read must hide no others.
+      Effect.catchTag("RunNotFound", "RunDamaged", "FormatTooNew", () => Effect.succeed(false))
+    )
+  }
+  const limit = Math.max(query.limit, 1000)
+  const found: Array<RunHead> = []
+  for (let { after } = query; ; yield* Effect.sleep(0)) {
+    const heads = yield* list({ ...query, after, limit })
+    for (const head of heads) if ((yield* isFound(head)) && found.push(head) === query.limit) return found
+    if (heads.length < limit) return found
+    after = heads.at(-1)
+  }
+})

@@ -1,0 +1,105 @@
+// What a run's head says of it, so that a list reads no journal.
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import type { Facet } from "../domain/Facet.ts"
+import { keyOf } from "../domain/Run.ts"
+import { RunDamaged } from "../domain/RunErrors.ts"
+import type { RunSummary } from "../domain/Snapshot.ts"
+import { taskStatuses } from "../domain/Task.ts"
+import { add, Amount, nothing, spendOf } from "../domain/Usage.ts"
+import * as Machine from "../machine/Machine.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { signatureOf } from "../values/Formats.ts"
+import * as Value from "../values/Value.ts"
+import * as Events from "./Events.ts"
+import { Journal } from "./Journal.ts"
+
+const { Number: Num, optional } = Schema
+
+const Summary = Schema.Struct({
+  version: Schema.String,
+  counts: Schema.Record({ key: Schema.Literal(...taskStatuses), value: Num }),
+  spent: Amount,
+  held: optional(Amount),
+  unknown: optional(Amount),
+  /** A summary without it was written before there were the two above, or `goal`. */
+  unpricedCalls: optional(Num),
+  /** The event whose body is the goal. */
+  goal: optional(Num),
+  /** The tasks that still lack a conversation from another run. */
+  awaitingConversation: optional(Num)
+})
+type Summary = typeof Summary.Type
+
+const ifAny = (amount: Amount) => (amount.modelCalls > 0 ? amount : undefined)
+
+export const storedSummaryOf = ({ control, facets, ledger: { run }, tasks }: Machine.State): Summary => ({
+  version: control.version,
+  counts: tasks.counts,
+  spent: run.spent,
+  held: ifAny(run.held),
+  unknown: ifAny(run.unknown),
+  unpricedCalls: run.unpricedCalls,
+  goal: facets.active.map(({ facet, state }) => facet.goal?.(state)).find((sequence) => sequence !== undefined),
+  awaitingConversation: tasks.awaitingConversation.size
+})
+
+const decode = Schema.decodeUnknownOption(Schema.parseJson(Summary))
+
+/** The summaries that had to be made again, as a page asks for its list again and again. */
+const remade = new Map<string, Summary>()
+
+const mostRemade = 10_000
+
+const read = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<Facet>) {
+  const stored = Option.getOrUndefined(decode(head.summary))
+  if (!stored) return yield* new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" })
+  if (stored.unpricedCalls !== undefined) return stored
+  const hasMore = stored.spent.modelCalls + stored.counts.running > 0 || (yield* signatureOf(head)).facets
+  if (!hasMore) return stored
+  const name = JSON.stringify([head.uid, head.sequence, ...facets.map((facet) => facet.name)])
+  const summary = remade.get(name) ?? storedSummaryOf(yield* Events.fold(head, Machine.initial(head.runId, facets)))
+  if (remade.set(name, summary).size > mostRemade) remade.delete(remade.keys().next().value ?? name)
+  return summary
+})
+
+const goalIn = Effect.fnUntraced(function* (head: RunHead, { goal }: Summary) {
+  const [body] = goal === undefined ? [] : yield* (yield* Journal).bodies(head, [goal])
+  return body === undefined ? undefined : String(Value.decode(body))
+})
+
+export const goalOf = (head: RunHead, facets: ReadonlyArray<Facet>) =>
+  Effect.flatMap(read(head, facets), (summary) => goalIn(head, summary))
+
+export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<Facet>) {
+  const { archived, createdAt, definition, lease, runId, scope, sequence, status, updatedAt } = head
+  const stored = yield* read(head, facets)
+  const { counts, held = nothing, spent, unknown = nothing, unpricedCalls = 0, version } = stored
+  const goal = /^.{0,500}/su.exec((yield* goalIn(head, stored)) ?? "")?.[0]
+  const lost = lease === null ? held : nothing
+  const summary: RunSummary = {
+    scope,
+    runId,
+    definition,
+    status,
+    sequence,
+    createdAt,
+    updatedAt,
+    archived,
+    version,
+    counts,
+    usage: { ...spendOf(add(spent, lost)), unknown: spendOf(add(unknown, lost)), unpricedCalls },
+    ...(goal && { goal }),
+    driven: lease !== null
+  }
+  return summary
+})
+
+/** Whether a task of the run may still need another run's conversation. A summary that doesn't say leaves that open. */
+export const mayAwaitConversation = ({ summary }: RunHead): boolean =>
+  Option.exists(decode(summary), ({ counts, awaitingConversation = counts.pending }) => awaitingConversation > 0)
+
+/** Whether the run's driver is gone, and left work in flight or requests unread. */
+export const isAbandoned = ({ hasRequests, lease, summary }: RunHead): boolean =>
+  lease === null && (hasRequests || Option.exists(decode(summary), ({ counts }) => counts.running > 0))
