@@ -73,13 +73,13 @@ const longestFrame = async (page: Page, tab: string, label: string) => {
 }
 
 /** Usable means that a page with an empty cache has folded the whole journal, and drawn its first view. */
-const open = async (browser: Browser, url: string, runId: string) => {
+const open = async (browser: Browser, url: string, runId: string, view: string) => {
   const millis: Array<number> = []
   while (true) {
     const page = await browser.newPage()
     // Starting a browser window is no part of the page's time.
     await page.waitForTimeout(1000)
-    await page.goto(`${url}#/run?scope=${scope}&runId=${runId}`)
+    await page.goto(`${url}#/run?scope=${scope}&runId=${runId}&view=${view}`)
     const drawn = `new Promise(function look(resume) {
       requestAnimationFrame(() => document.querySelector(".node, .tile") ? setTimeout(() => resume(performance.now())) : look(resume))
     })`
@@ -92,9 +92,9 @@ const open = async (browser: Browser, url: string, runId: string) => {
 
 const measure = async (browser: Browser, url: string) => {
   const [wide, long, colony] = [
-    await open(browser, url, "layers"),
-    await open(browser, url, "chain"),
-    await open(browser, url, "colony")
+    await open(browser, url, "layers", "graph"),
+    await open(browser, url, "chain", "graph"),
+    await open(browser, url, "colony", "agents")
   ]
   const stepBack = async () => {
     await colony.page.locator("[aria-label='Previous event']").click()

@@ -44,7 +44,7 @@ const minutes = Reducer.make({
     const team = context.resultsOf(debate.reducers.debate)[0]?.output
     // A team absorbs its members' failures, but without a single vote there was no debate.
     if (team?.error && !notes.some(({ data }) => isVote(data))) throw new Error(team.error.message)
-    return [...notes.map(lineOf), "", `Verdict after round ${team?.rounds}: ${agreedIn(notes) ?? "no agreement"}.`]
+    return { verdict: agreedIn(notes) ?? "no agreement", rounds: team?.rounds ?? 0, notes: notes.map(lineOf) }
   }
 })
 
@@ -70,7 +70,10 @@ const origin = (id: string) =>
     : `The model is ${id}.`
 
 export const report = (snapshot: Swarm.SnapshotOf<typeof Debate>) => {
-  const lines = Swarm.outputOf(snapshot, "minutes", "minutes") ?? ["There are no minutes."]
+  const kept = Swarm.outputOf(snapshot, "minutes", "minutes")
+  const lines = kept
+    ? [...kept.notes, "", `Verdict after round ${kept.rounds}: ${kept.verdict}.`]
+    : ["There are no minutes."]
   const errors = snapshot.tasks.flatMap(({ error, status }) =>
     status === "failed" && error ? `Failed: ${error.message}` : []
   )

@@ -4,6 +4,7 @@ import { idFault } from "../definition/NewTasks.ts"
 import { GivenPolicy } from "../definition/Rules.ts"
 import { Prompt } from "../domain/Message.ts"
 import { Window } from "../domain/Policy.ts"
+import { advise } from "../domain/Remedy.ts"
 import type { Request } from "../domain/Request.ts"
 import { RunStatus } from "../domain/Run.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
@@ -180,6 +181,8 @@ export const signed = (request: UnsignedRequest, { by, requestId }: Sender, said
   requestId === undefined
     ? { ...request, id: crypto.randomUUID(), by }
     : { ...request, id: hash(JSON.stringify(requestId)), by, digest: hash(canonical(JSON.stringify(said))) }
+
+export const reusedId = advise("Its requestId was used for another request.", "new-request-id", "Give each its own.")
 
 export const badCursor = (cursor: string) =>
   new InvalidInput({ message: `${quote(cursor)} is not a cursor. Pass the one that the previous page gave.` })

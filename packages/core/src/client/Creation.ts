@@ -1,8 +1,7 @@
 // Starting or forking a run is a request too. It is journaled with the new run, where a repeat finds it.
 import * as Effect from "effect/Effect"
 import type { Request } from "../domain/Request.ts"
-import { keyOf } from "../domain/Run.ts"
-import { RunExists } from "../domain/RunErrors.ts"
+import { InvalidInput, type RunExists } from "../domain/RunErrors.ts"
 import { hash } from "../text/Hash.ts"
 import * as Arguments from "./Arguments.ts"
 import { lookUp } from "./Handles.ts"
@@ -25,5 +24,5 @@ export const isRepeat = Effect.fnUntraced(function* (exists: RunExists, request:
   const earlier = (yield* foldAt(yield* lookUp(exists))).state.control.outcomes.get(request.id)
   if (earlier?._tag !== "Accepted") return false
   if (earlier.digest === request.digest) return true
-  return yield* new RunExists({ ...keyOf(exists), difference: "another request with this requestId made it" })
+  return yield* new InvalidInput(Arguments.reusedId)
 })

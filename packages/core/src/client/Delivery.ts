@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Reply } from "../domain/Command.ts"
+
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { RequestRefused, RunFinished, type SendError } from "../domain/RunErrors.ts"
@@ -58,7 +59,7 @@ export const send = Effect.fnUntraced(function* (
 
   const conclude = (reply: Reply | undefined, driver?: Driver): Effect.Effect<Sent | undefined, RequestRefused> => {
     if (reply && "digest" in reply && (reply.digest ?? request.digest) !== request.digest)
-      return new RequestRefused({ ...key, reason: "Its requestId was used for another request. Give each its own." })
+      return new RequestRefused({ ...key, reason: Arguments.reusedId })
     if (reply?._tag === "Refused") return new RequestRefused({ ...key, reason: reply.reason })
     if (!reply) return Effect.succeed(undefined)
     const { sequence, unchanged } = reply._tag === "Accepted" ? reply : {}

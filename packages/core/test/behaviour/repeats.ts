@@ -31,7 +31,7 @@ export const repeats = (open) => {
     const swarm = (await open()).swarm({ reducers: counting().reducers })
     await swarm.finish(one, { requestId: "act" })
     const other = await rejection(swarm.finish([{ id: "u", reducer: "r" }], { requestId: "act" }))
-    expect(other).toMatchObject({ _tag: "RunExists", difference: "another request with this requestId made it" })
+    expect(other).toMatchObject({ _tag: "InvalidInput", message: expect.stringContaining("used for another request") })
     expect(await rejection(swarm.finish(one, { requestId: "second" }))).toMatchObject({ _tag: "RunExists" })
   })
 
@@ -47,7 +47,7 @@ export const repeats = (open) => {
     expect([new Set(forks.map(({ uid }) => uid)).size, seen.runs]).toEqual([1, 3])
     expect((await swarm.fork(second, options)).uid).not.toBe(forks[0].uid)
     expect(await rejection(swarm.fork(key, { ...options, edits: { t: { input: 2 } } }))).toMatchObject({
-      _tag: "RunExists"
+      _tag: "InvalidInput"
     })
     const again = () => swarm.rerun(key, { requestId: "again" })
     expect((await again()).uid).toBe((await again()).uid)

@@ -1,4 +1,5 @@
 import type { GivenTask, Model, RunEvent, TaskEntry } from "@effect-swarm/core"
+import { remedies } from "@effect-swarm/core/internal"
 import * as Schema from "effect/Schema"
 import { opaque, value } from "./Encodings.ts"
 import { limitFields, Window } from "./Requests.ts"
@@ -209,7 +210,7 @@ export const InboxItem = Schema.Union(
   /** `error.budget` says which one ran out. */
   waiting("budget", { taskId: Text, error: TaskError }),
   /** Nothing else can move the run, such as a colony whose root's model refused. */
-  waiting("operator", { taskId: optional(Text), reason: Text }),
+  waiting("operator", { taskId: optional(Text), reason: Text, remedies }),
   /** Its driver is gone, and left `inFlight` tasks at work, or requests unread. */
   waiting("driver", { inFlight: Num })
 )

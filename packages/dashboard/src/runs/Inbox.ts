@@ -49,7 +49,7 @@ const entriesOf = ({ definition, runId, scope }: Head, task: Fold.Task, index: n
   if (status === "suspended" && error) {
     const item: InboxItem = error.budget
       ? { kind: "budget", ...where, error }
-      : { kind: "operator", ...where, reason: error.message }
+      : { kind: "operator", ...where, reason: error.message, remedies: error.remedies }
     entries.push({ place, calls: [], item: () => item })
   }
   return entries

@@ -36,10 +36,12 @@ inBrowser("what an approver sees", () => {
       { id: "mail", reducer: "mail", after: ["work"] }
     ]
     await go((await go(swarm.run({ ...key, tasks }))).result)
-    const { node, panel, press } = await visit(runAt(url, { task: "sum" }))
+    const { follow, node, page, panel, press } = await visit(runAt(url, { view: "graph", task: "sum" }))
     await sees(panel, "Output (forced)")
     await sees(node("completed", "sum"), "forced")
     await press("Rerun")
+    await sees(page, "This is the rerun.")
+    await follow("Graph")
     await node("needs reconciliation", "mail").click()
     await sees(panel, "It has completed before")
   })
@@ -88,7 +90,7 @@ inBrowser("what an approver sees", () => {
     expect(await named("button", "Approve").count()).toBe(0)
     arrival.open()
     await named("button", "Approve").waitFor()
-    expect(await named("region", "Approve pay?").textContent()).toContain('"account": 987654')
+    expect(await named("region", "Approve pay?").textContent()).toContain(`"${"x".repeat(2400)}"account987654`)
   })
 
   test("a number with too many digits is refused in a form, and shown unrounded in a tool's text", async () => {

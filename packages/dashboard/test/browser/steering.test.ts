@@ -88,8 +88,10 @@ inBrowser("steering a run", () => {
       { id: "b", reducer: "double", dependsOn: ["a"], replay: "safe" }
     ]
     await go((await go(swarm.run({ ...key, tasks }))).result)
-    const { dialog, named, node, page, press } = await visit(runAt(url))
+    const { dialog, follow, named, node, page, press } = await visit(runAt(url))
     const outputOfB = async (output) => {
+      await sees(page, "forked from")
+      await follow("Graph")
       await node("completed", "b").click()
       await sees(named("region", "Output"), output)
     }
@@ -107,7 +109,7 @@ inBrowser("steering a run", () => {
     await outputOfB("100")
     expect(ran.splice(0)).toEqual(["edited:a", "edited:b"])
 
-    await page.goto(runAt(url))
+    await page.goto(runAt(url, { view: "graph" }))
     await node("failed", "b").waitFor()
     await named("slider", "History").fill("6")
     await node("running", "b").waitFor()
@@ -124,6 +126,7 @@ inBrowser("steering a run", () => {
     await sees(page, "No runs yet")
 
     await press("New run")
+    await dialog.getByLabel("Tasks").fill('[{ "id": "t", "reducer": "wait" }]')
     await dialog.getByLabel("Run id").fill("mine")
     await press("Start")
     await runIs("running")
@@ -138,9 +141,11 @@ inBrowser("steering a run", () => {
     await named("combobox", "Status").selectOption("running")
     await follow("Clear the filters")
     await press("Archive", row)
-    await row.waitFor({ state: "detached" })
+    await sees(row, "not in this list")
     await press("Archived")
     await press("Restore", row)
+    await sees(row, "not in this list")
+    await page.mouse.move(5, 5)
     await sees(page, "Nothing is archived")
     await press("Archived")
 

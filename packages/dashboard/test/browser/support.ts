@@ -1,9 +1,16 @@
-import { MemoryStore, Model } from "@effect-swarm/core"
+import { Model } from "@effect-swarm/core"
 import { Dashboard } from "@effect-swarm/dashboard"
+import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { Context, Effect, Exit, Layer, Scope } from "effect"
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest"
 import { hasBrowser, launchBrowser } from "../../../../test-support/browser.ts"
+import { key } from "../../../core/test/support.ts"
 
 export { call, gate, key, never, resultsIn } from "../../../core/test/support.ts"
 
@@ -28,7 +35,37 @@ const scoped = async (effect) => {
   return { value: await go(Scope.extend(effect, scope)), close }
 }
 
-export const newStore = async (layer = MemoryStore.layer) => (await scoped(Layer.build(layer))).value
+export const newFile = () => {
+  const folder = mkdtempSync(join(tmpdir(), "swarm-page-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  return join(folder, "swarm.db")
+}
+
+export const newStore = async (layer = SqliteStore.layer({ path: newFile() })) =>
+  (await scoped(Layer.build(layer))).value
+
+/** Runs `child.js` until it has printed its first line. */
+export const launch = async (...args) => {
+  const child = spawn(process.execPath, [join(import.meta.dirname, "child.js"), ...args], {
+    stdio: ["ignore", "pipe", "inherit"]
+  })
+  const ended = once(child, "exit")
+  const kill = () => (child.kill("SIGKILL"), ended)
+  onTestFinished(kill)
+  const [line] = await Promise.race([
+    once(child.stdout, "data"),
+    ended.then(() => Promise.reject(new Error("It ended.")))
+  ])
+  return { child, kill, line: String(line).trim() }
+}
+
+/** A dashboard that has only the store. */
+export const serveBare = async (store, options = {}) =>
+  (await scoped(Effect.provide(Dashboard.serve(options), store))).value
+
+export const finish = async (swarm, tasks, more = {}) => go((await go(swarm.run({ ...key, tasks, ...more }))).result)
+
+export const times = (length, make) => Array.from({ length }, (_, index) => make(index))
 
 /** A dashboard that drives one definition, as a process of its own would. */
 export const serve = async (definition, { model = ScriptedModel.make([]), store, ...options } = {}) => {
@@ -69,6 +106,12 @@ export const visit = async (url, options = {}) => {
     panel: page.getByRole("complementary"),
     press: (name, within) => named("button", name, within).click(),
     follow: (name, within) => named("link", name, within).click(),
+    /** Where a button is, once it takes clicks. */
+    pointAt: async (button) => {
+      await button.click({ trial: true })
+      const { height, width, x, y } = await button.boundingBox()
+      return [x + width / 2, y + height / 2]
+    },
     /** The link of a task in the graph, if it has that status. */
     node: (status, id) => named("group", "Task graph").getByRole("link", { name: new RegExp(`^${status} ${id} `) }),
     runIs: (status) => page.locator(".run-header").getByText(status, { exact: true }).waitFor()

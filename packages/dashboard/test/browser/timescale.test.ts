@@ -11,6 +11,6 @@ test("an hour's rest takes a tenth of the room of the work, and the axis still t
 })
 
 test("a short rest is drawn at its length", () => {
-  const scale = timescaleOf(0, 1000, [{ start: 950, end: undefined }])
+  const scale = timescaleOf(0, 1000, [{ start: 950, end: 1000 }])
   expect([scale.isSqueezed, scale.shareOf(950)]).toEqual([false, 0.95])
 })

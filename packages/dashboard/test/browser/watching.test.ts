@@ -3,9 +3,21 @@ import { Team } from "@effect-swarm/rounds"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { Schema } from "effect"
 import { expect, test } from "vitest"
-import { call, eventually, gate, go, inBrowser, key, newStore, quick, runAt, sees, serve, visit } from "./support.ts"
-
-const times = (length, make) => Array.from({ length }, (_, index) => make(index))
+import {
+  call,
+  eventually,
+  gate,
+  go,
+  inBrowser,
+  key,
+  newStore,
+  quick,
+  runAt,
+  sees,
+  serve,
+  times,
+  visit
+} from "./support.ts"
 
 inBrowser("watching a run", () => {
   test("the graph grows as tasks spawn, and the slider shows any earlier event", async () => {
@@ -51,7 +63,11 @@ inBrowser("watching a run", () => {
     await rows.first().waitFor()
     expect(await rows.count()).toBeLessThan(50)
     await press("Critical path (3)")
-    await eventually(() => rows.locator(".name").allInnerTexts()).toEqual(["plan", "sum", "part-299"])
+    await eventually(() => rows.locator(".name:has(.lucide-route)").allInnerTexts()).toEqual([
+      "plan",
+      "sum",
+      "part-299"
+    ])
 
     await follow("Graph")
     await named("slider", "History").fill(early)
@@ -122,6 +138,8 @@ inBrowser("watching a run", () => {
 
     await shows(page, markup("run"), "<b>name</b>")
     await follow(markup("run"))
+    await shows(page, markup("error"))
+    await follow("Graph")
     await node("failed", "\\.\\.").click()
     await shows(panel, markup("error"))
     await node("completed", "__proto__").click()

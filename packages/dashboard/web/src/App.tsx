@@ -1,17 +1,19 @@
 import { Text } from "@effect-swarm/core/internal"
 import { Compass, Eye, WifiOff } from "lucide-react"
 import { useEffect } from "react"
-import { failedWith, reachable } from "./data/Api.ts"
+import { failedWith } from "./data/Api.ts"
 import { useCell } from "./data/Cell.ts"
-import { useAccessCheck } from "./data/Queries.ts"
-import { hrefOf, placeOf, type Route, useRoute } from "./data/Route.ts"
+
+import { placeOf, type Route, useRoute } from "./data/Route.ts"
+import { caller, useAccessCheck } from "./data/Session.ts"
 import { HomePage } from "./home/HomePage.tsx"
 import logo from "./logo.svg"
 import { RunPage } from "./run/RunPage.tsx"
 import { SignIn } from "./SignIn.tsx"
 import { Boundary } from "./ui/Boundary.tsx"
-import { Empty, Toast } from "./ui/Notices.tsx"
+import { Empty, Problem } from "./ui/Notices.tsx"
 import { ThemeSwitch } from "./ui/Theme.tsx"
+import { Toasts } from "./ui/Toasts.tsx"
 
 const Page = ({ route }: { route: Route | undefined }) => {
   if (route) return "runId" in route ? <RunPage place={route} /> : <HomePage filter={route} />
@@ -26,7 +28,8 @@ const Page = ({ route }: { route: Route | undefined }) => {
 export const App = () => {
   const route = useRoute()
   const { data: access, error } = useAccessCheck()
-  const isReachable = useCell(reachable)
+  const who = useCell(caller)
+  const isSignedOut = failedWith(error, "Unauthorised")
   const runId = route && "runId" in route ? route.runId : undefined
   useEffect(() => void (document.title = `${Text.oneLine(runId ?? "Runs")} · effect-swarm`), [runId])
   return (
@@ -36,21 +39,23 @@ export const App = () => {
           <img src={logo} alt="" />
           effect-swarm
         </a>
-        {runId !== undefined && (
+        {route && "runId" in route && (
           <nav className="crumbs" aria-label="Breadcrumb">
             <a href="#/">Runs</a>
-            <span className="clip">{runId}</span>
+            <span className="clip">
+              {route.scope} › {runId}
+            </span>
           </nav>
         )}
         <output className="end">
-          {!isReachable && (
+          {failedWith(error, "Unreachable") && (
             <span className="status" data-status="suspended">
               <WifiOff />
               Reconnecting…
             </span>
           )}
         </output>
-        {access?.write === false && (
+        {!isSignedOut && access?.write === false && (
           <span className="chip">
             <Eye />
             Read only
@@ -59,11 +64,11 @@ export const App = () => {
         <ThemeSwitch />
       </header>
       <main>
-        <Boundary key={route && "runId" in route ? hrefOf(placeOf(route)) : "home"}>
-          {failedWith(error, "Unauthorised") ? <SignIn /> : <Page route={route} />}
+        <Boundary key={JSON.stringify([who, route && "runId" in route && placeOf(route)])}>
+          {isSignedOut ? <SignIn error={error} /> : access ? <Page route={route} /> : <Problem error={error} />}
         </Boundary>
       </main>
-      <Toast />
+      <Toasts />
     </>
   )
 }

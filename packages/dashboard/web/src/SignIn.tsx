@@ -1,24 +1,27 @@
 import { KeyRound } from "lucide-react"
-import { call } from "./data/Api.ts"
-import { keepToken } from "./data/Token.ts"
-import { Form, Input, type Values } from "./ui/Form.tsx"
+import { advises } from "./data/Api.ts"
+import { offerToken } from "./data/Session.ts"
+import { Input } from "./ui/Fields.tsx"
+import { Form, type Values } from "./ui/Form.tsx"
 import { Empty } from "./ui/Notices.tsx"
 
-const signIn = async ({ text }: Values) => {
-  const given = text("token").trim()
-  keepToken(URL.parse(given)?.searchParams.get("token") ?? given)
-  await call((api) => api.access())
-  return "Signed in."
+const signIn = async ({ trimmed }: Values) => {
+  const given = trimmed("token") ?? ""
+  if (await offerToken(URL.parse(given)?.searchParams.get("token") ?? given))
+    return "The token is kept in this browser."
+  throw new Error("That is not this dashboard's token. Copy the whole address that the server printed.")
 }
 
-export const SignIn = () => (
-  <Empty icon={KeyRound} title="This dashboard needs a token">
-    <p>
-      It is in the address that the server printed, and a server that restarts makes a new one. If the dashboard is part
-      of an application, sign in there instead.
-    </p>
-    <Form send={signIn} submit={{ label: "Continue" }}>
-      <Input label="Token, or the whole address" name="token" type="password" pattern="[ -~]+" required autoFocus />
-    </Form>
-  </Empty>
-)
+export const SignIn = ({ error }: { error: unknown }) =>
+  advises(error, "send-token") ? (
+    <Empty icon={KeyRound} title="This dashboard needs a token">
+      <p>It is in the address that the server printed.</p>
+      <Form send={signIn} submit={{ label: "Continue" }}>
+        <Input label="Token, or the whole address" name="token" type="password" required autoFocus />
+      </Form>
+    </Empty>
+  ) : (
+    <Empty icon={KeyRound} title="You are not signed in">
+      <p>Sign in to the application that this dashboard is part of. The page then carries on by itself.</p>
+    </Empty>
+  )

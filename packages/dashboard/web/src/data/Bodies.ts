@@ -1,4 +1,4 @@
-import { skipToken, useQuery } from "@tanstack/react-query"
+import { queryOptions, skipToken, useQueries, useQuery } from "@tanstack/react-query"
 import DataLoader from "dataloader"
 import type { Head } from "../../../src/Api.ts"
 import { about, call, failedWith } from "./Api.ts"
@@ -36,8 +36,8 @@ const load = (head: Head, sequence: number) => {
 }
 
 /** An event's body, which never changes. The caller names the type that the event's kind gives it. */
-export const useBody = <A = unknown>(head: Head, sequence: number | undefined) =>
-  useQuery({
+const bodyQuery = <A>(head: Head, sequence: number | undefined) =>
+  queryOptions({
     queryKey: ["body", head.uid, sequence],
     queryFn: sequence === undefined ? skipToken : () => load(head, sequence) as Promise<A>,
     staleTime: Infinity,
@@ -45,3 +45,9 @@ export const useBody = <A = unknown>(head: Head, sequence: number | undefined) =
     structuralSharing: false,
     refetchInterval: ({ state }) => state.status === "error" && 2000
   })
+
+export const useBody = <A = unknown>(head: Head, sequence: number | undefined) => useQuery(bodyQuery<A>(head, sequence))
+
+/** Each is undefined until it has come. */
+export const useBodies = <A>(head: Head, sequences: ReadonlyArray<number>) =>
+  useQueries({ queries: sequences.map((sequence) => bodyQuery<A>(head, sequence)) }).map(({ data }) => data)

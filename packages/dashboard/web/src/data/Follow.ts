@@ -10,6 +10,9 @@ const pageSize = 20_000
 /** The server writes something at least every 20 seconds, so a longer silence is a dead connection. */
 const silenceMillis = 45_000
 
+/** How long the stream may stay silent about events that the head has, as it does behind a proxy that buffers. */
+const lagMillis = 2000
+
 /** Reads pages until the journal has all that the run has. */
 const catchUp = async (journal: Journal, head: Head, signal: AbortSignal, changed: () => void) => {
   const { uid } = head
@@ -33,36 +36,51 @@ const catchUp = async (journal: Journal, head: Head, signal: AbortSignal, change
 }
 
 /** Reads the event stream until it ends. `EventSource` could not send the token as a header. */
-const listen = async (journal: Journal, { runId, scope, uid }: Head, signal: AbortSignal, changed: () => void) => {
-  const query = new URLSearchParams({ scope: Schema.encodeSync(IdInQuery)(scope), uid })
-  const { body, ok } = await fetch(`${base}/api/runs/${Schema.encodeSync(IdInPath)(runId)}/events?${query}`, {
-    headers: { ...credentials(), "last-event-id": String(journal.length) },
-    signal
-  })
-  if (!ok || !body) return
+const listen = async (journal: Journal, latest: () => Head, stop: AbortSignal, changed: () => void) => {
+  const { runId, scope, uid } = latest()
+  const silent = new AbortController()
+  let heardAt = Date.now()
+  let wasBehind = false
+  const watchdog = setInterval(() => {
+    if (Date.now() - heardAt > (wasBehind ? lagMillis : silenceMillis)) silent.abort()
+    wasBehind = latest().sequence > journal.length
+  }, lagMillis / 2)
   const parser = Sse.makeParser(
     (message) => message._tag === "Event" && message.event === "message" && journal.add(JSON.parse(message.data))
   )
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader()
-  while (true) {
-    const watchdog = setTimeout(() => void reader.cancel(), silenceMillis)
-    const chunk = await reader.read().finally(() => clearTimeout(watchdog))
-    if (chunk.done || parser.feed(chunk.value)) return reader.cancel()
-    changed()
+  try {
+    const query = new URLSearchParams({ scope: Schema.encodeSync(IdInQuery)(scope), uid })
+    const { body, ok } = await fetch(`${base}/api/runs/${Schema.encodeSync(IdInPath)(runId)}/events?${query}`, {
+      headers: { ...credentials(), "last-event-id": String(journal.length) },
+      signal: AbortSignal.any([stop, silent.signal])
+    })
+    const reader = ok ? body?.pipeThrough(new TextDecoderStream()).getReader() : undefined
+    for (
+      let chunk = await reader?.read();
+      chunk?.done === false && !parser.feed(chunk.value);
+      chunk = await reader?.read()
+    ) {
+      heardAt = Date.now()
+      changed()
+    }
+  } finally {
+    clearInterval(watchdog)
+    silent.abort()
   }
 }
 
 /** Keeps a journal up to date until its run has finished, across any break in the connection. */
 export const follow = async (
   journal: Journal,
-  head: Head,
+  latest: () => Head,
   signal: AbortSignal,
   report: (error?: Error) => void
 ): Promise<void> => {
-  while (!signal.aborted && !journal.isWhole(head)) {
+  while (!signal.aborted && !journal.isWhole(latest())) {
     try {
-      await catchUp(journal, head, signal, report)
-      if (!journal.isWhole(head)) await listen(journal, head, signal, report)
+      await catchUp(journal, latest(), signal, report)
+      // Why a stream broke, the next page's request will say.
+      if (!journal.isWhole(latest())) await listen(journal, latest, signal, report).catch(() => undefined)
     } catch (error) {
       if (error instanceof Error && !signal.aborted) report(error)
     }

@@ -1,5 +1,6 @@
 import type { RunKey } from "@effect-swarm/core"
-import * as Option from "effect/Option"
+import * as Either from "effect/Either"
+import { ArrayFormatter } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { IdInQuery } from "../../../src/contract/Encodings.ts"
 import { RunStatus } from "../../../src/contract/Replies.ts"
@@ -13,7 +14,7 @@ const sequence = optional(Schema.NumberFromString.pipe(Schema.int(), Schema.posi
 const Home = Struct({ q: text, status: optional(RunStatus), definition: text, archived: optional(Literal("yes")) })
 export type Home = typeof Home.Type
 
-const View = Literal("graph", "timeline", "agents", "board", "controls", "events")
+const View = Literal("outcome", "graph", "timeline", "agents", "board", "controls", "events")
 export type View = typeof View.Type
 
 /** `at` is a point in the history, `group` the first task of an open group, and `event` the one to scroll to. */
@@ -46,11 +47,19 @@ export const hrefOf = (route: Route): string =>
 /** A run's address, from anything that has its key. */
 export const placeOf = ({ runId, scope }: RunKey, rest?: Partial<Place>): Place => ({ scope, runId, ...rest })
 
+/** A parameter that makes no sense is left out, so that the rest of the address still leads somewhere. */
+const decode = <A extends Route, I>(schema: Schema.Schema<A, I>, query: URLSearchParams) => {
+  const parse = () => Schema.decodeUnknownEither(schema, { errors: "all" })(Object.fromEntries(query))
+  const first = parse()
+  if (Either.isRight(first)) return first.right
+  for (const { path } of ArrayFormatter.formatErrorSync(first.left)) query.delete(String(path[0]))
+  return Either.getOrUndefined(parse())
+}
+
 const read = (): Route | undefined => {
   const [, path, query] = /^#?([^?]*)(.*)$/.exec(location.hash) ?? []
-  const params = Object.fromEntries(new URLSearchParams(query))
-  if (path === "/run") return Option.getOrUndefined(Schema.decodeUnknownOption(Place)(params))
-  return path === "" || path === "/" ? Option.getOrUndefined(Schema.decodeUnknownOption(Home)(params)) : undefined
+  if (path === "/run") return decode(Place, new URLSearchParams(query))
+  return path === "" || path === "/" ? decode(Home, new URLSearchParams(query)) : undefined
 }
 
 const current = cell(read())

@@ -18,6 +18,7 @@ export const useJournal = (head: Head) => {
   // A browser has six connections to a server, so hidden tabs give their streams up.
   const isHidden = useSyncExternalStore(onVisibility, () => document.hidden)
 
+  const latest = useEffectEvent(() => head)
   const start = useEffectEvent(() => {
     const stop = new AbortController()
     let timer: number | undefined
@@ -35,7 +36,7 @@ export const useJournal = (head: Head) => {
       isDue = true
       if (timer === undefined) draw()
     }
-    void follow(journal, head, stop.signal, report)
+    void follow(journal, () => latest(), stop.signal, report)
     return () => stop.abort()
   })
   useEffect(() => (isHidden ? undefined : start()), [isHidden])

@@ -1,7 +1,7 @@
 import { Maximize, Minus, Plus } from "lucide-react"
-import { type PointerEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react"
+import { type MouseEvent, type PointerEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react"
 import type { Point } from "../model/Layout.ts"
-import { Button } from "../ui/Form.tsx"
+import { Button } from "../ui/Button.tsx"
 import { useSize } from "../ui/Hooks.ts"
 
 const margin = 32
@@ -11,8 +11,19 @@ const beyond = 1200
 
 const clamp = (value: number, least: number, most: number) => Math.min(most, Math.max(least, value))
 
-const drag = ({ buttons, currentTarget, movementX, movementY, pointerType }: PointerEvent) =>
-  pointerType === "mouse" && buttons === 1 && currentTarget.scrollBy(-movementX, -movementY)
+/** Drags the surface with the mouse. The click that ends a drag opens nothing. */
+const useDrag = () => {
+  const distance = useRef(0)
+  return {
+    onPointerDown: () => (distance.current = 0),
+    onPointerMove: ({ buttons, currentTarget, movementX, movementY, pointerType }: PointerEvent) => {
+      if (pointerType !== "mouse" || buttons !== 1) return
+      distance.current += Math.hypot(movementX, movementY)
+      currentTarget.scrollBy(-movementX, -movementY)
+    },
+    onClickCapture: (event: MouseEvent) => event.detail > 0 && distance.current > 5 && event.preventDefault()
+  }
+}
 
 /** A surface that scrolls, drags and zooms. `children` gets the stretch of it that is worth drawing. */
 export const Canvas = ({
@@ -29,6 +40,7 @@ export const Canvas = ({
 }) => {
   const scroller = useRef<HTMLDivElement>(null)
   const marker = useRef<HTMLDivElement>(null)
+  const drag = useDrag()
   const room = useSize(scroller)
   const [chosenZoom, setZoom] = useState<number>()
   const [scrolled, setScrolled] = useState(0)
@@ -53,7 +65,7 @@ export const Canvas = ({
         role="group"
         aria-label="Task graph"
         tabIndex={0}
-        onPointerMove={drag}
+        {...drag}
         onScroll={({ currentTarget }) =>
           setScrolled((Math.round((currentTarget.scrollLeft * 2) / beyond) * beyond) / 2)
         }

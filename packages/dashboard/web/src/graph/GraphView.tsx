@@ -12,6 +12,8 @@ import { NodeCard } from "./NodeCard.tsx"
 
 const isActive = (task: Fold.Task) => task.status === "running" || needsPerson(task)
 
+const hasFailed = ({ status }: Fold.Task) => status === "failed"
+
 const half = nodeSize.width / 2
 
 const origin: Point = { x: 0, y: 0 }
@@ -34,8 +36,10 @@ export const GraphView = () => {
   const shape = useMemo(() => shapeOf(graph), [graph])
   // Most events change only a status, and then nothing moves.
   const layout = useMemo(() => graph.nodes[0] && layoutOf(graph), [shape])
-  // A graph too wide for the screen opens where something is going on.
-  const [opening] = useState(() => graph.nodes.find((node) => node.tasks.some(isActive))?.id)
+  // A graph too wide for the screen opens where something is going on, or else went wrong.
+  const [opening] = useState(
+    () => [isActive, hasFailed].map((test) => graph.nodes.find((node) => node.tasks.some(test))).find(Boolean)?.id
+  )
   if (!layout) return <Empty icon={Workflow} title="The run has no tasks at this point" />
 
   const centreOf = (id: string) => layout.centres.get(id) ?? origin

@@ -3,6 +3,7 @@ import { countsOf } from "../model/Tasks.ts"
 import { Panel } from "../run/Panel.tsx"
 import { useLink, useScene } from "../run/Scene.ts"
 import { matching, TaskFilter } from "../run/TaskFilter.tsx"
+import { Origin } from "../run/TaskMarks.tsx"
 import { Id } from "../ui/Content.tsx"
 import { VirtualList } from "../ui/Lists.tsx"
 import { Status } from "../ui/Status.tsx"
@@ -18,10 +19,11 @@ export const GroupPanel = ({ group }: { group: Node }) => {
         <TaskFilter counts={countsOf(group.tasks)} />
       </div>
       <VirtualList label="Tasks of the group" items={tasks} rowHeight={40} empty="No task matches.">
-        {({ id, status }) => (
-          <a className="line" href={link({ task: id })}>
-            <Id>{id}</Id>
-            <Status status={status} />
+        {(task) => (
+          <a className="line" href={link({ task: task.id })}>
+            <Id>{task.id}</Id>
+            <Origin task={task} />
+            <Status status={task.status} />
           </a>
         )}
       </VirtualList>

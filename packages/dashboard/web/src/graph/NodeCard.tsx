@@ -1,9 +1,11 @@
 import { Bot, Layers, SquareFunction } from "lucide-react"
-import { count, usd } from "../model/Format.ts"
+import { cost } from "../model/Cost.ts"
+import { count } from "../model/Format.ts"
 import type { Node } from "../model/Graph.ts"
 import { nodeSize, type Point } from "../model/Layout.ts"
 import { bindingOf, countsOf, isAgent } from "../model/Tasks.ts"
-import { useLink } from "../run/Scene.ts"
+import { useBillOf, useLink } from "../run/Scene.ts"
+import { Origin } from "../run/TaskMarks.tsx"
 import { Id } from "../ui/Content.tsx"
 import { labelOf, Progress, StatusIcon, Tally } from "../ui/Status.tsx"
 
@@ -15,6 +17,7 @@ export const nameOf = ({ first, tasks }: Node) =>
 export const NodeCard = ({ centre, isChosen, node }: { node: Node; centre: Point; isChosen: boolean }) => {
   const link = useLink()
   const { first: task, id, tasks } = node
+  const bill = useBillOf()(task.usage)
   const card = {
     style: { ...nodeSize, left: centre.x - nodeSize.width / 2, top: centre.y - nodeSize.height / 2 },
     "aria-current": isChosen,
@@ -38,7 +41,7 @@ export const NodeCard = ({ centre, isChosen, node }: { node: Node; centre: Point
       <strong>
         <StatusIcon status={task.status} />
         <Id>{id}</Id>
-        {!!task.usage?.usd && <small>{usd(task.usage.usd)}</small>}
+        <Origin task={task} />
       </strong>
       <small>
         <span className="tinted" aria-hidden>
@@ -48,6 +51,7 @@ export const NodeCard = ({ centre, isChosen, node }: { node: Node; centre: Point
         {isAgent(task) ? <Bot /> : <SquareFunction />}
         <span className="clip">{bindingOf(task)}</span>
       </small>
+      {task.usage && <small className="clip">{cost(bill)}</small>}
     </a>
   )
 }

@@ -1,11 +1,14 @@
+import { useQuery } from "@tanstack/react-query"
 import { Archive, SearchX, Workflow } from "lucide-react"
 import { RunStatus } from "../../../src/contract/Replies.ts"
 import { call } from "../data/Api.ts"
-import { searchInterval, useCanWrite, useDefinitions, usePages } from "../data/Queries.ts"
-import { amend, type Home } from "../data/Route.ts"
-import { Button } from "../ui/Form.tsx"
+import { searchInterval, useDefinitions, usePages } from "../data/Queries.ts"
+import { amend, type Home, hrefOf } from "../data/Route.ts"
+import { useCanWrite } from "../data/Session.ts"
+import { Button } from "../ui/Button.tsx"
 import { Empty, Loading, Problem } from "../ui/Notices.tsx"
 import { Search } from "../ui/Search.tsx"
+import { useHeld } from "./Held.tsx"
 import { Inbox } from "./Inbox.tsx"
 import { LeftOut } from "./LeftOut.tsx"
 import { RunTable } from "./RunTable.tsx"
@@ -28,17 +31,46 @@ const NoRuns = ({ canStart, filter }: { canStart: boolean; filter: Home }) => {
   )
 }
 
+/** A search leaves the archive out, and says if it would find something there. */
+const InArchive = ({ filter }: { filter: Home }) => {
+  const { definition, q: search, status } = filter
+  const { data } = useQuery({
+    queryKey: ["archived", filter],
+    queryFn: () => call((api) => api.list({ urlParams: { search, status, definition, archived: true, limit: 1 } })),
+    refetchInterval: searchInterval
+  })
+  return (
+    !!data?.items.length && (
+      <a className="calm" href={hrefOf({ ...filter, archived: "yes" })}>
+        An archived run matches. Search the archive
+      </a>
+    )
+  )
+}
+
 export const HomePage = ({ filter }: { filter: Home }) => {
   const { archived, definition, q: search, status } = filter
   const definitions = useDefinitions()
   const canStart = useCanWrite() && definitions.length > 0
-  const { error, items, more, unreadable } = usePages(
+  const { error, items, more, unreadable, version } = usePages(
     ["runs", filter],
     (cursor) =>
       call((api) => api.list({ urlParams: { search, status, definition, archived: !!archived, cursor, limit: 50 } })),
     search ? { refetchInterval: searchInterval } : {}
   )
-  const names = new Set([...definitions.map(({ name }) => name), ...(items ?? []).map((run) => run.definition)])
+  const { rows, update } = useHeld(items, ({ uid }) => uid, ".runs", version)
+  const stored = useQuery({
+    queryKey: ["stored definitions"],
+    queryFn: () => call((api) => api.storedDefinitions()),
+    staleTime: "static",
+    gcTime: 60_000,
+    refetchInterval: false
+  })
+  const names = new Set([
+    ...definitions.map(({ name }) => name),
+    ...(stored.data?.items ?? []),
+    ...(items ?? []).map((run) => run.definition)
+  ])
   if (definition !== undefined) names.add(definition)
 
   return (
@@ -46,7 +78,8 @@ export const HomePage = ({ filter }: { filter: Home }) => {
       <Inbox />
       <section aria-label="Runs">
         <div className="heading">
-          <h1>Runs</h1>
+          <h1 className="grow">Runs</h1>
+          {update}
           {canStart && <Start definitions={definitions} />}
         </div>
         <div className="card">
@@ -84,7 +117,8 @@ export const HomePage = ({ filter }: { filter: Home }) => {
           <Problem error={error} />
           <LeftOut runs={unreadable} />
           {!items && !error && <Loading />}
-          {items && (items.length > 0 ? <RunTable runs={items} /> : <NoRuns canStart={canStart} filter={filter} />)}
+          {items && (rows.length > 0 ? <RunTable runs={rows} /> : <NoRuns canStart={canStart} filter={filter} />)}
+          {search && !archived && <InArchive filter={filter} />}
         </div>
         {more && <Button label="Show older runs" onClick={more} />}
       </section>

@@ -6,8 +6,10 @@ import { toJson } from "../data/Json.ts"
 import { usePages } from "../data/Queries.ts"
 import { hrefOf, placeOf } from "../data/Route.ts"
 import { count, plural } from "../model/Format.ts"
-import { Button } from "../ui/Form.tsx"
+import { explain } from "../model/Remedies.ts"
+import { Button } from "../ui/Button.tsx"
 import { Problem } from "../ui/Notices.tsx"
+import { useHeld } from "./Held.tsx"
 import { LeftOut } from "./LeftOut.tsx"
 
 const describe = (item: InboxItem) => {
@@ -23,13 +25,13 @@ const describe = (item: InboxItem) => {
         : { Icon: TriangleAlert, title: `Reconcile ${item.taskId}`, detail: "Check what it did before it goes on." }
     }
     case "budget":
-      return { Icon: Coins, title: "Raise a budget", detail: item.error.message }
+      return { Icon: Coins, title: "Raise a budget", detail: explain(item.error) }
     case "driver": {
       const left = item.inFlight > 0 ? `${plural(item.inFlight, "task")} in flight` : "a request unread"
       return { Icon: Unplug, title: "Check a run that lost its driver", detail: `It was left with ${left}.` }
     }
     case "operator":
-      return { Icon: UserRound, title: "Decide how to go on", detail: item.reason }
+      return { Icon: UserRound, title: "Decide how to go on", detail: explain({ ...item, message: item.reason }) }
   }
 }
 
@@ -47,18 +49,35 @@ const Item = ({ item }: { item: InboxItem }) => {
           {detail.slice(0, 300)}
         </small>
       </span>
-      <small className="clip where">{[item.scope, item.runId, task].filter(Boolean).join(" › ")}</small>
+      <small className="where">{[item.scope, item.runId, task].filter(Boolean).join(" › ")}</small>
       <ChevronRight />
     </a>
   )
 }
 
+const keyOf = (item: InboxItem) =>
+  JSON.stringify([
+    item.scope,
+    item.runId,
+    item.kind,
+    "taskId" in item && item.taskId,
+    "approvalId" in item && item.approvalId,
+    "toolCallId" in item && item.toolCallId
+  ])
+
 /** Everything that waits for a person, in any run. */
 export const Inbox = () => {
-  const { error, items, more, unreadable } = usePages(["inbox"], (cursor) =>
+  const { error, items, more, unreadable, version } = usePages(["inbox"], (cursor) =>
     call((api) => api.inbox({ urlParams: { cursor } }))
   )
   const [room, setRoom] = useState(5)
+  // It is above the runs, which would move with it.
+  const { rows, update } = useHeld(
+    items?.slice(0, room),
+    keyOf,
+    ".inbox, .runs, .home .toolbar, .home button",
+    `${version} ${room}`
+  )
   const showMore = () => ((items?.length ?? 0) > room ? setRoom(room + 50) : more?.())
   return (
     <section aria-label="Inbox">
@@ -67,14 +86,15 @@ export const Inbox = () => {
           Inbox
           {!!items?.length && <span className="badge">{count(items.length) + (more ? "+" : "")}</span>}
         </h2>
+        {update}
       </div>
       <ul className="card inbox">
-        {items?.slice(0, room).map((item, index) => (
-          <li key={index}>
+        {rows.map(({ isGone, item, key }) => (
+          <li key={key} data-gone={isGone}>
             <Item item={item} />
           </li>
         ))}
-        {!items?.length && (
+        {rows.length === 0 && (
           <li className="calm">
             <Tray />
             {items ? (more ? "Nothing waits in the newest runs." : "Nothing waits for a person.") : "Looking…"}

@@ -1,13 +1,16 @@
 import type { RunSummary } from "../../../src/Api.ts"
-import { useCanWrite } from "../data/Queries.ts"
 import { hrefOf, placeOf } from "../data/Route.ts"
-import { age, compact, count, date, usd } from "../model/Format.ts"
+import { useCanWrite } from "../data/Session.ts"
+import { cost, tokens } from "../model/Cost.ts"
+import { age, count, date } from "../model/Format.ts"
 import { totalOf } from "../model/Tasks.ts"
-import { Housekeeping } from "../run/Housekeeping.tsx"
+import { Housekeeping, Standing } from "../run/Housekeeping.tsx"
 import { useNow } from "../ui/Hooks.ts"
 import { Progress, Status } from "../ui/Status.tsx"
+import { Subject } from "../ui/Subject.tsx"
+import type { Kept } from "../ui/UseKept.ts"
 
-export const RunTable = ({ runs }: { runs: ReadonlyArray<RunSummary> }) => {
+export const RunTable = ({ runs }: { runs: ReadonlyArray<Kept<RunSummary>> }) => {
   const now = useNow(10_000)
   const canWrite = useCanWrite()
   return (
@@ -23,19 +26,24 @@ export const RunTable = ({ runs }: { runs: ReadonlyArray<RunSummary> }) => {
         </tr>
       </thead>
       <tbody>
-        {runs.map((run) => (
-          <tr key={JSON.stringify([run.scope, run.runId])}>
+        {runs.map(({ isGone, item: run, key }) => (
+          <tr key={key} data-gone={isGone}>
             <td>
               <a className="clip cover" href={hrefOf(placeOf(run))}>
                 {run.runId || "(no name)"}
               </a>
+              {run.goal !== undefined && (
+                <p className="purpose" data-multiline>
+                  {run.goal}
+                </p>
+              )}
               <small className="clip">
                 {run.definition} · {run.scope}
               </small>
             </td>
             <td>
               <Status status={run.status} />
-              {run.status === "running" && !run.driven && <small>no driver</small>}
+              <small className="line-held">{isGone ? "not in this list" : <Standing run={run} />}</small>
             </td>
             <td>
               <Progress counts={run.counts} />
@@ -44,14 +52,20 @@ export const RunTable = ({ runs }: { runs: ReadonlyArray<RunSummary> }) => {
               </small>
             </td>
             <td className="number">
-              {run.usage.usd === 0 && run.usage.tokens > 0 ? "–" : usd(run.usage.usd)}
-              <small>{compact(run.usage.tokens)} tokens</small>
+              {cost(run.usage)}
+              <small>{tokens(run.usage)} tokens</small>
             </td>
             <td className="number muted" title={date(run.createdAt)}>
               {age(now - run.createdAt)}
             </td>
             <td>
-              <div className="buttons">{canWrite && <Housekeeping run={run} />}</div>
+              <div className="buttons">
+                {canWrite && (
+                  <Subject name={run.uid}>
+                    <Housekeeping run={run} obstacle={isGone ? "It has left this list." : undefined} />
+                  </Subject>
+                )}
+              </div>
             </td>
           </tr>
         ))}

@@ -1,12 +1,16 @@
+import * as Predicate from "effect/Predicate"
 import { Plus } from "lucide-react"
-import { useState } from "react"
+
 import type { Definition } from "../../../src/Api.ts"
 import { call } from "../data/Api.ts"
 import { fromJson, toJson } from "../data/Json.ts"
-import { useAccess } from "../data/Queries.ts"
 import { navigate, placeOf } from "../data/Route.ts"
+import { useAccess } from "../data/Session.ts"
+import { usd } from "../model/Format.ts"
 import { Dialog } from "../ui/Dialog.tsx"
-import { Form, Input, JsonArea, Select, TextArea, type Values } from "../ui/Form.tsx"
+import { Input, JsonArea, Select, TextArea, useField } from "../ui/Fields.tsx"
+import { Form, type Send, type Values } from "../ui/Form.tsx"
+import { Subject } from "../ui/Subject.tsx"
 
 interface JsonSchema {
   readonly type?: unknown
@@ -23,10 +27,11 @@ const blankOf = ({ enum: choices, properties, required = [], type }: JsonSchema 
     ? Object.fromEntries(required.map((name) => [name, blankOf(properties[name])]))
     : (choices?.[0] ?? blanks[String(type)] ?? null)
 
+/** It has no id, so that nobody starts it as it is. */
 const firstTaskOf = ({ agents: [agent], reducers: [reducer] }: Definition) => {
   const input = (agent ?? reducer)?.input
   return {
-    id: "first",
+    id: "",
     ...(agent ? { agent: agent.name, prompt: "" } : { reducer: reducer?.name }),
     ...(input && { input: blankOf(input) })
   }
@@ -40,59 +45,84 @@ const bindingsOf = ({ agents, reducers }: Definition) =>
 const tasksIn = (text: string) => {
   const tasks = fromJson(text, "The tasks")
   if (!Array.isArray(tasks)) throw new Error("The tasks must be a list, in square brackets.")
+  const isBlank = (field: string) => (task: unknown) =>
+    Predicate.isRecord(task) && typeof task[field] === "string" && task[field].trim() === ""
+  const blank = ["id", "prompt"].find((field) => tasks.some(isBlank(field)))
+  if (blank) throw new Error(`Fill in the ${blank} of each task.`)
   return tasks
 }
 
-const start = async ({ context, kind, name, version }: Definition, { filled, number, text }: Values) => {
-  const usd = number("usd")
-  const payload = {
-    definition: name,
-    version,
-    scope: text("scope"),
-    runId: filled("runId"),
-    ...(kind === "colony" ? { goal: text("goal") } : { tasks: tasksIn(text("tasks")) }),
-    ...(context && { context: fromJson(text("context"), "The context") }),
-    ...(usd !== undefined && { budget: { usd } })
+const start =
+  ({ context, kind, name, preset, version }: Definition): Send<Values> =>
+  async ({ number, requestId, text, trimmed }) => {
+    const dollars = number("usd")
+    const payload = {
+      definition: name,
+      version,
+      scope: text("scope").trim(),
+      runId: trimmed("runId"),
+      ...(kind === "colony" ? { goal: text("goal") } : { tasks: tasksIn(text("tasks")) }),
+      ...((context ?? preset?.context) !== undefined && { context: fromJson(text("context"), "The context") }),
+      ...(dollars !== undefined && { budget: { usd: dollars } }),
+      requestId
+    }
+    navigate(placeOf(await call((api) => api.start({ payload }))))
+    return "The run has started."
   }
-  navigate(placeOf(await call((api) => api.start({ payload }))))
-  return "The run has started."
-}
+
+const nameOf = ({ name, version }: Definition) => `${name} (version ${version})`
 
 const StartForm = ({ close, definitions }: { definitions: ReadonlyArray<Definition>; close: () => void }) => {
-  const [index, setIndex] = useState(0)
+  const names = definitions.map(nameOf)
+  const [chosen] = useField("definition", names[0])
   const scopes = useAccess()?.scopes
-  const definition = definitions[index]
+  const definition = definitions[Math.max(0, names.indexOf(chosen))]
   if (!definition) return null
+  const { budget, context, kind, preset } = definition
   return (
-    <Form send={(values) => start(definition, values)} submit={{ label: "Start" }} onDone={close}>
-      <Select label="Definition" value={index} onChange={({ target }) => setIndex(Number(target.value))}>
-        {definitions.map(({ name, version }, each) => (
-          <option key={each} value={each}>
-            {name} (version {version})
+    <div className="form">
+      <Select label="Definition" name="definition" initial={names[0]}>
+        {names.map((name) => (
+          <option key={name} value={name}>
+            {name}
           </option>
         ))}
       </Select>
-      {definition.kind === "colony" ? (
-        <TextArea label="Goal" name="goal" rows={5} required />
-      ) : (
-        <JsonArea
-          key={`tasks ${index}`}
-          label="Tasks"
-          name="tasks"
-          rows={9}
-          hint={bindingsOf(definition)}
-          defaultValue={toJson([firstTaskOf(definition)])}
-        />
-      )}
-      {definition.context && (
-        <JsonArea key={index} label="Context" name="context" defaultValue={toJson(blankOf(definition.context))} />
-      )}
-      <div className="fields">
-        <Input label="Scope" name="scope" defaultValue={scopes === "all" ? "default" : scopes?.[0]} required />
-        <Input label="Run id" name="runId" placeholder="Generated" />
-        <Input label="Budget in dollars" name="usd" type="number" min={0} step="any" placeholder="As defined" />
-      </div>
-    </Form>
+      <Form send={start(definition)} submit={{ label: "Start" }} close={close}>
+        <Subject name={nameOf(definition)}>
+          {kind === "colony" ? (
+            <TextArea label="Goal" name="goal" rows={5} initial={preset?.goal} required />
+          ) : (
+            <JsonArea
+              label="Tasks"
+              name="tasks"
+              rows={9}
+              hint={bindingsOf(definition)}
+              initial={toJson(preset?.tasks ?? [firstTaskOf(definition)])}
+            />
+          )}
+          {(context ?? preset?.context) !== undefined && (
+            <JsonArea label="Context" name="context" initial={toJson(preset?.context ?? blankOf(context))} />
+          )}
+        </Subject>
+        <div className="fields">
+          <Input label="Scope" name="scope" initial={scopes === "all" ? "default" : scopes?.[0]} required />
+          <Input label="Run id" name="runId" placeholder="Generated" />
+          <Input
+            label="Budget in dollars"
+            name="usd"
+            type="number"
+            min={0}
+            step="any"
+            hint={
+              budget.usd === undefined
+                ? "The definition sets none."
+                : `The definition's is ${usd(budget.usd)}, and the most.`
+            }
+          />
+        </div>
+      </Form>
+    </div>
   )
 }
 

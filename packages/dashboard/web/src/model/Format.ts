@@ -13,10 +13,6 @@ export const plural = (value: number, noun: string) => `${count(value)} ${noun}$
 
 export const usd = (value: number) => (value > 0 && value < 0.01 ? tiny : cents).format(value)
 
-/** What has no price is not free, so it never shows as zero. */
-export const cost = ({ unpricedCalls, usd: known }: { readonly usd: number; readonly unpricedCalls: number }) =>
-  unpricedCalls === 0 ? usd(known) : known === 0 ? "unpriced" : `${usd(known)} + unpriced`
-
 export const time = (timestamp: number) => clock.format(timestamp)
 
 export const date = (timestamp: number) => calendar.format(timestamp)

@@ -14,15 +14,26 @@ export interface Moment {
   readonly tasks: ReadonlyMap<string, Fold.Task>
   readonly event: (sequence: number) => Event | undefined
   readonly eventsOf: (taskId: string) => ReadonlyArray<Event>
+  readonly ofType: <Type extends Event["type"]>(type: Type) => ReadonlyArray<EventOf<Type>>
 }
 
 export const taskIdOf = (event: Event) => ("taskId" in event ? event.taskId : undefined)
+
+type Index = Map<string, Array<Event>>
+
+const file = (index: Index, name: string, event: Event) => index.get(name)?.push(event) || index.set(name, [event])
+
+const upTo = (events: ReadonlyArray<Event> = [], sequence: number) => {
+  const end = events.findLastIndex((event) => event.sequence <= sequence) + 1
+  return end === events.length ? events : events.slice(0, end)
+}
 
 /** The events of a run that the page has, and their fold. */
 export class Journal {
   readonly #runId: string
   readonly #events: Array<Event> = []
-  readonly #byTask = new Map<string, Array<Event>>()
+  readonly #byTask: Index = new Map()
+  readonly #byType: Index = new Map()
   #fold: Fold.Fold | undefined
 
   constructor(runId: string) {
@@ -45,7 +56,8 @@ export class Journal {
     const event = given as Event
     const taskId = taskIdOf(event)
     this.#events.push(event)
-    if (taskId !== undefined && !this.#byTask.get(taskId)?.push(event)) this.#byTask.set(taskId, [event])
+    file(this.#byType, event.type, event)
+    if (taskId !== undefined) file(this.#byTask, taskId, event)
   }
 
   /** Going forward folds only the events in between. Going back folds from the start. */
@@ -59,11 +71,9 @@ export class Journal {
       colony: ColonyState.of(run),
       tasks: new Map(run.tasks().map((task) => [task.id, task])),
       event: (wanted) => (wanted <= sequence ? this.#events[wanted - 1] : undefined),
-      eventsOf: (taskId) => {
-        const events = this.#byTask.get(taskId) ?? []
-        const end = events.findLastIndex((event) => event.sequence <= sequence) + 1
-        return end === events.length ? events : events.slice(0, end)
-      }
+      eventsOf: (taskId) => upTo(this.#byTask.get(taskId), sequence),
+      ofType: <Type extends Event["type"]>(type: Type) =>
+        upTo(this.#byType.get(type), sequence).filter((event): event is EventOf<Type> => event.type === type)
     }
   }
 }

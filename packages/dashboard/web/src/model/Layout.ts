@@ -1,7 +1,7 @@
 import { Graph as Dagre, layout as arrange } from "@dagrejs/dagre"
 import type { Graph } from "./Graph.ts"
 
-export const nodeSize = { width: 196, height: 62 }
+export const nodeSize = { width: 196, height: 70 }
 
 const gap = { x: 56, y: 16 }
 

@@ -1,23 +1,20 @@
 import type { ColonyState } from "@effect-swarm/colony"
 import type { Fold } from "@effect-swarm/core"
 import type { Moment } from "./Journal.ts"
-import { bindingOf, isAgent } from "./Tasks.ts"
+import { explain } from "./Remedies.ts"
+import { bindingOf } from "./Tasks.ts"
+import { teamsOf } from "./Teams.ts"
 
 /** An agent of a colony, or a member of a team with a task for each round. `task` is its latest. */
-export interface Member {
+export interface Member extends Partial<Omit<ColonyState.Agent, "name" | "role" | "turns">> {
   readonly name: string
   readonly role: string
   readonly task: Fold.Task
   readonly tasks: ReadonlyArray<Fold.Task>
   readonly turns: number
-  readonly parent?: string | undefined
-  readonly depth: number
-  readonly model?: string | undefined
-  readonly tier?: ColonyState.Tier | undefined
-  readonly lastWords?: number | undefined
-}
 
-export const isTeamTurn = (task: Fold.Task) => isAgent(task) && task.plan.member !== undefined
+  readonly depth: number
+}
 
 const colonists = ({ tasks }: Moment, { agents }: ColonyState.ColonyState) => {
   const children = Map.groupBy(agents, ({ parent }) => parent)
@@ -29,19 +26,16 @@ const colonists = ({ tasks }: Moment, { agents }: ColonyState.ColonyState) => {
   return below(undefined, 0)
 }
 
-const teammates = ({ eventsOf, tasks: all }: Moment) =>
-  [
-    ...Map.groupBy([...all.values()].filter(isTeamTurn), ({ plan }) =>
-      JSON.stringify([plan.group, plan.member])
-    ).values()
-  ].flatMap((tasks): Array<Member> => {
-    const task = tasks.at(-1)
-    if (!task) return []
-    const { model } = tasks.flatMap(({ id }) => eventsOf(id)).findLast((event) => event.type === "model.called") ?? {}
-    return [
-      { name: task.plan.member ?? task.id, role: bindingOf(task), task, tasks, turns: tasks.length, depth: 0, model }
-    ]
-  })
+const teammates = (moment: Moment) =>
+  teamsOf(moment)
+    .flatMap(({ members }) => [...members])
+    .flatMap(([name, tasks]): Array<Member> => {
+      const task = tasks.at(-1)
+      const called = tasks.flatMap(({ id }) => moment.eventsOf(id)).findLast((event) => event.type === "model.called")
+      return task
+        ? [{ name, role: bindingOf(task), task, tasks, turns: tasks.length, depth: 0, model: called?.model }]
+        : []
+    })
 
 /** Each one is followed by those that it spawned. */
 export const membersOf = (moment: Moment): Array<Member> =>
@@ -54,7 +48,7 @@ export const activityOf = ({ eventsOf }: Moment, { calls, error, id, status, wai
   if (call?.awaits === "client") return `Needs the result of ${call.tool}`
   if (status === "needs_reconciliation")
     return call ? `Nobody knows whether ${call.tool} took effect` : "Needs checking before it goes on"
-  if (error) return error.message
+  if (error) return explain(error)
   if (status === "pending") return waitingFor ?? "Waiting to start"
   if (waitingFor !== undefined) return `Waiting for ${waitingFor}`
   if (status !== "running") return status === "completed" ? "Finished" : "Stopped"

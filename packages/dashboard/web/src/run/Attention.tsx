@@ -1,63 +1,146 @@
-import { Hand, Play, ServerOff, Unplug } from "lucide-react"
-import { about, call } from "../data/Api.ts"
-import { count } from "../model/Format.ts"
+import type { RunStatus, TaskStatus } from "@effect-swarm/core"
+import {
+  Activity,
+  Clock,
+  Flag,
+  Hand,
+  History,
+  type LucideIcon,
+  Pause,
+  Play,
+  ServerOff,
+  Unplug,
+  WifiOff
+} from "lucide-react"
+import type { ReactNode } from "react"
+import { about, call, failedWith } from "../data/Api.ts"
+import { useCanWrite } from "../data/Session.ts"
+import { count, plural, time } from "../model/Format.ts"
 import { activityOf } from "../model/Members.ts"
-import { isStalled, needsPerson } from "../model/Tasks.ts"
-import { Action, told } from "../ui/Form.tsx"
-import { Problem } from "../ui/Notices.tsx"
-import { useLink, useScene } from "./Scene.ts"
+import { hasEnded, isStalled, needsPerson } from "../model/Tasks.ts"
+import { Action, type Send } from "../ui/Form.tsx"
+import { leaveView, useLink, useScene } from "./Scene.ts"
+
+const Banner = (props: { icon: LucideIcon; status?: RunStatus | TaskStatus; end?: ReactNode; children: ReactNode }) => (
+  <div className="banner" role="status" data-status={props.status ?? "pending"}>
+    <props.icon />
+    <span className="grow">{props.children}</span>
+    {props.end}
+  </div>
+)
+
+const others = (length: number) => length > 1 && <span>and {count(length - 1)} more</span>
 
 const Undriven = () => {
-  const { canSteer, head } = useScene()
-  const resume = () => call((api) => api.resume(about(head))).then(told("This server drives the run now."))
+  const { head, run } = useScene()
+  const resume = async () =>
+    (await call((api) => api.resume(about(head)))).status === "accepted"
+      ? "This server drives the run now."
+      : "Another process has taken the run meanwhile."
+  // Any request makes its sender apply the crash rules, and those that wait.
+  const settle: Send = ({ outcomeOf, requestId }) =>
+    outcomeOf(head, (api) => api.answer({ ...about(head), payload: { requestId } })).then(
+      () => "The run is up to date.",
+      (error: unknown) =>
+        head.queued.includes("cancel") || failedWith(error, "RunFinished")
+          ? "The run has ended."
+          : Promise.reject(error)
+    )
+  const isAbandoned = run.counts.running > 0 || head.queued.length > 0
+  const action = head.drivable ? (
+    <Action look="small" label="Resume here" icon={Play} send={resume} />
+  ) : (
+    isAbandoned && <Action look="small" label="Check what was cut off" send={settle} />
+  )
   return (
-    <div className="banner" data-status="pending">
-      <Unplug />
-      <span className="grow">
-        No process drives this run. {head.drivable ? "" : "It goes on when one with its definition resumes it."}
-      </span>
-      {canSteer && head.drivable && <Action look="small" label="Resume here" icon={Play} send={resume} />}
-    </div>
+    <Banner icon={Unplug} status={isAbandoned ? "needs_reconciliation" : "pending"} end={useCanWrite() && action}>
+      No process drives this run.{" "}
+      {run.counts.running > 0 && `Its last one left ${plural(run.counts.running, "task")} in flight. `}
+      {!head.drivable && "It goes on when one with its definition resumes it."}
+    </Banner>
   )
 }
 
-const Stalled = () => {
-  const [first, ...others] = [...useScene().tasks.values()].filter(isStalled)
-  if (!first) return null
-  return (
-    <div className="banner" data-status="pending">
-      <ServerOff />
-      <span className="grow">
-        <strong>{first.id}</strong> cannot start. {first.waitingFor}
-      </span>
-      {others.length > 0 && <span>and {count(others.length)} more</span>}
-    </div>
-  )
-}
+const endings = { completed: "The run has completed.", partial: "The run has ended, and part of it failed." }
 
-/** What keeps the run, or the page, from moving. */
+/** The one thing to know about the run now. It is always there, so that nothing below it moves as that changes. */
 export const Attention = ({ error }: { error: Error | undefined }) => {
   const scene = useScene()
-  const { head, isPast, run, tasks } = scene
+  const { colony, head, isDriven, isPast, lostAt, run, sequence, tasks } = scene
   const link = useLink()
-  const [first, ...others] = [...tasks.values()].filter(needsPerson)
+  const { status } = run
+
+  if (isPast) return <Banner icon={History}>This is the run as it was at event {count(sequence)}.</Banner>
+  if (hasEnded(status)) {
+    const end = (
+      <a className="small" href={link({ ...leaveView, view: "outcome", task: undefined })}>
+        See the outcome
+      </a>
+    )
+    return (
+      <Banner icon={Flag} status={status} end={end}>
+        {status === "completed" || status === "partial" ? endings[status] : "The run was stopped."}
+      </Banner>
+    )
+  }
+  if (lostAt !== undefined) {
+    return (
+      <Banner icon={WifiOff} status="suspended">
+        The server does not answer. This is the run as it was at {time(lostAt)}.
+      </Banner>
+    )
+  }
+  if (error && !failedWith(error, "Unreachable"))
+    return (
+      <Banner icon={ServerOff} status="failed">
+        {error.message}
+      </Banner>
+    )
+  if (!isDriven && head.queued.length > 0) return <Undriven />
+  if (isDriven && (run.cancelling || head.queued.includes("cancel"))) {
+    return (
+      <Banner icon={Clock} status="waiting">
+        Stopping is pending, until its driver has ended its tasks or that driver's lease has run out.
+      </Banner>
+    )
+  }
+  const waiting = [...tasks.values()].filter(needsPerson)
+  if (waiting[0]) {
+    const review = (
+      <a className="small" href={link({ task: waiting[0].id, tab: undefined })}>
+        Review
+      </a>
+    )
+    return (
+      <Banner
+        icon={Hand}
+        status={waiting[0].status}
+        end={
+          <>
+            {others(waiting.length)}
+            {review}
+          </>
+        }
+      >
+        <strong>{waiting[0].id}</strong> {activityOf(scene, waiting[0])}
+      </Banner>
+    )
+  }
+  if (colony?.settings.paused && (isDriven || run.counts.running === 0))
+    return <Banner icon={Pause}>The colony is paused, and no turn begins.</Banner>
+  if (!isDriven && status === "running") return <Undriven />
+  const stalled = [...tasks.values()].filter(isStalled)
+  if (stalled[0]) {
+    return (
+      <Banner icon={ServerOff} end={others(stalled.length)}>
+        <strong>{stalled[0].id}</strong> cannot start. {stalled[0].waitingFor}
+      </Banner>
+    )
+  }
   return (
-    <>
-      {error && "tag" in error && error.tag !== "Unreachable" && <Problem error={error} />}
-      {first && !isPast && (
-        <div className="banner" data-status={first.status}>
-          <Hand />
-          <span className="grow clip">
-            <strong>{first.id}</strong> {activityOf(scene, first)}
-          </span>
-          {others.length > 0 && <span>and {count(others.length)} more</span>}
-          <a className="small" href={link({ task: first.id, tab: undefined })}>
-            Review
-          </a>
-        </div>
-      )}
-      {!isPast && head.driven && <Stalled />}
-      {!isPast && run.status === "running" && head.status === "running" && !head.driven && <Undriven />}
-    </>
+    <Banner icon={Activity}>
+      {plural(run.counts.running, colony ? "agent" : "task")} at work.{" "}
+      {head.queued.length > 0 && "A request is pending, until its driver reads it."}
+    </Banner>
   )
 }

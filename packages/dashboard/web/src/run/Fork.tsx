@@ -6,11 +6,14 @@ import { about, call } from "../data/Api.ts"
 import { fromJson, toJson } from "../data/Json.ts"
 import { navigate, placeOf } from "../data/Route.ts"
 import { count } from "../model/Format.ts"
+import { dependenciesIn } from "../model/Outcome.ts"
 import { isAgent } from "../model/Tasks.ts"
 import { Ask } from "../ui/Dialog.tsx"
-import { Action, Input, JsonArea, Select, TextArea, type Values } from "../ui/Form.tsx"
-import { Loading, Problem } from "../ui/Notices.tsx"
+import { Input, JsonArea, Select, TextArea, useField } from "../ui/Fields.tsx"
+import { Action, type Send, type Values } from "../ui/Form.tsx"
+import { Loading, Problem, Warning } from "../ui/Notices.tsx"
 import { useBodyOf, useScene } from "./Scene.ts"
+import { Unchecked } from "./Unchecked.tsx"
 
 export interface Content {
   readonly prompt?: Model.Prompt
@@ -19,59 +22,90 @@ export interface Content {
 
 export const Rerun = () => {
   const { head } = useScene()
-  const send = async () => {
-    navigate(placeOf(await call((api) => api.rerun({ ...about(head), payload: {} }))))
+  const send: Send = async ({ requestId }) => {
+    navigate(placeOf(await call((api) => api.rerun({ ...about(head), payload: { requestId } }))))
     return "This is the rerun. It keeps what had succeeded."
   }
+  const isDue = head.status === "partial" || head.status === "cancelled"
   return (
-    <Action look="primary" label="Rerun" icon={RotateCcw} title="Keep the successes, and redo the rest" send={send} />
+    <Action
+      {...(isDue ? { look: "primary" } : { obstacle: "Only a partial or a cancelled run can be rerun." })}
+      label="Rerun"
+      icon={RotateCcw}
+      title="Keep the successes, and redo the rest"
+      send={send}
+    />
   )
 }
 
-const EditFields = ({ task }: { task: Fold.Task }) => {
-  const [part, setPart] = useState(isAgent(task) ? "prompt" : "input")
+/** A fork redoes what was cancelled, and keeps what has failed. */
+const StaysBlocked = ({ id }: { id: string }) => {
+  const { tasks } = useScene()
+  const [first, ...others] = dependenciesIn(tasks)
+    .blockersOf(id)
+    .filter((each) => tasks.get(each)?.status === "failed")
+  return (
+    first !== undefined && (
+      <Warning>
+        It would not run in the fork, as it depends on {first}
+        {others.length > 0 && ` and ${count(others.length)} more`}, which failed. Edit that task, give this one an
+        output, or rerun the run.
+      </Warning>
+    )
+  )
+}
+
+const EditFields = (props: { task: Fold.Task }) => {
+  // The task may go on while the person types.
+  const [task] = useState(props.task)
+  const firstPart = isAgent(task) ? "prompt" : "input"
+  const [part] = useField("part", firstPart)
   const [content, output] = [useBodyOf<Content>(task.content), useBodyOf(task.output)]
   if (content.isLoading || output.isLoading) return <Loading />
   const { input = null, prompt = "" } = content.data ?? {}
   return (
     <>
       <Problem error={content.error ?? output.error} />
-      <Select label="Change" name="part" value={part} onChange={({ target }) => setPart(target.value)}>
+      <Select label="Change" name="part" initial={firstPart}>
         {isAgent(task) && <option value="prompt">The prompt</option>}
         <option value="input">The input</option>
         <option value="output">The output</option>
       </Select>
+      {part !== "output" && <StaysBlocked id={task.id} />}
+      {part !== "prompt" && <Unchecked>the tasks that use it fail.</Unchecked>}
       {part === "prompt" && typeof prompt === "string" && (
-        <TextArea label="New prompt" name="text" rows={7} defaultValue={prompt} required />
+        <TextArea label="New prompt" name="text" rows={7} initial={prompt} required />
       )}
       {part === "prompt" && typeof prompt !== "string" && (
-        <JsonArea label="New prompt" name="json" defaultValue={toJson(prompt)} />
+        <JsonArea label="New prompt" name="prompt" initial={toJson(prompt)} />
       )}
-      {part === "input" && <JsonArea label="New input" name="json" defaultValue={toJson(input)} />}
+      {part === "input" && <JsonArea label="New input" name="input" initial={toJson(input)} />}
       {part === "output" && (
         <JsonArea
           label="New output"
-          name="json"
+          name="output"
           hint="The task completes with this, and does not run."
-          defaultValue={toJson(output.data ?? null)}
+          initial={toJson(output.data ?? null)}
         />
       )}
     </>
   )
 }
 
-const editsOf = ({ id }: Fold.Task, { filled, text }: Values): Request["edits"] => ({
-  [id]: { [text("part")]: filled("text") ?? fromJson(text("json"), `The ${text("part")}`) }
-})
+const editsOf = ({ id }: Fold.Task, { text }: Values): Request["edits"] => {
+  const part = text("part")
+  return { [id]: { [part]: text("text") || fromJson(text(part), `The ${part}`) } }
+}
 
 /** Forks at the event that the page shows, with a change to `task` if there is one. */
 export const Fork = ({ task }: { task?: Fold.Task }) => {
   const { head, isPast, sequence } = useScene()
-  const send = async (values: Values) => {
+  const send: Send<Values> = async (given) => {
     const payload = {
       atSequence: isPast ? sequence : undefined,
-      runId: values.filled("runId"),
-      edits: task && editsOf(task, values)
+      runId: given.trimmed("runId"),
+      edits: task && editsOf(task, given),
+      requestId: given.requestId
     }
     navigate(placeOf(await call((api) => api.fork({ ...about(head), payload }))))
     return "This is the fork. The original is untouched."

@@ -1,44 +1,45 @@
 import { GitFork, LogOut, Pause, Play } from "lucide-react"
-import { about, call } from "../data/Api.ts"
-import { useCanWrite } from "../data/Queries.ts"
+import { about } from "../data/Api.ts"
 import { hrefOf, placeOf } from "../data/Route.ts"
-import { compact, cost, count, date, duration } from "../model/Format.ts"
+import { useCanWrite } from "../data/Session.ts"
+import { cost, tokens } from "../model/Cost.ts"
+import { count, date, duration } from "../model/Format.ts"
 import { totalOf } from "../model/Tasks.ts"
 import { Facts } from "../ui/Content.tsx"
-import { Action, told } from "../ui/Form.tsx"
+import { Action, type Send } from "../ui/Form.tsx"
 import { Progress, Status } from "../ui/Status.tsx"
 import { Fork, Rerun } from "./Fork.tsx"
-import { Housekeeping } from "./Housekeeping.tsx"
-import { useClock, useScene } from "./Scene.ts"
+import { Housekeeping, Standing } from "./Housekeeping.tsx"
+import { useBillOf, useClock, useScene } from "./Scene.ts"
 
 const PauseSwitch = ({ isPaused }: { isPaused: boolean }) => {
-  const { head } = useScene()
-  const send = () =>
-    call((api) => api.configure({ ...about(head), payload: { settings: { paused: !isPaused } } })).then(
-      told(isPaused ? "The colony carries on." : "No turn begins until you unpause.")
+  const { head, obstacle } = useScene()
+  const send: Send = async ({ outcomeOf, requestId }) => {
+    await outcomeOf(head, (api) =>
+      api.configure({ ...about(head), payload: { settings: { paused: !isPaused }, requestId } })
     )
-  return <Action label={isPaused ? "Unpause" : "Pause"} icon={isPaused ? Play : Pause} send={send} />
+    return isPaused ? "The colony is unpaused." : "No turn begins until you unpause."
+  }
+  return (
+    <Action label={isPaused ? "Unpause" : "Pause"} icon={isPaused ? Play : Pause} obstacle={obstacle} send={send} />
+  )
 }
 
-const Actions = () => {
-  const { canSteer, colony, head } = useScene()
-  const drain = () => call((api) => api.drain(about(head))).then(told("The driver finishes its live steps and leaves."))
-  return (
-    <div className="buttons">
-      {canSteer && colony && <PauseSwitch isPaused={colony.settings.paused} />}
-      {(head.status === "partial" || head.status === "cancelled") && <Rerun />}
-      <Fork />
-      {canSteer && head.driven && <Action look="icon" label="Drain" icon={LogOut} send={drain} />}
-      <Housekeeping run={head} />
-    </div>
-  )
+const Drain = () => {
+  const { head, isDriven, obstacle } = useScene()
+  const send: Send = async ({ outcomeOf, requestId }) => {
+    await outcomeOf(head, (api) => api.drain(about(head, { requestId })))
+    return "Its driver has left."
+  }
+  const undriven = isDriven ? undefined : "No process drives the run."
+  return <Action look="icon" label="Drain" icon={LogOut} obstacle={obstacle ?? undriven} send={send} />
 }
 
 const Elapsed = () => duration(useClock() - useScene().run.createdAt)
 
 export const Header = () => {
-  const { colony, head, run } = useScene()
-  const usage = run.usage()
+  const { colony, head, isDriven, isPast, run } = useScene()
+  const bill = useBillOf()(run.usage())
   return (
     <header className="run-header">
       <div className="identity">
@@ -46,6 +47,7 @@ export const Header = () => {
           <h1 className="clip">{head.runId || "(no name)"}</h1>
           <Status status={run.status} />
           {colony?.settings.paused && !colony.reason && <span className="chip">paused</span>}
+          {!isPast && <Standing run={{ ...head, status: run.status, driven: isDriven }} />}
           {head.archived && <span className="chip">archived</span>}
         </div>
         <small className="clip">
@@ -65,12 +67,20 @@ export const Header = () => {
               <Progress counts={run.counts} />
             </>
           ),
-          Cost: cost(usage),
-          Tokens: compact(usage.tokens),
+          Cost: cost(bill),
+          Tokens: tokens(bill),
           Time: <Elapsed />
         }}
       />
-      {useCanWrite() && <Actions />}
+      {useCanWrite() && (
+        <div className="buttons">
+          {colony && <PauseSwitch isPaused={colony.settings.paused} />}
+          <Rerun />
+          <Fork />
+          <Drain />
+          <Housekeeping run={head} />
+        </div>
+      )}
     </header>
   )
 }

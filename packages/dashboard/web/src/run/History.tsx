@@ -1,20 +1,19 @@
 import { ChevronLeft, ChevronRight, History as Clock } from "lucide-react"
-import { reachable } from "../data/Api.ts"
-import { useCell } from "../data/Cell.ts"
+
 import { amend } from "../data/Route.ts"
 import { count, time } from "../model/Format.ts"
 import { hasEnded } from "../model/Tasks.ts"
-import { Button } from "../ui/Form.tsx"
+import { Button } from "../ui/Button.tsx"
 import { useDraft } from "../ui/Hooks.ts"
 import { useScene } from "./Scene.ts"
 
 /** The slider that shows the run as it was at any event. At its end, the page follows the run. */
 export const History = ({ length }: { length: number }) => {
-  const { event, isPast, run, sequence } = useScene()
+  const { event, isPast, lostAt, run, sequence } = useScene()
   const [wanted, move] = useDraft(sequence, (to) => amend({ at: to < length ? Math.max(1, to) : undefined }))
   const position = Math.min(wanted, length)
-  const isReachable = useCell(reachable)
-  const state = hasEnded(run.status) ? "Ended" : isReachable ? "Live" : "Offline"
+
+  const state = hasEnded(run.status) ? "Ended" : lostAt === undefined ? "Live" : "Offline"
   return (
     <footer className="history" data-past={isPast}>
       <Clock />

@@ -2,7 +2,7 @@ import { X } from "lucide-react"
 import { type ReactNode, useEffect, useRef } from "react"
 import { navigate, type Place } from "../data/Route.ts"
 import { Boundary } from "../ui/Boundary.tsx"
-import { Button } from "../ui/Form.tsx"
+import { Button } from "../ui/Button.tsx"
 import { useKey } from "../ui/Hooks.ts"
 import { useScene } from "./Scene.ts"
 

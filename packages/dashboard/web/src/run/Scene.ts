@@ -1,8 +1,13 @@
-import { createContext, use } from "react"
+import type { Usage } from "@effect-swarm/core"
+import { createContext, use, useMemo } from "react"
 import type { Head } from "../../../src/Api.ts"
 import { useBody } from "../data/Bodies.ts"
 import { hrefOf, type Place } from "../data/Route.ts"
-import type { Moment } from "../model/Journal.ts"
+import { billOf } from "../model/Cost.ts"
+import { gapsOf } from "../model/Gaps.ts"
+import type { EventOf, Moment } from "../model/Journal.ts"
+import { linksOf } from "../model/Links.ts"
+import type { Course } from "../model/Spans.ts"
 import { hasEnded } from "../model/Tasks.ts"
 import { useNow } from "../ui/Hooks.ts"
 
@@ -14,6 +19,13 @@ export interface Scene extends Moment {
   readonly isPast: boolean
   /** Whether requests make sense: the user may write, and looks at the present of an unfinished run. */
   readonly canSteer: boolean
+  /** Why they don't, for a control that is there all the same. */
+  readonly obstacle: string | undefined
+  /** Whether the run had a driver at this point, as far as can be told. */
+  readonly isDriven: boolean
+  /** When the server last answered, if it has not since. */
+  readonly lostAt: number | undefined
+  readonly fork: EventOf<"run.forked"> | undefined
 }
 
 export const SceneContext = createContext<Scene | undefined>(undefined)
@@ -34,10 +46,27 @@ export const useBodyOf = <A = unknown>(sequence: number | undefined) => useBody<
 
 /** The time at this point of the run. */
 export const useClock = () => {
-  const { isPast, run } = useScene()
+  const { isPast, lostAt, run } = useScene()
   const isTicking = !isPast && !hasEnded(run.status)
   const now = useNow(isTicking ? 1000 : undefined)
-  return isTicking ? Math.max(now, run.updatedAt) : run.updatedAt
+  return isTicking ? Math.max(lostAt ?? now, run.updatedAt) : run.updatedAt
+}
+
+export const useCourse = (): Course => {
+  const scene = useScene()
+  const { isDriven, ofType, tasks } = scene
+  const now = useClock()
+  const links = useMemo(() => linksOf(tasks), [tasks])
+  return useMemo(
+    () => ({ moment: scene, links, gaps: gapsOf(scene, now, isDriven), forks: ofType("run.forked"), now }),
+    [links, now, isDriven]
+  )
+}
+
+/** Sums usages as they stand at this point. */
+export const useBillOf = () => {
+  const { isDriven } = useScene()
+  return (usages: Usage | undefined | ReadonlyArray<Usage | undefined>) => billOf([usages].flat(), isDriven)
 }
 
 /** What belongs to one view, and is dropped on the way to another. */

@@ -1,9 +1,13 @@
-import { Bot, ChartGantt, List, MessagesSquare, SlidersHorizontal, Workflow } from "lucide-react"
+import { Bot, ChartGantt, Flag, List, MessagesSquare, SlidersHorizontal, Workflow } from "lucide-react"
+import { useState } from "react"
 import type { View } from "../data/Route.ts"
 import { GraphView } from "../graph/GraphView.tsx"
-import { isTeamTurn } from "../model/Members.ts"
+import { hasEnded } from "../model/Tasks.ts"
+import { isTeamTurn } from "../model/Teams.ts"
+import { Outcome } from "../outcome/Outcome.tsx"
 import { TaskPanel } from "../task/TaskPanel.tsx"
 import { Boundary } from "../ui/Boundary.tsx"
+import { useKept } from "../ui/UseKept.ts"
 import { Agents } from "../views/Agents.tsx"
 import { Board } from "../views/Board.tsx"
 import { Controls } from "../views/Controls.tsx"
@@ -12,6 +16,7 @@ import { Timeline } from "../views/Timeline.tsx"
 import { leaveView, useLink, useScene } from "./Scene.ts"
 
 const views = {
+  outcome: { label: "Outcome", Icon: Flag, Content: Outcome },
   graph: { label: "Graph", Icon: Workflow, Content: GraphView },
   timeline: { label: "Timeline", Icon: ChartGantt, Content: Timeline },
   agents: { label: "Agents", Icon: Bot, Content: Agents },
@@ -23,27 +28,32 @@ const views = {
 export const Views = () => {
   const { colony, head, place, run, tasks } = useScene()
   const link = useLink()
-  const current = place.view ?? (head.facets.includes("colony") ? "agents" : "graph")
+  // A run that ends while it is watched keeps its view.
+  const [hadEnded] = useState(hasEnded(head.status))
+  const working = head.facets.includes("colony") ? "agents" : "graph"
+  const current = place.view ?? (hadEnded && place.at === undefined ? "outcome" : working)
   const isOffered: Partial<Record<View, boolean>> = {
     agents: colony !== undefined || [...tasks.values()].some(isTeamTurn),
     board: colony !== undefined || run.channels().length > 0
   }
-  const order: ReadonlyArray<View> = ["graph", "timeline", "agents", "board", "controls", "events"]
+  const order: ReadonlyArray<View> = ["outcome", "graph", "timeline", "agents", "board", "controls", "events"]
+  const { kept } = useKept(
+    order.filter((view) => view === current || (isOffered[view] ?? true)),
+    String
+  )
   const { Content } = views[current]
   return (
     <>
       <nav className="tabs" aria-label="Views">
-        {order
-          .filter((view) => view === current || (isOffered[view] ?? true))
-          .map((view) => {
-            const { Icon, label } = views[view]
-            return (
-              <a key={view} href={link({ ...leaveView, view })} aria-current={view === current && "page"}>
-                <Icon />
-                {label}
-              </a>
-            )
-          })}
+        {kept.map(({ item: view }) => {
+          const { Icon, label } = views[view]
+          return (
+            <a key={view} href={link({ ...leaveView, view })} aria-current={view === current && "page"}>
+              <Icon />
+              {label}
+            </a>
+          )
+        })}
       </nav>
       <div className="stage">
         <Boundary key={current}>

@@ -1,40 +1,51 @@
 import type { Fold } from "@effect-swarm/core"
-import { type Span, spansOf } from "../model/Attempts.ts"
 import { date, duration } from "../model/Format.ts"
-import { useClock, useScene } from "../run/Scene.ts"
+import { kinds, lengthOf, outcomeOf, type Span, spansOf } from "../model/Spans.ts"
+import { useCourse } from "../run/Scene.ts"
 import { Facts, Text } from "../ui/Content.tsx"
 import { Latest } from "../ui/Lists.tsx"
 import { Status } from "../ui/Status.tsx"
 
+const Attempt = ({ isLatest, spans, task }: { task: Fold.Task; spans: ReadonlyArray<Span>; isLatest: boolean }) => {
+  const work = spans.filter(({ kind }) => kind === "work")
+  const [first, last] = [work[0], work.at(-1)]
+  if (!first || !last) return null
+  const { error, status = isLatest ? task.status : undefined } = outcomeOf(last)
+  const title = `Attempt ${first.attempt}${first.isCopied ? ", in the original" : ""}`
+  const waits = Array.from(
+    Map.groupBy(
+      spans.filter(({ end, kind, start }) => kind !== "work" && end > start),
+      ({ kind }) => kind
+    ),
+    ([kind, some]) => [kinds[kind], duration(lengthOf(some))]
+  )
+  // Work that left no event before a crash cannot be told from the time that the driver was gone.
+  const worked = `${last.hasCrashed ? "At least " : ""}${duration(lengthOf(work))}`
+  return (
+    <section className="card padded" aria-label={title}>
+      <div className="heading">
+        <h3>{title}</h3>
+        {status && <Status status={status} />}
+      </div>
+      <Facts facts={{ Started: date(first.start), Worked: worked, ...Object.fromEntries(waits) }} />
+      {error && <Text>{error}</Text>}
+    </section>
+  )
+}
+
 export const Attempts = ({ task }: { task: Fold.Task }) => {
-  const now = useClock()
-  const attempts = [...Map.groupBy(spansOf(useScene().eventsOf(task.id)), ({ attempt }) => attempt)]
-  const lengthOf = (spans: ReadonlyArray<Span>) =>
-    spans.length === 0 ? undefined : duration(spans.reduce((sum, { end = now, start }) => sum + end - start, 0))
-  if (attempts.length === 0) return <p className="calm">It has not started.</p>
+  // The wait before an attempt's first step counts as its own.
+  const spans = spansOf(useCourse(), task)
+  const firstOwn = spans.find(({ isCopied, kind }) => kind === "work" && !isCopied)
+  const attempts = [
+    ...Map.groupBy(spans, ({ attempt, isCopied, start }) =>
+      JSON.stringify([isCopied, !isCopied && firstOwn && start <= firstOwn.start ? firstOwn.attempt : attempt])
+    )
+  ]
+  if (task.attempt === 0) return <p className="calm">It has not started.</p>
   return (
     <Latest items={attempts}>
-      {([attempt, spans]) => {
-        const work = spans.filter(({ isWait }) => !isWait)
-        const { error, status = "running" } = work.at(-1) ?? {}
-        const ending = status === "running" ? "cancelled" : status
-        return (
-          <section key={attempt} className="card padded" aria-label={`Attempt ${attempt}`}>
-            <div className="heading">
-              <h3>Attempt {attempt}</h3>
-              <Status status={attempt === task.attempt && status === "running" ? task.status : ending} />
-            </div>
-            <Facts
-              facts={{
-                Started: spans[0] && date(spans[0].start),
-                Worked: lengthOf(work),
-                "Waited for a person": lengthOf(spans.filter(({ isWait }) => isWait))
-              }}
-            />
-            {error && <Text>{error}</Text>}
-          </section>
-        )
-      }}
+      {([key, some]) => <Attempt key={key} task={task} spans={some} isLatest={key === attempts.at(-1)?.[0]} />}
     </Latest>
   )
 }

@@ -2,13 +2,16 @@ import type { Fold, Model } from "@effect-swarm/core"
 import { CornerDownRight, Wrench } from "lucide-react"
 import type { ReactNode } from "react"
 import { tidy, toJson } from "../data/Json.ts"
-import { plural, time, usd } from "../model/Format.ts"
+import { cost, tokens } from "../model/Cost.ts"
+import { count, time } from "../model/Format.ts"
 import type { Event, EventOf } from "../model/Journal.ts"
+import { verdictOf } from "../model/Questions.ts"
 import { isAgent } from "../model/Tasks.ts"
 import { Body } from "../run/Body.tsx"
 import { useScene } from "../run/Scene.ts"
 import { Part, Parts, Text } from "../ui/Content.tsx"
 import { Latest } from "../ui/Lists.tsx"
+import { Fault } from "./Fault.tsx"
 
 type Content = ReadonlyArray<Model.ContentPart>
 
@@ -50,13 +53,23 @@ export const ResultParts = ({ content }: { content: Content }) =>
     )
   )
 
-const Result = ({ content, isError, name }: Omit<Model.ToolResult, "id">) => (
+const Result = ({
+  content,
+  isError,
+  name,
+  verdict
+}: Omit<Model.ToolResult, "id"> & { verdict?: EventOf<"approval.answered"> | undefined }) => (
   <Folded
     summary={
       <>
         <CornerDownRight />
-        <strong className="tinted" data-status={isError ? "failed" : "completed"}>
-          {name} {isError ? "failed" : "gave"}
+        <strong
+          className="tinted"
+          data-status={verdict?.approved === false ? "blocked" : isError ? "failed" : "completed"}
+        >
+          {name} {verdict && `was ${verdictOf(verdict)}`}
+          {verdict?.approved && ", and "}
+          {verdict?.approved !== false && (isError ? "failed" : "gave")}
         </strong>
         <code className="clip" data-multiline>
           {content[0]?.type === "text" && content[0].text.slice(0, 200)}
@@ -127,15 +140,19 @@ const Mail = ({ meta, sequence }: { sequence: number; meta: string }) => {
   )
 }
 
-const costOf = ({ cost, timestamp }: EventOf<"model.replied">) =>
-  [cost && plural(cost.tokens, "token"), cost?.nanoUsd && usd(cost.nanoUsd / 1e9), time(timestamp)]
-    .filter(Boolean)
-    .join(" · ")
+/** A reply that came with no cost has spent its call's estimate. */
+const costOf = ({ cost: given, surcharge, timestamp }: EventOf<"model.replied">, call: EventOf<"model.called">) => {
+  const { nanoUsd, tokens: used } = given ?? call.estimate
+  const spent = { usd: nanoUsd / 1e9, tokens: used }
+  const unpricedCalls = Number(call.unpriced === true && surcharge === undefined)
+  const bill = { ...spent, unknown: given ? { usd: 0, tokens: 0 } : spent, unpricedCalls }
+  return `${tokens(bill, count)} tokens · ${cost(bill)} · ${time(timestamp)}`
+}
 
 const prompts = { task: "Prompt", output: "Its answer did not fit", verify: "Its answer was rejected" }
 
 const Entry = ({ entry }: { entry: Event }) => {
-  const { event } = useScene()
+  const { event, eventsOf } = useScene()
   const { sequence, timestamp } = entry
   switch (entry.type) {
     case "agent.inherited":
@@ -158,18 +175,35 @@ const Entry = ({ entry }: { entry: Event }) => {
       return <Mail sequence={sequence} meta="not read yet" />
     case "model.replied": {
       const call = event(entry.call)
+      if (call?.type !== "model.called") return null
       return (
-        <Turn side="model" who={call?.type === "model.called" ? call.model : "Model"} meta={costOf(entry)}>
+        <Turn side="model" who={call.model} meta={costOf(entry, call)}>
           <Body of={sequence}>{(message: Model.AssistantMessage) => <Reply {...message} />}</Body>
         </Turn>
       )
     }
-    case "tool.finished":
+    case "model.failed":
+      return (
+        <Turn
+          side="model"
+          who={entry.error._tag === "ModelRefusal" ? "The model refused" : "The call failed"}
+          meta={time(timestamp)}
+        >
+          <Fault error={entry.error} />
+        </Turn>
+      )
+    case "tool.finished": {
+      const verdict = eventsOf(entry.taskId)
+        .filter((each) => each.type === "approval.answered")
+        .findLast((each) => each.toolCallId === entry.toolCallId && each.sequence < sequence)
       return (
         <Body of={sequence}>
-          {(content: Content) => <Result name={entry.tool} isError={entry.isError} content={content} />}
+          {(content: Content) => (
+            <Result name={entry.tool} isError={entry.isError} content={content} verdict={verdict} />
+          )}
         </Body>
       )
+    }
     default:
       return null
   }
@@ -184,9 +218,12 @@ export const Conversation = ({ task }: { task: Fold.Task }) => {
   const { eventsOf, run } = useScene()
   const events = eventsOf(task.id)
   // A reducer's model calls are side threads, which no conversation holds.
-  const entries = isAgent(task)
-    ? [...run.conversation(task.id), ...unreadIn(events)]
+  const said = isAgent(task)
+    ? run.conversation(task.id)
     : events.filter(({ type }) => ["agent.prompted", "model.replied", "tool.finished"].includes(type))
+  const since = events.findLast(({ type }) => type === "agent.reset")?.sequence ?? 0
+  const failed = events.filter(({ sequence, type }) => type === "model.failed" && sequence > since)
+  const entries = [...[...said, ...failed].toSorted((a, b) => a.sequence - b.sequence), ...unreadIn(events)]
   if (entries.length === 0) return <p className="calm">Nothing has been said yet.</p>
   return <Latest items={entries}>{(entry) => <Entry key={entry.sequence} entry={entry} />}</Latest>
 }

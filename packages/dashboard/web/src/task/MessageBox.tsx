@@ -1,21 +1,24 @@
-import { Send } from "lucide-react"
-import type { ReactNode } from "react"
-import { about, call } from "../data/Api.ts"
+import { Send as Plane } from "lucide-react"
+import { about } from "../data/Api.ts"
+import { hasEnded } from "../model/Tasks.ts"
 import { useScene } from "../run/Scene.ts"
-import { Form, TextArea, told, type Values } from "../ui/Form.tsx"
+import { TextArea } from "../ui/Fields.tsx"
+import { Form, type Send, type Values } from "../ui/Form.tsx"
 
-/** Writes to the agent `to`, or else to the one in a field of `children` that is named so. */
-export const MessageBox = ({ children, to }: { to?: string; children?: ReactNode }) => {
-  const { head } = useScene()
-  const send = async ({ form, text }: Values) => {
-    const payload = { taskId: to ?? text("to"), text: text("text") }
-    const outcome = await call((api) => api.message({ ...about(head), payload }))
-    form.querySelectorAll("textarea").forEach((area) => (area.value = ""))
-    return told("The agent reads it before its next step.")(outcome)
+/** Writes to an agent. `to` is nothing until one is chosen. */
+export const MessageBox = ({ to }: { to: string | undefined }) => {
+  const { head, obstacle, tasks } = useScene()
+  const send: Send<Values> = async ({ outcomeOf, requestId, text }) => {
+    if (to === undefined) throw new Error("Choose an agent first.")
+    await outcomeOf(head, (api) =>
+      api.message({ ...about(head), payload: { taskId: to, text: text("text"), requestId } })
+    )
+    return `${to} reads it before its next step.`
   }
+  const { status = "pending" } = tasks.get(to ?? "") ?? {}
+  const ended = to !== undefined && hasEnded(status) ? `${to} has ended, and reads no more messages.` : undefined
   return (
-    <Form send={send} submit={{ label: "Send", icon: Send }}>
-      {children}
+    <Form send={send} submit={{ label: "Send", icon: Plane }} obstacle={ended ?? obstacle}>
       <TextArea label="Message" name="text" rows={2} placeholder="It is read before the agent's next step" required />
     </Form>
   )

@@ -1,47 +1,21 @@
-import type { Fold, TaskError } from "@effect-swarm/core"
-import { useCanWrite } from "../data/Queries.ts"
-import { cost, count, time } from "../model/Format.ts"
+import type { Fold } from "@effect-swarm/core"
+import { useMemo } from "react"
+import { useCanWrite } from "../data/Session.ts"
+import { sleepOf, waits } from "../model/Colony.ts"
+import { cost } from "../model/Cost.ts"
+import { count, time } from "../model/Format.ts"
+import { membersOf } from "../model/Members.ts"
+import { dependenciesIn } from "../model/Outcome.ts"
 import { bindingOf, isAgent, isStalled } from "../model/Tasks.ts"
 import { Body } from "../run/Body.tsx"
 import { type Content, Fork } from "../run/Fork.tsx"
-import { useLink, useScene } from "../run/Scene.ts"
-import { messageOf } from "../model/Remedies.ts"
+import { useBillOf, useScene } from "../run/Scene.ts"
+import { Related } from "../run/TaskMarks.tsx"
 import { Facts, Parts, Section, Text, Value } from "../ui/Content.tsx"
-import { Latest } from "../ui/Lists.tsx"
+import { Output } from "../ui/Data.tsx"
+import { Sleep } from "../views/Sleep.tsx"
 import { Decisions } from "./Decisions.tsx"
-
-const Fault = ({ error }: { error: TaskError }) => (
-  <div className="fault" data-status="failed">
-    <strong>{error._tag}</strong>
-    <Text>{messageOf(error)}</Text>
-    {error.stack && (
-      <details>
-        <summary>Stack</summary>
-        <Text code>{error.stack}</Text>
-      </details>
-    )}
-    {error.cause && <Fault error={error.cause} />}
-  </div>
-)
-
-const Related = ({ ids = [], title }: { title: string; ids: ReadonlyArray<string> | undefined }) => {
-  const { tasks } = useScene()
-  const link = useLink()
-  if (ids.length === 0) return null
-  return (
-    <Section title={title}>
-      <div className="chips">
-        <Latest items={[...new Set(ids)]}>
-          {(id) => (
-            <a key={id} className="chip dotted" data-status={tasks.get(id)?.status} href={link({ task: id })}>
-              <span className="clip">{id}</span>
-            </a>
-          )}
-        </Latest>
-      </div>
-    </Section>
-  )
-}
+import { Fault } from "./Fault.tsx"
 
 const Given = ({ input, prompt }: Content) => (
   <>
@@ -59,39 +33,59 @@ const Given = ({ input, prompt }: Content) => (
 )
 
 export const Overview = ({ task }: { task: Fold.Task }) => {
-  const { tasks } = useScene()
-  const { content, error, id, output, parentId, plan, retryAt, usage } = task
+  const scene = useScene()
+  const { colony, place, tasks } = scene
+  const { content, error, id, output, parentId, plan, retryAt, status, usage } = task
   const children = [...tasks.values()].flatMap((other) => (other.parentId === id ? other.id : []))
+  const { blockersOf, dependantsOf, needing } = useMemo(() => dependenciesIn(tasks), [tasks])
+  const member = colony && membersOf(scene).find(({ name }) => name === id)
+  const sleeps = member && sleepOf(scene, member) !== undefined
+
+  const bill = useBillOf()(usage)
   return (
     <>
-      <Decisions task={task} />
+      <Decisions key={place.at} task={task} />
       <Facts
         facts={{
           [isAgent(task) ? "Agent" : "Reducer"]: bindingOf(task),
           Attempts: task.attempt,
-          Cost: usage && cost(usage),
+          Cost: usage && cost(bill),
           "Model calls": usage && count(usage.modelCalls),
           "Tokens in": usage && count(usage.inputTokens),
           "Tokens out": usage && count(usage.outputTokens),
           "Retries at": retryAt && time(retryAt),
-          "Waiting for": isStalled(task) ? "a runner" : task.waitingFor
+          "Waiting for": isStalled(task) ? "a runner" : member ? undefined : task.waitingFor
         }}
       />
       {isStalled(task) && <p>{task.waitingFor}</p>}
+      {member?.wait && member.refusal === undefined && <p>{waits[member.wait].text}</p>}
+      {member?.refusal !== undefined && (
+        <Section title="Its model refused">
+          <Text>{member.refusal}</Text>
+        </Section>
+      )}
+      {sleeps && (
+        <Section title="Why it went to sleep">
+          <Sleep member={member} />
+        </Section>
+      )}
       {task.trimmed && <p>Its model was at some point sent less than the whole conversation.</p>}
       {error && (task.status !== "needs_reconciliation" || error._tag === "EffectWouldRepeat") && (
         <Section title="Error">
           <Fault error={error} />
         </Section>
       )}
+      <Related title="Blocked by" ids={status === "blocked" ? blockersOf(id) : []} />
+      <Related title="It blocked" ids={status === "failed" ? needing(id) : []} />
       {content !== undefined && <Body of={content}>{(given: Content) => <Given {...given} />}</Body>}
-      {output !== undefined && (
+      {output !== undefined && !sleeps && (
         <Section title={task.forced ? "Output (forced)" : "Output"}>
           {task.forced && <p>Its agent ran out of steps and had to answer, so this may be incomplete.</p>}
-          <Body of={output}>{(value) => <Value value={value} />}</Body>
+          <Body of={output}>{(value) => <Output value={value} />}</Body>
         </Section>
       )}
       <Related title="Depends on" ids={plan.dependsOn} />
+      <Related title="Needed by" ids={status === "failed" ? [] : dependantsOf(id)} />
       <Related title="Runs after" ids={[...(plan.after ?? []), ...(plan.afterTree ?? [])]} />
       <Related title="Spawned by" ids={parentId === undefined ? [] : [parentId]} />
       <Related title="Spawned" ids={children} />

@@ -2,8 +2,11 @@ import { SearchX } from "lucide-react"
 import { hasEnded, isAgent } from "../model/Tasks.ts"
 import { Panel } from "../run/Panel.tsx"
 import { useLink, useScene } from "../run/Scene.ts"
+import { Origin } from "../run/TaskMarks.tsx"
 import { Empty } from "../ui/Notices.tsx"
 import { Status } from "../ui/Status.tsx"
+import { Subject } from "../ui/Subject.tsx"
+import { useEver } from "../ui/UseKept.ts"
 import { Attempts } from "./Attempts.tsx"
 import { Conversation } from "./Conversation.tsx"
 import { MessageBox } from "./MessageBox.tsx"
@@ -27,12 +30,14 @@ export const TaskPanel = ({ id }: { id: string }) => {
   const { canSteer, place, run, tasks } = useScene()
   const link = useLink()
   const task = tasks.get(id)
+  const takesMessages = useEver(canSteer && task !== undefined && isAgent(task) && !hasEnded(task.status))
   const title = (
     <>
       <h2 className="clip" title={id}>
         {id}
       </h2>
       {task && <Status status={task.status} />}
+      {task && <Origin task={task} />}
     </>
   )
   if (!task) {
@@ -54,16 +59,18 @@ export const TaskPanel = ({ id }: { id: string }) => {
           </a>
         ))}
       </nav>
-      <div key={current.name} className={`panel-body ${current.name}`} tabIndex={0}>
-        <div className="stack">
-          <current.Content task={task} />
+      <Subject name={id}>
+        <div key={current.name} className={`panel-body ${current.name}`} tabIndex={0}>
+          <div className="stack">
+            <current.Content task={task} />
+          </div>
         </div>
-      </div>
-      {current.name === "conversation" && canSteer && isAgent(task) && !hasEnded(task.status) && (
-        <footer>
-          <MessageBox to={id} />
-        </footer>
-      )}
+        {current.name === "conversation" && takesMessages && (
+          <footer>
+            <MessageBox to={id} />
+          </footer>
+        )}
+      </Subject>
     </Panel>
   )
 }

@@ -3,6 +3,7 @@ import { useState } from "react"
 import { tidy } from "../data/Json.ts"
 import { duration, time } from "../model/Format.ts"
 import type { Event } from "../model/Journal.ts"
+import { verdictOf } from "../model/Questions.ts"
 import { Body } from "../run/Body.tsx"
 import { useScene } from "../run/Scene.ts"
 import { Section, Text, Value } from "../ui/Content.tsx"
@@ -58,16 +59,13 @@ const Row = ({ call, task }: { call: Call; task: Fold.Task }) => {
   const started = call.events.findLast((event) => event.type === "tool.started")
   const finished = call.events.findLast((event) => event.type === "tool.finished")
   const verdict = call.events.findLast((event) => event.type === "approval.answered")
+  const status = finished ? (finished.isError ? "failed" : "completed") : statusOf(call, task)
   return (
     <details className="fold" onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
-        <StatusIcon status={finished ? (finished.isError ? "failed" : "completed") : statusOf(call, task)} />
+        <StatusIcon status={verdict?.approved === false ? "blocked" : status} />
         <strong className="clip grow">{call.tool}</strong>
-        {verdict && (
-          <span className="chip">
-            {verdict.approved ? "approved" : "denied"} {verdict.by && `by ${verdict.by}`}
-          </span>
-        )}
+        {verdict && <span className="chip">{verdictOf(verdict)}</span>}
         {started && finished && <small>{duration(finished.timestamp - started.timestamp)}</small>}
         <small>{time(call.events[0]?.timestamp ?? 0)}</small>
       </summary>

@@ -1,6 +1,6 @@
 import { Bug } from "lucide-react"
 import { Component, type ReactNode } from "react"
-import { Button } from "./Form.tsx"
+import { Button } from "./Button.tsx"
 import { Empty } from "./Notices.tsx"
 
 /** Keeps a fault in one view from blanking the page. */

@@ -3,23 +3,21 @@ import { Paperclip } from "lucide-react"
 import { type ReactNode, useState } from "react"
 import { toJson } from "../data/Json.ts"
 import { compact, count } from "../model/Format.ts"
-import { Button } from "./Form.tsx"
+import { Button } from "./Button.tsx"
 
-const opening = 1500
-
-/** Anyone's words, as plain text. A long one is shown a piece at a time, unless it must be `whole`. */
+/** Anyone's words, as plain text. A long one is shown a piece at a time, the first of `opening` characters. */
 export const Text = ({
   children: text,
   code = false,
   render = (shown) => shown,
-  whole = false
+  opening = 1500
 }: {
   children: string
   code?: boolean
   render?: (shown: string) => ReactNode
-  whole?: boolean
+  opening?: number
 }) => {
-  const [length, setLength] = useState(whole ? Infinity : opening)
+  const [length, setLength] = useState(opening)
   return (
     <div className={code ? "text code" : "text"} data-multiline>
       {render(text.slice(0, length))}

@@ -1,117 +1,111 @@
-import { useMutation } from "@tanstack/react-query"
-import type { LucideIcon } from "lucide-react"
-import { type ComponentProps, type ReactNode, useId } from "react"
-import type { Outcome } from "../../../src/Api.ts"
+import { type ReactNode, useState, useSyncExternalStore } from "react"
+import { type Act, acts, isUnderWay, perform } from "../data/Acts.ts"
+import { draftsOf } from "../data/Drafts.ts"
 import { refresh } from "../data/Queries.ts"
-import { announce, Problem } from "./Notices.tsx"
+import { Button, type Look, type Obstructed } from "./Button.tsx"
+import { Problem, Warning } from "./Notices.tsx"
+import { Subject, useSubject } from "./Subject.tsx"
+import { announce } from "./Toasts.tsx"
 
-/** Sends a request, and gives what to tell the user. */
-export type Send<A = void> = (given: A) => Promise<string>
+/** Does an act, and gives what to tell the person once it has taken effect. */
+export type Send<Given = unknown> = (given: Act & Given) => Promise<string>
 
-/** What to say of a request that a run's driver may not have weighed yet. */
-export const told = (done: string) => (outcome: Outcome) =>
-  outcome.status === "queued" ? "Queued. It takes effect when the run's driver reads it." : done
-
-const useSend = <A,>(send: Send<A>) =>
-  useMutation({ mutationFn: send, onSuccess: (text) => announce(text), onSettled: () => void refresh() })
-
-export interface Look {
-  readonly label: string
-  readonly icon?: LucideIcon
-  /** `icon` hides the label. */
-  readonly look?: "primary" | "danger" | "icon" | "small"
+const useAct = (label: string) => {
+  const subject = useSubject(label)
+  const isBusy = useSyncExternalStore(acts.subscribe, () => isUnderWay(acts.get().get(subject)))
+  /** Gives whether it was done. */
+  const start = async (send: Send, onPending?: () => void) => {
+    const told = await perform(subject, label, send, onPending).finally(() => void refresh())
+    if (told !== undefined) announce(told)
+    return told !== undefined
+  }
+  return { subject, start, marks: { "aria-busy": isBusy, "data-writes": true } }
 }
 
-export const Button = ({ icon: Icon, label, look, ...rest }: Look & ComponentProps<"button">) => (
-  <button
-    type="button"
-    className={look ?? "plain"}
-    aria-label={label}
-    {...(look === "icon" && { title: label })}
-    {...rest}
-  >
-    {Icon && <Icon />}
-    {look !== "icon" && <span>{label}</span>}
-  </button>
-)
+const complain = ({ message }: Error) => announce(message, true)
 
 /** A button that sends a request. */
-export const Action = ({ send, ...look }: Look & { send: Send; title?: string }) => {
-  const { isPending, mutateAsync } = useSend(send)
-  const onClick = () => isPending || mutateAsync().catch((error: Error) => announce(error.message, true))
-  return <Button {...look} aria-busy={isPending} onClick={onClick} />
+export const Action = ({ send, ...look }: Look & Obstructed & { send: Send; title?: string }) => {
+  const { marks, start } = useAct(look.label)
+  return <Button {...look} {...marks} onClick={() => start(send).catch(complain)} />
 }
 
 export interface Values {
   readonly text: (name: string) => string
-  /** Nothing, if the field is blank. */
-  readonly filled: (name: string) => string | undefined
+  /** Without its outer spaces, or nothing if the field is blank. */
+  readonly trimmed: (name: string) => string | undefined
   readonly number: (name: string) => number | undefined
-  readonly form: HTMLFormElement
+  /** Whether the person has made it differ from what it was given. */
+  readonly isChanged: (name: string) => boolean
 }
+
+const fieldsOf = (form: HTMLFormElement, selector: string) => [...form.querySelectorAll<HTMLInputElement>(selector)]
 
 const valuesOf = (form: HTMLFormElement): Values => {
   const data = new FormData(form)
+  const changed = fieldsOf(form, "[data-changed=true]").map(({ name }) => name)
   const text = (name: string) => String(data.get(name) ?? "")
-  const filled = (name: string) => (text(name).trim() === "" ? undefined : text(name))
-  return { text, filled, number: (name) => (filled(name) === undefined ? undefined : Number(text(name))), form }
+  const trimmed = (name: string) => text(name).trim() || undefined
+  const number = (name: string) => (trimmed(name) === undefined ? undefined : Number(text(name)))
+  return { text, trimmed, number, isChanged: (name) => changed.includes(name) }
 }
 
-export interface FormProps {
+export interface FormProps extends Obstructed {
   readonly send: Send<Values>
   readonly submit: Look
+  /** What these values would do that the person must first confirm. */
+  readonly warn?: (values: Values) => string | undefined
   readonly children?: ReactNode
 }
 
-/** A refusal is shown in the form, which keeps what was typed. */
-export const Form = ({ children, onDone, send, submit }: FormProps & { onDone?: () => void }) => {
-  const { error, isPending, mutate } = useSend(send)
+/** A refusal is shown below the form, which keeps what was typed. `close` is that of the dialog that it is in. */
+export const Form = ({ children, close, obstacle, send, submit, warn }: FormProps & { close?: () => void }) => {
+  const { marks, start, subject } = useAct(submit.label)
+  const [error, setError] = useState<{ readonly message: string }>()
+  const [warning, setWarning] = useState<string>()
+
+  const onSubmit = async (form: HTMLFormElement) => {
+    const blank = fieldsOf(form, "[required]").find(({ value }) => value.trim() === "")
+    setError(blank && { message: `Fill in “${blank.labels?.[0]?.textContent}”.` })
+    if (blank) return blank.focus()
+    const values = valuesOf(form)
+    const danger = warn?.(values)
+    if (danger !== undefined && warning === undefined) return setWarning(danger)
+    const forget = draftsOf(subject)
+    const fail = (fault: Error) => (form.isConnected ? setError(fault) : complain(fault))
+    if (!(await start((act) => send({ ...act, ...values }), close).catch(fail))) return
+    forget()
+    setWarning(undefined)
+    close?.()
+  }
+  const cancel = () => {
+    draftsOf(subject)()
+    close?.()
+  }
+
   return (
     <form
       className="form"
+      onChange={() => setWarning(undefined)}
       onSubmit={(event) => {
         event.preventDefault()
-        if (!isPending) mutate(valuesOf(event.currentTarget), { onSuccess: () => onDone?.() })
+        void onSubmit(event.currentTarget)
       }}
     >
-      {children}
-      <Problem error={error} />
+      <Subject name={submit.label}>{children}</Subject>
       <div className="buttons">
-        {onDone && <Button label="Cancel" onClick={onDone} />}
-        <Button type="submit" look="primary" {...submit} aria-busy={isPending} />
+        {close && <Button label="Cancel" onClick={cancel} />}
+        <Button
+          type="submit"
+          look="primary"
+          {...submit}
+          {...(warning !== undefined && { look: "danger", label: `${submit.label} anyway` })}
+          {...marks}
+          obstacle={obstacle}
+        />
       </div>
+      {warning !== undefined && <Warning>{warning}</Warning>}
+      <Problem error={obstacle === undefined || marks["aria-busy"] ? error : { message: obstacle }} />
     </form>
   )
 }
-
-interface Labelled {
-  readonly label: string
-  readonly hint?: string | undefined
-}
-
-const Field = ({ control, hint, label }: Labelled & { control: (ids: object) => ReactNode }) => {
-  const id = useId()
-  return (
-    <div className="field">
-      <label htmlFor={id}>{label}</label>
-      {control({ id, "aria-describedby": hint && `${id}-hint` })}
-      {hint && <small id={`${id}-hint`}>{hint}</small>}
-    </div>
-  )
-}
-
-export const Input = ({ hint, label, ...rest }: Labelled & ComponentProps<"input">) => (
-  <Field label={label} hint={hint} control={(ids) => <input autoComplete="off" {...ids} {...rest} />} />
-)
-
-export const TextArea = ({ hint, label, ...rest }: Labelled & ComponentProps<"textarea">) => (
-  <Field label={label} hint={hint} control={(ids) => <textarea rows={3} {...ids} {...rest} />} />
-)
-
-export const JsonArea = (props: Labelled & ComponentProps<"textarea">) => (
-  <TextArea className="code" spellCheck={false} rows={6} required {...props} />
-)
-
-export const Select = ({ hint, label, ...rest }: Labelled & ComponentProps<"select">) => (
-  <Field label={label} hint={hint} control={(ids) => <select {...ids} {...rest} />} />
-)

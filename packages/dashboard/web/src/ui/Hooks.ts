@@ -11,6 +11,18 @@ export const useNow = (millis: number | undefined) => {
   return now
 }
 
+/** A value that changes at most once in so many milliseconds, and always ends at the latest. */
+export const useThrottled = <A>(value: A, millis: number) => {
+  const [shown, setShown] = useState(value)
+  const catchUp = useEffectEvent(() => setShown(value))
+  const isBehind = shown !== value
+  useEffect(() => {
+    const timer = isBehind ? setInterval(catchUp, millis) : undefined
+    return () => clearInterval(timer)
+  }, [isBehind, millis])
+  return shown
+}
+
 /** An input's value, which follows the user at once and is committed a few times a second. */
 export const useDraft = <A>(value: A, commit: (value: A) => void) => {
   const [draft, setDraft] = useState<{ readonly value: A }>()

@@ -1,7 +1,7 @@
 import { useVirtualizer } from "@tanstack/react-virtual"
-import { memo, type ReactNode, useCallback, useEffect, useRef, useState } from "react"
+import { memo, type ReactNode, useCallback, useRef, useState } from "react"
 import { count } from "../model/Format.ts"
-import { Button } from "./Form.tsx"
+import { Button } from "./Button.tsx"
 import { useFollow } from "./UseFollow.ts"
 
 /** Scrolling draws only the rows that come into sight. */
@@ -15,6 +15,7 @@ export const VirtualList = <A,>({
   items,
   label,
   reveal = -1,
+  revealedAt,
   rowHeight
 }: {
   label: string
@@ -26,6 +27,8 @@ export const VirtualList = <A,>({
   follows?: boolean
   /** The index of a row to scroll to. */
   reveal?: number
+  /** When this changes, it scrolls there again. */
+  revealedAt?: number
   children: (item: A) => ReactNode
 }) => {
   const render = useCallback((index: number) => items[index] !== undefined && children(items[index]), [children, items])
@@ -37,8 +40,7 @@ export const VirtualList = <A,>({
     overscan: 4,
     useFlushSync: false
   })
-  useFollow(list, follows)
-  useEffect(() => void (reveal >= 0 && list.scrollToIndex(reveal, { align: "auto" })), [list, reveal])
+  useFollow(list, follows, reveal, revealedAt)
   return (
     <div ref={scroller} className="virtual" role="group" aria-label={label} tabIndex={0}>
       {items.length === 0 && <p className="calm">{empty}</p>}
@@ -60,18 +62,40 @@ export const VirtualList = <A,>({
   )
 }
 
-const step = 30
+interface Piecemeal<A> {
+  readonly items: ReadonlyArray<A>
+  /** How many to show at first, and with each press. */
+  readonly step?: number
+  readonly children: (item: A) => ReactNode
+}
+
+const useRoom = (length: number, step = 30) => {
+  const [room, setRoom] = useState(step)
+  const hidden = Math.max(0, length - room)
+  const more = hidden > 0 && (
+    <Button look="small" label={`Show more (${count(hidden)})`} onClick={() => setRoom(room + Math.max(step, 30))} />
+  )
+  return { room, hidden, more }
+}
 
 /** The end of a list, with a button for what came before. */
-export const Latest = <A,>({ children, items }: { items: ReadonlyArray<A>; children: (item: A) => ReactNode }) => {
-  const [earlier, setEarlier] = useState(0)
-  const hidden = Math.max(0, items.length - step - earlier)
+export const Latest = <A,>({ children, items, step }: Piecemeal<A>) => {
+  const { hidden, more } = useRoom(items.length, step)
   return (
     <>
-      {hidden > 0 && (
-        <Button look="small" label={`Show more (${count(hidden)})`} onClick={() => setEarlier(earlier + step)} />
-      )}
+      {more}
       {items.slice(hidden).map((item) => children(item))}
+    </>
+  )
+}
+
+/** The start of a list, with a button for the rest. */
+export const First = <A,>({ children, items, step }: Piecemeal<A>) => {
+  const { more, room } = useRoom(items.length, step)
+  return (
+    <>
+      {items.slice(0, room).map((item) => children(item))}
+      {more}
     </>
   )
 }

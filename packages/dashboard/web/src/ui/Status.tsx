@@ -9,12 +9,13 @@ import {
   Clock,
   Hand,
   LoaderCircle,
-  TriangleAlert
+  TriangleAlert,
+  Unplug
 } from "lucide-react"
 import { count } from "../model/Format.ts"
 import { type Counts, taskStatuses } from "../model/Tasks.ts"
 
-type Any = RunStatus | TaskStatus
+type Any = RunStatus | TaskStatus | "crashed"
 
 const icons = {
   pending: CircleDashed,
@@ -26,7 +27,8 @@ const icons = {
   partial: CircleAlert,
   failed: CircleX,
   blocked: Ban,
-  cancelled: CircleSlash
+  cancelled: CircleSlash,
+  crashed: Unplug
 }
 
 export const labelOf = (status: Any) => status.replace("_", " ")
@@ -36,12 +38,12 @@ export const StatusIcon = ({ status }: { status: Any }) => {
   return <Icon className="status-icon" data-status={status} role="img" aria-label={labelOf(status)} />
 }
 
-export const Status = ({ status }: { status: Any }) => {
+export const Status = ({ status, label = labelOf(status) }: { status: Any; label?: string | undefined }) => {
   const Icon = icons[status]
   return (
     <span className="status" data-status={status}>
       <Icon />
-      {labelOf(status)}
+      {label}
     </span>
   )
 }

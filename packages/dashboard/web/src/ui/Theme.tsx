@@ -1,6 +1,6 @@
 import { Moon, Sun } from "lucide-react"
 import { useLayoutEffect, useState } from "react"
-import { Button } from "./Form.tsx"
+import { Button } from "./Button.tsx"
 
 const name = "effect-swarm theme"
 

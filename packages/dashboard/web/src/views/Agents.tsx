@@ -1,31 +1,42 @@
 import * as Arr from "effect/Array"
-import * as Predicate from "effect/Predicate"
+
 import { Bot, CornerDownRight } from "lucide-react"
 import { useMemo, useRef } from "react"
-import { compact, cost, includes, plural } from "../model/Format.ts"
+import { sleepOf, waits, wordsIn } from "../model/Colony.ts"
+import { cost, tokens } from "../model/Cost.ts"
+import { includes, plural } from "../model/Format.ts"
 import { activityOf, type Member, membersOf } from "../model/Members.ts"
 import { countsOf } from "../model/Tasks.ts"
-import { useBodyOf, useLink, useScene } from "../run/Scene.ts"
+import { Body } from "../run/Body.tsx"
+import { useBillOf, useBodyOf, useLink, useScene } from "../run/Scene.ts"
 import { Avatar } from "../ui/Avatar.tsx"
+import { Text } from "../ui/Content.tsx"
 import { useSize } from "../ui/Hooks.ts"
 import { VirtualList } from "../ui/Lists.tsx"
 import { Empty } from "../ui/Notices.tsx"
 import { Search } from "../ui/Search.tsx"
 import { Status, StatusIcon, Tally } from "../ui/Status.tsx"
+import { wakesFor } from "./Sleep.tsx"
 
 const tileWidth = 300
 
-/** A colonist's summary or prose, or a teammate's answer if it is text. */
-const wordsIn = (body: unknown) =>
-  (Predicate.isRecord(body) ? [body["summary"], body["text"]] : [body]).find(Predicate.isString)
+/** A colonist's refusal, its reason to sleep or its summary, or a teammate's answer if it is text. */
+const useWordsOf = (member: Member) => {
+  const scene = useScene()
+  const { lastWords, refusal, task, wait } = member
+  const said = sleepOf(scene, member) ?? (task.status === "completed" ? (lastWords ?? task.output) : undefined)
+  const { summary } = wordsIn(useBodyOf(said).data)
+  if (refusal !== undefined) return `Its model refused: ${refusal}`
+  return summary || (wait ? waits[wait].text : activityOf(scene, task))
+}
 
 const Tile = ({ member }: { member: Member }) => {
   const scene = useScene()
   const link = useLink()
-  const { lastWords, model, name, parent, role, task, tasks, tier, turns } = member
-  const said = useBodyOf(task.status === "completed" ? (lastWords ?? task.output) : undefined).data
-  const spent = (measure: "usd" | "tokens" | "unpricedCalls") =>
-    tasks.reduce((sum, { usage }) => sum + (usage?.[measure] ?? 0), 0)
+  const { model, name, parent, refusal, role, task, tasks, tier, turns, wait } = member
+  const words = useWordsOf(member)
+  const bill = useBillOf()(tasks.map(({ usage }) => usage))
+  const sleeps = sleepOf(scene, member) !== undefined
   return (
     <article className="card tile" aria-label={name} aria-current={task.id === scene.place.task}>
       <header>
@@ -33,15 +44,27 @@ const Tile = ({ member }: { member: Member }) => {
         <span className="grow">
           <a
             className="clip cover"
-            href={link({ task: task.id, tab: task.calls.length > 0 ? undefined : "conversation" })}
+            href={link({ task: task.id, tab: task.calls.length > 0 || sleeps ? undefined : "conversation" })}
           >
             {name}
           </a>
           <small className="clip">{role}</small>
         </span>
-        <Status status={task.status} />
+        {refusal === undefined ? (
+          <Status
+            status={sleeps ? "waiting" : task.status}
+            label={sleeps ? waits.asleep.label : wait && waits[wait].label}
+          />
+        ) : (
+          <Status status="failed" label="refused" />
+        )}
       </header>
-      <p data-multiline>{(wordsIn(said) ?? activityOf(scene, task)).slice(0, 300)}</p>
+      <p data-multiline>{words.slice(0, 300)}</p>
+      {scene.colony && (
+        <small className="clip line-held" title={sleeps ? wakesFor(member) : undefined}>
+          {sleeps && wakesFor(member)}
+        </small>
+      )}
       <div className="chips">
         {task.forced && <span className="chip">forced</span>}
         {model !== undefined && (
@@ -52,10 +75,9 @@ const Tile = ({ member }: { member: Member }) => {
         {tier && <span className="chip">{tier}</span>}
       </div>
       <footer>
-        <small className="clip grow">{parent !== undefined && `Spawned by ${parent}`}</small>
+        {scene.colony && <small className="clip line-held">{parent !== undefined && `Spawned by ${parent}`}</small>}
         <small>
-          {plural(turns, "turn")} · {compact(spent("tokens"))} tokens ·{" "}
-          <strong>{cost({ usd: spent("usd"), unpricedCalls: spent("unpricedCalls") })}</strong>
+          {plural(turns, "turn")} · {tokens(bill)} tokens · <strong>{cost(bill)}</strong>
         </small>
       </footer>
     </article>
@@ -84,15 +106,6 @@ const Lineage = ({ members }: { members: ReadonlyArray<Member> }) => {
   )
 }
 
-const Goal = ({ sequence }: { sequence: number }) => {
-  const goal = useBodyOf<string>(sequence).data?.slice(0, 1000)
-  return (
-    <span className="clip grow muted goal" title={goal} data-multiline>
-      <strong>Goal</strong> {goal}
-    </span>
-  )
-}
-
 export const Agents = () => {
   const scene = useScene()
   const { colony, place, tasks } = scene
@@ -106,14 +119,18 @@ export const Agents = () => {
         <div className="toolbar">
           <Search label="Search agents" value={place.q} />
           <Tally counts={countsOf(members.map(({ task }) => task))} />
-          {colony && <Goal sequence={colony.goal} />}
         </div>
+        {colony && (
+          <section className="goal" aria-label="Goal" tabIndex={0}>
+            <Body of={colony.goal}>{(goal: string) => <Text>{goal}</Text>}</Body>
+          </section>
+        )}
         {members.length === 0 ? (
           <Empty icon={Bot} title="There are no agents at this point">
             <p>The members of a team or a colony appear here.</p>
           </Empty>
         ) : (
-          <VirtualList label="Agents" items={Arr.chunksOf(shown, columns)} rowHeight={190} empty="No agent matches.">
+          <VirtualList label="Agents" items={Arr.chunksOf(shown, columns)} rowHeight={220} empty="No agent matches.">
             {(row) => (
               <div className="tiles" style={{ gridTemplateColumns: `repeat(${columns}, minmax(0, 1fr))` }}>
                 {row.map((member) => (

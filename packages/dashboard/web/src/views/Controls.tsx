@@ -1,24 +1,29 @@
 import { UserPlus } from "lucide-react"
-import { about, call } from "../data/Api.ts"
-import { cost, count } from "../model/Format.ts"
+import { about } from "../data/Api.ts"
+import { cost } from "../model/Cost.ts"
+import { count } from "../model/Format.ts"
 import { hasEnded, isAgent } from "../model/Tasks.ts"
-import { useScene } from "../run/Scene.ts"
+import { useBillOf, useScene } from "../run/Scene.ts"
 import { MessageBox } from "../task/MessageBox.tsx"
 import { Ask } from "../ui/Dialog.tsx"
-import { Input, Select, TextArea, told, type Values } from "../ui/Form.tsx"
+import { Input, Select, TextArea, useField } from "../ui/Fields.tsx"
+import type { Send, Values } from "../ui/Form.tsx"
+import { useEver, useKept } from "../ui/UseKept.ts"
 import { Limits } from "./Limits.tsx"
 import { Settings, tiers } from "./Settings.tsx"
 
 const AddAgent = () => {
-  const { head } = useScene()
-  const send = async ({ filled, text }: Values) => {
+  const { head, obstacle } = useScene()
+  const send: Send<Values> = async ({ outcomeOf, requestId, text, trimmed }) => {
     const tier = tiers.find((each) => each === text("tier"))
-    const payload = { name: filled("name"), role: text("role"), prompt: text("prompt"), tier }
-    const outcome = await call((api) => api.spawn({ ...about(head), payload }))
-    return told(`${outcome.name} has joined.`)(outcome)
+    const payload = { name: trimmed("name"), role: text("role").trim(), prompt: text("prompt"), tier, requestId }
+    const { name } = await outcomeOf(head, (api) => api.spawn({ ...about(head), payload }))
+    return `${name} has joined.`
   }
+  const lacking = head.drivable ? undefined : "That needs the colony's code, which this dashboard lacks."
   return (
     <Ask
+      obstacle={obstacle ?? lacking}
       opener={{ look: "small", label: "Add an agent", icon: UserPlus }}
       title="Add an agent"
       submit={{ label: "Add it" }}
@@ -27,7 +32,7 @@ const AddAgent = () => {
       <div className="fields">
         <Input label="Role" name="role" required />
         <Input label="Name" name="name" placeholder="Generated" />
-        <Select label="Tier" name="tier">
+        <Select label="Tier" name="tier" initial="default">
           {["default", ...tiers].map((tier) => (
             <option key={tier}>{tier}</option>
           ))}
@@ -40,29 +45,32 @@ const AddAgent = () => {
 
 const Messages = () => {
   const { canSteer, colony, tasks } = useScene()
-  const agents = [...tasks.values()].filter((task) => isAgent(task) && !hasEnded(task.status)).slice(0, 500)
-  if (!canSteer || agents.length === 0) return null
+  const live = [...tasks.values()].filter((task) => isAgent(task) && !hasEnded(task.status)).slice(0, 500)
+  const { kept } = useKept(live, ({ id }) => id)
+  const [to] = useField("to")
+  if (!useEver(canSteer && live.length > 0)) return null
   return (
     <section className="card padded" aria-label="Message an agent">
       <div className="heading">
         <h2>Message an agent</h2>
         {colony && <AddAgent />}
       </div>
-      <MessageBox>
-        <Select label="Agent" name="to">
-          {agents.map(({ id }) => (
-            <option key={id} value={id}>
-              {id}
-            </option>
-          ))}
-        </Select>
-      </MessageBox>
+      <Select label="Agent" name="to">
+        <option value="">Choose one</option>
+        {[...new Set([...kept.map(({ key }) => key), ...(to ? [to] : [])])].map((id) => (
+          <option key={id} value={id}>
+            {id}
+          </option>
+        ))}
+      </Select>
+      <MessageBox to={to || undefined} />
     </section>
   )
 }
 
 const Models = () => {
   const usages = Object.entries(useScene().run.usageByModel())
+  const billOf = useBillOf()
   if (usages.length === 0) return null
   return (
     <section className="card padded" aria-label="Spend by model">
@@ -82,7 +90,7 @@ const Models = () => {
               <td>{count(usage.modelCalls)}</td>
               <td>{count(usage.inputTokens)}</td>
               <td>{count(usage.outputTokens)}</td>
-              <td>{cost(usage)}</td>
+              <td>{cost(billOf(usage))}</td>
             </tr>
           ))}
         </tbody>

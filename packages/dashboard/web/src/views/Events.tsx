@@ -1,13 +1,16 @@
+import { matcher } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import { History } from "lucide-react"
 import { useMemo } from "react"
-import { includes, time } from "../model/Format.ts"
+import { useCell } from "../data/Cell.ts"
+import { time } from "../model/Format.ts"
 import { type Event, taskIdOf } from "../model/Journal.ts"
 import { Body } from "../run/Body.tsx"
 import { useLink, useScene } from "../run/Scene.ts"
 import { Section, Value } from "../ui/Content.tsx"
 import { VirtualList } from "../ui/Lists.tsx"
 import { Search } from "../ui/Search.tsx"
+import { visits } from "./Note.tsx"
 
 const telling = ["tool", "model", "channel", "status", "reason", "role", "name", "key", "dependency"]
 
@@ -60,12 +63,13 @@ export const Events = () => {
   const { q } = place
   const events = useMemo(() => {
     const all = Arr.range(1, sequence).flatMap((each) => event(each) ?? [])
-    return q ? all.filter((each) => includes(`${each.type} ${taskIdOf(each) ?? ""}`, q)) : all
+    const matches = matcher(q)
+    return q ? all.filter((each) => matches([`#${each.sequence}`, each.type, taskIdOf(each) ?? "", gistOf(each)])) : all
   }, [event, q, sequence])
   return (
     <div className="view">
       <div className="toolbar">
-        <Search label="Search by type or task" value={q} />
+        <Search label="Search events" value={q} />
       </div>
       <VirtualList
         label="Events"
@@ -73,6 +77,7 @@ export const Events = () => {
         rowHeight={32}
         follows
         reveal={events.findIndex((each) => each.sequence === place.event)}
+        revealedAt={useCell(visits)}
         empty="No event matches."
       >
         {(each) => <Row event={each} />}

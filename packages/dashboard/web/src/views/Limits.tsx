@@ -3,12 +3,17 @@ import { useQuery } from "@tanstack/react-query"
 import type { ReactNode } from "react"
 import type { Raise as Target } from "../../../src/Api.ts"
 import { about, call } from "../data/Api.ts"
-import { useCanRaiseShared } from "../data/Queries.ts"
-import { cost, count, usd } from "../model/Format.ts"
+import { useCanRaiseShared } from "../data/Session.ts"
+import { cost, tokens } from "../model/Cost.ts"
+import { count, usd } from "../model/Format.ts"
+import { explain } from "../model/Remedies.ts"
 import { hasEnded } from "../model/Tasks.ts"
-import { useScene } from "../run/Scene.ts"
+import { useBillOf, useScene } from "../run/Scene.ts"
 import { Ask } from "../ui/Dialog.tsx"
-import { Input, told, type Values } from "../ui/Form.tsx"
+import { Input } from "../ui/Fields.tsx"
+import type { Send, Values } from "../ui/Form.tsx"
+import { Subject } from "../ui/Subject.tsx"
+import { useEver, useIsAttended, useKept } from "../ui/UseKept.ts"
 
 type Limit = { readonly [Measure in keyof Spend]?: number | undefined }
 
@@ -48,22 +53,43 @@ const Meter = (props: {
   )
 }
 
-const Raise = ({ limit, target, title }: { title: string; limit: Limit; target: Target }) => {
-  const { head } = useScene()
-  const send = ({ number }: Values) => {
-    const raised = Object.fromEntries(setIn(limit).map(({ name }) => [name, number(name)]))
-    return call((api) => api.raiseBudget({ ...about(head), payload: { ...target, ...raised } })).then(
-      told("The budget was raised.")
-    )
+/** What a task that the budget has stopped was told, which says how much it needs. */
+const needOf = (tasks: Iterable<Fold.Task>, { key, taskId }: Target) => {
+  const kind = key !== undefined ? "shared" : taskId !== undefined ? "task" : "run"
+  const stopped = [...tasks].find(
+    ({ error, id, status }) => status === "suspended" && error?.budget === kind && id === (taskId ?? id)
+  )
+  return stopped?.error && explain(stopped.error)
+}
+
+const Raise = ({
+  limit,
+  obstacle,
+  target,
+  title
+}: {
+  title: string
+  limit: Limit
+  target: Target
+  obstacle?: string | undefined
+}) => {
+  const { head, tasks, ...scene } = useScene()
+  const need = needOf(tasks.values(), target)
+  const send: Send<Values> = async ({ isChanged, number, outcomeOf, requestId }) => {
+    const raised = setIn(limit).filter(({ name }) => isChanged(name) && (number(name) ?? limit[name]) !== limit[name])
+    if (raised.length === 0) throw new Error("Nothing was changed. Enter a limit that is higher than the present one.")
+    const payload = { ...target, ...Object.fromEntries(raised.map(({ name }) => [name, number(name)])), requestId }
+    await outcomeOf(head, (api) => api.raiseBudget({ ...about(head), payload }))
+    return "The budget was raised."
   }
   return (
     <Ask
       opener={{ look: "small", label: "Raise" }}
       title={`Raise the budget: ${title}`}
       submit={{ label: "Raise it" }}
+      obstacle={scene.obstacle ?? obstacle}
       send={send}
     >
-      <p>Tasks that this budget had suspended carry on.</p>
       <div className="fields">
         {setIn(limit).map(({ label, name }) => (
           <Input
@@ -72,21 +98,30 @@ const Raise = ({ limit, target, title }: { title: string; limit: Limit; target: 
             name={name}
             type="number"
             step={name === "usd" ? "any" : 1}
-            min={limit[name]}
-            defaultValue={limit[name]}
+            min={0}
+            initial={String(limit[name])}
           />
         ))}
       </div>
+      <p>{need} Tasks that this budget had suspended then carry on.</p>
     </Ask>
   )
 }
 
-const Budget = (props: { title: string; limit: Limit; target?: Target | undefined; children: ReactNode }) => (
+const Budget = (props: {
+  title: string
+  limit: Limit
+  target?: Target | undefined
+  obstacle?: string | undefined
+  children: ReactNode
+}) => (
   <section className="budget" aria-label={props.title}>
     <div className="heading">
       <h3 className="clip">{props.title}</h3>
-      {useScene().canSteer && props.target && setIn(props.limit).length > 0 && (
-        <Raise {...props} target={props.target} />
+      {useEver(useScene().canSteer) && props.target && setIn(props.limit).length > 0 && (
+        <Subject name={props.title}>
+          <Raise {...props} target={props.target} />
+        </Subject>
       )}
     </div>
     {props.children}
@@ -94,16 +129,18 @@ const Budget = (props: { title: string; limit: Limit; target?: Target | undefine
 )
 
 const Meters = ({ limit, usages, all }: { limit: Limit; usages: ReadonlyArray<Usage | undefined>; all?: true }) => {
+  const { isDriven } = useScene()
   const sum = (pick: (usage: Usage) => number) => usages.reduce((total, usage) => total + (usage ? pick(usage) : 0), 0)
-  const dollars = cost({ usd: sum((usage) => usage.usd), unpricedCalls: sum((usage) => usage.unpricedCalls) })
+  const bill = useBillOf()(usages)
+  const shown = { usd: cost(bill), tokens: tokens(bill, count), modelCalls: undefined }
   return (all ? measures : setIn(limit)).map(({ name, ...measure }) => (
     <Meter
       key={name}
       {...measure}
       limit={limit[name]}
-      spent={sum((usage) => usage[name])}
-      spentAs={name === "usd" ? dollars : undefined}
-      held={sum(({ held }) => held[name])}
+      spent={sum((usage) => usage[name] + (isDriven ? 0 : usage.held[name]))}
+      spentAs={shown[name]}
+      held={isDriven ? sum(({ held }) => held[name]) : 0}
     />
   ))
 }
@@ -123,6 +160,7 @@ const Shared = () => {
       {setIn(limit).map(({ name, ...measure }) => (
         <Meter key={name} {...measure} limit={limit[name]} spent={used[name]} />
       ))}
+      <small>This counts the estimates of calls that are in flight or were lost, and no call without a price.</small>
     </Budget>
   ))
 }
@@ -132,12 +170,10 @@ const mostShown = 10
 /** The tasks that their own budgets have stopped, then those nearest to that. */
 const tightest = (run: Fold.Run, tasks: ReadonlyArray<Fold.Task>) =>
   tasks
-    .flatMap(({ error, id, status, usage }) => {
+    .flatMap(({ error, id, usage }) => {
       const limit = usage || error?.budget ? run.budgetOf(id) : {}
       const shares = setIn(limit).map(({ name }) => (usage?.[name] ?? 0) / (limit[name] || 1))
-      return shares.length > 0
-        ? { id, limit, status, usage, share: Math.max(...shares) + Number(error?.budget === "task") }
-        : []
+      return shares.length > 0 ? { id, share: Math.max(...shares) + Number(error?.budget === "task") } : []
     })
     .toSorted((a, b) => b.share - a.share)
     .slice(0, mostShown)
@@ -147,6 +183,8 @@ export const Limits = () => {
   const tasks = [...byId.values()]
   const [own, ...shared] = run.budgets()
   const limit = own?.limit ?? {}
+  const mode = useIsAttended(".controls :is(button, input, select, textarea), dialog") ? "grow" : "follow"
+  const { kept } = useKept(tightest(run, tasks), ({ id }) => id, mode)
   const cohorts = Map.groupBy(
     tasks.filter(({ plan }) => plan.cohort?.budget),
     ({ plan }) => plan.cohort?.id
@@ -166,11 +204,21 @@ export const Limits = () => {
           <Meters limit={members.at(-1)?.plan.cohort?.budget ?? {}} usages={members.map(({ usage }) => usage)} />
         </Budget>
       ))}
-      {tightest(run, tasks).map(({ id, limit, status, usage }) => (
-        <Budget key={id} title={`Task ${id}`} limit={limit} target={hasEnded(status) ? undefined : { taskId: id }}>
-          <Meters limit={limit} usages={[usage]} />
-        </Budget>
-      ))}
+      {kept.map(({ key: id }) => {
+        const { status = "pending", usage } = byId.get(id) ?? {}
+        const limit = run.budgetOf(id)
+        return (
+          <Budget
+            key={id}
+            title={`Task ${id}`}
+            limit={limit}
+            target={{ taskId: id }}
+            obstacle={hasEnded(status) ? "The task has ended." : undefined}
+          >
+            <Meters limit={limit} usages={[usage]} />
+          </Budget>
+        )
+      })}
     </section>
   )
 }

@@ -1,27 +1,33 @@
 import { Pin } from "lucide-react"
+import { cell } from "../data/Cell.ts"
+import { toJson } from "../data/Json.ts"
 import type { Note } from "../model/Board.ts"
+import { describeEvent } from "../model/Colony.ts"
 import { time } from "../model/Format.ts"
 import { Body } from "../run/Body.tsx"
 import { leaveView, useBodyOf, useLink, useScene } from "../run/Scene.ts"
 import { Avatar } from "../ui/Avatar.tsx"
-import { Text, Value } from "../ui/Content.tsx"
+import { Text } from "../ui/Content.tsx"
+import { Data } from "../ui/Data.tsx"
 
-interface Written {
+export interface Written {
   readonly text: string
   readonly data?: unknown
 }
 
-/** The address of a note on the board, or of any other event in the list of them. */
-const useEventLink = () => {
-  const { event } = useScene()
-  const link = useLink()
-  return (sequence: number) =>
-    link({ ...leaveView, view: event(sequence)?.type === "channel.posted" ? "board" : "events", event: sequence })
+/** Counts the links to events that were followed, as following one again changes nothing in the address. */
+export const visits = cell(0)
+
+/** A link to a note on the board, or to any other event in the list of them. */
+const useEventLink = (sequence: number) => {
+  const view = useScene().event(sequence)?.type === "channel.posted" ? "board" : "events"
+  return { href: useLink()({ ...leaveView, view, event: sequence }), onClick: () => visits.set(visits.get() + 1) }
 }
 
-const Citation = ({ sequence }: { sequence: number }) => <a href={useEventLink()(sequence)}>#{sequence}</a>
+export const Citation = ({ sequence }: { sequence: number }) => <a {...useEventLink(sequence)}>#{sequence}</a>
 
-export const NoteCard = ({ note }: { note: Note }) => {
+/** `channel` is the one that it is in now, after any merge. */
+export const NoteCard = ({ channel, note, round }: { note: Note; channel: string; round: number | undefined }) => {
   const { colony, event, place } = useScene()
   const link = useLink()
   const { author, duplicateOf, kind, refs = [], sequence, tags = [], taskId, to } = note
@@ -40,7 +46,8 @@ export const NoteCard = ({ note }: { note: Note }) => {
             {author}
           </a>
           {to !== undefined && <small className="clip">to {to}</small>}
-          <small className="clip">in {note.channel}</small>
+          <small className="clip">in {channel}</small>
+          {round !== undefined && <span className="chip">round {round}</span>}
           {colony?.pins.some(({ eventId }) => eventId === sequence) && <Pin role="img" aria-label="Pinned" />}
           <small className="end">
             #{sequence} · {time(note.timestamp)}
@@ -51,9 +58,9 @@ export const NoteCard = ({ note }: { note: Note }) => {
             <>
               <Text render={withLinks}>{text}</Text>
               {data !== undefined && (
-                <details>
+                <details open={toJson(data).length < 300}>
                   <summary>Data</summary>
-                  <Value value={data} />
+                  <Data value={data} depth={1} />
                 </details>
               )}
             </>
@@ -85,11 +92,12 @@ export const NoteCard = ({ note }: { note: Note }) => {
 
 /** The start of a pinned or claimed event, as a link to it. */
 export const Excerpt = ({ caption, sequence }: { sequence: number; caption: string }) => {
-  const type = useScene().event(sequence)?.type
-  const written = useBodyOf<Written>(type === "channel.posted" ? sequence : undefined).data
+  const event = useScene().event(sequence)
+  const isNote = event?.type === "channel.posted"
+  const written = useBodyOf<Written>(isNote ? sequence : undefined).data
   return (
-    <a className="card excerpt" href={useEventLink()(sequence)}>
-      <p data-multiline>{written?.text.slice(0, 300) ?? type}</p>
+    <a className="card excerpt" {...useEventLink(sequence)}>
+      <p data-multiline>{(isNote ? written?.text : event && describeEvent(event))?.slice(0, 300)}</p>
       <small>
         #{sequence} · {caption}
       </small>

@@ -1,12 +1,12 @@
 import type { ColonyState } from "@effect-swarm/colony"
-import * as Record from "effect/Record"
-import { about, call } from "../data/Api.ts"
+import { about } from "../data/Api.ts"
+import { plural } from "../model/Format.ts"
 import { useScene } from "../run/Scene.ts"
-import { Form, Input, Select, TextArea, told, type Values } from "../ui/Form.tsx"
+import { Checkbox, Input, Select, TextArea } from "../ui/Fields.tsx"
+import { Form, type Send, type Values } from "../ui/Form.tsx"
+import { useEver } from "../ui/UseKept.ts"
 
 export const tiers = ["heavy", "standard", "light"] as const
-
-const byTier = <A,>(pick: (tier: ColonyState.Tier) => A) => Object.fromEntries(tiers.map((tier) => [tier, pick(tier)]))
 
 const numbers = [
   { name: "maxAgents", label: "Most agents", unit: 1 },
@@ -17,59 +17,65 @@ const numbers = [
 ] as const
 
 /** Only what the user changed is sent, so that it undoes nobody else's change. */
-const changesIn = ({ filled, number, text }: Values, now: ColonyState.Settings) => {
-  const before: Readonly<Record<string, unknown>> = {
-    ...now,
-    tiers: byTier((tier) => now.tiers[tier] ?? null),
-    tierWeights: byTier((tier) => now.tierWeights[tier])
-  }
-  const after: Readonly<Record<string, unknown>> = {
-    ...Object.fromEntries(numbers.map(({ name, unit }) => [name, (number(name) ?? 0) * unit])),
-    generatedNames: filled("generatedNames") !== undefined,
-    protocolAppendix: text("protocolAppendix"),
-    tiers: byTier((tier) => filled(`${tier} model`) ?? null),
-    tierWeights: byTier((tier) => number(`${tier} weight`))
-  }
-  return Record.filter(after, (value, name) => JSON.stringify(value) !== JSON.stringify(before[name]))
+const changesIn = ({ isChanged, number, text, trimmed }: Values) => {
+  const ifChanged = (name: string, value: unknown) => (isChanged(name) ? [[name, value]] : [])
+  const byTier = (name: string, field: string, read: (name: string) => unknown) =>
+    tiers.some((tier) => isChanged(`${tier} ${field}`))
+      ? [[name, Object.fromEntries(tiers.map((tier) => [tier, read(`${tier} ${field}`)]))]]
+      : []
+  return [
+    ...numbers.flatMap(({ name, unit }) => ifChanged(name, Math.round((number(name) ?? 0) * unit))),
+    ...ifChanged("generatedNames", text("generatedNames") !== ""),
+    ...ifChanged("protocolAppendix", text("protocolAppendix")),
+    ...byTier("tiers", "model", (name) => trimmed(name) ?? null),
+    ...byTier("tierWeights", "weight", number)
+  ]
 }
 
-export const Settings = ({ colony: { models, settings } }: { colony: ColonyState.ColonyState }) => {
-  const { canSteer, head } = useScene()
-  const send = async (values: Values) => {
-    const changes = changesIn(values, settings)
-    if (Object.keys(changes).length === 0) return "Nothing was changed."
-    return told("The settings are in force.")(
-      await call((api) => api.configure({ ...about(head), payload: { settings: changes } }))
-    )
+const endingIn = ({ settings, turns }: ColonyState.ColonyState, most = settings.maxTotalTurns) => {
+  if (most >= settings.maxTotalTurns) return undefined
+  const when = most <= turns ? "at once" : `after ${plural(most - turns, "more turn")}`
+  return `The colony has used ${plural(turns, "turn")}, so it would end for good ${when}. To hold it, pause it instead.`
+}
+
+export const Settings = ({ colony }: { colony: ColonyState.ColonyState }) => {
+  const { canSteer, head, obstacle } = useScene()
+  const { models, settings } = colony
+  const send: Send<Values> = async (given) => {
+    const changes = changesIn(given)
+    if (changes.length === 0) throw new Error("Nothing was changed, so nothing was sent.")
+    const payload = { settings: Object.fromEntries(changes), requestId: given.requestId }
+    await given.outcomeOf(head, (api) => api.configure({ ...about(head), payload }))
+    return "The settings are in force."
   }
+  const isOpen = useEver(canSteer)
   return (
     <section className="card padded" aria-label="Settings">
       <h2>Settings</h2>
-      <fieldset disabled={!canSteer}>
-        <Form send={send} submit={{ label: "Apply" }}>
-          {/* A field's key is its value in the journal, so it starts over when that changes. */}
+      <fieldset disabled={!isOpen}>
+        <Form
+          send={send}
+          submit={{ label: "Apply" }}
+          obstacle={isOpen ? obstacle : undefined}
+          warn={({ number }) => endingIn(colony, number("maxTotalTurns"))}
+        >
           <div className="fields">
             {numbers.map(({ label, name, unit }) => (
               <Input
-                key={name + settings[name]}
+                key={name}
                 label={label}
                 name={name}
                 type="number"
                 min={0}
-                step={1 / unit}
-                defaultValue={settings[name] / unit}
+                step={unit === 1 ? 1 : "any"}
+                initial={String(settings[name] / unit)}
                 required
               />
             ))}
           </div>
-          <div key={JSON.stringify([settings.tiers, settings.tierWeights])} className="fields thirds">
+          <div className="fields thirds">
             {tiers.map((tier) => (
-              <Select
-                key={tier}
-                label={`${tier} model`}
-                name={`${tier} model`}
-                defaultValue={settings.tiers[tier] ?? ""}
-              >
+              <Select key={tier} label={`${tier} model`} name={`${tier} model`} initial={settings.tiers[tier] ?? ""}>
                 <option value="">The default</option>
                 {models.map(({ name, retired }) => (
                   <option key={name} value={name}>
@@ -86,24 +92,21 @@ export const Settings = ({ colony: { models, settings } }: { colony: ColonyState
                 type="number"
                 min={0}
                 step="any"
-                defaultValue={settings.tierWeights[tier]}
+                initial={settings.tierWeights[tier]?.toString()}
               />
             ))}
           </div>
           <TextArea
-            key={`appendix ${settings.protocolAppendix}`}
             label="Protocol appendix"
             name="protocolAppendix"
             rows={2}
             hint="It follows the protocol in every agent's instructions."
-            defaultValue={settings.protocolAppendix}
+            initial={settings.protocolAppendix}
           />
-          <Input
-            key={String(settings.generatedNames)}
+          <Checkbox
             label="Generate the names of spawned agents"
             name="generatedNames"
-            type="checkbox"
-            defaultChecked={settings.generatedNames}
+            initial={settings.generatedNames}
           />
         </Form>
       </fieldset>

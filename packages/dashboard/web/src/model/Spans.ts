@@ -1,0 +1,158 @@
+import type { Fold, TaskStatus } from "@effect-swarm/core"
+import type { Gap, Stretch } from "./Gaps.ts"
+import type { Event, EventOf, Moment } from "./Journal.ts"
+import type { Links } from "./Links.ts"
+import { explain } from "./Remedies.ts"
+import { hasEnded } from "./Tasks.ts"
+
+export const kinds = {
+  work: "Work",
+  slot: "Waiting for a slot",
+  retry: "Waiting to retry",
+  person: "Waiting for a person",
+  sleep: "Asleep or not yet due",
+  down: "Down, with no driver"
+}
+
+export type Kind = keyof typeof kinds
+
+/** A stretch of one task's time. */
+export interface Span extends Stretch {
+  readonly kind: Kind
+  readonly attempt: number
+  /** The event that ended it, unless it lasts. */
+  readonly endedBy: Event | undefined
+  /** Whether it came before the fork, in the run that this one is a copy of. */
+  readonly isCopied: boolean
+  /** For work that its driver was lost in. */
+  readonly hasCrashed?: boolean
+}
+
+/** What spans are made from, for all the tasks of a moment. */
+export interface Course {
+  readonly moment: Moment
+  readonly links: Links
+  readonly gaps: ReadonlyArray<Gap>
+  readonly forks: ReadonlyArray<EventOf<"run.forked">>
+  readonly now: number
+}
+
+const waits: Readonly<Record<string, Kind>> = { slot: "slot", paused: "person" }
+
+/** What a task does from this event on: null for nothing, and undefined if the event makes no difference. */
+const kindAfter = (event: Event): Kind | null | undefined => {
+  switch (event.type) {
+    case "task.started":
+      return "work"
+    case "task.requeued":
+      return "slot"
+    case "task.retrying":
+      return "retry"
+    case "task.suspended":
+    case "task.interrupted":
+      return "person"
+    case "task.waiting":
+      return waits[event.kind ?? ""] ?? "sleep"
+    case "task.completed":
+    case "task.failed":
+    case "task.blocked":
+    case "task.cancelled":
+      return null
+    default:
+      return undefined
+  }
+}
+
+/** When a task could first have started, and the task whose end, or whose spawn, it had waited for last. */
+export const readinessOf = ({ forks, links, moment }: Course, task: Fold.Task) => {
+  const { event, eventsOf, run } = moment
+  const made = eventsOf(task.id).findLast(({ type }) => type === "task.created" || type === "task.spawned")
+  let [last, cause] = [made, task.parentId]
+  for (const { from, kind } of links.get(task) ?? []) {
+    if (kind === "spawn") continue
+    if (!hasEnded(from.status)) return undefined
+    const end = eventsOf(from.id).at(-1)
+    if (end && end.sequence > (last?.sequence ?? 0)) [last, cause] = [end, from.id]
+  }
+  const first = event(1)
+  const due = Math.max(run.createdAt, (first?.type === "run.started" && first.startAt) || 0)
+  const isCopied = (last?.sequence ?? 0) < (forks.at(-1)?.sequence ?? 0)
+  return { at: Math.max(due, last?.timestamp ?? 0), cause: isCopied ? undefined : cause }
+}
+
+/** Work and queueing need a driver. */
+const splitByGaps = (span: Span, gaps: ReadonlyArray<Gap>, from: number): Array<Span> => {
+  if (span.kind !== "work" && span.kind !== "slot") return [span]
+  const within = gaps.filter(
+    ({ end, sequence }) => sequence > from && sequence < (span.endedBy?.sequence ?? Infinity) && end >= span.start
+  )
+  let { start } = span
+  const parts = within.flatMap((gap): Array<Span> => {
+    const [before, middle] = [start, Math.max(start, gap.start)]
+    start = gap.end
+    const down: Span = { ...span, kind: "down", start: middle, end: gap.end }
+    return [{ ...span, start: before, end: middle, hasCrashed: span.kind === "work" }, down]
+  })
+  return parts.length > 0 && start >= span.end ? parts : [...parts, { ...span, start }]
+}
+
+/** One task's time, from when it was ready, in order and with no overlap. */
+export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
+  const { forks, gaps, moment, now } = course
+  const forkedAt = forks.at(-1)?.sequence ?? 0
+  const ready = readinessOf(course, task)
+  const spans: Array<Span> = []
+  let attempt = 0
+  let open: { kind: Kind; start: number; by: number; retryAt?: number | undefined } | undefined
+
+  const close = (end: number, endedBy?: Event) => {
+    if (!open) return
+    const { by, kind, retryAt = end, start } = open
+    const span = { attempt, endedBy, isCopied: by < forkedAt }
+    const middle = Math.min(end, Math.max(start, retryAt))
+    spans.push(...splitByGaps({ ...span, kind, start, end: middle }, gaps, by))
+    if (middle < end) spans.push(...splitByGaps({ ...span, kind: "slot", start: middle, end }, gaps, by))
+  }
+  /** No event says that a task has become ready. */
+  const queueBefore = (time: number) => {
+    if (!open && ready && ready.at < time) open = { kind: "slot", start: ready.at, by: forkedAt }
+  }
+
+  const events = [...moment.eventsOf(task.id), ...forks].toSorted((a, b) => a.sequence - b.sequence)
+  for (const event of events) {
+    const { sequence, timestamp } = event
+    if (event.type === "run.forked") {
+      close(moment.event(sequence - 1)?.timestamp ?? timestamp, event)
+      const goesOn =
+        open && open.kind !== "work" && ![event.reopened, event.dropped].some((ids) => ids.includes(task.id))
+      open = open && goesOn ? { ...open, start: timestamp, by: sequence } : undefined
+      continue
+    }
+    const kind = kindAfter(event)
+    if (kind === undefined) continue
+    if (sequence > forkedAt && (kind === "work" || event.type === "task.cancelled")) queueBefore(timestamp)
+    close(timestamp, event)
+    if (event.type === "task.started") attempt = event.attempt
+    const retryAt = event.type === "task.retrying" ? event.at : undefined
+    open = kind ? { kind, start: timestamp, by: sequence, retryAt } : undefined
+  }
+  if (task.status === "pending") queueBefore(now)
+  close(now)
+  return spans
+}
+
+export const lengthOf = (spans: ReadonlyArray<Stretch>) => spans.reduce((sum, { end, start }) => sum + end - start, 0)
+
+const outcomes: Partial<Record<Event["type"], TaskStatus>> = {
+  "task.completed": "completed",
+  "task.failed": "failed",
+  "task.retrying": "failed",
+  "task.cancelled": "cancelled",
+  "task.interrupted": "needs_reconciliation"
+}
+
+/** How a span of work ended, unless its attempt goes on. */
+export const outcomeOf = ({ endedBy, hasCrashed }: Span) => ({
+  status: hasCrashed ? ("crashed" as const) : endedBy && outcomes[endedBy.type],
+  error: endedBy && "error" in endedBy && endedBy.error ? explain(endedBy.error) : undefined
+})

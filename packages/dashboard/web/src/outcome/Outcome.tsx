@@ -1,0 +1,107 @@
+import type { Fold } from "@effect-swarm/core"
+import { useMemo } from "react"
+import { count, plural } from "../model/Format.ts"
+import { dependenciesIn, failuresOf, lastTasksOf } from "../model/Outcome.ts"
+import { hasEnded } from "../model/Tasks.ts"
+import { teamsOf } from "../model/Teams.ts"
+import { Body } from "../run/Body.tsx"
+import { useScene } from "../run/Scene.ts"
+import { Origin, Related, TaskLink } from "../run/TaskMarks.tsx"
+import { Fault } from "../task/Fault.tsx"
+import { Output } from "../ui/Data.tsx"
+import { First } from "../ui/Lists.tsx"
+import { Warning } from "../ui/Notices.tsx"
+import { ColonyOutcome } from "./ColonyOutcome.tsx"
+import { Part } from "./Part.tsx"
+import { TeamOutcome } from "./TeamOutcome.tsx"
+
+const Answer = ({ output, task }: { task: Fold.Task; output: number }) => (
+  <article className="stack" aria-label={task.id}>
+    <div className="chips">
+      <TaskLink id={task.id} />
+      <Origin task={task} />
+    </div>
+    {task.forced && <Warning>Its agent ran out of steps and had to answer, so this may be incomplete.</Warning>}
+    <Body of={output}>
+      {(value) =>
+        value === null || value === "" ? (
+          <p className="muted">It completed, and gave no output.</p>
+        ) : (
+          <Output value={value} />
+        )
+      }
+    </Body>
+  </article>
+)
+
+const whyNone = ({ counts, status }: Fold.Run) => {
+  if (!hasEnded(status)) return "There is no answer yet. The run has not ended."
+  if (status === "cancelled") return "There is no answer. The run was stopped before its last tasks had completed."
+  return counts.failed + counts.blocked > 0
+    ? "There is no answer. Its last tasks failed, or were blocked by a failure."
+    : "There is no answer. The run ended with no task whose output is left."
+}
+
+const Answers = () => {
+  const { run, tasks } = useScene()
+  const last = useMemo(() => lastTasksOf(tasks), [tasks])
+  const answers = last.flatMap((task) => (task.output === undefined ? [] : { task, output: task.output }))
+  const missing = last.filter(({ output }) => output === undefined).map(({ id }) => id)
+  return (
+    <Part title="Answer">
+      {answers.length === 0 && <p>{whyNone(run)}</p>}
+      {answers.length > 0 && missing.length > 0 && (
+        <Warning>
+          Only {count(answers.length)} of its {count(last.length)} last tasks completed.
+        </Warning>
+      )}
+      <First items={answers} step={5}>
+        {(answer) => <Answer key={answer.task.id} {...answer} />}
+      </First>
+      <Related title="No output from" ids={missing} />
+    </Part>
+  )
+}
+
+const Failures = ({ failures }: { failures: ReadonlyArray<Fold.Task> }) => {
+  const { tasks } = useScene()
+  const { needing } = useMemo(() => dependenciesIn(tasks), [tasks])
+  return (
+    <Part title="Failures">
+      <First items={failures} step={5}>
+        {({ error, id, plan }) => {
+          const blocked = needing(id)
+          return (
+            <article key={id} className="stack" aria-label={id}>
+              <div className="chips">
+                <TaskLink id={id} />
+                {plan.optional && <small>The run could go on without it.</small>}
+              </div>
+              {error && <Fault error={error} />}
+              <Related title={`It blocked ${plural(blocked.length, "task")}`} ids={blocked} />
+            </article>
+          )
+        }}
+      </First>
+    </Part>
+  )
+}
+
+/** What came of the run. One that is partial leads with what failed. */
+export const Outcome = () => {
+  const scene = useScene()
+  const { colony, run, tasks } = scene
+  const [failures, teams] = useMemo(() => [failuresOf(tasks), teamsOf(scene)] as const, [tasks])
+  const failed = failures.length > 0 && <Failures failures={failures} />
+  const isLed = run.status === "partial" && !colony
+  return (
+    <div className="outcome" tabIndex={0}>
+      {isLed && failed}
+      {colony ? <ColonyOutcome colony={colony} /> : <Answers />}
+      <First items={teams} step={5}>
+        {(team) => <TeamOutcome key={team.name} team={team} />}
+      </First>
+      {!isLed && failed}
+    </div>
+  )
+}
