@@ -18,7 +18,7 @@ export type Reducers = Readonly<Record<string, AnyReducer>>
 
 /** What bounds a whole run. It can be set on the definition and on the run, and the narrowest wins. */
 export interface RunLimits {
-  /** The most live attempts in a run. Defaults to 5. */
+  /** The most live attempts in a run. Unset, it is 5, besides those of cohorts and teams that have their own. */
   readonly concurrency?: number | undefined
   readonly policy?: Policy | undefined
   readonly budget?: Budget | undefined

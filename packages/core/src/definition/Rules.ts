@@ -87,7 +87,7 @@ export const toolNamesOf = memoize(({ agents = {}, runtimeTools = [] }: Options)
 export const rulesOf = (options: Options, scope: string, limits: RunLimits = options): Stored.Rules => {
   const { dynamic } = options
   return {
-    concurrency: limits.concurrency ?? options.concurrency ?? 5,
+    concurrency: limits.concurrency ?? options.concurrency,
     dynamic: dynamic && {
       maxTasks: dynamic.maxTasks ?? Limits.tasks,
       maxSpawnDepth: dynamic.maxSpawnDepth ?? Limits.spawnDepth,

@@ -17,3 +17,6 @@ export const Limits = {
 
 /** What ends a job for which nobody set a limit. */
 export const Bounds = { steps: 50, nestedCalls: 1000, modelSpawns: 1000 } as const
+
+/** The live attempts of a run that has no `concurrency`, besides those of cohorts that have their own. */
+export const defaultConcurrency = 5

@@ -62,7 +62,8 @@ export type Dynamic = typeof Dynamic.Type
 
 /** All that bounds a run. It is stored with the run, and afterwards only narrows. */
 export const Rules = Schema.Struct({
-  concurrency: Schema.Number,
+  /** Absent until someone sets one, so that the default narrows no limit that was written. */
+  concurrency: number,
   dynamic: Schema.optional(Dynamic),
   policy: Policy,
   budget: Limit,

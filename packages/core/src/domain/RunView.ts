@@ -59,6 +59,7 @@ export interface RunView {
   readonly createdAt: number
   readonly updatedAt: number
   readonly forkedFrom: string | undefined
+  /** The most live attempts. If nobody set a limit, it is the default plus those that run under their cohort's own. */
   readonly concurrency: number
   readonly counts: Readonly<Record<TaskStatus, number>>
   readonly task: (id: string) => TaskView | undefined

@@ -125,7 +125,7 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
 }
 
 const tighten = ({ control: { rules } }: State, answer: AnswerOf<"Tighten">): DraftsOrRefusal => {
-  const { admission = [], budget, concurrency = Infinity, policy } = answer
+  const { admission = [], budget, concurrency, policy } = answer
   const narrowed = Narrow.rules(rules, { ...rules, admission, budget, concurrency, policy })
   return Narrow.same(rules, narrowed) ? [] : [{ event: { type: "run.tightened", rules: narrowed } }]
 }

@@ -60,7 +60,7 @@ const binding = (a: BindingRules, b: BindingRules): BindingRules => ({
 
 /** A run's rules under today's definition, which may tighten them and add bindings, but loosens nothing. */
 export const rules = (stored: Rules, current: Rules): Rules => ({
-  concurrency: Math.min(stored.concurrency, current.concurrency),
+  concurrency: least(stored.concurrency, current.concurrency),
   dynamic: stored.dynamic && current.dynamic && dynamic(stored.dynamic, current.dynamic),
   policy: policy(stored.policy, current.policy),
   budget: limit(stored.budget, current.budget),

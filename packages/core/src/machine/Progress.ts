@@ -1,4 +1,5 @@
 import type { Draft } from "../domain/Event.ts"
+import { defaultConcurrency } from "../domain/Limits.ts"
 import { holdsIn } from "./Board.ts"
 import { released } from "./BoardRules.ts"
 import * as Facets from "./Facets.ts"
@@ -44,13 +45,20 @@ export const dueTimer = ({ board, conversations, tasks }: State, now: number): R
   return [denial, { event: { type: "task.requeued", taskId, reason: "answered" } }]
 }
 
-const nextToStart = ({ control, tasks }: State, availability?: Moment["availability"]) => {
-  if (tasks.counts.running >= control.rules.concurrency) return undefined
+/** The most live attempts now. The default leaves out those that their cohort bounds. */
+export const concurrencyOf = ({ control, tasks }: State): number =>
+  control.rules.concurrency ?? defaultConcurrency + tasks.liveInCohorts
+
+const nextToStart = (state: State, availability?: Moment["availability"]) => {
+  const { control, tasks } = state
+  if (control.rules.concurrency !== undefined && tasks.counts.running >= control.rules.concurrency) return undefined
+  const isDefaultReached = tasks.counts.running >= concurrencyOf(state)
   let best: Task | undefined
   for (const lane of tasks.lanes.values()) {
     const task = lane.ready.peek()
     if (!task || lane.live.binding.count >= (control.bindings.get(lane.binding)?.concurrency ?? Infinity)) continue
     if (lane.live.cohort.count >= (task.plan.cohort?.concurrency ?? Infinity)) continue
+    if (isDefaultReached && task.plan.cohort?.concurrency === undefined) continue
     if ((!best || startOrder(task, best) < 0) && (availability?.(lane.binding) ?? true) === true) best = task
   }
   return best

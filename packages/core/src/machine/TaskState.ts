@@ -93,6 +93,8 @@ export class State {
   readonly lanes = new Map<string, Lane>()
   readonly liveByBinding = new Map<string, Gauge>()
   readonly liveByCohort = new Map<string | undefined, Gauge>()
+  /** The live attempts that a cohort's `concurrency` bounds, which the run's default leaves out. */
+  liveInCohorts = 0
   /** Who waits for an id: to complete, to end, or to end with all its descendants. */
   readonly waiters: Record<"success" | "end" | "tree", Map<string, Array<Task>>> = {
     success: new Map(),

@@ -49,6 +49,7 @@ const enter = (state: State, task: Task, phase: Phase, now: number) => {
   const change = Number(phase.status === "running") - Number(before.status === "running")
   lane.live.binding.count += change
   lane.live.cohort.count += change
+  if (task.plan.cohort?.concurrency !== undefined) state.liveInCohorts += change
   // Rounding keeps it a small integer. A float would make V8 lay out every task anew.
   if (before.status === "running") task.elapsed += Math.round(now - before.since)
   for (let top = lane.ready.peek(); top && top.phase.status !== "pending"; top = lane.ready.peek()) {

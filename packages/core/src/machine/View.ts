@@ -7,6 +7,7 @@ import { historyOf } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
 import { isUncertain, receiptsOf } from "./Conversations.ts"
 import { Tally } from "./Ledger.ts"
+import { concurrencyOf } from "./Progress.ts"
 import { mayHaveTakenEffect } from "./Repeats.ts"
 import type { State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
@@ -118,7 +119,7 @@ export const viewOf = (state: State): RunView => {
       return control.forkedFrom
     },
     get concurrency() {
-      return control.rules.concurrency
+      return concurrencyOf(state)
     },
     counts: tasks.counts,
     task: (id) => withTask(id, taskOf),

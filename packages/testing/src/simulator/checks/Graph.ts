@@ -52,6 +52,9 @@ const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<Tas
 /** The order of starts is checked against every open task, which would be too slow in a larger run. */
 const maxOpenToCompare = 200
 
+/** Where nobody set a limit, it bounds the tasks that no cohort does. */
+const defaultConcurrency = 5
+
 export const hasEnded = (node: Node | undefined) =>
   node !== undefined && ["completed", "failed", "blocked", "cancelled"].includes(node.status)
 
@@ -125,9 +128,13 @@ export class Graph {
     const alike = [...this.running].filter(({ binding }) => binding === node.binding)
     const { cohort } = node.plan
     const fellows = [...this.running].filter(({ plan }) => plan.cohort?.id === cohort?.id)
+    const loose = [...this.running].filter(({ plan }) => plan.cohort?.concurrency === undefined)
+    const limit = this.rules?.concurrency
     return (
       fellows.length < (cohort?.concurrency ?? Infinity) &&
-      this.running.size < (this.rules?.concurrency ?? 0) &&
+      (limit === undefined
+        ? cohort?.concurrency !== undefined || loose.length < defaultConcurrency
+        : this.running.size < limit) &&
       alike.length < (this.rulesOf(node)?.concurrency ?? Infinity)
     )
   }
