@@ -22,7 +22,9 @@ const recordOf = <A>(entries: Iterable<readonly [string, A]>) => {
   return record
 }
 
-const checkClaims = checker(Schema.Struct({ channel: Notes.Name, keys: Schema.Array(Notes.Name) }))
+const Names = Schema.Array(Notes.Name)
+const checkOffer = checker(Schema.Struct({ channel: Notes.Name, keys: Names }))
+const checkFree = checker(Schema.Struct({ channel: Notes.Name, holders: Schema.optional(Names) }))
 
 /** The board as a reducer sees it. Its writes only queue. */
 const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<Write>) =>
@@ -32,9 +34,9 @@ const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<
     readClaims: (channel) => call.offer(BoardReads.readClaims(port, channel)),
     post: (note) => void writes.push({ _tag: "Post", note: Notes.newNote(note, attempt.plan.group ?? mainChannel) }),
     offerClaims: (channel, keys) =>
-      void writes.push({ _tag: "Offer", ...checkClaims({ channel, keys }, "offerClaims") }),
-    freeClaims: (channel) =>
-      void writes.push({ _tag: "Free", channel: checkClaims({ channel, keys: [] }, "freeClaims").channel })
+      void writes.push({ _tag: "Offer", ...checkOffer({ channel, keys }, "offerClaims") }),
+    freeClaims: (channel, holders) =>
+      void writes.push({ _tag: "Free", ...checkFree({ channel, holders }, "freeClaims") })
   }) satisfies Partial<ReducerContext>
 
 const notDefined =

@@ -67,8 +67,8 @@ export interface ReducerContext<In = unknown, Context = unknown> extends Binding
   readonly post: (note: NoteInput) => void
   /** Puts keys on offer. From then on, only keys on offer can be claimed in that channel. */
   readonly offerClaims: (channel: string, keys: ReadonlyArray<string>) => void
-  /** Takes back every claim in a channel. */
-  readonly freeClaims: (channel: string) => void
+  /** Takes back every claim in a channel, or only those of `holders`. */
+  readonly freeClaims: (channel: string, holders?: ReadonlyArray<string>) => void
   /** A dependency's output as it is stored, before its Schema decodes it. It can be part of any other output. */
   readonly storedOutputOf: (taskId: string) => unknown
   /** The results that came from one binding's tasks, with that binding's output type. It throws for a binding that the definition lacks. */

@@ -80,7 +80,7 @@ export interface Claims {
 export type Write =
   | { readonly _tag: "Post"; readonly note: NewNote }
   | { readonly _tag: "Offer"; readonly channel: string; readonly keys: ReadonlyArray<string> }
-  | { readonly _tag: "Free"; readonly channel: string }
+  | { readonly _tag: "Free"; readonly channel: string; readonly holders?: ReadonlyArray<string> | undefined }
 
 /** What an agent's tool call does. `visible` is the channels whose notes it may cite. */
 export type Verb =

@@ -63,9 +63,14 @@ export const written = (state: State, task: Task, writes: ReadonlyArray<Write>):
       if (!firsts.has(name)) firsts.set(name, state.sequence + drafts.length)
     } else if (write._tag === "Offer") {
       drafts.push({ event: { type: "claim.offered", taskId: task.id, channel: write.channel, keys: write.keys } })
-    } else if (!freed.has(write.channel)) {
-      freed.add(write.channel)
-      for (const draft of released(Board.holdsIn(state.board, write.channel), "freed")) drafts.push(draft)
+    } else {
+      const holders = write.holders && new Set(write.holders)
+      for (const hold of Board.holdsIn(state.board, write.channel)) {
+        const name = JSON.stringify(hold)
+        if (holders?.has(hold.holder) === false || freed.has(name)) continue
+        freed.add(name)
+        drafts.push(...released([hold], "freed"))
+      }
     }
   }
   return drafts

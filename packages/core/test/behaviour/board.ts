@@ -241,6 +241,23 @@ export const board = (open) => {
     expect((await swarm.readClaims(key, "main")).held).toEqual([])
   })
 
+  it("frees the claims of the holders that a reducer names, each once", async () => {
+    const free = (_, { freeClaims }) => [["one"], ["one", "two"], []].forEach((holders) => freeClaims("main", holders))
+    const swarm = (await open()).swarm({
+      agents: { a: { blackboard: { claims: true } } },
+      reducers: { free: { execute: free }, look: { execute: (_, { readClaims }) => readClaims("main") } },
+      script: ({ messages }) => (messages.length === 1 ? call("claim_take", { key: "x", join: true }) : "ok")
+    })
+    const holders = ["one", "two", "three"]
+    const snapshot = await swarm.finish([
+      ...holders.map((id) => task(id)),
+      { id: "free", reducer: "free", after: holders },
+      { id: "look", reducer: "look", after: ["free"] }
+    ])
+    expect(outputOf(snapshot, "look").held).toEqual([{ key: "x", holders: ["three"] }])
+    expect((await journal(swarm)).filter(({ type }) => type === "claim.released")).toHaveLength(3)
+  })
+
   it("lets a claim expire on a durable timer", async () => {
     const script = (_, index) => (index === 0 ? call("claim_take", { key: "x" }) : never())
     const swarm = (await open()).swarm({ agents: { a: { blackboard: { claims: { ttl: 30 } } } }, script })

@@ -136,9 +136,9 @@ export class Probes {
           offerClaims(channel, keys)
           writes.push({ channel, content: [...keys] })
         },
-        freeClaims: (channel: string) => {
-          freeClaims(channel)
-          writes.push({ channel })
+        freeClaims: (channel: string, holders?: ReadonlyArray<string>) => {
+          freeClaims(channel, holders)
+          writes.push({ channel, holders })
         }
       })
       return this.tracked(reducer.execute(given, context))

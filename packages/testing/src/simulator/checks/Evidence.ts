@@ -53,6 +53,8 @@ export interface Commit {
 export interface Write {
   readonly channel: string | undefined
   readonly content?: string | ReadonlyArray<string> | undefined
+  /** Those whose claims it frees, if not everyone's. */
+  readonly holders?: ReadonlyArray<string> | undefined
 }
 
 /** What a request carried. A note's `id` is the one that its sender was told. */

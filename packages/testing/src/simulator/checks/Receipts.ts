@@ -84,10 +84,12 @@ export class Receipts {
     )
     const [wanted, got] = [JSON.stringify(queued), JSON.stringify(stored)]
     this.expect(wanted === got, "notes", `${node.id} wrote ${wanted} to the board, and the journal has ${got}.`)
-    const freed = writes.flatMap(({ channel, content }) => (content ? [] : (channel ?? [])))
+    const frees = writes.filter(({ content }) => !content)
+    const isAsked = (hold: { readonly channel: string; readonly holder: string }) =>
+      frees.some(({ channel, holders }) => channel === hold.channel && holders?.includes(hold.holder) !== false)
     const isExact =
-      freed.every((channel) => this.claims.heldIn(channel).length === 0) &&
-      changes.every(({ channel, type }) => type !== "claim.released" || freed.includes(channel))
+      !frees.some(({ channel }) => channel !== undefined && this.claims.heldIn(channel).some(isAsked)) &&
+      changes.every((change) => change.type !== "claim.released" || isAsked(change))
     this.expect(isExact, "claims", `The claims that ${node.id} freed are not those that it asked to.`)
   }
 
