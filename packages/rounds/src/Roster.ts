@@ -1,12 +1,8 @@
 import type { TaskError, TaskStatus } from "@effect-swarm/core"
 import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import { type AgentsFailed, agentsFailed, stepId } from "./Shared.ts"
-
-export interface Member {
-  /** Such as `scout-1`. It posts and claims under this name. */
-  readonly id: string
-  readonly agent: string
-}
+import { type Member, type Members, MembersSchema, type Options } from "./TeamOptions.ts"
 
 export interface Turn {
   readonly member: string
@@ -41,16 +37,36 @@ export interface Output {
 /** How a task that has started stands. */
 export type LookUp = (taskId: string) => Omit<Turn, "member" | "round" | "taskId"> | undefined
 
-export const rosterOf = (members: ReadonlyArray<{ readonly agent: string; readonly count: number }>): Array<Member> => {
-  const copies = new Map<string, number>()
-  return members.flatMap(({ agent, count }) => {
-    const before = copies.get(agent) ?? 0
-    copies.set(agent, before + count)
-    return Array.from({ length: count }, (_, index) => ({ id: `${agent}-${before + index + 1}`, agent }))
-  })
+/** A team's members in one run. */
+export interface Roster {
+  readonly team: string
+  readonly members: ReadonlyArray<Member>
+  /** The id of the task that is a member's turn. */
+  readonly turnId: (round: number, member: Member) => string
 }
 
-export const turnId = (team: string, round: number, member: string): string => `${team}/${round}/${member}`
+export const rosterOf = ({ channel, id: team }: Options<string, unknown>, members: Members): Roster => {
+  // Another team on the channel may have copies of the same agent.
+  const prefix = channel === undefined ? "" : `${team}/`
+  const copies = new Map<string, number>()
+  return {
+    team,
+    members: members.flatMap(({ agent, count }) => {
+      const before = copies.get(agent) ?? 0
+      copies.set(agent, before + count)
+      return Array.from({ length: count }, (_, index) => ({ id: `${prefix}${agent}-${before + index + 1}`, agent }))
+    }),
+    turnId: (round, { id }) => `${team}/${round}/${id.slice(prefix.length)}`
+  }
+}
+
+const hasMembers = Schema.is(Schema.Struct({ members: MembersSchema }))
+
+/** A run's roster, from its first step. The options stand in until that has run, and for runs that stored none. */
+export const storedRoster = (
+  options: Options<string, unknown>,
+  { input, output }: { readonly input?: unknown; readonly output?: unknown }
+): Roster => rosterOf(options, [output, input].find((value) => hasMembers(value))?.members ?? options.members ?? [])
 
 const stoppedByOf = (output: unknown) =>
   (["until", "rounds", "members", "budget"] as const).find(
@@ -58,15 +74,15 @@ const stoppedByOf = (output: unknown) =>
   )
 
 /** Every turn so far, and what they add up to. */
-export const review = (team: string, roster: ReadonlyArray<Member>, lookUp: LookUp, cancelled: boolean) => {
+export const review = ({ members: roster, team, turnId }: Roster, lookUp: LookUp, cancelled: boolean) => {
   const turns: Array<Turn> = []
   let rounds = 0
   while (true) {
     const round = rounds + 1
-    const taken = roster.flatMap(({ id: member }): Array<Turn> => {
-      const taskId = turnId(team, round, member)
+    const taken = roster.flatMap((member): Array<Turn> => {
+      const taskId = turnId(round, member)
       const task = lookUp(taskId)
-      return task ? [{ member, round, taskId, ...task }] : []
+      return task ? [{ member: member.id, round, taskId, ...task }] : []
     })
     if (taken.length === 0) break
     for (const turn of taken) turns.push(turn)

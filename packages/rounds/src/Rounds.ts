@@ -209,8 +209,8 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
   })
 
   return {
-    tasks: tasksOf(id, options, { initial }, "the pattern's"),
-    tasksFor: (run) => tasksOf(id, options, checkInitial(run.initial, [...allowed, ...agentsOf(initial)]), "the run's"),
+    tasks: tasksOf(id, options, { defaults: { initial } }),
+    tasksFor: (run) => tasksOf(id, options, { given: checkInitial(run.initial, [...allowed, ...agentsOf(initial)]) }),
     reducers: { ...Record.singleton(id, result), ...Record.singleton(`${id}/step` as const, step) }
   }
 }

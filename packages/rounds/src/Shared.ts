@@ -74,17 +74,22 @@ export type Tasks<Id extends string> = readonly [
 /** The id of the step that follows a round. Step 0 starts the first. */
 export const stepId = (id: string, round: number): string => `${id}/step-${round}`
 
-/** The `job` is what the pattern is asked to do. Either way it is in the tasks, so `ifExists: "resume"` sees a change. */
+/** The parts of the job that a run gives, and those left to the pattern's options. */
+interface Job {
+  readonly given?: object
+  readonly defaults?: object
+}
+
+/** All of the job is in the tasks, so `ifExists: "resume"` sees a change to any part. */
 export const tasksOf = <Id extends string>(
   id: Id,
   { after, dependsOn }: Placement,
-  job: object,
-  whose: "the run's" | "the pattern's"
+  { defaults, given }: Job
 ): Tasks<Id> => [
   {
     id: stepId(id, 0),
     reducer: `${id}/step`,
-    input: { ...(whose === "the run's" && job), round: 0 },
+    input: { ...given, round: 0 },
     member: id,
     replay: "safe",
     ...(dependsOn && { dependsOn }),
@@ -97,7 +102,7 @@ export const tasksOf = <Id extends string>(
     afterTree: [stepId(id, 0)],
     replay: "safe",
     pastDeadline: true,
-    ...(whose === "the pattern's" && { input: job })
+    ...(defaults && { input: defaults })
   }
 ]
 

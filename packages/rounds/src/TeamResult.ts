@@ -10,7 +10,9 @@ import {
 } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { type LookUp, type Member, type Output, review, type Turn } from "./Roster.ts"
+import { type LookUp, type Output, review, storedRoster, type Turn } from "./Roster.ts"
+import { stepId } from "./Shared.ts"
+import { channelOf, type Options } from "./TeamOptions.ts"
 
 export interface Claim {
   readonly key: string
@@ -20,6 +22,7 @@ export interface Claim {
 }
 
 export interface Result extends Output {
+  /** Every note of its channel, or only its own if it names a `channel`. The same goes for `claims`. */
   readonly posts: ReadonlyArray<Note>
   /** In the order that they were taken. */
   readonly claims: ReadonlyArray<Claim>
@@ -30,7 +33,7 @@ export interface Result extends Output {
   readonly duration: number
 }
 
-type AnySnapshot = Snapshot<TaskEntry<{ readonly id: string }>>
+type AnySnapshot = Snapshot<TaskEntry<{ readonly id: string; readonly input?: unknown }>>
 
 /** A definition's service, or `Runs`. */
 export type Reader = Pick<Runs.Runs, "events" | "readChannel"> & {
@@ -87,12 +90,11 @@ export const fromPromises = (swarm: PromiseReader, key: RunKey, channel: string)
 })
 
 export const readResult = <E>(
-  team: string,
-  channel: string,
-  roster: ReadonlyArray<Member>,
+  options: Options<string, unknown>,
   source: Source<E>
 ): Effect.Effect<Result, E | TaskNotFound> =>
   Effect.gen(function* () {
+    const team = options.id
     const { run, tasks } = yield* source.snapshot
     if (!tasks.some(({ task }) => task.id === team))
       return yield* new TaskNotFound({ scope: run.scope, runId: run.runId, taskId: team })
@@ -101,14 +103,18 @@ export const readResult = <E>(
       const { error, result, status } = started.get(taskId) ?? {}
       return status && { status, ...result, ...(error && { error }) }
     }
-    const { outcome, turns } = review(team, roster, lookUp, run.status === "cancelled")
+    const first = tasks.find(({ task }) => task.id === stepId(team, 0))
+    const roster = storedRoster(options, { input: first?.task.input, output: first?.result?.output })
+    const names = new Set([team, ...roster.members.map(({ id }) => id)])
+    const isOwn = (name: string) => options.channel === undefined || names.has(name)
+    const { outcome, turns } = review(roster, lookUp, run.status === "cancelled")
     const total = (measure: (spend: Spend) => number) =>
       turns.reduce(
         (sum, { taskId }) => sum + measure(started.get(taskId)?.usage ?? { usd: 0, tokens: 0, modelCalls: 0 }),
         0
       )
     // The run may have gone on since the snapshot, and the result is of one moment.
-    const posts = (yield* source.notes).filter(({ id }) => id <= run.sequence)
+    const posts = (yield* source.notes).filter(({ author, id }) => id <= run.sequence && isOwn(author))
     let [startedAt, endedAt]: Array<number | undefined> = []
     const time = (event: RunEvent) => {
       if (!("taskId" in event) || event.type === "task.created" || !`${event.taskId}/`.startsWith(`${team}/`)) return
@@ -116,7 +122,7 @@ export const readResult = <E>(
       endedAt = event.timestamp
     }
     const events = Stream.tap(Stream.take(source.events, run.sequence), (event) => Effect.sync(() => time(event)))
-    const claims = yield* claimsIn(events, channel)
+    const claims = (yield* claimsIn(events, channelOf(options))).filter(({ holder }) => isOwn(holder))
     return {
       ...outcome,
       posts,

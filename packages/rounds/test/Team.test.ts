@@ -1,4 +1,4 @@
-import { MemoryStore, ModelRejected, Swarm } from "@effect-swarm/core"
+import { MemoryStore, Swarm } from "@effect-swarm/core"
 import { Team } from "@effect-swarm/rounds"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
@@ -15,24 +15,7 @@ import {
   textOf,
   waitFor
 } from "../../core/test/support.ts"
-import { resumeFromEveryCrash, open } from "./support.ts"
-
-const scouts = (count) => [{ agent: "scout", count }]
-const failure = { error: new ModelRejected({ message: "No." }) }
-
-/** What a model can tell from a request: who it is, which round, what the turn opened with, and how far the turn is. */
-const turnOf = ({ messages }) => {
-  const start = messages.findLastIndex(({ role }) => role === "user")
-  const opening = textOf(messages[start].content)
-  const block = (tag) => JSON.parse(new RegExp(`<${tag}>\n(.*)\n`).exec(opening)?.[1] ?? "null")
-  return {
-    member: /You are (\S+),/.exec(textOf(messages[0].content))?.[1],
-    round: Number(/round (\d+)/.exec(opening)?.[1]),
-    step: (messages.length - start - 1) / 2,
-    news: block("board")?.notes.map(({ text }) => text),
-    claims: block("claims")
-  }
-}
+import { failure, open, poster, resumeFromEveryCrash, scouts, turnOf } from "./support.ts"
 
 const setUp = async (options, act, definition = {}) => {
   const team = Team.make({ id: "team", goal: "Map it.", members: scouts(2), ...options })
@@ -56,9 +39,6 @@ const play = async (...args) => {
     turns: swarm.requests.map(turnOf).filter(({ step }) => step === 0)
   }
 }
-
-const poster = ({ member, round, step }) =>
-  step === 0 ? call("blackboard_post", { text: `${member}@${round}` }) : `${member} ends ${round}`
 
 it("sends the model the same requests as plain parallel tasks, with one round and neither board nor claims", async () => {
   const agents = { scout: { instructions: "Look.", tools: { look: { description: "", execute: () => 1 } } } }

@@ -2,19 +2,11 @@ import { Team } from "@effect-swarm/rounds"
 import { Invariants } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
 import { collect, key, never, waitFor } from "../../core/test/support.ts"
-import { open } from "./support.ts"
+import { definitionOf, open, scouts } from "./support.ts"
 
-const teamOf = (id, concurrency) =>
-  Team.make({ id, goal: "Map it.", members: [{ agent: "scout", count: 12 }], rounds: 1, concurrency })
+const teamOf = (id, concurrency) => Team.make({ id, goal: "Map it.", members: scouts(12), rounds: 1, concurrency })
 
 const plain = Array.from({ length: 12 }, (_, n) => ({ id: `plain-${n}`, agent: "scout", prompt: "Go." }))
-
-const definitionOf = (teams, more) => ({
-  dynamic: {},
-  agents: { scout: {} },
-  reducers: Object.assign({}, ...teams.map(({ reducers }) => reducers)),
-  ...more
-})
 
 /** How many agents' tasks are live once `expected` have started. No model replies, so none of them ends. */
 const liveIn = async (swarm, expected, afterSequence = 0) => {
@@ -37,7 +29,7 @@ it.each([
   ["an agent's own, below a team's", [8], [], { agents: { scout: { concurrency: 2 } } }, {}, 2]
 ])("keeps to %s", async (_, limits, others, definition, limit, expected) => {
   const teams = limits.map((concurrency, n) => teamOf(`team${n}`, concurrency))
-  const swarm = (await open()).swarm({ ...definitionOf(teams, definition), script: never })
+  const swarm = (await open()).swarm({ ...definitionOf(teams), ...definition, script: never })
   const run = await swarm.run({ ...key, tasks: [...teams.flatMap(({ tasks }) => tasks), ...others], ...limit })
   expect(await liveIn(swarm, expected)).toBe(expected)
   await run.cancel()
@@ -55,7 +47,7 @@ it.each([
   await liveIn(first, limit.concurrency ?? 8)
   await first.close()
   const { sequence } = await world.head()
-  const second = world.swarm({ ...definitionOf([team], definition), script: never })
+  const second = world.swarm({ ...definitionOf([team]), ...definition, script: never })
   await second.run({ ...key, tasks: team.tasks, ifExists: "resume", budget: { modelCalls: 100 } })
   expect(await liveIn(second, expected, sequence)).toBe(expected)
 })

@@ -34,7 +34,8 @@ export const patternsOf = (seed: number) => {
     until: ({ posts }) => posts.length >= enough,
     remember: dice.chance(0.7),
     timeout: dice.maybe(0.3, dice.between(20, 70)),
-    budget: dice.maybe(0.2, { modelCalls: dice.between(2, 8) })
+    budget: dice.maybe(0.2, { modelCalls: dice.between(2, 8) }),
+    channel: dice.maybe(0.4, "main")
   })
   return { search, crew }
 }
