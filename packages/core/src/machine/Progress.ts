@@ -52,7 +52,7 @@ export const concurrencyOf = ({ control, tasks }: State): number =>
 const nextToStart = (state: State, availability?: Moment["availability"]) => {
   const { control, tasks } = state
   if (control.rules.concurrency !== undefined && tasks.counts.running >= control.rules.concurrency) return undefined
-  const isDefaultReached = tasks.counts.running >= concurrencyOf(state)
+  const isDefaultReached = control.rules.concurrency === undefined && tasks.counts.running >= concurrencyOf(state)
   let best: Task | undefined
   for (const lane of tasks.lanes.values()) {
     const task = lane.ready.peek()
