@@ -9,9 +9,9 @@ import { type Dialect, type Name, traitsOf } from "./Dialects.ts"
 import { backoff, dig, type Fault, toModelError } from "./Faults.ts"
 import type { Server } from "./local/Probe.ts"
 import { InputCheck } from "./local/InputCheck.ts"
+import { manifestOf } from "./Manifests.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
 import { exactCost, priceAt } from "./Prices.ts"
-import { manifestOf } from "./Providers.ts"
 import { limiterFor } from "./RateLimit.ts"
 
 /** What differs between the ways of reaching a model. */
@@ -61,12 +61,12 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     (stage) => rateLimit && limiterFor([stage, id, options.baseURL], rateLimit)
   )
   const hourCache = dig(options.providerOptions, "anthropic", "cacheControl", "ttl") === "1h"
-  const usual = manifestOf(parts.name)
 
-  let listedWindow: number | undefined
+  let listed: PriceCalculation | undefined
   const listing = Effect.tap(parts.listing, (entry) => {
-    listedWindow = entry?.model.context_window ?? undefined
+    listed = entry
   })
+  const statedWindow = () => options.contextWindow ?? listed?.model.context_window ?? undefined
 
   const omitting = withOmissions(id)
   const inputCheck = new InputCheck(id, name.model)
@@ -97,14 +97,24 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     pageTokens: traits.pageTokens,
     // The price data loads on first use, and a local server tells its window only after a call.
     get contextWindow() {
-      const window = Math.min(options.contextWindow ?? listedWindow ?? Infinity, inputCheck.window)
+      const window = Math.min(statedWindow() ?? Infinity, inputCheck.window)
       return window < Infinity ? window : undefined
     },
     price: (inputTokens) => Effect.map(listing, (entry) => price ?? (entry && priceAt(entry, inputTokens, hourCache))),
-    manifest: {
-      strengths: manifest?.strengths ?? usual.strengths,
-      cautions: manifest?.cautions ?? usual.cautions,
-      costClass: manifest?.costClass ?? usual.costClass
+    // What a server tells later is left out, so that every process describes the model alike.
+    get manifest() {
+      const usual = manifestOf({
+        name,
+        dialect: traits,
+        price: price ?? (listed && priceAt(listed, 0, false)),
+        window: statedWindow(),
+        isDeprecated: listed?.model.deprecated === true
+      })
+      return {
+        strengths: manifest?.strengths ?? usual.strengths,
+        cautions: manifest?.cautions ?? usual.cautions,
+        costClass: manifest?.costClass ?? usual.costClass
+      }
     },
     retry: options.retry ?? backoff,
     throttle,

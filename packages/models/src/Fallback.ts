@@ -90,7 +90,11 @@ export const fallbackOf = (
     id: `fallback(${models.map(({ id }) => id).join(", ")})`,
     provider: first.provider,
     maxOutputTokens: first.maxOutputTokens,
-    manifest: first.manifest,
+    // Each try is priced as its own model. This one is for those who describe the fallback, and completes its manifest.
+    price: first.price,
+    get manifest() {
+      return first.manifest
+    },
     route,
     generate: (request) =>
       route((model) =>

@@ -1,5 +1,4 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider"
-import type { Model } from "@effect-swarm/core"
 import type { Dialect, Name } from "./Dialects.ts"
 import { InvalidModel } from "./Options.ts"
 
@@ -15,7 +14,9 @@ export interface Provider {
   readonly urlVariable?: string
   /** A provider that isn't hosted has no default address or model, and needs no key. */
   readonly hosted?: { readonly baseURL: string; readonly model: string }
-  readonly manifest: Model.Manifest
+  /** What the manifests of all its models say. */
+  readonly strengths: ReadonlyArray<string>
+  readonly cautions: ReadonlyArray<string>
   readonly load: (model: string, connection: Connection, dialect: Dialect) => Promise<LanguageModelV3>
 }
 
@@ -25,42 +26,30 @@ const providers: ReadonlyMap<string, Provider> = new Map(
       keyVariables: ["ANTHROPIC_API_KEY"],
       urlVariable: "ANTHROPIC_BASE_URL",
       hosted: { baseURL: "https://api.anthropic.com/v1", model: "claude-sonnet-4-6" },
-      manifest: {
-        strengths: ["writing and reviewing code", "long sequences of tool calls", "careful prose"],
-        cautions: ["takes no audio or video"],
-        costClass: "moderate"
-      },
+      strengths: ["writing and reviewing code", "long sequences of tool calls", "careful prose"],
+      cautions: [],
       load: async (model, connection) => (await import("@ai-sdk/anthropic")).createAnthropic(connection)(model)
     },
     openai: {
       keyVariables: ["OPENAI_API_KEY"],
       urlVariable: "OPENAI_BASE_URL",
       hosted: { baseURL: "https://api.openai.com/v1", model: "gpt-5.4" },
-      manifest: {
-        strengths: ["reasoning in many steps", "mathematics and code", "structured output"],
-        cautions: ["hidden reasoning takes time and is billed as output"],
-        costClass: "moderate"
-      },
+      strengths: ["reasoning in many steps", "mathematics and code", "structured output"],
+      cautions: ["hidden reasoning takes time and is billed as output"],
       load: async (model, connection) => (await import("@ai-sdk/openai")).createOpenAI(connection).responses(model)
     },
     google: {
       keyVariables: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
       hosted: { baseURL: "https://generativelanguage.googleapis.com/v1beta", model: "gemini-3.5-flash" },
-      manifest: {
-        strengths: ["very long inputs", "images, audio and video", "summaries and extraction"],
-        cautions: ["safety filters may block a reply"],
-        costClass: "moderate"
-      },
+      strengths: ["summaries and extraction"],
+      cautions: ["safety filters may block a reply"],
       load: async (model, connection) => (await import("@ai-sdk/google")).createGoogleGenerativeAI(connection)(model)
     },
     openrouter: {
       keyVariables: ["OPENROUTER_API_KEY"],
       hosted: { baseURL: "https://openrouter.ai/api/v1", model: "anthropic/claude-sonnet-4.6" },
-      manifest: {
-        strengths: ["general tasks"],
-        cautions: ["abilities and speed depend on the model and on the host that serves it"],
-        costClass: "moderate"
-      },
+      strengths: ["general tasks"],
+      cautions: ["abilities and speed depend on the model and on the host that serves it"],
       load: async (model, connection) =>
         (await import("@openrouter/ai-sdk-provider"))
           .createOpenRouter({ ...connection, compatibility: "strict" })
@@ -69,11 +58,8 @@ const providers: ReadonlyMap<string, Provider> = new Map(
     "openai-compatible": {
       keyVariables: ["OPENAI_COMPATIBLE_API_KEY"],
       urlVariable: "OPENAI_COMPATIBLE_BASE_URL",
-      manifest: {
-        strengths: ["short, well-defined tasks", "work in bulk"],
-        cautions: ["the window may be small", "tool calls may be unreliable"],
-        costClass: "cheap"
-      },
+      strengths: ["short, well-defined tasks"],
+      cautions: ["tool calls may be unreliable"],
       load: async (model, connection, { streamOptions }) =>
         (await import("@ai-sdk/openai-compatible"))
           .createOpenAICompatible({
@@ -86,6 +72,8 @@ const providers: ReadonlyMap<string, Provider> = new Map(
     }
   })
 )
+
+export const providerNamed = (name: string): Provider | undefined => providers.get(name)
 
 /** Splits at the first colon only, as a model's own name may hold one: `openai-compatible:qwen3:8b`. */
 export const splitId = (id: string): Name => {
@@ -107,13 +95,4 @@ export const resolveId = (id: string): readonly [Name, Provider] => {
     throw new InvalidModel({ message: `${name.provider} has no default model. Write ${name.provider}:MODEL.` })
   }
   return [{ ...name, model }, provider]
-}
-
-/** The provider's manifest, with the cost class that the model's name suggests. */
-export const manifestOf = ({ provider, model }: Name): Model.Manifest => {
-  const known = providers.get(provider)
-  const manifest = known?.manifest ?? { strengths: ["general tasks"], cautions: [], costClass: "moderate" }
-  if (known?.hosted === undefined) return manifest
-  if (/\b(haiku|mini|nano|lite|free)\b/.test(model)) return { ...manifest, costClass: "cheap" }
-  return /\b(opus|fable|pro)\b/.test(model) ? { ...manifest, costClass: "expensive" } : manifest
 }

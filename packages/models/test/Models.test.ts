@@ -49,7 +49,7 @@ describe("ids and options", () => {
     })
   )
 
-  it("given options replace the defaults, and the cost class follows the name", () => {
+  it("given options replace the defaults, and the cost class follows the name until the price is known", () => {
     const options = { maxOutputTokens: 9, contextWindow: 99, retry: Schedule.stop, manifest: { strengths: ["puns"] } }
     expect(Models.make("openai", options)).toMatchObject({
       ...options,
