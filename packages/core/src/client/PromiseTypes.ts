@@ -1,5 +1,9 @@
+import type { Context as Services, Tag } from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import type { Scope } from "effect/Scope"
+import type { Options } from "../definition/Options.ts"
 import type { RunKey, RunRef } from "../domain/Run.ts"
 import type { Page, RunSummary, Snapshot } from "../domain/Snapshot.ts"
 import type { Model } from "../ports/Model.ts"
@@ -14,6 +18,7 @@ type Abortable = {
 }
 
 export interface Handle<Entry, Context = unknown> extends RunRef {
+  /** The snapshot once the run has finished or is suspended. After a suspension, reading it again looks again. */
   readonly result: Promise<Snapshot<Entry, Context>>
   /** Aborting the signal ends the iteration, and leaves the run alone. */
   readonly events: (options?: Runs.EventOptions & Abortable) => AsyncIterable<Runs.RunEvent>
@@ -55,3 +60,20 @@ export type Layers<Needs> = {
   readonly store: Layer.Layer<SwarmStore | Exclude<Needs, Model>, unknown>
   readonly model?: Layer.Layer<Model, unknown> | undefined
 } & (Model extends Needs ? { readonly model: Layer.Layer<Model, unknown> } : unknown)
+
+/** What stands behind a swarm of the Promise API, for another package that works on that very instance. */
+export interface Instance {
+  readonly options: Options
+  /** Opens the swarm, as its first call would, and gives its service with its stores. */
+  readonly open: () => Promise<{ readonly swarm: Types.Swarm; readonly stores: Services<SwarmStore> }>
+  /** `close` awaits these first, while the swarm still works. */
+  readonly beforeClose: Set<() => Promise<void>>
+  /** Set by a pattern that is built on the swarm: its own definition, and that definition's service. */
+  pattern?: (swarm: Types.Swarm) => Effect.Effect<readonly [Tag<any, any>, unknown], never, Scope>
+}
+
+export const InstanceId = Symbol.for("@effect-swarm/core/Instance")
+
+/** Nothing, unless `createSwarm` made the value. */
+export const instanceOf = (swarm: unknown): Instance | undefined =>
+  Predicate.hasProperty(swarm, InstanceId) ? (swarm[InstanceId] as Instance) : undefined

@@ -13,12 +13,13 @@ import type { Agents, Options, Reducers } from "../definition/Options.ts"
 import { keyOf, refOf, type RunKey } from "../domain/Run.ts"
 import { AwaitsOwnRun, InvalidInput } from "../domain/RunErrors.ts"
 import type { Snapshot } from "../domain/Snapshot.ts"
+import { BudgetStore } from "../ports/BudgetStore.ts"
 import type { Model } from "../ports/Model.ts"
-import type { SwarmStore } from "../ports/SwarmStore.ts"
+import { SwarmStore } from "../ports/SwarmStore.ts"
 import { isOnStack } from "../runtime/CurrentRun.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import * as Client from "./Client.ts"
-import type { Handle, Layers, Swarm } from "./PromiseTypes.ts"
+import { type Handle, type Instance, InstanceId, type Layers, type Swarm } from "./PromiseTypes.ts"
 import type * as Runs from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
 import { cancelOn, whenAborted } from "./Signals.ts"
@@ -31,7 +32,13 @@ type Given = Options & {
   readonly model?: Layer.Layer<Model, unknown> | undefined
 }
 
-type Opened = Effect.Effect.Success<ReturnType<typeof Client.make>>
+const openWith = (options: Options) =>
+  Effect.zipWith(Client.make(options), Effect.context<SwarmStore>(), (client, given) => ({
+    ...client,
+    stores: Context.pick(SwarmStore, BudgetStore)<any>(given)
+  }))
+
+type Opened = Effect.Effect.Success<ReturnType<typeof openWith>>
 
 const Opened = Context.GenericTag<Opened>("@effect-swarm/core/Opened")
 
@@ -45,7 +52,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
   check(options)
   const runtime = ManagedRuntime.make(
     Layer.provide(
-      Layer.scopedContext(Effect.map(Client.make(options), (opened) => Context.add(opened.context, Opened, opened))),
+      Layer.scopedContext(Effect.map(openWith(options), (opened) => Context.add(opened.context, Opened, opened))),
       model ? Layer.merge(store, model) : store
     )
   )
@@ -77,13 +84,20 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
 
   const wrap = (handle: Runs.Handle<any>): Handle<any> => {
     let result: Promise<Snapshot<any>> | undefined
+    let wasSuspended = false
+    const latest = () => {
+      // Someone may have carried a suspended run on since.
+      if (result && (!wasSuspended || closing)) return result
+      wasSuspended = false
+      return (result = run(() =>
+        Effect.tap(handle.result, (snapshot) => void (wasSuspended = snapshot.run.status === "suspended"))
+      ))
+    }
     return {
       ...refOf(handle),
       // Lazy, so that nobody pays for a snapshot, or meets a rejection, that they did not ask for.
       get result() {
-        return isOnStack(handle.uid)
-          ? Promise.reject(new AwaitsOwnRun(keyOf(handle)))
-          : (result ??= run(() => handle.result))
+        return isOnStack(handle.uid) ? Promise.reject(new AwaitsOwnRun(keyOf(handle))) : latest()
       },
       events: ({ signal, ...rest } = {}) => iterate(() => handle.events(rest), signal),
       cancel: () => run(() => handle.cancel()),
@@ -104,7 +118,10 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
         run(() => call(...args))
   )
 
+  const instance: Instance = { options, open: () => run(() => Opened), beforeClose: new Set() }
+
   const close = async () => {
+    if (instance.beforeClose.size > 0) await Promise.allSettled(Array.from(instance.beforeClose, (end) => end()))
     if (isUsed) await within(() => Effect.flatMap(Owner, (owner) => owner.close))
     await Promise.allSettled(pending)
     await runtime.dispose()
@@ -112,6 +129,7 @@ const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> =>
 
   return {
     ...plain,
+    [InstanceId]: instance,
     run: ({ signal, ...given }) => handleOf(() => Start.run(given, signal?.aborted), signal),
     resume: ({ signal, ...given }) =>
       handleOf((swarm) => (signal?.aborted ? cancelled(swarm, given) : swarm.resume(given)), signal),
