@@ -18,7 +18,7 @@ export const check = <A, I>(schema: Schema.Schema<A, I>, value: unknown, subject
       new InvalidInput({ message: `${subject}: ${SchemaErrors.explain(error)}`, issues: SchemaErrors.issuesOf(error) })
   )
 
-export const withoutUndefined = <A extends object>(fields: A): Partial<A> =>
+export const withoutUndefined = <A extends object>(fields: A): { [Name in keyof A]?: Exclude<A[Name], undefined> } =>
   Object.assign({}, ...Object.entries(fields).map(([name, value]) => value !== undefined && { [name]: value }))
 
 export const AModel = Schema.declare((value): value is ModelChoice => Predicate.hasProperty(value, "generate"), {
@@ -27,12 +27,16 @@ export const AModel = Schema.declare((value): value is ModelChoice => Predicate.
 
 const Choice = Schema.Union(Schema.String, AModel)
 
-const short = (most: number) => Schema.NonEmptyString.pipe(Schema.maxLength(most))
+const filled = (most: number) =>
+  Schema.String.pipe(
+    Schema.filter((text) => text.trim() !== "" || "It is blank. Fill it in."),
+    Schema.maxLength(most)
+  )
 
 const GivenSpec = Schema.Struct({
-  name: Schema.optional(short(100)),
-  role: short(200),
-  prompt: short(4_000_000),
+  name: Schema.optional(filled(100)),
+  role: filled(200),
+  prompt: filled(4_000_000),
   subscriptions: Schema.optional(Schema.Array(Stored.Filter).pipe(Schema.maxItems(Stored.limits.filters))),
   model: Schema.optional(Choice),
   tier: Schema.optional(Stored.Tier)
@@ -40,7 +44,7 @@ const GivenSpec = Schema.Struct({
 
 export const specOf = (pool: Pool, given: Spec, subject: string): Stored.Spec => {
   const { model, ...spec } = check(GivenSpec, given, subject)
-  return { ...spec, model: model === undefined ? undefined : nameOf(pool, model) }
+  return { ...spec, name: spec.name?.trim(), model: model === undefined ? undefined : nameOf(pool, model) }
 }
 
 const century = Duration.days(36_500)

@@ -10,7 +10,7 @@ import * as Pool from "./Pool.ts"
 import { facet } from "./rules/Facet.ts"
 import { foundersFault } from "./rules/Population.ts"
 import { defaults } from "./rules/State.ts"
-import { limits, type Spec } from "./rules/Schemas.ts"
+import { limits, type PoolModel, type Spec } from "./rules/Schemas.ts"
 import { quoted } from "./rules/Text.ts"
 import type { Options, RunOptions, Tools } from "./Types.ts"
 
@@ -25,7 +25,8 @@ export interface Config {
   readonly runOf: <O extends RunOptions>(
     goal: string,
     options: O,
-    dice: number
+    dice: number,
+    offered: ReadonlyArray<PoolModel>
   ) => Omit<O, "root" | "onEvent" | "onTurn"> & { readonly tasks: []; readonly requests: ReadonlyArray<Facet.Request> }
 }
 
@@ -115,13 +116,13 @@ export const make = (options: Options): Config => {
     pool,
     output,
     foundersOf,
-    runOf: (goal, { onEvent: _event, onTurn: _turn, root: given, ...run }, dice) => {
+    runOf: (goal, { onEvent: _event, onTurn: _turn, root: given, ...run }, dice, offered) => {
       check(Goal, goal, "The goal")
       const told = foundersOf(goal, given)
       return {
         ...run,
         tasks: [],
-        requests: [Facet.request(facet, { _tag: "Found", goal, settings, pool: pool.offered, agents: told, dice })]
+        requests: [Facet.request(facet, { _tag: "Found", goal, settings, pool: offered, agents: told, dice })]
       }
     }
   }

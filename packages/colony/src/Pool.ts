@@ -1,4 +1,5 @@
-import { InvalidInput, type Model } from "@effect-swarm/core"
+import { InvalidInput, Model } from "@effect-swarm/core"
+import * as Effect from "effect/Effect"
 import { type PoolModel, tiers } from "./rules/Schemas.ts"
 import { listed, quoted } from "./rules/Text.ts"
 import type { ModelChoice, Options } from "./Types.ts"
@@ -7,16 +8,15 @@ import type { ModelChoice, Options } from "./Types.ts"
 export interface Pool {
   /** Those that agents may choose, and those that only a spec has. */
   readonly byName: ReadonlyMap<string, Model.Model>
-  readonly offered: ReadonlyArray<PoolModel>
+  readonly offered: Effect.Effect<ReadonlyArray<PoolModel>>
 }
 
-export const describe = (name: string, { manifest, provider }: Model.Model): PoolModel => ({
-  name,
-  provider,
-  strengths: manifest?.strengths ?? [],
-  cautions: manifest?.cautions ?? [],
-  costClass: manifest?.costClass
-})
+/** A manifest may follow from price data that loads with the first price. A price that fails is for a call to report. */
+export const describe = (name: string, model: Model.Model): Effect.Effect<PoolModel> =>
+  Effect.map(Effect.exit(Effect.when(Model.priceOf(model, 0), () => model.manifest !== undefined)), () => {
+    const { cautions = [], costClass, strengths = [] } = model.manifest ?? {}
+    return { name, provider: model.provider, strengths, cautions, costClass }
+  })
 
 const isList = (models: Options["models"]): models is ReadonlyArray<Model.Model> => Array.isArray(models)
 
@@ -29,7 +29,7 @@ export const make = ({ members = [], models = [], root, ...options }: Options): 
     byName.set(name, model)
   }
   for (const model of [...(isList(models) ? models : []), ...tiers.map((tier) => options.tiers?.[tier])]) add(model)
-  const offered = Array.from(byName, ([name, model]) => describe(name, model))
+  const offered = Effect.forEach([...byName], ([name, model]) => describe(name, model))
   for (const spec of [root, ...members]) add(spec?.model)
   return { byName, offered }
 }

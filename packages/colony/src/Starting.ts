@@ -25,8 +25,8 @@ const compare = Effect.fnUntraced(function* (
   if (stored.length !== founders.length)
     return yield* differs(`it started with ${stored.length} agent(s), not ${founders.length}`)
   const other = stored.find(({ id, prompt }, index) => {
-    const { name = id, prompt: given } = founders[index] ?? {}
-    return name !== id || given !== prompt
+    const { name, prompt: given } = founders[index] ?? {}
+    return (name !== undefined && name !== id.trim()) || given !== prompt
   })
   if (other) return yield* differs(`the name or the prompt of its agent ${quoted(other.id)} differs`)
 })
@@ -42,7 +42,8 @@ export const start = <Given extends RunOptions, Handle>(
   Effect.gen(function* () {
     // A repeat must ask for the same, names included.
     const dice = given.requestId === undefined ? yield* Random.next : (Hash.string(given.requestId) >>> 0) / 2 ** 32
-    const options = yield* validated(() => config.runOf(goal, { ...given }, dice))
+    const offered = yield* config.pool.offered
+    const options = yield* validated(() => config.runOf(goal, { ...given }, dice, offered))
     if (options.ifExists !== "resume") return yield* how(options)
     // Looking first would miss a colony that another process stores in between.
     return yield* Effect.catchTag(how({ ...options, ifExists: "fail" }), "RunExists", ({ runId, scope }) =>

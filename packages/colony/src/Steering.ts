@@ -26,6 +26,9 @@ export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
     catch: (thrown) => (isInvalidInput(thrown) ? thrown : new InvalidInput({ message: String(thrown) }))
   })
 
+export const noColony = ({ runId }: RunKey): InvalidInput =>
+  new InvalidInput({ message: `Run ${quoted(runId)} is no colony.` })
+
 type Words = Partial<Completion> & { readonly text?: string }
 
 /** A fork may give an agent any output. Unless that has the shape of a completion, it is the output itself. */
@@ -54,7 +57,7 @@ export const snapshot = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Snapshot<any>, Runs.LookupError> {
   const run = yield* calls.fold(key)
   const colony = ColonyState.of(run)
-  if (!colony) return yield* new InvalidInput({ message: `Run ${quoted(key.runId)} is no colony.` })
+  if (!colony) return yield* noColony(key)
   const { agents: members, goal, turns, ...rest } = colony
   const [text, ...bodies] = yield* calls.bodies(key, [goal, ...members.map(({ lastWords }) => lastWords ?? goal)])
   const wordsOf = (index: number) => (members[index]?.lastWords === undefined ? {} : wordsIn(bodies[index]))

@@ -13,7 +13,7 @@ import type {
 import type { DurationInput } from "effect/Duration"
 import type { Schema } from "effect/Schema"
 import type { Agent, ColonyState } from "./ColonyState.ts"
-import type { Filter, Tier } from "./rules/Schemas.ts"
+import type { Filter, ItemType, Tier } from "./rules/Schemas.ts"
 
 export type Tools = Readonly<Record<string, Tool.Any>>
 
@@ -130,6 +130,51 @@ export interface RunOptions
     Runs.Sender {
   /** Each field replaces the same one of the definition's `root`. */
   readonly root?: Optional<Spec> | undefined
+}
+
+/** An event must meet every field that is set, and any one entry of a list. */
+export type Query = Optional<{
+  /** Words to search for. The best matches come first. */
+  text: string
+  /** With all that were merged with it, under any of their names. */
+  channel: string
+  author: string
+  /** The agent that it is addressed to. */
+  to: string
+  /** That of a note which the application posted. */
+  kind: string
+  types: ReadonlyArray<ItemType>
+  tags: ReadonlyArray<string>
+  /** Only later events. Without `text`, the oldest then come first instead of the newest. */
+  afterSequence: number
+  unclaimed: boolean
+  pinned: boolean
+  /** Up to 1,000. Defaults to 100. */
+  limit: number
+  /** That of the page before, from the same query. */
+  cursor: string
+}>
+
+/** A note, or another event that agents can see. */
+export interface LogEntry {
+  /** Its sequence in the journal. */
+  readonly id: number
+  readonly type: ItemType
+  readonly timestamp: number
+  readonly author?: string
+  /** The channel that it is in now, after any merges. */
+  readonly channel?: string
+  readonly to?: string
+  readonly kind?: string
+  /** The first note with the same text. */
+  readonly duplicateOf?: number
+  readonly tags: ReadonlyArray<string>
+  readonly refs: ReadonlyArray<number>
+  readonly claimedBy: ReadonlyArray<string>
+  readonly pinned: boolean
+  readonly text: string
+  /** That of a note which the application posted. */
+  readonly data?: unknown
 }
 
 export interface AgentEntry

@@ -1,4 +1,5 @@
-import type { Model, RunKey, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import type { Model, Page, RunKey, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
+import { instanceOf } from "@effect-swarm/core/internal"
 import { createSwarm, type Handle as SwarmHandle, type Swarm as PromisedSwarm } from "@effect-swarm/core/promise"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -7,15 +8,19 @@ import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
+import { define } from "./Colony.ts"
 import * as Config from "./Config.ts"
 import { type Follow, follower } from "./Callbacks.ts"
+import * as Querying from "./Querying.ts"
+import { serve } from "./Service.ts"
 import * as Starting from "./Starting.ts"
 import * as Steering from "./Steering.ts"
-import type { Callbacks, Options, RunOptions, Settings, Snapshot, Spec } from "./Types.ts"
+import type { Callbacks, LogEntry, Options, Query, RunOptions, Settings, Snapshot, Spec } from "./Types.ts"
 
 export interface Handle<Out = unknown> extends Omit<SwarmHandle<unknown>, "result"> {
   readonly result: Promise<Snapshot<Out>>
   readonly snapshot: () => Promise<Snapshot<Out>>
+  readonly query: (query?: Query) => Promise<Page<LogEntry>>
   readonly spawn: (spec: Spec, options?: Runs.RequestOptions) => Promise<Runs.Outcome & { readonly name: string }>
   readonly message: (agent: string, text: string, options?: Runs.RequestOptions) => Promise<Runs.Outcome>
   readonly configure: (settings: Settings, options?: Runs.RequestOptions) => Promise<Runs.Outcome>
@@ -64,6 +69,9 @@ export const createColony = <Out = unknown>({
     store: store && Layer.provideMerge(Layer.scopedDiscard(Effect.intoDeferred(follower, built)), services),
     model
   })
+  const instance = instanceOf(swarm)
+  if (instance)
+    instance.pattern = (opened) => Effect.map(serve(opened, config), (service) => [define(options), service])
   const calls: Steering.Calls = {
     fold: lifted(swarm.fold),
     bodies: lifted(swarm.bodies),
@@ -78,15 +86,19 @@ export const createColony = <Out = unknown>({
       Effect.flatMap(built, (follow) => Effect.flatMap(follow(stream, callbacks), Fiber.await))
     )
     const snapshot = () => settled(Steering.snapshot(calls, config, handle))
-    let result: Promise<Snapshot<Out>> | undefined
+    let kept: { readonly atRest: Promise<unknown>; readonly result: Promise<Snapshot<Out>> } | undefined
     return {
       scope,
       runId,
       uid,
       get result() {
-        return (result ??= Promise.all([handle.result, following]).then(snapshot))
+        // The swarm's handle gives another promise when there may be another result.
+        const atRest = handle.result
+        if (kept?.atRest !== atRest) kept = { atRest, result: Promise.all([atRest, following]).then(snapshot) }
+        return kept.result
       },
       snapshot,
+      query: (query) => settled(Querying.query(calls, handle, query)),
       events,
       spawn: (spec, given) => settled(Steering.spawn(calls, config, handle, spec, given)),
       message: (agent, text, given) => swarm.message(handle, agent, text, given),

@@ -9,14 +9,14 @@ const Sink = Context.GenericTag("Sink")
 
 const model = () => Model.layer(cast({}))
 
-const withPromises = async (store) => {
-  const colony = createColony({ name: "c", store, model: model() })
+const withPromises = async (store, options = {}) => {
+  const colony = createColony({ name: "c", ...options, store, model: model() })
   return { start: (how, callbacks) => colony[how]("Map.", { ...key, ...callbacks }), close: colony.close }
 }
 
 /** The caller has only the colony's service, and nothing that its layer was given. */
-const withEffects = async (store) => {
-  const [Survey, scope] = [Colony.define({ name: "c" }), Effect.runSync(Scope.make())]
+const withEffects = async (store, options = {}) => {
+  const [Survey, scope] = [Colony.define({ name: "c", ...options }), Effect.runSync(Scope.make())]
   const layer = Layer.provide(Survey.layer, Layer.merge(store, model()))
   const colony = Context.get(await Effect.runPromise(Layer.buildWithScope(layer, scope)), Survey)
   const start = async (how, callbacks) => {
@@ -34,8 +34,8 @@ describe.each([
   ["createColony", withPromises],
   ["the Effect API", withEffects]
 ])("in %s", (_, make) => {
-  const open = async (services) => {
-    const colony = await make(Layer.merge(MemoryStore.layer, services))
+  const open = async (services, options?) => {
+    const colony = await make(Layer.merge(MemoryStore.layer, services), options)
     onTestFinished(colony.close)
     return colony
   }
@@ -62,6 +62,25 @@ describe.each([
     await inside
     await colony.close()
     expect(ended).toEqual(["callback", "service"])
+  })
+
+  test("the definition's onEvent gets every run's events in order, and neither holds up nor fails a run", async () => {
+    const [heard, held] = [{ r: [], other: [] }, gate()]
+    const onEvent = async (event, { runId }) => {
+      await held
+      heard[runId].push(event)
+      if (event.sequence === 1) throw new Error("Deaf.")
+    }
+    const colony = await open(Logger.remove(Logger.defaultLogger), { onEvent })
+    const own = []
+    const first = await (await colony.start("run", { onEvent: (event) => own.push(event) })).result
+    const second = await (await colony.start("run", { runId: "other" })).result
+    expect([first.status, second.status, heard.r]).toEqual(["completed", "completed", []])
+    held.open()
+    await colony.close()
+    expect(heard.r).toEqual(own)
+    expect(heard.other).toHaveLength(second.counts.events)
+    expect(heard.other).toContainEqual(expect.objectContaining({ type: "colony:run.founded", body: "Map." }))
   })
 
   test("closing does not wait for the events of a colony that nobody drives", async () => {

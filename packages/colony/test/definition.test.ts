@@ -70,7 +70,7 @@ test("a colony from a second copy of the packages knows a refusal and a spent bu
   const swarm = createSwarm({ ...blueprint.swarm, store: MemoryStore.layer, model })
   onTestFinished(swarm.close)
   await (
-    await swarm.run(blueprint.runOf("Map the cave.", key, 0))
+    await swarm.run(blueprint.runOf("Map the cave.", key, 0, []))
   ).result
   const events = await journal(swarm)
   expect(events).toContainEqual(expect.objectContaining({ type: "colony:agent.refused", taskId: "root" }))

@@ -1,7 +1,12 @@
 import { createColony } from "@effect-swarm/colony/promise"
 import { MemoryStore, Model, SwarmStore } from "@effect-swarm/core"
+import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { Context, Layer } from "effect"
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { gunzipSync } from "node:zlib"
 import { onTestFinished } from "vitest"
 import { key, resultsIn, textOf, worldOn } from "../../core/test/support.ts"
 
@@ -69,6 +74,15 @@ export const coloniesOn = (storeLayer) => async () => {
 }
 
 export const open = coloniesOn(() => MemoryStore.layer)
+
+/** A copy of the store that format 1 wrote. */
+export const format1 = () => {
+  const folder = mkdtempSync(join(tmpdir(), "swarm-format-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const dump = readFileSync(new URL("../../core/test/formats/format-1/sqlite.db.gz", import.meta.url))
+  writeFileSync(join(folder, "swarm.db"), gunzipSync(dump))
+  return SqliteStore.layer({ path: join(folder, "swarm.db") })
+}
 
 export const colonyOf = async (options) => (await open()).colony(options)
 

@@ -47,6 +47,19 @@ describe("channels", () => {
     expect(snapshot.channels.map(({ name }) => name).toSorted()).toEqual(["finding", "findings", "main"])
   })
 
+  test("tags count toward a near match, against tags and against names", async () => {
+    const { turns } = await replies([
+      calls(
+        create("fauna", "What lives here", { tags: ["bats", "insects"] }),
+        create("wildlife", "Animals seen", { tags: ["Bat", "insect", "fish"] }),
+        create("insects", "Small things"),
+        create("creatures", "Anything that moves", { tags: ["fauna"] }),
+        create("gear", "What to bring", { tags: ["rope", "lamps", "bats"] })
+      )
+    ])
+    expect(turns[0].map(({ similar }) => similar?.[0].name)).toEqual([undefined, "fauna", "fauna", "fauna", undefined])
+  })
+
   test("a merge joins history, and no cycle forms", async () => {
     const { errors, snapshot, turns } = await replies([
       calls(

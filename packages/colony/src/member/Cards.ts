@@ -1,22 +1,12 @@
 import type { Facet } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
+import { type Body, read } from "../log/Log.ts"
 import { digestSize } from "../rules/Attention.ts"
 import type { Card, News } from "../rules/Commands.ts"
 import { folded } from "../rules/Text.ts"
 
-/** Fills in the texts that are in bodies. */
-export const read = (link: Facet.Link, cards: ReadonlyArray<Card>): Effect.Effect<Array<Card>> =>
-  Effect.map(
-    link.bodies<{ readonly text?: string; readonly summary?: string }>(cards.flatMap(({ body }) => body ?? [])),
-    (bodies) => {
-      let place = 0
-      return cards.map(({ body, ...card }) => {
-        const { summary, text = summary } =
-          body === undefined ? { ...card, summary: undefined } : (bodies[place++] ?? {})
-        return { ...card, text }
-      })
-    }
-  )
+const withTexts = (link: Facet.Link, cards: ReadonlyArray<Card>) =>
+  Effect.map(read({ bodies: link.bodies<Body> }, cards), (filled) => filled.map(({ card }) => card))
 
 /** The characters of text in the reply to a query. */
 export const queryRoom = 70_000
@@ -45,7 +35,7 @@ const matching = Effect.fnUntraced(function* (link: Facet.Link, unchecked: News[
   const met: Array<Card> = []
   for (let from = 0; from < unchecked.length; from += batchSize) {
     const batch = unchecked.slice(from, from + batchSize)
-    const filled = yield* read(
+    const filled = yield* withTexts(
       link,
       batch.map(({ card }) => card)
     )
@@ -71,7 +61,7 @@ export const digestOf = Effect.fnUntraced(function* (
   const byId = (a: Card, b: Card) => a.id - b.id
   const all = [...[...latest, ...met].toSorted(byId), ...urgent]
   if (all.length === 0) return undefined
-  const events = shorten(yield* read(link, all.slice(-digestSize).toSorted(byId)), digestRoom)
+  const events = shorten(yield* withTexts(link, all.slice(-digestSize).toSorted(byId)), digestRoom)
   const leftOut = more + all.length - events.length
   const rest =
     leftOut > 0 ? `\n${leftOut} earlier event(s) are left out. To read them, query with since_id ${after}.` : ""

@@ -13,7 +13,7 @@ import { instructionsOf } from "./Prompts.ts"
 export const memberLoop = (pool: Pool, protocol: string, needsOutput: boolean) =>
   Effect.fnUntraced(function* (steps: Facet.Steps): Effect.fn.Return<never, unknown> {
     const fallback = Option.getOrUndefined(yield* Effect.serviceOption(Model.Model))
-    const defaultModel = fallback && describe(fallback.id, fallback)
+    const defaultModel = fallback && (yield* describe(fallback.id, fallback))
     let completion: Completion | undefined
 
     const step = Effect.gen(function* () {

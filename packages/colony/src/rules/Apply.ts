@@ -6,10 +6,10 @@ import { folded } from "./Text.ts"
 
 type Of<Type extends Seen["type"]> = Extract<Seen, { readonly type: Type }>
 
-const show = (state: State, given: Item) => {
+const show = (state: State, given: Omit<Item, "timestamp">) => {
   // What the colony's end does to its members is no news to anyone.
   if (state.ending) return
-  const item = given.tags ? { ...given, foldedTags: given.tags.map(folded) } : given
+  const item = { ...given, timestamp: state.time, foldedTags: given.tags?.map(folded) }
   state.items.push(item)
   state.itemsById.set(item.id, item)
   const addressee = item.to === undefined || item.to === item.author ? undefined : state.members.get(item.to)
@@ -65,7 +65,7 @@ const spawned = (state: State, event: Of<"colony:agent.spawned">) => {
 
 const posted = (
   state: State,
-  { author, duplicateOf, hash, matched, refs, sequence: id, tags, to, ...event }: Of<"channel.posted">
+  { author, duplicateOf, hash, kind, matched, refs, sequence: id, tags, to, ...event }: Of<"channel.posted">
 ) => {
   // An application may post to any channel.
   const known = channelNamed(state, event.channel)
@@ -74,7 +74,7 @@ const posted = (
   channel.posts++
   channel.lastPost = id
   if (!state.firsts.has(hash)) state.firsts.set(hash, id)
-  show(state, { id, type: "post", author, channel, tags, refs, to, duplicateOf, body: id, matched })
+  show(state, { id, type: "post", author, channel, kind, tags, refs, to, duplicateOf, body: id, matched })
 }
 
 const merged = (state: State, { sequence: id, taskId: author, ...event }: Of<"colony:channel.merged">) => {
@@ -209,6 +209,7 @@ const applyToMember = (state: State, member: Member, event: Seen): unknown => {
 
 export const apply = (state: State, event: Seen): void => {
   const { sequence: id } = event
+  state.time = event.timestamp
   switch (event.type) {
     case "colony:run.founded":
       state.goal = id

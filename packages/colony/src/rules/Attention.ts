@@ -60,7 +60,7 @@ export const hasNews = (state: State, member: Member): boolean => {
 }
 
 export const cardOf = (state: State, run: Fold.Run, item: Item): Card => {
-  const { author, body, channel, duplicateOf, id, refs, tags, text, to, type } = item
+  const { author, body, channel, duplicateOf, id, kind, refs, tags, text, to, type } = item
   const holders = run.holders(main, String(id))
   return {
     id,
@@ -68,6 +68,7 @@ export const cardOf = (state: State, run: Fold.Run, item: Item): Card => {
     author,
     channel: channel && homeOf(channel).name,
     to,
+    kind,
     tags,
     refs,
     duplicate_of: duplicateOf,

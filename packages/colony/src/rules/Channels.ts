@@ -42,15 +42,36 @@ const overlap = (a: ReadonlySet<string>, b: ReadonlySet<string>) => {
   return shared === 0 ? 0 : shared / (a.size + b.size - shared)
 }
 
-const stemsByChannel = new WeakMap<Channel, ReadonlyArray<ReadonlySet<string>>>()
+type Description = Pick<Channel, "name" | "purpose" | "tags">
 
-/** The channels whose name or purpose has at least half of its words in common with these, likest first. */
-const similarTo = (state: State, name: string, purpose: string) => {
-  const wanted = [name, purpose].map(stemsOf)
+const stemsIn = ({ name, purpose, tags }: Description) => ({
+  name: stemsOf(name),
+  purpose: stemsOf(purpose),
+  tags: stemsOf(tags.join(" ")),
+  eachTag: tags.map(stemsOf)
+})
+
+type Stems = ReturnType<typeof stemsIn>
+
+/** One agent's name for a subject is often another's tag for it. */
+const likenessOf = (a: Stems, b: Stems) =>
+  Math.max(
+    overlap(a.name, b.name),
+    overlap(a.purpose, b.purpose),
+    overlap(a.tags, b.tags),
+    ...a.eachTag.map((tag) => overlap(tag, b.name)),
+    ...b.eachTag.map((tag) => overlap(tag, a.name))
+  )
+
+const stemsByChannel = new WeakMap<Channel, Stems>()
+
+/** The channels whose name, purpose or tags have at least half of their words in common with these, likest first. */
+const similarTo = (state: State, description: Description) => {
+  const wanted = stemsIn(description)
   const likeness = (channel: Channel) => {
-    const stems = stemsByChannel.get(channel) ?? [channel.name, channel.purpose].map(stemsOf)
+    const stems = stemsByChannel.get(channel) ?? stemsIn(channel)
     stemsByChannel.set(channel, stems)
-    return Math.max(...wanted.map((each, index) => overlap(each, stems[index] ?? new Set())))
+    return likenessOf(wanted, stems)
   }
   const alike = [...state.channels.values()]
     .map((channel) => ({ channel, score: likeness(channel) }))
@@ -62,14 +83,17 @@ const similarTo = (state: State, name: string, purpose: string) => {
   ].slice(0, 5)
 }
 
-export const noChannel = (state: State, name: string): string => {
-  const alike = similarTo(state, name, "")
+export const unknownChannel = (state: State, name: string): string => {
+  const alike = similarTo(state, { name, purpose: "", tags: [] })
   const hint =
     alike.length > 0
       ? `Did you mean ${listed(alike.map((each) => each.name))}?`
       : `There are: ${listed(homes(state).map((each) => each.name))}.`
-  return `There is no channel named ${quoted(name)}. ${hint} Use one of those, or call create_channel.`
+  return `There is no channel named ${quoted(name)}. ${hint}`
 }
+
+export const noChannel = (state: State, name: string): string =>
+  `${unknownChannel(state, name)} Use one of those, or call create_channel.`
 
 export const create = (
   state: State,
@@ -79,7 +103,7 @@ export const create = (
   const name = given.name.trim().replace(/^#+\s*/, "")
   if (channelKey(name) === "") return 'A channel needs a name, such as "findings".'
   const existing = channelNamed(state, name)
-  const similar = existing ? [existing] : force ? [] : similarTo(state, name, purpose)
+  const similar = existing ? [existing] : force ? [] : similarTo(state, { name, purpose, tags })
   if (similar.length > 0) {
     const advice = existing
       ? "That name is taken. Post there."

@@ -3,7 +3,12 @@ import type { Filter, ItemType, PoolModel, Request, Spec } from "./Schemas.ts"
 export interface Query extends Omit<Filter, "text"> {
   /** The ids that a search found, best first. */
   readonly among?: ReadonlyArray<number> | undefined
+  readonly author?: string | undefined
+  readonly kind?: string | undefined
+  readonly to?: string | undefined
   readonly since?: number | undefined
+  /** The event that the page before ended with. */
+  readonly last?: number | undefined
   readonly unclaimed?: boolean | undefined
   readonly pinned?: boolean | undefined
   readonly limit: number
@@ -68,6 +73,7 @@ export interface Card {
   readonly author?: string | undefined
   readonly channel?: string | undefined
   readonly to?: string | undefined
+  readonly kind?: string | undefined
   readonly tags?: ReadonlyArray<string> | undefined
   readonly refs?: ReadonlyArray<number> | undefined
   readonly duplicate_of?: number | undefined

@@ -6,6 +6,7 @@ import { lift } from "./Format1.ts"
 import * as Notes from "./Notes.ts"
 import * as Population from "./Population.ts"
 import { next, wakeAt } from "./Progress.ts"
+import * as Queries from "./Queries.ts"
 import { type Decision, initial, type Member, type State } from "./State.ts"
 import * as Turns from "./Turns.ts"
 import { Event, Request } from "./Schemas.ts"
@@ -22,9 +23,9 @@ const forMember = (state: State, member: Member, command: MemberCommand, occasio
     case "Post":
       return Notes.post(state, member, command, occasion)
     case "Query":
-      return Notes.query(state, command.query, run)
+      return { drafts: [], reply: Queries.select(state, command.query, run) }
     case "Feed":
-      return Notes.feed(state, command.after, run)
+      return { drafts: [], reply: Queries.feed(state, command.after, run) }
     case "Subscribe":
       return Notes.subscribe(member, command)
     case "Pin":

@@ -1,17 +1,8 @@
-import type { Facet, Fold } from "@effect-swarm/core"
-import { canonical, cardOf, fits, isSame } from "./Attention.ts"
+import type { Facet } from "@effect-swarm/core"
+import { canonical, isSame } from "./Attention.ts"
 import { noChannel } from "./Channels.ts"
-import type { CommandOf, Query } from "./Commands.ts"
-import {
-  channelNamed,
-  type Decision,
-  type Draft,
-  type Item,
-  main,
-  type Member,
-  placeAfter,
-  type State
-} from "./State.ts"
+import type { CommandOf } from "./Commands.ts"
+import { channelNamed, type Decision, type Draft, main, type Member, type State } from "./State.ts"
 import { limits } from "./Schemas.ts"
 import { folded, listed, quoted } from "./Text.ts"
 
@@ -72,36 +63,6 @@ export const post = (
     ],
     reply: { id: run.sequence + 1, channel, duplicate_of: duplicateOf }
   }
-}
-
-/** A search's best first, the oldest first after `since`, and otherwise the newest first. */
-function* candidates(state: State, { among, since }: Query): Generator<Item | undefined> {
-  const { items } = state
-  if (among) for (const id of among) yield id > (since ?? 0) ? state.itemsById.get(id) : undefined
-  else if (since !== undefined)
-    for (let place = placeAfter(state, since); place < items.length; place++) yield items[place]
-  else for (let place = items.length - 1; place >= 0; place--) yield items[place]
-}
-
-/** Gives one card more than the limit, if there is one, to show that the list was cut. */
-export const query = (state: State, wanted: Query, run: Fold.Run): Decision => {
-  const unknown = wanted.channels?.find((name) => !channelNamed(state, name))
-  if (unknown !== undefined) return { drafts: [], reply: noChannel(state, unknown) }
-  const filter = canonical(wanted)
-  const found: Array<Item> = []
-  for (const item of candidates(state, wanted)) {
-    if (!item || !fits(state, filter, item) || (wanted.pinned && !state.pinners.has(item.id))) continue
-    if (wanted.unclaimed && run.holders(main, String(item.id)).length > 0) continue
-    if (found.push(item) > wanted.limit) break
-  }
-  return { drafts: [], reply: found.map((item) => cardOf(state, run, item)) }
-}
-
-export const feedSize = 1000
-
-export const feed = (state: State, after: number, run: Fold.Run): Decision => {
-  const from = placeAfter(state, after)
-  return { drafts: [], reply: state.items.slice(from, from + feedSize).map((item) => cardOf(state, run, item)) }
 }
 
 export const subscribe = (member: Member, given: CommandOf<"Subscribe">): Decision => {

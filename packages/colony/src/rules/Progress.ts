@@ -19,7 +19,12 @@ const awaitsExpiry = (state: State, run: Fold.Run) => {
   )
   if (listeners.length === 0 || !hasRoom(state)) return false
   return run.claims(main).held.some(({ key }) => {
-    const item = { id: Infinity, type: "released", channel: state.itemsById.get(Number(key))?.channel } as const
+    const item = {
+      id: Infinity,
+      type: "released",
+      timestamp: state.time,
+      channel: state.itemsById.get(Number(key))?.channel
+    } as const
     return listeners.some((member) => concerns(state, member, item))
   })
 }

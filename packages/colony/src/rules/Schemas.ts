@@ -24,6 +24,13 @@ export const itemTypes = [
 export const ItemType = Literal(...itemTypes)
 export type ItemType = typeof ItemType.Type
 
+/** For a query or a verb, whose refusal lists the types. */
+export const ItemTypes = List(
+  ItemType.annotations({
+    message: () => ({ message: `is no event type. Use one of: ${itemTypes.join(", ")}`, override: true })
+  })
+)
+
 /** An event must meet every field that is set, and any one entry of a list. */
 export const Filter = Struct({
   channels: optional(List(Text)),

@@ -26,8 +26,11 @@ export interface Channel {
 export interface Item {
   readonly id: number
   readonly type: ItemType
+  readonly timestamp: number
   readonly author?: string | undefined
   readonly channel?: Channel | undefined
+  /** Only an application's post has one. */
+  readonly kind?: string | undefined
   readonly tags?: ReadonlyArray<string> | undefined
   /** The tags as filters hold them. */
   readonly foldedTags?: ReadonlyArray<string> | undefined
@@ -100,6 +103,8 @@ export interface State {
   /** The event whose body is the goal. Until there is one, the colony has no settings of its own. */
   goal: number | undefined
   ending: Ending | undefined
+  /** The timestamp of the latest event. */
+  time: number
   root: Member | undefined
   readonly members: Map<string, Member>
   readonly parking: Parking
@@ -152,6 +157,7 @@ export const initial = (): State => ({
   settings: defaults,
   goal: undefined,
   ending: undefined,
+  time: 0,
   root: undefined,
   members: new Map(),
   parking: { sleepers: new Map(), asleep: new Map(), ready: new Set(), delayed: new Map(), outOfBudget: new Set() },

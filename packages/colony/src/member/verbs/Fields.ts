@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Command } from "../../rules/Commands.ts"
 import { facet } from "../../rules/Facet.ts"
-import { type Filter, itemTypes, ItemType } from "../../rules/Schemas.ts"
+import { type Filter, ItemTypes } from "../../rules/Schemas.ts"
 
 export const maybe = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
   Schema.optional(Schema.NullOr(schema)).annotations({ description })
@@ -33,18 +33,12 @@ export const Name = text(100)
 
 export const Tags = list(Name)
 
-export const Types = Schema.Array(
-  ItemType.annotations({
-    message: () => ({ message: `is no event type. Use one of: ${itemTypes.join(", ")}`, override: true })
-  })
-)
-
 export const EventId = Schema.Number.annotations({ description: "The id of an event, from a digest or from query." })
 
 export const FilterArgs = Schema.Struct({
   channels: maybe(Tags, "Any of these channels."),
   types: maybe(
-    Types,
+    ItemTypes,
     "Any of these event types. spawned, idle, done, claimed, released and unpinned match only if named here."
   ),
   tags: maybe(Tags, "Any of these tags."),

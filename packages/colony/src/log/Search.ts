@@ -1,13 +1,11 @@
-import type { Facet } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import MiniSearch from "minisearch"
-import type { Card } from "../rules/Commands.ts"
-import { facet } from "../rules/Facet.ts"
-import { feedSize } from "../rules/Notes.ts"
+import { feedSize } from "../rules/Queries.ts"
 import { wordsOf } from "../rules/Text.ts"
-import { read } from "./Cards.ts"
+import { type Log, read } from "./Log.ts"
 
-interface Index {
+/** It is empty until its first search, and catches up with the log at each. */
+export interface Index {
   readonly words: MiniSearch<{ readonly id: number; readonly text: string }>
   /** The distinct words. The index can count them only by visiting them all. */
   readonly vocabulary: Set<string>
@@ -16,13 +14,10 @@ interface Index {
   upTo: number
 }
 
-/** An index is built from the journal at a run's first search, and goes when its driver does. */
-const indexes = new WeakMap<object, Index>()
-
 /** The index takes about 700 bytes for each distinct word. */
 const mostWords = 300_000
 
-const newIndex = (): Index => {
+export const newIndex = (): Index => {
   const vocabulary = new Set<string>()
   const words = new MiniSearch({
     fields: ["text"],
@@ -37,17 +32,19 @@ const isFull = ({ vocabulary }: Index) => vocabulary.size > mostWords
 
 const tooManyWords = `The events hold more distinct words than the ${mostWords.toLocaleString("en-US")} that can be searched. Query without text, by channel, tags or types.`
 
-const catchUp = Effect.fnUntraced(function* (link: Facet.Link, index: Index) {
+const catchUp = Effect.fnUntraced(function* <E>(log: Log<E>, index: Index) {
   while (!isFull(index)) {
-    const cards: ReadonlyArray<Card> = yield* link.ask<ReadonlyArray<Card>>(facet, { _tag: "Feed", after: index.upTo })
+    const cards = yield* log.feed(index.upTo)
     const last = cards.at(-1)
     if (!last) return
     // A pin only repeats the text of what it pins.
     const filled = yield* read(
-      link,
+      log,
       cards.filter(({ type }) => type !== "pinned")
     )
-    index.words.addAll(filled.map(({ id, tags = [], text = "" }) => ({ id, text: [text, ...tags].join(" ") })))
+    index.words.addAll(
+      filled.map(({ card: { id, tags = [], text = "" } }) => ({ id, text: [text, ...tags].join(" ") }))
+    )
     index.upTo = last.id
     if (cards.length < feedSize) return
   }
@@ -68,10 +65,5 @@ const rank = ({ words }: Index, text: string) => {
 }
 
 /** The ids of the events that have any of the text's words, best first, and then newest first. A string is a refusal. */
-export const search = (link: Facet.Link, text: string): Effect.Effect<Array<number> | string, unknown> => {
-  const index = indexes.get(link.run) ?? newIndex()
-  indexes.set(link.run, index)
-  return Effect.map(index.turn.withPermits(1)(catchUp(link, index)), () =>
-    isFull(index) ? tooManyWords : rank(index, text)
-  )
-}
+export const search = <E>(log: Log<E>, index: Index, text: string): Effect.Effect<Array<number> | string, E> =>
+  index.turn.withPermits(1)(Effect.map(catchUp(log, index), () => (isFull(index) ? tooManyWords : rank(index, text))))
