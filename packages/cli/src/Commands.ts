@@ -18,6 +18,7 @@ import * as Message from "./commands/Message.ts"
 import * as Migrate from "./commands/Migrate.ts"
 import * as Pause from "./commands/Pause.ts"
 import * as Prune from "./commands/Prune.ts"
+import * as Query from "./commands/Query.ts"
 import * as Reconcile from "./commands/Reconcile.ts"
 import * as Rerun from "./commands/Rerun.ts"
 import * as Restore from "./commands/Restore.ts"
@@ -42,6 +43,7 @@ const byName: Record<Overview.Name, Command.Command<any, never, unknown, any>> =
   runs: Runs.command,
   show: Show.command,
   events: Events.command,
+  query: Query.command,
   approvals: Approvals.command,
   approve: Approve.command,
   deny: Deny.command,

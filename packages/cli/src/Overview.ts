@@ -11,6 +11,7 @@ const groups = {
     runs: ["", "List runs, newest first"],
     show: ["[RUN]", "Show a run's tasks, and what it waits for"],
     events: ["[RUN] [--follow]", "Print a run's journal"],
+    query: ["RUN [TEXT]", "Search a colony's notes and log"],
     approvals: ["[RUN]", "List the tool calls that wait for a verdict"]
   },
   Steering: {
