@@ -15,7 +15,11 @@ describe("answering a suspended run", () => {
       run("approve", "r", one.approvalId),
       run("approve", "r", "nope")
     ])
-    expect(repeated.code).toBe(0)
+    expect(repeated).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^Nothing changed: 1 call had already been denied/)
+    })
+    expect(await json("deny", "r", one.approvalId)).toMatchObject({ status: "accepted", unchanged: true })
     expect(changed).toMatchObject({ code: 1, stderr: expect.stringContaining("was already denied") })
     expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('no approval with the id "nope"') })
 
@@ -24,6 +28,31 @@ describe("answering a suspended run", () => {
     expect(read("log")).toBe("9\n")
     const events = jsonLines((await run("events", "r", "--json")).stdout)
     expect(events.find(({ type }) => type === "approval.answered").by).toBe("desk 4")
+  })
+
+  it("only the verdicts that are new are counted as given", async (test) => {
+    const { json, run } = workspace(test, { "d.ts": desk })
+    await run("run", "d.ts", "pay", "pay", "pay", "--run-id", "r")
+    const [one, two] = (await json("approvals")).map(({ approvalId }) => approvalId)
+    const said = async (...ids) => (await run("approve", "r", ...ids)).stdout.split("\n")[0]
+    expect([await said(one), await said(one, two), await said(one, two)]).toEqual([
+      "Approved 1 call.",
+      "Approved 1 call. 1 call had already been approved.",
+      "Nothing changed: 2 calls had already been approved."
+    ])
+  })
+
+  it("a second cancel of a run that is still stopping says that it changed nothing", async (test) => {
+    const { read, run, start } = workspace(test, {
+      "d.ts": desk.replace("leaseTtl", 'abortGrace: "1 minute", leaseTtl')
+    })
+    const driver = start("run", "d.ts", "hang", "--run-id", "r")
+    await until(() => read("log"))
+    const cancels = [start("cancel", "r"), start("cancel", "r")]
+    await until(async () => (await run("events", "r")).stdout.split("request.accepted").length > 2)
+    await driver.kill("SIGKILL")
+    const said = await Promise.all(cancels.map(async ({ done }) => (await done).stdout))
+    expect(said.toSorted()).toEqual(["Cancelled run r.\n", "Nothing changed: run r was already being cancelled.\n"])
   })
 
   it("an approver sees the whole of the arguments, with what is invisible as escapes", async (test) => {

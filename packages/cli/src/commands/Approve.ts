@@ -36,15 +36,33 @@ const review = (calls: ReadonlyArray<PendingApproval & { readonly taskId: string
       yield* refuse("Nothing was approved.")
   })
 
+interface Call {
+  readonly approvalId: string
+  readonly taskId: string
+  readonly isAnswered?: boolean
+}
+
 /** The task of each approval. Answered ones count too, so that the run can tell a repeat from a changed verdict. */
 const tasksOf = (runs: Runs.Runs, key: RunKey, ids: ReadonlyArray<string>) =>
   runs.events(key, { follow: false }).pipe(
-    Stream.filter((event) => event.type === "approval.requested"),
+    Stream.filter((event) => event.type === "approval.requested" || event.type === "approval.answered"),
     Stream.filter(({ toolCallId }) => ids.includes(toolCallId)),
-    Stream.map(({ taskId, toolCallId }) => ({ approvalId: toolCallId, taskId })),
-    Stream.runCollect,
-    Effect.map((found) => [...found])
+    Stream.runFold(new Map<string, Call>(), (calls, { taskId, toolCallId: approvalId, type }) =>
+      calls.set(JSON.stringify([taskId, approvalId]), { approvalId, taskId, isAnswered: type === "approval.answered" })
+    ),
+    Effect.map((calls) => [...calls.values()])
   )
+
+const wordingOf = (approved: boolean, calls: ReadonlyArray<Call>): Requests.Wording => {
+  const already = (count: number) =>
+    `${Format.plural(count, "call")} had already been ${approved ? "approved" : "denied"}.`
+  const repeats = calls.filter(({ isAnswered }) => isAnswered).length
+  const done = `${approved ? "Approved" : "Denied"} ${Format.plural(calls.length - repeats, "call")}.`
+  return {
+    done: repeats > 0 ? `${done} ${already(repeats)}` : done,
+    unchanged: `Nothing changed: ${already(calls.length)}`
+  }
+}
 
 export const verdict = (approved: boolean) => (input: Input) =>
   Effect.gen(function* () {
@@ -68,8 +86,9 @@ export const verdict = (approved: boolean) => (input: Input) =>
     for (const { approvalId, taskId } of found) {
       ;(approvals[taskId] ??= []).push({ approvalId, approved, reason: input.reason, arguments: corrected })
     }
-    const text = `${approved ? "Approved" : "Denied"} ${Format.plural(found.length, "call")}.`
-    yield* Requests.send(input, key, text, (runs) => runs.answer(key, { approvals }, { by: input.by }))
+    yield* Requests.send(input, key, wordingOf(approved, found), (runs) =>
+      runs.answer(key, { approvals }, { by: input.by })
+    )
   })
 
 export const command = Command.make("approve", flags, verdict(true))

@@ -22,7 +22,7 @@ export const command = Command.make("message", flags, (input) =>
     if (agent === undefined || text.trim() === "") {
       return yield* refuse('Give the run, the agent and the text, as in: message RUN root "Wrap up now."')
     }
-    yield* Requests.send(input, key, `${agent} gets the message before its next step.`, (runs) =>
+    yield* Requests.send(input, key, { done: `${agent} gets the message before its next step.` }, (runs) =>
       runs.message(key, agent, text, { by: input.by })
     )
   })

@@ -46,7 +46,7 @@ export const command = Command.make("reconcile", flags, (input) =>
     const { attempt } = input
     const attempts = attempt === undefined ? undefined : Object.fromEntries(ids.map((id) => [id, attempt]))
     const answers = { ...(yield* ruling(input, ids)), attempts }
-    const text = `Answered for ${Format.plural(ids.length, "task")}.`
-    yield* Requests.send(input, key, text, (runs) => runs.answer(key, answers, { by: input.by }))
+    const done = `Answered for ${Format.plural(ids.length, "task")}.`
+    yield* Requests.send(input, key, { done }, (runs) => runs.answer(key, answers, { by: input.by }))
   })
 )

@@ -37,7 +37,8 @@ const inStore = (route: Advice.Route, act: Act, key: RunKey) =>
       const head = yield* headOf(key)
       const isLeft = head.lease === null && !SwarmStore.isFinished(head.status)
       const next = `Unless a worker takes the run, carry on with:\n  ${Advice.resume(Advice.routeTo(route, head), key)}`
-      yield* Screen.report(route.json, { ...key, status: done.status }, [lineOf(done), ...(isLeft ? [next] : [])])
+      const { status, unchanged } = done
+      yield* Screen.report(route.json, { ...key, status, unchanged }, [lineOf(done), ...(isLeft ? [next] : [])])
     })
   )
 
@@ -70,11 +71,19 @@ export const actOn = (route: Advice.Route, source: RunKey, act: Act, next = sour
     : refuse(`--${route.cluster ? "cluster" : "model"} is for driving the run here. Add --module, or leave it out.`)
 }
 
-/** Sends a request to a run, and says `text` once the run has taken it. */
+/** What to say of a request that the run has taken, and of one that changed nothing. */
+export interface Wording {
+  readonly done: string
+  readonly unchanged?: string
+}
+
+/** Sends a request to a run, and says what came of it. */
 export const send = (
   route: Advice.Route,
   key: RunKey,
-  text: string,
+  { done, unchanged = "Nothing changed: the run had this already." }: Wording,
   request: (runs: Runs.Runs) => Effect.Effect<Runs.Outcome, Error, SwarmStore.SwarmStore>
 ): Effect.Effect<void, unknown> =>
-  actOn(route, key, (runs) => Effect.map(request(runs), ({ status }) => ({ status, text })))
+  actOn(route, key, (runs) =>
+    Effect.map(request(runs), (outcome) => ({ ...outcome, text: outcome.unchanged ? unchanged : done }))
+  )
