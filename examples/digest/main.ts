@@ -33,7 +33,8 @@ const digest = Command.make("digest", { folder, ...Cli.flags }, (options) =>
       const runId = yield* runIdFor(job.folder, options.model)
       // "resume" carries on with a run that exists, once the lease of a driver that died has run out.
       const start = swarm.run({ scope, runId, tasks, context: job, ifExists: "resume" })
-      yield* Cli.drive({ ...options, scope, runId, definition: Digest, start, report, again })
+      const preset = { tasks, context: job }
+      yield* Cli.drive({ ...options, scope, runId, definition: Digest, start, report, again, preset })
     })
 
     yield* program.pipe(

@@ -53,6 +53,32 @@ describe("colonies", () => {
     expect((await json("show", "r")).colony.reason).toBe("cancelled")
   })
 
+  it("a turn limit that would end the colony is refused", async (test) => {
+    const { json, paste, run } = workspace(test, { "c.ts": cave })
+    await run("run", "c.ts", "refuse", "--run-id", "r")
+    const { turns } = (await json("show", "r")).colony.counts
+    const refused = await run("configure", "r", "--max-total-turns", `${turns}`, "--max-agents", "5")
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/would end it for good[^]* cancel r/) })
+    await paste(refused.stderr, / pause /)
+    expect(await json("configure", "r")).toMatchObject({ maxTotalTurns: 20, maxAgents: 32, paused: true })
+    await run("configure", "r", "--max-total-turns", `${turns + 1}`)
+    expect(await json("configure", "r")).toMatchObject({ maxTotalTurns: turns + 1 })
+  })
+
+  it("the list shows each goal as one line of text, and finds runs by it", async (test) => {
+    const { json, run } = workspace(test, { "c.ts": cave })
+    await run("run", "c.ts", "--run-id", "first")
+    await run("run", "c.ts", `Find\u001b[2J\nwater ${"far ".repeat(200)}below.`, "--run-id", "second")
+    expect((await run("runs")).stdout.split("\n")).toEqual([
+      expect.stringMatching(/STARTED +GOAL$/),
+      expect.stringMatching(/^second .* Find\\u001b\[2J\\\w+water (far ?)+.{0,2}…$/),
+      expect.stringMatching(/^first .* Map the cave\.$/),
+      ""
+    ])
+    expect(await json("runs", "--search", "BELOW water")).toMatchObject([{ runId: "second" }])
+    expect((await run("runs", "--search", "gold")).stdout).toBe("No runs.\n")
+  })
+
   it("a colony cut short by its turns or its budget goes on with the printed rerun", async (test) => {
     const [turns, budget] = [workspace(test, { "c.ts": cave }, { TURNS: "2" }), workspace(test, { "c.ts": cave })]
     for (const [{ paste }, { code, stdout }, reason] of [

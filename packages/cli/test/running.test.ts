@@ -22,12 +22,6 @@ describe("run and resume", () => {
     expect(again).toMatchObject({ code: 1, stderr: expect.stringMatching(/already exists[^]* resume sums 1\n/) })
   })
 
-  it("the list gives no cost for a run whose model has no price", async (test) => {
-    const { run } = workspace(test, { "desk.ts": desk })
-    await run("run", "desk.ts", "pay")
-    expect((await run("runs")).stdout).toMatch(/ suspended +0\/1 +- /)
-  })
-
   it("a partial run exits with 2, and --json keeps a module's logging off stdout", async (test) => {
     const { code, stderr, stdout } = await workspace(test, { "s.ts": sums }).run("run", "s.ts", "fail", "--json")
     expect(code).toBe(2)

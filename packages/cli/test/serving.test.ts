@@ -1,16 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { hasPostgres, testDatabase } from "../../../test-support/postgres.ts"
+import { dashboardOf } from "./dashboards.ts"
 import { cave, desk, sums } from "./modules.ts"
 import { until, withParameter, workspace } from "./support.ts"
-
-/** The dashboard whose URL is the first line that a process prints. */
-const dashboardOf = async ({ seen }) => {
-  await until(() => seen.stdout.includes("\n"))
-  const url = new URL(seen.stdout.split("\n")[0])
-  const headers = { authorization: `Bearer ${url.searchParams.get("token")}`, "content-type": "application/json" }
-  const post = (path, body) => fetch(new URL(path, url), { method: "POST", headers, body: JSON.stringify(body) })
-  return { url, post }
-}
 
 describe("the dashboard", () => {
   it("it prints its URL alone, starts its modules' runs, and drives those that are due", async (test) => {

@@ -1,24 +1,10 @@
 import { describe, expect, it } from "@effect/vitest"
 import { readdirSync } from "node:fs"
-import { hasPostgres, testDatabase } from "../../../test-support/postgres.ts"
-import { canStartRedis, hasRedis, sharedRedis, startRedis } from "../../../test-support/redis.ts"
+import { canStartRedis, startRedis } from "../../../test-support/redis.ts"
 import { freePort } from "../../../test-support/servers.ts"
+import { stores } from "./everyStore.ts"
 import { desk, sums } from "./modules.ts"
-import { until, withParameter, workspace } from "./support.ts"
-
-const stores = [
-  ["SQLite", true, async () => ({ store: "other/runs.db", stop: async () => {} })],
-  [
-    "Postgres",
-    hasPostgres("the command's Postgres test"),
-    () => testDatabase().then(({ schema, stop, url }) => ({ store: withParameter(url, "schema", schema), stop }))
-  ],
-  [
-    "Redis",
-    hasRedis("the command's Redis test"),
-    () => sharedRedis().then(({ prefix, stop, url }) => ({ store: withParameter(url, "prefix", prefix), stop }))
-  ]
-]
+import { until, workspace } from "./support.ts"
 
 describe("stores", () => {
   for (const [name, isAvailable, open] of stores) {

@@ -70,13 +70,15 @@ export const workspace = (
   env = {}
 ) => {
   const cwd = realpathSync(mkdtempSync(join(tmpdir(), "swarm-command-")))
-  const environment = { ...process.env, EFFECT_SWARM_STORE: undefined, EFFECT_SWARM_TOKEN: "", ...env }
-  folders.push(cwd)
+  // Dashboards keep their addresses here, and not in the real home folder.
+  const state = mkdtempSync(join(tmpdir(), "swarm-state-"))
+  const own = { EFFECT_SWARM_STORE: undefined, EFFECT_SWARM_TOKEN: "", XDG_STATE_HOME: state }
+  const environment = { ...process.env, ...own, ...env }
+  folders.push(cwd, state)
   const children = []
   onTestFailed(endResident)
   onTestFinished(async () => {
-    for (const { child } of children) child.kill("SIGKILL")
-    await Promise.all(children.map(({ done }) => done))
+    await Promise.all(children.map(({ kill }) => kill("SIGKILL")))
   })
 
   const write = (path: string, content: string | Uint8Array) => {
@@ -85,14 +87,18 @@ export const workspace = (
   }
   for (const [path, content] of Object.entries(files)) write(path, content)
 
-  const launch = (program: string, args: Array<string>) => {
-    const child = spawn(program, args, { cwd, env: environment })
+  const launch = (program: string, args: Array<string>, isGroup = false) => {
+    const child = spawn(program, args, { cwd, env: environment, detached: isGroup })
     const seen = { stdout: "", stderr: "" }
     child.stdout.setEncoding("utf8").on("data", (text) => (seen.stdout += text))
     child.stderr.setEncoding("utf8").on("data", (text) => (seen.stderr += text))
     const done = once(child, "close").then(([code]) => ({ code, ...seen }))
-    children.push({ child, done })
-    const kill = (signal: NodeJS.Signals) => (child.kill(signal), done)
+    const kill = (signal: NodeJS.Signals) => {
+      if (isGroup && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, signal)
+      else child.kill(signal)
+      return done
+    }
+    children.push({ kill })
     return { child, seen, done, kill }
   }
   const startScript = (script: string, ...args: Array<string>) =>
@@ -102,10 +108,14 @@ export const workspace = (
 
   return {
     cwd,
+    state,
     write,
     read: (path: string) => readFileSync(join(cwd, path), { encoding: "utf8", flag: "a+" }),
     startScript,
     start,
+    /** Its `kill` reaches both npm and the job. */
+    npmStart: (...args: Array<string>) =>
+      launch("npm", ["--prefix", repository, "--silent", "start", "--", ...args], true),
     /** Starts a shell's command line, in which $SWARM is the command. */
     shell: (line: string) => launch("bash", ["-c", `export SWARM="${process.execPath} ${bin}"; ${line}`]),
     run,
@@ -121,13 +131,13 @@ export const workspace = (
   }
 }
 
-/** An OpenAI-compatible server whose model answers every request with this message. */
-export const provider = async ({ onTestFinished }, message: object) => {
+/** An OpenAI-compatible server whose model answers every request with this message, once it has one. */
+export const provider = async ({ onTestFinished }, message: object | Promise<object>) => {
   const requests = []
   const server = createServer(async (request, response) => {
     if (request.method === "GET") return void response.writeHead(404).end()
     requests.push(await json(request))
-    const choices = [{ message: { role: "assistant", ...message }, finish_reason: "stop" }]
+    const choices = [{ message: { role: "assistant", ...(await message) }, finish_reason: "stop" }]
     response.setHeader("content-type", "application/json").end(JSON.stringify({ choices }))
   })
   await once(server.listen(0, "127.0.0.1"), "listening")

@@ -5,21 +5,25 @@ import * as Dashboard from "../drivers/Dashboard.ts"
 import * as Server from "../drivers/Server.ts"
 import * as Flags from "../flags/Flags.ts"
 import * as Modules from "../modules/Modules.ts"
+import * as Presets from "../modules/Presets.ts"
 import * as Screen from "../terminal/Screen.ts"
 
 const flags = {
   ...Server.flags,
   modules: Args.repeated(Flags.module),
   cluster: Flags.cluster,
-  port: Flags.port("The port. Defaults to 0, a free one.")
+  port: Flags.port("The port, or 0 for a free one. Defaults to the last start's.")
 }
 
 export const command = Command.make("dashboard", flags, (input) =>
-  Effect.flatMap(Effect.forEach(input.modules, Modules.load), (modules) => {
+  Effect.gen(function* () {
+    const modules = yield* Effect.forEach(input.modules, Modules.load)
     const definitions = modules.flatMap((module) => module.definitions)
-    const announce = Effect.flatMap(Dashboard.serve(definitions, input.port), (url) =>
+    const presets = yield* Presets.byName(modules)
+    const subject = ["dashboard", JSON.stringify(definitions.map(Modules.nameOf))]
+    const announce = Effect.flatMap(Dashboard.serve({ definitions, presets, subject, port: input.port }), (url) =>
       Screen.report(input.json, { url }, [url])
     )
-    return Server.serve(input, Server.workersFor(input, modules), announce)
+    return yield* Server.serve(input, Server.workersFor(input, modules), announce)
   })
 )

@@ -7,6 +7,7 @@ import { checks } from "../doctor/Checks.ts"
 import { examine, type Finding, skipped, verdictOn } from "../doctor/Examine.ts"
 import * as Flags from "../flags/Flags.ts"
 import * as Values from "../flags/Values.ts"
+import * as Spending from "../reports/Spending.ts"
 import * as Format from "../terminal/Format.ts"
 import * as Screen from "../terminal/Screen.ts"
 
@@ -76,7 +77,7 @@ export const command = Command.make(
               ...Object.keys(checks).map((check) => ({ check, ...skipped("It needs a key that works.") }))
             ],
             tell
-          ).pipe(Effect.as({ model: id, spent: { usd: 0, tokens: 0, modelCalls: 0 } }))
+          ).pipe(Effect.as({ model: id, spent: Spending.nothing }))
       )
     )
 
@@ -84,7 +85,7 @@ export const command = Command.make(
     const ok = findings.every(({ status }) => status === "ok" || status === "warning")
     if (!ok) process.exitCode = 1
     yield* Screen.report(json, { ...outcome, ok, checks: findings }, [
-      `It spent ${Format.spend(outcome.spent) || "nothing"}.`
+      `It spent ${Spending.describe(outcome.spent) || "nothing"}.`
     ])
   })
 )

@@ -3,6 +3,7 @@ import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import * as Flags from "../flags/Flags.ts"
+import * as Spending from "../reports/Spending.ts"
 import { allOf, inScope, withRuns } from "../stores/StoredRuns.ts"
 import * as Format from "../terminal/Format.ts"
 import * as Screen from "../terminal/Screen.ts"
@@ -17,35 +18,36 @@ const flags = {
     "Only runs with this status."
   ),
   definition: Flags.text("definition", "NAME", "Only this definition's runs."),
+  search: Flags.text("search", "TEXT", "Only runs with each of these words in their id, scope, definition or goal."),
   archived: Flags.toggle("archived", "List the archived runs instead of the others."),
   limit: Flags.count("limit", "The most runs to list. Defaults to 100.")
 }
 
-const rowOf = ({ counts, createdAt, definition, driven, runId, scope, status, usage }: RunSummary) => [
+const rowOf = ({ counts, createdAt, definition, driven, goal, runId, scope, status, usage }: RunSummary) => [
   runId,
   scope,
   definition,
   status === "running" && !driven ? "running (no driver)" : status,
   `${counts.completed}/${Object.values(counts).reduce((sum, count) => sum + count, 0)}`,
-  // Tokens with no cost may have no known price, and must not look free.
-  usage.usd === 0 && usage.tokens > 0 ? "-" : Format.dollars(usage.usd),
-  Format.time(createdAt)
+  Spending.cost(usage),
+  Format.time(createdAt),
+  Format.brief(goal ?? "", 80)
 ]
 
-export const command = Command.make("runs", flags, ({ archived, definition, limit = 100, scope, status, ...input }) =>
-  withRuns(input, (stored) =>
+const tableOf = (runs: ReadonlyArray<RunSummary>) => {
+  const goal = runs.some((run) => run.goal !== undefined) ? "GOAL" : ""
+  return Format.table([["RUN", "SCOPE", "DEFINITION", "STATUS", "TASKS", "COST", "STARTED", goal], ...runs.map(rowOf)])
+}
+
+export const command = Command.make("runs", flags, ({ json, limit = 100, scope, store, ...filters }) =>
+  withRuns({ json, store }, (stored) =>
     Effect.gen(function* () {
       const pages = allOf((cursor) =>
-        stored.list({ archived, definition, ...inScope(scope), status, cursor, limit: Math.min(limit + 1, 1000) })
+        stored.list({ ...filters, ...inScope(scope), cursor, limit: Math.min(limit + 1, 1000) })
       )
       const found = [...(yield* Stream.runCollect(Stream.take(pages, limit + 1)))]
       const shown = found.slice(0, limit)
-      const header = ["RUN", "SCOPE", "DEFINITION", "STATUS", "TASKS", "COST", "STARTED"]
-      yield* Screen.report(
-        input.json,
-        shown,
-        shown.length > 0 ? Format.table([header, ...shown.map(rowOf)]) : ["No runs."]
-      )
+      yield* Screen.report(json, shown, shown.length > 0 ? tableOf(shown) : ["No runs."])
       if (found.length > limit) yield* Screen.note("There are more. Raise --limit to see them.")
     })
   )

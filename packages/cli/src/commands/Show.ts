@@ -16,10 +16,14 @@ export const command = Command.make("show", flags, (input) =>
       const key = yield* RunId.orNewest(input, stored)
       if (input.task === undefined) {
         const snapshot = yield* StoredRuns.read(stored, key)
-        return yield* input.json ? Screen.printJson(snapshot) : Screen.print(RunReport.describe(input, snapshot))
+        if (input.json) return yield* Screen.printJson(snapshot)
+        return yield* Screen.print(RunReport.describe(input, snapshot, yield* StoredRuns.isDriven(key)))
       }
       const entry = yield* stored.getTask(key, input.task)
-      yield* Screen.report(input.json, entry, [...TaskReport.describe(entry), ...Advice.taskWaits(input, key, entry)])
+      yield* Screen.report(input.json, entry, [
+        ...TaskReport.describe(entry, yield* StoredRuns.isDriven(key)),
+        ...Advice.taskWaits(input, key, entry)
+      ])
     })
   )
 )

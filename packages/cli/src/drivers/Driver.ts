@@ -1,11 +1,12 @@
 import { type RunEvent, type RunKey, type Swarm, SwarmStore } from "@effect-swarm/core"
+import type { Dashboard as Served } from "@effect-swarm/dashboard"
 import * as Clock from "effect/Clock"
 import type { Tag } from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import type { Stream } from "effect/Stream"
-import type { Definition } from "../modules/Modules.ts"
+import { type Definition, nameOf } from "../modules/Modules.ts"
 import * as Advice from "../reports/Advice.ts"
 import * as Progress from "../reports/Progress.ts"
 import * as RunReport from "../reports/RunReport.ts"
@@ -31,6 +32,8 @@ export interface DriveOptions<Result, E, D extends Definition = Definition> exte
   readonly report?: ((result: Result) => Effect.Effect<string, E> | string) | undefined
   /** The words of the command that carries on after a signal. Defaults to `effect-swarm resume`. */
   readonly again?: ReadonlyArray<string> | undefined
+  /** What the dashboard offers as a new run, with `view`. */
+  readonly preset?: Served.Preset | undefined
 }
 
 const greeting = (runId: string, head: SwarmStore.RunHead | undefined) => {
@@ -51,12 +54,21 @@ const stop = <Result, E>(options: DriveOptions<Result, E>) => {
   )
 }
 
+/** Serves the dashboard, and gives the address of the run's page. */
+const servePage = <Result, E, D extends Definition>(options: DriveOptions<Result, E, D>) => {
+  const { definition, port, preset, runId, scope } = options
+  const name = nameOf(definition)
+  const presets = preset && { [name]: preset }
+  const served = Dashboard.serve({ definitions: [definition], presets, port, subject: ["view", name, scope, runId] })
+  return Effect.map(served, (url) => Dashboard.pageOf(url, options))
+}
+
 /** Shows the run's progress, prints its outcome, and gives the run as it came to rest. */
 const toRest = <Result, E>(options: DriveOptions<Result, E>, isNews: Progress.IsNews) =>
   Effect.gen(function* () {
-    const { json, report } = options
+    const { json, report, runId } = options
     const result = yield* Effect.flatMap(options.start, (handle) =>
-      Effect.zipRight(Progress.follow(handle.events(), isNews, Advice.paused(options, options)), handle.result)
+      Effect.zipRight(Progress.follow(runId, handle.events(), isNews, Advice.paused(options, options)), handle.result)
     ).pipe(Effect.onInterrupt(() => stop(options)))
 
     // Decoded values may have no JSON form, so the stored ones are printed, as "show" does.
@@ -64,7 +76,8 @@ const toRest = <Result, E>(options: DriveOptions<Result, E>, isNews: Progress.Is
     process.exitCode = RunReport.exitCodes[stored.run.status]
     const text = json ? undefined : report?.(result)
     const results = text === undefined ? RunReport.results(stored) : [Effect.isEffect(text) ? yield* text : text]
-    const ending = [...RunReport.caveats(stored), RunReport.headline(stored), ...Advice.waits(options, stored, 10)]
+    const headline = RunReport.headline(stored, yield* StoredRuns.isDriven(options))
+    const ending = [...RunReport.caveats(stored), headline, ...Advice.waits(options, stored, 10)]
     if (json) yield* Screen.note(ending.join("\n"))
     yield* Screen.report(json, stored, [...results, ...(results.length > 0 ? [""] : []), ...ending])
     return stored.run
@@ -95,12 +108,15 @@ export const drive = <Result, E, D extends Definition>(
     const key = { scope: options.scope, runId: options.runId }
     if (port !== undefined && !view) return yield* new CommandError({ message: "--port is for --view. Add that." })
     const store = yield* SwarmStore.SwarmStore
-    const page = view ? Dashboard.pageOf(yield* Dashboard.serve([options.definition], port), key) : undefined
+    const page = view ? yield* servePage(options) : undefined
     const head = Option.getOrUndefined(yield* Effect.option(store.head(key)))
     const hello = greeting(Screen.oneLine(key.runId), head)
+    const showPage = page === undefined ? Effect.void : json ? Screen.note(page) : Screen.print([page])
+    // A start that has answers to give waits out a dead driver's lease. A new run has no page until it has started.
+    if (head?.lease) yield* showPage
     const start = options.start.pipe(
       Effect.tap(() => (hello ? Screen.note(hello) : Effect.void)),
-      Effect.tap(() => (page === undefined ? Effect.void : json ? Screen.note(page) : Screen.print([page])))
+      Effect.tap(() => (head?.lease ? Effect.void : showPage))
     )
     // A fork is new, and begins with old events.
     const now = yield* Clock.currentTimeMillis

@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import type { Settings } from "../flags/Flags.ts"
 import * as Exports from "../modules/Exports.ts"
 import * as Modules from "../modules/Modules.ts"
+import * as Presets from "../modules/Presets.ts"
 import * as Services from "../modules/Services.ts"
 import * as Cluster from "../stores/Cluster.ts"
 import type * as Stores from "../stores/Stores.ts"
@@ -39,7 +40,8 @@ export const use = (
       const definition = Modules.swarmOf(given)
       const swarm: Swarm.Swarm = Context.unsafeGet(built, definition)
       const colony: Colony.Colony | undefined = Colony.isColony(given) ? Context.unsafeGet(built, given) : undefined
-      const options = { ...settings, module: module.path, definition: given, report: Exports.reportOf(module) }
+      const preset = settings.view ? yield* Presets.of(module) : undefined
+      const options = { ...settings, module: module.path, definition: given, preset, report: Exports.reportOf(module) }
       yield* body({
         swarm,
         colony,

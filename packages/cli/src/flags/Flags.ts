@@ -123,5 +123,5 @@ export const driving = {
   model,
   json,
   view: toggle("view", "Show the run in the dashboard, and stay up until Ctrl-C."),
-  port: port("The port for --view. Defaults to 0, a free one.")
+  port: port("The port for --view, or 0 for a free one. Defaults to the last start's.")
 }

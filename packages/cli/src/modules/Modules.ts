@@ -15,6 +15,8 @@ const isDefinition = (value: unknown): value is Definition => Swarm.isDefinition
 export const swarmOf = (definition: Definition): Swarm.Any =>
   Colony.isColony(definition) ? definition.definition : definition
 
+export const nameOf = (definition: Definition): string => swarmOf(definition).options.name
+
 /** What a user's module exports, by name or as fields of its default export. */
 export interface Module {
   readonly path: string

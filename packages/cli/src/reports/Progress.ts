@@ -1,11 +1,12 @@
-import type { ColonyState } from "@effect-swarm/colony"
-import type { RunEvent } from "@effect-swarm/core"
+import { ColonyState } from "@effect-swarm/colony"
+import { Fold, type RunEvent } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import * as Format from "../terminal/Format.ts"
 import * as Remedies from "../terminal/Remedies.ts"
 import * as Screen from "../terminal/Screen.ts"
+import * as Spending from "./Spending.ts"
 
 const isColonyEvent = (event: RunEvent): event is RunEvent & ColonyState.Event => event.type.startsWith("colony:")
 
@@ -53,15 +54,20 @@ class Tally {
   private tasks = 0
   private ended = 0
   private failed = 0
-  private nanoUsd = 0
+  /** The engine's own account of the cost, which only the live line needs. */
+  private readonly fold: Fold.Fold | undefined
   /** Known only for a colony. */
   isPaused: boolean | undefined
+
+  constructor(runId: string) {
+    this.fold = Screen.isLive ? Fold.make(runId, [ColonyState.facet]) : undefined
+  }
 
   add(event: RunEvent) {
     if (isColonyEvent(event) && event.type === "colony:run.founded") this.isPaused = event.settings.paused
     if (isColonyEvent(event) && event.type === "colony:run.configured")
       this.isPaused = event.changes.paused ?? this.isPaused
-    if (event.type === "model.replied" || event.type === "model.failed") this.nanoUsd += event.cost?.nanoUsd ?? 0
+    this.fold?.apply(event)
     if (event.type === "task.created" || event.type === "task.spawned") this.tasks++
     if (event.type === "task.failed") this.failed++
     if (endings.has(event.type)) this.ended++
@@ -73,11 +79,12 @@ class Tally {
   line() {
     const filled = Math.floor((16 * this.ended) / Math.max(1, this.tasks))
     const [first] = this.running
+    const spent = this.fold?.run.usage() ?? Spending.nothing
     return [
       `${"█".repeat(filled)}${"░".repeat(16 - filled)} ${this.ended}/${this.tasks}`,
       `${Math.floor((Date.now() - this.startedAt) / 1000)} s`,
       ...(this.failed > 0 ? [`${this.failed} failed`] : []),
-      ...(this.nanoUsd > 0 ? [Format.dollars(this.nanoUsd / 1e9)] : []),
+      ...(Spending.hasCost(spent) ? [Spending.cost(spent)] : []),
       ...(first === undefined ? [] : [`${this.running.size} running: ${Format.brief(first, 60)}`])
     ].join(" · ")
   }
@@ -90,12 +97,13 @@ export type IsNews = (event: RunEvent) => boolean
  * `ifPaused` is said whenever a colony is found paused.
  */
 export const follow = <E>(
+  runId: string,
   events: Stream.Stream<RunEvent, E>,
   isNews: IsNews,
   ifPaused: string
 ): Effect.Effect<void, E> =>
   Effect.gen(function* () {
-    const tally = new Tally()
+    const tally = new Tally(runId)
     if (Screen.isLive) {
       yield* Effect.addFinalizer(() => Effect.sync(() => Screen.status("")))
       const draw = Effect.sync(() => Screen.status(tally.line()))

@@ -5,11 +5,12 @@ import * as Format from "../terminal/Format.ts"
 import { oneLine } from "../terminal/Screen.ts"
 import * as Advice from "./Advice.ts"
 import * as ColonyReport from "./ColonyReport.ts"
+import * as Spending from "./Spending.ts"
 import * as TaskReport from "./TaskReport.ts"
 
 export const exitCodes: Record<RunStatus, number> = { completed: 0, running: 1, partial: 2, suspended: 3, cancelled: 4 }
 
-export const headline = ({ colony, run }: Stored): string => {
+export const headline = ({ colony, run }: Stored, isDriven: boolean): string => {
   const work = colony
     ? [
         colony.reason ? ColonyReport.endings[colony.reason] : "",
@@ -17,7 +18,7 @@ export const headline = ({ colony, run }: Stored): string => {
         `Turns: ${colony.counts.turns} of ${colony.settings.maxTotalTurns}`
       ]
     : [`Tasks: ${Format.counts(run.counts)}`]
-  const parts = [`Run ${run.runId}: ${run.status}`, ...work, Format.spend(run.usage)]
+  const parts = [`Run ${run.runId}: ${run.status}`, ...work, Spending.describe(Spending.of(run.usage, isDriven))]
   return oneLine(parts.flatMap((part) => (part === "" ? [] : `${part}.`)).join(" "))
 }
 
@@ -62,11 +63,11 @@ export const results = ({ colony, tasks }: Stored): Array<string> => {
   ]
 }
 
-export const describe = (input: Settings, stored: Stored) => {
+export const describe = (input: Settings, stored: Stored, isDriven: boolean) => {
   const { colony, run, tasks } = stored
   const origin = run.forkedFrom === undefined ? "" : `, as a fork of ${run.forkedFrom}`
   return [
-    headline(stored),
+    headline(stored, isDriven),
     oneLine(`Definition ${run.definition}, version ${run.version}. Started ${Format.time(run.createdAt)}${origin}.`),
     ...(colony ? [...ColonyReport.describe(colony), ...ColonyReport.output(colony)] : ["", ...TaskReport.table(tasks)]),
     ...Advice.waits(input, stored)

@@ -1,5 +1,6 @@
 import type { TaskEntry, TaskError } from "@effect-swarm/core"
 import * as Format from "../terminal/Format.ts"
+import * as Spending from "./Spending.ts"
 
 export const marked = (label: string, result: TaskEntry["result"]): string =>
   result?.forced ? `${label} (forced)` : label
@@ -26,10 +27,10 @@ export const table = (tasks: ReadonlyArray<TaskEntry>) => {
 const causesOf = (error: TaskError | undefined): Array<string> =>
   error ? [Format.error(error), ...(error.stack?.match(/^ +at .*/gm) ?? []), ...causesOf(error.cause)] : []
 
-export const describe = ({ attempt, error, result, status, task, trimmed, usage }: TaskEntry) => [
+export const describe = ({ attempt, error, result, status, task, trimmed, usage }: TaskEntry, isDriven: boolean) => [
   Format.labelled("Task", task),
   Format.labelled("Status", `${status}, attempt ${attempt}`),
-  ...(usage ? [Format.labelled("Spent", Format.spend(usage))] : []),
+  ...(usage ? [Format.labelled("Spent", Spending.describe(Spending.of(usage, isDriven)))] : []),
   ...(result ? [Format.labelled(marked("Output", result), result.output)] : []),
   ...(trimmed ? [Format.labelled("Trimmed", "Its model was sent less than the whole conversation.")] : []),
   ...(error ? [Format.labelled("Error", causesOf(error).join("\n"))] : [])

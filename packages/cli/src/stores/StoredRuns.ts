@@ -41,6 +41,8 @@ export const inScope = (scope: string | undefined): { readonly scope?: string } 
 
 export const headOf = (key: RunKey) => Effect.flatMap(SwarmStore.SwarmStore, (store) => store.head(key))
 
+export const isDriven = (key: RunKey) => Effect.map(headOf(key), ({ lease }) => lease !== null)
+
 /** A run's snapshot, with its colony's if it is one. Values are in their stored form. */
 export interface Stored extends Snapshot {
   readonly colony?: Colony.Snapshot

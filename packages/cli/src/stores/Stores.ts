@@ -5,6 +5,7 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import { existsSync } from "node:fs"
 import { CommandError } from "../terminal/CommandError.ts"
+import * as Identity from "./Identity.ts"
 
 export const defaultPath = ".swarm/swarm.db"
 
@@ -44,7 +45,13 @@ const load = async (store: StoreAddress.StoreAddress, create: boolean) => {
 export type Open = (flag: string | undefined) => Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore, Error>
 
 const open = (flag: string | undefined, create: boolean): ReturnType<Open> =>
-  Layer.unwrapEffect(Effect.flatMap(parse(flag), (store) => Effect.promise(() => load(store, create))))
+  Layer.unwrapEffect(
+    Effect.gen(function* () {
+      const store = yield* parse(flag)
+      const identity = Layer.sync(Identity.Identity, () => Identity.of(store))
+      return Layer.provideMerge(identity, yield* Effect.promise(() => load(store, create)))
+    })
+  )
 
 /** The store that `--store` names, created if it is missing. Only that store's package is loaded. */
 export const layer: Open = (flag) => open(flag, true)

@@ -1,9 +1,10 @@
-import type { RunEvent, RunSummary, Spend, TaskError } from "@effect-swarm/core"
+import type { RunEvent, RunSummary, TaskError } from "@effect-swarm/core"
 import * as Remedies from "./Remedies.ts"
 import { oneLine, toJson } from "./Screen.ts"
 
-export const plural = (count: number, noun: string): string =>
-  `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`
+export const number = (count: number): string => count.toLocaleString("en-US")
+
+export const plural = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? "" : "s"}`
 
 export const brief = (text: string, length = 100): string =>
   oneLine(text.length > length ? `${text.slice(0, length - 1)}…` : text)
@@ -16,15 +17,8 @@ export const error = (stored: TaskError): string => `${stored._tag}: ${Remedies.
 
 export const counts = (byStatus: RunSummary["counts"]): string =>
   Object.entries(byStatus)
-    .flatMap(([status, count]) => (count > 0 ? `${count.toLocaleString("en-US")} ${status}` : []))
+    .flatMap(([status, count]) => (count > 0 ? `${number(count)} ${status}` : []))
     .join(", ") || "none"
-
-export const spend = ({ modelCalls, tokens, usd }: Spend): string =>
-  [
-    ...(modelCalls > 0 ? [plural(modelCalls, "model call")] : []),
-    ...(tokens > 0 ? [plural(tokens, "token")] : []),
-    ...(usd > 0 ? [dollars(usd)] : [])
-  ].join(", ")
 
 /** Aligns columns. One very long cell doesn't push the other rows apart. */
 export const table = (rows: ReadonlyArray<ReadonlyArray<string>>): Array<string> => {
