@@ -12,8 +12,13 @@ import { type Services, services } from "./Services.ts"
 import { snapshotOf } from "./Snapshots.ts"
 import { atRest, type OwnDriver } from "./Waiting.ts"
 
+const isRef = (key: RunKey): key is RunRef => "uid" in key && /^[\da-f]{32}$/.test(String(key.uid))
+
+/** A handle that stands for its key names its very run, and no later one with that id. */
 export const lookUp = (given: RunKey) =>
-  Effect.flatMap(Arguments.key(given), (key) => Effect.flatMap(Journal, (journal) => journal.head(key)))
+  Effect.flatMap(Arguments.key(given), (key) =>
+    isRef(given) ? Events.headOf(given) : Effect.flatMap(Journal, (journal) => journal.head(key))
+  )
 
 const cancelWhole = (run: RunRef) =>
   Effect.asVoid(Effect.flatMap(Events.headOf(run), (head) => cancel(head, {}, { wait: Infinity })))

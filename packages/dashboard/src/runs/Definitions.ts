@@ -1,4 +1,5 @@
 import type { Swarm } from "@effect-swarm/core"
+import { encodeValue } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as JSONSchema from "effect/JSONSchema"
@@ -30,9 +31,12 @@ export const inputSchemaOf = (
 const encode = (schema: AnySchema | undefined, value: unknown): unknown =>
   schema && value !== undefined ? Schema.encodeUnknownSync(schema)(value) : value
 
+const isPlain = (value: unknown): value is Record<string, unknown> =>
+  Predicate.isRecord(value) && value.constructor === Object
+
 const inMillis = (option: unknown): unknown => {
   if (Duration.isDuration(option)) return Duration.toMillis(option)
-  return Predicate.isRecord(option) ? Record.map(option, inMillis) : option
+  return isPlain(option) ? Record.map(option, inMillis) : option
 }
 
 const encodeTask = (options: Swarm.Options, task: unknown) =>
@@ -42,14 +46,18 @@ const encodeTask = (options: Swarm.Options, task: unknown) =>
       )
     : task
 
-/** One that doesn't fit the definition's Schemas is not offered. */
+/** One that could not be stored, or doesn't fit the definition's Schemas, is not offered. */
 const presetOf = (options: Swarm.Options, { context, goal, tasks }: Preset) =>
   Either.getOrUndefined(
-    Either.try(() => ({
-      goal,
-      tasks: tasks?.map((task) => encodeTask(options, task)),
-      context: encode(options.context, context)
-    }))
+    Either.try(() => {
+      const preset = {
+        goal,
+        tasks: tasks?.map((task) => encodeTask(options, task)),
+        context: encode(options.context, context)
+      }
+      encodeValue(preset, "The preset")
+      return preset
+    })
   )
 
 export const describe = ({ colony, definition: { options }, preset }: ServedDefinition): Definition => {

@@ -52,12 +52,13 @@ inBrowser("a board of hundreds of long notes", () => {
         ...times(35, (index) => create(`empty-${index}`)),
         post("charts", "An old ledge.")
       ),
-      ({ replies }) =>
+      () =>
         calls(
           ["merge_channels", { from: "charts", to: "maps" }],
-          ["pin", { event_id: replies[0].id }],
+          ["query", { types: ["channel_created"], text: "maps" }],
           ...times(250, (index) => post("main", long("A ledge", index)))
         ),
+      ({ replies }) => calls(["pin", { event_id: replies[1].events[0].id }]),
       () => ending.then(() => calls(post("main", "A zeppelin."), done()))
     ])
     const old = model.seenBy("root")[1].replies.at(-1).id

@@ -41,6 +41,7 @@ const story = async (storeLayer, basePath) => {
   await finish(first.swarm, [{ id: "t", agent: "clerk", prompt: "Pay alice." }])
   const { dialog, follow, named, page, press } = await visit(runAt(`${origin}${basePath ?? ""}/?token=kept`))
   await follow("Review")
+  await named("button", "Approve").waitFor()
 
   await first.close()
   await sees(page, /^Offline$/)

@@ -68,7 +68,7 @@ export const App = () => {
           {isSignedOut ? <SignIn error={error} /> : access ? <Page route={route} /> : <Problem error={error} />}
         </Boundary>
       </main>
-      <Toasts />
+      {!isSignedOut && <Toasts />}
     </>
   )
 }

@@ -13,6 +13,7 @@ export const cell = <A>(initial: A): Cell<A> => {
   return {
     get: () => value,
     set: (next) => {
+      if (next === value) return
       value = next
       for (const listener of listeners) listener()
     },

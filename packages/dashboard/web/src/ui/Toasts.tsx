@@ -1,8 +1,11 @@
 import { Clock, X } from "lucide-react"
 import { acts } from "../data/Acts.ts"
 import { cell, useCell } from "../data/Cell.ts"
+import { caller } from "../data/Session.ts"
 
 const latest = cell<{ readonly text: string; readonly isError: boolean } | undefined>(undefined)
+
+caller.subscribe(() => latest.set(undefined))
 
 /** Says how a request went. An error stays until it is dismissed. */
 export const announce = (text: string, isError = false) => {
