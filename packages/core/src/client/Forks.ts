@@ -113,7 +113,7 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   yield* Effect.catchTag(create({ origin, head, events: [...copied, ...batch.stored] }), "RunExists", (exists) =>
     Effect.filterOrFail(Creation.isRepeat(exists, request), Boolean, () => exists)
   )
-  return yield* lookUp(origin)
+  return yield* lookUp(keyOf(origin))
 })
 
 /** Drives the fork here if this layer can. Otherwise it is due, and a worker or a `resume` takes it. */

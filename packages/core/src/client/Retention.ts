@@ -68,7 +68,7 @@ export const prune = Effect.fnUntraced(function* (options: PruneOptions) {
 const remove = Effect.fnUntraced(function* (given: RunKey) {
   const key = yield* Arguments.key(given)
   // One that finished from now on would not have handed over what others need of it. A damaged one may go all the same.
-  const head = yield* Effect.catchTag(lookUp(key), "RunDamaged", () => Effect.succeed(undefined))
+  const head = yield* Effect.catchTag(lookUp(given), "RunDamaged", () => Effect.succeed(undefined))
   if (head && !isFinished(head.status)) return yield* new RunNotFinished(key)
   yield* handOver(key.scope, ({ runId }) => runId === key.runId)
   yield* (yield* SwarmStore).delete(key)

@@ -56,7 +56,8 @@ const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: 
   const planned = new NewTasks(definition).add(given.tasks)
   const continued = yield* conversationsFor(run, planned.tasks)
   // A run that exists has its copies, whatever has become of the runs that it took them from.
-  if (continued.faults.length > 0 && (yield* Effect.isSuccess(lookUp(run)))) return yield* new RunExists(keyOf(run))
+  if (continued.faults.length > 0 && (yield* Effect.isSuccess(lookUp(keyOf(run)))))
+    return yield* new RunExists(keyOf(run))
   const faults = [...planned.faults, ...Graph.faults(new Tasks.State(run.runId), rules, planned), ...continued.faults]
   if (faults.length > 0) return yield* new InvalidGraph({ faults })
   const start: Command = {
