@@ -58,21 +58,18 @@ const research = Rounds.make({
 const findings = Reducer.make({
   execute: async (_, context) => {
     const notes = await readBoard(context)
-    const linesOf = ({ failures, groups, round }: Rounds.Round) => {
+    const linesOf = ({ failures, groups }: Rounds.Round) => {
       const explorers = Object.values(groups).flatMap((tasks) => tasks.map(({ taskId }) => taskId))
       return [
-        `Round ${round}`,
-        ...notes.filter(({ author }) => explorers.includes(author)).map(({ channel, text }) => `  ${channel}: ${text}`),
-        ...failures.map(({ group }) => `  ${group}: its explorer failed.`)
+        ...notes.filter(({ author }) => explorers.includes(author)).map(({ channel, text }) => `${channel}: ${text}`),
+        ...failures.map(({ group }) => `${group}: its explorer failed.`)
       ]
     }
-    return context
-      .resultsOf(research.reducers.research)
-      .flatMap(({ output: { rounds, stoppedBy, summary } }) => [
-        ...rounds.flatMap(linesOf),
-        "",
-        `${stoppedBy === "stop" ? "Answer" : `Unfinished (${stoppedBy})`}: ${summary ?? "none"}`
-      ])
+    const { rounds = [], stoppedBy, summary = "none" } = context.resultsOf(research.reducers.research)[0]?.output ?? {}
+    return {
+      answer: `${stoppedBy === "stop" ? "Answer" : `Unfinished (${stoppedBy})`}: ${summary}`,
+      rounds: rounds.map(linesOf)
+    }
   }
 })
 
@@ -101,7 +98,12 @@ const origin = (id: string) =>
     : `The model is ${id}.`
 
 export const report = (snapshot: Swarm.SnapshotOf<typeof Research>) => {
-  const lines = Swarm.outputOf(snapshot, "findings", "findings") ?? ["There are no findings."]
+  const { answer = "There are no findings.", rounds = [] } = Swarm.outputOf(snapshot, "findings", "findings") ?? {}
+  const lines = [
+    ...rounds.flatMap((notes, index) => [`Round ${index + 1}`, ...notes.map((note) => `  ${note}`)]),
+    "",
+    answer
+  ]
   const errors = snapshot.tasks.flatMap(({ error, status }) =>
     status === "failed" && error ? `Failed: ${error.message}` : []
   )

@@ -5,6 +5,7 @@ export { inMessages as tokensInMessages, inText as tokensInText } from "./agent/
 export * as Text from "./text/Escape.ts"
 export { IsModelChosen } from "./ports/ChosenModel.ts"
 export { formatBytes, formatCount } from "./text/Format.ts"
+export { storedIdOf } from "./text/Hash.ts"
 export { standingFor } from "./definition/Closures.ts"
 export { remedies, remediesOf } from "./domain/Remedy.ts"
 export { signatureOf } from "./values/Formats.ts"

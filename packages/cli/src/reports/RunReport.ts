@@ -18,7 +18,8 @@ export const headline = ({ colony, run }: Stored, isDriven: boolean): string => 
         `Turns: ${colony.counts.turns} of ${colony.settings.maxTotalTurns}`
       ]
     : [`Tasks: ${Format.counts(run.counts)}`]
-  const parts = [`Run ${run.runId}: ${run.status}`, ...work, Spending.describe(Spending.of(run.usage, isDriven))]
+  const status = run.status === "running" && !isDriven ? "running (no driver)" : run.status
+  const parts = [`Run ${run.runId}: ${status}`, ...work, Spending.describe(Spending.of(run.usage, isDriven))]
   return oneLine(parts.flatMap((part) => (part === "" ? [] : `${part}.`)).join(" "))
 }
 

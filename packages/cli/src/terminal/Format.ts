@@ -9,7 +9,8 @@ export const plural = (count: number, noun: string): string => `${number(count)}
 export const brief = (text: string, length = 100): string =>
   oneLine(text.length > length ? `${text.slice(0, length - 1)}…` : text)
 
-export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`
+export const dollars = (usd: number): string =>
+  `$${usd.toFixed(usd > 0 && usd < 0.1 ? Math.max(4, Math.ceil(-Math.log10(usd)) + 1) : 2)}`
 
 export const time = (millis: number): string => new Date(millis).toISOString().replace(/\.\d+/, "")
 

@@ -11,7 +11,7 @@ import { InvalidInput } from "../domain/RunErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { Budget } from "../domain/Usage.ts"
 import { quote } from "../text/Format.ts"
-import { hash } from "../text/Hash.ts"
+import { hash, storedIdOf } from "../text/Hash.ts"
 import { checker, Count, validated } from "../values/Validation.ts"
 import { canonical } from "../values/Value.ts"
 import type { Sender } from "./RunsTypes.ts"
@@ -176,11 +176,11 @@ const saidIn = (request: UnsignedRequest) => {
 
 export type UnsignedRequest = Unsigned<Request>
 
-/** A caller's id may be any text, and stores take only short, plain ones. */
+/** `said` is what a repeat under the same id must say too. */
 export const signed = (request: UnsignedRequest, { by, requestId }: Sender, said: unknown = saidIn(request)): Request =>
   requestId === undefined
     ? { ...request, id: crypto.randomUUID(), by }
-    : { ...request, id: hash(JSON.stringify(requestId)), by, digest: hash(canonical(JSON.stringify(said))) }
+    : { ...request, id: storedIdOf(requestId), by, digest: hash(canonical(JSON.stringify(said))) }
 
 export const reusedId = advise("Its requestId was used for another request.", "new-request-id", "Give each its own.")
 

@@ -120,6 +120,8 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
   const woken = [...state.tasks.unfinished].filter(
     ({ id, phase }) => phase.status === "suspended" && phase.error?.budget && (taskId ?? id) === id
   )
+  const given = measures.filter((measure) => limit[measure] !== undefined)
+  if (woken.length === 0 && given.length > 0 && given.every((measure) => limit[measure] === current[measure])) return []
   const raised: Draft = { event: { type: "budget.raised", taskId, key, window, limit, by } }
   return [raised, ...woken.map(({ id }) => requeue(id, "answered"))]
 }

@@ -67,6 +67,13 @@ export const repeats = (open) => {
     expect((await world.head()).lease).toBe(null)
   })
 
+  it("says when a budget had been raised to the same already", async () => {
+    const swarm = (await open()).swarm({ budget: { modelCalls: 1 }, reducers: { r: { execute: never } } })
+    await swarm.run({ ...key, tasks: one })
+    const raise = () => swarm.raiseBudget(key, { modelCalls: 7 })
+    expect([await raise(), await raise()]).toEqual([{ status: "accepted" }, { status: "accepted", unchanged: true }])
+  })
+
   it("says when a verdict had been given already, and gives a repeat the first outcome", async () => {
     const paying = gate()
     const tools = { pay: { description: "", needsApproval: true, execute: () => paying } }

@@ -258,6 +258,7 @@ inBrowser("an act is one that the person meant", () => {
 
   test("a message goes once, to the agent that was chosen or to none, and its draft is kept", async () => {
     const leaving = gate()
+    let hasOpened = false
     const members = ["scout", "guard"].map((name) => ({ name, role: "looks", prompt: "Look." }))
     const { colony, url } = await hive(
       { root: never, guard: never, scout: () => leaving.then(() => calls(done())) },
@@ -284,22 +285,35 @@ inBrowser("an act is one that the person meant", () => {
       true
     ])
 
+    // The journal tells what became of a message whose reply was lost.
     await agent.selectOption("guard")
     await loseReply(page, "**/messages?*")
     await press("Send")
-    await sees(page.getByRole("alert"), "may or may not have been done")
-    await press("Send")
-    await sees(page, "guard reads it before its next step.")
+    await sees(page, "“Send” had gone through")
     expect([await agent.inputValue(), await message.inputValue()]).toEqual(["guard", ""])
 
-    await message.fill("Wait.")
-    await loseReply(page, "**/messages?*")
-    await press("Send")
-    await sees(page.getByRole("alert"), "may or may not have been done")
-    await message.fill("Wait there.")
-    await press("Send")
-    await sees(page.getByRole("alert"), "Your earlier try went through")
-    expect(await received()).toEqual(["guard: Turn back.", "guard: Wait."])
+    // Where that is cut off too, a repeat does.
+    const isCutOff = gate()
+    await page.route(/\/(events|journal)\?/, (route) =>
+      route.request().url().includes("events?") ? isCutOff.open() : hasOpened ? undefined : route.continue()
+    )
+    await page.reload()
+    await isCutOff
+    hasOpened = true
+    await agent.selectOption("guard")
+    for (const [first, second, told] of [
+      ["Wait.", "Wait.", "guard reads it before its next step."],
+      ["Stay.", "Stay there.", "Your earlier try went through"]
+    ]) {
+      await message.fill(first)
+      await loseReply(page, "**/messages?*")
+      await press("Send")
+      await sees(page.getByRole("alert"), "may or may not have been done")
+      await message.fill(second)
+      await press("Send")
+      await sees(page, told)
+    }
+    expect(await received()).toEqual(["guard: Turn back.", "guard: Wait.", "guard: Stay."])
   })
 
   test("a limit that would end the colony is confirmed first, and only what was changed is sent", async () => {
@@ -317,6 +331,55 @@ inBrowser("an act is one that the person meant", () => {
     expect(sent).toEqual([{ turnDelay: 2010 }])
     await press("Apply anyway")
     await eventually(() => sent).toEqual([{ turnDelay: 2010 }, { maxTotalTurns: 2 }])
+  })
+
+  test("an act whose reply was lost is not taken for a later one, and an undone edit undoes nobody's", async () => {
+    const { colony, handle, url } = await hive({ root: never })
+    const settings = async () => (await go(handle.snapshot())).settings
+    const { dialog, follow, named, page, press } = await visit(runAt(url, { view: "controls" }))
+    await loseReply(page, "**/settings?*")
+    for (const label of ["Pause", "Unpause", "Pause"]) await press(label)
+    await named("button", "Unpause").waitFor()
+
+    for (const typed of ["20", "200"]) await page.getByLabel("Most turns").fill(typed)
+    await go(handle.configure({ maxTotalTurns: 150 }))
+    await page.getByLabel("Pin slots").fill("4")
+    await sees(named("group", "Turns"), "of 150")
+    await press("Apply")
+    await eventually(settings).toMatchObject({ paused: true, pinSlots: 4, maxTotalTurns: 150 })
+
+    await page.getByLabel("Most turns").fill("1")
+    for (const _ of [1, 2, 3]) await page.keyboard.press("Enter")
+    const { height, y } = await page.getByRole("note").boundingBox()
+    expect([y + height <= page.viewportSize().height, (await settings()).maxTotalTurns]).toEqual([true, 150])
+
+    await follow("Runs")
+    await loseReply(page, "**/api/runs")
+    for (const next of [
+      () => sees(dialog, "may or may not").then(() => press("Cancel")),
+      () => sees(page, "The run has started.")
+    ]) {
+      await press("New run")
+      await dialog.getByLabel("Goal").fill("Dig.")
+      await press("Start")
+      await next()
+    }
+    expect((await go(colony.swarm.list())).items).toHaveLength(3)
+  })
+
+  test("two Enters on Deny only open its dialog, and an act with no answer yet shows when that is closed", async () => {
+    const { open, url } = await twoPayments()
+    const { dialog, named, page, press } = await visit(runAt(url, { task: "t" }))
+    await named("button", "Deny").first().focus()
+    for (const _ of [1, 2]) await page.keyboard.press("Enter")
+    const arrival = gate()
+    await page.route("**/answers?*", (route) => arrival.then(() => route.continue()))
+    await press("Deny the call")
+    await press("Close", dialog)
+    await sees(page, "Sent, with no answer yet: Deny the call")
+    expect(await open()).toEqual(["alice", "mallory"])
+    arrival.open()
+    await sees(page, /^Denied\.$/)
   })
 
   test("editing a blocked task warns that it would not run, and drafts outlast a change of field", async () => {

@@ -73,6 +73,11 @@ inBrowser("the connection and the sign-in", () => {
       await page.goto(runAt(url.replace(/=.*/, `=${token}`), more))
       await runIs("suspended")
     }
+    await page.route("**/access", (route) =>
+      route.request().headers().authorization === "Bearer unchecked" ? route.abort() : route.continue()
+    )
+    await page.goto(runAt(url.replace(/=.*/, "=unchecked")))
+    await runIs("suspended")
   })
 
   test("under authorise, an expired session is told so, and the next user sees nothing of the last", async () => {

@@ -1,6 +1,6 @@
 import { Colony } from "@effect-swarm/colony"
 import { ModelRefusal, Swarm } from "@effect-swarm/core"
-import { Team } from "@effect-swarm/rounds"
+import { Rounds, Team } from "@effect-swarm/rounds"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, test } from "vitest"
 import { calls, cast, done } from "../../../colony/test/support.ts"
@@ -30,6 +30,8 @@ The **ledger** is wrong in \`two\` places.
 | May | 12 |
 
 ${times(120, (index) => `${index + 3}. ${"A long line of evidence. ".repeat(4)}`).join("\n")}
+
+In __init__.py, 2*3*4 is in C:\\Users\\_x.
 
 That is the last word.`
 
@@ -66,6 +68,7 @@ inBrowser("the outcome comes first", () => {
     await named("heading", "Findings", answer).waitFor()
     for (const text of [
       "That is the last word.",
+      "In __init__.py, 2*3*4 is in C:\\Users\\_x.",
       '<img src=x onerror="alert(1)">',
       "[safe](javascript:alert(1)) &lt;b&gt; a\\u202eb"
     ])
@@ -73,7 +76,7 @@ inBrowser("the outcome comes first", () => {
     const prose = answer.locator(".prose")
     expect([
       await prose.locator("strong").innerText(),
-      await prose.locator("ol").getAttribute("start"),
+      await prose.locator("li").first().getAttribute("value"),
       await named("cell", "May").count()
     ]).toEqual(["ledger", "3", 1])
     expect([await prose.locator("a, img").count(), await answer.getByText("Not the answer.").count()]).toEqual([0, 0])
@@ -92,11 +95,38 @@ inBrowser("the outcome comes first", () => {
     const answer = named("region", "Answer")
     await eventually(() => answer.locator("dt").allInnerTexts()).toEqual(["file", "why", "found", "1", "line"])
     expect(await answer.locator("dd").first().innerText()).toBe("__init__.py")
-    expect(await answer.locator("p").allInnerTexts()).toEqual(["One.", "Two."])
+    expect(await answer.locator(".prose p").allInnerTexts()).toEqual(["One.", "Two."])
     await page.goto(runAt(url, { runId: "empty" }))
     await sees(answer, "gave no output")
     await page.goto(runAt(url, { runId: "stopped" }))
     await sees(answer, "There is no answer. The run was stopped")
+  })
+
+  test("rounds open on their summary, with each round's prose formatted, and a spawner's output is kept", async () => {
+    const rounds = Rounds.make({
+      id: "r",
+      maxRounds: 1,
+      initial: { wide: { agent: "a", count: 1, prompt: "Go." } },
+      consolidate: () => ({ stop: true, summary: "It is the disk." })
+    })
+    const main = { execute: (_, { spawn }) => (spawn([{ key: "log", reducer: "give" }]), "The real answer.") }
+    const definition = Swarm.define({
+      name: "work",
+      ...quick,
+      dynamic: {},
+      agents: { a: {} },
+      reducers: { ...reducers, ...rounds.reducers, main }
+    })
+    const { swarm, url } = await serve(definition, { model: ScriptedModel.make(["# Report\n\nAll is well."]) })
+    await finish(swarm, [...rounds.tasks, { id: "main", reducer: "main" }])
+    const { named } = await visit(runAt(url))
+    await named("heading", "Report").waitFor()
+    expect((await named("article", "r").locator("dt").allInnerTexts()).slice(0, 3)).toEqual([
+      "stoppedBy",
+      "summary",
+      "rounds"
+    ])
+    await sees(named("article", "main"), "The real answer.")
   })
 
   test("a partial run leads to its root failure, what that blocked, and back", async () => {
@@ -208,12 +238,19 @@ inBrowser("the outcome comes first", () => {
     })
     const { swarm, url } = await serve(definition, { model })
     await finish(swarm, team.tasks)
-    const { follow, named } = await visit(runAt(url))
+    const { follow, named, page } = await visit(runAt(url))
     await sees(named("region", "Verdict"), "It reached its goal in round 2.")
     await sees(named("region", "Verdict"), "guilty has the last vote of 2 of its 2 members.")
     await sees(named("article", "juror-2", named("region", "Round 1")), "innocent")
     await sees(named("article", "juror-2", named("region", "Round 2")), "guilty")
     for (const text of ["motive was held by juror-1", "means never taken"]) await sees(named("region", "Claims"), text)
+    expect(await page.locator(".outcome h2").allInnerTexts()).toEqual(["Team jury"])
+    await go(
+      (await go(swarm.fork(key, { runId: "f", edits: { "jury/2/juror-2": { prompt: "Think again." } } }))).result
+    )
+    await page.goto(runAt(url, { runId: "f", view: "outcome" }))
+    await sees(page, "forked from")
+    await eventually(() => named("article", "juror-2", named("region", "Round 2")).locator("strong").count()).toBe(1)
     await follow("Board")
     for (const text of ["round 2", "guilty"]) await sees(named("group", "Notes"), text)
     await sees(named("region", "Claims"), "was held by juror-1")

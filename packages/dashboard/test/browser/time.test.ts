@@ -1,7 +1,9 @@
+import { Colony } from "@effect-swarm/colony"
 import { Swarm } from "@effect-swarm/core"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, test } from "vitest"
+import { cast } from "../../../colony/test/support.ts"
 import {
   call,
   eventually,
@@ -65,7 +67,7 @@ inBrowser("true time and money", () => {
     const shown = await visit(runAt(url, { view: "timeline", task: "asked" }))
     await shown.press("Approve")
     await shown.runIs("completed")
-    const seen = async (lane) => (await kindsOf(lane)).filter((kind) => kind !== "slot")
+    const seen = async (lane) => (await kindsOf(lane)).filter((kind) => kind !== "slot" && kind !== "driver")
     expect(await seen(laneOf(shown, "retried"))).toEqual(["work", "retry", "work", "retry", "work"])
     expect(await seen(laneOf(shown, "asked"))).toEqual(["work", "person", "work"])
     for (const kind of ["to retry", "for a person"])
@@ -88,10 +90,24 @@ inBrowser("true time and money", () => {
     await node("needs reconciliation", "pays").click()
     await sees(panel, "Did pay take effect?")
     await follow("Attempts")
-    for (const text of ["crashed", /^At least \d+ ms$/, "Down, with no driver"])
+    for (const text of ["crashed", /^At least \d+ ms$/, "Down after a crash"])
       await sees(named("region", "Attempt 1"), text)
     await follow("Timeline")
     expect(await kindsOf(laneOf(shown, "pays"))).toEqual(["work", "down", "person"])
+    await sees(laneOf(shown, "pays"), "≥")
+  })
+
+  test("a pause that begins in a turn delay is a wait for a person", async () => {
+    const { swarm: colony, url } = await serve(Colony.define({ name: "cave", ...quick, turnDelay: "1 hour" }), {
+      model: cast({})
+    })
+    const handle = await go(colony.run("Map the cave.", key))
+    const shown = await visit(runAt(url, { view: "timeline" }))
+    await shown.press("Pause")
+    await sees(shown.named("list", "Time on the critical path"), /Waiting for a person \d/)
+    await go(handle.configure({ paused: false, turnDelay: 0 }))
+    await shown.runIs("completed")
+    expect((await kindsOf(laneOf(shown, "root"))).filter((kind) => kind !== "work")).toEqual(["sleep", "person"])
   })
 
   test("an unpriced cost is marked in the list, the graph and the conversation", async () => {

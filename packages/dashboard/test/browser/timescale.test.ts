@@ -3,11 +3,14 @@ import { timescaleOf } from "../../web/src/model/Timescale.ts"
 
 const hour = 3_600_000
 
-test("an hour's rest takes a tenth of the room of the work, and the axis still tells the time", () => {
-  const scale = timescaleOf(1000, 2000 + hour, [{ start: 1500, end: 1500 + hour }])
-  const times = [1000, 1500, 1500 + hour / 2, 1500 + hour, 2000 + hour]
-  expect(times.map((time) => Math.round(scale.shareOf(time) * 1100))).toEqual([0, 500, 550, 600, 1100])
-  for (const time of times) expect(scale.elapsedAt(scale.shareOf(time))).toBeCloseTo(time - 1000, 1)
+test("long rests shrink alike, to three quarters of the width, and the axis still tells the time", () => {
+  const scale = timescaleOf(0, 1000 + 3 * hour, [
+    { start: 500, end: 500 + 2 * hour },
+    { start: 500 + 2 * hour, end: 500 + 3 * hour }
+  ])
+  const times = [0, 500, 500 + 2 * hour, 500 + 3 * hour, 1000 + 3 * hour]
+  expect(times.map((time) => Math.round(scale.shareOf(time) * 4000))).toEqual([0, 500, 2500, 3500, 4000])
+  for (const time of times) expect(scale.elapsedAt(scale.shareOf(time))).toBeCloseTo(time, 1)
 })
 
 test("a short rest is drawn at its length", () => {

@@ -9,7 +9,7 @@ const signIn = async ({ trimmed }: Values) => {
   const given = trimmed("token") ?? ""
   if (await offerToken(URL.parse(given)?.searchParams.get("token") ?? given))
     return "The token is kept in this browser."
-  throw new Error("That is not this dashboard's token. Copy the whole address that the server printed.")
+  throw new Error("The server did not take that token. Copy the whole address that the server printed.")
 }
 
 export const SignIn = ({ error }: { error: unknown }) =>

@@ -1,4 +1,5 @@
 // An act is one thing that a person means to do. However often it is sent, it has one id, and so is done once.
+import { storedIdOf } from "@effect-swarm/core/internal"
 import type { Head, Outcome } from "../../../src/Api.ts"
 import { statusOf } from "../../../src/contract/Failures.ts"
 import { about, advises, ApiError, call, type Call, failedWith, type Target } from "./Api.ts"
@@ -12,17 +13,16 @@ export interface Act {
   readonly until: (run: Target, test: (head: Head) => boolean) => Promise<void>
 }
 
-/** An act that is `idle` has failed, and a repeat keeps its id. It is `unsure` if it may have been done all the same. */
+/** `note` says why an act that is under way takes long. One that is `unsure` got no answer, and may have been done. */
 export type Progress = { readonly requestId: string; readonly label: string } & (
-  | { readonly phase: "sending" | "idle" | "unsure" }
-  | { readonly phase: "pending"; readonly runId: string }
+  | { readonly phase: "under way"; readonly note?: string }
+  | { readonly phase: "unsure"; readonly onFound: (refusal?: string) => void }
 )
 
 /** The acts that have no outcome yet, by their subjects. */
 export const acts = cell<ReadonlyMap<string, Progress>>(new Map())
 
-export const isUnderWay = (progress: Progress | undefined) =>
-  progress?.phase === "sending" || progress?.phase === "pending"
+export const isUnderWay = (progress: Progress | undefined) => progress?.phase === "under way"
 
 const record = (subject: string, progress?: Progress) => {
   const all = new Map(acts.get())
@@ -65,33 +65,62 @@ const unsure = "So this may or may not have been done. It is safe to try again: 
 
 const changed = "Your earlier try went through, as it was before you changed it. This one was not taken."
 
-/** Does the act unless it is under way, and gives what to tell the person. `onPending` is called if it has to wait. */
-export const perform = async (
-  subject: string,
-  label: string,
-  send: (act: Act) => Promise<string>,
-  onPending?: () => void
-): Promise<string | undefined> => {
+export interface Performance {
+  readonly subject: string
+  readonly label: string
+  /** Gives what to tell the person. */
+  readonly send: (act: Act) => Promise<string>
+  /** It has been stored, and waits for its outcome. */
+  readonly onPending?: (() => void) | undefined
+  /** It has taken effect. After a lost reply, that may be learnt long after `onFailure`. */
+  readonly onDone: (told: string) => void
+  readonly onFailure: (message: string) => void
+}
+
+/** Does the act, unless it is under way. */
+export const perform = async ({ label, onDone, onFailure, onPending, send, subject }: Performance): Promise<void> => {
   const before = acts.get().get(subject)
-  if (isUnderWay(before)) return undefined
+  if (isUnderWay(before)) return
   const own = { requestId: before?.requestId ?? newId(), label }
+  const show = (note?: string) => record(subject, { ...own, phase: "under way", ...(note && { note }) })
+  const slow = setTimeout(show, 1500, "Sent, with no answer yet")
   const showPending = ({ runId }: Target) => {
-    if (acts.get().get(subject)?.phase !== "sending") return
-    record(subject, { ...own, phase: "pending", runId })
+    clearTimeout(slow)
+    show(`Pending for ${runId}`)
     onPending?.()
   }
-  record(subject, { ...own, phase: "sending" })
+  const onFound = (refusal?: string) =>
+    refusal === undefined ? onDone(`“${label}” had gone through, although its answer was lost.`) : onFailure(refusal)
+  show()
   try {
     const told = await send(actOf(own.requestId, showPending))
     record(subject)
-    return told
+    onDone(told)
   } catch (error) {
-    const wasUnsure = before?.phase === "unsure"
     const isReused = advises(error, "new-request-id")
     // A refusal is on record under the id, and a repeat would only get it again.
-    if (isReused || failedWith(error, "RequestRefused")) record(subject)
-    else record(subject, { ...own, phase: wasUnsure || mayPass(error) ? "unsure" : "idle" })
-    if (isReused) throw new Error(changed, { cause: error })
-    throw error instanceof Error && mayPass(error) ? new Error(`${error.message} ${unsure}`, { cause: error }) : error
+    const isOpen = mayPass(error) || (before !== undefined && !isReused && !failedWith(error, "RequestRefused"))
+    record(subject, isOpen ? { ...own, phase: "unsure", onFound } : undefined)
+    const { message } = error instanceof Error ? error : new Error(String(error))
+    onFailure(isReused ? changed : mayPass(error) ? `${message} ${unsure}` : message)
+  } finally {
+    clearTimeout(slow)
+  }
+}
+
+/** The person has given the act up, so their next one is another. */
+export const abandon = (subject: string) => acts.get().get(subject)?.phase === "unsure" && record(subject)
+
+/** Gives the unsure acts whose outcomes a run's journal has those outcomes. */
+export const settleUnsure = (
+  outcomes: () => ReadonlyArray<{ readonly requestId: string; readonly reason?: string }>
+) => {
+  for (const [subject, act] of acts.get()) {
+    if (act.phase !== "unsure") continue
+    const id = storedIdOf(act.requestId)
+    const outcome = outcomes().find(({ requestId }) => requestId === id)
+    if (!outcome) continue
+    record(subject)
+    act.onFound(outcome.reason)
   }
 }

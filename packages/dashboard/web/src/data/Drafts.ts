@@ -3,11 +3,21 @@ import { cell } from "./Cell.ts"
 /** What has been typed and not yet sent, by each field's subject. It outlives the field. */
 export const drafts = cell<ReadonlyMap<string, string>>(new Map())
 
-export const keepDraft = (subject: string, text: string) => drafts.set(new Map(drafts.get()).set(subject, text))
+/** Without a text, the field has no draft. */
+export const keepDraft = (subject: string, text: string | undefined) => {
+  const all = new Map(drafts.get())
+  if (text === undefined) all.delete(subject)
+  else all.set(subject, text)
+  drafts.set(all)
+}
 
-/** Gives a function that forgets a form's drafts as they are now, and spares any that change meanwhile. */
+/** Gives a function that forgets a form's drafts as they are now, and says whether none has changed meanwhile. */
 export const draftsOf = (form: string) => {
   const then = drafts.get()
-  const isSpent = (subject: string, text: string) => subject.startsWith(form) && then.get(subject) === text
-  return () => drafts.set(new Map([...drafts.get()].filter(([subject, text]) => !isSpent(subject, text))))
+  return () => {
+    const own = [...drafts.get()].filter(([subject]) => subject.startsWith(form))
+    const spent = own.filter(([subject, text]) => then.get(subject) === text)
+    for (const [subject] of spent) keepDraft(subject, undefined)
+    return spent.length === own.length
+  }
 }

@@ -4,13 +4,15 @@ import { base, call, credentials, failedWith } from "./Api.ts"
 import { cell } from "./Cell.ts"
 import { drafts } from "./Drafts.ts"
 import { queries, useSteady } from "./Queries.ts"
-import { keepToken } from "./Token.ts"
+import { keepToken, token } from "./Token.ts"
 
-/** Keeps a token unless the server refuses it, so that an old or a cut-off one never replaces a good one. */
+/** Keeps a token that the server takes, so that an old or a cut-off one never replaces a good one. */
 export const offerToken = async (given: string): Promise<boolean> => {
   if (!/^[!-~]+$/.test(given)) return false
   const request = { headers: credentials(given), signal: AbortSignal.timeout(10_000) }
-  if ((await fetch(`${base}/api/access`, request).catch(() => undefined))?.status === 401) return false
+  const reply = await fetch(`${base}/api/access`, request).catch(() => undefined)
+  // While the server cannot say, any token is better than none.
+  if (!reply?.ok && (reply?.status === 401 || token.get() !== undefined)) return false
   keepToken(given)
   return true
 }

@@ -65,6 +65,12 @@ const keyOf = (item: InboxItem) =>
     "toolCallId" in item && item.toolCallId
   ])
 
+const calmOf = (waiting: number | undefined, hasMore: boolean) => {
+  if (waiting === undefined) return "Looking…"
+  if (waiting > 0) return `${plural(waiting, "new item")} for a person. Choose “Show”, above.`
+  return hasMore ? "Nothing waits in the newest runs." : "Nothing waits for a person."
+}
+
 /** Everything that waits for a person, in any run. */
 export const Inbox = () => {
   const { error, items, more, unreadable, version } = usePages(["inbox"], (cursor) =>
@@ -97,7 +103,7 @@ export const Inbox = () => {
         {rows.length === 0 && (
           <li className="calm">
             <Tray />
-            {items ? (more ? "Nothing waits in the newest runs." : "Nothing waits for a person.") : "Looking…"}
+            {calmOf(items?.length, more !== undefined)}
           </li>
         )}
       </ul>

@@ -1,7 +1,7 @@
 import type { Fold } from "@effect-swarm/core"
-import type { Stretch } from "./Gaps.ts"
+import { lengthOf, type Stretch } from "./Gaps.ts"
 import { taskIdOf } from "./Journal.ts"
-import { type Course, type Kind, lengthOf, readinessOf, type Span, spansOf } from "./Spans.ts"
+import { type Course, type Kind, readinessOf, type Span, spansOf } from "./Spans.ts"
 import { hasEnded, needsPerson } from "./Tasks.ts"
 
 export interface Leg extends Stretch {

@@ -5,20 +5,41 @@ export interface Stretch {
   readonly end: number
 }
 
+export const lengthOf = (stretches: ReadonlyArray<Stretch>) =>
+  stretches.reduce((sum, { end, start }) => sum + end - start, 0)
+
 /** A stretch in which no driver wrote anything, up to the `run.resumed` with this `sequence`. */
 export interface Gap extends Stretch {
   readonly sequence: number
-  /** Whether the run waited for a person. If not, it waited for a driver. */
-  readonly isSuspended: boolean
+  /** Whether work was in flight as it began. */
+  readonly isCrash: boolean
 }
 
 /** The journal has no word of a crash, so one is taken to follow the last event before the run was resumed. */
 export const gapsOf = ({ event, ofType, run, sequence: last }: Moment, now: number, isDriven: boolean): Array<Gap> => {
-  const gapBefore = (sequence: number, end: number) => {
+  const gapBefore = (sequence: number, end: number, isCrash: boolean) => {
     const before = event(sequence - 1)?.type === "run.upgraded" ? event(sequence - 2) : event(sequence - 1)
-    return { sequence, start: before?.timestamp ?? end, end, isSuspended: before?.type === "run.suspended" }
+    return { sequence, start: before?.timestamp ?? end, end, isCrash }
   }
-  const gaps = ofType("run.resumed").map(({ sequence, timestamp }) => gapBefore(sequence, timestamp))
+  // The decision to resume goes on to say what becomes of each attempt that was cut off.
+  const gaps = ofType("run.resumed").map(({ sequence, timestamp }) => {
+    const next = event(sequence + 1)?.type === "run.tightened" ? sequence + 2 : sequence + 1
+    const first = event(sequence - 1)?.type === "run.upgraded" ? sequence - 1 : sequence
+    return gapBefore(sequence, timestamp, next < first + (event(first)?.together ?? 1))
+  })
   const isOpen = run.status === "suspended" || (run.status === "running" && !isDriven)
-  return isOpen ? [...gaps, gapBefore(last + 1, now)] : gaps
+  return isOpen ? [...gaps, gapBefore(last + 1, now, run.counts.running > 0)] : gaps
+}
+
+/** The stretches in which a person held a colony back. */
+export const pausesOf = ({ ofType }: Moment, now: number): Array<Stretch> => {
+  const switches = [
+    ...ofType("colony:run.founded").map(({ settings, timestamp }) => ({ paused: settings.paused, timestamp })),
+    ...ofType("colony:run.configured").flatMap(({ changes: { paused }, timestamp }) =>
+      paused === undefined ? [] : { paused, timestamp }
+    )
+  ]
+  return switches.flatMap(({ paused, timestamp: start }, index) =>
+    paused ? { start, end: switches[index + 1]?.timestamp ?? now } : []
+  )
 }

@@ -2,15 +2,18 @@ import type { Fold } from "@effect-swarm/core"
 
 type Tasks = ReadonlyMap<string, Fold.Task>
 
-/** The tasks that no other takes up, by waiting for it or its tree or by being spawned from it. Their outputs are the answer. */
-export const lastTasksOf = (tasks: Tasks): Array<Fold.Task> => {
+/** The tasks that no other waits for, by name or as part of a tree. The outputs of the `last` are the answer. */
+export const untakenOf = (tasks: Tasks) => {
   const [taken, trees] = [new Set<string | undefined>(), new Set<string | undefined>()]
-  for (const { parentId, plan } of tasks.values()) {
-    for (const id of [...(plan.dependsOn ?? []), ...(plan.after ?? []), parentId]) taken.add(id)
+  for (const { plan } of tasks.values()) {
+    for (const id of [...(plan.dependsOn ?? []), ...(plan.after ?? [])]) taken.add(id)
     for (const id of plan.afterTree ?? []) trees.add(id)
   }
   for (const { id, parentId } of tasks.values()) if (trees.has(parentId)) trees.add(id)
-  return [...tasks.values()].filter(({ id }) => !taken.has(id) && !trees.has(id))
+  const parents = new Set(Array.from(tasks.values(), ({ parentId }) => parentId))
+  const untaken = [...tasks.values()].filter(({ id }) => !taken.has(id) && !trees.has(id))
+  const { last = [], spawners = [] } = Object.groupBy(untaken, ({ id }) => (parents.has(id) ? "spawners" : "last"))
+  return { last, spawners }
 }
 
 /** The tasks that failed by themselves, those that made the run partial first. */

@@ -11,7 +11,8 @@ export const kinds = {
   retry: "Waiting to retry",
   person: "Waiting for a person",
   sleep: "Asleep or not yet due",
-  down: "Down, with no driver"
+  driver: "Waiting for a driver",
+  down: "Down after a crash"
 }
 
 export type Kind = keyof typeof kinds
@@ -33,6 +34,7 @@ export interface Course {
   readonly moment: Moment
   readonly links: Links
   readonly gaps: ReadonlyArray<Gap>
+  readonly pauses: ReadonlyArray<Stretch>
   readonly forks: ReadonlyArray<EventOf<"run.forked">>
   readonly now: number
 }
@@ -90,15 +92,32 @@ const splitByGaps = (span: Span, gaps: ReadonlyArray<Gap>, from: number): Array<
   const parts = within.flatMap((gap): Array<Span> => {
     const [before, middle] = [start, Math.max(start, gap.start)]
     start = gap.end
-    const down: Span = { ...span, kind: "down", start: middle, end: gap.end }
+    const down: Span = { ...span, kind: gap.isCrash ? "down" : "driver", start: middle, end: gap.end }
     return [{ ...span, start: before, end: middle, hasCrashed: span.kind === "work" }, down]
   })
   return parts.length > 0 && start >= span.end ? parts : [...parts, { ...span, start }]
 }
 
+/** While a colony is paused, whatever else an agent waits for makes no difference. */
+const splitByPauses = (span: Span, pauses: ReadonlyArray<Stretch>): Array<Span> => {
+  if (span.kind !== "sleep" && span.kind !== "slot" && span.kind !== "driver") return [span]
+  let { start } = span
+  const parts = pauses
+    .filter((pause) => pause.end > span.start && pause.start < span.end)
+    .flatMap((pause): Array<Span> => {
+      const [before, middle] = [start, Math.max(start, pause.start)]
+      start = Math.min(pause.end, span.end)
+      return [
+        { ...span, start: before, end: middle, endedBy: undefined },
+        { ...span, kind: "person", start: middle, end: start }
+      ]
+    })
+  return parts.length > 0 && start === span.end ? parts : [...parts, { ...span, start }]
+}
+
 /** One task's time, from when it was ready, in order and with no overlap. */
 export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
-  const { forks, gaps, moment, now } = course
+  const { forks, gaps, moment, now, pauses } = course
   const forkedAt = forks.at(-1)?.sequence ?? 0
   const ready = readinessOf(course, task)
   const spans: Array<Span> = []
@@ -123,9 +142,9 @@ export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
     const { sequence, timestamp } = event
     if (event.type === "run.forked") {
       close(moment.event(sequence - 1)?.timestamp ?? timestamp, event)
-      const goesOn =
-        open && open.kind !== "work" && ![event.reopened, event.dropped].some((ids) => ids.includes(task.id))
-      open = open && goesOn ? { ...open, start: timestamp, by: sequence } : undefined
+      const goesOn = open && ![event.reopened, event.dropped].some((ids) => ids.includes(task.id))
+      const kind = open?.kind === "work" ? "slot" : open?.kind
+      open = goesOn && kind ? { kind, start: timestamp, by: sequence, retryAt: open?.retryAt } : undefined
       continue
     }
     const kind = kindAfter(event)
@@ -138,10 +157,8 @@ export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
   }
   if (task.status === "pending") queueBefore(now)
   close(now)
-  return spans
+  return spans.flatMap((span) => splitByPauses(span, pauses))
 }
-
-export const lengthOf = (spans: ReadonlyArray<Stretch>) => spans.reduce((sum, { end, start }) => sum + end - start, 0)
 
 const outcomes: Partial<Record<Event["type"], TaskStatus>> = {
   "task.completed": "completed",

@@ -1,4 +1,4 @@
-import type { Stretch } from "./Gaps.ts"
+import { lengthOf, type Stretch } from "./Gaps.ts"
 
 /** Where times lie on the timeline, as shares of its width. */
 export interface Timescale {
@@ -10,23 +10,26 @@ export interface Timescale {
 
 const minute = 60_000
 
-/** No rest of over a minute takes more room than a tenth of the work, or a night's wait for approval would leave the work no width. */
+/**
+ * Rests of over a minute in all take at most three quarters of the width, or a night's wait for approval would leave the
+ * work none. They shrink alike, so the longest stays the longest.
+ */
 export const timescaleOf = (origin: number, now: number, rests: ReadonlyArray<Stretch>): Timescale => {
-  const work = rests.reduce((left, { end, start }) => left - (end - start), now - origin)
-  const room = Math.max(1, work / 10)
-  const long = rests.flatMap(({ end, start }) =>
-    end - start > Math.max(room, minute) ? { start, length: end - start } : []
-  )
+  const resting = lengthOf(rests)
+  const factor = resting > minute ? Math.min(1, (3 * Math.max(1, now - origin - resting)) / resting) : 1
+  const squeezed = factor < 1 ? rests : []
+  const within = (length: number, into: number) => Math.min(length, Math.max(0, into))
   const offsetOf = (timestamp: number) =>
-    long.reduce(
-      (offset, { length, start }) => offset - Math.min(length, Math.max(0, timestamp - start)) * (1 - room / length),
+    squeezed.reduce(
+      (offset, { end, start }) => offset - within(end - start, timestamp - start) * (1 - factor),
       timestamp - origin
     )
   const width = Math.max(1, offsetOf(now))
   const elapsedAt = (share: number) =>
-    long.reduce((elapsed, { length, start }) => {
-      const into = Math.min(room, Math.max(0, share * width - offsetOf(start)))
-      return elapsed + into * (length / room - 1)
-    }, share * width)
-  return { shareOf: (timestamp) => offsetOf(timestamp) / width, elapsedAt, isSqueezed: long.length > 0 }
+    squeezed.reduce(
+      (elapsed, { end, start }) =>
+        elapsed + within((end - start) * factor, share * width - offsetOf(start)) * (1 / factor - 1),
+      share * width
+    )
+  return { shareOf: (timestamp) => offsetOf(timestamp) / width, elapsedAt, isSqueezed: factor < 1 }
 }

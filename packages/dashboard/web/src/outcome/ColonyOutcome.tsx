@@ -87,7 +87,7 @@ export const ColonyOutcome = ({ colony }: { colony: ColonyState.ColonyState }) =
           </First>
         </Part>
       )}
-      {sleepers.length > 0 && (
+      {sleepers.length > 0 && colony.reason !== "done" && (
         <Part title={colony.reason ? "Asleep at the end" : "Asleep"}>
           <First items={sleepers} step={10}>
             {(member) => (

@@ -1,11 +1,11 @@
 import type { Fold } from "@effect-swarm/core"
 import { useMemo } from "react"
 import { count, plural } from "../model/Format.ts"
-import { dependenciesIn, failuresOf, lastTasksOf } from "../model/Outcome.ts"
+import { dependenciesIn, failuresOf, untakenOf } from "../model/Outcome.ts"
 import { hasEnded } from "../model/Tasks.ts"
-import { teamsOf } from "../model/Teams.ts"
+import { type Team, teamsOf } from "../model/Teams.ts"
 import { Body } from "../run/Body.tsx"
-import { useScene } from "../run/Scene.ts"
+import { useBodyOf, useScene } from "../run/Scene.ts"
 import { Origin, Related, TaskLink } from "../run/TaskMarks.tsx"
 import { Fault } from "../task/Fault.tsx"
 import { Output } from "../ui/Data.tsx"
@@ -42,9 +42,17 @@ const whyNone = ({ counts, status }: Fold.Run) => {
     : "There is no answer. The run ended with no task whose output is left."
 }
 
-const Answers = () => {
+/** What a spawner gave may be the answer, or only a note on its way. */
+const Aside = ({ task }: { task: Fold.Task }) =>
+  (useBodyOf(task.output).data ?? null) !== null &&
+  task.output !== undefined && <Answer task={task} output={task.output} />
+
+/** A team's own task only says how it ended, which its part of the page does better. */
+const Answers = ({ teams }: { teams: ReadonlyArray<Team> }) => {
   const { run, tasks } = useScene()
-  const last = useMemo(() => lastTasksOf(tasks), [tasks])
+  const { last: all, spawners } = useMemo(() => untakenOf(tasks), [tasks])
+  const last = all.filter((task) => task.output === undefined || !teams.some(({ result }) => result === task))
+  if (all.length > 0 && last.length === 0) return null
   const answers = last.flatMap((task) => (task.output === undefined ? [] : { task, output: task.output }))
   const missing = last.filter(({ output }) => output === undefined).map(({ id }) => id)
   return (
@@ -57,6 +65,9 @@ const Answers = () => {
       )}
       <First items={answers} step={5}>
         {(answer) => <Answer key={answer.task.id} {...answer} />}
+      </First>
+      <First items={spawners} step={5}>
+        {(task) => <Aside key={task.id} task={task} />}
       </First>
       <Related title="No output from" ids={missing} />
     </Part>
@@ -97,7 +108,7 @@ export const Outcome = () => {
   return (
     <div className="outcome" tabIndex={0}>
       {isLed && failed}
-      {colony ? <ColonyOutcome colony={colony} /> : <Answers />}
+      {colony ? <ColonyOutcome colony={colony} /> : <Answers teams={teams} />}
       <First items={teams} step={5}>
         {(team) => <TeamOutcome key={team.name} team={team} />}
       </First>

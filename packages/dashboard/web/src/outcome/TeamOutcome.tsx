@@ -11,6 +11,7 @@ import type { Team } from "../model/Teams.ts"
 import { Body } from "../run/Body.tsx"
 import { useBodyOf, useLink, useScene } from "../run/Scene.ts"
 import { Section, Text } from "../ui/Content.tsx"
+import { Output } from "../ui/Data.tsx"
 import { First } from "../ui/Lists.tsx"
 import { StatusIcon } from "../ui/Status.tsx"
 import { Citation, type Written } from "../views/Note.tsx"
@@ -106,14 +107,33 @@ export const TeamOutcome = ({ team }: { team: Team }) => {
   const scene = useScene()
   const members = [...team.members]
   const rounds = members.reduce((most, [, { length }]) => Math.max(most, length), 0)
+  // A turn that a fork has redone leaves its first votes on the board.
+  const isCurrent = ({ sequence, taskId = "" }: Note) =>
+    !scene
+      .eventsOf(taskId)
+      .some((event) => event.sequence > sequence && ["agent.reset", "task.spawned"].includes(event.type))
   const results = Map.groupBy(
-    scene.run.notes(team.channel).filter(({ kind }) => kind === "result"),
+    scene.run.notes(team.channel).filter((note) => note.kind === "result" && isCurrent(note)),
     ({ taskId }) => taskId
   )
   const claims = claimsOf(scene, [team.channel])
   return (
     <Part title={`Team ${team.name}`}>
       <Verdict team={team} results={results} rounds={rounds} />
+      {results.size === 0 && (
+        <First items={members} step={3}>
+          {([member, turns]) => {
+            const output = turns.at(-1)?.output
+            return (
+              output !== undefined && (
+                <Section key={member} title={`The last words of ${member}`}>
+                  <Body of={output}>{(said) => <Output value={said} />}</Body>
+                </Section>
+              )
+            )
+          }}
+        </First>
+      )}
       <First items={Arr.range(1, rounds)} step={10}>
         {(round) => (
           <Section key={round} title={`Round ${round}`}>

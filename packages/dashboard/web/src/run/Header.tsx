@@ -6,6 +6,7 @@ import { cost, tokens } from "../model/Cost.ts"
 import { count, date, duration } from "../model/Format.ts"
 import { totalOf } from "../model/Tasks.ts"
 import { Facts } from "../ui/Content.tsx"
+import { Ask } from "../ui/Dialog.tsx"
 import { Action, type Send } from "../ui/Form.tsx"
 import { Progress, Status } from "../ui/Status.tsx"
 import { Fork, Rerun } from "./Fork.tsx"
@@ -29,10 +30,23 @@ const Drain = () => {
   const { head, isDriven, obstacle } = useScene()
   const send: Send = async ({ outcomeOf, requestId }) => {
     await outcomeOf(head, (api) => api.drain(about(head, { requestId })))
-    return "Its driver has left."
+    return "That driver has left."
   }
   const undriven = isDriven ? undefined : "No process drives the run."
-  return <Action look="icon" label="Drain" icon={LogOut} obstacle={obstacle ?? undriven} send={send} />
+  return (
+    <Ask
+      opener={{ look: "icon", label: "Drain", icon: LogOut }}
+      title="Drain this run?"
+      submit={{ label: "Drain it" }}
+      obstacle={obstacle ?? undriven}
+      send={send}
+    >
+      <p>
+        Its driver lets the live steps end, cuts off what outlasts its grace, and leaves. Any worker may then take the
+        run again.
+      </p>
+    </Ask>
+  )
 }
 
 const Elapsed = () => duration(useClock() - useScene().run.createdAt)

@@ -1,8 +1,10 @@
 import type { Fold } from "@effect-swarm/core"
 import { CloudOff, SearchX } from "lucide-react"
-import { useMemo } from "react"
+import { useEffect, useMemo } from "react"
 import type { Head } from "../../../src/Api.ts"
+import { acts, settleUnsure } from "../data/Acts.ts"
 import { failedWith } from "../data/Api.ts"
+import { useCell } from "../data/Cell.ts"
 import { useHead } from "../data/Queries.ts"
 import type { Place } from "../data/Route.ts"
 import { useCanWrite } from "../data/Session.ts"
@@ -43,6 +45,11 @@ const Run = ({ head, lostAt, place }: { head: Head; place: Place; lostAt: number
     const fork = moment.ofType("run.forked").at(-1)
     return { ...moment, head, place, isPast, canSteer: canWrite && !obstacle, obstacle, isDriven, lostAt, fork }
   }, [moment, head, place, isPast, canWrite, lostAt])
+  const unanswered = useCell(acts)
+  useEffect(
+    () => settleUnsure(() => [...moment.ofType("request.accepted"), ...moment.ofType("request.refused")]),
+    [moment, unanswered]
+  )
   if (length === 0) {
     return error ? <Unreadable error={error} /> : <Loading>{`Reading ${plural(head.sequence, "event")}…`}</Loading>
   }

@@ -4,7 +4,7 @@ import type { Head } from "../../../src/Api.ts"
 import { useBody } from "../data/Bodies.ts"
 import { hrefOf, type Place } from "../data/Route.ts"
 import { billOf } from "../model/Cost.ts"
-import { gapsOf } from "../model/Gaps.ts"
+import { gapsOf, pausesOf } from "../model/Gaps.ts"
 import type { EventOf, Moment } from "../model/Journal.ts"
 import { linksOf } from "../model/Links.ts"
 import type { Course } from "../model/Spans.ts"
@@ -58,7 +58,14 @@ export const useCourse = (): Course => {
   const now = useClock()
   const links = useMemo(() => linksOf(tasks), [tasks])
   return useMemo(
-    () => ({ moment: scene, links, gaps: gapsOf(scene, now, isDriven), forks: ofType("run.forked"), now }),
+    () => ({
+      moment: scene,
+      links,
+      gaps: gapsOf(scene, now, isDriven),
+      pauses: pausesOf(scene, now),
+      forks: ofType("run.forked"),
+      now
+    }),
     [links, now, isDriven]
   )
 }

@@ -1,6 +1,7 @@
 import type { Fold } from "@effect-swarm/core"
 import { date, duration } from "../model/Format.ts"
-import { kinds, lengthOf, outcomeOf, type Span, spansOf } from "../model/Spans.ts"
+import { lengthOf } from "../model/Gaps.ts"
+import { kinds, outcomeOf, type Span, spansOf } from "../model/Spans.ts"
 import { useCourse } from "../run/Scene.ts"
 import { Facts, Text } from "../ui/Content.tsx"
 import { Latest } from "../ui/Lists.tsx"

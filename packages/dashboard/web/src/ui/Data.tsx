@@ -13,7 +13,10 @@ const entriesOf = (value: unknown) => {
   return value instanceof Uint8Array || entries.length === 0 ? undefined : entries
 }
 
-const deepest = 5
+const deepest = 10
+
+/** A record's plain fields come before these, which may be long. */
+const isNested = (value: unknown) => entriesOf(value) !== undefined
 
 const isWord = (text: string) => !/\s/.test(text)
 
@@ -34,7 +37,12 @@ export const Data = ({ depth = 0, value }: { value: unknown; depth?: number }) =
   if (depth === deepest) return <Value value={value} />
   return (
     <div className={Array.isArray(value) ? "data list" : "data"}>
-      <First items={entries} step={depth < 2 ? 30 : 10}>
+      <First
+        items={
+          Array.isArray(value) ? entries : entries.toSorted(([, a], [, b]) => Number(isNested(a)) - Number(isNested(b)))
+        }
+        step={depth < 2 ? 30 : 10}
+      >
         {([name, field]) => (
           <dl key={name}>
             <dt>{Array.isArray(value) ? Number(name) + 1 : name}</dt>

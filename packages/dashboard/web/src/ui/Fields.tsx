@@ -2,11 +2,11 @@ import { type ComponentProps, type ReactNode, useId, useSyncExternalStore } from
 import { drafts, keepDraft } from "../data/Drafts.ts"
 import { useSubject } from "./Subject.tsx"
 
-/** A field's text. It follows `initial` until the person changes it, and from then on is theirs. */
+/** A field's text. It follows `initial` except while the person has made it differ. */
 export const useField = (name: string, initial = "") => {
   const subject = useSubject(name)
   const text = useSyncExternalStore(drafts.subscribe, () => drafts.get().get(subject)) ?? initial
-  return [text, (next: string) => keepDraft(subject, next)] as const
+  return [text, (next: string) => keepDraft(subject, next === initial ? undefined : next)] as const
 }
 
 interface Own {

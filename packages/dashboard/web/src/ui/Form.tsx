@@ -1,5 +1,5 @@
 import { type ReactNode, useState, useSyncExternalStore } from "react"
-import { type Act, acts, isUnderWay, perform } from "../data/Acts.ts"
+import { abandon, type Act, acts, isUnderWay, perform, type Performance } from "../data/Acts.ts"
 import { draftsOf } from "../data/Drafts.ts"
 import { refresh } from "../data/Queries.ts"
 import { Button, type Look, type Obstructed } from "./Button.tsx"
@@ -13,21 +13,16 @@ export type Send<Given = unknown> = (given: Act & Given) => Promise<string>
 const useAct = (label: string) => {
   const subject = useSubject(label)
   const isBusy = useSyncExternalStore(acts.subscribe, () => isUnderWay(acts.get().get(subject)))
-  /** Gives whether it was done. */
-  const start = async (send: Send, onPending?: () => void) => {
-    const told = await perform(subject, label, send, onPending).finally(() => void refresh())
-    if (told !== undefined) announce(told)
-    return told !== undefined
-  }
+  const start = (how: Omit<Performance, "subject" | "label">) => void perform({ subject, label, ...how }).then(refresh)
   return { subject, start, marks: { "aria-busy": isBusy, "data-writes": true } }
 }
 
-const complain = ({ message }: Error) => announce(message, true)
+const complain = (message: string) => announce(message, true)
 
 /** A button that sends a request. */
 export const Action = ({ send, ...look }: Look & Obstructed & { send: Send; title?: string }) => {
   const { marks, start } = useAct(look.label)
-  return <Button {...look} {...marks} onClick={() => start(send).catch(complain)} />
+  return <Button {...look} {...marks} onClick={() => start({ send, onDone: announce, onFailure: complain })} />
 }
 
 export interface Values {
@@ -58,13 +53,18 @@ export interface FormProps extends Obstructed {
   readonly children?: ReactNode
 }
 
+/** So the warning is seen, and another Enter confirms nothing. */
+const takeFocus = (element: HTMLElement | null) => element?.focus()
+
+const bringIntoView = (element: HTMLElement | null) => void element?.scrollIntoView({ block: "nearest" })
+
 /** A refusal is shown below the form, which keeps what was typed. `close` is that of the dialog that it is in. */
 export const Form = ({ children, close, obstacle, send, submit, warn }: FormProps & { close?: () => void }) => {
   const { marks, start, subject } = useAct(submit.label)
   const [error, setError] = useState<{ readonly message: string }>()
   const [warning, setWarning] = useState<string>()
 
-  const onSubmit = async (form: HTMLFormElement) => {
+  const onSubmit = (form: HTMLFormElement) => {
     const blank = fieldsOf(form, "[required]").find(({ value }) => value.trim() === "")
     setError(blank && { message: `Fill in “${blank.labels?.[0]?.textContent}”.` })
     if (blank) return blank.focus()
@@ -72,13 +72,17 @@ export const Form = ({ children, close, obstacle, send, submit, warn }: FormProp
     const danger = warn?.(values)
     if (danger !== undefined && warning === undefined) return setWarning(danger)
     const forget = draftsOf(subject)
-    const fail = (fault: Error) => (form.isConnected ? setError(fault) : complain(fault))
-    if (!(await start((act) => send({ ...act, ...values }), close).catch(fail))) return
-    forget()
-    setWarning(undefined)
-    close?.()
+    const onDone = (told: string) => {
+      announce(told)
+      setError(undefined)
+      setWarning(undefined)
+      if (forget()) close?.()
+    }
+    const onFailure = (message: string) => (form.isConnected ? setError({ message }) : complain(message))
+    start({ send: (act) => send({ ...act, ...values }), onPending: close, onDone, onFailure })
   }
   const cancel = () => {
+    abandon(subject)
     draftsOf(subject)()
     close?.()
   }
@@ -89,12 +93,16 @@ export const Form = ({ children, close, obstacle, send, submit, warn }: FormProp
       onChange={() => setWarning(undefined)}
       onSubmit={(event) => {
         event.preventDefault()
-        void onSubmit(event.currentTarget)
+        onSubmit(event.currentTarget)
       }}
     >
       <Subject name={submit.label}>{children}</Subject>
       <div className="buttons">
-        {close && <Button label="Cancel" onClick={cancel} />}
+        {close && (
+          <Button
+            {...(marks["aria-busy"] ? { label: "Close", onClick: close } : { label: "Cancel", onClick: cancel })}
+          />
+        )}
         <Button
           type="submit"
           look="primary"
@@ -104,8 +112,20 @@ export const Form = ({ children, close, obstacle, send, submit, warn }: FormProp
           obstacle={obstacle}
         />
       </div>
-      {warning !== undefined && <Warning>{warning}</Warning>}
-      <Problem error={obstacle === undefined || marks["aria-busy"] ? error : { message: obstacle }} />
+      {warning !== undefined && (
+        <div ref={takeFocus} tabIndex={-1}>
+          <Warning>{warning}</Warning>
+        </div>
+      )}
+      {obstacle !== undefined && !marks["aria-busy"] ? (
+        <Problem error={{ message: obstacle }} />
+      ) : (
+        error && (
+          <div ref={bringIntoView}>
+            <Problem error={error} />
+          </div>
+        )
+      )}
     </form>
   )
 }

@@ -41,8 +41,8 @@ export const guardWrites = (): void => {
     const isSecond = event.timeStamp - clickedAt < settleMillis
     clickedAt = event.timeStamp
     const button = event.target instanceof Element && event.target.closest<HTMLButtonElement>("[data-writes]")
-    // Enter in a form's field comes as a click too, and means that form wherever its button is.
-    if (!button || (event.detail === 0 && button.type === "submit")) return
+    // Enter in a form's field comes as a click too, and means that form wherever its button is, unless it is a second one.
+    if (!button || (event.detail === 0 && button.type === "submit" && !isSecond)) return
     inspect(button)
     if (!button.ariaDisabled) return
     event.preventDefault()
@@ -50,6 +50,7 @@ export const guardWrites = (): void => {
     if (!isSecond) announce("That button had only just come there, so nothing was sent.")
   }
   addEventListener("click", onClick, true)
+  addEventListener("input", () => (clickedAt = -Infinity), true)
 
   // A key that is held down would open a dialog, and then submit it.
   const onKey = (event: KeyboardEvent) =>

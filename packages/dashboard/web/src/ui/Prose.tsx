@@ -2,7 +2,7 @@ import MarkdownIt, { type Token } from "markdown-it"
 import { Fragment, type ReactNode, useMemo } from "react"
 
 /** Without these, a link, a picture or a tag is shown as it was written, so no text can hide an address or load one. */
-const parser = new MarkdownIt({ html: false }).disable(["link", "image", "autolink", "reference", "entity"])
+const parser = new MarkdownIt({ html: false }).disable(["link", "image", "autolink", "reference", "entity", "escape"])
 
 const tags = [
   "p",
@@ -21,13 +21,26 @@ const tags = [
   "td"
 ] as const
 
-const elementOf = ({ attrs, hidden, tag }: Token, children: ReactNode, key: number) => {
+/** In `__init__` and `2*3*4`, the marks are part of the text. */
+const isLiteral = ({ markup, tag }: Token, before: Token | undefined) =>
+  (tag === "em" || tag === "strong") &&
+  (markup.startsWith("_") || (before?.type === "text" && /[\w\\/.]$/.test(before.content)))
+
+const elementOf = (token: Token, before: Token | undefined, children: ReactNode, key: number) => {
+  const { hidden, info, markup, tag } = token
   if (hidden) return <Fragment key={key}>{children}</Fragment>
+  if (isLiteral(token, before))
+    return (
+      <Fragment key={key}>
+        {markup}
+        {children}
+        {markup}
+      </Fragment>
+    )
   // Nobody's heading outranks the page's own.
   const Tag = tags.find((each) => each === tag) ?? "h4"
-  const start = attrs?.find(([name]) => name === "start")?.[1]
   return (
-    <Tag key={key} {...(start !== undefined && { start: Number(start) })}>
+    <Tag key={key} {...(tag === "li" && info && { value: Number(info) })}>
       {children}
     </Tag>
   )
@@ -52,8 +65,11 @@ const leafOf = ({ children, content, type }: Token, key: number): ReactNode => {
 /** Takes tokens up to the one that closes the element that they are in. */
 const nodesOf = (tokens: Iterator<Token, undefined>): Array<ReactNode> => {
   const nodes: Array<ReactNode> = []
-  for (let token = tokens.next().value; token && token.nesting >= 0; token = tokens.next().value)
-    nodes.push(token.nesting > 0 ? elementOf(token, nodesOf(tokens), nodes.length) : leafOf(token, nodes.length))
+  let before: Token | undefined
+  for (let token = tokens.next().value; token && token.nesting >= 0; [before, token] = [token, tokens.next().value]) {
+    const key = nodes.length
+    nodes.push(token.nesting > 0 ? elementOf(token, before, nodesOf(tokens), key) : leafOf(token, key))
+  }
   return nodes
 }
 

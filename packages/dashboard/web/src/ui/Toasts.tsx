@@ -21,10 +21,11 @@ export const Toasts = () => {
     <output className="toasts">
       {[...useCell(acts).values()].map(
         (act) =>
-          act.phase === "pending" && (
+          act.phase === "under way" &&
+          act.note !== undefined && (
             <span key={act.requestId} className="toast pending">
               <Clock />
-              Pending for {act.runId}: {act.label}
+              {act.note}: {act.label}
             </span>
           )
       )}

@@ -27,7 +27,14 @@ export const useIsAttended = (selector: string) => {
   const [isAttended, setAttended] = useState(false)
   useEffect(() => {
     const stop = new AbortController()
-    const look = ({ target }: Event) => setAttended(target instanceof Element && target.closest(selector) !== null)
+    let timer: number | undefined
+    const look = (event: Event) => {
+      clearTimeout(timer)
+      setAttended(event.target instanceof Element && event.target.closest(selector) !== null)
+      // A finger rests nowhere.
+      if (event instanceof PointerEvent && event.pointerType === "touch")
+        timer = window.setTimeout(setAttended, 3000, false)
+    }
     for (const type of ["pointerover", "keydown"]) addEventListener(type, look, stop)
     document.documentElement.addEventListener("mouseleave", look, stop)
     return () => stop.abort()

@@ -98,7 +98,8 @@ export const Board = () => {
   const channel = place.channel === undefined ? undefined : homes.get(place.channel)
   const rounds = useMemo(() => roundsOf(teamsOf(scene)), [sequence])
   // The page has no note's text until it shows it, so the server searches: again whenever there are new notes.
-  const latest = useThrottled(all.at(-1)?.sequence ?? 0, 2000)
+  const newest = all.at(-1)?.sequence ?? 0
+  const latest = useThrottled(newest, 2000)
   const found = usePages(
     ["notes", head.uid, search, channel?.name, channel?.aliases.length, latest],
     (cursor = String(latest + 1)) =>
@@ -127,7 +128,11 @@ export const Board = () => {
           reveal={place.event === undefined ? -1 : notes.findIndex((note) => note.sequence === place.event)}
           revealedAt={useCell(visits)}
           empty={
-            hits ? (found.items && !found.isStale ? "No note matches." : "Searching…") : "Nobody has posted here yet."
+            hits
+              ? found.items && !found.isStale && latest === newest
+                ? "No note matches."
+                : "Searching…"
+              : "Nobody has posted here yet."
           }
         >
           {(note) => (

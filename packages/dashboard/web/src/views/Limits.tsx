@@ -79,7 +79,8 @@ const Raise = ({
     const raised = setIn(limit).filter(({ name }) => isChanged(name) && (number(name) ?? limit[name]) !== limit[name])
     if (raised.length === 0) throw new Error("Nothing was changed. Enter a limit that is higher than the present one.")
     const payload = { ...target, ...Object.fromEntries(raised.map(({ name }) => [name, number(name)])), requestId }
-    await outcomeOf(head, (api) => api.raiseBudget({ ...about(head), payload }))
+    const { unchanged } = await outcomeOf(head, (api) => api.raiseBudget({ ...about(head), payload }))
+    if (unchanged) throw new Error("Someone had already raised it to that, so nothing was changed.")
     return "The budget was raised."
   }
   return (

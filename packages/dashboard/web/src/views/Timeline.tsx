@@ -4,7 +4,8 @@ import { useMemo } from "react"
 import { amend } from "../data/Route.ts"
 import { type CriticalPath, criticalPathOf, type Leg, slotHoldersOf } from "../model/CriticalPath.ts"
 import { count, duration } from "../model/Format.ts"
-import { type Course, kinds, lengthOf, outcomeOf, spansOf } from "../model/Spans.ts"
+import { lengthOf } from "../model/Gaps.ts"
+import { type Course, kinds, outcomeOf, spansOf } from "../model/Spans.ts"
 import { type Timescale, timescaleOf } from "../model/Timescale.ts"
 import { useCourse, useLink, useScene } from "../run/Scene.ts"
 import { matching, TaskFilter } from "../run/TaskFilter.tsx"
@@ -63,7 +64,10 @@ const Row = (props: { task: Fold.Task; course: Course; scale: Timescale; isCriti
         {isCritical && <Route role="img" aria-label="On the critical path" />}
       </span>
       <Track bars={bars} scale={scale} />
-      <small>{work.length > 0 && duration(lengthOf(work))}</small>
+      <small>
+        {work.some(({ hasCrashed }) => hasCrashed) && "≥ "}
+        {work.length > 0 && duration(lengthOf(work))}
+      </small>
     </a>
   )
 }
