@@ -132,7 +132,7 @@ export const Timeline = () => {
       <div className="lane axis" role="group" aria-label="The whole run" data-critical>
         <span className="name">The whole run</span>
         <Track bars={path.legs} scale={scale} />
-        <small>{duration(lengthOf(path.legs))}</small>
+        <small>{duration(lengthOf(path.legs))} in all</small>
       </div>
       <VirtualList label="Timeline" items={shown} rowHeight={32} empty="No task matches.">
         {(task) => <Row task={task} course={course} scale={scale} isCritical={path.tasks.has(task.id)} />}
