@@ -63,7 +63,7 @@ const reader: Part = ({ lastCall, prompt, replyOf }) => {
   if (!replyOf("claim")?.granted) return [lookForWork]
   if (lastCall === "claim") {
     return [
-      ["create_channel", { name: "errors", purpose: "Each service's first error.", tags: ["evidence"] }],
+      ["create_channel", { name: "errors", purpose: "Each service's first error.", tags: ["evidence"], force: true }],
       ["read_log", { service: job.text }]
     ]
   }

@@ -44,7 +44,10 @@ describe("a requestId", () => {
     const colony = await colonyOf({})
     const { uid } = await colony.run("Map.", { ...asked, ...more })
     expect((await colony.run("Map.", { ...asked, ...more })).uid).toBe(uid)
-    expect(await rejection(colony.run("Dig.", { ...asked, ...more }))).toMatchObject({ _tag: "RunExists" })
+    expect(await rejection(colony.run("Dig.", { ...asked, ...more }))).toMatchObject({
+      _tag: "InvalidInput",
+      message: expect.stringContaining("requestId")
+    })
   })
 })
 
