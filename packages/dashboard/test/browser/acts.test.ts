@@ -1,15 +1,15 @@
-import { Colony } from "@effect-swarm/colony"
 import { Swarm, UncertainToolCall } from "@effect-swarm/core"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { Duration, Schema, Stream } from "effect"
 import { expect, test } from "vitest"
-import { calls, cast, done } from "../../../colony/test/support.ts"
+import { calls, done } from "../../../colony/test/support.ts"
 import {
   eventually,
   finish,
   gate,
   go,
+  hive,
   inBrowser,
   key,
   launch,
@@ -67,12 +67,6 @@ const loseReply = (page, path) => {
     await route.fetch()
     await route.abort()
   })
-}
-
-const hive = async (scripts, options = {}) => {
-  const model = cast(scripts)
-  const { swarm: colony, url } = await serve(Colony.define({ name: "cave", ...quick, ...options }), { model })
-  return { url, colony, handle: await go(colony.run("Map the cave.", key)) }
 }
 
 inBrowser("an act is one that the person meant", () => {

@@ -1,7 +1,6 @@
-import { Colony } from "@effect-swarm/colony"
 import { expect, test } from "vitest"
-import { calls, cast, done } from "../../../colony/test/support.ts"
-import { eventually, gate, go, inBrowser, key, never, quick, runAt, sees, serve, times, visit } from "./support.ts"
+import { calls, done } from "../../../colony/test/support.ts"
+import { eventually, gate, go, hive, inBrowser, key, never, runAt, sees, times, visit } from "./support.ts"
 
 const post = (channel, body, more) => ["post", { channel, body, ...more }]
 
@@ -9,18 +8,16 @@ const create = (name) => ["create_channel", { name, purpose: `All about ${name}`
 
 const long = (lead, index) => `${lead} ${index}. ${"The passage winds on and on.\n".repeat(3 + ((index * 7) % 15))}`
 
-const hive = async (root) => {
-  const model = cast({ root })
-  const { swarm: colony, url } = await serve(Colony.define({ name: "cave", ...quick }), { model })
-  await go(colony.run("Map the cave.", key))
-  await eventually(() => model.seenBy("root").length).toBeGreaterThanOrEqual(3)
-  return { url, colony, model }
+const filled = async (root) => {
+  const served = await hive({ root })
+  await eventually(() => served.model.seenBy("root").length).toBeGreaterThanOrEqual(3)
+  return served
 }
 
 inBrowser("a board of hundreds of long notes", () => {
   test("each citation brings its note into view, also a second time and after a reload", async () => {
     const cited = (replies) => [1, 30, 95, 150, 240, 299].map((index) => replies[index].id)
-    const { model, url } = await hive([
+    const { model, url } = await filled([
       calls(create("index"), ...times(300, (index) => post("main", long("Step", index)))),
       ({ replies }) => calls(post("index", "See these.", { refs: cited(replies) })),
       never
@@ -45,7 +42,7 @@ inBrowser("a board of hundreds of long notes", () => {
 
   test("a search keeps to its channel, merged ones whole, and finds data, kinds, ids and the last note", async () => {
     const ending = gate()
-    const { colony, model, url } = await hive([
+    const { colony, model, url } = await filled([
       calls(
         create("maps"),
         create("charts"),

@@ -1,14 +1,14 @@
-import { Colony } from "@effect-swarm/colony"
 import { ModelRefusal, Swarm } from "@effect-swarm/core"
 import { Rounds, Team } from "@effect-swarm/rounds"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, test } from "vitest"
-import { calls, cast, done } from "../../../colony/test/support.ts"
+import { calls, done } from "../../../colony/test/support.ts"
 import {
   eventually,
   finish,
   gate,
   go,
+  hive,
   inBrowser,
   key,
   never,
@@ -46,13 +46,6 @@ const graph = (model) => serve(Swarm.define({ name: "work", ...quick, reducers, 
 const member = (name) => ({ name, role: "reader", prompt: "Read." })
 
 const sleep = (reason) => calls(["subscribe", { channels: ["main"], tags: ["ledger"] }], ["idle", { reason }])
-
-const hive = async (scripts, options, goal = "Map the cave.") => {
-  const { swarm: colony, url } = await serve(Colony.define({ name: "cave", ...quick, ...options }), {
-    model: cast(scripts)
-  })
-  return { url, handle: await go(colony.run(goal, key)) }
-}
 
 inBrowser("the outcome comes first", () => {
   test("a long answer is formatted, whole, and nothing but text", async () => {

@@ -1,3 +1,4 @@
+import { Colony } from "@effect-swarm/colony"
 import { Model } from "@effect-swarm/core"
 import { Dashboard } from "@effect-swarm/dashboard"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
@@ -10,6 +11,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest"
 import { hasBrowser, launchBrowser } from "../../../../test-support/browser.ts"
+import { cast } from "../../../colony/test/support.ts"
 import { key } from "../../../core/test/support.ts"
 
 export { call, gate, key, never, resultsIn } from "../../../core/test/support.ts"
@@ -64,6 +66,13 @@ export const serveBare = async (store, options = {}) =>
   (await scoped(Effect.provide(Dashboard.serve(options), store))).value
 
 export const finish = async (swarm, tasks, more = {}) => go((await go(swarm.run({ ...key, tasks, ...more }))).result)
+
+/** Starts a colony whose agents play these scripts, and serves it. */
+export const hive = async (scripts, options = {}, goal = "Map the cave.") => {
+  const model = cast(scripts)
+  const { swarm: colony, url } = await serve(Colony.define({ name: "cave", ...quick, ...options }), { model })
+  return { url, colony, model, handle: await go(colony.run(goal, key)) }
+}
 
 export const times = (length, make) => Array.from({ length }, (_, index) => make(index))
 

@@ -1,14 +1,13 @@
-import { Colony } from "@effect-swarm/colony"
 import { Swarm } from "@effect-swarm/core"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, test } from "vitest"
-import { cast } from "../../../colony/test/support.ts"
 import {
   call,
   eventually,
   finish,
   go,
+  hive,
   inBrowser,
   key,
   launch,
@@ -98,10 +97,7 @@ inBrowser("true time and money", () => {
   })
 
   test("a pause that begins in a turn delay is a wait for a person", async () => {
-    const { swarm: colony, url } = await serve(Colony.define({ name: "cave", ...quick, turnDelay: "1 hour" }), {
-      model: cast({})
-    })
-    const handle = await go(colony.run("Map the cave.", key))
+    const { handle, url } = await hive({}, { turnDelay: "1 hour" })
     const shown = await visit(runAt(url, { view: "timeline" }))
     await shown.press("Pause")
     await sees(shown.named("list", "Time on the critical path"), /Waiting for a person \d/)
