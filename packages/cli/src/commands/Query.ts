@@ -2,11 +2,10 @@ import { Colony } from "@effect-swarm/colony"
 import * as Args from "@effect/cli/Args"
 import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import * as Struct from "effect/Struct"
 import * as Flags from "../flags/Flags.ts"
 import * as RunId from "../flags/RunId.ts"
-import { allOf, withRuns } from "../stores/StoredRuns.ts"
+import { firstOf, withRuns } from "../stores/StoredRuns.ts"
 import { refuse } from "../terminal/CommandError.ts"
 import * as Format from "../terminal/Format.ts"
 import * as Screen from "../terminal/Screen.ts"
@@ -50,14 +49,12 @@ export const command = Command.make("query", flags, ({ limit = 20, ...input }) =
     const query = {
       ...Struct.pick(input, "channel", "author", "to", "kind", "tags", "pinned", "unclaimed", "afterSequence"),
       text: words.join(" "),
-      types: yield* Effect.forEach(input.types, typeNamed),
-      limit: Math.min(limit + 1, 1000)
+      types: yield* Effect.forEach(input.types, typeNamed)
     }
-    const found = yield* withRuns(input, (runs) =>
-      allOf((cursor) => Colony.query(runs, key, { ...query, cursor })).pipe(Stream.take(limit + 1), Stream.runCollect)
+    const { hasMore, items } = yield* withRuns(input, (runs) =>
+      firstOf(limit, (paging) => Colony.query(runs, key, { ...query, ...paging }))
     )
-    const shown = [...found].slice(0, limit)
-    yield* Screen.report(input.json, shown, shown.length > 0 ? shown.flatMap(linesOf) : ["No events match."])
-    if (found.length > limit) yield* Screen.note("There are more. Raise --limit to see them.")
+    yield* Screen.report(input.json, items, items.length > 0 ? items.flatMap(linesOf) : ["No events match."])
+    if (hasMore) yield* Screen.note("There are more. Raise --limit to see them.")
   })
 )

@@ -1,10 +1,9 @@
 import type { RunSummary } from "@effect-swarm/core"
 import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import * as Flags from "../flags/Flags.ts"
 import * as Spending from "../reports/Spending.ts"
-import { allOf, inScope, withRuns } from "../stores/StoredRuns.ts"
+import { firstOf, inScope, withRuns } from "../stores/StoredRuns.ts"
 import * as Format from "../terminal/Format.ts"
 import * as Screen from "../terminal/Screen.ts"
 
@@ -27,7 +26,7 @@ const rowOf = ({ counts, createdAt, definition, driven, goal, runId, scope, stat
   runId,
   scope,
   definition,
-  status === "running" && !driven ? "running (no driver)" : status,
+  Format.status(status, driven),
   `${counts.completed}/${Object.values(counts).reduce((sum, count) => sum + count, 0)}`,
   Spending.cost(usage),
   Format.time(createdAt),
@@ -42,13 +41,11 @@ const tableOf = (runs: ReadonlyArray<RunSummary>) => {
 export const command = Command.make("runs", flags, ({ json, limit = 100, scope, store, ...filters }) =>
   withRuns({ json, store }, (stored) =>
     Effect.gen(function* () {
-      const pages = allOf((cursor) =>
-        stored.list({ ...filters, ...inScope(scope), cursor, limit: Math.min(limit + 1, 1000) })
+      const { hasMore, items } = yield* firstOf(limit, (paging) =>
+        stored.list({ ...filters, ...inScope(scope), ...paging })
       )
-      const found = [...(yield* Stream.runCollect(Stream.take(pages, limit + 1)))]
-      const shown = found.slice(0, limit)
-      yield* Screen.report(json, shown, shown.length > 0 ? tableOf(shown) : ["No runs."])
-      if (found.length > limit) yield* Screen.note("There are more. Raise --limit to see them.")
+      yield* Screen.report(json, items, items.length > 0 ? tableOf(items) : ["No runs."])
+      if (hasMore) yield* Screen.note("There are more. Raise --limit to see them.")
     })
   )
 )

@@ -1,6 +1,6 @@
 import { MemoryStore, Model, Reducer, type Spend, Swarm } from "@effect-swarm/core"
+import { type Bill, billOf } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
-import type { Spent } from "../reports/Spending.ts"
 import { CommandError } from "../terminal/CommandError.ts"
 import * as Remedies from "../terminal/Remedies.ts"
 import { checks, type Trial, type Verdict } from "./Checks.ts"
@@ -61,7 +61,7 @@ export const examine = (
   model: Model.Model,
   budget: Partial<Spend>,
   tell: (finding: Finding) => Effect.Effect<void>
-): Effect.Effect<Spent, unknown> => {
+): Effect.Effect<Bill, unknown> => {
   const doctor = Reducer.make({ execute: (_, context) => runChecks({ model, context, replies: [] }, tell) })
   const Doctor = Swarm.define({ name: "doctor", reducers: { doctor } })
   return Effect.gen(function* () {
@@ -70,7 +70,6 @@ export const examine = (
     const snapshot = yield* run.result
     const error = snapshot.tasks[0]?.error
     if (error) return yield* new CommandError({ message: error.message })
-    const { modelCalls, tokens, unknown, unpricedCalls, usd } = snapshot.run.usage
-    return { usd, tokens, modelCalls, unknown, unpricedCalls }
+    return billOf([snapshot.run.usage], true)
   }).pipe(Effect.provide(Doctor.layer), Effect.provide(MemoryStore.layer))
 }

@@ -1,4 +1,5 @@
 import type { RunStatus, TaskEntry } from "@effect-swarm/core"
+import { billOf } from "@effect-swarm/core/internal"
 import type { Settings } from "../flags/Flags.ts"
 import type { Stored } from "../stores/StoredRuns.ts"
 import * as Format from "../terminal/Format.ts"
@@ -18,8 +19,8 @@ export const headline = ({ colony, run }: Stored, isDriven: boolean): string => 
         `Turns: ${colony.counts.turns} of ${colony.settings.maxTotalTurns}`
       ]
     : [`Tasks: ${Format.counts(run.counts)}`]
-  const status = run.status === "running" && !isDriven ? "running (no driver)" : run.status
-  const parts = [`Run ${run.runId}: ${status}`, ...work, Spending.describe(Spending.of(run.usage, isDriven))]
+  const status = Format.status(run.status, isDriven)
+  const parts = [`Run ${run.runId}: ${status}`, ...work, Spending.describe(billOf([run.usage], isDriven))]
   return oneLine(parts.flatMap((part) => (part === "" ? [] : `${part}.`)).join(" "))
 }
 

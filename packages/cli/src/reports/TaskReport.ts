@@ -1,4 +1,5 @@
 import type { TaskEntry, TaskError } from "@effect-swarm/core"
+import { billOf } from "@effect-swarm/core/internal"
 import * as Format from "../terminal/Format.ts"
 import * as Spending from "./Spending.ts"
 
@@ -30,7 +31,7 @@ const causesOf = (error: TaskError | undefined): Array<string> =>
 export const describe = ({ attempt, error, result, status, task, trimmed, usage }: TaskEntry, isDriven: boolean) => [
   Format.labelled("Task", task),
   Format.labelled("Status", `${status}, attempt ${attempt}`),
-  ...(usage ? [Format.labelled("Spent", Spending.describe(Spending.of(usage, isDriven)))] : []),
+  ...(usage ? [Format.labelled("Spent", Spending.describe(billOf([usage], isDriven)))] : []),
   ...(result ? [Format.labelled(marked("Output", result), result.output)] : []),
   ...(trimmed ? [Format.labelled("Trimmed", "Its model was sent less than the whole conversation.")] : []),
   ...(error ? [Format.labelled("Error", causesOf(error).join("\n"))] : [])

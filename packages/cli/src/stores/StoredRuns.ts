@@ -35,6 +35,17 @@ export const allOf = <A, E>(page: (cursor: string | undefined) => Effect.Effect<
     Effect.map(page(after), ({ cursor, items }) => [Chunk.fromIterable(items), Option.fromNullable(cursor)] as const)
   )
 
+/** The first `limit` items, and whether there are more. */
+export const firstOf = <A, E>(
+  limit: number,
+  page: (paging: { readonly cursor: string | undefined; readonly limit: number }) => Effect.Effect<Page<A>, E>
+) =>
+  allOf((cursor) => page({ cursor, limit: Math.min(limit + 1, 1000) })).pipe(
+    Stream.take(limit + 1),
+    Stream.runCollect,
+    Effect.map((found) => ({ items: [...found].slice(0, limit), hasMore: found.length > limit }))
+  )
+
 /** Without a scope, every scope. The engine refuses a `scope` that is there and undefined. */
 export const inScope = (scope: string | undefined): { readonly scope?: string } =>
   scope === undefined ? {} : { scope }

@@ -16,9 +16,12 @@ export const time = (millis: number): string => new Date(millis).toISOString().r
 
 export const error = (stored: TaskError): string => `${stored._tag}: ${Remedies.explain(stored)}`
 
+export const status = (stored: RunSummary["status"], isDriven: boolean): string =>
+  stored === "running" && !isDriven ? "running (no driver)" : stored
+
 export const counts = (byStatus: RunSummary["counts"]): string =>
   Object.entries(byStatus)
-    .flatMap(([status, count]) => (count > 0 ? `${number(count)} ${status}` : []))
+    .flatMap(([name, count]) => (count > 0 ? `${number(count)} ${name}` : []))
     .join(", ") || "none"
 
 /** Aligns columns. One very long cell doesn't push the other rows apart. */

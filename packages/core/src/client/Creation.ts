@@ -12,11 +12,11 @@ import { foldAt } from "./Snapshots.ts"
 export const newRunId = ({ requestId }: Sender, source?: string): string =>
   requestId === undefined ? crypto.randomUUID() : hash(JSON.stringify([source, requestId]))
 
-/** Nothing, if the sender named neither itself nor its request. */
+/** Nothing, if the sender named neither itself nor its request. Only a `requestId` needs what was `asked`. */
 export const requestOf = (sender: Sender, asked: () => unknown): Request | undefined =>
   sender.by === undefined && sender.requestId === undefined
     ? undefined
-    : Arguments.signed({ _tag: "Answers", answers: [] }, sender, asked())
+    : Arguments.signed({ _tag: "Answers", answers: [] }, sender, sender.requestId && asked())
 
 /** Whether this very request made the run that exists. It fails if another with its id did. */
 export const isRepeat = Effect.fnUntraced(function* (exists: RunExists, request: Request | undefined) {

@@ -2,7 +2,6 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Reply } from "../domain/Command.ts"
-
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { RequestRefused, RunFinished, type SendError } from "../domain/RunErrors.ts"

@@ -4,19 +4,18 @@ import { Timing } from "../definition/Timing.ts"
 import { isFinished, type RunKey } from "../domain/Run.ts"
 import { RunNotFinished } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
-import { type ListQuery, type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import { type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { finderIn } from "../services/Conversations.ts"
 import { mayAwaitConversation } from "../services/Summaries.ts"
 import { Journal } from "../services/Journal.ts"
 import { rideOut } from "../services/Outages.ts"
+import { scanHeads } from "../services/Search.ts"
 import * as Arguments from "./Arguments.ts"
 import { send } from "./Delivery.ts"
 import { lookUp } from "./Handles.ts"
 import type { PruneOptions } from "./RunsTypes.ts"
 import { foldAt } from "./Snapshots.ts"
-
-const pageSize = 1000
 
 type IsLeaving = (source: RunHead) => boolean
 
@@ -39,16 +38,16 @@ const supply = Effect.fnUntraced(function* (head: RunHead, isLeaving: IsLeaving)
 /** Before finished runs are removed, gives their conversations to the unfinished runs that are to continue them. */
 const handOver = Effect.fnUntraced(function* (scope: string | undefined, isLeaving: IsLeaving) {
   const store = yield* SwarmStore
-  for (let after: ListQuery["after"], more = true; more;) {
-    const heads = yield* rideOut(() => store.list({ scope, status: "running", after, limit: pageSize }))
-    for (const head of heads.filter(mayAwaitConversation)) {
-      // A run that has ended, is ending or is damaged will never use it.
-      const unneeded = ["RunNotFound", "RunFinished", "RequestRefused", "RunDamaged"] as const
-      yield* Effect.catchTag(supply(head, isLeaving), ...unneeded, () => Effect.void)
-    }
-    after = heads.at(-1)
-    more = heads.length === pageSize
-  }
+  // A run that has ended, is ending or is damaged will never use it.
+  const unneeded = ["RunNotFound", "RunFinished", "RequestRefused", "RunDamaged"] as const
+  yield* scanHeads(
+    (page) => rideOut(() => store.list(page)),
+    { scope, status: "running" },
+    (head) =>
+      mayAwaitConversation(head)
+        ? Effect.catchTag(supply(head, isLeaving), ...unneeded, () => Effect.void)
+        : Effect.void
+  )
 })
 
 export const archive = Effect.fnUntraced(function* (key: RunKey, archived = true) {

@@ -19,6 +19,23 @@ export interface Usage extends Spend {
   readonly unpricedCalls: number
 }
 
+/** What was spent, and how much of that is not exact. */
+export type Bill = Pick<Usage, keyof Spend | "unknown" | "unpricedCalls">
+
+/** The sum of some usages. In a run with no driver, the calls in flight will never be answered, and count at their estimates. */
+export const billOf = (usages: ReadonlyArray<Usage | undefined>, isDriven: boolean): Bill => {
+  const sum = (pick: (usage: Usage) => number) => usages.reduce((total, usage) => total + (usage ? pick(usage) : 0), 0)
+  const of = (part: (usage: Usage) => Spend): Spend => {
+    const total = (measure: keyof Spend) => sum((usage) => part(usage)[measure] + (isDriven ? 0 : usage.held[measure]))
+    return { usd: total("usd"), tokens: total("tokens"), modelCalls: total("modelCalls") }
+  }
+  return {
+    ...of((usage) => usage),
+    unknown: of(({ unknown }) => unknown),
+    unpricedCalls: sum(({ unpricedCalls }) => unpricedCalls)
+  }
+}
+
 export interface PendingApproval {
   readonly approvalId: string
   readonly tool: string
@@ -80,7 +97,7 @@ export interface RunInfo extends RunKey {
 
 export interface RunSummary extends RunInfo {
   /** A call that was in flight when the run lost its driver counts as spent and unknown. */
-  readonly usage: Pick<Usage, keyof Spend | "unknown" | "unpricedCalls">
+  readonly usage: Bill
   /** The first 500 characters of a colony's goal. */
   readonly goal?: string
   /** Whether a driver holds a live lease. */

@@ -12,6 +12,22 @@ export const matcher = (search = ""): ((texts: ReadonlyArray<string>) => boolean
   }
 }
 
+const pageSize = 1000
+
+/** Visits the heads that the query lets through, newest first, until `visit` gives true. */
+export const scanHeads = Effect.fnUntraced(function* <E, R>(
+  list: SwarmStore["list"],
+  query: Omit<ListQuery, "limit">,
+  visit: (head: RunHead) => Effect.Effect<boolean | void, E, R>
+) {
+  for (let { after } = query; ; yield* Effect.sleep(0)) {
+    const heads = yield* list({ ...query, after, limit: pageSize })
+    for (const head of heads) if ((yield* visit(head)) === true) return
+    if (heads.length < pageSize) return
+    after = heads.at(-1)
+  }
+})
+
 /** The first `limit` heads that the query lets through, and that have the search in their id, scope, definition or goal. */
 export const findHeads = Effect.fnUntraced(function* (
   list: SwarmStore["list"],
@@ -30,12 +46,7 @@ export const findHeads = Effect.fnUntraced(function* (
       Effect.catchTag("RunNotFound", "RunDamaged", "FormatTooNew", () => Effect.succeed(false))
     )
   }
-  const limit = Math.max(query.limit, 1000)
   const found: Array<RunHead> = []
-  for (let { after } = query; ; yield* Effect.sleep(0)) {
-    const heads = yield* list({ ...query, after, limit })
-    for (const head of heads) if ((yield* isFound(head)) && found.push(head) === query.limit) return found
-    if (heads.length < limit) return found
-    after = heads.at(-1)
-  }
+  yield* scanHeads(list, query, (head) => Effect.map(isFound(head), (is) => is && found.push(head) === query.limit))
+  return found
 })

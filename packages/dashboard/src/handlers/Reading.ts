@@ -52,7 +52,6 @@ export const reading = (backend: Backend) => {
         onRun((head) =>
           Effect.zipWith(signatureOf(head), summaryOf(backend, head), ({ facets = [] }, summary) => ({
             ...summary,
-
             facets,
             drivable: driverOf(backend, head) !== undefined
           }))

@@ -1,5 +1,5 @@
 import { InvalidInput, Journal, Runs, type SwarmStore } from "@effect-swarm/core"
-import { findHeads, isAbandoned } from "@effect-swarm/core/internal"
+import { findHeads, isAbandoned, scanHeads } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
@@ -33,20 +33,18 @@ const newestFirst = Order.reverse(Order.struct({ createdAt: Order.number, uid: O
 type Find = (query: SwarmStore.ListQuery) => Effect.Effect<ReadonlyArray<Head>, Runs.LookupError>
 
 /** Visits the runs that the query lets through, newest first, until it has seen `most`. */
-const scan = Effect.fnUntraced(function* (
+const scan = (
   store: SwarmStore.SwarmStore,
   query: Omit<SwarmStore.ListQuery, "limit">,
   most: number,
   visit: (head: Head) => void
-) {
-  const limit = 1000
-  for (let { after } = query, seen = 0; seen < most; seen += limit, yield* Effect.sleep(0)) {
-    const heads = yield* store.list({ ...query, after, limit })
-    heads.forEach(visit)
-    if (heads.length < limit) return
-    after = heads.at(-1)
-  }
-})
+) => {
+  let seen = 0
+  return scanHeads(store.list, query, (head) => {
+    visit(head)
+    return Effect.succeed(++seen === most)
+  })
+}
 
 /** The runs that wait for a person, or have lost their driver. No index has the latter. */
 export const needingAttention =

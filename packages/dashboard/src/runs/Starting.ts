@@ -3,14 +3,11 @@ import { SchemaErrors } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { type Failure, failure } from "../contract/Failures.ts"
-
 import type { Start } from "../contract/Requests.ts"
 import type { Backend, ServedDefinition } from "./Backend.ts"
-
 import { type AnySchema, inputSchemaOf, versionOf } from "./Definitions.ts"
 
 const decode = (schema: AnySchema | undefined, json: unknown, subject: string) =>

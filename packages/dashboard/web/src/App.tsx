@@ -3,7 +3,6 @@ import { Compass, Eye, WifiOff } from "lucide-react"
 import { useEffect } from "react"
 import { failedWith } from "./data/Api.ts"
 import { useCell } from "./data/Cell.ts"
-
 import { placeOf, type Route, useRoute } from "./data/Route.ts"
 import { caller, useAccessCheck } from "./data/Session.ts"
 import { HomePage } from "./home/HomePage.tsx"

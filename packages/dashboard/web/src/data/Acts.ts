@@ -3,7 +3,7 @@ import { storedIdOf } from "@effect-swarm/core/internal"
 import type { Head, Outcome } from "../../../src/Api.ts"
 import { statusOf } from "../../../src/contract/Failures.ts"
 import { about, advises, ApiError, call, type Call, failedWith, type Target } from "./Api.ts"
-import { cell } from "./Cell.ts"
+import { cell, put } from "./Cell.ts"
 
 export interface Act {
   readonly requestId: string
@@ -24,12 +24,7 @@ export const acts = cell<ReadonlyMap<string, Progress>>(new Map())
 
 export const isUnderWay = (progress: Progress | undefined) => progress?.phase === "under way"
 
-const record = (subject: string, progress?: Progress) => {
-  const all = new Map(acts.get())
-  if (progress) all.set(subject, progress)
-  else all.delete(subject)
-  acts.set(all)
-}
+const record = (subject: string, progress?: Progress) => put(acts, subject, progress)
 
 /** `randomUUID` is missing from a page that is served without TLS. */
 const newId = () => crypto.getRandomValues(new BigUint64Array(2)).join("-")

@@ -6,10 +6,8 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import type { HttpClientError } from "@effect/platform/HttpClientError"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Cause from "effect/Cause"
-
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-
 import type { ParseError } from "effect/ParseResult"
 import { Api, type Failure } from "../../../src/Api.ts"
 import { messageOf } from "../model/Remedies.ts"

@@ -24,4 +24,12 @@ export const cell = <A>(initial: A): Cell<A> => {
   }
 }
 
+/** Sets one entry of a map, or removes it if there is no value. */
+export const put = <A>({ get, set }: Cell<ReadonlyMap<string, A>>, key: string, value: A | undefined) => {
+  const all = new Map(get())
+  if (value === undefined) all.delete(key)
+  else all.set(key, value)
+  set(all)
+}
+
 export const useCell = <A>({ get, subscribe }: Cell<A>): A => useSyncExternalStore(subscribe, get)

@@ -1,15 +1,10 @@
-import { cell } from "./Cell.ts"
+import { cell, put } from "./Cell.ts"
 
 /** What has been typed and not yet sent, by each field's subject. It outlives the field. */
 export const drafts = cell<ReadonlyMap<string, string>>(new Map())
 
 /** Without a text, the field has no draft. */
-export const keepDraft = (subject: string, text: string | undefined) => {
-  const all = new Map(drafts.get())
-  if (text === undefined) all.delete(subject)
-  else all.set(subject, text)
-  drafts.set(all)
-}
+export const keepDraft = (subject: string, text: string | undefined) => put(drafts, subject, text)
 
 /** Gives a function that forgets a form's drafts as they are now, and says whether none has changed meanwhile. */
 export const draftsOf = (form: string) => {

@@ -1,6 +1,5 @@
 import * as Predicate from "effect/Predicate"
 import { Plus } from "lucide-react"
-
 import type { Definition } from "../../../src/Api.ts"
 import { call } from "../data/Api.ts"
 import { fromJson, toJson } from "../data/Json.ts"

@@ -1,7 +1,7 @@
 import type { Fold } from "@effect-swarm/core"
 import { lengthOf, type Stretch } from "./Gaps.ts"
 import { taskIdOf } from "./Journal.ts"
-import { type Course, type Kind, readinessOf, type Span, spansOf } from "./Spans.ts"
+import { type Course, type Kind, ownSpans, readinessOf, type Span } from "./Spans.ts"
 import { hasEnded, needsPerson } from "./Tasks.ts"
 
 export interface Leg extends Stretch {
@@ -13,8 +13,6 @@ export interface CriticalPath {
   readonly tasks: ReadonlySet<string>
   readonly legs: ReadonlyArray<Leg>
 }
-
-const ownSpans = (course: Course, task: Fold.Task) => spansOf(course, task).filter(({ isCopied }) => !isCopied)
 
 /** What the run waits for now, or else the task that ended last. */
 const lastOf = (course: Course) => {

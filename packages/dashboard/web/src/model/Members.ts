@@ -12,7 +12,6 @@ export interface Member extends Partial<Omit<ColonyState.Agent, "name" | "role" 
   readonly task: Fold.Task
   readonly tasks: ReadonlyArray<Fold.Task>
   readonly turns: number
-
   readonly depth: number
 }
 

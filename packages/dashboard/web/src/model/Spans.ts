@@ -160,6 +160,9 @@ export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
   return spans.flatMap((span) => splitByPauses(span, pauses))
 }
 
+/** Without those that a fork has from its original. */
+export const ownSpans = (course: Course, task: Fold.Task) => spansOf(course, task).filter(({ isCopied }) => !isCopied)
+
 const outcomes: Partial<Record<Event["type"], TaskStatus>> = {
   "task.completed": "completed",
   "task.failed": "failed",

@@ -1,5 +1,4 @@
 import { ChevronLeft, ChevronRight, History as Clock } from "lucide-react"
-
 import { amend } from "../data/Route.ts"
 import { count, time } from "../model/Format.ts"
 import { hasEnded } from "../model/Tasks.ts"
@@ -12,7 +11,6 @@ export const History = ({ length }: { length: number }) => {
   const { event, isPast, lostAt, run, sequence } = useScene()
   const [wanted, move] = useDraft(sequence, (to) => amend({ at: to < length ? Math.max(1, to) : undefined }))
   const position = Math.min(wanted, length)
-
   const state = hasEnded(run.status) ? "Ended" : lostAt === undefined ? "Live" : "Offline"
   return (
     <footer className="history" data-past={isPast}>

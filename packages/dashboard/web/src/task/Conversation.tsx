@@ -143,9 +143,9 @@ const Mail = ({ meta, sequence }: { sequence: number; meta: string }) => {
 /** A reply that came with no cost has spent its call's estimate. */
 const costOf = ({ cost: given, surcharge, timestamp }: EventOf<"model.replied">, call: EventOf<"model.called">) => {
   const { nanoUsd, tokens: used } = given ?? call.estimate
-  const spent = { usd: nanoUsd / 1e9, tokens: used }
+  const spent = { usd: nanoUsd / 1e9, tokens: used, modelCalls: 1 }
   const unpricedCalls = Number(call.unpriced === true && surcharge === undefined)
-  const bill = { ...spent, unknown: given ? { usd: 0, tokens: 0 } : spent, unpricedCalls }
+  const bill = { ...spent, unknown: given ? { usd: 0, tokens: 0, modelCalls: 0 } : spent, unpricedCalls }
   return `${tokens(bill, count)} tokens · ${cost(bill)} · ${time(timestamp)}`
 }
 

@@ -1,5 +1,4 @@
 import * as Arr from "effect/Array"
-
 import { Bot, CornerDownRight } from "lucide-react"
 import { useMemo, useRef } from "react"
 import { sleepOf, waits, wordsIn } from "../model/Colony.ts"

@@ -131,7 +131,7 @@ const Budget = (props: {
 
 const Meters = ({ limit, usages, all }: { limit: Limit; usages: ReadonlyArray<Usage | undefined>; all?: true }) => {
   const { isDriven } = useScene()
-  const sum = (pick: (usage: Usage) => number) => usages.reduce((total, usage) => total + (usage ? pick(usage) : 0), 0)
+
   const bill = useBillOf()(usages)
   const shown = { usd: cost(bill), tokens: tokens(bill, count), modelCalls: undefined }
   return (all ? measures : setIn(limit)).map(({ name, ...measure }) => (
@@ -139,9 +139,9 @@ const Meters = ({ limit, usages, all }: { limit: Limit; usages: ReadonlyArray<Us
       key={name}
       {...measure}
       limit={limit[name]}
-      spent={sum((usage) => usage[name] + (isDriven ? 0 : usage.held[name]))}
+      spent={bill[name]}
       spentAs={shown[name]}
-      held={isDriven ? sum(({ held }) => held[name]) : 0}
+      held={isDriven ? usages.reduce((sum, usage) => sum + (usage?.held[name] ?? 0), 0) : 0}
     />
   ))
 }

@@ -5,7 +5,7 @@ import { amend } from "../data/Route.ts"
 import { type CriticalPath, criticalPathOf, type Leg, slotHoldersOf } from "../model/CriticalPath.ts"
 import { count, duration } from "../model/Format.ts"
 import { lengthOf } from "../model/Gaps.ts"
-import { type Course, kinds, outcomeOf, spansOf } from "../model/Spans.ts"
+import { type Course, kinds, outcomeOf, ownSpans } from "../model/Spans.ts"
 import { type Timescale, timescaleOf } from "../model/Timescale.ts"
 import { useCourse, useLink, useScene } from "../run/Scene.ts"
 import { matching, TaskFilter } from "../run/TaskFilter.tsx"
@@ -47,7 +47,7 @@ const Track = ({ bars: all, scale: { shareOf } }: { bars: ReadonlyArray<Bar>; sc
 const Row = (props: { task: Fold.Task; course: Course; scale: Timescale; isCritical: boolean }) => {
   const { course, isCritical, scale, task } = props
   const link = useLink()
-  const spans = spansOf(course, task).filter(({ isCopied }) => !isCopied)
+  const spans = ownSpans(course, task)
   const work = spans.filter(({ kind }) => kind === "work")
   const bars = spans.map((span) => ({ ...span, status: span.kind === "work" ? outcomeOf(span).status : undefined }))
   return (
