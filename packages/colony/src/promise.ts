@@ -1,5 +1,5 @@
-import type { Model, Page, RunKey, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
-import { instanceOf } from "@effect-swarm/core/internal"
+import { Model, type Page, type RunKey, type Runs, type Swarm } from "@effect-swarm/core"
+import { instanceOf, type Layers } from "@effect-swarm/core/internal"
 import { createSwarm, type Handle as SwarmHandle, type Swarm as PromisedSwarm } from "@effect-swarm/core/promise"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -53,21 +53,20 @@ const settled = async <A>(effect: Effect.Effect<A, unknown>) =>
 
 /** A colony for code that doesn't use Effect. It takes a definition's options, and the layers `store` and `model`. */
 export const createColony = <Out = unknown>({
+  cluster,
   model,
   store,
   ...options
-}: Options<string, Out> & {
-  readonly store: Layer.Layer<SwarmStore.SwarmStore, unknown>
-  readonly model: Layer.Layer<Model.Model, unknown>
-}): Colony<Out> => {
+}: Options<string, Out> & Layers<Model.Model>): Colony<Out> => {
   const config = Config.make(options)
   // Built as part of the swarm's layers, so that the callbacks have their services and end with them.
   const built = Deferred.unsafeMake<Follow>(FiberId.none)
-  const services = model ? Layer.merge(store, model) : store
+  const services = model ? Layer.merge(store, "generate" in model ? Model.layer(model) : model) : store
   const swarm = createSwarm<any, any, unknown>({
     ...config.swarm,
     store: store && Layer.provideMerge(Layer.scopedDiscard(Effect.intoDeferred(follower, built)), services),
-    model
+    model,
+    cluster
   })
   const instance = instanceOf(swarm)
   if (instance)

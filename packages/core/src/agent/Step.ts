@@ -9,6 +9,7 @@ import { advise } from "../domain/Remedy.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { InvalidValue, PolicyViolation, StepLimitExceeded } from "../domain/TaskErrors.ts"
 import { Model, priceOf, type Request } from "../ports/Model.ts"
+import { scheduleOf } from "../ports/Retries.ts"
 import { formatCount, quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { is } from "../values/Thrown.ts"
@@ -127,14 +128,16 @@ const runaway = ({ id, execution }: Thread) => {
 
 const mayRetry = (error: unknown): error is ModelError => isModelError(error) && error._tag !== "ModelRefusal"
 
-const withRetries = ({ retry }: Model, once: Effect.Effect<void, unknown>): Effect.Effect<void, unknown> =>
-  retry
+const withRetries = (model: Model, once: Effect.Effect<void, unknown>): Effect.Effect<void, unknown> => {
+  const retry = scheduleOf(model)
+  return retry
     ? Effect.map(once, Either.right).pipe(
         Effect.catchAll((error) => (mayRetry(error) ? Effect.fail(error) : Effect.succeed(Either.left(error)))),
         Effect.retry(retry),
         Effect.flatten
       )
     : once
+}
 
 /** Adds the model's next reply to the thread, or the messages that it must read first. */
 export const takeStep = Effect.fnUntraced(function* (loop: LoopState, last?: Last): Effect.fn.Return<void, unknown> {

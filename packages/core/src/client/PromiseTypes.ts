@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { Scope } from "effect/Scope"
+import type { TaskRunner } from "../attempt/TaskRunner.ts"
 import type { Options } from "../definition/Options.ts"
 import type { RunKey, RunRef } from "../domain/Run.ts"
 import type { Page, RunSummary, Snapshot } from "../domain/Snapshot.ts"
@@ -58,8 +59,11 @@ export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
 /** Services that handlers require besides `Model` come with `store`, by `Layer.merge`. */
 export type Layers<Needs> = {
   readonly store: Layer.Layer<SwarmStore | Exclude<Needs, Model>, unknown>
-  readonly model?: Layer.Layer<Model, unknown> | undefined
-} & (Model extends Needs ? { readonly model: Layer.Layer<Model, unknown> } : unknown)
+  /** For every agent that has none of its own. */
+  readonly model?: Layer.Layer<Model, unknown> | Model | undefined
+  /** Where attempts run, such as `Cluster.layer({ url })`. */
+  readonly cluster?: Layer.Layer<TaskRunner, unknown> | undefined
+} & (Model extends Needs ? { readonly model: Layer.Layer<Model, unknown> | Model } : unknown)
 
 /** What stands behind a swarm of the Promise API, for another package that works on that very instance. */
 export interface Instance {

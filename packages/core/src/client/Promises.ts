@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -14,7 +15,7 @@ import { keyOf, refOf, type RunKey } from "../domain/Run.ts"
 import { AwaitsOwnRun, InvalidInput } from "../domain/RunErrors.ts"
 import type { Snapshot } from "../domain/Snapshot.ts"
 import { BudgetStore } from "../ports/BudgetStore.ts"
-import type { Model } from "../ports/Model.ts"
+import { Model } from "../ports/Model.ts"
 import { SwarmStore } from "../ports/SwarmStore.ts"
 import { isOnStack } from "../runtime/CurrentRun.ts"
 import { Owner } from "../scheduler/Owner.ts"
@@ -27,9 +28,19 @@ import * as Start from "./Start.ts"
 import type * as Types from "./SwarmTypes.ts"
 import { work } from "./Worker.ts"
 
-type Given = Options & {
-  readonly store: Layer.Layer<SwarmStore, unknown>
-  readonly model?: Layer.Layer<Model, unknown> | undefined
+type Given = Options & Layers<never>
+
+const layerOf = ({ cluster, model, store }: Layers<never>) => {
+  const checked = <A>(layer: Layer.Layer<A, unknown>, need: string) => {
+    if (Predicate.hasProperty(layer, Layer.LayerTypeId)) return layer
+    throw new InvalidInput({ message: `createSwarm needs ${need}.` })
+  }
+  const modelLayer = model && (Predicate.hasProperty(model, "generate") ? Layer.succeed(Model, model) : model)
+  return Layer.mergeAll(
+    checked(store, "a `store` layer, such as MemoryStore.layer"),
+    modelLayer ? checked(modelLayer, "a Model or a layer as its `model`, such as Models.layer(id)") : Layer.empty,
+    cluster ? checked(cluster, "a layer as its `cluster`, such as Cluster.layer({ url })") : Layer.empty
+  )
 }
 
 const openWith = (options: Options) =>
@@ -47,13 +58,13 @@ type Needs = Services | Opened
 const cancelled = (swarm: Types.Swarm, key: RunKey) =>
   Effect.zipRight(Effect.catchTag(swarm.cancel(key), "RunFinished", Effect.succeed), swarm.attach(key))
 
-const open = ({ model, store, ...options }: Given): Swarm<any, any, any, any> => {
-  if (!store) throw new InvalidInput({ message: "createSwarm needs a `store` layer, such as MemoryStore.layer." })
+const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any, any> => {
+  const layer = layerOf({ cluster, model, store })
   check(options)
   const runtime = ManagedRuntime.make(
     Layer.provide(
       Layer.scopedContext(Effect.map(openWith(options), (opened) => Context.add(opened.context, Opened, opened))),
-      model ? Layer.merge(store, model) : store
+      layer
     )
   )
   const pending = new Set<Promise<unknown>>()
