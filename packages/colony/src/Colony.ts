@@ -55,9 +55,9 @@ export interface Service<Name extends string> {
   readonly [TypeId]: Name
 }
 
-type Agents<T> = { readonly member: T extends Tools ? Agent.Agent<unknown, string, never, T> : never }
+type Agents<T> = { readonly member: T extends unknown ? Omit<Agent.Agent, "tools"> & { readonly tools?: T } : never }
 
-type Underneath<Name extends string, T> = Swarm.Definition<Name, Agents<T>, {}, unknown>
+type Underneath<Name extends string, T> = Swarm.Definition<Name, Agents<T>, {}, undefined, Service<Name>>
 
 /** A service tag with a layer. The layer requires a store, the default `Model`, and whatever the tools require. */
 export interface Definition<Name extends string, Out, T = {}> extends Context.Tag<Service<Name>, Colony<Out>> {
@@ -86,16 +86,26 @@ export const define = <
   options: Options<Name, Out, T, RootTools, M>
 ): Definition<Name, Out, T | RootTools | (M extends { readonly tools: infer Own } ? Own : never)> => {
   const config = Config.make(options)
-  const definition: Swarm.Definition<any, any, any, any> = Swarm.define<string, {}, {}, unknown>(config.swarm)
+  const definition: Swarm.Definition<any, any, any, any> = Swarm.define(config.swarm)
   const tag = Context.GenericTag<Service<Name>, Colony<Out>>(`@effect-swarm/colony/${definition.key}`)
-  const layer: Layer.Layer<any, never, any> = Layer.provideMerge(
-    Layer.scoped(
-      tag,
-      Effect.flatMap(definition, (swarm) => serve(swarm, config))
-    ),
-    definition.layer
-  )
-  return Object.assign(tag, { [TypeId]: options.name, definition, layer })
+  const { layer: underneath } = definition
+  // The tools run in the context that the swarm is built in, so the service is there before it has its calls.
+  const layer: Layer.Layer<any, never, any> = Layer.suspend(() => {
+    const own = {} as Colony<Out>
+    const served = Effect.flatMap(definition, (swarm) => serve(swarm, config))
+    return Layer.provideMerge(
+      Layer.scoped(
+        tag,
+        Effect.map(served, (colony) => Object.assign(own, colony))
+      ),
+      Layer.provide(underneath, Layer.succeed(tag, own))
+    )
+  })
+  return Object.assign(tag, {
+    [TypeId]: options.name,
+    definition: Object.assign(definition, { layer }) as never,
+    layer
+  })
 }
 
 /** A colony's snapshot, for a process that has only a `Runs` with `ColonyState.facet`. `output` is in its stored form. */

@@ -1,4 +1,5 @@
 import { Facet, InvalidInput, type Swarm } from "@effect-swarm/core"
+import { Codec, type ModelSchema } from "@effect-swarm/core/internal"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import { AModel, changesOf, check, specOf, withoutUndefined } from "./Checks.ts"
@@ -16,9 +17,9 @@ import type { Options, RunOptions, Tools } from "./Types.ts"
 
 /** A colony's options, checked, and put in the engine's terms. */
 export interface Config {
-  readonly swarm: Swarm.Options<string, any, {}, unknown>
+  readonly swarm: Swarm.Options<string, any, any, undefined>
   readonly pool: Pool.Pool
-  readonly output: Schema.Schema<any, any> | undefined
+  readonly output: ModelSchema | undefined
   /** The root and the members as a new run would have them, each with the goal in its prompt. */
   readonly foundersOf: (goal: string, root: RunOptions["root"]) => ReadonlyArray<Spec>
   /** The engine's options for a new run. It throws `InvalidInput`. */
@@ -38,7 +39,7 @@ const Own = Schema.Struct({
   tools: optional(Schema.Object),
   models: optional(Schema.Union(Schema.Array(AModel), Schema.Record({ key: Schema.String, value: AModel }))),
   protocol: optional(Schema.String),
-  output: optional(Schema.declare(Schema.isSchema, { description: "an Effect Schema" }))
+  output: optional(Schema.declare(Codec.isSchema, { description: "an Effect Schema or a Standard Schema" }))
 })
 
 const Goal = Schema.String.pipe(

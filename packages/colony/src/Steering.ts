@@ -1,10 +1,10 @@
 import { Facet, InvalidInput, type RunKey, type Runs } from "@effect-swarm/core"
-import { SchemaErrors } from "@effect-swarm/core/internal"
+import { Codec } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Hash from "effect/Hash"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
+
 import * as Struct from "effect/Struct"
 import type { Config } from "./Config.ts"
 import { changesOf, specOf } from "./Checks.ts"
@@ -44,10 +44,10 @@ const outcomeOf = (
 ): Pick<Snapshot, "output" | "error"> => {
   if (root?.status === "failed" && root.error) return { output: undefined, error: root.error }
   if (!schema) return { output: given ?? (root?.status === "completed" ? root.summary : undefined) }
-  const decoded = Schema.decodeUnknownEither(schema)(given)
+  const decoded = Codec.attempt(() => Codec.fromEncoded(schema, given, "The root's stored output"))
   if (Either.isRight(decoded) || given === undefined) return { output: Either.getOrUndefined(decoded) }
-  const message = `The root's stored output does not fit the definition's Schema: ${SchemaErrors.explain(decoded.left)}`
-  return { output: undefined, error: { _tag: "InvalidValue", message } }
+  const { _tag, message } = decoded.left
+  return { output: undefined, error: { _tag, message } }
 }
 
 export const snapshot = Effect.fnUntraced(function* (
@@ -93,7 +93,7 @@ export const snapshot = Effect.fnUntraced(function* (
 
 /** The same request always gives the same name. */
 const generatedName = (requestId: string) => {
-  const number = Hash.string(requestId) >>> 0
+  const number = Hash.string(String(requestId)) >>> 0
   return `${nameFrom((number % 256) / 256, () => false)}-${number.toString(36)}`
 }
 

@@ -10,8 +10,9 @@ import type {
   Tool,
   Usage
 } from "@effect-swarm/core"
+import type { ModelSchema } from "@effect-swarm/core/internal"
 import type { DurationInput } from "effect/Duration"
-import type { Schema } from "effect/Schema"
+
 import type { Agent, ColonyState } from "./ColonyState.ts"
 import type { Filter, ItemType, Tier } from "./rules/Schemas.ts"
 
@@ -40,7 +41,7 @@ export interface Member<T extends Tools = Tools> extends Spec {
 
 export interface Root<Out = unknown, T extends Tools = Tools> extends Optional<Member<T>> {
   /** What the root's `complete` must give. */
-  readonly output?: Schema<Out, any> | undefined
+  readonly output?: ModelSchema<Out> | undefined
 }
 
 /** What can be changed while a colony runs. */

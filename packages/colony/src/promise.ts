@@ -32,7 +32,7 @@ type Abortable = {
 }
 
 /** The Effect API's calls, as promises that reject with its tagged errors. */
-export interface Colony<Out = unknown> extends Pick<PromisedSwarm<any, any, unknown>, "startWorker" | "close"> {
+export interface Colony<Out = unknown> extends Pick<PromisedSwarm<any, any, undefined>, "startWorker" | "close"> {
   readonly run: (goal: string, options: RunOptions & Abortable) => Promise<Handle<Out>>
   readonly enqueue: (
     goal: string,
@@ -40,7 +40,7 @@ export interface Colony<Out = unknown> extends Pick<PromisedSwarm<any, any, unkn
   ) => Promise<Handle<Out>>
   readonly resume: (options: Swarm.ResumeOptions & Callbacks & Abortable) => Promise<Handle<Out>>
   readonly attach: (key: RunKey) => Promise<Handle<Out>>
-  readonly swarm: PromisedSwarm<any, any, unknown>
+  readonly swarm: PromisedSwarm<any, any, undefined>
 }
 
 const lifted =
@@ -62,7 +62,7 @@ export const createColony = <Out = unknown>({
   // Built as part of the swarm's layers, so that the callbacks have their services and end with them.
   const built = Deferred.unsafeMake<Follow>(FiberId.none)
   const services = model ? Layer.merge(store, "generate" in model ? Model.layer(model) : model) : store
-  const swarm = createSwarm<any, any, unknown>({
+  const swarm = createSwarm({
     ...config.swarm,
     store: store && Layer.provideMerge(Layer.scopedDiscard(Effect.intoDeferred(follower, built)), services),
     model,

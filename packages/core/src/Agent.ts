@@ -1,42 +1,95 @@
-import type { Agent, AgentOptions, OnFailure, Spawn, Tools, Verify, WindowRule } from "./definition/Bindings.ts"
+import type { AgentOptions, Verdict } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
+import type { BindingContext, WindowContext } from "./definition/Contexts.ts"
+import type { Handler, Keep, Kept, Loose, Made, Marks, SpawnsFor } from "./definition/Handlers.ts"
+import type { Just } from "./definition/Infer.ts"
+import type { InlineTools } from "./definition/Inline.ts"
+import type { AnyNames } from "./definition/TaskTypes.ts"
+import type { Message } from "./domain/Message.ts"
+import type { TaskError } from "./domain/TaskErrors.ts"
 import type { Model } from "./ports/Model.ts"
+import type { AnySchema, ModelSchema, Read } from "./values/SchemaTypes.ts"
 
 export type {
   Agent,
   AnyAgent as Any,
-  BindingContext as Context,
-  Call,
-  GenerateOptions,
   OnFailure,
   Progress,
-  RunAgentOptions,
   Spawn,
   Verdict,
   Verify,
   WindowRule
 } from "./definition/Bindings.ts"
+export type {
+  BindingContext as Context,
+  Call,
+  GenerateError,
+  GenerateOptions,
+  RunAgentError,
+  RunAgentOptions
+} from "./definition/Contexts.ts"
+
+type Messages = ReadonlyArray<Message>
+
+/** An agent, with the types of its Schemas, tools and hooks. */
+export interface Typed<Input, Output, Tools, M, Verify, Spawn, Window, OnFailure, Context, Names>
+  extends AgentOptions, Made<"agent", Context, Names> {
+  readonly input?: Input | undefined
+  readonly output?: Output | undefined
+  readonly tools?: Tools | undefined
+  readonly model?: M | undefined
+  readonly verify?: Verify | undefined
+  readonly spawn?: Spawn | undefined
+  readonly window?: Window | undefined
+  readonly onFailure?: OnFailure | undefined
+}
+
+type Hook<First, Input, In, Context, Out, F, Again> =
+  | (Handler<First, BindingContext<Read<Input, In>, Loose<Context>>, Out, Again> & Keep<F, Context, In>)
+  | undefined
 
 /** Gives an agent its types. A plain object works too. */
 export const make = <
-  In = unknown,
-  Out = string,
-  T extends Tools = {},
+  Input extends AnySchema | undefined = undefined,
+  Output extends ModelSchema | undefined = undefined,
+  Tools = {},
   M extends Model | undefined = undefined,
-  R1 = never,
-  R2 = never,
-  R3 = never,
-  R4 = never
+  Verify = unknown,
+  Spawn = unknown,
+  Window = unknown,
+  OnFailure = unknown,
+  In = unknown,
+  Context = unknown,
+  Names = AnyNames,
+  Again = unknown
 >(
-  agent: AgentOptions<In, Out> & {
-    readonly tools?: T | undefined
-    /** Defaults to the `Model` service. */
-    readonly model?: M | undefined
-    /** Checks an output that fits its Schema. Only an accepted one completes the task. */
-    readonly verify?: Verify<In, Out, R1> | undefined
-    /** Gives the tasks to store together with the accepted output. */
-    readonly spawn?: Spawn<In, Out, R2> | undefined
-    readonly window?: WindowRule<R3> | undefined
-    readonly onFailure?: OnFailure<In, R4> | undefined
-  }
-): NoInfer<Agent<In, Out, R1 | R2 | R3 | R4, T, M>> => made(agent, Object.values(agent.tools ?? {}))
+  agent: AgentOptions &
+    Marks<Again, "verify" | "spawn" | "window" | "onFailure"> & {
+      readonly input?: Input | undefined
+      readonly output?: Output | undefined
+      readonly tools?: (Tools & InlineTools<Context, Again>) | undefined
+      /** Defaults to the `Model` service. */
+      readonly model?: M | undefined
+      /** Checks an output that fits its Schema. Only an accepted one completes the task. */
+      readonly verify?: Hook<Read<Output, string>, Input, In, Context, Verdict, Verify, Again>
+      /** Gives the tasks to store together with the accepted output. */
+      readonly spawn?: Hook<Read<Output, string>, Input, In, Context, SpawnsFor<Spawn, Names, Again>, Spawn, Again>
+      /** Shortens a conversation to about `maxTokens`, for one request. The journal keeps all of it. */
+      readonly window?:
+        | (Handler<Messages, WindowContext<Loose<Context>>, Messages, Again> & Keep<Window, Context>)
+        | undefined
+      /** Answers a task's final failure with clean-up tasks. */
+      readonly onFailure?: Hook<TaskError, Input, In, Context, SpawnsFor<OnFailure, Names, Again>, OnFailure, Again>
+    }
+): Typed<
+  Just<Input>,
+  Just<Output>,
+  Just<Tools>,
+  Just<M>,
+  Kept<Verify>,
+  Kept<Spawn>,
+  Kept<Window>,
+  Kept<OnFailure>,
+  Context,
+  Names
+> => made(agent, Object.values<any>(agent.tools ?? {})) as never

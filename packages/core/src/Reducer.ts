@@ -1,9 +1,50 @@
-import type { OnFailure, Reducer } from "./definition/Bindings.ts"
+import type { BindingOptions, Results } from "./definition/Bindings.ts"
+import type { BindingContext, ReducerContext } from "./definition/Contexts.ts"
+import type { Handler, Keep, Kept, Loose, Made, Marks, SpawnsFor } from "./definition/Handlers.ts"
+import type { Just } from "./definition/Infer.ts"
+import type { AnyNames } from "./definition/TaskTypes.ts"
+import type { TaskError } from "./domain/TaskErrors.ts"
+import type { AnySchema, Read, Written } from "./values/SchemaTypes.ts"
 
 export type { Settled } from "./domain/Attempt.ts"
-export type { AnyReducer as Any, Handled, Reducer, ReducerContext as Context, Results } from "./definition/Bindings.ts"
+export type { AnyReducer as Any, Handled, Reducer, Results } from "./definition/Bindings.ts"
+export type { ReducerContext as Context }
+
+/** A reducer, with the types of its Schemas and handlers. */
+export interface Typed<Input, Output, Execute, OnFailure, Context, Names>
+  extends BindingOptions, Made<"reducer", Context, Names> {
+  readonly input?: Input | undefined
+  readonly output?: Output | undefined
+  readonly execute: Execute
+  readonly onFailure?: OnFailure | undefined
+}
 
 /** Gives a reducer its types. It changes nothing, so a plain object works too. */
-export const make = <In = unknown, Out = unknown, R1 = never, R2 = never, Context = unknown>(
-  reducer: Omit<Reducer<In, Out, R1, Context>, "onFailure"> & { readonly onFailure?: OnFailure<In, R2> | undefined }
-): NoInfer<Reducer<In, Out, R1 | R2, Context>> => reducer
+export const make = <
+  Input extends AnySchema | undefined = undefined,
+  Output extends AnySchema | undefined = undefined,
+  Execute = unknown,
+  OnFailure = unknown,
+  In = unknown,
+  Context = unknown,
+  Names = AnyNames,
+  Again = unknown
+>(
+  reducer: BindingOptions &
+    Marks<Again, "execute" | "onFailure"> & {
+      readonly input?: Input | undefined
+      readonly output?: Output | undefined
+      readonly execute: Handler<Results, ReducerContext<Read<Input, In>, Context, Names>, Written<Output, any>, Again> &
+        Keep<Execute, Context, In>
+      /** Answers a task's final failure with clean-up tasks. */
+      readonly onFailure?:
+        | (Handler<
+            TaskError,
+            BindingContext<Read<Input, In>, Loose<Context>>,
+            SpawnsFor<OnFailure, Names, Again>,
+            Again
+          > &
+            Keep<OnFailure, Context, In>)
+        | undefined
+    }
+): Typed<Just<Input>, Just<Output>, Kept<Execute>, Kept<OnFailure>, Context, Names> => reducer as never

@@ -3,20 +3,25 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Client from "./client/Client.ts"
-import type { Entry, Swarm, Task } from "./client/SwarmTypes.ts"
+import type { Entry, Swarm } from "./client/SwarmTypes.ts"
 import { check } from "./definition/Checks.ts"
-import type { ContextCheck, RequirementsOf } from "./definition/Infer.ts"
-import type { Agents, Options, Reducers } from "./definition/Options.ts"
+import type { RequirementsOf } from "./definition/Infer.ts"
+import type { Written } from "./definition/Inline.ts"
+import type { Options } from "./definition/Options.ts"
+import type { Task, TaskMaker } from "./definition/TaskTypes.ts"
+import { task } from "./definition/TaskValues.ts"
 import type { Result, Snapshot, TaskEntry } from "./domain/Snapshot.ts"
 import type { SwarmStore } from "./ports/SwarmStore.ts"
 import { Scheduler } from "./scheduler/Scheduler.ts"
 import { Budgets } from "./services/Budgets.ts"
 import { Journal } from "./services/Journal.ts"
 import { Leases } from "./services/Leases.ts"
+import type { AnySchema, Read } from "./values/SchemaTypes.ts"
 
 export type { Handle } from "./client/RunsTypes.ts"
 export type * from "./client/SwarmTypes.ts"
 export type * from "./definition/TaskOptions.ts"
+export type { AgentWork, ReducerWork, SpawnRequest, Task, Typed } from "./definition/TaskTypes.ts"
 export type { RunLimits, Token } from "./definition/Options.ts"
 export type { OutputOf, RequirementsOf } from "./definition/Infer.ts"
 export type { NoteInput } from "./domain/Board.ts"
@@ -31,20 +36,23 @@ export interface Service<Name extends string> {
 
 type Dependencies = Scheduler | Journal | Leases | Budgets
 
-/** A service tag with a layer. The layer requires a store, and whatever the bindings' handlers require. */
-export interface Definition<Name extends string, A extends Agents, R extends Reducers, Ctx> extends Context.Tag<
+type Needs<A, R, Given> = SwarmStore | Exclude<RequirementsOf<A[keyof A] | R[keyof R]>, Given>
+
+/**
+ * A service tag with a layer. The layer requires a store, and whatever the bindings' handlers require.
+ * They are given its own service, and a pattern's `Own`.
+ */
+export interface Definition<Name extends string, A, R, C, Own = never> extends Context.Tag<
   Service<Name>,
-  Swarm<A, R, Ctx>
+  Swarm<A, R, C>
 > {
   readonly [TypeId]: Name
-  readonly options: Options<Name, A, R, Ctx>
+  readonly options: Options<Name, A, R, C>
+  /** Checks a task against the bindings, and gives it as a value that other tasks and `outputOf` take. */
+  readonly task: TaskMaker<A, R>
   /** It builds its own `Scheduler`, `Journal`, `Leases` and `Budgets`, but for those that it is given. */
-  readonly layer: Layer.Layer<Service<Name>, never, SwarmStore | RequirementsOf<A[keyof A] | R[keyof R]>>
-  readonly layerWithoutDependencies: Layer.Layer<
-    Service<Name>,
-    never,
-    Dependencies | SwarmStore | RequirementsOf<A[keyof A] | R[keyof R]>
-  >
+  readonly layer: Layer.Layer<Service<Name>, never, Needs<A, R, Service<Name> | Own>>
+  readonly layerWithoutDependencies: Layer.Layer<Service<Name>, never, Dependencies | Needs<A, R, Service<Name>>>
 }
 
 /** Any definition, for code that only passes one on. */
@@ -55,43 +63,65 @@ export interface Any extends Context.Tag<any, any> {
 }
 
 /** A task of this definition. */
-export type TaskOf<D> = D extends Definition<any, infer A, infer R, any> ? Task<A, R> : never
+export type TaskOf<D> = D extends Definition<any, infer A, infer R, any, infer _Own> ? Task<A, R> : never
 
 /** A snapshot of one of this definition's runs. */
-export type SnapshotOf<D> = D extends Definition<any, infer A, infer R, infer Ctx> ? Snapshot<Entry<A, R>, Ctx> : never
+export type SnapshotOf<D> =
+  D extends Definition<any, infer A, infer R, infer C, infer _Own> ? Snapshot<Entry<A, R>, Read<C>> : never
 
 let defined = 0
 
 /** Names a swarm's agents, reducers and limits. It throws `InvalidInput` if one of them cannot work. */
-export const define = <const Name extends string, A extends Agents = {}, R extends Reducers = {}, Ctx = unknown>(
-  options: Options<Name, A, R, Ctx> & NoInfer<ContextCheck<A[keyof A] | R[keyof R], Ctx>>
-): Definition<Name, A, R, Ctx> => {
+export const define = <
+  const Name extends string,
+  A = {},
+  R = {},
+  C extends AnySchema | undefined = undefined,
+  AN extends string = never,
+  AS = unknown,
+  RN extends string = never,
+  RS = unknown,
+  Again = unknown
+>(
+  written: Written<Name, A, R, C, AN, AS, RN, RS, Again>
+): Definition<Name, A, R, C> => {
+  const options = written as Options<Name, any, any, any>
   check(options)
   // Two versions of a definition may share a process, so the name alone is no key.
   const tag = Context.GenericTag<Service<Name>, Swarm<any, any, any>>(
     `@effect-swarm/core/Swarm/${options.name}#${++defined}`
   )
   const definition: Context.Tag<Service<Name>, any> = tag
-  const make = Effect.map(Client.make(options), ({ swarm }) => swarm)
+  const make = Effect.map(Client.make(options, tag), ({ swarm }) => swarm)
   const layer = Layer.scoped(tag, make)
   const required = Effect.all([Scheduler, Journal, Leases, Budgets])
   const layerWithoutDependencies = Layer.scoped(tag, Effect.zipRight(required, make))
-  return Object.assign(definition, { [TypeId]: options.name, options, layer, layerWithoutDependencies })
+  return Object.assign(definition, { [TypeId]: options.name, options, task, layer, layerWithoutDependencies })
 }
 
 export const isDefinition = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
 
-type AnyEntry = TaskEntry<{ readonly id: string } & ({ readonly agent: string } | { readonly reducer: string })>
+type Work<Name> = { readonly agent: Name } | { readonly reducer: Name }
 
-type BindingIn<E> = E extends { readonly task: { readonly agent: infer Name } | { readonly reducer: infer Name } }
+type AnyEntry = TaskEntry<{ readonly id: string } & Work<string>>
+
+type NameIn<T> = T extends { readonly agent: infer Name extends string }
   ? Name
-  : never
+  : T extends { readonly reducer: infer Name }
+    ? Name
+    : never
 
-type OutputIn<E, Name> = E extends { readonly result?: { readonly output: infer Output } }
+type BindingIn<E> = E extends { readonly task: infer T } ? NameIn<T> : never
+
+type OutputIn<E, Name> = E extends unknown
   ? Name extends BindingIn<E>
-    ? Output
+    ? E extends { readonly result?: { readonly output: infer Output } }
+      ? Output
+      : never
     : never
   : never
+
+const nameOf = (task: { readonly agent?: string; readonly reducer?: string }) => task.agent ?? task.reducer
 
 /** The outputs of one binding's completed tasks, in creation order, with that binding's type. */
 export const resultsOf = <E extends AnyEntry, const Name extends BindingIn<E>>(
@@ -99,12 +129,25 @@ export const resultsOf = <E extends AnyEntry, const Name extends BindingIn<E>>(
   binding: Name
 ): Array<{ readonly id: string } & Result<OutputIn<E, Name>>> =>
   snapshot.tasks.flatMap(({ result, task }: TaskEntry<AnyEntry["task"], any>) =>
-    result && ("agent" in task ? task.agent : task.reducer) === binding ? [{ id: task.id, ...result }] : []
+    result && nameOf(task) === binding ? [{ id: task.id, ...result }] : []
   )
 
-/** One task's output, with its binding's type. It is undefined unless the task is that binding's, and completed. */
-export const outputOf = <E extends AnyEntry, const Name extends BindingIn<E>>(
+/** A task's output, with its binding's type. It is undefined unless the task is that binding's, and completed. */
+export function outputOf<E extends AnyEntry, const T extends { readonly id: string } & Work<BindingIn<E>>>(
+  snapshot: { readonly tasks: ReadonlyArray<E> },
+  task: T
+): OutputIn<E, NameIn<T>> | undefined
+/** The same, for a task that is known only by its id, such as one that was spawned. */
+export function outputOf<E extends AnyEntry, const Name extends BindingIn<E>>(
   snapshot: { readonly tasks: ReadonlyArray<E> },
   binding: Name,
   taskId: string
-): OutputIn<E, Name> | undefined => resultsOf(snapshot, binding).find(({ id }) => id === taskId)?.output
+): OutputIn<E, Name> | undefined
+export function outputOf(
+  snapshot: { readonly tasks: ReadonlyArray<AnyEntry> },
+  wanted: AnyEntry["task"] | string,
+  taskId?: string
+) {
+  const [name, id] = typeof wanted === "string" ? [wanted, taskId] : [nameOf(wanted), wanted.id]
+  return snapshot.tasks.find(({ task }) => task.id === id && nameOf(task) === name)?.result?.output
+}

@@ -30,6 +30,7 @@ export {
 export * from "./domain/RunErrors.ts"
 export {
   BudgetExceeded,
+  EffectWouldRepeat,
   InvalidOutput,
   InvalidValue,
   OutputUnverified,
@@ -56,4 +57,5 @@ export type {
 } from "./domain/Snapshot.ts"
 export type { TaskStatus } from "./domain/Task.ts"
 export type { Spend } from "./domain/Usage.ts"
+export type { StandardJsonSchema, StandardSchema } from "./values/SchemaTypes.ts"
 export type { RunEvent } from "./client/RunsTypes.ts"

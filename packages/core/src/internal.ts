@@ -1,4 +1,5 @@
 // What only the other packages of this repository need. It promises nothing.
+export * as Codec from "./values/Codec.ts"
 export * as Json from "./values/Json.ts"
 export * as Secrets from "./text/Secrets.ts"
 export { inMessages as tokensInMessages, inText as tokensInText } from "./agent/Tokens.ts"
@@ -8,6 +9,9 @@ export { scheduleOf } from "./ports/Retries.ts"
 export { formatBytes, formatCount } from "./text/Format.ts"
 export { storedIdOf } from "./text/Hash.ts"
 export { standingFor } from "./definition/Closures.ts"
+
+export { withIds } from "./definition/TaskValues.ts"
+export type { AnySchema, ModelSchema, Read } from "./values/SchemaTypes.ts"
 export { remedies, remediesOf } from "./domain/Remedy.ts"
 export { type Bill, billOf } from "./domain/Snapshot.ts"
 export { signatureOf } from "./values/Formats.ts"

@@ -48,10 +48,10 @@ const adapt = (tool: AiTool.Any): Tool.Any => {
     })
   }
   const { ast } = tool.parametersSchema
-  return Tool.make<any, any, any>({
+  return Tool.make({
     description: tool.description ?? Option.getOrElse(SchemaAST.getDescriptionAnnotation(ast), () => tool.name),
-    parameters: Schema.make(ast),
-    result: Schema.make(tool.successSchema.ast),
+    parameters: Schema.make<any, any>(ast),
+    result: Schema.make<any, any>(tool.successSchema.ast),
     idempotent: isMarked(tool, "Idempotent") || isMarked(tool, "Readonly"),
     execute: (args) =>
       tool.failureMode === "return"

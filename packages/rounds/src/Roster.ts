@@ -4,12 +4,12 @@ import * as Schema from "effect/Schema"
 import { type AgentsFailed, agentsFailed, stepId } from "./Shared.ts"
 import { type Member, type Members, MembersSchema, type Options } from "./TeamOptions.ts"
 
-export interface Turn {
+export interface Turn<Out = unknown> {
   readonly member: string
   readonly round: number
   readonly taskId: string
   readonly status: TaskStatus
-  readonly output?: unknown
+  readonly output?: Out
   /** The member had to answer because its steps ran out. */
   readonly forced?: true
   readonly error?: TaskError
@@ -19,9 +19,9 @@ export interface Turn {
 export type StoppedBy = "until" | "rounds" | "members" | "signal" | "budget"
 
 /** The output of the team's task, for the tasks that depend on it. */
-export interface Output {
+export interface Output<Out = unknown> {
   /** In roster order. One who never had a turn has no `last`. */
-  readonly members: ReadonlyArray<Member & { readonly last?: Turn }>
+  readonly members: ReadonlyArray<Member & { readonly last?: Turn<Out> }>
   /** The rounds that began. */
   readonly rounds: number
   /** Whether `until` was met. */

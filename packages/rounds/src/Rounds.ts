@@ -18,6 +18,7 @@ import {
   Handler,
   callHandler,
   type Placement,
+  type Spawning,
   spawnRound,
   stepId,
   type Tasks,
@@ -26,13 +27,13 @@ import {
 } from "./Shared.ts"
 
 /** Copies of one agent with one prompt. They share the channel that has the group's name. */
-export interface Group {
-  readonly agent: string
+export interface Group<Agent extends string = string> {
+  readonly agent: Agent
   readonly count: number
   readonly prompt: Model.Prompt
 }
 
-export type Groups = Readonly<Record<string, Group>>
+export type Groups<Agent extends string = string> = Readonly<Record<string, Group<Agent>>>
 
 export type Decision =
   | { readonly groups: Groups; readonly stop?: false | undefined; readonly summary?: unknown }
@@ -46,15 +47,16 @@ export interface Round {
   readonly failures: ReadonlyArray<{ readonly group: string; readonly taskId: string; readonly error: TaskError }>
 }
 
-export interface Options<Id extends string, R> extends Placement, Pick<Swarm.TaskOptions, "replay" | "timeout"> {
+export interface Options<Id extends string, R, First extends string = string, Later extends string = string>
+  extends Placement, Pick<Swarm.TaskOptions, "replay" | "timeout"> {
   /** The id of the task that holds the result. */
   readonly id: Id
   readonly maxRounds: number
-  readonly initial: Groups
+  readonly initial: Groups<First>
   /** Runs after each round, the last included. It may run again after a crash. */
   readonly consolidate: (round: Round & { readonly context: Reducer.Context }) => Reducer.Handled<Decision, R>
   /** The only agents that a decision may name. Defaults to those of `initial`. */
-  readonly agents?: ReadonlyArray<string> | undefined
+  readonly agents?: ReadonlyArray<Later> | undefined
 }
 
 export interface Result {
@@ -67,12 +69,12 @@ export interface Result {
   readonly error?: TaskError
 }
 
-export interface Rounds<Id extends string, R> {
+export interface Rounds<Id extends string, R, Agent extends string = string> {
   readonly tasks: Tasks<Id>
   /** The tasks for a run that starts with other groups, of the allowed agents. */
-  readonly tasksFor: (run: { readonly initial: Groups }) => Tasks<Id>
+  readonly tasksFor: <const Given extends string>(run: { readonly initial: Groups<Given> }) => Tasks<Id, Given>
   readonly reducers: Record<Id, Reducer.Reducer<unknown, Result>> &
-    Record<`${Id}/step`, Reducer.Reducer<typeof StepInput.Type, Step, R>>
+    Record<`${Id}/step`, Reducer.Reducer<typeof StepInput.Type, Step, R> & Spawning<Agent>>
 }
 
 const OptionsSchema = Schema.Struct({
@@ -141,7 +143,16 @@ const causeIn = (rounds: ReadonlyArray<Round>) =>
 const tasksInRound = 1000
 
 /** Tasks and reducers that work in rounds, for a definition with `dynamic`. It throws `InvalidInput` for bad options. */
-export const make = <const Id extends string, R = never>(options: Options<Id, R>): Rounds<Id, R> => {
+export const make = <
+  const Id extends string,
+  R = never,
+  const First extends string = never,
+  const Later extends string = never
+>(
+  options: Options<Id, R, First, Later>
+): Rounds<Id, R, First | Later> => makeRounds(options) as never
+
+const makeRounds = <Id extends string, R>(options: Options<Id, R>): Rounds<Id, R> => {
   check(OptionsSchema, options, "Rounds.make")
   const { consolidate, id, initial, maxRounds, replay = "safe", timeout } = options
   const allowed = options.agents ?? agentsOf(initial)

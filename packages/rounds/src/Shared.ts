@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 
 export const Count = Schema.Int.pipe(Schema.positive())
@@ -11,6 +12,15 @@ export const Count = Schema.Int.pipe(Schema.positive())
 const { optional } = Schema
 
 export const OptionalCount = optional(Schema.NonNegativeInt)
+
+const TaskRefs = Schema.Array(
+  Schema.declare(
+    (named): named is unknown => Predicate.isString(Predicate.hasProperty(named, "id") ? named.id : named),
+    {
+      description: "a task or its id"
+    }
+  )
+)
 
 /** The options that both patterns pass on to their tasks, checked here so that a slip shows at once. */
 export const commonFields = {
@@ -20,8 +30,8 @@ export const commonFields = {
       description: 'a duration, such as "5 seconds"'
     })
   ),
-  dependsOn: optional(Schema.Array(Schema.String)),
-  after: optional(Schema.Array(Schema.String))
+  dependsOn: optional(TaskRefs),
+  after: optional(TaskRefs)
 }
 
 /** A result may be given to a model, which has no use for this machine's paths. */
@@ -61,13 +71,17 @@ export const callHandler = <A, R>(handler: () => Reducer.Handled<A, R>): Effect.
 /** Where a pattern stands in a larger graph. */
 export type Placement = Pick<Swarm.TaskOptions, "dependsOn" | "after">
 
+/** Has a definition check that it has these agents. Names that are only known to be strings are checked as they spawn. */
+export type Spawning<Agent extends string> = string extends Agent ? unknown : { readonly "~agents"?: Agent }
+
 /** A pattern's first tasks: the step that starts it, and the one that holds its result. */
-export type Tasks<Id extends string> = readonly [
+export type Tasks<Id extends string, Agent extends string = string> = readonly [
   {
     readonly id: string
     readonly reducer: `${Id}/step`
     readonly input: { readonly round: number }
-  } & Swarm.TaskOptions,
+  } & Swarm.TaskOptions &
+    Spawning<Agent>,
   { readonly id: Id; readonly reducer: Id } & Swarm.TaskOptions
 ]
 
@@ -110,7 +124,7 @@ export const tasksOf = <Id extends string>(
 export const spawnRound = (
   id: string,
   input: { readonly round: number },
-  tasks: ReadonlyArray<Swarm.SpawnRequest & { readonly id: string }>
+  tasks: ReadonlyArray<Swarm.AgentWork & Swarm.TaskOptions & { readonly id: string }>
 ): Array<Swarm.SpawnRequest> => [
   ...tasks.map((task) => ({ ...task, optional: true, continuation: true })),
   {

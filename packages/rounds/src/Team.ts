@@ -13,7 +13,17 @@ import {
   type StoppedBy,
   storedRoster
 } from "./Roster.ts"
-import { check, callHandler, spawnRound, stepId, type Tasks, tasksOf, teamChannels, withoutStack } from "./Shared.ts"
+import {
+  check,
+  callHandler,
+  type Spawning,
+  spawnRound,
+  stepId,
+  type Tasks,
+  tasksOf,
+  teamChannels,
+  withoutStack
+} from "./Shared.ts"
 import {
   channelOf,
   type Job,
@@ -26,28 +36,46 @@ import {
   partsOf,
   type WholeJob
 } from "./TeamOptions.ts"
-import { fromEffects, fromPromises, type PromiseReader, type Reader, readResult, type Result } from "./TeamResult.ts"
+import {
+  type AnyEntry,
+  fromEffects,
+  fromPromises,
+  type OutputIn,
+  type PromiseReader,
+  type Reader,
+  readResult,
+  type Result
+} from "./TeamResult.ts"
 import { promptOf } from "./TurnPrompt.ts"
 
 export { lastWords, type Output, type StoppedBy, type Turn } from "./Roster.ts"
 export type { Board, Job, Member, Members, Options } from "./TeamOptions.ts"
 export type { Claim, PromiseReader, Reader, Result } from "./TeamResult.ts"
 
-export interface Team<Id extends string, R> {
+/** `Lacks` is those of the goal and the members that the options leave to each run. */
+export interface Team<Id extends string, R, Agent extends string = string, Lacks extends "goal" | "members" = never> {
   /** The tasks for the options' own goal, members and claims. */
-  readonly tasks: Tasks<Id>
+  readonly tasks: [Lacks] extends [never]
+    ? Tasks<Id>
+    : { readonly [_ in `the team has no ${Lacks}, so use tasksFor`]: true }
   /** The tasks for a run with a goal, members or claims of its own. It throws `InvalidInput` for bad or missing ones. */
-  readonly tasksFor: (run: Job) => Tasks<Id>
+  readonly tasksFor: <const Given extends string = never>(run: Job<Given> & Pick<WholeJob, Lacks>) => Tasks<Id, Given>
   readonly reducers: Record<Id, Reducer.Reducer<unknown, Output>> &
-    Record<`${Id}/step`, Reducer.Reducer<StepInput, Step, R>>
+    Record<`${Id}/step`, Reducer.Reducer<StepInput, Step, R> & Spawning<Agent>>
   /** The team's channel on the run's board. */
   readonly channel: string
   /** Reads what the team did from the journal, so a cancelled or unfinished one has a result too. */
   readonly result: {
-    (swarm: PromiseReader, key: RunKey): Promise<Result>
-    (swarm: Reader, key: RunKey): Effect.Effect<Result, Runs.LookupError | Runs.WaitError | TaskNotFound>
+    <E extends AnyEntry>(swarm: PromiseReader<E>, key: RunKey): Promise<ResultIn<E, Agent>>
+    <E extends AnyEntry>(
+      swarm: Reader<E>,
+      key: RunKey
+    ): Effect.Effect<ResultIn<E, Agent>, Runs.LookupError | Runs.WaitError | TaskNotFound>
   }
 }
+
+/** A team that leaves its members to each run may have any of the agents. */
+type ResultIn<Entry, Agent> = Result<OutputIn<Entry, [Agent] extends [never] ? string : Agent>>
 
 const { optional } = Schema
 
@@ -69,7 +97,12 @@ type Step = {
 const activeIn = ({ members }: Roster, { out = [] }: StepInput) => members.filter(({ id }) => !out.includes(id))
 
 /** Tasks and reducers for members who divide a goal among themselves, for a definition with `dynamic`. */
-export const make = <const Id extends string, R = never>(options: Options<Id, R>): Team<Id, R> => {
+export const make = <const Id extends string, R = never, const Agent extends string = never, Goal = undefined>(
+  options: Options<Id, R, Agent> & { readonly goal?: Goal }
+): Team<Id, R, Agent, ([Goal] extends [undefined] ? "goal" : never) | ([Agent] extends [never] ? "members" : never)> =>
+  makeTeam(options) as never
+
+const makeTeam = <Id extends string, R>(options: Options<Id, R>) => {
   check(OptionsSchema, options, "Team.make")
   const board = options.board === true ? {} : (options.board ?? {})
   const { budget, concurrency = 4, id, remember = true, rounds = 3, timeout, until } = options
@@ -173,9 +206,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
     }
   })
 
-  function result(swarm: PromiseReader, key: RunKey): Promise<Result>
-  function result(swarm: Reader, key: RunKey): Effect.Effect<Result, Runs.LookupError | Runs.WaitError | TaskNotFound>
-  function result(swarm: Reader | PromiseReader, key: RunKey) {
+  const result = (swarm: Reader | PromiseReader, key: RunKey) => {
     if (!("close" in swarm)) return readResult(options, fromEffects(swarm, key, channel))
     const reading = Effect.either(readResult(options, fromPromises(swarm, key, channel)))
     return Effect.runPromise(reading).then(Either.getOrThrowWith((error) => error))
@@ -188,7 +219,7 @@ export const make = <const Id extends string, R = never>(options: Options<Id, R>
 
   return {
     tasks: tasksWith({}),
-    tasksFor: (run) => {
+    tasksFor: (run: Job) => {
       check(JobSchema, run, "tasksFor")
       Either.getOrThrowWith(jobOf(options, run), (error) => error)
       return tasksWith(partsOf(run))

@@ -10,12 +10,12 @@ export interface Member {
 }
 
 /** How many copies of each agent. `agent` names a binding of the definition. */
-export type Members = ReadonlyArray<{ readonly agent: string; readonly count: number }>
+export type Members<Agent extends string = string> = ReadonlyArray<{ readonly agent: Agent; readonly count: number }>
 
 /** What a run may give for itself, in place of the team's options. It needs a goal and members from one or the other. */
-export interface Job {
+export interface Job<Agent extends string = string> {
   readonly goal?: string | undefined
-  readonly members?: Members | undefined
+  readonly members?: Members<Agent> | undefined
   /** The keys on offer, each to one member at a time. Without any there are no claim tools. */
   readonly claims?: ReadonlyArray<string> | undefined
 }
@@ -28,7 +28,7 @@ export interface Board {
   readonly members: ReadonlyArray<Member>
 }
 
-export interface Options<Id extends string, R> extends Job, Placement {
+export interface Options<Id extends string, R, Agent extends string = string> extends Job<Agent>, Placement {
   /** The id of the task that holds the outcome. */
   readonly id: Id
   /** The teams of a run that name the same one share its notes and claims. By default a team has its own. */

@@ -21,28 +21,41 @@ export interface Claim {
   readonly freed: boolean
 }
 
-export interface Result extends Output {
+export interface Result<Out = unknown> extends Output<Out> {
   /** Every note of its channel, or only its own if it names a `channel`. The same goes for `claims`. */
   readonly posts: ReadonlyArray<Note>
   /** In the order that they were taken. */
   readonly claims: ReadonlyArray<Claim>
   /** Every turn of every round. */
-  readonly steps: ReadonlyArray<Turn>
+  readonly steps: ReadonlyArray<Turn<Out>>
   readonly usage: Spend
   /** The milliseconds from the start of its first task to its latest event. */
   readonly duration: number
 }
 
-type AnySnapshot = Snapshot<TaskEntry<{ readonly id: string; readonly input?: unknown }>>
+export type AnyEntry = TaskEntry<{ readonly id: string; readonly input?: unknown }>
+
+type AnySnapshot = Snapshot<AnyEntry>
+
+/** The outputs of these agents, among a snapshot's entries. */
+export type OutputIn<Entry, Agent> = Entry extends { readonly task: { readonly agent: infer Name } }
+  ? [Name & Agent] extends [never]
+    ? never
+    : Entry extends { readonly result?: { readonly output: infer Out } }
+      ? Out
+      : never
+  : Entry extends { readonly task: { readonly reducer: string } }
+    ? never
+    : unknown
 
 /** A definition's service, or `Runs`. */
-export type Reader = Pick<Runs.Runs, "events" | "readChannel"> & {
-  readonly get: (key: RunKey) => Effect.Effect<AnySnapshot, Runs.LookupError>
+export type Reader<Entry = AnyEntry> = Pick<Runs.Runs, "events" | "readChannel"> & {
+  readonly get: (key: RunKey) => Effect.Effect<Snapshot<Entry>, Runs.LookupError>
 }
 
 /** A swarm of the Promise API. */
-export interface PromiseReader {
-  readonly get: (key: RunKey) => Promise<AnySnapshot>
+export interface PromiseReader<Entry = AnyEntry> {
+  readonly get: (key: RunKey) => Promise<Snapshot<Entry>>
   readonly events: (key: RunKey, options: Runs.EventOptions) => AsyncIterable<RunEvent>
   readonly readChannel: (key: RunKey, channel: string) => Promise<ReadonlyArray<Note>>
   readonly close: unknown

@@ -7,6 +7,7 @@ import { Limits } from "../domain/Limits.ts"
 import type { ToolCallPart } from "../domain/Message.ts"
 import { refusalOf } from "../runtime/Execution.ts"
 import * as Codec from "../values/Codec.ts"
+import type { ModelSchema, StandardSchema } from "../values/SchemaTypes.ts"
 import type { Thread } from "./Thread.ts"
 
 /** A tool of the engine's own, or of a facet. It has no effect outside the journal, so it needs no `tool.started`. */
@@ -32,15 +33,18 @@ const strict = (_key: string, node: unknown) => {
   }
 }
 
+const standardOf = (schema: ModelSchema): StandardSchema<any> =>
+  Codec.isEffectSchema(schema) ? Schema.standardSchemaV1(schema) : schema
+
 export const builtIn = <Args>(
   description: string,
-  schema: Schema.Schema<Args, any> | undefined,
+  schema: ModelSchema<Args> | undefined,
   perform: (args: Args, thread: Thread, call: ToolCallPart) => Effect.Effect<void, unknown>
 ): BuiltIn => ({
   description,
   parameters: schema && {
     "~standard": {
-      validate: Schema.standardSchemaV1(schema)["~standard"].validate,
+      validate: standardOf(schema)["~standard"].validate,
       jsonSchema: { input: () => JSON.parse(JSON.stringify(Codec.jsonSchemaOf(schema), strict)) }
     }
   },

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
+
 import type { AnyTool, Link } from "../definition/Bindings.ts"
 import { text } from "../domain/Message.ts"
 import { textOf } from "../machine/Facets.ts"
 import { type Execution, Halt } from "../runtime/Execution.ts"
+import type { ModelSchema } from "../values/SchemaTypes.ts"
 import * as Value from "../values/Value.ts"
 import { act, builtIn, mayRead } from "./BuiltInTool.ts"
 
@@ -29,7 +30,7 @@ export type ToolAction<Command> =
 export interface FacetTool<Args, Command> {
   readonly description: string
   /** Fields that are optional and take null are put to the model as required, which suits strict providers. */
-  readonly parameters?: Schema.Schema<Args, any> | undefined
+  readonly parameters?: ModelSchema<Args> | undefined
   readonly execute: (args: Args, link: Link) => Effect.Effect<ToolAction<Command>, unknown>
 }
 

@@ -8,7 +8,7 @@ import { InvalidOutput, OutputUnverified, StepLimitExceeded } from "../domain/Ta
 import { awaitsRaise, Halt } from "../runtime/Execution.ts"
 import { invoke } from "../runtime/Handler.ts"
 import { equip, type LoopState } from "./LoopState.ts"
-import { answerIn, cutOffAnswer, outputAttemptsOf, outputOf } from "./Output.ts"
+import { answerIn, cutOffAnswer, type Output, outputAttemptsOf, outputIn } from "./Output.ts"
 import { takeStep } from "./Step.ts"
 import type { Thread } from "./Thread.ts"
 import * as ToolCall from "./ToolCall.ts"
@@ -47,7 +47,7 @@ const verify = (
 /** Accepts a reply that has no calls, or tells the model what is wrong with it. */
 const judge = Effect.fnUntraced(function* (loop: LoopState, { finish, step }: NonNullable<Thread["open"]>) {
   const { agent, thread } = loop
-  const output = outputOf(agent, step.message, finish)
+  const output = outputIn(agent, step, finish)
   if (Either.isLeft(output)) {
     yield* thread.prompt("output", [text(`${output.left} Answer again, in full.`)])
     if (thread.counts.output < outputAttemptsOf(agent)) return Option.none()
@@ -60,7 +60,7 @@ const judge = Effect.fnUntraced(function* (loop: LoopState, { finish, step }: No
     thread.id === undefined || awaitsRaise(thread.execution, failure)
       ? Effect.void
       : thread.prompt("verify", [text("Your answer could not be checked. Answer again, in full.")])
-  const verdict = yield* Effect.tapError(verify(loop, output.right), discard)
+  const verdict = yield* Effect.tapError(verify(loop, output.right.value), discard)
   if (verdict?.status === "accepted") return Option.some(output.right)
   if (verdict?.status !== "rejected") {
     const reason =
@@ -115,7 +115,7 @@ export const reply = Effect.fnUntraced(function* (loop: LoopState): Effect.fn.Re
 /** Carries a thread on from wherever it stands, until the agent has an accepted output. */
 export const converse = Effect.fnUntraced(function* (
   start: Omit<LoopState, "tools">
-): Effect.fn.Return<unknown, unknown> {
+): Effect.fn.Return<Output, unknown> {
   const { agent, policy, thread } = start
   const loop = equip(start)
   const maxSteps = Math.min(agent.maxSteps ?? Bounds.steps, policy.maxSteps ?? Infinity)

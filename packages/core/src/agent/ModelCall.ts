@@ -10,6 +10,7 @@ import * as Value from "../values/Value.ts"
 import { type Bill, billOf, billOfFailure, quoteOf } from "./Costs.ts"
 import { checkReply } from "./ModelChecks.ts"
 import * as ModelSpan from "./ModelSpan.ts"
+import type { Output } from "./Output.ts"
 import type { Thread } from "./Thread.ts"
 
 /** One request to a model, and what the engine must know about it. */
@@ -21,7 +22,7 @@ export interface ModelCall {
   readonly trimmed: boolean
   /** Whether the tools were taken away because the steps ran out. */
   readonly forced: boolean
-  readonly isFinal: (message: AssistantMessage, finish: Reply["finish"]) => boolean
+  readonly outputOf: (message: AssistantMessage, finish: Reply["finish"]) => Output | undefined
 }
 
 const defaultMinOutputTokens = 256
@@ -63,7 +64,7 @@ const cutOffAt = (limit: number) =>
   `The reply was cut off at ${formatCount(limit)} tokens, which was all that the budget had left.`
 
 /** Sends a reserved call, and says whether it was answered. One that a lowered `limit` cut off was not. */
-const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, call: number, limit: number) => {
+const send = (thread: Thread, { forced, model, outputOf, request }: ModelCall, call: number, limit: number) => {
   const { execution } = thread
   const address = { ...thread.address, call }
   const isLowered = limit < request.maxOutputTokens
@@ -80,21 +81,31 @@ const send = (thread: Thread, { forced, isFinal, model, request }: ModelCall, ca
       const bill = yield* billOf(model, reply ?? {})
       const checked = Either.flatMap(checkReply(model, reply), () => {
         const message = withOwnIds(thread, model, reply, call)
-        return Codec.attempt(() => ({ message, body: Value.encode(message, "The model's reply").text }))
+        const isAnswer = callsOf(message).length === 0 && reply.finish !== "paused"
+        return Codec.attempt(() => {
+          const { text } = Value.encode(message, "The model's reply")
+          const output = isAnswer ? outputOf(message, reply.finish) : undefined
+          const stored = output?.hasDefaults ? { ...message, output: output.given } : message
+          return {
+            message,
+            stored,
+            body: stored === message ? text : Value.encodeWhole(stored, "reply"),
+            final: output && true
+          }
+        })
       })
       if (Either.isLeft(checked)) return yield* Effect.zipRight(failed(checked.left, bill), checked.left)
-      const { body, message } = checked.right
+      const { body, final, message, stored } = checked.right
       const { finish } = reply
       yield* ModelSpan.noteReply(execution, message, finish)
       if (isLowered && finish === "length")
         return yield* Effect.as(end({ _tag: "BudgetExceeded", message: cutOffAt(limit) }, bill), false)
-      const final = (callsOf(message).length === 0 && finish !== "paused" && isFinal(message, finish)) || undefined
       yield* report(execution, {
         event: { type: "model.replied", ...address, finish, final, forced: forced || undefined, ...bill },
         body
       })
       yield* ModelSpan.noteUsage(execution, bill.usage)
-      thread.addReply(message, finish, body.length)
+      thread.addReply(stored, finish, body.length)
       return true
     })
 

@@ -1,10 +1,12 @@
 import * as Clock from "effect/Clock"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as FiberRef from "effect/FiberRef"
-import type { AnyAgent, RunAgentOptions } from "../definition/Bindings.ts"
+import type { AnyAgent } from "../definition/Bindings.ts"
 import { checkNested } from "../definition/Checks.ts"
 import { addsServices } from "../definition/Closures.ts"
+import type { RunAgentOptions } from "../definition/Contexts.ts"
 import { policyOf, toolNamesOf } from "../definition/Rules.ts"
 import { Prompt } from "../domain/Message.ts"
 import { pastDeadline, PolicyViolation } from "../domain/TaskErrors.ts"
@@ -13,7 +15,8 @@ import * as Narrow from "../machine/Narrow.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import type { Execution } from "../runtime/Execution.ts"
 import * as Codec from "../values/Codec.ts"
-import { firstMessage } from "./FirstMessage.ts"
+import * as Value from "../values/Value.ts"
+import { firstMessage, inputIn } from "./FirstMessage.ts"
 import { converse } from "./Loop.ts"
 import type { NestedThreads } from "./NestedThreads.ts"
 import { Thread } from "./Thread.ts"
@@ -30,23 +33,44 @@ export interface Caller {
   readonly services: Context.Context<never>
 }
 
+/** Its defaults may differ each time, so `asked` is the input without them, if it has any. */
+const inputOf = ({ input: schema }: AnyAgent, given: unknown) => {
+  if (given === undefined && !schema) return {}
+  const { given: kept, value } = Codec.settle(schema, given, "input")
+  const shown = Codec.forModel(schema, Codec.encode(schema, kept, "input").text, "input")
+  return { value, shown, asked: Codec.withoutDefaults(schema, given, kept) }
+}
+
+/** The input with the defaults that a stored conversation was given. */
+const earlierInput = ({ input: schema }: AnyAgent, { task }: Thread) => {
+  const shown = task?.role === "user" ? inputIn(task.content) : undefined
+  if (shown === undefined) return undefined
+  const read = () =>
+    Value.same(Codec.forModel(schema, shown, "input"), shown) ? Codec.decode(schema, shown, "input") : undefined
+  return Either.getOrUndefined(Codec.attempt(read))
+}
+
 /** Runs an agent inside a handler, under the task's policy and budget and under its own. */
 export const runNested = Effect.fnUntraced(function* (
   { abort, execution, services, threads }: Caller,
   agent: AnyAgent,
-  options: RunAgentOptions
+  options: RunAgentOptions & { readonly input?: unknown }
 ) {
   const { input: given, key, prompt } = options
   if (agent?.toolsContext !== undefined) (execution.toolsContexts ??= new Set()).add(agent.toolsContext)
   checkNested(agent, options, toolNamesOf(execution.definition.options))
   Codec.encode(Prompt, prompt, "prompt")
-  const input = given === undefined && !agent.input ? undefined : Codec.encode(agent.input, given, "input").text
-  const parts = firstMessage(prompt, { input })
+  const input = inputOf(agent, given)
+  const parts = firstMessage(prompt, { input: input.shown })
   const hasServices = addsServices(services, yield* Effect.context<never>())
-  const id = threads.threadFor({ agent, key, hasServices }, parts)
+  const id = threads.threadFor(
+    { agent, key, hasServices },
+    input.asked ? firstMessage(prompt, { input: input.asked }) : parts
+  )
   const thread = yield* Thread.load(execution, id)
   const enclosing = yield* FiberRef.get(enclosingBudgets)
   thread.budgets = agent.budget ? [...(enclosing ?? []), { thread: id, limit: limitOf(agent.budget) }] : enclosing
+  const value = (input.asked === undefined ? undefined : earlierInput(agent, thread)) ?? input.value
   if (!thread.task) yield* thread.prompt("task", parts)
   const own = policyOf(agent.policy)
   const policy = Narrow.policy(execution.attempt.policy, own)
@@ -54,8 +78,9 @@ export const runNested = Effect.fnUntraced(function* (
   const timeLeft = Narrow.least(own.deadlineAfter, own.deadlineAt === undefined ? undefined : own.deadlineAt - now)
   const late = () => new PolicyViolation(pastDeadline(now + (timeLeft ?? 0), "nested agent"))
   return yield* abort
-    .within(timeLeft, late, (inner) => converse({ agent, thread, input: given, policy, abort: inner }))
+    .within(timeLeft, late, (inner) => converse({ agent, thread, input: value, policy, abort: inner }))
     .pipe(
+      Effect.map((output) => output.value),
       Effect.locally(enclosingBudgets, thread.budgets),
       Effect.onError(() => Effect.sync(() => threads.failed(id)))
     )

@@ -3,7 +3,8 @@ import type { AnyAgent } from "../definition/Bindings.ts"
 import { type AssistantMessage, textOf } from "../domain/Message.ts"
 import * as Codec from "../values/Codec.ts"
 import { withoutNulls } from "../values/JsonSchema.ts"
-import { showIssue } from "../values/SchemaErrors.ts"
+import { misfit, showIssue } from "../values/SchemaErrors.ts"
+import type { Step } from "../values/Transcript.ts"
 import { inUnknownObject } from "../values/UnknownFields.ts"
 import * as Value from "../values/Value.ts"
 import { jsonIn } from "./JsonInText.ts"
@@ -47,30 +48,38 @@ const holdsCall = (answer: string, { output, tools = {} }: AnyAgent) => {
   return words.some((word) => Object.hasOwn(tools, word)) && !isAskedFor()
 }
 
+export interface Output extends Codec.Settled {
+  /** Reading the reply again might then give another output, so `given` is stored with it. */
+  readonly hasDefaults?: boolean
+}
+
 /** The output in a reply that has no calls, or what to tell the model about it. */
-export const outputOf = (
-  agent: AnyAgent,
-  message: AssistantMessage,
-  finish: string
-): Either.Either<unknown, string> => {
+export const outputOf = (agent: AnyAgent, message: AssistantMessage, finish: string): Either.Either<Output, string> => {
   if (finish === "length") return Either.left(cutOffAnswer)
   const { output } = agent
   const answer = answerIn(message)
   if (answer.trim() === "") return Either.left("Your reply held no answer.")
   if (holdsCall(answer, agent))
     return Either.left("Your reply was a tool call written as text, which was not run and is no answer.")
-  if (!output) return Either.right(answer)
+  if (!output) return Either.right({ value: answer, given: answer })
   const schema = Codec.jsonSchemaOf(output)
   const decode = (value: unknown) =>
     Codec.attempt(() => {
       const hasNulls = /null|None/.test(answer) && Value.encode(value, "Your answer").text.includes(":null")
-      const decoded = Codec.fromWritten(output, hasNulls ? withoutNulls(schema, value) : value, "Your answer", false)
+      const given = Codec.fromWritten(output, hasNulls ? withoutNulls(schema, value) : value, "Your answer", false)
       const path = inUnknownObject(schema, value)
-      if (path) throw Codec.misfit("Your answer", showIssue(path, "is unexpected, and no field beside it is known"))
-      return decoded
+      if (path) throw misfit("Your answer", showIssue(path, "is unexpected, and no field beside it is known"))
+      const settled = Codec.settle(output, given, "Your answer")
+      return { ...settled, hasDefaults: Codec.withoutDefaults(output, given, settled.given) !== undefined }
     }).pipe(Either.mapLeft(({ message }) => message))
   // A Schema for a string also takes the bare text.
   return Either.orElse(Either.flatMap(jsonIn(answer), decode), (problem) =>
     Either.mapLeft(decode(answer.trim()), () => problem)
   )
+}
+
+/** The output in a stored reply, with the defaults that it first got. */
+export const outputIn = (agent: AnyAgent, { message, output }: Step, finish: string): Either.Either<Output, string> => {
+  const kept = output === undefined ? undefined : Codec.attempt(() => Codec.settle(agent.output, output, "output"))
+  return kept && Either.isRight(kept) ? Either.right(kept.right) : outputOf(agent, message, finish)
 }

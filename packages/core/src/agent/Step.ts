@@ -79,7 +79,7 @@ const prepare = Effect.fnUntraced(function* (loop: LoopState, model: Model, last
     inputTokens: fixed + Tokens.toReserve(kept, model.pageTokens),
     trimmed: kept !== whole || thread.hasCutResult,
     forced: last === "forced" && nudge.length > 0,
-    isFinal: (message, finish) => Either.isRight(outputOf(agent, message, finish))
+    outputOf: (message, finish) => Either.getOrUndefined(outputOf(agent, message, finish))
   }
   return { call, tokens, window }
 })

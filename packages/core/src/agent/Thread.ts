@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
 import type { Unread } from "../domain/Command.ts"
 import type { EventOf } from "../domain/Event.ts"
-import { type AssistantMessage, type ContentPart, type Message, text, type ToolCallPart } from "../domain/Message.ts"
+import { type ContentPart, type Message, text, type ToolCallPart } from "../domain/Message.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import { type Execution, report } from "../runtime/Execution.ts"
 import * as Memory from "../values/Memory.ts"
@@ -126,9 +126,9 @@ export class Thread {
   }
 
   /** Takes in a reply that was just reported. */
-  addReply(message: AssistantMessage, finish: Finish, length: number): void {
+  addReply(reply: Transcript.Reply, finish: Finish, length: number): void {
     this.length += length
-    this.turns.push(Transcript.stepOf(message))
+    this.turns.push(Transcript.stepOf(reply))
     this.replied(finish, 1)
   }
 

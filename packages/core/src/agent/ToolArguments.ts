@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { AnyTool } from "../definition/Bindings.ts"
-import { isEffectSchema, noParameters, parametersOf } from "../definition/ToolParameters.ts"
+import { noParameters, parametersOf } from "../definition/ToolParameters.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import { Abort } from "../runtime/Abort.ts"
 import { invoke } from "../runtime/Handler.ts"
@@ -9,6 +9,7 @@ import * as Codec from "../values/Codec.ts"
 import * as Json from "../values/Json.ts"
 import { withoutNulls } from "../values/JsonSchema.ts"
 import { showIssue } from "../values/SchemaErrors.ts"
+import { showIssues } from "../values/Standard.ts"
 import { toTaskError } from "../values/Thrown.ts"
 import { outside } from "../values/UnknownFields.ts"
 import * as Value from "../values/Value.ts"
@@ -17,11 +18,6 @@ const subject = "The arguments object"
 
 const misfit = (issues: ReadonlyArray<string>) =>
   Either.left(new InvalidValue({ message: `${subject} does not fit its Schema: ${issues.slice(0, 10).join("; ")}` }))
-
-const stepOf = (step: PropertyKey | { readonly key: PropertyKey }) => (typeof step === "object" ? step.key : step)
-
-const showStandard = (issue: { message: string; path?: ReadonlyArray<Parameters<typeof stepOf>[0]> | undefined }) =>
-  showIssue(issue.path?.map(stepOf) ?? [], issue.message)
 
 /** A Standard Schema's output, unless it lost something of a value that was valid. */
 const whole = (tool: AnyTool, raw: unknown, args: unknown): Either.Either<unknown, InvalidValue> => {
@@ -35,23 +31,23 @@ const whole = (tool: AnyTool, raw: unknown, args: unknown): Either.Either<unknow
 export const decodeArguments = (tool: AnyTool, raw: unknown): Effect.Effect<unknown, InvalidValue> => {
   const { parameters } = tool
   // A Schema with no fields takes any, so it is checked by what the model was shown.
-  const isExact = parameters && isEffectSchema(parameters) && parametersOf(tool) !== noParameters
+  const isExact = parameters && Codec.isEffectSchema(parameters) && parametersOf(tool) !== noParameters
   const unknown = isExact ? [] : outside(parametersOf(tool), raw)
   if (unknown.length > 0) return misfit(unknown.map((path) => showIssue(path, "is unexpected")))
-  if (!parameters || isEffectSchema(parameters))
+  if (!parameters || Codec.isEffectSchema(parameters))
     return Codec.attempt(() => Codec.fromWritten(parameters, raw, subject, true))
   const validation = Effect.mapError(
     invoke(() => parameters["~standard"].validate(raw), new Abort(0)),
     (thrown) => new InvalidValue({ message: toTaskError(thrown).message })
   )
   return Effect.flatMap(validation, (result) =>
-    result.issues ? misfit(result.issues.slice(0, 10).map(showStandard)) : whole(tool, raw, result.value)
+    result.issues ? misfit([showIssues(result.issues)]) : whole(tool, raw, result.value)
   )
 }
 
 const textOfArguments = ({ parameters }: AnyTool, args: unknown) =>
   Codec.attempt(
-    () => Codec.encode(parameters && isEffectSchema(parameters) ? parameters : undefined, args, subject).text
+    () => Codec.encode(parameters && Codec.isEffectSchema(parameters) ? parameters : undefined, args, subject).text
   )
 
 /** The arguments as they will run, with the Schema's defaults and corrections. If that form would not be read back unchanged, it is `body`. */

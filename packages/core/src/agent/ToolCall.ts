@@ -2,7 +2,8 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FiberRef from "effect/FiberRef"
-import type { AnyTool, Handled, ToolContext } from "../definition/Bindings.ts"
+import type { AnyTool, Handled } from "../definition/Bindings.ts"
+import type { ToolContext } from "../definition/Contexts.ts"
 import type { Receipt } from "../domain/Attempt.ts"
 import { text, type ToolCallPart } from "../domain/Message.ts"
 import { EffectWouldRepeat, TaskTimeout } from "../domain/TaskErrors.ts"
@@ -182,10 +183,9 @@ const bodyAt = (loop: LoopState, sequence: number) =>
 
 const takeSupplied = (loop: LoopState, call: ToolCallPart, receipt: Receipt, sequence: number, isError: boolean) =>
   Effect.flatMap(bodyAt(loop, sequence), (body) => {
-    const parts = Codec.attempt(() => {
-      if (!isError) Codec.decode(loop.agent.tools?.[call.name]?.result, body, "The result that was given")
-      return ToolResult.partsOfValue(Value.decode(body))
-    })
+    const parts = Codec.attempt(() =>
+      ToolResult.partsOfSupplied(isError ? undefined : loop.agent.tools?.[call.name], Value.decode(body))
+    )
     const { dispatch, thread, tool } = receipt
     const keys = keysOf(loop.thread.execution)
     if (dispatch && (isError || Either.isLeft(parts)))

@@ -70,7 +70,7 @@ const plain = (value: unknown, secrets: Secrets): unknown => {
 }
 
 /** Text goes to the model as it is, and any other value as JSON, with its files after it. Throws `InvalidValue`. */
-export const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyArray<ContentPart> => {
+const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyArray<ContentPart> => {
   const files: Array<FilePart> = []
   let fileBytes = 0
   const attach = (file: FilePart) => {
@@ -96,7 +96,17 @@ export const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyAr
   return [text(typeof json === "string" ? json : JSON.stringify(json)), ...files]
 }
 
+/** The model is a result's only reader, so it gets a Standard Schema's output. */
+const checked = ({ result: schema }: AnyTool, result: unknown) =>
+  Codec.isEffectSchema(schema) ? Codec.toEncoded(schema, result, "result") : Codec.fromEncoded(schema, result, "result")
+
+/** For a result that a client or a person gave, as JSON. */
+export const partsOfSupplied = (tool: AnyTool | undefined, json: unknown): ReadonlyArray<ContentPart> => {
+  const read = Codec.fromEncoded(tool?.result, json, "The result that was given")
+  return partsOfValue(Codec.isEffectSchema(tool?.result) ? json : read)
+}
+
 export const partsOfResult = (tool: AnyTool, result: unknown, secrets: Secrets): ReadonlyArray<ContentPart> =>
   Predicate.hasProperty(result, ContentId) && "parts" in result
     ? partsOf(Value.decode(Codec.encode(Prompt, result.parts, "result").text))
-    : partsOfValue(Codec.toEncoded(tool.result, result, "result"), secrets)
+    : partsOfValue(checked(tool, result), secrets)

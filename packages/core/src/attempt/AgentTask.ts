@@ -6,12 +6,14 @@ import { firstMessage } from "../agent/FirstMessage.ts"
 import { converse } from "../agent/Loop.ts"
 import { Thread } from "../agent/Thread.ts"
 import type { AnyAgent } from "../definition/Bindings.ts"
+import { bindingNamed } from "../definition/Definition.ts"
 import { NewTasks } from "../definition/NewTasks.ts"
 import type { Attempt } from "../domain/Attempt.ts"
 import { Limits } from "../domain/Limits.ts"
 import type { InvalidValue } from "../domain/TaskErrors.ts"
 import type { Execution } from "../runtime/Execution.ts"
 import { formatBytes } from "../text/Format.ts"
+import * as Codec from "../values/Codec.ts"
 import * as Value from "../values/Value.ts"
 import { outputsOf, type Work } from "./Work.ts"
 
@@ -37,8 +39,14 @@ export const agentWork = Effect.fnUntraced(function* (
     const { seen, ...board } = yield* catchUp(execution, grantOf(execution, agent))
     const data = {
       ...board,
-      input: content.input === undefined ? undefined : Value.encodeWhole(content.input, "input"),
-      results: attempt.results.map(({ forced, id }, index) => [id, outputs[index] ?? "null", forced] as const),
+      input:
+        content.input === undefined
+          ? undefined
+          : Codec.forModel(agent.input, Value.encodeWhole(content.input, "input"), "input"),
+      results: attempt.results.map(({ binding, forced, id }, index) => {
+        const schema = bindingNamed(execution.definition, binding)?.output
+        return [id, Codec.forModel(schema, outputs[index] ?? "null", "A dependency's output"), forced] as const
+      }),
       failures: failuresOf(attempt)
     }
     yield* thread.prompt("task", firstMessage(content.prompt ?? "", data), seen)
@@ -48,10 +56,11 @@ export const agentWork = Effect.fnUntraced(function* (
     run: (abort) =>
       Effect.gen(function* () {
         const loop = { agent, thread, input, policy: attempt.policy, abort }
-        const output = yield* agent.loop?.(stepsOf(loop)) ?? converse(loop)
+        const own =
+          agent.loop && Effect.map(agent.loop(stepsOf(loop)), (given) => Codec.settle(agent.output, given, "output"))
+        const { given: output, value } = yield* own ?? converse(loop)
         const spawn = agent.spawn?.bind(agent)
-        const spawns =
-          spawn && (yield* execution.handle("spawn", abort, { input }, (context) => spawn(output, context)))
+        const spawns = spawn && (yield* execution.handle("spawn", abort, { input }, (context) => spawn(value, context)))
         return { output, spawns: new NewTasks(execution.definition, attempt.taskId).add(spawns ?? []) }
       })
   }

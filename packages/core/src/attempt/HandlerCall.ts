@@ -4,20 +4,24 @@ import * as Effect from "effect/Effect"
 import * as Effectable from "effect/Effectable"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
 import { runNested } from "../agent/NestedAgent.ts"
 import { NestedThreads } from "../agent/NestedThreads.ts"
-import type { AnyAgent, Call, Handled, RunAgentOptions, TaskContext } from "../definition/Bindings.ts"
-import { UncertainToolCall } from "../domain/TaskErrors.ts"
+import type { AnyAgent, Handled } from "../definition/Bindings.ts"
+import type { Call, RunAgentOptions, TaskContext } from "../definition/Contexts.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import { EffectWouldRepeat, InvalidValue, UncertainToolCall } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import { type Execution, Halt } from "../runtime/Execution.ts"
-import { contained, invoke, type HandlerScope } from "../runtime/Handler.ts"
+import { invoke, type HandlerScope } from "../runtime/Handler.ts"
 
-class Awaitable<A> extends Effectable.Class<A, Error> implements Call<A> {
+class Awaitable<A, E> extends Effectable.Class<A, E> implements Call<A, E> {
   private promise: Promise<A> | undefined
 
   constructor(
-    private readonly effect: Effect.Effect<A, Error>,
+    private readonly effect: Effect.Effect<A, E>,
     private readonly call: HandlerCall
   ) {
     super()
@@ -77,9 +81,17 @@ class HandlerContext implements TaskContext {
 
 const ended = () => new Error("The handler that this call belongs to has ended.")
 
-const toError = (failure: unknown): Error => {
+const refusals = [InvalidInput, InvalidValue, UncertainToolCall, EffectWouldRepeat]
+
+/** The checks before a nested conversation throw their errors. */
+const refusalIn = (thrown: unknown) =>
+  refusals.some(({ _tag }) => Predicate.isTagged(thrown, _tag)) ? Option.some(Effect.fail(thrown)) : Option.none()
+
+const toError = (failure: unknown): unknown => {
   if (failure instanceof Halt) return new UncertainToolCall({ message: "A tool call of the nested agent was cut off." })
-  return failure instanceof Error ? failure : new Error(String(failure), { cause: failure })
+  return failure instanceof Error || Predicate.hasProperty(failure, "_tag")
+    ? failure
+    : new Error(String(failure), { cause: failure })
 }
 
 /** One call of a handler: the context that it gets, and the work that it starts through that, which ends with it. */
@@ -106,7 +118,7 @@ export class HandlerCall {
   }
 
   /** Runs what an `async` handler awaits, in the call's scope. */
-  async launch<A>(effect: Effect.Effect<A, Error>): Promise<A> {
+  async launch<A>(effect: Effect.Effect<A, unknown>): Promise<A> {
     const { abort, within, services } = this
     if (!within || abort.reason) throw abort.reason ?? ended()
     const fiberRefs = within.fiber.getFiberRefs()
@@ -122,16 +134,17 @@ export class HandlerCall {
   }
 
   /** Lets the handler `yield*` or `await` an Effect. */
-  offer<A>(effect: Effect.Effect<A, unknown>): Call<A> {
-    return new Awaitable(Effect.mapError(contained(effect), toError), this)
+  offer<A, E>(effect: Effect.Effect<A, E>): Call<A, E> {
+    return new Awaitable(effect, this)
   }
 
-  /** The caller's signature gives the output its type. */
-  runAgent(agent: AnyAgent, options: RunAgentOptions): Call<any> {
+  /** The caller's signature gives the output and the errors their types. */
+  runAgent(agent: AnyAgent, options: RunAgentOptions): Call<any, any> {
     const { abort, execution } = this
     const threads = (this.threads ??= new NestedThreads(execution, this.owner))
-    return this.offer(
-      Effect.suspend(() => runNested({ execution, abort, threads, services: this.services }, agent, options))
+    const nested = Effect.suspend(() =>
+      runNested({ execution, abort, threads, services: this.services }, agent, options)
     )
+    return this.offer(Effect.mapError(Effect.catchSomeDefect(nested, refusalIn), toError))
   }
 }

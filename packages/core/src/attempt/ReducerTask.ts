@@ -1,17 +1,20 @@
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as BoardReads from "../agent/BoardReads.ts"
-import type { AnyBinding, AnyReducer, ReducerContext, Results } from "../definition/Bindings.ts"
-import { bindingNamed } from "../definition/Definition.ts"
+import type { AnyBinding, AnyReducer, Results } from "../definition/Bindings.ts"
+import type { ReducerContext } from "../definition/Contexts.ts"
+import { bindingNamed, namesOf } from "../definition/Definition.ts"
 import { NewTasks } from "../definition/NewTasks.ts"
 import { mainChannel, type Write } from "../domain/Board.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import type { Result } from "../domain/Snapshot.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import type { Execution } from "../runtime/Execution.ts"
+import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import * as Notes from "../values/Notes.ts"
-import { checker } from "../values/Validation.ts"
+import { checker, validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import { HandlerCall } from "./HandlerCall.ts"
 import { type Done, outputsOf, type Work } from "./Work.ts"
@@ -30,7 +33,12 @@ const checkFree = checker(Schema.Struct({ channel: Notes.Name, holders: Schema.o
 const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<Write>) =>
   ({
     readChannel: (...request) =>
-      call.offer(Effect.suspend(() => BoardReads.readChannel(port, Notes.pageRequest(...request)))),
+      call.offer(
+        Effect.flatMap(
+          validated(() => Notes.pageRequest(...request)),
+          (page) => BoardReads.readChannel(port, page)
+        )
+      ),
     readClaims: (channel) => call.offer(BoardReads.readClaims(port, channel)),
     post: (note) => void writes.push({ _tag: "Post", note: Notes.newNote(note, attempt.plan.group ?? mainChannel) }),
     offerClaims: (channel, keys) =>
@@ -42,41 +50,61 @@ const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<
 const notDefined =
   "resultsOf was given a binding that is not in the definition. Pass the very object that is in `agents` or `reducers`, not one that it was copied from."
 
+const checkTask = (task: unknown) => {
+  if (Predicate.isRecord(task) && typeof task["id"] === "string")
+    return { id: task["id"], name: task["agent"] ?? task["reducer"] }
+  throw new InvalidInput({ message: "outputOf takes a task that has an id. For an id alone, read `results[id]`." })
+}
+
 /** What a reducer is given of its dependencies, from their stored outputs. */
 const dependenciesOf = ({ attempt, definition }: Execution, bodies: ReadonlyArray<string>) => {
   const outputs = attempt.results.map(({ binding: name, forced, id }, index) => {
     const binding = bindingNamed(definition, name)
     const output = Codec.decode(binding?.output, bodies[index] ?? "null", "A dependency's output")
     const result: Result<any> = forced ? { output, forced } : { output }
-    return { id, binding, result }
+    return { id, name, result }
   })
   let positions: ReadonlyMap<string, number> | undefined
+  const positionOf = (taskId: string) =>
+    (positions ??= new Map(attempt.results.map(({ id }, index) => [id, index]))).get(taskId) ?? -1
   const results: Results = recordOf(outputs.map(({ id, result }) => [id, result]))
   return {
     results,
     settled: recordOf(attempt.settled.map(([id, settled]) => [id, settled.error ? structuredClone(settled) : settled])),
     storedOutputOf: (taskId: string) => {
-      positions ??= new Map(attempt.results.map(({ id }, index) => [id, index]))
-      const body = bodies[positions.get(taskId) ?? -1]
+      const body = bodies[positionOf(taskId)]
       return body === undefined ? undefined : Value.decode(body)
     },
+    outputOf: (task: unknown) => {
+      const { id, name } = checkTask(task)
+      const found = outputs[positionOf(id)]
+      if (found && (name ?? found.name) === found.name) return found.result.output
+      const status = attempt.settled.find(([other]) => other === id)?.[1].status
+      const why = found
+        ? `In this run it is a task of ${quote(found.name)}.`
+        : status
+          ? `It is ${status}. Check \`settled\` first, or wait for it with dependsOn.`
+          : `Add it to the dependsOn of ${quote(attempt.taskId)}.`
+      throw new InvalidInput({ message: `outputOf has no output of the task ${quote(id)}. ${why}` })
+    },
     resultsOf: (wanted: AnyBinding) => {
-      if (![...definition.agents.values(), ...definition.reducers.values()].includes(wanted))
-        throw new InvalidInput({ message: notDefined })
-      return outputs.filter(({ binding }) => binding === wanted).map(({ id, result }) => ({ id, ...result }))
+      const names = namesOf(definition, wanted)
+      if (names.length === 0) throw new InvalidInput({ message: notDefined })
+      return outputs.filter(({ name }) => names.includes(name)).map(({ id, result }) => ({ id, ...result }))
     }
   }
 }
 
 /** A reducer's call, given the stored outputs of its dependencies. `done` takes what `execute` came to. */
 export const reducerCall = (execution: Execution, reducer: AnyReducer, bodies: ReadonlyArray<string>, abort: Abort) => {
-  const { results, resultsOf, settled, storedOutputOf } = dependenciesOf(execution, bodies)
+  const { outputOf, results, resultsOf, settled, storedOutputOf } = dependenciesOf(execution, bodies)
   const spawns = new NewTasks(execution.definition, execution.attempt.taskId)
   const writes: Array<Write> = []
   const call = new HandlerCall(execution, "execute", abort)
   const context: ReducerContext = Object.assign(call.context, boardOf(execution, call, writes), {
     input: execution.input,
     settled,
+    outputOf,
     resultsOf,
     storedOutputOf,
     spawn: (requests: unknown) => void spawns.add(requests)

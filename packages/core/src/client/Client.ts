@@ -72,8 +72,10 @@ const swarmOf = (context: Context.Context<Services>, definition: Definition): Sw
 }
 
 /** A definition's service, and what stands behind it. */
-export const make = Effect.fnUntraced(function* (options: Options) {
+export const make = Effect.fnUntraced(function* (options: Options, tag?: Context.Tag<any, any>) {
   const definition = yield* makeDefinition(options)
-  const context = yield* open(options, definition)
-  return { swarm: swarmOf(context, definition), context, scope: yield* Effect.scope }
+  // Handlers run in the context that it is built in, and may use it too.
+  const own = {}
+  const context = yield* Effect.provide(open(options, definition), tag ? Context.make(tag, own) : Context.empty())
+  return { swarm: Object.assign(own, swarmOf(context, definition)), context, scope: yield* Effect.scope }
 })

@@ -17,11 +17,13 @@ const aspects: ReadonlyArray<readonly [name: string, of: (plan: Plan) => string]
   ["continues", (plan) => JSON.stringify([continuesOf(plan)?.runId, continuesOf(plan)?.taskId])]
 ]
 
-const fieldThatDiffers = (stored = "{}", given = "{}") => {
+const fieldThatDiffers = (stored = "{}", given = "{}", isSameInput: boolean) => {
   if (stored === given) return undefined
   const [a, b] = [Value.decode<Content>(stored), Value.decode<Content>(given)]
   return (["prompt", "input"] as const).find(
-    (field) => !Value.same(Value.encodeWhole(a[field], field), Value.encodeWhole(b[field], field))
+    (field) =>
+      !(field === "input" && isSameInput) &&
+      !Value.same(Value.encodeWhole(a[field], field), Value.encodeWhole(b[field], field))
   )
 }
 
@@ -31,25 +33,28 @@ const readAtOnce = 1000
 export const differenceOf = Effect.fnUntraced(function* (
   { read, state }: Folded,
   tasks: ReadonlyArray<NewTask>,
-  context: string | undefined
+  context: Pick<NewTask, "body" | "digest">
 ): Effect.fn.Return<string | undefined, ReadError> {
+  const wasGiven = (sequence: number | undefined, digest: string | undefined) =>
+    digest !== undefined && state.control.digests.get(sequence) === digest
   const first = new Map([...state.tasks.byId].filter(([, { sequence }]) => sequence <= state.control.givenUpTo))
   for (const some of Arr.chunksOf(tasks, readAtOnce)) {
     const sequences = some.flatMap(({ id }) => first.get(id)?.content ?? [])
     const bodies = new Map(Arr.zip(sequences, yield* read(sequences)))
-    for (const { body: given, id, plan } of some) {
+    for (const { body: given, digest, id, plan } of some) {
       const stored = first.get(id)
       if (!stored) return `it has no task ${quote(id)}`
       first.delete(id)
       const body = stored.content === undefined && state.control.omitsInputs ? undefined : given
       const name =
         aspects.find(([, of]) => of(stored.plan) !== of(plan))?.[0] ??
-        fieldThatDiffers(bodies.get(stored.content ?? 0), body)
+        fieldThatDiffers(bodies.get(stored.content ?? 0), body, wasGiven(stored.content, digest))
       if (name) return `its task ${quote(id)} has another ${name}`
     }
   }
   const [extra] = first.keys()
   if (extra !== undefined) return `it also has the task ${quote(extra)}`
+  if (wasGiven(state.control.context, context.digest)) return undefined
   const [stored = "null"] = yield* read(state.control.context === undefined ? [] : [state.control.context])
-  return Value.same(stored, context ?? "null") ? undefined : "it has another context"
+  return Value.same(stored, context.body ?? "null") ? undefined : "it has another context"
 })

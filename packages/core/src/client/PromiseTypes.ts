@@ -4,11 +4,14 @@ import type * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { Scope } from "effect/Scope"
 import type { TaskRunner } from "../attempt/TaskRunner.ts"
+import type { RequirementsOf } from "../definition/Infer.ts"
 import type { Options } from "../definition/Options.ts"
+import type { Task, TaskMaker } from "../definition/TaskTypes.ts"
 import type { RunKey, RunRef } from "../domain/Run.ts"
 import type { Page, RunSummary, Snapshot } from "../domain/Snapshot.ts"
 import type { Model } from "../ports/Model.ts"
 import type { SwarmStore } from "../ports/SwarmStore.ts"
+import type { Read } from "../values/SchemaTypes.ts"
 import type { plainCalls } from "./Client.ts"
 import type * as Runs from "./RunsTypes.ts"
 import type * as Types from "./SwarmTypes.ts"
@@ -32,13 +35,13 @@ type Plain = Exclude<keyof typeof plainCalls, "list" | "pendingApprovals" | "pru
 type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ? (...args: P) => Promise<A> : never
 
 /** The Effect API's calls, as promises that reject with its tagged errors. A `signal` on `run` or `resume` cancels the run. */
-export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
+export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = Read<C>> = {
   readonly [Name in Plain]: Promised<Runs.Runs<Entry, Context>[Name]>
 } & {
-  readonly run: (options: Types.RunOptions<Types.Task<A, R>, Context> & Abortable) => Promise<Handle<Entry, Context>>
-  readonly enqueue: (
-    options: Types.RunOptions<Types.Task<A, R>, Context> & Types.EnqueueTime
-  ) => Promise<Handle<Entry, Context>>
+  /** Checks a task against this swarm's bindings, and gives it as a value that other tasks and `outputOf` take. */
+  readonly task: TaskMaker<A, R>
+  readonly run: (options: Types.RunOptions<Task<A, R>, C> & Abortable) => Promise<Handle<Entry, Context>>
+  readonly enqueue: (options: Types.RunOptions<Task<A, R>, C> & Types.EnqueueTime) => Promise<Handle<Entry, Context>>
   readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
   readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
   readonly fork: (key: RunKey, options?: Runs.ForkOptions) => Promise<Handle<Entry, Context>>
@@ -51,14 +54,21 @@ export type Swarm<A, R, Context, Entry = Types.Entry<A, R>> = {
   readonly export: (key: RunKey) => AsyncIterable<string>
   readonly import: (lines: AsyncIterable<string> | Iterable<string>) => Promise<RunKey>
   /** Makes this process a worker for the definition, until `close`. */
-  readonly startWorker: (options?: WorkerOptions) => Promise<void>
+  readonly startWorker: Unless<Lacking<A, R, Given>, (options?: WorkerOptions) => Promise<void>>
   /** Drains the runs that this process drives, which stay resumable, and closes the store. */
-  readonly close: () => Promise<void>
+  readonly close: Unless<Lacking<A, R, Given>, () => Promise<void>>
 }
+
+type Lacking<A, R, Given> = Exclude<RequirementsOf<A[keyof A] | R[keyof R]>, Model | Given>
+
+/** `createSwarm` cannot look at what handlers return, or they could not refer to the swarm. So these calls do. */
+type Unless<Lacks, Call> = [Lacks] extends [never]
+  ? Call
+  : { readonly "its handlers need a `store` that also provides": Lacks }
 
 /** Services that handlers require besides `Model` come with `store`, by `Layer.merge`. */
 export type Layers<Needs> = {
-  readonly store: Layer.Layer<SwarmStore | Exclude<Needs, Model>, unknown>
+  readonly store: Layer.Layer<SwarmStore, unknown>
   /** For every agent that has none of its own. */
   readonly model?: Layer.Layer<Model, unknown> | Model | undefined
   /** Where attempts run, such as `Cluster.layer({ url })`. */

@@ -9,8 +9,10 @@ import * as Record from "effect/Record"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { check } from "../definition/Checks.ts"
-import type { ContextCheck, RequirementsOf } from "../definition/Infer.ts"
-import type { Agents, Options, Reducers } from "../definition/Options.ts"
+import type { ModelFor } from "../definition/Infer.ts"
+import type { Written } from "../definition/Inline.ts"
+import type { Options } from "../definition/Options.ts"
+import { task } from "../definition/TaskValues.ts"
 import { keyOf, refOf, type RunKey } from "../domain/Run.ts"
 import { AwaitsOwnRun, InvalidInput } from "../domain/RunErrors.ts"
 import type { Snapshot } from "../domain/Snapshot.ts"
@@ -19,6 +21,7 @@ import { Model } from "../ports/Model.ts"
 import { SwarmStore } from "../ports/SwarmStore.ts"
 import { isOnStack } from "../runtime/CurrentRun.ts"
 import { Owner } from "../scheduler/Owner.ts"
+import type { AnySchema } from "../values/SchemaTypes.ts"
 import * as Client from "./Client.ts"
 import { type Handle, type Instance, InstanceId, type Layers, type Swarm } from "./PromiseTypes.ts"
 import type * as Runs from "./RunsTypes.ts"
@@ -58,7 +61,7 @@ type Needs = Services | Opened
 const cancelled = (swarm: Types.Swarm, key: RunKey) =>
   Effect.zipRight(Effect.catchTag(swarm.cancel(key), "RunFinished", Effect.succeed), swarm.attach(key))
 
-const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any, any> => {
+const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any, unknown, any, any> => {
   const layer = layerOf({ cluster, model, store })
   check(options)
   const runtime = ManagedRuntime.make(
@@ -141,6 +144,7 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
   return {
     ...plain,
     [InstanceId]: instance,
+    task,
     run: ({ signal, ...given }) => handleOf(() => Start.run(given, signal?.aborted), signal),
     resume: ({ signal, ...given }) =>
       handleOf((swarm) => (signal?.aborted ? cancelled(swarm, given) : swarm.resume(given)), signal),
@@ -164,7 +168,18 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
 }
 
 /** A swarm for code that doesn't use Effect. It takes a definition's options, and the layers `store` and `model`. */
-export const createSwarm = <A extends Agents = {}, R extends Reducers = {}, Context = unknown>(
-  options: Options<string, A, R, Context> &
-    NoInfer<Layers<RequirementsOf<A[keyof A] | R[keyof R]>> & ContextCheck<A[keyof A] | R[keyof R], Context>>
-): Swarm<A, R, Context> => open(options)
+export const createSwarm = <
+  A = {},
+  R = {},
+  C extends AnySchema | undefined = undefined,
+  AN extends string = never,
+  AS = unknown,
+  RN extends string = never,
+  RS = unknown,
+  Again = unknown,
+  Store = unknown
+>(
+  options: Written<string, A, R, C, AN, AS, RN, RS, Again> & { readonly store: Store } & NoInfer<
+      Layers<ModelFor<A[keyof A]>>
+    >
+): Swarm<A, R, C, Store extends Layer.Layer<infer Given, any, any> ? Given : never> => open(options as Given) as never

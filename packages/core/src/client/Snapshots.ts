@@ -73,11 +73,12 @@ const givenOf = ({ id, plan }: TaskView, binding: AnyBinding | undefined, body: 
   if (body === undefined) return { id, ...plan }
   const { input, prompt } = Value.decode<Content>(body)
   const decoded = Codec.attempt(() => Codec.fromEncoded(binding?.input, input, "input"))
+  const read = Either.getOrElse(decoded, () => input)
   return {
     id,
     ...plan,
     ...(prompt !== undefined && { prompt }),
-    ...(input !== undefined && { input: Either.getOrElse(decoded, () => input) })
+    ...(read !== undefined && { input: read })
   }
 }
 

@@ -1,13 +1,13 @@
 import * as Effect from "effect/Effect"
 import { checkToolNames } from "../definition/Checks.ts"
 import type { Definition } from "../definition/Definition.ts"
-import { NewTasks } from "../definition/NewTasks.ts"
+import { digestOf, NewTasks } from "../definition/NewTasks.ts"
 import { rulesOf, toolNamesOf } from "../definition/Rules.ts"
 import type { Command } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, newUid, type RunKey, type RunRef } from "../domain/Run.ts"
 import { InvalidGraph, InvalidInput, RunExists } from "../domain/RunErrors.ts"
-import { continuesOf, type NewTask } from "../domain/Task.ts"
+import { type Content, continuesOf, type NewTask } from "../domain/Task.ts"
 import * as Graph from "../machine/Graph.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import * as Tasks from "../machine/Tasks.ts"
@@ -17,6 +17,7 @@ import { finderIn } from "../services/Conversations.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { validated } from "../values/Validation.ts"
+import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Creation from "./Creation.ts"
 import { send } from "./Delivery.ts"
@@ -43,8 +44,11 @@ const conversationsFor = Effect.fnUntraced(function* (run: RunKey, tasks: Readon
   return { commands, faults }
 })
 
-const contextOf = ({ options }: Definition, { context }: Given) =>
-  context === undefined && !options.context ? undefined : Codec.encode(options.context, context, "context").text
+const contextOf = ({ options: { context: schema } }: Definition, { context }: Given) => {
+  if (context === undefined && !schema) return {}
+  const encoded = Codec.toEncoded(schema, context, "context")
+  return { body: Value.encode(encoded, "context").text, digest: digestOf(schema, context, encoded) }
+}
 
 const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: RunRef, given: Given, how: How) {
   const { model, name, options, version } = definition
@@ -62,9 +66,16 @@ const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: 
   if (faults.length > 0) return yield* new InvalidGraph({ faults })
   const start: Command = {
     _tag: "Start",
-    run: { definition: name, version, rules, startAt: how.startAt, model: model?.isChosen ? model.id : undefined },
+    run: {
+      definition: name,
+      version,
+      rules,
+      startAt: how.startAt,
+      model: model?.isChosen ? model.id : undefined,
+      digest: context.digest
+    },
     facets: options.facets?.map((facet) => facet.name) ?? [],
-    context,
+    context: context.body,
     tasks: planned.tasks
   }
   const requests = (given.requests ?? []).map((request): Command => ({
@@ -111,8 +122,15 @@ interface How {
 const creationOf = (definition: Definition, given: Given) =>
   Creation.requestOf(given, () => {
     const { budget, concurrency, requests, tasks } = given
-    const planned = new NewTasks(definition).add(tasks).tasks
-    return [definition.name, planned, contextOf(definition, given), requests, budget, concurrency]
+    const planned = new NewTasks(definition)
+      .add(tasks)
+      .tasks.map((task) =>
+        task.digest
+          ? { ...task, body: Value.encodeWhole(Value.decode<Content>(task.body ?? "{}").prompt, "prompt") }
+          : task
+      )
+    const { body, digest } = contextOf(definition, given)
+    return [definition.name, planned, digest ?? body, requests, budget, concurrency]
   })
 
 const createRun = Effect.fnUntraced(function* (definition: Definition, given: Given, how: How) {

@@ -1,8 +1,8 @@
 import type { Effect } from "effect/Effect"
 import type { Host } from "../attempt/Host.ts"
-import type { InputOf, OutputOf } from "../definition/Infer.ts"
+import type { ContextField, InputOf, OutputOf } from "../definition/Infer.ts"
 import type { RunLimits } from "../definition/Options.ts"
-import type { AgentWork, ReducerWork, TaskOptions } from "../definition/TaskOptions.ts"
+import type { Named, Task } from "../definition/TaskTypes.ts"
 import type { RunKey } from "../domain/Run.ts"
 import type {
   DriverError,
@@ -14,36 +14,28 @@ import type {
   VersionMismatch,
   WaitError
 } from "../domain/RunErrors.ts"
-import type { GivenTask, TaskEntry } from "../domain/Snapshot.ts"
+import type { GivenTask, Result, TaskEntry } from "../domain/Snapshot.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
+import type { Read } from "../values/SchemaTypes.ts"
 import type { Answers, FacetRequest, Handle, Runs, Sender } from "./RunsTypes.ts"
 
-type WithInput<In> = unknown extends In
-  ? { readonly input?: unknown }
-  : undefined extends In
-    ? { readonly input?: In }
-    : { readonly input: In }
+type Stored<Work, Input> = Omit<Extract<GivenTask, Record<keyof Work, unknown>>, keyof Work | "input"> &
+  Work &
+  (undefined extends Input ? { readonly input?: Input } : { readonly input: Input })
 
-type Named<Bindings> = keyof Bindings & string
-
-/** A task for these agents and reducers. */
-export type Task<A, R> = { readonly id: string } & TaskOptions &
-  (
-    | { [Name in Named<A>]: AgentWork<Name> & WithInput<InputOf<A[Name]>> }[Named<A>]
-    | { [Name in Named<R>]: ReducerWork<Name> & WithInput<InputOf<R[Name]>> }[Named<R>]
-  )
-
-type Given<Work, Binding> = TaskEntry<
-  Omit<Extract<GivenTask, Record<keyof Work, unknown>>, keyof Work | "input"> & Work & WithInput<InputOf<Binding>>,
-  OutputOf<Binding>
->
+/** An interface, so that the output's type is computed only for code that reads it. */
+export interface EntryOf<Work, Binding> extends Omit<TaskEntry, "task" | "result"> {
+  readonly task: Stored<Work, InputOf<Binding>>
+  readonly result?: Result<OutputOf<Binding>>
+}
 
 /** A snapshot's entry for these agents and reducers. */
 export type Entry<A, R> =
-  | { [Name in Named<A>]: Given<{ readonly agent: Name }, A[Name]> }[Named<A>]
-  | { [Name in Named<R>]: Given<{ readonly reducer: Name }, R[Name]> }[Named<R>]
+  | { [Name in Named<A>]: EntryOf<{ readonly agent: Name }, A[Name]> }[Named<A>]
+  | { [Name in Named<R>]: EntryOf<{ readonly reducer: Name }, R[Name]> }[Named<R>]
 
-export type RunOptions<T, Context> = RunLimits &
+/** `C` is the Schema of the context, here and in `Swarm`. */
+export type RunOptions<T, C> = RunLimits &
   Sender & {
     readonly scope: string
     /** Generated if absent. */
@@ -53,7 +45,7 @@ export type RunOptions<T, Context> = RunLimits &
     readonly requests?: ReadonlyArray<FacetRequest> | undefined
     /** `resume` carries on with a run that has this id, if it has the same tasks and context. It waits out a dead driver's lease, and follows a live one. */
     readonly ifExists?: "fail" | "resume" | undefined
-  } & (unknown extends Context ? { readonly context?: unknown } : { readonly context: Context })
+  } & ContextField<C>
 
 export interface EnqueueTime {
   /** No task starts before this. */
@@ -70,19 +62,19 @@ export type ResumeError = SendError | LeaseHeld
 export type StartError = WaitError | RunExists | InvalidGraph | InvalidInput | VersionMismatch
 
 /** A definition's service. */
-export interface Swarm<A = any, R = any, Context = unknown> extends Runs<Entry<A, R>, Context> {
+export interface Swarm<A = any, R = any, C = unknown> extends Runs<Entry<A, R>, Read<C>> {
   /** Stores a run and drives it in this process. It returns once the run is durable. */
-  readonly run: (options: RunOptions<Task<A, R>, Context>) => Effect<Handle<Entry<A, R>, Context>, StartError>
+  readonly run: (options: RunOptions<Task<A, R>, C>) => Effect<Handle<Entry<A, R>, Read<C>>, StartError>
   /** Stores a run for a worker to drive. */
   readonly enqueue: (
-    options: RunOptions<Task<A, R>, Context> & EnqueueTime
-  ) => Effect<Handle<Entry<A, R>, Context>, StartError>
+    options: RunOptions<Task<A, R>, C> & EnqueueTime
+  ) => Effect<Handle<Entry<A, R>, Read<C>>, StartError>
   /** Drives a stored run on. With answers, it sends them to whoever drives the run, if someone does. */
-  readonly resume: (options: ResumeOptions) => Effect<Handle<Entry<A, R>, Context>, ResumeError>
+  readonly resume: (options: ResumeOptions) => Effect<Handle<Entry<A, R>, Read<C>>, ResumeError>
   /** Claims this definition's due runs, up to `limit`, and drives them. */
   readonly recover: (options?: {
     readonly limit?: number | undefined
-  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Context>>, WaitError | InvalidInput>
+  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Read<C>>>, WaitError | InvalidInput>
   /** For a worker: claims due runs, up to `limit`, and gives their drivers. It is `InvalidInput` if this layer can drive none. */
   readonly claim: (limit: number) => Effect<ReadonlyArray<Driver>, DriverError | InvalidInput>
   /** For a runner of a cluster: starts attempts whose driver is elsewhere. */

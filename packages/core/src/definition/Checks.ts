@@ -11,7 +11,8 @@ import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { toTaskError } from "../values/Thrown.ts"
 import { checker, Count } from "../values/Validation.ts"
-import type { AnyAgent, AnyTool, RunAgentOptions } from "./Bindings.ts"
+import type { AnyAgent, AnyTool } from "./Bindings.ts"
+import type { RunAgentOptions } from "./Contexts.ts"
 import type { Options } from "./Options.ts"
 import { admissionOf, GivenPolicy, toolNamesOf, toolsOf } from "./Rules.ts"
 import type { Policy } from "./TaskOptions.ts"
@@ -24,7 +25,7 @@ const declared = (description: string, test: (value: unknown) => boolean) =>
 
 const Handler = declared("a function", Predicate.isFunction)
 const handler = optional(Handler)
-const schema = optional(declared("an Effect Schema", Schema.isSchema))
+const schema = optional(declared("an Effect Schema or a Standard Schema", Codec.isSchema))
 const duration = optional(Time.Input)
 const Name = Schema.NonEmptyString.pipe(Schema.maxLength(Limits.idLength))
 const record = optional(declared("an object", Predicate.isRecord))
@@ -108,14 +109,10 @@ const checkAgentFields = checker(
   })
 )
 
-const isParameters = (value: unknown) =>
-  Schema.isSchema(value) ||
-  (Predicate.hasProperty(value, "~standard") && Predicate.hasProperty(value["~standard"], "jsonSchema"))
-
 const checkToolFields = checker(
   Schema.Struct({
     description: Text,
-    parameters: optional(declared("an Effect Schema, or a Standard Schema that offers JSON Schema", isParameters)),
+    parameters: schema,
     result: schema,
     execute: handler,
     needsApproval: optional(Schema.Union(Flag, Handler)),

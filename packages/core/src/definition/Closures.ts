@@ -34,19 +34,21 @@ export const made = <A extends object>(thing: A, tools: ReadonlyArray<AnyTool>):
   return thing
 }
 
-const originals = new WeakMap<AnyTool, AnyTool>()
+const originals = new WeakMap<object, any>()
 
-/** Has a wrapper that only watches a tool count as that tool. */
-export const standingFor = (original: AnyTool, wrapper: AnyTool): AnyTool => {
+/** Has a wrapper that only watches a tool or a binding count as that one. */
+export const standingFor = <A extends object>(original: A, wrapper: A): A => {
   originals.set(wrapper, original)
   return wrapper
 }
+
+export const originalOf = <A extends object>(given: A): A => originals.get(given) ?? given
 
 const identities = new WeakMap<AnyTool, string>()
 
 /** A name for this very object, which no other tool has in any process. */
 export const identityOf = (given: AnyTool): string => {
-  const tool = originals.get(given) ?? given
+  const tool = originalOf(given)
   const identity = identities.get(tool) ?? crypto.randomUUID()
   identities.set(tool, identity)
   return identity
@@ -76,7 +78,7 @@ export const closuresOf = (agents: ReadonlyArray<AnyAgent>): Closures => {
   return {
     isFixed,
     isClosure: (given) => {
-      const tool = originals.get(given) ?? given
+      const tool = originalOf(given)
       if (!tool.execute) return false
       if (!isFixed(tool)) return true
       compare(seen, tool)

@@ -9,7 +9,7 @@ import { IsModelChosen } from "../ports/ChosenModel.ts"
 import { Model } from "../ports/Model.ts"
 import { memoize } from "../values/Codec.ts"
 import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
-import { type Closures, closuresOf } from "./Closures.ts"
+import { type Closures, closuresOf, originalOf } from "./Closures.ts"
 import type { Options } from "./Options.ts"
 
 /** A definition's code and settings, as its layer has them. */
@@ -19,6 +19,8 @@ export interface Definition {
   readonly version: string
   readonly agents: ReadonlyMap<string, AnyAgent>
   readonly reducers: ReadonlyMap<string, AnyReducer>
+  /** The names that each binding has. */
+  readonly names: ReadonlyMap<unknown, ReadonlyArray<string>>
   readonly closures: Closures
   /** The `Model` service's id, and whether a person chose it for this process. */
   readonly model: { readonly id: string; readonly isChosen: boolean } | undefined
@@ -30,6 +32,13 @@ export interface Definition {
   readonly observers: FiberSet.FiberSet
 }
 
+const namesIn = ({ agents, reducers }: Options) => {
+  const names = new Map<unknown, ReadonlyArray<string>>()
+  for (const [name, binding] of Object.entries({ ...agents, ...reducers }))
+    names.set(originalOf(binding), [...(names.get(originalOf(binding)) ?? []), name])
+  return names
+}
+
 export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Definition, never, Scope.Scope> {
   const model = Option.getOrUndefined(yield* Effect.serviceOption(Model))
   const isTraced = (yield* Effect.tracer) !== Context.get(DefaultServices.liveServices, Tracer.Tracer)
@@ -39,6 +48,7 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
     version: options.version ?? "1",
     agents: new Map(Object.entries(options.agents ?? {})),
     reducers: new Map(Object.entries(options.reducers ?? {})),
+    names: namesIn(options),
     closures: closuresOf(Object.values(options.agents ?? {})),
     model: model && { id: model.id, isChosen: yield* IsModelChosen },
     tracing: isTraced ? (options.traceContent ? "content" : "on") : "off",
@@ -49,3 +59,6 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
 
 export const bindingNamed = ({ agents, reducers }: Definition, name: string): AnyBinding | undefined =>
   reducers.get(name) ?? agents.get(name)
+
+export const namesOf = ({ names }: Definition, binding: object): ReadonlyArray<string> =>
+  names.get(originalOf(binding)) ?? []

@@ -1,15 +1,22 @@
 import type { Effect } from "effect/Effect"
-import type { Schema } from "effect/Schema"
+
 import type { Scope } from "effect/Scope"
 import type { Model } from "../ports/Model.ts"
+import type { Read, Written } from "../values/SchemaTypes.ts"
 
-type Field<B, Name extends PropertyKey> = Name extends keyof B ? NonNullable<B[Name]> : never
+/** Infers type parameters from the shape `Site`, and then asks nothing of the value. `T` is one of them. */
+export type Infers<T, Site> = T | 0 extends never ? Site : unknown
 
-type Returned<F> = F extends (...args: never) => infer H ? H : never
+/** `NoInfer`, but gone from the types that users see. */
+export type Just<T> = T extends infer Same ? Same : never
+
+export type Field<B, Name extends PropertyKey> = Name extends keyof B ? NonNullable<B[Name]> : never
+
+export type Returned<F> = F extends (...args: never) => infer H ? H : never
 
 type IsAny<A> = 0 extends 1 & A ? true : false
 
-type Resolved<H> = H extends Effect<infer A, any, any> ? A : Awaited<H>
+export type Resolved<H> = H extends Effect<infer A, any, any> ? A : Awaited<H>
 
 type ServicesIn<H> =
   IsAny<H> extends true
@@ -22,45 +29,83 @@ type ServicesIn<H> =
 
 type ServicesOf<B, Name extends PropertyKey> = Name extends unknown ? ServicesIn<Returned<Field<B, Name>>> : never
 
-type TypeOf<S, Otherwise> = [S] extends [never] ? Otherwise : S extends Schema<infer A, any> ? A : Otherwise
+export type SchemaIn<B, Name extends PropertyKey> = [Field<B, Name>] extends [never] ? undefined : Field<B, Name>
 
-/** The type of a binding's `input`. */
-export type InputOf<B> = TypeOf<Field<B, "input">, unknown>
+/** A field of a handler's second parameter. Matching its return type to `any` leaves that uncomputed, as `Handlers.ts` needs. */
+type Expected<F, Name extends string, Otherwise> = F extends (first: never, context: infer C) => any
+  ? Name extends keyof C
+    ? C[Name]
+    : Otherwise
+  : Otherwise
+
+/** Without a Schema, a reducer's annotation may say what its input is. */
+type Annotated<B> = "execute" extends keyof B ? Expected<B["execute"], "input", unknown> : unknown
+
+/** The type of a binding's `input`, as its handlers get it. */
+export type InputOf<B> = [Field<B, "input">] extends [never] ? Annotated<B> : Read<Field<B, "input">>
+
+type Optional<Name extends string, A> = undefined extends A ? { readonly [_ in Name]?: A } : { readonly [_ in Name]: A }
+
+/** The `input` that a binding's tasks must be given. */
+export type InputField<B> = B extends unknown
+  ? Optional<"input", [Field<B, "input">] extends [never] ? Annotated<B> : Written<Field<B, "input">>>
+  : never
+
+/** The `context` that a run must be given. */
+export type ContextField<C> = Optional<"context", Written<C>>
 
 /** The type of a binding's output: its Schema's, or else what a reducer returns, or an agent's text. */
-export type OutputOf<B> = TypeOf<
-  Field<B, "output">,
-  "execute" extends keyof B ? Resolved<Returned<B["execute"]>> : string
->
+export type OutputOf<B> = B extends unknown
+  ? [Field<B, "output">] extends [never]
+    ? "execute" extends keyof B
+      ? Resolved<Returned<B["execute"]>>
+      : string
+    : Read<Field<B, "output">>
+  : never
+
+/** What a handler must return, for its binding's Schema of this name. */
+export type ReturnFor<B, Name extends PropertyKey> = Written<SchemaIn<B, Name>, any>
+
+type FailureIn<H> = H extends Effect<any, infer E, any> ? (unknown extends E ? never : E) : never
+
+/** What the hooks of a nested agent may fail with: what their Effects list, and whatever they throw. */
+export type HookFailuresOf<B, Hook = Field<B, "verify"> | Field<B, "window">> = [Hook] extends [never]
+  ? never
+  : FailureIn<Returned<Hook>> | Error
 
 type ToolServices<T> = { [Name in keyof T]: ServicesOf<T[Name], "execute" | "needsApproval"> }[keyof T]
 
-type AgentServices<B> =
-  | ([Field<B, "tools">] extends [never] ? never : ToolServices<Field<B, "tools">>)
-  | ([Field<B, "model">] extends [never] ? Model : never)
+/** `Model`, for an agent that has none of its own. */
+export type ModelFor<B> = B extends unknown
+  ? "execute" extends keyof B
+    ? never
+    : [Field<B, "model">] extends [never]
+      ? Model
+      : never
+  : never
 
-/** The services that a binding's handlers require, and `Model` for an agent that has none of its own. */
+/** The services that a binding's handlers require. */
 export type RequirementsOf<B> = B extends unknown
   ? | ServicesOf<B, "execute" | "onFailure" | "verify" | "spawn" | "window">
-    | ("execute" extends keyof B ? never : AgentServices<B>)
+    | ([Field<B, "tools">] extends [never] ? never : ToolServices<Field<B, "tools">>)
+    | ModelFor<B>
   : never
 
-type ContextIn<F> = F extends (first: never, context: infer C) => unknown
-  ? C extends { readonly context: infer Context }
-    ? Context
-    : unknown
-  : unknown
+type Handlers = "execute" | "needsApproval" | "onFailure" | "verify" | "spawn" | "window"
 
-type Misfit<F, Context> = [F] extends [never] ? never : [Context] extends [ContextIn<F>] ? never : ContextIn<F>
-
-type ToolMisfits<T, Context> = { [Name in keyof T]: Misfit<Field<T[Name], "execute">, Context> }[keyof T]
-
-type Misfits<B, Context> = B extends unknown
-  ? | Misfit<Field<B, "execute">, Context>
-    | ([Field<B, "tools">] extends [never] ? never : ToolMisfits<Field<B, "tools">, Context>)
+type MisfitsIn<B, Context> = B extends unknown
+  ? { [Name in Handlers]: Misfit<Expected<Field<B, Name>, "context", never>, Context> }[Handlers]
   : never
 
-/** Nothing if the run's context gives every tool and reducer what it expects, and otherwise a field that is missing. */
-export type ContextCheck<B, Context> = [Misfits<B, Context>] extends [never]
+type Misfit<Needed, Context> = [Context] extends [Needed] ? never : Needed
+
+type Misfits<B, Context> = MisfitsIn<B | Field<B, "tools">[keyof Field<B, "tools">], Context>
+
+/** A binding that spawns agents which the definition lacks, or expects more of the run's context than it has, lacks a field. */
+type Fit<B, A, Context> = ([Misfits<B, Context>] extends [never]
   ? unknown
-  : { readonly "the context Schema must give": Misfits<B, Context> }
+  : { readonly "the context Schema must give": Misfits<B, Context> }) &
+  ("~agents" extends keyof B ? { readonly "~agents"?: `${keyof A & string}` } : unknown)
+
+/** What a definition's bindings must be, given its agents and its context. */
+export type Fitting<Bindings, A, Context> = { readonly [Name in keyof Bindings]: Fit<Bindings[Name], A, Context> }

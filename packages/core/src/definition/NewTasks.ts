@@ -7,10 +7,12 @@ import { Prompt } from "../domain/Message.ts"
 import { Continues, type NewTask, optionFields, type Plan } from "../domain/Task.ts"
 import * as Time from "../domain/Time.ts"
 import { formatBytes, formatCount, quote } from "../text/Format.ts"
+import { hash } from "../text/Hash.ts"
 import * as Codec from "../values/Codec.ts"
 import { explain } from "../values/SchemaErrors.ts"
 import * as Value from "../values/Value.ts"
-import type { Definition } from "./Definition.ts"
+import { type Definition, namesOf } from "./Definition.ts"
+import { withIds } from "./TaskValues.ts"
 
 const text = Schema.optional(Schema.String)
 
@@ -60,12 +62,35 @@ const planOf = (given: Given): Either.Either<Plan, string> => {
   return Either.left("only an agent's task has a prompt or continues another")
 }
 
+/** The task, with its binding's name in place of the binding itself. */
+const withName = (
+  definition: Definition,
+  raw: Record<string, unknown>
+): Either.Either<Record<string, unknown>, string> => {
+  const kind = raw["agent"] === undefined ? "reducer" : "agent"
+  const binding = raw[kind]
+  if (!Predicate.isRecord(binding)) return Either.right(raw)
+  const names = namesOf(definition, binding)
+  if (names.length === 1) return Either.right({ ...raw, [kind]: names[0] })
+  return Either.left(
+    names.length === 0
+      ? `its ${kind} is not in the definition. Pass the very object that is in \`${kind}s\`, or its name`
+      : `its ${kind} is in the definition as ${names.map(quote).join(" and ")}. Give one of those names`
+  )
+}
+
 const shapeOf = (raw: Record<string, unknown>) =>
   Either.flatMap(Either.mapLeft(Codec.parse(decodeTask, raw, true), explain), (given) =>
     Either.map(planOf(given), (plan) => ({ given, plan }))
   )
 
-const bodyOf = (definition: Definition, plan: Plan, given: Given) => {
+/** Stands for a value whose stored form has defaults, which may be others when the same is asked again. */
+export const digestOf = (...value: Parameters<typeof Codec.withoutDefaults>): string | undefined => {
+  const asked = Codec.withoutDefaults(...value)
+  return asked && hash(asked)
+}
+
+const bodyOf = (definition: Definition, plan: Plan, given: Given, isFirst: boolean) => {
   const [kind, name, bindings] =
     "agent" in plan
       ? (["agent", plan.agent, definition.agents] as const)
@@ -76,14 +101,15 @@ const bodyOf = (definition: Definition, plan: Plan, given: Given) => {
     return Either.left(`there is no ${kind} named ${quote(name)} (the definition has ${known})`)
   }
   if (given.prompt === undefined && given.input === undefined && !binding.input) return Either.right(undefined)
-  const encoded = Codec.attempt((): Value.Encoded => {
+  const encoded = Codec.attempt(() => {
     const input = Codec.toEncoded(binding.input, given.input, "input")
     const fields = Object.entries({ prompt: given.prompt, input })
       .filter(([, value]) => value !== undefined)
       .map(([field, value]) => ({ field, ...Value.encode(value, field) }))
     return {
       text: `{${fields.map(({ field, text }) => `"${field}":${text}`).join(",")}}`,
-      size: fields.reduce((sum, { size }) => sum + size, 0)
+      size: fields.reduce((sum, { size }) => sum + size, 0),
+      digest: isFirst ? digestOf(binding.input, given.input, input) : undefined
     }
   })
   return Either.mapLeft(encoded, ({ message }) => message.replace(/\.$/, ""))
@@ -121,15 +147,15 @@ export class NewTasks {
     const id = idOf(raw, this.parentId)
     if (Either.isLeft(id)) return void this.faults.push(`The task at index ${index}: ${id.left}.`)
     const reject = (fault: string) => void this.faults.push(`Task ${quote(id.right)}: ${fault}.`)
-    const shape = shapeOf(raw)
+    const shape = Either.flatMap(withName(this.definition, withIds(raw, this.parentId)), shapeOf)
     if (Either.isLeft(shape)) {
       ;(this.malformed ??= new Set()).add(id.right)
       return reject(shape.left)
     }
     // A task with bad content still goes in, so that the faults of its dependencies are listed too.
     const { given, plan } = shape.right
-    const body = Either.getOrElse(bodyOf(this.definition, plan, given), reject)
-    const task = { id: id.right, plan, body: body?.text, continuation: given.continuation }
+    const body = Either.getOrElse(bodyOf(this.definition, plan, given, this.parentId === undefined), reject)
+    const task = { id: id.right, plan, body: body?.text, digest: body?.digest, continuation: given.continuation }
     this.tasks.push(task)
     this.weigh(sizeOf(task) + (body?.size ?? 0))
   }

@@ -1,9 +1,10 @@
 import type { DurationInput } from "effect/Duration"
-import type * as Schema from "effect/Schema"
+
 import type { RunEvent } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
 import type { OnBudget, Replay } from "../domain/Policy.ts"
 import type { RunKey } from "../domain/Run.ts"
+import type { AnySchema } from "../values/SchemaTypes.ts"
 import type { AnyAgent, AnyReducer } from "./Bindings.ts"
 import type { Budget, Policy, SharedBudget } from "./TaskOptions.ts"
 
@@ -39,19 +40,13 @@ export interface TimingOptions {
   readonly abortGrace?: DurationInput | undefined
 }
 
-export interface Options<
-  Name extends string = string,
-  A extends Agents = Agents,
-  R extends Reducers = Reducers,
-  Context = any
->
+export interface Options<Name extends string = string, A = Agents, R = Reducers, Context = AnySchema | undefined>
   extends RunLimits, TimingOptions {
   readonly name: Name
   /** Stored with each run, which then resumes only under the same one. Defaults to "1". */
   readonly version?: string | undefined
-  // The intersections give the handlers of plain objects their parameter types.
-  readonly agents?: (A & Agents) | undefined
-  readonly reducers?: (R & Reducers) | undefined
+  readonly agents?: A | undefined
+  readonly reducers?: R | undefined
   /** For the tasks and bindings that have none of their own. */
   readonly replay?: Replay | undefined
   /** The names of tools that none of `agents` has, such as a nested agent's, so that a policy may name them. */
@@ -67,7 +62,7 @@ export interface Options<
       }
     | undefined
   /** The Schema of each run's `context`. */
-  readonly context?: Schema.Schema<Context, any> | undefined
+  readonly context?: Context | undefined
   /** The rules that a pattern adds to the engine's, for every run of this definition. */
   readonly facets?: ReadonlyArray<Facet> | undefined
   readonly approvalTimeout?: DurationInput | undefined

@@ -1,6 +1,5 @@
 import type { DurationInput } from "effect/Duration"
 import type { NoteLimits } from "../domain/Board.ts"
-import type { Prompt } from "../domain/Message.ts"
 import type { Replay, Window } from "../domain/Policy.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 
@@ -78,13 +77,16 @@ export interface Cohort {
   readonly budget?: Budget | undefined
 }
 
-export interface TaskOptions {
+/** A task, or its id. */
+export type TaskRef = string | { readonly id: string }
+
+export interface TaskOptions<Ref = TaskRef> {
   /** Tasks that must complete first. If one doesn't, this task is blocked. */
-  readonly dependsOn?: ReadonlyArray<string> | undefined
+  readonly dependsOn?: ReadonlyArray<Ref> | undefined
   /** Tasks that must end first, in any way. */
-  readonly after?: ReadonlyArray<string> | undefined
+  readonly after?: ReadonlyArray<Ref> | undefined
   /** Like `after`, for these tasks and everything that they spawn, at any depth. */
-  readonly afterTree?: ReadonlyArray<string> | undefined
+  readonly afterTree?: ReadonlyArray<Ref> | undefined
   /** Its channel on the board. Defaults to `main`. */
   readonly group?: string | undefined
   /** The name that it posts and claims under, which may outlive it. Defaults to its id. */
@@ -107,25 +109,3 @@ export interface TaskOptions {
   /** Its failure doesn't make the run `partial`. */
   readonly optional?: boolean | undefined
 }
-
-export interface AgentWork<Name = string> {
-  readonly agent: Name
-  readonly prompt: Prompt
-  /** Starts from the conversation of this task, in this run or another of the scope, once it has ended. */
-  readonly continues?: { readonly taskId: string; readonly runId?: string | undefined } | undefined
-  readonly reducer?: undefined
-}
-
-export interface ReducerWork<Name = string> {
-  readonly reducer: Name
-  readonly agent?: undefined
-}
-
-/** A task to spawn. With `key` its id is `<parent id>/<key>`. It names its dependencies by whole id. */
-export type SpawnRequest = (AgentWork | ReducerWork) &
-  ({ readonly key: string; readonly id?: undefined } | { readonly id: string; readonly key?: undefined }) &
-  TaskOptions & {
-    readonly input?: unknown
-    /** Keeps the spawner's depth, so that a chain of these can be any length. */
-    readonly continuation?: boolean | undefined
-  }

@@ -1,20 +1,13 @@
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
+
 import * as Codec from "../values/Codec.ts"
-import type { AnyTool, StandardSchema } from "./Bindings.ts"
+import type { AnyTool } from "./Bindings.ts"
 
 export const noParameters = { type: "object", properties: {}, additionalProperties: false }
-
-export const isEffectSchema = (schema: Codec.AnySchema | StandardSchema<unknown>): schema is Codec.AnySchema =>
-  Schema.isSchema(schema)
 
 /** Throws if the Schema has no JSON Schema. */
 export const parametersOf = Codec.memoize(({ parameters }: AnyTool): Record<string, unknown> => {
   if (!parameters) return noParameters
-  if (!isEffectSchema(parameters)) {
-    const { $schema: _, ...jsonSchema } = parameters["~standard"].jsonSchema.input({ target: "draft-07" })
-    return jsonSchema
-  }
   const jsonSchema = Codec.jsonSchemaOf(parameters)
   if (jsonSchema["$id"] === "/schemas/%7B%7D") return noParameters
   // A named Schema comes as a reference, and providers want the object itself at the top.

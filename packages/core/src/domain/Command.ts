@@ -78,7 +78,7 @@ export interface AttemptCommand {
 export type Command =
   | {
       readonly _tag: "Start"
-      readonly run: Pick<EventOf<"run.started">, "definition" | "version" | "rules" | "startAt" | "model">
+      readonly run: Pick<EventOf<"run.started">, "definition" | "version" | "rules" | "startAt" | "model" | "digest">
       readonly facets?: ReadonlyArray<string>
       readonly context: string | undefined
       readonly tasks: ReadonlyArray<NewTask>

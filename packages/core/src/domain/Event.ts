@@ -38,6 +38,9 @@ const budgets = optional(Schema.Array(Schema.Struct({ thread: Text, limit: Limit
 /** Who answered, when the caller said. */
 const by = optional(Text)
 
+/** A hash of an input or a context as it was given, if a Standard Schema added defaults to it. */
+const digest = optional(Text)
+
 const runEvents = [
   /** Body: the run's context, if it has one. */
   event("run.started", {
@@ -50,6 +53,7 @@ const runEvents = [
     /** The default model's id, if a person chose it for this run. */
     model: optional(Text),
     hasBody: optional(Flag),
+    digest,
     /** An agent with no `maxSteps` is asked for its answer at its last step too. */
     forcesAnswers: optional(Flag),
     /** The tasks of its patterns have no input that names their job. */
@@ -71,7 +75,7 @@ const runEvents = [
 
 const taskEvents = [
   /** Body, here and on `task.spawned`: the prompt and the input, if there are any. */
-  event("task.created", { ...task, task: Plan, hasBody: optional(Flag) }),
+  event("task.created", { ...task, task: Plan, hasBody: optional(Flag), digest }),
   event("task.spawned", {
     ...task,
     parentId: Text,

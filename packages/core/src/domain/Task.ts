@@ -82,5 +82,7 @@ export interface NewTask {
   readonly id: string
   readonly plan: Plan
   readonly body?: string | undefined
+  /** Of its input without the defaults that were added to it, if any were. */
+  readonly digest?: string | undefined
   readonly continuation?: boolean | undefined
 }

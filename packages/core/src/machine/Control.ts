@@ -29,6 +29,8 @@ export class State {
   bindings: ReadonlyMap<string, BindingRules> = new Map()
   /** The events after this were all written by processes without the definition, so no `onEvent` has had them. */
   foreignAfter: number | undefined
+  /** The `digest` of the context and of the first inputs, by the event whose body each is. */
+  readonly digests = new Map<number | undefined, string>()
   readonly outcomes = new Map<string, Reply>()
 }
 
@@ -51,6 +53,8 @@ export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">
 }
 
 export const apply = (state: State, event: Event): void => {
+  if ((event.type === "run.started" || event.type === "task.created") && event.digest)
+    state.digests.set(event.sequence, event.digest)
   switch (event.type) {
     case "run.started":
       state.format = event.format

@@ -63,8 +63,8 @@ const start = ({ context, facets = [], run, tasks }: CommandOf<"Start">): Decide
       event: { type: "run.started", format, facets: [...Facets.builtIn, ...facets], ...run, hasBody: hasBody(context) },
       body: context
     },
-    ...tasks.map(({ body, id, plan }): Draft => ({
-      event: { type: "task.created", taskId: id, task: plan, hasBody: hasBody(body) },
+    ...tasks.map(({ body, digest, id, plan }): Draft => ({
+      event: { type: "task.created", taskId: id, task: plan, hasBody: hasBody(body), digest },
       body
     }))
   ])

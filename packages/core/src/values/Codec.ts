@@ -4,13 +4,20 @@ import type * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import { InvalidValue } from "../domain/TaskErrors.ts"
-import { explain, showIssue } from "./SchemaErrors.ts"
+import { explain, misfit, showIssue, showSlip } from "./SchemaErrors.ts"
+import type { AnySchema } from "./SchemaTypes.ts"
+import * as Standard from "./Standard.ts"
 import { is } from "./Thrown.ts"
 import { roundedIn, slipsUnder } from "./UnknownFields.ts"
 import * as Value from "./Value.ts"
 
-export type AnySchema = Schema.Schema<any, any>
+type EffectSchema = Schema.Schema<any, any>
 type MaybeSchema = AnySchema | undefined
+
+/** An Effect Schema may be a Standard one too, and then still encodes. */
+export const isEffectSchema = (schema: unknown): schema is EffectSchema => Schema.isSchema(schema)
+
+export const isSchema = (value: unknown): value is AnySchema => isEffectSchema(value) || Standard.isStandard(value)
 
 export const memoize = <Key extends object, A>(make: (key: Key) => A): ((key: Key) => A) => {
   const made = new WeakMap<Key, A>()
@@ -49,38 +56,41 @@ export const parse = <A>(run: Parse<A>, value: unknown, exactly: boolean) =>
     )
   )
 
-const codecOf = memoize((schema: AnySchema) => ({
+const codecOf = memoize((schema: EffectSchema) => ({
   encode: Schema.encodeUnknownEither(schema),
   decode: Schema.decodeUnknownEither(schema),
   slipIn: slipsUnder(schema.ast)
 }))
 
-export const misfit = (subject: string, problem: string): InvalidValue =>
-  new InvalidValue({ message: `${subject} does not fit its Schema: ${problem}` })
-
-const orThrow = (schema: AnySchema, given: unknown, result: ReturnType<Parse>, subject: string) => {
+const orThrow = (schema: EffectSchema, given: unknown, result: ReturnType<Parse>, subject: string) => {
   const kept = Either.getOrThrowWith(result, (error) => misfit(subject, explain(error)))
   const slip = codecOf(schema).slipIn(given, kept)
-  if (slip)
-    throw misfit(subject, showIssue(slip.path, `is unexpected, and would be dropped. Write it as ${slip.meant}`))
+  if (slip) throw misfit(subject, showSlip(slip.path, slip.meant))
   return kept
 }
 
-/** The form in which a value is stored. Throws `InvalidValue`, as do the others here. */
-export const toEncoded = (schema: MaybeSchema, value: unknown, subject: string): unknown =>
-  schema ? orThrow(schema, value, parse(codecOf(schema).encode, value, false), subject) : value
+/** The form in which to store what code gave. Throws `InvalidValue`, as do the others here. */
+export const toEncoded = (schema: MaybeSchema, value: unknown, subject: string): unknown => {
+  if (!schema) return value
+  if (!isEffectSchema(schema)) return Standard.toStored(schema, value, subject)
+  return orThrow(schema, value, parse(codecOf(schema).encode, value, false), subject)
+}
 
 export const encode = (schema: MaybeSchema, value: unknown, subject: string): Value.Encoded =>
   Value.encode(toEncoded(schema, value, subject), subject)
 
-/** If it is `exactly`, any field that the Schema doesn't know is a fault. */
-export const fromEncoded = (schema: MaybeSchema, encoded: unknown, subject: string, exactly = false): unknown => {
-  if (!schema) return encoded
+const decodeWith = (schema: EffectSchema, encoded: unknown, subject: string, exactly: boolean) => {
   const { decode } = codecOf(schema)
   const result = parse(decode, encoded, exactly)
   // An undefined value is stored as null.
   const orUndefined = (error: ParseResult.ParseError) => Either.mapLeft(decode(undefined), () => error)
   return orThrow(schema, encoded, encoded === null ? Either.orElse(result, orUndefined) : result, subject)
+}
+
+/** What readers get of a stored value. */
+export const fromEncoded = (schema: MaybeSchema, encoded: unknown, subject: string): unknown => {
+  if (!schema) return encoded
+  return isEffectSchema(schema) ? decodeWith(schema, encoded, subject, false) : Standard.read(schema, encoded, subject)
 }
 
 /** Throws if a Schema has made an inexact number of a string's digits. */
@@ -90,21 +100,57 @@ export const keepDigits = <A>(given: unknown, kept: A, subject: string): A => {
   return kept
 }
 
-/** `fromEncoded`, for what a model or a person wrote. */
-export const fromWritten = (schema: MaybeSchema, written: unknown, subject: string, exactly: boolean): unknown =>
-  keepDigits(written, fromEncoded(schema, written, subject, exactly), subject)
+/** What code would give for the JSON that a model or a person wrote. If it is `exactly`, an unknown field is a fault. */
+export const fromWritten = (schema: MaybeSchema, written: unknown, subject: string, exactly: boolean): unknown => {
+  if (!schema) return written
+  if (isEffectSchema(schema)) return keepDigits(written, decodeWith(schema, written, subject, exactly), subject)
+  keepDigits(written, Standard.check(schema, written, subject, exactly), subject)
+  return written
+}
+
+/** The JSON that `fromWritten` would take for what code gave. */
+export const toWritten = (schema: MaybeSchema, value: unknown, subject: string): unknown => {
+  const encoded = toEncoded(schema, value, subject)
+  return !schema || isEffectSchema(schema) ? encoded : Value.copy(value, subject, Standard.asText)
+}
+
+/** A value that is read before it is stored. */
+export interface Settled {
+  /** What readers get. */
+  readonly value: unknown
+  /** What to give `encode`, for later readers to get the same. */
+  readonly given: unknown
+}
+
+export const settle = (schema: MaybeSchema, given: unknown, subject: string): Settled => {
+  if (!schema || isEffectSchema(schema)) return { value: given, given }
+  const stored = Standard.toStored(schema, given, subject)
+  return { value: Standard.read(schema, stored, subject), given: stored }
+}
+
+/** What stands for a value when it is compared with a repeat, if its stored form can't, as that has defaults in it. */
+export const withoutDefaults = (schema: MaybeSchema, given: unknown, encoded: unknown): string | undefined =>
+  !schema || isEffectSchema(schema) ? undefined : Standard.withoutDefaults(schema, given, encoded, "The value")
+
+/** A stored value as a model reads it. Of a Standard Schema it gets the output, wherever JSON can hold that. */
+export const forModel = (schema: MaybeSchema, text: string, subject: string): string => {
+  if (!schema || isEffectSchema(schema)) return text
+  const output = Standard.read(schema, Value.decode(text), subject)
+  const json = Either.try(() => Value.toJson(output, subject, Infinity, Standard.asText).json)
+  return Either.isRight(json) ? JSON.stringify(json.right) : text
+}
 
 export const decode = (schema: MaybeSchema, text: string, subject: string): unknown =>
   fromEncoded(schema, Value.decode(text), subject)
 
 /** What a person gives may come in its decoded form or, from a command line or a request, as the JSON that decodes to it. None of it may be dropped. */
 export const encodeGiven = (schema: MaybeSchema, value: unknown, subject: string): string => {
-  const isDecoded = !schema || Either.isRight(codecOf(schema).encode(value, closed))
+  const isDecoded = isEffectSchema(schema) && Either.isRight(codecOf(schema).encode(value, closed))
   return encode(schema, isDecoded ? value : fromWritten(schema, value, subject, true), subject).text
 }
 
 export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown> => {
-  const { $schema: _, ...jsonSchema } = JSONSchema.make(schema)
+  const { $schema: _, ...jsonSchema } = isEffectSchema(schema) ? JSONSchema.make(schema) : Standard.jsonSchemaOf(schema)
   return jsonSchema
 })
 

@@ -1,11 +1,18 @@
 import * as Arr from "effect/Array"
 import { ArrayFormatter, type ParseError, type ParseIssue } from "effect/ParseResult"
 import * as AST from "effect/SchemaAST"
+import { InvalidValue } from "../domain/TaskErrors.ts"
 
 const cut = (text: string) => (text.length > 300 ? `${text.slice(0, 300)}…` : text)
 
 export const showIssue = (path: ReadonlyArray<PropertyKey>, message: string): string =>
   `${path.length > 0 ? `${cut(path.map(String).join("."))}: ` : ""}${cut(message)}`
+
+export const showSlip = (path: ReadonlyArray<PropertyKey>, meant: string): string =>
+  showIssue(path, `is unexpected, and would be dropped. Write it as ${meant}`)
+
+export const misfit = (subject: string, problem: string): InvalidValue =>
+  new InvalidValue({ message: `${subject} does not fit its Schema: ${problem}` })
 
 /** For options whose messages read "must be…". It names no key inside an option, as those may be secret. */
 export const showOption: typeof showIssue = ([name = "the options"], message) => `${String(name)} ${message}`

@@ -16,14 +16,19 @@ export interface Step {
   readonly role: "step"
   readonly message: AssistantMessage
   readonly results: Map<string, ToolResult>
+  /** The answer in it, if a Standard Schema added defaults to that. */
+  readonly output?: unknown
 }
+
+/** The body of a `model.replied`. */
+export type Reply = AssistantMessage & Pick<Step, "output">
 
 /** A conversation in a form that can't part a call from its result. */
 export type Turn = UserMessage | Step
 
 export const said = (content: ReadonlyArray<ContentPart>): UserMessage => ({ role: "user", content })
 
-export const stepOf = (message: AssistantMessage): Step => ({ role: "step", message, results: new Map() })
+export const stepOf = ({ output, ...message }: Reply): Step => ({ role: "step", message, results: new Map(), output })
 
 const addResult = (turns: ReadonlyArray<Turn>, result: ToolResult) =>
   turns.findLast((turn) => turn.role === "step")?.results.set(result.id, result)

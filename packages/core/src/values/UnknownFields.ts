@@ -51,7 +51,7 @@ export const inUnknownObject = (root: Record<string, unknown>, given: unknown): 
   return isContainer(given) && takesEmptyObject(root) ? visit(root, given) : undefined
 }
 
-const looseName = (name: string) => name.replace(/[_\s-]/g, "").toLowerCase()
+export const looseName = (name: string) => name.replace(/[_\s-]/g, "").toLowerCase()
 
 const partsOf = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
   if (ast._tag === "TypeLiteral") return [...ast.propertySignatures, ...ast.indexSignatures].map(({ type }) => type)

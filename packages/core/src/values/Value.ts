@@ -141,6 +141,10 @@ export const unwrapBytes = (json: unknown): unknown =>
 export const decode = <A = unknown>(text: string): A =>
   text.includes(`${bytesKey}"`) ? (unwrapBytes(JSON.parse(text)) as A) : JSON.parse(text)
 
+/** The value as it would come back from a store, each part after `convert` has had it. */
+export const copy = (value: unknown, subject: string, convert?: (value: unknown) => unknown): unknown =>
+  value === undefined ? value : unwrapBytes(toJson(value, subject, Limits.valueBytes, convert).json)
+
 const sorted = (_key: string, value: unknown) =>
   typeof value === "object" && value !== null && !Array.isArray(value)
     ? Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)))

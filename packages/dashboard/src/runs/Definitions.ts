@@ -1,22 +1,20 @@
 import type { Swarm } from "@effect-swarm/core"
-import { encodeValue } from "@effect-swarm/core/internal"
+import { type AnySchema, Codec, encodeValue, withIds } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
-import * as JSONSchema from "effect/JSONSchema"
+
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import * as Schema from "effect/Schema"
+
 import type { Definition } from "../contract/Replies.ts"
 import type { Preset } from "../Options.ts"
 import type { ServedDefinition } from "./Backend.ts"
-
-export type AnySchema = Schema.Schema<unknown, any>
 
 type Bindings = Readonly<Record<string, { readonly input?: AnySchema | undefined }>>
 
 /** Not every Schema has a JSON Schema. */
 const jsonSchemaOf = (schema: AnySchema | undefined) =>
-  schema && Either.getOrUndefined(Either.try(() => ({ ...JSONSchema.make(schema) })))
+  schema && Either.getOrUndefined(Either.try(() => Codec.jsonSchemaOf(schema)))
 
 export const versionOf = ({ version = "1" }: Swarm.Options): string => version
 
@@ -29,7 +27,7 @@ export const inputSchemaOf = (
 }
 
 const encode = (schema: AnySchema | undefined, value: unknown): unknown =>
-  schema && value !== undefined ? Schema.encodeUnknownSync(schema)(value) : value
+  schema && value !== undefined ? Codec.toWritten(schema, value, "The preset") : value
 
 const isPlain = (value: unknown): value is Record<string, unknown> =>
   Predicate.isRecord(value) && value.constructor === Object
@@ -41,7 +39,7 @@ const inMillis = (option: unknown): unknown => {
 
 const encodeTask = (options: Swarm.Options, task: unknown) =>
   Predicate.isRecord(task)
-    ? Record.map(task, (field, name) =>
+    ? Record.map(withIds(task), (field, name) =>
         name === "input" ? encode(inputSchemaOf(options, task), field) : inMillis(field)
       )
     : task

@@ -1,19 +1,19 @@
 import { InvalidGraph, InvalidInput, type RunKey, type Runs, type Swarm } from "@effect-swarm/core"
-import { SchemaErrors } from "@effect-swarm/core/internal"
+import { type AnySchema, Codec } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
+
 import { type Failure, failure } from "../contract/Failures.ts"
 import type { Start } from "../contract/Requests.ts"
 import type { Backend, ServedDefinition } from "./Backend.ts"
-import { type AnySchema, inputSchemaOf, versionOf } from "./Definitions.ts"
+import { inputSchemaOf, versionOf } from "./Definitions.ts"
 
 const decode = (schema: AnySchema | undefined, json: unknown, subject: string) =>
   Either.mapLeft(
-    Schema.decodeUnknownEither(schema ?? Schema.Unknown)(json, { onExcessProperty: "error" }),
-    (error) => `${subject} does not fit its Schema: ${SchemaErrors.explain(error)}`
+    Codec.attempt(() => Codec.fromWritten(schema, json, subject, true)),
+    ({ message }) => message
   )
 
 /** The engine takes an input in its decoded form, and checks all else about the task. */

@@ -1,4 +1,4 @@
-import { Tool, UncertainToolCall } from "@effect-swarm/core"
+import { type StandardJsonSchema, Tool, UncertainToolCall } from "@effect-swarm/core"
 import { Secrets } from "@effect-swarm/core/internal"
 import type * as Mcp from "@modelcontextprotocol/client"
 import * as Effect from "effect/Effect"
@@ -12,7 +12,7 @@ import { partsOf } from "./Results.ts"
 import type { Server } from "./Servers.ts"
 
 /** The server checks the values, in whichever dialect of JSON Schema it wrote. */
-const parametersOf = ({ inputSchema }: Mcp.Tool): Tool.StandardSchema<Record<string, unknown>> => ({
+const parametersOf = ({ inputSchema }: Mcp.Tool): StandardJsonSchema<Record<string, unknown>> => ({
   "~standard": {
     validate: (value) => {
       if (!Predicate.isRecord(value)) return { issues: [{ message: "Expected an object" }] }
@@ -67,7 +67,7 @@ export const toolsOf = Effect.fnUntraced(function* (server: Server, options: Opt
   const adapt = (tool: Mcp.Tool) => {
     const { idempotentHint, readOnlyHint } = tool.annotations ?? {}
     const idempotent = options.trustHints === true && (idempotentHint === true || readOnlyHint === true)
-    return Tool.make<Record<string, unknown>, Tool.Content>({
+    return Tool.make({
       description: tool.description ?? tool.title ?? tool.name,
       parameters: parametersOf(tool),
       idempotent,

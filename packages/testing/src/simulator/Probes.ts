@@ -1,6 +1,6 @@
 import { Colony } from "@effect-swarm/colony"
 import { type Agent, Model, type Reducer, type Swarm, type Tool } from "@effect-swarm/core"
-import { standingFor } from "@effect-swarm/core/internal"
+import { Codec, standingFor } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as HashMap from "effect/HashMap"
 import * as Option from "effect/Option"
@@ -18,8 +18,8 @@ type Binding = Agent.Any | Reducer.Any
 export class Probes {
   private readonly kernel: Kernel
   private readonly recording: Recording
-  /** `resultsOf` knows a binding by its identity. */
-  private readonly wrappers = new Map<Binding, Binding>()
+  /** Those of the definition. */
+  private readonly bindings = new Set<Binding>()
   /** The calls for which a `needsApproval` function said yes. */
   private readonly gated = new Set<string>()
 
@@ -116,14 +116,15 @@ export class Probes {
     const execute: Reducer.Any["execute"] = (given, context) => {
       const { attempt, freeClaims, offerClaims, post, resultsOf, spawn } = context
       const results = new Map(Object.entries(given).map(([id, { output }]) => [id, output]))
-      for (const [{ output: schema }, wrapper] of this.wrappers) {
-        if (schema) for (const { id, output } of resultsOf(wrapper)) results.set(id, Schema.encodeSync(schema)(output))
+      for (const binding of this.bindings) {
+        const { output: schema } = binding
+        for (const { id, output } of schema ? resultsOf(binding) : [])
+          results.set(id, Codec.isEffectSchema(schema) ? Schema.encodeSync(schema)(output) : context.storedOutputOf(id))
       }
       const texts = new Map([...results].map(([id, output]) => [id, JSON.stringify(output ?? null)]))
       const writes: Array<Write> = []
       const work = this.note(context, { kind: "reducer", attempt, results: texts, spawns: Number(0), writes })
       Object.assign(this.nesting(context), {
-        resultsOf: (binding: Binding) => resultsOf(this.wrappers.get(binding) ?? binding),
         spawn: (requests: ReadonlyArray<Swarm.SpawnRequest>) => {
           spawn(requests)
           work.spawns += requests.length
@@ -147,11 +148,11 @@ export class Probes {
   }
 
   definition(options: Swarm.Options): Swarm.Options {
-    const wrapAll = <B extends Binding>(bindings: Readonly<Record<string, B>>, wrap: (binding: B) => B) => {
-      const wrapped = new Map(Object.values(bindings).map((binding) => [binding, wrap(binding)]))
-      for (const [binding, wrapper] of wrapped) this.wrappers.set(binding, wrapper)
-      return Records.map(bindings, (binding) => wrapped.get(binding) ?? binding)
-    }
+    const wrapAll = <B extends Binding>(bindings: Readonly<Record<string, B>>, wrap: (binding: B) => B) =>
+      Records.map(bindings, (binding) => {
+        this.bindings.add(binding)
+        return standingFor(binding, wrap(binding))
+      })
     return {
       ...options,
       agents: wrapAll(options.agents ?? {}, (agent) => this.agent(agent)),

@@ -1,4 +1,7 @@
-import type { Tool } from "@effect-swarm/core"
+import { InvalidInput, type StandardSchema, type Tool } from "@effect-swarm/core"
+import { Codec, type ModelSchema } from "@effect-swarm/core/internal"
+import * as Either from "effect/Either"
+import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { FilterArgs, filterOf, maybe, text, verb } from "./Fields.ts"
 
@@ -27,8 +30,31 @@ export const complete: Tool.Any = verb(
 
 const Anything = Schema.Unknown.annotations({ jsonSchema: { type: "string" } })
 
+/** Its references start from the tool's parameters, of which it is a field. */
+const jsonSchemaOf = (output: StandardSchema<any>): object =>
+  Either.getOrThrowWith(
+    Codec.attempt(() =>
+      JSON.parse(JSON.stringify(Codec.jsonSchemaOf(output)), (name, value) =>
+        name === "$ref" && typeof value === "string" ? value.replace(/^#/, "#/properties/output") : value
+      )
+    ),
+    ({ message }) =>
+      new InvalidInput({ message: `The root's output cannot be put to a model as JSON Schema: ${message}` })
+  )
+
+/** A Standard Schema as one that decodes to the form to store. */
+const storedBy = (output: StandardSchema<any>) =>
+  Schema.transformOrFail(Schema.Unknown.annotations({ jsonSchema: jsonSchemaOf(output) }), Schema.Unknown, {
+    decode: (written, _, ast) =>
+      Either.mapLeft(
+        Codec.attempt(() => Codec.toEncoded(output, Codec.fromWritten(output, written, "It", true), "It")),
+        ({ message }) => new ParseResult.Type(ast, written, message)
+      ),
+    encode: ParseResult.succeed
+  })
+
 /** The root's `complete`. The output is stored as the JSON that its Schema decodes. */
-export const completeWith = (output: Schema.Schema<any, any> | undefined): Tool.Any => {
+export const completeWith = (output: ModelSchema | undefined): Tool.Any => {
   const description =
     "Ends your work for good, with the colony's answer as the output. Other agents carry on until they finish or sleep."
   if (!output) {
@@ -38,7 +64,7 @@ export const completeWith = (output: Schema.Schema<any, any> | undefined): Tool.
     })
     return verb(description, parameters, (completion) => ({ _tag: "Complete", completion }))
   }
-  const parameters = Schema.Struct({ summary, output })
+  const parameters = Schema.Struct({ summary, output: Codec.isEffectSchema(output) ? output : storedBy(output) })
   const encode = Schema.encodeSync(parameters)
   return verb(description, parameters, (completion) => ({ _tag: "Complete", completion: encode(completion) }))
 }

@@ -1,0 +1,114 @@
+// What handlers are given as their second argument.
+import type { Effect } from "effect/Effect"
+import type { Settled } from "../domain/Attempt.ts"
+import type { Claims, Note, NoteInput } from "../domain/Board.ts"
+import type { Prompt } from "../domain/Message.ts"
+import type { ModelError } from "../domain/ModelErrors.ts"
+import type { RunKey } from "../domain/Run.ts"
+import type { InvalidInput } from "../domain/RunErrors.ts"
+import type { Result } from "../domain/Snapshot.ts"
+import type * as Errors from "../domain/TaskErrors.ts"
+import type { Model } from "../ports/Model.ts"
+import type { ModelSchema, Read } from "../values/SchemaTypes.ts"
+import type { AnyAgent, AnyBinding } from "./Bindings.ts"
+import type { HookFailuresOf, InputField, OutputOf, RequirementsOf } from "./Infer.ts"
+import type { AnyNames, Spawner } from "./TaskTypes.ts"
+
+/** Why `generate` may fail. */
+export type GenerateError =
+  | ModelError
+  | InvalidInput
+  | Errors.InvalidValue
+  | Errors.InvalidOutput
+  | Errors.BudgetExceeded
+  | Errors.PriceUnknown
+  | Errors.PolicyViolation
+  | Errors.StepLimitExceeded
+
+/** Why `runAgent` may fail, besides the failures of the agent's own hooks. */
+export type RunAgentError =
+  | GenerateError
+  | Errors.OutputUnverified
+  | Errors.UncertainToolCall
+  | Errors.EffectWouldRepeat
+
+/** Work that a handler can `yield*` as an Effect or `await` as a promise. It starts only then. */
+export interface Call<A, E = never, R = never> extends Effect<A, E, R>, PromiseLike<A> {}
+
+export interface GenerateOptions<Output extends ModelSchema | undefined = ModelSchema> {
+  readonly prompt: Prompt
+  readonly instructions?: string | undefined
+  readonly output?: Output | undefined
+  readonly model?: Model | undefined
+}
+
+export interface RunAgentOptions {
+  readonly prompt: Prompt
+  /** Says whom or what the call is for, such as a customer's id. A later attempt then goes by it, and not by the tools and the `toolsContext`. */
+  readonly key?: string
+}
+
+/** What every handler knows about the task that it works for. */
+export interface TaskContext<Context = unknown> extends RunKey {
+  readonly taskId: string
+  /** From 1. */
+  readonly attempt: number
+  /** The run's `context`. */
+  readonly context: Context
+  /** Aborts on a timeout, a cancellation or a shutdown. */
+  readonly signal: AbortSignal
+  /** Asks a model, under the task's policy and budget. A stored reply to the same question is used again. */
+  readonly generate: <Output extends ModelSchema | undefined = undefined>(
+    options: GenerateOptions<Output>
+  ) => Call<Read<NoInfer<Output>, string>, GenerateError>
+  /** Runs an agent inside this task, under the task's policy and budget. It cannot wait for a person or a client. */
+  readonly runAgent: <A extends AnyAgent>(
+    agent: A,
+    options: RunAgentOptions & NoInfer<InputField<A>>
+  ) => Call<OutputOf<A>, RunAgentError | HookFailuresOf<A>, Exclude<RequirementsOf<A>, Model>>
+}
+
+export interface BindingContext<In = unknown, Context = unknown> extends TaskContext<Context> {
+  readonly input: In
+}
+
+export interface WindowContext<Context = unknown> extends TaskContext<Context> {
+  readonly maxTokens: number
+}
+
+export interface ReducerContext<In = unknown, Context = unknown, Names = AnyNames> extends BindingContext<In, Context> {
+  /** How each task of `after` and `afterTree` ended. */
+  readonly settled: Readonly<Record<string, Settled>>
+  /** Queues tasks, which are stored together with this task's output. */
+  readonly spawn: Spawner<Names>
+  /** A channel's notes with ids above `afterSequence`, oldest first: all of them, unless there is a `limit`. */
+  readonly readChannel: (
+    channel: string,
+    afterSequence?: number,
+    limit?: number
+  ) => Call<ReadonlyArray<Note>, InvalidInput>
+  readonly readClaims: (channel: string) => Call<Claims>
+  /** Queues a note. Like the next two, it is stored together with this task's output, so no replay doubles it. */
+  readonly post: (note: NoteInput) => void
+  /** Puts keys on offer. From then on, only keys on offer can be claimed in that channel. */
+  readonly offerClaims: (channel: string, keys: ReadonlyArray<string>) => void
+  /** Takes back every claim in a channel, or only those of `holders`. */
+  readonly freeClaims: (channel: string, holders?: ReadonlyArray<string>) => void
+  /** The output of a task that this one waited for. It throws if that task is not among those, or did not complete. */
+  readonly outputOf: <B = { readonly execute: () => unknown }>(task: {
+    readonly id: string
+    readonly "~binding"?: B
+  }) => OutputOf<B>
+  /** A dependency's output as it is stored, before its Schema decodes it. It can be part of any other output. */
+  readonly storedOutputOf: (taskId: string) => unknown
+  /** The results that came from one binding's tasks, with that binding's output type. It throws for a binding that the definition lacks. */
+  readonly resultsOf: <B extends AnyBinding>(binding: B) => Array<{ readonly id: string } & Result<OutputOf<B>>>
+}
+
+export interface ToolContext<Context = unknown, ToolsContext = unknown> extends TaskContext<Context> {
+  readonly toolCallId: string
+  /** The same whenever this call is run again, and when the model repeats it after it failed. */
+  readonly idempotencyKey: string
+  /** The agent's `toolsContext`. */
+  readonly toolsContext: ToolsContext
+}

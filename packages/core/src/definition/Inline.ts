@@ -1,0 +1,89 @@
+// The types of bindings and tools that are written inside a definition, as plain objects or through `make`.
+import type { Message } from "../domain/Message.ts"
+import type { TaskError } from "../domain/TaskErrors.ts"
+import type { Model } from "../ports/Model.ts"
+import type { AnySchema, ModelSchema, Read } from "../values/SchemaTypes.ts"
+import type { AgentOptions, BindingOptions, Results, Spawns, ToolOptions, Verdict } from "./Bindings.ts"
+import type { BindingContext, ReducerContext, ToolContext, WindowContext } from "./Contexts.ts"
+import type { Checked, Handler, Loose, Marks } from "./Handlers.ts"
+import type { Fitting, Infers, ReturnFor, SchemaIn } from "./Infer.ts"
+import type { Options } from "./Options.ts"
+import type { Names } from "./TaskTypes.ts"
+
+type Messages = ReadonlyArray<Message>
+
+interface PlainTool<Context, Again> extends ToolOptions {
+  readonly "~made"?: undefined
+  readonly parameters?: ModelSchema | undefined
+  readonly result?: AnySchema | undefined
+  readonly execute?: Handler<any, ToolContext<Context, any>, any, Again> | undefined
+  readonly needsApproval?: boolean | Handler<any, ToolContext<Context, any>, boolean, Again> | undefined
+}
+
+export type InlineTools<Context, Again> = Readonly<
+  Record<string, PlainTool<NoInfer<Loose<Context>>, Again> | NoInfer<Checked<"tool", Context, unknown>>>
+>
+
+type Hook<First, Sketch, Context, Out, Again> =
+  | Handler<First, BindingContext<Read<SchemaIn<Sketch, "input">, any>, Loose<Context>>, Out, Again>
+  | undefined
+
+interface PlainReducer<Sketch, Context, N, Again> extends BindingOptions {
+  readonly "~made"?: undefined
+  readonly input?: AnySchema | undefined
+  readonly output?: AnySchema | undefined
+  readonly execute: Handler<
+    Results,
+    ReducerContext<Read<SchemaIn<Sketch, "input">, any>, Loose<Context>, N>,
+    ReturnFor<Sketch, "output">,
+    Again
+  >
+  readonly onFailure?: Hook<TaskError, Sketch, Context, Spawns, Again>
+}
+
+interface PlainAgent<Sketch, Context, Again> extends AgentOptions {
+  readonly "~made"?: undefined
+  readonly input?: AnySchema | undefined
+  readonly output?: ModelSchema | undefined
+  readonly tools?: InlineTools<Context, Again> | undefined
+  readonly model?: Model | undefined
+  readonly verify?: Hook<Read<SchemaIn<Sketch, "output">, any>, Sketch, Context, Verdict, Again>
+  readonly spawn?: Hook<Read<SchemaIn<Sketch, "output">, any>, Sketch, Context, Spawns, Again>
+  readonly window?: Handler<Messages, WindowContext<Loose<Context>>, Messages, Again> | undefined
+  readonly onFailure?: Hook<TaskError, Sketch, Context, Spawns, Again>
+}
+
+/** Infers the Schemas of some bindings, which are known before the types of their handlers are. */
+type Sketching<Sketches> = Infers<
+  Sketches,
+  { [Key in keyof Sketches]: { [Field in keyof Sketches[Key]]: Sketches[Key][Field] } }
+>
+
+type SketchOf<Sketches, Name> = [Sketches] extends [never]
+  ? unknown
+  : Name extends keyof Sketches
+    ? Sketches[Name]
+    : unknown
+
+type Sketched<Name extends string, Sketches> = { readonly [Key in Name]: SketchOf<Sketches, Key> }
+
+type NamesOf<AN extends string, AS, RN extends string, RS> = Names<Sketched<AN, AS>, Sketched<RN, RS>>
+
+/** A definition as it is written. The parameters after `C` only serve its inline handlers. */
+export type Written<Name extends string, A, R, C, AN extends string, AS, RN extends string, RS, Again> = Options<
+  Name,
+  Infers<A, A> &
+    Sketching<AS> & {
+      readonly [Key in AN]:
+        | (PlainAgent<SketchOf<AS, Key>, Read<C>, Again> & Marks<Again, "verify" | "spawn" | "window" | "onFailure">)
+        | NoInfer<Checked<"agent", Read<C>, NamesOf<AN, AS, RN, RS>>>
+    } & NoInfer<Fitting<A, A, Read<C>>>,
+  Infers<R, R> &
+    Sketching<RS> & {
+      readonly [Key in RN]:
+        | (PlainReducer<SketchOf<RS, Key>, Read<C>, NamesOf<AN, AS, RN, RS>, Again> &
+            Marks<Again, "execute" | "onFailure">)
+        | NoInfer<Checked<"reducer", Read<C>, NamesOf<AN, AS, RN, RS>>>
+    } & NoInfer<Fitting<R, A, Read<C>>>,
+  C
+>

@@ -1,0 +1,125 @@
+// Tasks and spawns as users write them. A field whose name starts with "~" exists only in the types.
+import type { Prompt } from "../domain/Message.ts"
+import type { InputField } from "./Infer.ts"
+import type { TaskOptions, TaskRef } from "./TaskOptions.ts"
+
+export type Named<Bindings> = keyof Bindings & string
+
+export interface AgentWork<Agent = string> {
+  readonly agent: Agent
+  readonly prompt: Prompt
+  /** Starts from the conversation of this task, in this run or another of the scope, once it has ended. */
+  readonly continues?: { readonly taskId: string; readonly runId?: string | undefined } | undefined
+  readonly reducer?: undefined
+}
+
+export interface ReducerWork<Reducer = string> {
+  readonly reducer: Reducer
+  readonly agent?: undefined
+}
+
+interface First<Binding, A> extends TaskOptions {
+  readonly id: string
+  readonly "~binding"?: Binding
+  /** The agents that a pattern's task will spawn. */
+  readonly "~agents"?: `${Named<A>}`
+}
+
+/** A task for these agents and reducers. */
+export type Task<A, R> =
+  | { [Name in Named<A>]: AgentWork<Name> & First<A[Name], A> & InputField<A[Name]> }[Named<A>]
+  | { [Name in Named<R>]: ReducerWork<Name> & First<R[Name], A> & InputField<R[Name]> }[Named<R>]
+
+interface ById {
+  readonly id: string
+  readonly key?: undefined
+}
+
+interface ByKey {
+  /** Its id is `<parent id>/<key>`. */
+  readonly key: string
+  readonly id?: undefined
+}
+
+/** A spawn may also wait for a sibling that has a `key`. */
+interface SpawnOptions extends TaskOptions<TaskRef | ByKey> {
+  /** Keeps the spawner's depth, so that a chain of these can be any length. */
+  readonly continuation?: boolean | undefined
+}
+
+/** A task that knows its binding, so that its output has a type. */
+export interface Typed<Binding> extends TaskOptions<string> {
+  readonly "~binding"?: Binding
+}
+
+type WorkOf<A, R, Agent, Reducer> = [Agent] extends [never]
+  ? ReducerWork<Reducer> & InputField<R[Reducer & keyof R]>
+  : AgentWork<Agent> & InputField<A[Agent & keyof A]>
+
+type PlaceOf<Key> = [Key] extends [never] ? ById & TaskOptions : ByKey & SpawnOptions
+
+/** Checks a task against a definition, and gives it back with the ids of the tasks that it names. */
+export type TaskMaker<A, R> = <
+  Agent extends `${Named<A>}` = never,
+  Reducer extends `${Named<R>}` = never,
+  Key extends string = never
+>(
+  task: {
+    readonly agent?: Agent | undefined
+    readonly reducer?: Reducer | undefined
+    readonly key?: Key | undefined
+  } & NoInfer<WorkOf<A, R, Agent, Reducer> & PlaceOf<Key> & Pick<SpawnOptions, "continuation">>
+) => NoInfer<
+  WorkOf<A, R, Agent, Reducer> &
+    ([Key] extends [never] ? ById : ByKey) &
+    Typed<[Agent] extends [never] ? R[Reducer & keyof R] : A[Agent & keyof A]>
+>
+
+interface SomeReducer {
+  readonly execute: (...args: never) => any
+}
+
+type SomeAgent = object & { readonly "~made"?: "agent" } & { readonly execute?: undefined }
+
+/** Any value. The literals make TypeScript keep those that it would widen, as in the result of `.map()`. */
+type Exact = "" | 0 | boolean | { readonly [field: string]: Exact } | readonly [Exact?] | {} | null | undefined
+
+type AnyName = "" | (string & {})
+
+/** A task to spawn, whose binding and input are checked as it is stored. */
+export type SpawnRequest = (AgentWork<AnyName | SomeAgent> | ReducerWork<AnyName | SomeReducer>) &
+  (ById | ByKey) &
+  SpawnOptions & { readonly input?: Exact }
+
+/** The bindings of the definition that a handler is written in, as far as they are known. */
+export interface Names<A = any, R = any> {
+  readonly agents: A
+  readonly reducers: R
+}
+
+export type AnyNames = Names<Readonly<Record<string, unknown>>, Readonly<Record<string, unknown>>>
+
+/** As a list of names in an error, where `keyof` would print the bindings. */
+export type NameIn<Bindings> = keyof Bindings extends infer Name extends string ? `${Name}` : never
+
+/** A name that is only known to be a string has arrived as data, and is checked at run time. */
+type Allowed<Given, Known> = Given extends string ? (string extends Given ? AnyName : NameIn<Known>) : Given
+
+type BindingOf<Given, Known> = Given extends string ? (Given extends keyof Known ? Known[Given] : unknown) : Given
+
+type WorkFor<Given, A, R> = Given extends { readonly agent: infer Agent extends {} }
+  ? AgentWork<Allowed<Agent, A>> & InputField<BindingOf<Agent, A>>
+  : Given extends { readonly reducer: infer Reducer }
+    ? ReducerWork<Allowed<Reducer, R>> & InputField<BindingOf<Reducer, R>>
+    : never
+
+type RequestFor<Given, N> = [SpawnRequest] extends [Given]
+  ? SpawnRequest
+  : WorkFor<Given, N["agents" & keyof N], N["reducers" & keyof N]> & (ById | ByKey) & SpawnOptions
+
+/** What these requests should have been. */
+export type RequestsFor<Given, N> = { readonly [Index in keyof Given]: RequestFor<Given[Index], N> }
+
+export type Spawner<N> = <const Given extends ReadonlyArray<SpawnRequest>>(
+  requests: (Given | 0 extends never ? Given : never) | NoInfer<RequestsFor<Given, N>>
+) => void

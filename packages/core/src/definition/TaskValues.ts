@@ -1,0 +1,23 @@
+import * as Predicate from "effect/Predicate"
+import type { TaskMaker } from "./TaskTypes.ts"
+
+const fields = ["dependsOn", "after", "afterTree"] as const
+
+/** What is neither a task nor an id stays as it is, and is refused with the rest of the task. */
+const idOf = (named: unknown, parentId: string | undefined) => {
+  if (!Predicate.isRecord(named)) return named
+  if (named["id"] !== undefined) return named["id"]
+  return parentId !== undefined && typeof named["key"] === "string" ? `${parentId}/${named["key"]}` : named
+}
+
+/** The task, with ids in place of the tasks that it waits for. Those that have a `key` need their `parentId`. */
+export const withIds = (task: Record<string, unknown>, parentId?: string): Record<string, unknown> => {
+  for (const field of fields) {
+    const named = task[field]
+    if (Array.isArray(named) && !named.every(Predicate.isString))
+      task = { ...task, [field]: named.map((each) => idOf(each, parentId)) }
+  }
+  return task
+}
+
+export const task: TaskMaker<any, any> = (given): any => (Predicate.isRecord(given) ? withIds(given) : given)
