@@ -23,7 +23,11 @@ const folders = {
 /** What some files may not import, besides the folders above theirs. @type {Array<[files: RegExp, barred: RegExp, reason: string]>} */
 const bars = [
   [/^packages\/core\/src\//, /^node:/, "core also runs in a browser"],
-  [/^packages\/core\/src\/(attempt|agent|runtime)\//, /\/ports\/(?!Model\.ts)/, "an attempt never sees a store"],
+  [
+    /^packages\/core\/src\/(attempt|agent|runtime)\//,
+    /\/ports\/(?!(Model|Retries)\.ts)/,
+    "an attempt never sees a store"
+  ],
   [/^packages\/core\/src\/(machine|domain|text)\//, /^effect\/(Effect|Clock|Random)$/, "the rules run no Effect"]
 ]
 

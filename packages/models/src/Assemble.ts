@@ -1,4 +1,5 @@
 import type { Model } from "@effect-swarm/core"
+import { scheduleOf } from "@effect-swarm/core/internal"
 import type { PriceCalculation } from "@pydantic/genai-prices"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
@@ -6,7 +7,7 @@ import { type Reply, type Target, thinkingBudgetOf } from "./adapters/Target.ts"
 import { underToolNames } from "./adapters/ToolNames.ts"
 import { withOmissions } from "./Omissions.ts"
 import { type Dialect, type Name, traitsOf } from "./Dialects.ts"
-import { backoff, dig, type Fault, toModelError } from "./Faults.ts"
+import { dig, type Fault, toModelError } from "./Faults.ts"
 import type { Server } from "./local/Probe.ts"
 import { InputCheck } from "./local/InputCheck.ts"
 import { manifestOf } from "./Manifests.ts"
@@ -116,7 +117,7 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
         costClass: manifest?.costClass ?? usual.costClass
       }
     },
-    retry: options.retry ?? backoff,
+    retry: scheduleOf({ retry: options.retry ?? {} }),
     throttle,
     generate: limit === undefined ? generate : (request) => limit(generate(request))
   }

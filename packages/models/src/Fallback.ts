@@ -1,5 +1,5 @@
 import { Model, ModelRejected, ModelReplyLost, ModelUnavailable, PolicyViolation } from "@effect-swarm/core"
-import { is } from "@effect-swarm/core/internal"
+import { is, scheduleOf } from "@effect-swarm/core/internal"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -17,8 +17,14 @@ const isOutage = (error: unknown): error is Outage =>
 interface Candidate {
   readonly model: Model.Model
   readonly place: number
+  readonly retry: Schedule.Schedule<unknown, Model.ModelError>
   state: unknown
   notBefore: number
+}
+
+const candidateOf = (model: Model.Model, place: number): Candidate => {
+  const retry = scheduleOf(model) ?? Schedule.stop
+  return { model, place, retry, state: retry.initial, notBefore: 0 }
 }
 
 /** The same error, with what became of the other models. */
@@ -43,9 +49,7 @@ export const fallbackOf = (
   coolsUntil: Map<number, number>
 ): Model.Model => {
   const route = Effect.fnUntraced(function* <A, E>(call: (model: Model.Model) => Effect.Effect<A, E>) {
-    const left = new Set(
-      models.map((model, place): Candidate => ({ model, place, state: model.retry?.initial, notBefore: 0 }))
-    )
+    const left = new Set(models.map(candidateOf))
     const failures = new Map<Model.Model, E>()
     while (true) {
       const now = yield* Clock.currentTimeMillis
@@ -71,7 +75,7 @@ export const fallbackOf = (
           place,
           failedAt + Math.max(cooldown, error._tag === "ModelUnavailable" ? (error.retryAfter ?? 0) : 0)
         )
-        const [state, , decision] = yield* (model.retry ?? Schedule.stop).step(failedAt, error, next.state)
+        const [state, , decision] = yield* next.retry.step(failedAt, error, next.state)
         if (ScheduleDecision.isDone(decision)) left.delete(next)
         else Object.assign(next, { state, notBefore: ScheduleIntervals.start(decision.intervals) })
       } else if (is(error, PolicyViolation)) left.delete(next)

@@ -7,11 +7,9 @@ import {
   ModelUnauthorized,
   ModelUnavailable
 } from "@effect-swarm/core"
+import { EndlessReply } from "@effect-swarm/core/internal"
 import * as Data from "effect/Data"
-import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import * as Random from "effect/Random"
-import * as Schedule from "effect/Schedule"
 import { scrub } from "./Secrets.ts"
 
 interface Said {
@@ -97,9 +95,6 @@ const retryAfterOf = ({ headers = {}, body = "" }: Data.TaggedEnum.Value<Fault, 
   ].find((millis) => Number.isFinite(millis) && millis >= 0)
 }
 
-/** Its cost is unknown, as for any lost reply, but asking again would only pay for another. */
-class EndlessReply extends ModelReplyLost {}
-
 /** The calls in flight together had no room in the server's window. */
 export class CrowdedServer extends ModelUnavailable {}
 
@@ -182,22 +177,3 @@ export const toModelError = (fault: Fault, { addressAdvice, id, secrets }: Calle
     }
   }
 }
-
-const askedWait = (error: Model.ModelError) => (error._tag === "ModelUnavailable" ? (error.retryAfter ?? 0) : 0)
-
-/** Five more tries, after about 1, 2, 4, 8 and 16 seconds, or as late as the provider asks, up to five minutes. */
-export const backoff: Schedule.Schedule<unknown, Model.ModelError> = Schedule.identity<Model.ModelError>().pipe(
-  Schedule.whileInput(
-    (error: Model.ModelError) =>
-      (error._tag === "ModelUnavailable" || error._tag === "ModelReplyLost") &&
-      !(error instanceof EndlessReply) &&
-      askedWait(error) <= 300_000
-  ),
-  Schedule.intersect(Schedule.recurs(5)),
-  Schedule.addDelayEffect(([error, retries]) =>
-    Effect.map(Random.next, (chance) => {
-      const step = 1000 * 2 ** retries
-      return Math.max(step * 0.75, askedWait(error)) + step * 0.5 * chance
-    })
-  )
-)

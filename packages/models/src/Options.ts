@@ -1,10 +1,9 @@
-import { SchemaErrors } from "@effect-swarm/core/internal"
+import { isRetry, retryForms, SchemaErrors } from "@effect-swarm/core/internal"
 import { type Model, ModelRejected } from "@effect-swarm/core"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
-import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type { Dialect } from "./Dialects.ts"
 
@@ -38,8 +37,8 @@ export interface CommonOptions {
   readonly rateLimit?: RateLimit | undefined
   /** How long to wait for a reply, or for the next piece of a streamed one. Default five minutes, and more for a long reply that is not streamed. */
   readonly silenceTimeout?: Duration.DurationInput | undefined
-  /** Replaces the default backoff. `Schedule.stop` never retries. */
-  readonly retry?: Schedule.Schedule<unknown, Model.ModelError> | undefined
+  /** Changes the default backoff, or as a `Schedule` replaces it. `{ attempts: 1 }` never retries. */
+  readonly retry?: Model.Retry | undefined
   /** Replaces these fields of what the provider is known to take. */
   readonly dialect?: Partial<Dialect> | undefined
 }
@@ -143,7 +142,7 @@ const common = {
     "{ requests, per? }, { concurrency } or both, with positive values"
   ),
   silenceTimeout: expecting(Span, 'a positive duration, such as "90 seconds"'),
-  retry: expecting(satisfying(Schedule.isSchedule), "a Schedule")
+  retry: expecting(satisfying(isRetry), retryForms)
 }
 
 const call = {

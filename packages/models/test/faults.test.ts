@@ -194,9 +194,9 @@ it.scoped("the wait that a provider asks for is read in each of its forms", () =
 )
 
 describe("the retry schedule", () => {
-  const { retry } = modelAt("openai", "http://127.0.0.1")
-  const gapsFor = (error) =>
+  const gapsFor = (error, options = {}) =>
     Effect.gen(function* () {
+      const { retry } = modelAt("openai", "http://127.0.0.1", options)
       const times = []
       const failing = Effect.flatMap(Clock.currentTimeMillis, (now) => (times.push(now), Effect.fail(error)))
       const fiber = yield* Effect.fork(Effect.flip(Effect.retry(failing, retry)))
@@ -210,6 +210,17 @@ describe("the retry schedule", () => {
       for (const error of [new ModelUnavailable({ message: "" }), new ModelReplyLost({ message: "" })]) {
         expect((yield* gapsFor(error)).map((gap) => Math.round(Math.log2(gap / 1000)) + 1)).toEqual([1, 2, 3, 4, 5])
       }
+    })
+  )
+
+  it.effect("follows a plain retry, and passes maxDelay only when asked to", () =>
+    Effect.gen(function* () {
+      const retry = { attempts: 5, delay: 100, factor: 10, maxDelay: "10 seconds" }
+      const gaps = yield* gapsFor(new ModelReplyLost({ message: "" }), { retry })
+      expect(gaps.map((gap) => Math.round(Math.log10(gap)))).toEqual([2, 3, 4, 4])
+      expect(Math.max(...gaps)).toBeLessThanOrEqual(10_000)
+      const asked = yield* gapsFor(new ModelUnavailable({ message: "", retryAfter: 40_000 }), { retry })
+      expect(asked.map((gap) => gap >= 40_000)).toEqual(Array(4).fill(true))
     })
   )
 

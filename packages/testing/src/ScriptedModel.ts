@@ -2,7 +2,6 @@ import { Model, ModelRejected } from "@effect-swarm/core"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type * as Schedule from "effect/Schedule"
 
 export interface ToolCall {
   readonly name: string
@@ -44,7 +43,8 @@ export interface Options {
   readonly contextWindow?: number | undefined
   /** For the steps that have none of their own. */
   readonly latency?: Duration.DurationInput | undefined
-  readonly retry?: Schedule.Schedule<unknown, Model.ModelError> | undefined
+  /** Without it, a failed call is not tried again. */
+  readonly retry?: Model.Retry | undefined
 }
 
 export interface ScriptedModel extends Model.Model {

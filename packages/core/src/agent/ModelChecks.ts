@@ -4,6 +4,7 @@ import { Limits } from "../domain/Limits.ts"
 import { FilePart, TextPart } from "../domain/Message.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import type { Model, Reply } from "../ports/Model.ts"
+import { isRetry, retryForms } from "../ports/Retries.ts"
 import { formatCount, quote } from "../text/Format.ts"
 import { memoize } from "../values/Codec.ts"
 import { explain } from "../values/SchemaErrors.ts"
@@ -31,7 +32,8 @@ const checkFields = checker(
     maxOutputTokens: Schema.NonNegativeInt,
     minOutputTokens: optional(Schema.NonNegativeInt),
     pageTokens: optional(Schema.NonNegativeInt),
-    contextWindow: optional(Schema.Positive)
+    contextWindow: optional(Schema.Positive),
+    retry: optional(Schema.Unknown.pipe(Schema.filter((retry) => isRetry(retry) || `Expected ${retryForms}`)))
   }),
   "definition"
 )

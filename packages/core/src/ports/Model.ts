@@ -1,10 +1,10 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type * as Schedule from "effect/Schedule"
 import type { AssistantPart, Message } from "../domain/Message.ts"
 import { isModelError, type ModelError } from "../domain/ModelErrors.ts"
 import type { Price, TokenUsage } from "../domain/Usage.ts"
+import type { Backoff, Retry } from "./Retries.ts"
 
 export type {
   AssistantMessage,
@@ -23,7 +23,7 @@ export type {
   UserMessage
 } from "../domain/Message.ts"
 export { textOf } from "../domain/Message.ts"
-export type { ModelError, Price, TokenUsage }
+export type { Backoff, ModelError, Price, Retry, TokenUsage }
 
 /** A tool as the model sees it. `parameters` is a JSON Schema. */
 export interface ToolSpec {
@@ -96,8 +96,11 @@ export interface Model {
   /** The price of a call with this many input tokens, or nothing if it is unknown. */
   readonly price?: ((inputTokens: number) => Given<Price | undefined, never>) | undefined
   readonly manifest?: Manifest | undefined
-  /** When to try a failed call again. The engine runs it, so that every try is reserved and counted. A refusal is final. */
-  readonly retry?: Schedule.Schedule<unknown, ModelError> | undefined
+  /**
+   * When to try a failed call again: never without it, and `{}` is the providers' backoff. The engine runs it, so that
+   * every try is reserved and counted. A refusal is final.
+   */
+  readonly retry?: Retry | undefined
   /**
    * For a model that stands for others. The engine gives it `call`, which checks, reserves and journals one try on one
    * of them, and uses neither its `retry` nor its `generate`. A try that the policy forbids is a `PolicyViolation`.
