@@ -1,2 +1,3 @@
 export { createSwarm } from "./client/Promises.ts"
 export type { Handle, Swarm } from "./client/PromiseTypes.ts"
+export type { SwarmOrColony } from "./client/Resources.ts"

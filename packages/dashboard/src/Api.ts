@@ -1,3 +1,5 @@
+import { toPromise } from "@effect-swarm/core/internal"
+import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
 import * as HttpApi from "@effect/platform/HttpApi"
 import * as HttpApiClient from "@effect/platform/HttpApiClient"
 import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint"
@@ -6,7 +8,10 @@ import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as OpenApi from "@effect/platform/OpenApi"
-import type { Redacted } from "effect/Redacted"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Record from "effect/Record"
+import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { Id, IdInPath, IdInQuery, optional } from "./contract/Encodings.ts"
 import { Failure } from "./contract/Failures.ts"
@@ -246,17 +251,39 @@ export class Api extends HttpApi.make("effect-swarm")
   .prefix("/api")
   .annotateContext(OpenApi.annotations({ title: "effect-swarm", version: "1" })) {}
 
-/** A typed client, over the `HttpClient` service. `url` is where the dashboard is mounted, without `/api`. */
-export const client = ({
-  token,
-  url
-}: {
+export interface ClientOptions {
+  /** Where the dashboard is mounted, without `/api`. */
   readonly url: string | URL
-  readonly token?: string | Redacted | undefined
-}) => {
+  readonly token?: string | Redacted.Redacted | undefined
+}
+
+/** A typed client, over the `HttpClient` service. */
+export const client = ({ token, url }: ClientOptions) => {
   const { origin, pathname } = new URL(url)
   return HttpApiClient.make(Api, {
     baseUrl: origin + pathname.replace(/\/$/, ""),
     transformClient: token === undefined ? undefined : HttpClient.mapRequest(HttpClientRequest.bearerToken(token))
   })
+}
+
+type Client = Effect.Effect.Success<ReturnType<typeof client>>
+
+export type PromiseClient = {
+  readonly [Name in keyof Client]: Client[Name] extends (request: infer Request) => Effect.Effect<infer A, unknown>
+    ? (request: Request, options?: { readonly signal?: AbortSignal | undefined }) => Promise<Exclude<A, [any, any]>>
+    : never
+}
+
+type Call = (request: unknown) => Effect.Effect<unknown, unknown>
+
+/** The same client over `fetch`, whose calls give promises that reject with a `Failure`. */
+export const createClient = ({ token, url }: ClientOptions): PromiseClient => {
+  // The token is added only as a request is sent, because an error holds its request, and `console.log` shows all of it.
+  const secret = Redacted.isRedacted(token) ? Redacted.value(token) : token
+  const headers = secret === undefined ? {} : { authorization: `Bearer ${secret}` }
+  const http = Layer.provide(FetchHttpClient.layer, Layer.succeed(FetchHttpClient.RequestInit, { headers }))
+  const calls = Effect.runSync(Effect.provide(client({ url }), http)) as Record<keyof Client, Call>
+  const promised = (call: Call) => (request: unknown, given?: { readonly signal?: AbortSignal | undefined }) =>
+    toPromise(call(request), given?.signal)
+  return Record.map(calls, promised) as PromiseClient
 }

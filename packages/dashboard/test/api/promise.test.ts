@@ -2,15 +2,18 @@ import { Colony } from "@effect-swarm/colony"
 import { createColony } from "@effect-swarm/colony/promise"
 import { MemoryStore, Model } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
-import { Dashboard } from "@effect-swarm/dashboard"
-import { serveDashboard } from "@effect-swarm/dashboard/promise"
+import { Api, Dashboard } from "@effect-swarm/dashboard"
+import { createDashboard, serveDashboard } from "@effect-swarm/dashboard/promise"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { Effect } from "effect"
 import { execFile } from "node:child_process"
+import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
+import { createServer } from "node:http"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { promisify } from "node:util"
+import { Readable } from "node:stream"
+import { inspect, promisify } from "node:util"
 import { describe, expect, onTestFinished, test } from "vitest"
 import { onEveryStore } from "../../../../test-support/everyStore.ts"
 import { cast, rejection } from "../../../colony/test/support.ts"
@@ -25,6 +28,12 @@ const swarmOn = (store = MemoryStore.layer) => {
 
 const colonyOn = (store = MemoryStore.layer, options = {}) =>
   closedLater(createColony({ name: "hive", ...options, store, model: Model.layer(cast({})) }))
+
+const sqliteFile = () => {
+  const folder = mkdtempSync(join(tmpdir(), "swarm-test-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  return () => SqliteStore.layer({ path: join(folder, "swarm.db") })
+}
 
 const apiAt = (url) => clientOf({ url, token: new URL(url).searchParams.get("token") })
 
@@ -112,9 +121,7 @@ describe("several", () => {
   })
 
   test("on one database share a dashboard, which stops with the first to close", async () => {
-    const folder = mkdtempSync(join(tmpdir(), "swarm-test-"))
-    onTestFinished(() => rmSync(folder, { recursive: true }))
-    const file = () => SqliteStore.layer({ path: join(folder, "swarm.db") })
+    const file = sqliteFile()
     const [{ swarm }, colony] = [swarmOn(file()), colonyOn(file())]
     const { api, url } = await served([swarm, colony])
     expect((await api.definitions()).items.map(({ kind }) => kind)).toEqual(["graph", "colony"])
@@ -125,6 +132,77 @@ describe("several", () => {
     await colony.close()
     expect(await isUp(url)).toBe(false)
   })
+})
+
+describe("in a server of one's own", () => {
+  const users = { ada: { scopes: ["acme"], write: true, by: "ada" }, bob: { scopes: ["other"], write: true } }
+  const authorise = async ({ headers }) => users[headers.get("authorization")?.slice("Bearer ".length)]
+
+  const mounted = async (watched) => {
+    const dashboard = closedLater(await createDashboard(watched, { basePath: "/ops", authorise }))
+    const server = createServer(async (incoming, outgoing) => {
+      const { headers, method, url } = incoming
+      const body = method === "GET" ? undefined : incoming
+      const response = await dashboard.fetch(new Request(origin + url, { method, headers, body, duplex: "half" }))
+      Readable.from(response.body ?? []).pipe(outgoing.writeHead(response.status, Object.fromEntries(response.headers)))
+    })
+    await once(server.listen(0, "127.0.0.1"), "listening")
+    onTestFinished(() => server.close().closeAllConnections())
+    const origin = `http://127.0.0.1:${server.address().port}`
+    const url = `${origin}/ops/`
+    return { ...dashboard, url, as: (token) => Api.createClient({ url, token }) }
+  }
+
+  const target = { path: { runId: key.runId }, urlParams: { scope: key.scope } }
+
+  test("each caller gets what an async authorise says, and the swarm drives what is approved", async () => {
+    const { seen, swarm } = swarmOn()
+    const { as, url } = await mounted(swarm)
+    expect(await (await fetch(url)).text()).toContain("<!doctype html>")
+    const run = await swarm.run({ ...key, tasks: [agent("payer")] })
+    const [{ approvalId }] = (await run.result).tasks[0].pendingApprovals
+    const approval = { ...target, payload: { approvals: { payer: [{ approvalId, approved: true }] } } }
+    expect(await rejection(as("eve").access())).toMatchObject({ _tag: "Unauthorised" })
+    expect(await rejection(as("bob").answer(approval))).toMatchObject({ _tag: "RunNotFound" })
+    await as("ada").answer(approval)
+    expect([(await run.result).run.status, seen.paid]).toEqual(["completed", [5]])
+  })
+
+  test.each(["dashboard", "swarm"])("closing the %s ends the streams, and later requests get 503", async (name) => {
+    const { swarm } = swarmOn()
+    const dashboard = await mounted(swarm)
+    await swarm.enqueue({ ...key, tasks: [echo("a", 1)] })
+    const events = new URL(`api/runs/${key.runId}/events?scope=${key.scope}`, dashboard.url)
+    const stream = await fetch(events, { headers: { authorization: "Bearer ada" } })
+    await { dashboard, swarm }[name].close()
+    expect([stream.status, await stream.text()]).toEqual([200, expect.any(String)])
+    expect(await rejection(dashboard.as("ada").access())).toMatchObject({ _tag: "SwarmClosed" })
+  })
+
+  test("a store alone shows the runs of any swarm, and starts none", async () => {
+    const file = sqliteFile()
+    await swarmOn(file()).swarm.enqueue({ ...key, tasks: [echo("a", 1)] })
+    const api = (await mounted(file())).as("ada")
+    expect((await api.list({ urlParams: {} })).items).toMatchObject([key])
+    expect((await api.definitions()).items).toEqual([])
+  })
+
+  test("it is refused at once without a token or an authorise, or with a store that does not open", async () => {
+    expect((await rejection(createDashboard(swarmOn().swarm, {}))).message).toContain("Set either token or authorise")
+    expect((await rejection(createDashboard(SqliteStore.layer({ path: "" }), { authorise })))._tag).toBe("StoreError")
+  })
+})
+
+test("the Promise client follows a signal, and keeps its token out of the error when the server has gone", async () => {
+  const token = "planted-0123456789"
+  const { close, url } = await serveDashboard(MemoryStore.layer, { token })
+  const client = Api.createClient({ url, token })
+  expect(await client.access()).toMatchObject({ scopes: "all" })
+  expect(await rejection(client.access(undefined, { signal: AbortSignal.abort("Enough.") }))).toBe("Enough.")
+  await close()
+  const error = await rejection(client.access())
+  expect(error._tag).toBe("RequestError")
+  expect(inspect(error, { depth: null }) + JSON.stringify(error)).not.toContain(token)
 })
 
 test("what cannot be served is refused with the reason", async () => {
