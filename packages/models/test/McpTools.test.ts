@@ -119,7 +119,7 @@ describe.each([
   it.scopedLive("a tool refuses a call after its scope has closed", () =>
     Effect.gen(function* () {
       const tools = yield* Effect.scoped(connect())
-      expect((yield* Effect.flip(about(tools))).message).toContain("Keep the scope open")
+      expect((yield* Effect.flip(about(tools))).message).toContain("Keep its scope or connection open")
     })
   )
 })

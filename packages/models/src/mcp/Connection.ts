@@ -50,7 +50,7 @@ export const connect = Effect.fnUntraced(function* (server: Server, limit: Durat
 
   const current = SynchronizedRef.updateAndGetEffect(latest, (session) => {
     if (closed) {
-      const message = `${server.label} was closed with its scope. Keep the scope open while agents use its tools.`
+      const message = `${server.label} was closed. Keep its scope or connection open while agents use its tools.`
       return Effect.fail(new McpUnavailable({ message }))
     }
     if (session.client.transport && !session.expired && !session.flood) return Effect.succeed(session)
