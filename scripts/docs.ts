@@ -20,9 +20,17 @@ const faultOf = ({ code, language, marks }: Block): string | undefined => {
   return language === "sh" ? spawnSync("bash", ["-n"], { input: code, encoding: "utf8" }).stderr : undefined
 }
 
+/** The page whose programs show that nobody has to import Effect. */
+const withoutEffect = "docs/promises.md"
+
+const effectImportIn = ({ code }: Block): string | undefined => {
+  const [name] = /(?<=\b(?:from|import|require)\s*\(?\s*["'`])@?effect(?:\/[^"'`]*)?(?=["'`])/.exec(code) ?? []
+  return name && `it imports ${name}, and no program on this page may need Effect.`
+}
+
 const badBlocks = ({ blocks, path }: Page) =>
   blocks.flatMap((block) => {
-    const fault = faultOf(block)
+    const fault = faultOf(block) || (path === withoutEffect && effectImportIn(block))
     return fault ? [`${path}:${block.line}: ${fault}`] : []
   })
 
