@@ -69,8 +69,10 @@ export const serve = (swarm: Swarm.Swarm, config: Config) =>
     return {
       run: start(swarm.run),
       enqueue: start(swarm.enqueue),
-      resume: ({ onEvent, onTurn, ...options }) =>
-        Effect.flatMap(swarm.resume(options), (handle) => handleOf(handle, { onEvent, onTurn })),
+      resume: (given) => {
+        const { onEvent, onTurn, ...options } = { ...given }
+        return Effect.flatMap(swarm.resume(options), (handle) => handleOf(handle, { onEvent, onTurn }))
+      },
       attach: (key) => Effect.flatMap(swarm.attach(key), handleOf),
       swarm
     }

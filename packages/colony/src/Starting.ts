@@ -41,7 +41,8 @@ export const start = <Given extends RunOptions, Handle>(
 ): Effect.Effect<Handle, Swarm.StartError> =>
   Effect.gen(function* () {
     // A repeat must ask for the same, names included.
-    const dice = given.requestId === undefined ? yield* Random.next : (Hash.string(given.requestId) >>> 0) / 2 ** 32
+    const { requestId } = { ...given }
+    const dice = typeof requestId === "string" ? (Hash.string(requestId) >>> 0) / 2 ** 32 : yield* Random.next
     const offered = yield* config.pool.offered
     const options = yield* validated(() => config.runOf(goal, { ...given }, dice, offered))
     if (options.ifExists !== "resume") return yield* how(options)

@@ -1,3 +1,4 @@
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { runLimitFields, timingFields } from "../definition/Checks.ts"
 import { idFault } from "../definition/NewTasks.ts"
@@ -51,6 +52,8 @@ export const key = (given: { readonly scope?: unknown; readonly runId?: unknown 
 const pageFields = { cursor: optional(Text), limit: optional(Count.pipe(Schema.lessThanOrEqualTo(1000))) }
 const senderFields = { by: optional(Id), requestId: optional(Id) }
 
+const FacetRequest = Struct({ facet: Text, command: Unknown })
+
 const runFields = {
   ...runLimitFields,
   ...senderFields,
@@ -58,7 +61,7 @@ const runFields = {
   runId: optional(Id),
   tasks: Unknown,
   context: optional(Unknown),
-  requests: optional(Schema.Array(Struct({ facet: Text, command: Unknown }))),
+  requests: optional(Schema.Array(FacetRequest)),
   ifExists: optional(Literal("fail", "resume"))
 }
 
@@ -96,12 +99,16 @@ const checkResume = checked("The options of resume", Struct(resumeFields))
 /** A handle may stand for the key here too, and its own fields are then no misspelt options. */
 export const resume = (given: object | undefined) =>
   checkResume(
-    given && "cancel" in given
+    Predicate.hasProperty(given, "cancel")
       ? Object.fromEntries(Object.entries(given).filter(([name]) => name in resumeFields))
       : given
   )
 
-export const answers = checked("The answers", Struct(answerFields))
+const checkAnswers = checker(Struct(answerFields))
+
+/** Unlike options, they can't be left out. */
+export const answers = (given: unknown) => validated(() => checkAnswers(given, "The answers"))
+export const facetRequest = checked("The request", FacetRequest)
 export const request = checked("The request's options", Struct({ ...senderFields, wait: optional(Time.Input) }))
 export const sender = checked("The request's options", Struct(senderFields))
 export const message = checked(
@@ -163,6 +170,12 @@ export const fork = checked(
 export const rerun = checked("The options of rerun", Struct(rerunFields))
 
 export const sequences = checked("The sequences", Schema.Array(Count))
+
+export const taskId = checked("The call", Struct({ taskId: Text }))
+
+export const channel = checked("The call", Struct({ channel: Text }))
+
+export const claim = checked("The call", Struct({ limit: Schema.NonNegativeInt }))
 
 export const archived = checked("The flag of archive", Flag)
 

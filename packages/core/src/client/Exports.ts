@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { format } from "../domain/Event.ts"
@@ -112,11 +113,14 @@ export const create = (creation: Omit<Creation, "lease">) =>
 export const importRun = Effect.fnUntraced(function* <E, R>(
   lines: Stream.Stream<string, E, R>
 ): Effect.fn.Return<RunKey, E | InvalidInput | RunExists | ReadError, R | Journal> {
+  if (!Predicate.hasProperty(lines, Stream.StreamTypeId))
+    return yield* new InvalidInput({ message: "import takes a Stream of lines. Make one with Stream.fromIterable." })
   let number = 0
   const refusal = (why: string) =>
     new InvalidInput({ message: `Nothing was imported, because of line ${number}: ${why}. Export the run again.` })
   const progress = yield* Stream.runFoldEffect(lines, undefined, (sofar: Progress | undefined, text) => {
     number++
+    if (typeof text !== "string") return refusal("it is not a string")
     if (text.trim() === "") return Effect.succeed(sofar)
     return Either.mapLeft(sofar ? append(sofar, text) : begin(text), (fault) =>
       typeof fault === "string" ? refusal(fault) : fault

@@ -12,7 +12,8 @@ import { type Services, services } from "./Services.ts"
 import { snapshotOf } from "./Snapshots.ts"
 import { atRest, type OwnDriver } from "./Waiting.ts"
 
-const isRef = (key: RunKey): key is RunRef => "uid" in key && /^[\da-f]{32}$/.test(String(key.uid))
+const isRef = (key: RunKey): key is RunRef =>
+  "uid" in key && typeof key.uid === "string" && /^[\da-f]{32}$/.test(key.uid)
 
 /** A handle that stands for its key names its very run, and no later one with that id. */
 export const lookUp = (given: RunKey) =>

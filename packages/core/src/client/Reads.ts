@@ -24,9 +24,9 @@ import { ensureRoom, entriesOf, foldAt, snapshotOf } from "./Snapshots.ts"
 const foldOf = (key: RunKey) => Effect.flatMap(lookUp(key), foldAt)
 
 const taskIn = (key: RunKey, taskId: string) =>
-  Effect.flatMap(foldOf(key), (folded) => {
+  Effect.flatMap(Effect.zipRight(Arguments.taskId({ taskId }), foldOf(key)), (folded) => {
     const task = folded.state.tasks.byId.get(taskId)
-    return task ? Effect.succeed({ folded, task }) : new TaskNotFound({ ...keyOf(key), taskId: String(taskId) })
+    return task ? Effect.succeed({ folded, task }) : new TaskNotFound({ ...keyOf(key), taskId })
   })
 
 export const get = (key: RunKey) => Effect.flatMap(foldOf(key), snapshotOf)
@@ -81,7 +81,9 @@ export const readChannel = Effect.fnUntraced(function* (key: RunKey, ...request:
 })
 
 export const readClaims = (key: RunKey, channel: string) =>
-  Effect.map(foldOf(key), ({ state }) => claimsOf(state.board, channel))
+  Effect.map(Effect.zipRight(Arguments.channel({ channel }), foldOf(key)), ({ state }) =>
+    claimsOf(state.board, channel)
+  )
 
 export const readBudget = Effect.fnUntraced(function* (budget: Parameters<Runs["readBudget"]>[0]) {
   const { at = yield* Clock.currentTimeMillis, key, window } = yield* Arguments.budget(budget)

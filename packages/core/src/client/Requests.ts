@@ -65,11 +65,8 @@ export const post = Effect.fnUntraced(function* (key: RunKey, given: NoteInput, 
   return sequence === undefined ? { status } : { status, id: sequence + 1 }
 })
 
-export const request = Effect.fnUntraced(function* (
-  key: RunKey,
-  { command, facet }: FacetRequest,
-  options?: RequestOptions
-) {
+export const request = Effect.fnUntraced(function* (key: RunKey, given: FacetRequest, options?: RequestOptions) {
+  const { command, facet } = yield* Arguments.facetRequest(given)
   yield* validated(() => Value.encode(command, "The request"))
   const { sequence, status } = yield* deliver(key, options, { _tag: "Facet", facet, command })
   return sequence === undefined ? { status } : { status, sequence }

@@ -15,6 +15,7 @@ import { Leases } from "../services/Leases.ts"
 import { quote } from "../text/Format.ts"
 import { signatureOf } from "../values/Formats.ts"
 import { validated } from "../values/Validation.ts"
+import * as Arguments from "./Arguments.ts"
 import { until } from "./Waiting.ts"
 
 /** The layer's definition, if it can start work. */
@@ -77,6 +78,7 @@ export const standBy = (run: RunHead, mode: Job["mode"], isOver = isAtRest) => {
 
 /** Claims up to `limit` due runs that the definition can drive, and starts their drivers. */
 export const claim = Effect.fnUntraced(function* (limit: number, mode: "drive" | "work") {
+  yield* Arguments.claim({ limit })
   const [definition, leases, scheduler] = [yield* drivingDefinition, yield* Leases, yield* Scheduler]
   const all = limit > 0 ? yield* leases.signatures() : []
   const signatures = all.filter((signature) => fits(definition, { scope: "", runId: "", signature }))
