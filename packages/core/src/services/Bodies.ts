@@ -9,11 +9,24 @@ import { Journal } from "./Journal.ts"
 
 export type ReadBodies = (sequences: ReadonlyArray<number>) => Effect.Effect<ReadonlyArray<string>, ReadError>
 
+const isReadable = (body: string) => {
+  try {
+    Value.decode(body)
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** Checks each body as it comes from the store, so that no reader has to. */
 const fetch = Effect.fnUntraced(function* (journal: Journal, run: RunRef, sequences: ReadonlyArray<number>) {
   const found = new Map<number, string>()
   for (const chunk of Arr.chunksOf(sequences, 1000)) {
     for (const [sequence, text] of Arr.zip(chunk, yield* journal.bodies(run, chunk))) {
-      if (text !== undefined) found.set(sequence, text)
+      if (text === undefined) continue
+      if (!isReadable(text))
+        return yield* new RunDamaged({ ...keyOf(run), detail: `the body of event ${sequence} cannot be read` })
+      found.set(sequence, text)
     }
   }
   return found

@@ -12,8 +12,8 @@ import * as Machine from "../machine/Machine.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { signatureOf } from "../values/Formats.ts"
 import * as Value from "../values/Value.ts"
+import { bodiesOf } from "./Bodies.ts"
 import * as Events from "./Events.ts"
-import { Journal } from "./Journal.ts"
 
 const { Number: Num, optional } = Schema
 
@@ -65,7 +65,7 @@ const read = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<F
 })
 
 const goalIn = Effect.fnUntraced(function* (head: RunHead, { goal }: Summary) {
-  const [body] = goal === undefined ? [] : yield* (yield* Journal).bodies(head, [goal])
+  const body = goal === undefined ? undefined : (yield* bodiesOf(head, [{ sequence: goal }])).get(goal)
   return body === undefined ? undefined : String(Value.decode(body))
 })
 
