@@ -27,8 +27,8 @@ export interface Handle<Out = unknown> extends RunKey {
     options?: Runs.RequestOptions
   ) => Effect.Effect<Runs.Outcome, Runs.SendError>
   readonly configure: (settings: Settings, options?: Runs.RequestOptions) => Effect.Effect<Runs.Outcome, Runs.SendError>
-  readonly cancel: () => Effect.Effect<void, Runs.SendError>
-  readonly drain: (sender?: Runs.Sender) => Effect.Effect<void, Runs.SendError>
+  readonly cancel: Swarm.Handle["cancel"]
+  readonly drain: Swarm.Handle["drain"]
 }
 
 /** A colony's service. */
@@ -43,7 +43,7 @@ export interface Colony<Out = unknown> {
   /** Drives a stored colony on, with any answers. The callbacks get its events from the first. */
   readonly resume: (options: Swarm.ResumeOptions & Callbacks) => Effect.Effect<Handle<Out>, Swarm.ResumeError>
   /** A handle on a colony that any process drives. */
-  readonly attach: (key: RunKey) => Effect.Effect<Handle<Out>, Runs.LookupError>
+  readonly attach: (key: RunKey) => Effect.Effect<Handle<Out>, Runs.HeadError>
   /** The swarm underneath, whose tasks are the agents: for lists, approvals, conversations and forks. */
   readonly swarm: Swarm.Swarm
 }

@@ -12,7 +12,7 @@ import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { Journal } from "../services/Journal.ts"
 import * as Arguments from "./Arguments.ts"
-import type { Outcome, Sender } from "./RunsTypes.ts"
+import type { DrainError, Outcome, Sender } from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
 import { foldAt } from "./Snapshots.ts"
 import { canWrite, standBy, takeOver } from "./Takeover.ts"
@@ -94,11 +94,15 @@ export const send = Effect.fnUntraced(function* (
   return yield* until(first, look)
 })
 
+/** Sends a request without starting any work, so the code that the run was started with doesn't matter. */
+export const apply = (head: RunHead, request: Request, delivery: Omit<Delivery, "mode">) =>
+  Effect.catchTag(send(head, request, { ...delivery, mode: "apply" }), "VersionMismatch", Effect.die)
+
 /** Asks the run's driver, wherever it is, to leave, and waits until it has. */
 export const drain = Effect.fnUntraced(function* (
   run: RunRef,
   given?: Sender
-): Effect.fn.Return<void, SendError, Services> {
+): Effect.fn.Return<void, DrainError, Services> {
   const sender = given && (yield* Arguments.sender(given))
   const local = sender ? undefined : yield* driverOf(run)
   local?.leave("draining")
@@ -110,7 +114,7 @@ export const drain = Effect.fnUntraced(function* (
     const request = Arguments.signed({ _tag: "Drain", lease: token }, sender)
     const { state } = yield* foldAt(first)
     const isRepeat = state.control.outcomes.has(request.id)
-    yield* Effect.catchTag(send(first, request, { mode: "apply", state, wait: 0 }), "RunFinished", () => Effect.void)
+    yield* Effect.catchTag(apply(first, request, { state, wait: 0 }), "RunFinished", () => Effect.void)
     // The lease may by now be a successor's, which the first request did not name.
     if (isRepeat) return
   } else yield* enqueue(run, { _tag: "Drain", id: `drain-${token}`, lease: token })
@@ -120,7 +124,7 @@ export const drain = Effect.fnUntraced(function* (
 /** Cancelling starts nothing, so it needs no bindings. */
 export const cancel = Effect.fnUntraced(function* (head: RunHead, sender: Sender, delivery: Omit<Delivery, "mode">) {
   const request = Arguments.signed({ _tag: "Cancel" }, sender)
-  const [took, sent] = yield* Effect.timed(send(head, request, { ...delivery, mode: "apply" }))
+  const [took, sent] = yield* Effect.timed(apply(head, request, delivery))
   if (sent.status === "queued") return shown(sent)
   // If the run's driver dies before its attempts have stopped, this process finishes the cancellation.
   const finished = Effect.flatMap(

@@ -15,6 +15,7 @@ import * as Heads from "../services/Heads.ts"
 import { Journal } from "../services/Journal.ts"
 import { hash } from "../text/Hash.ts"
 import { parseEvent } from "../values/Formats.ts"
+import type { ListError } from "./RunsTypes.ts"
 
 const kind = "effect-swarm run"
 
@@ -105,14 +106,16 @@ export const create = (creation: Omit<Creation, "lease">) =>
     Effect.flatMap(Journal, (journal) => journal.append({ ...creation, lease: null })),
     {
       CommitUnknown: ({ detail }) => new StoreError({ message: detail, transient: true }),
-      LeaseLost: Effect.die
+      // Only a commit to a run that exists can give these.
+      LeaseLost: Effect.die,
+      RunNotFound: Effect.die
     }
   )
 
 /** Checks a whole export, and then stores it in one step, as a run that nobody drives. */
 export const importRun = Effect.fnUntraced(function* <E, R>(
   lines: Stream.Stream<string, E, R>
-): Effect.fn.Return<RunKey, E | InvalidInput | RunExists | ReadError, R | Journal> {
+): Effect.fn.Return<RunKey, E | ListError | RunExists, R | Journal> {
   if (!Predicate.hasProperty(lines, Stream.StreamTypeId))
     return yield* new InvalidInput({ message: "import takes a Stream of lines. Make one with Stream.fromIterable." })
   let number = 0

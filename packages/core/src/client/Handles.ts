@@ -21,8 +21,12 @@ export const lookUp = (given: RunKey) =>
     isRef(given) ? Events.headOf(given) : Effect.flatMap(Journal, (journal) => journal.head(key))
   )
 
+/** It has no arguments and starts no work, so no input can be at fault. */
 const cancelWhole = (run: RunRef) =>
-  Effect.asVoid(Effect.flatMap(Events.headOf(run), (head) => cancel(head, {}, { wait: Infinity })))
+  Effect.flatMap(Events.headOf(run), (head) => cancel(head, {}, { wait: Infinity })).pipe(
+    Effect.catchTag("InvalidInput", Effect.die),
+    Effect.asVoid
+  )
 
 /**
  * `own` gives the driver that was started for this handle, if one is, and its failure is then the handle's. The

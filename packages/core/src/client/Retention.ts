@@ -12,7 +12,7 @@ import { Journal } from "../services/Journal.ts"
 import { rideOut } from "../services/Outages.ts"
 import { scanHeads } from "../services/Search.ts"
 import * as Arguments from "./Arguments.ts"
-import { send } from "./Delivery.ts"
+import { apply } from "./Delivery.ts"
 import { lookUp } from "./Handles.ts"
 import type { PruneOptions } from "./RunsTypes.ts"
 import { foldAt } from "./Snapshots.ts"
@@ -31,7 +31,7 @@ const supply = Effect.fnUntraced(function* (head: RunHead, isLeaving: IsLeaving)
     if (typeof messages !== "string") continue
     // If its driver is dead, the request waits in the inbox, which the next one reads first.
     const request = { _tag: "Conversation", id: crypto.randomUUID(), taskId, messages } as const
-    yield* send(head, request, { mode: "apply", wait: (yield* Timing).leaseTtl })
+    yield* apply(head, request, { wait: (yield* Timing).leaseTtl })
   }
 })
 

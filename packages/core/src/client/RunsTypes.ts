@@ -9,12 +9,16 @@ import type { Window } from "../domain/Policy.ts"
 import type { RunKey, RunRef, RunStatus } from "../domain/Run.ts"
 import type {
   AwaitsOwnRun,
+  FormatTooNew,
   InvalidInput,
   ReadError,
   RunExists,
+  RunFinished,
   RunNotFinished,
+  RunNotFound,
   SendError,
   StoreError,
+  SwarmClosed,
   TaskNotFound,
   VersionMismatch,
   WaitError
@@ -164,7 +168,7 @@ export interface ForkOptions extends RerunOptions {
   readonly edits?: Readonly<Record<string, Edit>> | undefined
 }
 
-export type ForkError = WaitError | InvalidInput | RunExists
+export type ForkError = LookupError | RunExists | SwarmClosed
 
 /** A command for an added facet, as `Facet.request` makes it. */
 export interface FacetRequest {
@@ -179,17 +183,29 @@ export interface InboxItem extends RunKey, PendingApproval {
 /** What a call that names a run may fail with. */
 export type LookupError = ReadError | InvalidInput
 
+/** The same, for one that reads none of its events. */
+export type HeadError = Exclude<LookupError, FormatTooNew>
+
+/** The same, for one that names no stored run. */
+export type ListError = Exclude<LookupError, RunNotFound>
+
+/** Any code may cancel or drain a run. */
+export type CancelError = Exclude<SendError, VersionMismatch>
+
+/** A finished run is drained already. */
+export type DrainError = Exclude<CancelError, RunFinished>
+
 /** Removing a run may first write to those that continue its conversations. */
-export type RemoveError = WaitError | InvalidInput | VersionMismatch
+export type RemoveError = WaitError | InvalidInput
 
 export interface Handle<E = TaskEntry, Context = unknown> extends RunRef {
   /** The snapshot once the run has finished or is suspended. Interrupting it only ends the wait. */
   readonly result: Effect<Snapshot<E, Context>, WaitError | InvalidInput | AwaitsOwnRun>
   readonly events: (options?: EventOptions) => Stream<RunEvent, WaitError | InvalidInput>
   /** Cancels the run for good, and waits until its attempts have stopped. */
-  readonly cancel: () => Effect<void, SendError>
+  readonly cancel: () => Effect<void, Exclude<CancelError, InvalidInput>>
   /** Starts nothing new, lets live work reach a step's end within `drainGrace`, and waits until the lease is free. */
-  readonly drain: (sender?: Sender) => Effect<void, SendError>
+  readonly drain: (sender?: Sender) => Effect<void, DrainError>
 }
 
 /** What can be done with stored runs, from any process, with or without their definition. */
@@ -208,15 +224,15 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   /** The run's state without its content, as the engine folds it. */
   readonly fold: (key: RunKey) => Effect<RunView, LookupError>
   /** The body of each of these events in its stored form, or undefined if it has none. */
-  readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, LookupError>
+  readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, HeadError>
   /** Newest first. */
-  readonly list: Scoped<ListOptions, Effect<Page<RunSummary>, LookupError>>
+  readonly list: Scoped<ListOptions, Effect<Page<RunSummary>, ListError>>
   /** The calls that wait for a verdict, newest run first. `limit` counts runs. */
-  readonly pendingApprovals: Scoped<ApprovalsOptions, Effect<Page<InboxItem>, LookupError>>
+  readonly pendingApprovals: Scoped<ApprovalsOptions, Effect<Page<InboxItem>, ListError>>
   /** A handle on a run, which it does not drive. */
-  readonly attach: (key: RunKey) => Effect<Handle<E, Context>, LookupError>
+  readonly attach: (key: RunKey) => Effect<Handle<E, Context>, HeadError>
   /** Cancels a run for good. Within `wait`, it also waits until the run's attempts have stopped. */
-  readonly cancel: (key: RunKey, options?: RequestOptions) => Effect<Outcome, SendError>
+  readonly cancel: (key: RunKey, options?: RequestOptions) => Effect<Outcome, CancelError>
   /** Reaches an agent before its next step. */
   readonly message: (key: RunKey, taskId: string, text: string, options?: RequestOptions) => Effect<Outcome, SendError>
   /** Posts a note, with `by` or else `application` as its author, and gives its id once it is accepted. */
@@ -244,7 +260,7 @@ export interface Runs<E = TaskEntry, Context = unknown> {
     readonly at?: Date | number | undefined
   }) => Effect<Spend, StoreError | InvalidInput>
   /** Removes runs that finished before a time, oldest first, and gives the count. */
-  readonly prune: Scoped<PruneOptions, Effect<number, RemoveError>>
+  readonly prune: Scoped<PruneOptions, Effect<number, Exclude<RemoveError, RunNotFound>>>
   /** Sends a command to one of the run's added facets. Once it is accepted, its events follow `sequence`. */
   readonly request: (
     key: RunKey,
@@ -256,11 +272,11 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   /** Forks a partial or cancelled run, keeping its successes and redoing the rest with everything downstream. */
   readonly rerun: (key: RunKey, options?: RerunOptions) => Effect<Handle<E, Context>, ForkError | RunNotFinished>
   /** Sets the flag that `list` can filter by, or with `false` clears it. The run itself is unchanged. */
-  readonly archive: (key: RunKey, archived?: boolean) => Effect<void, LookupError>
+  readonly archive: (key: RunKey, archived?: boolean) => Effect<void, HeadError>
   /** Removes one finished run. */
   readonly delete: (key: RunKey) => Effect<void, RemoveError | RunNotFinished>
   /** The run so far as JSON Lines, one line to an element, without line ends. */
   readonly export: (key: RunKey) => Stream<string, LookupError>
   /** Stores an exported run under its own key. A cut or damaged export stores nothing. */
-  readonly import: <X, R>(lines: Stream<string, X, R>) => Effect<RunKey, X | LookupError | RunExists, R>
+  readonly import: <X, R>(lines: Stream<string, X, R>) => Effect<RunKey, X | ListError | RunExists, R>
 }

@@ -8,14 +8,14 @@ import { keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import { type ReadError, RunDamaged, RunNotFound } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
-import type { RunHead } from "../ports/SwarmStore.ts"
+import type { Failure, RunHead } from "../ports/SwarmStore.ts"
 import { parseEvent, signatureOf } from "../values/Formats.ts"
 import { Journal } from "./Journal.ts"
 
 const pageSize = 1000
 
 /** The head of this very run, not of a later one with its id. */
-export const headOf = (run: RunRef): Effect.Effect<RunHead, ReadError, Journal> =>
+export const headOf = (run: RunRef): Effect.Effect<RunHead, RunNotFound | Failure, Journal> =>
   Effect.filterOrFail(
     Effect.flatMap(Journal, (journal) => journal.head(keyOf(run))),
     (head) => head.uid === run.uid,
