@@ -1,4 +1,4 @@
-import { type FormatTooNew, InvalidInput, type StoreError, type Swarm, TaskRunner } from "@effect-swarm/core"
+import { type FormatTooNew, InvalidInput, type StoreError, Swarm, TaskRunner } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Runners from "./driver/Runners.ts"
@@ -23,6 +23,10 @@ export const runner = <D extends Swarm.Any>(
   options: RunnerOptions
 ): Layer.Layer<never, OpeningError, Layer.Layer.Context<D["layer"]>> => {
   const all: ReadonlyArray<Swarm.Any> = [definitions].flat()
+  if (!all.every(Swarm.isDefinition)) {
+    const message = "A runner takes what Swarm.define gives. For a colony, give its `definition`."
+    return Layer.fail(new InvalidInput({ message }))
+  }
   const server = Effect.gen(function* () {
     const settings = yield* checkRunner(options)
     if (all.length === 0) return yield* new InvalidInput({ message: "A runner needs at least one definition." })

@@ -61,8 +61,15 @@ const addressOf = ({ schema: named, url }: Pick<Options, "url" | "schema">) =>
     )
   )
 
+const targetOf = (connections: Connections, options: Pick<Options, "schema"> | undefined) => {
+  const name = options?.schema ?? defaultSchema
+  return typeof name === "string"
+    ? Effect.succeed(Database.schemaOf(connections, name))
+    : Effect.fail(refuse("The Postgres store's `schema` must be a name."))
+}
+
 const provide = Effect.fnUntraced(function* (connections: Connections, settings: ClientConfig, options: ClientOptions) {
-  const target = Database.schemaOf(connections, options.schema ?? defaultSchema)
+  const target = yield* targetOf(connections, options)
   // A role that can't mend a renamed schema may still read it, and its writes are refused with the cause.
   if (!(yield* schema.isOnlyReadable(target)))
     yield* options.migrate === false
@@ -91,7 +98,7 @@ const provide = Effect.fnUntraced(function* (connections: Connections, settings:
 export const layer = (options: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
   Layer.scopedContext(
     Effect.gen(function* () {
-      const { durable, url } = yield* addressOf(options)
+      const { durable, url } = yield* addressOf({ ...options })
       const pool = yield* openPool(url, options.maxConnections)
       return yield* provide(ofPool(pool), pool.options, { ...options, durable: options.durable ?? durable })
     })
@@ -113,6 +120,7 @@ export const layerClient = (
 
 /** Uses the application's own `pg` pool, and leaves it open. */
 export const layerPool = (pool: Pool, options: ClientOptions = {}): Layer.Layer<Stores, StoreError | FormatTooNew> => {
+  if (typeof pool?.on !== "function") return Layer.fail(refuse("PgStore.layerPool takes a Pool of the package pg."))
   // A pool with no listener ends the process when one of its idle connections dies.
   const ignore = () => {}
   const acquire = Effect.acquireRelease(
@@ -125,8 +133,8 @@ export const layerPool = (pool: Pool, options: ClientOptions = {}): Layer.Layer<
 /** Creates or updates the schema ahead of a deploy. It is safe to repeat, and to run from many processes at once. */
 export const migrate = (options: MigrateOptions): Effect.Effect<void, StoreError | FormatTooNew> =>
   Effect.gen(function* () {
-    const pool = yield* openPool((yield* addressOf(options)).url)
-    const target = Database.schemaOf(ofPool(pool), options.schema ?? defaultSchema)
+    const pool = yield* openPool((yield* addressOf({ ...options })).url)
+    const target = yield* targetOf(ofPool(pool), options)
     yield* schema.migrate(target)
     yield* schema.followRename(target)
     if (options.grantTo !== undefined) yield* schema.grant(target, options.grantTo)

@@ -50,7 +50,7 @@ const make = (
 ) =>
   Layer.scopedContext(
     Effect.gen(function* () {
-      if (!/^[\w.:/-]{1,128}$/.test(prefix)) {
+      if (typeof prefix !== "string" || !/^[\w.:/-]{1,128}$/.test(prefix)) {
         return yield* new InvalidInput({
           message: "A Redis prefix must be 1 to 128 letters, digits or any of _ . : / -. The store adds the braces."
         })
@@ -72,8 +72,9 @@ const make = (
   )
 
 /** Keeps runs and budgets in Redis 7 or later, or Valkey, over connections of its own. */
-export const layer = ({ url, ...settings }: Options): Layer.Layer<Stores, OpenError> =>
-  Layer.unwrapEffect(
+export const layer = (options: Options): Layer.Layer<Stores, OpenError> => {
+  const { url, ...settings } = { ...options }
+  return Layer.unwrapEffect(
     StoreAddress.parseAs("redis", Redacted.isRedacted(url) ? Redacted.value(url) : url).pipe(
       Effect.mapError((reason) => new InvalidInput({ message: `The Redis store's URL ${reason}` })),
       // Runs that were stored through such a URL are under the default prefix, so neither can be assumed.
@@ -89,11 +90,16 @@ export const layer = ({ url, ...settings }: Options): Layer.Layer<Stores, OpenEr
       )
     )
   )
+}
 
 /** Like `layer`, with the options read from `Config`. */
 export const layerConfig = (options: Config.Config.Wrap<Options>): Layer.Layer<Stores, OpenError | ConfigError> =>
   Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))
 
 /** Like `layer`, on the application's client, which it leaves open. Change notices use duplicates of that client. */
-export const layerClient = ({ client, ...settings }: ClientOptions): Layer.Layer<Stores, OpenError> =>
-  make(settings, (timeout) => borrow(client, timeout))
+export const layerClient = (options: ClientOptions): Layer.Layer<Stores, OpenError> => {
+  const { client, ...settings } = { ...options }
+  return typeof client?.duplicate === "function"
+    ? make(settings, (timeout) => borrow(client, timeout))
+    : Layer.fail(new InvalidInput({ message: "RedisStore.layerClient needs a `client` of ioredis or node-redis." }))
+}

@@ -93,7 +93,7 @@ const open = Effect.fnUntraced(function* ({ create = true, path: given }: Option
 
 /** Keeps runs and budgets in a SQLite file, which the processes of one machine can share. */
 export const layer = (options: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
-  Layer.scopedContext(open(options))
+  Layer.scopedContext(open({ ...options }))
 
 /** `layer`, with its options read from `Config`. */
 export const layerConfig = (
