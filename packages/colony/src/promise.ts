@@ -1,9 +1,9 @@
 import { Model, type Page, type RunKey, type Runs, type Swarm } from "@effect-swarm/core"
-import { instanceOf, type Layers } from "@effect-swarm/core/internal"
+import { instanceOf, type Layers, toPromise } from "@effect-swarm/core/internal"
 import { createSwarm, type Handle as SwarmHandle, type Swarm as PromisedSwarm } from "@effect-swarm/core/promise"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+
 import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as Layer from "effect/Layer"
@@ -48,9 +48,6 @@ const lifted =
   (...args: P) =>
     Effect.tryPromise({ try: () => call(...args), catch: (error): any => error })
 
-const settled = async <A>(effect: Effect.Effect<A, unknown>) =>
-  Either.getOrThrowWith(await Effect.runPromise(Effect.either(effect)), (error) => error)
-
 /** A colony for code that doesn't use Effect. It takes a definition's options, and the layers `store` and `model`. */
 export const createColony = <Out = unknown>({
   cluster,
@@ -84,7 +81,7 @@ export const createColony = <Out = unknown>({
     const following = Effect.runPromise(
       Effect.flatMap(built, (follow) => Effect.flatMap(follow(stream, callbacks), Fiber.await))
     )
-    const snapshot = () => settled(Steering.snapshot(calls, config, handle))
+    const snapshot = () => toPromise(Steering.snapshot(calls, config, handle))
     let kept: { readonly atRest: Promise<unknown>; readonly result: Promise<Snapshot<Out>> } | undefined
     return {
       scope,
@@ -97,11 +94,11 @@ export const createColony = <Out = unknown>({
         return kept.result
       },
       snapshot,
-      query: (query) => settled(Querying.query(calls, handle, query)),
+      query: (query) => toPromise(Querying.query(calls, handle, query)),
       events,
-      spawn: (spec, given) => settled(Steering.spawn(calls, config, handle, spec, given)),
+      spawn: (spec, given) => toPromise(Steering.spawn(calls, config, handle, spec, given)),
       message: (agent, text, given) => swarm.message(handle, agent, text, given),
-      configure: (settings, given) => settled(Steering.configure(calls, config, handle, settings, given)),
+      configure: (settings, given) => toPromise(Steering.configure(calls, config, handle, settings, given)),
       cancel,
       drain
     }
@@ -109,9 +106,9 @@ export const createColony = <Out = unknown>({
 
   return {
     run: async (goal, given) =>
-      handleOf(await settled(Starting.start(calls, config, goal, given, lifted(swarm.run))), given),
+      handleOf(await toPromise(Starting.start(calls, config, goal, given, lifted(swarm.run))), given),
     enqueue: async (goal, given) =>
-      handleOf(await settled(Starting.start(calls, config, goal, given, lifted(swarm.enqueue))), given),
+      handleOf(await toPromise(Starting.start(calls, config, goal, given, lifted(swarm.enqueue))), given),
     resume: async ({ onEvent, onTurn, ...given }) => handleOf(await swarm.resume(given), { onEvent, onTurn }),
     attach: async (key) => handleOf(await swarm.attach(key)),
     swarm,

@@ -23,7 +23,5 @@ export const layer = (
     /** A run with an added facet that is not among these can be read, but its requests wait for a driver that has it. */
     readonly facets?: ReadonlyArray<Facet> | undefined
   } = {}
-): Layer.Layer<Runs, InvalidInput, SwarmStore> => {
-  const { facets: _, ...timing } = options
-  return Layer.scoped(Runs, Effect.map(Effect.zipRight(Arguments.timing(timing), open(options)), runsOf))
-}
+): Layer.Layer<Runs, InvalidInput, SwarmStore> =>
+  Layer.scoped(Runs, Effect.map(Effect.zipRight(Arguments.runs(options), open(options)), runsOf))

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { work, type WorkerOptions } from "./client/Worker.ts"
 import { InvalidInput } from "./domain/RunErrors.ts"
-import type * as Swarm from "./Swarm.ts"
+import * as Swarm from "./Swarm.ts"
 
 export type { WorkerOptions as Options }
 
@@ -15,6 +15,10 @@ export const layer = <D extends Swarm.Any>(
   options?: WorkerOptions
 ): Layer.Layer<never, InvalidInput, Layer.Layer.Context<D["layer"]>> => {
   const all: ReadonlyArray<Swarm.Any> = [definitions].flat()
+  if (!all.every(Swarm.isDefinition)) {
+    const message = "A worker takes what Swarm.define gives. For a colony, give its `definition`."
+    return Layer.fail(new InvalidInput({ message }))
+  }
   const swarms = Effect.forEach(all, (definition) =>
     Effect.map(definition, (swarm) => ({ options: definition.options, swarm }))
   )

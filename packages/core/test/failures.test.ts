@@ -1,6 +1,6 @@
 import { Cluster } from "@effect-swarm/cluster"
 import { Colony } from "@effect-swarm/colony"
-import { MemoryStore, Reducer, StoreError, Swarm, SwarmStore, Tool } from "@effect-swarm/core"
+import { MemoryStore, Reducer, Runs, StoreError, Swarm, SwarmStore, Tool, Worker } from "@effect-swarm/core"
 import { PgStore } from "@effect-swarm/store-pg"
 import { RedisStore } from "@effect-swarm/store-redis"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
@@ -102,6 +102,8 @@ describe("a wrong argument", () => {
     "no request": ({ swarm }) => swarm.request(key),
     "a request without a facet": ({ swarm }) => swarm.request(key, { command: 1 }),
     "no options for run": ({ swarm }) => swarm.run(),
+    "a first request that is no JSON": ({ swarm }) =>
+      swarm.run({ ...other, requestId: "q", requests: [{ facet: "f", command: 1n }] }),
     "a run id for resume's options": ({ swarm }) => swarm.resume("r"),
     "a limit that is no count": ({ swarm }) => swarm.claim("2"),
     "an array to import": ({ swarm }) => swarm.import(["line"]),
@@ -124,6 +126,9 @@ describe("a layer's wrong argument", () => {
   const others = {
     "Redis without options": () => RedisStore.layer(),
     "Redis without a client": () => RedisStore.layerClient({}),
+    "null for the options of Runs": () => Runs.layer(null),
+    "facets that are none": () => Layer.provide(Runs.layer({ facets: [null] }), MemoryStore.layer),
+    "a colony for a worker": () => Worker.layer(Hive),
     "a colony for a runner": () => Cluster.runner(Hive, {})
   }
   fails("InvalidInput", others, Effect.void)
@@ -140,6 +145,22 @@ describe("a user's function that throws", () => {
     "a tool's Schema": ({ approvalId, swarm }) =>
       swarm.answer(key, { approvals: { clerk: [{ approvalId, approved: true, arguments: { to: "boom" } }] } })
   })
+})
+
+it("a colony's output Schema that throws is an error in its snapshot", async () => {
+  let isBroken = false
+  const output = Schema.String.pipe(Schema.filter(() => !isBroken || boom()))
+  const Picky = Colony.define({ name: "picky", root: { output } })
+  const completes = ScriptedModel.layer([
+    { toolCalls: [{ name: "complete", arguments: { summary: "s", output: "o" } }] }
+  ])
+  const program = Effect.gen(function* () {
+    const colony = yield* (yield* Picky).run("A goal.", { scope: "acme" })
+    expect((yield* colony.result).output).toBe("o")
+    isBroken = true
+    expect((yield* colony.snapshot()).error).toEqual({ _tag: "InvalidValue", message: expect.stringMatching(/boom/) })
+  })
+  await Effect.runPromise(Effect.provide(program, Layer.provide(Picky.layer, [MemoryStore.layer, completes])))
 })
 
 describe("with bodies that are cut short", () => {

@@ -92,7 +92,7 @@ type Calls<Service> = Omit<Service, "import" | "host"> & { import: typeof runs.i
 type Key = "scope" | "runId" | "uid"
 
 exact(pin<Calls<Runs.Runs>, OfRuns>())
-exact(pin<Calls<Swarm.Swarm>, OfRuns & OfStarts & { recover: Wait; claim: Exclude<Wait, "SwarmClosed"> }>())
+exact(pin<Calls<Swarm.Swarm>, OfRuns & OfStarts & Record<"recover" | "claim", Store | "InvalidInput">>())
 exact(pin<Omit<Swarm.Handle, Key>, OfHandle>())
 exact(pin<Omit<Colony.Colony, "swarm">, OfStarts & { attach: Head }>())
 exact(

@@ -9,9 +9,9 @@ import * as HttpClient from "@effect/platform/HttpClient"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as OpenApi from "@effect/platform/OpenApi"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+
 import * as Record from "effect/Record"
-import * as Redacted from "effect/Redacted"
+import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { Id, IdInPath, IdInQuery, optional } from "./contract/Encodings.ts"
 import { Failure } from "./contract/Failures.ts"
@@ -257,12 +257,23 @@ export interface ClientOptions {
   readonly token?: string | Redacted.Redacted | undefined
 }
 
+/** An error holds its request, and `console.log` shows all of that. */
+const forgetToken = ({ request }: { readonly request: HttpClientRequest.HttpClientRequest }) =>
+  Effect.sync(() => Object.assign(request.headers, { authorization: "[redacted]" }))
+
+const withToken = (token: string | Redacted.Redacted) => (http: HttpClient.HttpClient) =>
+  http.pipe(
+    HttpClient.mapRequest(HttpClientRequest.bearerToken(token)),
+    HttpClient.tap(forgetToken),
+    HttpClient.tapError(forgetToken)
+  )
+
 /** A typed client, over the `HttpClient` service. */
 export const client = ({ token, url }: ClientOptions) => {
   const { origin, pathname } = new URL(url)
   return HttpApiClient.make(Api, {
     baseUrl: origin + pathname.replace(/\/$/, ""),
-    transformClient: token === undefined ? undefined : HttpClient.mapRequest(HttpClientRequest.bearerToken(token))
+    transformClient: token === undefined ? undefined : withToken(token)
   })
 }
 
@@ -277,12 +288,8 @@ export type PromiseClient = {
 type Call = (request: unknown) => Effect.Effect<unknown, unknown>
 
 /** The same client over `fetch`, whose calls give promises that reject with a `Failure`. */
-export const createClient = ({ token, url }: ClientOptions): PromiseClient => {
-  // The token is added only as a request is sent, because an error holds its request, and `console.log` shows all of it.
-  const secret = Redacted.isRedacted(token) ? Redacted.value(token) : token
-  const headers = secret === undefined ? {} : { authorization: `Bearer ${secret}` }
-  const http = Layer.provide(FetchHttpClient.layer, Layer.succeed(FetchHttpClient.RequestInit, { headers }))
-  const calls = Effect.runSync(Effect.provide(client({ url }), http)) as Record<keyof Client, Call>
+export const createClient = (options: ClientOptions): PromiseClient => {
+  const calls = Effect.runSync(Effect.provide(client(options), FetchHttpClient.layer)) as Record<keyof Client, Call>
   const promised = (call: Call) => (request: unknown, given?: { readonly signal?: AbortSignal | undefined }) =>
     toPromise(call(request), given?.signal)
   return Record.map(calls, promised) as PromiseClient

@@ -1,4 +1,5 @@
 import { Reducer, type RunKey, type Runs, type Swarm, type TaskNotFound } from "@effect-swarm/core"
+import { toPromise } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
@@ -208,8 +209,7 @@ const makeTeam = <Id extends string, R>(options: Options<Id, R>) => {
 
   const result = (swarm: Reader | PromiseReader, key: RunKey) => {
     if (!("close" in swarm)) return readResult(options, fromEffects(swarm, key, channel))
-    const reading = Effect.either(readResult(options, fromPromises(swarm, key, channel)))
-    return Effect.runPromise(reading).then(Either.getOrThrowWith((error) => error))
+    return toPromise(readResult(options, fromPromises(swarm, key, channel)))
   }
 
   const tasksWith = (given: Job) => {

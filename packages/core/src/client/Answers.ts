@@ -109,6 +109,12 @@ export const hasAnswers = (given: Answers): boolean =>
     (each) => flatten<unknown>(each).length > 0
   )
 
+const asSaid = (folded: Folded, { taskOutputs = {} }: Answers, answer: Answer): Answer => {
+  const task = answer._tag === "CompleteTask" && folded.state.tasks.byId.get(answer.taskId)
+  if (!task) return answer
+  return { ...answer, output: Codec.saidOf(bindingFor(folded, task)?.output, taskOutputs[task.id], answer.output) }
+}
+
 export const sendAnswers = Effect.fnUntraced(function* (
   head: RunHead,
   given: Answers,
@@ -119,6 +125,8 @@ export const sendAnswers = Effect.fnUntraced(function* (
   const { definition, state } = folded
   const toolNames = definition && mode === "drive" ? toolNamesOf(definition.options) : state.control.rules.tools
   if (toolNames) yield* validated(() => checkToolNames(given.policy, toolNames))
-  const request = Arguments.signed({ _tag: "Answers", answers: yield* answersOf(folded, given) }, sender)
+  const answers = yield* answersOf(folded, given)
+  const said = Arguments.saidIn({ _tag: "Answers", answers: answers.map((answer) => asSaid(folded, given, answer)) })
+  const request = Arguments.signed({ _tag: "Answers", answers }, sender, said)
   return yield* send(head, request, { mode, state, wait })
 })

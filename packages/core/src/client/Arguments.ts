@@ -1,6 +1,6 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { runLimitFields, timingFields } from "../definition/Checks.ts"
+import { facets, runLimitFields, timingFields } from "../definition/Checks.ts"
 import { idFault } from "../definition/NewTasks.ts"
 import { GivenPolicy } from "../definition/Rules.ts"
 import { Prompt } from "../domain/Message.ts"
@@ -125,7 +125,7 @@ export const budget = checked(
   "The shared budget",
   Struct({ key: Text, window: optional(Window), at: optional(Moment) })
 )
-export const timing = checked("The timing options", Struct(timingFields))
+export const runs = checked("The options of Runs.layer", Struct({ ...timingFields, facets }))
 export const worker = checked(
   "The worker's options",
   Struct({ capacity: Schema.optionalWith(Count, { default: () => 20 }) })
@@ -182,7 +182,7 @@ export const archived = checked("The flag of archive", Flag)
 type Unsigned<R> = R extends unknown ? Omit<R, "id" | "by" | "digest"> : never
 
 /** The attempt that an answer is about, and the lease to drain, are filled in from the run, and so may differ in a repeat. */
-const saidIn = (request: UnsignedRequest) => {
+export const saidIn = (request: UnsignedRequest) => {
   if (request._tag === "Drain") return request._tag
   return request._tag === "Answers" ? request.answers.map((answer) => ({ ...answer, attempt: undefined })) : request
 }

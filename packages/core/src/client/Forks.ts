@@ -69,7 +69,12 @@ const editOf = Effect.fnUntraced(function* (folded: Folded, taskId: string, { in
       content: prompt === undefined && input === undefined ? undefined : Value.encodeWhole(content, "content"),
       output: output === undefined ? undefined : Codec.encodeGiven(binding?.output, output, `The output for ${subject}`)
     }
-    return [task, edit] as const
+    const asked = input === undefined ? undefined : Codec.withoutDefaults(binding?.input, input, content.input)
+    const said = {
+      content: asked ? Value.encodeWhole({ prompt, asked }, "content") : edit.content,
+      output: edit.output && Codec.saidOf(binding?.output, output, edit.output)
+    }
+    return { task, edit, said }
   })
 })
 
@@ -92,7 +97,13 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   const unknown = retryTaskIds.find((id) => !state.tasks.byId.has(id))
   if (unknown !== undefined) return yield* invalid(`There is no task ${quote(unknown)} to retry. Check its id.`)
   const rules = all.slice(events.length).findLast((event) => event.type === "run.tightened")?.rules
-  const plan = { from: source.runId, edits: new Map(changes), rerun, allowed: new Set(retryTaskIds), rules }
+  const plan = {
+    from: source.runId,
+    edits: new Map(changes.map(({ edit, task }) => [task, edit])),
+    rerun,
+    allowed: new Set(retryTaskIds),
+    rules
+  }
   const [lost] = Forking.lostEdits(state, plan)
   if (lost) {
     const message = `Task ${quote(lost.id)} was spawned by a task that runs again in this fork, so its edit would be lost. Edit one or the other.`
@@ -100,7 +111,7 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   }
   const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
   batch.add(Forking.decide(state, plan))
-  const edited = changes.map(([{ id }, edit]) => [id, edit])
+  const edited = changes.map(({ said, task }) => [task.id, said])
   const request = Creation.requestOf(options, () => [source.uid, options.atSequence, rerun, retryTaskIds, edited])
   if (request) batch.add(Requests.decide(state, request, batch.now).drafts)
 

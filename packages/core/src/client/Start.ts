@@ -137,7 +137,7 @@ const createRun = Effect.fnUntraced(function* (definition: Definition, given: Gi
   const { drives, isCancelled } = how
   const run = { scope: given.scope, runId: given.runId ?? Creation.newRunId(given), uid: newUid() }
   const commands = yield* firstCommands(definition, run, given, how)
-  const creation = creationOf(definition, given)
+  const creation = yield* validated(() => creationOf(definition, given))
   if (creation) commands.push(creation)
   if (isCancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
   const job = { run, ...(yield* newLease), mode: drives ? "drive" : "apply", commands } as const

@@ -5,12 +5,13 @@ import type { RunLimits } from "../definition/Options.ts"
 import type { Named, Task } from "../definition/TaskTypes.ts"
 import type { RunKey } from "../domain/Run.ts"
 import type {
-  DriverError,
   InvalidGraph,
   InvalidInput,
   LeaseHeld,
+  RunDamaged,
   RunExists,
   SendError,
+  StoreError,
   VersionMismatch,
   WaitError
 } from "../domain/RunErrors.ts"
@@ -57,6 +58,8 @@ export interface ResumeOptions extends RunKey, Answers, Sender {
   readonly ifHeld?: "fail" | "standBy" | undefined
 }
 
+export type ClaimError = StoreError | RunDamaged | InvalidInput
+
 export type ResumeError = SendError | LeaseHeld
 
 export type StartError = WaitError | RunExists | InvalidGraph | InvalidInput | VersionMismatch
@@ -74,9 +77,9 @@ export interface Swarm<A = any, R = any, C = unknown> extends Runs<Entry<A, R>, 
   /** Claims this definition's due runs, up to `limit`, and drives them. */
   readonly recover: (options?: {
     readonly limit?: number | undefined
-  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Read<C>>>, WaitError | InvalidInput>
+  }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Read<C>>>, ClaimError>
   /** For a worker: claims due runs, up to `limit`, and gives their drivers. It is `InvalidInput` if this layer can drive none. */
-  readonly claim: (limit: number) => Effect<ReadonlyArray<Driver>, DriverError | InvalidInput>
+  readonly claim: (limit: number) => Effect<ReadonlyArray<Driver>, ClaimError>
   /** For a runner of a cluster: starts attempts whose driver is elsewhere. */
   readonly host: Host
 }

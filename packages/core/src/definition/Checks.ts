@@ -46,6 +46,8 @@ const interval = optional(
 
 export const timingFields = { leaseTtl: interval, pollInterval: interval, drainGrace: duration, abortGrace: duration }
 
+export const facets = optional(Schema.Array(declared("a facet", (value) => Predicate.hasProperty(value, "decide"))))
+
 const checkDefinition = checker(
   Schema.Struct({
     ...runLimitFields,
@@ -64,7 +66,7 @@ const checkDefinition = checker(
       })
     ),
     context: schema,
-    facets: optional(Schema.Array(declared("a facet", (value) => Predicate.hasProperty(value, "decide")))),
+    facets,
     approvalTimeout: duration,
     onToken: handler,
     onEvent: handler,

@@ -149,6 +149,10 @@ export const encodeGiven = (schema: MaybeSchema, value: unknown, subject: string
   return encode(schema, isDecoded ? value : fromWritten(schema, value, subject, true), subject).text
 }
 
+/** What a repeat of a request must have in place of `encodeGiven`'s text. */
+export const saidOf = (schema: MaybeSchema, value: unknown, text: string): string =>
+  withoutDefaults(schema, value, Value.decode(text)) ?? text
+
 export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown> => {
   const { $schema: _, ...jsonSchema } = isEffectSchema(schema) ? JSONSchema.make(schema) : Standard.jsonSchemaOf(schema)
   return jsonSchema
