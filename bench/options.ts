@@ -10,7 +10,7 @@ const growth = modulesIn("growth")
 const suites = modulesIn("suites")
 
 /** These take minutes, or need more than the stores' servers, so they run only by name. */
-const byNameOnly = new Set(["history", "cluster", "remote", "dashboard"])
+const byNameOnly = new Set(["history", "cluster", "remote", "dashboard", "types"])
 
 const usage = `Usage: npm run bench -- [NAME]... [OPTION]...
 

@@ -54,6 +54,12 @@ export const suiteMeasures: Readonly<Record<string, Measures>> = {
     claim: ["The same, taking a claim", ["≤", 2]],
     list: ["The same, listing the channels", ["≤", 2]]
   },
+  types: {
+    oldestSeconds: ["Checking 50 bindings and 500 tasks on TypeScript 5.9, in s"],
+    oldestRatio: ["The same, over 25 and 250", ["≤", 2.2]],
+    seconds: ["Checking 50 bindings and 500 tasks on TypeScript 7, in s"],
+    ratio: ["The same, over 25 and 250", ["≤", 2.2]]
+  },
   cluster: { speedup: ["Four runners over one", ["≥", 3.5]] },
   dashboard: {
     tasks10kUsableMillis: ["Opening 10,000 tasks in 100 layers, in ms", ["<", 2000]],

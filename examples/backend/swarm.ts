@@ -21,7 +21,7 @@ export const Support = Swarm.define({
 })
 
 /** Neither task does harm if it runs twice, so both carry on by themselves after a crash. */
-export const tasksFor = (question: string): Array<Swarm.TaskOf<typeof Support>> => [
-  { id: "write", agent: "writer", prompt: question, replay: "safe" },
-  { id: "save", reducer: "save", dependsOn: ["write"], replay: "safe" }
-]
+export const tasksFor = (question: string) => {
+  const write = Support.task({ id: "write", agent: "writer", prompt: question, replay: "safe" })
+  return [write, Support.task({ id: "save", reducer: "save", dependsOn: [write], replay: "safe" })]
+}

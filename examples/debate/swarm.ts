@@ -59,7 +59,9 @@ const Debate = Swarm.define({
 
 export default Debate
 
-export const tasks = [...debate.tasks, { id: "minutes", reducer: "minutes", dependsOn: ["debate"], replay: "safe" }]
+const record = Debate.task({ id: "minutes", reducer: "minutes", dependsOn: ["debate"], replay: "safe" })
+
+export const tasks = [...debate.tasks, record]
 
 /** Used unless `--model` names a real one. */
 export const model = offline
@@ -70,7 +72,7 @@ const origin = (id: string) =>
     : `The model is ${id}.`
 
 export const report = (snapshot: Swarm.SnapshotOf<typeof Debate>) => {
-  const kept = Swarm.outputOf(snapshot, "minutes", "minutes")
+  const kept = Swarm.outputOf(snapshot, record)
   const lines = kept
     ? [...kept.notes, "", `Verdict after round ${kept.rounds}: ${kept.verdict}.`]
     : ["There are no minutes."]

@@ -55,8 +55,8 @@ const taskIdOf = ({ path, version }: Folder.File) => `${shorten(path, 200)}@${ve
 const taskFor = (file: Folder.File) => ({
   id: taskIdOf(file),
   ...(Either.isLeft(file.content)
-    ? { reducer: "fail", input: file.content.left.message }
-    : { agent: "summarise", prompt: "Summarise this file.", input: { path: file.path } }),
+    ? { reducer: fail, input: file.content.left.message }
+    : { agent: summarise, prompt: "Summarise this file.", input: { path: file.path } }),
   optional: true,
   replay: "safe" as const
 })
@@ -126,10 +126,12 @@ export const Digest = Swarm.define({
   reducers: { plan, join, fail }
 })
 
+const planned = Digest.task({ id: "plan", reducer: "plan", replay: "safe" })
+
 /** The join waits for everything that the planner spawns, however each of those tasks ends. */
-export const tasks: ReadonlyArray<Swarm.TaskOf<typeof Digest>> = [
-  { id: "plan", reducer: "plan", replay: "safe" },
-  { id: "join", reducer: "join", dependsOn: ["plan"], afterTree: ["plan"], replay: "safe" }
+export const tasks = [
+  planned,
+  Digest.task({ id: "join", reducer: "join", dependsOn: [planned], afterTree: [planned], replay: "safe" })
 ]
 
 /** The folder is stored with the run, so a resumed run reads the same one. */

@@ -35,21 +35,23 @@ Then tell the customer what happened, in a sentence or two.`,
   tools: { look_up_order: lookUpOrder, refund }
 })
 
-export default Swarm.define({
+const Desk = Swarm.define({
   name: "refund-desk",
   // What the run may spend on model calls.
   budget: { usd: 2 },
   agents: { clerk }
 })
 
+export default Desk
+
 export const tasks = ([orderId = "A-1001"]: ReadonlyArray<string>) => [
-  {
+  Desk.task({
     id: "ticket",
     agent: "clerk",
     prompt: "Answer this ticket.",
     input: { orderId, complaint: "It arrived broken. I would like my money back." },
     replay: "safe"
-  }
+  })
 ]
 
 /** Used unless `--model` names a real one. */

@@ -84,10 +84,9 @@ const Research = Swarm.define({
 
 export default Research
 
-export const tasks = [
-  ...research.tasks,
-  { id: "findings", reducer: "findings", dependsOn: ["research"], replay: "safe" }
-]
+const summary = Research.task({ id: "findings", reducer: "findings", dependsOn: ["research"], replay: "safe" })
+
+export const tasks = [...research.tasks, summary]
 
 /** Used unless `--model` names a real one. */
 export const model = offline
@@ -98,7 +97,7 @@ const origin = (id: string) =>
     : `The model is ${id}.`
 
 export const report = (snapshot: Swarm.SnapshotOf<typeof Research>) => {
-  const { answer = "There are no findings.", rounds = [] } = Swarm.outputOf(snapshot, "findings", "findings") ?? {}
+  const { answer = "There are no findings.", rounds = [] } = Swarm.outputOf(snapshot, summary) ?? {}
   const lines = [
     ...rounds.flatMap((notes, index) => [`Round ${index + 1}`, ...notes.map((note) => `  ${note}`)]),
     "",

@@ -1,4 +1,5 @@
 import { type Agent, Facet, type Page, type RunKey, type Runs, Swarm } from "@effect-swarm/core"
+import { giveHandlers } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -88,24 +89,15 @@ export const define = <
   const config = Config.make(options)
   const definition: Swarm.Definition<any, any, any, any> = Swarm.define(config.swarm)
   const tag = Context.GenericTag<Service<Name>, Colony<Out>>(`@effect-swarm/colony/${definition.key}`)
-  const { layer: underneath } = definition
-  // The tools run in the context that the swarm is built in, so the service is there before it has its calls.
-  const layer: Layer.Layer<any, never, any> = Layer.suspend(() => {
-    const own = {} as Colony<Out>
-    const served = Effect.flatMap(definition, (swarm) => serve(swarm, config))
-    return Layer.provideMerge(
-      Layer.scoped(
-        tag,
-        Effect.map(served, (colony) => Object.assign(own, colony))
-      ),
-      Layer.provide(underneath, Layer.succeed(tag, own))
-    )
-  })
-  return Object.assign(tag, {
-    [TypeId]: options.name,
-    definition: Object.assign(definition, { layer }) as never,
-    layer
-  })
+  giveHandlers(definition.options, { tag, serve: (swarm) => serve(swarm, config) })
+  const layer: Layer.Layer<any, never, any> = Layer.provideMerge(
+    Layer.scoped(
+      tag,
+      Effect.flatMap(definition, (swarm) => serve(swarm, config))
+    ),
+    definition.layer
+  )
+  return Object.assign(tag, { [TypeId]: options.name, definition: definition as never, layer })
 }
 
 /** A colony's snapshot, for a process that has only a `Runs` with `ColonyState.facet`. `output` is in its stored form. */

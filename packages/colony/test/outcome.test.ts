@@ -1,6 +1,7 @@
 import { ModelUnauthorized } from "@effect-swarm/core"
 import { Schema } from "effect"
 import { describe, expect, test } from "vitest"
+import { z } from "zod"
 import { calls, cast, colonyOf, done, key, member, open, rejection } from "./support.ts"
 
 const idle = calls(["idle"])
@@ -92,4 +93,31 @@ test('ifExists: "resume" gives a stored colony only for the same goal and founde
   ]) {
     expect((await rejection(started())).message).toMatch(new RegExp(`${difference}.*resume\\(`))
   }
+})
+
+describe("a root whose output is a Standard Schema", () => {
+  const Cave = z.object({
+    id: z.string().default(() => crypto.randomUUID()),
+    depth: z.number().transform((metres) => metres * 100),
+    get below() {
+      return z.array(Cave).optional()
+    }
+  })
+
+  test("is told of a misfit, and its answer reads the same each time", async () => {
+    const answer = (cave) => calls(["complete", { summary: "Mapped.", output: cave }])
+    const root = [answer({ depth: "1" }), answer({ depth: 1, below: [{ depth: 2 }] })]
+    const colony = await colonyOf({ root: { output: Cave }, scripts: { root } })
+    const { output: first } = await colony.finish()
+    expect(first).toEqual({ id: expect.any(String), depth: 100, below: [{ id: expect.any(String), depth: 200 }] })
+    expect((await (await colony.attach(key)).snapshot()).output).toEqual(first)
+    const { replies, request } = colony.seenBy("root")[1]
+    expect(replies).toEqual([expect.stringMatching(/output: .*depth: /)])
+    const { parameters } = request.tools.find(({ name }) => name === "complete")
+    expect(parameters.properties.output.properties.below.items).toEqual({ $ref: "#/properties/output" })
+  })
+
+  test("is refused if that has no JSON Schema", async () => {
+    expect((await rejection(colonyOf({ root: { output: z.date() } }))).message).toContain("cannot be put to a model")
+  })
 })

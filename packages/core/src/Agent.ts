@@ -1,7 +1,7 @@
-import type { AgentOptions, Verdict } from "./definition/Bindings.ts"
+import type { AgentOptions } from "./definition/BindingOptions.ts"
+import type { BindingContext, Verdict, WindowContext } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
-import type { BindingContext, WindowContext } from "./definition/Contexts.ts"
-import type { Handler, Keep, Kept, Loose, Made, Marks, SpawnsFor } from "./definition/Handlers.ts"
+import type { Annotation, Handler, Keep, Kept, Loose, Made, Marks, SpawnsFor } from "./definition/Handlers.ts"
 import type { Just } from "./definition/Infer.ts"
 import type { InlineTools } from "./definition/Inline.ts"
 import type { AnyNames } from "./definition/TaskTypes.ts"
@@ -10,24 +10,22 @@ import type { TaskError } from "./domain/TaskErrors.ts"
 import type { Model } from "./ports/Model.ts"
 import type { AnySchema, ModelSchema, Read } from "./values/SchemaTypes.ts"
 
+export type { Progress } from "./definition/BindingOptions.ts"
 export type {
   Agent,
   AnyAgent as Any,
+  BindingContext as Context,
+  Call,
+  GenerateError,
+  GenerateOptions,
   OnFailure,
-  Progress,
+  RunAgentError,
+  RunAgentOptions,
   Spawn,
   Verdict,
   Verify,
   WindowRule
 } from "./definition/Bindings.ts"
-export type {
-  BindingContext as Context,
-  Call,
-  GenerateError,
-  GenerateOptions,
-  RunAgentError,
-  RunAgentOptions
-} from "./definition/Contexts.ts"
 
 type Messages = ReadonlyArray<Message>
 
@@ -45,7 +43,7 @@ export interface Typed<Input, Output, Tools, M, Verify, Spawn, Window, OnFailure
 }
 
 type Hook<First, Input, In, Context, Out, F, Again> =
-  | (Handler<First, BindingContext<Read<Input, In>, Loose<Context>>, Out, Again> & Keep<F, Context, In>)
+  | (Handler<First, BindingContext<Read<Input, In>, Loose<Context>>, Out, Again> & Keep<F, Annotation<Context, In>>)
   | undefined
 
 /** Gives an agent its types. A plain object works too. */
@@ -64,7 +62,7 @@ export const make = <
   Again = unknown
 >(
   agent: AgentOptions &
-    Marks<Again, "verify" | "spawn" | "window" | "onFailure"> & {
+    Marks<Again, "verify" | "spawn" | "window" | "onFailure", Annotation<Context, In>> & {
       readonly input?: Input | undefined
       readonly output?: Output | undefined
       readonly tools?: (Tools & InlineTools<Context, Again>) | undefined
@@ -76,7 +74,7 @@ export const make = <
       readonly spawn?: Hook<Read<Output, string>, Input, In, Context, SpawnsFor<Spawn, Names, Again>, Spawn, Again>
       /** Shortens a conversation to about `maxTokens`, for one request. The journal keeps all of it. */
       readonly window?:
-        | (Handler<Messages, WindowContext<Loose<Context>>, Messages, Again> & Keep<Window, Context>)
+        | (Handler<Messages, WindowContext<Loose<Context>>, Messages, Again> & Keep<Window, Annotation<Context>>)
         | undefined
       /** Answers a task's final failure with clean-up tasks. */
       readonly onFailure?: Hook<TaskError, Input, In, Context, SpawnsFor<OnFailure, Names, Again>, OnFailure, Again>

@@ -6,7 +6,7 @@ import * as Notes from "./values/Notes.ts"
 
 export type { Event as EngineEvent, FacetEvent as Stamp } from "./domain/Event.ts"
 export type { FacetDecision as Decision, FacetDraft as Draft, Occasion } from "./domain/Facet.ts"
-export type { Link, Steps } from "./definition/Bindings.ts"
+export type { Link, Steps } from "./definition/BindingOptions.ts"
 export type { ToolAction } from "./agent/FacetTool.ts"
 export type { Facet, FacetRequest as Request }
 

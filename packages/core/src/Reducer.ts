@@ -1,13 +1,14 @@
-import type { BindingOptions, Results } from "./definition/Bindings.ts"
-import type { BindingContext, ReducerContext } from "./definition/Contexts.ts"
-import type { Handler, Keep, Kept, Loose, Made, Marks, SpawnsFor } from "./definition/Handlers.ts"
+import type { BindingOptions } from "./definition/BindingOptions.ts"
+import type { BindingContext, ReducerContext, Results } from "./definition/Bindings.ts"
+import type { Annotation, Handler, Keep, Kept, Loose, Made, Marks, OutFor, SpawnsFor } from "./definition/Handlers.ts"
 import type { Just } from "./definition/Infer.ts"
 import type { AnyNames } from "./definition/TaskTypes.ts"
 import type { TaskError } from "./domain/TaskErrors.ts"
 import type { AnySchema, Read, Written } from "./values/SchemaTypes.ts"
 
 export type { Settled } from "./domain/Attempt.ts"
-export type { AnyReducer as Any, Handled, Reducer, Results } from "./definition/Bindings.ts"
+export type { Handled } from "./definition/BindingOptions.ts"
+export type { AnyReducer as Any, Reducer, Results } from "./definition/Bindings.ts"
 export type { ReducerContext as Context }
 
 /** A reducer, with the types of its Schemas and handlers. */
@@ -31,11 +32,16 @@ export const make = <
   Again = unknown
 >(
   reducer: BindingOptions &
-    Marks<Again, "execute" | "onFailure"> & {
+    Marks<Again, "execute" | "onFailure", Annotation<Context, In>> & {
       readonly input?: Input | undefined
       readonly output?: Output | undefined
-      readonly execute: Handler<Results, ReducerContext<Read<Input, In>, Context, Names>, Written<Output, any>, Again> &
-        Keep<Execute, Context, In>
+      readonly execute: Handler<
+        Results,
+        ReducerContext<Read<Input, In>, Context, Names>,
+        OutFor<Execute, Written<Output, any>>,
+        Again
+      > &
+        Keep<Execute, Annotation<Context, In>>
       /** Answers a task's final failure with clean-up tasks. */
       readonly onFailure?:
         | (Handler<
@@ -44,7 +50,7 @@ export const make = <
             SpawnsFor<OnFailure, Names, Again>,
             Again
           > &
-            Keep<OnFailure, Context, In>)
+            Keep<OnFailure, Annotation<Context, In>>)
         | undefined
     }
 ): Typed<Just<Input>, Just<Output>, Kept<Execute>, Kept<OnFailure>, Context, Names> => reducer as never

@@ -3,10 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Client from "./client/Client.ts"
+import { giveHandlers, inherited } from "./client/OwnServices.ts"
 import type { Entry, Swarm } from "./client/SwarmTypes.ts"
 import { check } from "./definition/Checks.ts"
 import type { RequirementsOf } from "./definition/Infer.ts"
-import type { Written } from "./definition/Inline.ts"
+import type { DefinitionOptions } from "./definition/Inline.ts"
 import type { Options } from "./definition/Options.ts"
 import type { Task, TaskMaker } from "./definition/TaskTypes.ts"
 import { task } from "./definition/TaskValues.ts"
@@ -52,13 +53,14 @@ export interface Definition<Name extends string, A, R, C, Own = never> extends C
   readonly task: TaskMaker<A, R>
   /** It builds its own `Scheduler`, `Journal`, `Leases` and `Budgets`, but for those that it is given. */
   readonly layer: Layer.Layer<Service<Name>, never, Needs<A, R, Service<Name> | Own>>
-  readonly layerWithoutDependencies: Layer.Layer<Service<Name>, never, Dependencies | Needs<A, R, Service<Name>>>
+  readonly layerWithoutDependencies: Layer.Layer<Service<Name>, never, Dependencies | Needs<A, R, Service<Name> | Own>>
 }
 
 /** Any definition, for code that only passes one on. */
 export interface Any extends Context.Tag<any, any> {
   readonly [TypeId]: string
   readonly options: Options
+  readonly task: (task: any) => any
   readonly layer: Layer.Layer<never, never, any>
 }
 
@@ -83,16 +85,18 @@ export const define = <
   RS = unknown,
   Again = unknown
 >(
-  written: Written<Name, A, R, C, AN, AS, RN, RS, Again>
+  written: DefinitionOptions<Name, A, R, C, AN, AS, RN, RS, Again>
 ): Definition<Name, A, R, C> => {
-  const options = written as Options<Name, any, any, any>
-  check(options)
+  const given = written as Options<Name, any, any, any>
+  check(given)
+  const options = { ...given }
   // Two versions of a definition may share a process, so the name alone is no key.
   const tag = Context.GenericTag<Service<Name>, Swarm<any, any, any>>(
     `@effect-swarm/core/Swarm/${options.name}#${++defined}`
   )
   const definition: Context.Tag<Service<Name>, any> = tag
-  const make = Effect.map(Client.make(options, tag), ({ swarm }) => swarm)
+  giveHandlers(options, ...inherited(given), { tag, serve: Effect.succeed })
+  const make = Effect.map(Client.make(options), ({ swarm }) => swarm)
   const layer = Layer.scoped(tag, make)
   const required = Effect.all([Scheduler, Journal, Leases, Budgets])
   const layerWithoutDependencies = Layer.scoped(tag, Effect.zipRight(required, make))
@@ -103,7 +107,10 @@ export const isDefinition = (value: unknown): value is Any => Predicate.hasPrope
 
 type Work<Name> = { readonly agent: Name } | { readonly reducer: Name }
 
-type AnyEntry = TaskEntry<{ readonly id: string } & Work<string>>
+/** It has no `result`, whose type a handler that reads a snapshot may itself be part of. */
+interface AnyEntry {
+  readonly task: { readonly id: string } & Work<string>
+}
 
 type NameIn<T> = T extends { readonly agent: infer Name extends string }
   ? Name
@@ -128,7 +135,7 @@ export const resultsOf = <E extends AnyEntry, const Name extends BindingIn<E>>(
   snapshot: { readonly tasks: ReadonlyArray<E> },
   binding: Name
 ): Array<{ readonly id: string } & Result<OutputIn<E, Name>>> =>
-  snapshot.tasks.flatMap(({ result, task }: TaskEntry<AnyEntry["task"], any>) =>
+  snapshot.tasks.flatMap(({ result, task }: AnyEntry & { readonly result?: Result<any> }) =>
     result && nameOf(task) === binding ? [{ id: task.id, ...result }] : []
   )
 
@@ -144,7 +151,7 @@ export function outputOf<E extends AnyEntry, const Name extends BindingIn<E>>(
   taskId: string
 ): OutputIn<E, Name> | undefined
 export function outputOf(
-  snapshot: { readonly tasks: ReadonlyArray<AnyEntry> },
+  snapshot: { readonly tasks: ReadonlyArray<AnyEntry & Pick<TaskEntry, "result">> },
   wanted: AnyEntry["task"] | string,
   taskId?: string
 ) {

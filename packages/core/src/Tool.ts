@@ -1,9 +1,20 @@
 import { type Content, ContentId } from "./agent/ToolResult.ts"
-import type { AnyTool, ToolOptions } from "./definition/Bindings.ts"
+import type { ToolOptions } from "./definition/BindingOptions.ts"
+import type { AnyTool, ToolContext } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
-import type { ToolContext } from "./definition/Contexts.ts"
-import type { Handler, Keep, Kept, Made, Marks } from "./definition/Handlers.ts"
-import type { Just } from "./definition/Infer.ts"
+import type {
+  Annotation,
+  Handler,
+  Keep,
+  Kept,
+  Made,
+  Marked,
+  Marks,
+  OutFor,
+  Returns,
+  This
+} from "./definition/Handlers.ts"
+import type { Infers, Just } from "./definition/Infer.ts"
 import type { Prompt } from "./domain/Message.ts"
 import type { AnySchema, ModelSchema, Read, Written } from "./values/SchemaTypes.ts"
 
@@ -11,39 +22,57 @@ export type { AnyTool as Any, Tool } from "./definition/Bindings.ts"
 export type { Content, ToolContext as Context }
 
 /** A tool, with the types of its Schemas and handlers. */
-export interface Typed<Parameters, Result, Execute, Rule, Context> extends ToolOptions, Made<"tool", Context, unknown> {
+export interface Typed<Parameters, Result, Execute, NeedsApproval, Context>
+  extends ToolOptions, Made<"tool", Context, unknown> {
   readonly parameters?: Parameters | undefined
   readonly result?: Result | undefined
   readonly execute?: Execute | undefined
-  readonly needsApproval?: boolean | Rule | undefined
+  readonly needsApproval?: boolean | NeedsApproval | undefined
 }
 
-type Hook<Parameters, Context, ToolsContext, Out, F, Again> =
-  | (Handler<Read<Parameters, {}>, ToolContext<Context, ToolsContext>, Out, Again> &
-      Keep<F, Context, never, ToolsContext>)
-  | undefined
+/** A `Marker` can't share a field with a boolean, so this has its `this` itself, and `RuleCheck` checks what it returns. */
+type Rule<Args, Context, F, Again> = ((this: This<Again>, args: Args, context: Context) => any) &
+  Infers<F, F> &
+  Marked<Again>
+
+type RuleCheck<F, Again> = [Extract<F, (...args: never) => any>] extends [(...args: never) => Returns<boolean, Again>]
+  ? unknown
+  : { readonly needsApproval: { readonly "must give true or false": true } }
 
 /** Gives a tool its types, and notes when it was made. A plain object works too, but a nested agent can't compare it. */
 export const make = <
   Parameters extends ModelSchema | undefined = undefined,
   Result extends AnySchema | undefined = undefined,
   Execute = unknown,
-  Rule = unknown,
+  NeedsApproval = unknown,
   Context = unknown,
   ToolsContext = unknown,
   Again = unknown
 >(
   tool: ToolOptions &
-    Marks<Again, "execute"> & {
+    Marks<Again, "execute", Annotation<Context, never, ToolsContext>> &
+    NoInfer<RuleCheck<NeedsApproval, Again>> & {
       /** Must describe an object. Without it the tool takes no arguments. */
       readonly parameters?: Parameters | undefined
       /** Checks what `execute` returns, and a result that a client or a person gives. */
       readonly result?: Result | undefined
       /** Without it the client runs the tool, and the task waits for `clientToolResults`. */
-      readonly execute?: Hook<Parameters, Context, ToolsContext, Written<Result, any> | Content, Execute, Again>
-      readonly needsApproval?: boolean | Hook<Parameters, Context, ToolsContext, boolean, Rule, Again>
+      readonly execute?:
+        | (Handler<
+            Read<Parameters, {}>,
+            ToolContext<Context, ToolsContext>,
+            OutFor<Execute, Written<Result, any>> | Content,
+            Again
+          > &
+            Keep<Execute, Annotation<Context, never, ToolsContext>>)
+        | undefined
+      readonly needsApproval?:
+        | boolean
+        | Rule<NoInfer<Read<Parameters, {}>>, ToolContext<Context, ToolsContext>, NeedsApproval, Again>
+        | undefined
     }
-): Typed<Just<Parameters>, Just<Result>, Kept<Execute>, Kept<Rule>, Context> => made(tool, [tool as AnyTool]) as never
+): Typed<Just<Parameters>, Just<Result>, Kept<Execute>, Kept<NeedsApproval>, Context> =>
+  made(tool, [tool as AnyTool]) as never
 
 /** A result with images or files, for `execute` to return. */
 export const content = (parts: Prompt): Content => ({ [ContentId]: true, parts })

@@ -58,4 +58,5 @@ export type {
 export type { TaskStatus } from "./domain/Task.ts"
 export type { Spend } from "./domain/Usage.ts"
 export type { StandardJsonSchema, StandardSchema } from "./values/SchemaTypes.ts"
+export type { Inferred } from "./definition/Handlers.ts"
 export type { RunEvent } from "./client/RunsTypes.ts"

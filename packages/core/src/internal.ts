@@ -10,6 +10,7 @@ export { formatBytes, formatCount } from "./text/Format.ts"
 export { storedIdOf } from "./text/Hash.ts"
 export { standingFor } from "./definition/Closures.ts"
 
+export { giveHandlers } from "./client/OwnServices.ts"
 export { withIds } from "./definition/TaskValues.ts"
 export type { AnySchema, ModelSchema, Read } from "./values/SchemaTypes.ts"
 export { remedies, remediesOf } from "./domain/Remedy.ts"

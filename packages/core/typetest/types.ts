@@ -1,16 +1,12 @@
-import { Agent, MemoryStore, type Model, Reducer, Swarm, type SwarmStore, Tool, Worker } from "@effect-swarm/core"
+import { Agent, MemoryStore, type Model, Reducer, Runs, Swarm, type SwarmStore, Tool, Worker } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type * as Layer from "effect/Layer"
-import * as Schema from "effect/Schema"
 
-// The type checker is this file's test runner.
-type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false
-const expectType =
-  <Expected>() =>
-  <Actual>(_actual: Actual, ..._proof: Same<Actual, Expected> extends true ? [] : [never]) => {}
-declare const needs: <L extends Layer.Layer.Any>(layer: L) => Layer.Layer.Context<L>
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { expectType, needs } from "./expect.js"
+
 declare const model: Model.Model
 
 class Logs extends Context.Tag("Logs")<Logs, { readonly search: (query: string) => string }>() {}
@@ -127,3 +123,118 @@ export const tenants = async (tenant: string | undefined) => {
   // @ts-expect-error the same
   await swarm.prune({ scope: tenant, before: 0 })
 }
+
+export const asValues = Effect.gen(function* () {
+  const looks = ["db", "deploys"].map((id) => Triage.task({ id, agent: "analyst", prompt: "Look." }))
+  const top = Triage.task({ id: "top", reducer: "rank", input: { top: 3 }, after: looks })
+  const run = yield* (yield* Triage).run({
+    scope: "",
+    tasks: [...looks, top, { id: "p", reducer: "ping", dependsOn: [top, "db"] }]
+  })
+  const snapshot = yield* run.result
+  expectType<Array<number> | undefined>()(Swarm.outputOf(snapshot, top))
+  expectType<Array<typeof Finding.Type | undefined>>()(looks.map((look) => Swarm.outputOf(snapshot, look)))
+  // Without the definition, nothing has decoded it.
+  expectType<unknown>()(Swarm.outputOf(yield* (yield* Runs.Runs).get(run), top))
+})
+
+const User = Schema.Struct({ user: Schema.String })
+const Mode = Schema.Struct({ mode: Schema.Literal("fast", "slow") })
+const work = Reducer.make({ input: Mode, output: Schema.Literal("done"), execute: () => "done" })
+declare const fromData: Array<{ key: string; reducer: string; input: unknown }>
+
+export const InPlace = Swarm.define({
+  name: "inPlace",
+  context: User,
+  agents: {
+    plain: {
+      output: Finding,
+      tools: { who: { description: "", execute: (_, { context }) => expectType<string>()(context.user) } },
+      verify: ({ at }, { context }) => ({
+        status: expectType<Date>()(at) && expectType<string>()(context.user) ? "accepted" : "inconclusive"
+      })
+    },
+    made: Agent.make({
+      tools: { who: Tool.make({ description: "", execute: (_, { context }) => expectType<string>()(context.user) }) },
+      spawn: (text, { context }) => [
+        {
+          key: expectType<string>()(text) + expectType<string>()(context.user),
+          reducer: "work",
+          input: { mode: "fast" }
+        }
+      ],
+      window: (messages, { context }) => (expectType<string>()(context.user) ? messages : []),
+      onFailure: async (_, { context }) => [
+        { key: expectType<string>()(context.user), reducer: work, input: { mode: "slow" } }
+      ]
+    })
+  },
+  reducers: {
+    work,
+    plainReducer: {
+      input: Schema.Date,
+      execute: (_, { context, input, spawn }) => {
+        spawn(["a", "b"].map((key) => ({ key, reducer: work, input: { mode: "fast" } })))
+        spawn(["a", "b"].map((key) => ({ key, reducer: "work", input: { mode: "fast" } })))
+        spawn(fromData)
+        const first = { key: "first", agent: "plain", prompt: "" }
+        spawn([first, { key: "second", agent: "made", prompt: "", dependsOn: [first] }])
+        return expectType<Date>()(input) && expectType<string>()(context.user)
+      }
+    },
+    madeReducer: Reducer.make({ execute: (_, { context }) => expectType<string>()(context.user) })
+  }
+})
+
+// A hook that is written apart from any definition cannot know its context.
+export const apart = Agent.make({ spawn: (_, { context }) => [{ key: context.anything, reducer: "anyName" }] })
+
+// An annotation stands in for an input Schema.
+const counted = Reducer.make({ execute: (_, { input }: Reducer.Context<number>) => input })
+// @ts-expect-error a wrong input
+Swarm.define({ name: "", reducers: { counted } }).task({ id: "", reducer: "counted", input: "1" })
+
+// A function of the user's may be generic over Schemas.
+export const echoing = <A, I>(schema: Schema.Schema<A, I>) =>
+  Reducer.make({ input: schema, output: schema, execute: (_, { input }) => input })
+
+class Late extends Schema.TaggedError<Late>()("Late", {}) {}
+const checked = Agent.make({ input: Mode, verify: () => new Late() })
+
+export const catching = Reducer.make({
+  execute: (_, { generate, readChannel, runAgent }) =>
+    Effect.all([
+      Effect.catchTags(generate({ prompt: "" }), {
+        ModelRefusal: () => Effect.succeed(""),
+        BudgetExceeded: ({ budget }) => Effect.succeed(budget)
+      }),
+      Effect.catchTag(
+        runAgent(checked, { prompt: "", input: { mode: "fast" } }),
+        "Late",
+        "OutputUnverified",
+        () => Effect.void
+      ),
+      Effect.catchTag(readChannel("main"), "InvalidInput", () => Effect.void) satisfies Effect.Effect<unknown>
+    ])
+})
+
+export const withServices = () => {
+  const reducers = { search: Reducer.make({ execute: () => Effect.as(Logs, 1) }) }
+  const store = Layer.merge(MemoryStore.layer, Layer.succeed(Logs, { search: String }))
+  void createSwarm({ name: "p", reducers, store }).close()
+  // @ts-expect-error nothing provides the service
+  void createSwarm({ name: "p", reducers, store: MemoryStore.layer }).close()
+}
+
+export const copies = Swarm.define({
+  name: "copies",
+  agents: { a: { ...analyst, version: "2", tools: { search: { ...searchLogs, needsApproval: true } } } },
+  reducers: { fast: { output: Mode, execute: () => ({ mode: "fast" }) } }
+})
+
+// One annotation serves a tool's other handler too.
+export const annotated = Tool.make({
+  description: "",
+  execute: (_, { toolsContext }: Tool.Context<typeof User.Type, { key: string }>) => toolsContext.key,
+  needsApproval: (_, { context }) => expectType<string>()(context.user) === ""
+})

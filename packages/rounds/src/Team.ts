@@ -38,7 +38,6 @@ import {
   type WholeJob
 } from "./TeamOptions.ts"
 import {
-  type AnyEntry,
   fromEffects,
   fromPromises,
   type OutputIn,
@@ -67,8 +66,8 @@ export interface Team<Id extends string, R, Agent extends string = string, Lacks
   readonly channel: string
   /** Reads what the team did from the journal, so a cancelled or unfinished one has a result too. */
   readonly result: {
-    <E extends AnyEntry>(swarm: PromiseReader<E>, key: RunKey): Promise<ResultIn<E, Agent>>
-    <E extends AnyEntry>(
+    <E>(swarm: PromiseReader<E>, key: RunKey): Promise<ResultIn<E, Agent>>
+    <E>(
       swarm: Reader<E>,
       key: RunKey
     ): Effect.Effect<ResultIn<E, Agent>, Runs.LookupError | Runs.WaitError | TaskNotFound>

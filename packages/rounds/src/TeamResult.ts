@@ -33,7 +33,7 @@ export interface Result<Out = unknown> extends Output<Out> {
   readonly duration: number
 }
 
-export type AnyEntry = TaskEntry<{ readonly id: string; readonly input?: unknown }>
+type AnyEntry = TaskEntry<{ readonly id: string; readonly input?: unknown }>
 
 type AnySnapshot = Snapshot<AnyEntry>
 

@@ -144,7 +144,14 @@ export const runDefinition = <D extends Swarm.Any, E = never>(
       leaseTtl,
       timeLimit: Duration.toMillis(timeLimit)
     }
-    const planned: ReadonlyArray<Run> = [{ ...rest, scope: "simulation", runId: "run" }]
+    const planned: ReadonlyArray<Run> = [
+      {
+        ...rest,
+        tasks: Array.isArray(rest.tasks) ? rest.tasks.map(definition.task) : rest.tasks,
+        scope: "simulation",
+        runId: "run"
+      }
+    ]
     yield* seedsOf({ runs, seed })
     // A run without faults shows how many commits there are to strike at.
     const calm: Scenario = { seed: 0, runs: planned, actions: [], faults: [], workers: false, deaf: false, latency: 1 }

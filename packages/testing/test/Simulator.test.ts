@@ -1,6 +1,7 @@
 import { Agent, Reducer, Swarm, Tool } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Schema } from "effect"
+import { z } from "zod"
 import { Invariants, ScriptedModel, Simulator } from "../src/index.ts"
 import { describe } from "../src/simulator/Describe.ts"
 import { generate } from "../src/simulator/Generate.ts"
@@ -237,6 +238,25 @@ it.live("a user's definition runs under faults, with its own layer, promises and
     expect(reached["approval.answered: denied"]).toBeUndefined()
     expect(reached["task.failed: TypeError"]).toBeUndefined()
     expect(reached["fault: crashAfterCommit"]).toBeGreaterThan(0)
+  })
+)
+
+it.live("so does one with tasks as values, a Standard Schema and a handler that uses its own service", () =>
+  Effect.gen(function* () {
+    const double = Reducer.make({ output: z.number().transform((n) => n * 2), execute: () => 2 })
+    const seen = new Set()
+    const plan = Reducer.make({
+      execute: (_, context) => {
+        context.spawn([{ key: "more", reducer: double }])
+        return Effect.map(Own, (swarm) => void seen.add(`${context.outputOf(first)} ${typeof swarm.get}`))
+      }
+    })
+    const Own = Swarm.define({ name: "own", replay: "safe", dynamic: {}, reducers: { double, plan } })
+    const first = Own.task({ id: "first", reducer: "double" })
+    const tasks = [first, { id: "plan", reducer: "plan", dependsOn: [first] }]
+    const { reached } = yield* Simulator.runDefinition(Own, { runs: 5, tasks })
+    expect([...seen]).toEqual(["4 function"])
+    expect(reached["task.failed: InvalidGraph"]).toBeUndefined()
   })
 )
 

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Steps } from "../definition/Bindings.ts"
+import type { Steps } from "../definition/BindingOptions.ts"
 import { linkOf } from "./FacetTool.ts"
 import * as Loop from "./Loop.ts"
 import { equip, type LoopState } from "./LoopState.ts"

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 
-import type { AnyTool, Link } from "../definition/Bindings.ts"
+import type { Link } from "../definition/BindingOptions.ts"
+import type { AnyTool } from "../definition/Bindings.ts"
 import { text } from "../domain/Message.ts"
 import { textOf } from "../machine/Facets.ts"
 import { type Execution, Halt } from "../runtime/Execution.ts"

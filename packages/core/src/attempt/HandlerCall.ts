@@ -9,8 +9,8 @@ import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
 import { runNested } from "../agent/NestedAgent.ts"
 import { NestedThreads } from "../agent/NestedThreads.ts"
-import type { AnyAgent, Handled } from "../definition/Bindings.ts"
-import type { Call, RunAgentOptions, TaskContext } from "../definition/Contexts.ts"
+import type { Handled } from "../definition/BindingOptions.ts"
+import type { AnyAgent, Call, RunAgentOptions, TaskContext } from "../definition/Bindings.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { EffectWouldRepeat, InvalidValue, UncertainToolCall } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
@@ -70,8 +70,11 @@ class HandlerContext implements TaskContext {
     this.attempt = attempt
     this.context = context
     // V8 allocates a function literal that is assigned to a field in the old generation, with the same effect.
-    const generate: TaskContext["generate"] = ({ instructions, model, output, prompt }) =>
-      call.runAgent({ instructions, model, output }, { prompt })
+    const generate: TaskContext["generate"] = (options) =>
+      call.runAgent(
+        { instructions: options?.instructions, model: options?.model, output: options?.output },
+        { prompt: options?.prompt }
+      )
     const runAgent: TaskContext["runAgent"] = (agent, options) => call.runAgent(agent, options)
     this.generate = generate
     this.runAgent = runAgent
@@ -143,7 +146,7 @@ export class HandlerCall {
     const { abort, execution } = this
     const threads = (this.threads ??= new NestedThreads(execution, this.owner))
     const nested = Effect.suspend(() =>
-      runNested({ execution, abort, threads, services: this.services }, agent, options)
+      runNested({ execution, abort, threads, services: this.services }, agent, { ...options })
     )
     return this.offer(Effect.mapError(Effect.catchSomeDefect(nested, refusalIn), toError))
   }

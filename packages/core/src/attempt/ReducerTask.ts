@@ -2,8 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as BoardReads from "../agent/BoardReads.ts"
-import type { AnyBinding, AnyReducer, Results } from "../definition/Bindings.ts"
-import type { ReducerContext } from "../definition/Contexts.ts"
+import type { AnyBinding, AnyReducer, ReducerContext, Results } from "../definition/Bindings.ts"
 import { bindingNamed, namesOf } from "../definition/Definition.ts"
 import { NewTasks } from "../definition/NewTasks.ts"
 import { mainChannel, type Write } from "../domain/Board.ts"
@@ -26,6 +25,7 @@ const recordOf = <A>(entries: Iterable<readonly [string, A]>) => {
 }
 
 const Names = Schema.Array(Notes.Name)
+const checkChannel = checker(Schema.String)
 const checkOffer = checker(Schema.Struct({ channel: Notes.Name, keys: Names }))
 const checkFree = checker(Schema.Struct({ channel: Notes.Name, holders: Schema.optional(Names) }))
 
@@ -39,7 +39,13 @@ const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<
           (page) => BoardReads.readChannel(port, page)
         )
       ),
-    readClaims: (channel) => call.offer(BoardReads.readClaims(port, channel)),
+    readClaims: (channel) =>
+      call.offer(
+        Effect.zipRight(
+          validated(() => checkChannel(channel, "readClaims")),
+          BoardReads.readClaims(port, channel)
+        )
+      ),
     post: (note) => void writes.push({ _tag: "Post", note: Notes.newNote(note, attempt.plan.group ?? mainChannel) }),
     offerClaims: (channel, keys) =>
       void writes.push({ _tag: "Offer", ...checkOffer({ channel, keys }, "offerClaims") }),

@@ -13,6 +13,7 @@ import { exportRun, importRun } from "./Exports.ts"
 import * as Forks from "./Forks.ts"
 import { handleOf, lookUp } from "./Handles.ts"
 import * as Lists from "./Lists.ts"
+import { placeholdersFor } from "./OwnServices.ts"
 import * as Reads from "./Reads.ts"
 import * as Requests from "./Requests.ts"
 import * as Resume from "./Resume.ts"
@@ -72,10 +73,11 @@ const swarmOf = (context: Context.Context<Services>, definition: Definition): Sw
 }
 
 /** A definition's service, and what stands behind it. */
-export const make = Effect.fnUntraced(function* (options: Options, tag?: Context.Tag<any, any>) {
+export const make = Effect.fnUntraced(function* (options: Options) {
   const definition = yield* makeDefinition(options)
-  // Handlers run in the context that it is built in, and may use it too.
-  const own = {}
-  const context = yield* Effect.provide(open(options, definition), tag ? Context.make(tag, own) : Context.empty())
-  return { swarm: Object.assign(own, swarmOf(context, definition)), context, scope: yield* Effect.scope }
+  const own = placeholdersFor(options)
+  const context = yield* Effect.provide(open(options, definition), own.context)
+  const swarm = swarmOf(context, definition)
+  yield* own.fill(swarm)
+  return { swarm, context, scope: yield* Effect.scope }
 })

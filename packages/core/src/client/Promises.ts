@@ -10,7 +10,7 @@ import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { check } from "../definition/Checks.ts"
 import type { ModelFor } from "../definition/Infer.ts"
-import type { Written } from "../definition/Inline.ts"
+import type { DefinitionOptions } from "../definition/Inline.ts"
 import type { Options } from "../definition/Options.ts"
 import { task } from "../definition/TaskValues.ts"
 import { keyOf, refOf, type RunKey } from "../domain/Run.ts"
@@ -179,7 +179,7 @@ export const createSwarm = <
   Again = unknown,
   Store = unknown
 >(
-  options: Written<string, A, R, C, AN, AS, RN, RS, Again> & { readonly store: Store } & NoInfer<
+  options: DefinitionOptions<string, A, R, C, AN, AS, RN, RS, Again> & { readonly store: Store } & NoInfer<
       Layers<ModelFor<A[keyof A]>>
     >
 ): Swarm<A, R, C, Store extends Layer.Layer<infer Given, any, any> ? Given : never> => open(options as Given) as never

@@ -1,36 +1,116 @@
-import type { DurationInput } from "effect/Duration"
+// Bindings and tools as the engine sees them, and what their handlers are given.
 import type { Effect } from "effect/Effect"
-import type { Facet } from "../domain/Facet.ts"
-import type { Message } from "../domain/Message.ts"
-import type { OnBudget, Replay } from "../domain/Policy.ts"
+import type { Settled } from "../domain/Attempt.ts"
+import type { Claims, Note, NoteInput } from "../domain/Board.ts"
+import type { Message, Prompt } from "../domain/Message.ts"
+import type { ModelError } from "../domain/ModelErrors.ts"
 import type { RunKey } from "../domain/Run.ts"
+import type { InvalidInput } from "../domain/RunErrors.ts"
 import type { Result } from "../domain/Snapshot.ts"
-import type { TaskError } from "../domain/TaskErrors.ts"
-import type { Model, ProviderTool } from "../ports/Model.ts"
-import type { ModelSchema, SchemaOf } from "../values/SchemaTypes.ts"
-import type { BindingContext, ReducerContext, ToolContext, WindowContext } from "./Contexts.ts"
-import type { BindingRetry, Blackboard, Budget, Policy } from "./TaskOptions.ts"
-import type { SpawnRequest } from "./TaskTypes.ts"
+import type * as Errors from "../domain/TaskErrors.ts"
+import type { Model } from "../ports/Model.ts"
+import type { ModelSchema, Read, SchemaOf } from "../values/SchemaTypes.ts"
+import type { AgentOptions, BindingOptions, Handled, ToolOptions } from "./BindingOptions.ts"
+import type { HookFailuresOf, InputField, OutputOf, RequirementsOf } from "./Infer.ts"
+import type { AnyNames, Spawner, SpawnRequest } from "./TaskTypes.ts"
 
-/** What every handler may return: a value, a promise or an Effect. */
-export type Handled<A, R = never> = Effect<A, unknown, R> | PromiseLike<A> | A
+/** Why `generate` may fail. */
+export type GenerateError =
+  | ModelError
+  | InvalidInput
+  | Errors.InvalidValue
+  | Errors.InvalidOutput
+  | Errors.BudgetExceeded
+  | Errors.PriceUnknown
+  | Errors.PolicyViolation
+  | Errors.StepLimitExceeded
 
-/** A tool's options, but for its Schemas and handlers. */
-export interface ToolOptions {
-  readonly description: string
-  /** Denies a call that has waited this long. Defaults to the agent's, then the definition's. */
-  readonly approvalTimeout?: DurationInput | undefined
-  /** Running a call twice does no harm, so one that was cut off is simply run again. */
-  readonly idempotent?: boolean | undefined
-  readonly timeout?: DurationInput | undefined
-  /** The most calls at once, over all of the definition's runs in this process. */
-  readonly concurrency?: number | undefined
-  /** The most calls in one task. */
-  readonly maxCalls?: number | undefined
-  /** What each call adds to the budgets. */
-  readonly cost?: { readonly usd: number } | undefined
-  /** The most characters of a result that the model sees. Defaults to 50,000. */
-  readonly maxResultLength?: number | undefined
+/** Why `runAgent` may fail, besides the failures of the agent's own hooks. */
+export type RunAgentError =
+  | GenerateError
+  | Errors.OutputUnverified
+  | Errors.UncertainToolCall
+  | Errors.EffectWouldRepeat
+
+/** Work that a handler can `yield*` as an Effect or `await` as a promise. It starts only then. */
+export interface Call<A, E = never, R = never> extends Effect<A, E, R>, PromiseLike<A> {}
+
+export interface GenerateOptions<Output extends ModelSchema | undefined = ModelSchema> {
+  readonly prompt: Prompt
+  readonly instructions?: string | undefined
+  readonly output?: Output | undefined
+  readonly model?: Model | undefined
+}
+
+export interface RunAgentOptions {
+  readonly prompt: Prompt
+  /** Says whom or what the call is for, such as a customer's id. A later attempt then goes by it, and not by the tools and the `toolsContext`. */
+  readonly key?: string
+}
+
+/** What every handler knows about the task that it works for. */
+export interface TaskContext<Context = unknown> extends RunKey {
+  readonly taskId: string
+  /** From 1. */
+  readonly attempt: number
+  /** The run's `context`. */
+  readonly context: Context
+  /** Aborts on a timeout, a cancellation or a shutdown. */
+  readonly signal: AbortSignal
+  /** Asks a model, under the task's policy and budget. A stored reply to the same question is used again. */
+  readonly generate: <Output extends ModelSchema | undefined = undefined>(
+    options: GenerateOptions<Output>
+  ) => Call<Read<NoInfer<Output>, string>, GenerateError>
+  /** Runs an agent inside this task, under the task's policy and budget. It cannot wait for a person or a client. */
+  readonly runAgent: <A extends AnyAgent>(
+    agent: A,
+    options: RunAgentOptions & NoInfer<InputField<A>>
+  ) => Call<OutputOf<A>, RunAgentError | HookFailuresOf<A>, Exclude<RequirementsOf<A>, Model>>
+}
+
+export interface BindingContext<In = unknown, Context = unknown> extends TaskContext<Context> {
+  readonly input: In
+}
+
+export interface WindowContext<Context = unknown> extends TaskContext<Context> {
+  readonly maxTokens: number
+}
+
+export interface ReducerContext<In = unknown, Context = unknown, Names = AnyNames> extends BindingContext<In, Context> {
+  /** How each task of `after` and `afterTree` ended. */
+  readonly settled: Readonly<Record<string, Settled>>
+  /** Queues tasks, which are stored together with this task's output. */
+  readonly spawn: Spawner<Names>
+  /** A channel's notes with ids above `afterSequence`, oldest first: all of them, unless there is a `limit`. */
+  readonly readChannel: (
+    channel: string,
+    afterSequence?: number,
+    limit?: number
+  ) => Call<ReadonlyArray<Note>, InvalidInput>
+  readonly readClaims: (channel: string) => Call<Claims, InvalidInput>
+  /** Queues a note. Like the next two, it is stored together with this task's output, so no replay doubles it. */
+  readonly post: (note: NoteInput) => void
+  /** Puts keys on offer. From then on, only keys on offer can be claimed in that channel. */
+  readonly offerClaims: (channel: string, keys: ReadonlyArray<string>) => void
+  /** Takes back every claim in a channel, or only those of `holders`. */
+  readonly freeClaims: (channel: string, holders?: ReadonlyArray<string>) => void
+  /** The output of a task that this one waited for. It throws if that task is not among those, or did not complete. */
+  readonly outputOf: <B = { readonly execute: () => unknown }>(task: {
+    readonly id: string
+    readonly "~binding"?: B
+  }) => OutputOf<B>
+  /** A dependency's output as it is stored, before its Schema decodes it. It can be part of any other output. */
+  readonly storedOutputOf: (taskId: string) => unknown
+  /** The results that came from one binding's tasks, with that binding's output type. It throws for a binding that the definition lacks. */
+  readonly resultsOf: <B extends AnyBinding>(binding: B) => Array<{ readonly id: string } & Result<OutputOf<B>>>
+}
+
+export interface ToolContext<Context = unknown, ToolsContext = unknown> extends TaskContext<Context> {
+  readonly toolCallId: string
+  /** The same whenever this call is run again, and when the model repeats it after it failed. */
+  readonly idempotencyKey: string
+  /** The agent's `toolsContext`. */
+  readonly toolsContext: ToolsContext
 }
 
 export interface Tool<
@@ -56,27 +136,7 @@ export type Tools = Readonly<Record<string, AnyTool>>
 export type Spawns = ReadonlyArray<SpawnRequest> | undefined | void
 
 /** Answers a task's final failure with clean-up tasks. */
-export type OnFailure<In, R> = (error: TaskError, context: BindingContext<In, any>) => Handled<Spawns, R>
-
-/** A binding's options, but for its Schemas and handlers. */
-export interface BindingOptions {
-  /** Stored with each run, which then resumes only under the same one. Defaults to "1". */
-  readonly version?: string | undefined
-
-  /** The most live attempts of this binding in one run. */
-  readonly concurrency?: number | undefined
-  /** The group of runners that its attempts need, under a `TaskRunner` that has groups. */
-  readonly runOn?: string | undefined
-  readonly retry?: BindingRetry | undefined
-  /** For its tasks that have none of their own. */
-  readonly replay?: Replay | undefined
-  /** Where the run has no `maxTasks`, what its tasks may spawn in all after calling a model, apart from the run's 1,000. */
-  readonly maxModelSpawns?: number | undefined
-  /** Applies to each of the binding's tasks, as does `budget`. */
-  readonly policy?: Policy | undefined
-  readonly budget?: Budget | undefined
-  readonly onBudget?: OnBudget | undefined
-}
+export type OnFailure<In, R> = (error: Errors.TaskError, context: BindingContext<In, any>) => Handled<Spawns, R>
 
 /** The output of each completed direct dependency, by task id. It has no prototype. */
 export type Results = Readonly<Record<string, Result>>
@@ -102,55 +162,6 @@ export type WindowRule<R> = (
   messages: ReadonlyArray<Message>,
   context: WindowContext<any>
 ) => Handled<ReadonlyArray<Message>, R>
-
-/** What `stopWhen` sees after a step's calls have their results. */
-export interface Progress {
-  readonly steps: number
-  /** The names of the tools that the latest step called. */
-  readonly tools: ReadonlyArray<string>
-  readonly messages: ReadonlyArray<Message>
-}
-
-/** An attempt's line to the facets of its run. */
-export interface Link {
-  /** The same object for all the attempts that one driver starts in one process, so a `WeakMap` can keep things by it. */
-  readonly run: RunKey
-  readonly taskId: string
-  /** Sends a command as JSON, and gives the reply once it is durable. It fails if the decision ended the attempt: let that pass. */
-  readonly ask: <Reply = unknown>(facet: Facet, command: unknown) => Effect<Reply, unknown>
-  /** The bodies of events that have one. The caller names the type that it stored. */
-  readonly bodies: <Body = unknown>(sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<Body>>
-}
-
-/** An agent's conversation, one step at a time. */
-export interface Steps extends Link {
-  /** Runs the latest reply's calls that have no result. It gives that reply's text if it had no calls and nothing has followed it. */
-  readonly settle: Effect<string | undefined, unknown>
-  /** Hands over the agent's unread messages, and gets the model's next reply. */
-  readonly reply: (step: {
-    readonly instructions?: string
-    readonly model?: Model | undefined
-  }) => Effect<void, unknown>
-}
-
-export interface AgentOptions extends BindingOptions {
-  readonly instructions?: string | undefined
-  readonly blackboard?: Blackboard | undefined
-  readonly providerTools?: ReadonlyArray<ProviderTool> | undefined
-  /** Handed to the tools, and never stored or shown to the model. */
-  readonly toolsContext?: unknown
-  /** Model calls in one attempt. The last offers no tools, and its answer is marked `forced`. Unset, the task fails after 50. */
-  readonly maxSteps?: number | undefined
-  /** Tries at an answer that is whole and fits `output`. Defaults to 3. */
-  readonly maxOutputAttempts?: number | undefined
-  /** Tries at an answer that `verify` accepts. Defaults to 3. */
-  readonly maxVerifyAttempts?: number | undefined
-  /** Once it is true, no more tools are offered and the model is asked for its answer. */
-  readonly stopWhen?: ((progress: Progress) => Handled<boolean>) | undefined
-  /** Takes the place of the tool loop, for a pattern whose facet decides each step. It gives the task's output. */
-  readonly loop?: ((steps: Steps) => Effect<unknown, unknown>) | undefined
-  readonly approvalTimeout?: DurationInput | undefined
-}
 
 export interface Agent<
   In = unknown,

@@ -36,7 +36,7 @@ export const made = <A extends object>(thing: A, tools: ReadonlyArray<AnyTool>):
 
 const originals = new WeakMap<object, any>()
 
-/** Has a wrapper that only watches a tool or a binding count as that one. */
+/** Has a wrapper that only watches a tool, a binding or a definition's options count as that one. */
 export const standingFor = <A extends object>(original: A, wrapper: A): A => {
   originals.set(wrapper, original)
   return wrapper

@@ -3,48 +3,72 @@
 // TypeScript computes a handler's return type in the middle of inferring the call that holds it. If that needs the very
 // constant which is being defined, it infers the call a second time, and reports TS7022 should that inference need the
 // return type too. So a binding keeps each handler's whole type, and what it returns is looked at only when it is used.
-// That leaves checking the return type, which the second inference must skip. It does so for a type of `any`.
-import type { Handled, Spawns } from "./Bindings.ts"
+// That leaves checking the return type, which the second inference must skip. It does so for a target of `any`.
+//
+// `Again`, a type parameter of each such call, tells the two apart. The first inference gives a handler the `this` of
+// `Marker`, which settles `Again` as unknown. The second finds the handler with that `this`, and infers `true` from it.
+// typetest/circular.ts holds this to both of the supported compilers.
+import type { Handled } from "./BindingOptions.ts"
+import type { Spawns } from "./Bindings.ts"
 import type { Infers, Resolved, Returned } from "./Infer.ts"
 import type { RequestsFor } from "./TaskTypes.ts"
 
-/** The `this` of a handler whose parameters were inferred. */
+/** Part of the `this` of a handler whose parameters were inferred. It asks nothing of a caller. */
 export interface Inferred<Again = true> {
   readonly "~inferred": Again
 }
 
-/** Giving a handler this `this` settles `Again` as unknown. A second inference finds that done, and reads it instead. */
-type Marker<Again> = (
-  this: [Again] extends [never] ? never : Inferred | {} | void,
-  first: never,
-  context: never
-) => unknown
+export type This<Again> = [Again] extends [never] ? never : Inferred | {} | void
 
-/** These fields, while the call is inferred. Afterwards it has none. */
-export type WhileInferring<Again, Field extends string, Value> = {
-  readonly [_ in Again | 0 extends never ? Field : never]: Value
+/** The types that an annotation on a handler's second parameter may give. */
+export interface Annotation<Context, In = never, ToolsContext = never> {
+  readonly context: Context
+  readonly input?: In
+  readonly toolsContext?: ToolsContext
 }
 
-export type Marks<Again, Field extends string> = WhileInferring<Again, Field, Marker<Again>>
+type Marker<Again, Annotated> = (
+  this: This<Again>,
+  first: never,
+  context: Again | 0 extends never ? Annotated : never
+) => unknown
 
-/** A handler that gives an `Out`. `Again` is a type parameter of the call, which a second inference finds to be true. */
-export type Handler<First, Context, Out, Again> = NoInfer<
-  (first: First, context: Context) => [Again] extends [true] ? any : Handled<Out, any>
-> &
-  Infers<Again, (this: Inferred<Again> | {} | void, ...args: never) => any>
+/** Gives these fields a `Marker` while the call is inferred. Afterwards it has no fields. */
+export type Marks<Again, Field extends string, Annotated = never> = {
+  readonly [_ in Again | 0 extends never ? Field : never]: Marker<Again, Annotated>
+}
 
-/** Infers a handler's type, and what an annotation on its second parameter says. */
-export type Keep<F, Context, In = never, ToolsContext = never> = Infers<
-  F,
-  F &
-    ((
-      first: never,
-      context: { readonly context: Context; readonly input?: In; readonly toolsContext?: ToolsContext }
-    ) => any)
->
+/** What a handler must return, unless this is a second inference. */
+export type Returns<Out, Again> = [Again] extends [true] ? any : Handled<Out, any>
+
+export type Marked<Again> = Infers<Again, (this: Inferred<Again> | {} | void, ...args: never) => any>
+
+/** A handler that gives an `Out`. It is hidden from inference, which would compute its return type. */
+export type Handler<First, Context, Out, Again> = NoInfer<(first: First, context: Context) => Returns<Out, Again>> &
+  Marked<Again>
+
+/** Infers a handler's whole type, and its annotation. */
+export type Keep<F, Annotated> = Infers<F, F & ((first: never, context: Annotated) => any)>
 
 /** A handler as its binding keeps it. */
 export type Kept<F> = F extends (...args: infer Args) => any ? (...args: Args) => Returned<F> : never
+
+type Widened<A> = A extends string | number | boolean
+  ? A extends string
+    ? string
+    : A extends number
+      ? number
+      : boolean
+  : A extends ReadonlyArray<infer Item>
+    ? ReadonlyArray<Widened<Item>>
+    : A extends Readonly<Record<string, unknown>>
+      ? { readonly [Field in keyof A]: Widened<A[Field]> }
+      : A
+
+/** A handler with no parameter to infer is read before its Schema, so its `"done"` is a string by then. */
+export type OutFor<F, Out> =
+  | Out
+  | (F extends (this: infer Self, ...args: never) => any ? (unknown extends Self ? Widened<Out> : never) : never)
 
 /** What a hook of type `F` should have returned, for the spawns that it did return. */
 export type SpawnsFor<F, Names, Again> = [Again] extends [true]

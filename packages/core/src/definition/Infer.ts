@@ -63,9 +63,6 @@ export type OutputOf<B> = B extends unknown
     : Read<Field<B, "output">>
   : never
 
-/** What a handler must return, for its binding's Schema of this name. */
-export type ReturnFor<B, Name extends PropertyKey> = Written<SchemaIn<B, Name>, any>
-
 type FailureIn<H> = H extends Effect<any, infer E, any> ? (unknown extends E ? never : E) : never
 
 /** What the hooks of a nested agent may fail with: what their Effects list, and whatever they throw. */
@@ -101,11 +98,14 @@ type Misfit<Needed, Context> = [Context] extends [Needed] ? never : Needed
 
 type Misfits<B, Context> = MisfitsIn<B | Field<B, "tools">[keyof Field<B, "tools">], Context>
 
-/** A binding that spawns agents which the definition lacks, or expects more of the run's context than it has, lacks a field. */
-type Fit<B, A, Context> = ([Misfits<B, Context>] extends [never]
+/** Nothing if the run's context gives every handler what it expects, and otherwise a field that the Schema lacks. */
+export type ContextCheck<B, Context> = [Misfits<B, Context>] extends [never]
   ? unknown
-  : { readonly "the context Schema must give": Misfits<B, Context> }) &
-  ("~agents" extends keyof B ? { readonly "~agents"?: `${keyof A & string}` } : unknown)
+  : { readonly context: { readonly "the context Schema must give": Misfits<B, Context> } }
 
-/** What a definition's bindings must be, given its agents and its context. */
-export type Fitting<Bindings, A, Context> = { readonly [Name in keyof Bindings]: Fit<Bindings[Name], A, Context> }
+type Spawned<B> = IsAny<B> extends true ? never : B extends unknown ? Field<B, "~agents"> : never
+
+/** Nothing if there is every agent that the reducers of patterns will spawn, and otherwise those that are missing. */
+export type AgentsCheck<B, A, Missing = Exclude<Spawned<B>, keyof A>> = [Missing] extends [never]
+  ? unknown
+  : { readonly agents: { readonly [_ in Missing & string]: "an agent that a team or rounds name" } }

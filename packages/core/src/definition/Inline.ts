@@ -2,11 +2,19 @@
 import type { Message } from "../domain/Message.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import type { Model } from "../ports/Model.ts"
-import type { AnySchema, ModelSchema, Read } from "../values/SchemaTypes.ts"
-import type { AgentOptions, BindingOptions, Results, Spawns, ToolOptions, Verdict } from "./Bindings.ts"
-import type { BindingContext, ReducerContext, ToolContext, WindowContext } from "./Contexts.ts"
-import type { Checked, Handler, Loose, Marks } from "./Handlers.ts"
-import type { Fitting, Infers, ReturnFor, SchemaIn } from "./Infer.ts"
+import type { AnySchema, ModelSchema, Read, Written } from "../values/SchemaTypes.ts"
+import type { AgentOptions, BindingOptions, ToolOptions } from "./BindingOptions.ts"
+import type {
+  BindingContext,
+  ReducerContext,
+  Results,
+  Spawns,
+  ToolContext,
+  Verdict,
+  WindowContext
+} from "./Bindings.ts"
+import type { Checked, Handler, Loose, Marks, OutFor } from "./Handlers.ts"
+import type { AgentsCheck, ContextCheck, Infers, SchemaIn } from "./Infer.ts"
 import type { Options } from "./Options.ts"
 import type { Names } from "./TaskTypes.ts"
 
@@ -20,8 +28,11 @@ interface PlainTool<Context, Again> extends ToolOptions {
   readonly needsApproval?: boolean | Handler<any, ToolContext<Context, any>, boolean, Again> | undefined
 }
 
+/** A plain object, or what `make` gave, or a copy of that with other fields. */
+type Inline<Plain, Made> = Plain | NoInfer<Made & { readonly [_ in Exclude<keyof Plain, "~made">]?: unknown }>
+
 export type InlineTools<Context, Again> = Readonly<
-  Record<string, PlainTool<NoInfer<Loose<Context>>, Again> | NoInfer<Checked<"tool", Context, unknown>>>
+  Record<string, Inline<PlainTool<NoInfer<Loose<Context>>, Again>, Checked<"tool", Context, unknown>>>
 >
 
 type Hook<First, Sketch, Context, Out, Again> =
@@ -35,7 +46,7 @@ interface PlainReducer<Sketch, Context, N, Again> extends BindingOptions {
   readonly execute: Handler<
     Results,
     ReducerContext<Read<SchemaIn<Sketch, "input">, any>, Loose<Context>, N>,
-    ReturnFor<Sketch, "output">,
+    OutFor<SchemaIn<Sketch, "execute">, Written<SchemaIn<Sketch, "output">, any>>,
     Again
   >
   readonly onFailure?: Hook<TaskError, Sketch, Context, Spawns, Again>
@@ -70,20 +81,34 @@ type Sketched<Name extends string, Sketches> = { readonly [Key in Name]: SketchO
 type NamesOf<AN extends string, AS, RN extends string, RS> = Names<Sketched<AN, AS>, Sketched<RN, RS>>
 
 /** A definition as it is written. The parameters after `C` only serve its inline handlers. */
-export type Written<Name extends string, A, R, C, AN extends string, AS, RN extends string, RS, Again> = Options<
+export type DefinitionOptions<
+  Name extends string,
+  A,
+  R,
+  C,
+  AN extends string,
+  AS,
+  RN extends string,
+  RS,
+  Again
+> = Options<
   Name,
   Infers<A, A> &
     Sketching<AS> & {
-      readonly [Key in AN]:
-        | (PlainAgent<SketchOf<AS, Key>, Read<C>, Again> & Marks<Again, "verify" | "spawn" | "window" | "onFailure">)
-        | NoInfer<Checked<"agent", Read<C>, NamesOf<AN, AS, RN, RS>>>
-    } & NoInfer<Fitting<A, A, Read<C>>>,
+      readonly [Key in AN]: Inline<
+        PlainAgent<SketchOf<AS, Key>, Read<C>, Again>,
+        Checked<"agent", Read<C>, NamesOf<AN, AS, RN, RS>>
+      > &
+        Marks<Again, "verify" | "spawn" | "window" | "onFailure">
+    },
   Infers<R, R> &
     Sketching<RS> & {
-      readonly [Key in RN]:
-        | (PlainReducer<SketchOf<RS, Key>, Read<C>, NamesOf<AN, AS, RN, RS>, Again> &
-            Marks<Again, "execute" | "onFailure">)
-        | NoInfer<Checked<"reducer", Read<C>, NamesOf<AN, AS, RN, RS>>>
-    } & NoInfer<Fitting<R, A, Read<C>>>,
+      readonly [Key in RN]: Inline<
+        PlainReducer<SketchOf<RS, Key>, Read<C>, NamesOf<AN, AS, RN, RS>, Again>,
+        Checked<"reducer", Read<C>, NamesOf<AN, AS, RN, RS>>
+      > &
+        Marks<Again, "execute" | "onFailure">
+    },
   C
->
+> &
+  NoInfer<ContextCheck<A[keyof A] | R[keyof R], Read<C>> & AgentsCheck<R[keyof R], A>>

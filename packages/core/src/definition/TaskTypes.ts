@@ -1,6 +1,6 @@
 // Tasks and spawns as users write them. A field whose name starts with "~" exists only in the types.
 import type { Prompt } from "../domain/Message.ts"
-import type { InputField } from "./Infer.ts"
+import type { Infers, InputField } from "./Infer.ts"
 import type { TaskOptions, TaskRef } from "./TaskOptions.ts"
 
 export type Named<Bindings> = keyof Bindings & string
@@ -56,19 +56,14 @@ type WorkOf<A, R, Agent, Reducer> = [Agent] extends [never]
   ? ReducerWork<Reducer> & InputField<R[Reducer & keyof R]>
   : AgentWork<Agent> & InputField<A[Agent & keyof A]>
 
-type PlaceOf<Key> = [Key] extends [never] ? ById & TaskOptions : ByKey & SpawnOptions
-
 /** Checks a task against a definition, and gives it back with the ids of the tasks that it names. */
 export type TaskMaker<A, R> = <
   Agent extends `${Named<A>}` = never,
   Reducer extends `${Named<R>}` = never,
   Key extends string = never
 >(
-  task: {
-    readonly agent?: Agent | undefined
-    readonly reducer?: Reducer | undefined
-    readonly key?: Key | undefined
-  } & NoInfer<WorkOf<A, R, Agent, Reducer> & PlaceOf<Key> & Pick<SpawnOptions, "continuation">>
+  task: Infers<Key, { readonly agent?: Agent; readonly reducer?: Reducer; readonly key?: Key }> &
+    NoInfer<WorkOf<A, R, Agent, Reducer> & ([Key] extends [never] ? ById : ByKey) & SpawnOptions>
 ) => NoInfer<
   WorkOf<A, R, Agent, Reducer> &
     ([Key] extends [never] ? ById : ByKey) &
@@ -100,7 +95,7 @@ export interface Names<A = any, R = any> {
 export type AnyNames = Names<Readonly<Record<string, unknown>>, Readonly<Record<string, unknown>>>
 
 /** As a list of names in an error, where `keyof` would print the bindings. */
-export type NameIn<Bindings> = keyof Bindings extends infer Name extends string ? `${Name}` : never
+type NameIn<Bindings> = keyof Bindings extends infer Name extends string ? `${Name}` : never
 
 /** A name that is only known to be a string has arrived as data, and is checked at run time. */
 type Allowed<Given, Known> = Given extends string ? (string extends Given ? AnyName : NameIn<Known>) : Given

@@ -4,6 +4,7 @@ import type * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import { InvalidValue } from "../domain/TaskErrors.ts"
+import { withoutDefaultKeyword } from "./JsonSchema.ts"
 import { explain, misfit, showIssue, showSlip } from "./SchemaErrors.ts"
 import type { AnySchema } from "./SchemaTypes.ts"
 import * as Standard from "./Standard.ts"
@@ -157,6 +158,11 @@ export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown>
   const { $schema: _, ...jsonSchema } = isEffectSchema(schema) ? JSONSchema.make(schema) : Standard.jsonSchemaOf(schema)
   return jsonSchema
 })
+
+/** A Standard Schema writes one draw of a random default there. A model would copy it, and each process would ask another question. */
+export const outputSchemaOf = memoize((schema: AnySchema): Record<string, unknown> =>
+  isEffectSchema(schema) ? jsonSchemaOf(schema) : withoutDefaultKeyword(jsonSchemaOf(schema))
+)
 
 /** For the functions here and in `Value`, which throw only `InvalidValue` unless a user's Schema or getter throws. */
 export const attempt = <A>(run: () => A): Either.Either<A, InvalidValue> =>

@@ -108,7 +108,8 @@ export const toStored = (schema: Schema, given: unknown, subject: string): unkno
 
   // A default that goes through a transform is no input. The first try finds those that are refused, the second those that change.
   const faults: Array<Path> = []
-  for (let tries = 0; reading && tries < 3; tries++) {
+  for (let tries = 0; tries < 3; tries++) {
+    if (!reading) break
     const isFaulty = touches(faults)
     const takes = (path: Path) => {
       if (!isFaulty(path)) return true

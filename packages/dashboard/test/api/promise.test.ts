@@ -15,6 +15,7 @@ import { join } from "node:path"
 import { Readable } from "node:stream"
 import { inspect, promisify } from "node:util"
 import { describe, expect, onTestFinished, test } from "vitest"
+import { z } from "zod"
 import { onEveryStore } from "../../../../test-support/everyStore.ts"
 import { cast, rejection } from "../../../colony/test/support.ts"
 import { agent, clientOf, echo, key, shop, soon } from "./support.ts"
@@ -203,6 +204,34 @@ test("the Promise client follows a signal, and keeps its token out of the error 
   const error = await rejection(client.access())
   expect(error._tag).toBe("RequestError")
   expect(inspect(error, { depth: null }) + JSON.stringify(error)).not.toContain(token)
+})
+
+test("a definition with Standard Schemas is described, and started from JSON", async () => {
+  const input = z.object({ n: z.number().transform((n) => n * 2), id: z.string().default(() => crypto.randomUUID()) })
+  const reducers = { echo: { input, execute: (_, context) => context.input } }
+  const swarm = createSwarm({ name: "zod", context: z.string(), reducers, store: MemoryStore.layer })
+  onTestFinished(swarm.close)
+  const client = Api.createClient({
+    url: (await serveDashboard(swarm, { token: "t".repeat(16) })).url,
+    token: "t".repeat(16)
+  })
+  expect((await client.definitions()).items).toMatchObject([
+    { context: { type: "string" }, reducers: [{ input: { required: ["n"] } }] }
+  ])
+  const start = (given) =>
+    client.start({
+      payload: {
+        ...key,
+        requestId: "q",
+        definition: "zod",
+        context: "c",
+        tasks: [{ id: "a", reducer: "echo", input: given }]
+      }
+    })
+  expect((await rejection(start({ n: 1, m: 2 }))).message).toContain("m: is unexpected")
+  expect(await start({ n: 1 })).toEqual(await start({ n: 1 }))
+  const { tasks } = await (await swarm.attach(key)).result
+  expect(tasks[0].result.output).toEqual({ n: 2, id: tasks[0].task.input.id })
 })
 
 test("what cannot be served is refused with the reason", async () => {

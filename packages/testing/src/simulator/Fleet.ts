@@ -57,7 +57,7 @@ export class Fleet {
     this.world = world
     this.meddle = meddle
     this.probes = new Probes(world.kernel, world.recording)
-    this.definition = Swarm.define<string, {}, {}, any>(this.probes.definition(world.subject.options))
+    this.definition = Swarm.define<string, any, any, any>(this.probes.definition(world.subject.options))
     this.boot()
     this.boot()
   }

@@ -153,10 +153,10 @@ export class Probes {
         this.bindings.add(binding)
         return standingFor(binding, wrap(binding))
       })
-    return {
+    return standingFor(options, {
       ...options,
       agents: wrapAll(options.agents ?? {}, (agent) => this.agent(agent)),
       reducers: wrapAll(options.reducers ?? {}, (reducer) => this.reducer(reducer))
-    }
+    })
   }
 }
