@@ -1,5 +1,5 @@
-import { Facet, InvalidInput, type Swarm } from "@effect-swarm/core"
-import { Codec, type ModelSchema } from "@effect-swarm/core/internal"
+import { Facet, InvalidInput, type ModelSchema, type Swarm } from "@effect-swarm/core"
+import { Codec } from "@effect-swarm/core/internal"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import { AModel, changesOf, check, specOf, withoutUndefined } from "./Checks.ts"

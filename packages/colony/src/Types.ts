@@ -1,5 +1,6 @@
 import type {
   Model,
+  ModelSchema,
   RunEvent,
   RunKey,
   Runs,
@@ -10,7 +11,7 @@ import type {
   Tool,
   Usage
 } from "@effect-swarm/core"
-import type { ModelSchema } from "@effect-swarm/core/internal"
+
 import type { DurationInput } from "effect/Duration"
 
 import type { Agent, ColonyState } from "./ColonyState.ts"

@@ -10,7 +10,7 @@ import type { RequirementsOf } from "./definition/Infer.ts"
 import type { DefinitionOptions } from "./definition/Inline.ts"
 import type { Options } from "./definition/Options.ts"
 import type { Task, TaskMaker } from "./definition/TaskTypes.ts"
-import { task } from "./definition/TaskValues.ts"
+import { asData } from "./definition/TaskValues.ts"
 import type { Result, Snapshot, TaskEntry } from "./domain/Snapshot.ts"
 import type { SwarmStore } from "./ports/SwarmStore.ts"
 import { Scheduler } from "./scheduler/Scheduler.ts"
@@ -60,7 +60,7 @@ export interface Definition<Name extends string, A, R, C, Own = never> extends C
 export interface Any extends Context.Tag<any, any> {
   readonly [TypeId]: string
   readonly options: Options
-  readonly task: (task: any) => any
+
   readonly layer: Layer.Layer<never, never, any>
 }
 
@@ -100,7 +100,7 @@ export const define = <
   const layer = Layer.scoped(tag, make)
   const required = Effect.all([Scheduler, Journal, Leases, Budgets])
   const layerWithoutDependencies = Layer.scoped(tag, Effect.zipRight(required, make))
-  return Object.assign(definition, { [TypeId]: options.name, options, task, layer, layerWithoutDependencies })
+  return Object.assign(definition, { [TypeId]: options.name, options, task: asData, layer, layerWithoutDependencies })
 }
 
 export const isDefinition = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)

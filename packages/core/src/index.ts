@@ -57,6 +57,13 @@ export type {
 } from "./domain/Snapshot.ts"
 export type { TaskStatus } from "./domain/Task.ts"
 export type { Spend } from "./domain/Usage.ts"
-export type { StandardJsonSchema, StandardSchema } from "./values/SchemaTypes.ts"
-export type { Inferred } from "./definition/Handlers.ts"
+
 export type { RunEvent } from "./client/RunsTypes.ts"
+export type { AnySchema, ModelSchema, SchemaOf, StandardJsonSchema, StandardSchema } from "./values/SchemaTypes.ts"
+
+// Nobody writes these, but they are part of what TypeScript infers, and it must be able to name them in declarations.
+export type { AnyBinding, WindowContext } from "./definition/Bindings.ts"
+export type { Inferred, Place } from "./definition/Handlers.ts"
+export type { HookFailuresOf, InputField } from "./definition/Infer.ts"
+export type { AnyNames, ById, ByKey, Names, Spawner, TaskMaker } from "./definition/TaskTypes.ts"
+export type { Read } from "./values/SchemaTypes.ts"

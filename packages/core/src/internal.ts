@@ -11,8 +11,8 @@ export { storedIdOf } from "./text/Hash.ts"
 export { standingFor } from "./definition/Closures.ts"
 
 export { giveHandlers } from "./client/OwnServices.ts"
-export { withIds } from "./definition/TaskValues.ts"
-export type { AnySchema, ModelSchema, Read } from "./values/SchemaTypes.ts"
+export { asData } from "./definition/TaskValues.ts"
+
 export { remedies, remediesOf } from "./domain/Remedy.ts"
 export { type Bill, billOf } from "./domain/Snapshot.ts"
 export { signatureOf } from "./values/Formats.ts"

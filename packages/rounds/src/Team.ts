@@ -49,8 +49,8 @@ import {
 import { promptOf } from "./TurnPrompt.ts"
 
 export { lastWords, type Output, type StoppedBy, type Turn } from "./Roster.ts"
-export type { Board, Job, Member, Members, Options } from "./TeamOptions.ts"
-export type { Claim, PromiseReader, Reader, Result } from "./TeamResult.ts"
+export type { Board, Job, Member, Members, Options, WholeJob } from "./TeamOptions.ts"
+export type { Claim, OutputIn, PromiseReader, Reader, Result } from "./TeamResult.ts"
 
 /** `Lacks` is those of the goal and the members that the options leave to each run. */
 export interface Team<Id extends string, R, Agent extends string = string, Lacks extends "goal" | "members" = never> {

@@ -7,6 +7,7 @@ import {
   type TaskEntry
 } from "@effect-swarm/core"
 import * as Data from "effect/Data"
+import { asData } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -147,7 +148,7 @@ export const runDefinition = <D extends Swarm.Any, E = never>(
     const planned: ReadonlyArray<Run> = [
       {
         ...rest,
-        tasks: Array.isArray(rest.tasks) ? rest.tasks.map(definition.task) : rest.tasks,
+        tasks: Array.isArray(rest.tasks) ? rest.tasks.map(asData) : rest.tasks,
         scope: "simulation",
         runId: "run"
       }

@@ -12,7 +12,7 @@ import { check } from "../definition/Checks.ts"
 import type { ModelFor } from "../definition/Infer.ts"
 import type { DefinitionOptions } from "../definition/Inline.ts"
 import type { Options } from "../definition/Options.ts"
-import { task } from "../definition/TaskValues.ts"
+import { asData } from "../definition/TaskValues.ts"
 import { keyOf, refOf, type RunKey } from "../domain/Run.ts"
 import { AwaitsOwnRun, InvalidInput } from "../domain/RunErrors.ts"
 import type { Snapshot } from "../domain/Snapshot.ts"
@@ -144,7 +144,7 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
   return {
     ...plain,
     [InstanceId]: instance,
-    task,
+    task: asData,
     run: ({ signal, ...given }) => handleOf(() => Start.run(given, signal?.aborted), signal),
     resume: ({ signal, ...given }) =>
       handleOf((swarm) => (signal?.aborted ? cancelled(swarm, given) : swarm.resume(given)), signal),

@@ -14,7 +14,7 @@ import type {
   WindowContext
 } from "./Bindings.ts"
 import type { Checked, Handler, Loose, Marks, OutFor } from "./Handlers.ts"
-import type { AgentsCheck, ContextCheck, Infers, SchemaIn } from "./Infer.ts"
+import type { AgentsCheck, ContextCheck, Infers, InputField, SchemaIn } from "./Infer.ts"
 import type { Options } from "./Options.ts"
 import type { Names } from "./TaskTypes.ts"
 
@@ -76,7 +76,7 @@ type SketchOf<Sketches, Name> = [Sketches] extends [never]
     ? Sketches[Name]
     : unknown
 
-type Sketched<Name extends string, Sketches> = { readonly [Key in Name]: SketchOf<Sketches, Key> }
+type Sketched<Name extends string, Sketches> = { readonly [Key in Name]: InputField<SketchOf<Sketches, Key>> }
 
 type NamesOf<AN extends string, AS, RN extends string, RS> = Names<Sketched<AN, AS>, Sketched<RN, RS>>
 

@@ -30,12 +30,12 @@ export type Task<A, R> =
   | { [Name in Named<A>]: AgentWork<Name> & First<A[Name], A> & InputField<A[Name]> }[Named<A>]
   | { [Name in Named<R>]: ReducerWork<Name> & First<R[Name], A> & InputField<R[Name]> }[Named<R>]
 
-interface ById {
+export interface ById {
   readonly id: string
   readonly key?: undefined
 }
 
-interface ByKey {
+export interface ByKey {
   /** Its id is `<parent id>/<key>`. */
   readonly key: string
   readonly id?: undefined
@@ -86,13 +86,15 @@ export type SpawnRequest = (AgentWork<AnyName | SomeAgent> | ReducerWork<AnyName
   (ById | ByKey) &
   SpawnOptions & { readonly input?: Exact }
 
-/** The bindings of the definition that a handler is written in, as far as they are known. */
+/** The `input` field that each binding takes, in the definition that a handler is written in. */
 export interface Names<A = any, R = any> {
   readonly agents: A
   readonly reducers: R
 }
 
-export type AnyNames = Names<Readonly<Record<string, unknown>>, Readonly<Record<string, unknown>>>
+type AnyInputs = Readonly<Record<string, { readonly input?: unknown }>>
+
+export interface AnyNames extends Names<AnyInputs, AnyInputs> {}
 
 /** As a list of names in an error, where `keyof` would print the bindings. */
 type NameIn<Bindings> = keyof Bindings extends infer Name extends string ? `${Name}` : never
@@ -100,12 +102,14 @@ type NameIn<Bindings> = keyof Bindings extends infer Name extends string ? `${Na
 /** A name that is only known to be a string has arrived as data, and is checked at run time. */
 type Allowed<Given, Known> = Given extends string ? (string extends Given ? AnyName : NameIn<Known>) : Given
 
-type BindingOf<Given, Known> = Given extends string ? (Given extends keyof Known ? Known[Given] : unknown) : Given
+type InputFor<Given, Known> = Given extends keyof Known
+  ? Known[Given]
+  : InputField<Given extends string ? unknown : Given>
 
 type WorkFor<Given, A, R> = Given extends { readonly agent: infer Agent extends {} }
-  ? AgentWork<Allowed<Agent, A>> & InputField<BindingOf<Agent, A>>
+  ? AgentWork<Allowed<Agent, A>> & InputFor<Agent, A>
   : Given extends { readonly reducer: infer Reducer }
-    ? ReducerWork<Allowed<Reducer, R>> & InputField<BindingOf<Reducer, R>>
+    ? ReducerWork<Allowed<Reducer, R>> & InputFor<Reducer, R>
     : never
 
 type RequestFor<Given, N> = [SpawnRequest] extends [Given]

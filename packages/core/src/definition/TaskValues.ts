@@ -1,5 +1,4 @@
 import * as Predicate from "effect/Predicate"
-import type { TaskMaker } from "./TaskTypes.ts"
 
 const fields = ["dependsOn", "after", "afterTree"] as const
 
@@ -20,4 +19,5 @@ export const withIds = (task: Record<string, unknown>, parentId?: string): Recor
   return task
 }
 
-export const task: TaskMaker<any, any> = (given): any => (Predicate.isRecord(given) ? withIds(given) : given)
+/** A definition's `task`, without its types. */
+export const asData = (task: unknown): any => (Predicate.isRecord(task) ? withIds(task) : task)

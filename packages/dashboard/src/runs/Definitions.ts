@@ -1,5 +1,5 @@
-import type { Swarm } from "@effect-swarm/core"
-import { type AnySchema, Codec, encodeValue, withIds } from "@effect-swarm/core/internal"
+import type { AnySchema, Swarm } from "@effect-swarm/core"
+import { asData, Codec, encodeValue } from "@effect-swarm/core/internal"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 
@@ -39,7 +39,7 @@ const inMillis = (option: unknown): unknown => {
 
 const encodeTask = (options: Swarm.Options, task: unknown) =>
   Predicate.isRecord(task)
-    ? Record.map(withIds(task), (field, name) =>
+    ? Record.map(asData(task), (field, name) =>
         name === "input" ? encode(inputSchemaOf(options, task), field) : inMillis(field)
       )
     : task

@@ -1,5 +1,5 @@
-import { InvalidGraph, InvalidInput, type RunKey, type Runs, type Swarm } from "@effect-swarm/core"
-import { type AnySchema, Codec } from "@effect-swarm/core/internal"
+import { type AnySchema, InvalidGraph, InvalidInput, type RunKey, type Runs, type Swarm } from "@effect-swarm/core"
+import { Codec } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"

@@ -1,5 +1,5 @@
-import { InvalidInput, type StandardSchema, type Tool } from "@effect-swarm/core"
-import { Codec, type ModelSchema } from "@effect-swarm/core/internal"
+import { InvalidInput, type ModelSchema, type StandardSchema, type Tool } from "@effect-swarm/core"
+import { Codec } from "@effect-swarm/core/internal"
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
