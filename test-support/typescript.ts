@@ -85,7 +85,6 @@ export const definitionOf = (bindings: number): string => {
     export const program = Effect.gen(function* () {
       const run = yield* (yield* Big).run({ scope: "acme", tasks: [${each(bindings * 10, (index) => `t${index}`)}] })
       const snapshot = yield* run.result
-      const outputs: Array<number | undefined> = [${each(bindings * 10, (index) => `Swarm.outputOf(snapshot, t${index})?.out${index % bindings}`)}]
-      return outputs
+      ${each(bindings * 10, (index) => `Swarm.outputOf(snapshot, t${index}) satisfies { out${index % bindings}: number } | undefined`).join("\n")}
     }).pipe(Effect.provide(Big.layer))`
 }

@@ -11,7 +11,7 @@ import type { DefinitionOptions } from "./definition/Inline.ts"
 import type { Options } from "./definition/Options.ts"
 import type { Task, TaskMaker } from "./definition/TaskTypes.ts"
 import { asData } from "./definition/TaskValues.ts"
-import type { Result, Snapshot, TaskEntry } from "./domain/Snapshot.ts"
+import type { Snapshot } from "./domain/Snapshot.ts"
 import type { SwarmStore } from "./ports/SwarmStore.ts"
 import { Scheduler } from "./scheduler/Scheduler.ts"
 import { Budgets } from "./services/Budgets.ts"
@@ -19,6 +19,7 @@ import { Journal } from "./services/Journal.ts"
 import { Leases } from "./services/Leases.ts"
 import type { AnySchema, Read } from "./values/SchemaTypes.ts"
 
+export { outputOf, resultsOf } from "./client/Outputs.ts"
 export type { Handle } from "./client/RunsTypes.ts"
 export type * from "./client/SwarmTypes.ts"
 export type * from "./definition/TaskOptions.ts"
@@ -104,57 +105,3 @@ export const define = <
 }
 
 export const isDefinition = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
-
-type Work<Name> = { readonly agent: Name } | { readonly reducer: Name }
-
-/** It has no `result`, whose type a handler that reads a snapshot may itself be part of. */
-interface AnyEntry {
-  readonly task: { readonly id: string } & Work<string>
-}
-
-type NameIn<T> = T extends { readonly agent: infer Name extends string }
-  ? Name
-  : T extends { readonly reducer: infer Name }
-    ? Name
-    : never
-
-type BindingIn<E> = E extends { readonly task: infer T } ? NameIn<T> : never
-
-type OutputIn<E, Name> = E extends unknown
-  ? Name extends BindingIn<E>
-    ? E extends { readonly result?: { readonly output: infer Output } }
-      ? Output
-      : never
-    : never
-  : never
-
-const nameOf = (task: { readonly agent?: string; readonly reducer?: string }) => task.agent ?? task.reducer
-
-/** The outputs of one binding's completed tasks, in creation order, with that binding's type. */
-export const resultsOf = <E extends AnyEntry, const Name extends BindingIn<E>>(
-  snapshot: { readonly tasks: ReadonlyArray<E> },
-  binding: Name
-): Array<{ readonly id: string } & Result<OutputIn<E, Name>>> =>
-  snapshot.tasks.flatMap(({ result, task }: AnyEntry & { readonly result?: Result<any> }) =>
-    result && nameOf(task) === binding ? [{ id: task.id, ...result }] : []
-  )
-
-/** A task's output, with its binding's type. It is undefined unless the task is that binding's, and completed. */
-export function outputOf<E extends AnyEntry, const T extends { readonly id: string } & Work<BindingIn<E>>>(
-  snapshot: { readonly tasks: ReadonlyArray<E> },
-  task: T
-): OutputIn<E, NameIn<T>> | undefined
-/** The same, for a task that is known only by its id, such as one that was spawned. */
-export function outputOf<E extends AnyEntry, const Name extends BindingIn<E>>(
-  snapshot: { readonly tasks: ReadonlyArray<E> },
-  binding: Name,
-  taskId: string
-): OutputIn<E, Name> | undefined
-export function outputOf(
-  snapshot: { readonly tasks: ReadonlyArray<AnyEntry & Pick<TaskEntry, "result">> },
-  wanted: AnyEntry["task"] | string,
-  taskId?: string
-) {
-  const [name, id] = typeof wanted === "string" ? [wanted, taskId] : [nameOf(wanted), wanted.id]
-  return snapshot.tasks.find(({ task }) => task.id === id && nameOf(task) === name)?.result?.output
-}

@@ -186,6 +186,12 @@ export const InPlace = Swarm.define({
   }
 })
 
+const modes = Swarm.define({
+  name: "",
+  reducers: { all: Reducer.make({ input: Schema.Array(Mode), execute: () => 1 }) }
+})
+modes.task({ id: "", reducer: "all", input: [1, 2].map(() => ({ mode: "fast" })) })
+
 // A hook that is written apart from any definition cannot know its context.
 export const apart = Agent.make({ spawn: (_, { context }) => [{ key: context.anything, reducer: "anyName" }] })
 

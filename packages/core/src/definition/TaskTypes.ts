@@ -1,6 +1,6 @@
 // Tasks and spawns as users write them. A field whose name starts with "~" exists only in the types.
 import type { Prompt } from "../domain/Message.ts"
-import type { Infers, InputField } from "./Infer.ts"
+import type { InputField } from "./Infer.ts"
 import type { TaskOptions, TaskRef } from "./TaskOptions.ts"
 
 export type Named<Bindings> = keyof Bindings & string
@@ -22,7 +22,7 @@ interface First<Binding, A> extends TaskOptions {
   readonly id: string
   readonly "~binding"?: Binding
   /** The agents that a pattern's task will spawn. */
-  readonly "~agents"?: `${Named<A>}`
+  readonly "~agents"?: NameIn<A>
 }
 
 /** A task for these agents and reducers. */
@@ -52,23 +52,33 @@ export interface Typed<Binding> extends TaskOptions<string> {
   readonly "~binding"?: Binding
 }
 
+/** The compiler remembers a conditional type's result, and so looks each name up once. */
+type BindingOf<Bindings, Name> = Name extends keyof Bindings ? Bindings[Name] : never
+
 type WorkOf<A, R, Agent, Reducer> = [Agent] extends [never]
-  ? ReducerWork<Reducer> & InputField<R[Reducer & keyof R]>
-  : AgentWork<Agent> & InputField<A[Agent & keyof A]>
+  ? ReducerWork<Reducer> & InputField<BindingOf<R, Reducer>>
+  : AgentWork<Agent> & InputField<BindingOf<A, Agent>>
+
+type PlaceOf<Key> = [Key] extends [never] ? ById : ByKey
+
+/** What a task is read as while its binding is inferred. Going by every binding there would cost each task as much as all of them. */
+interface AnyTask<Agent, Reducer, Key> extends SpawnOptions {
+  readonly agent?: Agent
+  readonly reducer?: Reducer
+  readonly key?: Key
+  readonly prompt?: Prompt
+  readonly input?: Exact
+}
 
 /** Checks a task against a definition, and gives it back with the ids of the tasks that it names. */
 export type TaskMaker<A, R> = <
-  Agent extends `${Named<A>}` = never,
-  Reducer extends `${Named<R>}` = never,
+  Agent extends NameIn<A> = never,
+  Reducer extends NameIn<R> = never,
   Key extends string = never
 >(
-  task: Infers<Key, { readonly agent?: Agent; readonly reducer?: Reducer; readonly key?: Key }> &
-    NoInfer<WorkOf<A, R, Agent, Reducer> & ([Key] extends [never] ? ById : ByKey) & SpawnOptions>
-) => NoInfer<
-  WorkOf<A, R, Agent, Reducer> &
-    ([Key] extends [never] ? ById : ByKey) &
-    Typed<[Agent] extends [never] ? R[Reducer & keyof R] : A[Agent & keyof A]>
->
+  task: (Key | 0 extends never ? AnyTask<Agent, Reducer, Key> : {}) &
+    (Key | 0 extends never ? unknown : NoInfer<WorkOf<A, R, Agent, Reducer> & PlaceOf<Key> & SpawnOptions>)
+) => NoInfer<WorkOf<A, R, Agent, Reducer> & PlaceOf<Key> & Typed<BindingOf<A, Agent> | BindingOf<R, Reducer>>>
 
 interface SomeReducer {
   readonly execute: (...args: never) => any
