@@ -6,6 +6,8 @@ import * as v from "valibot"
 import { describe, expect, it } from "vitest"
 import { z } from "zod"
 import {
+  acting,
+  approve,
   ask,
   call,
   entry,
@@ -17,12 +19,15 @@ import {
   outputOf,
   rejection,
   resultsIn,
-  textOf
+  textOf,
+  tool
 } from "./defaults/support.ts"
 
 const random = () => crypto.randomUUID()
 const double = (n) => n * 2
 const toDate = (text) => new Date(text)
+const seconds = () => Math.floor(Date.now() / 1000)
+const coin = () => (Math.random() < 0.5 ? "a" : "b")
 const day = "2026-01-02T00:00:00.000Z"
 
 /** The same schemas in each library. Each `id` is a random default. */
@@ -313,12 +318,119 @@ describe("a Standard Schema", () => {
     ["an Effect Schema that is one too", Schema.standardSchemaV1(Schema.Date), toDate(day), toDate(day), day]
   ])("keeps %s", (_, schema, given, read, stored) => expectThrough(schema, given, { read, stored }))
 
+  const number = expect.any(Number)
+  const rename = ({ created_at: createdAt }) => ({ createdAt })
+
+  it.each([
+    [
+      "the time under another name",
+      z.object({ created_at: z.number().default(seconds) }).transform(rename),
+      {},
+      { createdAt: number },
+      { created_at: number }
+    ],
+    [
+      "a given time that is its default too",
+      z.object({ created_at: z.number().default(seconds) }).transform(rename),
+      { created_at: seconds() },
+      { createdAt: number },
+      { created_at: number }
+    ],
+    [
+      "a default with two values",
+      z.object({
+        arm: z
+          .string()
+          .default(coin)
+          .transform((arm) => `${arm}!`)
+      }),
+      {},
+      { arm: expect.stringMatching(/^[ab]!$/) },
+      { arm: expect.stringMatching(/^[ab]$/) }
+    ],
+    [
+      "a random default in each item, under another name",
+      type({ id: type("string").default(random) })
+        .pipe((item) => item.id)
+        .array(),
+      [{}, {}],
+      [id, id],
+      [{ id }, { id }]
+    ],
+    [
+      "the time in place of null",
+      v.object({ at: v.nullish(v.number(), seconds), n: v.pipe(v.number(), v.transform(double)) }),
+      { at: null, n: 1 },
+      { at: number, n: 2 },
+      { at: number, n: 1 }
+    ],
+    [
+      "the time in place of a misfit",
+      z.object({ at: z.number().catch(seconds), n: z.number().transform(double) }),
+      { at: "?", n: 1 },
+      { at: number, n: 2 },
+      { at: number, n: 1 }
+    ],
+    [
+      "a time of now that was given",
+      z.string().transform((text) => new Date(JSON.parse(text).at)),
+      JSON.stringify({ at: new Date() }),
+      expect.any(Date),
+      expect.any(String)
+    ],
+    [
+      "a value that a transform changes in place",
+      type({ n: "number" }).pipe((value) => Object.assign(value, { n: value.n * 2 })),
+      { n: 1 },
+      { n: 2 },
+      { n: 1 }
+    ]
+  ])("keeps %s", (_, schema, given, read, stored) => expectThrough(schema, given, { read, stored }))
+
+  it("keeps what a transform has hidden in a function", async () => {
+    const output = z.object({ vars: z.any() }).transform(({ vars }) => ({ greet: () => `Hi ${vars.name}` }))
+    const swarm = (await open()).swarm({ reducers: { r: { output, execute: () => ({ vars: { name: "Ada" } }) } } })
+    expect(outputOf(await swarm.finish([{ id: "a", reducer: "r" }]), "a").greet()).toBe("Hi Ada")
+  })
+
+  it("never shows a model the input in place of an output that JSON lacks", async () => {
+    const input = z.object({
+      card: z.string().transform((digits) => digits.slice(-4)),
+      tags: z.array(z.string()).transform((tags) => new Set(tags))
+    })
+    const swarm = (await open()).swarm({ agents: { a: { input } }, script: ["done"] })
+    await swarm.finish([{ ...ask[0], input: { card: "4111222233334444", tags: ["a"] } }])
+    expect(textOf(swarm.requests[0].messages[0].content)).toContain('{"card":"4444","tags":["a"]}')
+  })
+
+  it("shows an approver the defaults that will run, and a model only those that stay", async () => {
+    const ran = []
+    const parameters = z.object({
+      on: z.string().transform(toDate),
+      all: z.boolean().default(true),
+      id: z.string().default(random)
+    })
+    const swarm = await acting(
+      tool((args) => void ran.push(args), { parameters, needsApproval: true }),
+      [{ on: day }]
+    )
+    const waiting = await swarm.finish(ask)
+    const [{ arguments: shown }] = waiting.tasks[0].pendingApprovals
+    expect(shown).toEqual({ on: day, all: true, id })
+    await swarm.carryOn(approve(waiting))
+    expect(ran).toEqual([{ ...shown, on: toDate(day) }])
+    expect(swarm.requests[0].tools[0].parameters.properties).toMatchObject({
+      all: { default: true },
+      id: expect.not.objectContaining({ default: id })
+    })
+  })
+
   it("reads an undefined output back", async () => {
     const swarm = (await open()).swarm({ reducers: { r: { output: z.void(), execute: () => {} } } })
     expect((await swarm.finish([{ id: "a", reducer: "r" }])).tasks[0].result).toStrictEqual({ output: undefined })
   })
 
-  it("shows a model a field that is named default, and no default", async () => {
+  it("shows a model a field that is named default, and no random default", async () => {
     const output = z.object({ default: z.string().default(random) })
     const swarm = (await open()).swarm({ agents: { a: { output } }, script: ["{}"] })
     expect(outputOf(await swarm.finish(ask), "t")).toEqual({ default: id })
@@ -345,7 +457,35 @@ describe("a Standard Schema", () => {
       /would not read back the same: at: /
     ],
     ["an asynchronous check", z.string().refine(async () => true), "a", /its Schema is asynchronous/],
-    ["a transform that throws", z.string().transform(throwing), "a", /a function in it threw/],
+    ["a transform that throws", z.string().transform(throwing), "a", /a function in it threw: No\./],
+    ["a Buffer, which comes back as a Uint8Array", z.instanceof(Buffer), Buffer.from("a"), /does not take it back/],
+    [
+      "a slip that is the name of an output's field",
+      z.object({ dry_run: z.boolean().default(false) }).transform((o) => ({ dryRun: o.dry_run })),
+      { dryRun: true },
+      /Write it as dry_run/
+    ],
+    [
+      "a hidden default from the clock",
+      v.pipe(
+        v.object({ at: v.optional(v.number(), seconds) }),
+        v.transform(({ at }) => ({ made: at }))
+      ),
+      {},
+      /would not read back the same: made: /
+    ],
+    [
+      "a hidden default with two values",
+      v.object({
+        arm: v.pipe(
+          v.optional(v.string(), coin),
+          v.toUpperCase(),
+          v.transform((arm) => `${arm}!`)
+        )
+      }),
+      {},
+      /would not read back the same: arm: /
+    ],
     [
       "a value past the limit",
       z.string().transform((text) => new Set([text])),

@@ -1,7 +1,7 @@
 import type { Attempt } from "../domain/Attempt.ts"
 import type { ToolCallPart } from "../domain/Message.ts"
 import type { Execution } from "../runtime/Execution.ts"
-import { memoize } from "../values/Codec.ts"
+import { memoize } from "../values/Memoize.ts"
 
 /** A call counts toward `maxCalls` from when it is gated or run, unless it is then denied. */
 const countedCalls = ({ forgottenCalls, receipts }: Attempt, tool: string) =>

@@ -6,7 +6,7 @@ import { InvalidValue } from "../domain/TaskErrors.ts"
 import type { Model, Reply } from "../ports/Model.ts"
 import { isRetry, retryForms } from "../ports/Retries.ts"
 import { formatCount, quote } from "../text/Format.ts"
-import { memoize } from "../values/Codec.ts"
+import { memoize } from "../values/Memoize.ts"
 import { explain } from "../values/SchemaErrors.ts"
 
 // Anyone can write a Model, and what it gives ends up in the journal, so none of it is taken on trust.

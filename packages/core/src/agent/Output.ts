@@ -12,7 +12,7 @@ import { jsonIn } from "./JsonInText.ts"
 export const instructionsOf = ({ instructions, output }: AnyAgent): string => {
   const format =
     output &&
-    `Give your final answer as JSON and nothing else. It must fit this JSON Schema:\n${JSON.stringify(Codec.outputSchemaOf(output))}`
+    `Give your final answer as JSON and nothing else. It must fit this JSON Schema:\n${JSON.stringify(Codec.jsonSchemaOf(output))}`
   return [instructions, format].filter(Boolean).join("\n\n")
 }
 
@@ -44,7 +44,7 @@ const startOfCall =
 const holdsCall = (answer: string, { output, tools = {} }: AnyAgent) => {
   const at = answer.search(startOfCall)
   const words = at < 0 || isInFence(answer, at) ? [] : answer.slice(at, at + 200).split(/[^\w-]+/)
-  const isAskedFor = () => output && /"(arguments|parameters)":/.test(JSON.stringify(Codec.outputSchemaOf(output)))
+  const isAskedFor = () => output && /"(arguments|parameters)":/.test(JSON.stringify(Codec.jsonSchemaOf(output)))
   return words.some((word) => Object.hasOwn(tools, word)) && !isAskedFor()
 }
 
@@ -62,7 +62,7 @@ export const outputOf = (agent: AnyAgent, message: AssistantMessage, finish: str
   if (holdsCall(answer, agent))
     return Either.left("Your reply was a tool call written as text, which was not run and is no answer.")
   if (!output) return Either.right({ value: answer, given: answer })
-  const schema = Codec.outputSchemaOf(output)
+  const schema = Codec.jsonSchemaOf(output)
   const decode = (value: unknown) =>
     Codec.attempt(() => {
       const hasNulls = /null|None/.test(answer) && Value.encode(value, "Your answer").text.includes(":null")

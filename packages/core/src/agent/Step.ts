@@ -43,7 +43,7 @@ const requestOf = (loop: LoopState, last: Last): Omit<Request, "messages" | "max
   return {
     instructions: instructionsOf(agent),
     ...(last ? { tools: [], providerTools: [], withheld: offer } : offer),
-    outputSchema: agent.output && Codec.outputSchemaOf(agent.output),
+    outputSchema: agent.output && Codec.jsonSchemaOf(agent.output),
     lastTry: (thread.isAskedAgain && thread.counts.output + 1 >= outputAttemptsOf(agent)) || undefined
   }
 }

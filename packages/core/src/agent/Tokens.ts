@@ -1,5 +1,5 @@
 import type { AssistantPart, FilePart, Message } from "../domain/Message.ts"
-import { memoize } from "../values/Codec.ts"
+import { memoize } from "../values/Memoize.ts"
 import { commonHan } from "./CommonHan.ts"
 import * as PdfPages from "./PdfPages.ts"
 

@@ -50,14 +50,23 @@ const textOfArguments = ({ parameters }: AnyTool, args: unknown) =>
     () => Codec.encode(parameters && Codec.isEffectSchema(parameters) ? parameters : undefined, args, subject).text
   )
 
-/** The arguments as they will run, with the Schema's defaults and corrections. If that form would not be read back unchanged, it is `body`. */
+/** For a Standard Schema whose output is no input. */
+const asInput = ({ parameters }: AnyTool, body: string) =>
+  Codec.attempt(() =>
+    Codec.isEffectSchema(parameters) ? body : Codec.encode(parameters, Value.decode(body), subject).text
+  )
+
+/** The arguments as they will run, with the Schema's defaults and corrections. If no such form would be read back the same, it is `body`. */
 export const normalised = (tool: AnyTool, body: string, args: unknown): Effect.Effect<string> =>
   Effect.gen(function* () {
     const full = yield* textOfArguments(tool, args)
     if (Value.same(full, body)) return body
     const again = yield* textOfArguments(tool, yield* decodeArguments(tool, Value.decode(full)))
-    return Value.same(full, again) ? full : body
-  }).pipe(Effect.orElseSucceed(() => body))
+    return Value.same(full, again) ? full : yield* asInput(tool, body)
+  }).pipe(
+    Effect.orElse(() => asInput(tool, body)),
+    Effect.orElseSucceed(() => body)
+  )
 
 /** The arguments as the model wrote them, in their stored form. Some providers send nothing for an empty object. */
 export const parseArguments = (tool: AnyTool, json: string): Either.Either<string, InvalidValue> =>

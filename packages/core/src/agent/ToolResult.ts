@@ -8,7 +8,7 @@ import { Limits } from "../domain/Limits.ts"
 import { type ContentPart, type FilePart, partsOf, Prompt, text } from "../domain/Message.ts"
 import { formatCount } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
-import { toTaskError } from "../values/Thrown.ts"
+import { readable } from "../values/Readable.ts"
 import * as Value from "../values/Value.ts"
 
 /** A tool's result that the model gets as it is: text with images and files. */
@@ -49,26 +49,6 @@ const fileIn = (value: string): FilePart | undefined => {
 
 type Secrets = ReadonlyArray<unknown>
 
-/** One value as JSON can hold it. What is inside it comes next. */
-const plain = (value: unknown, secrets: Secrets): unknown => {
-  if (typeof value === "function" || typeof value === "symbol") return `[A ${typeof value}]`
-  if (value instanceof Uint8Array) return value
-  if (value instanceof ArrayBuffer) return new Uint8Array(value)
-  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value)
-  if (typeof value !== "object" || value === null) return value ?? null
-  if (Array.isArray(value) || Value.isPlainObject(value)) return value
-  if (value instanceof Error) {
-    // An HTTP client's error can hold its request, with the key.
-    const { _tag, message } = toTaskError(value, secrets)
-    return `${_tag}: ${message}`
-  }
-  if (value instanceof Map && [...value.keys()].every(Predicate.isString)) return Object.fromEntries(value)
-  if (value instanceof Map || value instanceof Set) return [...value]
-  if (Predicate.hasProperty(value, "toJSON") && typeof value.toJSON === "function") return value.toJSON()
-  // A driver's row may be of a class. An object with no fields of its own, such as a Response, would read as empty.
-  return Object.keys(value).length > 0 ? { ...value } : value
-}
-
 /** Text goes to the model as it is, and any other value as JSON, with its files after it. Throws `InvalidValue`. */
 const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyArray<ContentPart> => {
   const files: Array<FilePart> = []
@@ -79,8 +59,8 @@ const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyArray<Con
     if (fileBytes > Limits.valueBytes) return new Uint8Array(Limits.valueBytes + 1)
     return `[File ${files.push(file)}: ${file.mediaType}, ${formatCount(file.data.length)} bytes]`
   }
-  const readable = (given: unknown) => {
-    const value = plain(given, secrets)
+  const shown = (given: unknown) => {
+    const value = readable(given, secrets)
     if (typeof value === "string") {
       const file = fileIn(value)
       return file ? attach(file) : value
@@ -92,7 +72,7 @@ const partsOfValue = (result: unknown, secrets: Secrets = []): ReadonlyArray<Con
     if (value.length <= shortBytes && !mediaType?.startsWith("image/")) return `0x${Encoding.encodeHex(value)}`
     return attach({ type: "file", mediaType: mediaType ?? "application/octet-stream", data: new Uint8Array(value) })
   }
-  const { json } = Value.toJson(result, "result", Limits.valueBytes, readable)
+  const { json } = Value.toJson(result, "result", Limits.valueBytes, shown)
   return [text(typeof json === "string" ? json : JSON.stringify(json)), ...files]
 }
 

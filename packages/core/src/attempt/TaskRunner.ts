@@ -6,7 +6,7 @@ import type { Definition } from "../definition/Definition.ts"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { RunRef } from "../domain/Run.ts"
 import type { AttemptPort } from "../runtime/AttemptPort.ts"
-import { memoize } from "../values/Codec.ts"
+import { memoize } from "../values/Memoize.ts"
 
 /** What a runner must have to take a definition's attempts. */
 export interface Code {

@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { generate, type Model, type Reply, type Request } from "../ports/Model.ts"
-import { memoize } from "../values/Codec.ts"
+import { memoize } from "../values/Memoize.ts"
 import { toPromise } from "./Resources.ts"
 
 const requireModel = (model: unknown, caller: string) => {
@@ -12,11 +12,12 @@ const requireModel = (model: unknown, caller: string) => {
 /** Makes one request, however the model is written. It rejects with a `ModelError`, or with the signal's reason. */
 export const callModel = async (
   model: Model,
-  request: Request,
+  request: Partial<Request> & Pick<Request, "messages">,
   options: { readonly signal?: AbortSignal | undefined } = {}
 ): Promise<Reply> => {
   requireModel(model, "callModel")
-  return toPromise(generate(model, request), options.signal)
+  const whole = { instructions: "", tools: [], providerTools: [], maxOutputTokens: model.maxOutputTokens, ...request }
+  return toPromise(generate(model, whole), options.signal)
 }
 
 /** Answers a request in place of `model`, which it may call with `callModel`. */

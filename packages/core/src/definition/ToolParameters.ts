@@ -1,12 +1,13 @@
 import * as Predicate from "effect/Predicate"
 
 import * as Codec from "../values/Codec.ts"
+import { memoize } from "../values/Memoize.ts"
 import type { AnyTool } from "./Bindings.ts"
 
 export const noParameters = { type: "object", properties: {}, additionalProperties: false }
 
 /** Throws if the Schema has no JSON Schema. */
-export const parametersOf = Codec.memoize(({ parameters }: AnyTool): Record<string, unknown> => {
+export const parametersOf = memoize(({ parameters }: AnyTool): Record<string, unknown> => {
   if (!parameters) return noParameters
   const jsonSchema = Codec.jsonSchemaOf(parameters)
   if (jsonSchema["$id"] === "/schemas/%7B%7D") return noParameters

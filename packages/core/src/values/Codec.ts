@@ -4,10 +4,13 @@ import type * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import { InvalidValue } from "../domain/TaskErrors.ts"
-import { withoutDefaultKeyword } from "./JsonSchema.ts"
+import * as Defaults from "./Defaults.ts"
+import { memoize } from "./Memoize.ts"
+import { readable } from "./Readable.ts"
 import { explain, misfit, showIssue, showSlip } from "./SchemaErrors.ts"
 import type { AnySchema } from "./SchemaTypes.ts"
 import * as Standard from "./Standard.ts"
+import * as StoredForm from "./StoredForm.ts"
 import { is } from "./Thrown.ts"
 import { roundedIn, slipsUnder } from "./UnknownFields.ts"
 import * as Value from "./Value.ts"
@@ -19,15 +22,6 @@ type MaybeSchema = AnySchema | undefined
 export const isEffectSchema = (schema: unknown): schema is EffectSchema => Schema.isSchema(schema)
 
 export const isSchema = (value: unknown): value is AnySchema => isEffectSchema(value) || Standard.isStandard(value)
-
-export const memoize = <Key extends object, A>(make: (key: Key) => A): ((key: Key) => A) => {
-  const made = new WeakMap<Key, A>()
-  return (key) => {
-    const value = made.get(key) ?? make(key)
-    made.set(key, value)
-    return value
-  }
-}
 
 type Parse<A = unknown> = (value: unknown, options?: SchemaAST.ParseOptions) => Either.Either<A, ParseResult.ParseError>
 
@@ -73,7 +67,7 @@ const orThrow = (schema: EffectSchema, given: unknown, result: ReturnType<Parse>
 /** The form in which to store what code gave. Throws `InvalidValue`, as do the others here. */
 export const toEncoded = (schema: MaybeSchema, value: unknown, subject: string): unknown => {
   if (!schema) return value
-  if (!isEffectSchema(schema)) return Standard.toStored(schema, value, subject)
+  if (!isEffectSchema(schema)) return StoredForm.storedFormOf(schema, value, subject)
   return orThrow(schema, value, parse(codecOf(schema).encode, value, false), subject)
 }
 
@@ -112,7 +106,7 @@ export const fromWritten = (schema: MaybeSchema, written: unknown, subject: stri
 /** The JSON that `fromWritten` would take for what code gave. */
 export const toWritten = (schema: MaybeSchema, value: unknown, subject: string): unknown => {
   const encoded = toEncoded(schema, value, subject)
-  return !schema || isEffectSchema(schema) ? encoded : Value.copy(value, subject, Standard.asText)
+  return !schema || isEffectSchema(schema) ? encoded : Value.copy(value, subject, StoredForm.asText)
 }
 
 /** A value that is read before it is stored. */
@@ -125,20 +119,19 @@ export interface Settled {
 
 export const settle = (schema: MaybeSchema, given: unknown, subject: string): Settled => {
   if (!schema || isEffectSchema(schema)) return { value: given, given }
-  const stored = Standard.toStored(schema, given, subject)
+  const stored = StoredForm.storedFormOf(schema, given, subject)
   return { value: Standard.read(schema, stored, subject), given: stored }
 }
 
 /** What stands for a value when it is compared with a repeat, if its stored form can't, as that has defaults in it. */
 export const withoutDefaults = (schema: MaybeSchema, given: unknown, encoded: unknown): string | undefined =>
-  !schema || isEffectSchema(schema) ? undefined : Standard.withoutDefaults(schema, given, encoded, "The value")
+  !schema || isEffectSchema(schema) ? undefined : StoredForm.withoutDefaults(schema, given, encoded, "The value")
 
-/** A stored value as a model reads it. Of a Standard Schema it gets the output, wherever JSON can hold that. */
+/** A stored value as a model reads it. Of a Standard Schema it gets the output. */
 export const forModel = (schema: MaybeSchema, text: string, subject: string): string => {
   if (!schema || isEffectSchema(schema)) return text
   const output = Standard.read(schema, Value.decode(text), subject)
-  const json = Either.try(() => Value.toJson(output, subject, Infinity, Standard.asText).json)
-  return Either.isRight(json) ? JSON.stringify(json.right) : text
+  return JSON.stringify(Value.toJson(output, subject, Infinity, readable).json)
 }
 
 export const decode = (schema: MaybeSchema, text: string, subject: string): unknown =>
@@ -155,14 +148,9 @@ export const saidOf = (schema: MaybeSchema, value: unknown, text: string): strin
   withoutDefaults(schema, value, Value.decode(text)) ?? text
 
 export const jsonSchemaOf = memoize((schema: AnySchema): Record<string, unknown> => {
-  const { $schema: _, ...jsonSchema } = isEffectSchema(schema) ? JSONSchema.make(schema) : Standard.jsonSchemaOf(schema)
+  const { $schema: _, ...jsonSchema } = isEffectSchema(schema) ? JSONSchema.make(schema) : Defaults.jsonSchemaOf(schema)
   return jsonSchema
 })
-
-/** A Standard Schema writes one draw of a random default there. A model would copy it, and each process would ask another question. */
-export const outputSchemaOf = memoize((schema: AnySchema): Record<string, unknown> =>
-  isEffectSchema(schema) ? jsonSchemaOf(schema) : withoutDefaultKeyword(jsonSchemaOf(schema))
-)
 
 /** For the functions here and in `Value`, which throw only `InvalidValue` unless a user's Schema or getter throws. */
 export const attempt = <A>(run: () => A): Either.Either<A, InvalidValue> =>

@@ -8,7 +8,7 @@ import { Signature } from "../domain/Policy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
 import { FormatTooNew, RunDamaged } from "../domain/RunErrors.ts"
 import { quote } from "../text/Format.ts"
-import { memoize } from "./Codec.ts"
+import { memoize } from "./Memoize.ts"
 import { guardOf } from "./Guard.ts"
 import { explain } from "./SchemaErrors.ts"
 

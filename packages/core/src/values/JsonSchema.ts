@@ -107,15 +107,3 @@ export const withoutNulls = (root: Node, value: unknown, node: unknown = root): 
       .map(([name, item]) => [name, isContainer(item) ? withoutNulls(root, item, at(name)) : item])
   )
 }
-
-const byName = ["properties", "definitions", "$defs"]
-
-/** The JSON Schema without its `default` keywords. In `names`, the keys are those of fields. */
-export const withoutDefaultKeyword = (node: unknown, names = false): any => {
-  if (Array.isArray(node)) return node.map((item) => withoutDefaultKeyword(item))
-  if (!isObject(node)) return node
-  const kept = Object.entries(node).filter(([key]) => names || key !== "default")
-  return Object.fromEntries(
-    kept.map(([key, part]) => [key, withoutDefaultKeyword(part, !names && byName.includes(key))])
-  )
-}

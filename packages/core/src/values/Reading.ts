@@ -1,9 +1,9 @@
 // A Standard Schema does not list its fields. Watching it read a value shows which it has, and which it ignores.
-import { fieldOf, type Path } from "./Differences.ts"
+import { differences, fieldOf, type Path } from "./Differences.ts"
 import { looseName } from "./UnknownFields.ts"
 import { isPlainObject } from "./Value.ts"
 
-const isContainer = (value: unknown): value is object =>
+export const isContainer = (value: unknown): value is object =>
   typeof value === "object" && value !== null && (Array.isArray(value) || isPlainObject(value))
 
 /** A field that a schema dropped, and the absent one that it may have been meant for. */
@@ -44,25 +44,43 @@ export class Reading {
     return !this.read.has(name) && fieldOf(output, name) === undefined
   }
 
+  private some(test: (part: Reading) => boolean): boolean {
+    return test(this) || [...this.read.values()].some((part) => part.some(test))
+  }
+
+  hasMissed(): boolean {
+    return this.some(({ missed }) => missed.size > 0)
+  }
+
+  /** Whether it looked in vain for one field, and passed over another. */
+  mistakes(): boolean {
+    const passesOver = ({ read, value }: Reading) =>
+      isContainer(value) && Object.keys(value).some((name) => !read.has(name))
+    return this.hasMissed() && this.some(passesOver)
+  }
+
   /** The fields that the schema neither read nor passed on to this output. */
   dropped(output: unknown): ReadonlyArray<Dropped> {
     if (!isContainer(this.value)) return []
     return Object.entries(this.value).flatMap(([name, field]) => {
-      if (field === undefined || !this.isDropped(name, output))
-        return this.read.get(name)?.dropped(fieldOf(output, name)) ?? []
+      const inner = this.read.get(name)
+      if (inner || differences(field, fieldOf(output, name)).length === 0)
+        return inner?.dropped(fieldOf(output, name)) ?? []
+      if (field === undefined) return []
       return { path: [...this.path, name], meant: [...this.missed].find((each) => looseName(each) === looseName(name)) }
     })
   }
 
-  /** The value without those. A field that the schema missed has what the output has there, if `takes` agrees. */
-  filled(output: unknown, takes: (path: Path) => boolean): unknown {
+  /** The value, with what the output has in each place that `takes` agrees to. If it `drops`, it lacks the fields that were not read. */
+  filled(output: unknown, takes: (path: Path, own: unknown) => boolean, drops: boolean): unknown {
     const { missed, path, read, value } = this
-    if (value === undefined && takes(path)) return output
-    if (!isContainer(value)) return value
-    const inner = (name: string) => read.get(name)?.filled(fieldOf(output, name), takes) ?? fieldOf(value, name)
+    if (!isContainer(value)) return output !== undefined && takes(path, value) ? output : value
+    const inner = (name: string) => read.get(name)?.filled(fieldOf(output, name), takes, drops) ?? fieldOf(value, name)
     if (Array.isArray(value)) return value.map((_, index) => inner(String(index)))
-    const kept = Object.keys(value).filter((name) => !this.isDropped(name, output))
-    const defaults = [...missed].filter((name) => fieldOf(output, name) !== undefined && takes([...path, name]))
+    const kept = Object.keys(value).filter((name) => !drops || !this.isDropped(name, output))
+    const defaults = [...missed].filter(
+      (name) => fieldOf(output, name) !== undefined && takes([...path, name], undefined)
+    )
     return Object.fromEntries([
       ...kept.map((name) => [name, inner(name)]),
       ...defaults.map((name) => [name, fieldOf(output, name)])

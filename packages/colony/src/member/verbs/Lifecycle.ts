@@ -34,7 +34,7 @@ const Anything = Schema.Unknown.annotations({ jsonSchema: { type: "string" } })
 const jsonSchemaOf = (output: StandardSchema<any>): object =>
   Either.getOrThrowWith(
     Codec.attempt(() =>
-      JSON.parse(JSON.stringify(Codec.outputSchemaOf(output)), (name, value) =>
+      JSON.parse(JSON.stringify(Codec.jsonSchemaOf(output)), (name, value) =>
         name === "$ref" && typeof value === "string" ? value.replace(/^#/, "#/properties/output") : value
       )
     ),
