@@ -1,9 +1,9 @@
 import type { AgentOptions } from "./definition/BindingOptions.ts"
 import type { BindingContext, Verdict, WindowContext } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
-import type { Annotation, Handler, Keep, Kept, Loose, Made, Marks, SpawnsFor } from "./definition/Handlers.ts"
-import type { Just } from "./definition/Infer.ts"
-import type { InlineTools } from "./definition/Inline.ts"
+import type { Annotation, Handler, Keep, Kept, Loose, Made, Marks, Pinpoint, SpawnsFor } from "./definition/Handlers.ts"
+import type { Just, SoFar } from "./definition/Infer.ts"
+import type { ToolsOption } from "./definition/Inline.ts"
 import type { AnyNames } from "./definition/TaskTypes.ts"
 import type { Message } from "./domain/Message.ts"
 import type { TaskError } from "./domain/TaskErrors.ts"
@@ -42,8 +42,11 @@ export interface Typed<Input, Output, Tools, M, Verify, Spawn, Window, OnFailure
   readonly onFailure?: OnFailure | undefined
 }
 
+type Answer<Output> = [Output] extends [never] ? string : Read<Output, string>
+
 type Hook<First, Input, In, Context, Out, F, Again> =
-  | (Handler<First, BindingContext<Read<Input, In>, Loose<Context>>, Out, Again> & Keep<F, Annotation<Context, In>>)
+  | (Handler<First, BindingContext<Read<SoFar<Input>, SoFar<In>>, Loose<Context>>, Out, Again> &
+      Keep<F, Annotation<Context, In>>)
   | undefined
 
 /** Gives an agent its types. A plain object works too. */
@@ -59,19 +62,21 @@ export const make = <
   In = unknown,
   Context = unknown,
   Names = AnyNames,
-  Again = unknown
+  Again = unknown,
+  Sketches = unknown
 >(
   agent: AgentOptions &
-    Marks<Again, "verify" | "spawn" | "window" | "onFailure", Annotation<Context, In>> & {
+    Marks<Again, "verify" | "spawn" | "window" | "onFailure", Annotation<Context, In>> &
+    Pinpoint<{ spawn: Spawn; onFailure: OnFailure }, Names, Again> & {
       readonly input?: Input | undefined
       readonly output?: Output | undefined
-      readonly tools?: (Tools & InlineTools<Context, Again>) | undefined
+      readonly tools?: ToolsOption<Tools, Sketches, Context, Again> | undefined
       /** Defaults to the `Model` service. */
       readonly model?: M | undefined
       /** Checks an output that fits its Schema. Only an accepted one completes the task. */
-      readonly verify?: Hook<Read<Output, string>, Input, In, Context, Verdict, Verify, Again>
+      readonly verify?: Hook<Answer<Output>, Input, In, Context, Verdict, Verify, Again>
       /** Gives the tasks to store together with the accepted output. */
-      readonly spawn?: Hook<Read<Output, string>, Input, In, Context, SpawnsFor<Spawn, Names, Again>, Spawn, Again>
+      readonly spawn?: Hook<Answer<Output>, Input, In, Context, SpawnsFor<Spawn, Names, Again>, Spawn, Again>
       /** Shortens a conversation to about `maxTokens`, for one request. The journal keeps all of it. */
       readonly window?:
         | (Handler<Messages, WindowContext<Loose<Context>>, Messages, Again> & Keep<Window, Annotation<Context>>)

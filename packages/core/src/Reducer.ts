@@ -1,7 +1,18 @@
 import type { BindingOptions } from "./definition/BindingOptions.ts"
 import type { BindingContext, ReducerContext, Results } from "./definition/Bindings.ts"
-import type { Annotation, Handler, Keep, Kept, Loose, Made, Marks, OutFor, SpawnsFor } from "./definition/Handlers.ts"
-import type { Just } from "./definition/Infer.ts"
+import type {
+  Annotation,
+  Handler,
+  Keep,
+  Kept,
+  Loose,
+  Made,
+  Marks,
+  OutFor,
+  Pinpoint,
+  SpawnsFor
+} from "./definition/Handlers.ts"
+import type { Just, SoFar } from "./definition/Infer.ts"
 import type { AnyNames } from "./definition/TaskTypes.ts"
 import type { TaskError } from "./domain/TaskErrors.ts"
 import type { AnySchema, Read, Written } from "./values/SchemaTypes.ts"
@@ -32,12 +43,13 @@ export const make = <
   Again = unknown
 >(
   reducer: BindingOptions &
-    Marks<Again, "execute" | "onFailure", Annotation<Context, In>> & {
+    Marks<Again, "execute" | "onFailure", Annotation<Context, In>> &
+    Pinpoint<{ onFailure: OnFailure }, Names, Again> & {
       readonly input?: Input | undefined
       readonly output?: Output | undefined
       readonly execute: Handler<
         Results,
-        ReducerContext<Read<Input, In>, Context, Names>,
+        ReducerContext<Read<SoFar<Input>, SoFar<In>>, SoFar<Context>, SoFar<Names>>,
         OutFor<Execute, Written<Output, any>>,
         Again
       > &
@@ -46,7 +58,7 @@ export const make = <
       readonly onFailure?:
         | (Handler<
             TaskError,
-            BindingContext<Read<Input, In>, Loose<Context>>,
+            BindingContext<Read<SoFar<Input>, SoFar<In>>, Loose<Context>>,
             SpawnsFor<OnFailure, Names, Again>,
             Again
           > &

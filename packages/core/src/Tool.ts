@@ -1,7 +1,7 @@
-import { type Content, ContentId } from "./agent/ToolResult.ts"
 import type { ToolOptions } from "./definition/BindingOptions.ts"
 import type { AnyTool, ToolContext } from "./definition/Bindings.ts"
 import { made } from "./definition/Closures.ts"
+import { type Content, ContentId } from "./definition/Content.ts"
 import type {
   Annotation,
   Handler,
@@ -14,7 +14,7 @@ import type {
   Returns,
   This
 } from "./definition/Handlers.ts"
-import type { Infers, Just } from "./definition/Infer.ts"
+import type { Infers, Just, SoFar } from "./definition/Infer.ts"
 import type { Prompt } from "./domain/Message.ts"
 import type { AnySchema, ModelSchema, Read, Written } from "./values/SchemaTypes.ts"
 
@@ -59,8 +59,8 @@ export const make = <
       /** Without it the client runs the tool, and the task waits for `clientToolResults`. */
       readonly execute?:
         | (Handler<
-            Read<Parameters, {}>,
-            ToolContext<Context, ToolsContext>,
+            Read<SoFar<Parameters>, {}>,
+            ToolContext<SoFar<Context>, SoFar<ToolsContext>>,
             OutFor<Execute, Written<Result, any>> | Content,
             Again
           > &
@@ -68,7 +68,12 @@ export const make = <
         | undefined
       readonly needsApproval?:
         | boolean
-        | Rule<NoInfer<Read<Parameters, {}>>, ToolContext<Context, ToolsContext>, NeedsApproval, Again>
+        | Rule<
+            NoInfer<Read<SoFar<Parameters>, {}>>,
+            ToolContext<SoFar<Context>, SoFar<ToolsContext>>,
+            NeedsApproval,
+            Again
+          >
         | undefined
     }
 ): Typed<Just<Parameters>, Just<Result>, Kept<Execute>, Kept<NeedsApproval>, Context> =>

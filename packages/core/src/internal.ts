@@ -11,6 +11,7 @@ export { storedIdOf } from "./text/Hash.ts"
 export { standingFor } from "./definition/Closures.ts"
 
 export { giveHandlers } from "./client/OwnServices.ts"
+export type { Kept, PatternHandler } from "./definition/Handlers.ts"
 export { asData } from "./definition/TaskValues.ts"
 
 export { remedies, remediesOf } from "./domain/Remedy.ts"

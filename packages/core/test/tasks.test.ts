@@ -38,11 +38,13 @@ describe("a task as a value", () => {
     const { faults } = await rejection(
       swarm.finish([
         { ...absent, id: "a", dependsOn: [absent] },
-        { ...absent, id: "b", after: [{}] }
+        { ...absent, id: "b", after: [{}] },
+        { ...absent, id: "c", after: [swarm.task({ key: "k", reducer: "date", input: 1 })] }
       ])
     )
     expect(faults).toEqual([
       expect.stringMatching(/"b": after\.0: Expected string/),
+      expect.stringMatching(/"c": it waits for a task that has a key/),
       expect.stringMatching(/"a".*"absent"/)
     ])
   })

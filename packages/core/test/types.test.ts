@@ -16,7 +16,10 @@ const mistakes = read("mistakes.ts")
 describe(`a user's project on TypeScript ${version ?? 7}`, () => {
   let errors
   beforeAll(async () => {
-    const right = ["expect.ts", "types.ts", "circular.ts", "schemas.ts"].map((name) => [name, read(name)])
+    const right = ["expect.ts", "types.ts", "circular.ts", "schemas.ts", "wrappers.ts"].map((name) => [
+      name,
+      read(name)
+    ])
     const files = {
       ...Object.fromEntries(right),
       "mistakes.ts": read("mistakes.ts").replaceAll("@ts-expect-error", "")

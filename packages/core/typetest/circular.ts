@@ -12,6 +12,7 @@ import {
   Worker
 } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
+import { Rounds, Team } from "@effect-swarm/rounds"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
@@ -95,7 +96,7 @@ export const swarm = createSwarm({
     leaf: { execute: () => 1 }
   }
 })
-expectType<number | undefined>()(Swarm.outputOf(await swarm.get({ scope: "", runId: "" }), "child", ""))
+expectType<number | null | undefined>()(Swarm.outputOf(await swarm.get({ scope: "", runId: "" }), "child", ""))
 
 const count = Tool.make({
   description: "",
@@ -105,3 +106,50 @@ export const Hive = Colony.define({ name: "hive", tools: { count } })
 
 expectType<SwarmStore.SwarmStore | Model.Model>()(needs(Hive.layer))
 expectType<SwarmStore.SwarmStore | Model.Model>()(needs(Worker.layer(Hive.definition)))
+
+export const failures = Reducer.make({
+  execute: async (_, run) => (await watched.get(run)).tasks.filter(({ status }) => status === "failed").length
+})
+export const search = Rounds.make({
+  id: "search",
+  maxRounds: 2,
+  initial: { scouts: { agent: "scout", count: 2, prompt: "" } },
+  consolidate: async ({ context }) => ({ stop: true, summary: (await watched.get(context)).tasks.length })
+})
+export const watched = createSwarm({
+  name: "watched",
+  store: MemoryStore.layer,
+  model: null as never,
+  agents: { scout: {} },
+  reducers: { failures, ...search.reducers },
+  onToken: (token) => watched.cancel(token)
+})
+expectType<number | undefined>()(Swarm.outputOf(await watched.get({ scope: "", runId: "" }), "failures", ""))
+
+export const team = Team.make({
+  id: "team",
+  until: ({ posts }) => Effect.map(Effect.all([Teamed, Logs]), () => posts.length > 1)
+})
+export const Teamed = Swarm.define({ name: "teamed", reducers: team.reducers })
+expectType<SwarmStore.SwarmStore | Logs>()(needs(Teamed.layer))
+
+// These need a return type, as docs/types.md says.
+export const traced = Reducer.make({
+  execute: Effect.fn(function* (_, run): Effect.fn.Return<number, unknown, Swarm.Service<"typed">> {
+    return (yield* (yield* Typed).get(run)).tasks.length
+  })
+})
+export const Typed = Swarm.define({ name: "typed", reducers: { traced } })
+export const pair = createSwarm({
+  name: "pair",
+  store: MemoryStore.layer,
+  reducers: {
+    first: { execute: async (_, run) => (await pair.get(run)).tasks.length },
+    second: {
+      execute: async (_, run): Promise<number> => {
+        const { tasks } = await pair.get(run)
+        return tasks.length
+      }
+    }
+  }
+})

@@ -71,9 +71,26 @@ context.spawn([1, 2].map((url) => ({ key: `${url}`, reducer: download, input: { 
 context.runAgent(writer, { prompt: "", input: { words: "many" } })
 // @ts-expect-error Property 'input' is missing
 context.runAgent(writer, { prompt: "" })
+// @ts-expect-error is not assignable to parameter of type 'AnyAgent
+context.runAgent(download, { prompt: "" })
 Agent.make({
-  // @ts-expect-error Type 'string' is not assignable to type '{ url: string; }'
-  spawn: (url) => [{ key: "a", reducer: download, input: url }]
+  spawn: (url) => [
+    { key: "a", reducer: download, input: { url } },
+    // @ts-expect-error Type 'string' is not assignable to type '{ url: string; }'
+    { key: "b", reducer: download, input: url }
+  ]
+})
+Agent.make({
+  // @ts-expect-error is not assignable to type '"no option of a task"'
+  spawn: (url) => [{ key: "a", reducer: download, input: { url }, dependOn: [page] }]
+})
+Tool.make({
+  description: "",
+  parameters: z.object({ query: z.string() }),
+  execute: Effect.fn("search")(function* (args) {
+    // @ts-expect-error Property 'text' does not exist on type '{ query: string; }'
+    yield* Effect.log(args.text)
+  })
 })
 
 // Inside a definition
@@ -106,6 +123,27 @@ Swarm.define({
     })
   }
 })
+Swarm.define({
+  name: "plain",
+  agents: {
+    // @ts-expect-error Type '"nope"' is not assignable to type '"count"'
+    planner: { spawn: () => [{ key: "a", reducer: "nope", input: 42 }] },
+
+    // @ts-expect-error Property 'user' does not exist on type '{ userId: string; }'
+    looker: { tools: { look: { description: "", parameters: User, execute: (args) => args.user } } }
+  },
+  reducers: {
+    count: {
+      output: z.number(),
+      // @ts-expect-error Type 'string' is not assignable to type 'Handled<number, any>'
+      execute: (_, { taskId }) => taskId
+    }
+  }
+})
+// @ts-expect-error Property 'description' is missing
+Swarm.define({ name: "mute", agents: { mute: { tools: { ping: { execute: () => "pong" } } } } })
+// @ts-expect-error Property '"a context Schema, which must give"' is missing
+Swarm.define({ name: "bare", agents: { helper: { tools: { needy } } } })
 Swarm.define({
   name: "needy",
   // @ts-expect-error "the context Schema must give": { orgId: string; }

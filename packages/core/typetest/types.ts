@@ -244,3 +244,35 @@ export const annotated = Tool.make({
   execute: (_, { toolsContext }: Tool.Context<typeof User.Type, { key: string }>) => toolsContext.key,
   needsApproval: (_, { context }) => expectType<string>()(context.user) === ""
 })
+
+declare const found: Readonly<Record<string, Tool.Any>>
+declare const isAdmin: boolean
+
+export const Bare = Swarm.define({
+  name: "plain",
+  agents: {
+    splitter: {
+      spawn: (text) =>
+        expectType<string>()(text)
+          .split(",")
+          .map((key) => ({ key, reducer: "find" }))
+    },
+    looker: {
+      tools: {
+        searchLogs,
+        look: { description: "", parameters: Mode, execute: ({ mode }) => expectType<"fast" | "slow">()(mode) }
+      }
+    },
+    open: { tools: { ...found, ping: { description: "", execute: (_, { taskId }) => taskId } } },
+    either: { tools: isAdmin ? { searchLogs } : {}, spawn: isAdmin ? () => [] : undefined }
+  },
+  reducers: { find: { execute: () => [1].find((n) => n > 1) } }
+})
+export const looker = Agent.make({
+  tools: { look: { description: "", parameters: Mode, execute: ({ mode }) => expectType<"fast" | "slow">()(mode) } }
+})
+export const either = Agent.make({ tools: isAdmin ? { searchLogs } : undefined, spawn: isAdmin ? () => [] : undefined })
+
+// An output of undefined is stored as null.
+declare const finder: Reducer.Context
+expectType<number | null>()(finder.outputOf(Bare.task({ id: "find", reducer: "find" })))

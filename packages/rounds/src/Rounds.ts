@@ -6,6 +6,7 @@ import {
   type Swarm,
   type TaskError
 } from "@effect-swarm/core"
+import type { Kept, PatternHandler } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
@@ -19,6 +20,7 @@ import {
   callHandler,
   type Placement,
   type Spawning,
+  type StepReducer,
   spawnRound,
   stepId,
   type Tasks,
@@ -47,6 +49,8 @@ export interface Round {
   readonly failures: ReadonlyArray<{ readonly group: string; readonly taskId: string; readonly error: TaskError }>
 }
 
+type Ended = Round & { readonly context: Reducer.Context<unknown, any> }
+
 export interface Options<Id extends string, R, First extends string = string, Later extends string = string>
   extends Placement, Pick<Swarm.TaskOptions, "replay" | "timeout"> {
   /** The id of the task that holds the result. */
@@ -54,7 +58,7 @@ export interface Options<Id extends string, R, First extends string = string, La
   readonly maxRounds: number
   readonly initial: Groups<First>
   /** Runs after each round, the last included. It may run again after a crash. */
-  readonly consolidate: (round: Round & { readonly context: Reducer.Context }) => Reducer.Handled<Decision, R>
+  readonly consolidate: (round: Ended) => Reducer.Handled<Decision, R>
   /** The only agents that a decision may name. Defaults to those of `initial`. */
   readonly agents?: ReadonlyArray<Later> | undefined
 }
@@ -69,12 +73,12 @@ export interface Result {
   readonly error?: TaskError
 }
 
-export interface Rounds<Id extends string, R, Agent extends string = string> {
+export interface Rounds<Id extends string, Consolidate, Agent extends string = string> {
   readonly tasks: Tasks<Id>
   /** The tasks for a run that starts with other groups, of the allowed agents. */
   readonly tasksFor: <const Given extends string>(run: { readonly initial: Groups<Given> }) => Tasks<Id, Given>
   readonly reducers: Record<Id, Reducer.Reducer<unknown, Result>> &
-    Record<`${Id}/step`, Reducer.Reducer<typeof StepInput.Type, Step, R> & Spawning<Agent>>
+    Record<`${Id}/step`, StepReducer<typeof StepInput.Type, Step, Consolidate> & Spawning<Agent>>
 }
 
 const OptionsSchema = Schema.Struct({
@@ -145,14 +149,16 @@ const tasksInRound = 1000
 /** Tasks and reducers that work in rounds, for a definition with `dynamic`. It throws `InvalidInput` for bad options. */
 export const make = <
   const Id extends string,
-  R = never,
+  Consolidate = unknown,
   const First extends string = never,
-  const Later extends string = never
+  const Later extends string = never,
+  Again = unknown
 >(
-  options: Options<Id, R, First, Later>
-): Rounds<Id, R, First | Later> => makeRounds(options) as never
+  options: Omit<Options<Id, unknown, First, Later>, "consolidate"> &
+    PatternHandler<"consolidate", Ended, Decision, Consolidate, Again> & { readonly consolidate: {} }
+): Rounds<Id, Kept<Consolidate>, First | Later> => makeRounds(options as never) as never
 
-const makeRounds = <Id extends string, R>(options: Options<Id, R>): Rounds<Id, R> => {
+const makeRounds = <Id extends string, R>(options: Options<Id, R>) => {
   check(OptionsSchema, options, "Rounds.make")
   const { consolidate, id, initial, maxRounds, replay = "safe", timeout } = options
   const allowed = options.agents ?? agentsOf(initial)
@@ -221,7 +227,8 @@ const makeRounds = <Id extends string, R>(options: Options<Id, R>): Rounds<Id, R
 
   return {
     tasks: tasksOf(id, options, { defaults: { initial } }),
-    tasksFor: (run) => tasksOf(id, options, { given: checkInitial(run.initial, [...allowed, ...agentsOf(initial)]) }),
+    tasksFor: (run: { readonly initial: Groups }) =>
+      tasksOf(id, options, { given: checkInitial(run.initial, [...allowed, ...agentsOf(initial)]) }),
     reducers: { ...Record.singleton(id, result), ...Record.singleton(`${id}/step` as const, step) }
   }
 }

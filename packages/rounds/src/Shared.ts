@@ -74,6 +74,15 @@ export type Placement = Pick<Swarm.TaskOptions, "dependsOn" | "after">
 /** Has a definition check that it has these agents. Names that are only known to be strings are checked as they spawn. */
 export type Spawning<Agent extends string> = string extends Agent ? unknown : { readonly "~agents"?: Agent }
 
+/** The reducer of a pattern's steps. It requires what the user's handler `F` does, which is computed only when it is used. */
+export interface StepReducer<In, Out, F> extends Omit<Reducer.Reducer<In, Out>, "execute"> {
+  readonly "~made": "reducer"
+  readonly execute: (
+    results: Reducer.Results,
+    context: Reducer.Context<In>
+  ) => Reducer.Handled<Out, Swarm.RequirementsOf<{ readonly execute: F }>>
+}
+
 /** A pattern's first tasks: the step that starts it, and the one that holds its result. */
 export type Tasks<Id extends string, Agent extends string = string> = readonly [
   {

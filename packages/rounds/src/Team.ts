@@ -1,5 +1,5 @@
 import { Reducer, type RunKey, type Runs, type Swarm, type TaskNotFound } from "@effect-swarm/core"
-import { toPromise } from "@effect-swarm/core/internal"
+import { type Kept, type PatternHandler, toPromise } from "@effect-swarm/core/internal"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Record from "effect/Record"
@@ -18,6 +18,7 @@ import {
   check,
   callHandler,
   type Spawning,
+  type StepReducer,
   spawnRound,
   stepId,
   type Tasks,
@@ -27,6 +28,7 @@ import {
 } from "./Shared.ts"
 import {
   channelOf,
+  type Board,
   type Job,
   jobOf,
   JobSchema,
@@ -53,7 +55,12 @@ export type { Board, Job, Member, Members, Options, WholeJob } from "./TeamOptio
 export type { Claim, OutputIn, PromiseReader, Reader, Result } from "./TeamResult.ts"
 
 /** `Lacks` is those of the goal and the members that the options leave to each run. */
-export interface Team<Id extends string, R, Agent extends string = string, Lacks extends "goal" | "members" = never> {
+export interface Team<
+  Id extends string,
+  Until,
+  Agent extends string = string,
+  Lacks extends "goal" | "members" = never
+> {
   /** The tasks for the options' own goal, members and claims. */
   readonly tasks: [Lacks] extends [never]
     ? Tasks<Id>
@@ -61,7 +68,7 @@ export interface Team<Id extends string, R, Agent extends string = string, Lacks
   /** The tasks for a run with a goal, members or claims of its own. It throws `InvalidInput` for bad or missing ones. */
   readonly tasksFor: <const Given extends string = never>(run: Job<Given> & Pick<WholeJob, Lacks>) => Tasks<Id, Given>
   readonly reducers: Record<Id, Reducer.Reducer<unknown, Output>> &
-    Record<`${Id}/step`, Reducer.Reducer<StepInput, Step, R> & Spawning<Agent>>
+    Record<`${Id}/step`, StepReducer<StepInput, Step, Until> & Spawning<Agent>>
   /** The team's channel on the run's board. */
   readonly channel: string
   /** Reads what the team did from the journal, so a cancelled or unfinished one has a result too. */
@@ -97,10 +104,21 @@ type Step = {
 const activeIn = ({ members }: Roster, { out = [] }: StepInput) => members.filter(({ id }) => !out.includes(id))
 
 /** Tasks and reducers for members who divide a goal among themselves, for a definition with `dynamic`. */
-export const make = <const Id extends string, R = never, const Agent extends string = never, Goal = undefined>(
-  options: Options<Id, R, Agent> & { readonly goal?: Goal }
-): Team<Id, R, Agent, ([Goal] extends [undefined] ? "goal" : never) | ([Agent] extends [never] ? "members" : never)> =>
-  makeTeam(options) as never
+export const make = <
+  const Id extends string,
+  Until = unknown,
+  const Agent extends string = never,
+  Goal = undefined,
+  Again = unknown
+>(
+  options: Omit<Options<Id, unknown, Agent>, "until"> &
+    PatternHandler<"until", Board, boolean, Until, Again> & { readonly goal?: Goal }
+): Team<
+  Id,
+  Kept<Until>,
+  Agent,
+  ([Goal] extends [undefined] ? "goal" : never) | ([Agent] extends [never] ? "members" : never)
+> => makeTeam(options as never) as never
 
 const makeTeam = <Id extends string, R>(options: Options<Id, R>) => {
   check(OptionsSchema, options, "Team.make")

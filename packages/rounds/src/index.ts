@@ -1,3 +1,3 @@
 export * as Rounds from "./Rounds.ts"
 export * as Team from "./Team.ts"
-export type { Spawning, Tasks } from "./Shared.ts"
+export type { Spawning, StepReducer, Tasks } from "./Shared.ts"

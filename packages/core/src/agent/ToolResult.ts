@@ -4,20 +4,13 @@ import * as Encoding from "effect/Encoding"
 import * as Predicate from "effect/Predicate"
 import { filetypemime } from "magic-bytes.js"
 import type { AnyTool } from "../definition/Bindings.ts"
+import { ContentId } from "../definition/Content.ts"
 import { Limits } from "../domain/Limits.ts"
 import { type ContentPart, type FilePart, partsOf, Prompt, text } from "../domain/Message.ts"
 import { formatCount } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { readable } from "../values/Readable.ts"
 import * as Value from "../values/Value.ts"
-
-/** A tool's result that the model gets as it is: text with images and files. */
-export interface Content {
-  readonly [ContentId]: true
-  readonly parts: Prompt
-}
-
-export const ContentId: unique symbol = Symbol.for("@effect-swarm/core/Content")
 
 /** Bytes up to this many are an id or a hash, and are shown in hex. */
 const shortBytes = 64

@@ -30,10 +30,14 @@ export interface EntryOf<Work, Binding> extends Omit<TaskEntry, "task" | "result
   readonly result?: Result<OutputOf<Binding>>
 }
 
-/** A snapshot's entry for these agents and reducers. */
-export type Entry<A, R> =
-  | { [Name in Named<A>]: EntryOf<{ readonly agent: Name }, A[Name]> }[Named<A>]
-  | { [Name in Named<R>]: EntryOf<{ readonly reducer: Name }, R[Name]> }[Named<R>]
+/**
+ * A snapshot's entry for these agents and reducers. A call such as `tasks.map` infers from an alias's arguments and from
+ * a binding, which would compute each handler's return type. The lookup drops the alias, and `NoInfer` hides the binding.
+ */
+export type Entry<A, R> = [
+  | { [Name in Named<A>]: EntryOf<{ readonly agent: Name }, NoInfer<A[Name]>> }[Named<A>]
+  | { [Name in Named<R>]: EntryOf<{ readonly reducer: Name }, NoInfer<R[Name]>> }[Named<R>]
+][0]
 
 /** `C` is the Schema of the context, here and in `Swarm`. */
 export type RunOptions<T, C> = RunLimits &

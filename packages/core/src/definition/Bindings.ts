@@ -62,7 +62,7 @@ export interface TaskContext<Context = unknown> extends RunKey {
     options: GenerateOptions<Output>
   ) => Call<Read<NoInfer<Output>, string>, GenerateError>
   /** Runs an agent inside this task, under the task's policy and budget. It cannot wait for a person or a client. */
-  readonly runAgent: <A extends AnyAgent>(
+  readonly runAgent: <A extends AnyAgent & { readonly execute?: undefined }>(
     agent: A,
     options: RunAgentOptions & NoInfer<InputField<A>>
   ) => Call<OutputOf<A>, RunAgentError | HookFailuresOf<A>, Exclude<RequirementsOf<A>, Model>>

@@ -10,7 +10,7 @@
 // typetest/circular.ts holds this to both of the supported compilers.
 import type { Handled } from "./BindingOptions.ts"
 import type { Spawns } from "./Bindings.ts"
-import type { Infers, Resolved, Returned } from "./Infer.ts"
+import type { IfKnown, Infers, Resolved, Returned, SoFar } from "./Infer.ts"
 import type { RequestsFor } from "./TaskTypes.ts"
 
 /** Part of the `this` of a handler whose parameters were inferred. It asks nothing of a caller. */
@@ -50,6 +50,16 @@ export type Handler<First, Context, Out, Again> = NoInfer<(first: First, context
 /** Infers a handler's whole type, and its annotation. */
 export type Keep<F, Annotated> = Infers<F, F & ((first: never, context: Annotated) => any)>
 
+/**
+ * A handler of one parameter among a pattern's options, whose whole type is inferred as `F`. Inference would compare
+ * its return type with that of a signature that had the same parameters, hence `none`.
+ */
+export type PatternHandler<Field extends string, First, Out, F, Again> = Marks<Again, Field> & {
+  readonly [_ in Field]?:
+    | (NoInfer<(first: First, ...none: Array<never>) => Returns<Out, Again>> & Marked<Again> & Infers<F, F>)
+    | undefined
+}
+
 /** A handler as its binding keeps it. */
 export type Kept<F> = F extends (...args: infer Args) => any ? (...args: Args) => Returned<F> : never
 
@@ -71,7 +81,9 @@ export type OutFor<F, Out> =
   | (F extends (this: infer Self, ...args: never) => any ? (unknown extends Self ? Widened<Out> : never) : never)
 
 /** What a hook of type `F` should have returned, for the spawns that it did return. */
-export type SpawnsFor<F, Names, Again> = [Again] extends [true]
+export type SpawnsFor<F, Names, Again> = IfKnown<F, Again, SpawnsOf<F, Names, Again>, Spawns>
+
+type SpawnsOf<F, Names, Again> = [Again] extends [true]
   ? Spawns
   : unknown extends F
     ? Spawns
@@ -79,8 +91,23 @@ export type SpawnsFor<F, Names, Again> = [Again] extends [true]
       ? RequestsFor<Extract<Resolved<Returned<F>>, object>, Names> | undefined | void
       : Spawns
 
+export type IsMade<Given> = Given extends { readonly "~made": string } ? true : never
+
+type Faulty<Hooks, Names, Again, Hook = keyof Hooks & ("spawn" | "onFailure")> = Hook extends keyof Hooks
+  ? true extends ([Again] extends [true] ? true : IsMade<Hooks>)
+    ? never
+    : [Resolved<Returned<Hooks[Hook]>>] extends [SpawnsFor<Hooks[Hook], Names, Again>]
+      ? never
+      : Hook
+  : never
+
+/** Requires each hook that spawns amiss. TypeScript points into what a hook returns only if it isn't optional. */
+export type Pinpoint<Hooks, Names, Again> = NoInfer<
+  IfKnown<Hooks[keyof Hooks], Again, { readonly [_ in Faulty<Hooks, Names, Again>]: {} }>
+>
+
 /** The run's context is `any` to a hook that cannot know it. */
-export type Loose<Context> = unknown extends Context ? any : Context
+export type Loose<Context> = unknown extends SoFar<Context> ? any : Context
 
 /** Carries a definition's types to a call of `make` inside it. */
 export interface Place<_Context, _Names> {}

@@ -10,6 +10,21 @@ export type Infers<T, Site> = T | 0 extends never ? Site : unknown
 /** `NoInfer`, but gone from the types that users see. */
 export type Just<T> = T extends infer Same ? Same : never
 
+/**
+ * A type parameter, or `any` while nothing has been inferred for it. Left bare, it would keep a wrapper such as
+ * `Effect.fn` from learning any of a handler's parameters.
+ */
+export type SoFar<T> = [T] extends [never] ? any : T
+
+/**
+ * `Check`, but `Otherwise` in generic code, where the compiler can't work it out. There the key is read as its
+ * constraint, which leaves out a branch of `any`.
+ */
+export type IfKnown<A, B, Check, Otherwise = unknown> = {
+  readonly [known: number]: Check
+  readonly generic: Otherwise
+}[[A, B] extends [unknown, unknown] ? any : "generic"]
+
 export type Field<B, Name extends PropertyKey> = Name extends keyof B ? NonNullable<B[Name]> : never
 
 export type Returned<F> = F extends (...args: never) => infer H ? H : never
@@ -54,11 +69,14 @@ export type InputField<B> = B extends unknown
 /** The `context` that a run must be given. */
 export type ContextField<C> = Optional<"context", Written<C>>
 
+/** An output of `undefined` is stored, and so read, as `null`. */
+type Stored<A> = IsAny<A> extends true ? A : A extends void ? null : A
+
 /** The type of a binding's output: its Schema's, or else what a reducer returns, or an agent's text. */
 export type OutputOf<B> = B extends unknown
   ? [Field<B, "output">] extends [never]
     ? "execute" extends keyof B
-      ? Resolved<Returned<B["execute"]>>
+      ? Stored<Resolved<Returned<B["execute"]>>>
       : string
     : Read<Field<B, "output">>
   : never
@@ -98,14 +116,24 @@ type Misfit<Needed, Context> = [Context] extends [Needed] ? never : Needed
 
 type Misfits<B, Context> = MisfitsIn<B | Field<B, "tools">[keyof Field<B, "tools">], Context>
 
+type Lacking<Context, Needed> = unknown extends Context
+  ? { readonly "a context Schema, which must give": Needed }
+  : { readonly context: { readonly "the context Schema must give": Needed } }
+
 /** Nothing if the run's context gives every handler what it expects, and otherwise a field that the Schema lacks. */
-export type ContextCheck<B, Context> = [Misfits<B, Context>] extends [never]
-  ? unknown
-  : { readonly context: { readonly "the context Schema must give": Misfits<B, Context> } }
+export type ContextCheck<B, Context> = IfKnown<
+  B,
+  Context,
+  [Misfits<B, Context>] extends [never] ? unknown : Lacking<Context, Misfits<B, Context>>
+>
 
 type Spawned<B> = IsAny<B> extends true ? never : B extends unknown ? Field<B, "~agents"> : never
 
 /** Nothing if there is every agent that the reducers of patterns will spawn, and otherwise those that are missing. */
-export type AgentsCheck<B, A, Missing = Exclude<Spawned<B>, keyof A>> = [Missing] extends [never]
-  ? unknown
-  : { readonly agents: { readonly [_ in Missing & string]: "an agent that a team or rounds name" } }
+export type AgentsCheck<B, A, Missing = Exclude<Spawned<B>, keyof A>> = IfKnown<
+  B,
+  A,
+  [Missing] extends [never]
+    ? unknown
+    : { readonly agents: { readonly [_ in Missing & string]: "an agent that a team or rounds name" } }
+>

@@ -12,7 +12,7 @@ import * as Codec from "../values/Codec.ts"
 import { explain } from "../values/SchemaErrors.ts"
 import * as Value from "../values/Value.ts"
 import { type Definition, namesOf } from "./Definition.ts"
-import { withIds } from "./TaskValues.ts"
+import { waitsForRequest, withIds } from "./TaskValues.ts"
 
 const text = Schema.optional(Schema.String)
 
@@ -150,7 +150,10 @@ export class NewTasks {
     const shape = Either.flatMap(withName(this.definition, withIds(raw, this.parentId)), shapeOf)
     if (Either.isLeft(shape)) {
       ;(this.malformed ??= new Set()).add(id.right)
-      return reject(shape.left)
+      const isEarly = this.parentId === undefined && waitsForRequest(raw)
+      return reject(
+        isEarly ? "it waits for a task that has a key, as only a spawn may. Give that one an id" : shape.left
+      )
     }
     // A task with bad content still goes in, so that the faults of its dependencies are listed too.
     const { given, plan } = shape.right

@@ -14,6 +14,9 @@ export interface Token extends RunKey {
   readonly text: string
 }
 
+/** It may refer to its own definition: no function is identical to an intersection, so what it returns is never looked at. */
+type Listener<Args extends Array<unknown>> = ((...args: Args) => any) & CallableFunction
+
 export type Agents = Readonly<Record<string, AnyAgent>>
 export type Reducers = Readonly<Record<string, AnyReducer>>
 
@@ -67,9 +70,9 @@ export interface Options<Name extends string = string, A = Agents, R = Reducers,
   readonly facets?: ReadonlyArray<Facet> | undefined
   readonly approvalTimeout?: DurationInput | undefined
   /** Makes models stream, and gets their text as it arrives, in the process that drives the run. Nothing waits for it, and its failures are ignored. */
-  readonly onToken?: ((token: Token) => unknown) | undefined
+  readonly onToken?: Listener<[token: Token]> | undefined
   /** Gets each event of a run, with its body, in order and after its commit. The run never waits for it, and its failures are logged. */
-  readonly onEvent?: ((event: RunEvent, run: RunKey) => unknown) | undefined
+  readonly onEvent?: Listener<[event: RunEvent, run: RunKey]> | undefined
   /** Puts prompts, replies, arguments and results on spans. */
   readonly traceContent?: boolean | undefined
 }

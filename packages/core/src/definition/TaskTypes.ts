@@ -122,9 +122,16 @@ type WorkFor<Given, A, R> = Given extends { readonly agent: infer Agent extends 
     ? ReducerWork<Allowed<Reducer, R>> & InputFor<Reducer, R>
     : never
 
+type Known = keyof (AgentWork & SpawnOptions & ByKey) | "input" | `~${string}`
+
+/** TypeScript looks for a misspelt field only in a literal, and not in what a hook or `.map()` returns. */
+type Strays<Given> = [Exclude<keyof Given, Known>] extends [never]
+  ? unknown
+  : { readonly [_ in Exclude<keyof Given, Known>]?: "no option of a task" | undefined }
+
 type RequestFor<Given, N> = [SpawnRequest] extends [Given]
   ? SpawnRequest
-  : WorkFor<Given, N["agents" & keyof N], N["reducers" & keyof N]> & (ById | ByKey) & SpawnOptions
+  : WorkFor<Given, N["agents" & keyof N], N["reducers" & keyof N]> & (ById | ByKey) & SpawnOptions & Strays<Given>
 
 /** What these requests should have been. */
 export type RequestsFor<Given, N> = { readonly [Index in keyof Given]: RequestFor<Given[Index], N> }

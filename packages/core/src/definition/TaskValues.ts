@@ -19,5 +19,12 @@ export const withIds = (task: Record<string, unknown>, parentId?: string): Recor
   return task
 }
 
+/** Whether it names a spawn's request, which has no id until a task spawns it. */
+export const waitsForRequest = (task: Record<string, unknown>): boolean =>
+  fields.some((field) => {
+    const named = task[field]
+    return Array.isArray(named) && named.some((each) => Predicate.isRecord(each) && each["key"] !== undefined)
+  })
+
 /** A definition's `task`, without its types. */
 export const asData = (task: unknown): any => (Predicate.isRecord(task) ? withIds(task) : task)
