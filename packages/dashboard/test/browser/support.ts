@@ -117,6 +117,9 @@ export const visit = async (url, options = {}) => {
     follow: (name, within) => named("link", name, within).click(),
     /** Where a button is, once it takes clicks. */
     pointAt: async (button) => {
+      // A click that has to wait scrolls the page as it retries, which would move the points that were taken before.
+      const element = await button.elementHandle()
+      for (const state of ["stable", "enabled"]) await element.waitForElementState(state)
       await button.click({ trial: true })
       const { height, width, x, y } = await button.boundingBox()
       return [x + width / 2, y + height / 2]
