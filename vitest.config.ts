@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os"
 import { defineConfig } from "vitest/config"
 
-// Most tests wait on other processes, so even a small machine has room for two at once.
-const workers = Math.max(2, availableParallelism() - 1)
+// Most tests wait on other processes, so even a small machine has room for three at once.
+const workers = Math.max(3, availableParallelism() - 1)
 
 export default defineConfig({
   ssr: { resolve: { conditions: ["effect-swarm-source"] } },
