@@ -1,7 +1,6 @@
-import type { AwaitsOwnRun, InvalidInput, Page, RunEvent, RunKey, Runs, Swarm } from "@effect-swarm/core"
+import type { AwaitsOwnRun, InvalidInput, Page, RunKey, Runs, Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import type { Stream } from "effect/Stream"
 import { follower } from "./Callbacks.ts"
 import type { Config } from "./Config.ts"
 import * as Querying from "./Querying.ts"
@@ -15,7 +14,7 @@ export interface Handle<Out = unknown> extends RunKey {
   readonly snapshot: () => Effect.Effect<Snapshot<Out>, Runs.LookupError>
   /** Finds notes and other events, as the agents' `query` does. */
   readonly query: (query?: Query) => Effect.Effect<Page<LogEntry>, Runs.LookupError>
-  readonly events: (options?: Runs.EventOptions) => Stream<RunEvent, Runs.WaitError | InvalidInput>
+  readonly events: Runs.ReadEvents
   readonly spawn: (
     spec: Spec,
     options?: Runs.RequestOptions

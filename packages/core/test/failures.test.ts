@@ -188,6 +188,17 @@ describe("after the layer has closed", () => {
   }
   fails("SwarmClosed", writes, Effect.scoped(open()))
 
+  const queued = Effect.scoped(Effect.tap(open(), ({ swarm }) => swarm.enqueue(other)))
+  fails("SwarmClosed", { "following a run": ({ swarm }) => swarm.events({ ...key, runId: "other" }) }, queued)
+
+  it("the stored events of an unfinished run are read without a wait", async () => {
+    const { swarm } = await Effect.runPromise(queued)
+    const events = await Effect.runPromise(
+      Stream.runCollect(swarm.events({ ...key, runId: "other" }, { follow: false }))
+    )
+    expect([...events].filter(({ type }) => type === "task.created")).toHaveLength(2)
+  })
+
   const onFile = Effect.suspend(() => {
     const folder = mkdtempSync(join(tmpdir(), "failures-"))
     onTestFinished(() => rmSync(folder, { recursive: true }))

@@ -102,6 +102,23 @@ exact(
   >()
 )
 
+declare const handle: Swarm.Handle
+declare const colony: Colony.Handle
+declare const follow: boolean
+
+const events = {
+  stored: runs.events(handle, { follow: false }),
+  storedOfHandle: handle.events({ follow: false, bodies: true }),
+  storedOfColony: colony.events({ follow: false }),
+  plain: handle.events(),
+  withBodies: handle.events({ bodies: true }),
+  unset: handle.events({ follow: undefined }),
+  either: handle.events({ follow }),
+  maybe: (options: { readonly follow?: false }) => handle.events(options)
+}
+
+exact(pin<typeof events, { [Name in keyof typeof events]: Name extends `stored${string}` ? Read : Wait }>())
+
 interface Others {
   definition: Swarm.Definition<"a", {}, {}, unknown>["layer"]
   colony: Colony.Definition<"a", unknown>["layer"]
@@ -125,7 +142,7 @@ interface OfOthers {
   colony: never
   runs: "InvalidInput"
   worker: "InvalidInput"
-  teamResult: Wait | "TaskNotFound"
+  teamResult: Read | "TaskNotFound"
   sqlite: Open
   postgres: Open
   redis: Open | "InvalidInput"

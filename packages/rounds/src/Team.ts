@@ -74,10 +74,7 @@ export interface Team<
   /** Reads what the team did from the journal, so a cancelled or unfinished one has a result too. */
   readonly result: {
     <E>(swarm: PromiseReader<E>, key: RunKey): Promise<ResultIn<E, Agent>>
-    <E>(
-      swarm: Reader<E>,
-      key: RunKey
-    ): Effect.Effect<ResultIn<E, Agent>, Runs.LookupError | Runs.WaitError | TaskNotFound>
+    <E>(swarm: Reader<E>, key: RunKey): Effect.Effect<ResultIn<E, Agent>, Runs.LookupError | TaskNotFound>
   }
 }
 

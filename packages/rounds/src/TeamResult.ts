@@ -84,11 +84,7 @@ interface Source<E> {
   readonly notes: Effect.Effect<ReadonlyArray<Note>, E>
 }
 
-export const fromEffects = (
-  swarm: Reader,
-  key: RunKey,
-  channel: string
-): Source<Runs.LookupError | Runs.WaitError> => ({
+export const fromEffects = (swarm: Reader, key: RunKey, channel: string): Source<Runs.LookupError> => ({
   snapshot: swarm.get(key),
   events: swarm.events(key, { follow: false }),
   notes: swarm.readChannel(key, channel)

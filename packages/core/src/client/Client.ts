@@ -53,7 +53,7 @@ export const runsOf = (context: Context.Context<Services>): Runs<any> => {
     attach: call((key) => Effect.flatMap(lookUp(key), handleOf)),
     fork: call(Forks.fork),
     rerun: call(Forks.rerun),
-    events: (key, options) => stream(key, (head) => eventsOf(head, options)),
+    events: ((key, options) => stream(key, (head) => eventsOf(head, options))) as Runs["events"],
     export: (key) => stream(key, exportRun),
     import: call(importRun)
   }

@@ -39,7 +39,7 @@ export const handleOf = (
   Effect.map(services, (context) => ({
     ...refOf(run),
     result: Effect.provide(Effect.flatMap(atRest(run, own), snapshotOf), context),
-    events: (options) => Stream.provideSomeContext(eventsOf(run, options, own), context),
+    events: ((options) => Stream.provideSomeContext(eventsOf(run, options, own), context)) as Handle["events"],
     cancel: () => Effect.provide(cancelWhole(run), context),
     drain: (sender) => Effect.provide(drain(run, sender), context)
   }))

@@ -38,6 +38,12 @@ export interface EventOptions {
   readonly follow?: boolean | undefined
 }
 
+/** Only a reader that follows a run waits for its driver, and so can meet that one's failure. */
+export interface ReadEvents<Key extends Array<unknown> = []> {
+  (...args: [...Key, options: EventOptions & { readonly follow: false }]): Stream<RunEvent, LookupError>
+  (...args: [...Key, options?: EventOptions | undefined]): Stream<RunEvent, WaitError | InvalidInput>
+}
+
 export interface RequestOptions {
   /** Journaled as who asked or answered. Nothing checks it. */
   readonly by?: string | undefined
@@ -201,7 +207,7 @@ export type RemoveError = WaitError | InvalidInput
 export interface Handle<E = TaskEntry, Context = unknown> extends RunRef {
   /** The snapshot once the run has finished or is suspended. Interrupting it only ends the wait. */
   readonly result: Effect<Snapshot<E, Context>, WaitError | InvalidInput | AwaitsOwnRun>
-  readonly events: (options?: EventOptions) => Stream<RunEvent, WaitError | InvalidInput>
+  readonly events: ReadEvents
   /** Cancels the run for good, and waits until its attempts have stopped. */
   readonly cancel: () => Effect<void, Exclude<CancelError, InvalidInput>>
   /** Starts nothing new, lets live work reach a step's end within `drainGrace`, and waits until the lease is free. */
@@ -220,7 +226,7 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   /** All that an agent and its model said, with the conversations that the task continues. */
   readonly conversation: (key: RunKey, taskId: string) => Effect<ReadonlyArray<Message>, LookupError | TaskNotFound>
   /** Follows the journal until the run settles or suspends. */
-  readonly events: (key: RunKey, options?: EventOptions) => Stream<RunEvent, WaitError | InvalidInput>
+  readonly events: ReadEvents<[key: RunKey]>
   /** The run's state without its content, as the engine folds it. */
   readonly fold: (key: RunKey) => Effect<RunView, LookupError>
   /** The body of each of these events in its stored form, or undefined if it has none. */
