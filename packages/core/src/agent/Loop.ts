@@ -12,7 +12,6 @@ import { answerIn, cutOffAnswer, type Output, outputAttemptsOf, outputIn } from 
 import { takeStep } from "./Step.ts"
 import type { Thread } from "./Thread.ts"
 import * as ToolCall from "./ToolCall.ts"
-import { messagesOf } from "./Window.ts"
 
 const defaultVerifyAttempts = 3
 
@@ -131,7 +130,11 @@ export const converse = Effect.fnUntraced(function* (
       const tooLate = (stopped || counts.steps >= lastStep) && !hasBegun
       yield* closeStep(loop, open, tooLate ? "The call was not run: no more tools are allowed." : undefined)
       const { stopWhen } = agent
-      const progress = () => ({ steps: counts.steps, tools: calls.map(({ name }) => name), messages: messagesOf(loop) })
+      const progress = () => ({
+        steps: counts.steps,
+        tools: calls.map(({ name }) => name),
+        messages: [...thread.history.catchUp(loop.tools).messages]
+      })
       if (stopWhen) stopped ||= yield* invoke(() => stopWhen(progress()), loop.abort)
     } else if (open && open.finish !== "paused") {
       const output = yield* judge(loop, open)

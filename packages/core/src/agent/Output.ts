@@ -3,18 +3,20 @@ import type { AnyAgent } from "../definition/Bindings.ts"
 import { type AssistantMessage, textOf } from "../domain/Message.ts"
 import * as Codec from "../values/Codec.ts"
 import { withoutNulls } from "../values/JsonSchema.ts"
+import { memoize } from "../values/Memoize.ts"
 import { misfit, showIssue } from "../values/SchemaErrors.ts"
 import type { Step } from "../values/Transcript.ts"
 import { inUnknownObject } from "../values/UnknownFields.ts"
 import * as Value from "../values/Value.ts"
 import { jsonIn } from "./JsonInText.ts"
 
-export const instructionsOf = ({ instructions, output }: AnyAgent): string => {
-  const format =
-    output &&
+const formatOf = memoize(
+  (output: NonNullable<AnyAgent["output"]>) =>
     `Give your final answer as JSON and nothing else. It must fit this JSON Schema:\n${JSON.stringify(Codec.jsonSchemaOf(output))}`
-  return [instructions, format].filter(Boolean).join("\n\n")
-}
+)
+
+export const instructionsOf = ({ instructions, output }: AnyAgent): string =>
+  [instructions, output && formatOf(output)].filter(Boolean).join("\n\n")
 
 export const outputAttemptsOf = ({ maxOutputAttempts = 3 }: AnyAgent): number => maxOutputAttempts
 

@@ -2,7 +2,6 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
-import { parametersOf } from "../definition/ToolParameters.ts"
 import { text } from "../domain/Message.ts"
 import { ContextOverflow, isModelError, type ModelError } from "../domain/ModelErrors.ts"
 import { advise } from "../domain/Remedy.ts"
@@ -17,6 +16,7 @@ import * as Transcript from "../values/Transcript.ts"
 import { allows, type LoopState } from "./LoopState.ts"
 import { callModel, type ModelCall } from "./ModelCall.ts"
 import { checkModel } from "./ModelChecks.ts"
+import { offerOf } from "./Offer.ts"
 import { textObserver } from "./OnToken.ts"
 import { instructionsOf, outputAttemptsOf, outputOf } from "./Output.ts"
 import type { Thread } from "./Thread.ts"
@@ -34,7 +34,7 @@ const answerNow = Transcript.said([text("You can call no more tools. Give your f
 const requestOf = (loop: LoopState, last: Last): Omit<Request, "messages" | "maxOutputTokens"> => {
   const { agent, policy, thread, tools } = loop
   const offer = {
-    tools: [...tools].map(([name, tool]) => ({ name, description: tool.description, parameters: parametersOf(tool) })),
+    tools: offerOf(tools).specs,
     // The provider never asks before it runs a tool, so one that needs approval is not offered.
     providerTools: (agent.providerTools ?? []).filter(
       ({ name }) => allows(policy.tools, name) && !policy.needsApproval?.includes(name)
@@ -48,11 +48,13 @@ const requestOf = (loop: LoopState, last: Last): Omit<Request, "messages" | "max
   }
 }
 
+/** The models that have been asked for a price, with which they may learn their window. */
+const priced = new WeakSet<Model>()
+
 /** The call that fits this model's window. The reply is sure of a quarter of that, and gets what else is left. */
 const prepare = Effect.fnUntraced(function* (loop: LoopState, model: Model, last: Last) {
   const { agent, thread } = loop
-  // A model may learn its window together with its price.
-  yield* priceOf(model, 0)
+  if (!priced.has(model)) priced.add(yield* Effect.as(priceOf(model, 0), model))
   const { contextWindow: window = Infinity, maxOutputTokens, minOutputTokens = 1 } = model
   const replyRoom = Math.min(maxOutputTokens, Math.max(minOutputTokens, Math.floor(window / 4)))
   if (replyRoom >= window) {
@@ -62,11 +64,11 @@ const prepare = Effect.fnUntraced(function* (loop: LoopState, model: Model, last
   const base = requestOf(loop, last)
   const { providerTools, tools } = base.withheld ?? base
   const nudge = last && tools.length + providerTools.length > 0 ? [answerNow] : []
-  const fixed = Tokens.inText(base.instructions + JSON.stringify(tools)) + Tokens.inMessages(nudge)
-  const whole = Window.messagesOf(loop)
+  const fixed = offerOf(loop.tools).tokensWith(base.instructions) + Tokens.inMessages(nudge)
   const room = Math.min(window - replyRoom - fixed, thread.room.get(model.id) ?? Infinity)
-  const kept = yield* Effect.mapError(Window.fit(loop, whole, room), (failure) => new HookFailure({ failure }))
-  const tokens = Tokens.inMessages(kept)
+  const kept = yield* Effect.mapError(Window.fit(loop, room), (failure) => new HookFailure({ failure }))
+  const { hasCutResult, messages: whole, tokens: inWhole } = thread.history
+  const tokens = kept === whole ? inWhole : Tokens.inMessages(kept)
   const { onToken } = thread.execution.definition.options
   const call: ModelCall = {
     model,
@@ -77,7 +79,7 @@ const prepare = Effect.fnUntraced(function* (loop: LoopState, model: Model, last
       maxOutputTokens: Math.min(maxOutputTokens, Math.max(replyRoom, window - fixed - tokens))
     },
     inputTokens: fixed + Tokens.toReserve(kept, model.pageTokens),
-    trimmed: kept !== whole || thread.hasCutResult,
+    trimmed: kept !== whole || hasCutResult,
     forced: last === "forced" && nudge.length > 0,
     outputOf: (message, finish) => Either.getOrUndefined(outputOf(agent, message, finish))
   }
@@ -128,16 +130,19 @@ const runaway = ({ id, execution }: Thread) => {
 
 const mayRetry = (error: unknown): error is ModelError => isModelError(error) && error._tag !== "ModelRefusal"
 
-const withRetries = (model: Model, once: Effect.Effect<void, unknown>): Effect.Effect<void, unknown> => {
-  const retry = scheduleOf(model)
-  return retry
-    ? Effect.map(once, Either.right).pipe(
-        Effect.catchAll((error) => (mayRetry(error) ? Effect.fail(error) : Effect.succeed(Either.left(error)))),
-        Effect.retry(retry),
-        Effect.flatten
-      )
-    : once
-}
+/** Most calls succeed, so the Schedule starts only at a failure, which it is then given as its first input. */
+const withRetries = (model: Model, once: Effect.Effect<void, unknown>): Effect.Effect<void, unknown> =>
+  Effect.catchIf(once, mayRetry, (first) => {
+    const retry = scheduleOf(model)
+    if (!retry) return Effect.fail(first)
+    let tries = 0
+    return Effect.suspend(() => (tries++ === 0 ? Effect.fail(first) : once)).pipe(
+      Effect.map(Either.right),
+      Effect.catchAll((error) => (mayRetry(error) ? Effect.fail(error) : Effect.succeed(Either.left(error)))),
+      Effect.retry(retry),
+      Effect.flatten
+    )
+  })
 
 /** Adds the model's next reply to the thread, or the messages that it must read first. */
 export const takeStep = Effect.fnUntraced(function* (loop: LoopState, last?: Last): Effect.fn.Return<void, unknown> {

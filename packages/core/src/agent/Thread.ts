@@ -8,6 +8,7 @@ import { type Execution, report } from "../runtime/Execution.ts"
 import * as Memory from "../values/Memory.ts"
 import * as Transcript from "../values/Transcript.ts"
 import * as Value from "../values/Value.ts"
+import { History } from "./History.ts"
 
 type Reason = EventOf<"agent.prompted">["reason"]
 type Finish = EventOf<"model.replied">["finish"]
@@ -23,6 +24,7 @@ const overflow = (length: number) => {
 /** One conversation of a task, kept in step with the journal. */
 export class Thread {
   readonly turns: Array<Transcript.Turn> = []
+  readonly history = new History(this.turns)
   readonly receipts = new Map<string, Receipt>()
   /** The turn that sets the task, once there is one. */
   task: Transcript.Turn | undefined
@@ -34,8 +36,6 @@ export class Thread {
   open: { readonly step: Transcript.Step; readonly finish: Finish } | undefined
   /** Whether a message came after the latest reply. */
   hasNews = false
-  /** Whether the model is shown only the start of some result. */
-  hasCutResult = false
   /** The tokens that the conversation may take, by the id of each model that has found it too long. */
   readonly room = new Map<string, number>()
   /** Whether the latest turn asks again for an answer. */
@@ -65,7 +65,8 @@ export class Thread {
 
   /** Reads back what earlier attempts stored. */
   static load(execution: Execution, id?: string): Effect.Effect<Thread, InvalidValue> {
-    const { countFrom, entries, inherited, pinned, receipts } = execution.attempt
+    const { countFrom, entries, inherited, receipts } = execution.attempt
+    const pinned = new Set(execution.attempt.pinned)
     const earlier = id === undefined ? inherited : []
     const all = [...earlier, ...entries.filter((entry) => threadOf(entry) === id)]
     const length = Memory.lengthOf(all)
@@ -77,7 +78,7 @@ export class Thread {
       for (const [index, entry] of all.entries()) {
         Transcript.appendEntry(thread.turns, entry, bodies[index])
         if (index >= earlier.length) thread.note(entry, entry.sequence > countFrom && !("rerun" in entry) ? 1 : 0)
-        if (entry.type === "message.delivered" && pinned.includes(entry.message)) thread.pinLatest()
+        if (entry.type === "message.delivered" && pinned.has(entry.message)) thread.pinLatest()
       }
       for (const receipt of receipts) if (receipt.thread === id) thread.receipts.set(receipt.toolCallId, receipt)
       return thread

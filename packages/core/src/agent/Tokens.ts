@@ -223,10 +223,11 @@ const inFile = (part: FilePart, rates: Rates): number => {
 const partsIn = (message: Message): ReadonlyArray<AssistantPart> =>
   message.role === "tool" ? message.results.flatMap((result) => result.content) : message.content
 
-const atRates = (messages: ReadonlyArray<Message>, rates: Rates) =>
-  messages
-    .flatMap(partsIn)
-    .reduce((sum, part) => sum + perPart + (part.type === "file" ? inFile(part, rates) : inWritten(part)), 0)
+const atRates = (message: Message, rates: Rates) =>
+  partsIn(message).reduce(
+    (sum, part) => sum + perPart + (part.type === "file" ? inFile(part, rates) : inWritten(part)),
+    0
+  )
 
 /**
  * Gemini's thoughts go back in the signature of a call or a text. OpenRouter repeats a reply's reasoning on its calls,
@@ -242,9 +243,24 @@ const inSignatures = (message: Message) => {
   return Math.max(0, Math.min(signed, maxSigned) - reasoning)
 }
 
+/** `high` is with pages at Claude's rate. */
+const estimatesOf = memoize((message: Message) => ({
+  low: atRates(message, low),
+  high: inSignatures(message) + atRates(message, high),
+  hasFiles: partsIn(message).some(({ type }) => type === "file")
+}))
+
 /** An estimate for fitting a window. It is low for files: a provider corrects too low a figure, but not too high a one. */
-export const inMessages = (messages: ReadonlyArray<Message>): number => atRates(messages, low)
+export const inMessage = (message: Message): number => estimatesOf(message).low
+
+export const inMessages = (messages: ReadonlyArray<Message>): number =>
+  messages.reduce((sum, message) => sum + inMessage(message), 0)
 
 /** An estimate for reserving a budget, which is high for files. `pageTokens` is for a model that bills less for a PDF's page than Claude. */
 export const toReserve = (messages: ReadonlyArray<Message>, pageTokens: number = high.pageTokens): number =>
-  messages.reduce((sum, message) => sum + inSignatures(message), atRates(messages, { ...high, pageTokens }))
+  messages.reduce((sum, message) => {
+    const estimates = estimatesOf(message)
+    return (
+      sum + (estimates.hasFiles ? inSignatures(message) + atRates(message, { ...high, pageTokens }) : estimates.high)
+    )
+  }, 0)

@@ -1,8 +1,8 @@
 export const memoize = <Key extends object, A>(make: (key: Key) => A): ((key: Key) => A) => {
   const made = new WeakMap<Key, A>()
   return (key) => {
-    const value = made.get(key) ?? make(key)
-    made.set(key, value)
+    let value = made.get(key)
+    if (value === undefined) made.set(key, (value = make(key)))
     return value
   }
 }
