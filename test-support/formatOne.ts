@@ -25,3 +25,15 @@ export const replacesSignature = Effect.fnUntraced(function* (store: SwarmStore.
   const expected = { ...run, ...head, signature, sequence: run.sequence + 1, lease: underNew[0]?.lease }
   assert.deepEqual(underNew, [expected])
 })
+
+export const hasNoCheckpoint = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore) {
+  assert.deepEqual(yield* store.checkpointParts(yield* store.head(storedRun), ["a"]), [undefined])
+})
+
+/** Gives that run its first checkpoint, and reads it back. */
+export const keepsCheckpoint = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore) {
+  yield* hasNoCheckpoint(store)
+  const run = yield* store.head(storedRun)
+  assert.ok(yield* store.saveCheckpoint(run, { sequence: run.sequence, after: 0, parts: [{ name: "a", data: "1" }] }))
+  assert.deepEqual(yield* store.checkpointParts(run, ["a"]), ["1"])
+})

@@ -10,6 +10,7 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { ClientConfig, Pool } from "pg"
 import * as budgets from "./Budgets.ts"
+import * as checkpoints from "./Checkpoints.ts"
 import { type Connections, ofClient, ofPool, settingsOf } from "./Connections.ts"
 import { openPool } from "./Pool.ts"
 import * as Database from "./Database.ts"
@@ -88,6 +89,7 @@ const provide = Effect.fnUntraced(function* (connections: Connections, settings:
     ...reads,
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
+    ...checkpoints.make(database),
     archive: SqlQueries.archive({ ...database, query: database.write }),
     watch
   }

@@ -16,11 +16,22 @@ const migrations = [tables + functions, version2]
 
 export const currentVersion = migrations.length
 
-export const tableNames = ["runs", "segments", "requests", "accounts", "charges"].map((name) => `swarm_${name}`)
-
-const functionNames = ["create", "commit", "commit_signature", "admit", "acquire", "send", "charge", "correct"].map(
+export const tableNames = ["runs", "segments", "requests", "checkpoints", "accounts", "charges"].map(
   (name) => `swarm_${name}`
 )
+
+const functionNames = [
+  "create",
+  "commit",
+  "commit_signature",
+  "admit",
+  "acquire",
+  "send",
+  "save_checkpoint",
+  "drop_checkpoints",
+  "charge",
+  "correct"
+].map((name) => `swarm_${name}`)
 
 interface Survey {
   readonly encoding: string

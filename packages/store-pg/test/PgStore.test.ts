@@ -6,7 +6,7 @@ import { randomUUID } from "node:crypto"
 import { once } from "node:events"
 import { connect, createServer } from "node:net"
 import { inspect } from "node:util"
-import { Pool } from "pg"
+import { Client, Pool } from "pg"
 import { canStartPostgres, runSql, startPostgres } from "../../../test-support/postgres.ts"
 import { freePort } from "../../../test-support/servers.ts"
 import { contend } from "../../../test-support/contend.ts"
@@ -76,13 +76,34 @@ describe.runIf(canStartPostgres())("PgStore", () => {
         const [store, run] = [Context.get(context, SwarmStore.SwarmStore), newRun()]
         yield* store.create(run)
         yield* store.send(run.origin, { id: "a", data: "1" })
+        yield* store.saveCheckpoint(run.origin, { sequence: 1, after: 0, parts: [{ name: "a", data: "1" }] })
         yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed" } })
         yield* Context.get(context, BudgetStore.BudgetStore).charge(randomUUID(), [account], call)
         expect(yield* store.prune({ before: 2, limit: 9 })).toBe(1)
       }
-      expect(yield* sql("SELECT run FROM locked.swarm_segments UNION SELECT run FROM locked.swarm_requests")).toEqual(
-        []
+      for (const table of ["segments", "requests", "checkpoints"])
+        expect(yield* sql(`SELECT run FROM locked.swarm_${table}`)).toEqual([])
+    })
+  )
+
+  it.scopedLive("a save under way holds up no commit, and a delete that waits for it takes its parts", () =>
+    Effect.gen(function* () {
+      const [store, run] = [yield* open({ schema: "saving" }), newRun()]
+      yield* store.create(run)
+      const saver = new Client(server.url)
+      yield* Effect.addFinalizer(() => Effect.promise(() => saver.end()))
+      yield* Effect.promise(() => saver.connect())
+      yield* Effect.promise(() =>
+        saver.query(
+          "BEGIN; SELECT saving.swarm_save_checkpoint(key_hash, uid, 1, 0, '{a}', '{1}') FROM saving.swarm_runs"
+        )
       )
+      yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed" } })
+      const deleting = yield* Effect.fork(store.delete(run.origin))
+      yield* until(sql("SELECT FROM pg_locks WHERE NOT granted"), (rows) => rows.length > 0)
+      yield* Effect.promise(() => saver.query("COMMIT"))
+      yield* Fiber.join(deleting)
+      expect(yield* sql("SELECT run FROM saving.swarm_checkpoints")).toEqual([])
     })
   )
 

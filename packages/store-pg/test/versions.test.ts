@@ -1,7 +1,13 @@
 import { BudgetStore, SwarmStore } from "@effect-swarm/core"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Layer } from "effect"
-import { formatOne, replacesSignature, storedRun } from "../../../test-support/formatOne.ts"
+import {
+  formatOne,
+  hasNoCheckpoint,
+  keepsCheckpoint,
+  replacesSignature,
+  storedRun
+} from "../../../test-support/formatOne.ts"
 import { canStartPostgres, runSql, startPostgres } from "../../../test-support/postgres.ts"
 import { newRun } from "../../../test-support/stores.ts"
 import { PgStore } from "../src/index.ts"
@@ -29,6 +35,7 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       const store = yield* open({ schema: "first" })
       expect(yield* versions("first")).toEqual([{ version: 2, oldest_writer: 1 }])
       expect(yield* rows).toEqual(before)
+      yield* keepsCheckpoint(store)
       yield* replacesSignature(store)
     })
   )
@@ -58,7 +65,10 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       }
       expect(yield* versions("locked")).toEqual([{ version: 1 }])
       yield* PgStore.migrate({ url: server.url, schema: "locked" })
-      yield* replacesSignature(yield* open({ ...options, migrate: false }))
+      const store = yield* open({ ...options, migrate: false })
+      yield* keepsCheckpoint(store)
+      yield* replacesSignature(store)
+      expect(yield* store.prune({ before: Number.MAX_SAFE_INTEGER, limit: 1 })).toBe(1)
     })
   )
 
@@ -69,6 +79,7 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       for (const migrate of [true, false]) {
         const store = yield* open({ url, schema: "replica", migrate })
         expect(yield* store.head(storedRun)).toMatchObject({ status: "suspended" })
+        yield* hasNoCheckpoint(store)
         const error = yield* Effect.flip(store.create(newRun()))
         expect(error).toMatchObject({ transient: false, message: expect.stringContaining("read-only") })
       }
@@ -94,6 +105,7 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       for (const write of [
         store.create(newRun()),
         store.commit(run.origin, run.commit(1)),
+        store.saveCheckpoint(run.origin, { sequence: 1, after: 0, parts: [] }),
         store.release(run.origin, run.lease.token),
         store.claim(yield* store.signatures, run.lease, 99),
         store.prune({ before: Number.MAX_SAFE_INTEGER, limit: 99 }),

@@ -163,6 +163,19 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
         .run(scripts.inbox, { input: refOf(run), reply: Requests, refusals: refusals.ofRead(run) })
         .pipe(Effect.map((requests) => requests.toSorted(([a], [b]) => a - b).map(([, id, data]) => ({ id, data })))),
 
+    saveCheckpoint: (run, { after, parts, sequence }) =>
+      server.run(scripts.saveCheckpoint, {
+        input: { ...refOf(run), sequence, after },
+        rest: parts.flatMap(({ data, name }) => [name, data]),
+        reply: Schema.BooleanFromString,
+        refusals: refusals.ofRead(run)
+      }),
+
+    checkpointParts: (run, names) =>
+      server
+        .run(scripts.checkpointParts, { input: refOf(run), rest: names, reply: Bodies, refusals: refusals.ofRead(run) })
+        .pipe(Effect.map((parts) => names.map((_, at) => parts[at] ?? undefined))),
+
     list: (query) => {
       const end = query.createdBefore === undefined ? "z" : sortable(query.createdBefore)
       const cursor = query.after === undefined ? end : positionOf(query.after)

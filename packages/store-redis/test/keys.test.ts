@@ -19,6 +19,7 @@ const fullRun = (store) =>
     const run = yield* createRun(store, { lease, events: [{ data: "1", body: '"body"' }] })
     yield* store.commit(run, commit(lease, 1, { release: true }))
     yield* store.send(run, { id: "request", data: "{}" })
+    yield* store.saveCheckpoint(run, { sequence: 1, after: 0, parts: [{ name: "a", data: "1" }] })
     return run
   })
 
@@ -86,6 +87,22 @@ describe.runIf(canStartRedis("the Redis store's tests of keys"))("the keys", () 
       yield* budgets.charge(latest, [account], amount)
       expect((yield* redis("HKEYS", "{p}:charges")).toSorted()).toEqual([recent, latest].toSorted())
       expect(yield* budgets.read(account)).toEqual({ nanoUsd: 3, tokens: 6, modelCalls: 9 })
+    })
+  )
+
+  it.scopedLive("a checkpoint that is lost, or that an earlier run left, is none", () =>
+    Effect.gen(function* () {
+      const { redis, store } = yield* setUp()
+      const run = yield* fullRun(store)
+      const [key] = yield* redis("KEYS", "{p}:run:*:checkpoint")
+      for (const change of [
+        ["HSET", key, ".run", "0".repeat(32)],
+        ["DEL", key]
+      ]) {
+        yield* redis(...change)
+        expect(yield* store.checkpointParts(run, ["a"])).toEqual([undefined])
+        expect(yield* store.saveCheckpoint(run, { sequence: 2, after: 1, parts: [] })).toBe(false)
+      }
     })
   )
 

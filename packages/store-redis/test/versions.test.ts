@@ -1,7 +1,13 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Redis } from "ioredis"
-import { formatOne, replacesSignature, storedRun } from "../../../test-support/formatOne.ts"
+import {
+  formatOne,
+  hasNoCheckpoint,
+  keepsCheckpoint,
+  replacesSignature,
+  storedRun
+} from "../../../test-support/formatOne.ts"
 import { canStartRedis } from "../../../test-support/redis.ts"
 import { loadRedis } from "../../core/test/formats/redisDump.ts"
 import { RedisStore } from "../src/index.ts"
@@ -23,7 +29,9 @@ describe.runIf(canStartRedis("the Redis store's tests of versions")).concurrent(
     Effect.gen(function* () {
       const { open, versions } = yield* restored
       expect(yield* versions).toEqual([null, "1"])
-      yield* replacesSignature(yield* open())
+      const store = yield* open()
+      yield* keepsCheckpoint(store)
+      yield* replacesSignature(store)
       expect(yield* versions).toEqual(["2", "1"])
     })
   )
@@ -34,6 +42,7 @@ describe.runIf(canStartRedis("the Redis store's tests of versions")).concurrent(
       yield* redis("ACL", "SETUSER", "reader", "on", ">reader", "~*", "+@all", "-@write")
       const store = yield* open(`redis://reader:reader@127.0.0.1:${port}`)
       expect(yield* store.head(storedRun)).toMatchObject({ status: "suspended" })
+      yield* hasNoCheckpoint(store)
       expect(yield* versions).toEqual([null, "1"])
     })
   )

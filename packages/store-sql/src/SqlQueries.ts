@@ -190,6 +190,24 @@ export const prunable = (
   return { text: `SELECT id FROM ${prefix}runs WHERE ${where} ORDER BY finished_at LIMIT $2`, values }
 }
 
+export interface PartRow {
+  readonly name: string | null
+  readonly data: string | null
+}
+
+/** The result of `checkpointParts`, from a statement that gives at least one row if the run exists. */
+export const toParts =
+  (run: RunRef, names: ReadonlyArray<string>) =>
+  (rows: ReadonlyArray<PartRow>): Effect.Effect<ReadonlyArray<string | undefined>, RunNotFound> => {
+    if (rows.length === 0) return Effect.fail(new RunNotFound(Rows.keyOf(run)))
+    const found = new Map(rows.map(({ data, name }) => [name, data]))
+    return Effect.succeed(names.map((name) => found.get(name) ?? undefined))
+  }
+
+/** Stands in for that statement in a store of version 1, which has no checkpoints and may only be read. */
+export const noParts = (prefix: string): string =>
+  `SELECT NULL AS name, NULL AS data FROM ${prefix}runs WHERE key_hash = $1 AND uid = $2`
+
 /** The `archive` of a `SwarmStore`. */
 export const archive =
   ({ prefix, query }: Pick<Dialect, "prefix" | "query">): SwarmStore.SwarmStore["archive"] =>

@@ -10,7 +10,7 @@ import { busy } from "./RangeLocks.ts"
 /** The most bytes of a table, or of free pages, that one transaction rewrites. Every other writer waits meanwhile. */
 const mostRewritten = 32 * 1024 * 1024
 
-/** One step of a sweep ends at this many segments, or past this many bytes. */
+/** One step of a sweep ends at this many rows, or past this many bytes. */
 const step = { rows: 4000, bytes: 4 * 1024 * 1024 }
 
 /** The run of a barrier's rows. Real ones start at 1. */
@@ -18,6 +18,30 @@ const noRun = 0
 
 /** SQLite moves rows between three pages at a time, so none gets across this many. */
 const barrierPages = 5
+
+/** A table that is swept in steps once it is too big to rewrite at once. */
+interface Swept {
+  readonly table: string
+  /** SQL for a row's size. */
+  readonly bytes: string
+  /** Inserts one row of a barrier, filled with `$1`. */
+  readonly barrierRow: string
+}
+
+const swept: ReadonlyArray<Swept> = [
+  {
+    table: "effect_swarm_segments",
+    bytes: "octet_length(data) + octet_length(bodies)",
+    barrierRow: `INSERT INTO effect_swarm_segments (run, first_sequence, last_sequence, data, bodies)
+      SELECT ${noRun}, 0, coalesce(max(last_sequence), 0) + 1, $1, '' FROM effect_swarm_segments WHERE run = ${noRun}`
+  },
+  {
+    table: "effect_swarm_checkpoints",
+    bytes: "octet_length(data)",
+    barrierRow: `INSERT INTO effect_swarm_checkpoints (run, name, data)
+      SELECT ${noRun}, coalesce(max(CAST(name AS INTEGER)), 0) + 1, $1 FROM effect_swarm_checkpoints WHERE run = ${noRun}`
+  }
+]
 
 const numberOf = ({ once }: Session, text: string) => Number(Object.values(once<object>(text)[0] ?? {})[0])
 
@@ -33,15 +57,10 @@ const rewrite = ({ once }: Session, table: string, where = "") => {
 }
 
 /** Appends rows that fill a page each. They overwrite the last old pages that a sweep keeps, and mark it as owed. */
-const addBarrier = ({ query }: Session, pageSize: number) => {
+const addBarrier = ({ query }: Session, { barrierRow }: Swept, pageSize: number) => {
   // A longer row would spill into a page of its own: sqlite.org/fileformat2.html, 1.6.
   const blank = " ".repeat(pageSize - 48)
-  for (let page = 0; page < barrierPages; page++)
-    query(
-      `INSERT INTO effect_swarm_segments (run, first_sequence, last_sequence, data, bodies)
-       SELECT ${noRun}, 0, coalesce(max(last_sequence), 0) + 1, $1, '' FROM effect_swarm_segments WHERE run = ${noRun}`,
-      [blank]
-    )
+  for (let page = 0; page < barrierPages; page++) query(barrierRow, [blank])
 }
 
 /**
@@ -51,10 +70,14 @@ const addBarrier = ({ query }: Session, pageSize: number) => {
 export const overwriteCopies = (session: Session): void => {
   const pageSize = numberOf(session, "PRAGMA page_size")
   const mostPages = mostRewritten / pageSize
-  for (const table of ["effect_swarm_runs", "effect_swarm_segments", "effect_swarm_requests"]) {
+  const isSmall = (table: string) => {
     const pages = `SELECT count(*) FROM (SELECT 1 FROM dbstat WHERE name = '${table}' LIMIT ${mostPages + 1})`
-    if (numberOf(session, pages) <= mostPages) rewrite(session, table)
-    else if (table === "effect_swarm_segments") addBarrier(session, pageSize)
+    return numberOf(session, pages) <= mostPages
+  }
+  for (const table of ["effect_swarm_runs", "effect_swarm_requests"]) if (isSmall(table)) rewrite(session, table)
+  for (const each of swept) {
+    if (isSmall(each.table)) rewrite(session, each.table)
+    else addBarrier(session, each, pageSize)
   }
   const free = numberOf(session, "PRAGMA freelist_count")
   if (free === 0 || free > mostPages) return
@@ -63,34 +86,34 @@ export const overwriteCopies = (session: Session): void => {
 }
 
 /** The rowid at which the last barrier up to `target` ends, or 0. */
-const barrierEnd = (session: Session, target: number) =>
-  numberOf(session, `SELECT max(rowid) FROM effect_swarm_segments WHERE run = ${noRun} AND rowid <= ${target}`)
+const barrierEnd = (session: Session, table: string, target: number) =>
+  numberOf(session, `SELECT max(rowid) FROM ${table} WHERE run = ${noRun} AND rowid <= ${target}`)
 
-/** Moves the oldest segments to the table's end, and says whether any are left before the barrier. */
-const sweepStep = (session: Session, target: number) => {
-  const end = barrierEnd(session, target)
+/** Moves the oldest rows to the table's end, and says whether any are left before the barrier. */
+const sweepStep = (session: Session, { bytes, table }: Swept, target: number) => {
+  const end = barrierEnd(session, table, target)
   if (end === 0) return false
   const last = numberOf(
     session,
     `SELECT max(id) FROM (
        SELECT id, sum(bytes) OVER (ORDER BY id) - bytes AS earlier FROM (
-         SELECT rowid AS id, octet_length(data) + octet_length(bodies) AS bytes FROM effect_swarm_segments
+         SELECT rowid AS id, ${bytes} AS bytes FROM ${table}
          WHERE rowid <= ${end} ORDER BY rowid LIMIT ${step.rows}))
      WHERE earlier < ${step.bytes}`
   )
-  rewrite(session, "effect_swarm_segments", `WHERE rowid <= ${last} AND run <> ${noRun}`)
-  session.once(`DELETE FROM effect_swarm_segments WHERE rowid <= ${last} AND run = ${noRun}`)
+  rewrite(session, table, `WHERE rowid <= ${last} AND run <> ${noRun}`)
+  session.once(`DELETE FROM ${table} WHERE rowid <= ${last} AND run = ${noRun}`)
   return last < end
 }
 
 /**
- * Journals that are too big for one transaction are moved past the barrier in steps. Appending leaves no copies, and the
+ * A table that is too big for one transaction is moved past the barrier in steps. Appending leaves no copies, and the
  * old pages are freed. A sweep that was cut off leaves its barrier for the next one.
  */
-const sweep = Effect.fnUntraced(function* ({ use, write }: Database) {
-  const target = yield* use((session) => barrierEnd(session, Number.MAX_SAFE_INTEGER))
+const sweep = Effect.fnUntraced(function* ({ use, write }: Database, each: Swept) {
+  const target = yield* use((session) => barrierEnd(session, each.table, Number.MAX_SAFE_INTEGER))
   if (target === 0) return
-  while (yield* write((session) => Either.right(sweepStep(session, target)))) yield* giveWay
+  while (yield* write((session) => Either.right(sweepStep(session, each, target)))) yield* giveWay
 })
 
 const truncateLog = (session: Session) => {
@@ -120,4 +143,7 @@ const emptyLog = ({ alone }: Database): Effect.Effect<void, StoreError> =>
 
 /** Finishes what `overwriteCopies` began, in this process or another. */
 export const erase = (database: Database): Effect.Effect<void, StoreError> =>
-  Effect.zipRight(sweep(database), emptyLog(database))
+  Effect.zipRight(
+    Effect.forEach(swept, (each) => sweep(database, each)),
+    emptyLog(database)
+  )

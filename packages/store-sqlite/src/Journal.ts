@@ -64,6 +64,7 @@ const remove = (session: Session, rows: ReadonlyArray<Id>) => {
   if (rows.length === 0) return 0
   const ids = [`[${rows.map((row) => row.id).join()}]`]
   session.query("DELETE FROM effect_swarm_segments WHERE run IN (SELECT value FROM json_each($1))", ids)
+  session.query("DELETE FROM effect_swarm_checkpoints WHERE run IN (SELECT value FROM json_each($1))", ids)
   session.query("DELETE FROM effect_swarm_runs WHERE id IN (SELECT value FROM json_each($1))", ids)
   overwriteCopies(session)
   return rows.length

@@ -85,7 +85,16 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
      ) STRICT`,
     "CREATE INDEX effect_swarm_charges_charged ON effect_swarm_charges (charged_at)"
   ],
-  ["ALTER TABLE effect_swarm_version ADD COLUMN oldest_writer INTEGER NOT NULL DEFAULT 1"]
+  [
+    "ALTER TABLE effect_swarm_version ADD COLUMN oldest_writer INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE effect_swarm_runs ADD COLUMN checkpoint INTEGER",
+    `CREATE TABLE effect_swarm_checkpoints (
+       run INTEGER NOT NULL,
+       name TEXT NOT NULL,
+       data TEXT NOT NULL,
+       UNIQUE (run, name)
+     ) STRICT`
+  ]
 ]
 
 export const holdsStore = ({ once }: Session): boolean =>
@@ -110,20 +119,21 @@ export const admit = (path: string): ((session: Session) => void) => {
     )
 }
 
-/** Brings the tables up to date. A database that already is takes no write lock. */
+/** Brings the tables up to date, and gives their version. A database that already is takes no write lock. */
 export const migrate = Effect.fnUntraced(function* (database: Database, path: string) {
   const seen = yield* Effect.flatten(database.use((session) => storedVersion(session, path)))
-  if (seen >= migrations.length) return
+  if (seen >= migrations.length) return seen
   const migration = database.write((session) =>
     Either.map(storedVersion(session, path), (found) => {
       for (const statement of migrations.slice(found).flat()) session.once(statement)
       session.once(`UPDATE effect_swarm_version SET version = max(version, ${migrations.length})`)
+      return migrations.length
     })
   )
   // Reads need nothing past version 1, so a backup that may only be read opens as it is.
-  yield* Effect.catchIf(
+  return yield* Effect.catchIf(
     migration,
     (error) => seen > 0 && isReadOnly(error),
-    () => Effect.void
+    () => Effect.succeed(seen)
   )
 })

@@ -10,6 +10,7 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import { existsSync } from "node:fs"
 import * as budgets from "./Budgets.ts"
+import * as checkpoints from "./Checkpoints.ts"
 import * as connections from "./Connections.ts"
 import * as Database from "./Database.ts"
 import { closeUnused, isWritable } from "./Descriptors.ts"
@@ -51,7 +52,7 @@ const provide = Effect.fnUntraced(function* (connection: connections.Connection)
   const locks = yield* Effect.acquireRelease(unlocked.use(lock), ({ release }) => Effect.sync(release))
   const unchecked = yield* Database.make(connection, locks)
   yield* unchecked.use(configure)
-  yield* migrate(unchecked, connection.path)
+  const version = yield* migrate(unchecked, connection.path)
   const database = yield* Database.make(connection, locks, admit(connection.path))
   const watchers = SwarmStore.makeWatchers()
   const reads = SqlQueries.runReads({
@@ -65,6 +66,7 @@ const provide = Effect.fnUntraced(function* (connection: connections.Connection)
     ...reads,
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
+    ...checkpoints.make(database, version),
     archive: SqlQueries.archive({ query: database.change, prefix: "effect_swarm_" }),
     watch: watchers.watch
   }

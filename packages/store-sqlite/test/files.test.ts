@@ -179,6 +179,8 @@ describe("a removed run's text", () => {
           const text = JSON.stringify(run.origin.runId.repeat(yield* random.nextIntBetween(1, 90)))
           const update = { ...(after === 12 ? finished : head), summary: text }
           commits.push(store.commit(run.origin, { ...run.commit(after), events: [{ data: text }], head: update }))
+          const parts = [{ name: `${after % 3}`, data: text }]
+          commits.push(store.saveCheckpoint(run.origin, { sequence: after, after: after - 1, parts }))
         }
         yield* Effect.all(commits, { concurrency: "unbounded" })
       }
@@ -225,6 +227,25 @@ describe("a removed run's text", () => {
       return using(path, body, way)
     }
   )
+
+  it("is swept out of checkpoints that are too big to rewrite at once", () => {
+    const [path, secret, big] = [newPath(), newRun("<secret>"), newRun()]
+    const parts = Array.from({ length: 36 }, (_, at) => ({ name: `${at}`, data: `${(at % 9) + 1}`.repeat(1_000_000) }))
+    return using(path, function* (store) {
+      yield* store.create({ ...secret, head: finished })
+      yield* store.create(big)
+      yield* store.saveCheckpoint(secret.origin, { sequence: 1, after: 0, parts: [{ name: "a", data: '"<part>"' }] })
+      yield* store.saveCheckpoint(big.origin, { sequence: 1, after: 0, parts })
+      const reader = new Sqlite(path)
+      onTestFinished(() => reader.close())
+      const rowids = reader.prepare("SELECT rowid FROM effect_swarm_checkpoints ORDER BY rowid").pluck()
+      const before = rowids.all()
+      yield* store.delete(secret.origin)
+      expect([holds(path, "<part>"), rowids.all().length, rowids.get() > before.at(-1)]).toEqual([false, 36, true])
+      for (const { data, name } of parts)
+        expect((yield* store.checkpointParts(big.origin, [name]))[0] === data).toBe(true)
+    })
+  })
 
   it("is gone from a format 1 store, with what was deleted from it before", async () => {
     const path = newPath()

@@ -6,7 +6,13 @@ import { Context, Effect, Layer } from "effect"
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { formatOne, replacesSignature, storedRun } from "../../../test-support/formatOne.ts"
+import {
+  formatOne,
+  hasNoCheckpoint,
+  keepsCheckpoint,
+  replacesSignature,
+  storedRun
+} from "../../../test-support/formatOne.ts"
 import { newRun } from "../../../test-support/stores.ts"
 import { SqliteStore } from "../src/index.ts"
 
@@ -30,7 +36,8 @@ it.scopedLive("version 1 is migrated with its runs as they were, and stays open 
     expect(versions()).toEqual([{ version: 1 }])
     const store = yield* open
     expect(versions()).toEqual([{ version: 2, oldest_writer: 1 }])
-    expect(rows()).toEqual(before)
+    expect(rows()).toMatchObject(before)
+    yield* keepsCheckpoint(store)
     yield* replacesSignature(store)
   })
 )
@@ -41,9 +48,26 @@ it.scopedLive("a backup of version 1 that may only be read opens as it is", () =
     const client = SqliteClient.layer({ filename: path, readonly: true, disableWAL: true })
     const store = yield* storeOf(Layer.provide(SqliteStore.layerClient, client))
     expect(yield* store.head(storedRun)).toMatchObject({ status: "suspended" })
+    yield* hasNoCheckpoint(store)
     const error = yield* Effect.flip(store.create(newRun()))
     expect(error).toMatchObject({ transient: false, message: expect.stringContaining("writable") })
     expect(readFileSync(path).equals(formatOne("sqlite.db"))).toBe(true)
+  })
+)
+
+it.scopedLive("a run does not inherit the checkpoint of one that a worker of version 1 removed", () =>
+  Effect.gen(function* () {
+    const { db, open } = yield* restored
+    const [store, old, next] = [yield* open, newRun(), newRun()]
+    const idOf = ({ origin }) => db.prepare("SELECT id FROM effect_swarm_runs WHERE uid = ?").pluck().get(origin.uid)
+    yield* store.create(old)
+    yield* store.saveCheckpoint(old.origin, { sequence: 1, after: 0, parts: [{ name: "a", data: "1" }] })
+    const id = idOf(old)
+    db.exec(`DELETE FROM effect_swarm_segments WHERE run = ${id}; DELETE FROM effect_swarm_runs WHERE id = ${id}`)
+    yield* store.create(next)
+    expect(idOf(next)).toBe(id)
+    expect(yield* store.checkpointParts(next.origin, ["a"])).toEqual([undefined])
+    expect(yield* store.saveCheckpoint(next.origin, { sequence: 2, after: 1, parts: [] })).toBe(false)
   })
 )
 

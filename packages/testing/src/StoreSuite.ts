@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Layer from "effect/Layer"
 import { budgets } from "./suites/Budgets.ts"
+import { checkpoints } from "./suites/Checkpoints.ts"
 import { claims } from "./suites/Claims.ts"
 import { commits } from "./suites/Commits.ts"
 import { creation } from "./suites/Creation.ts"
@@ -23,7 +24,7 @@ export interface Options<E> {
 
 /** Registers the cases that every `SwarmStore` and `BudgetStore` must pass. They run on the live clock. */
 export const register = <E>({ layer, test }: Options<E>): void => {
-  const groups = { creation, commits, reads, leases, claims, inbox, notices, lists, removal, budgets }
+  const groups = { creation, commits, reads, leases, claims, inbox, notices, lists, checkpoints, removal, budgets }
   for (const [group, cases] of Object.entries(groups)) {
     for (const [name, body] of Object.entries(cases)) {
       test(`${group}: ${name}`, async () => {

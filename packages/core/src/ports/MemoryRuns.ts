@@ -23,6 +23,7 @@ interface Entry {
   readonly commits: Map<number, string>
   readonly inbox: Map<string, StoredRequest>
   lease: { readonly token: string; readonly expiresAt: number } | null
+  checkpoint: { readonly sequence: number; readonly parts: Map<string, string> } | null
   archived: boolean
   claims: number
   claimableAt: number
@@ -97,6 +98,7 @@ export const make = (): SwarmStore => {
           commits: new Map(),
           inbox: new Map(),
           lease: lease && granted(lease, now),
+          checkpoint: null,
           archived: false,
           claims: 0,
           claimableAt: 0
@@ -178,6 +180,18 @@ export const make = (): SwarmStore => {
       }),
 
     inbox: (run) => withRun(run, (entry) => Effect.succeed([...entry.inbox.values()])),
+
+    saveCheckpoint: (run, { after, parts, sequence }) =>
+      withRun(run, (entry) => {
+        const earlier = after === 0 ? { sequence: 0, parts: new Map<string, string>() } : entry.checkpoint
+        if (earlier?.sequence !== after) return Effect.succeed(false)
+        for (const { data, name } of parts) earlier.parts.set(name, data)
+        entry.checkpoint = { sequence, parts: earlier.parts }
+        return Effect.succeed(true)
+      }),
+
+    checkpointParts: (run, names) =>
+      withRun(run, (entry) => Effect.succeed(names.map((name) => entry.checkpoint?.parts.get(name)))),
 
     watch: watchers.watch,
 

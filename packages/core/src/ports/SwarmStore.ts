@@ -89,6 +89,21 @@ export interface Commit {
   readonly release: boolean
 }
 
+/** A part of a checkpoint. `name` is at most 64 letters, digits and dashes, and `data` is JSON text. */
+export interface StoredPart {
+  readonly name: string
+  readonly data: string
+}
+
+/** A run's fold, or what has changed in it. `{ sequence: 0, after: 0, parts: [] }` drops the stored one. */
+export interface Checkpoint {
+  /** The last event that it covers. */
+  readonly sequence: number
+  /** The `sequence` of the stored checkpoint that it adds to. With 0 it replaces whatever is stored. */
+  readonly after: number
+  readonly parts: ReadonlyArray<StoredPart>
+}
+
 export interface ListQuery {
   readonly scope?: string | undefined
   readonly definition?: string | undefined
@@ -118,8 +133,8 @@ export interface PruneQuery {
 export type Failure = StoreError | RunDamaged
 
 /**
- * Keeps each run's head, events and inbox, and never interprets an event. Every operation is atomic. A `RunRef` whose
- * `uid`, 32 hexadecimal digits, is not the stored one is `RunNotFound`.
+ * Keeps each run's head, events, inbox and checkpoint, and never interprets an event. Every operation is atomic. A
+ * `RunRef` whose `uid`, 32 hexadecimal digits, is not the stored one is `RunNotFound`.
  */
 export interface SwarmStore {
   /** Repeating it with the same `uid` succeeds without writing. */
@@ -177,6 +192,19 @@ export interface SwarmStore {
 
   /** The waiting requests, oldest first. */
   readonly inbox: (run: RunRef) => Effect.Effect<ReadonlyArray<StoredRequest>, RunNotFound | Failure>
+
+  /**
+   * Stores the parts, each in place of one with its name, all or nothing. It gives false, and writes nothing, if `after`
+   * is neither 0 nor the stored checkpoint's. It needs no lease, works on a finished run, leaves the head alone and sends
+   * no notice.
+   */
+  readonly saveCheckpoint: (run: RunRef, checkpoint: Checkpoint) => Effect.Effect<boolean, RunNotFound | Failure>
+
+  /** One entry for each of up to 1,000 names, in the order asked: that part of the run's checkpoint, or undefined. */
+  readonly checkpointParts: (
+    run: RunRef,
+    names: ReadonlyArray<string>
+  ) => Effect.Effect<ReadonlyArray<string | undefined>, RunNotFound | Failure>
 
   /** Calls `notify` after such a change, until the scope closes. A notice may be missed, or come without a change. */
   readonly watch: (run: RunRef, change: Change, notify: () => void) => Effect.Effect<void, never, Scope.Scope>

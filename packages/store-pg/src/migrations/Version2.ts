@@ -1,6 +1,6 @@
 import { commitParameters, settings } from "./Functions.ts"
 
-/** Version 2 records the oldest writer, and lets a commit replace the signature. It only adds. */
+/** Version 2 records the oldest writer, lets a commit replace the signature, and keeps checkpoints. It only adds. */
 export const version2 = `
 ALTER TABLE swarm_version ADD COLUMN oldest_writer integer NOT NULL DEFAULT 1;
 
@@ -29,15 +29,63 @@ BEGIN
   );
 END $$;
 
+-- A row for each part, and one named '.sequence'. With that on the run's row, commits would wait for a save.
+CREATE TABLE swarm_checkpoints (
+  run bigint NOT NULL,
+  name text COLLATE "C" NOT NULL,
+  data text NOT NULL,
+  PRIMARY KEY (run, name)
+);
+
+-- Gives true if it is stored, false if it adds to another than the stored one, and null if there is no such run.
+CREATE FUNCTION swarm_save_checkpoint(
+  _key bytea, _uid text, _sequence bigint, _after bigint, _names text[], _data text[]
+) RETURNS boolean ${settings} AS $$
+DECLARE _id bigint;
+BEGIN
+  -- This lock holds off a removal, and nothing else.
+  SELECT id INTO _id FROM swarm_runs WHERE key_hash = _key AND uid = _uid FOR KEY SHARE;
+  IF NOT FOUND THEN RETURN NULL; END IF;
+  -- Saves take turns on the row of the sequence.
+  IF _after = 0 THEN
+    INSERT INTO swarm_checkpoints VALUES (_id, '.sequence', _sequence)
+    ON CONFLICT (run, name) DO UPDATE SET data = excluded.data;
+    DELETE FROM swarm_checkpoints WHERE run = _id AND (name <> '.sequence' OR _sequence = 0);
+  ELSE
+    UPDATE swarm_checkpoints SET data = _sequence WHERE run = _id AND name = '.sequence' AND data = _after::text;
+    IF NOT FOUND THEN RETURN false; END IF;
+  END IF;
+  INSERT INTO swarm_checkpoints SELECT _id, p.* FROM unnest(_names, _data) p
+  ON CONFLICT (run, name) DO UPDATE SET data = excluded.data;
+  RETURN true;
+END $$;
+
+-- Unlike the removing statement, a trigger sees a save that it waited for. A foreign key would slow every commit.
+CREATE FUNCTION swarm_drop_checkpoints() RETURNS trigger ${settings} AS $$
+BEGIN
+  DELETE FROM swarm_checkpoints WHERE run = ANY (ARRAY(SELECT id FROM gone));
+  RETURN NULL;
+END $$;
+
+CREATE TRIGGER swarm_drop_checkpoints AFTER DELETE ON swarm_runs REFERENCING OLD TABLE AS gone
+FOR EACH STATEMENT EXECUTE FUNCTION swarm_drop_checkpoints();
+
 -- Whoever could commit still can, also where new functions are closed to PUBLIC.
 DO $$
-DECLARE _role text;
+DECLARE _role text; _right text;
 BEGIN
   FOR _role IN
     SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
     FROM pg_proc p, aclexplode(coalesce(proacl, acldefault('f', proowner))) WHERE p.oid = 'swarm_commit'::regproc
   LOOP
-    EXECUTE 'GRANT EXECUTE ON FUNCTION swarm_admit, swarm_commit_signature TO ' || _role;
+    EXECUTE 'GRANT EXECUTE ON FUNCTION swarm_admit, swarm_commit_signature, swarm_save_checkpoint TO ' || _role;
+  END LOOP;
+  -- Checkpoints hold what events do, so each role gets the rights that it has on those.
+  FOR _role, _right IN
+    SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, privilege_type
+    FROM pg_class c, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE c.oid = 'swarm_segments'::regclass
+  LOOP
+    EXECUTE 'GRANT ' || _right || ' ON swarm_checkpoints TO ' || _role;
   END LOOP;
 END $$;
 `

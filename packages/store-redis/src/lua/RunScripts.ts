@@ -122,6 +122,31 @@ end
 return ok(requests)
 `)
 
+/** The field `.run` is written last, and tells a whole checkpoint from one that an earlier run of this id left. */
+const checkpoint = `
+local key = keyOf(run.id, 'checkpoint')
+local owner, sequence = unpack(call('HMGET', key, '.run', '.sequence'))
+`
+
+export const saveCheckpoint = writer(`${opened}${checkpoint}
+if input.after == 0 then
+  call('UNLINK', key)
+  if input.sequence == 0 and #ARGV == 1 then return ok('true') end
+elseif owner == run.uid and sequence == int(input.after) then
+  call('HSET', key, '.run', '')
+else
+  return ok('false')
+end
+callWithArguments('HSET', key, 2, #ARGV)
+call('HSET', key, '.run', run.uid, '.sequence', int(input.sequence))
+return ok('true')
+`)
+
+export const checkpointParts = reader(`${checkpoint}
+if #ARGV == 1 or owner ~= run.uid then return ok({}) end
+return ok(call('HMGET', key, unpack(ARGV, 2)))
+`)
+
 export const signatures = Script.make("reads", `return ok(call('HVALS', base .. 'signatures'))`)
 
 export const claim = writer(`

@@ -51,7 +51,9 @@ end
 local function announce(run) redis.pcall('PUBLISH', input.channel, run.uid) end
 
 local function unlinkParts(id)
-  for _, part in ipairs({ 'head', 'events', 'bodies', 'commits', 'inbox' }) do call('UNLINK', keyOf(id, part)) end
+  local keys = { 'head', 'events', 'bodies', 'commits', 'inbox', 'checkpoint' }
+  for at, part in ipairs(keys) do keys[at] = keyOf(id, part) end
+  call('UNLINK', unpack(keys))
 end
 
 -- The run is nil if its head is lost. Readers of the indexes pass over what it then leaves in them.

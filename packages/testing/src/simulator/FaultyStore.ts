@@ -155,6 +155,8 @@ export const connect = (stores: Stores, link: Link): Stores => {
     bodies: (run, sequences) => call(store.bodies(run, sequences)),
     send: (run, request) => call(store.send(run, request), () => recording.reach("inbox")),
     inbox: (run) => call(store.inbox(run)),
+    saveCheckpoint: (run, checkpoint) => call(store.saveCheckpoint(run, checkpoint)),
+    checkpointParts: (run, names) => call(store.checkpointParts(run, names)),
     watch: (run, change, notify) =>
       Effect.acquireRelease(
         Effect.sync(() => process.listeners++),
