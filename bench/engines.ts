@@ -2,19 +2,35 @@ import type { StoreName } from "./stores.ts"
 
 export const us = "effect-swarm"
 
-/** The module of each engine, which exports an `OpenEngine` as `open`. */
-export const engines = {
-  [us]: "swarm",
-  LangGraph: "peers/langgraph",
-  DBOS: "peers/dbos",
-  BullMQ: "peers/bullmq"
+/** The AI SDK's loop by itself, which is what durability is paid against. */
+export const noStore = "No store"
+
+export type EngineName = typeof us | typeof noStore | "LangGraph" | "DBOS" | "BullMQ"
+
+interface Engine {
+  readonly name: EngineName
+  /** The stores beside which it runs. Without them, all. */
+  readonly stores?: ReadonlyArray<StoreName>
+  /** The module that exports its `OpenAgent` as `open`. */
+  readonly agents?: string
+  /** The module that exports its `OpenEngine` as `open`. */
+  readonly graphs?: string
 }
 
-export type EngineName = keyof typeof engines
+export const ourEngine: Engine = { name: us, agents: "agents/swarm", graphs: "swarm" }
 
-export const peersOn: Record<StoreName, ReadonlyArray<EngineName>> = {
-  memory: [],
-  sqlite: ["LangGraph"],
-  postgres: ["LangGraph", "DBOS"],
-  redis: ["BullMQ"]
+/** By their names on the command line. */
+export const peers: Readonly<Record<string, Engine>> = {
+  langgraph: { name: "LangGraph", stores: ["sqlite", "postgres"], graphs: "peers/langgraph" },
+  dbos: { name: "DBOS", stores: ["postgres"], graphs: "peers/dbos" },
+  bullmq: { name: "BullMQ", stores: ["redis"], graphs: "peers/bullmq" },
+  "no-store": { name: noStore, agents: "peers/plain" }
 }
+
+/** effect-swarm, and those of the chosen peers that run beside this store. */
+export const enginesOn = (store: StoreName, chosen: ReadonlyArray<string>): Array<Engine> => [
+  ourEngine,
+  ...Object.entries(peers).flatMap(([id, peer]) =>
+    chosen.includes(id) && (peer.stores?.includes(store) ?? true) ? [peer] : []
+  )
+]

@@ -32,6 +32,12 @@ export const inLanes = async <A>(count: number, atOnce: number, job: () => Promi
 /** A workload's size, which `--small` cuts to a twentieth. */
 export const sized = (full: number): number => (process.env.BENCH_SMALL ? Math.ceil(full / 20) : full)
 
+/** The CPU time that this process has used so far, on all its threads. */
+export const cpuMillis = (): number => {
+  const { system, user } = process.cpuUsage()
+  return (system + user) / 1000
+}
+
 export const peakMegabytes = (): number => (process.resourceUsage().maxRSS * 1024) / 1e6
 
 /** Aborting it ends the processes that `isolated` started. */

@@ -18,7 +18,7 @@ const results = await measure(options).catch((error: Error) => {
 const { markdown, verdicts } = report(results, !options.small)
 
 const suites = Object.values(results.suites)
-const isOneSuite = suites.length === 1 && options.shapes.length + options.growth.length === 0
+const isOneSuite = suites.length === 1 && Object.keys(results.stores).length === 0
 console.log(options.json ? JSON.stringify(isOneSuite ? suites[0] : { ...results, verdicts }) : markdown)
 
 if (options.full && options.stores.every((store) => results.stores[store])) {

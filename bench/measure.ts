@@ -1,5 +1,5 @@
 import { cpus } from "node:os"
-import { type EngineName, engines, peersOn, us } from "./engines.ts"
+import { type EngineName, enginesOn, us } from "./engines.ts"
 import { type Figures, inLanes, isolated, median } from "./harness.ts"
 import type { Options } from "./options.ts"
 import { compileSamples, installPeers, moduleAt } from "./setup.ts"
@@ -35,14 +35,17 @@ const onStore = async (options: Options, store: StoreName, site: Site): Promise<
     await site.clear()
   }
 
-  for (const shape of options.shapes) {
-    console.error(`${store}: ${shape}`)
+  const compare = async (kind: "agents" | "graphs", sampler: string, workload: string) => {
+    console.error(`${store}: ${workload}`)
     // The engines take turns, so that a slow spell of the machine falls on all of them.
     await inLanes(options.samples ?? 3, 1, async () => {
-      for (const engine of [us, ...(options.peers ? peersOn[store] : [])] as const)
-        await take(engine, "speed", "sample", moduleAt(engines[engine]), shape)
+      for (const { name, [kind]: module } of enginesOn(store, options.peers))
+        if (module) await take(name, sampler, "sample", moduleAt(module), workload)
     })
   }
+
+  for (const workload of options.agents) await compare("agents", "agents/sample", workload)
+  for (const shape of options.shapes) await compare("graphs", "speed", shape)
   for (const name of options.growth.filter((each) => !doesNotApply[store]?.includes(each))) {
     console.error(`${store}: ${name}`)
     await inLanes(options.samples ?? 1, 1, () => take(us, `growth/${name}`, "default"))
@@ -56,9 +59,10 @@ const onStore = async (options: Options, store: StoreName, site: Site): Promise<
 export const measure = async (options: Options): Promise<Results> => {
   const machine = `Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model.trim()}`
   const results: Results = { machine, stores: {}, suites: {} }
-  if (options.peers && options.shapes.length > 0) installPeers()
+  const compared = options.agents.length + options.shapes.length
+  if (options.peers.length > 0 && compared > 0) installPeers()
   compileSamples()
-  for (const store of options.shapes.length + options.growth.length > 0 ? options.stores : []) {
+  for (const store of compared + options.growth.length > 0 ? options.stores : []) {
     const site = await startSite(store)
     if (site) results.stores[store] = await onStore(options, store, site).finally(site.stop)
     else console.error(`Skipping ${store}: its server is not installed.`)

@@ -1,5 +1,7 @@
 import { readdirSync } from "node:fs"
 import { parseArgs } from "node:util"
+import { type AgentWorkload, agentWorkloads } from "./agents/workloads.ts"
+import { peers } from "./engines.ts"
 import { type Shape, shapes } from "./speed.ts"
 import { type StoreName, storeNames } from "./stores.ts"
 
@@ -14,23 +16,26 @@ const byNameOnly = new Set(["history", "cluster", "remote", "dashboard", "types"
 
 const usage = `Usage: npm run bench -- [NAME]... [OPTION]...
 
-Beside the peers:  ${shapes.join(" ")}
-Growth:            ${growth.join(" ")}
-Suites:            ${suites.join(" ")}
+Agents:  ${agentWorkloads.join(" ")}
+Graphs:  ${shapes.join(" ")}
+Growth:  ${growth.join(" ")}
+Suites:  ${suites.join(" ")}
 Without a name, all run but: ${[...byNameOnly].join(" ")}
 
   --store NAME  ${storeNames.join(", ")}; repeatable. By default, all but memory
+  --peer NAME   ${Object.keys(peers).join(", ")}; repeatable. By default, all
   --no-peers    Runs effect-swarm alone
-  --samples N   By default, 3 beside the peers and 1 of the rest
+  --samples N   By default, 3 of agents and graphs, and 1 of the rest
   --small       A twentieth of each size, to see that it works. Nothing is judged
   --json        Prints one JSON value`
 
 export interface Options {
+  readonly agents: ReadonlyArray<AgentWorkload>
   readonly shapes: ReadonlyArray<Shape>
   readonly growth: ReadonlyArray<string>
   readonly suites: ReadonlyArray<string>
   readonly stores: ReadonlyArray<StoreName>
-  readonly peers: boolean
+  readonly peers: ReadonlyArray<string>
   readonly samples: number | undefined
   readonly small: boolean
   readonly json: boolean
@@ -50,6 +55,7 @@ const parse = () => {
       allowPositionals: true,
       options: {
         store: { type: "string", multiple: true },
+        peer: { type: "string", multiple: true },
         samples: { type: "string" },
         "no-peers": flag,
         small: flag,
@@ -69,26 +75,29 @@ const check = (given: ReadonlyArray<string>, known: ReadonlyArray<string>, kind:
 /** Reads the command line, and exits if it is wrong. */
 export const readOptions = (): Options => {
   const { positionals: names, values } = parse()
-  const { json, "no-peers": alone, small, store = [] } = values
+  const { json, "no-peers": alone, peer = [], small, store = [] } = values
   if (values.help) {
     console.log(usage)
     process.exit()
   }
-  check(names, [...shapes, ...growth, ...suites], "workload")
+  check(names, [...agentWorkloads, ...shapes, ...growth, ...suites], "workload")
   check(store, storeNames, "store")
+  check(peer, Object.keys(peers), "peer")
+  if (alone && peer.length > 0) refuse("Give either --peer or --no-peers.")
   if (values.samples !== undefined && !/^[1-9]\d{0,2}$/.test(values.samples))
     refuse(`--samples takes a whole number from 1 to 999, not ${JSON.stringify(values.samples)}.`)
   const samples = values.samples === undefined ? undefined : Number(values.samples)
   const isChosen = (name: string) => (names.length > 0 ? names.includes(name) : !byNameOnly.has(name))
   return {
+    agents: agentWorkloads.filter(isChosen),
     shapes: shapes.filter(isChosen),
     growth: growth.filter(isChosen),
     suites: suites.filter(isChosen),
     stores: storeNames.filter((name) => (store.length > 0 ? store.includes(name) : name !== "memory")),
-    peers: !alone,
+    peers: alone || peer.length > 0 ? peer : Object.keys(peers),
     samples: samples ?? (small ? 1 : undefined),
     small,
     json,
-    full: names.length === 0 && store.length === 0 && !alone && !small && (samples ?? 3) >= 3
+    full: names.length + store.length + peer.length === 0 && !alone && !small && (samples ?? 3) >= 3
   }
 }

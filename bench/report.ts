@@ -1,3 +1,4 @@
+import { agentWorkloads } from "./agents/workloads.ts"
 import { us } from "./engines.ts"
 import type { Results } from "./measure.ts"
 import { shapes } from "./speed.ts"
@@ -50,8 +51,19 @@ export const report = (results: Results, judging: boolean) => {
   const byStore = storesIn(results)
   const ran = shapes.filter((shape) => byStore.some(({ engines }) => engines[us]?.[shape] !== undefined))
 
+  const agents = byStore.flatMap(({ engines, title }) =>
+    agentWorkloads.flatMap((name) =>
+      Object.entries(engines).flatMap(([engine, figures]) => {
+        const cells = [name, `${name}CpuMillis`, `${name}Megabytes`].map((figure) => show(figures[figure]))
+        return cells.some(Boolean) ? [[title, name, engine, ...cells]] : []
+      })
+    )
+  )
   const speed = byStore.flatMap(({ engines, title }) =>
-    Object.entries(engines).map(([engine, figures]) => [title, engine, ...ran.map((shape) => show(figures[shape]))])
+    Object.entries(engines).flatMap(([engine, figures]) => {
+      const cells = ran.map((shape) => show(figures[shape]))
+      return cells.some(Boolean) ? [[title, engine, ...cells]] : []
+    })
   )
   const standings = byStore.flatMap(({ engines, store, title }) =>
     ran.flatMap((shape) => {
@@ -75,7 +87,8 @@ export const report = (results: Results, judging: boolean) => {
   const met = verdicts.filter(({ pass }) => pass).length
   const parts = [
     `Measured with ${results.machine}.`,
-    ...table(["Store", "Engine", ...units], 2, ran.length > 0 ? speed : []),
+    ...table(["Store", "Workload", "Engine", "Steps/s", "CPU ms a step", "Peak RSS, MB"], 3, agents),
+    ...table(["Store", "Engine", ...units], 2, speed),
     ...table(["Store", "Speed", "Target", "Result"], 2, standings),
     ...table(["Growth", "Target", ...byStore.map(({ title }) => title)], 1, growth),
     ...table(["Suite", "Measure", "Target", "Result"], 2, others),

@@ -8,7 +8,7 @@ export const concurrency = 64
 export const output = { ok: true }
 
 /** What every task of every engine does. */
-export type Work = (sleep?: number) => typeof output | Promise<typeof output>
+export type Work = (sleep?: number) => Promise<typeof output>
 
 /** Runs a prepared graph once, and gives its last task's output. */
 export type Run = () => Promise<unknown>
@@ -60,7 +60,7 @@ const idealStraggler = 550
 export const sample = async (module: string, shape: Shape, store: StoreName, address: string): Promise<Figures> => {
   const { open }: { open: OpenEngine } = await import(module)
   let executed = 0
-  const work: Work = (sleep) => {
+  const work: Work = async (sleep) => {
     executed++
     return sleep ? setTimeout(sleep, output) : output
   }

@@ -6,7 +6,7 @@ import { swarmOn, task } from "../swarm.ts"
 
 /** The live heap of one process after 5,000 settled runs, over that after 500. */
 export default async (store: StoreName, address: string): Promise<Figures> => {
-  const { finish, swarm } = await swarmOn((await freshStore(store, address)).layer, () => output)
+  const { finish, swarm } = await swarmOn((await freshStore(store, address)).layer, async () => output)
   const heapAfter = async (runs: number) => {
     await inLanes(runs, 50, async () => assert.deepEqual(await finish([task("t")]), output))
     assert(gc)

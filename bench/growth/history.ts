@@ -16,7 +16,7 @@ const typical = async (sample: () => Promise<number>) => median((await inLanes(2
 export default async (storeName: StoreName, address: string): Promise<Figures> => {
   const runtime = ManagedRuntime.make((await freshStore(storeName, address)).layer)
   const store = await runtime.runPromise(SwarmStore.SwarmStore)
-  const { finish, swarm } = await swarmOn(Layer.succeed(SwarmStore.SwarmStore, store), () => output)
+  const { finish, swarm } = await swarmOn(Layer.succeed(SwarmStore.SwarmStore, store), async () => output)
   await finish([task("t")])
   const [head] = await Effect.runPromise(store.list({ limit: 1 }))
   assert(head)

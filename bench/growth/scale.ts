@@ -10,7 +10,7 @@ const key = { scope: "bench", runId: "big" }
 
 const open = async (store: StoreName, address: string, name: string) => {
   const seen = { executed: 0, publishedAt: NaN }
-  const work = () => {
+  const work = async () => {
     seen.executed++
     return output
   }

@@ -18,7 +18,7 @@ export const open: OpenEngine = async (work, _, address) => {
     runAdminServer: false,
     logLevel: "error"
   })
-  const step = DBOS.registerStep(async (sleep?: number) => work(sleep), { name: "work" })
+  const step = DBOS.registerStep(work, { name: "work" })
 
   const inSequence = async (sleeps: ReadonlyArray<number>) => {
     let last: unknown
