@@ -15,6 +15,7 @@ const folders = {
     "machine",
     "values",
     "domain",
+    "archive",
     "text"
   ],
   cli: ["", "commands", "doctor", "drivers", "reports", "modules", "stores", "flags", "terminal"]
@@ -28,7 +29,11 @@ const bars = [
     /\/ports\/(?!(Model|Retries)\.ts)/,
     "an attempt never sees a store"
   ],
-  [/^packages\/core\/src\/(machine|domain|text)\//, /^effect\/(Effect|Clock|Random)$/, "the rules run no Effect"]
+  [
+    /^packages\/core\/src\/(machine|domain|archive|text)\//,
+    /^effect\/(Effect|Clock|Random)$/,
+    "the rules run no Effect"
+  ]
 ]
 
 /** @param {string} file */

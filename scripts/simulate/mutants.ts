@@ -13,8 +13,29 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "work starts before its commit",
     rule: "durability",
     file: "core/src/scheduler/Driver.ts",
-    from: "yield* commit(batch, last)\n      act(batch, slots)",
-    to: "act(batch, slots)\nyield* commit(batch, last)"
+    from: "yield* commit(batch, last)\n      act(batch, starts, slots)",
+    to: "act(batch, starts, slots)\nyield* commit(batch, last)"
+  },
+  {
+    name: "a checkpoint forgets a task's failures",
+    rule: "checkpoint",
+    file: "core/src/machine/TaskCodec.ts",
+    from: '"failures",',
+    to: ""
+  },
+  {
+    name: "a checkpoint misses a change to an ended task",
+    rule: "checkpoint",
+    file: "core/src/machine/Dependencies.ts",
+    from: "node.open--\n    touch(state, node)",
+    to: "node.open--"
+  },
+  {
+    name: "a checkpoint forgets a colony's sleepers",
+    rule: "checkpoint",
+    file: "colony/src/rules/Checkpoint.ts",
+    from: "parking.asleep.set(member, keys)",
+    to: "void keys"
   },
   {
     name: "one attempt too many is live",
@@ -89,8 +110,8 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "a cohort's concurrency is ignored",
     rule: "order",
-    file: "core/src/machine/Progress.ts",
-    from: "task.plan.cohort?.concurrency ?? Infinity",
+    file: "core/src/machine/Lanes.ts",
+    from: "plan.cohort?.concurrency ?? Infinity",
     to: "Infinity"
   },
   {

@@ -2,7 +2,7 @@ import { InvalidInput, type Page, type RunKey, type Runs } from "@effect-swarm/c
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { check, withoutUndefined } from "./Checks.ts"
-import { find } from "./log/Find.ts"
+import { find, type Wanted } from "./log/Find.ts"
 import type { Body, Log } from "./log/Log.ts"
 import { type Index, newIndex } from "./log/Search.ts"
 import type { Card } from "./rules/Commands.ts"
@@ -62,27 +62,58 @@ const entryOf = (card: Card, data: unknown, timestamp = 0): LogEntry => {
   }
 }
 
+type Reads = Pick<Calls, "fold" | "bodies">
+
+const bodiesOf = (calls: Reads, key: RunKey) => (sequences: ReadonlyArray<number>) =>
+  Effect.map(calls.bodies(key, sequences), (bodies) => bodies as Array<Body | undefined>)
+
+/** Reads only as far back as the page goes. */
+const list = Effect.fnUntraced(function* (calls: Reads, key: RunKey, wanted: Wanted) {
+  const { sequence, found } = yield* calls.fold(key, (run) => {
+    const state = run.facet(facet)
+    if (state?.goal === undefined) return {}
+    const cards = select(state, wanted, run)
+    const times = typeof cards === "string" ? [] : cards.map(({ id }) => [id, state.items.get(id)?.timestamp] as const)
+    return { sequence: run.sequence, found: { cards, times: new Map(times) } }
+  })
+  if (!found) return yield* noColony(key)
+  const log = {
+    select: () => Effect.succeed(found.cards),
+    feed: () => Effect.succeed([]),
+    bodies: bodiesOf(calls, key)
+  }
+  return { sequence, page: yield* find(log, newIndex(), wanted), timeOf: (id: number) => found.times.get(id) }
+})
+
+/** An index needs every event. */
+const search = Effect.fnUntraced(function* (calls: Reads, key: RunKey, wanted: Wanted, upTo: number | undefined) {
+  const run = yield* calls.fold(key)
+  const state = run.facet(facet)
+  if (state?.goal === undefined) return yield* noColony(key)
+  const sequence = upTo ?? run.sequence
+  const log: Log<Runs.LookupError> = {
+    select: (query) => Effect.sync(() => select(state, query, run)),
+    feed: (after) => Effect.sync(() => feed(state, after, run).filter(({ id }) => id <= sequence)),
+    bodies: bodiesOf(calls, key)
+  }
+  const page = yield* find(log, indexFor(key, state.items.at(0)?.timestamp, sequence), wanted)
+  return { sequence, page, timeOf: (id: number) => state.items.get(id)?.timestamp }
+})
+
 /** Puts the agents' query to a fold of the journal, so it needs no driver and writes nothing. */
 export const query = Effect.fnUntraced(function* (
-  calls: Pick<Calls, "fold" | "bodies">,
+  calls: Reads,
   key: RunKey,
   given: Query = {}
 ): Effect.fn.Return<Page<LogEntry>, Runs.LookupError> {
   const options = yield* validated(() => check(Given, given, "The query"))
   const { afterSequence: since, channel, cursor, limit = 100, ...rest } = options
-  const run = yield* calls.fold(key)
-  const state = run.facet(facet)
-  if (state?.goal === undefined) return yield* noColony(key)
-  const [upTo = run.sequence, last] = cursor?.split("-").map(Number) ?? []
-  const log: Log<Runs.LookupError> = {
-    select: (wanted) => Effect.sync(() => select(state, wanted, run)),
-    feed: (after) => Effect.sync(() => feed(state, after, run).filter(({ id }) => id <= upTo)),
-    bodies: (sequences) => Effect.map(calls.bodies(key, sequences), (bodies) => bodies as Array<Body | undefined>)
-  }
-  const index = indexFor(key, state.items[0]?.timestamp, upTo)
-  const channels = channel === undefined ? undefined : [channel]
-  const found = yield* find(log, index, { ...rest, channels, since, last, limit })
-  if (typeof found === "string") return yield* new InvalidInput({ message: found })
-  const items = found.events.map(({ card, data }) => entryOf(card, data, state.itemsById.get(card.id)?.timestamp))
-  return { items, ...(found.more && { cursor: `${upTo}-${items.at(-1)?.id}` }) }
+  const [upTo, last] = cursor?.split("-").map(Number) ?? []
+  const wanted = { ...rest, channels: channel === undefined ? undefined : [channel], since, last, limit }
+  const { page, sequence, timeOf } = yield* rest.text?.trim()
+    ? search(calls, key, wanted, upTo)
+    : list(calls, key, wanted)
+  if (typeof page === "string") return yield* new InvalidInput({ message: page })
+  const items = page.events.map(({ card, data }) => entryOf(card, data, timeOf(card.id)))
+  return { items, ...(page.more && { cursor: `${upTo ?? sequence}-${items.at(-1)?.id}` }) }
 })

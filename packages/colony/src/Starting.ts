@@ -16,7 +16,10 @@ const compare = Effect.fnUntraced(function* (
   founders: ReturnType<Config["foundersOf"]>
 ) {
   const differs = (difference: string) => new RunExists({ ...key, difference })
-  const colony = (yield* calls.fold(key)).facet(facet)
+  const colony = yield* calls.fold(key, (run) => {
+    const state = run.facet(facet)
+    return state && { goal: state.goal, members: state.members }
+  })
   if (colony?.goal === undefined) return yield* differs("it is no colony")
   const [storedGoal] = yield* calls.bodies(key, [colony.goal])
   if (storedGoal !== goal) return yield* differs("its goal differs")

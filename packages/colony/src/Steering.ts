@@ -55,17 +55,20 @@ export const snapshot = Effect.fnUntraced(function* (
   { output: schema }: Pick<Config, "output">,
   key: RunKey
 ): Effect.fn.Return<Snapshot<any>, Runs.LookupError> {
-  const run = yield* calls.fold(key)
-  const colony = ColonyState.of(run)
+  const { colony, run, tasks } = yield* calls.fold(key, (view) => ({
+    colony: ColonyState.of(view),
+    tasks: new Map(view.tasks().map((task) => [task.id, task])),
+    run: { status: view.status, events: view.sequence, usage: view.usage(), usageByModel: view.usageByModel() }
+  }))
   if (!colony) return yield* noColony(key)
   const { agents: members, goal, turns, ...rest } = colony
   const [text, ...bodies] = yield* calls.bodies(key, [goal, ...members.map(({ lastWords }) => lastWords ?? goal)])
   const wordsOf = (index: number) => (members[index]?.lastWords === undefined ? {} : wordsIn(bodies[index]))
-  const hasCalls = members.some(({ name }) => run.task(name)?.calls.length)
+  const hasCalls = members.some(({ name }) => tasks.get(name)?.calls.length)
   const entries = new Map(hasCalls ? (yield* calls.get(key)).tasks.map((entry) => [entry.task.id, entry]) : [])
 
   const agents = members.map((agent, index): AgentEntry => {
-    const { error, status = "pending", usage, waitingFor } = run.task(agent.name) ?? {}
+    const { error, status = "pending", usage, waitingFor } = tasks.get(agent.name) ?? {}
     const words = wordsOf(index)
     const entry = entries.get(agent.name)
     return {
@@ -85,9 +88,9 @@ export const snapshot = Effect.fnUntraced(function* (
     goal: String(text),
     ...outcomeOf(schema, agents[0], wordsOf(0).output),
     agents,
-    counts: { turns, agents: agents.length, events: run.sequence },
-    usage: run.usage(),
-    usageByModel: run.usageByModel()
+    counts: { turns, agents: agents.length, events: run.events },
+    usage: run.usage,
+    usageByModel: run.usageByModel
   }
 })
 

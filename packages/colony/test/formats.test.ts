@@ -8,7 +8,11 @@ import { calls, colonyOf, journal, key, member } from "./support.ts"
 /** The colony's state after each event. */
 const statesOf = (events) => {
   const fold = Fold.make(key.runId, [facet])
-  return events.map((event) => (fold.apply(event), structuredClone(fold.run.facet(facet))))
+  return events.map((event) => {
+    fold.apply(event)
+    const { firsts: _, items, ...state } = fold.run.facet(facet)
+    return structuredClone({ ...state, items: items.slice() })
+  })
 }
 
 const asFormat1 = ({ isFounder: _founder, kind: _kind, ...event }) => event

@@ -42,6 +42,7 @@ const features = {
   "fork task.interrupted": "EffectWouldRepeat TaskInterrupted UncertainToolCall",
   "fork task.requeued": "replay answered woken",
   continues: "ended live suspended removed",
+  checkpoint: "whole compared dropped changed stale",
   removed: "prune delete",
   "shared budget": "Accepted Refused",
   error: "LeaseHeld LeaseLost RunNotFinished"
@@ -76,6 +77,8 @@ it.live(
     Effect.gen(function* () {
       const { reached } = yield* Simulator.run({ runs: 300 })
       expect(expected.filter((name) => !(reached[name] > 0))).toEqual([])
+      // An event that stops for a page halfway costs a whole fold, so no facet of ours may let one.
+      expect(reached["checkpoint: torn"]).toBeUndefined()
     }),
   180_000
 )

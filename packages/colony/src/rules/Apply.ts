@@ -11,14 +11,13 @@ const show = (state: State, given: Omit<Item, "timestamp">) => {
   if (state.ending) return
   const item = { ...given, timestamp: state.time, foldedTags: given.tags?.map(folded) }
   state.items.push(item)
-  state.itemsById.set(item.id, item)
   const addressee = item.to === undefined || item.to === item.author ? undefined : state.members.get(item.to)
   if (addressee) addressee.addressedAt = item.id
   for (const member of concernedBy(state, item)) wake(state, member)
 }
 
 /** The fields of an event that is about another. */
-const about = (state: State, id: number) => ({ channel: state.itemsById.get(id)?.channel, refs: [id] })
+const about = (state: State, id: number) => ({ channel: state.items.get(id)?.channel, refs: [id] })
 
 const subscribe = (state: State, member: Member, filter: Filter, sequence: number) => {
   member.filters = [...member.filters, filter]
@@ -98,7 +97,7 @@ const pinned = (
   const pinners = state.pinners.get(eventId) ?? new Set<string>()
   const item = { id, author: member.name, ...about(state, eventId) }
   if (type === "colony:pin.added") {
-    const { body, text } = state.itemsById.get(eventId) ?? {}
+    const { body, text } = state.items.get(eventId) ?? {}
     member.pins.add(eventId)
     state.pinners.set(eventId, pinners.add(member.name))
     return show(state, { ...item, type: "pinned", body, text })

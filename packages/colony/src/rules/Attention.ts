@@ -1,6 +1,6 @@
 import type { Fold } from "@effect-swarm/core"
 import type { Card, News } from "./Commands.ts"
-import { type Channel, channelKey, homeOf, type Item, main, type Member, placeAfter, type State } from "./State.ts"
+import { type Channel, channelKey, homeOf, type Item, main, type Member, type State } from "./State.ts"
 import { type Filter, housekeeping } from "./Schemas.ts"
 import { folded } from "./Text.ts"
 
@@ -53,7 +53,11 @@ export const concerns = (state: State, member: Member, item: Item): "urgent" | b
 /** A filter also sees what came before it was added, so that nothing is missed between deciding to sleep and sleeping. */
 export const hasNews = (state: State, member: Member): boolean => {
   const { items } = state
-  for (let place = items.length - 1, item = items[place]; item && item.id > member.cursor; item = items[--place]) {
+  for (
+    let place = items.length - 1, item = items.at(place);
+    item && item.id > member.cursor;
+    item = items.at(--place)
+  ) {
     if (concerns(state, member, item)) return true
   }
   return false
@@ -85,7 +89,7 @@ export const digestSize = 30
 export const newsFor = (state: State, run: Fold.Run, member: Member): News => {
   const [urgent, latest]: [Array<Item>, Array<Item>] = [[], []]
   const unchecked: Array<News["unchecked"][number]> = []
-  for (const item of state.items.slice(placeAfter(state, member.cursor))) {
+  for (const item of state.items.slice(state.items.placeAfter(member.cursor))) {
     const concern = concerns(state, member, item)
     if (Array.isArray(concern)) unchecked.push({ card: cardOf(state, run, item), texts: concern })
     else if (concern) (concern === "urgent" ? urgent : latest).push(item)

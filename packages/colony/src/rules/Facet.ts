@@ -1,6 +1,7 @@
 import type { Facet } from "@effect-swarm/core"
 import { apply } from "./Apply.ts"
 import * as Channels from "./Channels.ts"
+import { checkpoint } from "./Checkpoint.ts"
 import type { Command, MemberCommand } from "./Commands.ts"
 import { lift } from "./Format1.ts"
 import * as Notes from "./Notes.ts"
@@ -66,6 +67,7 @@ export const facet: Facet.Facet<State, Event, Command, Request> = {
   events: Event,
   requests: Request,
   initial,
+  checkpoint,
   apply: (state, event) => apply(state, lift(state, event)),
   decide,
   next,

@@ -37,7 +37,7 @@ export const post = (
 ): Decision => {
   const channel = channelNamed(state, given.channel)?.name
   if (channel === undefined) return noChannel(state, given.channel)
-  const unknown = refs?.find((id) => !state.itemsById.has(id))
+  const unknown = refs?.find((id) => !state.items.get(id))
   if (unknown !== undefined) return `Nothing was posted. ${noEvent(unknown)}`
   const fault = to === undefined ? undefined : addresseeFault(state, name, to)
   if (fault !== undefined) return fault
@@ -87,12 +87,12 @@ export const subscribe = (member: Member, given: CommandOf<"Subscribe">): Decisi
 }
 
 export const pin = (
-  { itemsById, settings }: State,
+  { items, settings }: State,
   { name: taskId, pins }: Member,
   { eventId, unpin }: CommandOf<"Pin">
 ): Decision => {
   const held = [...pins]
-  if (!itemsById.has(eventId)) return noEvent(eventId)
+  if (!items.get(eventId)) return noEvent(eventId)
   if (unpin && !pins.has(eventId)) return `You have not pinned ${eventId}. Your pins: ${listed(held)}.`
   if (unpin)
     return {
@@ -114,7 +114,7 @@ export const claim = (
   { eventId, join, release }: CommandOf<"Claim">,
   { now, run }: Facet.Occasion
 ): Decision => {
-  if (!state.itemsById.has(eventId)) return noEvent(eventId)
+  if (!state.items.get(eventId)) return noEvent(eventId)
   const key = String(eventId)
   const holders = run.holders(main, key)
   const isHolder = holders.includes(name)

@@ -23,7 +23,7 @@ const awaitsExpiry = (state: State, run: Fold.Run) => {
       id: Infinity,
       type: "released",
       timestamp: state.time,
-      channel: state.itemsById.get(Number(key))?.channel
+      channel: state.items.get(Number(key))?.channel
     } as const
     return listeners.some((member) => concerns(state, member, item))
   })

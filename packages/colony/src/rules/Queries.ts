@@ -2,7 +2,7 @@ import type { Fold } from "@effect-swarm/core"
 import { canonical, cardOf, fits } from "./Attention.ts"
 import { unknownChannel } from "./Channels.ts"
 import type { Card, Query } from "./Commands.ts"
-import { channelNamed, type Item, main, placeAfter, type State } from "./State.ts"
+import { channelNamed, type Item, main, type State } from "./State.ts"
 import { listed, quoted } from "./Text.ts"
 
 /** A search's best first, the oldest first after `since`, and otherwise the newest first. */
@@ -10,11 +10,11 @@ function* candidates(state: State, { among, last, since }: Query): Generator<Ite
   const { items } = state
   if (among) {
     for (const id of among.slice(last === undefined ? 0 : among.indexOf(last) + 1))
-      if (id > (since ?? 0)) yield state.itemsById.get(id)
+      if (id > (since ?? 0)) yield state.items.get(id)
   } else if (since !== undefined) {
-    for (let place = placeAfter(state, last ?? since); place < items.length; place++) yield items[place]
+    for (let place = items.placeAfter(last ?? since); place < items.length; place++) yield items.at(place)
   } else {
-    for (let place = placeAfter(state, (last ?? Infinity) - 1) - 1; place >= 0; place--) yield items[place]
+    for (let place = items.placeAfter((last ?? Infinity) - 1) - 1; place >= 0; place--) yield items.at(place)
   }
 }
 
@@ -47,6 +47,6 @@ export const feedSize = 1000
 
 /** The next events for a search index. */
 export const feed = (state: State, after: number, run: Fold.Run): Array<Card> => {
-  const from = placeAfter(state, after)
+  const from = state.items.placeAfter(after)
   return state.items.slice(from, from + feedSize).map((item) => cardOf(state, run, item))
 }

@@ -114,10 +114,9 @@ export interface State {
   /** By `channelKey`, aliases included. */
   readonly channels: Map<string, Channel>
   /** In order of id. */
-  readonly items: Array<Item>
-  readonly itemsById: Map<number, Item>
+  readonly items: Facet.Log<Item>
   /** The first note with each hash. */
-  readonly firsts: Map<string, number>
+  readonly firsts: Facet.Table<number>
   readonly pinners: Map<number, Set<string>>
   /** Each text that filters hold, how many do, and the event since which posts are checked against it. */
   readonly texts: Map<string, { filters: number; readonly since: number }>
@@ -153,26 +152,34 @@ export const newChannel = (name: string, purpose: string, tags: ReadonlyArray<st
   lastPost: undefined
 })
 
-export const initial = (): State => ({
-  settings: defaults,
-  goal: undefined,
-  ending: undefined,
-  time: 0,
-  root: undefined,
-  members: new Map(),
-  parking: { sleepers: new Map(), asleep: new Map(), ready: new Set(), delayed: new Map(), outOfBudget: new Set() },
-  turns: 0,
-  inTurn: new Set(),
-  channels: new Map([[main, newChannel(main, "For whatever has no channel of its own.")]]),
-  items: [],
-  itemsById: new Map(),
-  firsts: new Map(),
-  pinners: new Map(),
-  texts: new Map(),
-  pool: new Map(),
-  defaultModel: undefined,
-  retired: new Map()
-})
+export const initial = (collections: Facet.Collections): State => {
+  const channels = new Map([[main, newChannel(main, "For whatever has no channel of its own.")]])
+  return {
+    settings: defaults,
+    goal: undefined,
+    ending: undefined,
+    time: 0,
+    root: undefined,
+    members: new Map(),
+    parking: { sleepers: new Map(), asleep: new Map(), ready: new Set(), delayed: new Map(), outOfBudget: new Set() },
+    turns: 0,
+    inTurn: new Set(),
+    channels,
+    items: collections.log<Item>("items", ({ id }) => id, {
+      encode: (item) => ({ ...item, channel: item.channel?.name }),
+      decode: (stored) => ({
+        ...stored,
+        channel: stored.channel === undefined ? undefined : channels.get(channelKey(stored.channel))
+      })
+    }),
+    firsts: collections.table("firsts"),
+    pinners: new Map(),
+    texts: new Map(),
+    pool: new Map(),
+    defaultModel: undefined,
+    retired: new Map()
+  }
+}
 
 /** Models write a channel's name in any case, and often with a hash sign. */
 export const channelKey = (name: string): string =>
@@ -185,17 +192,6 @@ export const homeOf = (channel: Channel): Channel => channel.into ?? channel
 export const channelNamed = ({ channels }: State, name: string): Channel | undefined => {
   const channel = channels.get(name) ?? channels.get(channelKey(name))
   return channel && homeOf(channel)
-}
-
-/** The place in `items` of the first one with an id above `after`. */
-export const placeAfter = ({ items }: State, after: number): number => {
-  let [low, high] = [0, items.length]
-  while (low < high) {
-    const middle = (low + high) >> 1
-    if ((items[middle]?.id ?? 0) > after) high = middle
-    else low = middle + 1
-  }
-  return low
 }
 
 /** Whether another turn may begin. */

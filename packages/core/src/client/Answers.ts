@@ -7,6 +7,7 @@ import { keyOf } from "../domain/Run.ts"
 import { RequestRefused } from "../domain/RunErrors.ts"
 import type { InvalidValue } from "../domain/TaskErrors.ts"
 import { limitOf } from "../domain/Usage.ts"
+import { findAll } from "../machine/Tasks.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
@@ -16,7 +17,7 @@ import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { send } from "./Delivery.ts"
 import type { Answers, Approval, BudgetRaise, ByTask, CallResult, RequestOptions } from "./RunsTypes.ts"
-import { bindingFor, foldAt, type Folded } from "./Snapshots.ts"
+import { bindingFor, foldAt, type Folded, lookAt } from "./Snapshots.ts"
 import { modeFor } from "./Takeover.ts"
 
 const flatten = <A>(record: ByTask<ReadonlyArray<A>>) =>
@@ -27,23 +28,45 @@ const raiseOf = ({ key, taskId, window, ...budget }: BudgetRaise) =>
 
 type Checked = Effect.Effect<Answer, InvalidValue>
 
-/** Puts the answers in their stored form, checked against the Schemas if the view has the definition. */
-const answersOf = (folded: Folded, given: Answers): Effect.Effect<Array<Answer>, RequestRefused> => {
+/** What is known of each task that the answers name. */
+const namedIn = (folded: Folded, given: Answers) => {
+  const { approvals, clientToolResults, retryToolCallIds, taskFailures, taskOutputs, toolResults } = given
+  const records = {
+    ...taskOutputs,
+    ...taskFailures,
+    ...retryToolCallIds,
+    ...toolResults,
+    ...clientToolResults,
+    ...approvals
+  }
+  const ids = Object.keys(records).concat(given.retryTaskIds ?? [], given.restartTaskIds ?? [])
   const { conversations, tasks } = folded.state
+  return new Map(
+    findAll(tasks, ids).map((task) => {
+      const { attempt, firstHeld, id } = task
+      return [
+        id,
+        { attempt, firstHeld, binding: bindingFor(folded, task), receipts: conversations.byTask.get(id)?.receipts }
+      ]
+    })
+  )
+}
+
+type Named = ReturnType<typeof namedIn>
+
+/** Puts the answers in their stored form, checked against the Schemas if the view has the definition. */
+const answersOf = (folded: Folded, given: Answers, named: Named): Effect.Effect<Array<Answer>, RequestRefused> => {
   const checked = new Map(Object.entries(given.attempts ?? {}))
   /** An answer that names no attempt is about the first that needed one, unless it names a call that has run only once. */
   const about = (taskId: string, toolCallId?: string) => {
-    const { attempt = 0, firstHeld = attempt } = tasks.byId.get(taskId) ?? {}
-    const isNewCall = toolCallId && !conversations.byTask.get(taskId)?.receipts.get(toolCallId)?.wasAuthorised
+    const { attempt = 0, firstHeld = attempt } = named.get(taskId) ?? {}
+    const isNewCall = toolCallId && !named.get(taskId)?.receipts?.get(toolCallId)?.wasAuthorised
     return { taskId, attempt: checked.get(taskId) ?? (isNewCall ? attempt : firstHeld) }
   }
-  const bindingOf = (taskId: string) => {
-    const task = tasks.byId.get(taskId)
-    return task && bindingFor(folded, task)
-  }
+  const bindingOf = (taskId: string) => named.get(taskId)?.binding
   const toolOf = (taskId: string, toolCallId: string) => {
     const binding = bindingOf(taskId)
-    const receipt = conversations.byTask.get(taskId)?.receipts.get(toolCallId)
+    const receipt = named.get(taskId)?.receipts?.get(toolCallId)
     return binding && "tools" in binding && receipt && receipt.thread === undefined
       ? binding.tools?.[receipt.tool]
       : undefined
@@ -109,10 +132,11 @@ export const hasAnswers = (given: Answers): boolean =>
     (each) => flatten<unknown>(each).length > 0
   )
 
-const asSaid = (folded: Folded, { taskOutputs = {} }: Answers, answer: Answer): Answer => {
-  const task = answer._tag === "CompleteTask" && folded.state.tasks.byId.get(answer.taskId)
-  if (!task) return answer
-  return { ...answer, output: Codec.saidOf(bindingFor(folded, task)?.output, taskOutputs[task.id], answer.output) }
+const asSaid = (named: Named, { taskOutputs = {} }: Answers, answer: Answer): Answer => {
+  const task = answer._tag === "CompleteTask" && named.get(answer.taskId)
+  return task
+    ? { ...answer, output: Codec.saidOf(task.binding?.output, taskOutputs[answer.taskId], answer.output) }
+    : answer
 }
 
 export const sendAnswers = Effect.fnUntraced(function* (
@@ -125,8 +149,9 @@ export const sendAnswers = Effect.fnUntraced(function* (
   const { definition, state } = folded
   const toolNames = definition && mode === "drive" ? toolNamesOf(definition.options) : state.control.rules.tools
   if (toolNames) yield* validated(() => checkToolNames(given.policy, toolNames))
-  const answers = yield* answersOf(folded, given)
-  const said = Arguments.saidIn({ _tag: "Answers", answers: answers.map((answer) => asSaid(folded, given, answer)) })
+  const named = yield* lookAt(folded, () => namedIn(folded, given))
+  const answers = yield* answersOf(folded, given, named)
+  const said = Arguments.saidIn({ _tag: "Answers", answers: answers.map((answer) => asSaid(named, given, answer)) })
   const request = Arguments.signed({ _tag: "Answers", answers }, sender, said)
   return yield* send(head, request, { mode, state, wait })
 })

@@ -173,6 +173,11 @@ export const sequences = checked("The sequences", Schema.Array(Count))
 
 export const taskId = checked("The call", Struct({ taskId: Text }))
 
+export const fold = checked(
+  "The call",
+  Struct({ read: optional(Schema.declare(Predicate.isFunction, { description: "a function" })) })
+)
+
 export const channel = checked("The call", Struct({ channel: Text }))
 
 export const claim = checked("The call", Struct({ limit: Schema.NonNegativeInt }))

@@ -6,7 +6,7 @@ import { hash } from "../text/Hash.ts"
 import * as Arguments from "./Arguments.ts"
 import { lookUp } from "./Handles.ts"
 import type { Sender } from "./RunsTypes.ts"
-import { foldAt } from "./Snapshots.ts"
+import { foldAt, lookAt } from "./Snapshots.ts"
 
 /** A repeat comes to the same id. `source` is the run that is forked. */
 export const newRunId = ({ requestId }: Sender, source?: string): string =>
@@ -21,7 +21,7 @@ export const requestOf = (sender: Sender, asked: () => unknown): Request | undef
 /** Whether this very request made the run that exists. It fails if another with its id did. */
 export const isRepeat = Effect.fnUntraced(function* (exists: RunExists, request: Request | undefined) {
   if (request?.digest === undefined) return false
-  const earlier = (yield* foldAt(yield* lookUp(exists))).state.control.outcomes.get(request.id)
+  const earlier = yield* lookAt(yield* foldAt(yield* lookUp(exists)), ({ control }) => control.outcomes.get(request.id))
   if (earlier?._tag !== "Accepted") return false
   if (earlier.digest === request.digest) return true
   return yield* new InvalidInput(Arguments.reusedId)

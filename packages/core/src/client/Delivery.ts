@@ -10,6 +10,7 @@ import type { State } from "../machine/State.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
+import { consult } from "../services/Folds.ts"
 import { Journal } from "../services/Journal.ts"
 import * as Arguments from "./Arguments.ts"
 import type { DrainError, Outcome, Sender } from "./RunsTypes.ts"
@@ -37,6 +38,9 @@ export interface Sent extends Outcome {
 /** What its sender is told. */
 export const shown = ({ status, unchanged }: Sent): Outcome => ({ status, ...(unchanged && { unchanged }) })
 
+const earlierOutcome = (run: RunRef, state: State, { id }: Request) =>
+  consult(run, state, () => state.control.outcomes.get(id))
+
 /** Puts a request in the inbox, and says whether the run could still take it. */
 const enqueue = (run: RunRef, request: Request) =>
   Effect.flatMap(Journal, (journal) => journal.send(run, { id: request.id, data: JSON.stringify(request) })).pipe(
@@ -52,7 +56,7 @@ export const send = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Sent, SendError, Services> {
   const key = keyOf(first)
   const giveUpAt = (yield* Clock.currentTimeMillis) + wait
-  let outcome = state?.control.outcomes.get(request.id)
+  let outcome = state && (yield* earlierOutcome(first, state, request))
   let read = state?.sequence ?? first.sequence
   let isQueued = false
 
@@ -113,7 +117,7 @@ export const drain = Effect.fnUntraced(function* (
   if (sender) {
     const request = Arguments.signed({ _tag: "Drain", lease: token }, sender)
     const { state } = yield* foldAt(first)
-    const isRepeat = state.control.outcomes.has(request.id)
+    const isRepeat = (yield* earlierOutcome(first, state, request)) !== undefined
     yield* Effect.catchTag(apply(first, request, { state, wait: 0 }), "RunFinished", () => Effect.void)
     // The lease may by now be a successor's, which the first request did not name.
     if (isRepeat) return

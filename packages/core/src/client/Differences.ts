@@ -2,9 +2,11 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { ReadError } from "../domain/RunErrors.ts"
 import { bindingOf, type Content, continuesOf, type NewTask, type Plan } from "../domain/Task.ts"
+import { all } from "../machine/Tasks.ts"
+import type { Journal } from "../services/Journal.ts"
 import { quote } from "../text/Format.ts"
 import * as Value from "../values/Value.ts"
-import type { Folded } from "./Snapshots.ts"
+import { type Folded, lookAt } from "./Snapshots.ts"
 
 const setOf = (ids: ReadonlyArray<string> = []) => JSON.stringify([...new Set(ids)].toSorted())
 
@@ -31,13 +33,20 @@ const readAtOnce = 1000
 
 /** The first way in which a stored run is not the job that these tasks and this context describe. It quotes no content. */
 export const differenceOf = Effect.fnUntraced(function* (
-  { read, state }: Folded,
+  folded: Folded,
   tasks: ReadonlyArray<NewTask>,
   context: Pick<NewTask, "body" | "digest">
-): Effect.fn.Return<string | undefined, ReadError> {
+): Effect.fn.Return<string | undefined, ReadError, Journal> {
+  const { read, state } = folded
+  const { digests, first } = yield* lookAt(folded, ({ control, tasks: stored }) => {
+    const given = all(stored, 0, control.givenUpTo).filter(({ sequence }) => sequence <= control.givenUpTo)
+    return {
+      digests: new Map<number | undefined, string>(control.digests.slice()),
+      first: new Map(given.map(({ content, id, plan }) => [id, { content, plan }]))
+    }
+  })
   const wasGiven = (sequence: number | undefined, digest: string | undefined) =>
-    digest !== undefined && state.control.digests.get(sequence) === digest
-  const first = new Map([...state.tasks.byId].filter(([, { sequence }]) => sequence <= state.control.givenUpTo))
+    digest !== undefined && digests.get(sequence) === digest
   for (const some of Arr.chunksOf(tasks, readAtOnce)) {
     const sequences = some.flatMap(({ id }) => first.get(id)?.content ?? [])
     const bodies = new Map(Arr.zip(sequences, yield* read(sequences)))

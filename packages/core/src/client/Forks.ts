@@ -8,6 +8,7 @@ import { type Content, continuesOf } from "../domain/Task.ts"
 import * as Forking from "../machine/Forking.ts"
 import * as Machine from "../machine/Machine.ts"
 import * as Requests from "../machine/Requests.ts"
+import { find } from "../machine/Tasks.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { Batch } from "../scheduler/Batch.ts"
 import { Owner } from "../scheduler/Owner.ts"
@@ -50,7 +51,7 @@ const rehomed = (event: AnyEvent, runId: string): AnyEvent => {
 }
 
 const editOf = Effect.fnUntraced(function* (folded: Folded, taskId: string, { input, output, prompt }: Edit) {
-  const task = folded.state.tasks.byId.get(taskId)
+  const task = find(folded.state.tasks, taskId)
   const subject = `task ${quote(taskId)}`
   if (!task)
     return yield* new InvalidInput(
@@ -94,7 +95,7 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
 
   const folded = { key: source, state, read: new Bodies(yield* Journal, source).read, definition }
   const changes = yield* Effect.forEach(Object.entries(edits), ([taskId, edit]) => editOf(folded, taskId, edit))
-  const unknown = retryTaskIds.find((id) => !state.tasks.byId.has(id))
+  const unknown = retryTaskIds.find((id) => !find(state.tasks, id))
   if (unknown !== undefined) return yield* invalid(`There is no task ${quote(unknown)} to retry. Check its id.`)
   const rules = all.slice(events.length).findLast((event) => event.type === "run.tightened")?.rules
   const plan = {

@@ -36,9 +36,9 @@ export const list = Effect.fnUntraced(function* (options?: ListOptions) {
 const approvalsOf = Effect.fnUntraced(
   function* (head: RunHead) {
     const folded = { ...(yield* foldAt(head)), definition: undefined }
-    const { conversations, tasks } = folded.state
-    const agents = [...tasks.unfinished].filter(({ id }) => conversations.byTask.has(id))
-    const entries = yield* entriesOf(folded, agents)
+    const entries = yield* entriesOf(folded, ({ unfinished }) =>
+      [...unfinished.values()].filter(({ attempt, plan }) => attempt > 0 && "agent" in plan)
+    )
     return entries.flatMap(({ pendingApprovals = [], task }) =>
       pendingApprovals.map((approval): InboxItem => ({ ...keyOf(head), taskId: task.id, ...approval }))
     )

@@ -10,6 +10,7 @@ import type { Task, TaskMaker } from "../definition/TaskTypes.ts"
 import type { RunKey, RunRef } from "../domain/Run.ts"
 import type { Page, RunSummary, Snapshot } from "../domain/Snapshot.ts"
 import type { Model } from "../ports/Model.ts"
+import type { RunView } from "../domain/RunView.ts"
 import type { SwarmStore } from "../ports/SwarmStore.ts"
 import type { Read } from "../values/SchemaTypes.ts"
 import type { plainCalls } from "./Client.ts"
@@ -30,7 +31,7 @@ export interface Handle<Entry, Context = unknown> extends RunRef {
   readonly drain: (sender?: Runs.Sender) => Promise<void>
 }
 
-type Plain = Exclude<keyof typeof plainCalls, "list" | "pendingApprovals" | "prune">
+type Plain = Exclude<keyof typeof plainCalls, "list" | "pendingApprovals" | "prune" | "fold">
 
 type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ? (...args: P) => Promise<A> : never
 
@@ -46,6 +47,10 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
   readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
   readonly fork: (key: RunKey, options?: Runs.ForkOptions) => Promise<Handle<Entry, Context>>
   readonly rerun: (key: RunKey, options?: Runs.RerunOptions) => Promise<Handle<Entry, Context>>
+  readonly fold: {
+    <Found>(key: RunKey, read: (run: RunView) => Found): Promise<Found>
+    (key: RunKey): Promise<RunView>
+  }
   readonly list: Runs.Scoped<Runs.ListOptions, Promise<Page<RunSummary>>>
   readonly pendingApprovals: Runs.Scoped<Runs.ApprovalsOptions, Promise<Page<Runs.InboxItem>>>
   readonly prune: Runs.Scoped<Runs.PruneOptions, Promise<number>>

@@ -4,9 +4,13 @@ import type { EventOf } from "../domain/Event.ts"
 import { periodOf } from "../domain/Policy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
 import { TaskNotFound } from "../domain/RunErrors.ts"
+import type { RunView } from "../domain/RunView.ts"
 import { nothing, spendOf } from "../domain/Usage.ts"
 import { historyOf } from "../machine/AttemptInput.ts"
 import { claimsOf } from "../machine/Board.ts"
+import type { State } from "../machine/State.ts"
+import * as Tasks from "../machine/Tasks.ts"
+import { taskOf } from "../machine/View.ts"
 import { Bodies, bodiesOf } from "../services/Bodies.ts"
 import { Budgets } from "../services/Budgets.ts"
 import { conversationOf } from "../services/Conversations.ts"
@@ -19,14 +23,19 @@ import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { lookUp } from "./Handles.ts"
 import type { PageOptions, Runs } from "./RunsTypes.ts"
-import { ensureRoom, entriesOf, foldAt, snapshotOf } from "./Snapshots.ts"
+import { ensureRoom, foldAt, lookAt, snapshotOf, withContent } from "./Snapshots.ts"
 
 const foldOf = (key: RunKey) => Effect.flatMap(lookUp(key), foldAt)
 
-const taskIn = (key: RunKey, taskId: string) =>
-  Effect.flatMap(Effect.zipRight(Arguments.taskId({ taskId }), foldOf(key)), (folded) => {
-    const task = folded.state.tasks.byId.get(taskId)
-    return task ? Effect.succeed({ folded, task }) : new TaskNotFound({ ...keyOf(key), taskId })
+/** What `look` makes of one task. */
+const fromTask = <A>(key: RunKey, taskId: string, look: (state: State, task: Tasks.Task) => A) =>
+  Effect.gen(function* () {
+    yield* Arguments.taskId({ taskId })
+    const folded = yield* foldOf(key)
+    const found = yield* lookAt(folded, (state) =>
+      Tasks.findAll(state.tasks, [taskId]).map((task) => look(state, task))
+    )
+    return found[0] === undefined ? yield* new TaskNotFound({ ...keyOf(key), taskId }) : { folded, found: found[0] }
   })
 
 export const get = (key: RunKey) => Effect.flatMap(foldOf(key), snapshotOf)
@@ -35,27 +44,30 @@ export const getPage = Effect.fnUntraced(function* (key: RunKey, options?: PageO
   const { cursor = "0", limit = 100 } = yield* Arguments.page(options)
   if (!/^\d{1,9}$/.test(cursor)) return yield* Arguments.badCursor(cursor)
   const folded = yield* foldOf(key)
-  const tasks = [...folded.state.tasks.byId.values()]
   const end = Number(cursor) + limit
   return {
-    ...(yield* snapshotOf(folded, tasks.slice(Number(cursor), end))),
-    ...(end < tasks.length && { cursor: String(end) })
+    ...(yield* snapshotOf(folded, (tasks) => Tasks.all(tasks, Number(cursor), end))),
+    ...(end < folded.state.tasks.order.length && { cursor: String(end) })
   }
 })
 
 export const getTask = (key: RunKey, taskId: string) =>
-  Effect.flatMap(taskIn(key, taskId), ({ folded, task }) =>
-    Effect.map(entriesOf(folded, [task]), ([entry]): any => entry)
+  Effect.flatMap(fromTask(key, taskId, taskOf), ({ folded, found }) =>
+    Effect.map(withContent(folded, [found]), ([entry]): any => entry)
   )
 
 export const conversation = Effect.fnUntraced(function* (key: RunKey, taskId: string) {
-  const { folded, task } = yield* taskIn(key, taskId)
-  const sequences = historyOf(folded.state, task, true).map(bodyOf)
-  yield* ensureRoom(folded, sequences, "Read its events instead, with bodies: true.")
-  return yield* conversationOf(folded.state, folded.read, task)
+  const { folded, found } = yield* fromTask(key, taskId, (state, task) => historyOf(state, task, true))
+  yield* ensureRoom(folded, found.map(bodyOf), "Read its events instead, with bodies: true.")
+  return yield* conversationOf(found, folded.read)
 })
 
-export const fold = (key: RunKey) => Effect.map(foldOf(key), ({ state }) => state.view)
+export const fold = Effect.fnUntraced(function* (key: RunKey, read?: (run: RunView) => unknown) {
+  yield* Arguments.fold({ read })
+  // A view that is given out can't wait for a page.
+  const whole = ({ archive, view }: State) => (archive.requireAll(), view)
+  return yield* lookAt(yield* foldOf(key), (state): any => (read ? read(state.view) : whole(state)))
+})
 
 export const bodies = Effect.fnUntraced(function* (key: RunKey, sequences: ReadonlyArray<number>) {
   yield* Arguments.sequences(sequences)

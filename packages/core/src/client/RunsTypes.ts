@@ -227,8 +227,12 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   readonly conversation: (key: RunKey, taskId: string) => Effect<ReadonlyArray<Message>, LookupError | TaskNotFound>
   /** Follows the journal until the run settles or suspends. */
   readonly events: ReadEvents<[key: RunKey]>
-  /** The run's state without its content, as the engine folds it. */
-  readonly fold: (key: RunKey) => Effect<RunView, LookupError>
+  readonly fold: {
+    /** What `read` makes of that. It costs only what `read` looks at. `read` may be called again, and must not keep the view. */
+    <A>(key: RunKey, read: (run: RunView) => A): Effect<A, LookupError>
+    /** The run's state without its content, as the engine folds it. */
+    (key: RunKey): Effect<RunView, LookupError>
+  }
   /** The body of each of these events in its stored form, or undefined if it has none. */
   readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, HeadError>
   /** Newest first. */

@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
 import type { Definition } from "../definition/Definition.ts"
 import type { Options, TimingOptions } from "../definition/Options.ts"
 import { Timing, timingOf } from "../definition/Timing.ts"
@@ -18,7 +19,7 @@ import { Timeouts, timeoutsOn } from "../services/Timeouts.ts"
 export type Services = Scheduler | Journal | Leases | Budgets | SwarmStore | Owner
 
 export const services: Effect.Effect<Context.Context<Services>, never, Services> = Effect.contextWith(
-  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing, Timeouts)<any>
+  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing, Timeouts, CheckpointPolicy)<any>
 )
 
 /** The service that is provided, or else the one that this layer gives, built for the caller alone. */
@@ -40,7 +41,10 @@ export const open = Effect.fnUntraced(function* (
   definition?: Definition
 ) {
   const timeouts = timeoutsOn(yield* Effect.runtime<never>())
-  const timing = Context.add(Context.make(Timing, timingOf(options)), Timeouts, timeouts)
+  const timing = Context.make(Timing, timingOf(options)).pipe(
+    Context.add(Timeouts, timeouts),
+    Context.add(CheckpointPolicy, yield* CheckpointPolicy)
+  )
   const own = Context.merge(yield* Layer.build(defaults), timing)
   const { onEvent } = definition?.options ?? {}
   // Made first, so that it closes after the owner's drivers have made their last commits.

@@ -3,19 +3,19 @@ import * as Either from "effect/Either"
 import type { AnyBinding } from "../definition/Bindings.ts"
 import { bindingNamed, type Definition } from "../definition/Definition.ts"
 import { advise } from "../domain/Remedy.ts"
-import { keyOf, type RunKey } from "../domain/Run.ts"
+import { keyOf, type RunRef } from "../domain/Run.ts"
 import { InvalidInput, type ReadError } from "../domain/RunErrors.ts"
 import type { CallView, TaskView } from "../domain/RunView.ts"
 import type { GivenTask, OpenCall, PendingApproval, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
 import { bindingOf, type Content } from "../domain/Task.ts"
 import * as Machine from "../machine/Machine.ts"
 import { lengthAt, type State } from "../machine/State.ts"
-import type { Task } from "../machine/Tasks.ts"
+import { all, type Task } from "../machine/Tasks.ts"
 import { taskOf } from "../machine/View.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { Bodies, type ReadBodies } from "../services/Bodies.ts"
-import * as Events from "../services/Events.ts"
+import { consult, fold } from "../services/Folds.ts"
 import { Journal } from "../services/Journal.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
@@ -24,7 +24,7 @@ import * as Value from "../values/Value.ts"
 
 /** A fold, and the means to fill in its content. */
 export interface Folded {
-  readonly key: RunKey
+  readonly key: RunRef
   readonly state: State
   readonly read: ReadBodies
   readonly definition: Definition | undefined
@@ -34,17 +34,23 @@ export const foldAt = Effect.fnUntraced(function* (
   head: RunHead
 ): Effect.fn.Return<Folded, ReadError, Journal | Owner> {
   const { definition, facets } = yield* Owner
-  const state = yield* Events.fold(head, Machine.initial(head.runId, facets))
+  const state = yield* fold(head, Machine.initial(head.runId, facets))
   return { key: head, state, read: new Bodies(yield* Journal, head).read, definition }
 })
 
+/** Gives what `look` makes of the fold. It may be called more than once, and must keep no task for later. */
+export const lookAt = <A>({ key, state }: Folded, look: (state: State) => A) => consult(key, state, () => look(state))
+
 /** Refuses to hold these events' bodies at once if this process can't. */
-export const ensureRoom = ({ key, state }: Folded, wanted: ReadonlyArray<number>, remedy: string, kind = "no-room") => {
-  const excess = Memory.excess("read", lengthAt(state, wanted))
-  if (!excess) return Effect.void
-  const problem = `The values asked of run ${quote(key.runId)} (${state.control.status}) hold ${excess}.`
-  return Effect.fail(new InvalidInput(advise(problem, kind, remedy)))
-}
+export const ensureRoom = (folded: Folded, wanted: ReadonlyArray<number>, remedy: string, kind = "no-room") =>
+  Effect.flatMap(
+    lookAt(folded, (state) => Memory.excess("read", lengthAt(state, wanted))),
+    (excess) => {
+      if (!excess) return Effect.void
+      const problem = `The values asked of run ${quote(folded.key.runId)} (${folded.state.control.status}) hold ${excess}.`
+      return Effect.fail(new InvalidInput(advise(problem, kind, remedy)))
+    }
+  )
 
 /** The definition, if the run is this very definition's. Values of other runs stay in their stored form. */
 const ownDefinition = ({ definition, state }: Folded): Definition | undefined =>
@@ -89,9 +95,8 @@ const resultOf = (binding: AnyBinding | undefined, body: string, forced: boolean
   return { result: { output: decoded.right, ...(forced && { forced }) } }
 }
 
-export const entriesOf = (folded: Folded, tasks: ReadonlyArray<Task>) => {
+export const withContent = (folded: Folded, rows: ReadonlyArray<TaskView>) => {
   const wanted: Array<number> = []
-  const rows = tasks.map((task) => taskOf(folded.state, task))
   for (const { calls, content, output } of rows) {
     if (content !== undefined) wanted.push(content)
     if (output !== undefined) wanted.push(output)
@@ -122,10 +127,23 @@ export const entriesOf = (folded: Folded, tasks: ReadonlyArray<Task>) => {
   })
 }
 
+/** Chooses some of a run's tasks. */
+type Choice = (tasks: State["tasks"]) => ReadonlyArray<Task>
+
+export const entriesOf = (folded: Folded, choose: Choice) => {
+  const rows = lookAt(folded, (state) => {
+    const tasks = choose(state.tasks)
+    if (state.archive.sequence > 0)
+      for (const table of [state.conversations.byTask, state.ledger.byTask]) table.expect(tasks.map(({ id }) => id))
+    return tasks.map((task) => taskOf(state, task))
+  })
+  return Effect.flatMap(rows, (found) => withContent(folded, found))
+}
+
 export const snapshotOf = Effect.fnUntraced(function* (
   folded: Folded,
-  tasks: ReadonlyArray<Task> = [...folded.state.tasks.byId.values()]
-): Effect.fn.Return<Snapshot, ReadError | InvalidInput> {
+  choose: Choice = all
+): Effect.fn.Return<Snapshot, ReadError | InvalidInput, Journal> {
   const { control, sequence, view: run } = folded.state
   const { createdAt, definition, forkedFrom, status, updatedAt, version } = control
   const [stored] = yield* folded.read(control.context === undefined ? [] : [control.context])
@@ -147,6 +165,6 @@ export const snapshotOf = Effect.fnUntraced(function* (
       usage: run.usage(),
       usageByModel: run.usageByModel()
     },
-    tasks: yield* entriesOf(folded, tasks)
+    tasks: yield* entriesOf(folded, choose)
   }
 })

@@ -62,7 +62,7 @@ const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: 
   // A run that exists has its copies, whatever has become of the runs that it took them from.
   if (continued.faults.length > 0 && (yield* Effect.isSuccess(lookUp(keyOf(run)))))
     return yield* new RunExists(keyOf(run))
-  const faults = [...planned.faults, ...Graph.faults(new Tasks.State(run.runId), rules, planned), ...continued.faults]
+  const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...continued.faults]
   if (faults.length > 0) return yield* new InvalidGraph({ faults })
   const start: Command = {
     _tag: "Start",

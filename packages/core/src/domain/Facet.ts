@@ -1,4 +1,5 @@
 import type * as Schema from "effect/Schema"
+import type { Collections } from "../archive/Archive.ts"
 import type { Draft, Event, FacetEvent, Unstamped } from "./Event.ts"
 import type { RunView } from "./RunView.ts"
 
@@ -33,6 +34,18 @@ export interface Occasion {
   readonly by?: string | undefined
 }
 
+/** How a checkpoint keeps a facet's state, besides its tables and logs. */
+export interface StateCodec<S, E extends Own = Own, Saved = any> {
+  /** Raise it with any change to `apply` or to what is saved. A checkpoint with another is ignored. */
+  readonly version: number
+  /** Gives JSON. */
+  readonly save: (state: S) => Saved
+  /** Fills in a state that `initial` has just made. */
+  readonly restore: (state: S, saved: Saved) => void
+  /** Looks at what `apply` will, in tables, logs and ended tasks. If it leaves something out, the run may be folded anew. */
+  readonly prepare?: ((state: S, event: Event | (E & FacetEvent), run: RunView) => void) | undefined
+}
+
 /**
  * Rules that a pattern adds to the machine. They must be pure, and learn all that they know from the journal, as any
  * process that has the facet may apply them.
@@ -43,7 +56,10 @@ export interface Facet<S = any, E extends Own = any, Command = any, Request exte
   readonly events: Schema.Schema<E>
   /** The commands that may come from outside the run. Without it, none may. */
   readonly requests?: Schema.Schema<Request> | undefined
-  readonly initial: () => S
+  /** What grows with a run's age belongs in a table or a log, which a checkpoint keeps by itself. */
+  readonly initial: (collections: Collections) => S
+  /** Without it, a run that has the facet gets no checkpoint. */
+  readonly checkpoint?: StateCodec<S, E> | undefined
   /** Changes the state in place. It sees the engine's events too, after the engine has applied them. */
   readonly apply: (state: S, event: Event | (E & FacetEvent), run: RunView) => void
   /** Changes nothing. A decision that takes the sender's task out of `running` ends its attempt. */

@@ -81,5 +81,5 @@ export interface RunView {
   readonly holders: (channel: string, key: string) => Array<string>
   readonly keysHeldBy: (channel: string, holder: string) => Array<string>
   /** An added facet's state, if the run has the facet and this reader was given it. */
-  readonly facet: <S>(facet: { readonly name: string; readonly initial: () => S }) => S | undefined
+  readonly facet: <S>(facet: { readonly name: string; readonly initial: (collections: never) => S }) => S | undefined
 }

@@ -15,13 +15,14 @@ import {
 import { quote } from "../text/Format.ts"
 import * as Ledger from "./Ledger.ts"
 import { type Decision, replyWith, type State } from "./State.ts"
+import { find } from "./Tasks.ts"
 
 /** The limit that the rules give a budget, before any raise, or nothing if the run has no such budget. */
 export const declaredLimit = ({ control, tasks }: State, { key, taskId, window }: Ledger.Target): Limit | undefined => {
   if (key !== undefined)
     return control.rules.admission.find((entry) => entry.key === key && entry.window === window)?.limit
   if (taskId === undefined) return control.rules.budget
-  const task = tasks.byId.get(taskId)
+  const task = find(tasks, taskId)
   return task && control.bindings.get(task.lane.binding)?.budget
 }
 
@@ -53,7 +54,7 @@ export const noPrice = (model: string): Reply => ({
 
 const budgetsOf = (state: State, { budgets = [], taskId }: Intent["event"]) => {
   const { byCohort, byTask, byThread, run } = state.ledger
-  const cohort = state.tasks.byId.get(taskId)?.plan.cohort
+  const cohort = find(state.tasks, taskId)?.plan.cohort
   const budget = (kind: BudgetKind, name: string, limit: Limit, tally = new Ledger.Tally()) => ({
     kind,
     name,

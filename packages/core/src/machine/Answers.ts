@@ -10,7 +10,7 @@ import * as Conversations from "./Conversations.ts"
 import { requeue } from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
 import { accept, type Decided, refuse, type State } from "./State.ts"
-import type { Task } from "./Tasks.ts"
+import { find, hasEnded, type Task } from "./Tasks.ts"
 
 /** The events that an answer leads to, or the reason to refuse it. */
 type DraftsOrRefusal = Array<Draft> | string | Advised
@@ -45,7 +45,7 @@ const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): D
   const receipt = state.conversations.byTask.get(taskId)?.receipts.get(toolCallId)
   if (!receipt) return `Task ${quote(taskId)} has no tool call or approval with the id ${quote(toolCallId)}.`
   const repeat = answer._tag === "Verdict" && receipt.verdict !== undefined
-  if (!repeat && !state.tasks.unfinished.has(task)) return `Task ${quote(taskId)} has ended (${task.phase.status}).`
+  if (!repeat && hasEnded(task)) return `Task ${quote(taskId)} has ended (${task.phase.status}).`
   if (answer._tag === "Verdict") return verdict(receipt, answer, by)
   if (answer._tag === "RetryCall" || receipt.stage._tag !== "AwaitingClient") {
     if (!Conversations.isUncertain(receipt)) return `${toolCallId} is not uncertain, and waits for no result.`
@@ -94,7 +94,7 @@ const collect = (outcomes: ReadonlyArray<DraftsOrRefusal>): DraftsOrRefusal => {
 }
 
 const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer>, by?: string): DraftsOrRefusal => {
-  const task = state.tasks.byId.get(taskId)
+  const task = find(state.tasks, taskId)
   if (!task) return `No task has the id ${quote(taskId)}.`
   const calls = answers.filter((answer) => "toolCallId" in answer)
   if (new Set(calls.map(({ toolCallId }) => toolCallId)).size < calls.length) {
@@ -117,7 +117,7 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
     if (to === undefined || (from !== undefined && to >= from)) continue
     return `${showMeasure(measure, to)} is no raise: the limit is ${from === undefined ? "not set" : showMeasure(measure, from)}.`
   }
-  const woken = [...state.tasks.unfinished].filter(
+  const woken = [...state.tasks.unfinished.values()].filter(
     ({ id, phase }) => phase.status === "suspended" && phase.error?.budget && (taskId ?? id) === id
   )
   const given = measures.filter((measure) => limit[measure] !== undefined)

@@ -6,18 +6,17 @@ import * as Narrow from "./Narrow.ts"
 import { lengthAt, type State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
 
-const tasksNamed = ({ tasks }: State, ids: ReadonlyArray<string> = []) =>
-  ids.map((id) => tasks.byId.get(id)).filter((task) => task !== undefined)
+const tasksNamed = ({ tasks }: State, ids?: ReadonlyArray<string>) => Tasks.findAll(tasks, ids)
 
-const treesOf = (roots: ReadonlyArray<Tasks.Task>) => {
-  const members = new Set(roots)
-  for (const task of members) task.children?.forEach((child) => members.add(child))
+const treesOf = (state: State, roots: ReadonlyArray<string>) => {
+  const members = new Set(tasksNamed(state, roots))
+  for (const task of members) for (const child of tasksNamed(state, task.children)) members.add(child)
   return [...members].toSorted((a, b) => a.sequence - b.sequence)
 }
 
 const predecessorOf = (state: State, task: Tasks.Task) => {
   const id = Tasks.predecessorOf(state.tasks, task.plan)
-  return id === undefined ? undefined : state.tasks.byId.get(id)
+  return id === undefined ? undefined : Tasks.find(state.tasks, id)
 }
 
 /** The conversation that a task starts from, and its own entries too if `own`. */
@@ -85,10 +84,7 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
   const { deadline, policy } = policyOf(state, task)
   const binding = control.bindings.get(task.lane.binding)
   const conversation = conversations.byTask.get(task.id)
-  const awaited = [
-    ...tasksNamed(state, plan.after),
-    ...(plan.afterTree ? treesOf(tasksNamed(state, plan.afterTree)) : [])
-  ]
+  const awaited = [...tasksNamed(state, plan.after), ...(plan.afterTree ? treesOf(state, plan.afterTree) : [])]
   const results = resultsOf(tasksNamed(state, plan.dependsOn).concat(awaited))
   return {
     run,

@@ -1,4 +1,7 @@
 import Queue from "tinyqueue"
+import type { Collections } from "../archive/Archive.ts"
+import type { Log } from "../archive/Log.ts"
+import type { Table } from "../archive/Table.ts"
 import type { Claims } from "../domain/Board.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
 
@@ -7,13 +10,8 @@ export type Posted = EventOf<"channel.posted">
 /** A claim's holders, each with the time at which their hold expires. */
 type Holders = Map<string, number | undefined>
 
+/** The claims of one channel. */
 export class Channel {
-  /** In order of id. */
-  readonly notes: Array<Posted> = []
-  /** The id of the first note with each text. */
-  readonly firsts = new Map<string, number>()
-  readonly notesByAuthor = new Map<string, number>()
-  readonly resultsByTask = new Map<string, number>()
   /** With no key on offer, any key may be claimed. */
   readonly offered = new Set<string>()
   readonly free = new Set<string>()
@@ -33,26 +31,74 @@ interface Expiry extends Hold {
 
 export class State {
   readonly channels = new Map<string, Channel>()
-  readonly channelOfNote = new Map<number, string>()
+  /** By channel, in order of id. */
+  readonly notes = new Map<string, Log<Posted>>()
+  readonly channelOfNote: Log<readonly [id: number, channel: string]>
+  /** The id of the first note with each hash. This and the next two are by `within`. */
+  readonly firsts: Table<number>
+  readonly notesByAuthor: Table<number>
+  readonly resultsByTask: Table<number>
   /** The top is always a hold that still stands. */
   readonly expiries = new Queue<Expiry>([], (a, b) => a.at - b.at)
   /** The holds of members who have dropped out, which are freed next. */
   forfeited: Array<Hold> = []
+
+  constructor(readonly collections: Collections) {
+    this.channelOfNote = collections.log("note-channels", ([id]) => id)
+    this.firsts = collections.table("first-notes")
+    this.notesByAuthor = collections.table("author-notes")
+    this.resultsByTask = collections.table("task-results")
+  }
+}
+
+export const within = (channel: string, name: string): string => `${channel.length} ${channel}${name}`
+
+const open = (state: State, name: string) => {
+  const known = state.channels.get(name)
+  if (known) return known
+  const channel = new Channel()
+  state.channels.set(name, channel)
+  state.notes.set(
+    name,
+    state.collections.log(`notes ${name}`, ({ sequence }) => sequence)
+  )
+  return channel
+}
+
+export const save = ({ channels, expiries, forfeited }: State) => ({
+  channels: Array.from(channels, ([name, { free, held, keysByHolder, offered }]) => ({
+    name,
+    offered: [...offered],
+    free: [...free],
+    held: Array.from(held, ([key, holders]) => [key, [...holders]] as const),
+    keysByHolder: Array.from(keysByHolder, ([holder, keys]) => [holder, [...keys]] as const)
+  })),
+  expiries: expiries.data,
+  forfeited
+})
+
+export const restore = (state: State, saved: ReturnType<typeof save>): void => {
+  for (const { free, held, keysByHolder, name, offered } of saved.channels) {
+    const channel = open(state, name)
+    for (const key of offered) channel.offered.add(key)
+    for (const key of free) channel.free.add(key)
+    for (const [key, holders] of held)
+      channel.held.set(key, new Map(holders.map(([holder, at]) => [holder, at ?? undefined])))
+    for (const [holder, keys] of keysByHolder) channel.keysByHolder.set(holder, new Set(keys))
+  }
+  for (const expiry of saved.expiries) state.expiries.push(expiry)
+  state.forfeited = saved.forfeited
 }
 
 export const channelOf = (state: State, name: string): Channel => state.channels.get(name) ?? new Channel()
 
 /** Up to `limit` notes with ids above `after`, the first or the `latest`, and how many more there are. */
 export const page = (state: State, name: string, after: number, limit = Infinity, latest = false) => {
-  const { notes } = channelOf(state, name)
-  let [low, high] = [0, notes.length]
-  while (low < high) {
-    const middle = (low + high) >> 1
-    if ((notes[middle]?.sequence ?? 0) > after) high = middle
-    else low = middle + 1
-  }
-  const more = Math.max(0, notes.length - low - limit)
-  return { notes: latest ? notes.slice(low + more) : notes.slice(low, low + limit), more }
+  const notes = state.notes.get(name)
+  if (!notes) return { notes: [], more: 0 }
+  const first = notes.placeAfter(after)
+  const more = Math.max(0, notes.length - first - limit)
+  return { notes: latest ? notes.slice(first + more) : notes.slice(first, first + limit), more }
 }
 
 export const claimsOf = (state: State, name: string): Claims => {
@@ -77,7 +123,7 @@ export const forfeit = (state: State, channel: string, holder: string): void => 
 
 const isSame = (a: Hold, b: Hold) => a.channel === b.channel && a.key === b.key && a.holder === b.holder
 
-const increment = (counts: Map<string, number>, name: string) => counts.set(name, (counts.get(name) ?? 0) + 1)
+const increment = (counts: Table<number>, name: string) => counts.set(name, (counts.get(name) ?? 0) + 1)
 
 const dropStaleExpiries = (state: State) => {
   for (let top = state.expiries.peek(); top; top = state.expiries.peek()) {
@@ -86,17 +132,25 @@ const dropStaleExpiries = (state: State) => {
   }
 }
 
+const countsOf = (state: State, { author, channel, kind, taskId }: Posted) => [
+  [state.notesByAuthor, within(channel, author)] as const,
+  ...(kind === "result" && taskId !== undefined ? [[state.resultsByTask, within(channel, taskId)] as const] : [])
+]
+
+/** Looks at the counts that `apply` will. */
+export const prepare = (state: State, event: Event): void => {
+  if (event.type === "channel.posted") for (const [counts, name] of countsOf(state, event)) counts.get(name)
+}
+
 export const apply = (state: State, event: Event): void => {
   if (!("channel" in event)) return
-  const channel = channelOf(state, event.channel)
-  state.channels.set(event.channel, channel)
+  const channel = open(state, event.channel)
   switch (event.type) {
     case "channel.posted":
-      channel.notes.push(event)
-      state.channelOfNote.set(event.sequence, event.channel)
-      if (event.duplicateOf === undefined) channel.firsts.set(event.hash, event.sequence)
-      increment(channel.notesByAuthor, event.author)
-      if (event.kind === "result" && event.taskId !== undefined) increment(channel.resultsByTask, event.taskId)
+      state.notes.get(event.channel)?.push(event)
+      state.channelOfNote.push([event.sequence, event.channel])
+      if (event.duplicateOf === undefined) state.firsts.set(within(event.channel, event.hash), event.sequence)
+      for (const [counts, name] of countsOf(state, event)) increment(counts, name)
       return
     case "claim.offered":
       for (const key of event.keys) {
@@ -116,7 +170,8 @@ export const apply = (state: State, event: Event): void => {
       const { holder, key } = event
       const holders = channel.held.get(key)
       holders?.delete(holder)
-      channel.keysByHolder.get(holder)?.delete(key)
+      const keys = channel.keysByHolder.get(holder)
+      if (keys?.delete(key) && keys.size === 0) channel.keysByHolder.delete(holder)
       if (holders?.size === 0 && channel.held.delete(key) && channel.offered.has(key)) channel.free.add(key)
       state.forfeited = state.forfeited.filter((hold) => !isSame(hold, event))
       return dropStaleExpiries(state)

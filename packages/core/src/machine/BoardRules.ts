@@ -25,7 +25,7 @@ export const refFault = (
   visible?: ReadonlyArray<string>
 ): string | undefined => {
   const unknown = refs.find((id) => {
-    const channel = board.channelOfNote.get(id)
+    const channel = board.channelOfNote.get(id)?.[1]
     return channel === undefined || visible?.includes(channel) === false
   })
   return unknown === undefined
@@ -43,7 +43,7 @@ export const posted = (
     type: "channel.posted",
     ...author,
     ...note,
-    duplicateOf: board.channels.get(note.channel)?.firsts.get(note.hash) ?? first
+    duplicateOf: board.firsts.get(Board.within(note.channel, note.hash)) ?? first
   },
   body
 })
@@ -78,14 +78,14 @@ export const written = (state: State, task: Task, writes: ReadonlyArray<Write>):
 
 const post = (state: State, task: Task, { limits, note, visible }: Extract<Verb, { _tag: "Post" }>): ToolEffect => {
   const author = authorOf(task)
-  const { notes, notesByAuthor, resultsByTask } = Board.channelOf(state.board, note.channel)
+  const { notes, notesByAuthor, resultsByTask } = state.board
   const isAt = (limit: number | undefined, count = 0) => count >= (limit ?? Infinity)
-  if (isAt(limits.notes, notes.length))
+  if (isAt(limits.notes, notes.get(note.channel)?.length))
     return `The board is full, at ${limits.notes} note(s). Put what you found in your answer.`
-  if (isAt(limits.notesPerAuthor, notesByAuthor.get(author.author))) {
+  if (isAt(limits.notesPerAuthor, notesByAuthor.get(Board.within(note.channel, author.author)))) {
     return `You have posted your ${limits.notesPerAuthor} note(s). Put what you found in your answer.`
   }
-  if (note.kind === "result" && isAt(limits.resultsPerTask, resultsByTask.get(task.id))) {
+  if (note.kind === "result" && isAt(limits.resultsPerTask, resultsByTask.get(Board.within(note.channel, task.id)))) {
     return `You may post ${limits.resultsPerTask} note(s) of the kind "result" in a turn, and have. Use another kind, or end your turn.`
   }
   const draft = posted(state, note, author)

@@ -1,3 +1,7 @@
+import * as Struct from "effect/Struct"
+import type { Collections } from "../archive/Archive.ts"
+import type { Log } from "../archive/Log.ts"
+import type { Table } from "../archive/Table.ts"
 import type { Reply } from "../domain/Command.ts"
 import { type Draft, type Event, type EventOf, format } from "../domain/Event.ts"
 import type { BindingRules, Rules } from "../domain/Policy.ts"
@@ -30,8 +34,13 @@ export class State {
   /** The events after this were all written by processes without the definition, so no `onEvent` has had them. */
   foreignAfter: number | undefined
   /** The `digest` of the context and of the first inputs, by the event whose body each is. */
-  readonly digests = new Map<number | undefined, string>()
-  readonly outcomes = new Map<string, Reply>()
+  readonly digests: Log<readonly [sequence: number, digest: string]>
+  outcomes: Table<Reply>
+
+  constructor(readonly collections: Collections) {
+    this.digests = collections.log("digests", ([sequence]) => sequence)
+    this.outcomes = collections.table("outcomes")
+  }
 }
 
 export const under = (rules: Rules): Pick<State, "rules" | "bindings"> => ({
@@ -40,6 +49,11 @@ export const under = (rules: Rules): Pick<State, "rules" | "bindings"> => ({
 })
 
 const adopt = (state: State, rules: Rules) => void Object.assign(state, under(rules))
+
+export const save = (state: State) => Struct.omit({ ...state }, "bindings", "collections", "digests", "outcomes")
+
+export const restore = (state: State, saved: ReturnType<typeof save>): void =>
+  adopt(Object.assign(state, saved), saved.rules)
 
 /** What comes before anything else that is added to a run of an older format. */
 export const upgrade = (state: State): Array<Draft> =>
@@ -54,7 +68,7 @@ export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">
 
 export const apply = (state: State, event: Event): void => {
   if ((event.type === "run.started" || event.type === "task.created") && event.digest)
-    state.digests.set(event.sequence, event.digest)
+    state.digests.push([event.sequence, event.digest])
   switch (event.type) {
     case "run.started":
       state.format = event.format
@@ -80,7 +94,8 @@ export const apply = (state: State, event: Event): void => {
       state.createdAt = event.timestamp
       state.status = "running"
       state.cancelling = false
-      return state.outcomes.clear()
+      state.outcomes = state.collections.table("outcomes")
+      return
     case "run.resumed":
       state.foreignAfter = event.foreign ? (state.foreignAfter ?? event.sequence - 1) : undefined
       state.status = "running"

@@ -1,4 +1,7 @@
 import Queue from "tinyqueue"
+import type { Collections } from "../archive/Archive.ts"
+import type { Codec } from "../archive/Pages.ts"
+import type { Table } from "../archive/Table.ts"
 import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
 
@@ -24,8 +27,16 @@ interface Expiry {
   readonly at: number
 }
 
+const codec: Codec<Conversation, Omit<Conversation, "receipts"> & { readonly receipts: ReadonlyArray<Receipt> }> = {
+  encode: (conversation) => ({ ...conversation, receipts: [...conversation.receipts.values()] }),
+  decode: (stored) => {
+    const receipts = new Map(stored.receipts.map((receipt) => [receipt.toolCallId, receipt]))
+    return Object.assign(new Conversation(), stored, { receipts })
+  }
+}
+
 export class State {
-  readonly byTask = new Map<string, Conversation>()
+  readonly byTask: Table<Conversation>
   /** The calls of unfinished tasks that wait for a verdict. */
   readonly awaiting = new Set<string>()
   /** The top is always a call that still waits. */
@@ -34,6 +45,23 @@ export class State {
   requestedAt = 0
   /** That of the latest retry. */
   retriedAt = 0
+
+  constructor(collections: Collections) {
+    this.byTask = collections.table("conversations", codec)
+  }
+}
+
+export const save = ({ awaiting, expiries, requestedAt, retriedAt }: State) => ({
+  awaiting: [...awaiting],
+  expiries: expiries.data,
+  requestedAt,
+  retriedAt
+})
+
+export const restore = (state: State, { awaiting, expiries, ...rest }: ReturnType<typeof save>): void => {
+  Object.assign(state, rest)
+  for (const toolCallId of awaiting) state.awaiting.add(toolCallId)
+  for (const expiry of expiries) state.expiries.push(expiry)
 }
 
 export const receiptsOf = (state: State, taskId: string): ReadonlyArray<Receipt> => [
@@ -58,10 +86,12 @@ export const wasForced = (state: State, taskId: string): boolean => {
   return [...latest.values()].some((entry) => entry.type === "model.replied" && entry.final && entry.forced)
 }
 
-const conversationOf = (state: State, taskId: string): Conversation => {
-  const conversation = state.byTask.get(taskId) ?? new Conversation()
-  state.byTask.set(taskId, conversation)
-  return conversation
+/** For changing it. */
+const conversationOf = ({ byTask }: State, taskId: string) =>
+  byTask.set(taskId, byTask.get(taskId) ?? new Conversation())
+
+const countAnew = (state: State, taskId: string, sequence: number) => {
+  if (state.byTask.has(taskId)) conversationOf(state, taskId).countFrom = sequence
 }
 
 const stopAwaiting = (state: State, toolCallIds: Iterable<string>) => {
@@ -107,7 +137,8 @@ const reset = (state: State, conversation: Conversation) => {
 /** A fork asks anew about each call that has not run. */
 const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
   for (const taskId of dropped) state.byTask.delete(taskId)
-  for (const { receipts } of state.byTask.values()) {
+  for (const [taskId] of state.byTask.entries()) {
+    const { receipts } = conversationOf(state, taskId)
     for (const { dispatch, stage, toolCallId } of receipts.values()) {
       if (!dispatch && stage._tag !== "Finished") receipts.delete(toolCallId)
     }
@@ -115,14 +146,20 @@ const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
   stopAwaiting(state, [...state.awaiting])
 }
 
+/** Looks at the conversation that `apply` will. */
+export const prepare = ({ awaiting, byTask }: State, event: Event): void => {
+  const isConcerned =
+    /^(agent|model|message|approval|tool)\./.test(event.type) ||
+    (event.type === "task.requeued" && event.reason === "retry") ||
+    (awaiting.size > 0 && /^task\.(completed|failed|cancelled)/.test(event.type))
+  if (isConcerned && "taskId" in event && event.taskId !== undefined) byTask.get(event.taskId)
+}
+
 export const apply = (state: State, event: Event): void => {
   const { sequence } = event
   switch (event.type) {
     case "run.forked":
-      for (const taskId of event.reopened) {
-        const conversation = state.byTask.get(taskId)
-        if (conversation) conversation.countFrom = sequence
-      }
+      for (const taskId of event.reopened) countAnew(state, taskId, sequence)
       return forgetVerdicts(state, event.dropped)
     case "agent.inherited":
       conversationOf(state, event.taskId).inherited = event
@@ -176,11 +213,9 @@ export const apply = (state: State, event: Event): void => {
     case "tool.finished":
       conversationOf(state, event.taskId).entries.push(event)
       return update(state, event, { stage: { _tag: "Finished", isError: event.isError } })
-    case "task.requeued": {
-      const conversation = state.byTask.get(event.taskId)
-      if (conversation && event.reason === "retry") conversation.countFrom = sequence
+    case "task.requeued":
+      if (event.reason === "retry") countAnew(state, event.taskId, sequence)
       return
-    }
     case "task.completed":
     case "task.failed":
     case "task.cancelled":

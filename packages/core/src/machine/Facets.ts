@@ -34,9 +34,11 @@ const withFacet = (state: State, name: string, use: (active: ActiveFacet) => Fac
   if (!active) return `The run has no facet named ${quote(name)}.`
   try {
     const decision = use(active)
+    state.archive.wanted.check()
     if (typeof decision === "string") return decision
     return { drafts: stored(active.facet, decision.drafts), reply: decision.reply }
   } catch (thrown) {
+    state.archive.wanted.check()
     return `The facet ${quote(name)} failed: ${toTaskError(thrown).message}`
   }
 }
@@ -56,6 +58,7 @@ export const weigh = (state: State, name: string, command: unknown, by: string |
 export const next = (state: State, now: number): ReadonlyArray<Draft> | undefined => {
   for (const { facet, state: own } of state.facets.active) {
     const drafts = facet.next(own, state.view, now)
+    state.archive.wanted.check()
     if (drafts.length > 0) return stored(facet, drafts)
   }
   return undefined

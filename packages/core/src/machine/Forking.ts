@@ -8,7 +8,7 @@ import { hasFinalAnswer, isUncertain, receiptsOf } from "./Conversations.ts"
 import { hold, holdIfUncertain, requeue } from "./Moves.ts"
 import * as Repeats from "./Repeats.ts"
 import type { State } from "./State.ts"
-import { predecessorOf, type Task } from "./Tasks.ts"
+import { all, findAll, parentOf, predecessorOf, type Task } from "./Tasks.ts"
 
 /** What a fork changes about a task, as stored text. */
 export interface Edit {
@@ -32,7 +32,7 @@ const dependantsIn = ({ tasks }: State) => {
   const [direct, ofTree] = [new Map<string, Array<Task>>(), new Map<string, Array<Task>>()]
   const add = (index: typeof direct, id: string | undefined, task: Task) =>
     id === undefined || index.get(id)?.push(task) || index.set(id, [task])
-  for (const task of tasks.byId.values()) {
+  for (const task of all(tasks)) {
     const { after = [], afterTree = [], dependsOn = [] } = task.plan
     for (const id of [...dependsOn, ...after, predecessorOf(tasks, task.plan)]) add(direct, id, task)
     for (const id of afterTree) add(ofTree, id, task)
@@ -40,7 +40,7 @@ const dependantsIn = ({ tasks }: State) => {
   return (task: Task) => {
     const found = [...(direct.get(task.id) ?? [])]
     // Each tree is given once, so a deep chain costs no more than its length.
-    for (let node: Task | undefined = task; node && ofTree.size > 0; node = node.parent) {
+    for (let node: Task | undefined = task; node && ofTree.size > 0; node = parentOf(tasks, node)) {
       for (const dependant of ofTree.get(node.id) ?? []) found.push(dependant)
       ofTree.delete(node.id)
     }
@@ -52,13 +52,14 @@ const dependantsIn = ({ tasks }: State) => {
 const reach = (state: State, { edits, rerun }: Plan) => {
   const dependantsOf = dependantsIn(state)
   const isLeft = (task: Task) => (rerun ? task.phase.status !== "completed" : task.phase.status === "cancelled")
-  const redone = new Set([...edits.keys(), ...[...state.tasks.byId.values()].filter(isLeft)])
+  const redone = new Set([...edits.keys(), ...all(state.tasks).filter(isLeft)])
   const outdated = new Set([...edits].filter(([, { output }]) => output === undefined).map(([task]) => task))
   const dropped = new Set<Task>()
   const reaches = (task: Task, kind: Set<Task>) => [redone.add(task), kind.add(task)]
   for (const task of redone) {
     const spawnsAnew = edits.get(task)?.output === undefined
-    for (const child of task.children ?? []) if (spawnsAnew && child.followsParent) reaches(child, dropped)
+    for (const child of findAll(state.tasks, task.children))
+      if (spawnsAnew && child.followsParent) reaches(child, dropped)
     for (const dependant of dependantsOf(task)) reaches(dependant, outdated)
   }
   return { reopened: [...redone].filter((task) => !dropped.has(task)), outdated, dropped }
@@ -77,8 +78,9 @@ const holdsOf = (state: State, plan: Plan, { dropped, outdated, reopened }: Retu
   for (const task of reopened) {
     if (allowed.has(task.id)) continue
     const family = new Set([task])
-    for (const { children = [] } of family) {
-      for (const child of children) if (dropped.has(child) && !allowed.has(child.id)) family.add(child)
+    for (const { children } of family) {
+      for (const child of findAll(state.tasks, children))
+        if (dropped.has(child) && !allowed.has(child.id)) family.add(child)
     }
     // Whoever edits a task asks for that one to run again.
     if (edits.has(task)) family.delete(task)
@@ -123,7 +125,7 @@ export const decide = (state: State, plan: Plan): ReadonlyArray<Draft> => {
   const holds = holdsOf(state, plan, reached)
   const touched = new Set([...reopened, ...dropped])
   const isInDoubt = ({ id }: Task) => receiptsOf(state.conversations, id).some(isUncertain)
-  const askAnew = [...state.tasks.unfinished].filter(
+  const askAnew = [...state.tasks.unfinished.values()].filter(
     (task) => !touched.has(task) && task.phase.status === "suspended" && !isInDoubt(task)
   )
   const ids = (tasks: Iterable<Task>) => Array.from(tasks, ({ id }) => id)

@@ -17,7 +17,7 @@ const limitFaults = (state: Tasks.State, { dynamic }: Rules, { parent, tasks }: 
   if (parent && !dynamic) return ["This run cannot spawn tasks. Add `dynamic: {}` to its definition."]
   const depth = parent && tasks.some((task) => !task.continuation) ? parent.depth + 1 : 0
   const checks = [
-    ["The run would have", state.byId.size + tasks.length, "tasks", "maxTasks", dynamic?.maxTasks ?? Limits.tasks],
+    ["The run would have", state.order.length + tasks.length, "tasks", "maxTasks", dynamic?.maxTasks ?? Limits.tasks],
     ["One task would spawn", parent ? tasks.length : 0, "tasks", "maxSpawnPerTask", dynamic?.maxSpawnPerTask ?? 0],
     ["The spawns would be", depth, "deep", "maxSpawnDepth", dynamic?.maxSpawnDepth ?? 0]
   ] as const
@@ -48,7 +48,7 @@ const endsAwaited = (state: Tasks.State, plan: Plan) => {
 }
 
 const referenceFaults = (state: Tasks.State, added: ReadonlyMap<string, NewTask>, { malformed, tasks }: Addition) => {
-  const planOf = (id: string) => (added.get(id) ?? state.byId.get(id))?.plan
+  const planOf = (id: string) => (added.get(id) ?? Tasks.find(state, id))?.plan
   const faults: Array<string> = []
   let unlisted = 0
   for (const { id, plan } of tasks) {
@@ -80,7 +80,7 @@ const showCycle = (cycle: ReadonlyArray<string | Tree>) => {
 const cycleFaults = (state: Tasks.State, added: ReadonlyMap<string, NewTask>, { parent, tasks }: Addition) => {
   // A stored task can wait for a new one only through a tree, so without such waits the stored graph needs no visit.
   const throughTrees = state.waiters.tree.size > 0 || tasks.some(({ plan }) => plan.afterTree?.length)
-  const exists = (id: string) => added.has(id) || state.byId.has(id)
+  const exists = (id: string) => added.has(id) || Tasks.find(state, id) !== undefined
   const trees = new Map<string, Tree>()
   const treeOf = (root: string) => {
     const tree = trees.get(root) ?? { root }
@@ -89,10 +89,10 @@ const cycleFaults = (state: Tasks.State, added: ReadonlyMap<string, NewTask>, { 
   }
   const edgesOf = (node: string | Tree): ReadonlyArray<string | Tree> => {
     if (typeof node !== "string") {
-      const stored = state.byId.get(node.root)?.children?.filter((child) => child.open > 0) ?? []
+      const stored = Tasks.findAll(state, Tasks.find(state, node.root)?.children).filter((child) => child.open > 0)
       return [node.root, ...[...stored, ...(node.root === parent?.id ? tasks : [])].map(({ id }) => treeOf(id))]
     }
-    const stored = throughTrees ? state.byId.get(node) : undefined
+    const stored = throughTrees ? state.unfinished.get(node) : undefined
     const plan = added.get(node)?.plan ?? (stored?.phase.status === "pending" ? stored.plan : undefined)
     if (!plan) return []
     return [...endsAwaited(state, plan).filter(exists), ...(plan.afterTree ?? []).filter(exists).map(treeOf)]
@@ -103,9 +103,10 @@ const cycleFaults = (state: Tasks.State, added: ReadonlyMap<string, NewTask>, { 
 /** Every reason why these tasks can't join the run. */
 export const faults = (state: Tasks.State, rules: Rules, addition: Addition): ReadonlyArray<string> => {
   if (addition.tasks.length === 0) return []
+  state.ended.expect(addition.tasks.map(({ id }) => id))
   const added = new Map<string, NewTask>()
   const repeated = new Set<string>()
-  const isEarlier = (id: string) => added.has(id) || state.byId.has(id)
+  const isEarlier = (id: string) => added.has(id) || Tasks.find(state, id) !== undefined
   let isInOrder = state.waiters.tree.size === 0
   for (const task of addition.tasks) {
     const { plan } = task

@@ -1,3 +1,4 @@
+import { Archive } from "../archive/Archive.ts"
 import type { Command } from "../domain/Command.ts"
 import { type AnyEvent, type Draft, type Event, format, hasBody, isFacetEvent } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
@@ -20,41 +21,60 @@ export type { Moment, State }
 
 type CommandOf<Tag extends Command["_tag"]> = Extract<Command, { readonly _tag: Tag }>
 
-export const initial = (runId: string, known: ReadonlyArray<Facet> = []): State => new State(runId, known, viewOf)
+export const initial = (runId: string, known: ReadonlyArray<Facet> = [], archive = new Archive()): State =>
+  new State(runId, known, archive, viewOf)
 
-const activate = ({ facets }: State, names: ReadonlyArray<string>) => {
+export const activate = ({ archive, facets }: State, names: ReadonlyArray<string>): void => {
   facets.active = facets.known
     .filter(({ name }) => names.includes(name))
-    .map((facet) => ({ facet, state: facet.initial() }))
+    .map((facet) => ({ facet, state: facet.initial(archive.within(facet.name)) }))
   facets.missing = names.filter(
     (name) => !Facets.builtIn.includes(name) && !facets.known.some((facet) => facet.name === name)
   )
 }
 
+const cohortOf = ({ tasks }: State, taskId: string) => Tasks.find(tasks, taskId)?.plan.cohort?.id
+
 const applyOwn = (state: State, event: Event) => {
   if (event.type === "run.started") activate(state, event.facets)
   // A fork pays only for its own calls.
-  if (event.type === "run.forked") state.ledger = new Ledger.State()
+  if (event.type === "run.forked") state.ledger = new Ledger.State(state.archive)
   Control.apply(state.control, event)
   Tasks.apply(state.tasks, event)
   Conversations.apply(state.conversations, event)
   if (event.type === "budget.raised") Ledger.raise(state.ledger, event, Admission.declaredLimit(state, event) ?? {})
-  else Ledger.apply(state.ledger, event, (taskId) => state.tasks.byId.get(taskId)?.plan.cohort?.id)
+  else Ledger.apply(state.ledger, event, (taskId) => cohortOf(state, taskId))
   Board.apply(state.board, event)
-  const failed = event.type === "task.failed" ? state.tasks.byId.get(event.taskId) : undefined
+  const failed = event.type === "task.failed" ? Tasks.find(state.tasks, event.taskId) : undefined
   if (failed?.plan.releaseClaims)
     Board.forfeit(state.board, BoardRules.groupOf(failed), BoardRules.authorOf(failed).author)
 }
 
+const sees = ({ name }: Facet, event: AnyEvent) => !isFacetEvent(event) || event.type.startsWith(`${name}:`)
+
+/** Looks at all that applying an event will, so that a missing page stops it before anything has changed. */
+const prepare = (state: State, event: AnyEvent) => {
+  if (!isFacetEvent(event)) {
+    Tasks.prepare(state.tasks, event)
+    Conversations.prepare(state.conversations, event)
+    Ledger.prepare(state.ledger, event, (taskId) => cohortOf(state, taskId))
+    Board.prepare(state.board, event)
+  }
+  for (const { facet, state: own } of state.facets.active)
+    if (sees(facet, event)) facet.checkpoint?.prepare?.(own, event, state.view)
+  state.archive.wanted.check()
+}
+
 export const apply = (state: State, event: AnyEvent): void => {
+  if (state.archive.sequence > 0) prepare(state, event)
+  state.isTorn = true
   state.sequence = event.sequence
   state.control.updatedAt = event.timestamp
-  if (event.bodyLength !== undefined) state.lengths.set(event.sequence, event.bodyLength)
-  const isAdded = isFacetEvent(event)
-  if (!isAdded) applyOwn(state, event)
-  for (const { facet, state: own } of state.facets.active) {
-    if (!isAdded || event.type.startsWith(`${facet.name}:`)) facet.apply(own, event, state.view)
-  }
+  if (event.bodyLength !== undefined) state.lengths.push([event.sequence, event.bodyLength])
+  if (!isFacetEvent(event)) applyOwn(state, event)
+  for (const { facet, state: own } of state.facets.active) if (sees(facet, event)) facet.apply(own, event, state.view)
+  state.archive.wanted.check()
+  state.isTorn = false
 }
 
 const start = ({ context, facets = [], run, tasks }: CommandOf<"Start">): Decided =>
@@ -74,7 +94,7 @@ const resume = (state: State, { foreign, rules: current }: CommandOf<"Resume">):
   const rules = current && Narrow.rules(stored, current)
   const tightened: Array<Draft> =
     rules && !Narrow.same(stored, rules) ? [{ event: { type: "run.tightened", rules } }] : []
-  const orphans = [...state.tasks.unfinished].filter(({ phase }) => phase.status === "running")
+  const orphans = [...state.tasks.unfinished.values()].filter(({ phase }) => phase.status === "running")
   // Today's definition may no longer call a binding safe.
   const narrowed = { ...state, control: { ...state.control, ...Control.under(rules ?? stored) } }
   return accept([
@@ -86,7 +106,7 @@ const resume = (state: State, { foreign, rules: current }: CommandOf<"Resume">):
 }
 
 const inherit = (state: State, { messages, taskId }: CommandOf<"Inherit">): Decided => {
-  const task = state.tasks.byId.get(taskId)
+  const task = state.tasks.unfinished.get(taskId)
   if (!task || !state.tasks.awaitingConversation.has(task)) return replyWith({ _tag: "Stale" })
   return typeof messages === "string"
     ? accept([{ event: { type: "agent.inherited", taskId }, body: messages }])

@@ -167,7 +167,7 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
 }
 
 export const decide = (state: State, { move, start, taskId }: AttemptCommand, moment: Moment): Decision => {
-  const task = state.tasks.byId.get(taskId)
+  const task = state.tasks.unfinished.get(taskId)
   if (task?.phase.status !== "running" || task.phase.start !== start) return replyWith({ _tag: "Stale" })
   switch (move._tag) {
     case "Report": {

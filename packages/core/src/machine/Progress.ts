@@ -5,14 +5,14 @@ import { released } from "./BoardRules.ts"
 import * as Facets from "./Facets.ts"
 import { least } from "./Narrow.ts"
 import type { Moment, State } from "./State.ts"
-import { startOrder, type Task } from "./Tasks.ts"
+import { find, hasEnded, startOrder, type Task } from "./Tasks.ts"
 
 /** Blocking and cancelling go in slices, so that a commit can close between two of them. */
 const slice = 1000
 
 const cancellations = ({ tasks }: State) => {
   const drafts: Array<Draft> = []
-  for (const { id, phase } of tasks.unfinished) {
+  for (const { id, phase } of tasks.unfinished.values()) {
     // A running task is cancelled when its attempt has stopped.
     if (phase.status !== "running" && drafts.push({ event: { type: "task.cancelled", taskId: id } }) === slice) break
   }
@@ -40,7 +40,7 @@ export const dueTimer = ({ board, conversations, tasks }: State, now: number): R
   const denial: Draft = {
     event: { type: "approval.answered", taskId, toolCallId, approved: false, reason, expired: true }
   }
-  const phase = tasks.byId.get(taskId)?.phase
+  const phase = tasks.unfinished.get(taskId)?.phase
   if (phase?.status !== "suspended" || phase.error) return [denial]
   return [denial, { event: { type: "task.requeued", taskId, reason: "answered" } }]
 }
@@ -56,9 +56,8 @@ const nextToStart = (state: State, availability?: Moment["availability"]) => {
   let best: Task | undefined
   for (const lane of tasks.lanes.values()) {
     const task = lane.ready.peek()
-    if (!task || lane.live.binding.count >= (control.bindings.get(lane.binding)?.concurrency ?? Infinity)) continue
-    if (lane.live.cohort.count >= (task.plan.cohort?.concurrency ?? Infinity)) continue
-    if (isDefaultReached && task.plan.cohort?.concurrency === undefined) continue
+    if (!task || lane.live.count >= (control.bindings.get(lane.binding)?.concurrency ?? Infinity)) continue
+    if (isDefaultReached && !lane.isBounded) continue
     if ((!best || startOrder(task, best) < 0) && (availability?.(lane.binding) ?? true) === true) best = task
   }
   return best
@@ -67,7 +66,8 @@ const nextToStart = (state: State, availability?: Moment["availability"]) => {
 /** Journals each change in why a binding's ready tasks have no runner, so that any process can tell. */
 const stalling = ({ tasks }: State, availability: Moment["availability"]): Array<Draft> | undefined => {
   for (const { binding, ready } of tasks.lanes.values()) {
-    const answer = ready.length > 0 || tasks.stalls.has(binding) ? availability?.(binding) : undefined
+    if (ready.length === 0 && !tasks.stalls.has(binding)) continue
+    const answer = availability?.(binding)
     const reason = typeof answer === "string" ? answer : undefined
     if (reason !== tasks.stalls.get(binding)) return [{ event: { type: "binding.stalled", binding, reason } }]
   }
@@ -78,8 +78,8 @@ const stalling = ({ tasks }: State, availability: Moment["availability"]): Array
 const stranded = ({ tasks }: State): Array<Draft> =>
   [...tasks.waiters.success, ...tasks.waiters.end, ...tasks.waiters.tree]
     .flatMap(([dependency, waiters]) => {
-      const awaited = tasks.byId.get(dependency)
-      const task = awaited?.open ? undefined : waiters.find((waiter) => tasks.unfinished.has(waiter))
+      const awaited = find(tasks, dependency)
+      const task = awaited?.open ? undefined : waiters.find((waiter) => !hasEnded(waiter))
       return task ? [{ event: { type: "task.blocked", taskId: task.id, dependency } } as const] : []
     })
     .slice(0, 1)

@@ -7,14 +7,15 @@ import * as Answers from "./Answers.ts"
 import * as BoardRules from "./BoardRules.ts"
 import * as Facets from "./Facets.ts"
 import { accept, type Decided, refuse, replyWith, type State } from "./State.ts"
+import { find, hasEnded } from "./Tasks.ts"
 
 type Received = Request | Extract<Command, { readonly _tag: "Unusable" }>
 
 const message = (state: State, taskId: string, text: string, by?: string): Decided => {
-  const task = state.tasks.byId.get(taskId)
+  const task = find(state.tasks, taskId)
   if (!task) return refuse(`No task has the id ${quote(taskId)}.`)
   if (!("agent" in task.plan)) return refuse(`Task ${quote(taskId)} is a reducer, and only agents read messages.`)
-  if (!state.tasks.unfinished.has(task)) return refuse(`Task ${quote(taskId)} has ended (${task.phase.status}).`)
+  if (hasEnded(task)) return refuse(`Task ${quote(taskId)} has ended (${task.phase.status}).`)
   return accept([{ event: { type: "message.received", taskId, by }, body: text }])
 }
 
@@ -28,7 +29,7 @@ const weigh = (state: State, request: Received, now: number): Decided => {
   if (request._tag === "Message") return message(state, request.taskId, request.text, request.by)
   if (request._tag === "Conversation") {
     const { messages, taskId } = request
-    const task = state.tasks.byId.get(taskId)
+    const task = state.tasks.unfinished.get(taskId)
     const isAwaited = task && state.tasks.awaitingConversation.has(task)
     return accept(isAwaited ? [{ event: { type: "agent.inherited", taskId }, body: messages }] : [])
   }

@@ -1,3 +1,5 @@
+import type { Archive } from "../archive/Archive.ts"
+import type { Log } from "../archive/Log.ts"
 import type { Reply } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
@@ -18,19 +20,31 @@ export interface ActiveFacet {
 export class State {
   sequence = 0
   /** The length of each long body, by its event's sequence. */
-  readonly lengths = new Map<number, number>()
-  readonly control = new Control.State()
+  readonly lengths: Log<readonly [sequence: number, length: number]>
+  readonly control: Control.State
   readonly tasks: Tasks.State
-  readonly conversations = new Conversations.State()
-  ledger = new Ledger.State()
-  readonly board = new Board.State()
+  readonly conversations: Conversations.State
+  ledger: Ledger.State
+  readonly board: Board.State
+  /** Set while an event is half applied. It stays set if that stopped for a page, and the state is then of no use. */
+  isTorn = false
   /** The added facets that this process has, those of them that the run uses, and the names of the others that it uses. */
   readonly facets: { known: ReadonlyArray<Facet>; active: ReadonlyArray<ActiveFacet>; missing: ReadonlyArray<string> }
   /** All of this, as facets and readers outside the package see it. */
   readonly view: RunView
 
-  constructor(runId: string, known: ReadonlyArray<Facet>, viewOf: (state: State) => RunView) {
-    this.tasks = new Tasks.State(runId)
+  constructor(
+    runId: string,
+    known: ReadonlyArray<Facet>,
+    readonly archive: Archive,
+    viewOf: (state: State) => RunView
+  ) {
+    this.lengths = archive.log("lengths", ([sequence]) => sequence)
+    this.control = new Control.State(archive)
+    this.tasks = Tasks.initial(runId, archive)
+    this.conversations = new Conversations.State(archive)
+    this.ledger = new Ledger.State(archive)
+    this.board = new Board.State(archive)
     this.facets = { known, active: [], missing: [] }
     this.view = viewOf(this)
   }
@@ -53,8 +67,14 @@ export interface Decided {
 export type Decision = Decided | "Wait"
 
 /** The length of these events' bodies together, the short ones aside. */
-export const lengthAt = ({ lengths }: State, sequences: ReadonlyArray<number>): number =>
-  lengths.size === 0 ? 0 : sequences.reduce((sum, sequence) => sum + (lengths.get(sequence) ?? 0), 0)
+export const lengthAt = ({ lengths }: State, sequences: ReadonlyArray<number>): number => {
+  if (lengths.length === 0) return 0
+  lengths.expect(sequences)
+  return sequences.reduce((sum, sequence) => sum + (lengths.get(sequence)?.[1] ?? 0), 0)
+}
+
+/** Puts another fold of the same run in a state's place, for all who hold the state or its view. */
+export const replace = (state: State, other: State): void => void Object.assign(state, other, { view: state.view })
 
 export const accept = (drafts: ReadonlyArray<Draft>): Decided => ({ drafts, reply: { _tag: "Accepted" } })
 

@@ -1,5 +1,8 @@
 import Queue from "tinyqueue"
-import type { EventOf } from "../domain/Event.ts"
+import type { Collections } from "../archive/Archive.ts"
+import type { Log } from "../archive/Log.ts"
+import type { Codec } from "../archive/Pages.ts"
+import type { Table } from "../archive/Table.ts"
 import { continuesOf, type Plan, type TaskStatus, taskStatuses } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import { quote } from "../text/Format.ts"
@@ -18,20 +21,17 @@ export type Phase =
 export const pending: Phase = { status: "pending" }
 
 export class Task {
-  readonly id: string
-  /** The sequence of its first event, which is also its place in creation order. */
-  readonly sequence: number
   /** The event whose body holds its prompt and its input. */
   content: number | undefined
-  readonly plan: Plan
+  parentId: string | undefined
   /** Whether it was spawned as part of its parent's end. */
-  readonly followsParent: boolean
+  followsParent = false
   /** Whether it still lacks the conversation that it continues from another run. */
-  lacksConversation: boolean
+  lacksConversation = false
   /** The task that it continues, if that had not ended when it did. */
   leftOpen: string | undefined = undefined
-  readonly depth: number
-  children: Array<Task> | undefined
+  depth = 0
+  children: Array<string> | undefined
   phase: Phase = pending
   attempt = 0
   /** Whether its next start carries the same attempt on. */
@@ -53,28 +53,28 @@ export class Task {
   queued = false
 
   constructor(
-    state: State,
-    event: EventOf<"task.created" | "task.spawned">,
-    readonly lane: Lane,
-    readonly parent: Task | undefined
-  ) {
-    const spawn = event.type === "task.spawned" ? event : undefined
-    this.id = event.taskId
-    this.sequence = event.sequence
-    this.content = event.hasBody ? event.sequence : undefined
-    this.plan = event.task
-    this.followsParent = spawn !== undefined && !spawn.midTask
-    this.lacksConversation = continuesOf(event.task) !== undefined && predecessorOf(state, event.task) === undefined
-    this.depth = parent ? parent.depth + (spawn?.continuation ? 0 : 1) : 0
-  }
+    readonly id: string,
+    /** That of its first event, which is also its place in creation order. */
+    readonly sequence: number,
+    readonly plan: Plan,
+    readonly lane: Lane
+  ) {}
 }
 
-/** The tasks of one binding and cohort. The top of `ready` is always pending; entries further down may be stale. */
+/** The tasks of one binding. The top of `ready` is pending, and its cohort has room; entries further down may be stale. */
 export interface Lane {
   readonly binding: string
+  /** Whether these are the binding's tasks that their cohorts' `concurrency` bounds, or its others. */
+  readonly isBounded: boolean
   readonly ready: Queue<Task>
-  /** The live attempts of its binding, and of its cohort, counted together with their other lanes'. */
-  readonly live: { readonly binding: Gauge; readonly cohort: Gauge }
+  /** The binding's live attempts, in both its lanes. */
+  readonly live: Gauge
+}
+
+export interface Cohort {
+  live: number
+  /** The ready tasks that it had no room for, by their `concurrency` and their binding. */
+  readonly held: Map<string, Queue<Task>>
 }
 
 export interface Gauge {
@@ -87,12 +87,17 @@ interface Timer {
 }
 
 export class State {
-  readonly byId = new Map<string, Task>()
-  readonly unfinished = new Set<Task>()
+  readonly unfinished = new Map<string, Task>()
+  readonly ended: Table<Task>
+  /** The plans of ended tasks that waited for very many others. Whoever reads such a task seldom needs its plan. */
+  readonly widePlans: Table<Plan>
+  /** Every id, in creation order. */
+  order: Log<string>
   readonly counts = Object.fromEntries(taskStatuses.map((status) => [status, 0])) as Record<TaskStatus, number>
   readonly lanes = new Map<string, Lane>()
   readonly liveByBinding = new Map<string, Gauge>()
-  readonly liveByCohort = new Map<string | undefined, Gauge>()
+  /** Those that have a live attempt, or hold a task. */
+  readonly cohorts = new Map<string, Cohort>()
   /** The live attempts that a cohort's `concurrency` bounds, which the run's default leaves out. */
   liveInCohorts = 0
   /** Who waits for an id: to complete, to end, or to end with all its descendants. */
@@ -106,14 +111,53 @@ export class State {
   /** Pending tasks that wait for a conversation from another run. */
   readonly awaitingConversation = new Set<Task>()
   /** The top is always a task that still waits. */
-  readonly timers = new Queue<Timer>([], (a, b) => a.at - b.at)
+  readonly timers = new Queue<Timer>([], (a, b) => a.at - b.at || a.task.sequence - b.task.sequence)
   /** Why no runner can take a binding's tasks. */
   readonly stalls = new Map<string, string>()
   /** What each binding's tasks have spawned after calling a model. */
   readonly modelSpawns = new Map<string, number>()
   partial = false
 
-  constructor(readonly runId: string) {}
+  constructor(
+    readonly runId: string,
+    private readonly collections: Collections,
+    codecOf: (state: State) => Codec<Task, any, string>
+  ) {
+    this.ended = collections.table("tasks", codecOf(this))
+    this.widePlans = collections.table("plans")
+    this.order = this.newOrder()
+  }
+
+  newOrder(): Log<string> {
+    return this.collections.log("order", () => 0)
+  }
+}
+
+export const isWide = ({ after, afterTree, dependsOn }: Plan): boolean =>
+  (dependsOn?.length ?? 0) + (after?.length ?? 0) + (afterTree?.length ?? 0) > 100
+
+export const hasEnded = ({ phase: { status } }: Task): boolean =>
+  status === "completed" || status === "failed" || status === "blocked" || status === "cancelled"
+
+export const find = ({ ended, unfinished }: State, id: string): Task | undefined => unfinished.get(id) ?? ended.get(id)
+
+/** Those of these tasks that exist. */
+export const findAll = (state: State, ids: ReadonlyArray<string> = []): Array<Task> => {
+  state.ended.expect(ids)
+  return ids.map((id) => find(state, id)).filter((task) => task !== undefined)
+}
+
+/** In creation order. */
+export const all = (state: State, from?: number, to?: number): Array<Task> =>
+  findAll(state, state.order.slice(from, to))
+
+/** Follows any change to a task that may have ended. */
+export const touch = ({ ended }: State, task: Task): void => void (hasEnded(task) && ended.set(task.id, task))
+
+/** A fork may have dropped the parent, and a later task may have its id. */
+export const parentOf = (state: State, { parentId, sequence }: Task): Task | undefined => {
+  const parent = parentId === undefined ? undefined : find(state, parentId)
+  return parent && parent.sequence < sequence ? parent : undefined
 }
 
 export const startOrder = (a: Task, b: Task): number =>

@@ -1,67 +1,61 @@
-import Queue from "tinyqueue"
+import { Archive } from "../archive/Archive.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
-import { bindingOf, type Plan } from "../domain/Task.ts"
-import { doomIfFailed, enqueue, link, release, relink, satisfy } from "./Dependencies.ts"
-import { type Gauge, type Lane, pending, type Phase, startOrder, type State, Task } from "./TaskState.ts"
+import { bindingOf, continuesOf } from "../domain/Task.ts"
+import { doomIfFailed, link, openLink, prepareRelease, release, relink, satisfy } from "./Dependencies.ts"
+import * as Lanes from "./Lanes.ts"
+import * as TaskCodec from "./TaskCodec.ts"
+import { find, findAll, isWide, pending, type Phase, predecessorOf, State, Task, touch } from "./TaskState.ts"
 
 export * from "./TaskState.ts"
 
-const gaugeIn = <Name>(gauges: Map<Name, Gauge>, name: Name) => {
-  const gauge = gauges.get(name) ?? { count: 0 }
-  gauges.set(name, gauge)
-  return gauge
-}
+export const initial = (runId: string, archive = new Archive()): State => new State(runId, archive, TaskCodec.ended)
 
-const laneOf = (state: State, plan: Plan): Lane => {
-  const [binding, cohort] = [bindingOf(plan), plan.cohort?.id]
-  const name = cohort === undefined ? `=${binding}` : JSON.stringify([binding, cohort])
-  const lane = state.lanes.get(name) ?? {
-    binding,
-    ready: new Queue<Task>([], startOrder),
-    live: { binding: gaugeIn(state.liveByBinding, binding), cohort: gaugeIn(state.liveByCohort, cohort) }
-  }
-  state.lanes.set(name, lane)
-  return lane
+const adopt = (state: State, parent: Task, task: Task, { continuation }: EventOf<"task.spawned">) => {
+  task.parentId = parent.id
+  task.depth = parent.depth + (continuation ? 0 : 1)
+  ;(parent.children ??= []).push(task.id)
+  parent.open++
+  touch(state, parent)
+  const { binding } = parent.lane
+  if (parent.calledModel && task.followsParent)
+    state.modelSpawns.set(binding, (state.modelSpawns.get(binding) ?? 0) + 1)
 }
 
 const create = (state: State, event: EventOf<"task.created" | "task.spawned">) => {
-  const parent = event.type === "task.spawned" ? state.byId.get(event.parentId) : undefined
-  const task = new Task(state, event, laneOf(state, event.task), parent)
-  if (parent) {
-    ;(parent.children ??= []).push(task)
-    parent.open++
-    const { binding } = parent.lane
-    if (parent.calledModel && task.followsParent)
-      state.modelSpawns.set(binding, (state.modelSpawns.get(binding) ?? 0) + 1)
+  const { sequence, task: plan, taskId } = event
+  const lane = Lanes.laneOf(state, bindingOf(plan), plan.cohort?.concurrency !== undefined)
+  const task = new Task(taskId, sequence, plan, lane)
+  task.content = event.hasBody ? sequence : undefined
+  task.lacksConversation = continuesOf(plan) !== undefined && predecessorOf(state, plan) === undefined
+  if (event.type === "task.spawned") {
+    const parent = find(state, event.parentId)
+    task.followsParent = !event.midTask
+    if (parent) adopt(state, parent, task, event)
   }
-  state.byId.set(task.id, task)
-  state.unfinished.add(task)
+  state.unfinished.set(taskId, task)
+  state.order.push(taskId)
   state.counts.pending++
   link(state, task)
-  enqueue(task)
+  Lanes.enqueue(state, task)
 }
 
 const enter = (state: State, task: Task, phase: Phase, now: number) => {
-  const { lane, phase: before } = task
+  const before = task.phase
   task.phase = phase
   state.counts[before.status]--
   state.counts[phase.status]++
-  const change = Number(phase.status === "running") - Number(before.status === "running")
-  lane.live.binding.count += change
-  lane.live.cohort.count += change
-  if (task.plan.cohort?.concurrency !== undefined) state.liveInCohorts += change
+  Lanes.update(state, task, Number(phase.status === "running") - Number(before.status === "running"))
   // Rounding keeps it a small integer. A float would make V8 lay out every task anew.
   if (before.status === "running") task.elapsed += Math.round(now - before.since)
-  for (let top = lane.ready.peek(); top && top.phase.status !== "pending"; top = lane.ready.peek()) {
-    top.queued = false
-    lane.ready.pop()
-  }
   for (let top = state.timers.peek(); top && !("until" in top.task.phase); top = state.timers.peek()) state.timers.pop()
 }
 
 const finish = (state: State, task: Task, phase: Phase, now: number) => {
   enter(state, task, phase, now)
-  state.unfinished.delete(task)
+  task.unmet = 0
+  state.unfinished.delete(task.id)
+  state.ended.set(task.id, task)
+  if (isWide(task.plan)) state.widePlans.set(task.id, task.plan)
   state.doomed.delete(task)
   state.awaitingConversation.delete(task)
   if (phase.status !== "completed" && !task.plan.optional) state.partial = true
@@ -69,23 +63,35 @@ const finish = (state: State, task: Task, phase: Phase, now: number) => {
 }
 
 const fork = (state: State, { dropped, reopened, timestamp }: EventOf<"run.forked">) => {
-  for (const task of [...reopened, ...dropped].flatMap((id) => state.byId.get(id) ?? [])) {
+  for (const task of findAll(state, [...reopened, ...dropped])) {
     enter(state, task, pending, timestamp)
     Object.assign(task, { carriesOn: false, failures: 0, crashes: 0 })
-    state.unfinished.add(task)
+    state.ended.delete(task.id)
+    state.unfinished.set(task.id, task)
   }
-  for (const task of dropped.flatMap((id) => state.byId.get(id) ?? [])) {
-    state.byId.delete(task.id)
-    state.unfinished.delete(task)
-    state.counts.pending--
-  }
-  for (const task of state.unfinished) {
+  for (const id of dropped) if (state.unfinished.delete(id)) state.counts.pending--
+  const kept = state.order.slice().filter((id) => find(state, id))
+  state.order = state.newOrder()
+  for (const id of kept) state.order.push(id)
+  for (const task of state.unfinished.values()) {
     task.firstStartedAt = undefined
     task.firstHeld = task.phase.status === "needs_reconciliation" ? task.attempt : undefined
   }
   state.stalls.clear()
   state.modelSpawns.clear()
   relink(state)
+}
+
+/** Looks at the ended tasks that `apply` will. */
+export const prepare = (state: State, event: Event): void => {
+  if (event.type === "task.created" || event.type === "task.spawned") {
+    const { after = [], afterTree = [], dependsOn = [] } = event.task
+    findAll(state, dependsOn.concat(after, afterTree, "parentId" in event ? event.parentId : []))
+    return void openLink(state, predecessorOf(state, event.task))
+  }
+  const task = "taskId" in event && event.taskId !== undefined ? find(state, event.taskId) : undefined
+  if (task && event.type === "task.requeued" && task.unmet > 0) findAll(state, task.plan.dependsOn)
+  if (task && /^task\.(completed|failed|blocked|cancelled)/.test(event.type)) prepareRelease(state, task)
 }
 
 export const apply = (state: State, event: Event): void => {
@@ -96,8 +102,9 @@ export const apply = (state: State, event: Event): void => {
       ? state.stalls.delete(event.binding)
       : state.stalls.set(event.binding, event.reason))
   }
-  const task = "taskId" in event && event.taskId !== undefined ? state.byId.get(event.taskId) : undefined
+  const task = "taskId" in event && event.taskId !== undefined ? find(state, event.taskId) : undefined
   if (!task) return
+  touch(state, task)
   const now = event.timestamp
   switch (event.type) {
     case "task.started":
@@ -115,7 +122,7 @@ export const apply = (state: State, event: Event): void => {
       // Nothing ran, so it neither ends a series of crashes nor uses up the timeout.
       if (event.reason === "unclaimed") Object.assign(task, { crashes, elapsed })
       doomIfFailed(state, task)
-      return enqueue(task)
+      return Lanes.enqueue(state, task)
     }
     case "task.retrying":
       task.failures++
@@ -146,7 +153,7 @@ export const apply = (state: State, event: Event): void => {
     case "agent.inherited":
       task.lacksConversation = false
       state.awaitingConversation.delete(task)
-      return satisfy(task)
+      return satisfy(state, task)
     case "model.replied":
       task.calledModel = true
       task.crashes = 0

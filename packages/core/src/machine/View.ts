@@ -20,12 +20,12 @@ const usageOf = ({ held, spent, tokens, unknown, unpricedCalls }: Tally = new Ta
   unpricedCalls
 })
 
-const callOf = ({ tasks }: State, task: Tasks.Task, receipt: Receipt): Array<CallView> => {
+const callOf = (task: Tasks.Task, receipt: Receipt): Array<CallView> => {
   const { dispatch, stage, tool, toolCallId } = receipt
   const { status } = task.phase
   const isOpen = isUncertain(receipt)
     ? status !== "running" && status !== "completed"
-    : tasks.unfinished.has(task) && (stage._tag === "AwaitingApproval" || stage._tag === "AwaitingClient")
+    : !Tasks.hasEnded(task) && (stage._tag === "AwaitingApproval" || stage._tag === "AwaitingClient")
   if (!isOpen || !("sequence" in stage)) return []
   const call = {
     toolCallId,
@@ -45,7 +45,7 @@ const cancelled = {
 
 const errorOf = (state: State, task: Tasks.Task) => {
   const error = Tasks.errorOf(task)
-  const hasEnded = !state.tasks.unfinished.has(task) && task.phase.status !== "completed"
+  const hasEnded = Tasks.hasEnded(task) && task.phase.status !== "completed"
   return hasEnded && mayHaveTakenEffect(state, task) ? { ...(error ?? cancelled), uncertain: true } : error
 }
 
@@ -59,7 +59,7 @@ export const taskOf = (state: State, task: Tasks.Task): TaskView => {
     plan: task.plan,
     status: phase.status,
     attempt: task.attempt,
-    parentId: task.parent?.id,
+    parentId: task.parentId,
     content: task.content,
     output: phase.status === "completed" ? phase.output : undefined,
     forced: phase.status === "completed" && phase.forced === true,
@@ -75,7 +75,7 @@ export const taskOf = (state: State, task: Tasks.Task): TaskView => {
     usage: tally && usageOf(tally),
     calls: state.conversations.byTask.has(id)
       ? receiptsOf(state.conversations, id)
-          .flatMap((receipt) => callOf(state, task, receipt))
+          .flatMap((receipt) => callOf(task, receipt))
           .toSorted((a, b) => (a.toolCallId < b.toolCallId ? -1 : 1))
       : none
   }
@@ -88,9 +88,8 @@ const showLimit = ({ modelCalls, nanoUsd, tokens }: Limit): Partial<Spend> => ({
 })
 
 export const viewOf = (state: State): RunView => {
-  const { board, control, conversations, tasks } = state
   const withTask = <A>(id: string, read: (state: State, task: Tasks.Task) => A) => {
-    const task = tasks.byId.get(id)
+    const task = Tasks.find(state.tasks, id)
     return task && read(state, task)
   }
   return {
@@ -98,34 +97,36 @@ export const viewOf = (state: State): RunView => {
       return state.sequence
     },
     get status() {
-      return control.status
+      return state.control.status
     },
     get cancelling() {
-      return control.cancelling
+      return state.control.cancelling
     },
     get definition() {
-      return control.definition
+      return state.control.definition
     },
     get version() {
-      return control.version
+      return state.control.version
     },
     get createdAt() {
-      return control.createdAt
+      return state.control.createdAt
     },
     get updatedAt() {
-      return control.updatedAt
+      return state.control.updatedAt
     },
     get forkedFrom() {
-      return control.forkedFrom
+      return state.control.forkedFrom
     },
     get concurrency() {
       return concurrencyOf(state)
     },
-    counts: tasks.counts,
+    get counts() {
+      return state.tasks.counts
+    },
     task: (id) => withTask(id, taskOf),
-    tasks: () => Array.from(tasks.byId.values(), (task) => taskOf(state, task)),
+    tasks: () => Tasks.all(state.tasks).map((task) => taskOf(state, task)),
     conversation: (id) => withTask(id, (_, task) => historyOf(state, task, true)) ?? [],
-    hasMessages: (id) => Boolean(conversations.byTask.get(id)?.unread.length),
+    hasMessages: (id) => Boolean(state.conversations.byTask.get(id)?.unread.length),
     usage: () => usageOf(state.ledger.run),
     usageByModel: () => Object.fromEntries([...state.ledger.byModel].map(([model, tally]) => [model, usageOf(tally)])),
     budgets: () => [
@@ -133,11 +134,11 @@ export const viewOf = (state: State): RunView => {
       ...Admission.sharedBudgets(state).map(({ key, limit, window }) => ({ key, window, limit: showLimit(limit) }))
     ],
     budgetOf: (taskId) => showLimit(Admission.limitOf(state, { taskId })),
-    channels: () => [...board.channels.keys()],
-    notes: (channel) => Board.channelOf(board, channel).notes,
-    claims: (channel) => Board.claimsOf(board, channel),
-    holders: (channel, key) => [...(board.channels.get(channel)?.held.get(key)?.keys() ?? [])],
-    keysHeldBy: (channel, holder) => [...(board.channels.get(channel)?.keysByHolder.get(holder) ?? [])],
+    channels: () => [...state.board.channels.keys()],
+    notes: (channel) => state.board.notes.get(channel)?.slice() ?? [],
+    claims: (channel) => Board.claimsOf(state.board, channel),
+    holders: (channel, key) => [...(state.board.channels.get(channel)?.held.get(key)?.keys() ?? [])],
+    keysHeldBy: (channel, holder) => [...(state.board.channels.get(channel)?.keysByHolder.get(holder) ?? [])],
     // A facet's state is whatever its own `initial` made.
     facet: ({ name }): any => state.facets.active.find(({ facet }) => facet.name === name)?.state
   }

@@ -45,6 +45,18 @@ export class Batch {
   }
 
   add(drafts: ReadonlyArray<Draft>): void {
+    this.record(drafts)
+    this.apply()
+  }
+
+  /** Applies the events that the state lacks. If that stops for a page, the next call goes on from there. */
+  apply(): void {
+    const { after, events, state } = this
+    for (let event; (event = events[state.sequence - after]);) Machine.apply(state, event)
+  }
+
+  /** Takes events in, and leaves them to `apply`. */
+  record(drafts: ReadonlyArray<Draft>): void {
     let together = drafts.length
     for (const { body, event: fields } of drafts) {
       // Unlike a spread, this gives all the events of one type the same hidden class.
@@ -54,11 +66,10 @@ export class Batch {
       if (body !== undefined && body.length >= longBody) Object.assign(stamped, { bodyLength: body.length })
       // The store knows an event's sequence from its place.
       const data = JSON.stringify(stamped)
-      const event: AnyEvent = Object.assign(stamped, { sequence: this.state.sequence + 1 })
+      const event: AnyEvent = Object.assign(stamped, { sequence: this.after + this.events.length + 1 })
       // JSON makes null of a number that is not finite. What could not be read back is never written.
       const fault = data.includes("null") && faultIn({ ...JSON.parse(data), sequence: 0 }, [])
       if (fault) throw new InvalidValue({ message: `The event ${event.type} is faulty: ${fault}` })
-      Machine.apply(this.state, event)
       this.events.push(event)
       this.stored.push({ data, body })
       this.size += data.length + (body?.length ?? 0)

@@ -3,13 +3,15 @@ import * as Effect from "effect/Effect"
 import type { Intent, Reply, Report } from "../domain/Command.ts"
 import { type Admission, periodOf } from "../domain/Policy.ts"
 import type { RunRef } from "../domain/Run.ts"
-import type { StoreError } from "../domain/RunErrors.ts"
+import type { ReadError, StoreError } from "../domain/RunErrors.ts"
 import { type Amount, describeOverrun, excessOf, subtract } from "../domain/Usage.ts"
 import { amountOf, noPrice, sharedBudgets, withSurcharge } from "../machine/Admission.ts"
 import { receiptsOf } from "../machine/Conversations.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { State } from "../machine/State.ts"
 import type { Balance, Budgets, Charge } from "../services/Budgets.ts"
+import { consult } from "../services/Folds.ts"
+import type { Journal } from "../services/Journal.ts"
 import { quote } from "../text/Format.ts"
 
 type Call = Intent["event"]
@@ -32,6 +34,20 @@ const refusalOf = ({ estimate }: Charge, full: Balance, others: ReadonlyArray<Ch
   if (message === undefined && others.length > 0) return undefined
   const excess = message ? excessOf(full.limit, used, estimate) : estimate
   return { _tag: "OverBudget", message: message ?? `${name} has no room.`, budget: "shared", excess }
+}
+
+/** The calls in flight that cost something, each with what it is settled under. */
+const orphansOf = ({ conversations, ledger, tasks }: State) => {
+  const calls = Array.from(ledger.holds, ([sequence, call]): readonly [Call, string | number] => [call, sequence])
+  for (const { id, phase } of tasks.counts.running > 0 ? tasks.unfinished.values() : []) {
+    // A fork has the calls that its original paid for, and not their cost.
+    if (phase.status !== "running" || !ledger.byTask.has(id)) continue
+    for (const { dispatch, stage } of receiptsOf(conversations, id)) {
+      if (stage._tag !== "Started" || dispatch?.type !== "tool.started" || !dispatch.nanoUsd) continue
+      if (dispatch.sequence > phase.start) calls.push([dispatch, `${phase.start}-${dispatch.toolCallId}`])
+    }
+  }
+  return calls
 }
 
 /** Passes one run's calls through `Budgets`: before a call is journaled, and again before its result is. */
@@ -154,20 +170,17 @@ export class Charges {
   }
 
   /** Settles the calls that an earlier driver left in flight. Their estimates are on the accounts already. */
-  endOrphans(): Effect.Effect<void, StoreError> {
-    return Effect.gen(this, function* () {
-      const { conversations, ledger, tasks } = this.state
-      for (const [sequence, { call }] of ledger.holds) yield* this.settle(this.chargeFor(call), sequence, undefined)
-      for (const { id, phase } of tasks.counts.running > 0 ? tasks.unfinished : []) {
-        // A fork has the calls that its original paid for, and not their cost.
-        if (phase.status !== "running" || !ledger.byTask.has(id)) continue
-        for (const { dispatch, stage } of receiptsOf(conversations, id)) {
-          if (stage._tag !== "Started" || dispatch?.type !== "tool.started" || !dispatch.nanoUsd) continue
-          const charge = this.chargeFor(dispatch)
-          if (dispatch.sequence > phase.start)
-            yield* this.settle(charge, `${phase.start}-${dispatch.toolCallId}`, charge.estimate)
-        }
-      }
-    })
+  endOrphans(): Effect.Effect<void, ReadError, Journal> {
+    const { run, state } = this
+    return Effect.flatMap(
+      consult(run, state, () => orphansOf(state)),
+      Effect.forEach(
+        ([call, id]) => {
+          const charge = this.chargeFor(call)
+          return this.settle(charge, id, call.type === "tool.started" ? charge.estimate : undefined)
+        },
+        { discard: true }
+      )
+    )
   }
 }

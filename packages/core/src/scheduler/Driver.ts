@@ -8,18 +8,22 @@ import * as FiberRefs from "effect/FiberRefs"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { Slots } from "../attempt/TaskRunner.ts"
+import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
 import type { Definition } from "../definition/Definition.ts"
 import { Timing } from "../definition/Timing.ts"
 import { mismatchOf } from "../definition/Versions.ts"
-import type { RunKey } from "../domain/Run.ts"
+import type { Attempt } from "../domain/Attempt.ts"
+import type { RunKey, RunRef } from "../domain/Run.ts"
 import type { OpeningError } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
 import { attemptOf } from "../machine/AttemptInput.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
+import * as Tasks from "../machine/Tasks.ts"
 import { Bodies } from "../services/Bodies.ts"
 import { Budgets } from "../services/Budgets.ts"
 import * as Events from "../services/Events.ts"
+import { consult, fold, refold } from "../services/Folds.ts"
 import * as Heads from "../services/Heads.ts"
 import { Journal } from "../services/Journal.ts"
 import { Leases } from "../services/Leases.ts"
@@ -28,6 +32,7 @@ import { attemptsOf } from "./Attempts.ts"
 import { backgroundOf } from "./Background.ts"
 import { Batch } from "./Batch.ts"
 import { Charges } from "./Charges.ts"
+import { checkpointerOf } from "./Checkpoints.ts"
 import { committerOf } from "./Commits.ts"
 import { awaitConversation } from "./Continues.ts"
 import { inboxOf } from "./Inbox.ts"
@@ -67,9 +72,20 @@ const departure = ({ lease, mode }: Job, queue: Queue, { now, state }: Batch, ca
   return queue.parking && queue.isWaiting(state, now) ? { wakeAt: Heads.recheckAt(state, now) } : undefined
 }
 
+/** What each attempt that a batch starts is told. */
+const startsIn = (run: RunRef, { events, state }: Batch) => {
+  const starts: Array<Attempt> = []
+  for (const event of events) {
+    const task = event.type === "task.started" ? Tasks.find(state.tasks, event.taskId) : undefined
+    if (task) starts.push(attemptOf(state, run, task, event.sequence))
+  }
+  return starts
+}
+
 /** A request that brings its driver down would do the same to the next, so it is refused from a fresh fold. */
 const refuse = Effect.fnUntraced(function* ({ run }: Job, { facets }: Owner, id: string, cause: Cause.Cause<unknown>) {
-  const state = yield* Events.fold(yield* Events.headOf(run), Machine.initial(run.runId, facets))
+  const state = Machine.initial(run.runId, facets)
+  yield* refold(run, state, (yield* Events.headOf(run)).sequence)
   const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
   const reason = `A facet failed on it: ${toTaskError(Cause.squash(cause)).message}`
   for (const command of [{ _tag: "Resume" }, { _tag: "Unusable", id, reason }] as const) {
@@ -97,7 +113,8 @@ export const drive = Effect.fnUntraced(function* (
   const lease = new HeldLease(service(Leases), clock, job)
   const charges = new Charges(budgets, clock, run, state)
   const background = backgroundOf(runtime, queue)
-  const setTimers = timersOf(state, queue, background, timing.drainGrace)
+  const setTimers = timersOf(queue, background, timing.drainGrace)
+  const checkpoint = checkpointerOf(run, state, clock, Context.get(context, CheckpointPolicy))
   const inbox = inboxOf(journal, run)
   const observer = !head || head.definition === owner.definition?.name ? owner.observer : undefined
   let observed = 0
@@ -116,7 +133,7 @@ export const drive = Effect.fnUntraced(function* (
   }
 
   /** Starts the work, and gives the replies, that a durable batch calls for. */
-  const act = (batch: Batch, slots: Slots | undefined) => {
+  const act = (batch: Batch, starts: ReadonlyArray<Attempt>, slots: Slots | undefined) => {
     charges.committed()
     for (const [send, reply] of batch.replies) send(reply)
     committed(state.sequence)
@@ -125,9 +142,8 @@ export const drive = Effect.fnUntraced(function* (
       const body = batch.stored[index]?.body
       if (body !== undefined) bodies.keep(event.sequence, body)
       if (event.type === "run.cancelling") attempts?.cancel(new Error("The run was cancelled."))
-      const task = event.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
-      if (task && slots) attempts?.start(slots, attemptOf(state, run, task, event.sequence))
     }
+    if (slots) for (const attempt of starts) attempts?.start(slots, attempt)
   }
 
   const awaitConversations = () => {
@@ -142,7 +158,7 @@ export const drive = Effect.fnUntraced(function* (
     const slots = attempts && (yield* attempts.open)
     if (head) {
       yield* keepInTouch()
-      yield* Events.fold(head, state)
+      yield* fold(head, state)
       observed = state.control.foreignAfter ?? state.sequence
       yield* charges.endOrphans()
     }
@@ -150,7 +166,7 @@ export const drive = Effect.fnUntraced(function* (
     for (let caughtUp = false, isFirst = true; ; isFirst = false) {
       yield* queue.receive(caughtUp)
       const batch = new Batch(state, Math.floor(clock.unsafeCurrentTimeMillis()))
-      const decided = queue.decideInto(batch, slots)
+      const decided = yield* consult(run, state, () => queue.decideInto(batch, slots), batch.after)
       if (typeof decided !== "boolean") return yield* Effect.failCause(decided)
       caughtUp = decided
       if (isFirst && definition) yield* checkCode(definition, run, state, budgets)
@@ -159,16 +175,25 @@ export const drive = Effect.fnUntraced(function* (
         // What they reported as they stopped goes in one more batch.
         caughtUp = false
       }
-      const last = departure(job, queue, batch, caughtUp)
+      const conclude = () => {
+        batch.apply()
+        const last = departure(job, queue, batch, caughtUp)
+        return { last, starts: startsIn(run, batch), timer: last ? undefined : Machine.nextTimer(state, batch.now) }
+      }
+      const { last, starts, timer = Infinity } = yield* consult(run, state, conclude, batch.after)
       yield* commit(batch, last)
-      act(batch, slots)
-      // The yield lets attempts that have just had their last reply end by themselves.
-      if (last) return attempts?.isBusy() ? yield* Effect.yieldNow() : undefined
+      act(batch, starts, slots)
+      if (last) {
+        // The yield lets attempts that have just had their last reply end by themselves.
+        if (attempts?.isBusy()) yield* Effect.yieldNow()
+        background.cancelTimeouts()
+        return yield* checkpoint(batch.now, true) ?? Effect.void
+      }
       if (batch.after === 0) yield* keepInTouch()
       const now = clock.unsafeCurrentTimeMillis()
-      setTimers(batch.now, now)
+      setTimers(timer, now)
       awaitConversations()
-      yield* yieldIfOverdue(now) ?? Effect.void
+      yield* checkpoint(now, false) ?? yieldIfOverdue(now) ?? Effect.void
     }
   })
 

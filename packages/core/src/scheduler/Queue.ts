@@ -36,6 +36,24 @@ export type Signal =
 
 const isAdmission = ({ command }: Envelope) => command._tag === "Attempt" && command.move._tag === "Admit"
 
+/** Takes items out of the list while the batch has room, until `decide` gives something. One that it stops at stays. */
+const decideEach = <A, B>(items: Array<A>, batch: Batch, decide: (item: A) => B | undefined): B | undefined => {
+  let taken = 0
+  try {
+    batch.apply()
+    for (const item of items) {
+      if (batch.isFull) break
+      const failure = decide(item)
+      if (failure) return failure
+      taken++
+      batch.apply()
+    }
+    return undefined
+  } finally {
+    items.splice(0, taken)
+  }
+}
+
 /** What a driver has yet to decide, and how it turns that into the next batch. */
 export class Queue {
   /** Whether tasks may start. */
@@ -100,7 +118,7 @@ export class Queue {
     if (command._tag === "Facet") this.suspect = inboxId
     const decision = Machine.decide(batch.state, command, { now: batch.now, dispatch: this.dispatch })
     if (decision === "Wait") return void this.asking.push(envelope)
-    batch.add(decision.drafts)
+    batch.record(decision.drafts)
     if (decision.reply._tag === "Admitted") envelope.admitted = true
     if (inboxId !== undefined) batch.consumed.push(inboxId)
     if (reply) batch.replies.push([reply, decision.reply])
@@ -125,26 +143,25 @@ export class Queue {
     return undefined
   }
 
-  /** Decides what has queued, and then what follows from it. It says whether all of that fitted, or why to stop. */
+  /**
+   * Decides what has queued, and then what follows from it. It says whether all of that fitted, or why to stop. If it
+   * stops for a page of the checkpoint, a second call goes on with the same batch.
+   */
   decideInto(batch: Batch, slots: Slots | undefined): boolean | Cause.Cause<DriverError | RequestRefused> {
-    let taken = 0
-    for (const signal of this.backlog) {
-      if (batch.isFull) break
-      const failure = this.take(batch, signal)
-      if (failure) return failure
-      taken++
-    }
-    this.backlog = this.backlog.slice(taken)
-    for (const envelope of this.asking.splice(0)) {
-      if (batch.isFull) this.asking.push(envelope)
-      else if (!envelope.withdrawn) this.decide(batch, envelope)
+    const failure = decideEach(this.backlog, batch, (signal) => this.take(batch, signal))
+    if (failure) return failure
+    const asking = this.asking.splice(0)
+    try {
+      decideEach(asking, batch, (envelope) => void (envelope.withdrawn || this.decide(batch, envelope)))
+    } finally {
+      this.asking = this.asking.concat(asking)
     }
     const { now, state } = batch
     const moment = { now, dispatch: this.dispatch, availability: slots?.availability }
     const caughtUp = batch.exhaust(() => {
       const drafts = Machine.next(state, moment)
       const event = slots?.reserve && drafts[0]?.event
-      const task = event?.type === "task.started" ? state.tasks.byId.get(event.taskId) : undefined
+      const task = event?.type === "task.started" ? state.tasks.unfinished.get(event.taskId) : undefined
       if (task) slots?.reserve?.(task.id, task.lane.binding)
       return drafts
     })

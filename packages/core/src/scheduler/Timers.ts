@@ -1,5 +1,3 @@
-import * as Machine from "../machine/Machine.ts"
-import type { State } from "../machine/State.ts"
 import type { Background } from "./Background.ts"
 import type { Queue } from "./Queue.ts"
 
@@ -7,15 +5,14 @@ import type { Queue } from "./Queue.ts"
 const longestWait = 24 * 3_600_000
 
 /** Gives the function that makes sure of a signal at the run's next timer, and at the end of a drain's grace. */
-export const timersOf = (state: State, queue: Queue, { after }: Background, drainGrace: number) => {
+export const timersOf = (queue: Queue, { after }: Background, drainGrace: number) => {
   let armed: { readonly at: number; readonly cancel: () => void } | undefined
   let inGrace = false
   const ring = () => {
     armed = undefined
     queue.offer({ _tag: "Timer" })
   }
-  return (decidedAt: number, now: number): void => {
-    const at = Machine.nextTimer(state, decidedAt) ?? Infinity
+  return (at: number, now: number): void => {
     if (at < (armed?.at ?? Infinity)) {
       armed?.cancel()
       armed = { at, cancel: after(Math.min(longestWait, at - now), ring) }

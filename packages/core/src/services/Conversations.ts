@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { Entry } from "../domain/Attempt.ts"
 import type { ReadError } from "../domain/RunErrors.ts"
 import type { Continues } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
@@ -6,17 +7,16 @@ import { historyOf } from "../machine/AttemptInput.ts"
 import { openLink } from "../machine/Dependencies.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
-import type { Task } from "../machine/Tasks.ts"
+import * as Tasks from "../machine/Tasks.ts"
 import { quote } from "../text/Format.ts"
 import * as Transcript from "../values/Transcript.ts"
 import * as Value from "../values/Value.ts"
 import { Bodies, type ReadBodies } from "./Bodies.ts"
-import * as Events from "./Events.ts"
+import { consult, fold } from "./Folds.ts"
 import { Journal } from "./Journal.ts"
 
-/** A task's whole conversation, with the ones that it continues. */
-export const conversationOf = (state: State, read: ReadBodies, task: Task) => {
-  const entries = historyOf(state, task, true)
+/** The messages that these events hold. */
+export const conversationOf = (entries: ReadonlyArray<Entry>, read: ReadBodies) => {
   return Effect.map(read(entries.map(Transcript.bodyOf)), (bodies) => {
     const turns: Array<Transcript.Turn> = []
     entries.forEach((entry, index) => Transcript.appendEntry(turns, entry, bodies[index]))
@@ -38,12 +38,15 @@ export const finderIn = (scope: string) => {
   const find = Effect.fnUntraced(function* (from: Continues): Effect.fn.Return<Found, ReadError, Journal> {
     const journal = yield* Journal
     const head = yield* journal.head({ scope, runId: from.runId ?? "" })
-    const state = yield* Events.fold(head, folds.get(head.uid) ?? Machine.initial(head.runId))
+    const state = yield* fold(head, folds.get(head.uid) ?? Machine.initial(head.runId))
     folds.set(head.uid, state)
-    const task = state.tasks.byId.get(from.taskId)
-    if (!task || !("agent" in task.plan)) return notFound(from, "that run has no agent task with this id")
-    if (openLink(state.tasks, task.id) !== undefined) return undefined
-    return Value.encodeWhole(yield* conversationOf(state, new Bodies(journal, head).read, task), "conversation")
+    const found = yield* consult(head, state, () => {
+      const task = Tasks.find(state.tasks, from.taskId)
+      if (!task || !("agent" in task.plan)) return notFound(from, "that run has no agent task with this id")
+      return openLink(state.tasks, task.id) === undefined ? { entries: historyOf(state, task, true) } : undefined
+    })
+    if (!found || "_tag" in found) return found
+    return Value.encodeWhole(yield* conversationOf(found.entries, new Bodies(journal, head).read), "conversation")
   })
   return (from: Continues) => Effect.catchTag(find(from), "RunNotFound", () => Effect.succeed(notFound(from)))
 }

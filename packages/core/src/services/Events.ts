@@ -6,8 +6,6 @@ import type { Facet } from "../domain/Facet.ts"
 import { Limits } from "../domain/Limits.ts"
 import { keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import { type ReadError, RunDamaged, RunNotFound } from "../domain/RunErrors.ts"
-import * as Machine from "../machine/Machine.ts"
-import type { State } from "../machine/State.ts"
 import type { Failure, RunHead } from "../ports/SwarmStore.ts"
 import { parseEvent, signatureOf } from "../values/Formats.ts"
 import { Journal } from "./Journal.ts"
@@ -59,6 +57,11 @@ export const page = Effect.fnUntraced(function* (
   return yield* new RunDamaged({ ...keyOf(head), detail: `event ${after + 1} of ${head.sequence} is missing` })
 })
 
+export const scanSize = 5 * pageSize
+
+/** Comes between two pages. A synchronous store would never let timers and I/O run, and heartbeats would starve. */
+export const pause = Effect.sleep(0)
+
 /** Visits each event from `after + 1` up to the head, which is always the end of a commit. */
 export const scan = Effect.fnUntraced(function* (
   head: RunHead,
@@ -67,20 +70,12 @@ export const scan = Effect.fnUntraced(function* (
   facets?: ReadonlyArray<Facet>
 ): Effect.fn.Return<void, ReadError, Journal> {
   for (let read = after; read < head.sequence;) {
-    const events = yield* page(head, read, 5 * pageSize, facets)
+    const events = yield* page(head, read, scanSize, facets)
     events.forEach(visit)
     read += events.length
-    // A synchronous store would never let timers and I/O run, and heartbeats would starve.
-    if (read < head.sequence) yield* Effect.sleep(0)
+    if (read < head.sequence) yield* pause
   }
 })
-
-/** Brings a state of the run up to the head. */
-export const fold = (head: RunHead, state: State): Effect.Effect<State, ReadError, Journal> =>
-  Effect.as(
-    Effect.suspend(() => scan(head, state.sequence, (event) => Machine.apply(state, event), state.facets.known)),
-    state
-  )
 
 /** The first of these events, as many as have bodies of about one value's limit together, but at least one. */
 export const withinPage = <A extends AnyEvent>(events: ReadonlyArray<A>): ReadonlyArray<A> => {

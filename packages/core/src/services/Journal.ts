@@ -21,9 +21,12 @@ export type AppendError = RunExists | LeaseLost | CommitUnknown | RunNotFound | 
 
 /**
  * Every event, body and request goes to the store and comes back through this, as JSON text. Its calls are the store's,
- * except that they ride out an outage for as long as a lease lasts.
+ * except that they ride out an outage for as long as a lease lasts. Those for checkpoints do not, as nothing needs them.
  */
-export interface Journal extends Pick<SwarmStore, "head" | "events" | "bodies" | "send" | "inbox" | "watch"> {
+export interface Journal extends Pick<
+  SwarmStore,
+  "head" | "events" | "bodies" | "send" | "inbox" | "watch" | "saveCheckpoint" | "checkpointParts"
+> {
   /** Creates a run or commits to one, all or nothing. It is `CommitUnknown` if the store never answers. */
   readonly append: (append: Append) => Effect.Effect<void, AppendError>
 }
@@ -53,6 +56,14 @@ export const layer: Layer.Layer<Journal, never, SwarmStore> = Layer.effect(
     bodies: (run, sequences) => rideOut(() => store.bodies(run, sequences)),
     send: (run, request) => rideOut(() => store.send(run, request)),
     inbox: (run) => rideOut(() => store.inbox(run)),
+    saveCheckpoint: (run, checkpoint) => {
+      const size = checkpoint.parts.reduce((sum, { data }) => sum + data.length, 0)
+      return bounded(
+        () => store.saveCheckpoint(run, checkpoint),
+        (leaseTtl) => leaseTtl / 3 + size / bytesPerMilli
+      )
+    },
+    checkpointParts: (run, names) => store.checkpointParts(run, names),
     watch: (run, change, notify) => store.watch(run, change, notify)
   }))
 )

@@ -13,7 +13,7 @@ import type { RunHead } from "../ports/SwarmStore.ts"
 import { signatureOf } from "../values/Formats.ts"
 import * as Value from "../values/Value.ts"
 import { bodiesOf } from "./Bodies.ts"
-import * as Events from "./Events.ts"
+import { fold } from "./Folds.ts"
 
 const { Number: Num, optional } = Schema
 
@@ -59,7 +59,7 @@ const read = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<F
   const hasMore = stored.spent.modelCalls + stored.counts.running > 0 || (yield* signatureOf(head)).facets
   if (!hasMore) return stored
   const name = JSON.stringify([head.uid, head.sequence, ...facets.map((facet) => facet.name)])
-  const summary = remade.get(name) ?? storedSummaryOf(yield* Events.fold(head, Machine.initial(head.runId, facets)))
+  const summary = remade.get(name) ?? storedSummaryOf(yield* fold(head, Machine.initial(head.runId, facets)))
   if (remade.set(name, summary).size > mostRemade) remade.delete(remade.keys().next().value ?? name)
   return summary
 })

@@ -4,6 +4,7 @@ import { agents } from "./agents.ts"
 import { approvals } from "./approvals.ts"
 import { board } from "./board.ts"
 import { budgets } from "./budgets.ts"
+import { checkpoints } from "./checkpoints.ts"
 import { conversations } from "./conversations.ts"
 import { forks } from "./forks.ts"
 import { graphs } from "./graphs.ts"
@@ -21,6 +22,7 @@ export const behaviour = (storeLayer) => {
     graphs,
     spawning,
     recovery,
+    checkpoints,
     agents,
     receipts,
     conversations,

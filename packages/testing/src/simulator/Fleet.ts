@@ -1,4 +1,5 @@
 import { Model, type RunRef, Runs, Swarm, TaskRunner, Worker } from "@effect-swarm/core"
+import { CheckpointPolicy } from "@effect-swarm/core/internal"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -131,7 +132,7 @@ export class Fleet {
     const { kernel, recording, scenario, subject } = this.world
     const process = kernel.spawn()
     const trouble = { outage: 0, flakyStore: 0 }
-    const stores = connect(this.world.stores, {
+    const connected = connect(this.world.stores, {
       kernel,
       process,
       recording,
@@ -141,6 +142,8 @@ export class Fleet {
       onCommit: (run) => this.onCommit(process, run),
       crash: () => this.crash(process)
     })
+    const { checkpoints } = scenario
+    const stores = checkpoints ? Context.add(connected, CheckpointPolicy, { ...checkpoints, millis: 0 }) : connected
     const build = Effect.gen(this, function* () {
       const [scope, workerScope, memo] = [yield* Scope.make(), yield* Scope.make(), yield* Layer.makeMemoMap]
       const userScope = yield* Scope.make()

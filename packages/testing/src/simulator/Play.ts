@@ -6,8 +6,10 @@ import * as Stream from "effect/Stream"
 import * as Invariants from "../Invariants.ts"
 import { Application } from "./Application.ts"
 import { checkAcrossRuns } from "./checks/AcrossRuns.ts"
+import { checkCheckpoints } from "./checks/Checkpoints.ts"
 import type { Evidence, Violation } from "./checks/Evidence.ts"
 import { checkSharedBudgets } from "./checks/SharedBudgets.ts"
+import { withFaultyCheckpoints } from "./FaultyCheckpoints.ts"
 import { Fleet, type World } from "./Fleet.ts"
 import { Kernel, type Process } from "./Kernel.ts"
 import { Recording, type RunRecording } from "./Recording.ts"
@@ -68,7 +70,7 @@ const forkOf = ({ forks, runs }: Recording, { events: [first], runId }: RunRecor
 }
 
 const check = (
-  { recording, subject: { patterns } }: World,
+  { recording, subject: { options, patterns } }: World,
   journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>
 ) => [
   ...[...journals].flatMap(([run, journal]) => {
@@ -76,6 +78,7 @@ const check = (
     const evidence = { commits, sights, work, patterns, sent: recording.sent, fork: forkOf(recording, run) }
     return Invariants.check(journal, evidence).map((violation) => ({ ...violation, runId }))
   }),
+  ...recording.runs.flatMap((run) => checkCheckpoints(recording, run, options.facets)),
   ...checkAcrossRuns(recording, journals),
   ...checkSharedBudgets(recording, [...journals.values()]),
   ...recording.violations
@@ -85,7 +88,8 @@ const check = (
 export const play = async (subject: Subject, scenario: Scenario): Promise<Played> => {
   const kernel = new Kernel(scenario.seed)
   const recording = new Recording()
-  const stores = Effect.runSync(Effect.scoped(Layer.build(MemoryStore.layer)))
+  const memory = Effect.runSync(Effect.scoped(Layer.build(MemoryStore.layer)))
+  const stores = withFaultyCheckpoints(memory, scenario, recording)
   const world: World = { kernel, recording, stores, scenario, subject }
   const fleet: Fleet = new Fleet(world, (kind, run, culprit) =>
     application.operatorOf(recording.at(run)).meddle(kind, culprit)

@@ -2,6 +2,12 @@ import type { BudgetStore, RunEvent, RunRef } from "@effect-swarm/core"
 import type { Commit, ForkRequest, Sent, Sight, Violation, Work } from "./checks/Evidence.ts"
 import type { Process } from "./Kernel.ts"
 
+/** With all its parts, also those that an earlier one wrote. */
+export interface TakenCheckpoint {
+  readonly sequence: number
+  readonly parts: ReadonlyMap<string, string>
+}
+
 /** What really happened to one run. A run that takes the id of a removed one has a recording of its own. */
 export class RunRecording {
   readonly runId: string
@@ -11,6 +17,7 @@ export class RunRecording {
   readonly events: Array<RunEvent> = []
   readonly commits: Array<Commit & { readonly tick: number; readonly attention: boolean }> = []
   readonly work: Array<Work> = []
+  readonly checkpoints: Array<TakenCheckpoint> = []
   readonly sights: Array<Sight> = []
   /** The tick at which it was pruned or deleted. */
   removedAt: number | undefined

@@ -1,7 +1,7 @@
 import type { Facet, Runs, Swarm, TaskEntry } from "@effect-swarm/core"
 import type * as Layer from "effect/Layer"
 import type { Edit, Sent } from "./checks/Evidence.ts"
-import type { Dice } from "./Dice.ts"
+import { Dice } from "./Dice.ts"
 
 /** These strike inside a commit. */
 const commitFaults = ["crashBeforeCommit", "crashAfterCommit", "lostReply"] as const
@@ -66,6 +66,8 @@ export interface Scenario {
   readonly deaf: boolean
   /** The most milliseconds that a store call takes each way. */
   readonly latency: number
+  /** How many events make a checkpoint due, how long its pages are, and the chance of damage at each use. */
+  readonly checkpoints?: { readonly events: number; readonly pageLength: number; readonly faults: number } | undefined
 }
 
 /** The code under simulation. */
@@ -88,6 +90,13 @@ export interface Subject {
   readonly timeLimit: number
 }
 
+const checkpointsOf = (dice: Dice): Scenario["checkpoints"] =>
+  dice.maybe(0.4, {
+    events: dice.pick([1, 4, 12]),
+    pageLength: dice.pick([1, 200, 2000]),
+    faults: dice.pick([0, 0.05, 0.3])
+  })
+
 /** Adds faults to some runs, spread over about as many commits as they take. */
 export const troubled = (
   seed: number,
@@ -104,6 +113,7 @@ export const troubled = (
     delay: dice.pick([0, 0, 1, dice.between(0, leaseTtl / 8)]),
     duration: dice.between(leaseTtl / 4, leaseTtl * 3)
   })),
+  checkpoints: checkpointsOf(new Dice(seed, "checkpoints")),
   workers: dice.chance(0.35),
   deaf: dice.chance(0.2),
   latency: dice.pick([0, 1, 1, 4]),

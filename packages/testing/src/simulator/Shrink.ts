@@ -56,7 +56,7 @@ const simplerActions = (action: Action): Array<Action> => {
 }
 
 const simpler = (scenario: Scenario): Array<Scenario> => {
-  const { actions, capacity, deaf, faults, latency, runs, workers } = scenario
+  const { actions, capacity, checkpoints, deaf, faults, latency, runs, workers } = scenario
   const earlier = withEach(faults, (fault) => (fault.commit > 0 ? [{ ...fault, commit: fault.commit >> 1 }] : []))
   return [
     ...withoutEach(faults).map((fewer) => ({ faults: fewer })),
@@ -65,6 +65,12 @@ const simpler = (scenario: Scenario): Array<Scenario> => {
     ...earlier.map((sooner) => ({ faults: sooner })),
     ...(workers ? [{ workers: false }] : []),
     ...(capacity ? [{ capacity: undefined }] : []),
+    ...(checkpoints
+      ? [
+          { checkpoints: undefined },
+          ...(checkpoints.faults > 0 ? [{ checkpoints: { ...checkpoints, faults: 0 } }] : [])
+        ]
+      : []),
     ...(deaf ? [{ deaf: false }] : []),
     ...(latency > 0 ? [{ latency: 0 }] : [])
   ].map((change) => ({ ...scenario, ...change }))

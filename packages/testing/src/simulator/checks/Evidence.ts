@@ -27,6 +27,7 @@ export type Rule =
   | "fork-effect"
   | "continues"
   | "retention"
+  | "checkpoint"
 
 export interface Violation {
   readonly rule: Rule

@@ -1,0 +1,128 @@
+import { bisect, type Codec, type Collection, type Page, paginate, type Wanted, type Writer } from "./Pages.ts"
+
+interface LogPage<A> extends Page {
+  /** The place of its first value, and the one after its last. */
+  readonly start: number
+  readonly end: number
+  readonly firstId: number
+  readonly lastId: number
+  values?: ReadonlyArray<A> | undefined
+}
+
+export interface Index {
+  readonly pages: ReadonlyArray<readonly [name: string, check: number, end: number, firstId: number, lastId: number]>
+  readonly latest: ReadonlyArray<unknown>
+}
+
+const pagesOf = <A>(pages: Index["pages"]) =>
+  pages.map(([name, check, end, firstId, lastId], place): LogPage<A> => {
+    return { name, check, start: pages[place - 1]?.[2] ?? 0, end, firstId, lastId }
+  })
+
+/** A list that only grows, of values that never change, in rising order of their ids. A checkpoint keeps it in pages. */
+export class Log<A> implements Collection {
+  pages: ReadonlyArray<LogPage<A>>
+  /** Those that are in no page yet. */
+  private tail: Array<A> | undefined
+
+  constructor(
+    private readonly wanted: Wanted,
+    private readonly idOf: (value: A) => number,
+    private readonly codec: Codec<A>,
+    private index?: Index
+  ) {
+    this.pages = index ? pagesOf(index.pages) : []
+  }
+
+  /** They are decoded at their first use, when the state that they may refer to is whole. */
+  private get latest(): Array<A> {
+    if (this.tail) return this.tail
+    this.tail = this.index?.latest.map(this.codec.decode) ?? []
+    this.index = undefined
+    return this.tail
+  }
+
+  private get paged(): number {
+    return this.pages.at(-1)?.end ?? 0
+  }
+
+  private valuesOf(page: LogPage<A>): ReadonlyArray<A> {
+    return (page.values ??= Array.from(this.wanted.parse(page, this.pages), this.codec.decode))
+  }
+
+  get length(): number {
+    return this.paged + this.latest.length
+  }
+
+  push(value: A): void {
+    this.latest.push(value)
+  }
+
+  at(place: number): A | undefined {
+    const { paged, pages } = this
+    if (place >= paged || place < 0) return this.latest[place - paged]
+    const page = pages[bisect(pages.length, (each) => (pages[each]?.end ?? 0) > place)]
+    return page && this.valuesOf(page)[place - page.start]
+  }
+
+  slice(from = 0, to = Infinity): Array<A> {
+    const pages = this.pages.filter(({ end, start }) => end > from && start < to)
+    for (const page of pages) if (!page.values) this.wanted.add(page, this.pages)
+    const within = (values: ReadonlyArray<A>, start: number) =>
+      values.slice(Math.max(0, from - start), Math.max(0, to - start))
+    return pages.flatMap((page) => within(this.valuesOf(page), page.start)).concat(within(this.latest, this.paged))
+  }
+
+  private pageFrom(id: number) {
+    const { pages } = this
+    return pages[bisect(pages.length, (place) => (pages[place]?.lastId ?? 0) >= id)]
+  }
+
+  /** The place of the first value whose id is above `id`. */
+  placeAfter(id: number): number {
+    const page = this.pageFrom(id + 1)
+    if (page && page.firstId > id) return page.start
+    const values = page ? this.valuesOf(page) : this.latest
+    return (page?.start ?? this.paged) + bisect(values.length, (place) => this.idOf(values[place] as A) > id)
+  }
+
+  get(id: number): A | undefined {
+    if ((this.pageFrom(id)?.firstId ?? id) > id) return undefined
+    const value = this.at(this.placeAfter(id - 1))
+    return value !== undefined && this.idOf(value) === id ? value : undefined
+  }
+
+  /** Has the pages of these ids read together, before each is asked for. */
+  expect(ids: Iterable<number>): void {
+    for (const id of this.pages.length > 0 ? ids : []) {
+      const page = this.pageFrom(id)
+      if (page && page.firstId <= id && !page.values) this.wanted.add(page, this.pages)
+    }
+  }
+
+  prepare(): void {}
+
+  save({ pageLength, write }: Writer) {
+    const entries = this.latest.map((value) => ({ value, text: JSON.stringify(this.codec.encode(value)) }))
+    const parts = paginate(entries, pageLength)
+    // A short end stays out of the pages, or frequent checkpoints would make very many.
+    const rest = (parts.at(-1)?.text.length ?? 0) < pageLength / 8 ? (parts.pop()?.run ?? []) : []
+    const pages = this.pages.map((page): Index["pages"][number] => {
+      return [page.name, page.check, page.end, page.firstId, page.lastId]
+    })
+    for (const { run, text } of parts) {
+      const { check, name } = write(text)
+      const [first, last = first] = [run[0], run.at(-1)]
+      pages.push([name, check, (pages.at(-1)?.[2] ?? 0) + run.length, this.idOf(first.value), this.idOf(last.value)])
+    }
+    const index: Index = { pages, latest: rest.map(({ value }) => this.codec.encode(value)) }
+    const adopt = () => {
+      const earlier = this.pages.length
+      this.pages = pagesOf(pages)
+      for (const [place, page] of this.pages.slice(earlier).entries())
+        page.values = parts[place]?.run.map(({ value }) => value)
+      this.tail = rest.map(({ value }) => value)
+    }
+    return { index, adopt }
+  }
+}

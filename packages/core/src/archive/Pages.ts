@@ -1,0 +1,86 @@
+/** A piece of a checkpoint that is read only when something in it is asked for. */
+export interface Page {
+  readonly name: string
+  /** Of its text. A page that a later checkpoint replaced, or that is spoiled, has another. */
+  readonly check: number
+  /** There once it has been read. */
+  text?: string | undefined
+}
+
+/** How a value is kept in a page. What `encode` gives must survive JSON. */
+export interface Codec<A, Stored = any, Key = unknown> {
+  readonly encode: (value: A) => Stored
+  readonly decode: (stored: Stored, key: Key) => A
+}
+
+export const asJson: Codec<any> = { encode: (value) => value, decode: (stored) => stored }
+
+/** Stops a look at the state that needs pages which are not at hand. Whoever began it reads them, and looks again. */
+export const missing = new Error("A page of the checkpoint has not been read.")
+
+/** The pages that a look has found missing. */
+export class Wanted {
+  pages: Array<Page> = []
+  /** The pages of the collection that was asked last, to read ahead in. */
+  near: ReadonlyArray<Page> = []
+
+  add(page: Page, near: ReadonlyArray<Page>): void {
+    if (page.text !== undefined || this.pages.at(-1) === page) return
+    this.pages.push(page)
+    this.near = near
+  }
+
+  /** Throws if there are any, also if some code has caught that before. */
+  check(): void {
+    if (this.pages.length > 0) throw missing
+  }
+
+  parse(page: Page, near: ReadonlyArray<Page>): any {
+    if (page.text !== undefined) return JSON.parse(page.text)
+    this.add(page, near)
+    throw missing
+  }
+}
+
+/** Takes the pages of a checkpoint in the making. */
+export interface Writer {
+  /** How long a page's text should get. */
+  readonly pageLength: number
+  /** Adds a page, in place of `replaced` if that is given. */
+  readonly write: (text: string, replaced?: Page) => Page
+}
+
+/** A table or a log, as a checkpoint sees it. */
+export interface Collection {
+  readonly pages: ReadonlyArray<Page>
+  /** Wants the pages that `save` will read. */
+  readonly prepare: () => void
+  /** Writes what has changed, and changes nothing itself until `adopt` says that it is stored. */
+  readonly save: (writer: Writer) => { readonly index: unknown; readonly adopt: () => void }
+}
+
+/** The first place below `length` at which `isPast` holds, or else `length`. It must hold at all later ones too. */
+export const bisect = (length: number, isPast: (place: number) => boolean): number => {
+  let [low, high] = [0, length]
+  while (low < high) {
+    const middle = (low + high) >> 1
+    if (isPast(middle)) high = middle
+    else low = middle + 1
+  }
+  return low
+}
+
+/** Cuts entries into runs whose texts together are at most `length` long, or else alone. */
+export const paginate = <A extends { readonly text: string }>(entries: ReadonlyArray<A>, length: number) => {
+  const runs: Array<[A, ...Array<A>]> = []
+  let room = 0
+  for (const entry of entries) {
+    room -= entry.text.length
+    if (room >= 0) runs.at(-1)?.push(entry)
+    else {
+      runs.push([entry])
+      room = length - entry.text.length
+    }
+  }
+  return runs.map((run) => ({ run, text: `[${run.map(({ text }) => text).join()}]` }))
+}

@@ -1,0 +1,114 @@
+// A run's state, from its checkpoint if it has one, and else from its first event.
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import { checkOf } from "../archive/Archive.ts"
+import { missing, type Page } from "../archive/Pages.ts"
+import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
+import type { AnyEvent } from "../domain/Event.ts"
+import type { Facet } from "../domain/Facet.ts"
+import type { RunRef } from "../domain/Run.ts"
+import type { ReadError } from "../domain/RunErrors.ts"
+import * as Checkpoint from "../machine/Checkpoint.ts"
+import * as Machine from "../machine/Machine.ts"
+import { replace, type State } from "../machine/State.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
+import { signatureOf } from "../values/Formats.ts"
+import * as Events from "./Events.ts"
+import { Journal } from "./Journal.ts"
+
+type Reading<A> = Effect.Effect<A, ReadError, Journal>
+
+/** The journal can stand in for any part, so one that can't be read is only absent. */
+const partsOf = (run: RunRef, names: ReadonlyArray<string>) =>
+  Effect.orElseSucceed(
+    Effect.flatMap(Journal, (journal) => journal.checkpointParts(run, names)),
+    (): ReadonlyArray<string | undefined> => []
+  )
+
+/** Says whether each was there, as the checkpoint knows it. */
+const load = Effect.fnUntraced(function* (run: RunRef, pages: ReadonlyArray<Page>) {
+  for (const some of Arr.chunksOf(pages, 250)) {
+    const texts = yield* partsOf(
+      run,
+      some.map(({ name }) => name)
+    )
+    for (const [index, page] of some.entries()) {
+      const text = texts[index]
+      if (text === undefined || checkOf(text) !== page.check) return false
+      page.text = text
+    }
+  }
+  return true
+})
+
+/** The fold that the run's checkpoint holds, if it has one that this code can use. */
+export const stored = Effect.fnUntraced(function* (run: RunRef, facets: ReadonlyArray<Facet>) {
+  const [root] = yield* partsOf(run, [Checkpoint.rootName])
+  return root === undefined ? undefined : Either.getOrUndefined(Either.try(() => Checkpoint.restore(run, facets, root)))
+})
+
+/** Folds the run anew up to `sequence`, from a `later` checkpoint or else its first event, and puts that in the state's place. */
+export const refold = Effect.fnUntraced(function* (
+  run: RunRef,
+  state: State,
+  sequence: number,
+  later?: State
+): Effect.fn.Return<void, ReadError, Journal> {
+  const isUseful = later && later.sequence > state.archive.sequence && later.sequence <= sequence
+  const fresh = isUseful ? later : Machine.initial(run.runId, state.facets.known)
+  yield* catchUp({ ...(yield* Events.headOf(run)), sequence }, fresh)
+  replace(state, fresh)
+})
+
+/** A look that goes from page to page, as along a chain of tasks, would otherwise start again for each. */
+const readAhead = (round: number) => (round < 3 ? 0 : 4 ** (round - 2))
+
+/**
+ * Gives what `look` makes of the state, and calls it again each time it has stopped for pages of the checkpoint. If
+ * those are gone, the state is first folded anew up to `durable`.
+ */
+export const consult = <A>(run: RunRef, state: State, look: () => A, durable?: number, round = 0): Reading<A> =>
+  Effect.suspend(() => {
+    const { wanted } = state.archive
+    const sequence = durable ?? state.sequence
+    try {
+      const found = look()
+      wanted.check()
+      return Effect.succeed(found)
+    } catch (thrown) {
+      if (thrown !== missing && wanted.pages.length === 0) throw thrown
+    }
+    const ahead = wanted.near.filter(({ text }) => text === undefined).slice(0, readAhead(round))
+    const pages = [...new Set([...wanted.pages.splice(0), ...ahead])]
+    const renew = Effect.flatMap(stored(run, state.facets.known), (later) => refold(run, state, sequence, later))
+    const mended = state.isTorn
+      ? refold(run, state, sequence)
+      : Effect.flatMap(load(run, pages), (isLoaded) => (isLoaded ? Effect.void : renew))
+    return Effect.flatMap(mended, () => consult(run, state, look, durable, round + 1))
+  })
+
+/** Applies those of these events that come next. */
+const applyAll = (state: State, events: ReadonlyArray<AnyEvent>) => {
+  for (const event of events) if (event.sequence === state.sequence + 1) Machine.apply(state, event)
+}
+
+const catchUp = Effect.fnUntraced(function* (head: RunHead, state: State): Effect.fn.Return<void, ReadError, Journal> {
+  while (state.sequence < head.sequence) {
+    const after = state.sequence
+    const events = yield* Events.page(head, after, Events.scanSize, state.facets.known)
+    yield* consult(head, state, () => applyAll(state, events), after)
+    if (state.sequence < head.sequence) yield* Events.pause
+  }
+})
+
+/** Brings a state of the run up to the head. Whoever looks at it from then on must `consult` it. */
+export const fold = Effect.fnUntraced(function* (head: RunHead, state: State) {
+  if (state.sequence === 0 && head.sequence >= (yield* CheckpointPolicy).events) {
+    yield* signatureOf(head)
+    const restored = yield* stored(head, state.facets.known)
+    if (restored && restored.sequence <= head.sequence) replace(state, restored)
+  }
+  yield* catchUp(head, state)
+  return state
+})

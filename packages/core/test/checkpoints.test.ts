@@ -1,0 +1,226 @@
+import { Facet, MemoryStore, StoreError } from "@effect-swarm/core"
+import { Checkpoint, CheckpointPolicy, Machine } from "@effect-swarm/core/internal"
+import { describe, expect, it } from "@effect/vitest"
+import { Effect, FastCheck as fc, Layer, Schema } from "effect"
+import { Archive } from "../src/archive/Archive.ts"
+import { hash } from "../src/text/Hash.ts"
+import { aged } from "./behaviour/checkpoints.ts"
+import { ask, call, gate, journal, key, never, outputOf, rejection, waitFor, worldOn } from "./support.ts"
+
+const open = worldOn(() => MemoryStore.layer)
+
+const often = Layer.succeed(CheckpointPolicy, { events: 1, millis: 0, pageLength: 100 })
+
+it("a short run neither writes a checkpoint nor looks for one", async () => {
+  const calls = []
+  const wrap = () => ({
+    saveCheckpoint: () => Effect.sync(() => calls.push("save")),
+    checkpointParts: () => Effect.sync(() => [calls.push("read")])
+  })
+  const { approval, options, world } = await aged(open, 300, { wrap })
+  const swarm = world.swarm(options)
+  await swarm.carryOn(approval)
+  expect([(await swarm.get(key)).run.status, calls]).toEqual(["completed", []])
+})
+
+it("a request to a run reads about as much at ten times its age", async () => {
+  const calls = {
+    getTask: ({ swarm }) => swarm.getTask(key, "n77"),
+    getPage: ({ swarm }) => swarm.getPage(key, { cursor: "200", limit: 5 }),
+    pendingApprovals: ({ swarm }) => swarm.pendingApprovals({ scope: key.scope }),
+    message: ({ swarm }) => swarm.message(key, "t", "Hurry.", { requestId: "once" }),
+    post: ({ swarm }) => swarm.post(key, { text: "A note." }),
+    approve: async ({ approval, swarm }) => (await swarm.resume({ ...key, ...approval })).drain()
+  }
+  const [young, old] = [await aged(open, 1500), await aged(open, 15_000)]
+  for (const [name, make] of Object.entries(calls)) {
+    for (const run of [young, old]) await make((Object.assign(run.reads, { events: 0, length: 0 }), run))
+    expect(old.reads.events, name).toBeLessThan(30)
+    expect(old.reads.length, name).toBeGreaterThan(0)
+    expect(old.reads.length, name).toBeLessThan(Math.max(100_000, young.reads.length * 2))
+  }
+})
+
+it("knows an old request and an old id, though neither is in memory", async () => {
+  const world = await open()
+  const reducers = { r: { execute: () => 1 } }
+  const pay = { description: "", needsApproval: true, execute: () => "paid" }
+  const options = {
+    layer: often,
+    dynamic: {},
+    reducers,
+    agents: { a: { tools: { pay }, spawn: () => [{ key: "first", reducer: "r" }] } },
+    script: ({ messages }) => (messages.length === 1 ? call("pay") : "done")
+  }
+  await world.swarm(options).finish([{ id: "t/first", reducer: "r" }, ...ask])
+  await world.swarm(options).message(key, "t", "Hurry.", { requestId: "once" })
+  const swarm = world.swarm(options)
+  await swarm.message(key, "t", "Hurry.", { requestId: "once" })
+  expect((await rejection(swarm.message(key, "t", "Stop.", { requestId: "once" })))._tag).toBe("RequestRefused")
+  expect((await journal(swarm)).filter(({ type }) => type === "message.received")).toHaveLength(1)
+  const [{ approvalId }] = (await swarm.getTask(key, "t")).pendingApprovals
+  await swarm.carryOn({ approvals: { t: [{ approvalId, approved: true }] } })
+  expect((await swarm.getTask(key, "t")).error.message).toContain('More than one task has the id "t/first"')
+})
+
+it("a driver takes checkpoints as it works, so a reader elsewhere and its successor start from one", async () => {
+  const world = await open()
+  const reached = gate()
+  const tasks = Array.from({ length: 30 }, (_, index) => ({
+    id: `n${index}`,
+    reducer: "r",
+    replay: "safe",
+    dependsOn: index > 0 ? [`n${index - 1}`] : []
+  }))
+  const execute = (_, { taskId }) => (taskId === "n29" ? (reached.open(), never()) : 1)
+  const first = world.swarm({ layer: often, reducers: { r: { execute } } })
+  await first.run({ ...key, tasks })
+  await reached
+  const afters = []
+  const wrap = (store) => ({ events: (run, after, limit) => (afters.push(after), store.events(run, after, limit)) })
+  const second = world.swarm({ layer: often, wrap, reducers: { r: { execute: () => 2 } } })
+  expect((await second.getTask(key, "n3")).status).toBe("completed")
+  await first.close()
+  const end = await second.carryOn()
+  expect([outputOf(end, "n28"), outputOf(end, "n29")]).toEqual([1, 2])
+  expect(Math.min(...afters)).toBeGreaterThan(70)
+})
+
+it("a store that can't keep or give a checkpoint fails no run and no read", async () => {
+  const refuse = () => new StoreError({ message: "Permission denied.", transient: false })
+  const wrap = () => ({ saveCheckpoint: refuse, checkpointParts: refuse })
+  const { approval, options, world } = await aged(open, 500, { wrap })
+  expect((await world.swarm(options).carryOn(approval)).run.status).toBe("completed")
+})
+
+describe("a facet", () => {
+  const Added = Schema.Struct({ type: Schema.Literal("sums:added"), name: Schema.String })
+  const sums = (checkpoint, step = 1) => ({
+    name: "sums",
+    events: Added,
+    requests: Schema.String,
+    initial: (collections) => ({ total: 0, byName: collections.table("sums") }),
+    checkpoint,
+    apply: (state, { name, type }) => {
+      if (type !== "sums:added") return
+      state.total += step
+      state.byName.set(name, (state.byName.get(name) ?? 0) + step)
+    },
+    decide: (_, name) => ({ drafts: [{ event: { type: "sums:added", name } }] }),
+    next: () => [],
+    wakeAt: () => undefined
+  })
+  const codec = { version: 1, save: ({ total }) => total, restore: (state, total) => (state.total = total) }
+
+  /** Each request is made by a process of its own. It gives the sums as a last process, with `reader`, sees them. */
+  const add = async (facet, reader = facet) => {
+    const world = await open()
+    const pay = { description: "", needsApproval: true, execute: () => "paid" }
+    const options = { layer: often, agents: { a: { tools: { pay } } }, script: [call("pay")], facets: [facet] }
+    await world.swarm(options).finish(ask)
+    for (const name of "abab") await world.swarm(options).request(key, Facet.request(facet, name))
+    const [root] = await Effect.runPromise(world.store.checkpointParts(await world.head(), ["root"]))
+    const read = (run) => [run.facet(reader).total, run.facet(reader).byName.get("a")]
+    return [root !== undefined, await world.swarm({ ...options, facets: [reader] }).fold(key, read)]
+  }
+
+  it("without a codec keeps its run from having a checkpoint", async () => {
+    expect(await add(sums(undefined))).toEqual([false, [4, 2]])
+  })
+
+  it("whose apply stops for a page halfway counts each event once", async () => {
+    expect(await add(sums(codec))).toEqual([true, [4, 2]])
+  })
+
+  it("of another version, or whose codec throws, is folded from the first event", async () => {
+    expect(await add(sums(codec), sums({ ...codec, version: 2 }, 10))).toEqual([true, [40, 20]])
+    expect(await add(sums(codec), sums({ ...codec, restore: () => JSON.parse("") }))).toEqual([true, [4, 2]])
+    expect(await add(sums({ ...codec, save: () => JSON.parse("") }))).toEqual([false, [4, 2]])
+  })
+
+  it("that catches the stop for a page still gets the page", async () => {
+    const decide = ({ byName }, name) => {
+      try {
+        if (byName.has(name)) name = "again"
+      } catch {}
+      return { drafts: [{ event: { type: "sums:added", name } }] }
+    }
+    expect(await add({ ...sums(codec), decide })).toEqual([true, [4, 1]])
+  })
+})
+
+it("a change to the state comes with a new stateVersion", async () => {
+  const world = await open()
+  const pay = { description: "", needsApproval: true, execute: () => "paid" }
+  const swarm = world.swarm({
+    reducers: { r: { execute: () => 1 } },
+    agents: { a: { tools: { pay } } },
+    script: [call("pay")]
+  })
+  await swarm.run({
+    ...key,
+    tasks: [
+      { id: "n", reducer: "r" },
+      { ...ask[0], dependsOn: ["n"] }
+    ]
+  })
+  await waitFor(swarm, "run.suspended")
+  await swarm.post(key, { text: "A note." }, { requestId: "once" })
+  const state = Machine.initial(key.runId)
+  for (const event of await journal(swarm)) Machine.apply(state, event)
+  const fields = new Set(Object.keys(state.tasks.ended.get("n")))
+  Checkpoint.save(state, "", 1, (_, text) => JSON.parse(text, (name, value) => (fields.add(name), value)))
+  expect([Checkpoint.stateVersion, hash([...fields].toSorted().join())]).toMatchInlineSnapshot(`
+    [
+      1,
+      "e9b8fa82ffeb1880beb230f07fb4f449",
+    ]
+  `)
+})
+
+it("a table and a log hold what a map and an array would, through any checkpoints", () => {
+  const name = fc.oneof(fc.constantFrom("", "__proto__", "\ud800", "a\u0000"), fc.string({ maxLength: 2 }))
+  const step = fc.tuple(fc.constantFrom("set", "set", "delete", "push", "push", "save", "reopen"), name, fc.nat(3))
+  const check = (steps, pageLength) => {
+    const [map, list, parts] = [new Map(), [], new Map()]
+    const build = (index) => {
+      const archive = new Archive(index)
+      return { archive, table: archive.table("t"), log: archive.log("l", (id) => id) }
+    }
+    let held = build()
+    const look = (read) => {
+      while (true) {
+        try {
+          return read(held)
+        } catch (thrown) {
+          const pages = held.archive.wanted.pages.splice(0)
+          if (pages.length === 0) throw thrown
+          for (const page of pages) page.text = parts.get(page.name)
+        }
+      }
+    }
+    for (const [place, [kind, given, number]] of steps.entries()) {
+      if (kind === "set") map.set(given, held.table.set(given, number))
+      else if (kind === "delete") [map, held.table].forEach((each) => each.delete(given))
+      else if (kind === "push") [list, held.log].forEach((each) => each.push(place * 4 + number))
+      else {
+        const { adopt, index } = look(({ archive }) => archive.save(place + 1, pageLength, parts.set.bind(parts)))
+        if (kind === "save") adopt()
+        else held = build(JSON.parse(JSON.stringify(index)))
+      }
+      const id = place * number
+      expect(
+        look(({ log, table }) => [table.get(given), log.get(id), log.placeAfter(id), log.slice(number, place)])
+      ).toEqual([
+        map.get(given),
+        list.find((each) => each === id),
+        list.filter((each) => each <= id).length,
+        list.slice(number, place)
+      ])
+    }
+    expect(look(({ log, table }) => [new Map(table.entries()), log.slice()])).toEqual([map, list])
+  }
+  fc.assert(fc.property(fc.array(step, { maxLength: 60, size: "max" }), fc.constantFrom(1, 20, 60), check), {
+    seed: 17
+  })
+})
