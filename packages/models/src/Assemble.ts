@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import { type Reply, type Target, thinkingBudgetOf } from "./adapters/Target.ts"
 import { underToolNames } from "./adapters/ToolNames.ts"
 import { withOmissions } from "./Omissions.ts"
-import { type Dialect, type Name, traitsOf } from "./Dialects.ts"
+import { type Dialect, type Name, type Traits, traitsOf } from "./Dialects.ts"
 import { dig, type Fault, toModelError } from "./Faults.ts"
 import type { Server } from "./local/Probe.ts"
 import { InputCheck } from "./local/InputCheck.ts"
@@ -14,6 +14,7 @@ import { manifestOf } from "./Manifests.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
 import { exactCost, priceAt } from "./Prices.ts"
 import { limiterFor } from "./RateLimit.ts"
+import { reusing } from "./Reuse.ts"
 
 /** What differs between the ways of reaching a model. */
 export interface Parts {
@@ -44,6 +45,10 @@ export const reporting =
 /** The least room that a reply is given after its thinking budget. */
 const afterThinking = 256
 
+// What is made of a message is kept for as long as the traits are the same object.
+const traitsAt = reusing((dialect: Partial<Dialect>, name: Name, baseURL: string) => traitsOf(name, dialect, baseURL))
+const withFiles = reusing((traits: Traits, files: Dialect["files"]): Traits => ({ ...traits, files }))
+
 /** Adds what every model has: a price, a window, a manifest, a rate limit and a backoff. */
 export const assemble = (parts: Parts, options: Options): Model.Model => {
   const { id, name, provider } = parts
@@ -64,27 +69,30 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
   const hourCache = dig(options.providerOptions, "anthropic", "cacheControl", "ttl") === "1h"
 
   let listed: PriceCalculation | undefined
-  const listing = Effect.tap(parts.listing, (entry) => {
-    listed = entry
-  })
+  const listing = Effect.map(parts.listing, (entry) => (listed = entry))
   const statedWindow = () => options.contextWindow ?? listed?.model.context_window ?? undefined
 
   const omitting = withOmissions(id)
   const inputCheck = new InputCheck(id, name.model)
 
   const generate = Effect.fnUntraced(function* (request: Model.Request) {
-    const server = yield* parts.server ?? Effect.succeed(undefined)
-    const there = server ? traitsOf(name, dialect, server.baseURL) : traits
-    const send = (learnt: Partial<Dialect>) => {
-      const target = { provider, model: name.model, traits: { ...there, ...learnt }, options }
+    const server = parts.server && (yield* parts.server)
+    const there = server ? traitsAt(dialect, name, server.baseURL) : traits
+    const send = (files?: Dialect["files"]) => {
+      const known = files ? withFiles(there, files) : there
       return underToolNames(request, there, (renamed) =>
-        omitting(request, (hasRefused) => parts.send({ ...target, hasRefused }, renamed))
+        omitting(request, (hasRefused) =>
+          parts.send({ provider, model: name.model, traits: known, options, hasRefused }, renamed)
+        )
       )
     }
     // A host that the price data knows is no local server, and refuses what doesn't fit.
     const entry = yield* listing
     const cutsPrompts = options.dialect?.cutsPrompts ?? (there.cutsPrompts && !entry)
-    const sent = yield* inputCheck.around(send, request, entry ? undefined : server, { ...there, cutsPrompts })
+    const sent = yield* inputCheck.around(send, request, entry ? undefined : server, {
+      files: there.files,
+      cutsPrompts
+    })
     const { isLocal: _, rawUsage: __, ...reply } = sent
     const usd = entry && !price && reply.usd === undefined ? yield* exactCost(entry, sent) : undefined
     return usd === undefined ? reply : { ...reply, usd }

@@ -189,5 +189,5 @@ export const traitsOf = ({ api, model, provider }: Name, given: Partial<Dialect>
   return Object.assign({}, usual, ...found, Object.fromEntries(overrides))
 }
 
-export const reads = ({ files }: Dialect, mediaType: string): boolean =>
+export const reads = ({ files }: Pick<Dialect, "files">, mediaType: string): boolean =>
   files.includes(mediaType) || files.includes(mediaType.replace(/\/.*/, "/*"))

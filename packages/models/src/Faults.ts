@@ -39,8 +39,14 @@ export type Fault = Data.TaggedEnum<{
 export const Fault = Data.taggedEnum<Fault>()
 
 /** Reads a nested property of a value of unknown shape. */
-export const dig = (value: unknown, ...path: ReadonlyArray<string>): unknown =>
-  path.reduce((inner, key) => (Predicate.hasProperty(inner, key) ? inner[key] : undefined), value)
+export const dig = (value: unknown, ...path: ReadonlyArray<string>): unknown => {
+  let inner = value
+  for (const key of path) {
+    if (!Predicate.isObject(inner)) return undefined
+    inner = (inner as Record<string, unknown>)[key]
+  }
+  return inner
+}
 
 export const messageOf = (error: unknown): string => {
   const message = [error, dig(error, "message"), dig(error, "error", "message")].find(Predicate.isString)

@@ -8,10 +8,11 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import { assemble, reporting } from "./Assemble.ts"
-import type { Target } from "./adapters/Target.ts"
+import type { Reply, Target } from "./adapters/Target.ts"
 import { fromV4, type LanguageModelV4 } from "./adapters/AiSdk7.ts"
 import { watch } from "./adapters/Wire.ts"
 import { type Address, adviceOn, fetchInPlace, findAddress, findKey } from "./Connection.ts"
+import type { Traits } from "./Dialects.ts"
 import { fallbackOf } from "./Fallback.ts"
 import { dig } from "./Faults.ts"
 import {
@@ -27,13 +28,15 @@ import {
 } from "./Options.ts"
 import { lookUp } from "./Prices.ts"
 import { resolveId, splitId } from "./Providers.ts"
+import { onFirstUse, reusing } from "./Reuse.ts"
 import { tokensInPath } from "./Secrets.ts"
 
 export type { LanguageModelV4 }
 export type { Dialect } from "./Dialects.ts"
 export type { AiSdkOptions, EffectAiOptions, FallbackOptions, Options, RateLimit } from "./Options.ts"
 
-const aiSdk = Effect.promise(() => import("./adapters/AiSdk.ts"))
+const aiSdk = onFirstUse(() => import("./adapters/AiSdk.ts"))
+const effectAi = onFirstUse(() => import("./adapters/EffectAi.ts"))
 
 /** What a layer has looked up already. The rate limit goes by `options` alone, so `make` and `layer` share it. */
 interface Access {
@@ -56,23 +59,25 @@ const build = (id: string, options: Options, access?: Access): Model.Model => {
 
   const keyOf = access ? Effect.succeed(access.key) : findKey(fullId, provider, options)
 
-  const send = Effect.fnUntraced(function* (target: Target, request: Model.Request) {
+  const senderFor = reusing((traits: Traits, baseURL: string, source: string | undefined, apiKey: string) => {
+    const sdkModel = onFirstUse(() => provider.load(name.model, { baseURL, apiKey, fetch: fetchInPlace }, traits))
+    const report = reporting(fullId, [apiKey, ...tokensInPath(baseURL)], adviceOn({ baseURL, source }, provider))
+    return (target: Target, request: Model.Request) =>
+      Effect.flatMap(sdkModel, (model) => Effect.flatMap(aiSdk, (sdk) => report(sdk.generate(model, target, request))))
+  })
+  const addressOrRejection = Effect.mapError(address, ({ message }) => new ModelRejected({ message }))
+
+  const send = (target: Target, request: Model.Request): Effect.Effect<Reply, Model.ModelError> => {
     // The SDKs would leave such a tool out, and carry on.
     const foreign = request.providerTools.find((tool) => !tool.id.startsWith(`${name.provider}.`))
     if (foreign !== undefined) {
       const message = `${fullId} can't run ${foreign.id}. Remove that tool, or use a model of its provider.`
-      return yield* new ModelRejected({ message })
+      return new ModelRejected({ message })
     }
-    const found = yield* Effect.mapError(address, ({ message }) => new ModelRejected({ message }))
-    const { baseURL } = found
-    const key = yield* keyOf
-    const model = yield* Effect.promise(() =>
-      provider.load(name.model, { baseURL, apiKey: Redacted.value(key), fetch: fetchInPlace }, target.traits)
+    return Effect.flatMap(addressOrRejection, ({ baseURL, source }) =>
+      Effect.flatMap(keyOf, (key) => senderFor(target.traits, baseURL, source, Redacted.value(key))(target, request))
     )
-    return yield* (yield* aiSdk)
-      .generate(model, target, request)
-      .pipe(reporting(fullId, [key, ...tokensInPath(baseURL)], adviceOn(found, provider)))
-  })
+  }
 
   const listing = provider.hosted
     ? lookUp(name)
@@ -173,7 +178,9 @@ export const fromAiSdk = (given: LanguageModelV3 | LanguageModelV4, options: AiS
   const id = options.id ?? `${name.provider}:${name.model}`
   const listing = Effect.flatMap(lookUp(splitId(id)), (entry) => (entry ? Effect.succeed(entry) : lookUp(name)))
   const send = (target: Target, request: Model.Request) =>
-    Effect.flatMap(aiSdk, (sdk) => sdk.generate(model, target, request)).pipe(reporting(id, options.secrets))
+    Effect.flatMap(aiSdk, (sdk) => sdk.generate(sdk.onCopies(model), target, request)).pipe(
+      reporting(id, options.secrets)
+    )
   const dialect = sendsSchemas === false ? { outputSchema: "never" as const } : {}
   return assemble({ id, name, provider: name.provider, maxOutputTokens: 4096, listing, dialect, send }, options)
 }
@@ -194,7 +201,7 @@ export const fromEffectAi = (model: LanguageModel.Service, options: EffectAiOpti
   // Its metadata has other shapes than the AI SDK's for the same provider, so the two must not exchange it.
   const provider = `effect-ai/${name.provider}`
   const send = (target: Target, request: Model.Request) =>
-    Effect.promise(() => import("./adapters/EffectAi.ts")).pipe(
+    effectAi.pipe(
       Effect.flatMap((adapter) => adapter.generate(model, target, request)),
       reporting(id, options.secrets)
     )

@@ -20,4 +20,4 @@ export const isInexact = (literal: string): boolean => Json.inexactIn(literal) !
 
 /** Turns each number that would be rounded into a string of its digits. */
 export const quoteInexact = (json: string): string =>
-  mapNumbers(json, (literal) => (isInexact(literal) ? `"${literal}"` : literal))
+  Json.mayBeInexact.test(json) ? mapNumbers(json, (literal) => (isInexact(literal) ? `"${literal}"` : literal)) : json

@@ -4,10 +4,9 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Reply, Target } from "./adapters/Target.ts"
 
-type CallResult = Either.Either<Reply, Model.ModelError>
+type Send = (hasRefused: Target["hasRefused"]) => Effect.Effect<Reply, Model.ModelError>
 
-const isRejection = (result: CallResult) =>
-  Either.isLeft(result) && result.left._tag === "ModelRejected" && !result.left.outOfCredit
+const isRejection = (error: Model.ModelError) => error._tag === "ModelRejected" && !error.outOfCredit
 
 /** What may be left out of a request, the least first. The task's own files are never among it. */
 const choicesOf = (files: ReadonlyArray<Model.FilePart>, schema: ReadonlyArray<object>) => {
@@ -27,24 +26,30 @@ const choicesOf = (files: ReadonlyArray<Model.FilePart>, schema: ReadonlyArray<o
  */
 export const withOmissions = (id: string) => {
   const refused = new WeakSet<object>()
-  return Effect.fnUntraced(function* (
+  const sendLess = Effect.fnUntraced(function* (
     { outputSchema }: Model.Request,
-    send: (hasRefused: Target["hasRefused"]) => Effect.Effect<Reply, Model.ModelError>
+    send: Send,
+    used: ReadonlySet<object>,
+    rejection: Model.ModelError
   ) {
-    // Only what the request was built with can be to blame.
-    const used = new Set<object>()
-    const first = yield* Effect.either(send((thing) => refused.has(thing) || !used.add(thing)))
-    if (!isRejection(first)) return yield* first
     const files = [...used].filter((thing): thing is Model.FilePart => thing !== outputSchema)
     for (const [what, things] of choicesOf(files, outputSchema && used.has(outputSchema) ? [outputSchema] : [])) {
       const result = yield* Effect.either(send((thing) => refused.has(thing) || things.includes(thing)))
-      if (isRejection(result)) continue
+      if (Either.isLeft(result) && isRejection(result.left)) continue
       if (Either.isRight(result)) {
         for (const thing of things) refused.add(thing)
         yield* Effect.logWarning(`${id} took a request only without ${what}. Its dialect option can say so beforehand.`)
       }
       return yield* result
     }
-    return yield* first
+    return yield* Effect.fail(rejection)
   })
+  return (request: Model.Request, send: Send): ReturnType<Send> => {
+    // Only what the request was built with can be to blame.
+    const used = new Set<object>()
+    return Effect.catchAll(
+      send((thing) => refused.has(thing) || !used.add(thing)),
+      (error) => (isRejection(error) ? sendLess(request, send, used, error) : Effect.fail(error))
+    )
+  }
 }

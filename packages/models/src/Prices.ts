@@ -5,21 +5,30 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Reply } from "./adapters/Target.ts"
 import type { Name } from "./Dialects.ts"
+import { onFirstUse, reusing } from "./Reuse.ts"
 
-/**
- * A model's entry in the bundled price data, as of now. With `baseURL`, only that address says whose prices apply: a
- * local server may use a hosted model's name.
- */
-export const lookUp = Effect.fnUntraced(function* (name: Name, baseURL?: string) {
-  const data = yield* Effect.promise(() => import("@pydantic/genai-prices"))
+const priceData = onFirstUse(() => import("@pydantic/genai-prices"))
+
+type PriceData = Effect.Effect.Success<typeof priceData>
+
+/** Some prices change with the date or the time of day, at a whole second. */
+const entryOf = reusing((name: Name, data: PriceData, baseURL: string | undefined, second: number) => {
   const provider = data.findProvider(
     baseURL === undefined ? { providerId: name.provider } : { providerApiUrl: baseURL }
   )
   // The library also matches parts of names, and would take `openai-proxy` for `openai`.
   if (provider === undefined || (baseURL === undefined && provider.id !== name.provider)) return undefined
-  const timestamp = new Date(yield* Clock.currentTimeMillis)
-  return data.calcPrice({}, name.model, { providerId: provider.id, timestamp }) ?? undefined
+  return data.calcPrice({}, name.model, { providerId: provider.id, timestamp: new Date(second * 1000) }) ?? undefined
 })
+
+/**
+ * A model's entry in the bundled price data, as of now. With `baseURL`, only that address says whose prices apply: a
+ * local server may use a hosted model's name.
+ */
+export const lookUp = (name: Name, baseURL?: string): Effect.Effect<PriceCalculation | undefined> =>
+  Effect.flatMap(priceData, (data) =>
+    Effect.map(Clock.currentTimeMillis, (now) => entryOf(name, data, baseURL, Math.floor(now / 1000)))
+  )
 
 /** A tier's price covers the whole call, once its input is larger than the tier's start. */
 const rateAt = (rate: ModelPrice[string], inputTokens: number): number | undefined => {
@@ -54,7 +63,7 @@ export const exactCost = Effect.fnUntraced(function* (
   { rawUsage, usage }: Reply
 ) {
   if (!special.test(JSON.stringify(rawUsage ?? null))) return undefined
-  const data = yield* Effect.promise(() => import("@pydantic/genai-prices"))
+  const data = yield* priceData
   const timestamp = new Date(yield* Clock.currentTimeMillis)
   const response = { model: model.id, modelVersion: model.id, usage: rawUsage, usageMetadata: rawUsage }
   // Each of a provider's interfaces has its own form, and the right one finds the input that the SDK found.

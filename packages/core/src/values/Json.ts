@@ -10,7 +10,7 @@ export class InexactNumber extends Schema.TaggedError<InexactNumber>()("InexactN
 }
 
 /** Up to 15 digits always survive, unless an exponent takes them out of range. */
-const mayBeInexact = /[\d.]{16}|e[+-]?\d{3}/i
+export const mayBeInexact = /[\d.]{16}|e[+-]?\d{3}/i
 
 const significantDigits = (literal: string) => /[1-9](?:\d*[1-9])?/.exec(literal.replace(/\.|e.*/gi, ""))?.[0] ?? ""
 

@@ -6,12 +6,15 @@ import * as Stream from "effect/Stream"
 import { dig, Fault, inBandFault, messageOf, transportFault } from "../Faults.ts"
 import { type Call, callOf } from "./AiSdkRequest.ts"
 import { withSignsIn } from "./Ending.ts"
+import { wellFormed } from "./History.ts"
 import { silenceOf } from "./StreamLimits.ts"
 import { mended, mender } from "./OpenRouter.ts"
 import { unwrapped, unwrapping } from "./OutputFormat.ts"
 import { gather, replyOf } from "./Reply.ts"
 import type { Target } from "./Target.ts"
 import { wireOf, withDigits } from "./Wire.ts"
+
+type SdkModel = Pick<LanguageModelV3, "doGenerate" | "doStream">
 
 const unsendable = /^AI_(InvalidArgument|InvalidPrompt|UnsupportedFunctionality|LoadSetting|NoSuchModel)Error$/
 
@@ -40,7 +43,7 @@ const faultOf = (error: unknown): Fault => {
 }
 
 const respond = Effect.fnUntraced(function* (
-  model: LanguageModelV3,
+  model: SdkModel,
   { options, provider }: Target,
   request: Model.Request,
   call: Call["options"]
@@ -69,8 +72,17 @@ const respond = Effect.fnUntraced(function* (
   return yield* gather(provider === "openrouter" ? Stream.mapConcat(parts, mender()) : parts, request, options)
 })
 
+/** For a model that isn't ours. Its middleware may change a request in place. */
+export const onCopies = (model: SdkModel): SdkModel => {
+  const copyOf = ({ abortSignal, ...call }: Call["options"]) => ({
+    ...wellFormed(call),
+    ...(abortSignal && { abortSignal })
+  })
+  return { doGenerate: (call) => model.doGenerate(copyOf(call)), doStream: (call) => model.doStream(copyOf(call)) }
+}
+
 /** Makes one request through an AI SDK model. However it ends, the HTTP request ends with it. */
-export const generate = Effect.fnUntraced(function* (model: LanguageModelV3, target: Target, request: Model.Request) {
+export const generate = Effect.fnUntraced(function* (model: SdkModel, target: Target, request: Model.Request) {
   const { format, options, prefix } = yield* Effect.try({
     try: () => callOf(target, request),
     catch: (error) => Fault.Unsendable({ detail: messageOf(error) })

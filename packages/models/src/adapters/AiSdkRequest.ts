@@ -8,11 +8,11 @@ import {
   type SharedV3ProviderOptions
 } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
-import * as Encoding from "effect/Encoding"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { dig } from "../Faults.ts"
+import { reusing } from "../Reuse.ts"
 import { argumentsOf, historyFor, textOf, wellFormed } from "./History.ts"
 import { declarationsOf } from "./ToolDeclarations.ts"
 import type { Format } from "./OutputFormat.ts"
@@ -86,7 +86,7 @@ const outputOf = ({ content, isError }: Model.ToolResult): LanguageModelV3ToolRe
     type: "content",
     value: content.map((part) => {
       if (part.type === "text") return { type: "text", text: part.text }
-      const file = { mediaType: part.mediaType, data: Encoding.encodeBase64(part.data) }
+      const file = { mediaType: part.mediaType, data: Buffer.from(part.data).toString("base64") }
       return part.mediaType.startsWith("image/")
         ? { type: "image-data", ...file }
         : { type: "file-data", ...file, filename: part.filename ?? "file.pdf" }
@@ -119,6 +119,8 @@ const messageOf = (message: Model.Message): LanguageModelV3Message => {
   }
 }
 
+const sendable = reusing((message: Model.Message) => wellFormed(messageOf(message)))
+
 /** One mark after the instructions, which a binding's tasks share, and one at the end, for this task's next step. */
 const markedForCaching = (prompt: ReadonlyArray<LanguageModelV3Message>): Array<LanguageModelV3Message> => {
   const last = prompt.findLastIndex((message) => message.role !== "assistant")
@@ -135,7 +137,7 @@ const markedForCaching = (prompt: ReadonlyArray<LanguageModelV3Message>): Array<
   })
 }
 
-/** A request as the SDK takes it, and what reading its reply depends on. */
+/** A request as the SDK takes it, which shares objects with later ones, and what reading its reply depends on. */
 export interface Call {
   readonly options: LanguageModelV3CallOptions
   readonly format: Format | undefined
@@ -153,8 +155,10 @@ export const callOf = (target: Target, request: Model.Request): Call => {
       ? withBoundThinking([request.instructions, tools.tools], history)
       : { messages: history, prefix: undefined }
   const prompt: Array<LanguageModelV3Message> = [
-    ...(request.instructions.trim() === "" ? [] : [{ role: "system" as const, content: request.instructions }]),
-    ...messages.map(messageOf)
+    ...(request.instructions.trim() === ""
+      ? []
+      : [{ role: "system" as const, content: wellFormed(request.instructions) }]),
+    ...messages.map((message) => sendable(message))
   ]
   const caching = traits.cacheMarks && options.promptCaching !== false && !given[target.provider]?.cacheControl
   const defaults: SharedV3ProviderOptions = {
@@ -169,7 +173,7 @@ export const callOf = (target: Target, request: Model.Request): Call => {
     ...(options.temperature === undefined ? {} : { temperature: options.temperature }),
     ...tools,
     ...(format && { responseFormat: { type: "json", schema: format.schema as JSONSchema7 } }),
-    providerOptions: Record.union(defaults, given, (ours, theirs) => ({ ...ours, ...theirs }))
+    providerOptions: wellFormed(Record.union(defaults, given, (ours, theirs) => ({ ...ours, ...theirs })))
   }
-  return { options: wellFormed(call), format, prefix }
+  return { options: call, format, prefix }
 }

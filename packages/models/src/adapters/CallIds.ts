@@ -3,6 +3,7 @@ import * as Predicate from "effect/Predicate"
 import { createHash } from "node:crypto"
 import type { Traits } from "../Dialects.ts"
 import { dig } from "../Faults.ts"
+import { reusing } from "../Reuse.ts"
 import { stampOf } from "./ReplyMetadata.ts"
 import { nameFor } from "./ToolNames.ts"
 
@@ -32,40 +33,54 @@ const withFirstCallSigned = (content: ReadonlyArray<Model.AssistantPart>, { unsi
   return content.map((part) => (part === first ? { ...first, metadata: unsignedCall(first.id) } : part))
 }
 
-/** Gives each call and its result the id that the provider gave it, if that fits and is not taken, and a name that fits. */
-export const withCallIds = (messages: ReadonlyArray<Model.Message>, traits: Traits): Array<Model.Message> => {
+/** A message's calls, each with the id that the provider gave it, if that fits. */
+const wantedIn = reusing(({ content }: Model.AssistantMessage, traits: Traits) =>
+  content
+    .filter((part) => part.type === "tool-call")
+    .map((call) => {
+      const id = stampOf(call).id ?? call.id
+      return { engineId: call.id, wanted: id.search(traits.callIds) < 0 ? idFrom(call.id) : id }
+    })
+)
+
+/** Takes a conversation's messages in order, and gives the ids to send for the calls or results of each. No two calls get the same. */
+export const callIdsFor = (traits: Traits): ((message: Model.Message) => ReadonlyArray<string>) => {
   const taken = new Set<string>()
   const byEngineId = new Map<string, string>()
-  const assign = (call: Model.ToolCallPart) => {
-    let id = stampOf(call).id ?? call.id
-    if (id.search(traits.callIds) < 0) id = idFrom(call.id)
-    while (taken.has(id)) id = idFrom(call.id + id)
-    taken.add(id)
-    byEngineId.set(call.id, id)
-    return id
-  }
-  return messages.map((message) => {
-    if (message.role === "user") return message
-    if (message.role === "tool") {
-      const results = message.results.map((result) => ({
-        ...result,
-        id: byEngineId.get(result.id) ?? result.id,
-        name: nameFor(result.name, traits)
-      }))
-      return { ...message, results }
-    }
-    const byProviderId = new Map<unknown, string>()
-    const renamed = message.content.map((part) => {
-      if (part.type !== "tool-call") return part
-      const [given, id] = [stampOf(part).id ?? part.id, assign(part)]
-      if (!byProviderId.has(given)) byProviderId.set(given, id)
-      return { ...part, id, name: nameFor(part.name, traits) }
+  return (message) => {
+    if (message.role === "user") return []
+    if (message.role === "tool") return message.results.map(({ id }) => byEngineId.get(id) ?? id)
+    return wantedIn(message, traits).map(({ engineId, wanted }) => {
+      let id = wanted
+      while (taken.has(id)) id = idFrom(engineId + id)
+      taken.add(id)
+      byEngineId.set(engineId, id)
+      return id
     })
-    const content = renamed.map((part) =>
-      part.type === "provider" || part.metadata === undefined
-        ? part
-        : { ...part, metadata: retied(part.metadata, byProviderId) }
-    )
-    return { ...message, content: withFirstCallSigned(content, traits) }
+  }
+}
+
+/** Gives a message's calls or results those ids, and names that fit. */
+export const withCallIds = (message: Model.Message, ids: ReadonlyArray<string>, traits: Traits): Model.Message => {
+  if (message.role === "user") return message
+  let next = 0
+  const renamed = <A extends { readonly id: string; readonly name: string }>(each: A): A => ({
+    ...each,
+    id: ids[next++] ?? each.id,
+    name: nameFor(each.name, traits)
   })
+  if (message.role === "tool") return { ...message, results: message.results.map(renamed) }
+  const byProviderId = new Map<unknown, string>()
+  const parts = message.content.map((part) => {
+    if (part.type !== "tool-call") return part
+    const [given, call] = [stampOf(part).id ?? part.id, renamed(part)]
+    if (!byProviderId.has(given)) byProviderId.set(given, call.id)
+    return call
+  })
+  const content = parts.map((part) =>
+    part.type === "provider" || part.metadata === undefined
+      ? part
+      : { ...part, metadata: retied(part.metadata, byProviderId) }
+  )
+  return { ...message, content: withFirstCallSigned(content, traits) }
 }

@@ -1,8 +1,12 @@
-import { createHash } from "node:crypto"
+import { createHash, type Hash } from "node:crypto"
 
 /** A running digest of a request's pieces. */
 export class Digest {
-  private readonly hash = createHash("sha256")
+  private readonly hash: Hash
+
+  constructor(before?: Digest) {
+    this.hash = before?.hash.copy() ?? createHash("sha256")
+  }
 
   add(piece: unknown): this {
     const json = JSON.stringify(piece, (_, value) => {

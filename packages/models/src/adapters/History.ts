@@ -1,10 +1,9 @@
 import type { Model } from "@effect-swarm/core"
-import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
-import { reads } from "../Dialects.ts"
+import { reads, type Traits } from "../Dialects.ts"
 import { quoteInexact } from "../Numbers.ts"
-import { withCallIds } from "./CallIds.ts"
+import { reusingUnchanged } from "../Reuse.ts"
+import { callIdsFor, withCallIds } from "./CallIds.ts"
 import { stampIn, unstamped } from "./ReplyMetadata.ts"
 import type { Target } from "./Target.ts"
 import { withoutReasoning } from "./Thinking.ts"
@@ -34,14 +33,14 @@ const plain = (part: Model.AssistantPart): ReadonlyArray<Model.AssistantPart> =>
 }
 
 /** Of another model's turn, only text and calls remain. A turn that then says nothing is left out. */
-const assistantTurn = (message: Model.AssistantMessage, target: Target): ReadonlyArray<Model.Message> => {
+const assistantTurn = (message: Model.AssistantMessage, target: Target): Model.Message | undefined => {
   const own = target.traits.thinking === "dropped" ? withoutReasoning(message) : message
   const parts = isOwn(message, target) ? own.content : message.content.flatMap(plain)
   const content = parts.filter((part) => !isBlank(part) || (part.type === "text" && isSigned(part)))
   if (content.some((part) => part.type !== "reasoning" && part.type !== "file" && !isBlank(part)))
-    return [{ ...message, content }]
+    return { ...message, content }
   const file = message.content.find((part) => part.type === "file")
-  return file ? [{ ...message, content: [...content, text(`[A file of type ${file.mediaType}.]`)] }] : []
+  return file && { ...message, content: [...content, text(`[A file of type ${file.mediaType}.]`)] }
 }
 
 /** Anthropic rejects a text block that is blank. Gemini may hang a signature on one. */
@@ -86,41 +85,72 @@ const inTurns = (messages: ReadonlyArray<Model.Message>, { provider, traits }: T
 /** A provider pauses a turn only amid the work of its own tools. */
 const isPaused = ({ content }: Model.AssistantMessage) => content.some((part) => part.type === "provider")
 
-/** The conversation as this model can take it. Throws if it can't. */
-export const historyFor = (target: Target, messages: ReadonlyArray<Model.Message>): ReadonlyArray<Model.Message> => {
-  const readable = messages.flatMap((message): ReadonlyArray<Model.Message> => {
-    if (message.role === "tool") return [message]
-    if (message.role === "assistant") return assistantTurn(message, target)
-    const content = message.content.map(inline).filter((part) => !isBlank(part))
-    const file = target.traits.files.length === 0 ? content.find((part) => part.type === "file") : undefined
-    if (file) throw new TypeError(`the prompt has a file of type ${file.mediaType}, and the model reads only text`)
-    return [content.length === 0 ? user(text("[empty]")) : { role: "user", content }]
-  })
-  const placed = withCallIds(readable, target.traits).flatMap((message) =>
-    message.role === "tool" ? withFilesPlaced(message, target) : [message]
-  )
-  return inTurns(placed, target)
+/** A copy of the message with what this model can read of it, if that is anything. Throws if it can't do without the rest. */
+const readable = (message: Model.Message, target: Target): Model.Message | undefined => {
+  if (message.role === "tool") return { ...message }
+  if (message.role === "assistant") return assistantTurn(message, target)
+  const content = message.content.map(inline).filter((part) => !isBlank(part))
+  const file = target.traits.files.length === 0 ? content.find((part) => part.type === "file") : undefined
+  if (file) throw new TypeError(`the prompt has a file of type ${file.mediaType}, and the model reads only text`)
+  return content.length === 0 ? user(text("[empty]")) : { role: "user", content }
 }
 
-const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
+/** What was last made of a message for a model. Each model has traits of its own. */
+const conversionOf = reusingUnchanged((_message: Model.Message, _traits: Traits): { last?: Conversion } => ({}))
+
+interface Conversion {
+  readonly read: Model.Message
+  readonly ids: ReadonlyArray<string>
+  readonly sent: ReadonlyArray<Model.Message>
+}
+
+/** The conversation as this model can take it. A message that is sent as before is the same object. Throws if it can't. */
+export const historyFor = (target: Target, messages: ReadonlyArray<Model.Message>): ReadonlyArray<Model.Message> => {
+  const { traits } = target
+  const idsIn = callIdsFor(traits)
+  const history: Array<Model.Message> = []
+  for (const message of messages) {
+    const kept = conversionOf(message, traits)
+    const read = kept.last?.read ?? readable(message, target)
+    if (read === undefined) continue
+    const ids = idsIn(read)
+    if (!kept.last?.ids.every((id, index) => id === ids[index])) {
+      const renamed = withCallIds(read, ids, traits)
+      kept.last = { read, ids, sent: renamed.role === "tool" ? withFilesPlaced(renamed, target) : [renamed] }
+    }
+    for (const sent of kept.last.sent) history.push(sent)
+  }
+  return inTurns(history, target)
+}
 
 /**
  * A call's arguments as an object, which is all that a provider takes back, even if the model wrote something else.
  * A long number goes back as a string: shown rounded, it would be copied so into the next call.
  */
-export const argumentsOf = (json: string): object =>
-  parseJson(quoteInexact(json)).pipe(
-    Option.filter(Predicate.isRecord),
-    Option.getOrElse(() => ({}))
-  )
+export const argumentsOf = (json: string): object => {
+  try {
+    const value: unknown = JSON.parse(quoteInexact(json))
+    return Predicate.isRecord(value) ? value : {}
+  } catch {
+    return {}
+  }
+}
 
 export const textOf = (parts: ReadonlyArray<Model.AssistantPart>): string =>
-  parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
+  parts
+    .filter((part) => part.type === "text")
+    .map((part) => part.text)
+    .join("\n")
 
 /** Half of an emoji, as `slice` leaves one, is stored as it is, but providers refuse it. */
 export const wellFormed = <A>(value: A): A => {
   if (typeof value === "string") return value.toWellFormed() as A
   if (Array.isArray(value)) return value.map(wellFormed) as A
   if (!Predicate.isRecord(value) || value instanceof Uint8Array) return value
-  return Object.fromEntries(Object.entries(value).map(wellFormed)) as A
+  const copy: Record<string, unknown> = { ...value }
+  for (const name in copy) {
+    if (!name.isWellFormed()) return Object.fromEntries(Object.entries(value).map(wellFormed)) as A
+    copy[name] = wellFormed(copy[name])
+  }
+  return copy as A
 }

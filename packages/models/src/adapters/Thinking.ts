@@ -13,17 +13,34 @@ export const withoutReasoning = (message: Model.AssistantMessage): Model.Assista
   })
 })
 
+/** A message as it is sent after what has the digest `before`, and the digest with it. */
+interface Link {
+  readonly before: string
+  readonly sent: Model.Message
+  readonly digest: Digest
+  readonly value: string
+}
+
+const links = new WeakMap<Model.Message, Link>()
+
+const linkOf = (message: Model.Message, last: Pick<Link, "digest" | "value">): Link => {
+  const known = links.get(message)
+  if (known?.before === last.value) return known
+  const isStale = message.role === "assistant" && stampIn(message, "prefix") !== last.value
+  const sent = isStale ? withoutReasoning(message) : message
+  const digest = new Digest(last.digest).add(sent)
+  const link = { before: last.value, sent, digest, value: digest.value }
+  links.set(message, link)
+  return link
+}
+
 /**
  * Leaves out the reasoning of each turn that was written after something else than now comes before it. `prefix` is the
  * digest of what is sent, for the reply to be stamped with.
  */
 export const withBoundThinking = (preamble: unknown, history: ReadonlyArray<Model.Message>) => {
   const digest = new Digest().add(preamble)
-  const messages = history.map((message) => {
-    const isStale = message.role === "assistant" && stampIn(message, "prefix") !== digest.value
-    const sent = isStale ? withoutReasoning(message) : message
-    digest.add(sent)
-    return sent
-  })
-  return { messages, prefix: digest.value }
+  let last = { digest, value: digest.value }
+  const messages = history.map((message) => (last = linkOf(message, last)).sent)
+  return { messages, prefix: last.value }
 }

@@ -2,6 +2,8 @@
 import type { JSONSchema7, LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
 import type { Traits } from "../Dialects.ts"
+import { reusingUnchanged } from "../Reuse.ts"
+import { wellFormed } from "./History.ts"
 import { type Format, formatOf } from "./OutputFormat.ts"
 import { parametersOf, partsOf, type Plain } from "./Schemas.ts"
 import type { Target } from "./Target.ts"
@@ -29,16 +31,24 @@ const inputSchemaOf = ({ parameters }: Model.ToolSpec, traits: Traits) => {
   return (traits.losesRecords ? keepingRecords(schema) : schema) as JSONSchema7
 }
 
+const functionsOf = reusingUnchanged((tools: Tools["tools"], traits: Traits) =>
+  tools.map((tool): LanguageModelV3FunctionTool =>
+    wellFormed({
+      type: "function",
+      name: tool.name,
+      description: tool.description,
+      inputSchema: inputSchemaOf(tool, traits),
+      ...(traits.laxTools && { strict: false })
+    })
+  )
+)
+
 const declared = ({ traits }: Target, { providerTools, tools }: Tools) => [
-  ...tools.map((tool): LanguageModelV3FunctionTool => ({
-    type: "function",
-    name: tool.name,
-    description: tool.description,
-    inputSchema: inputSchemaOf(tool, traits),
-    ...(traits.laxTools && { strict: false })
-  })),
-  ...providerTools.map((tool) => ({ ...tool, type: "provider" as const, args: { ...tool.args } }))
+  ...functionsOf(tools, traits),
+  ...providerTools.map((tool) => wellFormed({ ...tool, type: "provider" as const, args: { ...tool.args } }))
 ]
+
+const formatFor = reusingUnchanged((outputSchema: object, traits: Traits) => wellFormed(formatOf(outputSchema, traits)))
 
 /** Some of Claude's hosts refuse a history with calls unless tools are declared. */
 const stubsFor = (messages: ReadonlyArray<Model.Message>, traits: Traits): Tools => {
@@ -64,7 +74,7 @@ export const declarationsOf = (target: Target, request: Model.Request): ToolDecl
   const { hasRefused, traits } = target
   const { lastTry, outputSchema } = request
   const formatIf = (isPossible: boolean) => {
-    const format = isPossible && outputSchema ? formatOf(outputSchema, traits) : undefined
+    const format = isPossible && outputSchema ? formatFor(outputSchema, traits) : undefined
     return format && outputSchema && !hasRefused(outputSchema) ? format : undefined
   }
   const isOpen = hasAny(request)

@@ -15,15 +15,16 @@ export const underToolNames = <E>(
   traits: Traits,
   send: (request: Model.Request) => Effect.Effect<Reply, E>
 ): Effect.Effect<Reply, E> => {
-  if (traits.nameStart === undefined) return send(request)
+  const { tools, withheld } = request
+  const fits = ({ name }: Model.ToolSpec) => nameFor(name, traits) === name
+  if (traits.nameStart === undefined || (tools.every(fits) && !withheld)) return send(request)
   const ownNames = new Map<string, string>()
-  const renamed = (tools: Model.Request["tools"]) =>
-    tools.map((tool) => {
+  const renamed = (specs: Model.Request["tools"]) =>
+    specs.map((tool) => {
       const name = nameFor(tool.name, traits)
       ownNames.set(name, tool.name)
       return { ...tool, name }
     })
-  const { tools, withheld } = request
   const declared = { tools: renamed(tools), withheld: withheld && { ...withheld, tools: renamed(withheld.tools) } }
   return Effect.map(send({ ...request, ...declared }), (reply) => ({
     ...reply,

@@ -6,13 +6,14 @@ import * as Effect from "effect/Effect"
 import type { Reply } from "../adapters/Target.ts"
 import { type Dialect, reads } from "../Dialects.ts"
 import { CrowdedServer } from "../Faults.ts"
-import { estimateOf, partsOf, smallestWindow, suspectedWindow, wasCut, withCount } from "./Truncation.ts"
+import { type Prompt, promptOf, smallestWindow, suspectedWindow, wasCut, withCount } from "./Truncation.ts"
 import { countFor, type Finding, probe, type Server } from "./Probe.ts"
 
 /** A server may be restarted with other settings. */
 const findingLasts = 60_000
 
-type Send = (dialect: Partial<Dialect>) => Effect.Effect<Reply, Model.ModelError>
+/** `files` are the media types that the server says it reads. */
+type Send = (files?: Dialect["files"]) => Effect.Effect<Reply, Model.ModelError>
 
 /** What one model has learnt of its server. It asks only once a call is large or has a file, or a reply shows a server that tells. */
 export class InputCheck {
@@ -49,10 +50,11 @@ export class InputCheck {
   }
 
   /** Where a server that may have cut a prompt doesn't tell its window, a longer prompt shows it. Gives the tokens used. */
-  private measure(server: Server, request: Model.Request, estimate: number, { isLocal, usage }: Reply) {
+  private measure(server: Server, prompt: Prompt, { isLocal, usage }: Reply) {
+    const { estimate } = prompt
     return Effect.gen(this, function* () {
       if (!usage || this.window < Infinity || estimate < smallestWindow) return 0
-      const doubted = isLocal ? Math.max(estimate, usage.inputTokens) : suspectedWindow(request, usage.inputTokens)
+      const doubted = isLocal ? Math.max(estimate, usage.inputTokens) : suspectedWindow(prompt, usage.inputTokens)
       if (doubted === undefined || doubted < this.tried) return 0
       const size = Math.ceil(doubted * (isLocal ? 2 : 1.25))
       const counted = (yield* countFor(server, this.model, size)) ?? 0
@@ -79,20 +81,23 @@ export class InputCheck {
   }
 
   /** `dialect` is what the server is taken to speak, until it says otherwise. */
-  around(send: Send, request: Model.Request, server: Server | undefined, dialect: Dialect): ReturnType<Send> {
-    if (!server && !dialect.cutsPrompts) return send({})
+  around(
+    send: Send,
+    request: Model.Request,
+    server: Server | undefined,
+    dialect: Pick<Dialect, "files" | "cutsPrompts">
+  ): ReturnType<Send> {
+    if (!server && !dialect.cutsPrompts) return send()
     return Effect.gen(this, function* () {
-      const estimate = estimateOf(request)
+      const prompt = promptOf(request)
+      const { estimate } = prompt
       const cuts = () => dialect.cutsPrompts && this.finding?.cuts !== false
       // Once whole messages are dropped, the count of the rest may look like any other.
       const isTooLong = () => cuts() && request.messages.length > 1 && estimate > this.window
-      if (estimate >= smallestWindow || partsOf(request.messages).some(({ type }) => type === "file"))
-        yield* this.learn(server)
+      if (estimate >= smallestWindow || prompt.hasFile) yield* this.learn(server)
       if (isTooLong()) return yield* this.overflow("would cut the prompt")
       const files = this.finding?.files?.filter((type) => reads(dialect, type))
-      const reply = yield* Effect.tapErrorTag(this.inTurn(send(files ? { files } : {})), "ContextOverflow", () =>
-        this.learn(server)
-      )
+      const reply = yield* Effect.tapErrorTag(this.inTurn(send(files)), "ContextOverflow", () => this.learn(server))
       const { usage } = reply
       const size = Math.max(estimate, (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0))
       if (reply.isLocal || size >= smallestWindow) yield* this.learn(server)
@@ -101,11 +106,11 @@ export class InputCheck {
         return yield* new ModelRejected({ message })
       }
       if (!cuts()) return reply
-      const used = server ? yield* this.measure(server, request, estimate, reply) : 0
+      const used = server ? yield* this.measure(server, prompt, reply) : 0
       const billed = usage ? { ...reply, usage: { ...usage, inputTokens: usage.inputTokens + used } } : reply
-      if (isTooLong() || (usage && wasCut(request, estimate, usage, this.window)))
+      if (isTooLong() || (usage && wasCut(prompt, usage, this.window)))
         return yield* this.overflow("cut the prompt", billed)
-      return { ...billed, content: withCount(request, estimate, reply) }
+      return { ...billed, content: withCount(prompt, reply) }
     })
   }
 }

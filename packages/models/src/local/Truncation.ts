@@ -1,8 +1,10 @@
 // Tells from a server's count of a prompt whether it dropped some of it.
 import type { Model } from "@effect-swarm/core"
 import { tokensInMessages, tokensInText } from "@effect-swarm/core/internal"
+import { hash } from "node:crypto"
 import { Digest } from "../adapters/Digest.ts"
 import { stamped, stampIn } from "../adapters/ReplyMetadata.ts"
+import { reusingUnchanged } from "../Reuse.ts"
 
 /** No window is smaller, so a call of fewer tokens needs no care. */
 export const smallestWindow = 1024
@@ -10,40 +12,70 @@ export const smallestWindow = 1024
 /** A server that cuts a prompt keeps more than this. A smaller count is made up. */
 const leastKept = 200
 
-export const partsOf = (messages: ReadonlyArray<Model.Message>): ReadonlyArray<Model.AssistantPart> =>
-  messages.flatMap((message) =>
-    message.role === "tool" ? message.results.flatMap(({ content }) => content) : message.content
-  )
+const digestOf = (piece: unknown) => new Digest().add(piece).value
 
-/** Files and past reasoning are left out, as a server may count next to nothing for them. */
-export const estimateOf = ({ instructions, messages, tools }: Model.Request): number => {
-  const content = partsOf(messages).filter(({ type }) => type === "text" || type === "tool-call")
-  return (
-    tokensInText(instructions + JSON.stringify(tools)) +
-    tokensInMessages([{ role: "assistant", provider: "", content }])
-  )
+const measureOf = reusingUnchanged((message: Model.Message) => {
+  const parts = message.role === "tool" ? message.results.flatMap(({ content }) => content) : message.content
+  const content = parts.filter(({ type }) => type === "text" || type === "tool-call")
+  let digest: string | undefined
+  return {
+    tokens: tokensInMessages([{ role: "assistant", provider: "", content }]),
+    hasFile: parts.some(({ type }) => type === "file"),
+    digest: () => (digest ??= digestOf(message))
+  }
+})
+
+const preambleOf = reusingUnchanged((tools: Model.Request["tools"], instructions: string) => ({
+  tokens: tokensInText(instructions + JSON.stringify(tools)),
+  digest: digestOf([instructions, tools])
+}))
+
+/** A request, with what its server's count is held against. */
+export interface Prompt {
+  readonly messages: ReadonlyArray<Model.Message>
+  /** Files and past reasoning are left out, as a server may count next to nothing for them. */
+  readonly estimate: number
+  /** The same for the first two messages alone. */
+  readonly start: number
+  readonly hasFile: boolean
+  /** Of the instructions, the tools and this many messages. */
+  readonly digestUpTo: (count: number) => string
 }
 
-const digestOf = ({ instructions, tools }: Model.Request, messages: ReadonlyArray<Model.Message>) =>
-  new Digest().add([instructions, tools, messages]).value
+export const promptOf = ({ instructions, messages, tools }: Model.Request): Prompt => {
+  const preamble = preambleOf(tools, instructions)
+  const measures = messages.map((message) => measureOf(message))
+  const tokensIn = (some: typeof measures) => some.reduce((sum, { tokens }) => sum + tokens, 0)
+  return {
+    messages,
+    estimate: preamble.tokens + tokensIn(measures),
+    start: tokensInText("[]") + tokensIn(measures.slice(0, 2)),
+    hasFile: measures.some(({ hasFile }) => hasFile),
+    digestUpTo: (count) => {
+      const digests = measures.slice(0, count).map(({ digest }) => digest())
+      return hash("sha256", preamble.digest + digests.join(""), "base64url").slice(0, 22)
+    }
+  }
+}
 
 /** The server's count for the request before this one, if this one only adds to it. */
-const earlierCount = (request: Model.Request) => {
-  const at = request.messages.findLastIndex(({ role }) => role === "assistant")
-  const reply = request.messages[at]
-  const prompt = reply?.role === "assistant" ? stampIn(reply, "prompt") : undefined
-  return prompt && prompt.digest === digestOf(request, request.messages.slice(0, at)) ? prompt : undefined
+const earlierCount = ({ digestUpTo, messages }: Prompt) => {
+  const at = messages.findLastIndex(({ role }) => role === "assistant")
+  const reply = messages[at]
+  const counted = reply?.role === "assistant" ? stampIn(reply, "prompt") : undefined
+  return counted && counted.digest === digestUpTo(at) ? counted : undefined
 }
 
 /**
  * An estimate is about twice the true count at most, so a count far below it, or one that has not grown with the prompt,
  * is of a prompt that was cut. So may be one that fills a known window, for which the engine never asks.
  */
-export const wasCut = (request: Model.Request, estimate: number, usage: Model.TokenUsage, window: number): boolean => {
+export const wasCut = (prompt: Prompt, usage: Model.TokenUsage, window: number): boolean => {
+  const { estimate } = prompt
   const { inputTokens: tokens, outputTokens } = usage
   if (tokens > window * (7 / 8) || tokens + outputTokens > window) return true
   if (tokens < leastKept || Math.max(estimate, tokens) < smallestWindow) return false
-  const earlier = earlierCount(request)
+  const earlier = earlierCount(prompt)
   if (!earlier) return tokens < estimate / 3
   const added = estimate - earlier.estimate
   return added >= leastKept ? tokens - earlier.tokens < added / 3 : tokens < earlier.tokens
@@ -53,16 +85,15 @@ export const wasCut = (request: Model.Request, estimate: number, usage: Model.To
 const defaultWindows = [2048, 4096]
 
 /** No count shows that only a short task was dropped. This is the default window that may have done so, if any. */
-export const suspectedWindow = (request: Model.Request, tokens: number): number | undefined => {
-  const start = estimateOf({ ...request, instructions: "", tools: [], messages: request.messages.slice(0, 2) })
+export const suspectedWindow = ({ messages, start }: Prompt, tokens: number): number | undefined => {
   const window = defaultWindows.find((size) => size >= tokens)
-  return window && request.messages.length > 1 && tokens + start > window ? window : undefined
+  return window && messages.length > 1 && tokens + start > window ? window : undefined
 }
 
 /** A reply's parts with its prompt's count, for the next request to be held against. */
-export const withCount = (request: Model.Request, estimate: number, { content, usage }: Model.Reply) => {
+export const withCount = ({ digestUpTo, estimate, messages }: Prompt, { content, usage }: Model.Reply) => {
   if (!usage || usage.inputTokens < estimate / 3) return content
-  const prompt = { tokens: usage.inputTokens, estimate, digest: digestOf(request, request.messages) }
+  const prompt = { tokens: usage.inputTokens, estimate, digest: digestUpTo(messages.length) }
   return content.map((part) =>
     part.type === "tool-call" || usage.inputTokens >= leastKept ? stamped(part, { prompt }) : part
   )
