@@ -14,6 +14,7 @@ import * as StoredForm from "./StoredForm.ts"
 import { is } from "./Thrown.ts"
 import { roundedIn, slipsUnder } from "./UnknownFields.ts"
 import * as Value from "./Value.ts"
+import * as Vast from "./Vast.ts"
 
 type EffectSchema = Schema.Schema<any, any>
 type MaybeSchema = AnySchema | undefined
@@ -64,11 +65,16 @@ const orThrow = (schema: EffectSchema, given: unknown, result: ReturnType<Parse>
   return kept
 }
 
+const parseGiven = (run: Parse, value: unknown, subject: string, exactly: boolean) => {
+  Vast.refuse(value, subject, (view) => Either.getOrUndefined(run(view)))
+  return parse(run, value, exactly)
+}
+
 /** The form in which to store what code gave. Throws `InvalidValue`, as do the others here. */
 export const toEncoded = (schema: MaybeSchema, value: unknown, subject: string): unknown => {
   if (!schema) return value
   if (!isEffectSchema(schema)) return StoredForm.storedFormOf(schema, value, subject)
-  return orThrow(schema, value, parse(codecOf(schema).encode, value, false), subject)
+  return orThrow(schema, value, parseGiven(codecOf(schema).encode, value, subject, false), subject)
 }
 
 export const encode = (schema: MaybeSchema, value: unknown, subject: string): Value.Encoded =>
@@ -76,7 +82,7 @@ export const encode = (schema: MaybeSchema, value: unknown, subject: string): Va
 
 const decodeWith = (schema: EffectSchema, encoded: unknown, subject: string, exactly: boolean) => {
   const { decode } = codecOf(schema)
-  const result = parse(decode, encoded, exactly)
+  const result = parseGiven(decode, encoded, subject, exactly)
   // An undefined value is stored as null.
   const orUndefined = (error: ParseResult.ParseError) => Either.mapLeft(decode(undefined), () => error)
   return orThrow(schema, encoded, encoded === null ? Either.orElse(result, orUndefined) : result, subject)
@@ -139,7 +145,7 @@ export const decode = (schema: MaybeSchema, text: string, subject: string): unkn
 
 /** What a person gives may come in its decoded form or, from a command line or a request, as the JSON that decodes to it. None of it may be dropped. */
 export const encodeGiven = (schema: MaybeSchema, value: unknown, subject: string): string => {
-  const isDecoded = isEffectSchema(schema) && Either.isRight(codecOf(schema).encode(value, closed))
+  const isDecoded = isEffectSchema(schema) && Either.isRight(parseGiven(codecOf(schema).encode, value, subject, true))
   return encode(schema, isDecoded ? value : fromWritten(schema, value, subject, true), subject).text
 }
 

@@ -7,6 +7,7 @@ import { isContainer, Reading } from "./Reading.ts"
 import { misfit, showIssue, showSlip } from "./SchemaErrors.ts"
 import type { StandardIssue, StandardResult, StandardSchema } from "./SchemaTypes.ts"
 import { toTaskError } from "./Thrown.ts"
+import * as Vast from "./Vast.ts"
 
 export type Schema = StandardSchema<unknown>
 
@@ -47,8 +48,10 @@ const call = (schema: Schema, value: unknown, subject: string): StandardResult<u
   throw new InvalidValue({ message })
 }
 
-export const validate = (schema: Schema, value: unknown, subject: string): StandardResult<unknown> =>
-  call(schema, clone(value), subject)
+export const validate = (schema: Schema, value: unknown, subject: string): StandardResult<unknown> => {
+  Vast.refuse(value, subject, (view) => orThrow(call(schema, view, subject), subject))
+  return call(schema, clone(value), subject)
+}
 
 export const orThrow = (result: StandardResult<unknown>, subject: string): unknown => {
   if (result.issues) throw misfit(subject, showIssues(result.issues))

@@ -2,7 +2,8 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { Limits } from "../domain/Limits.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
-import { formatBytes, quote } from "../text/Format.ts"
+import { quote } from "../text/Format.ts"
+import { leastSize, tooLarge } from "./Vast.ts"
 
 /** A value as stored, and its size: the bytes of its strings, keys and binary data, plus a little for each item. */
 export interface Encoded {
@@ -40,6 +41,9 @@ const typeOf = (value: unknown) => {
 const showStep = (step: string | number) =>
   typeof step === "number" ? `[${step}]` : /^[a-z_$][\w$]{0,60}$/i.test(step) ? `.${step}` : `[${quote(step)}]`
 
+/** Counting is far quicker than copying, so a value that turns out to have this many parts is counted first. */
+const manyParts = 10_000
+
 /**
  * Checks a value and copies it as plain JSON, each part after `convert` has had it. It stops at the first fault, so its
  * cost is bounded by the limit.
@@ -48,20 +52,21 @@ export const toJson = (root: unknown, subject: string, limit: number, convert?: 
   const path: Array<string | number> = []
   const ancestors: Array<object> = []
   let size = 0
+  let parts = 0
 
   const fault = (problem: string) =>
     new InvalidValue({ message: `${subject}${path.slice(0, 32).map(showStep).join("")} ${problem}` })
 
   const count = (bytes: number) => {
     size += bytes
-    if (size <= limit) return
-    path.length = 0
-    throw fault(
-      `holds at least ${formatBytes(size)}, and the limit is ${formatBytes(limit)}. Pass a reference instead.`
-    )
+    if (size > limit) throw tooLarge(subject, size, limit)
   }
 
   const visitAt = (step: string | number, value: unknown) => {
+    if (++parts === manyParts && limit < Infinity) {
+      const least = leastSize(root, limit)
+      if (least > limit) throw tooLarge(subject, least, limit)
+    }
     path.push(step)
     count(typeof step === "string" ? byteLength(step) + 1 : 1)
     const json = visit(value)
