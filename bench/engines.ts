@@ -21,10 +21,15 @@ export const ourEngine: Engine = { name: us, agents: "agents/swarm", graphs: "sw
 
 /** By their names on the command line. */
 export const peers: Readonly<Record<string, Engine>> = {
-  langgraph: { name: "LangGraph", stores: ["sqlite", "postgres"], graphs: "peers/langgraph" },
-  dbos: { name: "DBOS", stores: ["postgres"], graphs: "peers/dbos" },
+  langgraph: {
+    name: "LangGraph",
+    stores: ["sqlite", "postgres"],
+    agents: "peers/langgraph/agents",
+    graphs: "peers/langgraph/graphs"
+  },
+  dbos: { name: "DBOS", stores: ["postgres"], agents: "peers/dbos/agents", graphs: "peers/dbos/graphs" },
   bullmq: { name: "BullMQ", stores: ["redis"], graphs: "peers/bullmq" },
-  "no-store": { name: noStore, agents: "peers/plain" }
+  "no-store": { name: noStore, agents: "peers/no-store" }
 }
 
 /** effect-swarm, and those of the chosen peers that run beside this store. */

@@ -1,23 +1,12 @@
 import assert from "node:assert/strict"
 import { DBOS } from "@dbos-inc/dbos-sdk"
-import { inLanes, times } from "../harness.ts"
-import { concurrency, type OpenEngine } from "../speed.ts"
-import { freshName } from "../stores.ts"
-
-// Its migrations use pg in a way that draws a warning.
-process.noDeprecation = true
+import { inLanes, times } from "../../harness.ts"
+import { concurrency, type OpenEngine } from "../../speed.ts"
+import { configure } from "./config.ts"
 
 /** A run is a workflow and a task is a step, which costs less than a child workflow or a queue. */
 export const open: OpenEngine = async (work, _, address) => {
-  DBOS.setConfig({
-    name: "bench",
-    systemDatabaseUrl: address,
-    systemDatabaseSchemaName: freshName(),
-    enableOTLP: false,
-    tracingEnabled: false,
-    runAdminServer: false,
-    logLevel: "error"
-  })
+  configure(address)
   const step = DBOS.registerStep(work, { name: "work" })
 
   const inSequence = async (sleeps: ReadonlyArray<number>) => {

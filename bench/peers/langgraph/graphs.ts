@@ -1,33 +1,9 @@
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
-import { setMaxListeners } from "node:events"
-import { join } from "node:path"
 import { Annotation, END, Send, START, StateGraph } from "@langchain/langgraph"
-import { times } from "../harness.ts"
-import { concurrency, type OpenEngine } from "../speed.ts"
-import { freshName } from "../stores.ts"
-
-// Tracing is off unless one of these turns it on.
-for (const name of Object.keys(process.env)) if (/^LANG(SMITH|CHAIN)_/.test(name)) delete process.env[name]
-
-// Every live task listens to one signal, which Node would warn of.
-setMaxListeners(0)
-
-const sqlite = async (folder: string) => {
-  const { SqliteSaver } = await import("@langchain/langgraph-checkpoint-sqlite")
-  const checkpointer = SqliteSaver.fromConnString(join(folder, `${freshName()}.db`))
-  // A read creates the tables.
-  await checkpointer.getTuple({ configurable: { thread_id: "none" } })
-  checkpointer.db.pragma("synchronous = FULL")
-  return { checkpointer, close: async () => void checkpointer.db.close() }
-}
-
-const postgres = async (url: string) => {
-  const { PostgresSaver } = await import("@langchain/langgraph-checkpoint-postgres")
-  const checkpointer = PostgresSaver.fromConnString(url, { schema: freshName() })
-  await checkpointer.setup()
-  return { checkpointer, close: () => checkpointer.end() }
-}
+import { times } from "../../harness.ts"
+import { concurrency, type OpenEngine } from "../../speed.ts"
+import { checkpointerOn } from "./checkpointer.ts"
 
 const Last = Annotation.Root({ last: Annotation<unknown>({ reducer: (_, next) => next }) })
 
@@ -39,7 +15,7 @@ const Fan = Annotation.Root({
 })
 
 export const open: OpenEngine = async (work, store, address) => {
-  const { checkpointer, close } = await (store === "sqlite" ? sqlite(address) : postgres(address))
+  const { checkpointer, close } = await checkpointerOn(store, address)
 
   const options = () => ({
     configurable: { thread_id: randomUUID() },
