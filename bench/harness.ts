@@ -13,8 +13,10 @@ export const timed = async (work: () => Promise<unknown>): Promise<number> => {
   return performance.now() - start
 }
 
-export const median = (values: ReadonlyArray<number>): number =>
-  values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
+export const median = (values: ReadonlyArray<number>): number => {
+  const sorted = values.toSorted((a, b) => a - b)
+  return ((sorted[(sorted.length - 1) >> 1] ?? NaN) + (sorted[sorted.length >> 1] ?? NaN)) / 2
+}
 
 /** Does a job `count` times, `atOnce` at a time, and gives the results in the order of their starts. */
 export const inLanes = async <A>(count: number, atOnce: number, job: () => Promise<A>): Promise<Array<A>> => {

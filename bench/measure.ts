@@ -1,31 +1,17 @@
 import { cpus } from "node:os"
 import { type EngineName, enginesOn, us } from "./engines.ts"
-import { type Figures, inLanes, isolated, median } from "./harness.ts"
+import { type Figures, inLanes, isolated } from "./harness.ts"
 import type { Options } from "./options.ts"
+import type { ByEngine, Results } from "./results.ts"
 import { compileSamples, installPeers, moduleAt } from "./setup.ts"
+import { spreadsOf } from "./spread.ts"
 import { type Site, startSite, type StoreName } from "./stores.ts"
-
-export type ByEngine = Partial<Record<EngineName, Figures>>
-
-export interface Results {
-  readonly machine: string
-  readonly stores: Partial<Record<StoreName, ByEngine>>
-  readonly suites: Record<string, Figures>
-}
 
 /** The memory store keeps its runs on the heap, and has no indexes. Only servers send notices to other processes. */
 const doesNotApply: Partial<Record<StoreName, ReadonlyArray<string>>> = {
   memory: ["heap", "history", "notice"],
   sqlite: ["notice"]
 }
-
-const medians = (samples: ReadonlyArray<Figures>): Figures =>
-  Object.fromEntries(
-    [...new Set(samples.flatMap(Object.keys))].map((name) => [
-      name,
-      median(samples.flatMap((each) => each[name] ?? []))
-    ])
-  )
 
 const onStore = async (options: Options, store: StoreName, site: Site): Promise<ByEngine> => {
   const samples = new Map<EngineName, Array<Figures>>()
@@ -51,11 +37,10 @@ const onStore = async (options: Options, store: StoreName, site: Site): Promise<
     await inLanes(options.samples ?? 1, 1, () => take(us, `growth/${name}`, "default"))
   }
 
-  const { [us]: own, ...peers } = Object.fromEntries(Array.from(samples, ([engine, all]) => [engine, medians(all)]))
-  return { [us]: { ...own, ...(own?.fan && own.bigFan && { bigFanTime: own.fan / own.bigFan }) }, ...peers }
+  return Object.fromEntries(Array.from(samples, ([engine, all]) => [engine, spreadsOf(all)]))
 }
 
-/** Takes every chosen sample, one at a time, and gives the medians. It throws if a sample fails its checks. */
+/** Takes every chosen sample, one at a time, and gives the medians with their spreads. It throws if a sample fails its checks. */
 export const measure = async (options: Options): Promise<Results> => {
   const machine = `Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model.trim()}`
   const results: Results = { machine, stores: {}, suites: {} }
@@ -70,7 +55,7 @@ export const measure = async (options: Options): Promise<Results> => {
   for (const name of options.suites) {
     console.error(name)
     const sample = () => isolated(moduleAt(`suites/${name}`), "default")
-    results.suites[name] = medians(await inLanes(options.samples ?? 1, 1, sample))
+    results.suites[name] = spreadsOf(await inLanes(options.samples ?? 1, 1, sample))
   }
   return results
 }

@@ -34,11 +34,19 @@ const redisSite = async (): Promise<Site | undefined> => {
   return { address: url, clear: () => command("FLUSHALL"), stop }
 }
 
+const temporaryFolder = () => mkdtempSync(join(tmpdir(), "swarm-bench-"))
+
+/** Lends a folder for SQLite's files. */
+export const inFolder = <A>(use: (folder: string) => Promise<A>): Promise<A> => {
+  const folder = temporaryFolder()
+  return use(folder).finally(() => rmSync(folder, { recursive: true }))
+}
+
 /** Gives nothing if the store's server is not installed. */
 export const startSite = async (store: StoreName): Promise<Site | undefined> => {
   if (store === "postgres") return postgresSite()
   if (store === "redis") return redisSite()
-  const folder = mkdtempSync(join(tmpdir(), "swarm-bench-"))
+  const folder = temporaryFolder()
   return {
     address: folder,
     clear: () => readdirSync(folder).forEach((file) => rmSync(join(folder, file))),

@@ -1,9 +1,6 @@
 import assert from "node:assert/strict"
-import { SwarmStore } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
-import * as Context from "effect/Context"
-import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import { counted } from "./counted.ts"
 import { times } from "./harness.ts"
 import { concurrency, type OpenEngine, type Work } from "./speed.ts"
 import { type Fresh, freshStore } from "./stores.ts"
@@ -14,6 +11,7 @@ export interface Task {
   readonly dependsOn: ReadonlyArray<string>
   /** The milliseconds to sleep. */
   readonly input?: number
+  readonly cohort?: { readonly id: string; readonly concurrency: number }
 }
 
 export const task = (id: string, ...dependsOn: ReadonlyArray<string>): Task => ({ id, reducer: "work", dependsOn })
@@ -25,24 +23,6 @@ export const fanOf = (width: number): Array<Task> => {
 
 export const chainOf = (prefix: string, length: number): Array<Task> =>
   times(length, (n) => task(`${prefix}${n}`, ...(n > 0 ? [`${prefix}${n - 1}`] : [])))
-
-/** The store, with a count of its writes. */
-export const counted = (fresh: Fresh) => {
-  const counts = { commits: 0, bytes: 0 }
-  const count = (events: ReadonlyArray<SwarmStore.StoredEvent>) => {
-    counts.commits++
-    for (const { body = "", data } of events) counts.bytes += data.length + body.length
-  }
-  const store = Layer.map(fresh.layer, (services) => {
-    const inner = Context.get(services, SwarmStore.SwarmStore)
-    return Context.make(SwarmStore.SwarmStore, {
-      ...inner,
-      create: (creation) => Effect.tap(inner.create(creation), () => count(creation.events)),
-      commit: (run, commit) => Effect.tap(inner.commit(run, commit), () => count(commit.events))
-    })
-  })
-  return { store, counts }
-}
 
 /** A swarm with the default settings, on a store that is open and migrated. */
 export const swarmOn = async (store: Fresh["layer"], work: Work) => {

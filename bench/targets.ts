@@ -1,5 +1,4 @@
-import { us } from "./engines.ts"
-import type { ByEngine } from "./measure.ts"
+import type { AgentWorkload } from "./agents/workloads.ts"
 import type { Shape } from "./speed.ts"
 import type { StoreName } from "./stores.ts"
 
@@ -8,18 +7,34 @@ export type Target = readonly [relation: "≥" | "≤" | "<", bound: number]
 export const meets = (value: number, [relation, bound]: Target): boolean =>
   relation === "≥" ? value >= bound : relation === "≤" ? value <= bound : value < bound
 
-/** Our speed over the fastest peer's, and for `straggler` our time over the ideal. */
-export const speedTargets: Partial<Record<StoreName, Record<Shape, Target>>> = {
-  sqlite: { fan: ["≥", 10], chain: ["≥", 2], many: ["≥", 2], straggler: ["≤", 1.08] },
-  postgres: { fan: ["≥", 12], chain: ["≥", 2], many: ["≥", 2.5], straggler: ["≤", 1.1] },
-  redis: { fan: ["≥", 4], chain: ["≥", 1.3], many: ["≥", 1.5], straggler: ["≤", 1.08] }
+type SpeedTargets = Partial<Record<StoreName, Partial<Record<AgentWorkload | Shape, Target>>>>
+
+/** Our speed over that of the fastest durable peer on the store. */
+export const peerTargets: SpeedTargets = {
+  sqlite: { agents: ["≥", 2.5], long: ["≥", 3], streams: ["≥", 2.5], fan: ["≥", 10], chain: ["≥", 2], many: ["≥", 2] },
+  postgres: {
+    agents: ["≥", 1.5],
+    long: ["≥", 1.5],
+    streams: ["≥", 1.5],
+    fan: ["≥", 12],
+    chain: ["≥", 2],
+    many: ["≥", 2.5]
+  },
+  redis: { fan: ["≥", 4], chain: ["≥", 1.3], many: ["≥", 1.5] }
 }
 
-/** The figure that a speed target is about. It is unknown if it needs a peer and none ran. */
-export const standing = ({ [us]: own, ...peers }: ByEngine, shape: Shape): number | undefined => {
-  const [ours, theirs] = [own?.[shape], Object.values(peers).flatMap((figures) => figures[shape] ?? [])]
-  if (ours === undefined || shape === "straggler") return ours
-  return theirs.length > 0 ? ours / Math.max(...theirs) : undefined
+/** Our speed over that of the loop with no store. */
+export const noStoreTargets: SpeedTargets = {
+  sqlite: { agents: ["≥", 0.7], long: ["≥", 0.8], streams: ["≥", 0.7] },
+  postgres: { agents: ["≥", 0.6], long: ["≥", 0.8], streams: ["≥", 0.6] },
+  redis: { agents: ["≥", 0.7], long: ["≥", 0.8], streams: ["≥", 0.7] }
+}
+
+/** Our time over the ideal. */
+export const stragglerTargets: Partial<Record<StoreName, Target>> = {
+  sqlite: ["≤", 1.08],
+  postgres: ["≤", 1.1],
+  redis: ["≤", 1.08]
 }
 
 export type Measures = Readonly<Record<string, readonly [label: string, target?: Target]>>
@@ -28,7 +43,15 @@ export const growthMeasures: Measures = {
   bigFan: ["Tasks a second in a fan of 100,000"],
   bigFanTime: ["Its time a task, over that at 10,000", ["≤", 1.2]],
   bigFanMegabytes: ["Its peak RSS, in MB", ["<", 500]],
-  resumeShare: ["Resuming it, to the first dispatch, over its time", ["<", 1 / 3]],
+  resumeMillis: ["Resuming it, to the first dispatch, in ms"],
+  resume: ["The same, over that at 10,000", ["≤", 2]],
+  approveMillis: ["Approving a call in it, in ms"],
+  approve: ["The same, over that at 10,000", ["≤", 2]],
+  getTaskMillis: ["Reading one of its tasks, in ms"],
+  getTask: ["The same, over that at 10,000", ["≤", 2]],
+  subscriberCalls: ["Store calls with 1,000 subscribers, over one", ["≤", 2]],
+  continuesEvents: ["Events read when 500 tasks continue a live run"],
+  continues: ["The same, over 50 tasks", ["≤", 12]],
   fanBytes: ["Stored bytes a task in `fan`", ["<", 500]],
   chainCommits: ["Commits for a chain of 1,000", ["≤", 1000 + 2]],
   agentCommits: ["Commits for an agent's 400 calls and its answer", ["≤", 2 * 401 + 2]],
@@ -49,10 +72,20 @@ export const suiteMeasures: Readonly<Record<string, Measures>> = {
   colony: {
     tenTurnsMillis: ["Ten agents with a turn of 200 ms each, in ms", ["<", 300]],
     megabytes: ["Peak RSS with 1,000 agents and 100,000 events, in MB", ["<", 500]],
-    lastMegabytes: ["The same by its end, at 100,000 notes and twice the events"],
+    lastMegabytes: ["The same by its end, at 100,000 notes and twice the events", ["<", 500]],
+    resumeMillis: ["Resuming it at 100,000 notes, in ms"],
+    resume: ["The same, over that at 10,000", ["≤", 3]],
     post: ["A turn that posts, at 100,000 notes over 1,000", ["≤", 2]],
     claim: ["The same, taking a claim", ["≤", 2]],
     list: ["The same, listing the channels", ["≤", 2]]
+  },
+  window: {
+    lateMillis: ["CPU of an agent's step 2,400 in a window of 8,000 tokens, in ms"],
+    ratio: ["The same, over its 300th", ["≤", 1.5]]
+  },
+  cohorts: {
+    micros: ["A task among 30,000 with a cohort for every 3, in µs"],
+    ratio: ["The same, over that among 3,000", ["≤", 1.5]]
   },
   types: {
     oldestSeconds: ["Checking 50 bindings and 500 tasks on TypeScript 5.9, in s"],

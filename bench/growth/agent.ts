@@ -1,10 +1,10 @@
 import assert from "node:assert/strict"
 import { createSwarm } from "@effect-swarm/core/promise"
 import { ScriptedModel } from "@effect-swarm/testing"
+import { counted } from "../counted.ts"
 import { type Figures, sized } from "../harness.ts"
 import { output } from "../speed.ts"
 import { freshStore, type StoreName } from "../stores.ts"
-import { counted } from "../swarm.ts"
 
 /** What an agent writes in 400 equal steps and an answer, and in 200. */
 export default async (storeName: StoreName, address: string): Promise<Figures> => {

@@ -2,28 +2,27 @@ import assert from "node:assert/strict"
 import type { Colony } from "@effect-swarm/colony"
 import { createColony } from "@effect-swarm/colony/promise"
 import { Model } from "@effect-swarm/core"
-import { ScriptedModel } from "@effect-swarm/testing"
 import * as Effect from "effect/Effect"
-import { type Figures, inLanes, median, peakMegabytes, sized, timed, times } from "../harness.ts"
-import { freshStore, startSite } from "../stores.ts"
-
-type Script = (request: Model.Request) => ScriptedModel.Step | Promise<ScriptedModel.Step>
+import { type Figures, inLanes, isolated, median, peakMegabytes, sized, timed, times } from "../harness.ts"
+import { type Script, scripted } from "../scripted.ts"
+import { freshName, freshStore, inFolder } from "../stores.ts"
 
 const call = (name: string, args: object = {}) => ({ name, arguments: args })
 
 const complete = call("complete", { summary: "Done." })
 
-const open = async (folder: string, script: Script, options: Omit<Colony.Options, "name">) => {
-  // A scripted model keeps its requests, which would count as the colony's memory. So each call has its own.
-  const generate = (request: Model.Request) => Model.generate(ScriptedModel.make(script), request)
-  const model = Model.layer({ ...ScriptedModel.make([]), generate })
-  return createColony({ ...options, name: "bench", model, store: (await freshStore("sqlite", folder)).layer })
-}
+const open = async (folder: string, name: string, script: Script, options: Omit<Colony.Options, "name">) =>
+  createColony({
+    ...options,
+    name: "bench",
+    model: scripted(script),
+    store: (await freshStore("sqlite", folder, name)).layer
+  })
 
 /** From `run` to the result, when each of ten agents takes one turn of 200 ms. */
 const tenTurns = async (folder: string) => {
   const members = times(9, () => ({ role: "scout", prompt: "Look around." }))
-  const colony = await open(folder, () => ({ toolCalls: [complete], latency: 200 }), { members })
+  const colony = await open(folder, freshName(), () => ({ toolCalls: [complete], latency: 200 }), { members })
   const once = async () => {
     const { counts, reason } = await (await colony.run("Go.", { scope: "bench" })).result
     assert.deepEqual([reason, counts.turns], ["done", 10])
@@ -34,7 +33,35 @@ const tenTurns = async (folder: string) => {
   return median(millis)
 }
 
-const [notesEach, channels, laps] = [50, 10, 40]
+const [channels, laps, resumes] = [10, 40, 3]
+
+const key = { scope: "bench", runId: "crowd" }
+
+interface Crowd {
+  readonly folder: string
+  readonly name: string
+  readonly writers: number
+  /** In each of two waves. */
+  readonly notesEach: number
+}
+
+const openCrowd = ({ folder, name, writers }: Crowd, script: Script) =>
+  open(folder, name, script, {
+    root: { tools: { ask: { description: "Asks a person.", needsApproval: true, execute: async () => "Go on." } } },
+    members: times(writers, () => ({ role: "writer", prompt: "Write.", subscriptions: [{ tags: ["recall"] }] })),
+    maxAgents: writers + 1,
+    maxTotalTurns: 10_000
+  })
+
+/** The approval that the root waits for, if any. */
+const approvalIn = async (colony: Awaited<ReturnType<typeof open>>) => {
+  const { pendingApprovals } = await colony.swarm.getTask(key, "root")
+  return pendingApprovals?.[0]?.approvalId
+}
+
+const postsIn = (snapshot: Colony.Snapshot) => snapshot.channels.reduce((sum, { posts }) => sum + posts, 0)
+
+const postsOf = ({ notesEach, writers }: Crowd) => 2 * writers * notesEach + 1 + laps
 
 const verbs = ["post", "claim", "list"] as const
 
@@ -47,10 +74,11 @@ const repliesIn = ({ messages }: Model.Request) => {
 }
 
 /**
- * Each writer posts 50 notes and sleeps, which makes over 100 events. The root searches them, and the memory is read.
- * Then the root wakes the writers for 50 notes more, and its turns with each verb are timed.
+ * Each writer posts its notes and sleeps. The root searches them, and the memory is read. Then the root wakes the writers
+ * for as many again, and its turns with each verb are timed. Last it asks a person, which suspends the colony.
  */
-const crowd = async (folder: string, writers: number) => {
+export const fill = async (crowd: Crowd) => {
+  const { notesEach, writers } = crowd
   const waves = times(2, () => Effect.unsafeMakeLatch())
   const stamps: Array<number> = []
   let [batches, sleeps, megabytes] = [0, 0, NaN]
@@ -74,7 +102,7 @@ const crowd = async (folder: string, writers: number) => {
     if (turn === 0) return after(0).then(() => ({ toolCalls: [search] }))
     if (turn === 1) {
       const { agents, events } = (await (await started).snapshot()).counts
-      assert(JSON.parse(reply).more && agents > writers && events > writers * 100)
+      assert(JSON.parse(reply).more && agents > writers && events > 2 * writers * notesEach)
       megabytes = peakMegabytes()
       return { toolCalls: [call("post", { channel: "main", body: "More, please.", tags: ["recall"] })] }
     }
@@ -83,36 +111,72 @@ const crowd = async (folder: string, writers: number) => {
     const verb = step < verbs.length * laps ? verbs[step % verbs.length] : undefined
     if (verb === "post") return { toolCalls: [call("post", { channel: "c0", body: `New ${step}.` })], usage: null }
     if (verb === "claim") return { toolCalls: [call("claim", { event_id: JSON.parse(reply).id })], usage: null }
-    return { toolCalls: [verb ? call("list_channels") : complete], usage: null }
+    return { toolCalls: [call(verb ? "list_channels" : "ask")], usage: null }
   }
 
-  const colony = await open(folder, (request) => (request.instructions.includes('"writer"') ? writer : root)(request), {
-    members: times(writers, () => ({ role: "writer", prompt: "Write.", subscriptions: [{ tags: ["recall"] }] })),
-    maxAgents: writers + 1,
-    maxTotalTurns: 10_000
-  })
-  const started = colony.run("Go.", { scope: "bench" })
+  const colony = await openCrowd(crowd, (request) =>
+    (request.instructions.includes('"writer"') ? writer : root)(request)
+  )
+  const started = colony.run("Go.", key)
   const result = await (await started).result
+  const approvalId = await approvalIn(colony)
   await colony.close()
-  const posts = result.channels.reduce((sum, channel) => sum + channel.posts, 0)
-  assert.deepEqual([result.status, posts], ["completed", 2 * writers * notesEach + 1 + laps])
+  assert.deepEqual([result.status, postsIn(result)], ["suspended", postsOf(crowd)])
   const gaps = stamps.slice(1).map((stamp, index) => stamp - (stamps[index] ?? NaN))
   const millis = verbs.map((_, verb) => median(gaps.filter((_gap, index) => index % verbs.length === verb)))
-  return { megabytes, millis }
+  return { approvalId, megabytes, millis, peak: peakMegabytes() }
+}
+
+/** Times `resume` until the root has listed the channels in a new turn. It then asks again, or ends the colony. */
+export const resume = async (crowd: Crowd, approvalId: string, isLast: boolean) => {
+  const stamps: Array<number> = []
+  const colony = await openCrowd(crowd, (request) => {
+    const [reply = ""] = repliesIn(request)
+    if (stamps.push(performance.now()) === 1) return { toolCalls: [call("list_channels")] }
+    assert.match(reply, /c0/)
+    return { toolCalls: [isLast ? complete : call("ask")] }
+  })
+  await colony.swarm.list()
+  const start = performance.now()
+  const result = await (await colony.resume({ ...key, approvals: { root: [{ approvalId, approved: true }] } })).result
+  const peak = peakMegabytes()
+  const next = await approvalIn(colony)
+  await colony.close()
+  assert.deepEqual(
+    [result.status, postsIn(result), stamps.length],
+    [isLast ? "completed" : "suspended", postsOf(crowd), 2]
+  )
+  return { approvalId: next, millis: (stamps[1] ?? NaN) - start, peak }
+}
+
+/** A colony's whole life: one fresh process fills it, and three resume it in turn. */
+const life = async (crowd: Crowd) => {
+  const filled = await isolated<Awaited<ReturnType<typeof fill>>>(import.meta.url, "fill", crowd)
+  const resumed: Array<Awaited<ReturnType<typeof resume>>> = []
+  while (resumed.length < resumes) {
+    const { approvalId } = resumed.at(-1) ?? filled
+    resumed.push(await isolated(import.meta.url, "resume", crowd, approvalId, resumed.length === resumes - 1))
+  }
+  const peak = Math.max(filled.peak, ...resumed.map((each) => each.peak))
+  return { ...filled, peak, resumeMillis: median(resumed.map(({ millis }) => millis)) }
 }
 
 /** On SQLite. */
-export default async (): Promise<Figures> => {
-  const site = await startSite("sqlite")
-  assert(site)
-  try {
-    const tenTurnsMillis = await tenTurns(site.address)
+export default (): Promise<Figures> =>
+  inFolder(async (folder) => {
+    const crowd = (writers: number, notesEach: number): Crowd => ({ folder, name: freshName(), writers, notesEach })
+    const tenTurnsMillis = await tenTurns(folder)
     // The first round only warms the code up.
-    await crowd(site.address, 10)
-    const [few, all] = [await crowd(site.address, 10), await crowd(site.address, sized(1000))]
-    const ratios = verbs.map((verb, index) => [verb, (all.millis[index] ?? NaN) / (few.millis[index] ?? NaN)])
-    return { tenTurnsMillis, megabytes: all.megabytes, lastMegabytes: peakMegabytes(), ...Object.fromEntries(ratios) }
-  } finally {
-    await site.stop()
-  }
-}
+    await fill(crowd(10, 50))
+    const few = await fill(crowd(10, 50))
+    const [young, old] = [await life(crowd(sized(1000), 5)), await life(crowd(sized(1000), 50))]
+    const ratios = verbs.map((verb, index) => [verb, (old.millis[index] ?? NaN) / (few.millis[index] ?? NaN)])
+    return {
+      tenTurnsMillis,
+      megabytes: old.megabytes,
+      lastMegabytes: old.peak,
+      resumeMillis: old.resumeMillis,
+      resume: old.resumeMillis / young.resumeMillis,
+      ...Object.fromEntries(ratios)
+    }
+  })
