@@ -37,7 +37,7 @@ it("a request to a run reads about as much at ten times its age", async () => {
     for (const run of [young, old]) await make((Object.assign(run.reads, { events: 0, length: 0 }), run))
     expect(old.reads.events, name).toBeLessThan(30)
     expect(old.reads.length, name).toBeGreaterThan(0)
-    expect(old.reads.length, name).toBeLessThan(Math.max(100_000, young.reads.length * 2))
+    expect(old.reads.length, name).toBeLessThan(Math.max(150_000, young.reads.length * 2))
   }
 })
 

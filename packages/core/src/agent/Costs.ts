@@ -1,10 +1,13 @@
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
 import * as Metric from "effect/Metric"
+import * as MetricLabel from "effect/MetricLabel"
 import * as Schema from "effect/Schema"
 import type { EventOf } from "../domain/Event.ts"
 import type { ModelError } from "../domain/ModelErrors.ts"
 import { type Amount, costOf, nothing, TokenUsage, toNanoUsd, toUsd, Usd } from "../domain/Usage.ts"
 import { type Model, priceOf, type Reply } from "../ports/Model.ts"
+import { memoize } from "../values/Memoize.ts"
 import { checkPrice } from "./ModelChecks.ts"
 
 /** What a call cost, as its event has it. */
@@ -12,6 +15,11 @@ export type Bill = Pick<EventOf<"model.failed">, "cost" | "surcharge" | "usage">
 
 const tokensMetric = Metric.counter("effect_swarm_tokens", { incremental: true })
 const costMetric = Metric.counter("effect_swarm_cost_usd", { incremental: true })
+
+/** A metric finds its counter quickly only for an array of labels that it has seen. */
+const labelsOf = memoize((given: ReadonlyArray<MetricLabel.MetricLabel>) =>
+  memoize(({ id }: Model) => [MetricLabel.make("model", id), ...given])
+)
 
 const isUsage = Schema.is(TokenUsage)
 const isUsd = Schema.is(Usd)
@@ -54,8 +62,9 @@ export const billOf = Effect.fnUntraced(function* (
   const listed = price.right ? costOf(price.right, usage) : 0
   const nanoUsd = isUsd(usd) ? toNanoUsd(usd) : listed
   const cost = { nanoUsd, tokens: usage.inputTokens + usage.outputTokens, modelCalls: 1 }
-  yield* Metric.incrementBy(Metric.tagged(tokensMetric, "model", model.id), cost.tokens)
-  yield* Metric.incrementBy(Metric.tagged(costMetric, "model", model.id), toUsd(nanoUsd))
+  const labels = labelsOf(yield* FiberRef.get(FiberRef.currentMetricLabels))(model)
+  tokensMetric.unsafeUpdate(cost.tokens, labels)
+  costMetric.unsafeUpdate(toUsd(nanoUsd), labels)
   return isUsd(usd) ? { usage, cost, surcharge: Math.max(0, nanoUsd - listed) } : { usage, cost }
 })
 

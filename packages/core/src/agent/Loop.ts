@@ -27,8 +27,8 @@ const answerCalls = Effect.fnUntraced(function* (
   const strands = calls.filter((call) => !isOrdered(call)).map(advance)
   if (ordered.length > 0) strands.push(Effect.forEach(ordered, advance, { discard: true }))
   // One strand runs in this fiber, so that its receipt shares a commit with the next reservation.
-  const outcomes = yield* Effect.forEach(strands, Effect.either, { concurrency: strands.length > 1 ? "unbounded" : 1 })
-  yield* Either.all(outcomes)
+  if (strands.length === 1) yield* strands[0] ?? Effect.void
+  else yield* Either.all(yield* Effect.forEach(strands, Effect.either, { concurrency: "unbounded" }))
   const { doubt } = loop.thread.execution
   if (calls.some(({ id }) => !results.has(id)))
     return yield* Effect.fail(new Halt({ move: { _tag: "Suspend", error: doubt } }))

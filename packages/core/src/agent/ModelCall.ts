@@ -1,7 +1,9 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Struct from "effect/Struct"
 import { type AssistantMessage, callsOf } from "../domain/Message.ts"
+import type { ModelError } from "../domain/ModelErrors.ts"
 import { generate, type Model, type Reply, type Request } from "../ports/Model.ts"
 import { errorOf, refusalOf, report } from "../runtime/Execution.ts"
 import { formatCount } from "../text/Format.ts"
@@ -109,14 +111,18 @@ const send = (thread: Thread, { forced, model, outputOf, request }: ModelCall, c
       return true
     })
 
+  const reportFailure = (cause: Cause.Cause<ModelError>) =>
+    Either.match(Cause.failureOrCause(cause), {
+      onLeft: (error) => Effect.flatMap(billOfFailure(model, error), (bill) => failed(error, bill)),
+      onRight: () => failed(Cause.isDie(cause) ? Cause.squash(cause) : new Error("The call was interrupted."), {})
+    })
+
   // A reply that has arrived is paid for, so nothing may come between it and its report.
   return Effect.uninterruptibleMask((restore) =>
-    restore(generate(model, sent)).pipe(
-      Effect.onInterrupt(() => failed(new Error("The call was interrupted."), {})),
-      Effect.tapDefect((cause) => (cause._tag === "Die" ? failed(cause.defect, {}) : Effect.void)),
-      Effect.tapError((error) => Effect.flatMap(billOfFailure(model, error), (bill) => failed(error, bill))),
-      Effect.flatMap(store)
-    )
+    Effect.matchCauseEffect(restore(generate(model, sent)), {
+      onFailure: (cause) => Effect.zipRight(reportFailure(cause), Effect.failCause(cause)),
+      onSuccess: store
+    })
   ).pipe(ModelSpan.inSpan(execution, model, sent))
 }
 

@@ -1,14 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Token } from "../definition/Options.ts"
-import { keyOf } from "../domain/Run.ts"
 import { Abort } from "../runtime/Abort.ts"
+import { CurrentRun } from "../runtime/CurrentRun.ts"
 import { errorOf, type Execution } from "../runtime/Execution.ts"
-import { invoke } from "../runtime/Handler.ts"
+import { invoke, isPromise } from "../runtime/Handler.ts"
 
 /** Passes a reply's text to `onToken`. What that returns runs in the attempt's context, and may go on until the layer closes. */
 export const textObserver = (execution: Execution, onToken: (token: Token) => unknown) =>
-  Effect.map(FiberSet.runtime(execution.definition.observers)<never>(), (fork) => {
+  Effect.zipWith(FiberSet.runtime(execution.definition.observers)<never>(), CurrentRun, (fork, { call, follow }) => {
     const { run, taskId } = execution.attempt
     let hasFailed = false
     const warn = (thrown: unknown) => {
@@ -16,11 +16,22 @@ export const textObserver = (execution: Execution, onToken: (token: Token) => un
       hasFailed = true
       return Effect.logWarning(`onToken failed: ${errorOf(execution, thrown).message}`)
     }
-    return (text: string): void =>
-      void fork(
+    // A reply comes in many pieces, so only an Effect gets a fiber.
+    const finish = (returned: unknown): unknown => {
+      if (!Effect.isEffect(returned)) return isPromise(returned) && follow(returned).then(finish).catch(fail)
+      return fork(
         Effect.catchAll(
-          invoke(() => onToken({ ...keyOf(run), taskId, text }), new Abort(0)),
+          invoke(() => returned, new Abort(0)),
           warn
         )
       )
+    }
+    const fail = (thrown: unknown) => void fork(warn(thrown))
+    return (text: string): void => {
+      try {
+        finish(call(() => onToken({ scope: run.scope, runId: run.runId, taskId, text })))
+      } catch (thrown) {
+        fail(thrown)
+      }
+    }
   })

@@ -219,8 +219,9 @@ export const advance = Effect.fnUntraced(function* (
     return yield* tell(loop, call, `There is no tool named ${quote(call.name)}. ${others}`)
   }
   const stored = approved === undefined ? ToolArguments.parseArguments(tool, call.arguments) : Either.right(approved)
-  const decode = (body: string) => ToolArguments.decodeArguments(tool, Value.decode(body))
-  const parsed = yield* Effect.either(Effect.all({ body: stored, args: Effect.flatMap(stored, decode) }))
+  const decode = (body: string) =>
+    Effect.map(ToolArguments.decodeArguments(tool, Value.decode(body)), (args) => ({ body, args }))
+  const parsed = yield* Effect.either(Effect.flatMap(stored, decode))
   if (Either.isLeft(parsed)) return yield* notRun(loop, call, `. ${parsed.left.message}`)
   const most = tool.maxCalls
   if (most !== undefined && !claimCall(loop.thread.execution, call, most))

@@ -34,7 +34,7 @@ const fileIn = (value: string): FilePart | undefined => {
   if (value.length < longBase64 || value.length > 2 * Limits.valueBytes) return undefined
   const [prefix = "", declared] = dataUrl.exec(value) ?? []
   const decoded = (base64: string) => Either.getOrUndefined(Encoding.decodeBase64(base64))
-  const start = declared ? undefined : decoded(value.slice(0, 64))
+  const start = !declared && /^[\da-z+/]{64}/i.test(value) ? decoded(value.slice(0, 64)) : undefined
   const mediaType = declared ?? (start && mediaTypeOf(start))
   const data = mediaType ? decoded(value.slice(prefix.length)) : undefined
   return mediaType && data ? { type: "file", mediaType, data } : undefined

@@ -100,6 +100,8 @@ const toError = (failure: unknown): unknown => {
 /** One call of a handler: the context that it gets, and the work that it starts through that, which ends with it. */
 export class HandlerCall {
   readonly context: TaskContext
+  /** Set while the handler runs with no fiber. It gives it one. */
+  needsScope: (() => unknown) | undefined
   private within: HandlerScope | undefined
   private services = Context.empty()
   private threads: NestedThreads | undefined
@@ -122,8 +124,9 @@ export class HandlerCall {
 
   /** Runs what an `async` handler awaits, in the call's scope. */
   async launch<A>(effect: Effect.Effect<A, unknown>): Promise<A> {
+    this.needsScope?.()
     const { abort, within, services } = this
-    if (!within || abort.reason) throw abort.reason ?? ended()
+    if (!within || within.hasEnded || abort.reason) throw abort.reason ?? ended()
     const fiberRefs = within.fiber.getFiberRefs()
     const runtime = Runtime.make({ ...Runtime.defaultRuntime, context: services, fiberRefs })
     const awaited = Effect.flatMap(Effect.forkIn(effect, within.scope), (fiber) => {

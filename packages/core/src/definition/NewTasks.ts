@@ -79,10 +79,30 @@ const withName = (
   )
 }
 
-const shapeOf = (raw: Record<string, unknown>) =>
-  Either.flatMap(Either.mapLeft(Codec.parse(decodeTask, raw, true), explain), (given) =>
-    Either.map(planOf(given), (plan) => ({ given, plan }))
-  )
+const plainTexts = new Set(["id", "key", "agent", "reducer", "prompt"])
+
+/** A fast path. The Schema takes much longer to find that a task of only the usual fields is as it should be. */
+const asPlain = (raw: Record<string, unknown>): Given | undefined => {
+  const given: Record<string, unknown> = {}
+  for (const field of Reflect.ownKeys(raw)) {
+    if (typeof field !== "string") return undefined
+    const value = raw[field]
+    const ids = field === "dependsOn" && Array.isArray(value) ? Array.from(value) : undefined
+    if (!(
+      ids?.every(Predicate.isString) ??
+      (field === "input" || (plainTexts.has(field) && typeof value === "string"))
+    ))
+      return undefined
+    given[field] = ids ?? value
+  }
+  return given
+}
+
+const shapeOf = (raw: Record<string, unknown>) => {
+  const plain = asPlain(raw)
+  const parsed = plain ? Either.right(plain) : Either.mapLeft(Codec.parse(decodeTask, raw, true), explain)
+  return Either.flatMap(parsed, (given) => Either.map(planOf(given), (plan) => ({ given, plan })))
+}
 
 /** Stands for a value whose stored form has defaults, which may be others when the same is asked again. */
 export const digestOf = (...value: Parameters<typeof Codec.withoutDefaults>): string | undefined => {

@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -125,9 +126,13 @@ const toEffect = <A, E>(given: Given<A, E>) => (isEffect(given) ? given : Effect
 export const generate = (model: Model, request: Request): Effect.Effect<Reply, ModelError> =>
   Effect.suspend(() => {
     const controller = new AbortController()
-    return Effect.suspend(() => toEffect(model.generate(request, controller))).pipe(
-      Effect.onInterrupt(() => Effect.sync(() => controller.abort())),
-      Effect.catchAllDefect((thrown) => (isModelError(thrown) ? Effect.fail(thrown) : Effect.die(thrown)))
+    const given = Effect.suspend(() => toEffect(model.generate(request, controller)))
+    return Effect.uninterruptibleMask((restore) =>
+      Effect.catchAllCause(restore(given), (cause) => {
+        if (Cause.isInterruptedOnly(cause)) controller.abort()
+        const [thrown] = Cause.defects(cause)
+        return isModelError(thrown) ? Effect.fail(thrown) : Effect.failCause(cause)
+      })
     )
   })
 

@@ -1,6 +1,7 @@
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Predicate from "effect/Predicate"
 import * as Scope from "effect/Scope"
@@ -20,26 +21,19 @@ const failWith = (thrown: unknown): Effect.Effect<never, unknown> => {
 }
 
 /** A promise can't be stopped, so an interruption waits a while for it, and then leaves it behind. */
-const awaited = <A>(promise: Promise<A>, abort: Abort) =>
-  Effect.async<A, unknown>((resume) => {
-    const settled = promise.then(
-      (value) => resume(Effect.succeed(value)),
-      (thrown) => resume(failWith(thrown))
-    )
-    return Effect.suspend(() => {
-      if (abort.grace <= 0) return Effect.void
-      // The wait has a fiber of its own, as one that is being interrupted can't time anything out.
-      const grace = Effect.timeoutOption(
-        Effect.promise(() => settled),
-        abort.grace
-      )
-      return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(grace)), Fiber.await)
-    })
-  })
+const graceFor = (settled: Promise<unknown>, { grace }: Abort) => {
+  if (grace <= 0) return Effect.void
+  // The wait has a fiber of its own, as one that is being interrupted can't time anything out.
+  const waited = Effect.timeoutOption(
+    Effect.promise(() => settled),
+    grace
+  )
+  return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(waited)), Fiber.await)
+}
 
 const isEffect = <A>(handled: Handled<A, any>): handled is Effect.Effect<A, unknown, any> => Effect.isEffect(handled)
 
-const isPromise = <A>(handled: PromiseLike<A> | A): handled is PromiseLike<A> => Predicate.isPromiseLike(handled)
+export const isPromise = <A>(handled: PromiseLike<A> | A): handled is PromiseLike<A> => Predicate.isPromiseLike(handled)
 
 export const isValue = <A>(handled: Handled<A, any>): handled is A => !isEffect(handled) && !isPromise(handled)
 
@@ -47,10 +41,28 @@ export const isValue = <A>(handled: Handled<A, any>): handled is A => !isEffect(
 export const contained = <A, R>(effect: Effect.Effect<A, unknown, R>): Effect.Effect<A, unknown, R> =>
   Effect.catchAllCause(effect, (cause) => failWith(Cause.squash(cause)))
 
-/** Where a handler runs. The scope closes as it ends. */
-export interface HandlerScope {
-  readonly fiber: Fiber.RuntimeFiber<unknown, unknown>
-  readonly scope: Scope.Scope
+/** Where a handler runs. Its scope is made only if someone asks for it, as most handlers never do, and closes as it ends. */
+export class HandlerScope {
+  hasEnded = false
+  private made: Scope.CloseableScope | undefined
+
+  constructor(readonly fiber: Fiber.RuntimeFiber<unknown, unknown>) {}
+
+  get scope(): Scope.Scope {
+    return (this.made ??= Effect.runSync(Scope.make()))
+  }
+
+  close(exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> {
+    this.hasEnded = true
+    return this.made ? Scope.close(this.made, exit) : Effect.void
+  }
+
+  /** Runs the last of the handler. */
+  endWith<A>(last: Effect.Effect<A, unknown>): Effect.Effect<A, unknown> {
+    if (this.made) return contained(Effect.onExit(last, (exit) => this.close(exit)))
+    this.hasEnded = true
+    return last
+  }
 }
 
 /** Calls user code in a scope of its own, whichever kind of thing it returns. */
@@ -58,20 +70,29 @@ export const invoke = <A>(
   handler: (within: HandlerScope) => Handled<A, any>,
   abort: Abort
 ): Effect.Effect<A, unknown> =>
-  contained(
-    Effect.scopedWith((scope) =>
-      Effect.withFiberRuntime<A, unknown>((fiber) => {
-        const { call, follow } = Context.get(fiber.currentContext, CurrentRun)
-        const settle = (handled: Handled<A, any>): Effect.Effect<A, unknown> => {
-          // The definition's layer requires every service of its handlers, and attempts run in that layer's context.
-          if (isEffect(handled)) return Scope.extend(handled as Effect.Effect<A, unknown, Scope.Scope>, scope)
-          return isPromise(handled) ? Effect.flatMap(awaited(follow(handled), abort), settle) : Effect.succeed(handled)
-        }
-        try {
-          return settle(call(() => handler({ fiber, scope })))
-        } catch (thrown) {
-          return failWith(thrown)
-        }
+  Effect.withFiberRuntime<A, unknown>((fiber) => {
+    const { call, follow } = Context.get(fiber.currentContext, CurrentRun)
+    const within = new HandlerScope(fiber)
+    const awaited = (promise: Promise<A>) =>
+      Effect.async<A, unknown>((resume) => {
+        const settled = promise.then(
+          (value) => resume(Effect.suspend(() => settle(() => value))),
+          (thrown) => resume(Effect.suspend(() => within.endWith(failWith(thrown))))
+        )
+        return Effect.suspend(() =>
+          Effect.flatMap(graceFor(settled, abort), () => within.close(Exit.interrupt(fiber.id())))
+        )
       })
-    )
-  )
+    const settle = (get: () => Handled<A, any>): Effect.Effect<A, unknown> => {
+      try {
+        const handled = get()
+        // The definition's layer requires every service of its handlers, and attempts run in that layer's context.
+        if (isEffect(handled))
+          return within.endWith(Scope.extend(handled as Effect.Effect<A, unknown, Scope.Scope>, within.scope))
+        return isPromise(handled) ? awaited(follow(handled)) : within.endWith(Effect.succeed(handled))
+      } catch (thrown) {
+        return within.endWith(failWith(thrown))
+      }
+    }
+    return settle(() => call(() => handler(within)))
+  })

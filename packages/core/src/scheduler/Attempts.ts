@@ -11,7 +11,7 @@ import * as Runtime from "effect/Runtime"
 import type * as Scope from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import { run as runAttempt } from "../attempt/Attempt.ts"
-import { callNow } from "../attempt/FastPath.ts"
+import { callNow, type Endings } from "../attempt/FastPath.ts"
 import { codeOf, type Slots, type TaskRunner } from "../attempt/TaskRunner.ts"
 import type { Definition } from "../definition/Definition.ts"
 import { Timing } from "../definition/Timing.ts"
@@ -46,7 +46,9 @@ export const attemptsOf = (
 
   let live: FiberMap.FiberMap<Abort> | undefined
   const fibers = () => [...(live ?? [])]
-  const isBusy = () => !Iterable.isEmpty(live ?? [])
+  /** Those that wait for a promise with no fiber, and what gives each one. */
+  const loose = new Map<Abort, () => void>()
+  const isBusy = () => loose.size > 0 || !Iterable.isEmpty(live ?? [])
   // Users' code gets the layer's own services, and none of the driver's.
   const ofRun = Context.pick(CurrentRun, ParentSpan)<any>
   let users: Runtime.Runtime<never> | undefined
@@ -61,19 +63,28 @@ export const attemptsOf = (
   const start = (slots: Slots, attempt: Attempt): void => {
     const abort = new Abort(abortGrace)
     const port = portOf(attempt, abort)
-    const begun = slots.run === runHere ? callNow(definition, attempt, port, atHand, frames) : undefined
-    if (begun && !Effect.isEffect(begun)) return send(attempt, begun)
-    const work = Effect.onError(begun ?? Effect.suspend(() => slots.run(attempt, port)), () => lose(attempt))
-    live ??= Runtime.runSync(runtime, FiberMap.make<Abort>())
-    users ??= Runtime.make({
-      ...runtime,
-      context: Context.merge(ofLayer, ofRun(runtime.context as Context.Context<any>))
-    })
-    FiberMap.unsafeSet(live, abort, Runtime.runFork(users, work, { updateRefs: annotatedWith(attempt.taskId) }))
+    const fork = (rest: Effect.Effect<void, unknown>) => {
+      loose.delete(abort)
+      live ??= Runtime.runSync(runtime, FiberMap.make<Abort>())
+      users ??= Runtime.make({
+        ...runtime,
+        context: Context.merge(ofLayer, ofRun(runtime.context as Context.Context<any>))
+      })
+      const work = Effect.onError(rest, () => lose(attempt))
+      FiberMap.unsafeSet(live, abort, Runtime.runFork(users, work, { updateRefs: annotatedWith(attempt.taskId) }))
+    }
+    const endings: Endings = {
+      fork,
+      complete: (move) => (loose.delete(abort), send(attempt, move)),
+      wait: (toFiber) => loose.set(abort, toFiber)
+    }
+    if (slots.run !== runHere || !callNow(definition, attempt, port, atHand, frames, endings))
+      fork(Effect.suspend(() => slots.run(attempt, port)))
   }
 
   /** Starts to stop them all. Each tells the run when its finalizers are done. */
   const cancel = (reason: Error, grace?: number): void => {
+    for (const toFiber of loose.values()) toFiber()
     for (const [abort, fiber] of fibers()) {
       fiber.unsafeInterruptAsFork(fiber.id())
       abort.abort(reason, grace)

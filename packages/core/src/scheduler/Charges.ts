@@ -21,7 +21,7 @@ type Warnings = Effect.Effect<Array<Report>, StoreError>
 
 /** Asks the run to admit a call. */
 interface Question {
-  readonly ask: Effect.Effect<Reply>
+  readonly ask: (ifInterrupted?: () => Effect.Effect<void>) => Effect.Effect<Reply>
   /** Whether the run has admitted it, though `ask` may not have heard yet. */
   readonly wasAdmitted: () => boolean
 }
@@ -130,7 +130,7 @@ export class Charges {
     post: (report: Report) => void
   ): Effect.Effect<Reply, StoreError> {
     const { event } = withSurcharge(this.state, intent)
-    if (event.type === "tool.started" && !event.nanoUsd) return ask
+    if (event.type === "tool.started" && !event.nanoUsd) return ask()
     const charge = this.chargeFor(event, this.accountsAt(this.clock.unsafeCurrentTimeMillis()))
     const needsPrice = charge.accounts.some(({ limit }) => limit.nanoUsd !== undefined)
     if (event.type === "model.called" && event.unpriced && needsPrice) return Effect.succeed(noPrice(event.model))
@@ -150,7 +150,7 @@ export class Charges {
       refusal
         ? Effect.succeed(refusal)
         : Effect.flatMap(
-            Effect.onInterrupt(ask, () => Effect.ignore(close())),
+            ask(() => Effect.ignore(close())),
             heard
           )
     )

@@ -13,7 +13,7 @@ import type { Definition } from "../definition/Definition.ts"
 import { Timing } from "../definition/Timing.ts"
 import { mismatchOf } from "../definition/Versions.ts"
 import type { Attempt } from "../domain/Attempt.ts"
-import type { RunKey, RunRef } from "../domain/Run.ts"
+import { isFinished, type RunKey, type RunRef } from "../domain/Run.ts"
 import type { OpeningError } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
 import { attemptOf } from "../machine/AttemptInput.ts"
@@ -38,7 +38,7 @@ import { awaitConversation } from "./Continues.ts"
 import { inboxOf } from "./Inbox.ts"
 import type { Job } from "./Job.ts"
 import { HeldLease, type LeaseError } from "./Lease.ts"
-import type { Owner } from "./Owner.ts"
+import { afterwards, type Owner } from "./Owner.ts"
 import type { Queue } from "./Queue.ts"
 import { timersOf } from "./Timers.ts"
 import type { makeYield } from "./Yield.ts"
@@ -187,7 +187,10 @@ export const drive = Effect.fnUntraced(function* (
         // The yield lets attempts that have just had their last reply end by themselves.
         if (attempts?.isBusy()) yield* Effect.yieldNow()
         background.cancelTimeouts()
-        return yield* checkpoint(batch.now, true) ?? Effect.void
+        const taking = checkpoint(batch.now, true)
+        // No request follows a run's end, so its result need not wait.
+        if (taking && isFinished(state.control.status) && !owner.isClosed()) return afterwards(owner, runtime, taking)
+        return yield* taking ?? Effect.void
       }
       if (batch.after === 0) yield* keepInTouch()
       const now = clock.unsafeCurrentTimeMillis()

@@ -53,16 +53,20 @@ export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
 
   const ask = (attempt: Attempt, move: Move) => {
     let envelope: Envelope | undefined
-    const asked = Effect.async<Reply>((resume) => {
-      const sent = envelopeOf(attempt, move, (reply) => {
-        if (!sent.withdrawn) return resume(Effect.succeed(reply))
-        const retraction = retractionOf(move, reply)
-        if (retraction) send(attempt, retraction)
+    const asked = (ifInterrupted = () => Effect.void) =>
+      Effect.async<Reply>((resume) => {
+        const sent = envelopeOf(attempt, move, (reply) => {
+          if (!sent.withdrawn) return resume(Effect.succeed(reply))
+          const retraction = retractionOf(move, reply)
+          if (retraction) send(attempt, retraction)
+        })
+        queue.offer((envelope = sent))
+        return Effect.suspend(() => {
+          sent.withdrawn = true
+          return ifInterrupted()
+        })
       })
-      queue.offer((envelope = sent))
-      return Effect.sync(() => (sent.withdrawn = true))
-    })
-    if (move._tag !== "Admit") return asked
+    if (move._tag !== "Admit") return asked()
     const question = { ask: asked, wasAdmitted: () => envelope?.admitted === true }
     return charges.admit(move.draft, attempt.start, question, (warning) => report(attempt, warning))
   }
@@ -70,7 +74,7 @@ export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
   /** The last word before a call is sent. The process may have stalled since its admission, with no timer fired yet. */
   const heed = (attempt: Attempt, move: Move, reply: Reply) => {
     if (reply._tag === "Stale") return untilStopped
-    if (reply._tag !== "Admitted") return Effect.succeed(reply)
+    if (reply._tag !== "Admitted" || (!lease.hasLapsed && attempt.deadline === undefined)) return Effect.succeed(reply)
     return Effect.flatMap(lease.guard, (): Effect.Effect<Reply> => {
       const { deadline = Infinity } = attempt
       if (clock.unsafeCurrentTimeMillis() < deadline) return Effect.succeed(reply)

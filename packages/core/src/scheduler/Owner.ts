@@ -59,5 +59,17 @@ export const make = Effect.fnUntraced(function* (
   return { definition, facets, observer, runner, runtime, fork, drains, isClosed: () => isClosed, closed, close }
 })
 
+/** Runs what a driver leaves to be done, once its callers have had their turn. The layer waits for it as it closes. */
+export const afterwards = <R>(
+  { drains }: Owner,
+  runtime: Runtime.Runtime<R>,
+  rest: Effect.Effect<void, never, R>
+): void => {
+  const fiber = Runtime.runFork(runtime, Effect.zipRight(Effect.sleep(0), rest))
+  const ended = fiber.await
+  drains.add(ended)
+  fiber.addObserver(() => drains.delete(ended))
+}
+
 export const ensureOpen = (run: RunKey): Effect.Effect<void, SwarmClosed, Owner> =>
   Effect.flatMap(Owner, ({ isClosed }) => (isClosed() ? new SwarmClosed(keyOf(run)) : Effect.void))

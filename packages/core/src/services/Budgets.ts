@@ -84,7 +84,7 @@ const on = (store: BudgetStore): Budgets => {
                 : { key: "", period: "", limit: {}, ...accounts[charged.index], used: charged.used }
           ),
     release: (charge) => correct(charge, nothing),
-    settle,
+    settle: (charge) => (charge.accounts.length === 0 ? Effect.succeed([]) : settle(charge)),
     read: (accounts) => Effect.forEach(accounts, (account) => rideOut(() => store.read(account)))
   }
 }

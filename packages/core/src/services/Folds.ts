@@ -65,28 +65,32 @@ export const refold = Effect.fnUntraced(function* (
 const readAhead = (round: number) => (round < 3 ? 0 : 4 ** (round - 2))
 
 /**
- * Gives what `look` makes of the state, and calls it again each time it has stopped for pages of the checkpoint. If
+ * Gives what `look` makes of the state. It looks at once, and again each time it has stopped for pages of the checkpoint. If
  * those are gone, the state is first folded anew up to `durable`.
  */
-export const consult = <A>(run: RunRef, state: State, look: () => A, durable?: number, round = 0): Reading<A> =>
-  Effect.suspend(() => {
-    const { wanted } = state.archive
-    const sequence = durable ?? state.sequence
-    try {
-      const found = look()
-      wanted.check()
-      return Effect.succeed(found)
-    } catch (thrown) {
-      if (thrown !== missing && wanted.pages.length === 0) throw thrown
-    }
-    const ahead = wanted.near.filter(({ text }) => text === undefined).slice(0, readAhead(round))
-    const pages = [...new Set([...wanted.pages.splice(0), ...ahead])]
-    const renew = Effect.flatMap(stored(run, state.facets.known), (later) => refold(run, state, sequence, later))
-    const mended = state.isTorn
-      ? refold(run, state, sequence)
-      : Effect.flatMap(load(run, pages), (isLoaded) => (isLoaded ? Effect.void : renew))
-    return Effect.flatMap(mended, () => consult(run, state, look, durable, round + 1))
-  })
+export const consult = <A>(
+  run: RunRef,
+  state: State,
+  look: () => A,
+  durable = state.sequence,
+  round = 0
+): Reading<A> => {
+  const { wanted } = state.archive
+  try {
+    const found = look()
+    wanted.check()
+    return Effect.succeed(found)
+  } catch (thrown) {
+    if (thrown !== missing && wanted.pages.length === 0) return Effect.die(thrown)
+  }
+  const ahead = wanted.near.filter(({ text }) => text === undefined).slice(0, readAhead(round))
+  const pages = [...new Set([...wanted.pages.splice(0), ...ahead])]
+  const renew = Effect.flatMap(stored(run, state.facets.known), (later) => refold(run, state, durable, later))
+  const mended = state.isTorn
+    ? refold(run, state, durable)
+    : Effect.flatMap(load(run, pages), (isLoaded) => (isLoaded ? Effect.void : renew))
+  return Effect.flatMap(mended, () => consult(run, state, look, durable, round + 1))
+}
 
 /** Applies those of these events that come next. */
 const applyAll = (state: State, events: ReadonlyArray<AnyEvent>) => {

@@ -1,5 +1,6 @@
+import { CheckpointPolicy } from "@effect-swarm/core/internal"
 import { expect, it } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Layer } from "effect"
 import { call, collect, entry, key, outputOf, rejection } from "../support.ts"
 
 /** A run of many finished tasks, whose agent then waits for an approval. `reads` counts what a new process reads of it. */
@@ -7,6 +8,8 @@ export const aged = async (open, count, more = {}) => {
   const world = await open()
   const pay = { description: "", needsApproval: true, execute: () => "paid" }
   const options = {
+    // However slow the machine, the one checkpoint is taken as the driver leaves.
+    layer: Layer.succeed(CheckpointPolicy, { ...CheckpointPolicy.defaultValue(), millis: Infinity }),
     concurrency: 500,
     dynamic: {},
     reducers: { r: { execute: (_, { taskId }) => taskId }, join: { execute: () => 0 } },
@@ -29,6 +32,7 @@ export const aged = async (open, count, more = {}) => {
       Effect.tap(store.checkpointParts(...args), (texts) => (reads.length += texts.join("").length))
   })
   const [{ approvalId }] = entry(snapshot, "t").pendingApprovals
+  const another = () => world.swarm({ ...options, wrap: counting })
   const run = await world.head()
   const replace = (parts, after = run.sequence) =>
     Effect.runPromise(world.store.saveCheckpoint(run, { sequence: after, after, parts }))
@@ -38,7 +42,8 @@ export const aged = async (open, count, more = {}) => {
     snapshot,
     reads,
     replace,
-    swarm: world.swarm({ ...options, wrap: counting }),
+    another,
+    swarm: another(),
     approval: { approvals: { t: [{ approvalId, approved: true }] } }
   }
 }
@@ -55,13 +60,14 @@ export const checkpoints = (open) => {
   })
 
   it("gives the same from a checkpoint that is spoiled, and replaces it", async () => {
-    const { approval, reads, replace, snapshot, swarm } = await aged(open, 500)
+    const { another, approval, reads, replace, snapshot, swarm } = await aged(open, 500)
     expect(await replace(["1", "2", "3", "4"].map((name) => ({ name, data: "[]" })))).toBe(true)
     expect(await swarm.get(key)).toEqual(snapshot)
     expect(reads.events).toBe(snapshot.run.sequence)
     const end = await swarm.carryOn(approval)
+    await swarm.close()
     reads.events = 0
-    expect([await swarm.get(key), end.run.status, reads.events]).toEqual([end, "completed", 0])
+    expect([await another().get(key), end.run.status, reads.events]).toEqual([end, "completed", 0])
   })
 
   it("forks at an event from before the checkpoint, and still streams every event", async () => {
