@@ -12,10 +12,16 @@ import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import type { Database } from "./Database.ts"
 import { sharedCalls } from "./SharedCalls.ts"
+import { textArray } from "./TextArray.ts"
 
 const segmentValues = (after: number, events: ReadonlyArray<SwarmStore.StoredEvent>) => {
   const segments = SqlRows.toSegments(after, events)
-  return (["first", "last", "data", "bodies"] as const).map((column) => segments.map((segment) => segment[column]))
+  return [
+    `{${segments.map(({ first }) => first).join()}}`,
+    `{${segments.map(({ last }) => last).join()}}`,
+    textArray(segments.map(({ data }) => data)),
+    textArray(segments.map(({ bodies }) => bodies))
+  ]
 }
 
 /** The operations that add to a run or remove it. */
