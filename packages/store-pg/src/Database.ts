@@ -1,5 +1,4 @@
 import type { StoreError } from "@effect-swarm/core"
-import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { escapeIdentifier } from "pg"
 import type { Connections } from "./Connections.ts"
@@ -45,9 +44,6 @@ export const make = Effect.fnUntraced(function* (
   const allowed = Effect.suspend(() => (isRefused ? check : Effect.void))
   const { invoke, write } = Writes.make(schema, session?.isolation ?? "", `${prefix}admit(${version})`, allowed)
   const call = <A>(name: string, values: ReadonlyArray<unknown>) =>
-    Effect.map(
-      invoke<{ readonly result: A }>(`SELECT ${prefix}${name}(${SqlRows.parameters(values)}) AS result`, values),
-      ([row]) => row?.result ?? null
-    )
+    Effect.map(invoke([{ name, values }]), ([result]) => result as A | null)
   return { prefix, query, write, invoke, call }
 })

@@ -10,6 +10,12 @@ class WrongIsolation extends StoreError {}
 
 export const isWrongIsolation = (error: StoreError): boolean => error instanceof WrongIsolation
 
+class LockTimeout extends StoreError {}
+
+export const isLockTimeout = (error: StoreError): boolean => error instanceof LockTimeout
+
+const kinds: Readonly<Record<string, typeof StoreError>> = { "25001": WrongIsolation, "55P03": LockTimeout }
+
 const advice: ReadonlyArray<readonly [state: RegExp, remedy: string]> = [
   [/^28000/, "Check the user, the database and sslmode in the URL against the server's roles and pg_hba.conf."],
   [/^(28|3D)/, "Check the user, the password and the database in the URL."],
@@ -37,7 +43,7 @@ export const toStoreError = (cause: unknown): StoreError => {
     Predicate.hasProperty(cause, "severity") && Predicate.hasProperty(cause, "code") ? `${cause.code}` : "08"
   const remedy = advice.find(([pattern]) => pattern.test(state))?.[1] ?? ""
   const hint = reasonOf(cause).includes("before secure TLS") ? " sslnegotiation=direct needs Postgres 17." : ""
-  return new (state === "25001" ? WrongIsolation : StoreError)({
+  return new (kinds[state] ?? StoreError)({
     message: `The Postgres store failed: ${reasonOf(cause)}. ${remedy}${hint}`.trimEnd(),
     ...(state === "42501" && { remedies: [remedies.grant] }),
     transient: transientStates.test(state)

@@ -31,7 +31,7 @@ export const make = (
 ): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => {
   const shared = sharedCalls(invoke)
   const share = ({ runId, scope }: RunKey, name: string, values: ReadonlyArray<unknown>) =>
-    shared<boolean>(JSON.stringify([scope, runId]), prefix + name, values)
+    shared<boolean>(JSON.stringify([scope, runId]), name, values)
 
   const removing = (condition: string) => [
     `gone AS (DELETE FROM ${prefix}runs WHERE ${condition} RETURNING id)`,

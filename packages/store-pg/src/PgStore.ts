@@ -15,6 +15,7 @@ import { type Connections, ofClient, ofPool, settingsOf } from "./Connections.ts
 import { openPool } from "./Pool.ts"
 import * as Database from "./Database.ts"
 import { refusalOf } from "./WriteRefusals.ts"
+import * as inboxes from "./Inboxes.ts"
 import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
 import { listen } from "./Notices.ts"
@@ -90,6 +91,7 @@ const provide = Effect.fnUntraced(function* (connections: Connections, settings:
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
     ...checkpoints.make(database),
+    inbox: inboxes.make(database),
     archive: SqlQueries.archive({ ...database, query: database.write }),
     watch
   }

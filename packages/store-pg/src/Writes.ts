@@ -1,8 +1,13 @@
 import type { StoreError } from "@effect-swarm/core"
-import type { SqlQueries } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { type Connections, inTransaction } from "./Connections.ts"
 import { isWrongIsolation } from "./Faults.ts"
+
+/** A call of one of the store's functions. */
+export interface Invocation {
+  readonly name: string
+  readonly values: ReadonlyArray<unknown>
+}
 
 export interface Writes {
   /** Runs a statement that returns rows. `ctes` are the `name AS (…)` that it needs before it. */
@@ -11,8 +16,8 @@ export interface Writes {
     values?: ReadonlyArray<unknown>,
     ctes?: ReadonlyArray<string>
   ) => Effect.Effect<ReadonlyArray<Row>, StoreError>
-  /** Runs a SELECT of function calls with no FROM, which is quicker to plan. */
-  readonly invoke: SqlQueries.Query
+  /** Makes the calls in one statement, and gives their results. Several give up on a lock that is not soon free. */
+  readonly invoke: (calls: ReadonlyArray<Invocation>) => Effect.Effect<ReadonlyArray<unknown>, StoreError>
 }
 
 /**
@@ -21,6 +26,9 @@ export interface Writes {
  */
 const settings = `set_config('transaction_isolation', 'read committed', true) ||
   CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) ELSE '' END`
+
+// Else one run that is locked would hold up all that share its statement.
+const impatience = "set_config('lock_timeout', '100ms', true)"
 
 // A process that freezes before its COMMIT must not keep a run or a budget locked.
 const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
@@ -31,7 +39,7 @@ const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transacti
  * `admit` is SQL that gives text, or fails the statement if this release may not write.
  */
 export const make = (
-  { query, session }: Connections,
+  { prefix, query, session }: Connections & { readonly prefix: string },
   isolation: string,
   admit: string,
   allowed: Effect.Effect<void, StoreError>
@@ -50,7 +58,16 @@ export const make = (
   }
 
   return {
-    invoke: (text, values) => send(`${text} WHERE ${guard} <> ''`, values),
+    // A SELECT with no FROM is the quickest to plan.
+    invoke: (calls) => {
+      const all: Array<unknown> = []
+      const columns = calls.map(
+        ({ name, values }, at) => `${prefix}${name}(${values.map((value) => `$${all.push(value)}`).join()}) AS "${at}"`
+      )
+      const condition = calls.length === 1 ? guard : `${guard} || ${impatience}`
+      const text = `SELECT ${columns.join()} WHERE ${condition} <> ''`
+      return Effect.map(send<Record<number, unknown>>(text, all), ([row]) => calls.map((_, at) => row?.[at] ?? null))
+    },
     write: (text, values, ctes = []) =>
       send(`WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard}) <> ''`, values)
   }

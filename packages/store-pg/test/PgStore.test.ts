@@ -294,6 +294,38 @@ describe.runIf(canStartPostgres())("PgStore", () => {
     })
   )
 
+  it.scopedLive("a locked run holds up none of the commits that share its statement", () =>
+    Effect.gen(function* () {
+      const store = yield* open({ schema: "one_locked" })
+      const [locked, ...others] = [newRun(), newRun(), newRun()]
+      for (const run of [locked, ...others]) yield* store.create(run)
+      const locker = new Client(server.url)
+      yield* Effect.addFinalizer(() => Effect.promise(() => locker.end()))
+      yield* Effect.promise(() => locker.connect())
+      yield* Effect.promise(() =>
+        locker.query(`BEGIN; SELECT FROM one_locked.swarm_runs WHERE uid = '${locked.origin.uid}' FOR UPDATE`)
+      )
+      const [held, ...free] = [locked, ...others].map((run) => Effect.runFork(store.commit(run.origin, run.commit(1))))
+      yield* Fiber.joinAll(free)
+      expect(held.unsafePoll()).toBeNull()
+      yield* Effect.promise(() => locker.query("COMMIT"))
+      yield* Fiber.join(held)
+      expect((yield* store.head(locked.origin)).sequence).toBe(2)
+    })
+  )
+
+  it.scopedLive("the reads of many inboxes at once are one round trip", () =>
+    Effect.gen(function* () {
+      const { state, url } = yield* relay
+      const store = yield* open({ url, schema: "polled", listen: false })
+      const runs = Array.from({ length: 20 }, () => newRun())
+      for (const run of runs) yield* store.create(run)
+      state.replies = 0
+      yield* Effect.forEach(runs, ({ origin }) => store.inbox(origin), { concurrency: "unbounded" })
+      expect(state.replies).toBe(1)
+    })
+  )
+
   it.scopedLive("a list walks an index in order, even where the planner has no statistics", () =>
     Effect.gen(function* () {
       const pool = yield* Effect.acquireRelease(

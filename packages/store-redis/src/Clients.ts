@@ -73,11 +73,16 @@ const ioRedisSubscriber = (client: IoRedisClient): Connection["subscriber"] => {
   }
 }
 
-/** Commands of one moment leave in one write, and the server then syncs its disk once for all of them. */
-const gather = ({ stream }: IoRedisClient) => {
+/**
+ * Commands of one moment leave in one write, and the server then syncs its disk once for all of them. While others are
+ * under way, that moment is the whole turn of the event loop.
+ */
+const gather = ({ stream }: IoRedisClient, isBusy: boolean) => {
   if (!stream || stream.writableCorked > 0) return
   stream.cork()
-  queueMicrotask(() => stream.uncork())
+  const flush = () => stream.uncork()
+  if (isBusy) setImmediate(flush)
+  else queueMicrotask(flush)
 }
 
 const fromIoRedis = (client: IoRedisClient) =>
@@ -94,7 +99,7 @@ const fromIoRedis = (client: IoRedisClient) =>
       isReady: () => client.status === "ready" || client.status === "wait",
       send: (_key, command, args) =>
         new Promise((resolve, reject) => {
-          gather(client)
+          gather(client, unanswered.size > 0)
           unanswered.add(reject)
           const settle = (finish: (outcome: unknown) => void) => (outcome: unknown) => {
             unanswered.delete(reject)

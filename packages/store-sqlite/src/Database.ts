@@ -24,7 +24,7 @@ export interface Database {
   /** Runs the body outside a transaction, while no other store writes. */
   readonly alone: Database["use"]
   /**
-   * Calls that come at the same moment share a transaction, and so one sync of the disk. A body must refuse before it
+   * Calls of one turn of the event loop share a transaction, and so one sync of the disk. A body must refuse before it
    * writes anything, and may run again.
    */
   readonly write: <A, E>(body: (session: Session) => Either.Either<A, E>) => Effect.Effect<A, E | StoreError>
@@ -104,13 +104,8 @@ export const make = Effect.fnUntraced(function* (
 
   const queue = GroupCommit.make<Write>({
     transact: (writes) => alone((session) => transact(session, admit, writes)),
-    // It starts once every fiber that is ready has had its turn.
-    schedule: (take, store) =>
-      Runtime.runFork(
-        runtime,
-        Effect.suspend(() => store(take())),
-        { immediate: false }
-      ),
+    // Replies from the network come one callback at a time, so only the end of the event loop's turn finds them all.
+    schedule: (take, store) => setImmediate(() => Runtime.runFork(runtime, store(take()))),
     concurrency: 1
   })
 

@@ -29,6 +29,15 @@ export const inbox: Cases = {
     yield* gives(store.inbox(other), [{ id: "z", data: "1" }])
   }),
 
+  "inboxes that are read at once each give their own requests": withStore(function* (store) {
+    const [one, empty, two] = [yield* createRun(), yield* createRun(), yield* createRun()]
+    const [a, b, c] = [newRequest(1), newRequest(2), newRequest(3)]
+    yield* Effect.all([store.send(two, a), store.send(one, b), store.send(two, c)])
+    const read = (run: typeof one) => Effect.catchTag(store.inbox(run), "RunNotFound", () => Effect.succeed("none"))
+    const all = Effect.forEach([one, { ...one, uid: two.uid }, empty, two, one], read, { concurrency: "unbounded" })
+    yield* gives(all, [[b], "none", [], [a, c], [b]])
+  }),
+
   "a request sent twice waits once, as it was first sent": withStore(function* (store) {
     const run = yield* createRun()
     const [first, second] = [newRequest(1), newRequest(2)]
