@@ -70,6 +70,15 @@ END $$;
 CREATE TRIGGER swarm_drop_checkpoints AFTER DELETE ON swarm_runs REFERENCING OLD TABLE AS gone
 FOR EACH STATEMENT EXECUTE FUNCTION swarm_drop_checkpoints();
 
+-- The default compression takes half of the server's time for a row of prose. Stored rows stay as they are.
+DO $$
+BEGIN
+  ALTER TABLE swarm_segments ALTER data SET COMPRESSION lz4, ALTER bodies SET COMPRESSION lz4;
+  ALTER TABLE swarm_checkpoints ALTER data SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+  -- The server was built without lz4.
+END $$;
+
 -- Whoever could commit still can, also where new functions are closed to PUBLIC.
 DO $$
 DECLARE _role text; _right text;
