@@ -2,8 +2,15 @@ import { limits, TooLarge } from "./Limits.ts"
 
 export type Body = AsyncIterable<Uint8Array>
 
-export const withBody = ({ headers, status, statusText }: Response, body: Body): Response =>
-  new Response(ReadableStream.from(body), { headers, status, statusText })
+/** What is needed of a response, which may have come without `fetch`. */
+export interface Received extends Pick<Response, "headers" | "status" | "statusText"> {
+  readonly body: Body
+}
+
+const statusesWithoutBody = [204, 205, 304]
+
+export const withBody = ({ headers, status, statusText }: Omit<Received, "body">, body: Body): Response =>
+  new Response(statusesWithoutBody.includes(status) ? null : ReadableStream.from(body), { headers, status, statusText })
 
 /** The start of an error's body, which with its status says what went wrong. */
 export async function* errorStart(body: Body): Body {

@@ -4,10 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
-import { watched } from "./adapters/Wire.ts"
 import { advise } from "./Faults.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
-import { patientFetch } from "./PatientFetch.ts"
 import type { Provider } from "./Providers.ts"
 
 export interface Address {
@@ -99,6 +97,3 @@ export const findKey = Effect.fnUntraced(function* (id: string, provider: Provid
   if (/[^ -~]/.test(key)) return yield* refuse(`The API key for ${id} isn't one line of ASCII.`)
   return Redacted.make(key)
 })
-
-/** A followed redirect would carry a key in `x-api-key` or `x-goog-api-key` to the other host. */
-export const fetchInPlace: typeof fetch = watched((input, init) => patientFetch(input, { ...init, redirect: "manual" }))

@@ -1,10 +1,12 @@
 type Dispatcher = NonNullable<RequestInit["dispatcher"]>
 
 /** Where Node keeps its dispatcher, and `setGlobalDispatcher` puts an application's own, such as a proxy. */
-const globalDispatcher = Symbol.for("undici.globalDispatcher.1")
+export const globalDispatcher = (): Dispatcher => Reflect.get(globalThis, Symbol.for("undici.globalDispatcher.1"))
+
+export const noTimeouts = { headersTimeout: 0, bodyTimeout: 0 }
 
 const dispatch: Dispatcher["dispatch"] = (options, handler) =>
-  Reflect.get(globalThis, globalDispatcher).dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler)
+  globalDispatcher().dispatch({ ...options, ...noTimeouts }, handler)
 
 const dispatcher = { dispatch } as Dispatcher
 

@@ -1,8 +1,9 @@
 import { AISDKError, APICallError, type LanguageModelV3, type LanguageModelV3StreamPart } from "@ai-sdk/provider"
 import type { Model } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Stream from "effect/Stream"
+import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import { dig, Fault, inBandFault, messageOf, transportFault } from "../Faults.ts"
 import { type Call, callOf } from "./AiSdkRequest.ts"
 import { withSignsIn } from "./Ending.ts"
@@ -10,7 +11,8 @@ import { wellFormed } from "./History.ts"
 import { silenceOf } from "./StreamLimits.ts"
 import { mended, mender } from "./OpenRouter.ts"
 import { unwrapped, unwrapping } from "./OutputFormat.ts"
-import { gather, replyOf } from "./Reply.ts"
+import { replyOf, type Response } from "./Reply.ts"
+import { gather } from "./StreamedReply.ts"
 import type { Target } from "./Target.ts"
 import { wireOf, withDigits } from "./Wire.ts"
 
@@ -42,35 +44,55 @@ const faultOf = (error: unknown): Fault => {
     : Fault.Lost({ detail: error.message })
 }
 
-const respond = Effect.fnUntraced(function* (
-  model: SdkModel,
-  { options, provider }: Target,
-  request: Model.Request,
-  call: Call["options"]
-) {
-  const hear = <A>(next: () => PromiseLike<A>) =>
-    Effect.timeoutFail(Effect.tryPromise({ try: () => next(), catch: faultOf }), silenceOf(options, request))
-
-  if (request.onText === undefined) {
-    const whole = yield* hear(() => model.doGenerate(call))
-    return { ...(provider === "openrouter" ? mended(whole) : whole), signs: withSignsIn({}, whole.response?.body) }
-  }
-
-  // Raw chunks include the provider's pings, which show that a stream with no output yet is alive.
-  const reader = (yield* hear(() => model.doStream({ ...call, includeRawChunks: true }))).stream.getReader()
-  const parts = Stream.repeatEffectOption(
-    Effect.tryPromise({ try: () => reader.read(), catch: faultOf }).pipe(
-      Effect.mapError(Option.some),
-      Effect.flatMap(({ done, value }): Effect.Effect<LanguageModelV3StreamPart, Option.Option<Fault>> => {
-        if (done) return Effect.fail(Option.none())
-        return value.type === "error" && isGarbled(value.error)
-          ? Effect.fail(Option.some(garbled))
-          : Effect.succeed(value)
-      })
-    )
+/** Waits for the work, unless `silence` fails first. A race would fork a fiber for each, at several times the cost. */
+const hear = <A>(work: () => PromiseLike<Effect.Effect<A, Fault>>, silence: Effect.Effect<never, Fault>) =>
+  Effect.flatMap(Effect.fork(Effect.interruptible(silence)), (timer) =>
+    Effect.async<A, Fault>((resume) => {
+      const end = (outcome: Effect.Effect<A, Fault>) => {
+        resume(outcome)
+        timer.unsafeInterruptAsFork(timer.id())
+      }
+      timer.addObserver(resume)
+      work().then(end, (error) => end(Effect.fail(faultOf(error))))
+      return Fiber.interruptFork(timer)
+    })
   )
-  return yield* gather(provider === "openrouter" ? Stream.mapConcat(parts, mender()) : parts, request, options)
-})
+
+const whole = (model: SdkModel, { options, provider }: Target, request: Model.Request, call: Call["options"]) => {
+  const { duration, onTimeout } = silenceOf(options, request)
+  return hear(
+    async () => {
+      const result = await model.doGenerate(call)
+      const signs = withSignsIn({}, result.response?.body)
+      return Effect.succeed<Response>({ ...(provider === "openrouter" ? mended(result) : result), signs })
+    },
+    Effect.zipRight(Effect.sleep(duration), Effect.failSync(onTimeout))
+  )
+}
+
+const streamed = (model: SdkModel, { options, provider }: Target, request: Model.Request, call: Call["options"]) =>
+  gather(request, options, ({ add, begin, silence }) =>
+    hear(async () => {
+      // Raw chunks include the provider's pings, which show that a stream with no output yet is alive.
+      const reader = (await model.doStream({ ...call, includeRawChunks: true })).stream.getReader()
+      const mend = provider === "openrouter" ? mender() : Array.of<LanguageModelV3StreamPart>
+      begin()
+      while (true) {
+        const { done, value } = await reader.read()
+        if (done || call.abortSignal?.aborted) return Effect.void
+        if (value.type === "error" && isGarbled(value.error)) return Effect.fail(garbled)
+        try {
+          for (const part of mend(value)) {
+            const fault = add(part)
+            if (fault) return Effect.fail(fault)
+          }
+        } catch (defect) {
+          // What the caller's `onText` throws is no fault of the provider's.
+          return Effect.die(defect)
+        }
+      }
+    }, silence)
+  )
 
 /** For a model that isn't ours. Its middleware may change a request in place. */
 export const onCopies = (model: SdkModel): SdkModel => {
@@ -88,23 +110,27 @@ export const generate = Effect.fnUntraced(function* (model: SdkModel, target: Ta
     catch: (error) => Fault.Unsendable({ detail: messageOf(error) })
   })
   const controller = new AbortController()
-  yield* Effect.addFinalizer(() => Effect.sync(() => controller.abort()))
   // An SDK drops a provider's tool that it doesn't know, or every other tool beside one, and carries on.
   const ids = request.providerTools.map(({ id }) => id).join(", ")
   const wire = wireOf(controller.signal, request, ids === "" ? 0 : (options.tools?.length ?? 0))
-  const heard = format?.isWrapped && request.onText ? { ...request, onText: unwrapping(request.onText) } : request
-  const response = yield* Effect.either(respond(model, target, heard, { ...options, abortSignal: controller.signal }))
+  const { onText } = request
+  const heard = format?.isWrapped && onText ? { ...request, onText: unwrapping(onText) } : request
+  const respond = onText === undefined ? whole : streamed
+  const response = yield* Effect.onExit(
+    Effect.either(respond(model, target, heard, { ...options, abortSignal: controller.signal })),
+    // An abort makes an error with a stack, so a call that is over is spared it.
+    (exit) =>
+      wire.isRead && Exit.isSuccess(exit) && Either.isRight(exit.value)
+        ? Effect.void
+        : Effect.sync(() => controller.abort())
+  )
   if (wire.lacksTools) {
     const detail = `a tool would be left out: it doesn't know ${ids}, or can't use that beside other tools`
     return yield* Effect.fail(Fault.Unsendable({ detail }))
   }
   if (wire.tooLarge) return yield* Effect.fail(Fault.Endless({ detail: `it has ${wire.tooLarge.message}` }))
-  const reply = yield* Effect.mapBoth(
-    Effect.flatMap(response, (whole) => replyOf(target, whole, prefix)),
-    {
-      onFailure: (fault): Fault => ({ ...fault, secrets: wire.secrets() }),
-      onSuccess: (read) => withDigits(wire, read)
-    }
-  )
+  const read = Either.flatMap(response, (all) => replyOf(target, all, prefix))
+  if (Either.isLeft(read)) return yield* Effect.fail<Fault>({ ...read.left, secrets: wire.secrets() })
+  const reply = withDigits(wire, read.right)
   return format?.isWrapped ? { ...reply, content: reply.content.map(unwrapped) } : reply
-}, Effect.scoped)
+})

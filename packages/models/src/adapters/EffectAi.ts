@@ -19,7 +19,8 @@ import { dig, Fault, messageOf as causeOf, transportFault } from "../Faults.ts"
 import { keysAmong } from "../Secrets.ts"
 import { argumentsOf, historyFor, textOf, wellFormed } from "./History.ts"
 import { silenceOf } from "./StreamLimits.ts"
-import { gather, replyOf, type Response } from "./Reply.ts"
+import { replyOf, type Response } from "./Reply.ts"
+import { gather } from "./StreamedReply.ts"
 import { parametersOf } from "./Schemas.ts"
 import { unstamped } from "./ReplyMetadata.ts"
 import type { Target } from "./Target.ts"
@@ -177,7 +178,13 @@ const attempt = Effect.fnUntraced(function* (model: LanguageModel.Service, targe
   }
   if (request.onText !== undefined) {
     const parts = model.streamText(call).pipe(Stream.mapError(faultOf), Stream.mapConcat(streamPart))
-    return yield* replyOf(target, yield* gather(parts, request, options), prefix)
+    const response = yield* gather(request, options, ({ add, silence }) =>
+      Stream.runForEach(parts, (part) => {
+        const fault = add(part)
+        return fault ? Effect.fail(fault) : Effect.void
+      }).pipe(Effect.raceFirst(silence))
+    )
+    return yield* replyOf(target, response, prefix)
   }
   const { content } = yield* model
     .generateText(call)

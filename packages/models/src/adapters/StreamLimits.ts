@@ -11,8 +11,9 @@ import type { CommonOptions } from "../Options.ts"
 export const silenceOf = (options: CommonOptions, { maxOutputTokens, onText }: Model.Request) => {
   const writing = onText === undefined ? Math.ceil(maxOutputTokens / 600) : 0
   const duration = Duration.decode(options.silenceTimeout ?? Duration.minutes(5 + writing))
-  const detail = `it was silent for ${Duration.format(duration)}, which is its silenceTimeout`
-  return { duration, onTimeout: () => Fault.Lost({ detail }) }
+  const onTimeout = () =>
+    Fault.Lost({ detail: `it was silent for ${Duration.format(duration)}, which is its silenceTimeout` })
+  return { duration, onTimeout }
 }
 
 /** The bytes of output that a part adds. */
@@ -24,6 +25,8 @@ const sizeOf = (part: LanguageModelV3StreamPart): number => {
 
 /** Holds one stream to its limits. */
 export interface StreamLimits {
+  /** Notes that the response has begun, which ends a silence. */
+  readonly begin: () => void
   /** Takes each part, and gives the limit that the stream has passed with it, if any. */
   readonly count: (part: LanguageModelV3StreamPart) => Fault | undefined
   /** Fails once no part has come for `silenceTimeout`. A timeout for each part would cost more than reading it. */
@@ -35,6 +38,7 @@ export const streamLimitsOf = (request: Model.Request, options: CommonOptions): 
     const { duration, onTimeout } = silenceOf(options, request)
     const { maxOutputTokens } = request
     const patience = Duration.times(duration, limits.silences)
+    const longestPause = Duration.toMillis(patience)
     const mostParts = limits.streamParts(maxOutputTokens)
     const mostWritten = limits.writtenBytes(maxOutputTokens)
     let [parts, bytes, written] = [0, 0, 0]
@@ -46,7 +50,7 @@ export const streamLimitsOf = (request: Model.Request, options: CommonOptions): 
         return `it has at least ${formatCount(parts)} parts, and the limit is ${formatCount(mostParts)}`
       if (written > mostWritten) return `its text has ${new TooLarge(written, mostWritten).message}`
       if (bytes > limits.outputBytes) return `its output has ${new TooLarge(bytes, limits.outputBytes).message}`
-      return lastPart - lastOutput > Duration.toMillis(patience)
+      return lastPart - lastOutput > longestPause
         ? `it sent only pings for ${Duration.format(patience)}, which is ${limits.silences} times its silenceTimeout`
         : undefined
     }
@@ -58,6 +62,7 @@ export const streamLimitsOf = (request: Model.Request, options: CommonOptions): 
 
     return {
       silence,
+      begin: () => void (lastPart = lastOutput = clock.unsafeCurrentTimeMillis()),
       count: (part) => {
         const size = sizeOf(part)
         parts++

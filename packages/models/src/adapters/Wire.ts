@@ -1,6 +1,8 @@
 import type { Model } from "@effect-swarm/core"
+import { Json } from "@effect-swarm/core/internal"
 import * as Predicate from "effect/Predicate"
-import { type Body, errorStart, wholeEvents, withBody, within } from "../Bodies.ts"
+import { type Body, errorStart, type Received, wholeEvents, withBody, within } from "../Bodies.ts"
+import { mayPostDirectly, postDirectly } from "../DirectPost.ts"
 import { dig } from "../Faults.ts"
 import { limits, TooLarge } from "../Limits.ts"
 import { isInexact, mapNumbers } from "../Numbers.ts"
@@ -21,6 +23,8 @@ export interface Wire {
   readonly tools: number
   /** Whether it had fewer, and so was not sent. */
   lacksTools: boolean
+  /** Whether the response was read to its end, so that there is nothing left to abort. */
+  isRead: boolean
 }
 
 /** A model's `fetch` serves all its calls, and the signal tells whose request it has. */
@@ -34,7 +38,8 @@ export const wireOf = (signal: AbortSignal, { maxOutputTokens, onText }: Model.R
     literals: new Map(),
     secrets: () => [],
     tools,
-    lacksTools: false
+    lacksTools: false,
+    isRead: false
   }
   wires.set(signal, wire)
   return wire
@@ -44,9 +49,9 @@ export const wireOf = (signal: AbortSignal, { maxOutputTokens, onText }: Model.R
 const mostLiterals = 10_000
 
 /** Streams in other framings, such as Ollama's own and Bedrock's, have no blank lines to wait for. */
-const isOtherFraming = ({ headers }: Response) => /ndjson|jsonl|amazon/.test(headers.get("content-type") ?? "")
+const isOtherFraming = (headers: Headers) => /ndjson|jsonl|amazon/.test(headers.get("content-type") ?? "")
 
-async function* observed(wire: Wire, response: Response, body: Body): Body {
+async function* observed(wire: Wire, headers: Headers, body: Body): Body {
   let count = 0
   const note = (literal: string) => {
     if (count >= mostLiterals || !isInexact(literal)) return literal
@@ -56,11 +61,13 @@ async function* observed(wire: Wire, response: Response, body: Body): Body {
     return literal
   }
   try {
-    if (isOtherFraming(response)) return yield* within(body, wire.mostBytes)
+    if (isOtherFraming(headers)) return yield* within(body, wire.mostBytes)
     for await (const events of wholeEvents(within(body, wire.mostBytes))) {
-      mapNumbers(events.toString("latin1"), note)
+      const text = events.toString("latin1")
+      if (Json.mayBeInexact.test(text)) mapNumbers(text, note)
       yield events
     }
+    wire.isRead = true
   } catch (error) {
     if (error instanceof TooLarge) wire.tooLarge = error
     throw error
@@ -80,19 +87,42 @@ const toolsIn = (body: string) => {
   return entries.flatMap((entry) => dig(entry, "functionDeclarations") ?? entry).length
 }
 
+const checkRequest = (wire: Wire, url: string, { body, headers }: RequestInit) => {
+  wire.secrets = () => secretsOf(url, headers)
+  wire.lacksTools = wire.tools > 0 && typeof body === "string" && toolsIn(body) < wire.tools
+  if (wire.lacksTools) throw new Error("The request lacks some of its tools.")
+}
+
+const checked = (wire: Wire, head: Omit<Received, "body">, body: Body) =>
+  withBody(head, head.status < 300 ? observed(wire, head.headers, body) : errorStart(body))
+
 /** Holds the responses to our calls to their limits, after decompression. Anyone else's request passes through. */
-export const watched =
+const watched =
   (send: typeof fetch): typeof fetch =>
   async (input, init) => {
     const wire = init?.signal && wires.get(init.signal)
     if (!wire) return send(input, init)
-    wire.secrets = () => secretsOf(String(input), init.headers)
-    wire.lacksTools = wire.tools > 0 && typeof init.body === "string" && toolsIn(init.body) < wire.tools
-    if (wire.lacksTools) throw new Error("The request lacks some of its tools.")
+    checkRequest(wire, String(input), init)
     const response = await send(input, init)
-    if (!(response.body instanceof ReadableStream)) return response
-    return withBody(response, response.ok ? observed(wire, response, response.body) : errorStart(response.body))
+    return response.body instanceof ReadableStream ? checked(wire, response, response.body) : response
   }
+
+/** A followed redirect would carry a key in `x-api-key` or `x-goog-api-key` to the other host. */
+const throughFetch = watched((input, init) => patientFetch(input, { ...init, redirect: "manual" }))
+
+const isRecord = (headers: unknown): headers is Record<string, string> =>
+  Predicate.isRecord(headers) && !(headers instanceof Headers)
+
+/** The `fetch` of the SDKs that we load ourselves. It follows no redirect. */
+export const fetchInPlace: typeof fetch = async (url, init = {}) => {
+  const { body, headers, method, signal } = init
+  const wire = signal && wires.get(signal)
+  const isPlain = method === "POST" && typeof url === "string" && typeof body === "string" && isRecord(headers)
+  if (!wire || !isPlain || !mayPostDirectly()) return throughFetch(url, init)
+  checkRequest(wire, url, init)
+  const received = await postDirectly(url, { body, headers, signal })
+  return checked(wire, received, received.body)
+}
 
 const watchedConfigs = new WeakSet<object>()
 
