@@ -35,13 +35,18 @@ const cpuAtSteps = async (folder: string, steps: number) => {
   return stamps
 }
 
-/** The CPU of an agent's step 2,400 over that of its 300th, each as the mean of the 200 around it. On SQLite. */
+/** The mean CPU of the 200 steps around this one, in a run that ends with them. */
+const cpuAround = async (folder: string, step: number) => {
+  const reach = sized(100)
+  const stamps = await cpuAtSteps(folder, step + reach)
+  return ((stamps[step + reach] ?? NaN) - (stamps[step - reach] ?? NaN)) / (2 * reach)
+}
+
+/** The CPU of an agent's step 2,400 over that of its 300th. On SQLite. */
 export default (): Promise<Figures> =>
   inFolder(async (folder) => {
-    const [early, late, reach] = [sized(300), sized(2400), sized(100)]
-    // The first run only warms the code up, as compiling would count against the early steps.
-    await cpuAtSteps(folder, sized(1000))
-    const stamps = await cpuAtSteps(folder, late + reach)
-    const around = (step: number) => ((stamps[step + reach] ?? NaN) - (stamps[step - reach] ?? NaN)) / (2 * reach)
-    return { lateMillis: around(late), ratio: around(late) / around(early) }
+    // The JIT takes thousands of steps to settle, and would hide growth. So one run warms up, and the short one is last.
+    await cpuAround(folder, sized(2400))
+    const [late, early] = [await cpuAround(folder, sized(2400)), await cpuAround(folder, sized(300))]
+    return { lateMillis: late, ratio: late / early }
   })
