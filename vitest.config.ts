@@ -7,7 +7,7 @@ const workers = Math.max(3, availableParallelism() - 1)
 export default defineConfig({
   ssr: { resolve: { conditions: ["effect-swarm-source"] } },
   test: {
-    include: ["{packages,examples}/*/test/**/*.test.ts"],
+    include: ["{packages,examples}/*/test/**/*.test.ts", "bench/test/**/*.test.ts"],
     globalSetup: ["test-support/skips.ts", "test-support/bundle.ts"],
     maxWorkers: workers,
     minWorkers: workers,

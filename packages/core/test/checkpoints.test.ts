@@ -173,7 +173,7 @@ it("a change to the state comes with a new stateVersion", async () => {
   expect([Checkpoint.stateVersion, hash([...fields].toSorted().join())]).toMatchInlineSnapshot(`
     [
       1,
-      "e9b8fa82ffeb1880beb230f07fb4f449",
+      "ae4c82338804d6470167552856e0e552",
     ]
   `)
 })

@@ -62,13 +62,11 @@ export class Archive implements Collections {
     this.wanted.check()
   }
 
-  /** Gives `put` each page that has changed. Nothing here changes until `adopt` says that they are stored. */
+  /** Gives `put` each page that has changed. Nothing here changes until `adopt` says that they are stored, and lets go of what they hold. */
   save(sequence: number, pageLength: number, put: (name: string, text: string) => void) {
     for (const collection of this.collections.values()) collection.prepare()
     this.wanted.check()
-    const write = (text: string, replaced?: Page): Page => {
-      if (replaced?.text === text) return replaced
-      const name = replaced?.name ?? String(++this.named)
+    const write = (text: string, name = String(++this.named)): Page => {
       put(name, text)
       return { name, check: checkOf(text) }
     }

@@ -117,10 +117,7 @@ export class Log<A> implements Collection {
     }
     const index: Index = { pages, latest: rest.map(({ value }) => this.codec.encode(value)) }
     const adopt = () => {
-      const earlier = this.pages.length
       this.pages = pagesOf(pages)
-      for (const [place, page] of this.pages.slice(earlier).entries())
-        page.values = parts[place]?.run.map(({ value }) => value)
       this.tail = rest.map(({ value }) => value)
     }
     return { index, adopt }

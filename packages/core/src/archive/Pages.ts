@@ -3,7 +3,7 @@ export interface Page {
   readonly name: string
   /** Of its text. A page that a later checkpoint replaced, or that is spoiled, has another. */
   readonly check: number
-  /** There once it has been read. */
+  /** There once it has been read. It is emptied as it is parsed. */
   text?: string | undefined
 }
 
@@ -36,9 +36,11 @@ export class Wanted {
   }
 
   parse(page: Page, near: ReadonlyArray<Page>): any {
-    if (page.text !== undefined) return JSON.parse(page.text)
+    const { text } = page
     this.add(page, near)
-    throw missing
+    if (text === undefined) throw missing
+    page.text = ""
+    return JSON.parse(text)
   }
 }
 
@@ -46,8 +48,8 @@ export class Wanted {
 export interface Writer {
   /** How long a page's text should get. */
   readonly pageLength: number
-  /** Adds a page, in place of `replaced` if that is given. */
-  readonly write: (text: string, replaced?: Page) => Page
+  /** Adds a page, in place of the one with this `name` if that is given. */
+  readonly write: (text: string, name?: string) => Page
 }
 
 /** A table or a log, as a checkpoint sees it. */

@@ -3,23 +3,26 @@ import { bisect, type Codec, type Collection, type Page, paginate, type Wanted, 
 /** It has the keys from its own up to the next page's. */
 interface TablePage extends Page {
   readonly from: string
+  /** Whether it holds its own key alone, so that a change to that replaces it unread. */
+  readonly isSingle: boolean
   entries?: Map<string, unknown>
 }
 
-export type Index = ReadonlyArray<readonly [from: string, name: string, check: number]>
+export type Index = ReadonlyArray<readonly [from: string, name: string, check: number, isSingle: boolean]>
 
-const pagesOf = (index: Index): Array<TablePage> => index.map(([from, name, check]) => ({ from, name, check }))
+const pagesOf = (index: Index): Array<TablePage> =>
+  index.map(([from, name, check, isSingle]) => ({ from, name, check, isSingle }))
 
 /**
- * A map that may grow for as long as its run lives. A checkpoint keeps it in pages, and what nobody uses then leaves
+ * A map that may grow for as long as its run lives. A checkpoint keeps it in pages, and its values then leave
  * memory. So hold no value from one event to the next, and `set` again one that you change.
  */
 export class Table<A> implements Collection {
   pages: ReadonlyArray<TablePage>
   /** Since the last checkpoint. A key that was deleted has no value. */
   private changed: Map<string, A | undefined> | undefined
-  /** Those that it stored, and those that were read since. */
-  private kept: Map<string, A | undefined> | undefined
+  /** Those that were read from its pages. */
+  private kept: Map<string, A> | undefined
 
   constructor(
     private readonly wanted: Wanted,
@@ -85,13 +88,17 @@ export class Table<A> implements Collection {
   prepare(): void {
     for (const key of this.pages.length > 0 ? (this.changed?.keys() ?? []) : []) {
       const page = this.pageOf(key)
-      if (page) this.wanted.add(page, this.pages)
+      if (page && !this.isReplaced(page)) this.wanted.add(page, this.pages)
     }
+  }
+
+  private isReplaced({ from, isSingle }: TablePage) {
+    return isSingle && this.changed?.has(from)
   }
 
   /** The pages that take the place of one, with these keys changed. */
   private rewrite(page: TablePage | undefined, keys: ReadonlyArray<string>, { pageLength, write }: Writer): Index {
-    const stored = page && this.entriesOf(page)
+    const stored = page && !this.isReplaced(page) ? this.entriesOf(page) : undefined
     const entries: Array<{ readonly key: string; readonly text: string }> = []
     for (const key of (stored ? [...new Set([...stored.keys(), ...keys])] : keys).toSorted()) {
       const changed = this.changed?.get(key)
@@ -101,8 +108,9 @@ export class Table<A> implements Collection {
     }
     const parts = entries.length > 0 ? paginate(entries, pageLength) : [{ run: [], text: "[]" }]
     return parts.map(({ run, text }, place) => {
-      const { check, name } = write(text, place === 0 ? page : undefined)
-      return [place === 0 ? (page?.from ?? "") : (run[0]?.key ?? ""), name, check]
+      const { check, name } = write(text, place === 0 ? page?.name : undefined)
+      const from = (place === 0 ? page?.from : run[0]?.key) ?? ""
+      return [from, name, check, run.length === 1 && run[0]?.key === from]
     })
   }
 
@@ -114,12 +122,11 @@ export class Table<A> implements Collection {
     }
     const index = (this.pages.length > 0 ? this.pages : [undefined]).flatMap((page): Index => {
       const keys = keysByPage.get(page)
-      return keys ? this.rewrite(page, keys, writer) : page ? [[page.from, page.name, page.check]] : []
+      return keys ? this.rewrite(page, keys, writer) : page ? [[page.from, page.name, page.check, page.isSingle]] : []
     })
     const adopt = () => {
       this.pages = pagesOf(index)
-      this.kept = this.changed
-      this.changed = undefined
+      this.changed = this.kept = undefined
     }
     return { index, adopt }
   }

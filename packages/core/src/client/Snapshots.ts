@@ -134,7 +134,7 @@ export const entriesOf = (folded: Folded, choose: Choice) => {
   const rows = lookAt(folded, (state) => {
     const tasks = choose(state.tasks)
     if (state.archive.sequence > 0)
-      for (const table of [state.conversations.byTask, state.ledger.byTask]) table.expect(tasks.map(({ id }) => id))
+      for (const table of [state.conversations.summaries, state.ledger.byTask]) table.expect(tasks.map(({ id }) => id))
     return tasks.map((task) => taskOf(state, task))
   })
   return Effect.flatMap(rows, (found) => withContent(folded, found))

@@ -6,7 +6,7 @@ export class CheckpointPolicy extends Context.Reference<CheckpointPolicy>()("@ef
     /** A run with fewer has no checkpoint, and nobody looks for one. */
     events: 1000,
     /** The least time between two, while the run is driven. */
-    millis: 5000,
+    millis: 3000,
     pageLength: 32 * 1024
   })
 }) {}

@@ -1,7 +1,6 @@
 import { type Attempt, type Entry, type Settled, threadOf } from "../domain/Attempt.ts"
 import type { Policy } from "../domain/Policy.ts"
 import type { RunRef } from "../domain/Run.ts"
-import * as Conversations from "./Conversations.ts"
 import * as Narrow from "./Narrow.ts"
 import { lengthAt, type State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
@@ -114,6 +113,6 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     pinned: [...(conversation?.pinned ?? [])],
     forgottenCalls: conversation?.forgottenCalls ?? [],
     restartedAt: conversation?.restartedAt ?? 0,
-    receipts: Conversations.receiptsOf(conversations, task.id)
+    receipts: [...(conversation?.receipts.values() ?? [])]
   }
 }

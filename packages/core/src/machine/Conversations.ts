@@ -18,8 +18,17 @@ export class Conversation {
   unread: Array<number> = []
   /** Those of all its messages that came by request, and not from a facet. */
   readonly pinned: Array<number> = []
-  trimmed = false
 }
+
+/** What a task's view needs of its conversation, which may be very long. */
+interface Summary {
+  /** Whether its model was ever sent less than the whole. */
+  readonly trimmed: boolean
+  /** The calls that have not finished. */
+  readonly open: number
+}
+
+const plain: Summary = { trimmed: false, open: 0 }
 
 interface Expiry {
   readonly taskId: string
@@ -37,6 +46,8 @@ const codec: Codec<Conversation, Omit<Conversation, "receipts"> & { readonly rec
 
 export class State {
   readonly byTask: Table<Conversation>
+  /** Only those that are not plain. */
+  readonly summaries: Table<Summary>
   /** The calls of unfinished tasks that wait for a verdict. */
   readonly awaiting = new Set<string>()
   /** The top is always a call that still waits. */
@@ -48,6 +59,7 @@ export class State {
 
   constructor(collections: Collections) {
     this.byTask = collections.table("conversations", codec)
+    this.summaries = collections.table("summaries")
   }
 }
 
@@ -67,6 +79,20 @@ export const restore = (state: State, { awaiting, expiries, ...rest }: ReturnTyp
 export const receiptsOf = (state: State, taskId: string): ReadonlyArray<Receipt> => [
   ...(state.byTask.get(taskId)?.receipts.values() ?? [])
 ]
+
+export const summaryOf = ({ summaries }: State, taskId: string): Summary => summaries.get(taskId) ?? plain
+
+const summarise = (state: State, taskId: string, change: Partial<Summary>) => {
+  const summary = { ...summaryOf(state, taskId), ...change }
+  if (summary.trimmed || summary.open > 0) state.summaries.set(taskId, summary)
+  else if (state.summaries.has(taskId)) state.summaries.delete(taskId)
+}
+
+const isOpen = (receipt: Receipt | undefined) => receipt !== undefined && receipt.stage._tag !== "Finished"
+
+/** Those that have not finished. */
+export const openReceiptsOf = (state: State, taskId: string): ReadonlyArray<Receipt> =>
+  summaryOf(state, taskId).open > 0 ? receiptsOf(state, taskId).filter(isOpen) : []
 
 /** Whether nobody can know if the call took effect, once the attempt that started it is gone. */
 export const isUncertain = ({ stage }: Receipt): boolean => stage._tag === "Started" && !stage.idempotent
@@ -109,8 +135,13 @@ const update = (state: State, event: CallEvent, change: Pick<Receipt, "stage"> &
   const { taskId, toolCallId } = event
   const { receipts } = conversationOf(state, taskId)
   const fresh = "tool" in event ? { tool: event.tool, thread: event.thread, ...untouched } : undefined
-  const before = receipts.get(toolCallId) ?? fresh
-  if (before) receipts.set(toolCallId, { taskId, toolCallId, ...before, ...change })
+  const known = receipts.get(toolCallId)
+  const before = known ?? fresh
+  if (!before) return
+  const receipt = { taskId, toolCallId, ...before, ...change }
+  receipts.set(toolCallId, receipt)
+  const opened = Number(isOpen(receipt)) - Number(isOpen(known))
+  if (opened !== 0) summarise(state, taskId, { open: summaryOf(state, taskId).open + opened })
 }
 
 const awaitApproval = (state: State, event: EventOf<"approval.requested">) => {
@@ -125,7 +156,6 @@ const reset = (state: State, conversation: Conversation) => {
   const read = conversation.entries.flatMap((entry) => (entry.type === "message.delivered" ? [entry.message] : []))
   conversation.unread = [...read, ...conversation.unread]
   conversation.entries = []
-  conversation.trimmed = false
   stopAwaiting(state, conversation.receipts.keys())
   conversation.forgottenCalls = [
     ...conversation.forgottenCalls,
@@ -136,23 +166,28 @@ const reset = (state: State, conversation: Conversation) => {
 
 /** A fork asks anew about each call that has not run. */
 const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
-  for (const taskId of dropped) state.byTask.delete(taskId)
+  for (const taskId of dropped) {
+    state.byTask.delete(taskId)
+    summarise(state, taskId, plain)
+  }
   for (const [taskId] of state.byTask.entries()) {
     const { receipts } = conversationOf(state, taskId)
     for (const { dispatch, stage, toolCallId } of receipts.values()) {
       if (!dispatch && stage._tag !== "Finished") receipts.delete(toolCallId)
     }
+    summarise(state, taskId, { open: [...receipts.values()].filter(isOpen).length })
   }
   stopAwaiting(state, [...state.awaiting])
 }
 
 /** Looks at the conversation that `apply` will. */
-export const prepare = ({ awaiting, byTask }: State, event: Event): void => {
+export const prepare = ({ awaiting, byTask, summaries }: State, event: Event): void => {
   const isConcerned =
     /^(agent|model|message|approval|tool)\./.test(event.type) ||
     (event.type === "task.requeued" && event.reason === "retry") ||
     (awaiting.size > 0 && /^task\.(completed|failed|cancelled)/.test(event.type))
-  if (isConcerned && "taskId" in event && event.taskId !== undefined) byTask.get(event.taskId)
+  if (!isConcerned || !("taskId" in event) || event.taskId === undefined) return
+  for (const table of [byTask, summaries]) table.expect([event.taskId])
 }
 
 export const apply = (state: State, event: Event): void => {
@@ -174,10 +209,11 @@ export const apply = (state: State, event: Event): void => {
     case "agent.reset": {
       const conversation = conversationOf(state, event.taskId)
       if (sequence !== state.retriedAt + 1) conversation.restartedAt = sequence
+      summarise(state, event.taskId, plain)
       return reset(state, conversation)
     }
     case "model.called":
-      if (event.trimmed) conversationOf(state, event.taskId).trimmed = true
+      if (event.trimmed) summarise(state, event.taskId, { trimmed: true })
       return
     case "request.accepted":
       state.requestedAt = sequence

@@ -31,8 +31,7 @@ export const requeue = (taskId: string, reason: EventOf<"task.requeued">["reason
 
 /** Holds the task for a person if its attempt leaves a call in doubt, however the attempt ended. */
 export const holdIfUncertain = (state: State, taskId: string, cause?: TaskError): Draft | undefined => {
-  if (!state.conversations.byTask.has(taskId)) return undefined
-  const calls = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
+  const calls = Conversations.openReceiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
   if (calls.length === 0) return undefined
   const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
   const remedy = "Check each, then name it in retryToolCallIds or give its result in toolResults."
@@ -159,7 +158,7 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
       const { phase } = task
       const overtaken = move.error
         ? phase.status === "running" && state.ledger.raisedAt > phase.start
-        : Conversations.receiptsOf(state.conversations, taskId).some(Conversations.isAnswered)
+        : Conversations.openReceiptsOf(state.conversations, taskId).some(Conversations.isAnswered)
       if (overtaken) return accept([requeue(taskId, "answered")])
       return accept([{ event: { type: "task.suspended", taskId, error: move.error } }])
     }

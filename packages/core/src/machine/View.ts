@@ -5,7 +5,7 @@ import { type Limit, type Spend, spendOf, toUsd } from "../domain/Usage.ts"
 import * as Admission from "./Admission.ts"
 import { historyOf } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
-import { isUncertain, receiptsOf } from "./Conversations.ts"
+import { isUncertain, openReceiptsOf, summaryOf } from "./Conversations.ts"
 import { Tally } from "./Ledger.ts"
 import { concurrencyOf } from "./Progress.ts"
 import { mayHaveTakenEffect } from "./Repeats.ts"
@@ -54,6 +54,7 @@ const none: ReadonlyArray<CallView> = []
 export const taskOf = (state: State, task: Tasks.Task): TaskView => {
   const { id, phase } = task
   const tally = state.ledger.byTask.get(id)
+  const { open, trimmed } = summaryOf(state.conversations, id)
   return {
     id,
     plan: task.plan,
@@ -63,7 +64,7 @@ export const taskOf = (state: State, task: Tasks.Task): TaskView => {
     content: task.content,
     output: phase.status === "completed" ? phase.output : undefined,
     forced: phase.status === "completed" && phase.forced === true,
-    trimmed: state.conversations.byTask.get(id)?.trimmed ?? false,
+    trimmed: trimmed,
     error: errorOf(state, task),
     retryAt: "until" in phase ? phase.until : undefined,
     waitingFor:
@@ -73,11 +74,12 @@ export const taskOf = (state: State, task: Tasks.Task): TaskView => {
           ? state.tasks.stalls.get(task.lane.binding)
           : undefined,
     usage: tally && usageOf(tally),
-    calls: state.conversations.byTask.has(id)
-      ? receiptsOf(state.conversations, id)
-          .flatMap((receipt) => callOf(task, receipt))
-          .toSorted((a, b) => (a.toolCallId < b.toolCallId ? -1 : 1))
-      : none
+    calls:
+      open > 0
+        ? openReceiptsOf(state.conversations, id)
+            .flatMap((receipt) => callOf(task, receipt))
+            .toSorted((a, b) => (a.toolCallId < b.toolCallId ? -1 : 1))
+        : none
   }
 }
 

@@ -17,7 +17,7 @@ import { toTaskError } from "../values/Thrown.ts"
 type Policy = Context.Tag.Service<CheckpointPolicy>
 
 /** A driver works for this many times as long as a checkpoint took, before it takes the next. */
-const workPerSave = 30
+const workPerSave = 10
 
 const draft = (run: RunRef, state: State, { pageLength }: Policy) => {
   const parts: Array<StoredPart> = []
@@ -31,10 +31,11 @@ const draft = (run: RunRef, state: State, { pageLength }: Policy) => {
   return { adopt, checkpoint: { sequence: state.sequence, after: state.archive.sequence, parts } }
 }
 
-const save = Effect.fnUntraced(function* (run: RunRef, state: State, policy: Policy) {
+const save = Effect.fnUntraced(function* (run: RunRef, state: State, policy: Policy, isLeaving: boolean) {
   while (true) {
     const { adopt, checkpoint } = yield* consult(run, state, () => draft(run, state, policy))
-    if (yield* (yield* Journal).saveCheckpoint(run, checkpoint)) return adopt()
+    // A driver that leaves hands its fold to those who wait for the result, and they would have to read it all back.
+    if (yield* (yield* Journal).saveCheckpoint(run, checkpoint)) return isLeaving ? undefined : adopt()
     // The one that this adds to is gone, and with it the pages that have not changed.
     const later = yield* stored(run, state.facets.known)
     if (checkpoint.after === 0 || (later?.sequence ?? 0) >= state.sequence) return
@@ -54,7 +55,7 @@ export const checkpointerOf = (run: RunRef, state: State, clock: Clock, policy: 
     const least = isLeaving && archive.sequence > 0 ? policy.events / 20 : policy.events + tasks.unfinished.size
     if (sequence - archive.sequence < least || (!isLeaving && now < dueAt) || !Checkpoint.canSave(state))
       return undefined
-    const saved = Effect.catchAllCause(save(run, state, policy), (cause) =>
+    const saved = Effect.catchAllCause(save(run, state, policy, isLeaving), (cause) =>
       Cause.isInterruptedOnly(cause) ? Effect.interrupt : warn(cause)
     )
     return Effect.map(saved, () => {
