@@ -14,6 +14,8 @@ import { toStoreError } from "./Faults.ts"
 export interface Connections {
   /** One statement, in one round trip and a transaction of its own. */
   readonly query: SqlQueries.Query
+  /** The same, for one of a few texts that come again and again, and whose plans don't depend on the tables. */
+  readonly frequent: SqlQueries.Query
   /** Several statements on one connection. */
   readonly session: <A, E>(body: (query: SqlQueries.Query) => Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>
 }
@@ -38,6 +40,7 @@ export const ignore = (): void => {}
 
 export const ofPool = (pool: Pool): Connections => ({
   query: queryOn(pool),
+  frequent: queryOn(pool),
   session: (body) =>
     detached(
       Effect.acquireUseRelease(
@@ -62,7 +65,8 @@ export const ofClient = (client: PgClient): Connections => {
       Effect.scoped,
       detached
     )
-  return { session, query: (text, values) => session((send) => send(text, values)) }
+  const query: SqlQueries.Query = (text, values) => session((send) => send(text, values))
+  return { session, query, frequent: query }
 }
 
 /** The settings for one more connection to a client's database. */
