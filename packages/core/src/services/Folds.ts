@@ -3,7 +3,7 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { checkOf } from "../archive/Archive.ts"
-import { missing, type Page } from "../archive/Pages.ts"
+import { missing, type Page, type Wanted } from "../archive/Pages.ts"
 import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
 import type { AnyEvent } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
@@ -61,8 +61,15 @@ export const refold = Effect.fnUntraced(function* (
   replace(state, fresh)
 })
 
+/** How often one look has stopped in each collection, which is known by its pages. */
+type Stops = ReadonlyMap<ReadonlyArray<Page>, number>
+
 /** A look that goes from page to page, as along a chain of tasks, would otherwise start again for each. */
-const readAhead = (round: number) => (round < 3 ? 0 : 4 ** (round - 2))
+const aroundLast = ({ near, pages }: Wanted, stops: number) => {
+  const reach = stops < 3 ? 0 : 2 ** (stops - 2)
+  const place = near.findIndex((page) => page === pages.at(-1))
+  return near.slice(Math.max(0, place - reach), place + reach).filter(({ text }) => text === undefined)
+}
 
 /**
  * Gives what `look` makes of the state. It looks at once, and again each time it has stopped for pages of the checkpoint. If
@@ -73,7 +80,7 @@ export const consult = <A>(
   state: State,
   look: () => A,
   durable = state.sequence,
-  round = 0
+  stops?: Stops
 ): Reading<A> => {
   const { wanted } = state.archive
   try {
@@ -83,13 +90,14 @@ export const consult = <A>(
   } catch (thrown) {
     if (thrown !== missing && wanted.pages.length === 0) return Effect.die(thrown)
   }
-  const ahead = wanted.near.filter(({ text }) => text === undefined).slice(0, readAhead(round))
+  const earlier = stops?.get(wanted.near) ?? 0
+  const [ahead, counted] = [aroundLast(wanted, earlier), new Map(stops).set(wanted.near, earlier + 1)]
   const pages = [...new Set([...wanted.pages.splice(0), ...ahead])]
   const renew = Effect.flatMap(stored(run, state.facets.known), (later) => refold(run, state, durable, later))
   const mended = state.isTorn
     ? refold(run, state, durable)
     : Effect.flatMap(load(run, pages), (isLoaded) => (isLoaded ? Effect.void : renew))
-  return Effect.flatMap(mended, () => consult(run, state, look, durable, round + 1))
+  return Effect.flatMap(mended, () => consult(run, state, look, durable, counted))
 }
 
 /** Applies those of these events that come next. */
