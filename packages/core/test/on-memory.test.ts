@@ -1,4 +1,10 @@
+import { MemoryStore } from "@effect-swarm/core"
+import { describe } from "vitest"
 import { onMemory } from "../../../test-support/everyStore.ts"
+import { copyRaces } from "./behaviour/copies.ts"
 import { behaviour } from "./behaviour/index.ts"
+import { worldOn } from "./support.ts"
 
 onMemory(behaviour)
+
+describe("copies", () => copyRaces(worldOn(() => MemoryStore.layer)))

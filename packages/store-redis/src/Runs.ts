@@ -133,17 +133,17 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
         .run(scripts.head, { input: { id: idOf(key) }, reply: Head, refusals: refusals.ofRead(key) })
         .pipe(Effect.map(toHead)),
 
-    events: (run, after, limit) =>
+    events: (run, after, limit, room) =>
       server.run(scripts.events, {
-        input: { ...refOf(run), after: whole(after), limit: Math.min(limit, eventsAtOnce) },
+        input: { ...refOf(run), after: whole(after), limit: Math.min(limit, eventsAtOnce), room: room && whole(room) },
         reply: Texts,
         refusals: refusals.ofRead(run)
       }),
 
-    bodies: (run, sequences) =>
+    bodies: (run, sequences, room) =>
       server
         .run(scripts.bodies, {
-          input: refOf(run),
+          input: { ...refOf(run), room: room && whole(room) },
           rest: sequences.map(String),
           reply: Bodies,
           refusals: refusals.ofRead(run)

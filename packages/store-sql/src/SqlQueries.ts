@@ -54,6 +54,25 @@ const pick = (run: RunRef, rows: ReadonlyArray<SegmentRow>, sequences: ReadonlyA
     : Effect.fail(new RunDamaged({ ...Rows.keyOf(run), detail: `event ${missing} is missing` }))
 }
 
+type JournalRow = SegmentRow & { readonly sequence: Rows.Integer; readonly size: Rows.Integer | null }
+
+/** Selects a column of the segment `s` as `lines` unless it is over `most` bytes. Its `size` is known without loading it. */
+const linesUpTo = (column: string, most: string) =>
+  `octet_length(s.${column}) AS size, CASE WHEN octet_length(s.${column}) <= ${most} THEN s.${column} END AS lines`
+
+const anySize = 2 ** 31 - 1
+
+/** The size up to which `count` segments may come at once. A full one of short lines is never held back. */
+const smallIn = (room: number | undefined, count: number) =>
+  Math.min(anySize, Math.max(17 * 1024, Math.floor((room ?? Infinity) / Math.max(count, 1))))
+
+/** How many of these to read again in full, if any segment was held back. */
+const countWithin = (rows: ReadonlyArray<JournalRow>, sequences: ReadonlyArray<number>, room = Infinity) => {
+  if (rows.every(({ lines, size }) => lines !== null || size === null)) return undefined
+  const sizes = new Map(rows.map((row) => [Number(row.first_sequence), Number(row.size)]))
+  return sequences.findIndex((sequence) => (room -= sizes.get(sequence) ?? 0) < 0) + 1 || sequences.length
+}
+
 /** Finished runs pile up as `completed`, so any other status narrows a list more than a scope does. */
 const narrowest = ({ archived, attention, definition, scope, status }: SwarmStore.ListQuery): ListIndex => {
   if (attention) return "attention"
@@ -84,7 +103,7 @@ const listFilter = (filter: SwarmStore.ListQuery) => {
   return { where: terms.filter(Boolean).join(" AND ") || "true", values }
 }
 
-/** The reads of a `SwarmStore`. Each is one statement, so it sees one moment without a transaction. */
+/** The reads of a `SwarmStore`. Each gives what one statement saw, so it needs no transaction. */
 export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): RunReads => {
   const heads = `SELECT ${Rows.headColumns(now)} FROM ${prefix}runs`
 
@@ -96,7 +115,44 @@ export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): 
       () => new RunNotFound(Rows.keyOf(run))
     )
 
-  type JournalRow = SegmentRow & { readonly sequence: Rows.Integer }
+  const events: RunReads["events"] = (run, after, limit, room) =>
+    ofRun<JournalRow>(
+      run,
+      `SELECT r.sequence, s.first_sequence, ${linesUpTo("data", "$5")} FROM ${prefix}runs r
+       LEFT JOIN ${prefix}segments s ON s.run = r.id AND s.last_sequence > $3
+         AND s.last_sequence < CAST($4 AS bigint) + ${Rows.segmentEvents} AND s.first_sequence <= $4
+       WHERE r.key_hash = $1 AND r.uid = $2`,
+      [after, after + limit, smallIn(room, limit)]
+    ).pipe(
+      Effect.flatMap((rows) => {
+        const last = Number(rows[0]?.sequence)
+        const page = Array.from({ length: Math.min(limit, last - after) }, (_, index) => after + index + 1)
+        const count = countWithin(rows, page, room)
+        return count === undefined ? pick(run, rows, page, last) : events(run, after, count)
+      })
+    )
+
+  const bodies: RunReads["bodies"] = (run, sequences, room) =>
+    ofRun<JournalRow>(
+      run,
+      `WITH wanted AS (
+         SELECT DISTINCT r.id, r.sequence, (
+           SELECT last_sequence FROM ${prefix}segments WHERE run = r.id AND last_sequence >= asked.value
+           ORDER BY last_sequence LIMIT 1
+         ) AS last_sequence
+         FROM ${prefix}runs r LEFT JOIN ${integers("$3")} asked ON true WHERE r.key_hash = $1 AND r.uid = $2
+       )
+       SELECT w.sequence, s.first_sequence, ${linesUpTo("bodies", "$4")} FROM wanted w
+       LEFT JOIN ${prefix}segments s ON s.run = w.id AND s.last_sequence = w.last_sequence`,
+      [JSON.stringify(sequences), smallIn(room, sequences.length)]
+    ).pipe(
+      Effect.flatMap((rows) => {
+        const count = countWithin(rows, sequences, room)
+        if (count !== undefined) return bodies(run, sequences.slice(0, count))
+        const lines = pick(run, rows, sequences, Number(rows[0]?.sequence))
+        return Effect.map(lines, (found) => found.map((line) => line || undefined))
+      })
+    )
 
   return {
     head: (key) =>
@@ -104,39 +160,8 @@ export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): 
         row ? Effect.succeed(Rows.toHead(row)) : new RunNotFound(Rows.keyOf(key))
       ),
 
-    events: (run, after, limit) =>
-      ofRun<JournalRow>(
-        run,
-        `SELECT r.sequence, s.first_sequence, s.data AS lines FROM ${prefix}runs r
-         LEFT JOIN ${prefix}segments s ON s.run = r.id AND s.last_sequence > $3
-           AND s.last_sequence < CAST($4 AS bigint) + ${Rows.segmentEvents} AND s.first_sequence <= $4
-         WHERE r.key_hash = $1 AND r.uid = $2`,
-        [after, after + limit]
-      ).pipe(
-        Effect.flatMap((rows) => {
-          const last = Number(rows[0]?.sequence)
-          const page = Array.from({ length: Math.min(limit, last - after) }, (_, index) => after + index + 1)
-          return pick(run, rows, page, last)
-        })
-      ),
-
-    bodies: (run, sequences) =>
-      ofRun<JournalRow>(
-        run,
-        `WITH wanted AS (
-           SELECT DISTINCT r.id, r.sequence, (
-             SELECT last_sequence FROM ${prefix}segments WHERE run = r.id AND last_sequence >= asked.value
-             ORDER BY last_sequence LIMIT 1
-           ) AS last_sequence
-           FROM ${prefix}runs r LEFT JOIN ${integers("$3")} asked ON true WHERE r.key_hash = $1 AND r.uid = $2
-         )
-         SELECT w.sequence, s.first_sequence, s.bodies AS lines FROM wanted w
-         LEFT JOIN ${prefix}segments s ON s.run = w.id AND s.last_sequence = w.last_sequence`,
-        [JSON.stringify(sequences)]
-      ).pipe(
-        Effect.flatMap((rows) => pick(run, rows, sequences, Number(rows[0]?.sequence))),
-        Effect.map((lines) => lines.map((line) => line || undefined))
-      ),
+    events,
+    bodies,
 
     inbox: (run) =>
       ofRun<{ readonly id: string | null; readonly data: string }>(

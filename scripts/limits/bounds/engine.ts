@@ -1,11 +1,15 @@
 import { type Agent, Model, type Reducer, type Tool } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
+import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import type { Bounds } from "../bounds.ts"
 import type { Store } from "../ways.ts"
 
@@ -135,12 +139,38 @@ export const bounds: Bounds = {
     const tooMuch = /601 MiB, and the limit is \d+ MiB/
     assert.match((await swarm.getTask(key, "join")).error?.message ?? "", tooMuch)
     await assert.rejects((await swarm.attach(key)).result, tooMuch)
-    await assert.rejects(swarm.rerun(key), tooMuch)
     assert.equal((await swarm.getPage(key, { limit: 2 })).tasks.length, 2)
+    const rerun = await swarm.rerun(key)
     let length = 0
-    for await (const line of swarm.export(key)) length += line.length
-    assert.ok(length > 600 * MiB)
+    for await (const event of rerun.events({ bodies: true }))
+      if (event.type === "task.completed") length += String(event.body).length
+    assert.equal(length, 600 * MiB)
+    const folder = mkdtempSync(join(tmpdir(), "swarm-limits-"))
+    const into = createSwarm({ name: "bounds", store: SqliteStore.layer({ path: join(folder, "into.db") }) })
+    try {
+      assert.equal((await into.getPage(await into.import(swarm.export(key)), { limit: 1 })).run.counts.completed, 60)
+    } finally {
+      await into.close()
+      rmSync(folder, { recursive: true })
+    }
   }),
+
+  "30 outputs of 3 MiB of empty objects": using(
+    { reducers: { dense: { execute: () => times(MiB, () => ({})) } } },
+    async (swarm, key) => {
+      const run = await swarm.run({ ...key, tasks: times(30, (index) => ({ id: `${index}`, reducer: "dense" })) })
+      const tooMuch = /take at least \d+ MiB, and the limit is \d+ MiB/
+      await assert.rejects(run.result, tooMuch)
+      await assert.rejects(swarm.get(key), tooMuch)
+      await assert.rejects(
+        swarm.bodies(
+          key,
+          times(100, (index) => index + 1)
+        ),
+        tooMuch
+      )
+    }
+  ),
 
   "a channel of 4,000 notes of 60 kB": using(
     {

@@ -1,6 +1,6 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import type { ReadError } from "../domain/RunErrors.ts"
+import type { InvalidInput, ReadError } from "../domain/RunErrors.ts"
 import { bindingOf, type Content, continuesOf, type NewTask, type Plan } from "../domain/Task.ts"
 import { all } from "../machine/Tasks.ts"
 import type { Journal } from "../services/Journal.ts"
@@ -36,7 +36,7 @@ export const differenceOf = Effect.fnUntraced(function* (
   folded: Folded,
   tasks: ReadonlyArray<NewTask>,
   context: Pick<NewTask, "body" | "digest">
-): Effect.fn.Return<string | undefined, ReadError, Journal> {
+): Effect.fn.Return<string | undefined, ReadError | InvalidInput, Journal> {
   const { read, state } = folded
   const { digests, first } = yield* lookAt(folded, ({ control, tasks: stored }) => {
     const given = all(stored, 0, control.givenUpTo).filter(({ sequence }) => sequence <= control.givenUpTo)

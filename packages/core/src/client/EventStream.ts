@@ -57,10 +57,9 @@ export const eventsOf = (
       })
       const advance = Effect.fnUntraced(function* (after: number) {
         const found: ReadonlyArray<AnyEvent> = yield* next(after)
-        const page = options.bodies ? Events.withinPage(found) : found
-        if (page.length === 0) return Option.none()
-        const filled = options.bodies ? yield* withBodies(run, page) : page
-        return Option.some([Chunk.unsafeFromArray<RunEvent>(filled), after + page.length] as const)
+        if (found.length === 0) return Option.none()
+        const page = options.bodies ? yield* withBodies(run, found) : found
+        return Option.some([Chunk.unsafeFromArray<RunEvent>(page), after + page.length] as const)
       })
       return Stream.unfoldChunkEffect(options.afterSequence ?? 0, advance)
     })

@@ -6,16 +6,17 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { format } from "../domain/Event.ts"
 import { keyOf, newUid, type RunKey } from "../domain/Run.ts"
-import { FormatTooNew, InvalidInput, type ReadError, type RunExists, StoreError } from "../domain/RunErrors.ts"
+import { FormatTooNew, InvalidInput, type ReadError, type RunExists } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
-import type { Creation, RunHead, StoredEvent } from "../ports/SwarmStore.ts"
-import { bodiesOf } from "../services/Bodies.ts"
-import * as Events from "../services/Events.ts"
+import type { RunHead, StoredEvent } from "../ports/SwarmStore.ts"
+import { storedUpTo } from "../services/Bodies.ts"
 import * as Heads from "../services/Heads.ts"
-import { Journal } from "../services/Journal.ts"
+import type { Journal } from "../services/Journal.ts"
 import { hash } from "../text/Hash.ts"
 import { parseEvent } from "../values/Formats.ts"
+import * as Copies from "./Copies.ts"
 import type { ListError } from "./RunsTypes.ts"
+import type { Services } from "./Services.ts"
 
 const kind = "effect-swarm run"
 
@@ -24,6 +25,8 @@ const Header = Schema.Struct({
   format: Schema.Int,
   scope: Schema.String,
   runId: Schema.String,
+  /** A fork's is in none of its first events, which may have to be stored before the rest is read. */
+  createdAt: Schema.optional(Schema.NonNegativeInt),
   events: Schema.Int.pipe(Schema.positive()),
   check: Schema.String
 })
@@ -38,38 +41,34 @@ const Line = Schema.Struct({
 const decodeHeader = Schema.decodeUnknownOption(Schema.parseJson(Header))
 const decodeLine = Schema.decodeUnknownOption(Schema.parseJson(Line))
 
-const headerCheck = ({ runId, scope }: RunKey, events: number) => hash(JSON.stringify([scope, runId, events]))
+const headerCheck = (
+  { createdAt, runId, scope }: RunKey & { readonly createdAt?: number | undefined },
+  events: number
+) => hash(JSON.stringify([scope, runId, events, createdAt].filter(Predicate.isNotUndefined)))
 
 /** Each line's check covers the one before, so a line that was changed, lost or moved is found where it is. */
 const lineCheck = (previous: string, { body = "", data }: StoredEvent) => hash(`${previous}\n${data}\n${body}`)
 
-const pageSize = 64
-
 /** The run up to its head, as JSON Lines without their line ends: a header, then one line for each event. */
 export const exportRun = (head: RunHead): Stream.Stream<string, ReadError, Journal> => {
   const first = headerCheck(head, head.sequence)
-  const header = JSON.stringify({ export: kind, format, ...keyOf(head), events: head.sequence, check: first })
-  const pages = Stream.unfoldEffect({ after: 0, check: first }, ({ after, check }) =>
-    Effect.gen(function* () {
-      if (after >= head.sequence) return Option.none()
-      const events = Events.withinPage(yield* Events.page(head, after, pageSize))
-      const bodies = yield* bodiesOf(head, events)
-      let last = check
-      const lines = events.map(({ sequence, ...event }) => {
-        const stored = { data: JSON.stringify(event), body: bodies.get(sequence) }
-        last = lineCheck(last, stored)
-        return `{"sequence":${sequence},"event":${stored.data},${stored.body === undefined ? "" : `"body":${stored.body},`}"check":"${last}"}`
-      })
-      return Option.some([lines, { after: after + lines.length, check: last }] as const)
-    })
-  )
-  return Stream.concat(Stream.succeed(header), Stream.flattenIterables(pages))
+  const { createdAt, sequence: events } = head
+  const header = JSON.stringify({ export: kind, format, ...keyOf(head), createdAt, events, check: first })
+  const all = storedUpTo(head, ({ sequence, ...event }, body) => ({ sequence, data: JSON.stringify(event), body }))
+  const lines = Stream.mapAccum(all, first, (previous, stored) => {
+    const { body, data, sequence } = stored
+    const check = lineCheck(previous, stored)
+    return [
+      check,
+      `{"sequence":${sequence},"event":${data},${body === undefined ? "" : `"body":${body},`}"check":"${check}"}`
+    ]
+  })
+  return Stream.concat(Stream.succeed(header), lines)
 }
 
 interface Progress {
   readonly header: typeof Header.Type
   readonly state: Machine.State
-  readonly events: Array<StoredEvent>
   check: string
 }
 
@@ -79,62 +78,62 @@ const begin = (text: string): Either.Either<Progress, string | FormatTooNew> => 
   if (header.format > format)
     return Either.left(new FormatTooNew({ subject: "The export", found: header.format, supported: format }))
   if (header.check !== headerCheck(header, header.events)) return Either.left("it does not match its check")
-  return Either.right({ header, state: Machine.initial(header.runId), events: [], check: header.check })
+  return Either.right({ header, state: Machine.initial(header.runId), check: header.check })
 }
 
-const append = (progress: Progress, text: string): Either.Either<Progress, string | FormatTooNew> => {
-  const { events, header, state } = progress
-  if (events.length === header.events)
+const append = (progress: Progress, text: string): Either.Either<StoredEvent, string | FormatTooNew> => {
+  const { header, state } = progress
+  if (state.sequence === header.events)
     return Either.left(`it comes after the last of the run's ${header.events} events`)
   const line = Option.getOrUndefined(decodeLine(text))
   if (!line) return Either.left("it is cut short, or is not an exported event")
-  if (line.sequence !== events.length + 1)
-    return Either.left(`it holds event ${line.sequence} where event ${events.length + 1} belongs`)
+  if (line.sequence !== state.sequence + 1)
+    return Either.left(`it holds event ${line.sequence} where event ${state.sequence + 1} belongs`)
   const stored = { data: JSON.stringify(line.event), body: "body" in line ? JSON.stringify(line.body) : undefined }
   progress.check = lineCheck(progress.check, stored)
   if (line.check !== progress.check) return Either.left("it does not match its check")
   return Either.map(parseEvent(stored.data, line.sequence), (event) => {
     Machine.apply(state, event)
-    events.push(stored)
-    return progress
+    return stored
   })
 }
 
-/** Stores a run that nobody drives. No driver stops if the store never answers, so that is an outage like any other. */
-export const create = (creation: Omit<Creation, "lease">) =>
-  Effect.catchTags(
-    Effect.flatMap(Journal, (journal) => journal.append({ ...creation, lease: null })),
-    {
-      CommitUnknown: ({ detail }) => new StoreError({ message: detail, transient: true }),
-      // Only a commit to a run that exists can give these.
-      LeaseLost: Effect.die,
-      RunNotFound: Effect.die
-    }
-  )
-
-/** Checks a whole export, and then stores it in one step, as a run that nobody drives. */
+/** Stores an export as a run that nobody drives. None of it is kept unless all of it passes its checks. */
 export const importRun = Effect.fnUntraced(function* <E, R>(
   lines: Stream.Stream<string, E, R>
-): Effect.fn.Return<RunKey, E | ListError | RunExists, R | Journal> {
+): Effect.fn.Return<RunKey, E | ListError | RunExists, R | Services> {
   if (!Predicate.hasProperty(lines, Stream.StreamTypeId))
     return yield* new InvalidInput({ message: "import takes a Stream of lines. Make one with Stream.fromIterable." })
+  const refusal = (line: number, fault: string | FormatTooNew) =>
+    typeof fault === "string"
+      ? new InvalidInput({ message: `Nothing was imported, because of line ${line}: ${fault}. Export the run again.` })
+      : fault
   let number = 0
-  const refusal = (why: string) =>
-    new InvalidInput({ message: `Nothing was imported, because of line ${number}: ${why}. Export the run again.` })
-  const progress = yield* Stream.runFoldEffect(lines, undefined, (sofar: Progress | undefined, text) => {
+  let progress: Progress | undefined
+  const read = (text: unknown): Either.Either<Array<StoredEvent>, string | FormatTooNew> => {
     number++
-    if (typeof text !== "string") return refusal("it is not a string")
-    if (text.trim() === "") return Effect.succeed(sofar)
-    return Either.mapLeft(sofar ? append(sofar, text) : begin(text), (fault) =>
-      typeof fault === "string" ? refusal(fault) : fault
-    )
+    if (typeof text !== "string") return Either.left("it is not a string")
+    if (text.trim() === "") return Either.right([])
+    if (progress) return Either.map(append(progress, text), (event) => [event])
+    return Either.map(begin(text), (begun) => {
+      progress = begun
+      return []
+    })
+  }
+  const checkEnd = Effect.suspend((): Effect.Effect<void, InvalidInput | FormatTooNew> => {
+    if (!progress) return refusal(number + 1, "the export is empty")
+    const { header, state } = progress
+    if (state.sequence < header.events)
+      return refusal(number + 1, `the export ends there, after ${state.sequence} of its ${header.events} events`)
+    return Effect.void
   })
-  number++
-  if (!progress) return yield* refusal("the export is empty")
-  const { events, header, state } = progress
-  if (events.length < header.events)
-    return yield* refusal(`the export ends there, after ${events.length} of its ${header.events} events`)
-  const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
-  yield* create({ origin: Heads.originOf({ ...keyOf(header), uid: newUid() }, state), head, events })
-  return keyOf(header)
+  const events = Stream.mapConcatEffect(lines, (text) => Either.mapLeft(read(text), (fault) => refusal(number, fault)))
+  const uid = newUid()
+  const describe = () => {
+    const { header, state } = Option.getOrThrow(Option.fromNullable(progress))
+    const origin = Heads.originOf({ ...keyOf(header), uid }, state)
+    const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
+    return { origin: { ...origin, createdAt: header.createdAt ?? origin.createdAt }, head }
+  }
+  return keyOf(yield* Copies.store(Stream.concat(events, Stream.execute(checkEnd)), describe))
 })

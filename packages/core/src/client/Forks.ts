@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { AnyEvent } from "../domain/Event.ts"
+import * as Stream from "effect/Stream"
+import { type AnyEvent, longBody } from "../domain/Event.ts"
 import { advise } from "../domain/Remedy.ts"
 import { isFinished, keyOf, newUid, type RunKey } from "../domain/Run.ts"
 import { InvalidInput, RunNotFinished } from "../domain/RunErrors.ts"
@@ -12,7 +13,7 @@ import { find } from "../machine/Tasks.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { Batch } from "../scheduler/Batch.ts"
 import { Owner } from "../scheduler/Owner.ts"
-import { Bodies, bodiesOf } from "../services/Bodies.ts"
+import { Bodies, storedUpTo } from "../services/Bodies.ts"
 import * as Events from "../services/Events.ts"
 import * as Heads from "../services/Heads.ts"
 import { Journal } from "../services/Journal.ts"
@@ -21,27 +22,14 @@ import * as Codec from "../values/Codec.ts"
 import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
+import * as Copies from "./Copies.ts"
 import * as Creation from "./Creation.ts"
-import { create } from "./Exports.ts"
 import { handleOf, handleOn, lookUp } from "./Handles.ts"
 import type { Edit, ForkOptions, RerunOptions } from "./RunsTypes.ts"
-import { bindingFor, ensureRoom, type Folded } from "./Snapshots.ts"
+import { bindingFor, type Folded } from "./Snapshots.ts"
 import { modeFor, takeOver } from "./Takeover.ts"
 
 const invalid = (message: string) => new InvalidInput({ message })
-
-/** How many events a fork at `sequence` keeps: whole decisions only, all that founded the run, and never its end. */
-const cutAt = (events: ReadonlyArray<AnyEvent>, sequence: number) => {
-  const founding = events.findIndex(
-    ({ timestamp, type }) => timestamp > (events[0]?.timestamp ?? 0) || type === "task.started"
-  )
-  let kept = 0
-  for (let next = events[0]; next && next.type !== "run.settled"; next = events[kept]) {
-    if (founding >= 0 && kept >= Math.max(sequence, founding)) break
-    kept += next.together ?? 1
-  }
-  return kept
-}
 
 /** A task that named its own run to continue a conversation must mean the fork. */
 const rehomed = (event: AnyEvent, runId: string): AnyEvent => {
@@ -49,6 +37,24 @@ const rehomed = (event: AnyEvent, runId: string): AnyEvent => {
   const from = continuesOf(event.task)
   return from?.runId === runId ? { ...event, task: { ...event.task, continues: { taskId: from.taskId } } } : event
 }
+
+/** Folds what a fork at `sequence` keeps: whole decisions only, all that founded the run, and never its end. It gives any rules that came later. */
+const foldUpTo = Effect.fnUntraced(function* (source: RunHead, sequence: number, state: Machine.State) {
+  let [decisionEnd, isFounded, isCut] = [0, false, false]
+  let startedAt: number | undefined
+  let rules: Forking.Plan["rules"]
+  const visit = (event: AnyEvent) => {
+    isFounded ||= event.timestamp > (startedAt ??= event.timestamp) || event.type === "task.started"
+    if (!isCut && event.sequence > decisionEnd) {
+      isCut = event.type === "run.settled" || (isFounded && decisionEnd >= sequence)
+      decisionEnd += event.together ?? 1
+    }
+    if (!isCut) Machine.apply(state, rehomed(event, source.runId))
+    else if (event.type === "run.tightened") rules = event.rules
+  }
+  yield* Events.scan(source, 0, visit, state.facets.known)
+  return rules
+})
 
 const editOf = Effect.fnUntraced(function* (folded: Folded, taskId: string, { input, output, prompt }: Edit) {
   const task = find(folded.state.tasks, taskId)
@@ -87,17 +93,13 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
     const message = `is ${atSequence}, and the run has ${source.sequence} events.`
     return yield* new InvalidInput({ message: `atSequence ${message}`, issues: [{ path: ["atSequence"], message }] })
   }
-  const all: Array<AnyEvent> = []
-  yield* Events.scan(source, 0, (event) => all.push(rehomed(event, source.runId)), facets)
-  const events = all.slice(0, cutAt(all, atSequence))
   const state = Machine.initial(runId, facets)
-  for (const event of events) Machine.apply(state, event)
+  const rules = yield* foldUpTo(source, atSequence, state)
 
   const folded = { key: source, state, read: new Bodies(yield* Journal, source).read, definition }
   const changes = yield* Effect.forEach(Object.entries(edits), ([taskId, edit]) => editOf(folded, taskId, edit))
   const unknown = retryTaskIds.find((id) => !find(state.tasks, id))
   if (unknown !== undefined) return yield* invalid(`There is no task ${quote(unknown)} to retry. Check its id.`)
-  const rules = all.slice(events.length).findLast((event) => event.type === "run.tightened")?.rules
   const plan = {
     from: source.runId,
     edits: new Map(changes.map(({ edit, task }) => [task, edit])),
@@ -116,13 +118,14 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   const request = Creation.requestOf(options, () => [source.uid, options.atSequence, rerun, retryTaskIds, edited])
   if (request) batch.add(Requests.decide(state, request, batch.now).drafts)
 
-  const sequences = events.map(({ sequence }) => sequence)
-  yield* ensureRoom(folded, sequences, "Fork it in a process with a larger --max-old-space-size.")
-  const bodies = yield* bodiesOf(source, events)
-  const copied = events.map(({ sequence, ...event }) => ({ data: JSON.stringify(event), body: bodies.get(sequence) }))
+  const copied = storedUpTo({ ...source, sequence: batch.after }, (event, body) => {
+    const bodyLength = body !== undefined && body.length >= longBody ? body.length : undefined
+    return { data: JSON.stringify({ ...rehomed(event, source.runId), sequence: undefined, bodyLength }), body }
+  })
   const origin = Heads.originOf({ scope: source.scope, runId, uid: newUid() }, state)
   const head = Heads.updateOf(state, batch.now)
-  yield* Effect.catchTag(create({ origin, head, events: [...copied, ...batch.stored] }), "RunExists", (exists) =>
+  const stored = Copies.store(Stream.concat(copied, Stream.fromIterable(batch.stored)), () => ({ origin, head }))
+  yield* Effect.catchTag(stored, "RunExists", (exists) =>
     Effect.filterOrFail(Creation.isRepeat(exists, request), Boolean, () => exists)
   )
   return yield* lookUp(keyOf(origin))

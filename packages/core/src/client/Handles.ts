@@ -4,6 +4,7 @@ import { refOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { Journal } from "../services/Journal.ts"
+import { isPartialCopy, notYetCopied } from "../values/Formats.ts"
 import * as Arguments from "./Arguments.ts"
 import { cancel, drain } from "./Delivery.ts"
 import { eventsOf } from "./EventStream.ts"
@@ -19,7 +20,7 @@ const isRef = (key: RunKey): key is RunRef =>
 export const lookUp = (given: RunKey) =>
   Effect.flatMap(Arguments.key(given), (key) =>
     isRef(given) ? Events.headOf(given) : Effect.flatMap(Journal, (journal) => journal.head(key))
-  )
+  ).pipe(Effect.filterOrFail((head) => !isPartialCopy(head), notYetCopied))
 
 /** It has no arguments and starts no work, so no input can be at fault. */
 const cancelWhole = (run: RunRef) =>

@@ -72,10 +72,11 @@ export const fold = Effect.fnUntraced(function* (key: RunKey, read?: (run: RunVi
 export const bodies = Effect.fnUntraced(function* (key: RunKey, sequences: ReadonlyArray<number>) {
   yield* Arguments.sequences(sequences)
   const head = yield* lookUp(key)
-  const stored = sequences.flatMap((sequence) => (sequence <= head.sequence ? { sequence } : []))
-  const found = yield* bodiesOf(head, stored)
+  const isStored = (sequence: number) => sequence <= head.sequence
+  const found = yield* bodiesOf(head, sequences.filter(isStored))
+  let position = 0
   return sequences
-    .map((sequence) => found.get(sequence))
+    .map((sequence) => (isStored(sequence) ? found[position++] : undefined))
     .map((body) => (body === undefined ? undefined : Value.decode(body)))
 })
 
@@ -89,7 +90,7 @@ export const readChannel = Effect.fnUntraced(function* (key: RunKey, ...request:
     for (const event of events) if (event.type === "channel.posted" && event.channel === channel) found.push(event)
     read += events.length
   }
-  return yield* notesOf(found.slice(0, limit), new Bodies(yield* Journal, head).read)
+  return yield* notesOf(found.slice(0, limit), new Bodies(yield* Journal, head).readWithin)
 })
 
 export const readClaims = (key: RunKey, channel: string) =>

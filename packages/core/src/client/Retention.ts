@@ -11,7 +11,9 @@ import { mayAwaitConversation } from "../services/Summaries.ts"
 import { Journal } from "../services/Journal.ts"
 import { rideOut } from "../services/Outages.ts"
 import { scanHeads } from "../services/Search.ts"
+import { isPartialCopy } from "../values/Formats.ts"
 import * as Arguments from "./Arguments.ts"
+import * as Copies from "./Copies.ts"
 import { apply } from "./Delivery.ts"
 import { lookUp } from "./Handles.ts"
 import type { PruneOptions } from "./RunsTypes.ts"
@@ -35,7 +37,10 @@ const supply = Effect.fnUntraced(function* (head: RunHead, isLeaving: IsLeaving)
   }
 })
 
-/** Before finished runs are removed, gives their conversations to the unfinished runs that are to continue them. */
+/**
+ * Before finished runs are removed, gives their conversations to the unfinished runs that are to continue them. Copies
+ * that were cut short never finish, so they go here.
+ */
 const handOver = Effect.fnUntraced(function* (scope: string | undefined, isLeaving: IsLeaving) {
   const store = yield* SwarmStore
   // A run that has ended, is ending or is damaged will never use it.
@@ -43,10 +48,11 @@ const handOver = Effect.fnUntraced(function* (scope: string | undefined, isLeavi
   yield* scanHeads(
     (page) => rideOut(() => store.list(page)),
     { scope, status: "running" },
-    (head) =>
-      mayAwaitConversation(head)
-        ? Effect.catchTag(supply(head, isLeaving), ...unneeded, () => Effect.void)
-        : Effect.void
+    Effect.fnUntraced(function* (head) {
+      if (isPartialCopy(head)) yield* head.lease === null && isLeaving(head) ? Copies.discard(head) : Effect.void
+      else if (mayAwaitConversation(head))
+        yield* Effect.catchTag(supply(head, isLeaving), ...unneeded, () => Effect.void)
+    })
   )
 })
 
@@ -60,14 +66,21 @@ export const prune = Effect.fnUntraced(function* (options: PruneOptions) {
   const { definition = (yield* Owner).definition?.name, limit = 100, ...query } = yield* Arguments.prune(options)
   // A run that ends from now on has not handed over what others need of it.
   const before = Math.min(query.before, Math.floor(yield* Clock.currentTimeMillis) + 1)
-  yield* handOver(query.scope, ({ updatedAt }) => updatedAt < before)
+  yield* handOver(query.scope, (head) => head.updatedAt < before && head.definition === (definition ?? head.definition))
   return yield* (yield* SwarmStore).prune({ ...query, before, definition, limit })
 })
 
 const remove = Effect.fnUntraced(function* (given: RunKey) {
   const key = yield* Arguments.key(given)
   // One that finished from now on would not have handed over what others need of it. A damaged one may go all the same.
-  const head = yield* Effect.catchTag(lookUp(given), "RunDamaged", () => Effect.succeed(undefined))
+  const head = yield* Effect.catchTags(lookUp(given), {
+    RunDamaged: () => Effect.succeed(undefined),
+    RunNotFound: (error) =>
+      error.copying
+        ? Effect.flatMap(Copies.makeWay(key), (isFree) => (isFree ? Effect.succeed(null) : lookUp(given)))
+        : error
+  })
+  if (head === null) return
   if (head && !isFinished(head.status)) return yield* new RunNotFinished(key)
   yield* handOver(key.scope, ({ runId }) => runId === key.runId)
   yield* (yield* SwarmStore).delete(key)

@@ -237,7 +237,7 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, HeadError>
   /** Newest first. */
   readonly list: Scoped<ListOptions, Effect<Page<RunSummary>, ListError>>
-  /** The calls that wait for a verdict, newest run first. `limit` counts runs. */
+  /** The calls that wait for a verdict, newest run first. `limit` counts runs, and a page of large arguments has fewer. */
   readonly pendingApprovals: Scoped<ApprovalsOptions, Effect<Page<InboxItem>, ListError>>
   /** A handle on a run, which it does not drive. */
   readonly attach: (key: RunKey) => Effect<Handle<E, Context>, HeadError>

@@ -26,7 +26,7 @@ import * as Value from "../values/Value.ts"
 export interface Folded {
   readonly key: RunRef
   readonly state: State
-  readonly read: ReadBodies
+  readonly read: ReadBodies<InvalidInput>
   readonly definition: Definition | undefined
 }
 
@@ -35,7 +35,7 @@ export const foldAt = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Folded, ReadError, Journal | Owner> {
   const { definition, facets } = yield* Owner
   const state = yield* fold(head, Machine.initial(head.runId, facets))
-  return { key: head, state, read: new Bodies(yield* Journal, head).read, definition }
+  return { key: head, state, read: new Bodies(yield* Journal, head).readWithin, definition }
 })
 
 /** Gives what `look` makes of the fold. It may be called more than once, and must keep no task for later. */

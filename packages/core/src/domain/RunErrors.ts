@@ -20,10 +20,15 @@ export class RunExists extends Schema.TaggedError<RunExists>()("RunExists", {
   }
 }
 
-/** No such run is stored, or the one that a handle names was removed. */
-export class RunNotFound extends Schema.TaggedError<RunNotFound>()("RunNotFound", key) {
+/** No such run is stored, or the one that a handle names was removed. With `copying`, a part of a fork or an import is. */
+export class RunNotFound extends Schema.TaggedError<RunNotFound>()("RunNotFound", {
+  ...key,
+  copying: Schema.optional(Schema.Literal(true))
+}) {
   override get message() {
-    return `${name(this)} does not exist. Check the scope, the id and the store; it may also have been pruned.`
+    return this.copying
+      ? `${name(this)} does not exist yet: its fork or import is under way, or was cut short. Repeat that, or delete the run.`
+      : `${name(this)} does not exist. Check the scope, the id and the store; it may also have been pruned.`
   }
 }
 

@@ -45,6 +45,11 @@ const headOf = ({ archived, events, head, inbox, lease, origin }: Entry, now: nu
 const dueAt = ({ claimableAt, head, inbox, lease }: Entry) =>
   Math.max(inbox.size > 0 ? 0 : (head.wakeAt ?? Infinity), lease?.expiresAt ?? 0, claimableAt)
 
+const within = <Text extends string | undefined>(texts: ReadonlyArray<Text>, room = Infinity) => {
+  const last = texts.findIndex((text) => (room -= text?.length ?? 0) < 0)
+  return last < 0 ? texts : texts.slice(0, last + 1)
+}
+
 type Position = NonNullable<ListQuery["after"]>
 
 const newestFirst = (a: Position, b: Position) =>
@@ -166,11 +171,25 @@ export const make = (): SwarmStore => {
 
     head: (key) => withRun(keyOf(key), (entry, now) => Effect.succeed(headOf(entry, now))),
 
-    events: (run, after, limit) =>
-      withRun(run, (entry) => Effect.succeed(entry.events.slice(after, after + limit).map((event) => event.data))),
+    events: (run, after, limit, room) =>
+      withRun(run, (entry) =>
+        Effect.succeed(
+          within(
+            entry.events.slice(after, after + limit).map((event) => event.data),
+            room
+          )
+        )
+      ),
 
-    bodies: (run, sequences) =>
-      withRun(run, (entry) => Effect.succeed(sequences.map((sequence) => entry.events[sequence - 1]?.body))),
+    bodies: (run, sequences, room) =>
+      withRun(run, (entry) =>
+        Effect.succeed(
+          within(
+            sequences.map((sequence) => entry.events[sequence - 1]?.body),
+            room
+          )
+        )
+      ),
 
     send: (run, request) =>
       withUnfinished(run, (entry) => {

@@ -174,17 +174,25 @@ export interface SwarmStore {
 
   readonly head: (key: RunKey) => Effect.Effect<RunHead, RunNotFound | Failure>
 
-  /** The `data` of up to `limit` events, from `after + 1` with no gap. It may give fewer, but none only at the end. */
+  /**
+   * The `data` of up to `limit` events, from `after + 1` with no gap. It may give fewer, but none only at the end. With
+   * `room`, it ends no later than the text that takes their length past that. Texts of up to 17 KiB need not count.
+   */
   readonly events: (
     run: RunRef,
     after: number,
-    limit: number
+    limit: number,
+    room?: number
   ) => Effect.Effect<ReadonlyArray<string>, RunNotFound | Failure>
 
-  /** One entry for each of up to 1,000 stored sequences, in the order asked: its body, or undefined if it has none. */
+  /**
+   * One entry for each of up to 1,000 stored sequences, in the order asked: its body, or undefined if it has none. With
+   * `room`, it gives only the first of them, at least one, by the rule of `events`.
+   */
   readonly bodies: (
     run: RunRef,
-    sequences: ReadonlyArray<number>
+    sequences: ReadonlyArray<number>,
+    room?: number
   ) => Effect.Effect<ReadonlyArray<string | undefined>, RunNotFound | Failure>
 
   /** Adds to the inbox, unless the id is already waiting there. */

@@ -34,7 +34,7 @@ export const make = Effect.fnUntraced(function* (
 
   const pageOf = (run: RunRef, { after, last }: Backlog[number]) =>
     Events.peek(run, after, Math.min(bodiesPerPage, last - after)).pipe(
-      Effect.flatMap((events) => withBodies(run, Events.withinPage(events))),
+      Effect.flatMap((events) => withBodies(run, events)),
       Effect.provideService(Journal, journal),
       Effect.catchAll((error) => Effect.as(warn(run, `misses events ${after + 1} to ${last}`)(error), []))
     )

@@ -17,7 +17,13 @@ import { ParentSpan } from "effect/Tracer"
 import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
 import { keyOf, refOf, type RunKey, type RunRef } from "../domain/Run.ts"
-import { DriverCrashed, type DriverError, type OpeningError, SwarmClosed } from "../domain/RunErrors.ts"
+import {
+  DriverCrashed,
+  type DriverError,
+  type InvalidInput,
+  type OpeningError,
+  SwarmClosed
+} from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
 import { CurrentRun, framesOf } from "../runtime/CurrentRun.ts"
@@ -44,7 +50,10 @@ export interface Driver {
   /** Ends when its first commit is durable, with the outcome of the job's `request`. */
   readonly opened: Effect.Effect<Reply | undefined, OpeningError>
   /** Its last fold, once the lease is released and every fiber has ended. It is nothing if the driver never opened. */
-  readonly done: Effect.Effect<{ readonly state: State; readonly read: ReadBodies } | undefined, DriverError>
+  readonly done: Effect.Effect<
+    { readonly state: State; readonly read: ReadBodies<InvalidInput> } | undefined,
+    DriverError
+  >
   /** Waits until an event past this sequence is durable, or the driver has stopped. */
   readonly after: (sequence: number) => Effect.Effect<void>
   /** Gives the request's outcome, or nothing if the driver stops first. */
@@ -165,7 +174,7 @@ const make = Effect.gen(function* () {
       if (error) Deferred.unsafeDone(opened, Effect.fail(error))
       Deferred.unsafeDone(
         done,
-        failure ? Effect.fail(failure) : Effect.succeed(error ? undefined : { state, read: bodies.read })
+        failure ? Effect.fail(failure) : Effect.succeed(error ? undefined : { state, read: bodies.readWithin })
       )
       committed(Infinity)
     })

@@ -16,7 +16,7 @@ import { consult, fold } from "./Folds.ts"
 import { Journal } from "./Journal.ts"
 
 /** The messages that these events hold. */
-export const conversationOf = (entries: ReadonlyArray<Entry>, read: ReadBodies) => {
+export const conversationOf = <E>(entries: ReadonlyArray<Entry>, read: ReadBodies<E>) => {
   return Effect.map(read(entries.map(Transcript.bodyOf)), (bodies) => {
     const turns: Array<Transcript.Turn> = []
     entries.forEach((entry, index) => Transcript.appendEntry(turns, entry, bodies[index]))

@@ -12,6 +12,9 @@ import { Journal } from "./Journal.ts"
 
 const pageSize = 1000
 
+/** The length of text at which a page of events, or of bodies, ends. */
+export const room = 4 * 1024 * 1024
+
 /** The head of this very run, not of a later one with its id. */
 export const headOf = (run: RunRef): Effect.Effect<RunHead, RunNotFound | Failure, Journal> =>
   Effect.filterOrFail(
@@ -41,7 +44,7 @@ export const parse = (
 /** The next events after `after` that are stored by now, if there are any. */
 export const peek = (run: RunRef, after: number, size = pageSize, facets?: ReadonlyArray<Facet>) =>
   Effect.flatMap(Journal, (journal) =>
-    Effect.flatMap(journal.events(run, after, size), (texts) => parse(run, after, texts, facets))
+    Effect.flatMap(journal.events(run, after, size, room), (texts) => parse(run, after, texts, facets))
   )
 
 /** The next events after `after`, at least one and none past the head. */

@@ -52,8 +52,8 @@ export const layer: Layer.Layer<Journal, never, SwarmStore> = Layer.effect(
   Effect.map(SwarmStore, (store) => ({
     append: (given) => append(store, given),
     head: (key) => rideOut(() => store.head(key)),
-    events: (run, after, limit) => rideOut(() => store.events(run, after, limit)),
-    bodies: (run, sequences) => rideOut(() => store.bodies(run, sequences)),
+    events: (...args) => rideOut(() => store.events(...args)),
+    bodies: (...args) => rideOut(() => store.bodies(...args)),
     send: (run, request) => rideOut(() => store.send(run, request)),
     inbox: (run) => rideOut(() => store.inbox(run)),
     saveCheckpoint: (run, checkpoint) => {

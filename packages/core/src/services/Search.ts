@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Facet } from "../domain/Facet.ts"
 import type { ListQuery, RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import { isPartialCopy } from "../values/Formats.ts"
 import { goalOf } from "./Summaries.ts"
 
 /** Whether each word of the search is in one of the texts, whatever its case. */
@@ -35,9 +36,11 @@ export const findHeads = Effect.fnUntraced(function* (
   search: string | undefined,
   facets: ReadonlyArray<Facet>
 ) {
-  if (!search) return yield* list(query)
+  const listed = search ? undefined : yield* list(query)
+  if (listed && !listed.some(isPartialCopy)) return listed
   const matches = matcher(search)
   const isFound = (head: RunHead) => {
+    if (isPartialCopy(head)) return Effect.succeed(false)
     const names = [head.runId, head.scope, head.definition]
     if (matches(names)) return Effect.succeed(true)
     return goalOf(head, facets).pipe(

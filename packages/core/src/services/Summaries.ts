@@ -12,8 +12,9 @@ import * as Machine from "../machine/Machine.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { signatureOf } from "../values/Formats.ts"
 import * as Value from "../values/Value.ts"
-import { bodiesOf } from "./Bodies.ts"
+import { firstBodies } from "./Bodies.ts"
 import { fold } from "./Folds.ts"
+import { Journal } from "./Journal.ts"
 
 const { Number: Num, optional } = Schema
 
@@ -65,7 +66,7 @@ const read = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<F
 })
 
 const goalIn = Effect.fnUntraced(function* (head: RunHead, { goal }: Summary) {
-  const body = goal === undefined ? undefined : (yield* bodiesOf(head, [{ sequence: goal }])).get(goal)
+  const [body] = goal === undefined ? [] : yield* firstBodies(yield* Journal, head, [goal])
   return body === undefined ? undefined : String(Value.decode(body))
 })
 

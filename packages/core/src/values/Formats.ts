@@ -6,7 +6,7 @@ import { type AnyEvent, Event, FacetEvent, format } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
 import { Signature } from "../domain/Policy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
-import { FormatTooNew, RunDamaged } from "../domain/RunErrors.ts"
+import { FormatTooNew, RunDamaged, RunNotFound } from "../domain/RunErrors.ts"
 import { quote } from "../text/Format.ts"
 import { memoize } from "./Memoize.ts"
 import { guardOf } from "./Guard.ts"
@@ -91,10 +91,18 @@ const parse = (text: string): Either.Either<Signature, FormatTooNew | string> =>
 /** A reader asks for the same one at every page. */
 let last = { text: "", parsed: parse("") }
 
+type Signed = RunKey & { readonly signature: string }
+
+/** That of a fork or an import until its last commit. It fits no code, so no worker claims the run. */
+export const copySignature = JSON.stringify({ format, copying: true })
+
+export const isPartialCopy = ({ signature }: Signed): boolean => signature.endsWith(',"copying":true}')
+
+export const notYetCopied = (key: RunKey): RunNotFound => new RunNotFound({ ...keyOf(key), copying: true })
+
 /** What the signature in a run's head says. */
-export const signatureOf = (
-  head: RunKey & { readonly signature: string }
-): Either.Either<Signature, FormatTooNew | RunDamaged> => {
+export const signatureOf = (head: Signed): Either.Either<Signature, FormatTooNew | RunDamaged | RunNotFound> => {
+  if (isPartialCopy(head)) return Either.left(notYetCopied(head))
   if (head.signature !== last.text) last = { text: head.signature, parsed: parse(head.signature) }
   return Either.mapLeft(last.parsed, (fault) =>
     typeof fault === "string"

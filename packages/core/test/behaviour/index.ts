@@ -6,6 +6,7 @@ import { board } from "./board.ts"
 import { budgets } from "./budgets.ts"
 import { checkpoints } from "./checkpoints.ts"
 import { conversations } from "./conversations.ts"
+import { copies } from "./copies.ts"
 import { forks } from "./forks.ts"
 import { graphs } from "./graphs.ts"
 import { housekeeping } from "./housekeeping.ts"
@@ -31,6 +32,7 @@ export const behaviour = (storeLayer) => {
     board,
     workers,
     forks,
+    copies,
     repeats,
     observers,
     housekeeping

@@ -21,7 +21,7 @@ export const batch = Effect.fnUntraced(function* (
   { after, count, room }: { readonly after: number; readonly count: number; readonly room: number }
 ): Effect.fn.Return<Batch, Runs.LookupError> {
   yield* signatureOf(head)
-  const texts = yield* store.events(head, after, Math.min(count, head.sequence - after))
+  const texts = yield* store.events(head, after, Math.min(count, head.sequence - after), room)
   if (texts.length === 0)
     return yield* new RunDamaged({ scope: head.scope, runId: head.runId, detail: `event ${after + 1} is missing` })
   let size = 0

@@ -26,7 +26,7 @@ export const bodies = Effect.fnUntraced(function* (
   let size = 0
   for (let count = 1; texts.length < sequences.length && size <= room;) {
     const before = size
-    for (const text of yield* journal.bodies(run, sequences.slice(texts.length, texts.length + count))) {
+    for (const text of yield* journal.bodies(run, sequences.slice(texts.length, texts.length + count), MiB)) {
       if (size > room) break
       texts.push(text)
       size += text?.length ?? 0
@@ -47,9 +47,9 @@ const exhausted = Symbol("exhausted")
 /** The journal, with `limited` in force on the bodies that the engine reads from it. */
 export const metered = (journal: Journal.Journal): Journal.Journal => ({
   ...journal,
-  bodies: Effect.fnUntraced(function* (run, sequences) {
+  bodies: Effect.fnUntraced(function* (run, sequences, room) {
     const allowance = yield* Allowance
-    if (!allowance) return yield* journal.bodies(run, sequences)
+    if (!allowance) return yield* journal.bodies(run, sequences, room)
     const { size, texts } = yield* bodies(journal, run, sequences, allowance.left)
     allowance.left -= size
     return allowance.left < 0 ? yield* Effect.die(exhausted) : texts

@@ -104,13 +104,25 @@ export const head = reader(`return ok(describe(run))`)
 
 export const events = reader(`
 local last = math.min(input.after + input.limit, run.sequence)
-if last <= input.after then return ok({}) end
-return ok(call('LRANGE', keyOf(run.id, 'events'), int(input.after), int(last - 1)))
+local texts, room = {}, input.room or math.huge
+for first = input.after, last - 1, 100 do
+  for _, text in ipairs(call('LRANGE', keyOf(run.id, 'events'), int(first), int(math.min(first + 100, last) - 1))) do
+    texts[#texts + 1], room = text, room - #text
+    if room < 0 then return ok(texts) end
+  end
+end
+return ok(texts)
 `)
 
 export const bodies = reader(`
-if #ARGV == 1 then return ok({}) end
-return ok(call('HMGET', keyOf(run.id, 'bodies'), unpack(ARGV, 2)))
+local texts, room = {}, input.room or math.huge
+for first = 2, #ARGV, 16 do
+  for _, text in ipairs(call('HMGET', keyOf(run.id, 'bodies'), unpack(ARGV, first, math.min(first + 15, #ARGV)))) do
+    texts[#texts + 1], room = text, room - (text and #text or 0)
+    if room < 0 then return ok(texts) end
+  end
+end
+return ok(texts)
 `)
 
 export const inbox = reader(`

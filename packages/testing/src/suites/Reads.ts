@@ -45,6 +45,26 @@ export const reads: Cases = {
     yield* gives(store.bodies(run, []), [])
   }),
 
+  "with room, events and bodies end by the one that overfills it, and there is always one": withStore(
+    function* (store) {
+      const texts = [10, 100_000, 10, 100_000, 100_000, 100_000].map(
+        (length, index) => `"${`${index}`.repeat(length)}"`
+      )
+      const { run } = yield* createLeased({ events: texts.map((text) => ({ data: text, body: text })) })
+      const starts = (found: ReadonlyArray<string | undefined>, all: ReadonlyArray<string>, most: number) => {
+        assert.ok(found.length >= 1 && found.length <= most, `${found.length} came, where 1 to ${most} fit`)
+        assert.ok(
+          found.every((text, index) => text === all[index]),
+          "they are not the first"
+        )
+      }
+      starts(yield* store.events(run, 0, 6, 150_000), texts, 4)
+      starts(yield* store.events(run, 3, 6, 1), texts.slice(3), 1)
+      starts(yield* store.bodies(run, [6, 5, 4, 3, 2, 1], 150_000), texts.toReversed(), 2)
+      starts(yield* store.bodies(run, [2, 3, 4], 1), texts.slice(1), 1)
+    }
+  ),
+
   "JSON text comes back exactly as it was written": withStore(function* (store) {
     const texts = [
       ...oddStrings.map((odd) => JSON.stringify(odd)),
