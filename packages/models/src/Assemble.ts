@@ -1,8 +1,9 @@
-import type { Model } from "@effect-swarm/core"
+import { type Model, ModelRejected } from "@effect-swarm/core"
 import { scheduleOf } from "@effect-swarm/core/internal"
 import type { PriceCalculation } from "@pydantic/genai-prices"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import { type Reply, type Target, thinkingBudgetOf } from "./adapters/Target.ts"
 import { underToolNames } from "./adapters/ToolNames.ts"
 import { withOmissions } from "./Omissions.ts"
@@ -14,7 +15,7 @@ import { manifestOf } from "./Manifests.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
 import { exactCost, priceAt } from "./Prices.ts"
 import { limiterFor } from "./RateLimit.ts"
-import { reusing } from "./Reuse.ts"
+import { reusing, reusingUnchanged } from "./Reuse.ts"
 
 /** What differs between the ways of reaching a model. */
 export interface Parts {
@@ -49,6 +50,11 @@ const afterThinking = 256
 const traitsAt = reusing((dialect: Partial<Dialect>, name: Name, baseURL: string) => traitsOf(name, dialect, baseURL))
 const withFiles = reusing((traits: Traits, files: Dialect["files"]): Traits => ({ ...traits, files }))
 
+/** A message that was changed in place becomes another object, so the rest of the package can go by identity. */
+const versionOf = reusingUnchanged((message: Model.Message): Model.Message => ({ ...message }))
+
+const isListOfObjects = (value: unknown): boolean => Array.isArray(value) && value.every(Predicate.isObject)
+
 /** Adds what every model has: a price, a window, a manifest, a rate limit and a backoff. */
 export const assemble = (parts: Parts, options: Options): Model.Model => {
   const { id, name, provider } = parts
@@ -75,7 +81,10 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
   const omitting = withOmissions(id)
   const inputCheck = new InputCheck(id, name.model)
 
-  const generate = Effect.fnUntraced(function* (request: Model.Request) {
+  const generate = Effect.fnUntraced(function* (given: Model.Request) {
+    if (!isListOfObjects(given.messages))
+      return yield* new ModelRejected({ message: `${id} needs messages to be a list of objects, each with a role.` })
+    const request = { ...given, messages: given.messages.map((message) => versionOf(message)) }
     const server = parts.server && (yield* parts.server)
     const there = server ? traitsAt(dialect, name, server.baseURL) : traits
     const send = (files?: Dialect["files"]) => {

@@ -3,12 +3,15 @@ import * as Effect from "effect/Effect"
 
 type Make<Key, Rest extends ReadonlyArray<unknown>, A> = (key: Key, ...rest: Rest) => A
 
-const areSame = (one: unknown, other: unknown): boolean =>
-  one === other ||
-  (Array.isArray(one) &&
-    Array.isArray(other) &&
-    one.length === other.length &&
-    one.every((item, index) => item === other[index]))
+const areSame = (one: ReadonlyArray<unknown>, other: ReadonlyArray<unknown>): boolean => {
+  if (one.length !== other.length) return false
+  for (let at = 0; at < one.length; at++) {
+    const mine = one[at]
+    const theirs = other[at]
+    if (mine !== theirs && !(Array.isArray(mine) && Array.isArray(theirs) && areSame(mine, theirs))) return false
+  }
+  return true
+}
 
 /** Keeps the last result for each key, until another argument differs. The key must be one that nobody changes. */
 export const reusing = <Key extends object, Rest extends ReadonlyArray<unknown>, A>(
@@ -17,8 +20,7 @@ export const reusing = <Key extends object, Rest extends ReadonlyArray<unknown>,
   const made = new WeakMap<Key, { readonly rest: Rest; readonly result: A }>()
   return (key, ...rest) => {
     let last = made.get(key)
-    if (!last?.rest.every((argument, index) => areSame(argument, rest[index])))
-      made.set(key, (last = { rest, result: make(key, ...rest) }))
+    if (!last || !areSame(last.rest, rest)) made.set(key, (last = { rest, result: make(key, ...rest) }))
     return last.result
   }
 }

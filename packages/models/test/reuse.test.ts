@@ -40,6 +40,15 @@ it.scopedLive.each(Object.keys(providers))("%s is sent what a new model would be
   })
 )
 
+it.scopedLive("messages that aren't objects are rejected unsent", () =>
+  Effect.gen(function* () {
+    const { requests, url } = yield* serve(ok.anthropic)
+    for (const messages of ["Hello", ["Hello"], [null]])
+      expect((yield* Effect.flip(modelAt("anthropic", url).generate(ask({ messages }))))._tag).toBe("ModelRejected")
+    expect(requests).toEqual([])
+  })
+)
+
 it.scopedLive("what middleware changes in a request doesn't reach the next one", () =>
   Effect.gen(function* () {
     const { requests, url } = yield* serve(ok["openai-compatible"])

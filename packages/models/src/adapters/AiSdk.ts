@@ -75,7 +75,7 @@ const streamed = (model: SdkModel, { options, provider }: Target, request: Model
     hear(async () => {
       // Raw chunks include the provider's pings, which show that a stream with no output yet is alive.
       const reader = (await model.doStream({ ...call, includeRawChunks: true })).stream.getReader()
-      const mend = provider === "openrouter" ? mender() : Array.of<LanguageModelV3StreamPart>
+      const mend = provider === "openrouter" ? mender() : (part: LanguageModelV3StreamPart) => [part]
       begin()
       while (true) {
         const { done, value } = await reader.read()

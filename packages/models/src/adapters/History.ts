@@ -2,7 +2,7 @@ import type { Model } from "@effect-swarm/core"
 import * as Predicate from "effect/Predicate"
 import { reads, type Traits } from "../Dialects.ts"
 import { quoteInexact } from "../Numbers.ts"
-import { reusingUnchanged } from "../Reuse.ts"
+import { reusing } from "../Reuse.ts"
 import { callIdsFor, withCallIds } from "./CallIds.ts"
 import { stampIn, unstamped } from "./ReplyMetadata.ts"
 import type { Target } from "./Target.ts"
@@ -85,9 +85,9 @@ const inTurns = (messages: ReadonlyArray<Model.Message>, { provider, traits }: T
 /** A provider pauses a turn only amid the work of its own tools. */
 const isPaused = ({ content }: Model.AssistantMessage) => content.some((part) => part.type === "provider")
 
-/** A copy of the message with what this model can read of it, if that is anything. Throws if it can't do without the rest. */
+/** What this model can read of a message, if anything. Throws if it can't do without the rest. */
 const readable = (message: Model.Message, target: Target): Model.Message | undefined => {
-  if (message.role === "tool") return { ...message }
+  if (message.role === "tool") return message
   if (message.role === "assistant") return assistantTurn(message, target)
   const content = message.content.map(inline).filter((part) => !isBlank(part))
   const file = target.traits.files.length === 0 ? content.find((part) => part.type === "file") : undefined
@@ -95,13 +95,15 @@ const readable = (message: Model.Message, target: Target): Model.Message | undef
   return content.length === 0 ? user(text("[empty]")) : { role: "user", content }
 }
 
-/** What was last made of a message for a model. Each model has traits of its own. */
-const conversionOf = reusingUnchanged((_message: Model.Message, _traits: Traits): { last?: Conversion } => ({}))
+/** What was last made of a message for a model. Each model has traits of its own, and `assemble` replaces a message that changed. */
+const conversionOf = reusing((_message: Model.Message, _traits: Traits): { last?: Conversion } => ({}))
 
 interface Conversion {
   readonly read: Model.Message
   readonly ids: ReadonlyArray<string>
   readonly sent: ReadonlyArray<Model.Message>
+  /** A tool's file may be refused, and is then left out of the next try. */
+  readonly hasFile: boolean
 }
 
 /** The conversation as this model can take it. A message that is sent as before is the same object. Throws if it can't. */
@@ -114,9 +116,12 @@ export const historyFor = (target: Target, messages: ReadonlyArray<Model.Message
     const read = kept.last?.read ?? readable(message, target)
     if (read === undefined) continue
     const ids = idsIn(read)
-    if (!kept.last?.ids.every((id, index) => id === ids[index])) {
+    if (!kept.last || kept.last.hasFile || kept.last.ids.some((id, index) => id !== ids[index])) {
       const renamed = withCallIds(read, ids, traits)
-      kept.last = { read, ids, sent: renamed.role === "tool" ? withFilesPlaced(renamed, target) : [renamed] }
+      const sent = renamed.role === "tool" ? withFilesPlaced(renamed, target) : [renamed]
+      const hasFile =
+        read.role === "tool" && read.results.some(({ content }) => content.some(({ type }) => type === "file"))
+      kept.last = { read, ids, sent, hasFile }
     }
     for (const sent of kept.last.sent) history.push(sent)
   }

@@ -37,41 +37,47 @@ export class InputCheck {
     return this.finding?.window ?? this.measured
   }
 
-  private learn(server: Server | undefined) {
-    if (server === undefined) return Effect.void
-    return Effect.gen(this, function* () {
-      const now = yield* Clock.currentTimeMillis
+  /** Asks the server, one call at a time, if there is still a question by then. */
+  private askIf<A>(question: () => Effect.Effect<A> | undefined): Effect.Effect<A | void> {
+    return this.asking.withPermits(1)(Effect.suspend((): Effect.Effect<A | void> => question() ?? Effect.void))
+  }
+
+  private learn(server: Server | undefined, clock: Clock.Clock) {
+    return this.askIf(() => {
+      const now = clock.unsafeCurrentTimeMillis()
       const awaitsLoad = this.finding !== undefined && this.finding.window === undefined
-      if (now - this.askedAt < findingLasts && !awaitsLoad) return
-      const found = yield* probe(server, this.model)
-      if (found) this.finding = { ...found, window: found.window ?? this.finding?.window }
-      this.askedAt = now
-    }).pipe(this.asking.withPermits(1))
+      if (server === undefined || (now - this.askedAt < findingLasts && !awaitsLoad)) return undefined
+      return Effect.map(probe(server, this.model), (found) => {
+        if (found) this.finding = { ...found, window: found.window ?? this.finding?.window }
+        this.askedAt = now
+      })
+    })
   }
 
   /** Where a server that may have cut a prompt doesn't tell its window, a longer prompt shows it. Gives the tokens used. */
   private measure(server: Server, prompt: Prompt, { isLocal, usage }: Reply) {
     const { estimate } = prompt
-    return Effect.gen(this, function* () {
-      if (!usage || this.window < Infinity || estimate < smallestWindow) return 0
+    return this.askIf(() => {
+      if (!usage || this.window < Infinity || estimate < smallestWindow) return undefined
       const doubted = isLocal ? Math.max(estimate, usage.inputTokens) : suspectedWindow(prompt, usage.inputTokens)
-      if (doubted === undefined || doubted < this.tried) return 0
+      if (doubted === undefined || doubted < this.tried) return undefined
       const size = Math.ceil(doubted * (isLocal ? 2 : 1.25))
-      const counted = (yield* countFor(server, this.model, size)) ?? 0
-      this.tried = size
-      if (counted >= Math.max(smallestWindow, usage.inputTokens) && counted < size) this.measured = counted
-      return counted
-    }).pipe(this.asking.withPermits(1))
+      return Effect.map(countFor(server, this.model, size), (counted = 0) => {
+        this.tried = size
+        if (counted >= Math.max(smallestWindow, usage.inputTokens) && counted < size) this.measured = counted
+        return counted
+      })
+    })
   }
 
   /** llama.cpp's slots share one window, and it fails every call in flight when they fill it together. */
-  private inTurn(call: ReturnType<Send>): ReturnType<Send> {
-    const noted = Effect.tapError(call, (error) =>
-      Effect.map(Clock.currentTimeMillis, (now) => error instanceof CrowdedServer && (this.crowdedAt = now))
-    )
-    return Effect.flatMap(Clock.currentTimeMillis, (now) =>
-      now - this.crowdedAt < 10 * findingLasts ? this.turn.withPermits(1)(noted) : noted
-    )
+  private inTurn(call: ReturnType<Send>, clock: Clock.Clock): ReturnType<Send> {
+    const noted = Effect.catchAll(call, (error) => {
+      if (error instanceof CrowdedServer) this.crowdedAt = clock.unsafeCurrentTimeMillis()
+      return Effect.fail(error)
+    })
+    const isCrowded = clock.unsafeCurrentTimeMillis() - this.crowdedAt < 10 * findingLasts
+    return isCrowded ? this.turn.withPermits(1)(noted) : noted
   }
 
   private overflow(what: string, { usage, usd }: Pick<Reply, "usage" | "usd"> = {}) {
@@ -89,24 +95,27 @@ export class InputCheck {
   ): ReturnType<Send> {
     if (!server && !dialect.cutsPrompts) return send()
     return Effect.gen(this, function* () {
+      const clock = yield* Effect.clock
       const prompt = promptOf(request)
       const { estimate } = prompt
       const cuts = () => dialect.cutsPrompts && this.finding?.cuts !== false
       // Once whole messages are dropped, the count of the rest may look like any other.
       const isTooLong = () => cuts() && request.messages.length > 1 && estimate > this.window
-      if (estimate >= smallestWindow || prompt.hasFile) yield* this.learn(server)
+      if (estimate >= smallestWindow || prompt.hasFile) yield* this.learn(server, clock)
       if (isTooLong()) return yield* this.overflow("would cut the prompt")
       const files = this.finding?.files?.filter((type) => reads(dialect, type))
-      const reply = yield* Effect.tapErrorTag(this.inTurn(send(files)), "ContextOverflow", () => this.learn(server))
+      const reply = yield* Effect.tapErrorTag(this.inTurn(send(files), clock), "ContextOverflow", () =>
+        this.learn(server, clock)
+      )
       const { usage } = reply
       const size = Math.max(estimate, (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0))
-      if (reply.isLocal || size >= smallestWindow) yield* this.learn(server)
+      if (reply.isLocal || size >= smallestWindow) yield* this.learn(server, clock)
       if (this.finding?.tools === false && request.tools.length > 0) {
         const message = `${this.id} can't call tools, as its chat template has none. Use another model or template.`
         return yield* new ModelRejected({ message })
       }
       if (!cuts()) return reply
-      const used = server ? yield* this.measure(server, prompt, reply) : 0
+      const used = (server && (yield* this.measure(server, prompt, reply))) ?? 0
       const billed = usage ? { ...reply, usage: { ...usage, inputTokens: usage.inputTokens + used } } : reply
       if (isTooLong() || (usage && wasCut(prompt, usage, this.window)))
         return yield* this.overflow("cut the prompt", billed)

@@ -1,10 +1,10 @@
 // Tells from a server's count of a prompt whether it dropped some of it.
 import type { Model } from "@effect-swarm/core"
 import { tokensInMessages, tokensInText } from "@effect-swarm/core/internal"
-import { hash } from "node:crypto"
+import { crc32 } from "node:zlib"
 import { Digest } from "../adapters/Digest.ts"
 import { stamped, stampIn } from "../adapters/ReplyMetadata.ts"
-import { reusingUnchanged } from "../Reuse.ts"
+import { reusing, reusingUnchanged } from "../Reuse.ts"
 
 /** No window is smaller, so a call of fewer tokens needs no care. */
 export const smallestWindow = 1024
@@ -12,22 +12,23 @@ export const smallestWindow = 1024
 /** A server that cuts a prompt keeps more than this. A smaller count is made up. */
 const leastKept = 200
 
-const digestOf = (piece: unknown) => new Digest().add(piece).value
+/** It only has to tell one conversation from another that the same task might have had, so a checksum will do. */
+const checksumOf = (piece: unknown) => crc32(JSON.stringify(piece))
 
-const measureOf = reusingUnchanged((message: Model.Message) => {
+const measureOf = reusing((message: Model.Message) => {
   const parts = message.role === "tool" ? message.results.flatMap(({ content }) => content) : message.content
   const content = parts.filter(({ type }) => type === "text" || type === "tool-call")
-  let digest: string | undefined
+  const hasFile = parts.some(({ type }) => type === "file")
   return {
     tokens: tokensInMessages([{ role: "assistant", provider: "", content }]),
-    hasFile: parts.some(({ type }) => type === "file"),
-    digest: () => (digest ??= digestOf(message))
+    hasFile,
+    checksum: checksumOf(hasFile ? new Digest().add(message).value : message)
   }
 })
 
 const preambleOf = reusingUnchanged((tools: Model.Request["tools"], instructions: string) => ({
   tokens: tokensInText(instructions + JSON.stringify(tools)),
-  digest: digestOf([instructions, tools])
+  checksum: checksumOf([instructions, tools])
 }))
 
 /** A request, with what its server's count is held against. */
@@ -42,6 +43,8 @@ export interface Prompt {
   readonly digestUpTo: (count: number) => string
 }
 
+const noPreamble = preambleOf([], "").tokens
+
 export const promptOf = ({ instructions, messages, tools }: Model.Request): Prompt => {
   const preamble = preambleOf(tools, instructions)
   const measures = messages.map((message) => measureOf(message))
@@ -49,12 +52,13 @@ export const promptOf = ({ instructions, messages, tools }: Model.Request): Prom
   return {
     messages,
     estimate: preamble.tokens + tokensIn(measures),
-    start: tokensInText("[]") + tokensIn(measures.slice(0, 2)),
+    start: noPreamble + tokensIn(measures.slice(0, 2)),
     hasFile: measures.some(({ hasFile }) => hasFile),
-    digestUpTo: (count) => {
-      const digests = measures.slice(0, count).map(({ digest }) => digest())
-      return hash("sha256", preamble.digest + digests.join(""), "base64url").slice(0, 22)
-    }
+    digestUpTo: (count) =>
+      measures
+        .slice(0, count)
+        .reduce((sum, { checksum }) => (Math.imul(sum, 31) + checksum) >>> 0, preamble.checksum)
+        .toString(36)
   }
 }
 
