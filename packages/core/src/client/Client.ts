@@ -5,13 +5,11 @@ import * as Stream from "effect/Stream"
 import { hostOf } from "../attempt/Host.ts"
 import { type Definition, make as makeDefinition } from "../definition/Definition.ts"
 import type { Options } from "../definition/Options.ts"
-import type { RunKey } from "../domain/Run.ts"
-import type { RunHead } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { eventsOf } from "./EventStream.ts"
 import { exportRun, importRun } from "./Exports.ts"
 import * as Forks from "./Forks.ts"
-import { handleOf, lookUp } from "./Handles.ts"
+import { handleOf, lookUp, lookUpShared } from "./Handles.ts"
 import * as Lists from "./Lists.ts"
 import { placeholdersFor } from "./OwnServices.ts"
 import * as Reads from "./Reads.ts"
@@ -46,15 +44,16 @@ type Provided<Calls> = {
 
 export const runsOf = (context: Context.Context<Services>): Runs<any> => {
   const call = providing(context)
-  const stream = <A, E>(key: RunKey, read: (head: RunHead) => Stream.Stream<A, E, Services>) =>
-    Stream.provideSomeContext(Stream.unwrap(Effect.map(lookUp(key), read)), context)
+  const stream = <A, E, X>(make: Effect.Effect<Stream.Stream<A, E, Services>, X, Services>) =>
+    Stream.provideSomeContext(Stream.unwrap(make), context)
   return {
     ...(Record.map(plainCalls, call<any, unknown, unknown, Services>) as Provided<typeof plainCalls>),
-    attach: call((key) => Effect.flatMap(lookUp(key), handleOf)),
+    attach: call((key) => Effect.flatMap(lookUpShared(key), handleOf)),
     fork: call(Forks.fork),
     rerun: call(Forks.rerun),
-    events: ((key, options) => stream(key, (head) => eventsOf(head, options))) as Runs["events"],
-    export: (key) => stream(key, exportRun),
+    events: ((key, options) =>
+      stream(Effect.map(lookUpShared(key), (run) => eventsOf(run, options)))) as Runs["events"],
+    export: (key) => stream(Effect.map(lookUp(key), exportRun)),
     import: call(importRun)
   }
 }

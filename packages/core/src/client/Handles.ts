@@ -3,6 +3,7 @@ import * as Stream from "effect/Stream"
 import { refOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
+import { follow } from "../services/Followers.ts"
 import { Journal } from "../services/Journal.ts"
 import { isPartialCopy, notYetCopied } from "../values/Formats.ts"
 import * as Arguments from "./Arguments.ts"
@@ -10,8 +11,7 @@ import { cancel, drain } from "./Delivery.ts"
 import { eventsOf } from "./EventStream.ts"
 import type { Handle } from "./RunsTypes.ts"
 import { type Services, services } from "./Services.ts"
-import { snapshotOf } from "./Snapshots.ts"
-import { atRest, type OwnDriver } from "./Waiting.ts"
+import { type OwnDriver, resultOf } from "./Waiting.ts"
 
 const isRef = (key: RunKey): key is RunRef =>
   "uid" in key && typeof key.uid === "string" && /^[\da-f]{32}$/.test(key.uid)
@@ -21,6 +21,13 @@ export const lookUp = (given: RunKey) =>
   Effect.flatMap(Arguments.key(given), (key) =>
     isRef(given) ? Events.headOf(given) : Effect.flatMap(Journal, (journal) => journal.head(key))
   ).pipe(Effect.filterOrFail((head) => !isPartialCopy(head), notYetCopied))
+
+/** For a caller that is about to follow the run. It reads nothing if another follower knows the run. */
+export const lookUpShared = Effect.fnUntraced(function* (given: RunKey) {
+  const key = yield* Arguments.key(given)
+  const { journal } = yield* follow(isRef(given) ? refOf(given) : key)
+  return refOf(yield* Effect.provideService(lookUp(given), Journal, journal))
+}, Effect.scoped)
 
 /** It has no arguments and starts no work, so no input can be at fault. */
 const cancelWhole = (run: RunRef) =>
@@ -39,7 +46,7 @@ export const handleOf = (
 ): Effect.Effect<Handle<any>, never, Services> =>
   Effect.map(services, (context) => ({
     ...refOf(run),
-    result: Effect.provide(Effect.flatMap(atRest(run, own), snapshotOf), context),
+    result: Effect.provide(resultOf(run, own), context),
     events: ((options) => Stream.provideSomeContext(eventsOf(run, options, own), context)) as Handle["events"],
     cancel: () => Effect.provide(cancelWhole(run), context),
     drain: (sender) => Effect.provide(drain(run, sender), context)

@@ -8,6 +8,7 @@ import { openLink } from "../machine/Dependencies.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
 import * as Tasks from "../machine/Tasks.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
 import { quote } from "../text/Format.ts"
 import * as Transcript from "../values/Transcript.ts"
 import * as Value from "../values/Value.ts"
@@ -32,21 +33,42 @@ export const notFound = ({ runId = "", taskId }: Continues, why = "the scope has
 /** A conversation as stored text, the reason why there can be none, or nothing while its task has not ended. */
 export type Found = string | TaskError | undefined
 
-/** Makes a function that looks for the conversations which tasks continue from other runs. It folds each event once. */
-export const finderIn = (scope: string) => {
-  const folds = new Map<string, State>()
-  const find = Effect.fnUntraced(function* (from: Continues): Effect.fn.Return<Found, ReadError, Journal> {
-    const journal = yield* Journal
-    const head = yield* journal.head({ scope, runId: from.runId ?? "" })
-    const state = yield* fold(head, folds.get(head.uid) ?? Machine.initial(head.runId))
-    folds.set(head.uid, state)
+const agentTask = (state: State, { taskId }: Continues) => {
+  const task = Tasks.find(state.tasks, taskId)
+  return task && "agent" in task.plan ? task : undefined
+}
+
+/** Whether the task is there to be continued, and has yet to end. */
+export const isAwaited = (state: State, from: Continues): boolean =>
+  agentTask(state, from) !== undefined && openLink(state.tasks, from.taskId) !== undefined
+
+/** Makes a function that looks for conversations in a fold that stays as it is. It reads each once. */
+export const finderOf = (head: RunHead, state: State) => {
+  const read = new Map<string, string>()
+  return Effect.fnUntraced(function* (from: Continues): Effect.fn.Return<Found, ReadError, Journal> {
+    if (read.has(from.taskId)) return read.get(from.taskId)
     const found = yield* consult(head, state, () => {
-      const task = Tasks.find(state.tasks, from.taskId)
-      if (!task || !("agent" in task.plan)) return notFound(from, "that run has no agent task with this id")
-      return openLink(state.tasks, task.id) === undefined ? { entries: historyOf(state, task, true) } : undefined
+      const task = agentTask(state, from)
+      if (!task) return notFound(from, "that run has no agent task with this id")
+      return isAwaited(state, from) ? undefined : { entries: historyOf(state, task, true) }
     })
     if (!found || "_tag" in found) return found
-    return Value.encodeWhole(yield* conversationOf(found.entries, new Bodies(journal, head).read), "conversation")
+    const messages = yield* conversationOf(found.entries, new Bodies(yield* Journal, head).read)
+    return read.set(from.taskId, Value.encodeWhole(messages, "conversation")).get(from.taskId)
+  })
+}
+
+/** The same for any run of a scope, as it is when it is first asked about. */
+export const finderIn = (scope: string) => {
+  const finders = new Map<string, ReturnType<typeof finderOf>>()
+  const find = Effect.fnUntraced(function* (from: Continues) {
+    const { runId = "" } = from
+    let finder = finders.get(runId)
+    if (!finder) {
+      const head = yield* (yield* Journal).head({ scope, runId })
+      finders.set(runId, (finder = finderOf(head, yield* fold(head, Machine.initial(runId)))))
+    }
+    return yield* finder(from)
   })
   return (from: Continues) => Effect.catchTag(find(from), "RunNotFound", () => Effect.succeed(notFound(from)))
 }

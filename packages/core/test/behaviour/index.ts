@@ -7,6 +7,7 @@ import { budgets } from "./budgets.ts"
 import { checkpoints } from "./checkpoints.ts"
 import { conversations } from "./conversations.ts"
 import { copies } from "./copies.ts"
+import { followers } from "./followers.ts"
 import { forks } from "./forks.ts"
 import { graphs } from "./graphs.ts"
 import { housekeeping } from "./housekeeping.ts"
@@ -35,6 +36,7 @@ export const behaviour = (storeLayer) => {
     copies,
     repeats,
     observers,
+    followers,
     housekeeping
   }
   for (const [name, topic] of Object.entries(topics)) describe(name, () => topic(worldOn(storeLayer)))

@@ -77,12 +77,9 @@ export const reading = (backend: Backend) => {
           })
         )
       )
-      .handle(
-        "events",
-        onRun((head, { request, urlParams: { afterSequence = 0 } }) =>
-          Effect.flatMap(Tail.lastEventId(request.headers["last-event-id"]), (last) =>
-            Tail.respond(backend, head, last ?? afterSequence)
-          )
+      .handle("events", (target) =>
+        Effect.flatMap(Tail.lastEventId(target.request.headers["last-event-id"]), (last) =>
+          Tail.respond(backend, target, last ?? target.urlParams.afterSequence ?? 0)
         )
       )
       .handle(

@@ -1,6 +1,6 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
 import { type Facet, type InvalidInput, Journal, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
-import { canDrive } from "@effect-swarm/core/internal"
+import { canDrive, follow, type Follower } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -29,6 +29,8 @@ export interface Backend {
   readonly runs: Runs.Runs
   readonly served: ReadonlyArray<ServedDefinition>
   readonly journal: Journal.Journal
+  /** Joins the event streams of a run, which share their reads. They stay open while it is suspended. */
+  readonly follow: (run: Parameters<typeof follow>[0]) => Effect.Effect<Follower, never, Scope>
   readonly facets: ReadonlyArray<Facet.Facet>
   readonly foldOf: Folds.FoldOf
   /** For a read that may hold a whole run, or much of its content, in memory. */
@@ -66,6 +68,7 @@ export const make = Effect.fnUntraced(function* ({
     Effect.provide(Journal.Journal, Journal.layer)
   )
   const store = { ...(yield* SwarmStore.SwarmStore), events: journal.events, bodies: journal.bodies }
+  const followed = { ...journal, head: store.head }
   const built = Effect.provideService(Layer.build(Runs.layer({ facets })), Journal.Journal, Reads.metered(journal))
   const runs = Context.get(yield* built, Runs.Runs)
   const closed = yield* Effect.acquireRelease(Deferred.make<void>(), (open) => Deferred.succeed(open, undefined))
@@ -75,6 +78,12 @@ export const make = Effect.fnUntraced(function* ({
     runs,
     served,
     journal,
+    follow: (run) =>
+      Effect.provideService(
+        follow(run, ({ status }) => SwarmStore.isFinished(status)),
+        Journal.Journal,
+        followed
+      ),
     facets,
     foldOf: Folds.make(runs),
     reading: yield* Gate.make(2),
@@ -97,7 +106,10 @@ export interface Target {
 }
 
 /** The run's head. A run in a scope that the caller may not see fails exactly as a missing one does. */
-export const find = Effect.fnUntraced(function* ({ store }: Backend, { path, urlParams: { scope, uid } }: Target) {
+export const find = Effect.fnUntraced(function* (
+  { store }: { readonly store: Pick<SwarmStore.SwarmStore, "head"> },
+  { path, urlParams: { scope, uid } }: Target
+) {
   const key = { scope, runId: path.runId }
   const head = sees(yield* Caller, scope) ? yield* store.head(key) : undefined
   return head && (uid ?? head.uid) === head.uid ? head : yield* new RunNotFound(key)

@@ -16,7 +16,7 @@ export interface Batch {
 
 /** One read of up to `count` events after `after`, which ends with the event that fills `room`. */
 export const batch = Effect.fnUntraced(function* (
-  store: SwarmStore.SwarmStore,
+  store: Pick<SwarmStore.SwarmStore, "events">,
   head: SwarmStore.RunHead,
   { after, count, room }: { readonly after: number; readonly count: number; readonly room: number }
 ): Effect.fn.Return<Batch, Runs.LookupError> {

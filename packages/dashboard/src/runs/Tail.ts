@@ -1,24 +1,21 @@
 import { InvalidInput, type RunEvent, SwarmStore } from "@effect-swarm/core"
-import { signatureOf } from "@effect-swarm/core/internal"
+import { type Follower, signatureOf } from "@effect-swarm/core/internal"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { watchAccess } from "../server/Caller.ts"
 import { eventStream } from "../server/Responses.ts"
-import type { Backend } from "./Backend.ts"
+import { type Backend, find, type Target } from "./Backend.ts"
 import * as Journal from "./Journal.ts"
 
 /** What a client that has stopped reading costs, unless one event is larger. */
 const room = 64 * 1024
 
-/** Notices only shorten this wait. */
-const poll = 500
-
 /** After this many empty looks, a comment keeps proxies from closing the connection. */
 const patience = 30
 
-/** Lets a busy run's commits gather, so that each reader costs the store a bounded number of reads a second. */
+/** Lets a busy run's commits gather, so that it costs a bounded number of reads and writes a second. */
 const pause = 20
 
 const frameOf = (event: RunEvent) => `id: ${event.sequence}\ndata: ${JSON.stringify(event)}\n\n`
@@ -26,35 +23,34 @@ const frameOf = (event: RunEvent) => `id: ${event.sequence}\ndata: ${JSON.string
 interface Position {
   readonly after: number
   readonly count: number
-  /** Whether the last batch left stored events unread. */
+  /** Whether the last batch was full, and left stored events unread. */
   readonly isBehind: boolean
 }
 
 /** The next frames, which are empty if nothing is new, and nothing at all if no event will ever follow. */
-const look = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore, run: SwarmStore.RunHead, from: Position) {
+const look = Effect.fnUntraced(function* (store: Follower["journal"], run: SwarmStore.RunHead, from: Position) {
   const head = yield* store.head(run)
   if (head.uid !== run.uid) return Option.none()
   if (head.sequence <= from.after)
     return SwarmStore.isFinished(head.status) ? Option.none() : Option.some(["", from] as const)
-  const { count, events } = yield* Journal.batch(store, head, { ...from, room })
+  const { count, events, size } = yield* Journal.batch(store, head, { ...from, room })
   const after = from.after + events.length
-  return Option.some([events.map(frameOf).join(""), { after, count, isBehind: after < head.sequence }] as const)
+  const isBehind = after < head.sequence && (size >= room || events.length === from.count)
+  return Option.some([events.map(frameOf).join(""), { after, count, isBehind }] as const)
 })
 
 /** Reads a batch only when the client has taken the last. */
 const frames = Effect.fnUntraced(function* (
-  { catchingUp, closed, following, store }: Backend,
+  { catchingUp, closed, follow, following }: Backend,
   run: SwarmStore.RunHead,
   start: Position
 ) {
-  const changed = yield* Effect.makeLatch()
-  yield* store.watch(run, "commit", () => changed.unsafeOpen())
+  const { changed, gather, journal } = yield* follow(run)
   const next = Effect.fnUntraced(function* (from: Position) {
     for (let looks = 0; looks < patience; looks++) {
-      yield* changed.close
-      const found = yield* (from.isBehind ? catchingUp : following)(look(store, run, from))
+      const found = yield* (from.isBehind ? catchingUp : following)(look(journal, run, from))
       if (!Option.exists(found, ([text]) => text === "")) return found
-      yield* Effect.zipRight(Effect.timeoutOption(changed.await, poll), Effect.sleep(pause))
+      yield* Effect.all([changed(run), Effect.sleep(pause), gather])
     }
     return Option.some([":\n\n", from] as const)
   })
@@ -67,13 +63,17 @@ export const lastEventId = (header: string | undefined): Effect.Effect<number | 
     : new InvalidInput({ message: "Last-Event-ID must be the sequence of an event." })
 
 /** The events after `after`, as server-sent events. Past a finished run's end it is 204, which stops an `EventSource`. */
-export const respond = Effect.fnUntraced(function* (backend: Backend, head: SwarmStore.RunHead, after: number) {
+export const respond = Effect.fnUntraced(function* (backend: Backend, target: Target, after: number) {
+  const { journal, refresh } = yield* backend.follow({ ...target.urlParams, runId: target.path.runId })
+  let head = yield* find({ store: journal }, target)
+  // Another server may have told the client of later events.
+  if (head.sequence < after) head = yield* Effect.zipRight(Effect.sync(refresh), find({ store: journal }, target))
   yield* Journal.checkPosition(head, after)
   if (SwarmStore.isFinished(head.status) && after === head.sequence) return HttpServerResponse.empty()
   const start = { after, count: Journal.firstCount, isBehind: false }
   // Once the stream has begun, a failure can only end it. The client reconnects, and learns the reason from these.
   yield* signatureOf(head)
-  yield* backend.following(Effect.asVoid(look(backend.store, head, start)))
+  yield* backend.following(Effect.asVoid(look(journal, head, start)))
   const checkAccess = yield* watchAccess(head.scope)
   return eventStream(
     Stream.unwrapScoped(frames(backend, head, start)).pipe(
@@ -81,4 +81,4 @@ export const respond = Effect.fnUntraced(function* (backend: Backend, head: Swar
       Stream.catchAll(() => Stream.empty)
     )
   )
-})
+}, Effect.scoped)

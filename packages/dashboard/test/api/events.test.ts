@@ -1,6 +1,20 @@
 import { Effect } from "effect"
 import { expect, test } from "vitest"
-import { agent, answerOf, collect, echo, eventsOf, key, reducer, run, shop, soon, upTo, world } from "./support.ts"
+import {
+  agent,
+  answerOf,
+  collect,
+  echo,
+  eventsOf,
+  gate,
+  key,
+  reducer,
+  run,
+  shop,
+  soon,
+  upTo,
+  world
+} from "./support.ts"
 
 const path = "api/runs/r/events?scope=acme"
 
@@ -43,21 +57,16 @@ test("a stream outlasts a suspension, and needs no notices from the store", asyn
   expect(idsOf([...before, ...(await collect(events))])).toEqual(upTo((await api.head()).sequence))
 })
 
-test("a client that stops reading stops the reads, and one that leaves frees its watch", async () => {
+test("a client that stops reading stops the reads", async () => {
   const { dashboard, elsewhere, store } = await world()
   await (await elsewhere()).start([reducer("stuck")])
   // A journal with no end, of a kilobyte an event.
   const event = JSON.stringify({ type: "run.resumed", timestamp: 1, padding: "x".repeat(1000) })
-  const seen = { read: 0, watches: 0 }
+  const seen = { read: 0 }
   const { api, send } = await dashboard({
     wrap: {
       head: (key) => Effect.map(store.head(key), (head) => ({ ...head, sequence: 1e9 })),
-      events: (_, after, limit) => Effect.sync(() => ((seen.read = after + limit), Array(limit).fill(event))),
-      watch: () =>
-        Effect.acquireRelease(
-          Effect.sync(() => seen.watches++),
-          () => Effect.sync(() => seen.watches--)
-        )
+      events: (_, after, limit) => Effect.sync(() => ((seen.read = after + limit), Array(limit).fill(event)))
     }
   })
   const response = await send(path)
@@ -68,9 +77,23 @@ test("a client that stops reading stops the reads, and one that leaves frees its
   }
   await expect.poll(isStill, soon).toBe(true)
   expect(seen.read).toBeLessThan(30_000)
-  expect(seen.watches).toBe(1)
   await response.body.cancel()
-  await expect.poll(() => seen.watches, soon).toBe(0)
+})
+
+test("the clients of a run share one watch, which the last to leave frees", async () => {
+  const { dashboard, elsewhere } = await world()
+  await (await elsewhere()).start([reducer("stuck")])
+  const seen = { opened: 0, closed: 0 }
+  const watch = () =>
+    Effect.acquireRelease(
+      Effect.sync(() => seen.opened++),
+      () => Effect.sync(() => seen.closed++)
+    )
+  const { send } = await dashboard({ wrap: { watch } })
+  const responses = [await send(path), await send(path)]
+  await expect.poll(() => seen, soon).toEqual({ opened: 1, closed: 0 })
+  for (const { body } of responses) await body.cancel()
+  await expect.poll(() => seen, soon).toEqual({ opened: 1, closed: 1 })
 })
 
 test("a stream ends once its reader has lost the scope", async () => {
@@ -110,4 +133,25 @@ test("a position that this run never had is refused", async () => {
   await finish([echo("a"), echo("b")])
   expect(await answerOf(send(`${path}&uid=${uid}&afterSequence=2`))).toMatchObject({ status: 404 })
   await expect(api.journal({ uid })).rejects.toMatchObject({ _tag: "RunNotFound" })
+})
+
+test("many streams of a run cost the store no more than twice what one does", async () => {
+  const callsFor = async (count) => {
+    const { dashboard, elsewhere, store } = await world()
+    const steps = upTo(6).map(() => gate())
+    const { start } = await elsewhere(shop({ reducers: { echo: { execute: (_, { input }) => steps[input - 1] } } }))
+    await start(upTo(6).map((n) => echo(`${n}`, n, { dependsOn: n > 1 ? [`${n - 1}`] : [] })))
+    let calls = 0
+    const counted = (name) => [name, (...args) => Effect.suspend(() => (calls++, store[name](...args)))]
+    const { send } = await dashboard({ wrap: Object.fromEntries(["head", "events", "watch"].map(counted)) })
+    const streams = []
+    while (streams.length < count) streams.push(eventsOf(await send(path)))
+    for (const step of steps) {
+      await Promise.all(streams.map((events) => readUntil(events, "task.started")))
+      step.open(1)
+    }
+    for (const events of streams) expect((await collect(events)).at(-1).type).toBe("run.settled")
+    return calls
+  }
+  expect(await callsFor(40)).toBeLessThanOrEqual(2 * (await callsFor(1)))
 })
