@@ -33,7 +33,7 @@ it("cohorts start their tasks in order and within their limits, from one lane fo
   const execute = async (_, { input: cohort, taskId }) => {
     order.push(taskId)
     most.set(cohort, Math.max(most.get(cohort) ?? 0, live.set(cohort, (live.get(cohort) ?? 0) + 1).get(cohort)))
-    await null
+    await Promise.resolve()
     live.set(cohort, live.get(cohort) - 1)
   }
   const swarm = (await open()).swarm({ concurrency: 4, reducers: { r: { execute }, s: { execute } } })

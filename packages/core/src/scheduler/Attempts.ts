@@ -47,7 +47,7 @@ export const attemptsOf = (
   let live: FiberMap.FiberMap<Abort> | undefined
   const fibers = () => [...(live ?? [])]
   /** Those that wait for a promise with no fiber, and what gives each one. */
-  const loose = new Map<Abort, () => void>()
+  const loose = new Set<{ toFiber?: (() => void) | undefined }>()
   const isBusy = () => loose.size > 0 || !Iterable.isEmpty(live ?? [])
   // Users' code gets the layer's own services, and none of the driver's.
   const ofRun = Context.pick(CurrentRun, ParentSpan)<any>
@@ -63,8 +63,11 @@ export const attemptsOf = (
   const start = (slots: Slots, attempt: Attempt): void => {
     const abort = new Abort(abortGrace)
     const port = portOf(attempt, abort)
+    const place: { toFiber?: (() => void) | undefined } = {}
+    // V8 keeps a deleted member alive until a full collection, and with it all that the attempt made.
+    const leave = () => loose.delete(place) && (place.toFiber = undefined)
     const fork = (rest: Effect.Effect<void, unknown>) => {
-      loose.delete(abort)
+      leave()
       live ??= Runtime.runSync(runtime, FiberMap.make<Abort>())
       users ??= Runtime.make({
         ...runtime,
@@ -75,8 +78,8 @@ export const attemptsOf = (
     }
     const endings: Endings = {
       fork,
-      complete: (move) => (loose.delete(abort), send(attempt, move)),
-      wait: (toFiber) => loose.set(abort, toFiber)
+      complete: (move) => (leave(), send(attempt, move)),
+      wait: (toFiber) => loose.add(Object.assign(place, { toFiber }))
     }
     if (slots.run !== runHere || !callNow(definition, attempt, port, atHand, frames, endings))
       fork(Effect.suspend(() => slots.run(attempt, port)))
@@ -84,7 +87,7 @@ export const attemptsOf = (
 
   /** Starts to stop them all. Each tells the run when its finalizers are done. */
   const cancel = (reason: Error, grace?: number): void => {
-    for (const toFiber of loose.values()) toFiber()
+    for (const { toFiber } of loose) toFiber?.()
     for (const [abort, fiber] of fibers()) {
       fiber.unsafeInterruptAsFork(fiber.id())
       abort.abort(reason, grace)
