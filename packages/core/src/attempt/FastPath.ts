@@ -61,8 +61,10 @@ export const callNow = (
     if (Effect.isEffect(returned) || !isPromise(returned)) settle(returned)
     else {
       const promise = frames.follow(returned)
-      call.needsScope = () => isHandedOver || fork(promise)
-      endings.wait(call.needsScope)
+      // Assigned straight to the field, V8 would allocate it in the old generation, and so keep all that it refers to.
+      const toFiber = () => isHandedOver || fork(promise)
+      call.needsScope = toFiber
+      endings.wait(toFiber)
       promise.then((value) => isHandedOver || settle(value)).catch((thrown) => isHandedOver || fail(thrown))
     }
   } catch (thrown) {
