@@ -41,7 +41,7 @@ export interface Follower {
 const crowd = 100
 
 /** About what it takes to wake one. That is real time, whichever clock the run has. */
-const millisPerFollower = 0.1
+const millisPerFollower = 0.25
 
 const realClock = Clock.make()
 
