@@ -1,7 +1,8 @@
-import { type Agent, Model, type Reducer, type Tool } from "@effect-swarm/core"
+import { type Agent, Model, type Reducer, SwarmStore, type Tool } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
@@ -155,10 +156,33 @@ export const bounds: Bounds = {
     }
   }),
 
-  "30 outputs of 3 MiB of empty objects": using(
+  "600 events of 1 MiB": async (store) => {
+    // A driver would need a larger heap, so the errors grow on their way to the store.
+    const key = { scope: "bounds", runId: randomUUID() }
+    const lengthen = (event: SwarmStore.StoredEvent) => ({ data: event.data.replace("No.", fresh(MiB)) })
+    const lengthening = Layer.map(store, (context) => {
+      const inner = Context.get(context, SwarmStore.SwarmStore)
+      const commit: typeof inner.commit = (run, given) =>
+        inner.commit(run, { ...given, events: given.events.map(lengthen) })
+      return Context.make(SwarmStore.SwarmStore, { ...inner, commit })
+    })
+    await using({ reducers: { bad: { execute: () => Promise.reject("No.") } } }, async (swarm) => {
+      const tasks = times(600, (index) => ({ id: `${index}`, reducer: "bad" }))
+      await (
+        await swarm.run({ ...key, tasks })
+      ).result
+      let length = 0
+      for await (const event of swarm.events(key))
+        if (event.type === "task.failed") length += event.error.message.length
+      assert.equal(length, 600 * MiB)
+      await assert.rejects(swarm.rerun(key), /errors of the run's tasks take at least \d+ MiB, and the limit/)
+    })(lengthening)
+  },
+
+  "10 outputs of 3 MiB of empty objects": using(
     { reducers: { dense: { execute: () => times(MiB, () => ({})) } } },
     async (swarm, key) => {
-      const run = await swarm.run({ ...key, tasks: times(30, (index) => ({ id: `${index}`, reducer: "dense" })) })
+      const run = await swarm.run({ ...key, tasks: times(10, (index) => ({ id: `${index}`, reducer: "dense" })) })
       const tooMuch = /take at least \d+ MiB, and the limit is \d+ MiB/
       await assert.rejects(run.result, tooMuch)
       await assert.rejects(swarm.get(key), tooMuch)

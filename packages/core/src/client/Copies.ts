@@ -4,8 +4,11 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
 import { Timing } from "../definition/Timing.ts"
+import type { AnyEvent } from "../domain/Event.ts"
+import { advise } from "../domain/Remedy.ts"
 import { keyOf, refOf, type RunKey, type RunRef } from "../domain/Run.ts"
-import { type RunExists, StoreError } from "../domain/RunErrors.ts"
+import { InvalidInput, type RunExists, StoreError } from "../domain/RunErrors.ts"
+import * as Machine from "../machine/Machine.ts"
 import {
   type Creation,
   type Failure,
@@ -21,10 +24,28 @@ import { Journal } from "../services/Journal.ts"
 import { Leases } from "../services/Leases.ts"
 import { quote } from "../text/Format.ts"
 import { copySignature, isPartialCopy } from "../values/Formats.ts"
+import * as Memory from "../values/Memory.ts"
 
 const commitSize = 4 * 1024 * 1024
 
 const outage = (message: string) => new StoreError({ message, transient: true })
+
+/** Gives a function that applies a copy's events, or refuses once the plans and errors that a fold keeps are too much. */
+export const applierOf = (state: Machine.State) => {
+  const add = Memory.meter()
+  return (event: AnyEvent): InvalidInput | undefined => {
+    const isPlan = event.type === "task.created" || event.type === "task.spawned"
+    const kept = isPlan
+      ? event.task
+      : event.type === "task.failed" || event.type === "task.interrupted"
+        ? event.error
+        : undefined
+    const excess = kept && add(JSON.stringify(kept))
+    if (!excess) return void Machine.apply(state, event)
+    const problem = `The dependencies and errors of the run's tasks take at least ${excess}.`
+    return new InvalidInput(advise(problem, "no-room", "Copy it in a process with a larger --max-old-space-size."))
+  }
+}
 
 /** Nothing drives such a head, and nobody is asked to look at it. */
 const unattended = (status: HeadUpdate["status"], summary: string) =>

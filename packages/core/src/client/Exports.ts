@@ -66,22 +66,27 @@ export const exportRun = (head: RunHead): Stream.Stream<string, ReadError, Journ
   return Stream.concat(Stream.succeed(header), lines)
 }
 
+/** What is wrong with a line, or an error that says it all. */
+type Fault = string | FormatTooNew | InvalidInput
+
 interface Progress {
+  readonly apply: ReturnType<typeof Copies.applierOf>
   readonly header: typeof Header.Type
   readonly state: Machine.State
   check: string
 }
 
-const begin = (text: string): Either.Either<Progress, string | FormatTooNew> => {
+const begin = (text: string): Either.Either<Progress, Fault> => {
   const header = Option.getOrUndefined(decodeHeader(text))
   if (!header) return Either.left("it is not the header of an exported run")
   if (header.format > format)
     return Either.left(new FormatTooNew({ subject: "The export", found: header.format, supported: format }))
   if (header.check !== headerCheck(header, header.events)) return Either.left("it does not match its check")
-  return Either.right({ header, state: Machine.initial(header.runId), check: header.check })
+  const state = Machine.initial(header.runId)
+  return Either.right({ header, state, apply: Copies.applierOf(state), check: header.check })
 }
 
-const append = (progress: Progress, text: string): Either.Either<StoredEvent, string | FormatTooNew> => {
+const append = (progress: Progress, text: string): Either.Either<StoredEvent, Fault> => {
   const { header, state } = progress
   if (state.sequence === header.events)
     return Either.left(`it comes after the last of the run's ${header.events} events`)
@@ -92,9 +97,9 @@ const append = (progress: Progress, text: string): Either.Either<StoredEvent, st
   const stored = { data: JSON.stringify(line.event), body: "body" in line ? JSON.stringify(line.body) : undefined }
   progress.check = lineCheck(progress.check, stored)
   if (line.check !== progress.check) return Either.left("it does not match its check")
-  return Either.map(parseEvent(stored.data, line.sequence), (event) => {
-    Machine.apply(state, event)
-    return stored
+  return Either.flatMap(parseEvent(stored.data, line.sequence), (event) => {
+    const refusal = progress.apply(event)
+    return refusal ? Either.left(refusal) : Either.right(stored)
   })
 }
 
@@ -104,13 +109,13 @@ export const importRun = Effect.fnUntraced(function* <E, R>(
 ): Effect.fn.Return<RunKey, E | ListError | RunExists, R | Services> {
   if (!Predicate.hasProperty(lines, Stream.StreamTypeId))
     return yield* new InvalidInput({ message: "import takes a Stream of lines. Make one with Stream.fromIterable." })
-  const refusal = (line: number, fault: string | FormatTooNew) =>
+  const refusal = (line: number, fault: Fault) =>
     typeof fault === "string"
       ? new InvalidInput({ message: `Nothing was imported, because of line ${line}: ${fault}. Export the run again.` })
       : fault
   let number = 0
   let progress: Progress | undefined
-  const read = (text: unknown): Either.Either<Array<StoredEvent>, string | FormatTooNew> => {
+  const read = (text: unknown): Either.Either<Array<StoredEvent>, Fault> => {
     number++
     if (typeof text !== "string") return Either.left("it is not a string")
     if (text.trim() === "") return Either.right([])

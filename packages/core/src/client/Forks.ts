@@ -43,17 +43,19 @@ const foldUpTo = Effect.fnUntraced(function* (source: RunHead, sequence: number,
   let [decisionEnd, isFounded, isCut] = [0, false, false]
   let startedAt: number | undefined
   let rules: Forking.Plan["rules"]
+  let refusal: InvalidInput | undefined
+  const apply = Copies.applierOf(state)
   const visit = (event: AnyEvent) => {
     isFounded ||= event.timestamp > (startedAt ??= event.timestamp) || event.type === "task.started"
     if (!isCut && event.sequence > decisionEnd) {
       isCut = event.type === "run.settled" || (isFounded && decisionEnd >= sequence)
       decisionEnd += event.together ?? 1
     }
-    if (!isCut) Machine.apply(state, rehomed(event, source.runId))
+    if (!isCut) refusal ??= apply(rehomed(event, source.runId))
     else if (event.type === "run.tightened") rules = event.rules
   }
   yield* Events.scan(source, 0, visit, state.facets.known)
-  return rules
+  return refusal ? yield* refusal : rules
 })
 
 const editOf = Effect.fnUntraced(function* (folded: Folded, taskId: string, { input, output, prompt }: Edit) {
