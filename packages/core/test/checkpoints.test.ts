@@ -179,7 +179,10 @@ it("a change to the state comes with a new stateVersion", async () => {
 })
 
 it("a table and a log hold what a map and an array would, through any checkpoints", () => {
-  const name = fc.oneof(fc.constantFrom("", "__proto__", "\ud800", "a\u0000"), fc.string({ maxLength: 2 }))
+  const name = fc.oneof(
+    fc.constantFrom("", "__proto__", "\ud800", "a\u0000", "\t", '"', "\\"),
+    fc.string({ maxLength: 2 })
+  )
   const step = fc.tuple(fc.constantFrom("set", "set", "delete", "push", "push", "save", "reopen"), name, fc.nat(3))
   const check = (steps, pageLength) => {
     const [map, list, parts] = [new Map(), [], new Map()]
@@ -218,7 +221,11 @@ it("a table and a log hold what a map and an array would, through any checkpoint
         list.slice(number, place)
       ])
     }
-    expect(look(({ log, table }) => [new Map(table.entries()), log.slice()])).toEqual([map, list])
+    expect(look(({ log, table }) => [new Map(table.entries()), log.slice(), [...log.from(3)]])).toEqual([
+      map,
+      list,
+      list.slice(3)
+    ])
   }
   fc.assert(fc.property(fc.array(step, { maxLength: 60, size: "max" }), fc.constantFrom(1, 20, 60), check), {
     seed: 17

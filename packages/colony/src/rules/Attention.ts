@@ -89,7 +89,7 @@ export const digestSize = 30
 export const newsFor = (state: State, run: Fold.Run, member: Member): News => {
   const [urgent, latest]: [Array<Item>, Array<Item>] = [[], []]
   const unchecked: Array<News["unchecked"][number]> = []
-  for (const item of state.items.slice(state.items.placeAfter(member.cursor))) {
+  for (const item of state.items.from(state.items.placeAfter(member.cursor))) {
     const concern = concerns(state, member, item)
     if (Array.isArray(concern)) unchecked.push({ card: cardOf(state, run, item), texts: concern })
     else if (concern) (concern === "urgent" ? urgent : latest).push(item)

@@ -47,7 +47,10 @@ export class Log<A> implements Collection {
   }
 
   private valuesOf(page: LogPage<A>): ReadonlyArray<A> {
-    return (page.values ??= Array.from(this.wanted.parse(page, this.pages), this.codec.decode))
+    if (page.values) return page.values
+    page.values = Array.from(JSON.parse(this.wanted.read(page, this.pages)), this.codec.decode)
+    page.text = ""
+    return page.values
   }
 
   get length(): number {
@@ -71,6 +74,14 @@ export class Log<A> implements Collection {
     const within = (values: ReadonlyArray<A>, start: number) =>
       values.slice(Math.max(0, from - start), Math.max(0, to - start))
     return pages.flatMap((page) => within(this.valuesOf(page), page.start)).concat(within(this.latest, this.paged))
+  }
+
+  /** Those from a place on, each page as it is reached. */
+  *from(place: number): Generator<A> {
+    for (const page of this.pages)
+      if (page.end > place) yield* this.valuesOf(page).slice(Math.max(0, place - page.start))
+    const { latest, paged } = this
+    for (let next = Math.max(0, place - paged); next < latest.length; next++) yield latest[next] as A
   }
 
   private pageFrom(id: number) {
@@ -103,22 +114,23 @@ export class Log<A> implements Collection {
   prepare(): void {}
 
   save({ pageLength, write }: Writer) {
-    const entries = this.latest.map((value) => ({ value, text: JSON.stringify(this.codec.encode(value)) }))
-    const parts = paginate(entries, pageLength)
-    // A short end stays out of the pages, or frequent checkpoints would make very many.
-    const rest = (parts.at(-1)?.text.length ?? 0) < pageLength / 8 ? (parts.pop()?.run ?? []) : []
+    const { latest, paged } = this
+    const texts = latest.map((value) => JSON.stringify(this.codec.encode(value)))
+    // A few stay out of the pages, or frequent checkpoints would make very many.
+    const isFew = texts.reduce((sum, { length }) => sum + length, 0) < pageLength / 8
     const pages = this.pages.map((page): Index["pages"][number] => {
       return [page.name, page.check, page.end, page.firstId, page.lastId]
     })
-    for (const { run, text } of parts) {
-      const { check, name } = write(text)
-      const [first, last = first] = [run[0], run.at(-1)]
-      pages.push([name, check, (pages.at(-1)?.[2] ?? 0) + run.length, this.idOf(first.value), this.idOf(last.value)])
+    for (const run of isFew ? [] : paginate(texts, pageLength)) {
+      const { check, name } = write(`[${run.join()}]`)
+      const start = pages.at(-1)?.[2] ?? 0
+      const idAt = (place: number) => this.idOf(latest[place - paged] as A)
+      pages.push([name, check, start + run.length, idAt(start), idAt(start + run.length - 1)])
     }
-    const index: Index = { pages, latest: rest.map(({ value }) => this.codec.encode(value)) }
+    const index: Index = { pages, latest: isFew ? latest.map(this.codec.encode) : [] }
     const adopt = () => {
       this.pages = pagesOf(pages)
-      this.tail = rest.map(({ value }) => value)
+      if (!isFew) this.tail = []
     }
     return { index, adopt }
   }

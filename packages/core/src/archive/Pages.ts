@@ -3,7 +3,7 @@ export interface Page {
   readonly name: string
   /** Of its text. A page that a later checkpoint replaced, or that is spoiled, has another. */
   readonly check: number
-  /** There once it has been read. It is emptied as it is parsed. */
+  /** There once it has been read. */
   text?: string | undefined
 }
 
@@ -35,12 +35,10 @@ export class Wanted {
     if (this.pages.length > 0) throw missing
   }
 
-  parse(page: Page, near: ReadonlyArray<Page>): any {
-    const { text } = page
+  read(page: Page, near: ReadonlyArray<Page>): string {
+    if (page.text !== undefined) return page.text
     this.add(page, near)
-    if (text === undefined) throw missing
-    page.text = ""
-    return JSON.parse(text)
+    throw missing
   }
 }
 
@@ -72,17 +70,17 @@ export const bisect = (length: number, isPast: (place: number) => boolean): numb
   return low
 }
 
-/** Cuts entries into runs whose texts together are at most `length` long, or else alone. */
-export const paginate = <A extends { readonly text: string }>(entries: ReadonlyArray<A>, length: number) => {
-  const runs: Array<[A, ...Array<A>]> = []
-  let room = 0
-  for (const entry of entries) {
-    room -= entry.text.length
-    if (room >= 0) runs.at(-1)?.push(entry)
-    else {
-      runs.push([entry])
-      room = length - entry.text.length
-    }
+/** Cuts texts into runs of about the same length, at most `most`, so that each has room to grow. A longer one is alone. */
+export const paginate = (texts: ReadonlyArray<string>, most: number): Array<Array<string>> => {
+  const total = texts.reduce((sum, { length }) => sum + length, 0)
+  const share = total / Math.ceil(total / most)
+  const runs: Array<Array<string>> = []
+  let filled = Infinity
+  for (const text of texts) {
+    const isNext = filled >= share || filled + text.length > most
+    if (isNext) runs.push([text])
+    else runs.at(-1)?.push(text)
+    filled = (isNext ? 0 : filled) + text.length
   }
-  return runs.map((run) => ({ run, text: `[${run.map(({ text }) => text).join()}]` }))
+  return runs
 }

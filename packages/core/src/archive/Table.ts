@@ -1,11 +1,10 @@
 import { bisect, type Codec, type Collection, type Page, paginate, type Wanted, type Writer } from "./Pages.ts"
 
-/** It has the keys from its own up to the next page's. */
+/** It has the keys from its own up to the next page's, as pairs in order. */
 interface TablePage extends Page {
   readonly from: string
   /** Whether it holds its own key alone, so that a change to that replaces it unread. */
   readonly isSingle: boolean
-  entries?: Map<string, unknown>
 }
 
 export type Index = ReadonlyArray<readonly [from: string, name: string, check: number, isSingle: boolean]>
@@ -13,9 +12,23 @@ export type Index = ReadonlyArray<readonly [from: string, name: string, check: n
 const pagesOf = (index: Index): Array<TablePage> =>
   index.map(([from, name, check, isSingle]) => ({ from, name, check, isSingle }))
 
+// A tab is before each pair, and nowhere else in JSON that has no spaces. So one pair is found without parsing the others.
+const separator = ",\t"
+
+const pairsIn = (text: string) => (text.length > 3 ? text.slice(2, -1).split(separator) : [])
+
+const textOf = (pairs: ReadonlyArray<string>) => `[\t${pairs.join(separator)}]`
+
+const keyIn = (pair = ""): string => JSON.parse(/"(?:[^"\\]|\\.)*"/.exec(pair)?.[0] ?? '""')
+
+const pairOf = (text: string, key: string) => {
+  const start = text.indexOf(`\t[${JSON.stringify(key)},`)
+  return start < 0 ? undefined : text.slice(start + 1, text.indexOf(separator, start))
+}
+
 /**
- * A map that may grow for as long as its run lives. A checkpoint keeps it in pages, and its values then leave
- * memory. So hold no value from one event to the next, and `set` again one that you change.
+ * A map that may grow for as long as its run lives. A checkpoint keeps it in pages, and its values then leave memory. So
+ * hold no value from one event to the next, and `set` again one that you change.
  */
 export class Table<A> implements Collection {
   pages: ReadonlyArray<TablePage>
@@ -37,18 +50,14 @@ export class Table<A> implements Collection {
     return pages[bisect(pages.length, (place) => (pages[place]?.from ?? "") > key) - 1]
   }
 
-  private entriesOf(page: TablePage): Map<string, unknown> {
-    return (page.entries ??= new Map(this.wanted.parse(page, this.pages)))
-  }
-
   get(key: string): A | undefined {
     const changed = this.changed?.get(key)
     if (changed !== undefined || this.pages.length === 0 || this.changed?.has(key)) return changed
     if (this.kept?.has(key)) return this.kept.get(key)
     const page = this.pageOf(key)
-    const stored = page && this.entriesOf(page).get(key)
-    if (stored === undefined) return undefined
-    const value = this.codec.decode(stored, key)
+    const pair = page && pairOf(this.wanted.read(page, this.pages), key)
+    if (pair === undefined) return undefined
+    const value = this.codec.decode(JSON.parse(pair)[1], key)
     ;(this.kept ??= new Map()).set(key, value)
     return value
   }
@@ -70,7 +79,7 @@ export class Table<A> implements Collection {
   expect(keys: Iterable<string>): void {
     if (this.pages.length === 0) return
     for (const key of keys) {
-      const page = this.changed?.has(key) || this.kept?.has(key) ? undefined : this.pageOf(key)
+      const page = this.changed?.has(key) ? undefined : this.pageOf(key)
       if (page) this.wanted.add(page, this.pages)
     }
   }
@@ -78,11 +87,15 @@ export class Table<A> implements Collection {
   /** In no order. */
   entries(): Array<readonly [string, A]> {
     for (const page of this.pages) this.wanted.add(page, this.pages)
-    const stored = this.pages.flatMap((page) => [...this.entriesOf(page).keys()])
+    const stored = this.pages.flatMap((page) => pairsIn(this.wanted.read(page, this.pages)).map(keyIn))
     return [...new Set([...stored, ...(this.changed?.keys() ?? [])])].flatMap((key) => {
       const value = this.get(key)
       return value === undefined ? [] : [[key, value] as const]
     })
+  }
+
+  private isReplaced({ from, isSingle }: TablePage) {
+    return isSingle && this.changed?.has(from)
   }
 
   prepare(): void {
@@ -92,25 +105,23 @@ export class Table<A> implements Collection {
     }
   }
 
-  private isReplaced({ from, isSingle }: TablePage) {
-    return isSingle && this.changed?.has(from)
-  }
-
   /** The pages that take the place of one, with these keys changed. */
   private rewrite(page: TablePage | undefined, keys: ReadonlyArray<string>, { pageLength, write }: Writer): Index {
-    const stored = page && !this.isReplaced(page) ? this.entriesOf(page) : undefined
-    const entries: Array<{ readonly key: string; readonly text: string }> = []
-    for (const key of (stored ? [...new Set([...stored.keys(), ...keys])] : keys).toSorted()) {
-      const changed = this.changed?.get(key)
-      const value =
-        changed !== undefined ? this.codec.encode(changed) : this.changed?.has(key) ? undefined : stored?.get(key)
-      if (value !== undefined) entries.push({ key, text: JSON.stringify([key, value]) })
+    const stored = page && !this.isReplaced(page) ? pairsIn(this.wanted.read(page, this.pages)) : []
+    const pairs: Array<string> = []
+    let next = 0
+    for (const key of keys.toSorted()) {
+      const place = bisect(stored.length, (each) => keyIn(stored[each]) >= key)
+      while (next < place) pairs.push(stored[next++] ?? "")
+      if (next < stored.length && keyIn(stored[next]) === key) next++
+      const value = this.changed?.get(key)
+      if (value !== undefined) pairs.push(JSON.stringify([key, this.codec.encode(value)]))
     }
-    const parts = entries.length > 0 ? paginate(entries, pageLength) : [{ run: [], text: "[]" }]
-    return parts.map(({ run, text }, place) => {
-      const { check, name } = write(text, place === 0 ? page?.name : undefined)
-      const from = (place === 0 ? page?.from : run[0]?.key) ?? ""
-      return [from, name, check, run.length === 1 && run[0]?.key === from]
+    const runs = paginate(pairs.concat(stored.slice(next)), pageLength)
+    return (runs.length > 0 ? runs : [[]]).map((run, place) => {
+      const { check, name } = write(textOf(run), place === 0 ? page?.name : undefined)
+      const from = place === 0 ? (page?.from ?? "") : keyIn(run[0])
+      return [from, name, check, run.length === 1 && keyIn(run[0]) === from]
     })
   }
 

@@ -88,7 +88,9 @@ const toolsIn = (body: string) => {
 }
 
 const checkRequest = (wire: Wire, url: string, { body, headers }: RequestInit) => {
-  wire.secrets = () => secretsOf(url, headers)
+  // Assigned straight to the field, V8 would allocate it in the old generation, and so keep the request.
+  const secrets = () => secretsOf(url, headers)
+  wire.secrets = secrets
   wire.lacksTools = wire.tools > 0 && typeof body === "string" && toolsIn(body) < wire.tools
   if (wire.lacksTools) throw new Error("The request lacks some of its tools.")
 }
