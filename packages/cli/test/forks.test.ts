@@ -1,4 +1,6 @@
+import { RunNotFound } from "@effect-swarm/core"
 import { describe, expect, it } from "@effect/vitest"
+import { explain } from "../src/terminal/Remedies.ts"
 import { cave, desk, sums } from "./modules.ts"
 import { workspace } from "./support.ts"
 
@@ -26,6 +28,12 @@ describe("fork and rerun", () => {
     )
     const { runId } = await json("fork", "r", "--at", "6")
     expect(statuses(await json("show", runId))).toEqual(["completed", "pending", "pending"])
+  })
+
+  it("says of a copy that was cut short what to do about it", () => {
+    expect(explain(new RunNotFound({ scope: "s", runId: "f", copying: true }))).toMatch(
+      /cut short\. Repeat that, or prune/
+    )
   })
 
   it("a changed prompt asks for its approvals anew", async (test) => {

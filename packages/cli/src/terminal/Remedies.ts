@@ -74,6 +74,8 @@ const nameOf = ({ runId, scope }: RunKey) => `Run ${JSON.stringify(runId)} in sc
 /** What any error says, in the command's words. */
 export const explain = (error: unknown, showOf = (field: string) => fields.get(field)): string => {
   const message = messageOf(error)
+  if (is(error, RunNotFound) && error.copying)
+    return `${nameOf(error)} does not exist yet: its fork or import is under way, or was cut short. Repeat that, or prune the run.`
   // As a task's error, these two have lost their fields.
   if (is(error, RunNotFound) && error.runId !== undefined)
     return `${nameOf(error)} does not exist. Check the id, --scope and --store; it may also have been pruned.`
