@@ -10,7 +10,7 @@ const statesOf = (events) => {
   const fold = Fold.make(key.runId, [facet])
   return events.map((event) => {
     fold.apply(event)
-    const { firsts: _, items, ...state } = fold.run.facet(facet)
+    const { items, ...state } = fold.run.facet(facet)
     return structuredClone({ ...state, items: items.slice() })
   })
 }

@@ -221,11 +221,7 @@ it("a table and a log hold what a map and an array would, through any checkpoint
         list.slice(number, place)
       ])
     }
-    expect(look(({ log, table }) => [new Map(table.entries()), log.slice(), [...log.from(3)]])).toEqual([
-      map,
-      list,
-      list.slice(3)
-    ])
+    expect(look(({ log, table }) => [new Map(table.entries()), log.slice()])).toEqual([map, list])
   }
   fc.assert(fc.property(fc.array(step, { maxLength: 60, size: "max" }), fc.constantFrom(1, 20, 60), check), {
     seed: 17

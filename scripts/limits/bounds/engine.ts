@@ -164,7 +164,8 @@ export const bounds: Bounds = {
       const inner = Context.get(context, SwarmStore.SwarmStore)
       const commit: typeof inner.commit = (run, given) =>
         inner.commit(run, { ...given, events: given.events.map(lengthen) })
-      return Context.make(SwarmStore.SwarmStore, { ...inner, commit })
+      // A checkpoint would have the errors as the driver knew them.
+      return Context.make(SwarmStore.SwarmStore, { ...inner, commit, saveCheckpoint: () => Effect.succeed(false) })
     })
     await using({ reducers: { bad: { execute: () => Promise.reject("No.") } } }, async (swarm) => {
       const tasks = times(600, (index) => ({ id: `${index}`, reducer: "bad" }))
@@ -175,7 +176,9 @@ export const bounds: Bounds = {
       for await (const event of swarm.events(key))
         if (event.type === "task.failed") length += event.error.message.length
       assert.equal(length, 600 * MiB)
-      await assert.rejects(swarm.rerun(key), /errors of the run's tasks take at least \d+ MiB, and the limit/)
+      const tooMuch = /errors of the run's tasks take at least \d+ MiB, and the limit/
+      await assert.rejects(swarm.rerun(key), tooMuch)
+      await assert.rejects(swarm.get(key), tooMuch)
     })(lengthening)
   },
 

@@ -64,7 +64,7 @@ const spawned = (state: State, event: Of<"colony:agent.spawned">) => {
 
 const posted = (
   state: State,
-  { author, duplicateOf, hash, kind, matched, refs, sequence: id, tags, to, ...event }: Of<"channel.posted">
+  { author, duplicateOf, kind, matched, refs, sequence: id, tags, to, ...event }: Of<"channel.posted">
 ) => {
   // An application may post to any channel.
   const known = channelNamed(state, event.channel)
@@ -72,7 +72,6 @@ const posted = (
   if (!known) state.channels.set(channelKey(event.channel), channel)
   channel.posts++
   channel.lastPost = id
-  if (!state.firsts.has(hash)) state.firsts.set(hash, id)
   show(state, { id, type: "post", author, channel, kind, tags, refs, to, duplicateOf, body: id, matched })
 }
 

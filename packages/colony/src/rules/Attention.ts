@@ -89,12 +89,13 @@ export const digestSize = 30
 export const newsFor = (state: State, run: Fold.Run, member: Member): News => {
   const [urgent, latest]: [Array<Item>, Array<Item>] = [[], []]
   const unchecked: Array<News["unchecked"][number]> = []
-  for (const item of state.items.from(state.items.placeAfter(member.cursor))) {
+  const { items } = state
+  for (let place = items.placeAfter(member.cursor), item; (item = items.at(place)); place++) {
     const concern = concerns(state, member, item)
     if (Array.isArray(concern)) unchecked.push({ card: cardOf(state, run, item), texts: concern })
     else if (concern) (concern === "urgent" ? urgent : latest).push(item)
   }
-  const last = (items: Array<Item>) => items.slice(-digestSize).map((item) => cardOf(state, run, item))
+  const last = (some: Array<Item>) => some.slice(-digestSize).map((item) => cardOf(state, run, item))
   const more = Math.max(0, urgent.length - digestSize) + Math.max(0, latest.length - digestSize)
   return { after: member.cursor, upTo: run.sequence, urgent: last(urgent), latest: last(latest), unchecked, more }
 }

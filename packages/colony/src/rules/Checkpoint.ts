@@ -65,8 +65,6 @@ const restore = (state: State, saved: Saved) => {
 
 const prepare = (state: State, event: Seen): unknown => {
   switch (event.type) {
-    case "channel.posted":
-      return state.firsts.get(event.hash)
     case "claim.taken":
     case "claim.released":
       return state.items.get(Number(event.key))

@@ -42,7 +42,7 @@ export const post = (
   const fault = to === undefined ? undefined : addresseeFault(state, name, to)
   if (fault !== undefined) return fault
   const matched = matchedBy(state, text)
-  const duplicateOf = state.firsts.get(hash)
+  const duplicateOf = run.firstNote(hash)
   return {
     drafts: [
       {

@@ -115,8 +115,6 @@ export interface State {
   readonly channels: Map<string, Channel>
   /** In order of id. */
   readonly items: Facet.Log<Item>
-  /** The first note with each hash. */
-  readonly firsts: Facet.Table<number>
   readonly pinners: Map<number, Set<string>>
   /** Each text that filters hold, how many do, and the event since which posts are checked against it. */
   readonly texts: Map<string, { filters: number; readonly since: number }>
@@ -172,7 +170,6 @@ export const initial = (collections: Facet.Collections): State => {
         channel: stored.channel === undefined ? undefined : channels.get(channelKey(stored.channel))
       })
     }),
-    firsts: collections.table("firsts"),
     pinners: new Map(),
     texts: new Map(),
     pool: new Map(),

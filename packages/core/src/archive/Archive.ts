@@ -56,6 +56,10 @@ export class Archive implements Collections {
     }
   }
 
+  get pages(): Array<Page> {
+    return [...this.collections.values()].flatMap(({ pages }) => pages)
+  }
+
   /** Stops unless every page is at hand. */
   requireAll(): void {
     for (const { pages } of this.collections.values()) for (const page of pages) this.wanted.add(page, pages)
@@ -68,7 +72,7 @@ export class Archive implements Collections {
     this.wanted.check()
     const write = (text: string, name = String(++this.named)): Page => {
       put(name, text)
-      return { name, check: checkOf(text) }
+      return { name, check: checkOf(text), length: text.length }
     }
     const saved = Array.from(this.collections, ([name, each]) => ({ name, ...each.save({ pageLength, write }) }))
     const index: Index = { sequence, named: this.named, collections: saved.map((each) => [each.name, each.index]) }

@@ -10,13 +10,15 @@ interface LogPage<A> extends Page {
 }
 
 export interface Index {
-  readonly pages: ReadonlyArray<readonly [name: string, check: number, end: number, firstId: number, lastId: number]>
+  readonly pages: ReadonlyArray<
+    readonly [name: string, check: number, end: number, firstId: number, lastId: number, length: number]
+  >
   readonly latest: ReadonlyArray<unknown>
 }
 
 const pagesOf = <A>(pages: Index["pages"]) =>
-  pages.map(([name, check, end, firstId, lastId], place): LogPage<A> => {
-    return { name, check, start: pages[place - 1]?.[2] ?? 0, end, firstId, lastId }
+  pages.map(([name, check, end, firstId, lastId, length], place): LogPage<A> => {
+    return { name, check, length, start: pages[place - 1]?.[2] ?? 0, end, firstId, lastId }
   })
 
 /** A list that only grows, of values that never change, in rising order of their ids. A checkpoint keeps it in pages. */
@@ -24,6 +26,7 @@ export class Log<A> implements Collection {
   pages: ReadonlyArray<LogPage<A>>
   /** Those that are in no page yet. */
   private tail: Array<A> | undefined
+  private lastUsed: LogPage<A> | undefined
 
   constructor(
     private readonly wanted: Wanted,
@@ -64,7 +67,10 @@ export class Log<A> implements Collection {
   at(place: number): A | undefined {
     const { paged, pages } = this
     if (place >= paged || place < 0) return this.latest[place - paged]
-    const page = pages[bisect(pages.length, (each) => (pages[each]?.end ?? 0) > place)]
+    // Places are mostly asked for one after another.
+    if (!this.lastUsed || place < this.lastUsed.start || place >= this.lastUsed.end)
+      this.lastUsed = pages[bisect(pages.length, (each) => (pages[each]?.end ?? 0) > place)]
+    const page = this.lastUsed
     return page && this.valuesOf(page)[place - page.start]
   }
 
@@ -74,14 +80,6 @@ export class Log<A> implements Collection {
     const within = (values: ReadonlyArray<A>, start: number) =>
       values.slice(Math.max(0, from - start), Math.max(0, to - start))
     return pages.flatMap((page) => within(this.valuesOf(page), page.start)).concat(within(this.latest, this.paged))
-  }
-
-  /** Those from a place on, each page as it is reached. */
-  *from(place: number): Generator<A> {
-    for (const page of this.pages)
-      if (page.end > place) yield* this.valuesOf(page).slice(Math.max(0, place - page.start))
-    const { latest, paged } = this
-    for (let next = Math.max(0, place - paged); next < latest.length; next++) yield latest[next] as A
   }
 
   private pageFrom(id: number) {
@@ -119,17 +117,18 @@ export class Log<A> implements Collection {
     // A few stay out of the pages, or frequent checkpoints would make very many.
     const isFew = texts.reduce((sum, { length }) => sum + length, 0) < pageLength / 8
     const pages = this.pages.map((page): Index["pages"][number] => {
-      return [page.name, page.check, page.end, page.firstId, page.lastId]
+      return [page.name, page.check, page.end, page.firstId, page.lastId, page.length]
     })
     for (const run of isFew ? [] : paginate(texts, pageLength)) {
-      const { check, name } = write(`[${run.join()}]`)
+      const { check, length, name } = write(`[${run.join()}]`)
       const start = pages.at(-1)?.[2] ?? 0
       const idAt = (place: number) => this.idOf(latest[place - paged] as A)
-      pages.push([name, check, start + run.length, idAt(start), idAt(start + run.length - 1)])
+      pages.push([name, check, start + run.length, idAt(start), idAt(start + run.length - 1), length])
     }
     const index: Index = { pages, latest: isFew ? latest.map(this.codec.encode) : [] }
     const adopt = () => {
       this.pages = pagesOf(pages)
+      this.lastUsed = undefined
       if (!isFew) this.tail = []
     }
     return { index, adopt }

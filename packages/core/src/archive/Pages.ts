@@ -3,6 +3,7 @@ export interface Page {
   readonly name: string
   /** Of its text. A page that a later checkpoint replaced, or that is spoiled, has another. */
   readonly check: number
+  readonly length: number
   /** There once it has been read. */
   text?: string | undefined
 }

@@ -7,10 +7,12 @@ interface TablePage extends Page {
   readonly isSingle: boolean
 }
 
-export type Index = ReadonlyArray<readonly [from: string, name: string, check: number, isSingle: boolean]>
+export type Index = ReadonlyArray<
+  readonly [from: string, name: string, check: number, length: number, isSingle: boolean]
+>
 
 const pagesOf = (index: Index): Array<TablePage> =>
-  index.map(([from, name, check, isSingle]) => ({ from, name, check, isSingle }))
+  index.map(([from, name, check, length, isSingle]) => ({ from, name, check, length, isSingle }))
 
 // A tab is before each pair, and nowhere else in JSON that has no spaces. So one pair is found without parsing the others.
 const separator = ",\t"
@@ -55,7 +57,8 @@ export class Table<A> implements Collection {
     if (changed !== undefined || this.pages.length === 0 || this.changed?.has(key)) return changed
     if (this.kept?.has(key)) return this.kept.get(key)
     const page = this.pageOf(key)
-    const pair = page && pairOf(this.wanted.read(page, this.pages), key)
+    if (!page || (page.isSingle && key !== page.from)) return undefined
+    const pair = pairOf(this.wanted.read(page, this.pages), key)
     if (pair === undefined) return undefined
     const value = this.codec.decode(JSON.parse(pair)[1], key)
     ;(this.kept ??= new Map()).set(key, value)
@@ -119,9 +122,9 @@ export class Table<A> implements Collection {
     }
     const runs = paginate(pairs.concat(stored.slice(next)), pageLength)
     return (runs.length > 0 ? runs : [[]]).map((run, place) => {
-      const { check, name } = write(textOf(run), place === 0 ? page?.name : undefined)
+      const { check, length, name } = write(textOf(run), place === 0 ? page?.name : undefined)
       const from = place === 0 ? (page?.from ?? "") : keyIn(run[0])
-      return [from, name, check, run.length === 1 && keyIn(run[0]) === from]
+      return [from, name, check, length, run.length === 1 && keyIn(run[0]) === from]
     })
   }
 
@@ -133,7 +136,11 @@ export class Table<A> implements Collection {
     }
     const index = (this.pages.length > 0 ? this.pages : [undefined]).flatMap((page): Index => {
       const keys = keysByPage.get(page)
-      return keys ? this.rewrite(page, keys, writer) : page ? [[page.from, page.name, page.check, page.isSingle]] : []
+      return keys
+        ? this.rewrite(page, keys, writer)
+        : page
+          ? [[page.from, page.name, page.check, page.length, page.isSingle]]
+          : []
     })
     const adopt = () => {
       this.pages = pagesOf(index)

@@ -5,9 +5,8 @@ import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
 import { Timing } from "../definition/Timing.ts"
 import type { AnyEvent } from "../domain/Event.ts"
-import { advise } from "../domain/Remedy.ts"
 import { keyOf, refOf, type RunKey, type RunRef } from "../domain/Run.ts"
-import { InvalidInput, type RunExists, StoreError } from "../domain/RunErrors.ts"
+import { type InvalidInput, type RunExists, StoreError } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
 import {
   type Creation,
@@ -20,11 +19,11 @@ import {
 } from "../ports/SwarmStore.ts"
 import { newLease } from "../scheduler/Job.ts"
 import * as Events from "../services/Events.ts"
+import { roomForTasks } from "../services/Folds.ts"
 import { Journal } from "../services/Journal.ts"
 import { Leases } from "../services/Leases.ts"
 import { quote } from "../text/Format.ts"
 import { copySignature, isPartialCopy } from "../values/Formats.ts"
-import * as Memory from "../values/Memory.ts"
 
 const commitSize = 4 * 1024 * 1024
 
@@ -32,19 +31,8 @@ const outage = (message: string) => new StoreError({ message, transient: true })
 
 /** Gives a function that applies a copy's events, or refuses once the plans and errors that a fold keeps are too much. */
 export const applierOf = (state: Machine.State) => {
-  const add = Memory.meter()
-  return (event: AnyEvent): InvalidInput | undefined => {
-    const isPlan = event.type === "task.created" || event.type === "task.spawned"
-    const kept = isPlan
-      ? event.task
-      : event.type === "task.failed" || event.type === "task.interrupted"
-        ? event.error
-        : undefined
-    const excess = kept && add(JSON.stringify(kept))
-    if (!excess) return void Machine.apply(state, event)
-    const problem = `The dependencies and errors of the run's tasks take at least ${excess}.`
-    return new InvalidInput(advise(problem, "no-room", "Copy it in a process with a larger --max-old-space-size."))
-  }
+  const guard = roomForTasks("Copy it in a process with a larger --max-old-space-size.")
+  return (event: AnyEvent): InvalidInput | undefined => guard(event) ?? void Machine.apply(state, event)
 }
 
 /** Nothing drives such a head, and nobody is asked to look at it. */

@@ -23,9 +23,9 @@ import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { lookUp } from "./Handles.ts"
 import type { PageOptions, Runs } from "./RunsTypes.ts"
-import { ensureRoom, foldAt, lookAt, snapshotOf, withContent } from "./Snapshots.ts"
+import { ensureRoom, ensureRoomFor, foldToRead, lookAt, snapshotOf, withContent } from "./Snapshots.ts"
 
-const foldOf = (key: RunKey) => Effect.flatMap(lookUp(key), foldAt)
+const foldOf = (key: RunKey) => Effect.flatMap(lookUp(key), foldToRead)
 
 /** What `look` makes of one task. */
 const fromTask = <A>(key: RunKey, taskId: string, look: (state: State, task: Tasks.Task) => A) =>
@@ -66,7 +66,9 @@ export const fold = Effect.fnUntraced(function* (key: RunKey, read?: (run: RunVi
   yield* Arguments.fold({ read })
   // A view that is given out can't wait for a page.
   const whole = ({ archive, view }: State) => (archive.requireAll(), view)
-  return yield* lookAt(yield* foldOf(key), (state): any => (read ? read(state.view) : whole(state)))
+  const folded = yield* foldOf(key)
+  if (!read) yield* ensureRoomFor(folded, folded.state.archive.pages, "Give fold a function that reads a part.")
+  return yield* lookAt(folded, (state): any => (read ? read(state.view) : whole(state)))
 })
 
 export const bodies = Effect.fnUntraced(function* (key: RunKey, sequences: ReadonlyArray<number>) {

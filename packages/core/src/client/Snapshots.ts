@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type { Page } from "../archive/Pages.ts"
 import type { AnyBinding } from "../definition/Bindings.ts"
 import { bindingNamed, type Definition } from "../definition/Definition.ts"
 import { advise } from "../domain/Remedy.ts"
@@ -15,7 +16,7 @@ import { taskOf } from "../machine/View.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { Bodies, type ReadBodies } from "../services/Bodies.ts"
-import { consult, fold } from "../services/Folds.ts"
+import { consult, fold, type Guard, roomForTasks } from "../services/Folds.ts"
 import { Journal } from "../services/Journal.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
@@ -30,13 +31,28 @@ export interface Folded {
   readonly definition: Definition | undefined
 }
 
-export const foldAt = Effect.fnUntraced(function* (
-  head: RunHead
-): Effect.fn.Return<Folded, ReadError, Journal | Owner> {
+const foldWithin = Effect.fnUntraced(function* <E = never>(head: RunHead, guard?: Guard<E>) {
   const { definition, facets } = yield* Owner
-  const state = yield* fold(head, Machine.initial(head.runId, facets))
-  return { key: head, state, read: new Bodies(yield* Journal, head).readWithin, definition }
+  const state = yield* fold(head, Machine.initial(head.runId, facets), guard)
+  const folded: Folded = { key: head, state, read: new Bodies(yield* Journal, head).readWithin, definition }
+  return folded
 })
+
+export const foldAt = (head: RunHead): Effect.Effect<Folded, ReadError, Journal | Owner> => foldWithin(head)
+
+/** For a read, which is refused where the fold would not fit. */
+export const foldToRead = (head: RunHead) =>
+  foldWithin(head, roomForTasks("Read its events instead, or use a larger --max-old-space-size."))
+
+/** Refuses to read these pages of a checkpoint at once if this process can't hold them. */
+export const ensureRoomFor = ({ key }: Folded, pages: ReadonlyArray<Page>, remedy: string, kind = "no-room") => {
+  const excess = Memory.excess(
+    "read",
+    pages.reduce((sum, { length }) => sum + length, 0)
+  )
+  const problem = `The tasks of run ${quote(key.runId)} take at least ${excess}.`
+  return excess ? Effect.fail(new InvalidInput(advise(problem, kind, remedy))) : Effect.void
+}
 
 /** Gives what `look` makes of the fold. It may be called more than once, and must keep no task for later. */
 export const lookAt = <A>({ key, state }: Folded, look: (state: State) => A) => consult(key, state, () => look(state))
@@ -95,6 +111,8 @@ const resultOf = (binding: AnyBinding | undefined, body: string, forced: boolean
   return { result: { output: decoded.right, ...(forced && { forced }) } }
 }
 
+const inParts = "Read them in parts, with getPage or getTask."
+
 export const withContent = (folded: Folded, rows: ReadonlyArray<TaskView>) => {
   const wanted: Array<number> = []
   for (const { calls, content, output } of rows) {
@@ -102,7 +120,7 @@ export const withContent = (folded: Folded, rows: ReadonlyArray<TaskView>) => {
     if (output !== undefined) wanted.push(output)
     for (const call of calls) wanted.push(call.arguments)
   }
-  const room = ensureRoom(folded, wanted, "Read them in parts, with getPage or getTask.", "read-tasks")
+  const room = ensureRoom(folded, wanted, inParts, "read-tasks")
   const read = Effect.flatMap(room, () => folded.read(wanted))
   return Effect.map(read, (bodies) => {
     let position = 0
@@ -144,7 +162,9 @@ export const snapshotOf = Effect.fnUntraced(function* (
   folded: Folded,
   choose: Choice = all
 ): Effect.fn.Return<Snapshot, ReadError | InvalidInput, Journal> {
-  const { control, sequence, view: run } = folded.state
+  const { control, sequence, tasks, view: run } = folded.state
+  if (choose === all)
+    yield* ensureRoomFor(folded, [...tasks.ended.pages, ...tasks.widePlans.pages], inParts, "read-tasks")
   const { createdAt, definition, forkedFrom, status, updatedAt, version } = control
   const [stored] = yield* folded.read(control.context === undefined ? [] : [control.context])
   const schema = ownDefinition(folded)?.options.context

@@ -10,7 +10,7 @@ import * as Events from "../services/Events.ts"
 import { follow } from "../services/Followers.ts"
 import { isAtRest } from "../services/Heads.ts"
 import { Journal } from "../services/Journal.ts"
-import { foldAt, snapshotOf } from "./Snapshots.ts"
+import { foldToRead, snapshotOf } from "./Snapshots.ts"
 
 /** The driver that a caller started, if any. One that stands by gets it only later. */
 export type OwnDriver = Effect.Effect<Driver | undefined, WaitError | InvalidInput>
@@ -61,7 +61,7 @@ const leftBy = (driver: Driver | undefined) =>
 const sharedResult = Effect.fnUntraced(function* (run: RunRef) {
   const [follower, { definition }] = [yield* following(run), yield* Owner]
   const look = Effect.fnUntraced(function* (head: RunHead) {
-    if (isAtRest(head)) return yield* snapshotOf(yield* foldAt(head))
+    if (isAtRest(head)) return yield* snapshotOf(yield* foldToRead(head))
     const driver = yield* driverOf(run)
     const left = driver && (yield* follower.changes.during(leftBy(driver)))
     const { readWithin: read } = new Bodies(follower.journal, run)

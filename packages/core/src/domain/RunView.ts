@@ -77,6 +77,8 @@ export interface RunView {
   readonly channels: () => Array<string>
   /** Oldest first. */
   readonly notes: (channel: string) => ReadonlyArray<EventOf<"channel.posted">>
+  /** The id of the first note with this `hash`, in any channel. */
+  readonly firstNote: (hash: string) => number | undefined
   readonly claims: (channel: string) => Claims
   readonly holders: (channel: string, key: string) => Array<string>
   readonly keysHeldBy: (channel: string, holder: string) => Array<string>

@@ -34,8 +34,9 @@ export class State {
   /** By channel, in order of id. */
   readonly notes = new Map<string, Log<Posted>>()
   readonly channelOfNote: Log<readonly [id: number, channel: string]>
-  /** The id of the first note with each hash. This and the next two are by `within`. */
-  readonly firsts: Table<number>
+  /** For each hash, the first note with it in each channel, oldest first. */
+  readonly firsts: Table<ReadonlyArray<readonly [id: number, channel: string]>>
+  /** This and the next are by `within`. */
   readonly notesByAuthor: Table<number>
   readonly resultsByTask: Table<number>
   /** The top is always a hold that still stands. */
@@ -52,6 +53,10 @@ export class State {
 }
 
 export const within = (channel: string, name: string): string => `${channel.length} ${channel}${name}`
+
+/** The id of the first note with this hash, in one channel or in any. */
+export const firstNote = ({ firsts }: State, hash: string, channel?: string): number | undefined =>
+  firsts.get(hash)?.find(([, name]) => name === (channel ?? name))?.[0]
 
 const open = (state: State, name: string) => {
   const known = state.channels.get(name)
@@ -137,9 +142,11 @@ const countsOf = (state: State, { author, channel, kind, taskId }: Posted) => [
   ...(kind === "result" && taskId !== undefined ? [[state.resultsByTask, within(channel, taskId)] as const] : [])
 ]
 
-/** Looks at the counts that `apply` will. */
+/** Looks at what `apply` will. */
 export const prepare = (state: State, event: Event): void => {
-  if (event.type === "channel.posted") for (const [counts, name] of countsOf(state, event)) counts.get(name)
+  if (event.type !== "channel.posted") return
+  state.firsts.expect([event.hash])
+  for (const [counts, name] of countsOf(state, event)) counts.expect([name])
 }
 
 export const apply = (state: State, event: Event): void => {
@@ -149,7 +156,8 @@ export const apply = (state: State, event: Event): void => {
     case "channel.posted":
       state.notes.get(event.channel)?.push(event)
       state.channelOfNote.push([event.sequence, event.channel])
-      if (event.duplicateOf === undefined) state.firsts.set(within(event.channel, event.hash), event.sequence)
+      if (event.duplicateOf === undefined)
+        state.firsts.set(event.hash, [...(state.firsts.get(event.hash) ?? []), [event.sequence, event.channel]])
       for (const [counts, name] of countsOf(state, event)) increment(counts, name)
       return
     case "claim.offered":

@@ -43,7 +43,7 @@ export const posted = (
     type: "channel.posted",
     ...author,
     ...note,
-    duplicateOf: board.firsts.get(Board.within(note.channel, note.hash)) ?? first
+    duplicateOf: Board.firstNote(board, note.hash, note.channel) ?? first
   },
   body
 })

@@ -138,6 +138,7 @@ export const viewOf = (state: State): RunView => {
     budgetOf: (taskId) => showLimit(Admission.limitOf(state, { taskId })),
     channels: () => [...state.board.channels.keys()],
     notes: (channel) => state.board.notes.get(channel)?.slice() ?? [],
+    firstNote: (hash) => Board.firstNote(state.board, hash),
     claims: (channel) => Board.claimsOf(state.board, channel),
     holders: (channel, key) => [...(state.board.channels.get(channel)?.held.get(key)?.keys() ?? [])],
     keysHeldBy: (channel, holder) => [...(state.board.channels.get(channel)?.keysByHolder.get(holder) ?? [])],

@@ -7,13 +7,15 @@ import { missing, type Page, type Wanted } from "../archive/Pages.ts"
 import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
 import type { AnyEvent } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
+import { advise } from "../domain/Remedy.ts"
 import type { RunRef } from "../domain/Run.ts"
-import type { ReadError } from "../domain/RunErrors.ts"
+import { InvalidInput, type ReadError } from "../domain/RunErrors.ts"
 import * as Checkpoint from "../machine/Checkpoint.ts"
 import * as Machine from "../machine/Machine.ts"
 import { replace, type State } from "../machine/State.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { signatureOf } from "../values/Formats.ts"
+import * as Memory from "../values/Memory.ts"
 import * as Events from "./Events.ts"
 import { Journal } from "./Journal.ts"
 
@@ -105,22 +107,44 @@ const applyAll = (state: State, events: ReadonlyArray<AnyEvent>) => {
   for (const event of events) if (event.sequence === state.sequence + 1) Machine.apply(state, event)
 }
 
-const catchUp = Effect.fnUntraced(function* (head: RunHead, state: State): Effect.fn.Return<void, ReadError, Journal> {
+/** Is shown each event before it is applied, and may end the fold with an error. */
+export type Guard<E> = (event: AnyEvent) => E | undefined
+
+/** Refuses once the plans and errors, which a fold keeps, are more than this process can hold. */
+export const roomForTasks = (remedy: string): Guard<InvalidInput> => {
+  const add = Memory.meter()
+  return (event) => {
+    const isPlan = event.type === "task.created" || event.type === "task.spawned"
+    const isError = event.type === "task.failed" || event.type === "task.interrupted"
+    const excess = (isPlan || isError) && add(JSON.stringify(isPlan ? event.task : event.error))
+    if (!excess) return undefined
+    const problem = `The dependencies and errors of the run's tasks take at least ${excess}.`
+    return new InvalidInput(advise(problem, "no-room", remedy))
+  }
+}
+
+const catchUp = Effect.fnUntraced(function* <E = never>(
+  head: RunHead,
+  state: State,
+  guard?: Guard<E>
+): Effect.fn.Return<void, ReadError | E, Journal> {
   while (state.sequence < head.sequence) {
     const after = state.sequence
     const events = yield* Events.page(head, after, Events.scanSize, state.facets.known)
+    const refusal = guard && events.map(guard).find(Boolean)
+    if (refusal) return yield* Effect.fail(refusal)
     yield* consult(head, state, () => applyAll(state, events), after)
     if (state.sequence < head.sequence) yield* Events.pause
   }
 })
 
 /** Brings a state of the run up to the head. Whoever looks at it from then on must `consult` it. */
-export const fold = Effect.fnUntraced(function* (head: RunHead, state: State) {
+export const fold = Effect.fnUntraced(function* <E = never>(head: RunHead, state: State, guard?: Guard<E>) {
   if (state.sequence === 0 && head.sequence >= (yield* CheckpointPolicy).events) {
     yield* signatureOf(head)
     const restored = yield* stored(head, state.facets.known)
     if (restored && restored.sequence <= head.sequence) replace(state, restored)
   }
-  yield* catchUp(head, state)
+  yield* catchUp(head, state, guard)
   return state
 })
