@@ -14,8 +14,6 @@ import { toStoreError } from "./Faults.ts"
 export interface Connections {
   /** One statement, in one round trip and a transaction of its own. */
   readonly query: SqlQueries.Query
-  /** The same, for one of a few texts that come again and again, and whose plans don't depend on the tables. */
-  readonly frequent: SqlQueries.Query
   /** Several statements on one connection. */
   readonly session: <A, E>(body: (query: SqlQueries.Query) => Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>
 }
@@ -40,7 +38,6 @@ export const ignore = (): void => {}
 
 export const ofPool = (pool: Pool): Connections => ({
   query: queryOn(pool),
-  frequent: queryOn(pool),
   session: (body) =>
     detached(
       Effect.acquireUseRelease(
@@ -65,8 +62,7 @@ export const ofClient = (client: PgClient): Connections => {
       Effect.scoped,
       detached
     )
-  const query: SqlQueries.Query = (text, values) => session((send) => send(text, values))
-  return { session, query, frequent: query }
+  return { session, query: (text, values) => session((send) => send(text, values)) }
 }
 
 /** The settings for one more connection to a client's database. */

@@ -13,7 +13,6 @@ import * as budgets from "./Budgets.ts"
 import * as checkpoints from "./Checkpoints.ts"
 import { type Connections, ofClient, ofPool, settingsOf } from "./Connections.ts"
 import { openPool } from "./Pool.ts"
-import { preparedOn } from "./Prepared.ts"
 import * as Database from "./Database.ts"
 import { refusalOf } from "./WriteRefusals.ts"
 import * as inboxes from "./Inboxes.ts"
@@ -105,10 +104,7 @@ export const layer = (options: Options): Layer.Layer<Stores, StoreError | Format
     Effect.gen(function* () {
       const { durable, url } = yield* addressOf({ ...options })
       const pool = yield* openPool(url, options.maxConnections)
-      return yield* provide({ ...ofPool(pool), frequent: preparedOn(pool) }, pool.options, {
-        ...options,
-        durable: options.durable ?? durable
-      })
+      return yield* provide(ofPool(pool), pool.options, { ...options, durable: options.durable ?? durable })
     })
   )
 

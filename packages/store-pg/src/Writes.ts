@@ -1,5 +1,4 @@
 import type { StoreError } from "@effect-swarm/core"
-import type { SqlQueries } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { type Connections, inTransaction } from "./Connections.ts"
 import { isWrongIsolation } from "./Faults.ts"
@@ -40,7 +39,7 @@ const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transacti
  * `admit` is SQL that gives text, or fails the statement if this release may not write.
  */
 export const make = (
-  { frequent, prefix, query, session }: Connections & { readonly prefix: string },
+  { prefix, query, session }: Connections & { readonly prefix: string },
   isolation: string,
   admit: string,
   allowed: Effect.Effect<void, StoreError>
@@ -48,13 +47,13 @@ export const make = (
   const guard = `${settings} || ${admit}`
   let needsTransaction = isolation !== "read committed"
 
-  const send = <Row>(by: SqlQueries.Query, text: string, values?: ReadonlyArray<unknown>) => {
+  const send = <Row>(text: string, values?: ReadonlyArray<unknown>) => {
     const wrapped = () => {
       needsTransaction = true
       return session((own) => inTransaction(own, begin, own<Row>(text, values)))
     }
     return Effect.flatMap(allowed, () =>
-      needsTransaction ? wrapped() : Effect.catchIf(by<Row>(text, values), isWrongIsolation, wrapped)
+      needsTransaction ? wrapped() : Effect.catchIf(query<Row>(text, values), isWrongIsolation, wrapped)
     )
   }
 
@@ -65,17 +64,11 @@ export const make = (
       const columns = calls.map(
         ({ name, values }, at) => `${prefix}${name}(${values.map((value) => `$${all.push(value)}`).join()}) AS "${at}"`
       )
-      const [by, condition] = calls.length === 1 ? [frequent, guard] : [query, `${guard} || ${impatience}`]
+      const condition = calls.length === 1 ? guard : `${guard} || ${impatience}`
       const text = `SELECT ${columns.join()} WHERE ${condition} <> ''`
-      return Effect.map(send<Record<number, unknown>>(by, text, all), ([row]) =>
-        calls.map((_, at) => row?.[at] ?? null)
-      )
+      return Effect.map(send<Record<number, unknown>>(text, all), ([row]) => calls.map((_, at) => row?.[at] ?? null))
     },
     write: (text, values, ctes = []) =>
-      send(
-        query,
-        `WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard}) <> ''`,
-        values
-      )
+      send(`WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard}) <> ''`, values)
   }
 }

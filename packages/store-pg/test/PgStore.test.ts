@@ -28,10 +28,10 @@ describe.runIf(canStartPostgres())("PgStore", () => {
   const call = { nanoUsd: 1, tokens: 0, modelCalls: 1 }
   const account = { key: "user", period: "", limit: {} }
 
-  /** A relay that counts the server's replies and parsed statements, and can cut a connection in place of a reply. */
+  /** A relay that counts the server's "ready for query" messages, and can cut a connection in place of a reply. */
   const relay = Effect.acquireRelease(
     Effect.promise(async () => {
-      const state = { replies: 0, parsed: 0, cutNext: false }
+      const state = { replies: 0, cutNext: false }
       const listener = createServer((client) => {
         const upstream = connect(server.port, "127.0.0.1")
         for (const socket of [client, upstream]) socket.on("error", () => {})
@@ -39,7 +39,6 @@ describe.runIf(canStartPostgres())("PgStore", () => {
         upstream.on("data", (data) => {
           const isReply = data.includes("Z\0\0\0\x05")
           if (isReply) state.replies++
-          if (data.includes("1\0\0\0\x04")) state.parsed++
           if (!isReply || !state.cutNext) return client.write(data)
           state.cutNext = false
           client.destroy()
@@ -199,29 +198,6 @@ describe.runIf(canStartPostgres())("PgStore", () => {
       expect(yield* store.events(run.origin, 0, 9)).toEqual(["1", "2", "3"])
       expect((yield* budgets.read(account)).modelCalls).toBe(2)
     })
-  )
-
-  it.scopedLive(
-    "a commit's statement is parsed once on the store's own pool, and never kept on the application's",
-    () =>
-      Effect.gen(function* () {
-        const { state, url } = yield* relay
-        const pool = yield* Effect.acquireRelease(
-          Effect.sync(() => new Pool({ connectionString: url })),
-          (opened) => Effect.promise(() => opened.end())
-        )
-        const options = { schema: "prepared", listen: false }
-        for (const [layer, parsed] of [
-          [PgStore.layer({ url, ...options }), 1],
-          [PgStore.layerPool(pool, options), 3]
-        ]) {
-          const [store, run] = [yield* storeOf(layer), newRun()]
-          yield* store.create(run)
-          state.parsed = 0
-          for (const after of [1, 2, 3]) yield* store.commit(run.origin, run.commit(after))
-          expect(state.parsed).toBe(parsed)
-        }
-      })
   )
 
   it.scopedLive("a claim skips a locked run, and a connection killed mid-commit is a transient error", () =>
