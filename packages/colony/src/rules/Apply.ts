@@ -13,7 +13,7 @@ const show = (state: State, given: Omit<Item, "timestamp">) => {
   state.items.push(item)
   const addressee = item.to === undefined || item.to === item.author ? undefined : state.members.get(item.to)
   if (addressee) addressee.addressedAt = item.id
-  for (const member of concernedBy(state, item)) wake(state, member)
+  for (const member of concernedBy(state, item)) wake(state, member, item.id)
 }
 
 /** The fields of an event that is about another. */
@@ -21,6 +21,7 @@ const about = (state: State, id: number) => ({ channel: state.items.get(id)?.cha
 
 const subscribe = (state: State, member: Member, filter: Filter, sequence: number) => {
   member.filters = [...member.filters, filter]
+  member.quietUpTo = 0
   if (filter.text === undefined) return
   const held = state.texts.get(filter.text) ?? { filters: 0, since: sequence }
   held.filters++
@@ -46,6 +47,7 @@ const spawned = (state: State, event: Of<"colony:agent.spawned">) => {
     filters: [],
     pins: new Set(),
     cursor: sequence,
+    quietUpTo: 0,
     addressedAt: 0,
     turns: 0,
     streak: 0,
@@ -84,6 +86,7 @@ const merged = (state: State, { sequence: id, taskId: author, ...event }: Of<"co
   }
   to.posts += from.posts
   to.lastPost = Math.max(to.lastPost ?? 0, from.lastPost ?? 0) || undefined
+  for (const member of state.members.values()) member.quietUpTo = 0
   reindex(state, [from, to])
   show(state, { id, type: "channels_merged", author, channel: to, text: `${from.name} is now part of ${to.name}.` })
 }
@@ -168,7 +171,7 @@ const applyToMember = (state: State, member: Member, event: Seen): unknown => {
     case "colony:pin.removed":
       return pinned(state, member, event)
     case "message.received":
-      return wake(state, member)
+      return wake(state, member, id)
     case "agent.reset":
       return Object.assign(member, {
         step: {},

@@ -50,16 +50,14 @@ export const concerns = (state: State, member: Member, item: Item): "urgent" | b
   return texts ?? false
 }
 
+const firstUnchecked = ({ items }: State, { cursor, quietUpTo }: Member) =>
+  items.placeAfter(Math.max(cursor, quietUpTo))
+
 /** A filter also sees what came before it was added, so that nothing is missed between deciding to sleep and sleeping. */
 export const hasNews = (state: State, member: Member): boolean => {
   const { items } = state
-  for (
-    let place = items.length - 1, item = items.at(place);
-    item && item.id > member.cursor;
-    item = items.at(--place)
-  ) {
+  for (let place = firstUnchecked(state, member), item; (item = items.at(place)); place++)
     if (concerns(state, member, item)) return true
-  }
   return false
 }
 
@@ -90,7 +88,7 @@ export const newsFor = (state: State, run: Fold.Run, member: Member): News => {
   const [urgent, latest]: [Array<Item>, Array<Item>] = [[], []]
   const unchecked: Array<News["unchecked"][number]> = []
   const { items } = state
-  for (let place = items.placeAfter(member.cursor), item; (item = items.at(place)); place++) {
+  for (let place = firstUnchecked(state, member), item; (item = items.at(place)); place++) {
     const concern = concerns(state, member, item)
     if (Array.isArray(concern)) unchecked.push({ card: cardOf(state, run, item), texts: concern })
     else if (concern) (concern === "urgent" ? urgent : latest).push(item)

@@ -1,6 +1,5 @@
 // The colony's state as a checkpoint keeps it. Members and channels refer to each other by name there.
 import type { Facet } from "@effect-swarm/core"
-import { hasNews } from "./Attention.ts"
 import type { Event } from "./Schemas.ts"
 import { channelKey, type Member, newChannel, type Seen, type State } from "./State.ts"
 
@@ -72,8 +71,12 @@ const prepare = (state: State, event: Seen): unknown => {
     case "colony:pin.removed":
       return state.items.get(event.eventId)
     case "colony:channel.merged":
-      // A merge only adds to what concerns a sleeper, so afterwards it looks back no further than now.
-      for (const member of state.parking.asleep.keys()) hasNews(state, member)
+      // Its sleepers look again at all that they have not been shown.
+      return state.items.slice(
+        state.items.placeAfter(
+          [...state.parking.asleep.keys()].reduce((least, { cursor }) => Math.min(least, cursor), Infinity)
+        )
+      )
   }
   return undefined
 }

@@ -46,8 +46,10 @@ export const waitOf = (state: State, member: Member): Wait | undefined => {
   return delayed.has(member) ? "delay" : "slot"
 }
 
-export const wake = (state: State, member: Member): void => {
+/** `cause` is the event that wakes it. */
+export const wake = (state: State, member: Member, cause: number): void => {
   if (!state.parking.asleep.has(member)) return
+  if (!member.step.refusal) member.quietUpTo = cause - 1
   unpark(state, member)
   state.parking.ready.add(member)
 }

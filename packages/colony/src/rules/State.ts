@@ -56,6 +56,8 @@ export interface Member {
   readonly pins: Set<number>
   /** It has been shown what concerned it up to this event. */
   cursor: number
+  /** It slept through all up to this event, so none of that concerns it, until its filters or the channels change. */
+  quietUpTo: number
   /** The latest event that was addressed to it. */
   addressedAt: number
   turns: number

@@ -55,8 +55,9 @@ export const checkpointerOf = (run: RunRef, state: State, clock: Clock, policy: 
     const least = isLeaving && archive.sequence > 0 ? policy.events / 20 : policy.events + tasks.unfinished.size
     if (sequence - archive.sequence < least || (!isLeaving && now < dueAt) || !Checkpoint.canSave(state))
       return undefined
-    const saved = Effect.catchAllCause(save(run, state, policy, isLeaving), (cause) =>
-      Cause.isInterruptedOnly(cause) ? Effect.interrupt : warn(cause)
+    const saved = Effect.catchAllCause(
+      Effect.catchTag(save(run, state, policy, isLeaving), "RunNotFound", () => Effect.void),
+      (cause) => (Cause.isInterruptedOnly(cause) ? Effect.interrupt : warn(cause))
     )
     return Effect.map(saved, () => {
       const end = clock.unsafeCurrentTimeMillis()
