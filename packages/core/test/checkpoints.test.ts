@@ -5,7 +5,7 @@ import { Effect, FastCheck as fc, Layer, Schema } from "effect"
 import { Archive } from "../src/archive/Archive.ts"
 import { hash } from "../src/text/Hash.ts"
 import { aged } from "./behaviour/checkpoints.ts"
-import { ask, call, gate, journal, key, never, outputOf, rejection, waitFor, worldOn } from "./support.ts"
+import { ask, call, entry, gate, journal, key, never, outputOf, rejection, waitFor, worldOn } from "./support.ts"
 
 const open = worldOn(() => MemoryStore.layer)
 
@@ -84,6 +84,55 @@ it("a driver takes checkpoints as it works, so a reader elsewhere and its succes
   const end = await second.carryOn()
   expect([outputOf(end, "n28"), outputOf(end, "n29")]).toEqual([1, 2])
   expect(Math.min(...afters)).toBeGreaterThan(70)
+})
+
+it("a tree whose root has the empty id still closes after a checkpoint", async () => {
+  const pay = { description: "", needsApproval: true, execute: () => "paid" }
+  const options = {
+    layer: often,
+    dynamic: {},
+    reducers: { r: { execute: (_, { spawn }) => spawn(ask) }, end: { execute: () => 1 } },
+    agents: { a: { tools: { pay } } },
+    script: ({ messages }) => (messages.length === 1 ? call("pay") : "done")
+  }
+  const world = await open()
+  const first = await world.swarm(options).finish([
+    { id: "", reducer: "r" },
+    { id: "end", reducer: "end", afterTree: [""] }
+  ])
+  const [{ approvalId }] = entry(first, "t").pendingApprovals
+  const end = await world.swarm(options).carryOn({ approvals: { t: [{ approvalId, approved: true }] } })
+  expect([end.run.status, entry(end, "t").parentId]).toEqual(["completed", ""])
+})
+
+it("fold refuses an async function, which could look at a page too late", async () => {
+  const { swarm } = await aged(open, 500)
+  expect(await swarm.fold(key, (run) => run.task("n5").status)).toBe("completed")
+  expect((await rejection(swarm.fold(key, async (run) => run.task("n5")))).message).toContain("must not be async")
+})
+
+it("a channel of a long run is read without the events between its notes", async () => {
+  const reducers = {
+    r: { execute: (_, { post, taskId }) => /^n(0|700|1400)$/.test(taskId) && post({ text: taskId }) },
+    join: { execute: () => 0 }
+  }
+  const { reads, swarm } = await aged(open, 1500, { reducers })
+  await swarm.post(key, { text: "late" })
+  const texts = async (limit) => (await swarm.readChannel(key, "main", 0, limit)).map(({ text }) => text)
+  expect([await texts(), await texts(2)]).toEqual([
+    ["n0", "n700", "n1400", "late"],
+    ["n0", "n700"]
+  ])
+  expect(reads.events).toBeLessThan(2100)
+})
+
+it("an imported run has a checkpoint", async () => {
+  const { approval, swarm } = await aged(open, 500)
+  await swarm.carryOn(approval)
+  const other = await open()
+  await other.swarm({}).import(swarm.export(key))
+  const wrap = () => ({ events: () => Effect.die("An event was read.") })
+  expect((await other.swarm({ wrap }).getTask(key, "n5")).result.output).toBe("n5")
 })
 
 it("a store that can't keep or give a checkpoint fails no run and no read", async () => {

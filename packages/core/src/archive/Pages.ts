@@ -17,7 +17,9 @@ export interface Codec<A, Stored = any, Key = unknown> {
 export const asJson: Codec<any> = { encode: (value) => value, decode: (stored) => stored }
 
 /** Stops a look at the state that needs pages which are not at hand. Whoever began it reads them, and looks again. */
-export const missing = new Error("A page of the checkpoint has not been read.")
+export const missing = new Error(
+  "This part of the run has not been read. Look at a view only within the call that gave it."
+)
 
 /** The pages that a look has found missing. */
 export class Wanted {

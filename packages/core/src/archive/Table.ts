@@ -62,6 +62,7 @@ export class Table<A> implements Collection {
     if (pair === undefined) return undefined
     const value = this.codec.decode(JSON.parse(pair)[1], key)
     ;(this.kept ??= new Map()).set(key, value)
+    if (page.isSingle) page.text = undefined
     return value
   }
 
@@ -82,7 +83,7 @@ export class Table<A> implements Collection {
   expect(keys: Iterable<string>): void {
     if (this.pages.length === 0) return
     for (const key of keys) {
-      const page = this.changed?.has(key) ? undefined : this.pageOf(key)
+      const page = this.changed?.has(key) || this.kept?.has(key) ? undefined : this.pageOf(key)
       if (page) this.wanted.add(page, this.pages)
     }
   }

@@ -1,14 +1,19 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
 import { format } from "../domain/Event.ts"
+import type { Facet } from "../domain/Facet.ts"
 import { keyOf, newUid, type RunKey } from "../domain/Run.ts"
 import { FormatTooNew, InvalidInput, type ReadError, type RunExists } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { RunHead, StoredEvent } from "../ports/SwarmStore.ts"
+import { checkpointerOf } from "../scheduler/Checkpoints.ts"
+import { Owner } from "../scheduler/Owner.ts"
 import { storedUpTo } from "../services/Bodies.ts"
 import * as Heads from "../services/Heads.ts"
 import type { Journal } from "../services/Journal.ts"
@@ -76,13 +81,13 @@ interface Progress {
   check: string
 }
 
-const begin = (text: string): Either.Either<Progress, Fault> => {
+const begin = (text: string, facets: ReadonlyArray<Facet>): Either.Either<Progress, Fault> => {
   const header = Option.getOrUndefined(decodeHeader(text))
   if (!header) return Either.left("it is not the header of an exported run")
   if (header.format > format)
     return Either.left(new FormatTooNew({ subject: "The export", found: header.format, supported: format }))
   if (header.check !== headerCheck(header, header.events)) return Either.left("it does not match its check")
-  const state = Machine.initial(header.runId)
+  const state = Machine.initial(header.runId, facets)
   return Either.right({ header, state, apply: Copies.applierOf(state), check: header.check })
 }
 
@@ -97,7 +102,7 @@ const append = (progress: Progress, text: string): Either.Either<StoredEvent, Fa
   const stored = { data: JSON.stringify(line.event), body: "body" in line ? JSON.stringify(line.body) : undefined }
   progress.check = lineCheck(progress.check, stored)
   if (line.check !== progress.check) return Either.left("it does not match its check")
-  return Either.flatMap(parseEvent(stored.data, line.sequence), (event) => {
+  return Either.flatMap(parseEvent(stored.data, line.sequence, state.facets.known), (event) => {
     const refusal = progress.apply(event)
     return refusal ? Either.left(refusal) : Either.right(stored)
   })
@@ -113,6 +118,7 @@ export const importRun = Effect.fnUntraced(function* <E, R>(
     typeof fault === "string"
       ? new InvalidInput({ message: `Nothing was imported, because of line ${line}: ${fault}. Export the run again.` })
       : fault
+  const { facets } = yield* Owner
   let number = 0
   let progress: Progress | undefined
   const read = (text: unknown): Either.Either<Array<StoredEvent>, Fault> => {
@@ -120,7 +126,7 @@ export const importRun = Effect.fnUntraced(function* <E, R>(
     if (typeof text !== "string") return Either.left("it is not a string")
     if (text.trim() === "") return Either.right([])
     if (progress) return Either.map(append(progress, text), (event) => [event])
-    return Either.map(begin(text), (begun) => {
+    return Either.map(begin(text, facets), (begun) => {
       progress = begun
       return []
     })
@@ -140,5 +146,9 @@ export const importRun = Effect.fnUntraced(function* <E, R>(
     const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
     return { origin: { ...origin, createdAt: header.createdAt ?? origin.createdAt }, head }
   }
-  return keyOf(yield* Copies.store(Stream.concat(events, Stream.execute(checkEnd)), describe))
+  const run = yield* Copies.store(Stream.concat(events, Stream.execute(checkEnd)), describe)
+  // A run that has finished would never get a driver to take one.
+  const checkpoint = progress && checkpointerOf(run, progress.state, yield* Effect.clock, yield* CheckpointPolicy)
+  yield* checkpoint?.(yield* Clock.currentTimeMillis, true) ?? Effect.void
+  return keyOf(run)
 })

@@ -1,13 +1,15 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
+import * as Predicate from "effect/Predicate"
 import type { EventOf } from "../domain/Event.ts"
 import { periodOf } from "../domain/Policy.ts"
 import { keyOf, type RunKey } from "../domain/Run.ts"
-import { TaskNotFound } from "../domain/RunErrors.ts"
+import { InvalidInput, TaskNotFound } from "../domain/RunErrors.ts"
 import type { RunView } from "../domain/RunView.ts"
 import { nothing, spendOf } from "../domain/Usage.ts"
 import { historyOf } from "../machine/AttemptInput.ts"
-import { claimsOf } from "../machine/Board.ts"
+import { claimsOf, page } from "../machine/Board.ts"
 import type { State } from "../machine/State.ts"
 import * as Tasks from "../machine/Tasks.ts"
 import { taskOf } from "../machine/View.ts"
@@ -15,6 +17,7 @@ import { Bodies, bodiesOf } from "../services/Bodies.ts"
 import { Budgets } from "../services/Budgets.ts"
 import { conversationOf } from "../services/Conversations.ts"
 import * as Events from "../services/Events.ts"
+import { consult, stored } from "../services/Folds.ts"
 import { Journal } from "../services/Journal.ts"
 import { notesOf, pageRequest } from "../values/Notes.ts"
 import { bodyOf } from "../values/Transcript.ts"
@@ -68,7 +71,15 @@ export const fold = Effect.fnUntraced(function* (key: RunKey, read?: (run: RunVi
   const whole = ({ archive, view }: State) => (archive.requireAll(), view)
   const folded = yield* foldOf(key)
   if (!read) yield* ensureRoomFor(folded, folded.state.archive.pages, "Give fold a function that reads a part.")
-  return yield* lookAt(folded, (state): any => (read ? read(state.view) : whole(state)))
+  const part = ({ view }: State) => {
+    const found = read?.(view)
+    // What it looks at after an await may not have been read, and nothing would then call it again.
+    if (Predicate.isPromiseLike(found)) found.then(constVoid, constVoid)
+    return { found, isLate: Predicate.isPromiseLike(found) }
+  }
+  if (!read) return yield* lookAt(folded, (state): any => whole(state))
+  const { found, isLate } = yield* lookAt(folded, part)
+  return isLate ? yield* new InvalidInput({ message: "The function that fold is given must not be async." }) : found
 })
 
 export const bodies = Effect.fnUntraced(function* (key: RunKey, sequences: ReadonlyArray<number>) {
@@ -82,15 +93,21 @@ export const bodies = Effect.fnUntraced(function* (key: RunKey, sequences: Reado
     .map((body) => (body === undefined ? undefined : Value.decode(body)))
 })
 
-/** It needs no fold, so it costs only the events that it spans. */
+/** It looks through the events that follow. If the first page of them is not enough, a checkpoint saves the rest. */
 export const readChannel = Effect.fnUntraced(function* (key: RunKey, ...request: Parameters<typeof pageRequest>) {
   const { afterSequence, channel, limit = Infinity } = yield* validated(() => pageRequest(...request))
   const head = yield* lookUp(key)
-  const found: Array<EventOf<"channel.posted">> = []
+  let found: Array<EventOf<"channel.posted">> = []
   for (let read = afterSequence; read < head.sequence && found.length < limit;) {
     const events = yield* Events.page(head, read)
     for (const event of events) if (event.type === "channel.posted" && event.channel === channel) found.push(event)
+    const isFirst = read === afterSequence
     read += events.length
+    const state = isFirst && read < head.sequence && found.length < limit ? yield* stored(head, []) : undefined
+    if (!state || state.sequence <= read) continue
+    const { notes } = yield* consult(head, state, () => page(state.board, channel, read, limit - found.length))
+    found = found.concat(notes)
+    read = state.sequence
   }
   return yield* notesOf(found.slice(0, limit), new Bodies(yield* Journal, head).readWithin)
 })

@@ -38,7 +38,7 @@ const encode = (task: Task, plan = task.plan): Stored => {
   const { attempt, content = null, elapsed, firstStartedAt = null, phase, sequence } = task
   const end = phase.status === "completed" && !phase.forced ? phase.output : phase
   let rest: Record<string, unknown> | undefined = plan === task.plan ? undefined : { isWide: true }
-  for (const field of rare) if (task[field]) (rest ??= {})[field] = task[field]
+  for (const field of rare) if (task[field] || task[field] === "") (rest ??= {})[field] = task[field]
   return rest
     ? [sequence, plan, end, attempt, elapsed, firstStartedAt, content, rest]
     : [sequence, plan, end, attempt, elapsed, firstStartedAt, content]

@@ -74,12 +74,12 @@ const departure = ({ lease, mode }: Job, queue: Queue, { now, state }: Batch, ca
 
 /** What each attempt that a batch starts is told. */
 const startsIn = (run: RunRef, { events, state }: Batch) => {
-  const starts: Array<Attempt> = []
-  for (const event of events) {
-    const task = event.type === "task.started" ? Tasks.find(state.tasks, event.taskId) : undefined
-    if (task) starts.push(attemptOf(state, run, task, event.sequence))
-  }
-  return starts
+  const started = events.filter((event) => event.type === "task.started")
+  state.conversations.byTask.expect(started.map(({ taskId }) => taskId))
+  return started.flatMap(({ sequence, taskId }) => {
+    const task = Tasks.find(state.tasks, taskId)
+    return task ? [attemptOf(state, run, task, sequence)] : []
+  })
 }
 
 /** A request that brings its driver down would do the same to the next, so it is refused from a fresh fold. */

@@ -84,7 +84,10 @@ export const consult = <A>(
   durable = state.sequence,
   stops?: Stops
 ): Reading<A> => {
-  const { wanted } = state.archive
+  const {
+    archive: { wanted },
+    sequence
+  } = state
   try {
     const found = look()
     wanted.check()
@@ -92,8 +95,11 @@ export const consult = <A>(
   } catch (thrown) {
     if (thrown !== missing && wanted.pages.length === 0) return Effect.die(thrown)
   }
-  const earlier = stops?.get(wanted.near) ?? 0
-  const [ahead, counted] = [aroundLast(wanted, earlier), new Map(stops).set(wanted.near, earlier + 1)]
+  // A look that has applied events goes on from there, and loses nothing by stopping.
+  const counted = new Map(state.sequence === sequence ? stops : [])
+  const earlier = counted.get(wanted.near) ?? 0
+  const ahead = aroundLast(wanted, earlier)
+  counted.set(wanted.near, earlier + 1)
   const pages = [...new Set([...wanted.pages.splice(0), ...ahead])]
   const renew = Effect.flatMap(stored(run, state.facets.known), (later) => refold(run, state, durable, later))
   const mended = state.isTorn
