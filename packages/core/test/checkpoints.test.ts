@@ -5,7 +5,20 @@ import { Effect, FastCheck as fc, Layer, Schema } from "effect"
 import { Archive } from "../src/archive/Archive.ts"
 import { hash } from "../src/text/Hash.ts"
 import { aged } from "./behaviour/checkpoints.ts"
-import { ask, call, entry, gate, journal, key, never, outputOf, rejection, waitFor, worldOn } from "./support.ts"
+import {
+  ask,
+  call,
+  entry,
+  gate,
+  journal,
+  key,
+  never,
+  outputOf,
+  rejection,
+  resultsIn,
+  waitFor,
+  worldOn
+} from "./support.ts"
 
 const open = worldOn(() => MemoryStore.layer)
 
@@ -84,6 +97,56 @@ it("a driver takes checkpoints as it works, so a reader elsewhere and its succes
   const end = await second.carryOn()
   expect([outputOf(end, "n28"), outputOf(end, "n29")]).toEqual([1, 2])
   expect(Math.min(...afters)).toBeGreaterThan(70)
+})
+
+it("an agent's approval is read and answered without its long conversation", async () => {
+  const lengthAt = async (steps) => {
+    const world = await open()
+    let step = 0
+    const pay = { description: "", needsApproval: true, execute: () => "paid" }
+    const options = {
+      agents: {
+        a: { maxSteps: 10_000, tools: { pay, look: { description: "", maxCalls: steps, execute: () => "." } } }
+      },
+      model: { contextWindow: 1000, maxOutputTokens: 50 },
+      script: () => (++step <= steps ? call("look") : [call("pay"), call("look"), "done"][step - steps - 1])
+    }
+    await world.swarm(options).finish(ask)
+    let length = 0
+    const wrap = (store) => ({
+      checkpointParts: (...args) =>
+        Effect.tap(store.checkpointParts(...args), (texts) => (length += texts.join("").length))
+    })
+    const client = world.swarm({ name: "other", wrap })
+    const [{ approvalId }] = (await client.getTask(key, "t")).pendingApprovals
+    const approval = { approvals: { t: [{ approvalId, approved: true }] } }
+    await client.answer(key, approval)
+    const [read, swarm] = [length, world.swarm(options)]
+    await swarm.carryOn()
+    expect(resultsIn(swarm.requests.at(-1))[0].text).toContain(`may be called ${steps} time(s)`)
+    expect((await swarm.conversation(key, "t")).length).toBe(2 * steps + 6)
+    return read
+  }
+  expect(await lengthAt(1500)).toBeLessThan(2 * (await lengthAt(300)))
+})
+
+it("the end of a long chain of spawns is in a checkpoint, though it is few events", async () => {
+  const pay = { description: "", needsApproval: true, execute: () => "paid" }
+  const next = (left) => (left > 0 ? [{ id: `n${left}`, reducer: "r", input: left - 1, continuation: true }] : ask)
+  const options = {
+    dynamic: {},
+    reducers: { r: { execute: (_, { input, spawn }) => spawn(next(input)) } },
+    agents: { a: { tools: { pay } } },
+    script: ({ messages }) => (messages.length === 1 ? call("pay") : "done")
+  }
+  const world = await open()
+  const first = await world.swarm(options).finish([{ id: "n", reducer: "r", input: 400 }])
+  const [{ approvalId }] = entry(first, "t").pendingApprovals
+  const second = world.swarm(options)
+  await second.carryOn({ approvals: { t: [{ approvalId, approved: true }] } })
+  await second.close()
+  const wrap = () => ({ events: () => Effect.die("An event was read.") })
+  expect((await world.swarm({ wrap }).getTask(key, "n5")).status).toBe("completed")
 })
 
 it("a tree whose root has the empty id still closes after a checkpoint", async () => {
@@ -222,7 +285,7 @@ it("a change to the state comes with a new stateVersion", async () => {
   expect([Checkpoint.stateVersion, hash([...fields].toSorted().join())]).toMatchInlineSnapshot(`
     [
       1,
-      "ae4c82338804d6470167552856e0e552",
+      "2065e52121ccfd1750051dc507fd0bdb",
     ]
   `)
 })

@@ -28,6 +28,21 @@ it("a step looks at each message once, and sends the same objects again", async 
   expect(last.tools).toBe(before.tools)
 })
 
+it("a model that changes its request's tools changes no later request's", async () => {
+  const seen = []
+  const swarm = (await open()).swarm({
+    agents: { a: { tools: { tool: { description: "d", execute: () => "" } } } },
+    script: ({ tools }) => {
+      seen.push(tools.map(({ description }) => description).join())
+      if (seen.length === 1) tools[0].description += "!"
+      else tools.pop()
+      return seen.length < 4 ? call("tool") : "done"
+    }
+  })
+  await swarm.finish(ask)
+  expect(seen).toEqual(["d", "d", "d", "d"])
+})
+
 it("cohorts start their tasks in order and within their limits, from one lane for each binding", async () => {
   const [live, most, order] = [new Map(), new Map(), []]
   const execute = async (_, { input: cohort, taskId }) => {

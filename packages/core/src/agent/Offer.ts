@@ -11,18 +11,26 @@ export interface Offer {
   readonly tokensWith: (instructions: string) => number
 }
 
+const specsOf = (tools: ReadonlyMap<string, AnyTool>) =>
+  Array.from(tools, ([name, tool]) => ({ name, description: tool.description, parameters: parametersOf(tool) }))
+
+const fields = ["name", "description", "parameters"] as const
+
 export const offerOf = memoize((tools: ReadonlyMap<string, AnyTool>): Offer => {
-  const specs = Array.from(tools, ([name, tool]) => ({
-    name,
-    description: tool.description,
-    parameters: parametersOf(tool)
-  }))
+  const own = specsOf(tools)
+  let given = specsOf(tools)
   let last: { readonly instructions: string; readonly tokens: number } | undefined
   return {
-    specs,
+    // A model in plain JavaScript may have changed the list in place, for one request.
+    get specs() {
+      const isIntact =
+        given.length === own.length &&
+        own.every((spec, at) => fields.every((field) => given[at]?.[field] === spec[field]))
+      return isIntact ? given : (given = specsOf(tools))
+    },
     tokensWith: (instructions) => {
       if (last?.instructions !== instructions)
-        last = { instructions, tokens: Tokens.inText(instructions + JSON.stringify(specs)) }
+        last = { instructions, tokens: Tokens.inText(instructions + JSON.stringify(own)) }
       return last.tokens
     }
   }

@@ -56,6 +56,10 @@ export class Archive implements Collections {
     }
   }
 
+  get changes(): number {
+    return [...this.collections.values()].reduce((sum, { changes }) => sum + changes, 0)
+  }
+
   get pages(): Array<Page> {
     return [...this.collections.values()].flatMap(({ pages }) => pages)
   }

@@ -24,6 +24,7 @@ const pagesOf = <A>(pages: Index["pages"]) =>
 /** A list that only grows, of values that never change, in rising order of their ids. A checkpoint keeps it in pages. */
 export class Log<A> implements Collection {
   pages: ReadonlyArray<LogPage<A>>
+  readonly changes = 0
   /** Those that are in no page yet. */
   private tail: Array<A> | undefined
   private lastUsed: LogPage<A> | undefined

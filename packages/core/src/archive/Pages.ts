@@ -56,6 +56,8 @@ export interface Writer {
 /** A table or a log, as a checkpoint sees it. */
 export interface Collection {
   readonly pages: ReadonlyArray<Page>
+  /** How many values a fold from the last checkpoint would have to find and change. */
+  readonly changes: number
   /** Wants the pages that `save` will read. */
   readonly prepare: () => void
   /** Writes what has changed, and changes nothing itself until `adopt` says that it is stored. */

@@ -47,6 +47,10 @@ export class Table<A> implements Collection {
     this.pages = pagesOf(index)
   }
 
+  get changes(): number {
+    return this.changed?.size ?? 0
+  }
+
   private pageOf(key: string) {
     const { pages } = this
     return pages[bisect(pages.length, (place) => (pages[place]?.from ?? "") > key) - 1]

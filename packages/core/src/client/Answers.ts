@@ -1,3 +1,4 @@
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { decodeArguments } from "../agent/ToolArguments.ts"
 import { checkToolNames } from "../definition/Checks.ts"
@@ -7,6 +8,7 @@ import { keyOf } from "../domain/Run.ts"
 import { RequestRefused } from "../domain/RunErrors.ts"
 import type { InvalidValue } from "../domain/TaskErrors.ts"
 import { limitOf } from "../domain/Usage.ts"
+import { receiptOf } from "../machine/Conversations.ts"
 import { findAll } from "../machine/Tasks.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { quote } from "../text/Format.ts"
@@ -41,13 +43,20 @@ const namedIn = (folded: Folded, given: Answers) => {
   }
   const ids = Object.keys(records).concat(given.retryTaskIds ?? [], given.restartTaskIds ?? [])
   const { conversations, tasks } = folded.state
+  const calls = [
+    ...flatten(retryToolCallIds),
+    ...[...flatten(toolResults), ...flatten(clientToolResults)].map(
+      ([id, { toolCallId }]) => [id, toolCallId] as const
+    ),
+    ...flatten(approvals).map(([id, { approvalId }]) => [id, approvalId] as const)
+  ]
+  const byTask = Arr.groupBy(calls, ([id]) => `=${id}`)
+  const receiptsOf = (id: string) =>
+    new Map(byTask[`=${id}`]?.map(([, callId]) => [callId, receiptOf(conversations, id, callId)]))
   return new Map(
     findAll(tasks, ids).map((task) => {
       const { attempt, firstHeld, id } = task
-      return [
-        id,
-        { attempt, firstHeld, binding: bindingFor(folded, task), receipts: conversations.byTask.get(id)?.receipts }
-      ]
+      return [id, { attempt, firstHeld, binding: bindingFor(folded, task), receipts: receiptsOf(id) }]
     })
   )
 }
@@ -60,13 +69,13 @@ const answersOf = (folded: Folded, given: Answers, named: Named): Effect.Effect<
   /** An answer that names no attempt is about the first that needed one, unless it names a call that has run only once. */
   const about = (taskId: string, toolCallId?: string) => {
     const { attempt = 0, firstHeld = attempt } = named.get(taskId) ?? {}
-    const isNewCall = toolCallId && !named.get(taskId)?.receipts?.get(toolCallId)?.wasAuthorised
+    const isNewCall = toolCallId && !named.get(taskId)?.receipts.get(toolCallId)?.wasAuthorised
     return { taskId, attempt: checked.get(taskId) ?? (isNewCall ? attempt : firstHeld) }
   }
   const bindingOf = (taskId: string) => named.get(taskId)?.binding
   const toolOf = (taskId: string, toolCallId: string) => {
     const binding = bindingOf(taskId)
-    const receipt = named.get(taskId)?.receipts?.get(toolCallId)
+    const receipt = named.get(taskId)?.receipts.get(toolCallId)
     return binding && "tools" in binding && receipt && receipt.thread === undefined
       ? binding.tools?.[receipt.tool]
       : undefined

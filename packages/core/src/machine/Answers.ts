@@ -42,7 +42,7 @@ const verdict = ({ stage, verdict: earlier }: Receipt, answer: AnswerOf<"Verdict
 
 const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): DraftsOrRefusal => {
   const { taskId, toolCallId } = answer
-  const receipt = state.conversations.byTask.get(taskId)?.receipts.get(toolCallId)
+  const receipt = Conversations.receiptOf(state.conversations, taskId, toolCallId)
   if (!receipt) return `Task ${quote(taskId)} has no tool call or approval with the id ${quote(toolCallId)}.`
   const repeat = answer._tag === "Verdict" && receipt.verdict !== undefined
   if (!repeat && hasEnded(task)) return `Task ${quote(taskId)} has ended (${task.phase.status}).`
@@ -74,7 +74,7 @@ const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>,
   const named = new Set(
     answers.map((answer) => "toolCallId" in answer && answer._tag !== "Verdict" && answer.toolCallId)
   )
-  const uncertain = Conversations.receiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
+  const uncertain = Conversations.openReceiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
   const left = uncertain.filter(({ toolCallId }) => !named.has(toolCallId)).map(({ toolCallId }) => toolCallId)
   if (ruling && left.length > 0) {
     const remedy = "Name each in retryToolCallIds, or give its result in toolResults."

@@ -1,6 +1,7 @@
 import { type Attempt, type Entry, type Settled, threadOf } from "../domain/Attempt.ts"
 import type { Policy } from "../domain/Policy.ts"
 import type { RunRef } from "../domain/Run.ts"
+import { wholeOf } from "./Conversations.ts"
 import * as Narrow from "./Narrow.ts"
 import { lengthAt, type State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
@@ -24,7 +25,8 @@ export const historyOf = (state: State, task: Tasks.Task, own: boolean): Readonl
   for (let link: Tasks.Task | undefined = task; link; link = predecessorOf(state, link)) {
     const conversation = state.conversations.byTask.get(link.id)
     if (!conversation) continue
-    if (own || link !== task) stretches.push(conversation.entries.filter((entry) => threadOf(entry) === undefined))
+    if (own || link !== task)
+      stretches.push(wholeOf(state.conversations, link.id).entries.filter((entry) => threadOf(entry) === undefined))
     if (conversation.inherited) stretches.push([conversation.inherited])
   }
   return stretches.toReversed().flat()
@@ -83,6 +85,7 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
   const { deadline, policy } = policyOf(state, task)
   const binding = control.bindings.get(task.lane.binding)
   const conversation = conversations.byTask.get(task.id)
+  const { entries, receipts } = wholeOf(conversations, task.id)
   const awaited = [...tasksNamed(state, plan.after), ...(plan.afterTree ? treesOf(state, plan.afterTree) : [])]
   const results = resultsOf(tasksNamed(state, plan.dependsOn).concat(awaited))
   return {
@@ -108,11 +111,11 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     forcesAnswers: control.forcesAnswers,
     maxNestedCalls: isBudgeted(state, task) ? undefined : control.rules.maxNestedCalls,
     inherited: "agent" in plan ? historyOf(state, task, false) : [],
-    entries: [...(conversation?.entries ?? [])],
+    entries,
     countFrom: conversation?.countFrom ?? 0,
     pinned: [...(conversation?.pinned ?? [])],
     forgottenCalls: conversation?.forgottenCalls ?? [],
     restartedAt: conversation?.restartedAt ?? 0,
-    receipts: [...(conversation?.receipts.values() ?? [])]
+    receipts
   }
 }

@@ -1,86 +1,21 @@
-import Queue from "tinyqueue"
-import type { Collections } from "../archive/Archive.ts"
-import type { Codec } from "../archive/Pages.ts"
-import type { Table } from "../archive/Table.ts"
-import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
+import type { Entry, Receipt } from "../domain/Attempt.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
+import {
+  Conversation,
+  isOpen,
+  plain,
+  type State,
+  stretchesOf,
+  stretchKey,
+  stretchKeys,
+  type Summary,
+  summaryOf,
+  wholeOf
+} from "./ConversationState.ts"
 
-/** What a task has said and done, without the content. */
-export class Conversation {
-  inherited: Entry | undefined
-  entries: Array<Entry> = []
-  /** Entries up to this sequence came before the last retry, and count toward no limit. */
-  countFrom = 0
-  readonly receipts = new Map<string, Receipt>()
-  forgottenCalls: ReadonlyArray<Receipt> = []
-  restartedAt = 0
-  /** The sequences of messages that the agent has not read. */
-  unread: Array<number> = []
-  /** Those of all its messages that came by request, and not from a facet. */
-  readonly pinned: Array<number> = []
-}
+export * from "./ConversationState.ts"
 
-/** What a task's view needs of its conversation, which may be very long. */
-interface Summary {
-  /** Whether its model was ever sent less than the whole. */
-  readonly trimmed: boolean
-  /** The calls that have not finished. */
-  readonly open: number
-}
-
-const plain: Summary = { trimmed: false, open: 0 }
-
-interface Expiry {
-  readonly taskId: string
-  readonly toolCallId: string
-  readonly at: number
-}
-
-const codec: Codec<Conversation, Omit<Conversation, "receipts"> & { readonly receipts: ReadonlyArray<Receipt> }> = {
-  encode: (conversation) => ({ ...conversation, receipts: [...conversation.receipts.values()] }),
-  decode: (stored) => {
-    const receipts = new Map(stored.receipts.map((receipt) => [receipt.toolCallId, receipt]))
-    return Object.assign(new Conversation(), stored, { receipts })
-  }
-}
-
-export class State {
-  readonly byTask: Table<Conversation>
-  /** Only those that are not plain. */
-  readonly summaries: Table<Summary>
-  /** The calls of unfinished tasks that wait for a verdict. */
-  readonly awaiting = new Set<string>()
-  /** The top is always a call that still waits. */
-  readonly expiries = new Queue<Expiry>([], (a, b) => a.at - b.at)
-  /** The sequence of the latest request that was accepted. */
-  requestedAt = 0
-  /** That of the latest retry. */
-  retriedAt = 0
-
-  constructor(collections: Collections) {
-    this.byTask = collections.table("conversations", codec)
-    this.summaries = collections.table("summaries")
-  }
-}
-
-export const save = ({ awaiting, expiries, requestedAt, retriedAt }: State) => ({
-  awaiting: [...awaiting],
-  expiries: expiries.data,
-  requestedAt,
-  retriedAt
-})
-
-export const restore = (state: State, { awaiting, expiries, ...rest }: ReturnType<typeof save>): void => {
-  Object.assign(state, rest)
-  for (const toolCallId of awaiting) state.awaiting.add(toolCallId)
-  for (const expiry of expiries) state.expiries.push(expiry)
-}
-
-export const receiptsOf = (state: State, taskId: string): ReadonlyArray<Receipt> => [
-  ...(state.byTask.get(taskId)?.receipts.values() ?? [])
-]
-
-export const summaryOf = ({ summaries }: State, taskId: string): Summary => summaries.get(taskId) ?? plain
+const stretchLength = 40
 
 const summarise = (state: State, taskId: string, change: Partial<Summary>) => {
   const summary = { ...summaryOf(state, taskId), ...change }
@@ -88,33 +23,22 @@ const summarise = (state: State, taskId: string, change: Partial<Summary>) => {
   else if (state.summaries.has(taskId)) state.summaries.delete(taskId)
 }
 
-const isOpen = (receipt: Receipt | undefined) => receipt !== undefined && receipt.stage._tag !== "Finished"
-
-/** Those that have not finished. */
-export const openReceiptsOf = (state: State, taskId: string): ReadonlyArray<Receipt> =>
-  summaryOf(state, taskId).open > 0 ? receiptsOf(state, taskId).filter(isOpen) : []
-
-/** Whether nobody can know if the call took effect, once the attempt that started it is gone. */
-export const isUncertain = ({ stage }: Receipt): boolean => stage._tag === "Started" && !stage.idempotent
-
-/** Whether the task's next attempt has something to do about the call. */
-export const isAnswered = ({ stage, thread }: Receipt): boolean =>
-  thread === undefined && (stage._tag === "Answered" || stage._tag === "Supplied")
-
-export const hasFinalAnswer = (state: State, taskId: string): boolean => {
-  const last = state.byTask.get(taskId)?.entries.findLast((entry) => threadOf(entry) === undefined)
-  return last?.type === "model.replied" && last.final === true
-}
-
-/** Whether the task's agent, or one that it nested, ended on an answer that it was made to give. */
-export const wasForced = (state: State, taskId: string): boolean => {
-  const latest = new Map(state.byTask.get(taskId)?.entries.map((entry) => [threadOf(entry), entry]))
-  return [...latest.values()].some((entry) => entry.type === "model.replied" && entry.final && entry.forced)
-}
-
 /** For changing it. */
 const conversationOf = ({ byTask }: State, taskId: string) =>
   byTask.set(taskId, byTask.get(taskId) ?? new Conversation())
+
+const append = (state: State, entry: Entry) => {
+  const conversation = conversationOf(state, entry.taskId)
+  if (conversation.entries.push(entry) < stretchLength) return
+  const receipts = [...conversation.receipts.values()].filter((receipt) => !isOpen(receipt))
+  for (const { toolCallId } of receipts) conversation.receipts.delete(toolCallId)
+  state.stretches.set(stretchKey(entry.taskId, conversation.stretches++), { entries: conversation.entries, receipts })
+  conversation.entries = []
+}
+
+const dropStretches = (state: State, taskId: string) => {
+  for (const key of stretchKeys(state, taskId)) state.stretches.delete(key)
+}
 
 const countAnew = (state: State, taskId: string, sequence: number) => {
   if (state.byTask.has(taskId)) conversationOf(state, taskId).countFrom = sequence
@@ -151,22 +75,22 @@ const awaitApproval = (state: State, event: EventOf<"approval.requested">) => {
   if (expiresAt !== undefined) state.expiries.push({ taskId, toolCallId, at: expiresAt })
 }
 
-const reset = (state: State, conversation: Conversation) => {
+const reset = (state: State, taskId: string) => {
+  const [conversation, { entries, receipts }] = [conversationOf(state, taskId), wholeOf(state, taskId)]
   // A fresh start forgets what the agent did, but not what it was told.
-  const read = conversation.entries.flatMap((entry) => (entry.type === "message.delivered" ? [entry.message] : []))
+  const read = entries.flatMap((entry) => (entry.type === "message.delivered" ? [entry.message] : []))
   conversation.unread = [...read, ...conversation.unread]
-  conversation.entries = []
+  conversation.forgottenCalls = [...conversation.forgottenCalls, ...receipts.filter(({ dispatch }) => dispatch)]
   stopAwaiting(state, conversation.receipts.keys())
-  conversation.forgottenCalls = [
-    ...conversation.forgottenCalls,
-    ...[...conversation.receipts.values()].filter(({ dispatch }) => dispatch)
-  ]
-  conversation.receipts.clear()
+  dropStretches(state, taskId)
+  summarise(state, taskId, plain)
+  Object.assign(conversation, { stretches: 0, entries: [] }).receipts.clear()
 }
 
 /** A fork asks anew about each call that has not run. */
 const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
   for (const taskId of dropped) {
+    dropStretches(state, taskId)
     state.byTask.delete(taskId)
     summarise(state, taskId, plain)
   }
@@ -181,13 +105,15 @@ const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
 }
 
 /** Looks at the conversation that `apply` will. */
-export const prepare = ({ awaiting, byTask, summaries }: State, event: Event): void => {
+export const prepare = (state: State, event: Event): void => {
+  const { awaiting, byTask, summaries } = state
   const isConcerned =
     /^(agent|model|message|approval|tool)\./.test(event.type) ||
     (event.type === "task.requeued" && event.reason === "retry") ||
     (awaiting.size > 0 && /^task\.(completed|failed|cancelled)/.test(event.type))
   if (!isConcerned || !("taskId" in event) || event.taskId === undefined) return
   for (const table of [byTask, summaries]) table.expect([event.taskId])
+  if (event.type === "agent.reset") stretchesOf(state, event.taskId)
 }
 
 export const apply = (state: State, event: Event): void => {
@@ -201,16 +127,14 @@ export const apply = (state: State, event: Event): void => {
       return
     case "agent.prompted":
     case "model.replied":
-      conversationOf(state, event.taskId).entries.push(event)
-      return
+      return append(state, event)
     case "task.retrying":
       state.retriedAt = sequence
       return
     case "agent.reset": {
       const conversation = conversationOf(state, event.taskId)
       if (sequence !== state.retriedAt + 1) conversation.restartedAt = sequence
-      summarise(state, event.taskId, plain)
-      return reset(state, conversation)
+      return reset(state, event.taskId)
     }
     case "model.called":
       if (event.trimmed) summarise(state, event.taskId, { trimmed: true })
@@ -227,8 +151,7 @@ export const apply = (state: State, event: Event): void => {
     case "message.delivered": {
       const conversation = conversationOf(state, event.taskId)
       conversation.unread = conversation.unread.filter((message) => message !== event.message)
-      conversation.entries.push(event)
-      return
+      return append(state, event)
     }
     case "approval.requested":
       return awaitApproval(state, event)
@@ -247,8 +170,8 @@ export const apply = (state: State, event: Event): void => {
     case "tool.supplied":
       return update(state, event, { stage: { _tag: "Supplied", sequence, isError: event.isError } })
     case "tool.finished":
-      conversationOf(state, event.taskId).entries.push(event)
-      return update(state, event, { stage: { _tag: "Finished", isError: event.isError } })
+      update(state, event, { stage: { _tag: "Finished", isError: event.isError } })
+      return append(state, event)
     case "task.requeued":
       if (event.reason === "retry") countAnew(state, event.taskId, sequence)
       return

@@ -4,7 +4,7 @@ import type { Rules } from "../domain/Policy.ts"
 import { cutOff, type TaskError } from "../domain/TaskErrors.ts"
 import { isSafe } from "./AttemptInput.ts"
 import * as Control from "./Control.ts"
-import { hasFinalAnswer, isUncertain, receiptsOf } from "./Conversations.ts"
+import { hasFinalAnswer, isUncertain, openReceiptsOf } from "./Conversations.ts"
 import { hold, holdIfUncertain, requeue } from "./Moves.ts"
 import * as Repeats from "./Repeats.ts"
 import type { State } from "./State.ts"
@@ -124,7 +124,7 @@ export const decide = (state: State, plan: Plan): ReadonlyArray<Draft> => {
   const { dropped, outdated, reopened } = reached
   const holds = holdsOf(state, plan, reached)
   const touched = new Set([...reopened, ...dropped])
-  const isInDoubt = ({ id }: Task) => receiptsOf(state.conversations, id).some(isUncertain)
+  const isInDoubt = ({ id }: Task) => openReceiptsOf(state.conversations, id).some(isUncertain)
   const askAnew = [...state.tasks.unfinished.values()].filter(
     (task) => !touched.has(task) && task.phase.status === "suspended" && !isInDoubt(task)
   )

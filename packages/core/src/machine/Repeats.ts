@@ -2,7 +2,7 @@ import { hadEffect } from "../domain/Attempt.ts"
 import { held, type TaskError } from "../domain/TaskErrors.ts"
 import { formatCount, quote } from "../text/Format.ts"
 import { isSafe, policyOf } from "./AttemptInput.ts"
-import { isUncertain, receiptsOf } from "./Conversations.ts"
+import { isUncertain, openReceiptsOf, wholeOf } from "./Conversations.ts"
 import type { State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
@@ -31,8 +31,10 @@ export const mayHaveTakenEffect = (state: State, task: Task): boolean =>
   isUnsafeReducer(state, task) && wasCutOff(state, task)
 
 const toolsUsedBy = ({ conversations }: State, { id }: Task) => {
-  const { forgottenCalls = [], receipts } = conversations.byTask.get(id) ?? {}
-  return [...new Set([...forgottenCalls, ...(receipts?.values() ?? [])].filter(hadEffect).map(({ tool }) => tool))]
+  const { forgottenCalls = [] } = conversations.byTask.get(id) ?? {}
+  return [
+    ...new Set([...forgottenCalls, ...wholeOf(conversations, id).receipts].filter(hadEffect).map(({ tool }) => tool))
+  ]
 }
 
 /**
@@ -60,7 +62,7 @@ export const holdFor = (task: Task, effects: ReadonlyArray<readonly [Task, strin
 
 /** The error of a task that starts afresh while nobody knows whether one of its calls took effect. */
 export const holdInDoubt = (state: State, task: Task): TaskError => {
-  const calls = receiptsOf(state.conversations, task.id).filter(isUncertain)
+  const calls = openReceiptsOf(state.conversations, task.id).filter(isUncertain)
   const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
   return holdFor(task, [[task, `has calls that may have taken effect: ${names}`]])
 }

@@ -6,7 +6,7 @@ import type { RunRef } from "../domain/Run.ts"
 import type { ReadError, StoreError } from "../domain/RunErrors.ts"
 import { type Amount, describeOverrun, excessOf, subtract } from "../domain/Usage.ts"
 import { amountOf, noPrice, sharedBudgets, withSurcharge } from "../machine/Admission.ts"
-import { receiptsOf } from "../machine/Conversations.ts"
+import { openReceiptsOf } from "../machine/Conversations.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { State } from "../machine/State.ts"
 import type { Balance, Budgets, Charge } from "../services/Budgets.ts"
@@ -42,7 +42,7 @@ const orphansOf = ({ conversations, ledger, tasks }: State) => {
   for (const { id, phase } of tasks.counts.running > 0 ? tasks.unfinished.values() : []) {
     // A fork has the calls that its original paid for, and not their cost.
     if (phase.status !== "running" || !ledger.byTask.has(id)) continue
-    for (const { dispatch, stage } of receiptsOf(conversations, id)) {
+    for (const { dispatch, stage } of openReceiptsOf(conversations, id)) {
       if (stage._tag !== "Started" || dispatch?.type !== "tool.started" || !dispatch.nanoUsd) continue
       if (dispatch.sequence > phase.start) calls.push([dispatch, `${phase.start}-${dispatch.toolCallId}`])
     }

@@ -4,7 +4,7 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
 import { Limits } from "../domain/Limits.ts"
-import { isFinished, type RunRef } from "../domain/Run.ts"
+import type { RunRef } from "../domain/Run.ts"
 import * as Checkpoint from "../machine/Checkpoint.ts"
 import type { State } from "../machine/State.ts"
 import type { StoredPart } from "../ports/SwarmStore.ts"
@@ -50,12 +50,14 @@ export const checkpointerOf = (run: RunRef, state: State, clock: Clock, policy: 
     Effect.logWarning(`The run's checkpoint was not stored: ${toTaskError(Cause.squash(cause)).message}`)
 
   return (now: number, isLeaving: boolean): Effect.Effect<void, never, Journal> | undefined => {
-    const { archive, control, sequence, tasks } = state
-    // One that is mostly live tasks saves little. Once there is one, each event after it may cost its reader a page.
-    const few = isFinished(control.status) ? 1 : policy.events / 20
-    const least = isLeaving && archive.sequence > 0 ? few : policy.events + tasks.unfinished.size
-    if (sequence - archive.sequence < least || (!isLeaving && now < dueAt) || !Checkpoint.canSave(state))
-      return undefined
+    const { archive, sequence, tasks } = state
+    const since = sequence - archive.sequence
+    // Once there is one, each change after it may cost its readers a page. One that is mostly live tasks saves little.
+    const isDue =
+      isLeaving && archive.sequence > 0
+        ? since > 0 && since + archive.changes >= policy.events / 20
+        : since >= policy.events + tasks.unfinished.size && (isLeaving || now >= dueAt)
+    if (!isDue || !Checkpoint.canSave(state)) return undefined
     const saved = Effect.catchAllCause(
       Effect.catchTag(save(run, state, policy, isLeaving), "RunNotFound", () => Effect.void),
       (cause) => (Cause.isInterruptedOnly(cause) ? Effect.interrupt : warn(cause))
