@@ -45,7 +45,8 @@ const save = Effect.fnUntraced(function* (run: RunRef, state: State, policy: Pol
 
 /** Gives the function that a driver calls after each commit. That gives the taking of a checkpoint, if one is due. */
 export const checkpointerOf = (run: RunRef, state: State, clock: Clock, policy: Policy) => {
-  let dueAt = clock.unsafeCurrentTimeMillis() + policy.millis
+  // The first writes the whole state, beside the large commit that adds a big run's tasks, so it waits for longer.
+  let dueAt = clock.unsafeCurrentTimeMillis() + 3 * policy.millis
   const warn = (cause: Cause.Cause<unknown>) =>
     Effect.logWarning(`The run's checkpoint was not stored: ${toTaskError(Cause.squash(cause)).message}`)
 
