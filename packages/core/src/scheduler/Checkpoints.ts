@@ -19,6 +19,9 @@ type Policy = Context.Tag.Service<CheckpointPolicy>
 /** A driver works for this many times as long as a checkpoint took, before it takes the next. */
 const workPerSave = 10
 
+/** The milliseconds that each task of a run adds to the wait for its first checkpoint. */
+const waitPerTask = 0.1
+
 const draft = (run: RunRef, state: State, { pageLength }: Policy) => {
   const parts: Array<StoredPart> = []
   let length = 0
@@ -45,19 +48,21 @@ const save = Effect.fnUntraced(function* (run: RunRef, state: State, policy: Pol
 
 /** Gives the function that a driver calls after each commit. That gives the taking of a checkpoint, if one is due. */
 export const checkpointerOf = (run: RunRef, state: State, clock: Clock, policy: Policy) => {
-  // The first writes the whole state, beside the large commit that adds a big run's tasks, so it waits for longer.
-  let dueAt = clock.unsafeCurrentTimeMillis() + 3 * policy.millis
+  const startedAt = clock.unsafeCurrentTimeMillis()
+  let dueAt = startedAt + policy.millis
   const warn = (cause: Cause.Cause<unknown>) =>
     Effect.logWarning(`The run's checkpoint was not stored: ${toTaskError(Cause.squash(cause)).message}`)
 
   return (now: number, isLeaving: boolean): Effect.Effect<void, never, Journal> | undefined => {
     const { archive, sequence, tasks } = state
     const since = sequence - archive.sequence
+    // The first writes every task, which for a moment takes more memory than it frees, so a wide run's waits longer.
+    const firstAt = archive.sequence === 0 && policy.millis > 0 ? startedAt + tasks.order.length * waitPerTask : 0
     // Once there is one, each change after it may cost its readers a page. One that is mostly live tasks saves little.
     const isDue =
       isLeaving && archive.sequence > 0
         ? since > 0 && since + archive.changes >= policy.events / 20
-        : since >= policy.events + tasks.unfinished.size && (isLeaving || now >= dueAt)
+        : since >= policy.events + tasks.unfinished.size && (isLeaving || now >= Math.max(dueAt, firstAt))
     if (!isDue || !Checkpoint.canSave(state)) return undefined
     const saved = Effect.catchAllCause(
       Effect.catchTag(save(run, state, policy, isLeaving), "RunNotFound", () => Effect.void),
