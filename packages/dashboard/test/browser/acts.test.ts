@@ -161,7 +161,7 @@ inBrowser("an act is one that the person meant", () => {
   test("a double click on a row's Archive archives one run, and no row moves under the pointer", async () => {
     const { swarm, url } = await serve(Swarm.define({ name: "one", ...quick, reducers: { one: { execute: () => 1 } } }))
     for (const runId of ["old", "new"]) await finish(swarm, [{ id: "a", reducer: "one" }], { runId })
-    const { named, page, pointAt, press } = await visit(url)
+    const { enter, named, page, pointAt, press } = await visit(url)
     const names = () => page.locator(".runs .cover").allInnerTexts()
     await clickTwice(page, await pointAt(named("button", "Archive").first()), 300)
     await finish(swarm, [{ id: "a", reducer: "one" }], { runId: "newest" })
@@ -172,7 +172,7 @@ inBrowser("an act is one that the person meant", () => {
     await eventually(names).toEqual(["newest", "old"])
 
     await named("searchbox", "Search runs").fill("new acme")
-    await page.getByRole("link", { name: /An archived run matches/ }).click()
+    await enter(page.getByRole("link", { name: /An archived run matches/ }))
     await press("Restore")
     await sees(page, "The run was restored.")
   })

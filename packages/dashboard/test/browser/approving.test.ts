@@ -36,13 +36,13 @@ inBrowser("what an approver sees", () => {
       { id: "mail", reducer: "mail", after: ["work"] }
     ]
     await go((await go(swarm.run({ ...key, tasks }))).result)
-    const { follow, node, page, panel, press } = await visit(runAt(url, { view: "graph", task: "sum" }))
+    const { enter, follow, node, page, panel, press } = await visit(runAt(url, { view: "graph", task: "sum" }))
     await sees(panel, "Output (forced)")
     await sees(node("completed", "sum"), "forced")
     await press("Rerun")
     await sees(page, "This is the rerun.")
     await follow("Graph")
-    await node("needs reconciliation", "mail").click()
+    await enter(node("needs reconciliation", "mail"))
     await sees(panel, "It has completed before")
   })
 
@@ -52,7 +52,7 @@ inBrowser("what an approver sees", () => {
     const id = "t\u200b"
     const { swarm, url } = await asking({ to: `alice${tags}\u200b` }, { id, run })
     await go(swarm.post(run, { text: "One\nTwo\u202e", tags: ["tag\u200b"] }, { by: "ada\u200b" }))
-    const { dialog, follow, named, page, panel, press, runIs } = await visit(url)
+    const { dialog, enter, follow, named, page, panel, press, runIs } = await visit(url)
     const shows = async (within, text) => {
       await sees(within, text)
       expect((await shownOn(page)).join()).not.toMatch(/\p{Default_Ignorable_Code_Point}|two\nlines/u)
@@ -60,7 +60,7 @@ inBrowser("what an approver sees", () => {
 
     await shows(named("region", "Inbox"), "two\\nlines › t\\u200b")
     await shows(page.getByRole("table"), "ac\\u2066me")
-    await page.getByRole("link", { name: /Approve pay/ }).click()
+    await enter(page.getByRole("link", { name: /Approve pay/ }))
     await shows(panel, "alice\\udb40\\udc20\\udb40\\udc61")
     await press("Edit arguments")
     expect(await dialog.getByLabel("Arguments").inputValue()).toContain('\\udb40\\udc79\\u200b"')
@@ -82,10 +82,10 @@ inBrowser("what an approver sees", () => {
 
   test("a call cannot be approved before its arguments have come, and then they are all there", async () => {
     const { url } = await asking({ to: "x".repeat(2400), account: 987_654 })
-    const { named, page, panel } = await visit(url)
+    const { enter, named, page, panel } = await visit(url)
     const arrival = gate()
     await page.route("**/bodies?*", (route) => arrival.then(() => route.continue()))
-    await page.getByRole("link", { name: /Approve pay/ }).click()
+    await enter(page.getByRole("link", { name: /Approve pay/ }))
     await sees(panel, "Approve pay?")
     expect(await named("button", "Approve").count()).toBe(0)
     arrival.open()

@@ -59,7 +59,7 @@ inBrowser("a colony", () => {
     const { swarm: colony, url } = await serve(Colony.define({ name: "cave", ...quick }), { model })
     await go(colony.run("Map the cave.", key))
     await eventually(() => model.seenBy("root").length).toBe(3)
-    const { follow, named, page } = await visit(runAt(url, { view: "board" }))
+    const { enter, follow, named, page } = await visit(runAt(url, { view: "board" }))
     const notes = named("group", "Notes")
     const texts = () => notes.locator(".text").allInnerTexts()
     await sees(named("region", "Pins"), "A ledge.")
@@ -68,7 +68,7 @@ inBrowser("a colony", () => {
     await sees(notes, /See #\d+/)
     await eventually(() => fromEnd(notes)).toBeLessThan(2)
     expect(await texts()).not.toContain("A ledge.")
-    await notes.getByRole("link", { name: /^#/ }).first().click()
+    await enter(notes.getByRole("link", { name: /^#/ }).first())
     await sees(notes.locator("[aria-current=true]"), "A ledge.")
 
     await follow("maps 1")

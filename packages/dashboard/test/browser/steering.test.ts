@@ -24,7 +24,7 @@ inBrowser("steering a run", () => {
     const paid = []
     const { start, url } = await desk({ needsApproval: true, execute: ({ cents }) => `paid ${paid.push(cents)}` })
     await start("one", "two", "three")
-    const { dialog, named, node, page, panel, press, runIs } = await visit(url)
+    const { dialog, enter, named, node, page, panel, press, runIs } = await visit(url)
 
     await named("region", "Inbox")
       .getByRole("link", { name: /Approve pay.*"cents": 500.*r › one/ })
@@ -32,7 +32,7 @@ inBrowser("steering a run", () => {
     await press("Approve", panel)
     await sees(named("region", "Output"), "paid 1")
 
-    await node("suspended", "two").click()
+    await enter(node("suspended", "two"))
     await press("Edit arguments")
     await dialog.getByLabel("Arguments").fill('{ "cents": "few" }')
     await press("Approve with these")
@@ -41,7 +41,7 @@ inBrowser("steering a run", () => {
     await press("Approve with these")
     await node("completed", "two").waitFor()
 
-    await node("suspended", "three").click()
+    await enter(node("suspended", "three"))
     await press("Deny")
     await page.getByLabel("Reason").fill("Paid already.")
     await press("Deny the call")
@@ -88,11 +88,11 @@ inBrowser("steering a run", () => {
       { id: "b", reducer: "double", dependsOn: ["a"], replay: "safe" }
     ]
     await go((await go(swarm.run({ ...key, tasks }))).result)
-    const { dialog, follow, named, node, page, press } = await visit(runAt(url))
+    const { dialog, enter, follow, named, node, page, press } = await visit(runAt(url))
     const outputOfB = async (output) => {
       await sees(page, "forked from")
       await follow("Graph")
-      await node("completed", "b").click()
+      await enter(node("completed", "b"))
       await sees(named("region", "Output"), output)
     }
 
@@ -100,7 +100,7 @@ inBrowser("steering a run", () => {
     await outputOfB("4")
     expect(ran.splice(0)).toEqual(["r:a", "r:b", expect.stringMatching(/^.{6}:b$/)])
 
-    await node("completed", "a").click()
+    await enter(node("completed", "a"))
     await press("Edit and fork")
     await dialog.getByLabel("New input").fill("25")
     await dialog.getByLabel("New run id").fill("edited")

@@ -108,13 +108,22 @@ export const visit = async (url, options = {}) => {
 
   const named = (role, name, within = page) => within.getByRole(role, { name, exact: true })
   const dialog = page.getByRole("dialog")
+  /** A click returns before the page hears of its new address, and the old view may have what is looked for next. */
+  const enter = async (link) => {
+    const move = await page.evaluateHandle(() => ({
+      heard: new Promise((resume) => addEventListener("hashchange", () => resume(), { once: true }))
+    }))
+    await link.click()
+    await move.evaluate(({ heard }) => heard)
+  }
   return {
     page,
     named,
     dialog,
     panel: page.getByRole("complementary"),
     press: (name, within) => named("button", name, within).click(),
-    follow: (name, within) => named("link", name, within).click(),
+    enter,
+    follow: (name, within) => enter(named("link", name, within)),
     /** Where a button is, once it takes clicks. */
     pointAt: async (button) => {
       // A click that has to wait scrolls the page as it retries, which would move the points that were taken before.

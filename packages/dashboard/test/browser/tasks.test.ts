@@ -38,7 +38,7 @@ const using = async (tool, tasks, { budget, place, ...options } = {}) => {
 inBrowser("a task's panel", () => {
   test("a client's tool is given a result that fits its Schema, or a failure", async () => {
     const result = Schema.Struct({ city: Schema.String })
-    const { dialog, named, node, press } = await using({ result }, [asked("one"), asked("two")])
+    const { dialog, enter, named, node, press } = await using({ result }, [asked("one"), asked("two")])
     const give = async (json) => {
       await named("textbox", "Result").fill(json)
       await press("Give it")
@@ -50,7 +50,7 @@ inBrowser("a task's panel", () => {
     await give('{ "city": "Oslo" }')
     await sees(named("region", "Output"), 'Got: {"city":"Oslo"}')
 
-    await node("suspended", "two").click()
+    await enter(node("suspended", "two"))
     await press("Give the result")
     await dialog.getByLabel("The call failed").check()
     await give('"No signal."')
@@ -74,11 +74,11 @@ inBrowser("a task's panel", () => {
     const model = ScriptedModel.make(({ messages }) => `Saw ${messages.length}.`)
     const { swarm, url } = await serve(definition, { store, model })
     await go((await go(swarm.resume(key))).result)
-    const { follow, named, node, page, panel, press, runIs } = await visit(runAt(url, { task: "kept" }))
+    const { enter, follow, named, node, page, panel, press, runIs } = await visit(runAt(url, { task: "kept" }))
     await press("Retry")
     await sees(named("region", "Output"), "Saw 3.")
 
-    await node("needs reconciliation", "fresh").click()
+    await enter(node("needs reconciliation", "fresh"))
     await named("heading", "fresh").waitFor()
     await press("Start afresh")
     await sees(named("region", "Output"), "Saw 1.")
@@ -86,7 +86,7 @@ inBrowser("a task's panel", () => {
     await sees(named("region", "Attempt 1"), /is not declared replay: "safe"\.$/)
     await follow("Overview", panel)
 
-    await node("needs reconciliation", "failed").click()
+    await enter(node("needs reconciliation", "failed"))
     await press("Fail")
     await page.getByLabel("What went wrong").fill("Too late.")
     await press("Fail it")

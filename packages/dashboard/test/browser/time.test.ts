@@ -78,7 +78,7 @@ inBrowser("true time and money", () => {
     await (await launch("drive", path, 1000)).kill()
     const { url } = await serveBare(await newStore(SqliteStore.layer({ path })))
     const shown = await visit(url)
-    const { follow, named, node, page, panel, press } = shown
+    const { enter, follow, named, node, page, panel, press } = shown
     const item = page.getByRole("link", { name: /lost its driver.*2 tasks in flight.*acme › r/ })
     await item.waitFor()
     await sees(page.getByRole("row"), /\$0\.\d+ \(.*estimated\)/)
@@ -86,7 +86,7 @@ inBrowser("true time and money", () => {
     await sees(page.locator(".run-header"), /\$0\.\d+ \(.*estimated\)/)
     await press("Check what was cut off")
     await sees(node("needs reconciliation", "thinks"), /\$0\.\d+ \(estimated\)/)
-    await node("needs reconciliation", "pays").click()
+    await enter(node("needs reconciliation", "pays"))
     await sees(panel, "Did pay take effect?")
     await follow("Attempts")
     for (const text of ["crashed", /^At least \d+ ms$/, "Down after a crash"])

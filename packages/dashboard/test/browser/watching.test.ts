@@ -130,7 +130,7 @@ inBrowser("watching a run", () => {
       { id: "..", reducer: "fail" }
     ]
     await go((await go(swarm.run({ ...odd, tasks }))).result)
-    const { follow, node, page, panel } = await visit(url)
+    const { enter, follow, node, page, panel } = await visit(url)
     const shows = async (within, ...texts) => {
       for (const text of texts) await sees(within, text)
       expect(await page.locator("main").locator("img, b, script, a[href^='javascript']").count()).toBe(0)
@@ -140,11 +140,11 @@ inBrowser("watching a run", () => {
     await follow(markup("run"))
     await shows(page, markup("error"))
     await follow("Graph")
-    await node("failed", "\\.\\.").click()
+    await enter(node("failed", "\\.\\."))
     await shows(panel, markup("error"))
-    await node("completed", "__proto__").click()
+    await enter(node("completed", "__proto__"))
     await shows(panel, "<b>key</b>", "\\u202eturned")
-    await node("completed", "<img.*").click()
+    await enter(node("completed", "<img.*"))
     await shows(panel, markup("task"), markup("prompt"), markup("answer"))
     await follow("Conversation")
     await shows(panel, "<b>argument</b>", "<b>result</b>", markup("answer"))
