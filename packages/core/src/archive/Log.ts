@@ -21,6 +21,9 @@ const pagesOf = <A>(pages: Index["pages"]) =>
     return { name, check, length, start: pages[place - 1]?.[2] ?? 0, end, firstId, lastId }
   })
 
+const indexOf = (pages: ReadonlyArray<LogPage<unknown>>): Index["pages"] =>
+  pages.map(({ check, end, firstId, lastId, length, name }) => [name, check, end, firstId, lastId, length])
+
 /** A list that only grows, of values that never change, in rising order of their ids. A checkpoint keeps it in pages. */
 export class Log<A> implements Collection {
   pages: ReadonlyArray<LogPage<A>>
@@ -117,18 +120,16 @@ export class Log<A> implements Collection {
     const texts = latest.map((value) => JSON.stringify(this.codec.encode(value)))
     // A few stay out of the pages, or frequent checkpoints would make very many.
     const isFew = texts.reduce((sum, { length }) => sum + length, 0) < pageLength / 8
-    const pages = this.pages.map((page): Index["pages"][number] => {
-      return [page.name, page.check, page.end, page.firstId, page.lastId, page.length]
-    })
+    const pages = [...this.pages]
+    const idAt = (place: number) => this.idOf(latest[place - paged] as A)
     for (const run of isFew ? [] : paginate(texts, pageLength)) {
-      const { check, length, name } = write(`[${run.join()}]`)
-      const start = pages.at(-1)?.[2] ?? 0
-      const idAt = (place: number) => this.idOf(latest[place - paged] as A)
-      pages.push([name, check, start + run.length, idAt(start), idAt(start + run.length - 1), length])
+      const start = pages.at(-1)?.end ?? 0
+      const end = start + run.length
+      pages.push({ ...write(`[${run.join()}]`), start, end, firstId: idAt(start), lastId: idAt(end - 1) })
     }
-    const index: Index = { pages, latest: isFew ? latest.map(this.codec.encode) : [] }
+    const index: Index = { pages: indexOf(pages), latest: isFew ? latest.map(this.codec.encode) : [] }
     const adopt = () => {
-      this.pages = pagesOf(pages)
+      this.pages = pagesOf(index.pages)
       this.lastUsed = undefined
       if (!isFew) this.tail = []
     }

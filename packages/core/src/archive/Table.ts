@@ -14,6 +14,9 @@ export type Index = ReadonlyArray<
 const pagesOf = (index: Index): Array<TablePage> =>
   index.map(([from, name, check, length, isSingle]) => ({ from, name, check, length, isSingle }))
 
+const indexOf = (pages: ReadonlyArray<TablePage>): Index =>
+  pages.map(({ check, from, isSingle, length, name }) => [from, name, check, length, isSingle])
+
 // A tab is before each pair, and nowhere else in JSON that has no spaces. So one pair is found without parsing the others.
 const separator = ",\t"
 
@@ -114,7 +117,7 @@ export class Table<A> implements Collection {
   }
 
   /** The pages that take the place of one, with these keys changed. */
-  private rewrite(page: TablePage | undefined, keys: ReadonlyArray<string>, { pageLength, write }: Writer): Index {
+  private rewrite(page: TablePage | undefined, keys: ReadonlyArray<string>, { pageLength, write }: Writer) {
     const stored = page && !this.isReplaced(page) ? pairsIn(this.wanted.read(page, this.pages)) : []
     const pairs: Array<string> = []
     let next = 0
@@ -126,10 +129,10 @@ export class Table<A> implements Collection {
       if (value !== undefined) pairs.push(JSON.stringify([key, this.codec.encode(value)]))
     }
     const runs = paginate(pairs.concat(stored.slice(next)), pageLength)
-    return (runs.length > 0 ? runs : [[]]).map((run, place) => {
-      const { check, length, name } = write(textOf(run), place === 0 ? page?.name : undefined)
+    return (runs.length > 0 ? runs : [[]]).map((run, place): TablePage => {
+      const written = write(textOf(run), place === 0 ? page?.name : undefined)
       const from = place === 0 ? (page?.from ?? "") : keyIn(run[0])
-      return [from, name, check, length, run.length === 1 && keyIn(run[0]) === from]
+      return { ...written, from, isSingle: run.length === 1 && keyIn(run[0]) === from }
     })
   }
 
@@ -139,14 +142,11 @@ export class Table<A> implements Collection {
       const page = this.pageOf(key)
       if (!keysByPage.get(page)?.push(key)) keysByPage.set(page, [key])
     }
-    const index = (this.pages.length > 0 ? this.pages : [undefined]).flatMap((page): Index => {
+    const pages = (this.pages.length > 0 ? this.pages : [undefined]).flatMap((page) => {
       const keys = keysByPage.get(page)
-      return keys
-        ? this.rewrite(page, keys, writer)
-        : page
-          ? [[page.from, page.name, page.check, page.length, page.isSingle]]
-          : []
+      return keys ? this.rewrite(page, keys, writer) : (page ?? [])
     })
+    const index = indexOf(pages)
     const adopt = () => {
       this.pages = pagesOf(index)
       this.changed = this.kept = undefined
