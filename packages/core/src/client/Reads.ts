@@ -67,17 +67,18 @@ export const conversation = Effect.fnUntraced(function* (key: RunKey, taskId: st
 
 export const fold = Effect.fnUntraced(function* (key: RunKey, read?: (run: RunView) => unknown) {
   yield* Arguments.fold({ read })
-  // A view that is given out can't wait for a page.
-  const whole = ({ archive, view }: State) => (archive.requireAll(), view)
   const folded = yield* foldOf(key)
-  if (!read) yield* ensureRoomFor(folded, folded.state.archive.pages, "Give fold a function that reads a part.")
+  if (!read) {
+    yield* ensureRoomFor(folded, folded.state.archive.pages, "Give fold a function that reads a part.")
+    // A view that is given out can't wait for a page.
+    return yield* lookAt(folded, ({ archive, view }): any => (archive.requireAll(), view))
+  }
   const part = ({ view }: State) => {
-    const found = read?.(view)
+    const found = read(view)
     // What it looks at after an await may not have been read, and nothing would then call it again.
     if (Predicate.isPromiseLike(found)) found.then(constVoid, constVoid)
     return { found, isLate: Predicate.isPromiseLike(found) }
   }
-  if (!read) return yield* lookAt(folded, (state): any => whole(state))
   const { found, isLate } = yield* lookAt(folded, part)
   return isLate ? yield* new InvalidInput({ message: "The function that fold is given must not be async." }) : found
 })
