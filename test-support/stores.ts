@@ -5,7 +5,16 @@ export const head = { status: "running", updatedAt: 1, wakeAt: 1, attention: fal
 
 export const newRun = (runId: string = randomUUID()) => {
   const uid = randomUUID().replaceAll("-", "")
-  const origin = { scope: "test", runId, uid, definition: "test", signature: "[]", createdAt: 1 }
+  const origin = {
+    scope: "test",
+    runId,
+    uid,
+    definition: "test",
+    signature: "[]",
+    createdAt: 1,
+    labels: {},
+    kind: "run"
+  } as const
   const lease = { token: randomUUID(), ttl: 60_000 }
   const commit = (after: number) => {
     const events = [{ data: `${after + 1}`, body: "{}" }]

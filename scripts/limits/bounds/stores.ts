@@ -21,7 +21,7 @@ const eraseBeside = (megabytes: number) => async () => {
       for (const { commit, origin, secret } of yield* random.shuffle(runs)) {
         const data = JSON.stringify(secret.repeat(yield* random.nextIntBetween(1, 90)))
         const status = after === 30 ? "completed" : "running"
-        yield* store.commit(origin, { ...commit(after), events: [{ data }], head: { ...head, status } })
+        yield* store.commit(origin, { ...commit(after), events: [{ data }], head: { ...head, status, wakeAt: null } })
       }
     }
     const others = Array.from({ length: megabytes }, () => newRun())

@@ -1,13 +1,18 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import { isFinished, keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import { LeaseHeld, LeaseLost, RunExists, RunFinished, RunNotFinished, RunNotFound } from "../domain/RunErrors.ts"
+import * as MemoryLists from "./MemoryLists.ts"
+import * as MemoryPresence from "./MemoryPresence.ts"
+import * as MemoryQueue from "./MemoryQueue.ts"
 import {
   claimDelay,
+  dueMargin,
   type HeadOrigin,
   type HeadUpdate,
+  isSettled,
   type Lease,
-  type ListQuery,
   type RunHead,
   type StoredEvent,
   type StoredRequest,
@@ -42,32 +47,23 @@ const headOf = ({ archived, events, head, inbox, lease, origin }: Entry, now: nu
   archived
 })
 
-const dueAt = ({ claimableAt, head, inbox, lease }: Entry) =>
-  Math.max(inbox.size > 0 ? 0 : (head.wakeAt ?? Infinity), lease?.expiresAt ?? 0, claimableAt)
+const readyAt = ({ head, inbox }: Entry) => (inbox.size > 0 ? 0 : (head.wakeAt ?? Infinity))
 
-const within = <Text extends string | undefined>(texts: ReadonlyArray<Text>, room = Infinity) => {
-  const last = texts.findIndex((text) => (room -= text?.length ?? 0) < 0)
-  return last < 0 ? texts : texts.slice(0, last + 1)
+const dueAt = (entry: Entry) => Math.max(readyAt(entry), entry.lease?.expiresAt ?? 0, entry.claimableAt)
+
+const within = <A>(items: Iterable<A>, textOf: (item: A) => string | undefined, room = Infinity) => {
+  const taken: Array<A> = []
+  for (const item of items) {
+    taken.push(item)
+    if ((room -= textOf(item)?.length ?? 0) < 0) break
+  }
+  return taken
 }
-
-type Position = NonNullable<ListQuery["after"]>
-
-const newestFirst = (a: Position, b: Position) =>
-  b.createdAt - a.createdAt || (a.uid === b.uid ? 0 : a.uid < b.uid ? 1 : -1)
-
-const matches = ({ archived, head, origin }: Entry, query: ListQuery) =>
-  (query.archived ?? archived) === archived &&
-  (query.scope ?? origin.scope) === origin.scope &&
-  (query.definition ?? origin.definition) === origin.definition &&
-  (query.status ?? head.status) === head.status &&
-  (query.attention ?? head.attention) === head.attention &&
-  origin.createdAt >= (query.createdFrom ?? -Infinity) &&
-  origin.createdAt < (query.createdBefore ?? Infinity) &&
-  (query.after === undefined || newestFirst(query.after, origin) < 0)
 
 export const make = (): SwarmStore => {
   const runs = new Map<string, Entry>()
-  const unfinished = new Set<Entry>()
+  const queue = MemoryQueue.make<Entry>()
+  const lists = MemoryLists.make<Entry>()
   const watchers = Watchers.make()
 
   const withRun = <A, E>(run: RunKey | RunRef, use: (entry: Entry, now: number) => Effect.Effect<A, E>) =>
@@ -77,18 +73,21 @@ export const make = (): SwarmStore => {
       return found ? use(entry, now) : Effect.fail(new RunNotFound(keyOf(run)))
     })
 
-  const withUnfinished = <A, E>(run: RunRef, use: (entry: Entry, now: number) => Effect.Effect<A, E>) =>
-    withRun(run, (entry, now): Effect.Effect<A, E | RunFinished> => {
-      const { status } = entry.head
-      return isFinished(status) ? Effect.fail(new RunFinished({ ...keyOf(run), status })) : use(entry, now)
-    })
-
   const setHead = (entry: Entry, head: HeadUpdate) => {
     entry.head = head
-    if (!isFinished(head.status)) return void unfinished.add(entry)
-    unfinished.delete(entry)
-    entry.inbox.clear()
+    if (isFinished(head.status)) entry.inbox.clear()
+    if (!isSettled(head)) return queue.set(entry, entry.origin.signature, readyAt(entry))
+    queue.remove(entry)
     entry.lease = null
+  }
+
+  const notifyIfDue = (entry: Entry, now: number) => {
+    if ((entry.lease?.expiresAt ?? 0) <= now && readyAt(entry) <= now + dueMargin) watchers.notifyDue()
+  }
+
+  const remove = (entry: Entry) => {
+    runs.delete(indexOf(entry.origin))
+    lists.remove(entry)
   }
 
   return {
@@ -109,12 +108,14 @@ export const make = (): SwarmStore => {
           claimableAt: 0
         }
         runs.set(indexOf(origin), entry)
+        lists.add(entry)
         setHead(entry, head)
+        if (!lease) notifyIfDue(entry, now)
         return Effect.void
       }),
 
     commit: (run, commit) =>
-      withRun(run, (entry) => {
+      withRun(run, (entry, now) => {
         if (entry.commits.get(commit.after) === commit.token) return Effect.void
         if (entry.lease?.token !== commit.token || entry.events.length !== commit.after)
           return new LeaseLost(keyOf(run))
@@ -126,11 +127,14 @@ export const make = (): SwarmStore => {
         if (commit.release) entry.lease = null
         setHead(entry, commit.head)
         watchers.notify(run.uid, "commit")
+        if (commit.release) notifyIfDue(entry, now)
         return Effect.void
       }),
 
     acquire: (run, lease) =>
-      withUnfinished(run, (entry, now) => {
+      withRun(run, (entry, now): Effect.Effect<RunHead, LeaseHeld | RunFinished> => {
+        const { status, wakeAt } = entry.head
+        if (isFinished(status) && wakeAt === null) return new RunFinished({ ...keyOf(run), status })
         const held = headOf(entry, now).lease
         if (held && held.token !== lease.token) return new LeaseHeld({ ...keyOf(run), expiresIn: held.expiresIn })
         entry.lease = granted(lease, now)
@@ -146,20 +150,22 @@ export const make = (): SwarmStore => {
 
     release: (run, token) =>
       Effect.ignore(
-        withRun(run, (entry) => {
+        withRun(run, (entry, now) => {
           if (entry.lease?.token !== token) return Effect.void
           entry.lease = null
           watchers.notify(run.uid, "commit")
+          notifyIfDue(entry, now)
           return Effect.void
         })
       ),
 
-    signatures: Effect.sync(() => [...new Set([...unfinished].map((entry) => entry.origin.signature))]),
+    signatures: Effect.sync(queue.signatures),
 
     claim: (signatures, lease, limit) =>
       Effect.map(Clock.currentTimeMillis, (now) =>
-        [...unfinished]
-          .filter((entry) => dueAt(entry) <= now && signatures.includes(entry.origin.signature))
+        queue
+          .ready(signatures, now)
+          .filter((entry) => dueAt(entry) <= now)
           .toSorted((a, b) => dueAt(a) - dueAt(b))
           .slice(0, limit)
           .map((entry) => {
@@ -176,6 +182,7 @@ export const make = (): SwarmStore => {
         Effect.succeed(
           within(
             entry.events.slice(after, after + limit).map((event) => event.data),
+            identity,
             room
           )
         )
@@ -186,19 +193,25 @@ export const make = (): SwarmStore => {
         Effect.succeed(
           within(
             sequences.map((sequence) => entry.events[sequence - 1]?.body),
+            identity,
             room
           )
         )
       ),
 
     send: (run, request) =>
-      withUnfinished(run, (entry) => {
+      withRun(run, (entry, now) => {
+        const { status } = entry.head
+        if (isFinished(status)) return new RunFinished({ ...keyOf(run), status })
         if (!entry.inbox.has(request.id)) entry.inbox.set(request.id, request)
+        queue.set(entry, entry.origin.signature, readyAt(entry))
         watchers.notify(run.uid, "request")
+        notifyIfDue(entry, now)
         return Effect.void
       }),
 
-    inbox: (run) => withRun(run, (entry) => Effect.succeed([...entry.inbox.values()])),
+    inbox: (run, room) =>
+      withRun(run, (entry) => Effect.succeed(within(entry.inbox.values(), ({ data }) => data, room))),
 
     saveCheckpoint: (run, { after, parts, sequence }) =>
       withRun(run, (entry) => {
@@ -214,33 +227,33 @@ export const make = (): SwarmStore => {
 
     watch: watchers.watch,
 
-    list: (query) =>
-      Effect.map(Clock.currentTimeMillis, (now) =>
-        [...runs.values()]
-          .filter((entry) => matches(entry, query))
-          .toSorted((a, b) => newestFirst(a.origin, b.origin))
-          .slice(0, query.limit)
-          .map((entry) => headOf(entry, now))
-      ),
+    watchDue: watchers.watchDue,
+
+    ...MemoryPresence.make(),
+
+    joinTransaction: (use) => Effect.suspend(() => use(false)),
+
+    list: (query) => Effect.map(Clock.currentTimeMillis, (now) => lists.page(query).map((entry) => headOf(entry, now))),
 
     archive: (run, archived) => withRun(run, (entry) => Effect.sync(() => void (entry.archived = archived))),
 
     prune: ({ before, definition, limit, scope }) =>
       Effect.sync(() => {
         const old = [...runs.values()]
+          .filter(({ head }) => isSettled(head) && head.updatedAt < before)
           .filter(
-            (entry) =>
-              !unfinished.has(entry) && entry.head.updatedAt < before && matches(entry, { scope, definition, limit })
+            ({ origin }) =>
+              (scope ?? origin.scope) === origin.scope && (definition ?? origin.definition) === origin.definition
           )
           .toSorted((a, b) => a.head.updatedAt - b.head.updatedAt)
           .slice(0, limit)
-        for (const entry of old) runs.delete(indexOf(entry.origin))
+        old.forEach(remove)
         return old.length
       }),
 
     delete: (key) =>
       withRun(keyOf(key), (entry) =>
-        unfinished.has(entry) ? new RunNotFinished(keyOf(key)) : Effect.sync(() => void runs.delete(indexOf(key)))
+        isSettled(entry.head) ? Effect.succeed(remove(entry)) : new RunNotFinished(keyOf(key))
       )
   }
 }

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { RunKey, RunRef, RunStatus } from "../domain/Run.ts"
+import { isFinished, type RunKey, type RunRef, type RunStatus } from "../domain/Run.ts"
 import type {
   LeaseHeld,
   LeaseLost,
@@ -33,7 +33,10 @@ export interface StoredRequest {
 export interface HeadUpdate {
   readonly status: RunStatus
   readonly updatedAt: number
-  /** When the run next needs a driver, or null if only a request can move it. */
+  /**
+   * When the run next needs a driver, or null if only a request can move it. With a finished status, a time means that
+   * the run is *ending*: its outcome is fixed, but its driver still has things to do. Null means that it is *settled*.
+   */
   readonly wakeAt: number | null
   /** Whether something in the run waits for a person. */
   readonly attention: boolean
@@ -47,6 +50,10 @@ export interface HeadOrigin extends RunRef {
   /** JSON text that says what code can drive the run. Workers claim by it. */
   readonly signature: string
   readonly createdAt: number
+  /** At most 16. Keys and values are any strings of up to 256 characters, `__proto__` included. */
+  readonly labels: Readonly<Record<string, string>>
+  /** Only lists tell the kinds apart. */
+  readonly kind: "run" | "schedule"
 }
 
 export interface RunHead extends HeadOrigin, HeadUpdate {
@@ -69,7 +76,7 @@ export interface Creation {
   readonly head: HeadUpdate
   /** At least one. They get the sequences from 1. */
   readonly events: ReadonlyArray<StoredEvent>
-  /** Null leaves the run without a driver. A finished run never gets a lease. */
+  /** Null leaves the run without a driver. A settled run never gets a lease. */
   readonly lease: Lease | null
 }
 
@@ -105,12 +112,16 @@ export interface Checkpoint {
 }
 
 export interface ListQuery {
+  /** Unset, it is "run". */
+  readonly kind?: "run" | "schedule" | undefined
+  /** A run must have all of them. */
+  readonly labels?: Readonly<Record<string, string>> | undefined
   readonly scope?: string | undefined
   readonly definition?: string | undefined
   readonly status?: RunStatus | undefined
   /** Only runs in which something waits for a person. */
   readonly attention?: true | undefined
-  /** Unset, both kinds are listed. */
+  /** Unset, runs are listed whether archived or not. */
   readonly archived?: boolean | undefined
   /** Inclusive. */
   readonly createdFrom?: number | undefined
@@ -129,6 +140,13 @@ export interface PruneQuery {
   readonly limit: number
 }
 
+/** A worker's word that it is alive. `id` is a UUID, `code` is JSON text, and `ttl` is in milliseconds. */
+export interface Presence {
+  readonly id: string
+  readonly code: string
+  readonly ttl: number
+}
+
 /** What any operation may fail with. */
 export type Failure = StoreError | RunDamaged
 
@@ -143,11 +161,11 @@ export interface SwarmStore {
   /**
    * Appends the events and updates the head, if the token is the run's, expired or not, and `after` is its last
    * sequence. Repeating a stored commit succeeds without writing, even after a release or a takeover. A commit that
-   * finishes the run also releases it and empties its inbox.
+   * finishes the run also empties its inbox, and one that settles it also releases it.
    */
   readonly commit: (run: RunRef, commit: Commit) => Effect.Effect<void, LeaseLost | RunNotFound | Failure>
 
-  /** Takes the lease unless another token holds a live one, and gives the head as it then is. */
+  /** Takes the lease unless another token holds a live one, and gives the head as it then is. Only a settled run is `RunFinished`. */
   readonly acquire: (
     run: RunRef,
     lease: Lease
@@ -159,12 +177,13 @@ export interface SwarmStore {
   /** Gives up the lease. It does nothing if the token or the run is not the stored one. */
   readonly release: (run: RunRef, token: string) => Effect.Effect<void, Failure>
 
-  /** The signature of every unfinished run, once each. It may hold others too. */
+  /** The signature of every unsettled run, once each. It may hold others too. */
   readonly signatures: Effect.Effect<ReadonlyArray<string>, Failure>
 
   /**
    * Leases up to `limit` due runs with one of these signatures, earliest `wakeAt` first. A run is due when it has no live
-   * lease, has a request or a passed `wakeAt`, and `claimDelay` has passed since its last claim without progress.
+   * lease, has a request or a passed `wakeAt`, and `claimDelay` has passed since its last claim without progress. Runs
+   * that aren't due add nothing to its cost, nor to that of `signatures`.
    */
   readonly claim: (
     signatures: ReadonlyArray<string>,
@@ -195,11 +214,14 @@ export interface SwarmStore {
     room?: number
   ) => Effect.Effect<ReadonlyArray<string | undefined>, RunNotFound | Failure>
 
-  /** Adds to the inbox, unless the id is already waiting there. */
+  /** Adds to the inbox, unless the id is already waiting there. An ending run is `RunFinished` too. */
   readonly send: (run: RunRef, request: StoredRequest) => Effect.Effect<void, RunFinished | RunNotFound | Failure>
 
-  /** The waiting requests, oldest first. */
-  readonly inbox: (run: RunRef) => Effect.Effect<ReadonlyArray<StoredRequest>, RunNotFound | Failure>
+  /**
+   * The waiting requests, oldest first. With `room`, it ends with the one whose `data` takes their total `length` past
+   * that, and loads no others. So there may be more exactly when the lengths add up to more than `room`.
+   */
+  readonly inbox: (run: RunRef, room?: number) => Effect.Effect<ReadonlyArray<StoredRequest>, RunNotFound | Failure>
 
   /**
    * Stores the parts, each in place of one with its name, all or nothing. It gives false, and writes nothing, if `after`
@@ -217,23 +239,52 @@ export interface SwarmStore {
   /** Calls `notify` after such a change, until the scope closes. A notice may be missed, or come without a change. */
   readonly watch: (run: RunRef, change: Change, notify: () => void) => Effect.Effect<void, never, Scope.Scope>
 
-  /** Newest first: by `createdAt`, then `uid`, both descending. */
+  /**
+   * Calls `notify` when any process may have made some run due, until the scope closes: after a `create` with no lease, a
+   * `send` to a run with no live lease, a `release` or a commit that releases, if the run then has a request or a `wakeAt`
+   * within `dueMargin` of now. No other commit causes one. A notice may be missed, or come without a cause, and one follows
+   * a reconnect.
+   */
+  readonly watchDue: (notify: () => void) => Effect.Effect<void, never, Scope.Scope>
+
+  /** Stands for `ttl` by the store's clock, in place of the last one with its `id`. A `ttl` of 0 withdraws that. */
+  readonly announce: (worker: Presence) => Effect.Effect<void, Failure>
+
+  /** The `code` of every announcement that stands, once each. */
+  readonly workers: Effect.Effect<ReadonlyArray<string>, Failure>
+
+  /**
+   * If the caller is in a transaction of the very SQL client that the store uses, `isJoined` is true, and within `use`,
+   * and the fibers that it forks, `create`, `head`, `events`, `bodies` and `checkpointParts` are statements of that
+   * transaction. `RunExists` and `RunNotFound` leave it usable, no failure is `transient`, and a due notice follows its
+   * commit. Otherwise this is `use(false)`. No other call ever joins a caller's transaction.
+   */
+  readonly joinTransaction: <A, E, R>(use: (isJoined: boolean) => Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+
+  /** Newest first: by `createdAt`, then `uid`, both descending. Kinds and labels go by an index. */
   readonly list: (query: ListQuery) => Effect.Effect<ReadonlyArray<RunHead>, Failure>
 
   /** Sets the flag that lists filter by, on a run of any status. Commits leave it alone. */
   readonly archive: (run: RunRef, archived: boolean) => Effect.Effect<void, RunNotFound | Failure>
 
   /**
-   * Removes finished runs, oldest `updatedAt` first, with all that belongs to them, and gives the count. Runs that the
+   * Removes settled runs of either kind, oldest `updatedAt` first, with all that belongs to them, and gives the count. Runs that the
    * query doesn't match never count against its limit.
    */
   readonly prune: (query: PruneQuery) => Effect.Effect<number, Failure>
 
-  /** Removes a finished run. A store may also remove a damaged one, which could never finish. */
+  /** Removes a settled run. A store may also remove a damaged one, which could never finish. */
   readonly delete: (key: RunKey) => Effect.Effect<void, RunNotFinished | RunNotFound | Failure>
 }
 
 export const SwarmStore = Context.GenericTag<SwarmStore>("@effect-swarm/core/SwarmStore")
+
+/** Whether the run has finished, and its driver has nothing left to do. */
+export const isSettled = (head: Pick<HeadUpdate, "status" | "wakeAt">): boolean =>
+  head.wakeAt === null && isFinished(head.status)
+
+/** How many milliseconds ahead a `wakeAt` may be and still cause a due notice, since the writer's clock isn't the store's. */
+export const dueMargin = 1000
 
 /** How long a claim keeps the next one off, given the claims since the run last made progress. At most an hour. */
 export const claimDelay = (ttl: number, earlierClaims: number): number =>

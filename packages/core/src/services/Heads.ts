@@ -17,7 +17,7 @@ export const originOf = (run: RunRef, { control, facets }: Machine.State): HeadO
     facets: added.length > 0 ? added : undefined,
     model
   }
-  return { ...run, definition, signature: JSON.stringify(signature), createdAt }
+  return { ...run, definition, signature: JSON.stringify(signature), createdAt, labels: {}, kind: "run" }
 }
 
 /** When a run that is left without a driver next needs one. */

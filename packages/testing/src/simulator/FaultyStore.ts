@@ -1,6 +1,7 @@
 import { BudgetStore, type RunRef, StoreError, SwarmStore } from "@effect-swarm/core"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import { noteCharge } from "./checks/SharedBudgets.ts"
 import type { Dice } from "./Dice.ts"
 import type { Kernel, Process } from "./Kernel.ts"
@@ -115,6 +116,12 @@ export const connect = (stores: Stores, link: Link): Stores => {
     )
   }
 
+  const listening = (watch: Effect.Effect<void, never, Scope.Scope>) =>
+    Effect.acquireRelease(
+      Effect.sync(() => process.listeners++),
+      () => Effect.sync(() => process.listeners--)
+    ).pipe(Effect.zipRight(scenario.deaf ? Effect.void : watch))
+
   const faulty: SwarmStore.SwarmStore = {
     ...store,
     create,
@@ -154,14 +161,13 @@ export const connect = (stores: Stores, link: Link): Stores => {
     events: (...args) => call(store.events(...args)),
     bodies: (...args) => call(store.bodies(...args)),
     send: (run, request) => call(store.send(run, request), () => recording.reach("inbox")),
-    inbox: (run) => call(store.inbox(run)),
+    inbox: (...args) => call(store.inbox(...args)),
+    announce: (worker) => call(store.announce(worker)),
+    workers: call(store.workers),
     saveCheckpoint: (run, checkpoint) => call(store.saveCheckpoint(run, checkpoint)),
     checkpointParts: (run, names) => call(store.checkpointParts(run, names)),
-    watch: (run, change, notify) =>
-      Effect.acquireRelease(
-        Effect.sync(() => process.listeners++),
-        () => Effect.sync(() => process.listeners--)
-      ).pipe(Effect.zipRight(scenario.deaf ? Effect.void : store.watch(run, change, notify)))
+    watch: (run, change, notify) => listening(store.watch(run, change, notify)),
+    watchDue: (notify) => listening(store.watchDue(notify))
   }
 
   return Context.add(Context.make(SwarmStore.SwarmStore, faulty), BudgetStore.BudgetStore, {

@@ -49,7 +49,7 @@ export const claims: Cases = {
     const later = headUpdate({ wakeAt: Date.now() + 1000 * minute })
     yield* createRun({ signature, head: suspended })
     yield* createRun({ signature, head: later })
-    yield* createRun({ signature, head: headUpdate({ status: "completed" }) })
+    yield* createRun({ signature, head: finished })
     yield* store.send((yield* createLeased({ signature })).run, newRequest())
     yield* createStalled({ signature, head: suspended })
     const asked = [yield* createRun({ signature, head: suspended }), yield* createRun({ signature, head: later })]

@@ -78,7 +78,7 @@ export const commits: Cases = {
     for (const status of ["completed", "partial", "cancelled"] as const) {
       const { lease, run, token } = yield* createLeased()
       yield* store.send(run, newRequest())
-      yield* store.commit(run, newCommit(token, 1, { head: headUpdate({ status }) }))
+      yield* store.commit(run, newCommit(token, 1, { head: headUpdate({ status, wakeAt: null }) }))
       yield* has(store.head(run), { status, lease: null, hasRequests: false })
       yield* gives(store.inbox(run), [])
       yield* fails(store.commit(run, newCommit(token, 2)), "LeaseLost")

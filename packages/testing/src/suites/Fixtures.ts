@@ -76,7 +76,12 @@ export type RunOptions = Partial<SwarmStore.HeadOrigin & Omit<SwarmStore.Creatio
 export const newCreation = (options: RunOptions = {}): SwarmStore.Creation => {
   const { events = [event("first")], head = headUpdate(), lease = null, ...origin } = options
   const defaults = { scope: randomUUID(), runId: randomUUID(), uid: newUid(), signature: newSignature() }
-  return { origin: { ...defaults, definition: "suite", createdAt: past, ...origin }, head, events, lease }
+  return {
+    origin: { ...defaults, definition: "suite", createdAt: past, labels: {}, kind: "run", ...origin },
+    head,
+    events,
+    lease
+  }
 }
 
 export const createRun = (options?: RunOptions) =>
