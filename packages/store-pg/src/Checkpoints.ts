@@ -7,41 +7,27 @@ import { textArray } from "./TextArray.ts"
 export const make = ({
   call,
   prefix,
-  query
-}: Database): Pick<SwarmStore.SwarmStore, "saveCheckpoint" | "checkpointParts"> => {
-  // A replica of version 1 opens without the table, and gets it when its primary migrates.
-  let hasTable = false
-  const lookForTable = Effect.map(
-    query("SELECT WHERE to_regclass($1) IS NOT NULL", [`${prefix}checkpoints`]),
-    (rows) => (hasTable = rows.length > 0)
-  )
+  query,
+  version
+}: Database): Pick<SwarmStore.SwarmStore, "saveCheckpoint" | "checkpointParts"> => ({
+  // It shares no statement with commits, which would have to wait for its bulk.
+  saveCheckpoint: Effect.fnUntraced(function* (run, { after, parts, sequence }) {
+    const byName = new Map(parts.map(({ data, name }) => [name, data]))
+    const columns = [textArray([...byName.keys()]), textArray([...byName.values()])]
+    const saved = yield* call<boolean>("save_checkpoint", [SqlRows.runHash(run), run.uid, sequence, after, ...columns])
+    return saved ?? (yield* new RunNotFound(SqlRows.keyOf(run)))
+  }),
 
-  return {
-    // It shares no statement with commits, which would have to wait for its bulk.
-    saveCheckpoint: Effect.fnUntraced(function* (run, { after, parts, sequence }) {
-      const byName = new Map(parts.map(({ data, name }) => [name, data]))
-      const columns = [textArray([...byName.keys()]), textArray([...byName.values()])]
-      const saved = yield* call<boolean>("save_checkpoint", [
-        SqlRows.runHash(run),
-        run.uid,
-        sequence,
-        after,
-        ...columns
-      ])
-      return saved ?? (yield* new RunNotFound(SqlRows.keyOf(run)))
-    }),
-
-    checkpointParts: Effect.fnUntraced(function* (run, names) {
-      const ref = [SqlRows.runHash(run), run.uid]
-      const rows = yield* hasTable || (yield* lookForTable)
-        ? query<SqlQueries.PartRow>(
-            `SELECT c.name, c.data FROM ${prefix}runs r
+  checkpointParts: Effect.fnUntraced(function* (run, names) {
+    const ref = [SqlRows.runHash(run), run.uid]
+    const rows = yield* (yield* version) > 1
+      ? query<SqlQueries.PartRow>(
+          `SELECT c.name, c.data FROM ${prefix}runs r
              LEFT JOIN ${prefix}checkpoints c ON c.run = r.id AND c.name = ANY ($3)
              WHERE r.key_hash = $1 AND r.uid = $2`,
-            [...ref, textArray(names)]
-          )
-        : query<SqlQueries.PartRow>(SqlQueries.noParts(prefix), ref)
-      return yield* SqlQueries.toParts(run, names)(rows)
-    })
-  }
-}
+          [...ref, textArray(names)]
+        )
+      : query<SqlQueries.PartRow>(SqlQueries.noParts(prefix), ref)
+    return yield* SqlQueries.toParts(run, names)(rows)
+  })
+})

@@ -1,6 +1,7 @@
 import type { StoreError } from "@effect-swarm/core"
 import type { SqlQueries } from "@effect-swarm/store-sql"
 import type { PgClient } from "@effect/sql-pg/PgClient"
+import type { Connection } from "@effect/sql/SqlConnection"
 import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
@@ -48,17 +49,23 @@ export const ofPool = (pool: Pool): Connections => ({
     )
 })
 
-const guard = <A, R>(effect: Effect.Effect<A, SqlError, R>) =>
+export const guard = <A, R>(effect: Effect.Effect<A, SqlError, R>): Effect.Effect<A, StoreError, R> =>
   Effect.catchAllDefect(
     Effect.mapError(effect, ({ cause }) => toStoreError(cause)),
     toStoreError
   )
 
-/** `reserve` never joins a caller's transaction, and statements on a bare connection open no spans. */
+/** Statements on a bare connection open no spans. */
+export const queryOf =
+  (connection: Connection): SqlQueries.Query =>
+  (text, values = []) =>
+    guard(connection.execute(text, values, undefined))
+
+/** `reserve` never joins a caller's transaction. */
 export const ofClient = (client: PgClient): Connections => {
   const session: Connections["session"] = (body) =>
     guard(client.reserve).pipe(
-      Effect.flatMap((connection) => body((text, values = []) => guard(connection.execute(text, values, undefined)))),
+      Effect.flatMap((connection) => body(queryOf(connection))),
       Effect.scoped,
       detached
     )

@@ -1,4 +1,5 @@
 import type { StoreError } from "@effect-swarm/core"
+import type { SqlVersion } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { escapeIdentifier } from "pg"
 import type { Connections } from "./Connections.ts"
@@ -10,9 +11,12 @@ export interface Schema extends Connections {
   readonly prefix: string
 }
 
-/** A schema that is up to date. */
+/** A schema that is up to date, or that may only be read. */
 export interface Database extends Writes.Writes {
+  readonly name: string
   readonly prefix: string
+  /** The schema's version. A replica of version 1 opens as it is, and changes when its primary migrates. */
+  readonly version: Effect.Effect<number, StoreError>
   /** For a statement that only reads. */
   readonly query: Connections["query"]
   /** The result of one of the store's functions. */
@@ -29,21 +33,55 @@ export const schemaOf = (connections: Connections, name: string): Schema => ({
   prefix: `${escapeIdentifier(name)}.swarm_`
 })
 
-/** While `refusal` gives an error, writes fail with it. It is asked again at each, so a remedy needs no restart. */
+/** The schema through the store's own connections, and through a transaction of the application's. */
+export interface Databases {
+  readonly own: Database
+  readonly within: (transaction: Connections["query"]) => Database
+}
+
+/** While `refusalOf` gives an error, writes fail with it. It is asked again at each, so a remedy needs no restart. */
 export const make = Effect.fnUntraced(function* (
   schema: Schema,
-  version: number,
-  refusal: Effect.Effect<StoreError | undefined, StoreError>
-): Effect.fn.Return<Database, StoreError> {
-  const { prefix, query } = schema
-  const [session] = yield* query<{ readonly isolation: string }>(
-    "SELECT current_setting('transaction_isolation') AS isolation"
+  currentVersion: number,
+  refusalOf: (schema: Omit<Schema, "session">) => Effect.Effect<StoreError | undefined, StoreError>
+): Effect.fn.Return<Databases, StoreError> {
+  const { name, prefix } = schema
+  const admit = `${prefix}admit(${currentVersion})`
+  const [session] = yield* schema.query<{ readonly isolation: string; readonly version: number }>(
+    `SELECT current_setting('transaction_isolation') AS isolation, version FROM ${prefix}version`
   )
-  let isRefused = (yield* refusal) !== undefined
-  const check = Effect.flatMap(refusal, (error) => error ?? Effect.sync(() => void (isRefused = false)))
-  const allowed = Effect.suspend(() => (isRefused ? check : Effect.void))
-  const { invoke, write } = Writes.make(schema, session?.isolation ?? "", `${prefix}admit(${version})`, allowed)
-  const call = <A>(name: string, values: ReadonlyArray<unknown>) =>
-    Effect.map(invoke([{ name, values }]), ([result]) => result as A | null)
-  return { prefix, query, write, invoke, call }
+  let isRefused = (yield* refusalOf(schema)) !== undefined
+  let known = Number(session?.version)
+
+  const allowedOn = (query: Connections["query"]) =>
+    Effect.suspend(() =>
+      isRefused
+        ? Effect.flatMap(
+            refusalOf({ name, prefix, query }),
+            (error) => error ?? Effect.sync(() => void (isRefused = false))
+          )
+        : Effect.void
+    )
+
+  const databaseOn = (query: Connections["query"], writes: Writes.Writes): Database => ({
+    ...writes,
+    name,
+    prefix,
+    query,
+    version: Effect.suspend(() =>
+      known >= currentVersion
+        ? Effect.succeed(known)
+        : Effect.map(
+            query<SqlVersion.Row>(`SELECT version FROM ${prefix}version`),
+            ([row]) => (known = Number(row?.version))
+          )
+    ),
+    call: <A>(called: string, values: ReadonlyArray<unknown>) =>
+      Effect.map(writes.invoke([{ name: called, values }]), ([result]) => result as A | null)
+  })
+
+  return {
+    own: databaseOn(schema.query, Writes.make(schema, session?.isolation ?? "", admit, allowedOn(schema.query))),
+    within: (query) => databaseOn(query, Writes.joined(prefix, query, admit, allowedOn(query)))
+  }
 })

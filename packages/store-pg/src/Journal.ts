@@ -5,7 +5,7 @@ import {
   type RunKey,
   RunNotFinished,
   RunNotFound,
-  type RunStatus,
+  type StoreError,
   SwarmStore
 } from "@effect-swarm/core"
 import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
@@ -24,14 +24,37 @@ const segmentValues = (after: number, events: ReadonlyArray<SwarmStore.StoredEve
   ]
 }
 
+/** What version 2's functions give, with null for no such run. */
+type Outcome = "stored" | "due" | "refused"
+
+/** `call` calls one of the store's functions on the run. */
+export const create = (
+  call: (run: RunKey, name: string, values: ReadonlyArray<unknown>) => Effect.Effect<Outcome | null, StoreError>,
+  notifyDue: () => void
+): SwarmStore.SwarmStore["create"] =>
+  Effect.fnUntraced(function* ({ events, head, lease, origin }) {
+    const granted = SwarmStore.isSettled(head) ? null : lease
+    const outcome = yield* call(origin, "create_v2", [
+      ...SqlRows.originValues(origin),
+      ...SqlRows.updateValues(head),
+      ...segmentValues(0, events),
+      granted?.token,
+      granted?.ttl,
+      ...SqlRows.listingValues(origin),
+      SqlRows.labelHashes(origin)
+    ])
+    if (outcome === "refused") return yield* new RunExists(SqlRows.keyOf(origin))
+    if (outcome === "due") notifyDue()
+  })
+
 /** The operations that add to a run or remove it. */
 export const make = (
   { call, invoke, prefix, write }: Database,
   watchers: SwarmStore.Watchers
 ): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => {
   const shared = sharedCalls(invoke)
-  const share = ({ runId, scope }: RunKey, name: string, values: ReadonlyArray<unknown>) =>
-    shared<boolean>(JSON.stringify([scope, runId]), name, values)
+  const share = <A>({ runId, scope }: RunKey, name: string, values: ReadonlyArray<unknown>) =>
+    shared<A>(JSON.stringify([scope, runId]), name, values)
 
   const removing = (condition: string) => [
     `gone AS (DELETE FROM ${prefix}runs WHERE ${condition} RETURNING id)`,
@@ -39,19 +62,10 @@ export const make = (
   ]
 
   return {
-    create: Effect.fnUntraced(function* ({ events, head, lease, origin }) {
-      const granted = SwarmStore.isFinished(head.status) ? null : lease
-      const stored = yield* share(origin, "create", [
-        ...SqlRows.originValues(origin),
-        ...SqlRows.updateValues(head),
-        ...segmentValues(0, events),
-        granted?.token,
-        granted?.ttl
-      ])
-      if (!stored) return yield* new RunExists(SqlRows.keyOf(origin))
-    }),
+    create: create(share, watchers.notifyDue),
 
     commit: (run, { after, consumed, events, head, progress, release, signature, token }) => {
+      const isSettled = SwarmStore.isSettled(head)
       const values = [
         SqlRows.runHash(run),
         run.uid,
@@ -61,23 +75,29 @@ export const make = (
         ...segmentValues(after, events),
         consumed,
         progress,
-        release || SwarmStore.isFinished(head.status)
+        release || isSettled
       ]
-      const sent =
-        signature === undefined
-          ? share(run, "commit", values)
-          : share(run, "commit_signature", [...values, signature, SqlRows.hash(signature)])
-      return Effect.flatMap(sent, (stored): Effect.Effect<void, RunNotFound | LeaseLost> => {
-        if (stored === null) return new RunNotFound(SqlRows.keyOf(run))
-        return stored ? Effect.sync(() => watchers.notify(run.uid, "commit")) : new LeaseLost(SqlRows.keyOf(run))
+      const isPlain = signature === undefined && (isSettled || !(release || SwarmStore.isFinished(head.status)))
+      const sent: Effect.Effect<Outcome | boolean | null, StoreError> = isPlain
+        ? share<boolean>(run, "commit", values)
+        : share<Outcome>(run, "commit_v2", [...values, signature, signature && SqlRows.hash(signature)])
+      return Effect.flatMap(sent, (outcome): Effect.Effect<void, RunNotFound | LeaseLost> => {
+        if (outcome === null) return new RunNotFound(SqlRows.keyOf(run))
+        if (outcome === false || outcome === "refused") return new LeaseLost(SqlRows.keyOf(run))
+        watchers.notify(run.uid, "commit")
+        if (outcome === "due") watchers.notifyDue()
+        return Effect.void
       })
     },
 
     send: Effect.fnUntraced(function* (run, { data, id }) {
-      const status = yield* call<RunStatus>("send", [SqlRows.runHash(run), run.uid, id, data])
-      if (status === null) return yield* new RunNotFound(SqlRows.keyOf(run))
-      if (SwarmStore.isFinished(status)) return yield* new RunFinished({ ...SqlRows.keyOf(run), status })
+      const values = [SqlRows.runHash(run), run.uid, id, data, data.length]
+      const outcome = yield* call<"stored" | "due" | RunFinished["status"]>("send_v2", values)
+      if (outcome === null) return yield* new RunNotFound(SqlRows.keyOf(run))
+      if (outcome !== "stored" && outcome !== "due")
+        return yield* new RunFinished({ ...SqlRows.keyOf(run), status: outcome })
       watchers.notify(run.uid, "request")
+      if (outcome === "due") watchers.notifyDue()
     }),
 
     prune: (filter) => {
@@ -90,12 +110,12 @@ export const make = (
     },
 
     delete: Effect.fnUntraced(function* (key) {
-      const [row] = yield* write<{ readonly status: RunStatus; readonly removed: boolean }>(
-        `SELECT status, EXISTS (SELECT FROM gone) AS removed FROM ${prefix}runs WHERE key_hash = $1`,
+      const [row] = yield* write<{ readonly settled: boolean; readonly removed: boolean }>(
+        `SELECT finished_at IS NOT NULL AS settled, EXISTS (SELECT FROM gone) AS removed FROM ${prefix}runs WHERE key_hash = $1`,
         [SqlRows.runHash(key)],
         removing("key_hash = $1 AND finished_at IS NOT NULL")
       )
-      if (row && !SwarmStore.isFinished(row.status)) return yield* new RunNotFinished(SqlRows.keyOf(key))
+      if (row && !row.settled) return yield* new RunNotFinished(SqlRows.keyOf(key))
       if (!row?.removed) return yield* new RunNotFound(SqlRows.keyOf(key))
     })
   }

@@ -2,14 +2,17 @@ import { LeaseHeld, LeaseLost, RunFinished, RunNotFound, SwarmStore } from "@eff
 import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { type Database, millis } from "./Database.ts"
+import { dueNotice } from "./Notices.ts"
 
 const now = millis("clock_timestamp")
 
 // Unlike the running clock, this one can bound an index scan.
 const start = millis("statement_timestamp")
 
+const isDueSoon = `ready_at <= ${start} + ${SwarmStore.dueMargin}`
+
 export const make = (
-  { prefix, write }: Database,
+  { name, prefix, write }: Database,
   watchers: SwarmStore.Watchers
 ): Pick<SwarmStore.SwarmStore, "acquire" | "renew" | "release" | "claim"> => ({
   acquire: Effect.fnUntraced(function* (run, { token, ttl }) {
@@ -19,7 +22,8 @@ export const make = (
     )
     const key = SqlRows.keyOf(run)
     if (!row) return yield* new RunNotFound(key)
-    if (SwarmStore.isFinished(row.status)) return yield* new RunFinished({ ...key, status: row.status })
+    if (SwarmStore.isFinished(row.status) && row.wake_at === null)
+      return yield* new RunFinished({ ...key, status: row.status })
     if (row.lease_token !== token)
       return yield* new LeaseHeld({ ...key, expiresIn: Math.max(1, Number(row.expires_in)) })
     return SqlRows.toHead(row)
@@ -41,12 +45,18 @@ export const make = (
   }),
 
   release: (run, token) =>
-    write(
+    write<{ readonly due: boolean | null }>(
       `UPDATE ${prefix}runs SET lease_token = NULL, lease_expires_at = 0
        WHERE key_hash = $1 AND uid = $2 AND lease_token = $3
-       RETURNING CASE WHEN watched THEN pg_notify('effect_swarm', 'commit:' || uid) END`,
-      [SqlRows.runHash(run), run.uid, token]
-    ).pipe(Effect.map(() => watchers.notify(run.uid, "commit"))),
+       RETURNING ${isDueSoon} AS due, CASE WHEN ${isDueSoon} THEN pg_notify('effect_swarm', $4) END AS due_notice,
+         CASE WHEN watched THEN pg_notify('effect_swarm', 'commit:' || uid) END AS commit_notice`,
+      [SqlRows.runHash(run), run.uid, token, dueNotice(name)]
+    ).pipe(
+      Effect.map(([row]) => {
+        watchers.notify(run.uid, "commit")
+        if (row?.due) watchers.notifyDue()
+      })
+    ),
 
   // A scan for each signature reads the index in order, where one for all would sort every due run.
   claim: (signatures, { token, ttl }, limit) =>

@@ -7,12 +7,16 @@ import * as Schedule from "effect/Schedule"
 import { Client, type ClientConfig } from "pg"
 import type { Database } from "./Database.ts"
 
+/** All schemas of a database share one channel. */
+export const dueNotice = (schema: string): string => `due:${schema}`
+
 /** Connections come and go in real time, whatever clock the application runs on. */
 const inBackground = <A, E>(effect: Effect.Effect<A, E>) =>
   effect.pipe(Effect.withClock(Clock.make()), Effect.interruptible, Effect.forkScoped)
 
 /** Listens on a connection of its own until that breaks. `PgClient.listen` never says when it has. */
 const listenOnce = Effect.fnUntraced(function* (
+  schema: string,
   config: ClientConfig,
   watchers: SwarmStore.Watchers,
   onListening: Effect.Effect<unknown>
@@ -24,12 +28,15 @@ const listenOnce = Effect.fnUntraced(function* (
   )
   client.on("error", (error) => Deferred.unsafeDone(broken, Effect.fail(error)))
   client.on("notification", ({ payload = "" }) => {
+    if (payload === dueNotice(schema)) return watchers.notifyDue()
     const [change, uid] = payload.split(":")
     if (uid && (change === "commit" || change === "request")) watchers.notify(uid, change)
   })
   const answered = (call: () => Promise<unknown>) => Effect.timeout(Effect.tryPromise(call), "10 seconds")
   yield* answered(() => client.connect())
   yield* answered(() => client.query("LISTEN effect_swarm"))
+  // Whatever was sent while nobody listened is lost.
+  watchers.notifyAll()
   yield* onListening
   // A connection that the network dropped in silence only shows it when used.
   const probe = Effect.forever(
@@ -43,12 +50,12 @@ const listenOnce = Effect.fnUntraced(function* (
 
 /** Relays other processes' notices to the watchers, reconnecting for as long as the scope lasts. */
 export const listen = Effect.fnUntraced(function* (
-  { prefix, write }: Database,
+  { name, prefix, write }: Database,
   config: ClientConfig,
   watchers: SwarmStore.Watchers
 ) {
   const tried = yield* Effect.makeLatch()
-  yield* listenOnce(config, watchers, tried.open).pipe(
+  yield* listenOnce(name, config, watchers, tried.open).pipe(
     Effect.ensuring(tried.open),
     Effect.retry(Schedule.jittered(Schedule.spaced("500 millis"))),
     inBackground

@@ -1,11 +1,12 @@
 import { BudgetStore, type FormatTooNew, StoreError, SwarmStore } from "@effect-swarm/core"
 import { StoreAddress } from "@effect-swarm/store-connection"
-import { SqlQueries } from "@effect-swarm/store-sql"
+import { JoinedCalls, SqlQueries } from "@effect-swarm/store-sql"
 import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { ClientConfig, Pool } from "pg"
@@ -19,7 +20,9 @@ import * as inboxes from "./Inboxes.ts"
 import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
 import { listen } from "./Notices.ts"
+import { announce } from "./Presence.ts"
 import * as schema from "./Schema.ts"
+import * as Transactions from "./Transactions.ts"
 
 export interface ClientOptions {
   /** The schema that holds the store's tables, `effect_swarm` by default. */
@@ -70,31 +73,55 @@ const targetOf = (connections: Connections, options: Pick<Options, "schema"> | u
     : Effect.fail(refuse("The Postgres store's `schema` must be a name."))
 }
 
-const provide = Effect.fnUntraced(function* (connections: Connections, settings: ClientConfig, options: ClientOptions) {
+const readsOf = (database: Database.Database) =>
+  SqlQueries.runReads({
+    ...database,
+    now: Database.millis("clock_timestamp"),
+    integers: (parameter) => `(SELECT CAST(value AS bigint) AS value FROM json_array_elements_text(${parameter}))`,
+    indexedBy: () => "",
+    joinOne: (table, alias, clauses) => `CROSS JOIN LATERAL (SELECT * FROM ${table} ${clauses}) ${alias}`
+  })
+
+const joinedCallsOf = (database: Database.Database): JoinedCalls.Calls => ({
+  ...readsOf(database),
+  ...checkpoints.make(database),
+  // The server sends the due notice as the transaction commits.
+  create: journal.create((_, name, values) => database.call(name, values), constVoid)
+})
+
+const provide = Effect.fnUntraced(function* (
+  connections: Connections,
+  settings: ClientConfig,
+  options: ClientOptions,
+  transaction?: Transactions.Finder
+) {
   const target = yield* targetOf(connections, options)
   // A role that can't mend a renamed schema may still read it, and its writes are refused with the cause.
   if (!(yield* schema.isOnlyReadable(target)))
     yield* options.migrate === false
       ? schema.verify(target)
       : Effect.zipRight(schema.migrate(target), Effect.ignore(schema.followRename(target)))
-  const database = yield* Database.make(target, schema.currentVersion, refusalOf(target, options.durable !== false))
+  const { own: database, within } = yield* Database.make(target, schema.currentVersion, (reached) =>
+    refusalOf(reached, options.durable !== false)
+  )
   const watchers = SwarmStore.makeWatchers()
-  const watch = options.listen === false ? watchers.watch : yield* listen(database, settings, watchers)
-  const reads = SqlQueries.runReads({
-    ...database,
-    now: Database.millis("clock_timestamp"),
-    integers: (parameter) => `(SELECT CAST(value AS bigint) AS value FROM json_array_elements_text(${parameter}))`,
-    indexedBy: () => ""
-  })
-  const runs = {
-    ...reads,
+  const own = {
+    ...readsOf(database),
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
     ...checkpoints.make(database),
     inbox: inboxes.make(database),
     archive: SqlQueries.archive({ ...database, query: database.write }),
-    watch
+    announce: announce(database),
+    watch: options.listen === false ? watchers.watch : yield* listen(database, settings, watchers),
+    watchDue: watchers.watchDue
   }
+  const runs = transaction
+    ? JoinedCalls.add(
+        own,
+        Effect.map(transaction, (query) => query && joinedCallsOf(within(query)))
+      )
+    : JoinedCalls.none(own)
   return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
 })
 
@@ -114,12 +141,16 @@ export const layerConfig = (
 ): Layer.Layer<Stores, StoreError | FormatTooNew | ConfigError> =>
   Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))
 
-/** Uses the application's own client. Store calls never join its transactions. */
+/** Uses the application's own client. `enqueue` joins its transactions. */
 export const layerClient = (
   options: ClientOptions = {}
 ): Layer.Layer<Stores, StoreError | FormatTooNew, PgClient.PgClient> =>
   Layer.scopedContext(
-    Effect.flatMap(PgClient.PgClient, (client) => provide(ofClient(client), settingsOf(client), options))
+    Effect.flatMap(PgClient.PgClient, (client) =>
+      Effect.flatMap(Transactions.ofClient(client), (transaction) =>
+        provide(ofClient(client), settingsOf(client), options, transaction)
+      )
+    )
   )
 
 /** Uses the application's own `pg` pool, and leaves it open. */

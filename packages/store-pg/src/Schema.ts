@@ -9,26 +9,35 @@ import { tables } from "./migrations/Tables.ts"
 import { refuse, remedies } from "./Remedies.ts"
 
 /**
- * The script that leads to each version. A released entry never changes. One that does more than add must also raise
+ * The scripts that lead to each version. A released entry never changes. One that does more than add must also raise
  * `oldest_writer` to its own version.
  */
-const migrations = [tables + functions, version2]
+const migrations = [[tables + functions], [version2, ...SqlVersion.listIndexes2("swarm_")]]
 
 export const currentVersion = migrations.length
 
-export const tableNames = ["runs", "segments", "requests", "checkpoints", "accounts", "charges"].map(
-  (name) => `swarm_${name}`
-)
+export const tableNames = [
+  "runs",
+  "segments",
+  "requests",
+  "checkpoints",
+  "labels",
+  "workers",
+  "accounts",
+  "charges"
+].map((name) => `swarm_${name}`)
 
 const functionNames = [
   "create",
   "commit",
-  "commit_signature",
+  "create_v2",
+  "commit_v2",
+  "send_v2",
   "admit",
   "acquire",
   "send",
   "save_checkpoint",
-  "drop_checkpoints",
+  "clean_up",
   "charge",
   "correct"
 ].map((name) => `swarm_${name}`)
@@ -83,7 +92,7 @@ export const migrate = Effect.fnUntraced(function* (schema: Schema) {
       // IF NOT EXISTS would ask for the right to create schemas even where there is nothing to create.
       if (!hasSchema) yield* query(`CREATE SCHEMA ${name}`)
       yield* query(`SET LOCAL search_path = ${name}, pg_temp`)
-      for (const script of migrations.slice(version)) yield* query(script)
+      for (const script of migrations.slice(version).flat()) yield* query(script)
       // Where a publication covers it, a table without a key can't otherwise be updated.
       yield* query("ALTER TABLE swarm_version REPLICA IDENTITY FULL")
       yield* query("UPDATE swarm_version SET version = $1", [currentVersion])
@@ -92,7 +101,7 @@ export const migrate = Effect.fnUntraced(function* (schema: Schema) {
 })
 
 /** A function finds the tables by its schema's name, which it keeps when the schema is renamed. */
-export const strayFunctions = ({ name, query }: Schema) =>
+export const strayFunctions = ({ name, query }: Omit<Schema, "session">) =>
   query<{ readonly proname: string }>(
     `SELECT proname FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace WHERE nspname = $1 AND proname = ANY ($2)
      AND NOT coalesce(format('search_path=%I, pg_temp', nspname) = ANY (proconfig), false)`,

@@ -20,18 +20,34 @@ export interface Writes {
   readonly invoke: (calls: ReadonlyArray<Invocation>) => Effect.Effect<ReadonlyArray<unknown>, StoreError>
 }
 
-/**
- * Both settings end with the transaction, so nothing is left on a session that is shared. The isolation level can't
- * change once a statement has begun, so setting it is a check, which fails the statement at any other level.
- */
-const settings = `set_config('transaction_isolation', 'read committed', true) ||
-  CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) ELSE '' END`
+// Settings end with the transaction, so nothing is left on a session that is shared.
+const synchronous =
+  "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) ELSE '' END"
+
+// The isolation level can't change once a statement has begun, so setting it fails the statement at any other level.
+const settings = `set_config('transaction_isolation', 'read committed', true) || ${synchronous}`
 
 // Else one run that is locked would hold up all that share its statement.
 const impatience = "set_config('lock_timeout', '100ms', true)"
 
 // A process that freezes before its COMMIT must not keep a run or a budget locked.
 const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+
+/** `guard` is SQL that gives a text that isn't empty, or fails the statement. */
+const guardedBy = (guard: string, prefix: string, send: Connections["query"]): Writes => ({
+  // A SELECT with no FROM is the quickest to plan.
+  invoke: (calls) => {
+    const all: Array<unknown> = []
+    const columns = calls.map(
+      ({ name, values }, at) => `${prefix}${name}(${values.map((value) => `$${all.push(value)}`).join()}) AS "${at}"`
+    )
+    const condition = calls.length === 1 ? guard : `${guard} || ${impatience}`
+    const text = `SELECT ${columns.join()} WHERE ${condition} <> ''`
+    return Effect.map(send<Record<number, unknown>>(text, all), ([row]) => calls.map((_, at) => row?.[at] ?? null))
+  },
+  write: (text, values, ctes = []) =>
+    send(`WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard}) <> ''`, values)
+})
 
 /**
  * Every write is synchronous and at READ COMMITTED, where a function sees what the last holder of its lock wrote. It is
@@ -44,7 +60,6 @@ export const make = (
   admit: string,
   allowed: Effect.Effect<void, StoreError>
 ): Writes => {
-  const guard = `${settings} || ${admit}`
   let needsTransaction = isolation !== "read committed"
 
   const send = <Row>(text: string, values?: ReadonlyArray<unknown>) => {
@@ -57,18 +72,16 @@ export const make = (
     )
   }
 
-  return {
-    // A SELECT with no FROM is the quickest to plan.
-    invoke: (calls) => {
-      const all: Array<unknown> = []
-      const columns = calls.map(
-        ({ name, values }, at) => `${prefix}${name}(${values.map((value) => `$${all.push(value)}`).join()}) AS "${at}"`
-      )
-      const condition = calls.length === 1 ? guard : `${guard} || ${impatience}`
-      const text = `SELECT ${columns.join()} WHERE ${condition} <> ''`
-      return Effect.map(send<Record<number, unknown>>(text, all), ([row]) => calls.map((_, at) => row?.[at] ?? null))
-    },
-    write: (text, values, ctes = []) =>
-      send(`WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard}) <> ''`, values)
-  }
+  return guardedBy(`${settings} || ${admit}`, prefix, send)
 }
+
+/** Writes as statements of an application's transaction, at whatever isolation level that has. */
+export const joined = (
+  prefix: string,
+  query: Connections["query"],
+  admit: string,
+  allowed: Effect.Effect<void, StoreError>
+): Writes =>
+  guardedBy(`'joined' || ${synchronous} || ${admit}`, prefix, <Row>(text: string, values?: ReadonlyArray<unknown>) =>
+    Effect.zipRight(allowed, query<Row>(text, values))
+  )

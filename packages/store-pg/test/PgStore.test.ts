@@ -77,7 +77,7 @@ describe.runIf(canStartPostgres())("PgStore", () => {
         yield* store.create(run)
         yield* store.send(run.origin, { id: "a", data: "1" })
         yield* store.saveCheckpoint(run.origin, { sequence: 1, after: 0, parts: [{ name: "a", data: "1" }] })
-        yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed" } })
+        yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed", wakeAt: null } })
         yield* Context.get(context, BudgetStore.BudgetStore).charge(randomUUID(), [account], call)
         expect(yield* store.prune({ before: 2, limit: 9 })).toBe(1)
       }
@@ -98,7 +98,7 @@ describe.runIf(canStartPostgres())("PgStore", () => {
           "BEGIN; SELECT saving.swarm_save_checkpoint(key_hash, uid, 1, 0, '{a}', '{1}') FROM saving.swarm_runs"
         )
       )
-      yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed" } })
+      yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed", wakeAt: null } })
       const deleting = yield* Effect.fork(store.delete(run.origin))
       yield* until(sql("SELECT FROM pg_locks WHERE NOT granted"), (rows) => rows.length > 0)
       yield* Effect.promise(() => saver.query("COMMIT"))

@@ -74,7 +74,7 @@ describe.runIf(canStartPostgres() && canStartPgBouncer())("a Postgres with other
 
   const writeEverything = Effect.fnUntraced(function* ({ budgets, store }) {
     const [run, other, id] = [newRun(), newRun(), randomUUID()]
-    const finished = { ...head, status: "completed" }
+    const finished = { ...head, status: "completed", wakeAt: null }
     yield* store.create(run)
     yield* store.renew(run.origin, run.lease)
     yield* store.release(run.origin, run.lease.token)

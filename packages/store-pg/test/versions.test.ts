@@ -34,7 +34,7 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       expect(yield* versions("first")).toEqual([{ version: 1 }])
       const store = yield* open({ schema: "first" })
       expect(yield* versions("first")).toEqual([{ version: 2, oldest_writer: 1 }])
-      expect(yield* rows).toEqual(before)
+      expect(yield* rows).toMatchObject(before)
       yield* keepsCheckpoint(store)
       yield* replacesSignature(store)
     })

@@ -56,7 +56,7 @@ type Commands = Omit<Connection, "tlsFailure">
 
 const ioRedisSubscriber = (client: IoRedisClient): Connection["subscriber"] => {
   let turn = 0
-  return (channel, onMessage) => {
+  return (channel, onMessage, onReconnect) => {
     // Every node of a cluster hears every message, and a cluster client's own subscriber spins while nodes are down.
     const nodes = client.nodes?.() ?? [client]
     const copy = nodes[turn++ % nodes.length]?.duplicate()
@@ -67,7 +67,8 @@ const ioRedisSubscriber = (client: IoRedisClient): Connection["subscriber"] => {
       copy.once("ready", resolve)
       copy.once("close", () => reject(new Error("The connection closed")))
     })
-    connected.catch(constVoid)
+    const resubscribe = () => void copy.subscribe(channel).then(onReconnect, constVoid)
+    connected.then(() => copy.on("ready", resubscribe), constVoid)
     if (copy.status === "wait") copy.connect().catch(constVoid)
     return { subscribe: () => connected.then(() => copy.subscribe(channel)), close: () => copy.disconnect() }
   }

@@ -14,7 +14,8 @@ export interface Connection {
   readonly isReady: () => boolean
   /** `key` picks the node in a cluster. */
   readonly send: (key: string, command: string, args: Array<string>) => Promise<unknown>
-  readonly subscriber: (channel: string, onMessage: (message: string) => void) => Subscriber
+  /** `onReconnect` is called if the client has lost the subscription, and made it again by itself. */
+  readonly subscriber: (channel: string, onMessage: (message: string) => void, onReconnect: () => void) => Subscriber
   /** Called when a command got no answer in time. */
   readonly onSilence?: () => void
   /** The TLS failure that keeps the client from connecting, if one does. Its calls only say that it is closed. */

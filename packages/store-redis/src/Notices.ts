@@ -13,26 +13,37 @@ const checks = Schedule.spaced("1 second")
 /** How long the first watcher waits for the subscription. */
 const patience = "1 second"
 
+export type Notices = Pick<SwarmStore.SwarmStore, "watch" | "watchDue">
+
 /** Each kind of change has a channel, which a process joins only when it first watches for that kind. */
 export const make = (
   connection: Connection,
   server: Server,
   timeout: number
-): Effect.Effect<SwarmStore.SwarmStore["watch"], never, Scope.Scope> =>
+): Effect.Effect<Notices, never, Scope.Scope> =>
   Effect.gen(function* () {
     const watchers = SwarmStore.makeWatchers()
     const onRealTime = Effect.withClock(Clock.make())
 
-    const listener = (change: SwarmStore.Change) =>
+    const listener = (change: SwarmStore.Change | "due") =>
       Effect.gen(function* () {
         const wanted = yield* Deferred.make<void>()
         const tried = yield* Deferred.make<void>()
         const markTried = Deferred.succeed(tried, undefined)
 
+        const onMessage = (uid: string) => (change === "due" ? watchers.notifyDue() : watchers.notify(uid, change))
+        // Watchers that have stopped waiting missed whatever was sent until now.
+        const catchUp = Effect.whenEffect(Effect.sync(watchers.notifyAll), Deferred.isDone(tried))
+
         // Subscribing again serves as a heartbeat, and a subscriber that misses one is replaced.
         const listen = Effect.acquireUseRelease(
-          Effect.try(() => connection.subscriber(server.channel(change), (uid) => watchers.notify(uid, change))),
-          (subscriber) => within(timeout, subscriber.subscribe).pipe(Effect.ensuring(markTried), Effect.repeat(checks)),
+          Effect.try(() => connection.subscriber(server.channel(change), onMessage, watchers.notifyAll)),
+          ({ subscribe }) =>
+            within(timeout, subscribe).pipe(
+              Effect.zipRight(catchUp),
+              Effect.ensuring(markTried),
+              Effect.zipRight(Effect.schedule(within(timeout, subscribe), checks))
+            ),
           (subscriber) => Effect.sync(subscriber.close)
         )
         const giveUpWaiting = Effect.delay(markTried, patience)
@@ -46,6 +57,9 @@ export const make = (
         return Effect.zipRight(Deferred.succeed(wanted, undefined), Deferred.await(tried))
       })
 
-    const join = { commit: yield* listener("commit"), request: yield* listener("request") }
-    return (run, change, notify) => Effect.zipRight(watchers.watch(run, change, notify), join[change])
+    const join = { commit: yield* listener("commit"), request: yield* listener("request"), due: yield* listener("due") }
+    return {
+      watch: (run, change, notify) => Effect.zipRight(watchers.watch(run, change, notify), join[change]),
+      watchDue: (notify) => Effect.zipRight(watchers.watchDue(notify), join.due)
+    }
   })

@@ -64,8 +64,8 @@ const make = (
 
       const connection = yield* open(millis)
       const server = yield* prepare(connection, { create, durable, prefix, timeout: millis })
-      const watch = yield* notices.make(connection, server, millis)
-      return Context.make(SwarmStore.SwarmStore, runs.make(server, watch)).pipe(
+      const watching = yield* notices.make(connection, server, millis)
+      return Context.make(SwarmStore.SwarmStore, runs.make(server, watching)).pipe(
         Context.add(BudgetStore.BudgetStore, budgets.make(server))
       )
     })

@@ -9,7 +9,9 @@ const Origin = Schema.Struct({
   uid: Schema.String,
   definition: Schema.String,
   signature: Schema.String,
-  createdAt: Schema.Number
+  createdAt: Schema.Number,
+  labels: Schema.optional(Schema.Array(Schema.Tuple(Schema.String, Schema.String))),
+  kind: Schema.optional(Schema.Literal("schedule"))
 })
 
 /** What `describe` gives in Lua. */
@@ -34,6 +36,8 @@ export const toHead = (reply: typeof Head.Type): SwarmStore.RunHead => {
   const lease = token === "" ? null : { token, expiresIn }
   return {
     ...origin,
+    labels: Object.fromEntries(origin.labels ?? []),
+    kind: origin.kind ?? "run",
     status,
     updatedAt,
     wakeAt,
@@ -50,7 +54,7 @@ export const Texts = Schema.Array(Schema.String)
 
 export const Bodies = Schema.Array(Schema.NullOr(Schema.String))
 
-/** Each request's place in the order, its id and its data. */
-export const Requests = Schema.Array(Schema.Tuple(Schema.NumberFromString, Schema.String, Schema.String))
+/** Each request's id and data. */
+export const Requests = Schema.Array(Schema.Tuple(Schema.String, Schema.String))
 
 export const Pruned = Schema.Tuple(Schema.NumberFromString, Schema.optionalElement(Schema.String))

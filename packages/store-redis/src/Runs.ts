@@ -1,7 +1,9 @@
 import { type RunKey, type RunRef, SwarmStore } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as presence from "./lua/PresenceScripts.ts"
 import * as scripts from "./lua/RunScripts.ts"
+import type { Notices } from "./Notices.ts"
 import * as refusals from "./Refusals.ts"
 import { Bodies, Head, Heads, Pruned, Requests, Texts, toHead } from "./Replies.ts"
 import { digest } from "./Script.ts"
@@ -40,25 +42,48 @@ const updateOf = ({ attention, status, summary, updatedAt, wakeAt }: SwarmStore.
 
 const signatureOf = (text: string) => ({ text, quoted: JSON.stringify(text), digest: digest(text) })
 
+/** Labels are pairs, so that no key of theirs is taken for the field `signature`. Defaults are left out, as in version 1. */
+const originText = ({ kind, labels, ...origin }: SwarmStore.HeadOrigin) => {
+  const pairs = Object.entries(labels)
+  return JSON.stringify({
+    ...origin,
+    labels: pairs.length > 0 ? pairs : undefined,
+    kind: kind === "run" ? undefined : kind
+  })
+}
+
+const listingOf = ({ kind = "run", labels = {} }: Pick<SwarmStore.ListQuery, "kind" | "labels">) => {
+  const digests = Object.entries(labels).map((label) => digest([kind, ...label]))
+  return { isSchedule: kind === "schedule" || undefined, labels: digests.length > 0 ? digests : undefined }
+}
+
 const journal = (events: ReadonlyArray<SwarmStore.StoredEvent>, after: number) => {
   const args = events.map((event) => event.data)
   events.forEach(({ body }, index) => body === undefined || args.push(String(after + index + 1), body))
   return args
 }
 
-export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): SwarmStore.SwarmStore => {
+export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore => {
   const reply = Schema.Void
-  const channels = { commit: server.channel("commit"), request: server.channel("request") }
+  const channels = { commit: server.channel("commit"), request: server.channel("request"), due: server.channel("due") }
 
   return {
-    watch,
+    ...notices,
+
+    joinTransaction: (use) => Effect.suspend(() => use(false)),
+
+    announce: ({ code, id, ttl }) =>
+      server.run(presence.announce, { input: { id, ttl: whole(ttl) }, rest: [code], reply }),
+
+    workers: server.run(presence.workers, { reply: Texts }),
 
     create: ({ events, head, lease, origin }) =>
       server.run(scripts.create, {
         input: {
           run: {
             ...refOf(origin),
-            origin: JSON.stringify(origin),
+            ...listingOf(origin),
+            origin: originText(origin),
             position: positionOf(origin),
             scope: digest(origin.scope),
             definition: digest(origin.definition),
@@ -67,7 +92,8 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
           signature: origin.signature,
           head: updateOf(head),
           lease: lease ? leaseOf(lease) : undefined,
-          events: events.length
+          events: events.length,
+          dueChannel: lease ? undefined : channels.due
         },
         rest: journal(events, 0),
         reply,
@@ -87,7 +113,8 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
           head: updateOf(head),
           consumed: [...new Set(consumed)],
           events: events.length,
-          channel: channels.commit
+          channel: channels.commit,
+          dueChannel: release ? channels.due : undefined
         },
         rest: journal(events, after),
         reply,
@@ -111,7 +138,10 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
       }),
 
     release: (run, token) =>
-      server.run(scripts.release, { input: { ...refOf(run), token, channel: channels.commit }, reply }),
+      server.run(scripts.release, {
+        input: { ...refOf(run), token, channel: channels.commit, dueChannel: channels.due },
+        reply
+      }),
 
     signatures: server.run(scripts.signatures, { reply: Texts }),
 
@@ -152,16 +182,20 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
 
     send: (run, request) =>
       server.run(scripts.send, {
-        input: { ...refOf(run), request: request.id, channel: channels.request },
+        input: { ...refOf(run), request: request.id, channel: channels.request, dueChannel: channels.due },
         rest: [request.data],
         reply,
         refusals: refusals.ofSend(run)
       }),
 
-    inbox: (run) =>
+    inbox: (run, room) =>
       server
-        .run(scripts.inbox, { input: refOf(run), reply: Requests, refusals: refusals.ofRead(run) })
-        .pipe(Effect.map((requests) => requests.toSorted(([a], [b]) => a - b).map(([, id, data]) => ({ id, data })))),
+        .run(scripts.inbox, {
+          input: { ...refOf(run), room: room && whole(room) },
+          reply: Requests,
+          refusals: refusals.ofRead(run)
+        })
+        .pipe(Effect.map((requests) => requests.map(([id, data]) => ({ id, data })))),
 
     saveCheckpoint: (run, { after, parts, sequence }) =>
       server.run(scripts.saveCheckpoint, {
@@ -180,6 +214,7 @@ export const make = (server: Server, watch: SwarmStore.SwarmStore["watch"]): Swa
       const end = query.createdBefore === undefined ? "z" : sortable(query.createdBefore)
       const cursor = query.after === undefined ? end : positionOf(query.after)
       const input = {
+        ...listingOf(query),
         scope: filter(query.scope),
         definition: filter(query.definition),
         status: query.status ?? "any",

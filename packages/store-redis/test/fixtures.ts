@@ -14,7 +14,17 @@ export const newLease = (ttl = 60_000) => ({ token: randomUUID(), ttl })
 
 export const createRun = (store, { events = [{ data: "1" }], head = running, lease = null, ...origin } = {}) => {
   const uid = randomUUID().replaceAll("-", "")
-  const run = { scope: "scope", runId: uid, uid, definition: "definition", signature, createdAt: 1000, ...origin }
+  const run = {
+    scope: "scope",
+    runId: uid,
+    uid,
+    definition: "definition",
+    signature,
+    createdAt: 1000,
+    labels: {},
+    kind: "run",
+    ...origin
+  }
   return Effect.as(store.create({ origin: run, head, events, lease }), run)
 }
 

@@ -7,6 +7,7 @@ import {
   type SwarmStore
 } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
+import * as Lists from "./SqlLists.ts"
 import * as Rows from "./SqlRows.ts"
 
 /** Runs one statement, whose parameters are `$1`, `$2` and so on. */
@@ -15,22 +16,15 @@ export type Query = <Row>(
   values?: ReadonlyArray<unknown>
 ) => Effect.Effect<ReadonlyArray<Row>, StoreError>
 
-/** The indexes that a list can walk in its order. */
-export type ListIndex = "created" | "scope" | "definition" | "status" | "attention" | "archived"
-
-export interface Dialect {
+export interface Dialect extends Lists.Dialect {
   readonly query: Query
-  /** What stands before a table's name. */
-  readonly prefix: string
-  /** SQL for the store's clock, in milliseconds. */
-  readonly now: string
+  /** The schema's version. A store of version 1 that may only be read opens as it is. */
+  readonly version: Effect.Effect<number, StoreError>
   /** SQL for a table with the column `value`, from a parameter that holds a JSON array of integers. */
   readonly integers: (parameter: string) => string
-  /** SQL that names the index to use, for a planner that has no statistics. */
-  readonly indexedBy: (index: ListIndex) => string
 }
 
-type RunReads = Pick<SwarmStore.SwarmStore, "head" | "events" | "bodies" | "inbox" | "list" | "signatures">
+type RunReads = Pick<SwarmStore.SwarmStore, "head" | "events" | "bodies" | "list" | "signatures" | "workers">
 
 interface SegmentRow {
   readonly first_sequence: Rows.Integer | null
@@ -73,39 +67,9 @@ const countWithin = (rows: ReadonlyArray<JournalRow>, sequences: ReadonlyArray<n
   return sequences.findIndex((sequence) => (room -= sizes.get(sequence) ?? 0) < 0) + 1 || sequences.length
 }
 
-/** Finished runs pile up as `completed`, so any other status narrows a list more than a scope does. */
-const narrowest = ({ archived, attention, definition, scope, status }: SwarmStore.ListQuery): ListIndex => {
-  if (attention) return "attention"
-  if (archived) return "archived"
-  if (status !== undefined && status !== "completed") return "status"
-  if (scope !== undefined) return "scope"
-  if (definition !== undefined) return "definition"
-  return status === undefined ? "created" : "status"
-}
-
-const listFilter = (filter: SwarmStore.ListQuery) => {
-  const { after, archived, attention, createdBefore, createdFrom, definition, scope, status } = filter
-  const values: Array<unknown> = []
-  const bind = (value: unknown) => `$${values.push(value)}`
-  // Postgres takes no hints, and with stale statistics would sort every match. So it sees into one term only.
-  const term = (index: ListIndex, text: string) =>
-    index === narrowest(filter) ? text : `CASE WHEN ${text} THEN true ELSE false END`
-  const terms = [
-    scope !== undefined && term("scope", `scope_hash = ${bind(Rows.nameHash(scope))}`),
-    definition !== undefined && term("definition", `definition_hash = ${bind(Rows.nameHash(definition))}`),
-    status !== undefined && term("status", `status = ${bind(status)}`),
-    attention && term("attention", "attention = 1"),
-    archived !== undefined && term(archived ? "archived" : "created", `archived = ${Number(archived)}`),
-    createdFrom !== undefined && `created_at >= ${bind(createdFrom)}`,
-    createdBefore !== undefined && `created_at < ${bind(createdBefore)}`,
-    after && `(created_at, uid) < (${bind(after.createdAt)}, ${bind(after.uid)})`
-  ]
-  return { where: terms.filter(Boolean).join(" AND ") || "true", values }
-}
-
 /** The reads of a `SwarmStore`. Each gives what one statement saw, so it needs no transaction. */
-export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): RunReads => {
-  const heads = `SELECT ${Rows.headColumns(now)} FROM ${prefix}runs`
+export const runReads = (dialect: Dialect): RunReads => {
+  const { integers, now, prefix, query } = dialect
 
   /** For a statement that gives at least one row if the run `$1`, `$2` exists. */
   const ofRun = <Row>(run: RunRef, text: string, values: ReadonlyArray<unknown> = []) =>
@@ -156,31 +120,33 @@ export const runReads = ({ indexedBy, integers, now, prefix, query }: Dialect): 
 
   return {
     head: (key) =>
-      Effect.flatMap(query<Rows.HeadRow>(`${heads} WHERE key_hash = $1`, [Rows.runHash(key)]), ([row]) =>
-        row ? Effect.succeed(Rows.toHead(row)) : new RunNotFound(Rows.keyOf(key))
+      dialect.version.pipe(
+        Effect.flatMap((version) =>
+          query<Rows.HeadRow>(`SELECT ${Rows.headColumns(now, version)} FROM ${prefix}runs WHERE key_hash = $1`, [
+            Rows.runHash(key)
+          ])
+        ),
+        Effect.flatMap(([row]) => (row ? Effect.succeed(Rows.toHead(row)) : new RunNotFound(Rows.keyOf(key))))
       ),
 
     events,
     bodies,
 
-    inbox: (run) =>
-      ofRun<{ readonly id: string | null; readonly data: string }>(
-        run,
-        `SELECT q.id, q.data FROM ${prefix}runs r LEFT JOIN ${prefix}requests q ON q.run = r.id
-         WHERE r.key_hash = $1 AND r.uid = $2 ORDER BY q.position`
-      ).pipe(Effect.map((rows) => rows.flatMap(({ data, id }) => (id === null ? [] : [{ id, data }])))),
+    list: (filter) =>
+      Effect.flatMap(dialect.version, (version) => {
+        if (version < 2 && (filter.kind === "schedule" || Rows.labelHashes(filter).length > 0))
+          return Effect.succeed([])
+        const { text, values } = Lists.page(dialect, version, filter)
+        return Effect.map(query<Rows.HeadRow>(text, values), (rows) => rows.map(Rows.toHead))
+      }),
 
-    // A limit that the planner cannot see makes it choose the plan with the earliest first row.
-    list: (filter) => {
-      const { values, where } = listFilter(filter)
-      return query<Rows.HeadRow>(
-        `${heads} ${indexedBy(narrowest(filter))} WHERE ${where}
-         ORDER BY created_at DESC, uid DESC LIMIT (SELECT CAST($${values.length + 1} AS integer))`,
-        [...values, filter.limit]
-      ).pipe(Effect.map((rows) => rows.map(Rows.toHead)))
-    },
+    workers: Effect.flatMap(dialect.version, (version) =>
+      version < 2
+        ? Effect.succeed([])
+        : query<{ readonly code: string }>(`SELECT DISTINCT code FROM ${prefix}workers WHERE expires_at > ${now}`)
+    ).pipe(Effect.map((rows) => rows.map((row) => row.code))),
 
-    // This hops from one signature to the next in the index, where DISTINCT would read every unfinished run.
+    // This hops from one signature to the next in the index, where DISTINCT would read every unsettled run.
     signatures: query<{ readonly signature: string }>(
       `WITH RECURSIVE found (hash) AS (
          SELECT (SELECT signature_hash FROM ${prefix}runs WHERE finished_at IS NULL ORDER BY signature_hash LIMIT 1)

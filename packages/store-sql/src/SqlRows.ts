@@ -11,6 +11,13 @@ export const runHash = ({ runId, scope }: RunKey): Uint8Array => hash(JSON.strin
 
 export const nameHash = (name: string): Uint8Array => hash(JSON.stringify(name))
 
+/** What the table of labels holds for each of a run's, or of a list's. */
+export const labelHashes = ({
+  kind = "run",
+  labels = {}
+}: Pick<SwarmStore.ListQuery, "kind" | "labels">): Array<Uint8Array> =>
+  Object.entries(labels).map((label) => hash(JSON.stringify([kind, label])))
+
 export const accountText = ({ key, period }: BudgetStore.Account): string => JSON.stringify([key, period])
 
 export const accountHash = (account: BudgetStore.Account): Uint8Array => hash(accountText(account))
@@ -34,7 +41,18 @@ export const originValues = (origin: SwarmStore.HeadOrigin): ReadonlyArray<unkno
   origin.createdAt
 ]
 
-/** The columns that `updateValues` fills. `finished_at` lets prune have an index that other commits leave alone. */
+/** The columns that `listingValues` fills, which version 1 lacks. */
+export const listingColumns = "is_schedule, labels"
+
+export const listingValues = ({ kind, labels }: SwarmStore.HeadOrigin): ReadonlyArray<unknown> => [
+  Number(kind === "schedule"),
+  Object.keys(labels).length > 0 ? JSON.stringify(labels) : null
+]
+
+/**
+ * The columns that `updateValues` fills. `finished_at` is set once the run is settled, and lets prune have an index that
+ * other commits leave alone.
+ */
 export const updateColumns = "status, updated_at, wake_at, attention, summary, finished_at"
 
 export const updateValues = (head: SwarmStore.HeadUpdate): ReadonlyArray<unknown> => [
@@ -43,7 +61,7 @@ export const updateValues = (head: SwarmStore.HeadUpdate): ReadonlyArray<unknown
   head.wakeAt,
   Number(head.attention),
   head.summary,
-  SwarmStore.isFinished(head.status) ? head.updatedAt : null
+  SwarmStore.isSettled(head) ? head.updatedAt : null
 ]
 
 export interface HeadRow {
@@ -53,6 +71,8 @@ export interface HeadRow {
   readonly definition: string
   readonly signature: string
   readonly created_at: Integer
+  readonly is_schedule?: Integer
+  readonly labels?: string | null
   readonly status: RunStatus
   readonly updated_at: Integer
   readonly wake_at: Integer | null
@@ -65,10 +85,11 @@ export interface HeadRow {
   readonly expires_in: Integer | null
 }
 
-/** The select list of a `HeadRow`, given SQL for the store's clock. */
-export const headColumns = (now: string): string =>
-  `uid, scope, run_id, definition, signature, created_at, status, updated_at, wake_at, attention, summary, sequence,
-   has_requests, archived, lease_token, lease_expires_at - ${now} AS expires_in`
+/** The select list of a `HeadRow`, given SQL for the store's clock. Version 1 left `wake_at` set on some settled runs. */
+export const headColumns = (now: string, version = 2): string =>
+  `uid, scope, run_id, definition, signature, created_at, status, updated_at, attention, summary, sequence, has_requests,
+   CASE WHEN finished_at IS NULL THEN wake_at END AS wake_at, ${version > 1 ? `${listingColumns},` : ""}
+   archived, lease_token, lease_expires_at - ${now} AS expires_in`
 
 export const toHead = (row: HeadRow): SwarmStore.RunHead => {
   const expiresIn = Number(row.expires_in)
@@ -79,6 +100,8 @@ export const toHead = (row: HeadRow): SwarmStore.RunHead => {
     definition: JSON.parse(row.definition),
     signature: row.signature,
     createdAt: Number(row.created_at),
+    labels: row.labels ? JSON.parse(row.labels) : {},
+    kind: Number(row.is_schedule) === 1 ? "schedule" : "run",
     status: row.status,
     updatedAt: Number(row.updated_at),
     wakeAt: row.wake_at === null ? null : Number(row.wake_at),

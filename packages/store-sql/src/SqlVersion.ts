@@ -20,3 +20,17 @@ export const check = (
     ? Either.right(found)
     : Either.left(new FormatTooNew({ subject, found, supported }))
 }
+
+/** Version 2's statements that rebuild the indexes of lists, so that runs and schedules lie apart in each. */
+export const listIndexes2 = (prefix: string): ReadonlyArray<string> =>
+  Object.entries({
+    created: "(is_schedule, created_at, uid)",
+    scope: "(scope_hash, is_schedule, created_at, uid)",
+    definition: "(definition_hash, is_schedule, created_at, uid)",
+    status: "(status, is_schedule, created_at, uid)",
+    attention: "(is_schedule, created_at, uid) WHERE attention = 1",
+    archived: "(is_schedule, created_at, uid) WHERE archived = 1"
+  }).flatMap(([name, columns]) => [
+    `DROP INDEX ${prefix}runs_${name}`,
+    `CREATE INDEX ${prefix}runs_${name} ON ${prefix}runs ${columns}`
+  ])

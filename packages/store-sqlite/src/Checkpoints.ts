@@ -24,7 +24,7 @@ const selectParts = `SELECT c.name, c.data FROM effect_swarm_runs r
   WHERE r.key_hash = $1 AND r.uid = $2`
 
 export const make = (
-  { query, write }: Database,
+  { query, write }: Pick<Database, "query" | "write">,
   version: number
 ): Pick<SwarmStore.SwarmStore, "saveCheckpoint" | "checkpointParts"> => ({
   saveCheckpoint: (run, checkpoint) =>

@@ -1,5 +1,6 @@
 import { StoreError } from "@effect-swarm/core"
 import type { SqliteClient } from "@effect/sql-sqlite-node/SqliteClient"
+import type { Connection as SqlConnection } from "@effect/sql/SqlConnection"
 import Sqlite from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -42,20 +43,25 @@ const heldByApplication = () =>
     transient: true
   })
 
-/** The application's connection. `reserve` never joins a caller's transaction, and its statements open no spans. */
-export const ofClient = ({ config: { filename: path }, reserve }: SqliteClient): Connection => {
-  const reserved = Effect.interruptible(reserve).pipe(
-    Effect.mapError(({ cause }) => toStoreError(path, cause)),
+/** Waits for the application's connection to be in no transaction, even if the caller's fiber is in one. */
+export const reserve = (client: SqliteClient): Effect.Effect<SqlConnection, StoreError, Scope> =>
+  Effect.interruptible(client.reserve).pipe(
+    Effect.mapError(({ cause }) => toStoreError(client.config.filename, cause)),
     Effect.timeoutFail({ duration: "5 seconds", onTimeout: heldByApplication })
   )
-  const lend: Connection["lend"] = (borrow) =>
-    Effect.flatMap(reserved, (connection) =>
-      borrow((text, parameters) => {
-        const rows = parameters
-          ? connection.execute(text, [parameters], undefined)
-          : connection.executeUnprepared(text, [], undefined)
-        return Either.getOrThrowWith(Effect.runSync(Effect.either(rows)), ({ cause }) => cause)
-      })
-    ).pipe(Effect.scoped)
-  return { path, lend }
-}
+
+/** Statements on a bare connection open no spans. */
+export const executeOn =
+  (connection: SqlConnection): Execute =>
+  (text, parameters) => {
+    const rows = parameters
+      ? connection.execute(text, [parameters], undefined)
+      : connection.executeUnprepared(text, [], undefined)
+    return Either.getOrThrowWith(Effect.runSync(Effect.either(rows)), ({ cause }) => cause)
+  }
+
+/** The application's connection. */
+export const ofClient = (client: SqliteClient): Connection => ({
+  path: client.config.filename,
+  lend: (borrow) => Effect.scoped(Effect.flatMap(reserve(client), (connection) => borrow(executeOn(connection))))
+})

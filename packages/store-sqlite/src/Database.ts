@@ -53,7 +53,7 @@ export const retryBusy = <A>(effect: Effect.Effect<A, StoreError>) =>
 /** Long enough for a process that waits for the lock to take it. */
 export const giveWay: Effect.Effect<void> = Effect.withClock(Effect.sleep("10 millis"), liveClock)
 
-const sessionOn = (execute: Execute, now: number): Session => ({
+export const sessionOn = (execute: Execute, now: number): Session => ({
   now,
   query: (text, values = []) => {
     const named: Record<string, unknown> = { now }

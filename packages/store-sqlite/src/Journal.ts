@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
 import { erase, overwriteCopies } from "./Erasure.ts"
-import { find, findUnfinished, lookUp, type RunRow } from "./RunRows.ts"
+import { find, findUnfinished, isDueSoon, lookUp, notifying, type RunRow } from "./RunRows.ts"
 
 type Id = { readonly id: SqlRows.Integer }
 
@@ -31,7 +31,7 @@ const updateHead = (session: Session, row: RunRow, { after, events, head, progre
   const assignments = [
     moved ? `(${SqlRows.updateColumns}) = ($1, $2, $3, $4, $5, $6)` : "updated_at = $2, summary = $5",
     progress && "claims = 0, claimable_at = 0",
-    (release || SwarmStore.isFinished(head.status)) && "lease_token = NULL, lease_expires_at = 0"
+    (release || SwarmStore.isSettled(head)) && "lease_token = NULL, lease_expires_at = 0"
   ]
   session.query(`UPDATE effect_swarm_runs SET sequence = $7, ${assignments.filter(Boolean).join()} WHERE id = $8`, [
     ...SqlRows.updateValues(head),
@@ -63,49 +63,71 @@ const consume = ({ query }: Session, row: RunRow, { consumed, head }: SwarmStore
 const remove = (session: Session, rows: ReadonlyArray<Id>) => {
   if (rows.length === 0) return 0
   const ids = [`[${rows.map((row) => row.id).join()}]`]
-  session.query("DELETE FROM effect_swarm_segments WHERE run IN (SELECT value FROM json_each($1))", ids)
-  session.query("DELETE FROM effect_swarm_checkpoints WHERE run IN (SELECT value FROM json_each($1))", ids)
+  for (const table of ["segments", "checkpoints", "labels"])
+    session.query(`DELETE FROM effect_swarm_${table} WHERE run IN (SELECT value FROM json_each($1))`, ids)
   session.query("DELETE FROM effect_swarm_runs WHERE id IN (SELECT value FROM json_each($1))", ids)
   overwriteCopies(session)
   return rows.length
 }
 
+/** Gives whether the run is due. */
+const insert = (session: Session, { events, head, lease, origin }: SwarmStore.Creation) => {
+  const granted = lease && !SwarmStore.isSettled(head) ? [lease.token, Math.round(session.now + lease.ttl)] : [null, 0]
+  const values = [
+    ...SqlRows.originValues(origin),
+    ...SqlRows.listingValues(origin),
+    ...SqlRows.updateValues(head),
+    events.length,
+    ...granted
+  ]
+  const [row] = session.query<Id>(
+    `INSERT INTO effect_swarm_runs (
+       ${SqlRows.originColumns}, ${SqlRows.listingColumns}, ${SqlRows.updateColumns},
+       sequence, lease_token, lease_expires_at
+     ) VALUES (${SqlRows.parameters(values)}) RETURNING id`,
+    values
+  )
+  append(session, row?.id, 0, events)
+  for (const hash of SqlRows.labelHashes(origin))
+    session.query("INSERT INTO effect_swarm_labels (run, created_at, hash, uid) VALUES ($1, $2, $3, $4)", [
+      row?.id,
+      origin.createdAt,
+      hash,
+      origin.uid
+    ])
+  return !lease && (head.wakeAt ?? Infinity) <= session.now + SwarmStore.dueMargin
+}
+
+export const create =
+  ({ write }: Pick<Database, "write">, notifyDue: () => void): SwarmStore.SwarmStore["create"] =>
+  (creation) =>
+    write((session) => {
+      const { origin } = creation
+      const existing = lookUp(session, origin)
+      if (!existing) return Either.right(insert(session, creation))
+      return existing.uid === origin.uid ? Either.right(false) : Either.left(new RunExists(SqlRows.keyOf(origin)))
+    }).pipe(Effect.map((isDue) => (isDue ? notifyDue() : undefined)))
+
 /** The operations that add to a run or remove it. */
 export const make = (
   database: Database,
   watchers: SwarmStore.Watchers
-): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => ({
-  create: ({ events, head, lease, origin }) =>
-    database.write((session) => {
-      const existing = lookUp(session, origin)
-      if (existing) return existing.uid === origin.uid ? Either.void : Either.left(new RunExists(SqlRows.keyOf(origin)))
-      const granted =
-        lease && !SwarmStore.isFinished(head.status) ? [lease.token, Math.round(session.now + lease.ttl)] : [null, 0]
-      const values = [...SqlRows.originValues(origin), ...SqlRows.updateValues(head), events.length, ...granted]
-      const [row] = session.query<Id>(
-        `INSERT INTO effect_swarm_runs
-           (${SqlRows.originColumns}, ${SqlRows.updateColumns}, sequence, lease_token, lease_expires_at)
-         VALUES (${SqlRows.parameters(values)}) RETURNING id`,
-        values
-      )
-      return Either.right(append(session, row?.id, 0, events))
-    }),
-
+): Pick<SwarmStore.SwarmStore, "commit" | "send" | "prune" | "delete"> => ({
   commit: (run, commit) =>
     database
       .write((session) =>
         Either.flatMap(find(session, run), (row) => {
           if (row.lease_token !== commit.token || Number(row.sequence) !== commit.after)
-            return isStored(session, row, commit) ? Either.void : Either.left(new LeaseLost(SqlRows.keyOf(run)))
+            return isStored(session, row, commit) ? Either.right(false) : Either.left(new LeaseLost(SqlRows.keyOf(run)))
           append(session, row.id, commit.after, commit.events, commit.token)
           updateHead(session, row, commit)
           if (commit.signature !== undefined) replaceSignature(session, row, commit.signature)
           const empties = commit.consumed.length > 0 || SwarmStore.isFinished(commit.head.status)
           if (empties && Number(row.has_requests) === 1) consume(session, row, commit)
-          return Either.void
+          return Either.right(commit.release && !SwarmStore.isSettled(commit.head) && isDueSoon(session, row.id))
         })
       )
-      .pipe(Effect.map(() => watchers.notify(run.uid, "commit"))),
+      .pipe(Effect.map(notifying(watchers, run, "commit"))),
 
   send: (run, { data, id }) =>
     database
@@ -116,9 +138,10 @@ export const make = (
             [row.id, id, data]
           )
           session.query("UPDATE effect_swarm_runs SET has_requests = 1 WHERE id = $1 AND has_requests = 0", [row.id])
+          return Number(row.lease_expires_at) <= session.now
         })
       )
-      .pipe(Effect.map(() => watchers.notify(run.uid, "request"))),
+      .pipe(Effect.map(notifying(watchers, run, "request"))),
 
   prune: (query) => {
     const { text, values } = SqlQueries.prunable("effect_swarm_", query)
@@ -132,7 +155,7 @@ export const make = (
       .write((session): Either.Either<void, RunNotFound | RunNotFinished> => {
         const row = lookUp(session, key)
         if (!row) return Either.left(new RunNotFound(SqlRows.keyOf(key)))
-        if (!SwarmStore.isFinished(row.status)) return Either.left(new RunNotFinished(SqlRows.keyOf(key)))
+        if (row.finished_at === null) return Either.left(new RunNotFinished(SqlRows.keyOf(key)))
         return Either.right(void remove(session, [row]))
       })
       .pipe(Effect.zipLeft(erase(database)))

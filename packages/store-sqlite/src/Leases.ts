@@ -3,7 +3,7 @@ import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
-import { find, findUnfinished } from "./RunRows.ts"
+import { find, findUnsettled, isDueSoon, notifying } from "./RunRows.ts"
 
 interface DueRow {
   readonly id: SqlRows.Integer
@@ -36,12 +36,12 @@ const findDue = (session: Session, signatures: ReadonlyArray<string>, limit: num
     .slice(0, limit)
 
 export const make = (
-  { change, write }: Database,
+  { write }: Database,
   watchers: SwarmStore.Watchers
 ): Pick<SwarmStore.SwarmStore, "acquire" | "renew" | "release" | "claim"> => ({
   acquire: (run, lease) =>
     write((session) =>
-      Either.flatMap(findUnfinished(session, run), (row) => {
+      Either.flatMap(findUnsettled(session, run), (row) => {
         const expiresIn = Number(row.lease_expires_at) - session.now
         const [head] = expiresIn > 0 && row.lease_token !== lease.token ? [] : grant(session, row.id, lease)
         return head ? Either.right(head) : Either.left(new LeaseHeld({ ...SqlRows.keyOf(run), expiresIn }))
@@ -58,11 +58,14 @@ export const make = (
     ),
 
   release: (run, token) =>
-    change(
-      `UPDATE effect_swarm_runs SET lease_token = NULL, lease_expires_at = 0
-       WHERE key_hash = $1 AND uid = $2 AND lease_token = $3`,
-      [SqlRows.runHash(run), run.uid, token]
-    ).pipe(Effect.map(() => watchers.notify(run.uid, "commit"))),
+    write((session) => {
+      const [row] = session.query<Pick<DueRow, "id">>(
+        `UPDATE effect_swarm_runs SET lease_token = NULL, lease_expires_at = 0
+         WHERE key_hash = $1 AND uid = $2 AND lease_token = $3 RETURNING id`,
+        [SqlRows.runHash(run), run.uid, token]
+      )
+      return Either.right(row !== undefined && isDueSoon(session, row.id))
+    }).pipe(Effect.map(notifying(watchers, run, "commit"))),
 
   claim: (signatures, lease, limit) =>
     write((session) =>

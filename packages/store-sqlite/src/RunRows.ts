@@ -9,6 +9,7 @@ export interface RunRow {
   readonly uid: string
   readonly sequence: SqlRows.Integer
   readonly status: RunStatus
+  readonly finished_at: SqlRows.Integer | null
   readonly wake_at: SqlRows.Integer | null
   readonly attention: SqlRows.Integer
   readonly has_requests: SqlRows.Integer
@@ -18,7 +19,7 @@ export interface RunRow {
 
 export const lookUp = (session: Session, key: RunKey): RunRow | undefined =>
   session.query<RunRow>(
-    `SELECT id, uid, sequence, status, wake_at, attention, has_requests, lease_token, lease_expires_at
+    `SELECT id, uid, sequence, status, finished_at, wake_at, attention, has_requests, lease_token, lease_expires_at
      FROM effect_swarm_runs WHERE key_hash = $1`,
     [SqlRows.runHash(key)]
   )[0]
@@ -28,9 +29,29 @@ export const find = (session: Session, run: RunRef): Either.Either<RunRow, RunNo
   return row?.uid === run.uid ? Either.right(row) : Either.left(new RunNotFound(SqlRows.keyOf(run)))
 }
 
+const unlessFinished = (run: RunRef, row: RunRow) =>
+  SwarmStore.isFinished(row.status)
+    ? Either.left(new RunFinished({ ...SqlRows.keyOf(run), status: row.status }))
+    : Either.right(row)
+
 export const findUnfinished = (session: Session, run: RunRef): Either.Either<RunRow, RunNotFound | RunFinished> =>
-  Either.flatMap(find(session, run), (row) =>
-    SwarmStore.isFinished(row.status)
-      ? Either.left(new RunFinished({ ...SqlRows.keyOf(run), status: row.status }))
-      : Either.right(row)
-  )
+  Either.flatMap(find(session, run), (row) => unlessFinished(run, row))
+
+export const findUnsettled: typeof findUnfinished = (session, run) =>
+  Either.flatMap(find(session, run), (row) => (row.finished_at === null ? Either.right(row) : unlessFinished(run, row)))
+
+/** Whether the run has no live lease, and is due or about to be. */
+export const isDueSoon = ({ query }: Session, id: unknown): boolean =>
+  query(
+    `SELECT 1 FROM effect_swarm_runs
+     WHERE id = $1 AND lease_expires_at <= $now AND ready_at <= $now + ${SwarmStore.dueMargin}`,
+    [id]
+  ).length > 0
+
+/** Tells the watchers of a change that is stored, given whether it left the run due. */
+export const notifying =
+  (watchers: SwarmStore.Watchers, run: RunRef, change: SwarmStore.Change) =>
+  (isDue: boolean): void => {
+    watchers.notify(run.uid, change)
+    if (isDue) watchers.notifyDue()
+  }

@@ -93,7 +93,20 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
        name TEXT NOT NULL,
        data TEXT NOT NULL,
        UNIQUE (run, name)
-     ) STRICT`
+     ) STRICT`,
+    "ALTER TABLE effect_swarm_runs ADD COLUMN is_schedule INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE effect_swarm_runs ADD COLUMN labels TEXT",
+    ...SqlVersion.listIndexes2("effect_swarm_"),
+    `CREATE TABLE effect_swarm_labels (
+       run INTEGER NOT NULL,
+       created_at INTEGER NOT NULL,
+       hash BLOB NOT NULL,
+       uid TEXT NOT NULL
+     ) STRICT`,
+    "CREATE INDEX effect_swarm_labels_run ON effect_swarm_labels (run)",
+    "CREATE INDEX effect_swarm_labels_listed ON effect_swarm_labels (hash, created_at, uid)",
+    "CREATE INDEX effect_swarm_requests_order ON effect_swarm_requests (run, position)",
+    "CREATE TABLE effect_swarm_workers (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, code TEXT NOT NULL) STRICT"
   ]
 ]
 
@@ -118,6 +131,10 @@ export const admit = (path: string): ((session: Session) => void) => {
       (error) => error
     )
 }
+
+/** A write that changes nothing. It waits for the lock, and throws if the file may only be read. */
+export const touch = ({ query }: Session): void =>
+  void query("UPDATE effect_swarm_version SET version = version WHERE false")
 
 /** Brings the tables up to date, and gives their version. A database that already is takes no write lock. */
 export const migrate = Effect.fnUntraced(function* (database: Database, path: string) {

@@ -1,6 +1,6 @@
 import { BudgetStore, type FormatTooNew, StoreError, SwarmStore } from "@effect-swarm/core"
 import { StoreAddress } from "@effect-swarm/store-connection"
-import { SqlQueries } from "@effect-swarm/store-sql"
+import { JoinedCalls, SqlQueries } from "@effect-swarm/store-sql"
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
@@ -16,10 +16,13 @@ import * as Database from "./Database.ts"
 import { closeUnused, isWritable } from "./Descriptors.ts"
 import { toStoreError } from "./Faults.ts"
 import { createPrivately } from "./Files.ts"
+import * as inboxes from "./Inboxes.ts"
 import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
 import * as Locks from "./Locks.ts"
-import { admit, holdsStore, migrate } from "./Schema.ts"
+import { announce } from "./Presence.ts"
+import { admit, holdsStore, migrate, touch } from "./Schema.ts"
+import * as Transactions from "./Transactions.ts"
 
 export interface Options {
   /** The database file. It and its folder are created if missing, for their owner alone. */
@@ -47,29 +50,42 @@ const configure = ({ once }: Database.Session) => {
   once("PRAGMA main.secure_delete = ON")
 }
 
-const provide = Effect.fnUntraced(function* (connection: connections.Connection) {
+const dialect: Omit<SqlQueries.Dialect, "query" | "version"> = {
+  prefix: "effect_swarm_",
+  now: "$now",
+  integers: (parameter) => `json_each(${parameter})`,
+  indexedBy: (index) => `INDEXED BY effect_swarm_runs_${index}`,
+  joinOne: (table, alias, clauses) =>
+    `CROSS JOIN ${table} ${alias} ON ${alias}.rowid = (SELECT rowid FROM ${table} ${clauses})`
+}
+
+const provide = Effect.fnUntraced(function* (connection: connections.Connection, client?: SqliteClient.SqliteClient) {
   const unlocked = yield* Database.make(connection, Locks.none)
   const locks = yield* Effect.acquireRelease(unlocked.use(lock), ({ release }) => Effect.sync(release))
   const unchecked = yield* Database.make(connection, locks)
   yield* unchecked.use(configure)
   const version = yield* migrate(unchecked, connection.path)
-  const database = yield* Database.make(connection, locks, admit(connection.path))
+  // Only a read-only file stays at version 1, and a write to it should say that, not name a missing column.
+  const database = yield* Database.make(connection, locks, version > 1 ? admit(connection.path) : touch)
   const watchers = SwarmStore.makeWatchers()
-  const reads = SqlQueries.runReads({
-    query: database.query,
-    prefix: "effect_swarm_",
-    now: "$now",
-    integers: (parameter) => `json_each(${parameter})`,
-    indexedBy: (index) => `INDEXED BY effect_swarm_runs_${index}`
+  const callsOn = (statements: Transactions.Statements, notifyDue: () => void) => ({
+    ...SqlQueries.runReads({ ...dialect, query: statements.query, version: Effect.succeed(version) }),
+    ...checkpoints.make(statements, version),
+    create: journal.create(statements, notifyDue)
   })
-  const runs = {
-    ...reads,
+  const own = {
+    ...callsOn(database, watchers.notifyDue),
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
-    ...checkpoints.make(database, version),
-    archive: SqlQueries.archive({ query: database.change, prefix: "effect_swarm_" }),
-    watch: watchers.watch
+    inbox: inboxes.make(database),
+    archive: SqlQueries.archive({ query: database.change, prefix: dialect.prefix }),
+    announce: announce(database),
+    watch: watchers.watch,
+    watchDue: watchers.watchDue
   }
+  const runs = client
+    ? JoinedCalls.add(own, yield* Transactions.ofClient(client, watchers.notifyDue, callsOn))
+    : JoinedCalls.none(own)
   return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
 })
 
@@ -103,7 +119,7 @@ export const layerConfig = (
 ): Layer.Layer<Stores, StoreError | FormatTooNew | ConfigError> =>
   Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))
 
-/** Uses the application's own client, with `synchronous` and `secure_delete` turned on, and never joins its transactions. */
+/** Uses the application's own client, with `synchronous` and `secure_delete` turned on. `enqueue` joins its transactions. */
 export const layerClient: Layer.Layer<Stores, StoreError | FormatTooNew, SqliteClient.SqliteClient> =
   Layer.scopedContext(
     SqliteClient.SqliteClient.pipe(
@@ -112,6 +128,6 @@ export const layerClient: Layer.Layer<Stores, StoreError | FormatTooNew, SqliteC
         () =>
           refuse("The SQLite client's filename is empty or was never set, so its database is temporary. Give a path.")
       ),
-      Effect.flatMap((client) => provide(connections.ofClient(client)))
+      Effect.flatMap((client) => provide(connections.ofClient(client), client))
     )
   )

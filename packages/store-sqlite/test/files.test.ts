@@ -162,7 +162,7 @@ describe("privacy", () => {
 })
 
 describe("a removed run's text", () => {
-  const finished = { ...head, status: "completed" }
+  const finished = { ...head, status: "completed", wakeAt: null }
 
   const holds = (path, text) =>
     fs.readdirSync(dirname(path)).some((name) => fs.readFileSync(join(dirname(path), name)).includes(text))

@@ -8,10 +8,14 @@ import { checkpoints } from "./suites/Checkpoints.ts"
 import { claims } from "./suites/Claims.ts"
 import { commits } from "./suites/Commits.ts"
 import { creation } from "./suites/Creation.ts"
+import { dueNotices } from "./suites/DueNotices.ts"
+import { endings } from "./suites/Endings.ts"
 import { inbox } from "./suites/Inbox.ts"
+import { labels } from "./suites/Labels.ts"
 import { leases } from "./suites/Leases.ts"
 import { lists } from "./suites/Lists.ts"
 import { notices } from "./suites/Notices.ts"
+import { presence } from "./suites/Presence.ts"
 import { reads } from "./suites/Reads.ts"
 import { removal } from "./suites/Removal.ts"
 
@@ -24,7 +28,23 @@ export interface Options<E> {
 
 /** Registers the cases that every `SwarmStore` and `BudgetStore` must pass. They run on the live clock. */
 export const register = <E>({ layer, test }: Options<E>): void => {
-  const groups = { creation, commits, reads, leases, claims, inbox, notices, lists, checkpoints, removal, budgets }
+  const groups = {
+    creation,
+    commits,
+    reads,
+    leases,
+    claims,
+    endings,
+    inbox,
+    notices,
+    "due notices": dueNotices,
+    presence,
+    lists,
+    labels,
+    checkpoints,
+    removal,
+    budgets
+  }
   for (const [group, cases] of Object.entries(groups)) {
     for (const [name, body] of Object.entries(cases)) {
       test(`${group}: ${name}`, async () => {

@@ -9,6 +9,9 @@ const head = "_status text, _updated_at bigint, _wake_at bigint, _attention inte
 
 const segments = "_firsts bigint[], _lasts bigint[], _data text[], _bodies text[]"
 
+export const createParameters = `_key bytea, _uid text, _scope text, _scope_hash bytea, _run_id text, _definition text, _definition_hash bytea,
+  _signature text, _signature_hash bytea, _created_at bigint, ${head}, ${segments}, _token text, _ttl float8`
+
 export const commitParameters = `_key bytea, _uid text, _token text, _after bigint, ${head}, ${segments},
   _consumed text[], _progress boolean, _release boolean`
 
@@ -20,8 +23,7 @@ const amount = "_nano_usd bigint, _tokens bigint, _model_calls bigint"
  */
 export const functions = `
 CREATE FUNCTION swarm_create(
-  _key bytea, _uid text, _scope text, _scope_hash bytea, _run_id text, _definition text, _definition_hash bytea,
-  _signature text, _signature_hash bytea, _created_at bigint, ${head}, ${segments}, _token text, _ttl float8
+  ${createParameters}
 ) RETURNS boolean ${settings} AS $$
 DECLARE _id bigint; _stored text;
 BEGIN

@@ -1,6 +1,10 @@
-import { commitParameters, settings } from "./Functions.ts"
+import { settings } from "./Functions.ts"
+import { functions2 } from "./Functions2.ts"
 
-/** Version 2 records the oldest writer, lets a commit replace the signature, and keeps checkpoints. It only adds. */
+/**
+ * Version 2 records the oldest writer, lets a commit replace the signature, and keeps checkpoints, labels, schedules and
+ * workers. It only adds.
+ */
 export const version2 = `
 ALTER TABLE swarm_version ADD COLUMN oldest_writer integer NOT NULL DEFAULT 1;
 
@@ -17,17 +21,24 @@ BEGIN
   RETURN '';
 END $$;
 
--- The update has the commit's own condition, so one that is refused or repeated leaves the signature alone.
-CREATE FUNCTION swarm_commit_signature(${commitParameters}, _signature text, _signature_hash bytea)
-RETURNS boolean ${settings} AS $$
-BEGIN
-  UPDATE swarm_runs SET signature = _signature, signature_hash = _signature_hash
-  WHERE key_hash = _key AND uid = _uid AND lease_token = _token AND sequence = _after;
-  RETURN swarm_commit(
-    _key, _uid, _token, _after, _status, _updated_at, _wake_at, _attention, _summary, _finished_at,
-    _firsts, _lasts, _data, _bodies, _consumed, _progress, _release
-  );
-END $$;
+ALTER TABLE swarm_runs ADD COLUMN is_schedule smallint NOT NULL DEFAULT 0, ADD COLUMN labels text;
+
+CREATE TABLE swarm_labels (
+  run bigint NOT NULL,
+  created_at bigint NOT NULL,
+  hash bytea NOT NULL,
+  uid text COLLATE "C" NOT NULL,
+  PRIMARY KEY (run, hash)
+);
+CREATE INDEX swarm_labels_listed ON swarm_labels (hash, created_at, uid);
+
+-- The length is JavaScript's. Version 1 leaves it null.
+ALTER TABLE swarm_requests ADD COLUMN length integer;
+CREATE INDEX swarm_requests_order ON swarm_requests (run, position);
+
+CREATE TABLE swarm_workers (expires_at bigint NOT NULL, id text COLLATE "C" PRIMARY KEY, code text NOT NULL);
+
+${functions2}
 
 -- A row for each part, and one named '.sequence'. With that on the run's row, commits would wait for a save.
 CREATE TABLE swarm_checkpoints (
@@ -61,14 +72,15 @@ BEGIN
 END $$;
 
 -- Unlike the removing statement, a trigger sees a save that it waited for. A foreign key would slow every commit.
-CREATE FUNCTION swarm_drop_checkpoints() RETURNS trigger ${settings} AS $$
+CREATE FUNCTION swarm_clean_up() RETURNS trigger ${settings} AS $$
 BEGIN
   DELETE FROM swarm_checkpoints WHERE run = ANY (ARRAY(SELECT id FROM gone));
+  DELETE FROM swarm_labels WHERE run = ANY (ARRAY(SELECT id FROM gone WHERE labels IS NOT NULL));
   RETURN NULL;
 END $$;
 
-CREATE TRIGGER swarm_drop_checkpoints AFTER DELETE ON swarm_runs REFERENCING OLD TABLE AS gone
-FOR EACH STATEMENT EXECUTE FUNCTION swarm_drop_checkpoints();
+CREATE TRIGGER swarm_clean_up AFTER DELETE ON swarm_runs REFERENCING OLD TABLE AS gone
+FOR EACH STATEMENT EXECUTE FUNCTION swarm_clean_up();
 
 -- The default compression takes half of the server's time for a row of prose. Stored rows stay as they are.
 DO $$
@@ -87,14 +99,15 @@ BEGIN
     SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
     FROM pg_proc p, aclexplode(coalesce(proacl, acldefault('f', proowner))) WHERE p.oid = 'swarm_commit'::regproc
   LOOP
-    EXECUTE 'GRANT EXECUTE ON FUNCTION swarm_admit, swarm_commit_signature, swarm_save_checkpoint TO ' || _role;
+    EXECUTE 'GRANT EXECUTE ON FUNCTION swarm_admit, swarm_create_v2, swarm_commit_v2, swarm_send_v2, '
+      || 'swarm_save_checkpoint TO ' || _role;
   END LOOP;
-  -- Checkpoints hold what events do, so each role gets the rights that it has on those.
+  -- On the new tables, each role gets the rights that it has on events.
   FOR _role, _right IN
     SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, privilege_type
     FROM pg_class c, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE c.oid = 'swarm_segments'::regclass
   LOOP
-    EXECUTE 'GRANT ' || _right || ' ON swarm_checkpoints TO ' || _role;
+    EXECUTE 'GRANT ' || _right || ' ON swarm_checkpoints, swarm_labels, swarm_workers TO ' || _role;
   END LOOP;
 END $$;
 `

@@ -4,6 +4,9 @@ local function keyOf(id, part) return base .. 'run:' .. id .. ':' .. part end
 
 local function isFinished(run) return run.status ~= 'running' and run.status ~= 'suspended' end
 
+-- Version 1 left wakeAt set on some settled runs, so an ending one is marked.
+local function isSettled(run) return isFinished(run) and not run.ending end
+
 local function isLeased(run) return run.token ~= nil and run.expiresAt > now end
 
 local function isRegistered(id) return call('SISMEMBER', base .. 'runs', id) == 1 end
@@ -33,8 +36,9 @@ local function open()
 end
 
 local function describe(run)
+  local wakeAt = not isSettled(run) and run.wakeAt
   return {
-    run.origin, run.status, int(run.updatedAt), run.wakeAt and int(run.wakeAt) or '', tostring(run.attention),
+    run.origin, run.status, int(run.updatedAt), wakeAt and int(wakeAt) or '', tostring(run.attention),
     run.summary, int(run.sequence), isLeased(run) and run.token or '', int(run.expiresAt - now), int(run.sizes.inbox),
     tostring(run.archived == true)
   }

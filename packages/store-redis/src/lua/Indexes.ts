@@ -1,11 +1,13 @@
 /**
  * Keeps the indexes in step with a head. A run is in one sorted set for each combination of list filters that it
- * matches, and either in its signature's queue or among the finished. The head records where it was last filed.
+ * matches, in one for each of its labels, and either in its signature's queue or among the settled. The head records where it was last filed.
  */
 export const indexes = `
-local function listKey(scope, definition, status, mark)
-  return base .. 'list:' .. table.concat({ scope, definition, status, mark }, ':')
+local function listKey(isSchedule, scope, definition, status, mark)
+  return base .. (isSchedule and 'schedules:' or 'list:') .. table.concat({ scope, definition, status, mark }, ':')
 end
+
+local function labelKey(label) return base .. 'label:' .. label end
 
 local function dueKey(signature) return base .. 'due:' .. signature end
 
@@ -15,12 +17,16 @@ local function eachList(run, command, ...)
   for _, scope in ipairs({ 'any', run.scope }) do
     for _, definition in ipairs({ 'any', run.definition }) do
       for _, status in ipairs({ 'any', run.filed.status }) do
-        call(command, listKey(scope, definition, status, 'any'), ...)
-        if run.filed.attention then call(command, listKey(scope, definition, status, 'attention'), ...) end
-        if run.filed.archived then call(command, listKey(scope, definition, status, 'archived'), ...) end
+        call(command, listKey(run.isSchedule, scope, definition, status, 'any'), ...)
+        if run.filed.attention then call(command, listKey(run.isSchedule, scope, definition, status, 'attention'), ...) end
+        if run.filed.archived then call(command, listKey(run.isSchedule, scope, definition, status, 'archived'), ...) end
       end
     end
   end
+end
+
+local function eachLabel(run, command, ...)
+  for _, label in ipairs(run.labels or {}) do call(command, labelKey(label), ...) end
 end
 
 local function unlist(run)
@@ -35,10 +41,9 @@ local function relist(run)
   eachList(run, 'ZADD', 0, run.position .. run.id)
 end
 
-local function dueAt(run)
-  local wanted = run.sizes.inbox > 0 and 0 or run.wakeAt or math.huge
-  return math.max(wanted, run.expiresAt, run.claimableAt)
-end
+local function readyAt(run) return run.sizes.inbox > 0 and 0 or run.wakeAt or math.huge end
+
+local function dueAt(run) return math.max(readyAt(run), run.expiresAt, run.claimableAt) end
 
 local function enqueue(run)
   local due = dueAt(run)

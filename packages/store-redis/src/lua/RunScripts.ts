@@ -1,6 +1,7 @@
 import * as Script from "../Script.ts"
 import { heads } from "./Heads.ts"
 import { indexes } from "./Indexes.ts"
+import { requests } from "./Requests.ts"
 import { writes } from "./Writes.ts"
 
 const opened = `
@@ -30,8 +31,10 @@ markSchema()
 unlinkParts(run.id)
 append(run)
 call('HSET', base .. 'signatures', run.signature, input.signature)
+eachLabel(run, 'ZADD', 0, run.position .. run.id)
 save(run)
 call('SADD', base .. 'runs', run.id)
+announceIfDue(run)
 return ok()
 `)
 
@@ -59,14 +62,18 @@ save(run)
 if signature ~= run.signature then dequeue(signature, run.id) end
 
 -- Requests go only once the events that answer them count.
-for _, id in ipairs(input.consumed) do call('HDEL', inbox, id) end
-if isFinished(run) then call('UNLINK', inbox) end
+for _, id in ipairs(input.consumed) do
+  call('HDEL', inbox, id)
+  call('ZREM', keyOf(run.id, 'order'), id)
+end
+if isFinished(run) then call('UNLINK', inbox, keyOf(run.id, 'order')) end
 announce(run)
+announceIfDue(run)
 return ok()
 `)
 
 export const acquire = upkeep(`${opened}
-if isFinished(run) then return refuse('RunFinished', run.status) end
+if isSettled(run) then return refuse('RunFinished', run.status) end
 if isLeased(run) and run.token ~= input.lease.token then return refuse('LeaseHeld', int(run.expiresAt - now)) end
 grant(run, input.lease)
 save(run)
@@ -86,17 +93,16 @@ if not run or run.uid ~= input.uid or run.token ~= input.token then return ok() 
 revoke(run)
 save(run)
 announce(run)
+announceIfDue(run)
 return ok()
 `)
 
-export const send = writer(`${opened}
+export const send = writer(`${requests}${opened}
 if isFinished(run) then return refuse('RunFinished', run.status) end
-local inbox = keyOf(run.id, 'inbox')
-run.sent = run.sent + 1
-call('HSETNX', inbox, input.request, int(run.sent) .. ' ' .. ARGV[2])
-run.sizes.inbox = call('HLEN', inbox)
+addRequest(run, input.request, ARGV[2])
 save(run)
 announce(run)
+announceIfDue(run)
 return ok()
 `)
 
@@ -125,13 +131,8 @@ end
 return ok(texts)
 `)
 
-export const inbox = reader(`
-local fields, requests = call('HGETALL', keyOf(run.id, 'inbox')), {}
-for i = 1, #fields, 2 do
-  local order, data = string.match(fields[i + 1], '^(%d+) (.*)$')
-  table.insert(requests, { order, fields[i], data })
-end
-return ok(requests)
+export const inbox = reader(`${requests}
+return ok(oldestRequests(run, input.room))
 `)
 
 /** The field `.run` is written last, and tells a whole checkpoint from one that an earlier run of this id left. */
@@ -174,7 +175,7 @@ local function collect(signature)
       if not run and isRegistered(id) then
         -- Its head may yet be restored, and meanwhile it must not block the queue.
         call('ZADD', queue, int(now + 60000), id)
-      elseif not run or run.signature ~= signature or isFinished(run) then
+      elseif not run or run.signature ~= signature or isSettled(run) then
         dequeue(signature, id)
       elseif dueAt(run) > now then
         run.filed.due = nil
@@ -207,11 +208,26 @@ export const list = Script.make(
   heads,
   indexes,
   `
-local key = listKey(input.scope, input.definition, input.status, input.mark)
+local list = listKey(input.isSchedule, input.scope, input.definition, input.status, input.mark)
+
+local function newest(key, bound, count)
+  return call('ZRANGE', key, bound, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, int(count))
+end
+
+-- Seeks in each set from where the last seek landed, so the rarest of them sets the number of steps.
+local function newestWithLabels(bound)
+  while true do
+    local first = newest(list, bound, 1)[1]
+    local member = first
+    for _, label in ipairs(input.labels) do member = member and newest(labelKey(label), '[' .. member, 1)[1] end
+    if member == first or not member then return { member } end
+    bound = '[' .. member
+  end
+end
+
 local page, before = {}, input.before
 while #page < input.limit do
-  local wanted = int(input.limit - #page)
-  local members = call('ZRANGE', key, '(' .. before, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, wanted)
+  local members = input.labels and newestWithLabels('(' .. before) or newest(list, '(' .. before, input.limit - #page)
   if #members == 0 then break end
   for _, member in ipairs(members) do
     local run = load(string.sub(member, -input.idLength))
@@ -239,7 +255,7 @@ for _ = 1, input.steps do
   local id, finishedAt = unpack(call('ZRANGE', key, int(rank), int(rank), 'WITHSCORES'))
   if removed >= input.limit or not id or tonumber(finishedAt) >= input.before then return ok({ int(removed) }) end
   local run = load(id)
-  local isOld = run and isFinished(run) and run.updatedAt < input.before
+  local isOld = run and isSettled(run) and run.updatedAt < input.before
   if not isOld and (run or not isRegistered(id)) then
     call('ZREM', key, id)
   elseif input.definition == 'any' or (run and run.definition == input.definition) then
@@ -257,7 +273,7 @@ return ok({ int(removed), passed })
 export const remove = upkeep(`
 local run = load(input.id)
 if not run and not isRegistered(input.id) then return refuse('RunNotFound') end
-if run and not isFinished(run) and not missingPart(run) then return refuse('RunNotFinished') end
+if run and not isSettled(run) and not missingPart(run) then return refuse('RunNotFinished') end
 remove(input.id, run)
 return ok()
 `)

@@ -1,3 +1,5 @@
+import { SwarmStore } from "@effect-swarm/core"
+
 /** Changes a run. A script can't roll back, so nothing written here counts until `save` replaces the head. */
 export const writes = `
 local function grant(run, lease) run.token, run.expiresAt = lease.token, now + lease.ttl end
@@ -7,7 +9,8 @@ local function revoke(run) run.token, run.expiresAt = nil, 0 end
 local function update(run, head)
   run.status, run.updatedAt, run.wakeAt = head.status, head.updatedAt, head.wakeAt
   run.attention, run.summary = head.attention, head.summary
-  if isFinished(run) then revoke(run) end
+  run.ending = isFinished(run) and run.wakeAt ~= nil or nil
+  if isSettled(run) then revoke(run) end
 end
 
 -- cjson can't hold every id, so the origin's text is edited in place.
@@ -43,15 +46,20 @@ end
 
 local function save(run)
   relist(run)
-  if isFinished(run) then retire(run) else enqueue(run) end
+  if isSettled(run) then retire(run) else enqueue(run) end
   call('SET', keyOf(run.id, 'head'), cmsgpack.pack(run))
 end
 
 -- A user who may not publish still gets to write.
 local function announce(run) redis.pcall('PUBLISH', input.channel, run.uid) end
 
+local function announceIfDue(run)
+  local isDue = input.dueChannel and not isLeased(run) and readyAt(run) <= now + ${SwarmStore.dueMargin}
+  if isDue then redis.pcall('PUBLISH', input.dueChannel, run.uid) end
+end
+
 local function unlinkParts(id)
-  local keys = { 'head', 'events', 'bodies', 'commits', 'inbox', 'checkpoint' }
+  local keys = { 'head', 'events', 'bodies', 'commits', 'inbox', 'order', 'checkpoint' }
   for at, part in ipairs(keys) do keys[at] = keyOf(id, part) end
   call('UNLINK', unpack(keys))
 end
@@ -65,5 +73,6 @@ local function remove(id, run)
   call('ZREM', finishedKey(run.scope), id)
   dequeue(run.signature, id)
   unlist(run)
+  eachLabel(run, 'ZREM', run.position .. id)
 end
 `

@@ -27,6 +27,12 @@ import {
 } from "./Fixtures.ts"
 
 export const creation: Cases = {
+  "outside a transaction there is none to join, and calls work as ever": withStore(function* (store) {
+    const [isJoined, run] = yield* store.joinTransaction((joined) => Effect.zip(Effect.succeed(joined), createRun()))
+    assert.equal(isJoined, false)
+    yield* has(store.head(run), run)
+  }),
+
   "a new run has the head and the events that it was given": withStore(function* (store) {
     const head = headUpdate({
       status: "suspended",

@@ -38,6 +38,28 @@ export const inbox: Cases = {
     yield* gives(all, [[b], "none", [], [a, c], [b]])
   }),
 
+  "a read ends exactly with the request that overfills its room, counted as JavaScript does": withStore(
+    function* (store) {
+      const { run, token } = yield* createLeased()
+      yield* gives(store.inbox(run, 0), [])
+      const requests = ["abcdefgh", "界".repeat(8), "🐝".repeat(4), "é".repeat(8), "last one"].map(newRequest)
+      for (const request of requests) yield* store.send(run, request)
+      const rooms = [0, 9, 10, 19, 20, 29, 30, 39, 40, 50, Infinity]
+      const pages = Effect.forEach(rooms, (room) => store.inbox(run, room), { concurrency: "unbounded" })
+      yield* gives(
+        pages,
+        rooms.map((room) => requests.slice(0, Math.floor(room / 10) + 1))
+      )
+      const taken = requests.filter((_, at) => at % 2 === 0)
+      yield* store.commit(run, newCommit(token, 1, { consumed: taken.map(({ id }) => id) }))
+      for (const request of requests) yield* store.send(run, request)
+      yield* gives(
+        store.inbox(run, 20),
+        [1, 3, 0].flatMap((at) => requests[at] ?? [])
+      )
+    }
+  ),
+
   "a request sent twice waits once, as it was first sent": withStore(function* (store) {
     const run = yield* createRun()
     const [first, second] = [newRequest(1), newRequest(2)]
