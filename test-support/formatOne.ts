@@ -37,3 +37,25 @@ export const keepsCheckpoint = Effect.fnUntraced(function* (store: SwarmStore.Sw
   assert.ok(yield* store.saveCheckpoint(run, { sequence: run.sequence, after: 0, parts: [{ name: "a", data: "1" }] }))
   assert.deepEqual(yield* store.checkpointParts(run, ["a"]), ["1"])
 })
+
+/** Checks the reads that came with version 2, given that version 1 left a wake time on each finished run. */
+export const readsAsVersionTwo = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore) {
+  const heads = yield* store.list({ status: "completed", limit: 99 })
+  assert.ok(heads.length > 0)
+  for (const { kind, labels, wakeAt } of heads) assert.deepEqual([kind, labels, wakeAt], ["run", {}, null])
+  assert.deepEqual(yield* store.list({ kind: "schedule", limit: 9 }), [])
+  assert.deepEqual(yield* store.list({ labels: { a: "b" }, limit: 9 }), [])
+  assert.deepEqual(yield* store.workers, [])
+})
+
+/** Given that the run's inbox has only requests of ten characters each. */
+export const pagesInbox = Effect.fnUntraced(function* (store: SwarmStore.SwarmStore, ids: ReadonlyArray<string>) {
+  const run = yield* store.head(storedRun)
+  for (const [at] of ids.entries()) {
+    const page = yield* store.inbox(run, at * 10)
+    assert.deepEqual(
+      page.map(({ id }) => id),
+      ids.slice(0, at + 1)
+    )
+  }
+})

@@ -74,15 +74,17 @@ describe.runIf(canStartPostgres())("PgStore", () => {
       for (const migrate of [true, false]) {
         const context = yield* Layer.build(PgStore.layer({ ...options, migrate }))
         const [store, run] = [Context.get(context, SwarmStore.SwarmStore), newRun()]
-        yield* store.create(run)
+        yield* store.create({ ...run, origin: { ...run.origin, labels: { a: "b" } } })
+        yield* store.announce({ id: randomUUID(), code: "1", ttl: 0 })
         yield* store.send(run.origin, { id: "a", data: "1" })
         yield* store.saveCheckpoint(run.origin, { sequence: 1, after: 0, parts: [{ name: "a", data: "1" }] })
         yield* store.commit(run.origin, { ...run.commit(1), head: { ...head, status: "completed", wakeAt: null } })
         yield* Context.get(context, BudgetStore.BudgetStore).charge(randomUUID(), [account], call)
         expect(yield* store.prune({ before: 2, limit: 9 })).toBe(1)
       }
-      for (const table of ["segments", "requests", "checkpoints"])
+      for (const table of ["segments", "requests", "checkpoints", "labels"])
         expect(yield* sql(`SELECT run FROM locked.swarm_${table}`)).toEqual([])
+      expect(yield* sql("SELECT id FROM locked.swarm_workers")).toHaveLength(1)
     })
   )
 
@@ -274,6 +276,44 @@ describe.runIf(canStartPostgres())("PgStore", () => {
     })
   )
 
+  it.scopedLive(
+    "another store hears of each way in which a run becomes due, and of a reconnect, and of nothing else",
+    () =>
+      Effect.gen(function* () {
+        const [writer, reader] = [yield* open({ schema: "due", listen: false }), yield* open({ schema: "due" })]
+        const [run, marker] = [newRun(), newRun()]
+        const heard = { due: 0, marks: 0 }
+        yield* writer.create(marker)
+        yield* reader.watchDue(() => heard.due++)
+        yield* reader.watch(marker.origin, "request", () => heard.marks++)
+        // Notices come in order, so once the marker's is in, so are all before it.
+        const noticesOf = (change) =>
+          Effect.gen(function* () {
+            Object.assign(heard, { due: 0, marks: 0 })
+            yield* Effect.all([change, writer.send(marker.origin, { id: "a", data: "1" })])
+            yield* until(Effect.void, () => heard.marks > 0)
+            return heard.due
+          })
+        const [acquire, send] = [writer.acquire(run.origin, run.lease), writer.send(run.origin, { id: "a", data: "1" })]
+        const asleep = { head: { ...head, wakeAt: Date.now() + 60_000 }, release: true }
+        const changes = [
+          [writer.create({ ...run, lease: null }), 1],
+          [Effect.all([acquire, writer.commit(run.origin, run.commit(1)), writer.create(newRun())]), 0],
+          [writer.commit(run.origin, { ...run.commit(2), ...asleep }), 0],
+          [send, 1],
+          [Effect.all([acquire, send]), 0],
+          [writer.release(run.origin, run.lease.token), 1],
+          [Effect.all([acquire, writer.commit(run.origin, { ...run.commit(3), ...asleep })]), 1],
+          [(yield* open({ schema: "elsewhere", listen: false })).create({ ...newRun(), lease: null }), 0]
+        ]
+        expect(yield* Effect.forEach(changes, ([change]) => noticesOf(change))).toEqual(
+          changes.map(([, count]) => count)
+        )
+        yield* sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = 'LISTEN effect_swarm'")
+        yield* until(Effect.void, () => heard.due > 0)
+      })
+  )
+
   it.scopedLive.each([
     ["a refusal", { token: randomUUID() }, "LeaseLost"],
     ["a fault", { events: [{ data: "\u0000" }] }, "StoreError"]
@@ -345,6 +385,24 @@ describe.runIf(canStartPostgres())("PgStore", () => {
         const [text, values] = sent.mock.lastCall
         const plan = JSON.stringify(yield* Effect.promise(() => runSql(server.url, `EXPLAIN ${text}`, values)))
         expect([plan.includes("Index Scan Backward"), plan.includes("Sort")]).toEqual([true, false])
+      }
+
+      yield* store.create({ ...newRun(), origin: { ...newRun().origin, createdAt: 0, labels: { a: "", b: "" } } })
+      yield* sql(`INSERT INTO unanalysed.swarm_labels (run, created_at, uid, hash)
+        SELECT id, created_at, uid, (SELECT hash FROM unanalysed.swarm_labels ORDER BY hash LIMIT 1)
+        FROM unanalysed.swarm_runs WHERE created_at > 0`)
+      yield* sql("UPDATE unanalysed.swarm_runs SET is_schedule = 1 WHERE created_at > 45000")
+      for (const labels of [{}, { a: "" }, { b: "" }, { a: "", b: "" }, { b: "", a: "" }]) {
+        expect(yield* store.list({ scope: "test", labels, limit: 5 })).not.toEqual([])
+        const [text, values] = sent.mock.lastCall
+        const explain = `EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ${text}`
+        const [
+          {
+            "QUERY PLAN": [{ Plan }]
+          }
+        ] = yield* Effect.promise(() => runSql(server.url, explain, values))
+        expect(Plan["Shared Hit Blocks"] + Plan["Shared Read Blocks"]).toBeLessThan(200)
+        expect(JSON.stringify(Plan)).not.toMatch(/Removed by Filter":[1-9]\d\d/)
       }
     })
   )

@@ -5,6 +5,8 @@ import {
   formatOne,
   hasNoCheckpoint,
   keepsCheckpoint,
+  pagesInbox,
+  readsAsVersionTwo,
   replacesSignature,
   storedRun
 } from "../../../test-support/formatOne.ts"
@@ -40,6 +42,23 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
     })
   )
 
+  it.scopedLive(
+    "version 1's finished runs are settled and its requests are paged, before and after the migration",
+    () =>
+      Effect.gen(function* () {
+        yield* restore("waking")
+        yield* sql("UPDATE waking.swarm_runs SET wake_at = 1 WHERE finished_at IS NOT NULL")
+        const ids = ["c", "a", "b"]
+        for (const id of ids)
+          yield* sql(`SELECT waking.swarm_send(key_hash, uid, '${id}', '"界界界界界界界界"') FROM waking.swarm_runs`)
+        for (const url of [`${server.url}?options=-c%20default_transaction_read_only%3Don`, server.url]) {
+          const store = yield* open({ url, schema: "waking" })
+          yield* readsAsVersionTwo(store)
+          yield* pagesInbox(store, ids)
+        }
+      })
+  )
+
   it.scopedLive("version 1 is migrated under a new name", () =>
     Effect.gen(function* () {
       yield* restore("before")
@@ -68,6 +87,10 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       const store = yield* open({ ...options, migrate: false })
       yield* keepsCheckpoint(store)
       yield* replacesSignature(store)
+      const run = newRun()
+      yield* store.create({ ...run, origin: { ...run.origin, labels: { a: "b" } } })
+      yield* store.send(run.origin, { id: "a", data: "1" })
+      yield* store.announce({ id: run.lease.token, code: "1", ttl: 1 })
       expect(yield* store.prune({ before: Number.MAX_SAFE_INTEGER, limit: 1 })).toBe(1)
     })
   )

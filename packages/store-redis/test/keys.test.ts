@@ -16,7 +16,7 @@ const account = { key: "user", period: "day", limit: {} }
 const fullRun = (store) =>
   Effect.gen(function* () {
     const lease = newLease()
-    const run = yield* createRun(store, { lease, events: [{ data: "1", body: '"body"' }] })
+    const run = yield* createRun(store, { lease, labels: { a: "b" }, events: [{ data: "1", body: '"body"' }] })
     yield* store.commit(run, commit(lease, 1, { release: true }))
     yield* store.send(run, { id: "request", data: "{}" })
     yield* store.saveCheckpoint(run, { sequence: 1, after: 0, parts: [{ name: "a", data: "1" }] })
@@ -58,6 +58,7 @@ describe.runIf(canStartRedis("the Redis store's tests of keys"))("the keys", () 
         600,
         { concurrency: 50 }
       )
+      for (const ttl of [1, 0]) yield* Effect.delay(store.announce({ id: randomUUID(), code: "1", ttl }), 5)
       expect(yield* store.prune({ before: 2000, limit: 300 })).toBe(300)
       expect(yield* store.prune({ before: 2000, limit: 1000 })).toBe(301)
       expect((yield* redis("KEYS", "*")).toSorted()).toEqual(["{p}:schema", "{p}:version"])
@@ -242,6 +243,7 @@ describe.runIf(canStartRedis("the Redis store's tests of scripts"))("the scripts
       yield* createRun(store, {
         scope: "rare",
         definition: "rare",
+        labels: { all: "", rare: "" },
         head: { ...completed, status: "suspended", attention: true }
       })
       const work = Effect.gen(function* () {
@@ -253,13 +255,15 @@ describe.runIf(canStartRedis("the Redis store's tests of scripts"))("the scripts
         for (const [name, value] of Object.entries(rare)) {
           expect(yield* store.list({ [name]: value, limit: 1 })).toMatchObject([{ scope: "rare" }])
         }
+        expect(yield* store.list({ labels: { all: "", rare: "" }, limit: 1 })).toMatchObject([{ scope: "rare" }])
+        expect(yield* store.list({ kind: "schedule", limit: 1 })).toEqual([])
         const counts = (yield* redis("INFO", "commandstats")).matchAll(/cmdstat_(\w+):calls=(\d+)/g)
         return Object.fromEntries([...counts].map(([, command, calls]) => [command, calls]))
       })
       // The first pass also loads the scripts.
       yield* work
       const amongNone = yield* work
-      const finish = Effect.suspend(() => createRun(store, { head: completed, createdAt: 2000 }))
+      const finish = Effect.suspend(() => createRun(store, { head: completed, createdAt: 2000, labels: { all: "" } }))
       yield* Effect.replicateEffect(finish, 2000, { concurrency: 50 })
       expect(amongNone).toHaveProperty("zrange")
       expect(yield* work).toEqual(amongNone)

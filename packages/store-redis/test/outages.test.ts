@@ -61,7 +61,8 @@ describe.runIf(canStartRedis("the Redis store's tests of outages")).concurrent("
         const { store } = yield* build(yield* layerFor(server))
         const lease = newLease()
         const run = yield* createRun(store, { lease })
-        const heard = { commit: 0, request: 0 }
+        const heard = { commit: 0, request: 0, due: 0 }
+        yield* store.watchDue(() => heard.due++)
         yield* store.watch(run, "commit", () => heard.commit++)
         yield* store.commit(run, commit(lease, 1))
 
@@ -73,7 +74,10 @@ describe.runIf(canStartRedis("the Redis store's tests of outages")).concurrent("
         expect(yield* Effect.flip(store.head(run))).toMatchObject(transient)
         yield* store.watch(run, "request", () => heard.request++)
 
+        heard.due = 0
         yield* Effect.promise(node.restart)
+        // A cluster's subscriber may be on a node that stayed up.
+        if (node === server) yield* eventually(Effect.filterOrFail(Effect.void, () => heard.due > 0))
         yield* eventually(store.commit(run, commit(lease, 2)))
         expect(yield* store.events(run, 0, 10)).toEqual(["1", "2", "3"])
 

@@ -23,6 +23,8 @@ const wholeLife = (url, redis) =>
     const lease = newLease()
     const run = yield* createRun(store, { events: [{ data: "1", body: '"body"' }] })
     yield* store.signatures
+    yield* store.announce({ id: lease.token, code: "1", ttl: 0 })
+    yield* store.workers
     expect(yield* store.claim([signature], lease, 9)).toHaveLength(1)
     yield* store.renew(run, lease)
     yield* store.release(run, lease.token)

@@ -5,6 +5,8 @@ import {
   formatOne,
   hasNoCheckpoint,
   keepsCheckpoint,
+  pagesInbox,
+  readsAsVersionTwo,
   replacesSignature,
   storedRun
 } from "../../../test-support/formatOne.ts"
@@ -44,6 +46,34 @@ describe.runIf(canStartRedis("the Redis store's tests of versions")).concurrent(
       expect(yield* store.head(storedRun)).toMatchObject({ status: "suspended" })
       yield* hasNoCheckpoint(store)
       expect(yield* versions).toEqual([null, "1"])
+    })
+  )
+
+  it.scopedLive("version 1's finished runs are settled, and its requests are paged among later ones", () =>
+    Effect.gen(function* () {
+      const { open, redis } = yield* restored
+      const wake = `for _, key in ipairs(redis.call('KEYS', '*:head')) do
+        local run = cmsgpack.unpack(redis.call('GET', key))
+        if run.status == 'completed' then run.wakeAt = 1 end
+        redis.call('SET', key, cmsgpack.pack(run))
+      end`
+      yield* redis("EVAL", wake, "0")
+      const store = yield* open()
+      yield* readsAsVersionTwo(store)
+      yield* store.delete((yield* store.list({ status: "completed", limit: 1 }))[0])
+
+      const run = yield* store.head(storedRun)
+      const send = (id) => store.send(run, { id, data: '"12345678"' })
+      yield* Effect.forEach(["c", "a", "b"], send)
+      const [order] = yield* redis("KEYS", "*:order")
+      yield* redis("DEL", order)
+      yield* pagesInbox(store, ["c", "a", "b"])
+      yield* send("d")
+      expect(yield* redis("ZRANGE", order, "0", "-1")).toEqual(["c", "a", "b", "d"])
+      // As if version 1 had consumed one request and sent another.
+      yield* redis("ZREM", order, "b")
+      yield* redis("ZADD", order, "0", "consumed")
+      yield* pagesInbox(store, ["c", "a", "b", "d"])
     })
   )
 

@@ -77,7 +77,8 @@ export const page = (
   // Each step seeks in every label's entries, and then in the runs, from where the last seek landed. A run at which they
   // all land has every label. So there are no more steps than the rarest of them has entries.
   const seek = (condition: string, at: number) => {
-    const bound = at === 0 ? "< (w.at, w.after || w.suffix)" : `<= (l${at - 1}.created_at, l${at - 1}.uid)`
+    // SQLite seeks by the uid only if the bound is an expression, and not another column.
+    const bound = at === 0 ? "< (w.at, w.after || w.suffix)" : `<= (l${at - 1}.created_at, l${at - 1}.uid || '')`
     return `WHERE ${all([condition, from])} AND (created_at, uid) ${bound} ${newestFirst} LIMIT 1`
   }
   const isShared = "r.created_at = l0.created_at AND r.uid = l0.uid"

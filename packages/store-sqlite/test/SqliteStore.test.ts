@@ -1,6 +1,6 @@
 import { BudgetStore, SwarmStore } from "@effect-swarm/core"
 import { SqliteClient } from "@effect/sql-sqlite-node"
-import { afterAll, expect, it } from "@effect/vitest"
+import { afterAll, expect, it, vi } from "@effect/vitest"
 import Sqlite from "better-sqlite3"
 import { Config, ConfigProvider, Context, Effect, Fiber, Layer, TestClock } from "effect"
 import { randomUUID } from "node:crypto"
@@ -153,6 +153,38 @@ it.scoped("a fan task takes under 500 bytes, and prune leaves no row behind", ()
     yield* store.commit(run.origin, { ...run.commit(12_001), head: { ...head, status: "completed", wakeAt: null } })
     yield* store.prune({ before: 2, limit: 1 })
     expect(db.prepare("SELECT * FROM effect_swarm_segments").all()).toEqual([])
+  })
+)
+
+it.scoped("a removed run's labels and workers that have expired leave no row behind", () =>
+  Effect.gen(function* () {
+    const [path, { origin, ...run }] = [newPath(), newRun()]
+    const [store, db] = [yield* open(path), yield* direct(path)]
+    const finished = { ...head, status: "completed", wakeAt: null }
+    yield* store.create({ ...run, origin: { ...origin, labels: { a: "b" } }, head: finished })
+    yield* store.delete(origin)
+    yield* store.announce({ id: randomUUID(), code: "1", ttl: 10 })
+    yield* TestClock.adjust(10)
+    yield* store.announce({ id: randomUUID(), code: "2", ttl: 0 })
+    for (const table of ["labels", "workers"])
+      expect(db.prepare(`SELECT * FROM effect_swarm_${table}`).all()).toEqual([])
+  })
+)
+
+it.scoped("a list by labels seeks in each index by kind, time and uid", () =>
+  Effect.gen(function* () {
+    const path = newPath()
+    const [store, db] = [yield* open(path), yield* direct(path)]
+    const prepare = vi.spyOn(Sqlite.prototype, "prepare")
+    yield* store.list({ scope: "a", labels: { a: "", b: "" }, limit: 1 })
+    const [text] = prepare.mock.lastCall
+    prepare.mockRestore()
+    const plan = db.prepare(`EXPLAIN QUERY PLAN ${text}`).all({ now: 0, 1: 0, 2: 0, 3: 0, 4: 0 })
+    expect(plan.flatMap(({ detail }) => /\(([^(]*) AND \(created_at,uid\)</.exec(detail)?.[1] ?? [])).toEqual([
+      "hash=?",
+      "hash=?",
+      "scope_hash=? AND is_schedule=?"
+    ])
   })
 )
 

@@ -10,6 +10,7 @@ import {
   formatOne,
   hasNoCheckpoint,
   keepsCheckpoint,
+  readsAsVersionTwo,
   replacesSignature,
   storedRun
 } from "../../../test-support/formatOne.ts"
@@ -52,6 +53,16 @@ it.scopedLive("a backup of version 1 that may only be read opens as it is", () =
     const error = yield* Effect.flip(store.create(newRun()))
     expect(error).toMatchObject({ transient: false, message: expect.stringContaining("writable") })
     expect(readFileSync(path).equals(formatOne("sqlite.db"))).toBe(true)
+  })
+)
+
+it.scopedLive("version 1's finished runs are settled, before and after the migration", () =>
+  Effect.gen(function* () {
+    const { db, open, path } = yield* restored
+    db.exec("UPDATE effect_swarm_runs SET wake_at = 1 WHERE finished_at IS NOT NULL")
+    const client = SqliteClient.layer({ filename: path, readonly: true, disableWAL: true })
+    yield* Effect.scoped(Effect.flatMap(storeOf(Layer.provide(SqliteStore.layerClient, client)), readsAsVersionTwo))
+    yield* readsAsVersionTwo(yield* open)
   })
 )
 
