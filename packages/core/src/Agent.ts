@@ -10,12 +10,11 @@ import type { TaskError } from "./domain/TaskErrors.ts"
 import type { Model } from "./ports/Model.ts"
 import type { AnySchema, ModelSchema, Read } from "./values/SchemaTypes.ts"
 
-export type { Progress } from "./definition/BindingOptions.ts"
+export type { Call, Progress } from "./definition/BindingOptions.ts"
 export type {
   Agent,
   AnyAgent as Any,
   BindingContext as Context,
-  Call,
   GenerateError,
   GenerateOptions,
   OnFailure,

@@ -2,15 +2,15 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Arguments from "./client/Arguments.ts"
-import { runsOf } from "./client/Client.ts"
+import { makeRuns } from "./client/Client.ts"
 import type * as Types from "./client/RunsTypes.ts"
-import { open } from "./client/Services.ts"
 import type { TimingOptions } from "./definition/Options.ts"
 import type { Facet } from "./domain/Facet.ts"
 import type { InvalidInput } from "./domain/RunErrors.ts"
 import type { SwarmStore } from "./ports/SwarmStore.ts"
 
 export type * from "./client/RunsTypes.ts"
+export type * from "./client/ScheduleTypes.ts"
 export type { SendError, WaitError } from "./domain/RunErrors.ts"
 
 export interface Runs extends Types.Runs {}
@@ -24,4 +24,4 @@ export const layer = (
     readonly facets?: ReadonlyArray<Facet> | undefined
   } = {}
 ): Layer.Layer<Runs, InvalidInput, SwarmStore> =>
-  Layer.scoped(Runs, Effect.map(Effect.zipRight(Arguments.runs(options), open(options)), runsOf))
+  Layer.scoped(Runs, Effect.zipRight(Arguments.runs(options), makeRuns(options)))

@@ -6,6 +6,7 @@ import * as Client from "./client/Client.ts"
 import { giveHandlers, inherited } from "./client/OwnServices.ts"
 import type { Entry, Swarm } from "./client/SwarmTypes.ts"
 import { check } from "./definition/Checks.ts"
+import { type ChildDefinition, ChildId, type Job } from "./definition/ChildDefinition.ts"
 import type { RequirementsOf } from "./definition/Infer.ts"
 import type { DefinitionOptions } from "./definition/Inline.ts"
 import type { Options } from "./definition/Options.ts"
@@ -21,10 +22,11 @@ import type { AnySchema, Read } from "./values/SchemaTypes.ts"
 
 export { outputOf, resultsOf } from "./client/Outputs.ts"
 export type { Handle } from "./client/RunsTypes.ts"
+export type { ScheduleKey, ScheduleOptions } from "./client/ScheduleTypes.ts"
 export type * from "./client/SwarmTypes.ts"
 export type * from "./definition/TaskOptions.ts"
 export type { AgentWork, ReducerWork, SpawnRequest, Task, Typed } from "./definition/TaskTypes.ts"
-export type { RunLimits, Token } from "./definition/Options.ts"
+export type { RunLimits, SettledContext, Token } from "./definition/Options.ts"
 export type { OutputOf, RequirementsOf } from "./definition/Infer.ts"
 export type { NoteInput } from "./domain/Board.ts"
 export type { Options }
@@ -55,6 +57,9 @@ export interface Definition<Name extends string, A, R, C, Own = never> extends C
   /** It builds its own `Scheduler`, `Journal`, `Leases` and `Budgets`, but for those that it is given. */
   readonly layer: Layer.Layer<Service<Name>, never, Needs<A, R, Service<Name> | Own>>
   readonly layerWithoutDependencies: Layer.Layer<Service<Name>, never, Dependencies | Needs<A, R, Service<Name> | Own>>
+  /** For a process that starts, reads and answers runs, and never drives one. */
+  readonly layerClientOnly: Layer.Layer<Service<Name>, never, SwarmStore>
+  readonly [ChildId]: ChildDefinition<Job<Task<A, R>, C>, Snapshot<Entry<A, R>, Read<C>>>[typeof ChildId]
 }
 
 /** Any definition, for code that only passes one on. */
@@ -101,7 +106,12 @@ export const define = <
   const layer = Layer.scoped(tag, make)
   const required = Effect.all([Scheduler, Journal, Leases, Budgets])
   const layerWithoutDependencies = Layer.scoped(tag, Effect.zipRight(required, make))
-  return Object.assign(definition, { [TypeId]: options.name, options, task: asData, layer, layerWithoutDependencies })
+  const layerClientOnly = Layer.scoped(
+    tag,
+    Effect.map(Client.make(options, true), ({ swarm }) => swarm)
+  )
+  const layers = { layer, layerWithoutDependencies, layerClientOnly }
+  return Object.assign(definition, { [TypeId]: options.name, [ChildId]: { options }, options, task: asData, ...layers })
 }
 
 export const isDefinition = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)

@@ -36,7 +36,9 @@ export {
   OutputUnverified,
   PolicyViolation,
   PriceUnknown,
+  ReceiveTimeout,
   StepLimitExceeded,
+  StoredError,
   type TaskError,
   TaskTimeout,
   UncertainToolCall
@@ -45,13 +47,16 @@ export {
 export type { Claims, Note } from "./domain/Board.ts"
 export type { RunKey, RunRef, RunStatus } from "./domain/Run.ts"
 export type {
+  Child,
   GivenTask,
   OpenCall,
   Page,
   PendingApproval,
   Result,
   RunSummary,
+  ScheduleInfo,
   Snapshot,
+  Step,
   TaskEntry,
   Usage
 } from "./domain/Snapshot.ts"
@@ -63,6 +68,16 @@ export type { AnySchema, ModelSchema, SchemaOf, StandardJsonSchema, StandardSche
 
 // Nobody writes these, but they are part of what TypeScript infers, and it must be able to name them in declarations.
 export type { AnyBinding, WindowContext } from "./definition/Bindings.ts"
+export type { ChildDefinition, ChildOptions, Job } from "./definition/ChildDefinition.ts"
+export type {
+  Durable,
+  ReceiveOptions,
+  RunChildError,
+  StepContext,
+  StepError,
+  StepFunction,
+  StepOptions
+} from "./definition/StepTypes.ts"
 export type { Inferred, Place } from "./definition/Handlers.ts"
 export type { HookFailuresOf, InputField } from "./definition/Infer.ts"
 export type { AnyNames, ById, ByKey, Names, Spawner, TaskMaker } from "./definition/TaskTypes.ts"

@@ -47,7 +47,7 @@ const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, le
       trimmed: trimmed || undefined,
       budgets: thread.budgets
     } as const
-    const reply = yield* thread.execution.port.ask({ _tag: "Admit", draft: { event } })
+    const reply = yield* thread.execution.port.ask({ _tag: "Admit", draft: { event }, mayPark: thread.mayPark() })
     if (reply._tag !== "OverBudget" || limit <= least) return { reply, limit }
     limit = Math.max(least, limit - quote.tokensFor(reply.excess))
   }

@@ -1,4 +1,5 @@
 import * as Clock from "effect/Clock"
+import * as Cause from "effect/Cause"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -12,13 +13,15 @@ import { pastDeadline, PolicyViolation } from "../domain/TaskErrors.ts"
 import { limitOf } from "../domain/Usage.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import type { Execution } from "../runtime/Execution.ts"
+import { type Execution, Halt } from "../runtime/Execution.ts"
 import * as Codec from "../values/Codec.ts"
 import * as Value from "../values/Value.ts"
 import { firstMessage, inputIn } from "./FirstMessage.ts"
 import { converse } from "./Loop.ts"
 import type { NestedThreads } from "./NestedThreads.ts"
+import { unknownPrincipal } from "./Principals.ts"
 import { Thread } from "./Thread.ts"
+import { principalIn } from "./ThreadNames.ts"
 
 /** The budgets of the nested agents that the current fiber runs within. */
 const enclosingBudgets = FiberRef.unsafeMake<Thread["budgets"]>(undefined)
@@ -28,6 +31,8 @@ export interface Caller {
   readonly execution: Execution
   readonly abort: Abort
   readonly threads: NestedThreads
+  /** Whether the handler may be parked, and so the agent may wait. */
+  readonly mayPark: () => boolean
   /** The services that the handler began with. */
   readonly services: Context.Context<never>
 }
@@ -51,7 +56,7 @@ const earlierInput = ({ input: schema }: AnyAgent, { task }: Thread) => {
 
 /** Runs an agent inside a handler, under the task's policy and budget and under its own. */
 export const runNested = Effect.fnUntraced(function* (
-  { abort, execution, services, threads }: Caller,
+  { abort, execution, mayPark, services, threads }: Caller,
   agent: AnyAgent,
   options: RunAgentOptions & { readonly input?: unknown }
 ) {
@@ -67,6 +72,8 @@ export const runNested = Effect.fnUntraced(function* (
     input.asked ? firstMessage(prompt, { input: input.asked }) : parts
   )
   const thread = yield* Thread.load(execution, id)
+  // Only a conversation that a later pass can find again may wait.
+  thread.mayPark = principalIn(id) === unknownPrincipal ? () => false : mayPark
   const enclosing = yield* FiberRef.get(enclosingBudgets)
   thread.budgets = agent.budget ? [...(enclosing ?? []), { thread: id, limit: limitOf(agent.budget) }] : enclosing
   const value = (input.asked === undefined ? undefined : earlierInput(agent, thread)) ?? input.value
@@ -77,10 +84,13 @@ export const runNested = Effect.fnUntraced(function* (
   const timeLeft = Narrow.least(own.deadlineAfter, own.deadlineAt === undefined ? undefined : own.deadlineAt - now)
   const late = () => new PolicyViolation(pastDeadline(now + (timeLeft ?? 0), "nested agent"))
   return yield* abort
-    .within(timeLeft, late, (inner) => converse({ agent, thread, input: value, policy, abort: inner }))
+    .within(timeLeft, late, (inner) => converse({ agent, thread, input: value, policy, abort: inner }), "deadline")
     .pipe(
       Effect.map((output) => output.value),
       Effect.locally(enclosingBudgets, thread.budgets),
-      Effect.onError(() => Effect.sync(() => threads.failed(id)))
+      Effect.onError((cause) => {
+        const isWaiting = Cause.squash(cause) instanceof Halt && !execution.doubt
+        return isWaiting ? Effect.void : Effect.sync(() => threads.failed(id))
+      })
     )
 })

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { constTrue } from "effect/Function"
 import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
 import type { Unread } from "../domain/Command.ts"
 import type { EventOf } from "../domain/Event.ts"
@@ -42,6 +43,8 @@ export class Thread {
   isAskedAgain = false
   /** Those of the nested agents that it runs within, and its own. */
   budgets: EventOf<"model.called">["budgets"]
+  /** Whether its agent may stop to wait, which a nested one may only where its handler may be parked. */
+  mayPark: () => boolean = constTrue
   /** About how much of memory it takes. */
   length = 0
   /** Since the last retry. */

@@ -1,4 +1,5 @@
 import * as Clock from "effect/Clock"
+import type { DurationInput } from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FiberRef from "effect/FiberRef"
@@ -10,7 +11,17 @@ import { EffectWouldRepeat, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { toNanoUsd } from "../domain/Usage.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import { awaitsRaise, errorOf, refusalOf, report, secretsOf } from "../runtime/Execution.ts"
+import {
+  awaitsRaise,
+  errorOf,
+  isResumable,
+  type Owner,
+  parked,
+  parkingOf,
+  refusalOf,
+  report,
+  secretsOf
+} from "../runtime/Execution.ts"
 import { traceContent, traced } from "../runtime/Tracing.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
@@ -45,10 +56,11 @@ const withContext = <A>(
   { args, call, loop: { agent, thread } }: Checked,
   abort: Abort,
   idempotencyKey: string,
-  handler: (args: unknown, context: ToolContext) => Handled<A, any>
+  handler: (args: unknown, context: ToolContext) => Handled<A, any>,
+  owner?: Owner
 ) => {
   const extra = { toolCallId: call.id, idempotencyKey, toolsContext: agent.toolsContext }
-  return thread.execution.handle(call.id, abort, extra, (context) => handler(args, context))
+  return thread.execution.handle(call.id, abort, extra, (context) => handler(args, context), owner)
 }
 
 /** The fields of the event that starts a call, or hands it to the client. */
@@ -63,17 +75,15 @@ const dispatchOf = (checked: Checked) => {
 }
 
 const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>) {
-  const { body, call, loop, tool } = checked
-  const { execution } = loop.thread
-  const event = {
-    ...(yield* dispatchOf(checked)),
-    nanoUsd: tool.cost && toNanoUsd(tool.cost.usd),
-    budgets: tool.cost && loop.thread.budgets
-  }
+  const { body, call, loop, receipt, tool } = checked
+  const { budgets, execution, mayPark } = loop.thread
+  const cost = receipt?.replay ? undefined : tool.cost
+  const event = { ...(yield* dispatchOf(checked)), nanoUsd: cost && toNanoUsd(cost.usd), budgets: cost && budgets }
   const key = event.idempotencyKey ?? call.id
   const started = { tool: call.name, thread: loop.thread.id, body, hadEffect: !tool.idempotent }
   const spareKey = () => keysOf(execution).failed(call.id, key, started)
-  const reply = yield* execution.port.ask({ _tag: "Admit", draft: { event: { type: "tool.started", ...event }, body } })
+  const draft = { event: { type: "tool.started", ...event }, body } as const
+  const reply = yield* execution.port.ask({ _tag: "Admit", draft, mayPark: mayPark() })
   if (reply._tag !== "Admitted") {
     if (key !== call.id) spareKey()
     return yield* refusalOf(reply)
@@ -88,10 +98,17 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
     cutOff = true
     return new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
   }
+  const owner = { toolCallId: call.id, idempotencyKey: key, isSafe: tool.idempotent ?? false, mayPark, budgets }
   const outcome = yield* Effect.either(
-    loop.abort.within(limit, late, (abort) => withContext(checked, abort, key, handler))
+    loop.abort.within(limit, late, (abort) => withContext(checked, abort, key, handler, owner))
   )
-  // A call in doubt stays without a receipt. So does one whose nested agent left a call in doubt.
+  const mayRepeat = tool.idempotent || isResumable(execution, call.id)
+  if (mayRepeat) execution.inDoubt.delete(call.id)
+  if (Either.isLeft(outcome) && outcome.left === parked) {
+    execution.inDoubt.delete(call.id)
+    return yield* report(execution, { event: { type: "tool.parked", ...addressOf(checked) } })
+  }
+  // A call in doubt stays without a receipt. So does one whose nested agent or step left a call in doubt.
   if ([...execution.inDoubt.values()].some((thread) => thread?.startsWith(`${call.id}/`))) return
   if (Either.isLeft(outcome)) {
     const error = errorOf(execution, outcome.left)
@@ -99,11 +116,11 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
     yield* Effect.annotateCurrentSpan("error.type", _tag)
     // Telling the model of a lack that a raise will mend would make it call again, and repeat what the tool had done.
     const isPaused = awaitsRaise(execution, outcome.left)
-    if (isPaused && tool.idempotent) return yield* Effect.fail(outcome.left)
+    if (isPaused && mayRepeat) return yield* Effect.fail(outcome.left)
     // The model would only call again, in a conversation of its own that knows nothing of the effect.
     if (is(outcome.left, EffectWouldRepeat)) return yield* outcome.left
     const isUncertain = cutOff || isPaused || loop.abort.isAborted || error.uncertain || _tag === "UncertainToolCall"
-    if (isUncertain && !tool.idempotent) return void (execution.doubt ??= error)
+    if (isUncertain && !mayRepeat) return void (execution.doubt ??= error)
     spareKey()
     return yield* tell(loop, call, cutOff ? message : `The tool failed. ${_tag}: ${message}`)
   }
@@ -125,16 +142,26 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
 
 const enclosingTools = FiberRef.unsafeMake<ReadonlyArray<AnyTool>>([])
 
-const run = (checked: Checked) => {
+/** The machine knows which of a task's own calls wait for an answer, and must be told of a nested agent's. */
+const awaitAnswer = ({ thread }: LoopState, { id }: ToolCallPart) =>
+  void (thread.id !== undefined && parkingOf(thread.execution).awaits.add(id))
+
+const expiryAfter = (timeout: DurationInput | undefined) =>
+  Effect.map(Clock.currentTimeMillis, (now) => (timeout === undefined ? undefined : now + Time.millis(timeout)))
+
+const delegate = Effect.fnUntraced(function* (checked: Checked) {
   const { body, call, loop, tool } = checked
+  const expiresAt = yield* expiryAfter(tool.timeout)
+  const event = { type: "tool.delegated", ...(yield* dispatchOf(checked)), expiresAt } as const
+  const reply = yield* loop.thread.execution.port.ask({ _tag: "Report", draft: { event, body } })
+  return reply._tag === "Accepted" ? awaitAnswer(loop, call) : yield* refusalOf(reply)
+})
+
+const run = (checked: Checked) => {
+  const { call, loop, tool } = checked
   const { execution } = loop.thread
   if (isBuiltIn(tool)) return tool.perform(checked.args, loop.thread, call)
-  if (!tool.execute) {
-    const asked = Effect.flatMap(dispatchOf(checked), (event) =>
-      execution.port.ask({ _tag: "Report", draft: { event: { type: "tool.delegated", ...event }, body } })
-    )
-    return Effect.flatMap(asked, (reply) => (reply._tag === "Accepted" ? Effect.void : refusalOf(reply)))
-  }
+  if (!tool.execute) return delegate(checked)
   const attributes = {
     "gen_ai.operation.name": "execute_tool",
     "gen_ai.tool.name": call.name,
@@ -154,7 +181,7 @@ const run = (checked: Checked) => {
 
 const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {
   const { call, loop, receipt, tool } = checked
-  if (receipt?.verdict?.approved) return Effect.succeed(false)
+  if (receipt?.verdict?.approved || receipt?.replay) return Effect.succeed(false)
   if (loop.policy.needsApproval?.includes(call.name)) return Effect.succeed(true)
   const rule = tool.needsApproval ?? false
   // Only a plain "no" lets a call through, so a rule that forgets to answer fails closed.
@@ -163,17 +190,23 @@ const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {
     : Effect.succeed(rule)
 }
 
+const cannotWait =
+  "A nested agent can wait only outside any step, in a handler that has steps or is safe or idempotent. Where its tools can't be compared, runAgent also needs a key."
+
 const gateAndRun = Effect.fnUntraced(function* (checked: Checked) {
   const { body, call, loop, tool } = checked
   const { execution } = loop.thread
   const gated = yield* Effect.either(needsApproval(checked))
   if (Either.isLeft(gated))
     return yield* notRun(loop, call, `, as its approval rule failed: ${errorOf(execution, gated.left).message}`)
-  if (loop.thread.id !== undefined && (gated.right || !(tool.execute || isBuiltIn(tool))))
-    return yield* notRun(loop, call, ": it must wait for a person or a client, and a nested agent cannot.")
+  if ((gated.right || !(tool.execute || isBuiltIn(tool))) && !loop.thread.mayPark()) {
+    yield* Effect.logWarning(`The tool ${quote(call.name)} was not run. ${cannotWait}`)
+    return yield* notRun(loop, call, ": it must wait for a person or a client, and this nested agent cannot.")
+  }
   if (!gated.right) return yield* run(checked)
   const timeout = tool.approvalTimeout ?? loop.agent.approvalTimeout ?? execution.definition.options.approvalTimeout
-  const expiresAt = timeout === undefined ? undefined : (yield* Clock.currentTimeMillis) + Time.millis(timeout)
+  const expiresAt = yield* expiryAfter(timeout)
+  awaitAnswer(loop, call)
   const shown = yield* ToolArguments.normalised(tool, body, checked.args)
   yield* report(execution, { event: { type: "approval.requested", ...addressOf(checked), expiresAt }, body: shown })
 })
@@ -202,7 +235,7 @@ export const advance = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, unknown> {
   const receipt = loop.thread.receipts.get(call.id)
   const { stage, verdict } = receipt ?? {}
-  if (stage?._tag === "AwaitingApproval" || stage?._tag === "AwaitingClient") return
+  if (stage?._tag === "AwaitingApproval" || stage?._tag === "AwaitingClient") return awaitAnswer(loop, call)
   // What runs is what the approver saw or wrote.
   const approvedAt = verdict?.corrected ? verdict.sequence : receipt?.shown
   const approved = approvedAt === undefined ? undefined : yield* bodyAt(loop, approvedAt)

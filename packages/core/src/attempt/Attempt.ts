@@ -8,7 +8,7 @@ import { InvalidGraph } from "../domain/RunErrors.ts"
 import { bindingOf, type Content } from "../domain/Task.ts"
 import { pastDeadline, PolicyViolation, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
-import { least } from "../machine/Narrow.ts"
+import type { Abort } from "../runtime/Abort.ts"
 import type { AttemptPort } from "../runtime/AttemptPort.ts"
 import type { Execution } from "../runtime/Execution.ts"
 import { traced } from "../runtime/Tracing.ts"
@@ -28,17 +28,19 @@ const inTime = ({ attempt, port }: Execution, work: Work, began: number) => {
   const { deadline, elapsed, plan } = attempt
   if (!isTimed(attempt)) return work.run(port.abort)
   const timeout = plan.timeout === undefined ? undefined : Time.millis(plan.timeout)
-  const end = least(deadline, timeout === undefined ? undefined : began + timeout - elapsed) ?? 0
-  const late = () =>
-    end === deadline
-      ? new PolicyViolation(pastDeadline(end))
-      : new TaskTimeout({ message: `The attempt ran longer than the task's timeout of ${Time.show(timeout ?? 0)}.` })
-  return Effect.flatMap(Clock.currentTimeMillis, (now) => port.abort.within(end - now, late, work.run))
+  const tooLate = () => new PolicyViolation(pastDeadline(deadline ?? 0))
+  const tooLong = () =>
+    new TaskTimeout({ message: `The attempt ran longer than the task's timeout of ${Time.show(timeout ?? 0)}.` })
+  return Effect.flatMap(Clock.currentTimeMillis, (now) => {
+    const left = timeout === undefined ? undefined : timeout - elapsed - (now - began - port.abort.restedBy(now))
+    const timed = (abort: Abort) => abort.within(left, tooLong, work.run)
+    return port.abort.within(deadline === undefined ? undefined : deadline - now, tooLate, timed, "deadline")
+  })
 }
 
 /** The move that stores an output with its spawns. It throws if they can't be stored. */
-export const completionOf = ({ binding, repeat }: Execution, { output: value, spawns, writes }: Done) => {
-  if (repeat) throw repeat
+export const completionOf = ({ binding, fault, repeat }: Execution, { output: value, spawns, writes }: Done) => {
+  if (repeat ?? fault) throw repeat ?? fault
   const output = Codec.encode(binding.output, value, "output")
   const { faults, tasks } = spawns.weigh(output.size)
   if (faults.length > 0) throw new InvalidGraph({ faults })
@@ -102,9 +104,10 @@ export const open = (definition: Definition, attempt: Attempt, port: AttemptPort
     context: context === undefined ? undefined : Codec.decode(definition.options.context, context, "The run's context"),
     input: Codec.fromEncoded(binding.input, content.input, "input"),
     inDoubt: new Map(),
-    handle: (owner, abort, extra, handler) =>
+    stepsRunning: 0,
+    handle: (name, abort, extra, handler, owner) =>
       Effect.suspend(() => {
-        const call = new HandlerCall(execution, owner, abort)
+        const call = new HandlerCall(execution, name, abort, owner)
         return call.run(() => handler(Object.assign(call.context, extra)))
       })
   }

@@ -1,33 +1,65 @@
+import * as Clock from "effect/Clock"
+import type { DurationInput } from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Random from "effect/Random"
 import { NewTasks } from "../definition/NewTasks.ts"
+import type { BindingRetry } from "../definition/TaskOptions.ts"
 import type { Move } from "../domain/Command.ts"
 import { type TaskError, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
-import { awaitsRaise, errorOf, type Execution, Halt } from "../runtime/Execution.ts"
+import type { Abort } from "../runtime/Abort.ts"
+import { awaitsRaise, errorOf, type Execution, Halt, parkingOf } from "../runtime/Execution.ts"
 import { invoke } from "../runtime/Handler.ts"
 import { withCleanUpFault } from "../values/Thrown.ts"
 
 /** Trying again would only meet the same answer. */
 const hopeless = ["ModelRefusal", "BudgetExceeded", "PriceUnknown", "PolicyViolation"]
 
-/** The move that tries the task again, if its `retry` allows one. It fails if a `while` function does. */
-const retryOf = Effect.fnUntraced(function* ({ attempt, binding, port }: Execution, error: TaskError) {
-  const { failures, plan } = attempt
-  const retry = { ...binding.retry, ...plan.retry }
-  const { attempts = 1, delay = 500, factor = 2, fresh = false, maxDelay, while: rule } = retry
+type Retry = Omit<BindingRetry, "delay" | "maxDelay"> &
+  Partial<Record<"delay" | "maxDelay", DurationInput | Time.Stored | undefined>>
+
+/** The milliseconds until the next try, if there is to be one. It fails if a `while` function does. */
+export const backoffOf = Effect.fnUntraced(function* (
+  retry: Retry | undefined,
+  failures: number,
+  error: TaskError,
+  abort: Abort
+) {
+  const { attempts = 1, delay = 500, factor = 2, maxDelay, while: rule } = retry ?? {}
   if (failures + 1 >= attempts) return undefined
   const isRetried =
     typeof rule === "function"
-      ? yield* invoke(() => rule(error), port.abort)
+      ? yield* invoke(() => rule(error), abort)
       : (rule?.includes(error._tag) ?? !hopeless.includes(error._tag))
   if (!isRetried) return undefined
   const first = Time.millis(delay)
   const most = maxDelay === undefined ? Math.max(first, 60_000) : Time.millis(maxDelay)
   const full = first === 0 ? 0 : Math.min(first * factor ** failures, most)
-  return { _tag: "Retry", error, delay: Math.round(full * (1 - (yield* Random.next) / 5)), fresh } satisfies Move
+  return Math.round(full * (1 - (yield* Random.next) / 5))
 })
+
+/** The move that tries the task again, if its `retry` allows one. */
+const retryOf = ({ attempt: { failures, plan }, binding, port }: Execution, error: TaskError) => {
+  const retry = { ...binding.retry, ...plan.retry }
+  return Effect.map(backoffOf(retry, failures, error, port.abort), (delay): Move | undefined =>
+    delay === undefined ? undefined : { _tag: "Retry", error, delay, fresh: retry.fresh ?? false }
+  )
+}
+
+/** The move of an attempt that stopped to wait, with what its parked handlers wait for. */
+const moveOf = (execution: Execution, { forRoom, move }: Halt, now: number): Move => {
+  if (forRoom) parkingOf(execution).forRoom = true
+  const { doubt, parking, port } = execution
+  if (move._tag === "Yield" || !parking) return move
+  if (doubt) return { ...move, error: doubt }
+  if (parking.yields) return { _tag: "Yield" }
+  const { awaits, gone } = parking
+  return {
+    ...move,
+    parking: { awaits: [...awaits], gone, forRoom: parking.forRoom, lingered: port.abort.restedBy(now) }
+  }
+}
 
 const finalFailure = Effect.fnUntraced(function* (execution: Execution, error: TaskError) {
   const { attempt, binding, definition, input, port } = execution
@@ -52,9 +84,10 @@ const finalFailure = Effect.fnUntraced(function* (execution: Execution, error: T
 
 /** What an attempt that did not complete tells its run. */
 export const moveFor = Effect.fnUntraced(function* (execution: Execution, failure: unknown): Effect.fn.Return<Move> {
-  const { repeat } = execution
+  const { fault, repeat } = execution
   if (repeat) return { _tag: "Hold", error: { _tag: repeat._tag, message: repeat.message, remedies: repeat.remedies } }
-  if (failure instanceof Halt) return failure.move
+  if (fault) return yield* finalFailure(execution, errorOf(execution, fault))
+  if (failure instanceof Halt) return moveOf(execution, failure, yield* Clock.currentTimeMillis)
   const error = { ...errorOf(execution, failure), ...(execution.hasReturned && { uncertain: true }) }
   if (awaitsRaise(execution, failure)) return { _tag: "Suspend", error }
   const retry = yield* Effect.either(retryOf(execution, error))

@@ -17,7 +17,7 @@ import { type Code, codeOf } from "./TaskRunner.ts"
 export interface HostedAttempt {
   /** Whether it ended by itself, having told its run how. Otherwise it was stopped, and is lost. */
   readonly ended: Effect.Effect<boolean>
-  /** Lets an agent stop at its next step boundary. */
+  /** Lets an agent, or a handler with steps, stop at its next step boundary. */
   readonly drain: () => void
   /** Aborts its signal and interrupts it. A promise that ignores the signal is waited for `grace` milliseconds. */
   readonly stop: (reason: string, grace: number) => void
@@ -38,7 +38,11 @@ export const firstBodies = (attempt: Attempt): ReadonlyArray<number> => [
   ...attempt.results.map(({ output }) => output)
 ]
 
-const isStep = (move: Move) => move._tag === "Admit" && move.draft.event.thread === undefined
+/** Whether the attempt can stop there, and go on elsewhere. */
+const isBoundary = (move: Move) =>
+  move._tag === "Admit"
+    ? move.draft.event.thread === undefined
+    : (move._tag === "Step" || (move._tag === "Await" && move.idle !== undefined)) && move.mayPark
 
 type Fork = (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>
 
@@ -48,7 +52,7 @@ export const hostOf = (definition: Definition, fork: Fork): Host => {
     const abort = new Abort(abortGrace)
     let draining = false
     const ask: AttemptPort["ask"] = (move) =>
-      Effect.suspend(() => (draining && isStep(move) ? Effect.succeed({ _tag: "Pause" }) : port.ask(move)))
+      Effect.suspend(() => (draining && isBoundary(move) ? Effect.succeed({ _tag: "Pause" }) : port.ask(move)))
     const work = Effect.suspend(() => run(definition, attempt, { ...port, ask, abort })).pipe(
       Effect.provideService(CurrentRun, framesOf(attempt.run.uid)),
       Effect.annotateLogs({ ...keyOf(attempt.run), taskId: attempt.taskId })

@@ -9,7 +9,7 @@ import { mainChannel, type Write } from "../domain/Board.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import type { Result } from "../domain/Snapshot.ts"
 import type { Abort } from "../runtime/Abort.ts"
-import type { Execution } from "../runtime/Execution.ts"
+import type { Execution, Owner } from "../runtime/Execution.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import * as Notes from "../values/Notes.ts"
@@ -101,14 +101,18 @@ const dependenciesOf = ({ attempt, definition }: Execution, bodies: ReadonlyArra
   }
 }
 
+const unsafe: Owner = { isSafe: false, mayPark: () => true }
+const safe: Owner = { ...unsafe, isSafe: true }
+
 /** A reducer's call, given the stored outputs of its dependencies. `done` takes what `execute` came to. */
 export const reducerCall = (execution: Execution, reducer: AnyReducer, bodies: ReadonlyArray<string>, abort: Abort) => {
   const { outputOf, results, resultsOf, settled, storedOutputOf } = dependenciesOf(execution, bodies)
   const spawns = new NewTasks(execution.definition, execution.attempt.taskId)
   const writes: Array<Write> = []
-  const call = new HandlerCall(execution, "execute", abort)
+  const call = new HandlerCall(execution, "execute", abort, execution.attempt.replay === "safe" ? safe : unsafe)
   const context: ReducerContext = Object.assign(call.context, boardOf(execution, call, writes), {
     input: execution.input,
+    idempotencyKey: execution.attempt.idempotencyKey,
     settled,
     outputOf,
     resultsOf,

@@ -18,6 +18,7 @@ import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { send } from "./Delivery.ts"
+import { lookUp } from "./Handles.ts"
 import type { Answers, Approval, BudgetRaise, ByTask, CallResult, RequestOptions } from "./RunsTypes.ts"
 import { bindingFor, foldAt, type Folded, lookAt } from "./Snapshots.ts"
 import { modeFor } from "./Takeover.ts"
@@ -148,6 +149,16 @@ const asSaid = (named: Named, { taskOutputs = {} }: Answers, answer: Answer): An
     : answer
 }
 
+/** A child's budget is held from its parent's, which must agree to a raise first. */
+const held = Effect.fnUntraced(function* ({ key, state }: Folded, answer: Answer, { by }: RequestOptions) {
+  const { parent } = state.family
+  if (answer._tag !== "RaiseBudget" || !parent?.held || (answer.key ?? answer.taskId) !== undefined) return answer
+  const request = Arguments.signed({ _tag: "RaiseHold", runId: key.runId, limit: answer.limit }, { by })
+  const head = yield* lookUp({ scope: key.scope, runId: parent.runId })
+  yield* send(head, request, { mode: yield* modeFor(head), wait: Infinity })
+  return { ...answer, isHeld: true }
+})
+
 export const sendAnswers = Effect.fnUntraced(function* (
   head: RunHead,
   given: Answers,
@@ -159,7 +170,9 @@ export const sendAnswers = Effect.fnUntraced(function* (
   const toolNames = definition && mode === "drive" ? toolNamesOf(definition.options) : state.control.rules.tools
   if (toolNames) yield* validated(() => checkToolNames(given.policy, toolNames))
   const named = yield* lookAt(folded, () => namedIn(folded, given))
-  const answers = yield* answersOf(folded, given, named)
+  const answers = yield* Effect.forEach(yield* answersOf(folded, given, named), (answer) =>
+    held(folded, answer, sender)
+  )
   const said = Arguments.saidIn({ _tag: "Answers", answers: answers.map((answer) => asSaid(named, given, answer)) })
   const request = Arguments.signed({ _tag: "Answers", answers }, sender, said)
   return yield* send(head, request, { mode, state, wait })

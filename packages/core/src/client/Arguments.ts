@@ -1,14 +1,16 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { facets, runLimitFields, timingFields } from "../definition/Checks.ts"
+import { AnySchema, FacetRequest, facets, jobFields, runLimitFields, timingFields } from "../definition/Checks.ts"
 import { idFault } from "../definition/NewTasks.ts"
 import { GivenPolicy } from "../definition/Rules.ts"
+import { Limits } from "../domain/Limits.ts"
 import { Prompt } from "../domain/Message.ts"
 import { Window } from "../domain/Policy.ts"
 import { advise } from "../domain/Remedy.ts"
 import type { Request } from "../domain/Request.ts"
 import { RunStatus } from "../domain/Run.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
+import { CatchUp, Overlap } from "../domain/Schedule.ts"
 import * as Time from "../domain/Time.ts"
 import { Budget } from "../domain/Usage.ts"
 import { quote } from "../text/Format.ts"
@@ -52,21 +54,45 @@ export const key = (given: { readonly scope?: unknown; readonly runId?: unknown 
 const pageFields = { cursor: optional(Text), limit: optional(Count.pipe(Schema.lessThanOrEqualTo(1000))) }
 const senderFields = { by: optional(Id), requestId: optional(Id) }
 
-const FacetRequest = Struct({ facet: Text, command: Unknown })
-
 const runFields = {
   ...runLimitFields,
   ...senderFields,
+  ...jobFields,
   scope: Id,
   runId: optional(Id),
-  tasks: Unknown,
-  context: optional(Unknown),
   requests: optional(Schema.Array(FacetRequest)),
   ifExists: optional(Literal("fail", "resume"))
 }
 
 export const run = checked("The run's options", Struct(runFields))
 export const enqueue = checked("The run's options", Struct({ ...runFields, at: optional(Moment) }))
+
+const scheduleFields = { scope: Id, scheduleId: Id }
+const checkScheduleKey = checked("The schedule's key", Struct(scheduleFields))
+
+/** A key may be any object that has the two fields, such as what `listSchedules` gives. */
+export const scheduleKey = (given: { readonly scope?: unknown; readonly scheduleId?: unknown } | undefined) =>
+  checkScheduleKey({ scope: given?.scope, scheduleId: given?.scheduleId })
+
+export const schedule = checked(
+  "The schedule's options",
+  Struct({
+    ...scheduleFields,
+    ...jobFields,
+    cron: Text.pipe(Schema.maxLength(Limits.idLength)),
+    timeZone: optional(Text),
+    overlap: optional(Overlap),
+    catchUp: optional(CatchUp),
+    by: optional(Id)
+  })
+)
+
+export const schedules = checked(
+  "The list's options",
+  Struct({ ...pageFields, scope: OneScope, definition: optional(Text) })
+)
+
+export const value = checked("The call", Struct({ topic: Id, schema: optional(AnySchema) }))
 
 const byTask = <A, I>(value: Schema.Schema<A, I>) => optional(Schema.Record({ key: Text, value }))
 
@@ -145,6 +171,7 @@ export const list = checked(
     definition: optional(Text),
     archived: optional(Flag),
     search: optional(Text),
+    labels: optional(Unknown),
     createdFrom: optional(Moment),
     createdBefore: optional(Moment)
   })

@@ -11,12 +11,16 @@ import { exportRun, importRun } from "./Exports.ts"
 import * as Forks from "./Forks.ts"
 import { handleOf, lookUp, lookUpShared } from "./Handles.ts"
 import * as Lists from "./Lists.ts"
+import * as LocalLayers from "./LocalLayers.ts"
+import { deliver } from "./Outbox.ts"
 import { placeholdersFor } from "./OwnServices.ts"
+import { enlist } from "./Presence.ts"
 import * as Reads from "./Reads.ts"
 import * as Requests from "./Requests.ts"
 import * as Resume from "./Resume.ts"
 import * as Retention from "./Retention.ts"
 import type { Runs } from "./RunsTypes.ts"
+import * as Schedules from "./Schedules.ts"
 import { open, type Services } from "./Services.ts"
 import * as Start from "./Start.ts"
 import type { Swarm } from "./SwarmTypes.ts"
@@ -34,7 +38,7 @@ const providing =
     )
 
 /** The calls that give plain data. */
-export const plainCalls = { ...Reads, ...Requests, ...Lists, ...Retention }
+export const plainCalls = { ...Reads, ...Requests, ...Lists, ...Retention, ...Schedules.calls }
 
 type Provided<Calls> = {
   [Name in keyof Calls]: Calls[Name] extends (...args: infer P) => Effect.Effect<infer A, infer E, Services>
@@ -42,7 +46,7 @@ type Provided<Calls> = {
     : never
 }
 
-export const runsOf = (context: Context.Context<Services>): Runs<any> => {
+const runsOf = (context: Context.Context<Services>): Runs<any> => {
   const call = providing(context)
   const stream = <A, E, X>(make: Effect.Effect<Stream.Stream<A, E, Services>, X, Services>) =>
     Stream.provideSomeContext(Stream.unwrap(make), context)
@@ -64,19 +68,26 @@ const swarmOf = (context: Context.Context<Services>, definition: Definition): Sw
     ...runsOf(context),
     run: call((given) => Start.run(given)),
     enqueue: call((given) => Start.enqueue(definition, given)),
+    schedule: call((given) => Schedules.schedule(definition, given)),
     resume: call(Resume.resume),
     recover: call(Resume.recover),
     claim: call((limit) => claim(limit, "work")),
+    enlist: call(enlist),
     host: hostOf(definition, Context.get(context, Owner).fork)
   }
 }
 
+const reach = { deliver, wake: LocalLayers.wake }
+
+export const makeRuns = (options: Parameters<typeof open>[0]) => Effect.map(open(options, reach), runsOf)
+
 /** A definition's service, and what stands behind it. */
-export const make = Effect.fnUntraced(function* (options: Options) {
+export const make = Effect.fnUntraced(function* (options: Options, isClientOnly = false) {
   const definition = yield* makeDefinition(options)
   const own = placeholdersFor(options)
-  const context = yield* Effect.provide(open(options, definition), own.context)
+  const context = yield* Effect.provide(open(options, { ...reach, definition, isClientOnly }), own.context)
   const swarm = swarmOf(context, definition)
   yield* own.fill(swarm)
+  yield* LocalLayers.register(context)
   return { swarm, context, scope: yield* Effect.scope }
 })

@@ -64,7 +64,7 @@ export const send = Effect.fnUntraced(function* (
     if (reply && "digest" in reply && (reply.digest ?? request.digest) !== request.digest)
       return new RequestRefused({ ...key, reason: Arguments.reusedId })
     if (reply?._tag === "Refused") return new RequestRefused({ ...key, reason: reply.reason })
-    if (!reply) return Effect.succeed(undefined)
+    if (!reply || reply._tag === "Stale") return Effect.succeed(undefined)
     const { sequence, unchanged } = reply._tag === "Accepted" ? reply : {}
     return Effect.succeed({ status: "accepted", ...(unchanged && { unchanged }), sequence, driver })
   }
@@ -74,7 +74,7 @@ export const send = Effect.fnUntraced(function* (
     state = undefined
     const reply = yield* Effect.catchTag(driver.opened, "RunExists", Effect.die)
     // A driver that starts nothing is about to leave, and the next sender should find the lease free.
-    if (mode === "apply") yield* driver.done
+    if (mode === "apply") yield* driver.ended
     return yield* conclude(reply, driver)
   })
 

@@ -42,7 +42,7 @@ export const eventsOf = (
         if (head.sequence < after) head = yield* latest
         // The head is read once more after a failure is seen, so that all the failed driver stored comes first.
         for (let failed: DriverError | undefined; head.sequence <= after; head = yield* latest) {
-          if (after >= end || isAtRest(head)) return []
+          if (after >= end || (isAtRest(head) && head.lease === null)) return []
           if (failed) return yield* failed
           const last = yield* (yield* Scheduler).failureOf(run)
           // A failure here no longer matters once another driver has the run.

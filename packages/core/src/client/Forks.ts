@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { seedOf } from "../definition/Opening.ts"
 import { type AnyEvent, longBody } from "../domain/Event.ts"
 import { advise } from "../domain/Remedy.ts"
 import { isFinished, keyOf, newUid, type RunKey } from "../domain/Run.ts"
@@ -48,7 +49,7 @@ const foldUpTo = Effect.fnUntraced(function* (source: RunHead, sequence: number,
   const visit = (event: AnyEvent) => {
     isFounded ||= event.timestamp > (startedAt ??= event.timestamp) || event.type === "task.started"
     if (!isCut && event.sequence > decisionEnd) {
-      isCut = event.type === "run.settled" || (isFounded && decisionEnd >= sequence)
+      isCut = event.type === "run.ended" || event.type === "run.settled" || (isFounded && decisionEnd >= sequence)
       decisionEnd += event.together ?? 1
     }
     if (!isCut) refusal ??= apply(rehomed(event, source.runId))
@@ -102,8 +103,10 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
   const changes = yield* Effect.forEach(Object.entries(edits), ([taskId, edit]) => editOf(folded, taskId, edit))
   const unknown = retryTaskIds.find((id) => !find(state.tasks, id))
   if (unknown !== undefined) return yield* invalid(`There is no task ${quote(unknown)} to retry. Check its id.`)
+  const uid = newUid()
   const plan = {
     from: source.runId,
+    seed: seedOf(uid),
     edits: new Map(changes.map(({ edit, task }) => [task, edit])),
     rerun,
     allowed: new Set(retryTaskIds),
@@ -124,7 +127,7 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
     const bodyLength = body !== undefined && body.length >= longBody ? body.length : undefined
     return { data: JSON.stringify({ ...rehomed(event, source.runId), sequence: undefined, bodyLength }), body }
   })
-  const origin = Heads.originOf({ scope: source.scope, runId, uid: newUid() }, state)
+  const origin = Heads.originOf({ scope: source.scope, runId, uid }, state)
   const head = Heads.updateOf(state, batch.now)
   const stored = Copies.store(Stream.concat(copied, Stream.fromIterable(batch.stored)), () => ({ origin, head }))
   yield* Effect.catchTag(stored, "RunExists", (exists) =>

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { refOf, type RunKey, type RunRef } from "../domain/Run.ts"
+import { keyOf, refOf, type RunKey, type RunRef } from "../domain/Run.ts"
+import { RunNotFound } from "../domain/RunErrors.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { follow } from "../services/Followers.ts"
@@ -9,6 +10,7 @@ import { isPartialCopy, notYetCopied } from "../values/Formats.ts"
 import * as Arguments from "./Arguments.ts"
 import { cancel, drain } from "./Delivery.ts"
 import { eventsOf } from "./EventStream.ts"
+import { finishedOf } from "./Finished.ts"
 import type { Handle } from "./RunsTypes.ts"
 import { type Services, services } from "./Services.ts"
 import { type OwnDriver, resultOf } from "./Waiting.ts"
@@ -20,7 +22,13 @@ const isRef = (key: RunKey): key is RunRef =>
 export const lookUp = (given: RunKey) =>
   Effect.flatMap(Arguments.key(given), (key) =>
     isRef(given) ? Events.headOf(given) : Effect.flatMap(Journal, (journal) => journal.head(key))
-  ).pipe(Effect.filterOrFail((head) => !isPartialCopy(head), notYetCopied))
+  ).pipe(
+    Effect.filterOrFail((head) => !isPartialCopy(head), notYetCopied),
+    Effect.filterOrFail(
+      ({ kind }) => kind === "run",
+      (head) => new RunNotFound(keyOf(head))
+    )
+  )
 
 /** For a caller that is about to follow the run. It reads nothing if another follower knows the run. */
 export const lookUpShared = Effect.fnUntraced(function* (given: RunKey) {
@@ -47,6 +55,7 @@ export const handleOf = (
   Effect.map(services, (context) => ({
     ...refOf(run),
     result: Effect.provide(resultOf(run, own), context),
+    finished: Effect.provide(finishedOf(run, own), context),
     events: ((options) => Stream.provideSomeContext(eventsOf(run, options, own), context)) as Handle["events"],
     cancel: () => Effect.provide(cancelWhole(run), context),
     drain: (sender) => Effect.provide(drain(run, sender), context)

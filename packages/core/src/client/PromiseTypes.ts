@@ -4,17 +4,19 @@ import type * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { Scope } from "effect/Scope"
 import type { TaskRunner } from "../attempt/TaskRunner.ts"
+import type { ChildDefinition, Job } from "../definition/ChildDefinition.ts"
 import type { RequirementsOf } from "../definition/Infer.ts"
 import type { Options } from "../definition/Options.ts"
 import type { Task, TaskMaker } from "../definition/TaskTypes.ts"
 import type { RunKey, RunRef } from "../domain/Run.ts"
-import type { Page, RunSummary, Snapshot } from "../domain/Snapshot.ts"
+import type { Page, RunSummary, ScheduleInfo, Snapshot } from "../domain/Snapshot.ts"
 import type { Model } from "../ports/Model.ts"
 import type { RunView } from "../domain/RunView.ts"
 import type { SwarmStore } from "../ports/SwarmStore.ts"
 import type { Read } from "../values/SchemaTypes.ts"
 import type { plainCalls } from "./Client.ts"
 import type * as Runs from "./RunsTypes.ts"
+import type { ScheduleListOptions, ScheduleOptions } from "./ScheduleTypes.ts"
 import type * as Types from "./SwarmTypes.ts"
 import type { WorkerOptions } from "./Worker.ts"
 
@@ -25,13 +27,15 @@ type Abortable = {
 export interface Handle<Entry, Context = unknown> extends RunRef {
   /** The snapshot once the run has finished or is suspended. After a suspension, reading it again looks again. */
   readonly result: Promise<Snapshot<Entry, Context>>
+  /** The snapshot once the run has ended, however often it is suspended before that. */
+  readonly finished: Promise<Snapshot<Entry, Context>>
   /** Aborting the signal ends the iteration, and leaves the run alone. */
   readonly events: (options?: Runs.EventOptions & Abortable) => AsyncIterable<Runs.RunEvent>
   readonly cancel: () => Promise<void>
   readonly drain: (sender?: Runs.Sender) => Promise<void>
 }
 
-type Plain = Exclude<keyof typeof plainCalls, "list" | "pendingApprovals" | "prune" | "fold">
+type Plain = Exclude<keyof typeof plainCalls, "list" | "listSchedules" | "pendingApprovals" | "prune" | "fold">
 
 type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ? (...args: P) => Promise<A> : never
 
@@ -43,6 +47,8 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
   readonly task: TaskMaker<A, R>
   readonly run: (options: Types.RunOptions<Task<A, R>, C> & Abortable) => Promise<Handle<Entry, Context>>
   readonly enqueue: (options: Types.RunOptions<Task<A, R>, C> & Types.EnqueueTime) => Promise<Handle<Entry, Context>>
+  readonly schedule: (options: ScheduleOptions<Task<A, R>, C>) => Promise<ScheduleInfo>
+  readonly listSchedules: Runs.Scoped<ScheduleListOptions, Promise<Page<ScheduleInfo>>>
   readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
   readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
   readonly fork: (key: RunKey, options?: Runs.ForkOptions) => Promise<Handle<Entry, Context>>
@@ -62,7 +68,10 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
   readonly startWorker: Unless<Lacking<A, R, Given>, (options?: WorkerOptions) => Promise<void>>
   /** Drains the runs that this process drives, which stay resumable, and closes the store. */
   readonly close: Unless<Lacking<A, R, Given>, () => Promise<void>>
-}
+} & ChildDefinition<Job<Task<A, R>, C>, Snapshot<Entry, Context>>
+
+/** A swarm that starts, reads and answers runs, and never drives one. */
+export type Client<A, R, C> = Omit<Swarm<A, R, C, unknown>, "run" | "recover" | "startWorker">
 
 type Lacking<A, R, Given> = Exclude<RequirementsOf<A[keyof A] | R[keyof R]>, Model | Given>
 

@@ -9,6 +9,7 @@ import * as Record from "effect/Record"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { check } from "../definition/Checks.ts"
+import { ChildId } from "../definition/ChildDefinition.ts"
 import type { ModelFor } from "../definition/Infer.ts"
 import type { DefinitionOptions } from "../definition/Inline.ts"
 import type { Options } from "../definition/Options.ts"
@@ -23,7 +24,16 @@ import { isOnStack } from "../runtime/CurrentRun.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import type { AnySchema } from "../values/SchemaTypes.ts"
 import * as Client from "./Client.ts"
-import { type Handle, type Instance, InstanceId, type Layers, type Swarm } from "./PromiseTypes.ts"
+import { guestsOf } from "./Guests.ts"
+import { unopened } from "./LocalLayers.ts"
+import {
+  type Client as ClientOnly,
+  type Handle,
+  type Instance,
+  InstanceId,
+  type Layers,
+  type Swarm
+} from "./PromiseTypes.ts"
 import type * as Runs from "./RunsTypes.ts"
 import type { Services } from "./Services.ts"
 import { cancelOn, whenAborted } from "./Signals.ts"
@@ -46,8 +56,8 @@ const layerOf = ({ cluster, model, store }: Layers<never>) => {
   )
 }
 
-const openWith = (options: Options) =>
-  Effect.zipWith(Client.make(options), Effect.context<SwarmStore>(), (client, given) => ({
+const openWith = (options: Options, isClientOnly: boolean) =>
+  Effect.zipWith(Client.make(options, isClientOnly), Effect.context<SwarmStore>(), (client, given) => ({
     ...client,
     stores: Context.pick(SwarmStore, BudgetStore)<any>(given)
   }))
@@ -61,12 +71,17 @@ type Needs = Services | Opened
 const cancelled = (swarm: Types.Swarm, key: RunKey) =>
   Effect.zipRight(Effect.catchTag(swarm.cancel(key), "RunFinished", Effect.succeed), swarm.attach(key))
 
-const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any, unknown, any, any> => {
+const open = (
+  { cluster, model, store, ...options }: Given,
+  isClientOnly = false
+): Swarm<any, any, any, unknown, any, any> => {
   const layer = layerOf({ cluster, model, store })
   check(options)
   const runtime = ManagedRuntime.make(
     Layer.provide(
-      Layer.scopedContext(Effect.map(openWith(options), (opened) => Context.add(opened.context, Opened, opened))),
+      Layer.scopedContext(
+        Effect.map(openWith(options, isClientOnly), (opened) => Context.add(opened.context, Opened, opened))
+      ),
       layer
     )
   )
@@ -80,6 +95,7 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
   const run = async <A>(use: (swarm: Types.Swarm) => Effect.Effect<A, unknown, Needs>) => {
     if (closing) throw new InvalidInput({ message: "The swarm is closed. Create another." })
     isUsed = true
+    unopened.delete(dormant)
     const running = within(use)
     pending.add(running)
     const exit = await running.finally(() => pending.delete(running))
@@ -98,6 +114,7 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
 
   const wrap = (handle: Runs.Handle<any>): Handle<any> => {
     let result: Promise<Snapshot<any>> | undefined
+    let finished: Promise<Snapshot<any>> | undefined
     let wasSuspended = false
     const latest = () => {
       // Someone may have carried a suspended run on since.
@@ -112,6 +129,10 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
       // Lazy, so that nobody pays for a snapshot, or meets a rejection, that they did not ask for.
       get result() {
         return isOnStack(handle.uid) ? Promise.reject(new AwaitsOwnRun(keyOf(handle))) : latest()
+      },
+      get finished() {
+        if (isOnStack(handle.uid)) return Promise.reject(new AwaitsOwnRun(keyOf(handle)))
+        return (finished ??= run(() => handle.finished))
       },
       events: ({ signal, ...rest } = {}) => iterate(() => handle.events(rest), signal),
       cancel: () => run(() => handle.cancel()),
@@ -134,7 +155,12 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
 
   const instance: Instance = { options, open: () => run(() => Opened), beforeClose: new Set() }
 
+  const hostFor = guestsOf(options, () => run(() => Opened))
+  const dormant = { name: options.name, open: instance.open }
+  if (!isClientOnly) unopened.add(dormant)
+
   const close = async () => {
+    unopened.delete(dormant)
     if (instance.beforeClose.size > 0) await Promise.allSettled(Array.from(instance.beforeClose, (end) => end()))
     if (isUsed) await within(() => Effect.flatMap(Owner, (owner) => owner.close))
     await Promise.allSettled(pending)
@@ -144,11 +170,13 @@ const open = ({ cluster, model, store, ...options }: Given): Swarm<any, any, any
   return {
     ...plain,
     [InstanceId]: instance,
+    [ChildId]: { options, prepare: (given, parent) => Effect.as(isClientOnly ? Effect.void : hostFor(parent), given) },
     task: asData,
     run: ({ signal, ...given }) => handleOf(() => Start.run(given, signal?.aborted), signal),
     resume: ({ signal, ...given }) =>
       handleOf((swarm) => (signal?.aborted ? cancelled(swarm, given) : swarm.resume(given)), signal),
     enqueue: (given) => handleOf((swarm) => swarm.enqueue(given)),
+    schedule: (given) => run((swarm) => swarm.schedule(given)),
     attach: (key) => handleOf((swarm) => swarm.attach(key)),
     fork: (key, given) => handleOf((swarm) => swarm.fork(key, given)),
     rerun: (key, given) => handleOf((swarm) => swarm.rerun(key, given)),
@@ -183,3 +211,17 @@ export const createSwarm = <
       Layers<ModelFor<A[keyof A]>>
     >
 ): Swarm<A, R, C, Store extends Layer.Layer<infer Given, any, any> ? Given : never> => open(options as Given) as never
+
+/** The same, for a web tier: it needs only a store, and never drives a run. */
+export const createClient = <
+  A = {},
+  R = {},
+  C extends AnySchema | undefined = undefined,
+  AN extends string = never,
+  AS = unknown,
+  RN extends string = never,
+  RS = unknown,
+  Again = unknown
+>(
+  options: DefinitionOptions<string, A, R, C, AN, AS, RN, RS, Again> & Pick<Layers<never>, "store">
+): ClientOnly<A, R, C> => open(options as Given, true) as never

@@ -11,6 +11,7 @@ import { nothing, spendOf } from "../domain/Usage.ts"
 import { historyOf } from "../machine/AttemptInput.ts"
 import { claimsOf, page } from "../machine/Board.ts"
 import type { State } from "../machine/State.ts"
+import { stepsOf } from "../machine/StepViews.ts"
 import * as Tasks from "../machine/Tasks.ts"
 import { taskOf } from "../machine/View.ts"
 import { Bodies, bodiesOf } from "../services/Bodies.ts"
@@ -25,8 +26,9 @@ import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import { lookUp } from "./Handles.ts"
+import { strandedOf } from "./Presence.ts"
 import type { PageOptions, Runs } from "./RunsTypes.ts"
-import { ensureRoom, ensureRoomFor, foldToRead, lookAt, snapshotOf, withContent } from "./Snapshots.ts"
+import { type Choice, ensureRoom, ensureRoomFor, foldToRead, lookAt, snapshotOf, withContent } from "./Snapshots.ts"
 
 const foldOf = (key: RunKey) => Effect.flatMap(lookUp(key), foldToRead)
 
@@ -41,23 +43,29 @@ const fromTask = <A>(key: RunKey, taskId: string, look: (state: State, task: Tas
     return found[0] === undefined ? yield* new TaskNotFound({ ...keyOf(key), taskId }) : { folded, found: found[0] }
   })
 
-export const get = (key: RunKey) => Effect.flatMap(foldOf(key), snapshotOf)
+const snapshotAt = Effect.fnUntraced(function* (key: RunKey, choose?: Choice) {
+  const head = yield* lookUp(key)
+  const folded = yield* foldToRead(head)
+  const [snapshot, stranded] = [yield* snapshotOf(folded, choose), yield* strandedOf(head)]
+  return { folded, snapshot: stranded ? { ...snapshot, run: { ...snapshot.run, stranded } } : snapshot }
+})
+
+export const get = (key: RunKey) => Effect.map(snapshotAt(key), ({ snapshot }) => snapshot)
 
 export const getPage = Effect.fnUntraced(function* (key: RunKey, options?: PageOptions) {
   const { cursor = "0", limit = 100 } = yield* Arguments.page(options)
   if (!/^\d{1,9}$/.test(cursor)) return yield* Arguments.badCursor(cursor)
-  const folded = yield* foldOf(key)
   const end = Number(cursor) + limit
-  return {
-    ...(yield* snapshotOf(folded, (tasks) => Tasks.all(tasks, Number(cursor), end))),
-    ...(end < folded.state.tasks.order.length && { cursor: String(end) })
-  }
+  const { folded, snapshot } = yield* snapshotAt(key, (tasks) => Tasks.all(tasks, Number(cursor), end))
+  return { ...snapshot, ...(end < folded.state.tasks.order.length && { cursor: String(end) }) }
 })
 
 export const getTask = (key: RunKey, taskId: string) =>
   Effect.flatMap(fromTask(key, taskId, taskOf), ({ folded, found }) =>
     Effect.map(withContent(folded, [found]), ([entry]): any => entry)
   )
+
+export const steps = (key: RunKey, taskId: string) => Effect.map(fromTask(key, taskId, stepsOf), ({ found }) => found)
 
 export const conversation = Effect.fnUntraced(function* (key: RunKey, taskId: string) {
   const { folded, found } = yield* fromTask(key, taskId, (state, task) => historyOf(state, task, true))

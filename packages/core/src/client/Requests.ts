@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { mainChannel, type NoteInput } from "../domain/Board.ts"
 import type { RunKey } from "../domain/Run.ts"
 import * as Time from "../domain/Time.ts"
+import * as Codec from "../values/Codec.ts"
 import { newNote } from "../values/Notes.ts"
 import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
@@ -9,7 +10,7 @@ import { sendAnswers } from "./Answers.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Delivery from "./Delivery.ts"
 import { lookUp } from "./Handles.ts"
-import type { Answers, BudgetRaise, FacetRequest, RequestOptions } from "./RunsTypes.ts"
+import type { Answers, BudgetRaise, FacetRequest, RequestOptions, SendOptions } from "./RunsTypes.ts"
 import { foldAt } from "./Snapshots.ts"
 import { modeFor } from "./Takeover.ts"
 
@@ -56,6 +57,24 @@ export const message = Effect.fnUntraced(function* (
   const body = yield* validated(() => Value.encode(text, "The message").text)
   const { status } = yield* deliver(key, options, { _tag: "Message", taskId, text: body })
   return { status }
+})
+
+export const send = Effect.fnUntraced(function* (
+  key: RunKey,
+  topic: string,
+  given: unknown,
+  options: SendOptions = {}
+) {
+  const { schema, ...sender } = { ...options }
+  yield* Arguments.value({ topic, schema })
+  const value = yield* validated(() => Codec.encode(schema, given, "The value").text)
+  const { status } = yield* deliver(key, sender, { _tag: "Send", topic, value })
+  return { status }
+})
+
+export const cancelTask = Effect.fnUntraced(function* (key: RunKey, taskId: string, options?: RequestOptions) {
+  yield* Arguments.taskId({ taskId })
+  return Delivery.shown(yield* deliver(key, options, { _tag: "CancelTask", taskId }))
 })
 
 export const post = Effect.fnUntraced(function* (key: RunKey, given: NoteInput, options?: RequestOptions) {

@@ -3,16 +3,18 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Definition } from "../definition/Definition.ts"
 import { mismatchOf } from "../definition/Versions.ts"
+import { format } from "../domain/Event.ts"
 import { isFinished, keyOf, type RunKey } from "../domain/Run.ts"
 import { LeaseHeld } from "../domain/RunErrors.ts"
-import type { RunHead } from "../ports/SwarmStore.ts"
+import { isSettled, type RunHead } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
-import { isAtRest } from "../services/Heads.ts"
+import { isAtRest, signatureFor } from "../services/Heads.ts"
 import { signatureOf } from "../values/Formats.ts"
 import { hasAnswers, sendAnswers } from "./Answers.ts"
 import * as Arguments from "./Arguments.ts"
 import { handleOf, handleOn, lookUp } from "./Handles.ts"
 import { services } from "./Services.ts"
+import { foldAt } from "./Snapshots.ts"
 import type { ResumeOptions } from "./SwarmTypes.ts"
 import { claim, drivingDefinition, standBy, takeOver } from "./Takeover.ts"
 import { driverOf, type OwnDriver } from "./Waiting.ts"
@@ -26,20 +28,26 @@ const standingBy = Effect.fnUntraced(function* (head: RunHead) {
   )
 })
 
-/** The run's head, if this is the code that it was started with. */
+/** The run's head, if this code can drive it. */
 export const compatibleHead = Effect.fnUntraced(function* (definition: Definition, key: RunKey) {
   const head = yield* lookUp(key)
   const signature = yield* signatureOf(head)
   // A finished run calls no model.
   const needed = isFinished(head.status) ? { ...signature, model: undefined } : signature
-  const mismatch = mismatchOf(definition, head, needed)
+  let mismatch = mismatchOf(definition, head, needed)
+  // An older release named every binding, needed or not.
+  if (mismatch && signature.format < format) {
+    const { bindings } = signatureFor((yield* foldAt(head)).state)
+    mismatch = mismatchOf(definition, head, { ...needed, bindings })
+  }
   return mismatch ? yield* mismatch : head
 })
 
 /** A bare resume. It writes nothing to a run that has finished, or that is suspended with nothing due. */
 export const carryOn = Effect.fnUntraced(function* (head: RunHead, ifHeld: "fail" | "standBy") {
   const isDue = (head.wakeAt ?? Infinity) <= (yield* Clock.currentTimeMillis)
-  if (isFinished(head.status) || (isAtRest(head) && !isDue)) return yield* handleOf(head)
+  const isOver = isSettled(head) || (isFinished(head.status) && head.lease !== null)
+  if (isOver || (isAtRest(head) && !isDue)) return yield* handleOf(head)
   const driving = Effect.gen(function* () {
     if (head.lease) return yield* new LeaseHeld({ ...keyOf(head), expiresIn: head.lease.expiresIn })
     const driver = yield* takeOver(head, { mode: "drive" })
@@ -52,8 +60,16 @@ export const carryOn = Effect.fnUntraced(function* (head: RunHead, ifHeld: "fail
   })
 })
 
+/** A client only sends its answers, which make the run due for a worker. */
+const resumeElsewhere = Effect.fnUntraced(function* (given: ResumeOptions) {
+  const head = yield* lookUp(given)
+  if (hasAnswers(given)) yield* sendAnswers(head, given, given, Infinity)
+  return yield* handleOf(head)
+})
+
 export const resume = Effect.fnUntraced(function* (given: ResumeOptions) {
   const { ifHeld = "fail" } = yield* Arguments.resume(given)
+  if ((yield* Owner).isClientOnly) return yield* resumeElsewhere(given)
   const head = yield* compatibleHead(yield* drivingDefinition, given)
   if (!hasAnswers(given)) return yield* carryOn(head, ifHeld)
   const driver = (yield* sendAnswers(head, given, given, Infinity)).driver ?? (yield* driverOf(head))

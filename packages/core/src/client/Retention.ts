@@ -4,7 +4,7 @@ import { Timing } from "../definition/Timing.ts"
 import { isFinished, type RunKey } from "../domain/Run.ts"
 import { RunNotFinished } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
-import { type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import { isSettled, type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { finderIn } from "../services/Conversations.ts"
 import { mayAwaitConversation } from "../services/Summaries.ts"
@@ -18,6 +18,7 @@ import { apply } from "./Delivery.ts"
 import { lookUp } from "./Handles.ts"
 import type { PruneOptions } from "./RunsTypes.ts"
 import { foldAt } from "./Snapshots.ts"
+import { until } from "./Waiting.ts"
 
 type IsLeaving = (source: RunHead) => boolean
 
@@ -82,6 +83,10 @@ const remove = Effect.fnUntraced(function* (given: RunKey) {
   })
   if (head === null) return
   if (head && !isFinished(head.status)) return yield* new RunNotFinished(key)
+  if (head && !isSettled(head)) {
+    const left = yield* until(head, (latest) => Effect.succeed(latest.lease ? undefined : latest))
+    if (!isSettled(left)) return yield* new RunNotFinished({ ...key, ending: true })
+  }
   yield* handOver(key.scope, ({ runId }) => runId === key.runId)
   yield* (yield* SwarmStore).delete(key)
 })

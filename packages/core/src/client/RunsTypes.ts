@@ -24,8 +24,10 @@ import type {
   WaitError
 } from "../domain/RunErrors.ts"
 import type { RunView } from "../domain/RunView.ts"
-import type { Page, PendingApproval, RunSummary, Snapshot, TaskEntry } from "../domain/Snapshot.ts"
+import type { Page, PendingApproval, RunSummary, Snapshot, Step, TaskEntry } from "../domain/Snapshot.ts"
 import type { Spend } from "../domain/Usage.ts"
+import type { AnySchema } from "../values/SchemaTypes.ts"
+import type { Schedules } from "./ScheduleTypes.ts"
 
 export type { RunEvent }
 
@@ -51,6 +53,11 @@ export interface RequestOptions {
   readonly requestId?: string | undefined
   /** How long to wait for a driver elsewhere to take the request. Defaults to 30 seconds. */
   readonly wait?: DurationInput | undefined
+}
+
+export interface SendOptions extends RequestOptions {
+  /** Encodes a value that is not JSON, such as one with a `Date`. Give the Schema that its `receive` has. */
+  readonly schema?: AnySchema | undefined
 }
 
 /** Who asks, and under which id. */
@@ -139,6 +146,8 @@ export interface ListOptions extends PageOptions {
   readonly archived?: boolean | undefined
   /** Words that must each occur, in any case, in a run's id, scope, definition or goal. It scans, with no index. */
   readonly search?: string | undefined
+  /** A run must have all of them. */
+  readonly labels?: Readonly<Record<string, string>> | undefined
   readonly createdFrom?: Date | number | undefined
   readonly createdBefore?: Date | number | undefined
 }
@@ -207,6 +216,8 @@ export type RemoveError = WaitError | InvalidInput
 export interface Handle<E = TaskEntry, Context = unknown> extends RunRef {
   /** The snapshot once the run has finished or is suspended. Interrupting it only ends the wait. */
   readonly result: Effect<Snapshot<E, Context>, WaitError | InvalidInput | AwaitsOwnRun>
+  /** The snapshot once the run has ended, however often it is suspended before that. */
+  readonly finished: Handle<E, Context>["result"]
   readonly events: ReadEvents
   /** Cancels the run for good, and waits until its attempts have stopped. */
   readonly cancel: () => Effect<void, Exclude<CancelError, InvalidInput>>
@@ -214,8 +225,8 @@ export interface Handle<E = TaskEntry, Context = unknown> extends RunRef {
   readonly drain: (sender?: Sender) => Effect<void, DrainError>
 }
 
-/** What can be done with stored runs, from any process, with or without their definition. */
-export interface Runs<E = TaskEntry, Context = unknown> {
+/** What can be done with stored runs and schedules, from any process, with or without their definition. */
+export interface Runs<E = TaskEntry, Context = unknown> extends Schedules {
   readonly get: (key: RunKey) => Effect<Snapshot<E, Context>, LookupError>
   /** A snapshot that holds one page of the tasks. */
   readonly getPage: (
@@ -223,6 +234,8 @@ export interface Runs<E = TaskEntry, Context = unknown> {
     options?: PageOptions
   ) => Effect<Snapshot<E, Context> & { readonly cursor?: string }, LookupError>
   readonly getTask: (key: RunKey, taskId: string) => Effect<E, LookupError | TaskNotFound>
+  /** A task's steps and waits, in the order that they began. */
+  readonly steps: (key: RunKey, taskId: string) => Effect<ReadonlyArray<Step>, LookupError | TaskNotFound>
   /** All that an agent and its model said, with the conversations that the task continues. */
   readonly conversation: (key: RunKey, taskId: string) => Effect<ReadonlyArray<Message>, LookupError | TaskNotFound>
   /** Follows the journal until the run settles or suspends. */
@@ -243,6 +256,10 @@ export interface Runs<E = TaskEntry, Context = unknown> {
   readonly attach: (key: RunKey) => Effect<Handle<E, Context>, HeadError>
   /** Cancels a run for good. Within `wait`, it also waits until the run's attempts have stopped. */
   readonly cancel: (key: RunKey, options?: RequestOptions) => Effect<Outcome, CancelError>
+  /** Ends one task, and so blocks those that depend on it. One that is running ends once its attempt has stopped. */
+  readonly cancelTask: (key: RunKey, taskId: string, options?: RequestOptions) => Effect<Outcome, SendError>
+  /** Stores a value under a topic, where it waits until one `receive` takes it. */
+  readonly send: (key: RunKey, topic: string, value: unknown, options?: SendOptions) => Effect<Outcome, SendError>
   /** Reaches an agent before its next step. */
   readonly message: (key: RunKey, taskId: string, text: string, options?: RequestOptions) => Effect<Outcome, SendError>
   /** Posts a note, with `by` or else `application` as its author, and gives its id once it is accepted. */

@@ -3,9 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
-import type { Definition } from "../definition/Definition.ts"
 import type { Options, TimingOptions } from "../definition/Options.ts"
 import { Timing, timingOf } from "../definition/Timing.ts"
+import type { Confirmation } from "../domain/Command.ts"
+import type { DriverError } from "../domain/RunErrors.ts"
 import { SwarmStore } from "../ports/SwarmStore.ts"
 import * as Observer from "../scheduler/Observer.ts"
 import { make as makeOwner, Owner } from "../scheduler/Owner.ts"
@@ -35,10 +36,15 @@ const defaults = Layer.provideMerge(
   Layer.mergeAll(orDefault(Journal, journalLayer), orDefault(Leases, leasesLayer), orDefault(Budgets, budgetsLayer))
 )
 
+/** How a layer's drivers reach other runs, which takes the calls that are built on these services. */
+interface Reach extends Pick<Owner, "wake"> {
+  readonly deliver: (...args: Parameters<Owner["deliver"]>) => Effect.Effect<Confirmation, DriverError, Services>
+}
+
 /** Makes the services of one layer. Users' code runs in that layer's own context, to which only the timing is added. */
 export const open = Effect.fnUntraced(function* (
   options: TimingOptions & Pick<Options, "facets">,
-  definition?: Definition
+  { definition, isClientOnly = false, ...reach }: Reach & Partial<Pick<Owner, "definition" | "isClientOnly">>
 ) {
   const timeouts = timeoutsOn(yield* Effect.runtime<never>())
   const timing = Context.make(Timing, timingOf(options)).pipe(
@@ -46,9 +52,15 @@ export const open = Effect.fnUntraced(function* (
     Context.add(CheckpointPolicy, yield* CheckpointPolicy)
   )
   const own = Context.merge(yield* Layer.build(defaults), timing)
-  const { onEvent } = definition?.options ?? {}
+  const { onEvent } = (!isClientOnly && definition?.options) || {}
   // Made first, so that it closes after the owner's drivers have made their last commits.
   const observer = onEvent && (yield* Observer.make(onEvent, Context.get(own, Journal), timingOf(options).drainGrace))
-  const owner = yield* Effect.provide(makeOwner(definition, observer, options.facets), timing)
-  return own.pipe(Context.add(Owner, owner), Context.add(SwarmStore, yield* SwarmStore))
+  const deliver: Owner["deliver"] = (run, entry) => Effect.provide(reach.deliver(run, entry), context)
+  const given = { definition, observer, facets: options.facets ?? [], isClientOnly, deliver, wake: reach.wake }
+  const owner: Owner = yield* Effect.provide(makeOwner(given), timing)
+  const context: Context.Context<Services> = own.pipe(
+    Context.add(Owner, owner),
+    Context.add(SwarmStore, yield* SwarmStore)
+  )
+  return context
 })

@@ -2,7 +2,9 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Page } from "../archive/Pages.ts"
 import type { AnyBinding } from "../definition/Bindings.ts"
+import { decodedContext, decodedEntry } from "../definition/Decoding.ts"
 import { bindingNamed, type Definition } from "../definition/Definition.ts"
+import { versionsOf } from "../definition/Versions.ts"
 import { advise } from "../domain/Remedy.ts"
 import { keyOf, type RunRef } from "../domain/Run.ts"
 import { InvalidInput, type ReadError } from "../domain/RunErrors.ts"
@@ -19,7 +21,6 @@ import { Bodies, type ReadBodies } from "../services/Bodies.ts"
 import { consult, fold, type Guard, roomForTasks } from "../services/Folds.ts"
 import { Journal } from "../services/Journal.ts"
 import { quote } from "../text/Format.ts"
-import * as Codec from "../values/Codec.ts"
 import * as Memory from "../values/Memory.ts"
 import * as Value from "../values/Value.ts"
 
@@ -70,46 +71,36 @@ export const ensureRoom = (folded: Folded, wanted: ReadonlyArray<number>, remedy
 
 /** The definition, if the run is this very definition's. Values of other runs stay in their stored form. */
 const ownDefinition = ({ definition, state }: Folded): Definition | undefined =>
-  definition?.name === state.control.definition && definition.version === state.control.version ? definition : undefined
+  definition?.name === state.control.definition && versionsOf(definition.options).includes(state.control.version)
+    ? definition
+    : undefined
 
 export const bindingFor = (folded: Folded, { plan }: Pick<Task, "plan">): AnyBinding | undefined => {
   const name = bindingOf(plan)
   const definition = ownDefinition(folded)
   const binding = definition && bindingNamed(definition, name)
-  return (binding?.version ?? "1") === folded.state.control.bindings.get(name)?.version ? binding : undefined
+  const { version = "" } = folded.state.control.bindings.get(name) ?? {}
+  return binding && versionsOf(binding).includes(version) ? binding : undefined
 }
 
 const callFields = (calls: ReadonlyArray<CallView>, nextBody: () => string) => {
   const approvals: Array<PendingApproval> = []
   const fields: { pendingClientCalls?: Array<OpenCall>; uncertainCalls?: Array<OpenCall> } = {}
-  for (const { awaits, expiresAt, idempotencyKey, tool, toolCallId } of calls) {
-    const call = { ...(idempotencyKey && { idempotencyKey }), tool, arguments: Value.decode(nextBody()) }
-    const expiry = expiresAt !== undefined && { expiresAt }
-    if (awaits === "approval") approvals.push({ approvalId: toolCallId, ...call, ...expiry })
+  for (const { arguments: body, awaits, expiresAt, idempotencyKey, tool, toolCallId } of calls) {
+    const call = {
+      ...(idempotencyKey && { idempotencyKey }),
+      tool,
+      ...(body === undefined ? { arguments: null, isStep: true as const } : { arguments: Value.decode(nextBody()) }),
+      ...(expiresAt !== undefined && { expiresAt })
+    }
+    if (awaits === "approval") approvals.push({ approvalId: toolCallId, ...call })
     else (fields[awaits === "client" ? "pendingClientCalls" : "uncertainCalls"] ??= []).push({ toolCallId, ...call })
   }
   return approvals.length > 0 ? { pendingApprovals: approvals, ...fields } : fields
 }
 
-const givenOf = ({ id, plan }: TaskView, binding: AnyBinding | undefined, body: string | undefined): GivenTask => {
-  if (body === undefined) return { id, ...plan }
-  const { input, prompt } = Value.decode<Content>(body)
-  const decoded = Codec.attempt(() => Codec.fromEncoded(binding?.input, input, "input"))
-  const read = Either.getOrElse(decoded, () => input)
-  return {
-    id,
-    ...plan,
-    ...(prompt !== undefined && { prompt }),
-    ...(read !== undefined && { input: read })
-  }
-}
-
-/** An output that no longer fits its Schema shows as an error, rather than as a value of the wrong type. */
-const resultOf = (binding: AnyBinding | undefined, body: string, forced: boolean) => {
-  const decoded = Codec.attempt(() => Codec.decode(binding?.output, body, "The stored output"))
-  if (Either.isLeft(decoded)) return { error: { _tag: decoded.left._tag, message: decoded.left.message } }
-  return { result: { output: decoded.right, ...(forced && { forced }) } }
-}
+const givenOf = ({ id, plan }: TaskView, body: string | undefined): GivenTask =>
+  body === undefined ? { id, ...plan } : { id, ...plan, ...Value.decode<Pick<GivenTask, keyof Content>>(body) }
 
 const inParts = "Read them in parts, with getPage or getTask."
 
@@ -118,7 +109,7 @@ export const withContent = (folded: Folded, rows: ReadonlyArray<TaskView>) => {
   for (const { calls, content, output } of rows) {
     if (content !== undefined) wanted.push(content)
     if (output !== undefined) wanted.push(output)
-    for (const call of calls) wanted.push(call.arguments)
+    for (const call of calls) if (call.arguments !== undefined) wanted.push(call.arguments)
   }
   const room = ensureRoom(folded, wanted, inParts, "read-tasks")
   const read = Effect.flatMap(room, () => folded.read(wanted))
@@ -126,33 +117,36 @@ export const withContent = (folded: Folded, rows: ReadonlyArray<TaskView>) => {
     let position = 0
     const nextBody = () => bodies[position++] ?? "null"
     return rows.map((task): TaskEntry => {
-      const { calls, error, parentId, retryAt, usage, waitingFor } = task
-      const binding = bindingFor(folded, task)
-      return {
-        task: givenOf(task, binding, task.content === undefined ? undefined : nextBody()),
+      const { calls, children, error, forced, parentId, retryAt, usage, waitingFor, waits, wakeAt } = task
+      return decodedEntry(bindingFor(folded, task), {
+        task: givenOf(task, task.content === undefined ? undefined : nextBody()),
         status: task.status,
         attempt: task.attempt,
         ...(parentId !== undefined && { parentId }),
-        ...(task.output !== undefined && resultOf(binding, nextBody(), task.forced)),
+        ...(task.output !== undefined && { result: { output: Value.decode(nextBody()), ...(forced && { forced }) } }),
         ...(task.trimmed && { trimmed: true }),
         ...(error && { error }),
         ...(retryAt !== undefined && { retryAt }),
         ...(waitingFor !== undefined && { waitingFor }),
+        ...(wakeAt !== undefined && { wakeAt }),
+        ...(waits.length > 0 && { waits }),
+        ...(children.length > 0 && { children }),
         ...(usage && { usage }),
         ...(calls.length > 0 && callFields(calls, nextBody))
-      }
+      })
     })
   })
 }
 
 /** Chooses some of a run's tasks. */
-type Choice = (tasks: State["tasks"]) => ReadonlyArray<Task>
+export type Choice = (tasks: State["tasks"]) => ReadonlyArray<Task>
 
 export const entriesOf = (folded: Folded, choose: Choice) => {
   const rows = lookAt(folded, (state) => {
     const tasks = choose(state.tasks)
     if (state.archive.sequence > 0)
-      for (const table of [state.conversations.summaries, state.ledger.byTask]) table.expect(tasks.map(({ id }) => id))
+      for (const table of [state.conversations.summaries, state.outcomes.summaries, state.ledger.byTask])
+        table.expect(tasks.map(({ id }) => id))
     return tasks.map((task) => taskOf(state, task))
   })
   return Effect.flatMap(rows, (found) => withContent(folded, found))
@@ -167,9 +161,7 @@ export const snapshotOf = Effect.fnUntraced(function* (
     yield* ensureRoomFor(folded, [...tasks.ended.pages, ...tasks.widePlans.pages], inParts, "read-tasks")
   const { createdAt, definition, forkedFrom, status, updatedAt, version } = control
   const [stored] = yield* folded.read(control.context === undefined ? [] : [control.context])
-  const schema = ownDefinition(folded)?.options.context
-  const context = (body: string) =>
-    Codec.attempt(() => Codec.decode(schema, body, "context")).pipe(Either.getOrElse(() => Value.decode(body)))
+  const context = (body: string) => decodedContext(ownDefinition(folded)?.options, Value.decode(body))
   return {
     run: {
       ...keyOf(folded.key),
@@ -182,9 +174,18 @@ export const snapshotOf = Effect.fnUntraced(function* (
       counts: { ...folded.state.tasks.counts },
       ...(stored !== undefined && { context: context(stored) }),
       ...(forkedFrom !== undefined && { forkedFrom }),
+      ...run.origin,
+      ...(control.notified?.error && { onSettledError: control.notified.error }),
       usage: run.usage(),
       usageByModel: run.usageByModel()
     },
     tasks: yield* entriesOf(folded, choose)
   }
 })
+
+/** For a driver, which must go on where the snapshot is more than this process can hold. */
+export const snapshotIfRoom = (folded: Folded, choose?: Choice) =>
+  snapshotOf(folded, choose).pipe(
+    Effect.map((snapshot): Either.Either<Snapshot, InvalidInput> => Either.right(snapshot)),
+    Effect.catchTag("InvalidInput", (error) => Effect.succeed(Either.left(error)))
+  )

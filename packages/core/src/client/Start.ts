@@ -1,27 +1,27 @@
 import * as Effect from "effect/Effect"
-import { checkToolNames } from "../definition/Checks.ts"
 import type { Definition } from "../definition/Definition.ts"
-import { digestOf, NewTasks } from "../definition/NewTasks.ts"
-import { rulesOf, toolNamesOf } from "../definition/Rules.ts"
+import { NewTasks } from "../definition/NewTasks.ts"
+import * as Opening from "../definition/Opening.ts"
+import { rulesOf } from "../definition/Rules.ts"
 import type { Command } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
 import { isFinished, keyOf, newUid, type RunKey, type RunRef } from "../domain/Run.ts"
 import { InvalidGraph, InvalidInput, RunExists } from "../domain/RunErrors.ts"
 import { type Content, continuesOf, type NewTask } from "../domain/Task.ts"
-import * as Graph from "../machine/Graph.ts"
 import * as Narrow from "../machine/Narrow.ts"
-import * as Tasks from "../machine/Tasks.ts"
+import { SwarmStore } from "../ports/SwarmStore.ts"
 import { newLease } from "../scheduler/Job.ts"
+import { ensureOpen, Owner } from "../scheduler/Owner.ts"
 import { Scheduler } from "../scheduler/Scheduler.ts"
 import { finderIn } from "../services/Conversations.ts"
 import { quote } from "../text/Format.ts"
-import * as Codec from "../values/Codec.ts"
 import { validated } from "../values/Validation.ts"
 import * as Value from "../values/Value.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Creation from "./Creation.ts"
 import { send } from "./Delivery.ts"
 import { differenceOf } from "./Differences.ts"
+import * as FirstCommit from "./FirstCommit.ts"
 import { handleOf, handleOn, lookUp } from "./Handles.ts"
 import { carryOn, compatibleHead } from "./Resume.ts"
 import { foldAt } from "./Snapshots.ts"
@@ -44,49 +44,28 @@ const conversationsFor = Effect.fnUntraced(function* (run: RunKey, tasks: Readon
   return { commands, faults }
 })
 
-const contextOf = ({ options: { context: schema } }: Definition, { context }: Given) => {
-  if (context === undefined && !schema) return {}
-  const encoded = Codec.toEncoded(schema, context, "context")
-  return { body: Value.encode(encoded, "context").text, digest: digestOf(schema, context, encoded) }
-}
-
 const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: RunRef, given: Given, how: How) {
-  const { model, name, options, version } = definition
-  const { context, rules } = yield* validated(() => {
-    checkToolNames(given.policy, toolNamesOf(options))
-    const narrowed = Narrow.rules(rulesOf(options, run.scope, given), rulesOf(options, run.scope))
-    return { rules: narrowed, context: contextOf(definition, given) }
-  })
-  const planned = new NewTasks(definition).add(given.tasks)
-  const continued = yield* conversationsFor(run, planned.tasks)
+  const { options } = definition
+  const terms = yield* validated(() => ({
+    rules: Opening.rulesFor(options, run.scope, given),
+    context: Opening.contextOf(options, given.context),
+    labels: Opening.labelsOf(given.labels)
+  }))
+  const { faults, malformed, tasks } = new NewTasks(definition).add(given.tasks)
+  const continued = yield* conversationsFor(run, tasks)
   // A run that exists has its copies, whatever has become of the runs that it took them from.
   if (continued.faults.length > 0 && (yield* Effect.isSuccess(lookUp(keyOf(run)))))
     return yield* new RunExists(keyOf(run))
-  const faults = [...planned.faults, ...Graph.faults(Tasks.initial(run.runId), rules, planned), ...continued.faults]
-  if (faults.length > 0) return yield* new InvalidGraph({ faults })
-  const start: Command = {
-    _tag: "Start",
-    run: {
-      definition: name,
-      version,
-      rules,
-      startAt: how.startAt,
-      model: model?.isChosen ? model.id : undefined,
-      digest: context.digest
-    },
-    facets: options.facets?.map((facet) => facet.name) ?? [],
-    context: context.body,
-    tasks: planned.tasks
-  }
-  const requests = (given.requests ?? []).map((request): Command => ({
-    _tag: "Facet",
-    id: crypto.randomUUID(),
-    ...request
-  }))
-  return [start, ...continued.commands, ...requests]
+  const planned = { tasks, malformed, faults: [...faults, ...continued.faults] }
+  const job = { ...terms, planned, requests: given.requests, startAt: how.startAt, foreign: how.foreign }
+  const commands = [...(yield* Opening.commandsOf(definition, run, job)), ...continued.commands]
+  const creation = yield* validated(() => creationOf(definition, given))
+  if (creation) commands.push(creation)
+  if (how.isCancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
+  return commands
 })
 
-/** Makes sure that a run which exists is the job that was asked for, and holds it to the given limits before any of it goes on. */
+/** Makes sure that a run which exists is the job that was asked for. It gives the Effect that holds it to the given limits. */
 const rejoin = Effect.fnUntraced(function* (definition: Definition, key: RunKey, given: Given, drives: boolean) {
   const hasLimits = Boolean(given.policy ?? given.budget ?? given.admission ?? given.concurrency)
   const head = yield* drives || hasLimits ? compatibleHead(definition, key) : lookUp(key)
@@ -95,26 +74,26 @@ const rejoin = Effect.fnUntraced(function* (definition: Definition, key: RunKey,
   if (faults.length > 0) return yield* new InvalidGraph({ faults })
   const difference =
     head.definition === definition.name
-      ? yield* differenceOf(folded, tasks, yield* validated(() => contextOf(definition, given)))
+      ? yield* differenceOf(folded, tasks, yield* validated(() => Opening.contextOf(definition.options, given.context)))
       : `it is a run of the definition ${quote(head.definition)}`
   if (difference !== undefined) return yield* new RunExists({ ...keyOf(key), difference })
-  if (!hasLimits || isFinished(head.status)) return
+  if (!hasLimits || isFinished(head.status)) return Effect.void
   const { state } = folded
   const { admission, budget, concurrency, policy } = yield* validated(() =>
     rulesOf(definition.options, key.scope, given)
   )
   const limits = { admission, budget, concurrency, policy }
   const { rules } = state.control
-  if (Narrow.same(rules, Narrow.rules(rules, { ...rules, ...limits }))) return
+  if (Narrow.same(rules, Narrow.rules(rules, { ...rules, ...limits }))) return Effect.void
   const request: Request = { _tag: "Answers", id: crypto.randomUUID(), answers: [{ _tag: "Tighten", ...limits }] }
   // Only a run that is ending refuses this, and then nothing more starts.
   const sent = send(head, request, { mode: "apply", state, wait: Infinity })
-  yield* Effect.catchTag(sent, "RunFinished", "RequestRefused", () => Effect.void)
+  return Effect.catchTag(sent, "RunFinished", "RequestRefused", () => Effect.void)
 })
 
 interface How {
-  readonly drives: boolean
   readonly startAt?: number | undefined
+  readonly foreign?: true | undefined
   /** Cancels the run in its first commit, so that nothing starts. */
   readonly isCancelled?: boolean | undefined
 }
@@ -129,40 +108,55 @@ const creationOf = (definition: Definition, given: Given) =>
           ? { ...task, body: Value.encodeWhole(Value.decode<Content>(task.body ?? "{}").prompt, "prompt") }
           : task
       )
-    const { body, digest } = contextOf(definition, given)
+    const { body, digest } = Opening.contextOf(definition.options, given.context)
     return [definition.name, planned, digest ?? body, requests, budget, concurrency]
   })
 
-const createRun = Effect.fnUntraced(function* (definition: Definition, given: Given, how: How) {
-  const { drives, isCancelled } = how
-  const run = { scope: given.scope, runId: given.runId ?? Creation.newRunId(given), uid: newUid() }
-  const commands = yield* firstCommands(definition, run, given, how)
-  const creation = yield* validated(() => creationOf(definition, given))
-  if (creation) commands.push(creation)
-  if (isCancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
-  const job = { run, ...(yield* newLease), mode: drives ? "drive" : "apply", commands } as const
-  const driver = yield* (yield* Scheduler).start(job)
-  yield* Effect.catchTag(driver.opened, "RequestRefused", ({ reason }) => new InvalidInput({ message: reason }))
-  return yield* drives ? handleOn(driver) : Effect.zipRight(driver.done, handleOf(run))
+const refFor = (given: Given) => ({ scope: given.scope, runId: given.runId ?? Creation.newRunId(given), uid: newUid() })
+
+/** Fails unless the run that exists is the one that was asked for. It gives what is left to do to that. */
+const found = Effect.fnUntraced(function* (definition: Definition, given: Given, exists: RunExists, drives: boolean) {
+  if (given.ifExists === "resume") return yield* rejoin(definition, exists, given, drives)
+  if (!(yield* Creation.isRepeat(exists, creationOf(definition, given)))) return yield* exists
+  if (drives) yield* compatibleHead(definition, exists)
+  return Effect.void
 })
 
-const start = (definition: Definition, given: Given, how: How) =>
-  Effect.catchTag(
-    createRun(definition, given, how),
-    "RunExists",
-    Effect.fnUntraced(function* (exists) {
-      if (given.ifExists === "resume") yield* rejoin(definition, exists, given, how.drives)
-      else if (!(yield* Creation.isRepeat(exists, creationOf(definition, given)))) return yield* exists
-      else if (how.drives) yield* compatibleHead(definition, exists)
-      const head = yield* lookUp(exists)
-      return yield* how.drives ? Effect.catchTag(carryOn(head, "standBy"), "LeaseHeld", Effect.die) : handleOf(head)
-    })
-  )
+const drive = Effect.fnUntraced(function* (definition: Definition, given: Given, isCancelled: boolean | undefined) {
+  const run = refFor(given)
+  const commands = yield* firstCommands(definition, run, given, { isCancelled })
+  const driver = yield* (yield* Scheduler).start({ run, ...(yield* newLease), mode: "drive", commands })
+  yield* Effect.catchTag(driver.opened, "RequestRefused", ({ reason }) => new InvalidInput({ message: reason }))
+  return yield* handleOn(driver)
+})
 
 export const run = (given: Given, isCancelled?: boolean) =>
   Effect.flatMap(Effect.zipRight(Arguments.run(given), drivingDefinition), (definition) =>
-    start(definition, given, { drives: true, isCancelled })
+    Effect.catchTag(
+      drive(definition, given, isCancelled),
+      "RunExists",
+      Effect.fnUntraced(function* (exists) {
+        yield* Effect.flatten(found(definition, given, exists, true))
+        return yield* Effect.catchTag(carryOn(yield* lookUp(exists), "standBy"), "LeaseHeld", Effect.die)
+      })
+    )
   )
 
-export const enqueue = (definition: Definition, given: Given) =>
-  Effect.flatMap(Arguments.enqueue(given), ({ at }) => start(definition, given, { drives: false, startAt: at }))
+export const enqueue = Effect.fnUntraced(function* (definition: Definition, given: Given) {
+  const { at: startAt } = yield* Arguments.enqueue(given)
+  const [ref, { isClientOnly, observer }] = [refFor(given), yield* Owner]
+  const create = Effect.fnUntraced(function* (isJoined: boolean) {
+    // A transaction may yet roll back, so its run's first driver gives those events to `onEvent`.
+    const foreign = isJoined || isClientOnly || undefined
+    const last = yield* FirstCommit.ofCommands(ref, yield* firstCommands(definition, ref, given, { startAt, foreign }))
+    if (!foreign) observer?.(ref, 0, last)
+    return { stored: ref, rest: Effect.void }
+  })
+  const rejoined = (exists: RunExists) =>
+    Effect.all({ rest: found(definition, given, exists, false), stored: lookUp(exists) })
+  yield* ensureOpen(ref)
+  const { rest, stored } = yield* (yield* SwarmStore).joinTransaction((isJoined) =>
+    Effect.catchTag(create(isJoined), "RunExists", rejoined)
+  )
+  return yield* Effect.zipRight(rest, handleOf(stored))
+})

@@ -1,4 +1,5 @@
 import type { Effect } from "effect/Effect"
+import type { Scope } from "effect/Scope"
 import type { Host } from "../attempt/Host.ts"
 import type { ContextField, InputOf, OutputOf } from "../definition/Infer.ts"
 import type { RunLimits } from "../definition/Options.ts"
@@ -15,10 +16,11 @@ import type {
   VersionMismatch,
   WaitError
 } from "../domain/RunErrors.ts"
-import type { GivenTask, Result, TaskEntry } from "../domain/Snapshot.ts"
+import type { GivenTask, Result, ScheduleInfo, TaskEntry } from "../domain/Snapshot.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import type { Read } from "../values/SchemaTypes.ts"
 import type { Answers, FacetRequest, Handle, Runs, Sender } from "./RunsTypes.ts"
+import type { ScheduleOptions, SetScheduleError } from "./ScheduleTypes.ts"
 
 type Stored<Work, Input> = Omit<Extract<GivenTask, Record<keyof Work, unknown>>, keyof Work | "input"> &
   Work &
@@ -46,6 +48,8 @@ export type RunOptions<T, C> = RunLimits &
     /** Generated if absent. */
     readonly runId?: string | undefined
     readonly tasks: ReadonlyArray<T>
+    /** Up to 16, of 256 characters each, by which `list` finds the run. */
+    readonly labels?: Readonly<Record<string, string>> | undefined
     /** Commands for the definition's facets, decided in the run's first commit. If one is refused, nothing is stored. */
     readonly requests?: ReadonlyArray<FacetRequest> | undefined
     /** `resume` carries on with a run that has this id, if it has the same tasks and context. It waits out a dead driver's lease, and follows a live one. */
@@ -72,10 +76,12 @@ export type StartError = WaitError | RunExists | InvalidGraph | InvalidInput | V
 export interface Swarm<A = any, R = any, C = unknown> extends Runs<Entry<A, R>, Read<C>> {
   /** Stores a run and drives it in this process. It returns once the run is durable. */
   readonly run: (options: RunOptions<Task<A, R>, C>) => Effect<Handle<Entry<A, R>, Read<C>>, StartError>
-  /** Stores a run for a worker to drive. */
+  /** Stores a run for a worker to drive, in the caller's transaction if the store shares its SQL client. */
   readonly enqueue: (
     options: RunOptions<Task<A, R>, C> & EnqueueTime
   ) => Effect<Handle<Entry<A, R>, Read<C>>, StartError>
+  /** Creates a schedule, or replaces the one with its id. Giving the same again changes nothing. */
+  readonly schedule: (options: ScheduleOptions<Task<A, R>, C>) => Effect<ScheduleInfo, SetScheduleError>
   /** Drives a stored run on. With answers, it sends them to whoever drives the run, if someone does. */
   readonly resume: (options: ResumeOptions) => Effect<Handle<Entry<A, R>, Read<C>>, ResumeError>
   /** Claims this definition's due runs, up to `limit`, and drives them. */
@@ -84,6 +90,8 @@ export interface Swarm<A = any, R = any, C = unknown> extends Runs<Entry<A, R>, 
   }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Read<C>>>, ClaimError>
   /** For a worker: claims due runs, up to `limit`, and gives their drivers. It is `InvalidInput` if this layer can drive none. */
   readonly claim: (limit: number) => Effect<ReadonlyArray<Driver>, ClaimError>
+  /** For a worker: counts as one until the scope closes, and calls `notify` when a run may have become due. */
+  readonly enlist: (notify: () => void) => Effect<void, InvalidInput, Scope>
   /** For a runner of a cluster: starts attempts whose driver is elsewhere. */
   readonly host: Host
 }

@@ -19,8 +19,12 @@ import * as Arguments from "./Arguments.ts"
 import { until } from "./Waiting.ts"
 
 /** The layer's definition, if it can start work. */
-export const drivingDefinition = Effect.flatMap(Owner, ({ definition, runner }) => {
+export const drivingDefinition = Effect.flatMap(Owner, ({ definition, isClientOnly, runner }) => {
   if (definition && runner) return Effect.succeed(definition)
+  if (isClientOnly) {
+    const message = "This swarm is only a client, and drives no run. Use enqueue, and have a worker drive the run."
+    return new InvalidInput({ message })
+  }
   const { group = "", name = "" } = (definition && codeOf(definition).bindings.find((binding) => binding.group)) ?? {}
   return new InvalidInput({
     message: `The binding ${quote(name)} is to run on ${quote(group)}, and its definition has no TaskRunner. Provide Cluster.layer to the definition's layer, or TaskRunner.layerLocal to run it in this process.`
@@ -47,8 +51,9 @@ type Takeover = Pick<Job, "mode" | "request" | "isQueued" | "state">
 const resumption = Effect.fnUntraced(function* ({ definition: name, scope }: RunHead, { mode }: Takeover) {
   const definition = mode === "apply" ? undefined : yield* drivingDefinition
   const rules = definition && (yield* validated(() => rulesOf(definition.options, scope)))
-  const foreign = (yield* Owner).definition?.name !== name || undefined
-  const commands: Job["commands"] = [{ _tag: "Resume", rules, foreign }]
+  const owner = yield* Owner
+  const foreign = owner.isClientOnly || owner.definition?.name !== name || undefined
+  const commands: Job["commands"] = [{ _tag: "Resume", rules, version: definition?.version, foreign }]
   return commands
 })
 

@@ -51,7 +51,7 @@ export const until = <A, E, R>(run: RunRef, look: (head: RunHead) => Effect.Effe
     })
   )
 
-export const endOf = (driver: Driver | undefined): Driver["done"] => driver?.done ?? Effect.succeed(undefined)
+export const endOf = (driver: Driver | undefined): Driver["done"] => driver?.ended ?? Effect.succeed(undefined)
 
 /** The fold that a driver leaves, if its run is then at rest. */
 const leftBy = (driver: Driver | undefined) =>

@@ -20,7 +20,7 @@ export interface WorkerOptions {
 
 /** Claims and drives the due runs of these definitions until the scope closes, and then drains them. */
 export const work = Effect.fnUntraced(function* (
-  definitions: ReadonlyArray<{ readonly options: TimingOptions; readonly swarm: Pick<Swarm, "claim"> }>,
+  definitions: ReadonlyArray<{ readonly options: TimingOptions; readonly swarm: Pick<Swarm, "claim" | "enlist"> }>,
   options: WorkerOptions | undefined
 ): Effect.fn.Return<void, InvalidInput, Scope.Scope> {
   const { capacity } = yield* Arguments.worker(options)
@@ -77,6 +77,7 @@ export const work = Effect.fnUntraced(function* (
     yield* Effect.timeoutOption(freed.await, room() > 0 ? pollInterval : pollInterval / 5)
   })
 
+  for (const swarm of swarms) yield* swarm.enlist(() => freed.unsafeOpen())
   const drain = Effect.sync(() => Iterable.forEach(following, ([driver]) => driver.leave("draining")))
   yield* Effect.addFinalizer(() => Effect.zipRight(drain, FiberMap.awaitEmpty(following)))
   yield* Effect.forkScoped(Effect.interruptible(Effect.forever(round)))

@@ -11,6 +11,9 @@ import type { BindingRetry, Blackboard, Budget, Policy } from "./TaskOptions.ts"
 /** What every handler may return: a value, a promise or an Effect. */
 export type Handled<A, R = never> = Effect<A, unknown, R> | Promise<A> | PromiseLike<A> | A
 
+/** Work that a handler can `yield*` as an Effect or `await` as a promise. It starts only then. */
+export interface Call<A, E = never, R = never> extends Effect<A, E, R>, PromiseLike<A> {}
+
 /** A tool's options, but for its Schemas and handlers. */
 export interface ToolOptions {
   readonly description: string
@@ -18,6 +21,7 @@ export interface ToolOptions {
   readonly approvalTimeout?: DurationInput | undefined
   /** Running a call twice does no harm, so one that was cut off is simply run again. */
   readonly idempotent?: boolean | undefined
+  /** Not counting the time that it waits. For a tool that the client runs, it bounds the wait for the result. */
   readonly timeout?: DurationInput | undefined
   /** The most calls at once, over all of the definition's runs in this process. */
   readonly concurrency?: number | undefined
@@ -33,6 +37,8 @@ export interface ToolOptions {
 export interface BindingOptions {
   /** Stored with each run, which then resumes only under the same one. Defaults to "1". */
   readonly version?: string | undefined
+  /** Other versions whose runs this one can carry on. */
+  readonly accepts?: ReadonlyArray<string> | undefined
   /** The most live attempts of this binding in one run. */
   readonly concurrency?: number | undefined
   /** The group of runners that its attempts need, under a `TaskRunner` that has groups. */

@@ -1,5 +1,4 @@
 // Bindings and tools as the engine sees them, and what their handlers are given.
-import type { Effect } from "effect/Effect"
 import type { Settled } from "../domain/Attempt.ts"
 import type { Claims, Note, NoteInput } from "../domain/Board.ts"
 import type { Message, Prompt } from "../domain/Message.ts"
@@ -10,8 +9,9 @@ import type { Result } from "../domain/Snapshot.ts"
 import type * as Errors from "../domain/TaskErrors.ts"
 import type { Model } from "../ports/Model.ts"
 import type { ModelSchema, Read, SchemaOf } from "../values/SchemaTypes.ts"
-import type { AgentOptions, BindingOptions, Handled, ToolOptions } from "./BindingOptions.ts"
+import type { AgentOptions, BindingOptions, Call, Handled, ToolOptions } from "./BindingOptions.ts"
 import type { HookFailuresOf, InputField, OutputOf, RequirementsOf } from "./Infer.ts"
+import type { Durable } from "./StepTypes.ts"
 import type { AnyNames, Spawner, SpawnRequest } from "./TaskTypes.ts"
 
 /** Why `generate` may fail. */
@@ -31,9 +31,6 @@ export type RunAgentError =
   | Errors.OutputUnverified
   | Errors.UncertainToolCall
   | Errors.EffectWouldRepeat
-
-/** Work that a handler can `yield*` as an Effect or `await` as a promise. It starts only then. */
-export interface Call<A, E = never, R = never> extends Effect<A, E, R>, PromiseLike<A> {}
 
 export interface GenerateOptions<Output extends ModelSchema | undefined = ModelSchema> {
   readonly prompt: Prompt
@@ -55,13 +52,15 @@ export interface TaskContext<Context = unknown> extends RunKey {
   readonly attempt: number
   /** The run's `context`. */
   readonly context: Context
+  /** In a run that a schedule started, the time of its tick, in milliseconds since the epoch. */
+  readonly scheduledAt: number | undefined
   /** Aborts on a timeout, a cancellation or a shutdown. */
   readonly signal: AbortSignal
   /** Asks a model, under the task's policy and budget. A stored reply to the same question is used again. */
   readonly generate: <Output extends ModelSchema | undefined = undefined>(
     options: GenerateOptions<Output>
   ) => Call<Read<NoInfer<Output>, string>, GenerateError>
-  /** Runs an agent inside this task, under the task's policy and budget. It cannot wait for a person or a client. */
+  /** Runs an agent inside this task, under the task's policy and budget. It can wait for a person or a client only where this handler may be parked. */
   readonly runAgent: <A extends AnyAgent & { readonly execute?: undefined }>(
     agent: A,
     options: RunAgentOptions & NoInfer<InputField<A>>
@@ -76,7 +75,10 @@ export interface WindowContext<Context = unknown> extends TaskContext<Context> {
   readonly maxTokens: number
 }
 
-export interface ReducerContext<In = unknown, Context = unknown, Names = AnyNames> extends BindingContext<In, Context> {
+export interface ReducerContext<In = unknown, Context = unknown, Names = AnyNames>
+  extends BindingContext<In, Context>, Durable {
+  /** The same for every attempt of this task, until it starts afresh. */
+  readonly idempotencyKey: string
   /** How each task of `after` and `afterTree` ended. */
   readonly settled: Readonly<Record<string, Settled>>
   /** Queues tasks, which are stored together with this task's output. */
@@ -105,7 +107,7 @@ export interface ReducerContext<In = unknown, Context = unknown, Names = AnyName
   readonly resultsOf: <B extends AnyBinding>(binding: B) => Array<{ readonly id: string } & Result<OutputOf<B>>>
 }
 
-export interface ToolContext<Context = unknown, ToolsContext = unknown> extends TaskContext<Context> {
+export interface ToolContext<Context = unknown, ToolsContext = unknown> extends TaskContext<Context>, Durable {
   readonly toolCallId: string
   /** The same whenever this call is run again, and when the model repeats it after it failed. */
   readonly idempotencyKey: string

@@ -24,7 +24,8 @@ const declared = (description: string, test: (value: unknown) => boolean) =>
 
 const Handler = declared("a function", Predicate.isFunction)
 const handler = optional(Handler)
-const schema = optional(declared("an Effect Schema or a Standard Schema", Codec.isSchema))
+export const AnySchema = declared("an Effect Schema or a Standard Schema", Codec.isSchema)
+const schema = optional(AnySchema)
 const duration = optional(Time.Input)
 const Name = Schema.NonEmptyString.pipe(Schema.maxLength(Limits.idLength))
 const record = optional(declared("an object", Predicate.isRecord))
@@ -53,6 +54,7 @@ const checkDefinition = checker(
     ...timingFields,
     name: Name,
     version: optional(Name),
+    accepts: optional(Schema.Array(Name)),
     agents: record,
     reducers: record,
     replay: optional(Replay),
@@ -69,19 +71,21 @@ const checkDefinition = checker(
     approvalTimeout: duration,
     onToken: handler,
     onEvent: handler,
+    onSettled: handler,
     traceContent: optional(Flag)
   })
 )
+
+const Retry = Schema.Struct({ ...retryFields(Time.Input), while: optional(Schema.Union(Handler, Schema.Array(Text))) })
 
 const bindingFields = {
   ...limitFields,
   runOn: optional(Name),
   version: optional(Name),
+  accepts: optional(Schema.Array(Name)),
   input: schema,
   output: schema,
-  retry: optional(
-    Schema.Struct({ ...retryFields(Time.Input), while: optional(Schema.Union(Handler, Schema.Array(Text))) })
-  ),
+  retry: optional(Retry),
   replay: optional(Replay),
   maxModelSpawns: optional(Schema.NonNegativeInt),
   onFailure: handler
@@ -124,6 +128,53 @@ const checkToolFields = checker(
     maxCalls: optional(Schema.NonNegativeInt),
     cost: optional(Schema.Struct({ usd: Usd })),
     maxResultLength: optional(Count)
+  })
+)
+
+/** Makes a check of a name and of what is given with it, which throws `InvalidInput`. */
+const named = <A, I>(noun: string, given: Schema.Schema<A, I>) => {
+  const [checkName, checkGiven] = [checker(Name), checker(given)]
+  return (value: unknown, name: string) =>
+    checkGiven(value, `The ${noun} ${quote(checkName(name, `The name of a ${noun}`))}`)
+}
+
+export const stepOptions = named(
+  "step",
+  Schema.Struct({
+    run: Handler,
+    output: schema,
+    error: schema,
+    idempotent: optional(Flag),
+    retry: optional(Retry.omit("fresh")),
+    timeout: duration
+  })
+)
+
+export const sleepTime = named("sleep", Schema.Union(Schema.ValidDateFromSelf, Time.Input))
+
+export const receiveOptions = named("receive", Schema.Struct({ topic: optional(Name), schema, timeout: duration }))
+
+export const FacetRequest = Schema.Struct({ facet: Text, command: Schema.Unknown })
+
+/** What a run is to do, whoever starts it. */
+export const jobFields = {
+  tasks: Schema.Unknown,
+  context: optional(Schema.Unknown),
+  labels: optional(Schema.Unknown),
+  budget: optional(Budget)
+}
+
+const TaskRef = Schema.Union(
+  Text,
+  Schema.declare((task): task is { id: string } => Predicate.isRecord(task) && typeof task["id"] === "string")
+)
+
+export const childOptions = named(
+  "child",
+  Schema.Struct({
+    ...jobFields,
+    requests: optional(Schema.Array(FacetRequest)),
+    select: optional(Schema.Array(TaskRef.annotations({ description: "a task or its id" })))
   })
 )
 

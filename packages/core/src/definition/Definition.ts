@@ -12,8 +12,8 @@ import type { AnyAgent, AnyBinding, AnyReducer, AnyTool } from "./Bindings.ts"
 import { type Closures, closuresOf, originalOf } from "./Closures.ts"
 import type { Options } from "./Options.ts"
 
-/** A definition's code and settings, as its layer has them. */
-export interface Definition {
+/** A definition's bindings, by name. */
+export interface Catalog {
   readonly options: Options
   readonly name: string
   readonly version: string
@@ -21,6 +21,10 @@ export interface Definition {
   readonly reducers: ReadonlyMap<string, AnyReducer>
   /** The names that each binding has. */
   readonly names: ReadonlyMap<unknown, ReadonlyArray<string>>
+}
+
+/** A definition's code and settings, as its layer has them. */
+export interface Definition extends Catalog {
   readonly closures: Closures
   /** The `Model` service's id, and whether a person chose it for this process. */
   readonly model: { readonly id: string; readonly isChosen: boolean } | undefined
@@ -39,16 +43,20 @@ const namesIn = ({ agents, reducers }: Options) => {
   return names
 }
 
+export const catalogOf = memoize((options: Options): Catalog => ({
+  options,
+  name: options.name,
+  version: options.version ?? "1",
+  agents: new Map(Object.entries(options.agents ?? {})),
+  reducers: new Map(Object.entries(options.reducers ?? {})),
+  names: namesIn(options)
+}))
+
 export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Definition, never, Scope.Scope> {
   const model = Option.getOrUndefined(yield* Effect.serviceOption(Model))
   const isTraced = (yield* Effect.tracer) !== Context.get(DefaultServices.liveServices, Tracer.Tracer)
   return {
-    options,
-    name: options.name,
-    version: options.version ?? "1",
-    agents: new Map(Object.entries(options.agents ?? {})),
-    reducers: new Map(Object.entries(options.reducers ?? {})),
-    names: namesIn(options),
+    ...catalogOf(options),
     closures: closuresOf(Object.values(options.agents ?? {})),
     model: model && { id: model.id, isChosen: yield* IsModelChosen },
     tracing: isTraced ? (options.traceContent ? "content" : "on") : "off",
@@ -57,8 +65,8 @@ export const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Re
   }
 })
 
-export const bindingNamed = ({ agents, reducers }: Definition, name: string): AnyBinding | undefined =>
+export const bindingNamed = ({ agents, reducers }: Catalog, name: string): AnyBinding | undefined =>
   reducers.get(name) ?? agents.get(name)
 
-export const namesOf = ({ names }: Definition, binding: object): ReadonlyArray<string> =>
+export const namesOf = ({ names }: Catalog, binding: object): ReadonlyArray<string> =>
   names.get(originalOf(binding)) ?? []

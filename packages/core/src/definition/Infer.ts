@@ -33,7 +33,7 @@ type IsAny<A> = 0 extends 1 & A ? true : false
 
 export type Resolved<H> = H extends Effect<infer A, any, any> ? A : Awaited<H>
 
-type ServicesIn<H> =
+export type ServicesIn<H> =
   IsAny<H> extends true
     ? never
     : H extends Effect<any, any, infer R>
@@ -70,7 +70,7 @@ export type InputField<B> = B extends unknown
 export type ContextField<C> = Optional<"context", Written<C>>
 
 /** An output of `undefined` is stored, and so read, as `null`. */
-type Stored<A> = IsAny<A> extends true ? A : A extends void ? null : A
+export type Stored<A> = IsAny<A> extends true ? A : A extends void ? null : A
 
 /** The type of a binding's output: its Schema's, or else what a reducer returns, or an agent's text. */
 export type OutputOf<B> = B extends unknown
@@ -81,7 +81,7 @@ export type OutputOf<B> = B extends unknown
     : Read<Field<B, "output">>
   : never
 
-type FailureIn<H> = H extends Effect<any, infer E, any> ? (unknown extends E ? never : E) : never
+export type FailureIn<H> = H extends Effect<any, infer E, any> ? (unknown extends E ? never : E) : never
 
 /** What the hooks of a nested agent may fail with: what their Effects list, and whatever they throw. */
 export type HookFailuresOf<B, Hook = Field<B, "verify"> | Field<B, "window">> = [Hook] extends [never]

@@ -11,7 +11,7 @@ import { hash } from "../text/Hash.ts"
 import * as Codec from "../values/Codec.ts"
 import { explain } from "../values/SchemaErrors.ts"
 import * as Value from "../values/Value.ts"
-import { type Definition, namesOf } from "./Definition.ts"
+import { type Catalog, namesOf } from "./Definition.ts"
 import { waitsForRequest, withIds } from "./TaskValues.ts"
 
 const text = Schema.optional(Schema.String)
@@ -64,7 +64,7 @@ const planOf = (given: Given): Either.Either<Plan, string> => {
 
 /** The task, with its binding's name in place of the binding itself. */
 const withName = (
-  definition: Definition,
+  definition: Catalog,
   raw: Record<string, unknown>
 ): Either.Either<Record<string, unknown>, string> => {
   const kind = raw["agent"] === undefined ? "reducer" : "agent"
@@ -110,7 +110,7 @@ export const digestOf = (...value: Parameters<typeof Codec.withoutDefaults>): st
   return asked && hash(asked)
 }
 
-const bodyOf = (definition: Definition, plan: Plan, given: Given, isFirst: boolean) => {
+const bodyOf = (definition: Catalog, plan: Plan, given: Given, isFirst: boolean) => {
   const [kind, name, bindings] =
     "agent" in plan
       ? (["agent", plan.agent, definition.agents] as const)
@@ -152,7 +152,7 @@ export class NewTasks {
   private isOverLimit = false
 
   constructor(
-    private readonly definition: Definition,
+    private readonly definition: Catalog,
     private readonly parentId?: string
   ) {}
 

@@ -4,6 +4,7 @@ import type { RunEvent } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
 import type { OnBudget, Replay } from "../domain/Policy.ts"
 import type { RunKey } from "../domain/Run.ts"
+import type { Snapshot, TaskEntry } from "../domain/Snapshot.ts"
 import type { AnySchema } from "../values/SchemaTypes.ts"
 import type { AnyAgent, AnyReducer } from "./Bindings.ts"
 import type { Budget, Policy, SharedBudget } from "./TaskOptions.ts"
@@ -16,6 +17,12 @@ export interface Token extends RunKey {
 
 /** It may refer to its own definition: no function is identical to an intersection, so what it returns is never looked at. */
 type Listener<Args extends Array<unknown>> = ((...args: Args) => any) & CallableFunction
+
+export interface SettledContext {
+  /** The same whenever it is called again for this run. */
+  readonly idempotencyKey: string
+  readonly signal: AbortSignal
+}
 
 export type Agents = Readonly<Record<string, AnyAgent>>
 export type Reducers = Readonly<Record<string, AnyReducer>>
@@ -48,6 +55,8 @@ export interface Options<Name extends string = string, A = Agents, R = Reducers,
   readonly name: Name
   /** Stored with each run, which then resumes only under the same one. Defaults to "1". */
   readonly version?: string | undefined
+  /** Other versions whose runs this one can carry on. */
+  readonly accepts?: ReadonlyArray<string> | undefined
   readonly agents?: A | undefined
   readonly reducers?: R | undefined
   /** For the tasks and bindings that have none of their own. */
@@ -73,6 +82,8 @@ export interface Options<Name extends string = string, A = Agents, R = Reducers,
   readonly onToken?: Listener<[token: Token]> | undefined
   /** Gets each event of a run, with its body, in order and after its commit. The run never waits for it, and its failures are logged. */
   readonly onEvent?: Listener<[event: RunEvent, run: RunKey]> | undefined
+  /** Runs at least once after each run has ended, in whichever way. One that fails is tried five times in all. */
+  readonly onSettled?: Listener<[snapshot: Snapshot<TaskEntry<any, any>, any>, context: SettledContext]> | undefined
   /** Puts prompts, replies, arguments and results on spans. */
   readonly traceContent?: boolean | undefined
 }

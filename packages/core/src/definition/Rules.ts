@@ -100,6 +100,7 @@ export const rulesOf = (options: Options, scope: string, limits: RunLimits = opt
     admission: admissionOf(limits.admission, scope),
     bindings: [...bindingRules(options, "agent"), ...bindingRules(options, "reducer")],
     maxNestedCalls: Bounds.nestedCalls,
-    tools: toolNamesOf(options)
+    tools: toolNamesOf(options),
+    hasOnSettled: options.onSettled && true
   }
 }

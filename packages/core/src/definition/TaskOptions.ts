@@ -98,7 +98,9 @@ export interface TaskOptions<Ref = TaskRef> {
   readonly cohort?: Cohort | undefined
   /** Ready tasks start by highest priority, then in creation order. Defaults to 0. */
   readonly priority?: number | undefined
-  /** Bounds one attempt, not counting the time that it is suspended. */
+  /** How long it waits, with no slot, once all that it depends on has ended. */
+  readonly delay?: DurationInput | undefined
+  /** Bounds one attempt, not counting the time that it waits or is suspended. */
   readonly timeout?: DurationInput | undefined
   /** Each field replaces the same one of the binding's `retry`. */
   readonly retry?: Retry | undefined

@@ -1,6 +1,8 @@
 import type { EventOf } from "./Event.ts"
-import type { OnBudget, Policy } from "./Policy.ts"
+import type { Labels } from "./Family.ts"
+import type { OnBudget, Policy, Replay } from "./Policy.ts"
 import type { RunRef } from "./Run.ts"
+import type { Outcome, Wait } from "./Step.ts"
 import type { Plan, TaskStatus } from "./Task.ts"
 import type { TaskError } from "./TaskErrors.ts"
 
@@ -14,13 +16,15 @@ export const threadOf = (entry: Entry): string | undefined => ("thread" in entry
 /** Where a tool call stands. Each `sequence` is that of the event whose body holds the arguments or the output. */
 export type Stage =
   | { readonly _tag: "AwaitingApproval"; readonly sequence: number; readonly expiresAt: number | undefined }
-  | { readonly _tag: "AwaitingClient"; readonly sequence: number }
+  | { readonly _tag: "AwaitingClient"; readonly sequence: number; readonly expiresAt: number | undefined }
+  | { readonly _tag: "Parked" }
   /** It has a verdict, or leave to run again, that no attempt has acted on. */
   | { readonly _tag: "Answered" }
   | { readonly _tag: "Started"; readonly sequence: number; readonly idempotent: boolean }
   | { readonly _tag: "Supplied"; readonly sequence: number; readonly isError: boolean }
   | { readonly _tag: "Finished"; readonly isError: boolean }
 
+/** The record of a tool call, or of a step until it has finished. A step's `tool` is its name. */
 export interface Receipt {
   readonly taskId: string
   readonly toolCallId: string
@@ -31,10 +35,14 @@ export interface Receipt {
   /** The event whose body holds the arguments that an approver was shown. */
   readonly shown: number | undefined
   /** When it was last started, or handed to the client. */
-  readonly dispatch: EventOf<"tool.started" | "tool.delegated"> | undefined
+  readonly dispatch: EventOf<"tool.started" | "tool.delegated" | "step.started"> | undefined
+  /** Set once its handler has journaled a step or has parked. If it is `safe`, a crash is no reason for doubt. */
+  readonly replay?: Replay | undefined
   /** Whether a person has let it run again. */
   readonly wasAuthorised: boolean
 }
+
+export const isStep = ({ dispatch }: Receipt): boolean => dispatch?.type === "step.started"
 
 /** Whether the call may have done something that a repeat would do again. */
 export const hadEffect = ({ dispatch }: Receipt): boolean => dispatch !== undefined && !dispatch.idempotent
@@ -43,6 +51,18 @@ export const hadEffect = ({ dispatch }: Receipt): boolean => dispatch !== undefi
 export interface Settled {
   readonly status: TaskStatus
   readonly error?: TaskError | undefined
+}
+
+/** What is on record of a task's steps and waits. */
+export interface Steps {
+  readonly outcomes: ReadonlyArray<Outcome>
+  readonly waits: ReadonlyArray<Wait>
+  /** Those of steps that have not finished. */
+  readonly receipts: ReadonlyArray<Receipt>
+  /** The ids that it waited for when it last parked. */
+  readonly awaited: ReadonlyArray<string>
+  /** Whether any of them is its reducer's. */
+  readonly hasOwnSteps: boolean
 }
 
 /** All that an attempt knows when it starts. It is plain data, and numbers stand for the bodies of events. */
@@ -70,8 +90,16 @@ export interface Attempt {
   readonly policy: Policy
   readonly deadline: number | undefined
   readonly onBudget: OnBudget
-  /** Whether the task may run again from its start with nobody asked. */
-  readonly isSafe: boolean
+  /** What its task or binding spells out. */
+  readonly replay: Replay | undefined
+  /** What its steps' ids derive from, and its own key. Both change with a fresh start, and the first in a fork too. */
+  readonly seed: string
+  readonly idempotencyKey: string
+  readonly scheduledAt: number | undefined
+  /** The run's. */
+  readonly labels: Labels
+  /** There once the task has journaled a step or a wait. */
+  readonly steps: Steps | undefined
   /** Whether an agent with no `maxSteps` is asked for its answer at its last step too. */
   readonly forcesAnswers: boolean
   /** Set while the task is under no budget. */

@@ -4,9 +4,10 @@ import type { ContentPart } from "./Message.ts"
 import type { Rules } from "./Policy.ts"
 import type { Advised } from "./Remedy.ts"
 import type { Request } from "./Request.ts"
+import type { Outcome } from "./Step.ts"
 import type { NewTask } from "./Task.ts"
 import type { BudgetKind, TaskError } from "./TaskErrors.ts"
-import type { Amount } from "./Usage.ts"
+import type { Amount, Limit } from "./Usage.ts"
 
 /** What an attempt may journal without asking. */
 export type Report = Draft<
@@ -15,6 +16,8 @@ export type Report = Draft<
   | "model.failed"
   | "tool.finished"
   | "tool.delegated"
+  | "tool.parked"
+  | "step.finished"
   | "approval.requested"
   | "budget.warned"
 >
@@ -28,10 +31,38 @@ export type CallAddress = Pick<EventOf<"tool.finished">, "thread" | "toolCallId"
   readonly preface?: ReadonlyArray<ContentPart> | undefined
 }
 
-/** What an attempt can tell its run. */
+/** What the handlers that an attempt has parked wait for. */
+export interface Parking {
+  /** The ids of waits, and of nested calls that wait for a person or a client. */
+  readonly awaits: ReadonlyArray<string>
+  /** The receives that they waited for last time, and no longer asked for. */
+  readonly gone: ReadonlyArray<string>
+  readonly forRoom: boolean
+  /** The milliseconds for which they only waited. */
+  readonly lingered: number
+}
+
+/** What an attempt can tell its run. Where a move says `mayPark`, the reply may tell its handler to. */
 export type Move =
   | { readonly _tag: "Report"; readonly draft: Report }
-  | { readonly _tag: "Admit"; readonly draft: Intent }
+  | { readonly _tag: "Admit"; readonly draft: Intent; readonly mayPark?: boolean | undefined }
+  | { readonly _tag: "Step"; readonly draft: Draft<"step.started">; readonly mayPark: boolean }
+  /** With `after`, the wait ends that many milliseconds from when it is journaled. */
+  | { readonly _tag: "Wait"; readonly draft: Draft<"wait.started">; readonly after?: number | undefined }
+  | {
+      readonly _tag: "Child"
+      readonly draft: Draft<"child.requested">
+      readonly budget: Limit
+      readonly mayPark: boolean
+    }
+  /** Asks for a handler's outcomes past a sequence, once it has any. `idle` lists its waits, if they are all that it has left. */
+  | {
+      readonly _tag: "Await"
+      readonly owner: string | undefined
+      readonly after: number
+      readonly idle?: ReadonlyArray<string> | undefined
+      readonly mayPark: boolean
+    }
   | {
       readonly _tag: "Board"
       readonly call: CallAddress
@@ -56,8 +87,8 @@ export type Move =
     }
   | { readonly _tag: "Fail"; readonly error: TaskError; readonly cleanUp: ReadonlyArray<NewTask> }
   | { readonly _tag: "Retry"; readonly error: TaskError; readonly delay: number; readonly fresh: boolean }
-  /** Nothing more can be done until someone answers, or, with `error`, raises a budget. */
-  | { readonly _tag: "Suspend"; readonly error?: TaskError | undefined }
+  /** Nothing more can be done until someone answers, a wait ends or, with `error`, someone raises a budget. */
+  | { readonly _tag: "Suspend"; readonly error?: TaskError | undefined; readonly parking?: Parking | undefined }
   /** Going on might repeat an effect, so a person must decide. */
   | { readonly _tag: "Hold"; readonly error: TaskError }
   /** Stopped at a step boundary, as it was told to. */
@@ -75,16 +106,34 @@ export interface AttemptCommand {
   readonly move: Move
 }
 
+/** What a run journals once it has done something in its outbox. */
+export type Confirmation = Draft<
+  | "child.started"
+  | "child.ended"
+  | "schedule.skipped"
+  | "parent.confirmed"
+  | "run.cancelling"
+  | "parent.told"
+  | "run.notified"
+>
+
 export type Command =
   | {
       readonly _tag: "Start"
-      readonly run: Pick<EventOf<"run.started">, "definition" | "version" | "rules" | "startAt" | "model" | "digest">
+      readonly run: Omit<Draft<"run.started">["event"], "type" | "format" | "facets">
       readonly facets?: ReadonlyArray<string>
       readonly context: string | undefined
       readonly tasks: ReadonlyArray<NewTask>
     }
   /** A new driver's first command. One that starts no work has no rules to bring, and a `foreign` one lacks the definition. */
-  | { readonly _tag: "Resume"; readonly rules?: Rules | undefined; readonly foreign?: true | undefined }
+  | {
+      readonly _tag: "Resume"
+      readonly rules?: Rules | undefined
+      readonly version?: string | undefined
+      readonly foreign?: true | undefined
+    }
+  /** What came of something in the run's outbox. */
+  | { readonly _tag: "Delivered"; readonly draft: Confirmation }
   /** Hands a task the conversation that it continues from another run, or says why there is none. */
   | { readonly _tag: "Inherit"; readonly taskId: string; readonly messages: string | TaskError }
   /** Something in the inbox that can only be refused. */
@@ -108,10 +157,13 @@ export type Reply =
     }
   | { readonly _tag: "Admitted"; readonly sequence: number }
   | { readonly _tag: "Refused"; readonly reason: string | Advised; readonly digest?: string | undefined }
-  /** The attempt is not the live one, or its run is being cancelled. */
+  /** The attempt is not the live one or is being cancelled, or the run has ended. */
   | { readonly _tag: "Stale" }
-  /** The agent must stop at this step boundary, because the driver drains or the policy has changed. */
+  /** The attempt must stop at this step boundary, because the driver drains, the policy has changed or its slot is needed. */
   | { readonly _tag: "Pause" }
+  /** The call fits once a child has given back some of its budget. */
+  | { readonly _tag: "NoRoom" }
+  | { readonly _tag: "Outcomes"; readonly outcomes: ReadonlyArray<Outcome> }
   | { readonly _tag: "Forbidden"; readonly message: string; readonly deadline?: number | undefined }
   /** The agent must read these messages first. */
   | ({ readonly _tag: "Messages" } & Unread)

@@ -1,8 +1,10 @@
 import * as Schema from "effect/Schema"
 import { noteFields } from "./Board.ts"
-import { Rules, Window } from "./Policy.ts"
+import { Bill, Labels, Parent } from "./Family.ts"
+import { BindingRules, Rules, Window } from "./Policy.ts"
 import { remedies } from "./Remedy.ts"
-import { FinishedStatus } from "./Run.ts"
+import { FinishedStatus, RunStatus } from "./Run.ts"
+import { Skipped, Timetable } from "./Schedule.ts"
 import { Plan } from "./Task.ts"
 import { TaskError } from "./TaskErrors.ts"
 import { Amount, Limit, TokenUsage } from "./Usage.ts"
@@ -41,6 +43,9 @@ const by = optional(Text)
 /** A hash of an input or a context as it was given, if a Standard Schema added defaults to it. */
 const digest = optional(Text)
 
+/** Unique to a run or a fork, and kept by an import. The keys of its tasks and steps derive from it. */
+const seed = optional(Text)
+
 const runEvents = [
   /** Body: the run's context, if it has one. */
   event("run.started", {
@@ -54,20 +59,35 @@ const runEvents = [
     model: optional(Text),
     hasBody: optional(Flag),
     digest,
+    seed,
+    /** No `onEvent` has had its first events. */
+    foreign: optional(Flag),
+    labels: optional(Labels),
+    parent: optional(Parent),
+    /** The tick of a schedule that the run is for. */
+    tick: optional(Schema.Struct({ scheduleId: Text, at: Num })),
     /** An agent with no `maxSteps` is asked for its answer at its last step too. */
     forcesAnswers: optional(Flag),
     /** The tasks of its patterns have no input that names their job. */
     omitsInputs: optional(Flag)
   }),
-  /** The events from here on are of this format. */
-  event("run.upgraded", { format: Num }),
+  /** The events from here on are of this format, and from these versions of code that `accepts` the earlier ones. */
+  event("run.upgraded", {
+    format: Num,
+    version: optional(Text),
+    bindings: optional(Schema.Array(BindingRules.pick("name", "version")))
+  }),
   /** It is `foreign` if its process lacks the definition, and so only applies requests. */
   event("run.resumed", { foreign: optional(Flag) }),
   /** What came before is a copy of the run `from`. The `reopened` tasks are pending again, and the `dropped` are gone. */
-  event("run.forked", { from: Text, reopened: Ids, dropped: Ids }),
+  event("run.forked", { from: Text, reopened: Ids, dropped: Ids, seed }),
   event("run.tightened", { rules: Rules }),
   event("run.cancelling", {}),
   event("run.suspended", {}),
+  /** The outcome is fixed, and the run has yet to tell its parent or to run `onSettled`. */
+  event("run.ended", { status: FinishedStatus }),
+  /** `onSettled` has run. With an `error`, each of its tries failed. */
+  event("run.notified", { error: optional(TaskError) }),
   event("run.settled", { status: FinishedStatus }),
   event("request.accepted", { requestId: Text, by, digest: optional(Text) }),
   event("request.refused", { requestId: Text, reason: Text, remedies, digest: optional(Text) })
@@ -96,16 +116,43 @@ const taskEvents = [
   event("task.retrying", { ...task, error: TaskError, at: Num }),
   /** A facet set the task aside, until it wakes it. `reason` is for people, and `kind` for the facet's rules. */
   event("task.waiting", { ...task, reason: Text, kind: optional(Text) }),
-  /** `retry`, `replay` and `reconciled` lead to a new attempt, and the other reasons carry the same one on. */
+  /** The task is ready but for its `delay`. */
+  event("task.delayed", { ...task, at: Num }),
+  /**
+   * Its attempt has stopped until one of `awaits` has an outcome, a child frees some budget (`forRoom`), or the `deadline`.
+   * `attention` says that it also waits for a person or a client, and `lingered` how long it waited before it stopped.
+   */
+  event("task.parked", {
+    ...task,
+    status: Literal("waiting", "suspended"),
+    awaits: Ids,
+    forRoom: optional(Flag),
+    attention: optional(Flag),
+    deadline: optional(Num),
+    lingered: optional(Num)
+  }),
+  /** `delayed`, `retry`, `replay` and `reconciled` lead to a new attempt, and the other reasons carry the same one on. */
   event("task.requeued", {
     ...task,
-    reason: Literal("retry", "replay", "reconciled", "answered", "drained", "tightened", "woken", "unclaimed")
+    reason: Literal(
+      "delayed",
+      "retry",
+      "replay",
+      "reconciled",
+      "answered",
+      "drained",
+      "tightened",
+      "woken",
+      "unclaimed"
+    )
   }),
   /** `error` says which budget ran out. Without it, the task waits for approvals or a client's results. */
   event("task.suspended", { ...task, error: optional(TaskError) }),
   /** The task now needs reconciliation. */
   event("task.interrupted", { ...task, error: TaskError }),
   event("task.blocked", { ...task, dependency: Text }),
+  /** It is cancelled once its attempt has stopped. */
+  event("task.cancelling", task),
   event("task.cancelled", task)
 ] as const
 
@@ -127,9 +174,11 @@ const agentEvents = [
   event("tool.started", { ...dispatch, nanoUsd: optional(Num), budgets }),
   /** Body: the parts that the model gets. */
   event("tool.finished", { ...call, isError: Flag }),
-  event("tool.delegated", dispatch),
-  /** Body: the output that a client or a person gave. */
-  event("tool.supplied", { ...task, toolCallId: Text, isError: Flag, by }),
+  event("tool.delegated", { ...dispatch, expiresAt: optional(Num) }),
+  /** The call's handler has stopped to wait, and will run again from its top. */
+  event("tool.parked", call),
+  /** Body: the output that a client or a person gave, or for a call that `expired`, what the model is told. */
+  event("tool.supplied", { ...task, toolCallId: Text, isError: Flag, expired: optional(Flag), by }),
   event("tool.authorised", { ...task, toolCallId: Text, by }),
   event("approval.requested", { ...call, expiresAt: optional(Num) }),
   /** Body: the corrected arguments, if there are any. `corrected` is their hash. */
@@ -142,6 +191,59 @@ const agentEvents = [
     expired: optional(Flag),
     by
   })
+] as const
+
+const named = { ...task, stepId: Text, name: Text }
+
+/** `owner` is the tool call whose handler began it. A reducer's has none. */
+const begun = { ...named, owner: optional(Text) }
+
+const stepEvents = [
+  /** `failures` counts its earlier tries. `idempotencyKey` is there if it is not `stepId`. */
+  event("step.started", {
+    ...begun,
+    idempotent: optional(Flag),
+    idempotencyKey: optional(Text),
+    failures: optional(Num)
+  }),
+  /** Body: the result or the failure. With `retryAt` it is tried again then, and one that `hadEffect` only lost its result. */
+  event("step.finished", { ...named, isError: optional(Flag), hadEffect: optional(Flag), retryAt: optional(Num) }),
+  /** A sleep, or with a `topic` a receive. */
+  event("wait.started", { ...begun, until: optional(Num), topic: optional(Text) }),
+  /** `value` is the `value.sent` that a receive took. Without it, the time was up. */
+  event("wait.ended", { ...named, value: optional(Num) }),
+  /** The code no longer asks for this receive, so a `value` that it took goes back to its topic. */
+  event("wait.dropped", { ...begun, topic: Text, value: optional(Num) }),
+  /** Body: the value. */
+  event("value.sent", { topic: Text, by })
+] as const
+
+/** The run of a schedule's tick has no `taskId`. */
+const child = { taskId: optional(Text), runId: Text }
+
+const familyEvents = [
+  /** Body: the child's first events. `hold` is its budget, as far as the run's own budgets must hold it. */
+  event("child.requested", { ...begun, runId: Text, definition: Text, hold: optional(Amount), budgets }),
+  event("child.started", child),
+  /** `at` is the child's own sequence. */
+  event("child.reported", { ...child, status: Literal("running", "suspended"), at: Num }),
+  event("child.raised", { ...child, hold: Amount }),
+  /** Body: its snapshot, or with `isError` why there is none. Without a `bill` it never answered, and its hold is spent. */
+  event("child.ended", { ...child, status: optional(FinishedStatus), bill: optional(Bill), isError: optional(Flag) }),
+  /** The run's parent still awaits it. */
+  event("parent.confirmed", {}),
+  event("parent.told", { status: RunStatus })
+] as const
+
+const nextAt = optional(Num)
+
+const scheduleEvents = [
+  /** Body: what each tick's run is given. */
+  event("schedule.set", { ...Timetable.fields, nextAt }),
+  event("schedule.paused", { paused: Flag }),
+  event("schedule.fired", { at: Num, runId: Text, manual: optional(Flag), nextAt }),
+  /** `runId` is that of a run which could not be started. */
+  event("schedule.skipped", { ...Skipped.fields, runId: optional(Text), nextAt })
 ] as const
 
 /** `surcharge` is there if the provider named the cost, and is how far that was above the model's price, in nanoUsd. */
@@ -191,7 +293,16 @@ const boardEvents = [
   event("claim.released", { ...hold, reason: Literal("released", "expired", "freed") })
 ] as const
 
-export const Event = Schema.Union(...runEvents, ...taskEvents, ...agentEvents, ...ledgerEvents, ...boardEvents)
+export const Event = Schema.Union(
+  ...runEvents,
+  ...taskEvents,
+  ...agentEvents,
+  ...stepEvents,
+  ...familyEvents,
+  ...scheduleEvents,
+  ...ledgerEvents,
+  ...boardEvents
+)
 export type Event = typeof Event.Type
 
 /** What every event of an added facet has. Its type is `<facet>:<noun>.<verb>`, and its other fields are the facet's. */

@@ -11,6 +11,12 @@ export const Limits = {
   graphBytes: 128 * MiB,
   noteBytes: 64 * KiB,
   callsInReply: 1000,
+  /** Steps and waits in one task. */
+  steps: 100_000,
+  /** Values that wait in one run for a `receive`. */
+  unreceived: 10_000,
+  labels: 16,
+  labelLength: 256,
   /** Faults that one rejection of a graph lists. */
   faults: 1000
 } as const
@@ -20,3 +26,6 @@ export const Bounds = { steps: 50, nestedCalls: 1000, modelSpawns: 1000 } as con
 
 /** The live attempts of a run that has no `concurrency`, besides those of cohorts that have their own. */
 export const defaultConcurrency = 5
+
+/** The milliseconds that a handler which only waits stays in memory before it is parked. */
+export const linger = 1000

@@ -73,7 +73,9 @@ export const Rules = Schema.Struct({
   /** The model calls that a task under no budget may make from within its handlers. */
   maxNestedCalls: number,
   /** The names of the definition's tools, against which any process can check a policy. */
-  tools: names
+  tools: names,
+  /** Whether the definition has an `onSettled`, which any process that ends the run must then leave due. */
+  hasOnSettled: Schema.optional(Schema.Boolean)
 })
 export type Rules = typeof Rules.Type
 
@@ -85,6 +87,8 @@ export const Signature = Schema.Struct({
   bindings: Schema.Array(BindingRules.pick("name", "kind", "version")),
   /** The facets beyond the engine's own, without which nobody may write to the run. */
   facets: names,
-  model: Schema.optional(Schema.String)
+  model: Schema.optional(Schema.String),
+  /** Any version of the definition may drive a schedule. */
+  isSchedule: Schema.optional(Schema.Boolean)
 })
 export type Signature = typeof Signature.Type

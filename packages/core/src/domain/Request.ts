@@ -1,6 +1,8 @@
 import * as Schema from "effect/Schema"
 import { NewNote } from "./Board.ts"
+import { reportFields } from "./Family.ts"
 import { Admission, Policy, Window } from "./Policy.ts"
+import { Timetable } from "./Schedule.ts"
 import { TaskError } from "./TaskErrors.ts"
 import { Limit } from "./Usage.ts"
 
@@ -23,7 +25,14 @@ export const Answer = Schema.Union(
     reason: optional(Text),
     arguments: optional(Text)
   }),
-  TaggedStruct("RaiseBudget", { taskId: optional(Text), key: optional(Text), window: optional(Window), limit: Limit }),
+  /** `isHeld` says that the run's parent has agreed to the new limit. */
+  TaggedStruct("RaiseBudget", {
+    taskId: optional(Text),
+    key: optional(Text),
+    window: optional(Window),
+    limit: Limit,
+    isHeld: optional(Flag)
+  }),
   TaggedStruct("Tighten", {
     policy: Policy,
     budget: Limit,
@@ -38,9 +47,17 @@ export type AnswerOf<Tag extends Answer["_tag"]> = Extract<Answer, { readonly _t
 /** `digest` tells the repeat of a request from another under the same id, where a caller chose that. */
 const sender = { id: Text, by: optional(Text), digest: optional(Text) }
 
-/** What any process may put in a run's inbox. Each id gets one journaled outcome. */
+/** What any process may put in a run's inbox. Each id gets one journaled outcome, but for a child's report. */
 export const Request = Schema.Union(
   TaggedStruct("Cancel", sender),
+  TaggedStruct("CancelTask", { ...sender, taskId: Text }),
+  TaggedStruct("Send", { ...sender, topic: Text, value: Text }),
+  TaggedStruct("ChildReport", { ...sender, ...reportFields }),
+  /** Asks a parent to hold a larger budget for a child. */
+  TaggedStruct("RaiseHold", { ...sender, runId: Text, limit: Limit }),
+  TaggedStruct("SetSchedule", { ...sender, timetable: Timetable, template: Text }),
+  TaggedStruct("PauseSchedule", { ...sender, paused: Flag }),
+  TaggedStruct("TriggerSchedule", sender),
   TaggedStruct("Drain", { ...sender, lease: Text }),
   TaggedStruct("Message", { ...sender, taskId: Text, text: Text }),
   /** The conversation that a task continues, handed over before the run that holds it is removed. */
@@ -50,3 +67,5 @@ export const Request = Schema.Union(
   TaggedStruct("Answers", { ...sender, answers: Schema.Array(Answer) })
 )
 export type Request = typeof Request.Type
+
+export type RequestOf<Tag extends Request["_tag"]> = Extract<Request, { readonly _tag: Tag }>

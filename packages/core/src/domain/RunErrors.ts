@@ -39,10 +39,15 @@ export class RunFinished extends Schema.TaggedError<RunFinished>()("RunFinished"
   }
 }
 
-/** Only a finished run can be deleted or rerun. */
-export class RunNotFinished extends Schema.TaggedError<RunNotFinished>()("RunNotFinished", key) {
+/** Only a finished run can be rerun, and only a settled one deleted. One that is `ending` is the first and not yet the second. */
+export class RunNotFinished extends Schema.TaggedError<RunNotFinished>()("RunNotFinished", {
+  ...key,
+  ending: Schema.optional(Schema.Literal(true))
+}) {
   override get message() {
-    return `${name(this)} has not finished. Cancel it first.`
+    return this.ending
+      ? `${name(this)} has ended, but has yet to run its onSettled or to tell its parent. Let a worker take it first.`
+      : `${name(this)} has not finished. Cancel it first.`
   }
 }
 
@@ -112,7 +117,9 @@ export class VersionMismatch extends Schema.TaggedError<VersionMismatch>()("Vers
 }) {
   override get message() {
     const current = this.current === undefined ? "has none" : `has ${quote(this.current)}`
-    return `${name(this)} was stored with ${quote(this.stored)} as ${this.subject}, and this process ${current}. Resume it with the code that it was started with.`
+    const isVersion = this.current !== undefined && this.subject.startsWith("the version")
+    const remedy = `Resume it with the code that it was started with${isVersion ? `, or add accepts: [${quote(this.stored)}]` : ""}.`
+    return `${name(this)} was stored with ${quote(this.stored)} as ${this.subject}, and this process ${current}. ${remedy}`
   }
 }
 
@@ -138,13 +145,15 @@ export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInp
 export class RequestRefused extends Schema.TaggedError<RequestRefused>()("RequestRefused", {
   ...key,
   reason: Schema.String,
-  remedies
+  remedies,
+  /** `runId` is then the id of a schedule. */
+  isSchedule: Schema.optional(Schema.Literal(true))
 }) {
-  constructor({ reason, ...rest }: RunKey & { readonly reason: string | Advised }) {
+  constructor({ reason, ...rest }: RunKey & { readonly reason: string | Advised; readonly isSchedule?: true }) {
     super({ ...rest, ...refusalOf(reason) })
   }
   override get message() {
-    return `${name(this)} refused the request: ${this.reason}`
+    return `${this.isSchedule ? `The schedule ${quote(this.runId)}` : name(this)} refused the request: ${this.reason}`
   }
 }
 
@@ -169,6 +178,16 @@ export class TaskNotFound extends Schema.TaggedError<TaskNotFound>()("TaskNotFou
 }) {
   override get message() {
     return `${name(this)} has no task with the id ${quote(this.taskId)}.`
+  }
+}
+
+/** The scope has no schedule with this id. */
+export class ScheduleNotFound extends Schema.TaggedError<ScheduleNotFound>()("ScheduleNotFound", {
+  scope: Schema.String,
+  scheduleId: Schema.String
+}) {
+  override get message() {
+    return `The scope ${quote(this.scope)} has no schedule ${quote(this.scheduleId)}.`
   }
 }
 

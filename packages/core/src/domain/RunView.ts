@@ -3,7 +3,7 @@ import type { Claims } from "./Board.ts"
 import type { EventOf } from "./Event.ts"
 import type { Window } from "./Policy.ts"
 import type { RunStatus } from "./Run.ts"
-import type { Usage } from "./Snapshot.ts"
+import type { Child, RunInfo, Step, Usage } from "./Snapshot.ts"
 import type { Plan, TaskStatus } from "./Task.ts"
 import type { TaskError } from "./TaskErrors.ts"
 import type { Spend } from "./Usage.ts"
@@ -15,7 +15,8 @@ export interface CallView {
   /** Set if it is not `toolCallId`. */
   readonly idempotencyKey: string | undefined
   readonly tool: string
-  readonly arguments: number
+  /** A step has none. */
+  readonly arguments: number | undefined
   readonly expiresAt: number | undefined
 }
 
@@ -35,6 +36,9 @@ export interface TaskView {
   readonly error: TaskError | undefined
   readonly retryAt: number | undefined
   readonly waitingFor: string | undefined
+  readonly wakeAt: number | undefined
+  readonly waits: ReadonlyArray<Step>
+  readonly children: ReadonlyArray<Child>
   readonly usage: Usage | undefined
   /** In call order. */
   readonly calls: ReadonlyArray<CallView>
@@ -59,6 +63,8 @@ export interface RunView {
   readonly createdAt: number
   readonly updatedAt: number
   readonly forkedFrom: string | undefined
+  /** Its labels, and the run or the schedule that started it. */
+  readonly origin: Pick<RunInfo, "labels" | "parent" | "scheduleId" | "scheduledAt">
   /** The most live attempts. If nobody set a limit, it is the default plus those that run under their cohort's own. */
   readonly concurrency: number
   readonly counts: Readonly<Record<TaskStatus, number>>
@@ -67,6 +73,10 @@ export interface RunView {
   readonly tasks: () => Array<TaskView>
   /** The events that make up an agent's conversation, with those that it continues. */
   readonly conversation: (taskId: string) => ReadonlyArray<Entry>
+  /** A task's steps and waits, in the order that they began. */
+  readonly steps: (taskId: string) => Array<Step>
+  /** How many values wait for a `receive`, by topic. */
+  readonly unreceived: () => Array<{ readonly topic: string; readonly count: number }>
   /** Whether the agent has messages that it has not read. */
   readonly hasMessages: (taskId: string) => boolean
   readonly usage: () => Usage

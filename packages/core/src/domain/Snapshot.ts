@@ -1,5 +1,6 @@
 import type { Prompt } from "./Message.ts"
 import type { RunKey, RunStatus } from "./Run.ts"
+import type { Schedule } from "./Schedule.ts"
 import type { Plan, TaskStatus } from "./Task.ts"
 import type { TaskError } from "./TaskErrors.ts"
 import type { Spend } from "./Usage.ts"
@@ -11,8 +12,10 @@ export interface Usage extends Spend {
   readonly cacheReadTokens: number
   readonly cacheWriteTokens: number
   readonly reasoningTokens: number
-  /** Reserved for calls in flight, on top of what was spent. */
+  /** Reserved for calls in flight and for children, on top of what was spent. */
   readonly held: Spend
+  /** The part of that which is the budgets of unfinished children, if there is any. */
+  readonly heldForChildren?: Spend
   /** The part of what was spent that is estimates, because the real usage never arrived. */
   readonly unknown: Spend
   /** Calls of models without a price, whose cost `usd` lacks. */
@@ -26,7 +29,9 @@ export type Bill = Pick<Usage, keyof Spend | "unknown" | "unpricedCalls">
 export const billOf = (usages: ReadonlyArray<Usage | undefined>, isDriven: boolean): Bill => {
   const sum = (pick: (usage: Usage) => number) => usages.reduce((total, usage) => total + (usage ? pick(usage) : 0), 0)
   const of = (part: (usage: Usage) => Spend): Spend => {
-    const total = (measure: keyof Spend) => sum((usage) => part(usage)[measure] + (isDriven ? 0 : usage.held[measure]))
+    const lost = ({ held, heldForChildren }: Usage, measure: keyof Spend) =>
+      isDriven ? 0 : held[measure] - (heldForChildren?.[measure] ?? 0)
+    const total = (measure: keyof Spend) => sum((usage) => part(usage)[measure] + lost(usage, measure))
     return { usd: total("usd"), tokens: total("tokens"), modelCalls: total("modelCalls") }
   }
   return {
@@ -48,8 +53,43 @@ export interface OpenCall {
   readonly toolCallId: string
   /** There if the call repeats a failed one, whose key it took. Otherwise the key is `toolCallId`. */
   readonly idempotencyKey?: string
+  /** For a step, its name. */
   readonly tool: string
   readonly arguments: unknown
+  readonly isStep?: true
+  /** When a client's call times out. */
+  readonly expiresAt?: number
+}
+
+/** A step or a wait of a reducer or a tool call. Times are milliseconds since the epoch. */
+export interface Step {
+  /** The `toolCallId` by which to answer for it, if it is uncertain. */
+  readonly stepId: string
+  readonly name: string
+  readonly kind: "step" | "sleep" | "receive" | "child"
+  /** A step is `waiting` between two tries. A child that did not complete has still `completed` as a step. */
+  readonly status: "running" | "waiting" | "uncertain" | "completed" | "failed" | "timed_out"
+  /** The tool call that it is part of. */
+  readonly toolCallId?: string
+  readonly startedAt: number
+  readonly endedAt?: number
+  /** When it wakes, times out or is tried again. */
+  readonly until?: number
+  readonly topic?: string
+  /** A child's. */
+  readonly runId?: string
+  /** A step's tries that failed before its last. */
+  readonly failures?: number
+  /** The sequence of the event whose body is its result, its failure, its value or its child's snapshot. */
+  readonly body?: number
+}
+
+export interface Child {
+  readonly name: string
+  readonly runId: string
+  readonly definition: string
+  /** As its parent last heard. It is `unknown` if the child was given up on and never answered. */
+  readonly status: RunStatus | "unknown"
 }
 
 /** A task as it was given. A `Duration` comes back as milliseconds. */
@@ -73,12 +113,17 @@ export interface TaskEntry<Task = GivenTask, Output = unknown> {
   /** Why it failed, is blocked, waits to retry, ran out of budget or needs reconciliation, or that it was cancelled in mid-effect. */
   readonly error?: TaskError
   readonly retryAt?: number
-  /** Why it is not running, if no runner can take it or its pattern has set it aside. */
+  /** In words, why it is not running: a wait, its `delay`, no runner that can take it, or its pattern. */
   readonly waitingFor?: string
+  /** When time alone ends that. */
+  readonly wakeAt?: number
+  /** Its open sleeps, receives and children, and its steps that wait to be tried again. */
+  readonly waits?: ReadonlyArray<Step>
+  readonly children?: ReadonlyArray<Child>
   readonly usage?: Usage
   readonly pendingApprovals?: ReadonlyArray<PendingApproval>
   readonly pendingClientCalls?: ReadonlyArray<OpenCall>
-  /** Calls that started and never finished, so that nobody knows whether they took effect. */
+  /** Calls and steps that started and never finished, so that nobody knows whether they took effect. */
   readonly uncertainCalls?: ReadonlyArray<OpenCall>
 }
 
@@ -93,6 +138,17 @@ export interface RunInfo extends RunKey {
   readonly updatedAt: number
   /** How many tasks have each status. */
   readonly counts: Readonly<Record<TaskStatus, number>>
+  readonly labels?: Readonly<Record<string, string>>
+  /** The run and the task that started it as a child, in the same scope. */
+  readonly parent?: { readonly runId: string; readonly taskId: string }
+  /** The schedule that started it, and the time of its tick. */
+  readonly scheduleId?: string
+  readonly scheduledAt?: number
+}
+
+export interface ScheduleInfo extends Omit<Schedule, "digest"> {
+  readonly scope: string
+  readonly definition: string
 }
 
 export interface RunSummary extends RunInfo {
@@ -110,6 +166,10 @@ export interface Snapshot<Entry = TaskEntry, Context = unknown> {
     readonly context?: Context
     /** The id of the run that this one is a fork of. */
     readonly forkedFrom?: string
+    /** Why no live worker can drive it, if it has no driver and that keeps it from going on. */
+    readonly stranded?: string
+    /** Why its `onSettled` was given up on. */
+    readonly onSettledError?: TaskError
     readonly usage: Usage
     readonly usageByModel: Readonly<Record<string, Usage>>
   }

@@ -50,6 +50,7 @@ export const optionFields = <I>(duration: Schema.Schema<Time.Stored, I>) => ({
     Schema.Struct({ id: Name, concurrency: Schema.optional(positive), budget: Schema.optional(Budget) })
   ),
   priority: Schema.optional(Schema.Finite),
+  delay: Schema.optional(duration),
   timeout: Schema.optional(duration),
   retry: Schema.optional(Schema.Struct({ ...retryFields(duration), while: Schema.optional(errorTags) })),
   replay: Schema.optional(Replay),

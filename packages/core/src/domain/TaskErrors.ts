@@ -44,6 +44,12 @@ export class UncertainToolCall extends Schema.TaggedError<UncertainToolCall>()("
 /** Going on would do again what may already have taken effect, so a person decides. */
 export class EffectWouldRepeat extends Schema.TaggedError<EffectWouldRepeat>()("EffectWouldRepeat", Advised.fields) {}
 
+/** No value came for a `receive` within its `timeout`. */
+export class ReceiveTimeout extends Schema.TaggedError<ReceiveTimeout>()("ReceiveTimeout", {
+  message,
+  topic: Schema.String
+}) {}
+
 /** An error as the journal keeps it. `_tag` is the error's tag, or else its name. */
 export interface TaskError extends Advised {
   readonly _tag: string
@@ -66,6 +72,18 @@ export const TaskError: Schema.Schema<TaskError> = Schema.Struct({
   deadline,
   uncertain: Schema.optional(Schema.Boolean)
 })
+
+/** What a step failed with, as its journal gives it back: the tag or name, the message, the stack and the cause. */
+export class StoredError<Tag extends string = string> extends Error {
+  readonly _tag: Tag
+  declare readonly cause?: StoredError
+
+  constructor({ _tag, cause, message, ...rest }: TaskError & { readonly _tag: Tag }) {
+    super(message, cause && { cause: new StoredError(cause) })
+    this.name = this._tag = _tag
+    Object.assign(this, rest)
+  }
+}
 
 const reconcile = "Check what it did, then name it in retryTaskIds, taskOutputs or taskFailures."
 

@@ -52,7 +52,16 @@ export const noPrice = (model: string): Reply => ({
   ...advise(`The model ${quote(model)} has no known price, so a usd limit cannot be kept.`, "set-price", setPrice)
 })
 
-const budgetsOf = (state: State, { budgets = [], taskId }: Intent["event"]) => {
+export interface Budget {
+  readonly kind: BudgetKind
+  readonly name: string
+  readonly limit: Limit
+  readonly tally: Ledger.Tally
+}
+
+/** Those that a call or a child comes under. */
+export const budgetsOf = (state: State, call: Pick<Intent["event"], "budgets" | "taskId">): Array<Budget> => {
+  const { budgets = [], taskId } = call
   const { byCohort, byTask, byThread, run } = state.ledger
   const cohort = find(state.tasks, taskId)?.plan.cohort
   const budget = (kind: BudgetKind, name: string, limit: Limit, tally = new Ledger.Tally()) => ({
@@ -75,13 +84,27 @@ const budgetsOf = (state: State, { budgets = [], taskId }: Intent["event"]) => {
 
 const unraisable = "No request can raise it. Give it more in the code that sets it"
 
+/** Why there is no room for an amount: for good, until a child has ended, or until a call in flight has. */
+export const lackIn = (budgets: ReadonlyArray<Budget>, amount: Amount, mayPark = false): Reply | "Wait" | undefined => {
+  for (const { kind, limit, name, tally } of budgets) {
+    const remedy = kind === "cohort" || kind === "nested" ? unraisable : undefined
+    const message = describeOverrun(name, limit, tally.spent, amount, tally.unknown, remedy)
+    if (message !== undefined)
+      return { _tag: "OverBudget", message, budget: kind, excess: excessOf(limit, tally.spent, amount) }
+  }
+  const isShort = (taken: (tally: Ledger.Tally) => Amount) =>
+    budgets.some(({ limit, tally }) => overrun(limit, add(tally.spent, taken(tally)), amount))
+  if (!isShort(({ held, lent }) => add(held, lent))) return undefined
+  return mayPark && isShort(({ lent }) => lent) ? { _tag: "NoRoom" } : "Wait"
+}
+
 /** Admits a call if spent, held and its own amount together fit every budget that its task is under. */
-export const admit = (state: State, asked: Intent): Decision => {
+export const admit = (state: State, asked: Intent, mayPark?: boolean): Decision => {
   const intent = withSurcharge(state, asked)
   const { event } = intent
   const amount = amountOf(intent)
   const budgets = budgetsOf(state, event)
-  for (const { kind, limit, name, tally } of budgets) {
+  for (const { limit, name, tally } of budgets) {
     if (limit.nanoUsd !== undefined && (event.type === "model.called" || amount.nanoUsd > 0)) {
       if (event.type === "model.called" && event.unpriced) return replyWith(noPrice(event.model))
       if (tally.unpricedCalls > 0) {
@@ -89,11 +112,8 @@ export const admit = (state: State, asked: Intent): Decision => {
         return replyWith({ _tag: "Unpriced", message })
       }
     }
-    const remedy = kind === "cohort" || kind === "nested" ? unraisable : undefined
-    const message = describeOverrun(name, limit, tally.spent, amount, tally.unknown, remedy)
-    if (message !== undefined)
-      return replyWith({ _tag: "OverBudget", message, budget: kind, excess: excessOf(limit, tally.spent, amount) })
   }
-  if (budgets.some(({ limit, tally }) => overrun(limit, add(tally.spent, tally.held), amount))) return "Wait"
+  const lack = lackIn(budgets, amount, mayPark)
+  if (lack) return lack === "Wait" ? lack : replyWith(lack)
   return { drafts: [intent], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }
 }

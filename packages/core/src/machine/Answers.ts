@@ -1,5 +1,6 @@
 import type { Receipt } from "../domain/Attempt.ts"
 import type { Draft } from "../domain/Event.ts"
+import type { Rules } from "../domain/Policy.ts"
 import { advise, type Advised, refusalOf } from "../domain/Remedy.ts"
 import type { Answer, AnswerOf } from "../domain/Request.ts"
 import { measures, showMeasure } from "../domain/Usage.ts"
@@ -7,9 +8,9 @@ import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import * as Admission from "./Admission.ts"
 import * as Conversations from "./Conversations.ts"
-import { requeue } from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
-import { accept, type Decided, refuse, type State } from "./State.ts"
+import { wakeAll } from "./Parking.ts"
+import { accept, type Decided, refuse, requeue, type State } from "./State.ts"
 import { find, hasEnded, type Task } from "./Tasks.ts"
 
 /** The events that an answer leads to, or the reason to refuse it. */
@@ -48,7 +49,9 @@ const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): D
   if (!repeat && hasEnded(task)) return `Task ${quote(taskId)} has ended (${task.phase.status}).`
   if (answer._tag === "Verdict") return verdict(receipt, answer, by)
   if (answer._tag === "RetryCall" || receipt.stage._tag !== "AwaitingClient") {
-    if (!Conversations.isUncertain(receipt)) return `${toolCallId} is not uncertain, and waits for no result.`
+    const { dispatch } = receipt
+    const timed = dispatch?.type === "tool.delegated" && dispatch.expiresAt ? " It has one, or has timed out." : ""
+    if (!Conversations.isUncertain(receipt)) return `${toolCallId} is not uncertain, and waits for no result.${timed}`
     const refusal = notReconcilable(task, answer)
     if (refusal !== undefined) return refusal
   }
@@ -56,6 +59,10 @@ const aboutCall = (state: State, task: Task, answer: CallAnswer, by?: string): D
     ? [{ event: { type: "tool.authorised", taskId, toolCallId, by } }]
     : [{ event: { type: "tool.supplied", taskId, toolCallId, isError: answer.isError, by }, body: answer.output }]
 }
+
+/** Whether an answer about one of its calls lets the task go on. */
+export const awaitsAnswers = ({ waits }: State, { id, phase }: Task): boolean =>
+  waits.parked.has(id) || (phase.status === "suspended" && !phase.error)
 
 /** What follows for a task once its calls are answered: it ends, goes on, or keeps waiting. */
 const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>, news: boolean): DraftsOrRefusal => {
@@ -68,7 +75,7 @@ const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>,
   if (ruling?._tag === "FailTask") return [{ event: { type: "task.failed", taskId, error: ruling.error } }]
 
   const { phase } = task
-  if (phase.status === "suspended" && !phase.error && news) return [requeue(taskId, "answered")]
+  if (news && awaitsAnswers(state, task)) return [requeue(taskId, "answered")]
   if (phase.status !== "needs_reconciliation") return []
   // A verdict that is repeated late says nothing about whether the call that it approved took effect.
   const named = new Set(
@@ -104,7 +111,10 @@ const forTask = (state: State, taskId: string, answers: ReadonlyArray<TaskAnswer
   return Array.isArray(drafts) ? collect([drafts, aboutTask(state, task, answers, drafts.length > 0)]) : drafts
 }
 
-const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudget">, by?: string): DraftsOrRefusal => {
+const raise = (state: State, answer: AnswerOf<"RaiseBudget">, by?: string): DraftsOrRefusal => {
+  const { isHeld, key, limit, taskId, window } = answer
+  if (state.family.parent?.held && (key ?? taskId) === undefined && !isHeld)
+    return "Its parent holds its budget, and has not agreed to hold more."
   if (key !== undefined && taskId !== undefined) return "A raise is of one budget. Give a taskId or a key, not both."
   if (key === undefined && window) return "Only a shared budget has a window. Give its key too."
   if (!Admission.declaredLimit(state, { key, taskId, window })) {
@@ -126,10 +136,14 @@ const raise = (state: State, { key, limit, taskId, window }: AnswerOf<"RaiseBudg
   return [raised, ...woken.map(({ id }) => requeue(id, "answered"))]
 }
 
-const tighten = ({ control: { rules } }: State, answer: AnswerOf<"Tighten">): DraftsOrRefusal => {
+/** The events of a change of rules, if it is one. */
+export const tightened = (state: State, stored: Rules, rules: Rules): Array<Draft> =>
+  Narrow.same(stored, rules) ? [] : [{ event: { type: "run.tightened", rules } }, ...wakeAll(state)]
+
+const tighten = (state: State, answer: AnswerOf<"Tighten">): DraftsOrRefusal => {
+  const { rules } = state.control
   const { admission = [], budget, concurrency, policy } = answer
-  const narrowed = Narrow.rules(rules, { ...rules, admission, budget, concurrency, policy })
-  return Narrow.same(rules, narrowed) ? [] : [{ event: { type: "run.tightened", rules: narrowed } }]
+  return tightened(state, rules, Narrow.rules(rules, { ...rules, admission, budget, concurrency, policy }))
 }
 
 /** Takes all of a request's answers, or none. */

@@ -1,10 +1,13 @@
-import { type Attempt, type Entry, type Settled, threadOf } from "../domain/Attempt.ts"
-import type { Policy } from "../domain/Policy.ts"
+import { type Attempt, type Entry, isStep, type Receipt, type Settled, threadOf } from "../domain/Attempt.ts"
+import type { Policy, Replay } from "../domain/Policy.ts"
 import type { RunRef } from "../domain/Run.ts"
-import { wholeOf } from "./Conversations.ts"
+import { seedAt } from "./Control.ts"
+import { openReceiptsOf, wholeOf } from "./Conversations.ts"
 import * as Narrow from "./Narrow.ts"
+import * as Outcomes from "./Outcomes.ts"
 import { lengthAt, type State } from "./State.ts"
 import * as Tasks from "./Tasks.ts"
+import { waitsOf } from "./WaitState.ts"
 
 const tasksNamed = ({ tasks }: State, ids?: ReadonlyArray<string>) => Tasks.findAll(tasks, ids)
 
@@ -46,15 +49,38 @@ export const deadlineOf = (state: State, task: Tasks.Task): number | undefined =
   )
 }
 
+/** The deadline that ends the task's attempts. */
+export const deadlineFor = (state: State, task: Tasks.Task): number | undefined =>
+  task.plan.pastDeadline && "reducer" in task.plan ? undefined : deadlineOf(state, task)
+
 /** The narrowest of the run's policy and the task's binding's. */
 export const policyOf = (state: State, task: Tasks.Task): Pick<Attempt, "policy" | "deadline"> => ({
   policy: Narrow.policy(state.control.rules.policy, ownPolicyOf(state, task)),
   deadline: deadlineOf(state, task)
 })
 
-/** Whether the task may run again from its start with nobody asked. */
-export const isSafe = ({ control }: State, { lane, plan }: Tasks.Task): boolean =>
-  (plan.replay ?? control.bindings.get(lane.binding)?.replay) === "safe"
+export const replayOf = ({ control }: State, { lane, plan }: Tasks.Task): Replay | undefined =>
+  plan.replay ?? control.bindings.get(lane.binding)?.replay
+
+/** Whether the task may run again with nobody asked: it is declared safe, or the handler that it is in has steps. */
+export const isSafe = (state: State, task: Tasks.Task): boolean => {
+  const replay = replayOf(state, task)
+  if (replay !== undefined) return replay === "safe"
+  if ("reducer" in task.plan) return state.outcomes.summaries.get(task.id)?.hasOwnSteps ?? false
+  return openReceiptsOf(state.conversations, task.id).some((call) => call.replay === "safe" && !call.thread)
+}
+
+const stepsOf = (
+  { outcomes, waits }: State,
+  { id }: Tasks.Task,
+  receipts: ReadonlyArray<Receipt>
+): Attempt["steps"] => {
+  const summary = outcomes.summaries.get(id)
+  if (!summary?.hasSteps) return undefined
+  const { awaited, hasOwnSteps } = summary
+  const open = { waits: waitsOf(waits, id), receipts: receipts.filter(isStep) }
+  return { outcomes: Outcomes.all(outcomes, id), ...open, awaited, hasOwnSteps }
+}
 
 const settledOf = (task: Tasks.Task): readonly [string, Settled] => {
   const error = Tasks.errorOf(task)
@@ -82,12 +108,14 @@ const isBudgeted = ({ control: { bindings, rules } }: State, { lane, plan }: Tas
 export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: number): Attempt => {
   const { control, conversations } = state
   const { plan } = task
-  const { deadline, policy } = policyOf(state, task)
+  const replay = replayOf(state, task)
   const binding = control.bindings.get(task.lane.binding)
   const conversation = conversations.byTask.get(task.id)
   const { entries, receipts } = wholeOf(conversations, task.id)
   const awaited = [...tasksNamed(state, plan.after), ...(plan.afterTree ? treesOf(state, plan.afterTree) : [])]
   const results = resultsOf(tasksNamed(state, plan.dependsOn).concat(awaited))
+  const steps = stepsOf(state, task, receipts)
+  const keyAt = (sequence: number) => `${seedAt(control, sequence) ?? run.uid}_${task.firstStart.toString(36)}`
   return {
     run,
     taskId: task.id,
@@ -104,10 +132,15 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     settled: awaited.map(settledOf),
     failures: task.failures,
     elapsed: task.elapsed,
-    policy,
-    deadline: plan.pastDeadline && "reducer" in plan ? undefined : deadline,
+    policy: Narrow.policy(control.rules.policy, ownPolicyOf(state, task)),
+    deadline: deadlineFor(state, task),
     onBudget: binding?.onBudget ?? control.rules.onBudget,
-    isSafe: isSafe(state, task),
+    replay,
+    seed: keyAt(start),
+    idempotencyKey: `task_${keyAt(task.firstStart)}`,
+    scheduledAt: control.tick?.at,
+    labels: control.labels,
+    steps,
     forcesAnswers: control.forcesAnswers,
     maxNestedCalls: isBudgeted(state, task) ? undefined : control.rules.maxNestedCalls,
     inherited: "agent" in plan ? historyOf(state, task, false) : [],
@@ -116,6 +149,6 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     pinned: [...(conversation?.pinned ?? [])],
     forgottenCalls: conversation?.forgottenCalls ?? [],
     restartedAt: conversation?.restartedAt ?? 0,
-    receipts
+    receipts: steps ? receipts.filter((receipt) => !isStep(receipt)) : receipts
   }
 }

@@ -4,13 +4,15 @@ import type { Facet } from "../domain/Facet.ts"
 import * as Board from "./Board.ts"
 import * as Control from "./Control.ts"
 import * as Conversations from "./Conversations.ts"
+import * as Family from "./Family.ts"
 import * as Ledger from "./Ledger.ts"
 import { activate, initial } from "./Machine.ts"
 import type { State } from "./State.ts"
 import * as TaskCodec from "./TaskCodec.ts"
+import * as Waits from "./WaitState.ts"
 
 /** Raise it with any change to what `apply` makes of an event, or to how that is saved. */
-export const stateVersion = 1
+export const stateVersion = 2
 
 export const rootName = "root"
 
@@ -22,6 +24,9 @@ const liveOf = (state: State) => ({
   control: Control.save(state.control),
   tasks: TaskCodec.save(state.tasks),
   conversations: Conversations.save(state.conversations),
+  waits: Waits.save(state.waits),
+  family: Family.save(state.family),
+  schedule: state.schedule,
   ledger: Ledger.save(state.ledger),
   board: Board.save(state.board),
   facets: state.facets.active.map(({ facet: { checkpoint, name }, state: own }) => ({
@@ -63,6 +68,9 @@ export const restore = (
   Control.restore(state.control, live.control)
   TaskCodec.restore(state.tasks, live.tasks)
   Conversations.restore(state.conversations, live.conversations)
+  Waits.restore(state.waits, live.waits)
+  Family.restore(state.family, live.family)
+  state.schedule = live.schedule
   Ledger.restore(state.ledger, live.ledger)
   Board.restore(state.board, live.board)
   activate(

@@ -4,8 +4,10 @@ import type { Log } from "../archive/Log.ts"
 import type { Table } from "../archive/Table.ts"
 import type { Reply } from "../domain/Command.ts"
 import { type Draft, type Event, type EventOf, format } from "../domain/Event.ts"
+import type { Labels } from "../domain/Family.ts"
 import type { BindingRules, Rules } from "../domain/Policy.ts"
-import type { RunStatus } from "../domain/Run.ts"
+import { isFinished, type RunStatus } from "../domain/Run.ts"
+import type { TaskError } from "../domain/TaskErrors.ts"
 
 /** The run itself: its status, its rules and the requests that it has answered. */
 export class State {
@@ -14,6 +16,14 @@ export class State {
   omitsInputs = false
   status: RunStatus = "running"
   cancelling = false
+  /** Whether its journal is complete. A run may have a finished status a little before that. */
+  isSettled = false
+  /** How its `onSettled` went. */
+  notified: { readonly error?: TaskError | undefined } | undefined
+  /** That of the run, and of each fork that led to it, with the sequence that it holds from. */
+  seeds: ReadonlyArray<readonly [from: number, seed: string]> = []
+  labels: Labels = []
+  tick: EventOf<"run.started">["tick"]
   definition = ""
   version = ""
   createdAt = 0
@@ -55,9 +65,25 @@ export const save = (state: State) => Struct.omit({ ...state }, "bindings", "col
 export const restore = (state: State, saved: ReturnType<typeof save>): void =>
   adopt(Object.assign(state, saved), saved.rules)
 
-/** What comes before anything else that is added to a run of an older format. */
-export const upgrade = (state: State): Array<Draft> =>
-  state.format < format ? [{ event: { type: "run.upgraded", format } }] : []
+/** What comes before anything else that is added to a run of an older format, or by code of another version. */
+export const upgrade = (state: State, version = state.version, current = state.rules): Array<Draft> => {
+  const bindings = current.bindings
+    .filter((binding) => (state.bindings.get(binding.name) ?? binding).version !== binding.version)
+    .map(Struct.pick("name", "version"))
+  if (state.format === format && version === state.version && bindings.length === 0) return []
+  const changes = { ...(version !== state.version && { version }), ...(bindings.length > 0 && { bindings }) }
+  return [{ event: { type: "run.upgraded", format, ...changes } }]
+}
+
+/** The rules with the versions that an upgrade gives their bindings. */
+export const upgraded = (rules: Rules, versions: EventOf<"run.upgraded">["bindings"] = []): Rules => ({
+  ...rules,
+  bindings: rules.bindings.map((binding) => ({ ...binding, ...versions.find(({ name }) => name === binding.name) }))
+})
+
+/** The seed that held at a sequence. A run of format 1 has none. */
+export const seedAt = ({ seeds }: State, sequence: number): string | undefined =>
+  seeds.findLast(([from]) => from <= sequence)?.[1]
 
 export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">): Reply => {
   if (event.type === "request.accepted")
@@ -69,6 +95,8 @@ export const outcomeOf = (event: EventOf<"request.accepted" | "request.refused">
 export const apply = (state: State, event: Event): void => {
   if ((event.type === "run.started" || event.type === "task.created") && event.digest)
     state.digests.push([event.sequence, event.digest])
+  if ((event.type === "run.started" || event.type === "run.forked") && event.seed)
+    state.seeds = [...state.seeds, [event.sequence, event.seed]]
   switch (event.type) {
     case "run.started":
       state.format = event.format
@@ -77,14 +105,18 @@ export const apply = (state: State, event: Event): void => {
       state.definition = event.definition
       state.version = event.version
       state.model = event.model
+      state.labels = event.labels ?? []
+      state.tick = event.tick
       state.givenUpTo = event.together ?? 1
       state.createdAt = event.timestamp
       state.startAt = event.startAt ?? 0
       state.context = event.hasBody ? event.sequence : undefined
+      state.foreignAfter = event.foreign ? 0 : undefined
       return adopt(state, event.rules)
     case "run.upgraded":
       state.format = event.format
-      return
+      state.version = event.version ?? state.version
+      return adopt(state, upgraded(state.rules, event.bindings))
     case "run.tightened":
       state.tightenedAt = event.sequence
       return adopt(state, event.rules)
@@ -98,12 +130,17 @@ export const apply = (state: State, event: Event): void => {
       return
     case "run.resumed":
       state.foreignAfter = event.foreign ? (state.foreignAfter ?? event.sequence - 1) : undefined
-      state.status = "running"
+      if (!isFinished(state.status)) state.status = "running"
       return
     case "run.suspended":
       state.status = "suspended"
       return
+    case "run.notified":
+      state.notified = { error: event.error }
+      return
+    case "run.ended":
     case "run.settled":
+      state.isSettled = event.type === "run.settled"
       state.status = event.status
       return
     case "run.cancelling":

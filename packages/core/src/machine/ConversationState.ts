@@ -2,7 +2,7 @@ import Queue from "tinyqueue"
 import type { Collections } from "../archive/Archive.ts"
 import type { Codec } from "../archive/Pages.ts"
 import type { Table } from "../archive/Table.ts"
-import { type Entry, type Receipt, threadOf } from "../domain/Attempt.ts"
+import { type Entry, isStep, type Receipt, threadOf } from "../domain/Attempt.ts"
 
 /** What a task has said and done, without the content. */
 export class Conversation {
@@ -37,10 +37,12 @@ export interface Summary {
 
 export const plain: Summary = { trimmed: false, open: 0 }
 
-interface Expiry {
+export interface Expiry {
   readonly taskId: string
   readonly toolCallId: string
   readonly at: number
+  /** It waits for a client's result, and not for a verdict. */
+  readonly isDelegated?: true
 }
 
 const codec: Codec<Conversation, Omit<Conversation, "receipts"> & { readonly receipts: ReadonlyArray<Receipt> }> = {
@@ -57,8 +59,9 @@ export class State {
   readonly stretches: Table<Stretch>
   /** Only those that are not plain. */
   readonly summaries: Table<Summary>
-  /** The calls of unfinished tasks that wait for a verdict. */
+  /** The calls of unfinished tasks that wait for a verdict, and those that wait for a client with a timeout. */
   readonly awaiting = new Set<string>()
+  readonly delegated = new Set<string>()
   /** The top is always a call that still waits. */
   readonly expiries = new Queue<Expiry>([], (a, b) => a.at - b.at)
   /** The sequence of the latest request that was accepted. */
@@ -73,16 +76,19 @@ export class State {
   }
 }
 
-export const save = ({ awaiting, expiries, requestedAt, retriedAt }: State) => ({
+export const save = ({ awaiting, delegated, expiries, requestedAt, retriedAt }: State) => ({
   awaiting: [...awaiting],
+  delegated: [...delegated],
   expiries: expiries.data,
   requestedAt,
   retriedAt
 })
 
-export const restore = (state: State, { awaiting, expiries, ...rest }: ReturnType<typeof save>): void => {
+export const restore = (state: State, saved: ReturnType<typeof save>): void => {
+  const { awaiting, delegated, expiries, ...rest } = saved
   Object.assign(state, rest)
   for (const toolCallId of awaiting) state.awaiting.add(toolCallId)
+  for (const toolCallId of delegated) state.delegated.add(toolCallId)
   for (const expiry of expiries) state.expiries.push(expiry)
 }
 
@@ -123,8 +129,11 @@ export const openReceiptsOf = (state: State, taskId: string): ReadonlyArray<Rece
 export const isUncertain = ({ stage }: Receipt): boolean => stage._tag === "Started" && !stage.idempotent
 
 /** Whether the task's next attempt has something to do about the call. */
-export const isAnswered = ({ stage, thread }: Receipt): boolean =>
-  thread === undefined && (stage._tag === "Answered" || stage._tag === "Supplied")
+export const isAnswered = (receipt: Receipt): boolean =>
+  receipt.thread === undefined && !isStep(receipt) && ["Answered", "Supplied"].includes(receipt.stage._tag)
+
+export const awaitsAnswer = ({ stage }: Receipt): boolean =>
+  stage._tag === "AwaitingApproval" || stage._tag === "AwaitingClient"
 
 export const hasFinalAnswer = (state: State, taskId: string): boolean => {
   const last = wholeOf(state, taskId).entries.findLast((entry) => threadOf(entry) === undefined)

@@ -1,7 +1,9 @@
-import type { Entry, Receipt } from "../domain/Attempt.ts"
+import { type Entry, isStep, type Receipt } from "../domain/Attempt.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
+import type { Replay } from "../domain/Policy.ts"
 import {
   Conversation,
+  type Expiry,
   isOpen,
   plain,
   type State,
@@ -44,21 +46,24 @@ const countAnew = (state: State, taskId: string, sequence: number) => {
   if (state.byTask.has(taskId)) conversationOf(state, taskId).countFrom = sequence
 }
 
+/** A call that was approved may wait again, for its client. */
+const stands = ({ awaiting, delegated }: State, { isDelegated, toolCallId }: Expiry) =>
+  (isDelegated ? delegated : awaiting).has(toolCallId)
+
 const stopAwaiting = (state: State, toolCallIds: Iterable<string>) => {
-  for (const id of toolCallIds) state.awaiting.delete(id)
-  for (let top = state.expiries.peek(); top && !state.awaiting.has(top.toolCallId); top = state.expiries.peek()) {
-    state.expiries.pop()
-  }
+  for (const id of toolCallIds) if (!state.awaiting.delete(id)) state.delegated.delete(id)
+  for (let top = state.expiries.peek(); top && !stands(state, top); top = state.expiries.peek()) state.expiries.pop()
 }
 
-type CallEvent = Extract<Event, { readonly toolCallId: string }>
+/** It makes a receipt only if it names the `tool`. */
+type Address = Pick<Receipt, "taskId" | "toolCallId"> & Partial<Pick<Receipt, "tool" | "thread">>
 
 const untouched = { verdict: undefined, shown: undefined, dispatch: undefined, wasAuthorised: false }
 
-const update = (state: State, event: CallEvent, change: Pick<Receipt, "stage"> & Partial<Receipt>) => {
+const update = (state: State, event: Address, change: Pick<Receipt, "stage"> & Partial<Receipt>) => {
   const { taskId, toolCallId } = event
   const { receipts } = conversationOf(state, taskId)
-  const fresh = "tool" in event ? { tool: event.tool, thread: event.thread, ...untouched } : undefined
+  const fresh = event.tool === undefined ? undefined : { tool: event.tool, thread: event.thread, ...untouched }
   const known = receipts.get(toolCallId)
   const before = known ?? fresh
   if (!before) return
@@ -75,12 +80,41 @@ const awaitApproval = (state: State, event: EventOf<"approval.requested">) => {
   if (expiresAt !== undefined) state.expiries.push({ taskId, toolCallId, at: expiresAt })
 }
 
+const delegate = (state: State, event: EventOf<"tool.delegated">) => {
+  const { expiresAt, sequence, taskId, toolCallId } = event
+  update(state, event, { stage: { _tag: "AwaitingClient", sequence, expiresAt }, dispatch: event })
+  if (expiresAt === undefined) return
+  state.delegated.add(toolCallId)
+  state.expiries.push({ taskId, toolCallId, at: expiresAt, isDelegated: true })
+}
+
+const start = (state: State, address: Address, dispatch: EventOf<"tool.started" | "step.started">) => {
+  const { replay } = state.byTask.get(address.taskId)?.receipts.get(address.toolCallId) ?? {}
+  const idempotent = dispatch.idempotent === true || replay === "safe"
+  update(state, address, { stage: { _tag: "Started", sequence: dispatch.sequence, idempotent }, dispatch })
+}
+
+/** A tool's handler that journals a step or a wait has said that the rest of it may run again. */
+const noteSteps = (state: State, taskId: string, toolCallId: string | undefined, replay: Replay) => {
+  const receipt = state.byTask.get(taskId)?.receipts.get(toolCallId ?? "")
+  if (receipt?.stage._tag !== "Started" || receipt.replay) return
+  const { stage } = receipt
+  update(state, receipt, { replay, stage: { ...stage, idempotent: stage.idempotent || replay === "safe" } })
+}
+
+/** From here on the step is among the task's outcomes. */
+const finishStep = (state: State, { stepId, taskId }: EventOf<"step.finished">) => {
+  update(state, { taskId, toolCallId: stepId }, { stage: { _tag: "Finished", isError: false } })
+  conversationOf(state, taskId).receipts.delete(stepId)
+}
+
 const reset = (state: State, taskId: string) => {
   const [conversation, { entries, receipts }] = [conversationOf(state, taskId), wholeOf(state, taskId)]
   // A fresh start forgets what the agent did, but not what it was told.
   const read = entries.flatMap((entry) => (entry.type === "message.delivered" ? [entry.message] : []))
   conversation.unread = [...read, ...conversation.unread]
-  conversation.forgottenCalls = [...conversation.forgottenCalls, ...receipts.filter(({ dispatch }) => dispatch)]
+  const calls = receipts.filter((receipt) => receipt.dispatch && !isStep(receipt))
+  conversation.forgottenCalls = [...conversation.forgottenCalls, ...calls]
   stopAwaiting(state, conversation.receipts.keys())
   dropStretches(state, taskId)
   summarise(state, taskId, plain)
@@ -90,6 +124,7 @@ const reset = (state: State, taskId: string) => {
 /** A fork asks anew about each call that has not run. */
 const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
   for (const taskId of dropped) {
+    stopAwaiting(state, state.byTask.get(taskId)?.receipts.keys() ?? [])
     dropStretches(state, taskId)
     state.byTask.delete(taskId)
     summarise(state, taskId, plain)
@@ -104,19 +139,21 @@ const forgetVerdicts = (state: State, dropped: ReadonlyArray<string>) => {
   stopAwaiting(state, [...state.awaiting])
 }
 
+const isAwaiting = ({ awaiting, delegated }: State) => awaiting.size + delegated.size > 0
+
 /** Looks at the conversation that `apply` will. */
 export const prepare = (state: State, event: Event): void => {
-  const { awaiting, byTask, summaries } = state
+  const { byTask, summaries } = state
   const isConcerned =
-    /^(agent|model|message|approval|tool)\./.test(event.type) ||
+    /^(agent|model|message|approval|tool|step|wait|child)\./.test(event.type) ||
     (event.type === "task.requeued" && event.reason === "retry") ||
-    (awaiting.size > 0 && /^task\.(completed|failed|cancelled)/.test(event.type))
+    (isAwaiting(state) && /^task\.(completed|failed|cancelled)/.test(event.type))
   if (!isConcerned || !("taskId" in event) || event.taskId === undefined) return
   for (const table of [byTask, summaries]) table.expect([event.taskId])
   if (event.type === "agent.reset") stretchesOf(state, event.taskId)
 }
 
-export const apply = (state: State, event: Event): void => {
+export const apply = (state: State, event: Event, replayOf: (taskId: string) => Replay): void => {
   const { sequence } = event
   switch (event.type) {
     case "run.forked":
@@ -161,13 +198,24 @@ export const apply = (state: State, event: Event): void => {
     case "tool.authorised":
       return update(state, event, { stage: { _tag: "Answered" }, wasAuthorised: true })
     case "tool.delegated":
-      return update(state, event, { stage: { _tag: "AwaitingClient", sequence }, dispatch: event })
+      return delegate(state, event)
     case "tool.started":
-      return update(state, event, {
-        stage: { _tag: "Started", sequence, idempotent: event.idempotent ?? false },
-        dispatch: event
-      })
+      return start(state, event, event)
+    case "tool.parked":
+      noteSteps(state, event.taskId, event.toolCallId, replayOf(event.taskId))
+      return update(state, event, { stage: { _tag: "Parked" } })
+    case "step.started":
+      noteSteps(state, event.taskId, event.owner, replayOf(event.taskId))
+      return start(state, { taskId: event.taskId, toolCallId: event.stepId, tool: event.name }, event)
+    case "step.finished":
+      return finishStep(state, event)
+    case "wait.started":
+    case "child.requested":
+      // A retry is counted from in the conversation, so even a task that only waits has one.
+      conversationOf(state, event.taskId)
+      return noteSteps(state, event.taskId, event.owner, replayOf(event.taskId))
     case "tool.supplied":
+      stopAwaiting(state, [event.toolCallId])
       return update(state, event, { stage: { _tag: "Supplied", sequence, isError: event.isError } })
     case "tool.finished":
       update(state, event, { stage: { _tag: "Finished", isError: event.isError } })
@@ -178,6 +226,6 @@ export const apply = (state: State, event: Event): void => {
     case "task.completed":
     case "task.failed":
     case "task.cancelled":
-      if (state.awaiting.size > 0) stopAwaiting(state, state.byTask.get(event.taskId)?.receipts.keys() ?? [])
+      if (isAwaiting(state)) stopAwaiting(state, state.byTask.get(event.taskId)?.receipts.keys() ?? [])
   }
 }

@@ -92,7 +92,8 @@ export const prepareRelease = (state: State, task: Task): void => {
 /** Works out afresh who waits for whom, and what is ready. */
 export const relink = (state: State): void => {
   const tasks = all(state)
-  for (const each of [...Object.values(state.waiters), state.doomed, state.awaitingConversation]) each.clear()
+  for (const each of [...Object.values(state.waiters), state.doomed, state.awaitingConversation, state.undelayed])
+    each.clear()
   Lanes.clear(state)
   for (const task of tasks.toReversed()) {
     const children = findAll(state, task.children)

@@ -5,9 +5,9 @@ import { cutOff, type TaskError } from "../domain/TaskErrors.ts"
 import { isSafe } from "./AttemptInput.ts"
 import * as Control from "./Control.ts"
 import { hasFinalAnswer, isUncertain, openReceiptsOf } from "./Conversations.ts"
-import { hold, holdIfUncertain, requeue } from "./Moves.ts"
+import { hold, holdIfUncertain } from "./Moves.ts"
 import * as Repeats from "./Repeats.ts"
-import type { State } from "./State.ts"
+import { requeue, type State } from "./State.ts"
 import { all, findAll, parentOf, predecessorOf, type Task } from "./Tasks.ts"
 
 /** What a fork changes about a task, as stored text. */
@@ -18,6 +18,7 @@ export interface Edit {
 
 export interface Plan {
   readonly from: string
+  readonly seed: string
   readonly edits: ReadonlyMap<Task, Edit>
   /** Whether every task that did not complete runs again. */
   readonly rerun: boolean
@@ -107,7 +108,8 @@ const restart = (state: State, task: Task, plan: Plan, isOutdated: boolean, held
   const { content, output } = plan.edits.get(task) ?? {}
   const edited: Array<Draft> = content === undefined ? [] : [{ event: { type: "task.edited", taskId }, body: content }]
   if (output !== undefined) return [...edited, { event: { type: "task.completed", taskId }, body: output }]
-  const reset: Array<Draft> = state.conversations.byTask.has(taskId) ? [{ event: { type: "agent.reset", taskId } }] : []
+  const reset: Array<Draft> =
+    task.firstStart > 0 || state.conversations.byTask.has(taskId) ? [{ event: { type: "agent.reset", taskId } }] : []
   const wasCutOff = phase.status === "cancelled" && phase.wasCutOff && !isSafe(state, task)
   const error = held ?? (wasCutOff && !isOutdated && !plan.rerun && !plan.allowed.has(taskId) ? cutOff : undefined)
   // A task that someone ruled on has been checked, whatever its calls say.
@@ -125,15 +127,18 @@ export const decide = (state: State, plan: Plan): ReadonlyArray<Draft> => {
   const holds = holdsOf(state, plan, reached)
   const touched = new Set([...reopened, ...dropped])
   const isInDoubt = ({ id }: Task) => openReceiptsOf(state.conversations, id).some(isUncertain)
-  const askAnew = [...state.tasks.unfinished.values()].filter(
-    (task) => !touched.has(task) && task.phase.status === "suspended" && !isInDoubt(task)
-  )
+  const goOn = (task: Task): Array<Draft> => {
+    const child = plan.allowed.has(task.id) ? undefined : Repeats.childOf(state, task)
+    if (child !== undefined) return [hold(task.id, Repeats.holdFor(task, [[task, child]]))]
+    const isAtRest = task.phase.status === "suspended" || state.waits.parked.has(task.id)
+    return isAtRest && !isInDoubt(task) ? [requeue(task.id, "answered")] : []
+  }
   const ids = (tasks: Iterable<Task>) => Array.from(tasks, ({ id }) => id)
   return [
-    { event: { type: "run.forked", from: plan.from, reopened: ids(reopened), dropped: ids(dropped) } },
+    { event: { type: "run.forked", from: plan.from, reopened: ids(reopened), dropped: ids(dropped), seed: plan.seed } },
     ...Control.upgrade(state.control),
     ...(plan.rules ? [{ event: { type: "run.tightened", rules: plan.rules } } as const] : []),
     ...reopened.flatMap((task) => restart(state, task, plan, outdated.has(task), holds.get(task))),
-    ...ids(askAnew).map((taskId) => requeue(taskId, "answered"))
+    ...[...state.tasks.unfinished.values()].filter((task) => !touched.has(task)).flatMap(goOn)
   ]
 }

@@ -40,6 +40,7 @@ const tidy = ({ cohorts }: State, { binding, ready }: Lane) => {
 
 export const enqueue = (state: State, task: Task): void => {
   if (task.unmet > 0 || task.queued || task.phase.status !== "pending") return
+  if (task.isEarly) return void state.undelayed.add(task)
   task.queued = true
   task.lane.ready.push(task)
   if (task.lane.isBounded) tidy(state, task.lane)

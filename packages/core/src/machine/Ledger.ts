@@ -1,13 +1,16 @@
 import type { Collections } from "../archive/Archive.ts"
 import type { Table } from "../archive/Table.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
+import type { Bill as ChildBill } from "../domain/Family.ts"
 import type { Window } from "../domain/Policy.ts"
-import { add, type Limit, measures, nothing, subtract } from "../domain/Usage.ts"
+import { add, type Amount, type Limit, measures, nothing, subtract } from "../domain/Usage.ts"
 
 export class Tally {
   spent = nothing
   /** The estimates of calls in flight. */
   held = nothing
+  /** The budgets of unfinished children. */
+  lent = nothing
   /** The part of `spent` that is estimates, because the real usage never arrived. */
   unknown = nothing
   /** Calls of models without a price, whose cost `spent` lacks. */
@@ -31,12 +34,16 @@ export class State {
   /** Those of the nested agents that have a budget. */
   readonly byThread: Table<Tally>
   readonly holds = new Map<number, EventOf<"model.called">>()
+  /** By the run id of each unfinished child. */
+  readonly loans = new Map<string, EventOf<"child.requested">>()
   /** For each model, the most by which a call was billed above its price. */
   readonly surcharges = new Map<string, number>()
   /** Each raise, with the declared limit that it overrode. */
   readonly raises = new Map<string, { readonly limit: Limit; readonly over: Limit }>()
   /** The sequence of the latest raise. */
   raisedAt = 0
+  /** That of the latest raise, or of the latest end of a child. */
+  freedAt = 0
 
   constructor(collections: Collections) {
     this.byTask = collections.table("task-tallies")
@@ -45,10 +52,12 @@ export class State {
   }
 }
 
-export const save = ({ byModel, holds, raisedAt, raises, run, surcharges }: State) => ({
+export const save = ({ byModel, freedAt, holds, loans, raisedAt, raises, run, surcharges }: State) => ({
   run,
   byModel: [...byModel],
   holds: [...holds.values()],
+  loans: [...loans.values()],
+  freedAt,
   surcharges: [...surcharges],
   raises: [...raises],
   raisedAt
@@ -60,7 +69,9 @@ export const restore = (state: State, saved: ReturnType<typeof save>): void => {
   for (const call of saved.holds) state.holds.set(call.sequence, call)
   for (const [model, surcharge] of saved.surcharges) state.surcharges.set(model, surcharge)
   for (const [name, raised] of saved.raises) state.raises.set(name, raised)
+  for (const loan of saved.loans) state.loans.set(loan.runId, loan)
   state.raisedAt = saved.raisedAt
+  state.freedAt = saved.freedAt
 }
 
 const nameOf = ({ key, taskId, window }: Target) => JSON.stringify([taskId, key, window])
@@ -83,8 +94,10 @@ export const threadKey = (taskId: string, thread: string): string => `${thread} 
 
 type CohortOf = (taskId: string) => string | undefined
 
-/** Those that a call counts toward, for changing them. */
-const talliesOf = (state: State, call: EventOf<"model.called" | "tool.started">, cohortOf: CohortOf) => {
+type Charged = EventOf<"model.called" | "tool.started" | "child.requested">
+
+/** Those that a call or a child counts toward, for changing them. */
+const talliesOf = (state: State, call: Charged, cohortOf: CohortOf) => {
   const cohort = cohortOf(call.taskId)
   const tallies = [state.run, tallyIn(state.byTask, call.taskId)]
   if (cohort !== undefined) tallies.push(tallyIn(state.byCohort, cohort))
@@ -112,9 +125,38 @@ const settle = (state: State, call: number, cohortOf: CohortOf, { cost, surcharg
   }
 }
 
+const lend = (state: State, loan: EventOf<"child.requested">, cohortOf: CohortOf, change: Amount) => {
+  for (const tally of talliesOf(state, loan, cohortOf)) tally.lent = add(tally.lent, change)
+}
+
+const absorb = (tally: Tally, { spent, tokens, unknown, unpricedCalls }: ChildBill["run"]) => {
+  tally.spent = add(tally.spent, spent)
+  tally.unknown = add(tally.unknown, unknown)
+  tally.unpricedCalls += unpricedCalls
+  for (const kind of tokenKinds) tally.tokens[kind] += tokens[kind] ?? 0
+}
+
+const repay = (state: State, { bill, runId, sequence }: EventOf<"child.ended">, cohortOf: CohortOf) => {
+  const loan = state.loans.get(runId)
+  if (!loan) return
+  const { hold = nothing } = loan
+  const spent = bill?.run ?? { ...new Tally(), spent: hold, unknown: hold }
+  state.loans.delete(runId)
+  state.freedAt = sequence
+  if (loan.hold) lend(state, loan, cohortOf, subtract(nothing, hold))
+  if (measures.every((measure) => spent.spent[measure] === 0)) return
+  for (const tally of talliesOf(state, loan, cohortOf)) absorb(tally, spent)
+  for (const [model, part] of bill?.byModel ?? []) absorb(tallyIn(state.byModel, model), part)
+}
+
+export const billOf = ({ byModel, run }: State): ChildBill => {
+  const spentIn = ({ spent, tokens, unknown, unpricedCalls }: Tally) => ({ spent, unknown, unpricedCalls, tokens })
+  return { run: spentIn(run), byModel: Array.from(byModel, ([model, tally]) => [model, spentIn(tally)]) }
+}
+
 export const raise = (state: State, event: EventOf<"budget.raised">, declared: Limit): void => {
   const { limit } = event
-  state.raisedAt = event.sequence
+  state.raisedAt = state.freedAt = event.sequence
   const given = measures.filter((measure) => limit[measure] !== undefined).map((measure) => [measure, limit[measure]])
   state.raises.set(nameOf(event), {
     limit: { ...limitOf(state, event, declared), ...Object.fromEntries(given) },
@@ -123,13 +165,15 @@ export const raise = (state: State, event: EventOf<"budget.raised">, declared: L
 }
 
 /** Looks at the tallies that `apply` will. */
-export const prepare = ({ byCohort, byTask, byThread, holds }: State, event: Event, cohortOf: CohortOf): void => {
+export const prepare = (state: State, event: Event, cohortOf: CohortOf): void => {
+  const { byCohort, byTask, byThread, holds, loans } = state
   if (!("taskId" in event) || event.taskId === undefined) return
   const { taskId } = event
-  const calls =
-    event.type === "model.called" || event.type === "tool.started"
+  const loan = "runId" in event ? loans.get(event.runId) : undefined
+  const calls: ReadonlyArray<Charged> =
+    event.type === "model.called" || event.type === "tool.started" || event.type === "child.requested"
       ? [event]
-      : [...holds.values()].filter((call) => call.taskId === taskId)
+      : [...holds.values(), ...(loan ? [loan] : [])].filter((call) => call.taskId === taskId)
   if (calls.length === 0) return
   const cohort = cohortOf(taskId)
   byTask.get(taskId)
@@ -156,6 +200,18 @@ export const apply = (state: State, event: Event, cohortOf: CohortOf): void => {
         tally.spent = add(tally.spent, { ...nothing, nanoUsd: event.nanoUsd })
       }
       return
+    case "child.requested":
+      state.loans.set(event.runId, event)
+      return event.hold && lend(state, event, cohortOf, event.hold)
+    case "child.raised": {
+      const loan = state.loans.get(event.runId)
+      if (!loan) return
+      state.loans.set(event.runId, { ...loan, hold: event.hold })
+      return lend(state, loan, cohortOf, subtract(event.hold, loan.hold ?? nothing))
+    }
+    case "child.ended":
+      return repay(state, event, cohortOf)
+    case "task.parked":
     case "task.completed":
     case "task.failed":
     case "task.retrying":

@@ -1,18 +1,27 @@
+import * as Struct from "effect/Struct"
 import { Archive } from "../archive/Archive.ts"
 import type { Command } from "../domain/Command.ts"
 import { type AnyEvent, type Draft, type Event, format, hasBody, isFacetEvent } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
+import { isFinished } from "../domain/Run.ts"
 import * as Admission from "./Admission.ts"
+import { tightened } from "./Answers.ts"
+import { replayOf } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
 import * as BoardRules from "./BoardRules.ts"
 import * as Control from "./Control.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Facets from "./Facets.ts"
+import * as Family from "./Family.ts"
 import * as Ledger from "./Ledger.ts"
 import * as Moves from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
+import * as Outbox from "./Outbox.ts"
+import * as Outcomes from "./Outcomes.ts"
 import * as Requests from "./Requests.ts"
+import * as Schedules from "./Schedules.ts"
 import { accept, type Decided, type Decision, type Moment, replyWith, State } from "./State.ts"
+import * as Steps from "./Steps.ts"
 import * as Tasks from "./Tasks.ts"
 import { viewOf } from "./View.ts"
 
@@ -35,13 +44,21 @@ export const activate = ({ archive, facets }: State, names: ReadonlyArray<string
 
 const cohortOf = ({ tasks }: State, taskId: string) => Tasks.find(tasks, taskId)?.plan.cohort?.id
 
+const replayWithSteps = (state: State, taskId: string) => {
+  const task = state.tasks.unfinished.get(taskId)
+  return (task && replayOf(state, task)) ?? "safe"
+}
+
 const applyOwn = (state: State, event: Event) => {
   if (event.type === "run.started") activate(state, event.facets)
   // A fork pays only for its own calls.
   if (event.type === "run.forked") state.ledger = new Ledger.State(state.archive)
+  Steps.apply(state, event)
+  Family.apply(state.family, event, state.control.status)
+  state.schedule = Schedules.apply(state.schedule, event)
   Control.apply(state.control, event)
   Tasks.apply(state.tasks, event)
-  Conversations.apply(state.conversations, event)
+  Conversations.apply(state.conversations, event, (taskId) => replayWithSteps(state, taskId))
   if (event.type === "budget.raised") Ledger.raise(state.ledger, event, Admission.declaredLimit(state, event) ?? {})
   else Ledger.apply(state.ledger, event, (taskId) => cohortOf(state, taskId))
   Board.apply(state.board, event)
@@ -57,6 +74,7 @@ const prepare = (state: State, event: AnyEvent) => {
   if (!isFacetEvent(event)) {
     Tasks.prepare(state.tasks, event)
     Conversations.prepare(state.conversations, event)
+    Outcomes.prepare(state.outcomes, event)
     Ledger.prepare(state.ledger, event, (taskId) => cohortOf(state, taskId))
     Board.prepare(state.board, event)
   }
@@ -89,18 +107,20 @@ const start = ({ context, facets = [], run, tasks }: CommandOf<"Start">): Decide
     }))
   ])
 
-const resume = (state: State, { foreign, rules: current }: CommandOf<"Resume">): Decided => {
-  const stored = state.control.rules
+const resume = (state: State, { foreign, rules: current, version }: CommandOf<"Resume">): Decided => {
+  const resumed: Draft = { event: { type: "run.resumed", ...(foreign && { foreign }) } }
+  // Neither is bound to any code or rules: a schedule has no tasks, and the other's have all ended.
+  if (state.schedule) return accept([])
+  if (isFinished(state.control.status)) return accept([resumed])
+  const stored = Control.upgraded(state.control.rules, current?.bindings.map(Struct.pick("name", "version")))
   const rules = current && Narrow.rules(stored, current)
-  const tightened: Array<Draft> =
-    rules && !Narrow.same(stored, rules) ? [{ event: { type: "run.tightened", rules } }] : []
   const orphans = [...state.tasks.unfinished.values()].filter(({ phase }) => phase.status === "running")
   // Today's definition may no longer call a binding safe.
   const narrowed = { ...state, control: { ...state.control, ...Control.under(rules ?? stored) } }
   return accept([
-    ...Control.upgrade(state.control),
-    { event: { type: "run.resumed", ...(foreign && { foreign }) } },
-    ...tightened,
+    ...Control.upgrade(state.control, version, current),
+    resumed,
+    ...tightened(state, stored, rules ?? stored),
     ...orphans.map((task) => Moves.recover(narrowed, task))
   ])
 }
@@ -124,6 +144,8 @@ export const decide = (state: State, command: Command, moment: Moment): Decision
       return resume(state, command)
     case "Inherit":
       return inherit(state, command)
+    case "Delivered":
+      return Outbox.confirm(state, command.draft)
     default:
       return Requests.decide(state, command, moment.now)
   }

@@ -1,19 +1,33 @@
-import type { AttemptCommand, CallAddress, Intent, Move } from "../domain/Command.ts"
-import { type Draft, type EventOf, hasBody } from "../domain/Event.ts"
+import type { AttemptCommand, CallAddress, Move } from "../domain/Command.ts"
+import { isStep } from "../domain/Attempt.ts"
+import { type Draft, hasBody } from "../domain/Event.ts"
 import { advise } from "../domain/Remedy.ts"
 import type { NewTask } from "../domain/Task.ts"
-import { cutOff, held, type TaskError } from "../domain/TaskErrors.ts"
+import { cutOff, held, pastDeadline, type TaskError } from "../domain/TaskErrors.ts"
 import { quote } from "../text/Format.ts"
 import { withCleanUpFault } from "../values/Thrown.ts"
 import * as Admission from "./Admission.ts"
-import { isSafe } from "./AttemptInput.ts"
+import { deadlineFor, isSafe } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
 import * as BoardRules from "./BoardRules.ts"
+import * as Children from "./Children.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Facets from "./Facets.ts"
 import * as Graph from "./Graph.ts"
+import { least } from "./Narrow.ts"
+import * as Parking from "./Parking.ts"
 import * as Permission from "./Permission.ts"
-import { accept, type Decided, type Decision, type Moment, refuse, replyWith, type State } from "./State.ts"
+import {
+  accept,
+  type Decided,
+  type Decision,
+  isCancelling,
+  type Moment,
+  refuse,
+  replyWith,
+  requeue,
+  type State
+} from "./State.ts"
 import type { Task } from "./Tasks.ts"
 
 type MoveOf<Tag> = Extract<Move, { readonly _tag: Tag }>
@@ -25,24 +39,21 @@ export const hold = (taskId: string, error: TaskError): Draft => ({
   event: { type: "task.interrupted", taskId, error }
 })
 
-export const requeue = (taskId: string, reason: EventOf<"task.requeued">["reason"]): Draft => ({
-  event: { type: "task.requeued", taskId, reason }
-})
-
 /** Holds the task for a person if its attempt leaves a call in doubt, however the attempt ended. */
 export const holdIfUncertain = (state: State, taskId: string, cause?: TaskError): Draft | undefined => {
   const calls = Conversations.openReceiptsOf(state.conversations, taskId).filter(Conversations.isUncertain)
   if (calls.length === 0) return undefined
   const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
   const remedy = "Check each, then name it in retryToolCallIds or give its result in toolResults."
-  const said = advise(`Nobody knows whether these tool calls took effect: ${names}.`, "check-calls", remedy)
+  const kind = calls.every(isStep) ? "steps" : calls.some(isStep) ? "steps and tool calls" : "tool calls"
+  const said = advise(`Nobody knows whether these ${kind} took effect: ${names}.`, "check-calls", remedy)
   return hold(taskId, { _tag: "UncertainToolCall", ...said, ...(cause && { cause }) })
 }
 
 /** The crash rules: what becomes of a running task whose attempt is gone. */
 export const recover = (state: State, task: Task): Draft => {
   const taskId = task.id
-  if (state.control.cancelling) return { event: { type: "task.cancelled", taskId } }
+  if (isCancelling(state, task)) return { event: { type: "task.cancelled", taskId } }
   const uncertain = holdIfUncertain(state, taskId)
   if (uncertain) return uncertain
   if (!isSafe(state, task) && !Conversations.hasFinalAnswer(state.conversations, taskId)) return hold(taskId, cutOff)
@@ -67,29 +78,56 @@ const deliver = (state: State, taskId: string): Decided | undefined => {
 
 const pause = replyWith({ _tag: "Pause" })
 
-const admit = (state: State, task: Task, intent: Intent, moment: Moment): Decision => {
+const stale = replyWith({ _tag: "Stale" })
+
+/** Why the task may begin nothing more. */
+const stopped = (state: State, task: Task, now: number): Decided | undefined => {
+  if (isCancelling(state, task)) return stale
+  const late = Permission.overdue(state, task, now)
+  return late && replyWith(late)
+}
+
+const admit = (state: State, task: Task, { draft: intent, mayPark }: MoveOf<"Admit">, moment: Moment): Decision => {
   const { event } = intent
-  if (state.control.cancelling) return replyWith({ _tag: "Stale" })
-  const late = Permission.overdue(state, task, moment.now)
-  if (late) return replyWith(late)
+  const stop = stopped(state, task, moment.now)
+  if (stop) return stop
   // A nested agent runs inside user code, which has no step boundary to stop at.
   if (event.thread !== undefined) {
     const isModel = event.type === "model.called"
     const refusal = Permission.forbid(state, task, isModel ? "models" : "tools", isModel ? event.model : event.tool)
-    return refusal ? replyWith(refusal) : Admission.admit(state, intent)
+    return refusal ? replyWith(refusal) : Admission.admit(state, intent, mayPark)
   }
   if (!moment.dispatch || Permission.isOutdated(state, task)) return pause
-  return (event.type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent)
+  return (event.type === "model.called" && deliver(state, task.id)) || Admission.admit(state, intent, true)
+}
+
+const begin = (state: State, task: Task, move: MoveOf<"Step" | "Wait" | "Child">, moment: Moment): Decision => {
+  const { dispatch, now } = moment
+  if (isCancelling(state, task)) return stale
+  if (move._tag === "Wait") {
+    const { after, draft } = move
+    return accept([after === undefined ? draft : { event: { ...draft.event, until: now + Math.ceil(after) } }])
+  }
+  const deadline = deadlineFor(state, task) ?? Infinity
+  if (now >= deadline) return replyWith({ _tag: "Forbidden", ...pastDeadline(deadline) })
+  if (move._tag === "Child") return Children.request(state, move)
+  if (move.mayPark && !dispatch) return pause
+  return { drafts: [move.draft], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }
+}
+
+/** A client's call ends at its timeout, or at the deadline. */
+const delegate = (state: State, task: Task, { body, event }: Draft<"tool.delegated">, now: number): Decided => {
+  const late = Permission.overdue(state, task, now)
+  if (late) return replyWith(late)
+  if (event.thread === undefined && Permission.isOutdated(state, task)) return pause
+  return accept([{ event: { ...event, expiresAt: least(event.expiresAt, deadlineFor(state, task)) }, body }])
 }
 
 /** Why a built-in tool's call may not go ahead. */
 const barred = (state: State, task: Task, call: CallAddress, now: number): Decided | undefined => {
   if (call.thread === undefined && Permission.isOutdated(state, task)) return pause
-  if (state.control.cancelling) return replyWith({ _tag: "Stale" })
-  const refusal =
-    Permission.overdue(state, task, now) ??
-    (call.thread !== undefined && Permission.forbid(state, task, "tools", call.tool))
-  return refusal ? replyWith(refusal) : undefined
+  const refusal = call.thread === undefined ? undefined : Permission.forbid(state, task, "tools", call.tool)
+  return stopped(state, task, now) ?? (refusal && replyWith(refusal))
 }
 
 const useBoard = (state: State, task: Task, { call, verb }: MoveOf<"Board">, now: number): Decided =>
@@ -97,7 +135,7 @@ const useBoard = (state: State, task: Task, { call, verb }: MoveOf<"Board">, now
   (verb ? BoardRules.withReceipt(task, call, BoardRules.perform(state, task, verb, now)) : accept([]))
 
 const useFacet = (state: State, task: Task, { call, command, facet }: MoveOf<"Facet">, now: number): Decided => {
-  const bar = call ? barred(state, task, call, now) : state.control.cancelling && replyWith({ _tag: "Stale" })
+  const bar = call ? barred(state, task, call, now) : isCancelling(state, task) && stale
   if (bar) return bar
   const outcome = Facets.decide(state, facet, command, task.id, now)
   if (typeof outcome === "string") return call ? BoardRules.withReceipt(task, call, outcome) : refuse(outcome)
@@ -142,7 +180,7 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
   if (uncertain) return accept([uncertain])
   switch (move._tag) {
     case "Complete":
-      return (!state.control.cancelling && deliver(state, taskId)) || complete(state, task, move)
+      return (!isCancelling(state, task) && deliver(state, taskId)) || complete(state, task, move)
     case "Fail":
       return fail(state, task, move.error, move.cleanUp)
     case "Retry": {
@@ -154,6 +192,7 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
     case "Yield":
       return accept([requeue(taskId, Permission.isOutdated(state, task) ? "tightened" : "drained")])
     case "Suspend": {
+      if (move.parking && !move.error) return accept(Parking.park(state, task, move.parking))
       // An answer, or a raise, may have come while the attempt was still busy.
       const { phase } = task
       const overtaken = move.error
@@ -167,15 +206,20 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
 
 export const decide = (state: State, { move, start, taskId }: AttemptCommand, moment: Moment): Decision => {
   const task = state.tasks.unfinished.get(taskId)
-  if (task?.phase.status !== "running" || task.phase.start !== start) return replyWith({ _tag: "Stale" })
+  if (task?.phase.status !== "running" || task.phase.start !== start) return stale
   switch (move._tag) {
     case "Report": {
-      if (move.draft.event.type !== "tool.delegated") return accept([move.draft])
-      const late = Permission.overdue(state, task, moment.now)
-      return late ? replyWith(late) : Permission.isOutdated(state, task) ? pause : accept([move.draft])
+      const { body, event } = move.draft
+      return event.type === "tool.delegated" ? delegate(state, task, { event, body }, moment.now) : accept([move.draft])
     }
     case "Admit":
-      return admit(state, task, move.draft, moment)
+      return admit(state, task, move, moment)
+    case "Step":
+    case "Wait":
+    case "Child":
+      return begin(state, task, move, moment)
+    case "Await":
+      return Parking.answer(state, task, move, moment)
     case "Board":
       return useBoard(state, task, move, moment.now)
     case "Facet":

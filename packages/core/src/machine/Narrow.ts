@@ -55,7 +55,7 @@ const binding = (a: BindingRules, b: BindingRules): BindingRules => ({
   concurrency: least(a.concurrency, b.concurrency),
   policy: policy(a.policy, b.policy),
   budget: limit(a.budget, b.budget),
-  replay: a.replay === "safe" ? b.replay : a.replay
+  replay: a.replay === "safe" || b.replay === "manual" ? b.replay : a.replay
 })
 
 /** A run's rules under today's definition, which may tighten them and add bindings, but loosens nothing. */
@@ -68,7 +68,8 @@ export const rules = (stored: Rules, current: Rules): Rules => ({
   admission: admission([...stored.admission, ...current.admission]),
   bindings: mergeBy([...stored.bindings, ...current.bindings], ({ name }) => name, binding),
   maxNestedCalls: stored.maxNestedCalls,
-  tools: stored.tools
+  tools: stored.tools,
+  hasOnSettled: current.hasOnSettled
 })
 
 /** Whether two sets of rules say the same, whatever the order of their fields. */

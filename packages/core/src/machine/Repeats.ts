@@ -30,11 +30,17 @@ const isUnsafeReducer = (state: State, task: Task) => "reducer" in task.plan && 
 export const mayHaveTakenEffect = (state: State, task: Task): boolean =>
   isUnsafeReducer(state, task) && wasCutOff(state, task)
 
-const toolsUsedBy = ({ conversations }: State, { id }: Task) => {
+/** The names of its tools, steps and children that may have had an effect. */
+const toolsUsedBy = ({ conversations, outcomes }: State, { id }: Task) => {
   const { forgottenCalls = [] } = conversations.byTask.get(id) ?? {}
-  return [
-    ...new Set([...forgottenCalls, ...wholeOf(conversations, id).receipts].filter(hadEffect).map(({ tool }) => tool))
-  ]
+  const calls = [...forgottenCalls, ...wholeOf(conversations, id).receipts].filter(hadEffect)
+  return [...new Set([...calls.map(({ tool }) => tool), ...(outcomes.summaries.get(id)?.effects ?? [])])]
+}
+
+/** A fork has none of its original's children, so a task that lacks one's outcome would start another. */
+export const childOf = ({ outcomes }: State, { id }: Task): string | undefined => {
+  const child = outcomes.summaries.get(id)?.children.find(({ isTaken }) => !isTaken)
+  return child && `has started the child run ${quote(child.runId)}, and never got its outcome`
 }
 
 /**
@@ -48,7 +54,8 @@ export const effectOf = (state: State, task: Task, fate: Fate, rerun: boolean): 
     if (wasCutOff(state, task)) return 'may have taken effect, and is not declared replay: "safe"'
     if (rerun && phase.status === "completed") return 'has completed before, and is not declared replay: "safe"'
   }
-  const tools = fate === "goesOn" ? [] : toolsUsedBy(state, task)
+  if (fate === "goesOn") return childOf(state, task)
+  const tools = toolsUsedBy(state, task)
   return tools.length > 0 ? `has called ${tools.map(quote).join(", ")}, not declared idempotent` : undefined
 }
 

@@ -1,15 +1,19 @@
 import type { Archive } from "../archive/Archive.ts"
 import type { Log } from "../archive/Log.ts"
 import type { Reply } from "../domain/Command.ts"
-import type { Draft } from "../domain/Event.ts"
+import type { Draft, EventOf } from "../domain/Event.ts"
 import type { Facet } from "../domain/Facet.ts"
 import type { Advised } from "../domain/Remedy.ts"
 import type { RunView } from "../domain/RunView.ts"
+import type { ScheduleState } from "../domain/Schedule.ts"
 import * as Board from "./Board.ts"
 import * as Control from "./Control.ts"
 import * as Conversations from "./Conversations.ts"
+import * as Family from "./Family.ts"
 import * as Ledger from "./Ledger.ts"
+import * as Outcomes from "./Outcomes.ts"
 import * as Tasks from "./Tasks.ts"
+import * as Waits from "./WaitState.ts"
 
 export interface ActiveFacet {
   readonly facet: Facet
@@ -24,6 +28,11 @@ export class State {
   readonly control: Control.State
   readonly tasks: Tasks.State
   readonly conversations: Conversations.State
+  readonly outcomes: Outcomes.State
+  readonly waits = new Waits.State()
+  readonly family = new Family.State()
+  /** Set if the run is a schedule. */
+  schedule: ScheduleState | undefined
   ledger: Ledger.State
   readonly board: Board.State
   /** Set while an event is half applied. It stays set if that stopped for a page, and the state is then of no use. */
@@ -43,6 +52,7 @@ export class State {
     this.control = new Control.State(archive)
     this.tasks = Tasks.initial(runId, archive)
     this.conversations = new Conversations.State(archive)
+    this.outcomes = new Outcomes.State(archive)
     this.ledger = new Ledger.State(archive)
     this.board = new Board.State(archive)
     this.facets = { known, active: [], missing: [] }
@@ -54,6 +64,8 @@ export class State {
 export interface Moment {
   readonly now: number
   readonly dispatch: boolean
+  /** Whether a worker needs the run's place for another. */
+  readonly isCrowded?: boolean | undefined
   /** Whether a runner has a free slot for the binding, or why none can take it at all. Unset, there always is one. */
   readonly availability?: ((binding: string) => boolean | string) | undefined
 }
@@ -63,7 +75,7 @@ export interface Decided {
   readonly reply: Reply
 }
 
-/** `Wait` asks the driver to bring the command again once a model call has ended. */
+/** `Wait` asks the driver to bring the command again after its next events. */
 export type Decision = Decided | "Wait"
 
 /** The length of these events' bodies together, the short ones aside. */
@@ -77,6 +89,14 @@ export const lengthAt = ({ lengths }: State, sequences: ReadonlyArray<number>): 
 export const replace = (state: State, other: State): void => void Object.assign(state, other, { view: state.view })
 
 export const accept = (drafts: ReadonlyArray<Draft>): Decided => ({ drafts, reply: { _tag: "Accepted" } })
+
+export const requeue = (taskId: string, reason: EventOf<"task.requeued">["reason"]): Draft => ({
+  event: { type: "task.requeued", taskId, reason }
+})
+
+/** Whether the task is to be cancelled once its attempt has stopped. */
+export const isCancelling = ({ control, tasks }: State, { id }: Tasks.Task): boolean =>
+  control.cancelling || tasks.cancelling.has(id)
 
 export const replyWith = (reply: Reply): Decided => ({ drafts: [], reply })
 

@@ -13,6 +13,7 @@ const rare = [
   "depth",
   "children",
   "carriesOn",
+  "isEarly",
   "failures",
   "crashes",
   "firstHeld",
@@ -31,21 +32,22 @@ type Stored = readonly [
   elapsed: number,
   firstStartedAt: number | null,
   content: number | null,
+  firstStart: number,
   rest?: Partial<Pick<Task, (typeof rare)[number]>> & { readonly isWide?: true }
 ]
 
 const encode = (task: Task, plan = task.plan): Stored => {
-  const { attempt, content = null, elapsed, firstStartedAt = null, phase, sequence } = task
+  const { attempt, content = null, elapsed, firstStart, firstStartedAt = null, phase, sequence } = task
   const end = phase.status === "completed" && !phase.forced ? phase.output : phase
   let rest: Record<string, unknown> | undefined = plan === task.plan ? undefined : { isWide: true }
   for (const field of rare) if (task[field] || task[field] === "") (rest ??= {})[field] = task[field]
   return rest
-    ? [sequence, plan, end, attempt, elapsed, firstStartedAt, content, rest]
-    : [sequence, plan, end, attempt, elapsed, firstStartedAt, content]
+    ? [sequence, plan, end, attempt, elapsed, firstStartedAt, content, firstStart, rest]
+    : [sequence, plan, end, attempt, elapsed, firstStartedAt, content, firstStart]
 }
 
 const decode = (state: State, id: string, stored: Stored): Task => {
-  const [sequence, plan, phase, attempt, elapsed, firstStartedAt, content, rest] = stored
+  const [sequence, plan, phase, attempt, elapsed, firstStartedAt, content, firstStart, rest] = stored
   const task = new Task(
     id,
     sequence,
@@ -57,6 +59,7 @@ const decode = (state: State, id: string, stored: Stored): Task => {
   task.elapsed = elapsed
   task.firstStartedAt = firstStartedAt ?? undefined
   task.content = content ?? undefined
+  task.firstStart = firstStart
   task.open = 0
   if (!rest) return task
   const { isWide: hasPlanApart, ...fields } = rest
@@ -84,6 +87,8 @@ export const save = (state: State) => {
     waiters: kinds.map((kind) => Array.from(state.waiters[kind], ([id, tasks]) => [id, placesOf(tasks)] as const)),
     doomed: Array.from(state.doomed, ([{ id }, dependency]) => [id, dependency] as const),
     awaitingConversation: placesOf(state.awaitingConversation),
+    undelayed: placesOf(state.undelayed),
+    cancelling: [...state.cancelling],
     stalls: [...state.stalls],
     modelSpawns: [...state.modelSpawns],
     counts: state.counts,
@@ -101,6 +106,8 @@ export const restore = (state: State, saved: ReturnType<typeof save>): void => {
     if (phase.status === "running") Lanes.update(state, task, 1)
     if ("until" in phase) state.timers.push({ task, at: phase.until })
   }
+  for (const task of tasksAt(saved.undelayed)) state.undelayed.add(task)
+  for (const id of saved.cancelling) state.cancelling.add(id)
   for (const task of live) Lanes.enqueue(state, task)
   for (const [index, kind] of kinds.entries())
     for (const [id, places] of saved.waiters[index] ?? []) state.waiters[kind].set(id, tasksAt(places))

@@ -11,8 +11,10 @@ export type Phase =
   | { readonly status: "pending" }
   | { readonly status: "cancelled"; readonly wasCutOff: boolean }
   | { readonly status: "running"; readonly start: number; readonly since: number }
-  | { readonly status: "waiting"; readonly until: number; readonly error: TaskError }
-  | { readonly status: "waiting"; readonly reason: string }
+  /** For a retry, or with no `error` for its `delay`. */
+  | { readonly status: "waiting"; readonly until: number; readonly error?: TaskError }
+  /** A facet gives a `reason`, and a parked task has none. */
+  | { readonly status: "waiting"; readonly reason: string | undefined }
   | { readonly status: "suspended"; readonly error: TaskError | undefined }
   | { readonly status: "needs_reconciliation" | "failed"; readonly error: TaskError }
   | { readonly status: "blocked"; readonly dependency: string }
@@ -38,6 +40,10 @@ export class Task {
   carriesOn = false
   elapsed = 0
   firstStartedAt: number | undefined
+  /** The sequence of its first start since it last started afresh, which its idempotency key is made of. */
+  firstStart = 0
+  /** Whether it has yet to wait out its `delay`. */
+  isEarly = false
   failures = 0
   /** Crashes in a row with nothing journaled. */
   crashes = 0
@@ -81,7 +87,7 @@ export interface Gauge {
   count: number
 }
 
-interface Timer {
+export interface Timer {
   readonly task: Task
   readonly at: number
 }
@@ -110,6 +116,10 @@ export class State {
   readonly doomed = new Map<Task, string>()
   /** Pending tasks that wait for a conversation from another run. */
   readonly awaitingConversation = new Set<Task>()
+  /** Pending tasks that are ready but for their `delay`. */
+  readonly undelayed = new Set<Task>()
+  /** The ids of those that are cancelled once they are not running. */
+  readonly cancelling = new Set<string>()
   /** The top is always a task that still waits. */
   readonly timers = new Queue<Timer>([], (a, b) => a.at - b.at || a.task.sequence - b.task.sequence)
   /** Why no runner can take a binding's tasks. */

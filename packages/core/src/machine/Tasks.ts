@@ -4,7 +4,18 @@ import { bindingOf, continuesOf } from "../domain/Task.ts"
 import { doomIfFailed, link, openLink, prepareRelease, release, relink, satisfy } from "./Dependencies.ts"
 import * as Lanes from "./Lanes.ts"
 import * as TaskCodec from "./TaskCodec.ts"
-import { find, findAll, isWide, pending, type Phase, predecessorOf, State, Task, touch } from "./TaskState.ts"
+import {
+  find,
+  findAll,
+  isWide,
+  pending,
+  type Phase,
+  predecessorOf,
+  State,
+  Task,
+  type Timer,
+  touch
+} from "./TaskState.ts"
 
 export * from "./TaskState.ts"
 
@@ -26,6 +37,7 @@ const create = (state: State, event: EventOf<"task.created" | "task.spawned">) =
   const lane = Lanes.laneOf(state, bindingOf(plan), plan.cohort?.concurrency !== undefined)
   const task = new Task(taskId, sequence, plan, lane)
   task.content = event.hasBody ? sequence : undefined
+  task.isEarly = plan.delay !== undefined
   task.lacksConversation = continuesOf(plan) !== undefined && predecessorOf(state, plan) === undefined
   if (event.type === "task.spawned") {
     const parent = find(state, event.parentId)
@@ -39,15 +51,18 @@ const create = (state: State, event: EventOf<"task.created" | "task.spawned">) =
   Lanes.enqueue(state, task)
 }
 
+const isSet = ({ at, task: { phase } }: Timer) => "until" in phase && phase.until === at
+
 const enter = (state: State, task: Task, phase: Phase, now: number) => {
   const before = task.phase
   task.phase = phase
+  if (task.isEarly) state.undelayed.delete(task)
   state.counts[before.status]--
   state.counts[phase.status]++
   Lanes.update(state, task, Number(phase.status === "running") - Number(before.status === "running"))
   // Rounding keeps it a small integer. A float would make V8 lay out every task anew.
   if (before.status === "running") task.elapsed += Math.round(now - before.since)
-  for (let top = state.timers.peek(); top && !("until" in top.task.phase); top = state.timers.peek()) state.timers.pop()
+  for (let top = state.timers.peek(); top && !isSet(top); top = state.timers.peek()) state.timers.pop()
 }
 
 const finish = (state: State, task: Task, phase: Phase, now: number) => {
@@ -58,6 +73,7 @@ const finish = (state: State, task: Task, phase: Phase, now: number) => {
   if (isWide(task.plan)) state.widePlans.set(task.id, task.plan)
   state.doomed.delete(task)
   state.awaitingConversation.delete(task)
+  state.cancelling.delete(task.id)
   if (phase.status !== "completed" && !task.plan.optional) state.partial = true
   release(state, task)
 }
@@ -65,7 +81,12 @@ const finish = (state: State, task: Task, phase: Phase, now: number) => {
 const fork = (state: State, { dropped, reopened, timestamp }: EventOf<"run.forked">) => {
   for (const task of findAll(state, [...reopened, ...dropped])) {
     enter(state, task, pending, timestamp)
-    Object.assign(task, { carriesOn: false, failures: 0, crashes: 0 })
+    Object.assign(task, {
+      carriesOn: false,
+      failures: 0,
+      crashes: 0,
+      isEarly: task.attempt === 0 && task.plan.delay !== undefined
+    })
     state.ended.delete(task.id)
     state.unfinished.set(task.id, task)
   }
@@ -78,6 +99,7 @@ const fork = (state: State, { dropped, reopened, timestamp }: EventOf<"run.forke
     task.firstHeld = task.phase.status === "needs_reconciliation" ? task.attempt : undefined
   }
   state.stalls.clear()
+  state.cancelling.clear()
   state.modelSpawns.clear()
   relink(state)
 }
@@ -110,12 +132,13 @@ export const apply = (state: State, event: Event): void => {
     case "task.started":
       task.attempt = event.attempt
       task.firstStartedAt ??= now
+      task.firstStart ||= event.sequence
       task.setback = undefined
       if (!task.carriesOn) task.elapsed = 0
       return enter(state, task, { status: "running", start: event.sequence, since: now }, now)
     case "task.requeued": {
       const { crashes, elapsed } = task
-      task.carriesOn = !["retry", "replay", "reconciled"].includes(event.reason)
+      task.carriesOn = !["delayed", "retry", "replay", "reconciled"].includes(event.reason)
       task.crashes = event.reason === "replay" ? crashes + 1 : 0
       if (event.reason === "reconciled") task.setback = undefined
       enter(state, task, pending, now)
@@ -129,6 +152,21 @@ export const apply = (state: State, event: Event): void => {
       task.setback = event.error
       enter(state, task, { status: "waiting", until: event.at, error: event.error }, now)
       return state.timers.push({ task, at: event.at })
+    case "task.delayed":
+      enter(state, task, { status: "waiting", until: event.at }, now)
+      task.isEarly = false
+      return state.timers.push({ task, at: event.at })
+    case "task.parked": {
+      const { lingered = 0, status } = event
+      enter(state, task, status === "waiting" ? { status, reason: undefined } : { status, error: undefined }, now)
+      task.elapsed = Math.max(0, task.elapsed - lingered)
+      return
+    }
+    case "task.cancelling":
+      return void state.cancelling.add(task.id)
+    case "agent.reset":
+      task.firstStart = 0
+      return
     case "task.waiting":
       return enter(state, task, { status: "waiting", reason: event.reason }, now)
     case "task.edited":
@@ -159,6 +197,7 @@ export const apply = (state: State, event: Event): void => {
       task.crashes = 0
       return
     case "tool.finished":
+    case "step.finished":
       task.crashes = 0
   }
 }

@@ -1,7 +1,7 @@
-import type { Receipt } from "../domain/Attempt.ts"
+import { isStep, type Receipt } from "../domain/Attempt.ts"
 import type { CallView, RunView, TaskView } from "../domain/RunView.ts"
-import type { Usage } from "../domain/Snapshot.ts"
-import { type Limit, type Spend, spendOf, toUsd } from "../domain/Usage.ts"
+import type { Child, Usage } from "../domain/Snapshot.ts"
+import { add, type Limit, measures, type Spend, spendOf, toUsd } from "../domain/Usage.ts"
 import * as Admission from "./Admission.ts"
 import { historyOf } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
@@ -10,12 +10,14 @@ import { Tally } from "./Ledger.ts"
 import { concurrencyOf } from "./Progress.ts"
 import { mayHaveTakenEffect } from "./Repeats.ts"
 import type { State } from "./State.ts"
+import { openWaitsOf, restOf, stepsOf } from "./StepViews.ts"
 import * as Tasks from "./Tasks.ts"
 
-const usageOf = ({ held, spent, tokens, unknown, unpricedCalls }: Tally = new Tally()): Usage => ({
+const usageOf = ({ held, lent, spent, tokens, unknown, unpricedCalls }: Tally = new Tally()): Usage => ({
   ...spendOf(spent),
   ...tokens,
-  held: spendOf(held),
+  held: spendOf(add(held, lent)),
+  ...(measures.some((measure) => lent[measure] > 0) && { heldForChildren: spendOf(lent) }),
   unknown: spendOf(unknown),
   unpricedCalls
 })
@@ -31,10 +33,10 @@ const callOf = (task: Tasks.Task, receipt: Receipt): Array<CallView> => {
     toolCallId,
     idempotencyKey: dispatch?.idempotencyKey,
     tool,
-    arguments: stage.sequence,
-    expiresAt: undefined
+    arguments: isStep(receipt) ? undefined : stage.sequence,
+    expiresAt: "expiresAt" in stage ? stage.expiresAt : undefined
   }
-  if (stage._tag === "AwaitingApproval") return [{ ...call, awaits: "approval", expiresAt: stage.expiresAt }]
+  if (stage._tag === "AwaitingApproval") return [{ ...call, awaits: "approval" }]
   return [{ ...call, awaits: stage._tag === "AwaitingClient" ? "client" : "reconciliation" }]
 }
 
@@ -49,12 +51,31 @@ const errorOf = (state: State, task: Tasks.Task) => {
   return hasEnded && mayHaveTakenEffect(state, task) ? { ...(error ?? cancelled), uncertain: true } : error
 }
 
-const none: ReadonlyArray<CallView> = []
+const none: ReadonlyArray<never> = []
+
+const childrenOf = ({ outcomes }: State, { id }: Tasks.Task): ReadonlyArray<Child> =>
+  outcomes.summaries.get(id)?.children.map(({ isTaken: _, ...child }) => child) ?? none
+
+/** Why a task is not running, and when time alone ends that. */
+const waitOf = (state: State, task: Tasks.Task): Partial<Pick<TaskView, "waitingFor" | "wakeAt">> | undefined => {
+  const { lane, phase, queued } = task
+  if (phase.status === "pending") return queued ? { waitingFor: state.tasks.stalls.get(lane.binding) } : undefined
+  if ("reason" in phase && phase.reason !== undefined) return { waitingFor: phase.reason }
+  if (!("until" in phase) || phase.error) return restOf(state, task)
+  return { waitingFor: `its delay, until ${new Date(phase.until).toISOString()}`, wakeAt: phase.until }
+}
+
+export const originOf = ({ control: { labels, tick }, family: { parent } }: State): RunView["origin"] => ({
+  ...(labels.length > 0 && { labels: Object.fromEntries(labels) }),
+  ...(parent?.taskId !== undefined && { parent: { runId: parent.runId, taskId: parent.taskId } }),
+  ...(tick && { scheduleId: tick.scheduleId, scheduledAt: tick.at })
+})
 
 export const taskOf = (state: State, task: Tasks.Task): TaskView => {
   const { id, phase } = task
   const tally = state.ledger.byTask.get(id)
   const { open, trimmed } = summaryOf(state.conversations, id)
+  const wait = waitOf(state, task)
   return {
     id,
     plan: task.plan,
@@ -66,13 +87,11 @@ export const taskOf = (state: State, task: Tasks.Task): TaskView => {
     forced: phase.status === "completed" && phase.forced === true,
     trimmed: trimmed,
     error: errorOf(state, task),
-    retryAt: "until" in phase ? phase.until : undefined,
-    waitingFor:
-      "reason" in phase
-        ? phase.reason
-        : task.queued && phase.status === "pending"
-          ? state.tasks.stalls.get(task.lane.binding)
-          : undefined,
+    retryAt: "until" in phase && phase.error ? phase.until : undefined,
+    waitingFor: wait?.waitingFor,
+    wakeAt: wait?.wakeAt,
+    waits: openWaitsOf(state, task),
+    children: childrenOf(state, task),
     usage: tally && usageOf(tally),
     calls:
       open > 0
@@ -119,6 +138,9 @@ export const viewOf = (state: State): RunView => {
     get forkedFrom() {
       return state.control.forkedFrom
     },
+    get origin() {
+      return originOf(state)
+    },
     get concurrency() {
       return concurrencyOf(state)
     },
@@ -128,6 +150,8 @@ export const viewOf = (state: State): RunView => {
     task: (id) => withTask(id, taskOf),
     tasks: () => Tasks.all(state.tasks).map((task) => taskOf(state, task)),
     conversation: (id) => withTask(id, (_, task) => historyOf(state, task, true)) ?? [],
+    steps: (id) => withTask(id, stepsOf) ?? [],
+    unreceived: () => Array.from(state.waits.values, ([topic, { length }]) => ({ topic, count: length })),
     hasMessages: (id) => Boolean(state.conversations.byTask.get(id)?.unread.length),
     usage: () => usageOf(state.ledger.run),
     usageByModel: () => Object.fromEntries([...state.ledger.byModel].map(([model, tally]) => [model, usageOf(tally)])),

@@ -1,6 +1,10 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
+
+/** A timeout whose work is waiting looks again no sooner than this. */
+const leastRest = 20
 
 type Child = Pick<Abort, "abort">
 
@@ -10,8 +14,30 @@ export class Abort {
   private controller: AbortController | undefined
   private children: Set<Child> | undefined
 
+  /** How many handlers under it only wait, since when, and for how long they have before. */
+  private resting: { count: number; since: number; before: number } | undefined
+
   /** `grace` is the milliseconds that an interrupted handler waits for its promise. */
-  constructor(public grace: number) {}
+  constructor(
+    public grace: number,
+    private readonly parent?: Abort
+  ) {}
+
+  /** Says that a handler under it only waits, until the function that this gives is called with the time. */
+  rest(now: number): (now: number) => void {
+    const [resting, wakeParent] = [(this.resting ??= { count: 0, since: 0, before: 0 }), this.parent?.rest(now)]
+    if (resting.count++ === 0) resting.since = now
+    return (end) => {
+      if (--resting.count === 0) resting.before += end - resting.since
+      wakeParent?.(end)
+    }
+  }
+
+  /** The milliseconds for which handlers under it have only waited. */
+  restedBy(now: number): number {
+    const { before = 0, count = 0, since = 0 } = this.resting ?? {}
+    return before + (count > 0 ? now - since : 0)
+  }
 
   get signal(): AbortSignal {
     this.controller ??= new AbortController()
@@ -39,29 +65,40 @@ export class Abort {
     this.children?.delete(child)
   }
 
-  /** Runs `work` for at most `millis`. Then its signal aborts, it is interrupted, and this fails once it has stopped. */
+  /**
+   * Runs `work` for at most `millis`. Then its signal aborts, it is interrupted, and this fails once it has stopped. The
+   * time that it only waits counts for a deadline, and for no timeout.
+   */
   within<A, E, R, Late extends Error>(
     millis: number | undefined,
     late: () => Late,
-    work: (abort: Abort) => Effect.Effect<A, E, R>
+    work: (abort: Abort) => Effect.Effect<A, E, R>,
+    kind: "timeout" | "deadline" = "timeout"
   ): Effect.Effect<A, E | Late, R> {
     if (millis === undefined) return work(this)
     if (millis <= 0) return Effect.failSync(late)
-    const child = new Abort(this.grace)
+    const child = new Abort(this.grace, this)
     const expire = () => {
       const error = late()
       child.abort(error, millis)
       return Effect.fail(error)
     }
+    const wait = (fiber: Fiber.Fiber<A, E>, left: number, granted: number): Effect.Effect<A, E | Late> =>
+      Effect.flatMap(Effect.timeoutOption(Fiber.await(fiber), left), (exit) =>
+        Option.getOrElse(exit, () =>
+          Effect.flatMap(Clock.currentTimeMillis, (now) => {
+            const owed = kind === "timeout" ? child.restedBy(now) - granted : 0
+            const more = child.resting?.count ? Math.max(owed, leastRest) : owed
+            return kind === "timeout" && more > 0 ? wait(fiber, more, granted + more) : expire()
+          })
+        )
+      )
     return Effect.acquireUseRelease(
       Effect.suspend(() => {
         this.adopt(child)
         return Effect.fork(Effect.interruptible(work(child)))
       }),
-      (fiber) =>
-        Effect.flatMap(Effect.timeoutOption(Fiber.await(fiber), millis), (exit): Effect.Effect<A, E | Late> =>
-          Option.getOrElse(exit, expire)
-        ),
+      (fiber) => wait(fiber, millis, 0),
       (fiber) => Effect.map(Fiber.interrupt(fiber), () => this.release(child))
     )
   }

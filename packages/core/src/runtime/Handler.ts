@@ -44,6 +44,8 @@ export const contained = <A, R>(effect: Effect.Effect<A, unknown, R>): Effect.Ef
 /** Where a handler runs. Its scope is made only if someone asks for it, as most handlers never do, and closes as it ends. */
 export class HandlerScope {
   hasEnded = false
+  /** Ends the handler with this failure, which it never sees: an Effect is interrupted, and a promise is left behind. */
+  stop: ((failure: unknown) => void) | undefined
   private made: Scope.CloseableScope | undefined
 
   constructor(readonly fiber: Fiber.RuntimeFiber<unknown, unknown>) {}
@@ -65,16 +67,35 @@ export class HandlerScope {
   }
 }
 
+/** An Effect can be interrupted alone only in a fiber of its own. */
+const stoppable = <A>(within: HandlerScope, effect: Effect.Effect<A, unknown>) =>
+  Effect.acquireUseRelease(
+    Effect.fork(Effect.interruptible(effect)),
+    (fiber) => {
+      let stopped: Effect.Effect<never, unknown> | undefined
+      const stop = (failure: unknown) => {
+        stopped = Effect.fail(failure)
+        fiber.unsafeInterruptAsFork(fiber.id())
+      }
+      within.stop = stop
+      return Effect.flatMap(Fiber.await(fiber), (exit) => stopped ?? contained(exit))
+    },
+    Fiber.interrupt
+  )
+
 /** Calls user code in a scope of its own, whichever kind of thing it returns. */
 export const invoke = <A>(
   handler: (within: HandlerScope) => Handled<A, any>,
-  abort: Abort
+  abort: Abort,
+  mayStop = false
 ): Effect.Effect<A, unknown> =>
   Effect.withFiberRuntime<A, unknown>((fiber) => {
     const { call, follow } = Context.get(fiber.currentContext, CurrentRun)
     const within = new HandlerScope(fiber)
     const awaited = (promise: Promise<A>) =>
       Effect.async<A, unknown>((resume) => {
+        const stop = (failure: unknown) => resume(Effect.suspend(() => within.endWith(Effect.fail(failure))))
+        within.stop = stop
         const settled = promise.then(
           (value) => resume(Effect.suspend(() => settle(() => value))),
           (thrown) => resume(Effect.suspend(() => within.endWith(failWith(thrown))))
@@ -87,8 +108,10 @@ export const invoke = <A>(
       try {
         const handled = get()
         // The definition's layer requires every service of its handlers, and attempts run in that layer's context.
-        if (isEffect(handled))
-          return within.endWith(Scope.extend(handled as Effect.Effect<A, unknown, Scope.Scope>, within.scope))
+        if (isEffect(handled)) {
+          const whole = within.endWith(Scope.extend(handled as Effect.Effect<A, unknown, Scope.Scope>, within.scope))
+          return mayStop ? stoppable(within, whole) : whole
+        }
         return isPromise(handled) ? awaited(follow(handled)) : within.endWith(Effect.succeed(handled))
       } catch (thrown) {
         return within.endWith(failWith(thrown))

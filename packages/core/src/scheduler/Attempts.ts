@@ -28,6 +28,12 @@ const annotatedWith = (taskId: string) => (refs: FiberRefs.FiberRefs, fiberId: F
   return FiberRefs.updateAs(refs, { fiberId, fiberRef, value })
 }
 
+interface Place {
+  readonly taskId: string
+  readonly abort: Abort
+  toFiber: (() => void) | undefined
+}
+
 /** Starts a driver's attempts wherever its runner puts them, and keeps their fibers in the scope of its `runtime`. */
 export const attemptsOf = (
   run: RunRef,
@@ -44,10 +50,10 @@ export const attemptsOf = (
 
   const { portOf, send } = portsOf(lent)
 
-  let live: FiberMap.FiberMap<Abort> | undefined
+  let live: FiberMap.FiberMap<Place> | undefined
   const fibers = () => [...(live ?? [])]
   /** Those that wait for a promise with no fiber, and what gives each one. */
-  const loose = new Set<{ toFiber?: (() => void) | undefined }>()
+  const loose = new Set<Place>()
   const isBusy = () => loose.size > 0 || !Iterable.isEmpty(live ?? [])
   // Users' code gets the layer's own services, and none of the driver's.
   const ofRun = Context.pick(CurrentRun, ParentSpan)<any>
@@ -63,18 +69,18 @@ export const attemptsOf = (
   const start = (slots: Slots, attempt: Attempt): void => {
     const abort = new Abort(abortGrace)
     const port = portOf(attempt, abort)
-    const place: { toFiber?: (() => void) | undefined } = {}
+    const place: Place = { taskId: attempt.taskId, abort, toFiber: undefined }
     // V8 keeps a deleted member alive until a full collection, and with it all that the attempt made.
     const leave = () => loose.delete(place) && (place.toFiber = undefined)
     const fork = (rest: Effect.Effect<void, unknown>) => {
       leave()
-      live ??= Runtime.runSync(runtime, FiberMap.make<Abort>())
+      live ??= Runtime.runSync(runtime, FiberMap.make<Place>())
       users ??= Runtime.make({
         ...runtime,
         context: Context.merge(ofLayer, ofRun(runtime.context as Context.Context<any>))
       })
       const work = Effect.onError(rest, () => lose(attempt))
-      FiberMap.unsafeSet(live, abort, Runtime.runFork(users, work, { updateRefs: annotatedWith(attempt.taskId) }))
+      FiberMap.unsafeSet(live, place, Runtime.runFork(users, work, { updateRefs: annotatedWith(attempt.taskId) }))
     }
     const endings: Endings = {
       fork,
@@ -85,10 +91,11 @@ export const attemptsOf = (
       fork(Effect.suspend(() => slots.run(attempt, port)))
   }
 
-  /** Starts to stop them all. Each tells the run when its finalizers are done. */
-  const cancel = (reason: Error, grace?: number): void => {
-    for (const { toFiber } of loose) toFiber?.()
-    for (const [abort, fiber] of fibers()) {
+  /** Starts to stop one task's, or them all. Each tells the run when its finalizers are done. */
+  const cancel = (reason: Error, only?: string, grace?: number): void => {
+    for (const { taskId, toFiber } of loose) if (taskId === (only ?? taskId)) toFiber?.()
+    for (const [{ abort, taskId }, fiber] of fibers()) {
+      if (taskId !== (only ?? taskId)) continue
       fiber.unsafeInterruptAsFork(fiber.id())
       abort.abort(reason, grace)
     }
@@ -98,7 +105,7 @@ export const attemptsOf = (
   const abandon = (reason?: Error): Effect.Effect<unknown> => {
     isAbandoned = true
     if (!isBusy()) return Effect.void
-    cancel(reason ?? new Error("The run's driver stopped."), 0)
+    cancel(reason ?? new Error("The run's driver stopped."), undefined, 0)
     return Fiber.awaitAll(fibers().map(([, fiber]) => fiber))
   }
 

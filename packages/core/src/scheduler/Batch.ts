@@ -16,7 +16,8 @@ const routine = new Set<AnyEvent["type"]>([
   "task.started",
   "agent.prompted",
   "model.called",
-  "tool.started"
+  "tool.started",
+  "step.started"
 ])
 
 /** One commit in the making. Its events are applied as they are added, and nobody sees the state until they are stored. */

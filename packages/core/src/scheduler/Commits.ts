@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import * as MetricBoundaries from "effect/MetricBoundaries"
 import type { MetricLabel } from "effect/MetricLabel"
-import { format } from "../domain/Event.ts"
 import * as Heads from "../services/Heads.ts"
 import { type Append, type AppendError, Journal } from "../services/Journal.ts"
 import type { Batch } from "./Batch.ts"
@@ -19,7 +18,7 @@ const queuedTasks = Metric.counter("effect_swarm_queued_tasks")
 
 /** Makes a driver's batches durable. `close` gives the lease back, if no commit has. */
 export const committerOf = (job: Job, journal: Journal, clock: Clock.Clock, labels: ReadonlyArray<MetricLabel>) => {
-  const { head: first, lease, run } = job
+  const { lease, run } = job
   let isReleased = false
   let queued = 0
   const showQueued = (count: number) => {
@@ -38,10 +37,7 @@ export const committerOf = (job: Job, journal: Journal, clock: Clock.Clock, labe
     const releases = last !== undefined && events.length > 0
     // While the run is driven, `wakeAt` only has to be in the past. A constant spares the store its index.
     const head = Heads.updateOf(state, last ? last.wakeAt : Math.floor(job.leasedAt))
-    const signature =
-      added[0]?.type === "run.upgraded"
-        ? JSON.stringify({ ...JSON.parse(first?.signature ?? "{}"), format })
-        : undefined
+    const signature = added[0]?.type === "run.upgraded" ? JSON.stringify(Heads.signatureFor(state)) : undefined
     const progress = last !== undefined || batch.isProgress
     const append: Append =
       after === 0

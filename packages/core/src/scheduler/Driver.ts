@@ -17,6 +17,7 @@ import { isFinished, type RunKey, type RunRef } from "../domain/Run.ts"
 import type { OpeningError } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
 import { attemptOf } from "../machine/AttemptInput.ts"
+import type { Child } from "../machine/Family.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
 import * as Tasks from "../machine/Tasks.ts"
@@ -38,6 +39,7 @@ import { awaitConversation } from "./Continues.ts"
 import { inboxOf } from "./Inbox.ts"
 import type { Job } from "./Job.ts"
 import { HeldLease, type LeaseError } from "./Lease.ts"
+import { outboxOf } from "./Outbox.ts"
 import { afterwards, type Owner } from "./Owner.ts"
 import type { Queue } from "./Queue.ts"
 import { timersOf } from "./Timers.ts"
@@ -53,20 +55,21 @@ interface Shared {
   readonly committed: (sequence: number) => void
 }
 
-/** Fails for what only the fold shows to be missing: a binding that a later definition added, or the store of shared budgets. */
-const checkCode = (definition: Definition, run: RunKey, { control, tasks }: State, budgets: Budgets) => {
+/** Fails for what only the fold shows to be missing: a binding that a later definition added. */
+const checkCode = (definition: Definition, run: RunKey, { control, schedule, tasks }: State) => {
   const bindings = control.rules.bindings.filter(({ name }) => tasks.liveByBinding.has(name))
-  const mismatch = mismatchOf(definition, run, { ...control, bindings })
-  return mismatch ? Effect.fail(mismatch) : control.rules.admission.length > 0 ? budgets.read([]) : Effect.void
+  const mismatch = schedule ? undefined : mismatchOf(definition, run, { ...control, bindings })
+  return mismatch ? Effect.fail(mismatch) : Effect.void
 }
 
 /** Whether to leave after this batch, and if so, when the run next needs a driver. */
-const departure = ({ lease, mode }: Job, queue: Queue, { now, state }: Batch, caughtUp: boolean) => {
+const departure = ({ lease, mode }: Job, { workers }: Owner, queue: Queue, { now, state }: Batch, isBusy: boolean) => {
   const leave = () => ({ wakeAt: Heads.wakeAtOf(state, now) })
+  if (state.control.isSettled) return leave()
+  if (isBusy) return undefined
   if (state.control.status !== "running") return leave()
-  if (!caughtUp) return undefined
   if (!queue.dispatch) return queue.graceOver || state.tasks.counts.running === 0 ? leave() : undefined
-  if (mode !== "work") return undefined
+  if (mode !== "work" && workers.size === 0 && !state.schedule) return undefined
   if (Machine.isIdle(state, now))
     return queue.parking || (Machine.nextTimer(state, now) ?? now) - now > lease.ttl ? leave() : undefined
   return queue.parking && queue.isWaiting(state, now) ? { wakeAt: Heads.recheckAt(state, now) } : undefined
@@ -116,7 +119,9 @@ export const drive = Effect.fnUntraced(function* (
   const setTimers = timersOf(queue, background, timing.drainGrace)
   const checkpoint = checkpointerOf(run, state, clock, Context.get(context, CheckpointPolicy))
   const inbox = inboxOf(journal, run)
-  const observer = !head || head.definition === owner.definition?.name ? owner.observer : undefined
+  const outbox = outboxOf(job, owner, queue, background)
+  const observer =
+    !head || (head.definition === owner.definition?.name && head.kind === "run") ? owner.observer : undefined
   let observed = 0
   const continuing = new Set<string>()
   const { definition, runner } = job.mode === "apply" ? {} : owner
@@ -142,6 +147,7 @@ export const drive = Effect.fnUntraced(function* (
       const body = batch.stored[index]?.body
       if (body !== undefined) bodies.keep(event.sequence, body)
       if (event.type === "run.cancelling") attempts?.cancel(new Error("The run was cancelled."))
+      if (event.type === "task.cancelling") attempts?.cancel(new Error("The task was cancelled."), event.taskId)
     }
     if (slots) for (const attempt of starts) attempts?.start(slots, attempt)
   }
@@ -154,22 +160,35 @@ export const drive = Effect.fnUntraced(function* (
     }
   }
 
+  /** After a crash, its children may have lost their drivers too. */
+  const wakeChildren = () => {
+    const children = [...state.family.children.values()].filter(({ taskId }) => taskId !== undefined)
+    const wake = ({ definition: name = "", runId }: Child) => owner.wake({ scope: run.scope, runId }, name)
+    if (children.length > 0) background.fork(Effect.forEach(children, wake, { discard: true }))
+  }
+
   const loop = Effect.gen(function* () {
     const slots = attempts && (yield* attempts.open)
     if (head) {
       yield* keepInTouch()
       yield* fold(head, state)
       observed = state.control.foreignAfter ?? state.sequence
+      if (definition) yield* checkCode(definition, run, state)
       yield* charges.endOrphans()
+      if (definition) wakeChildren()
     }
-    queue.begin(head?.hasRequests ? yield* inbox.read() : [])
+    queue.begin()
     for (let caughtUp = false, isFirst = true; ; isFirst = false) {
+      if (queue.isReadingInbox) {
+        queue.addInbox(head?.hasRequests ? yield* inbox.read() : [], !inbox.isBehind())
+        if (!queue.isReadingInbox) inbox.open()
+      }
       yield* queue.receive(caughtUp)
       const batch = new Batch(state, Math.floor(clock.unsafeCurrentTimeMillis()))
       const decided = yield* consult(run, state, () => queue.decideInto(batch, slots), batch.after)
       if (typeof decided !== "boolean") return yield* Effect.failCause(decided)
       caughtUp = decided
-      if (isFirst && definition) yield* checkCode(definition, run, state, budgets)
+      if (isFirst && definition && state.control.rules.admission.length > 0) yield* budgets.read([])
       if (queue.graceOver && attempts?.isBusy()) {
         yield* abandon()
         // What they reported as they stopped goes in one more batch.
@@ -177,12 +196,19 @@ export const drive = Effect.fnUntraced(function* (
       }
       const conclude = () => {
         batch.apply()
-        const last = departure(job, queue, batch, caughtUp)
-        return { last, starts: startsIn(run, batch), timer: last ? undefined : Machine.nextTimer(state, batch.now) }
+        const outgoing = queue.isReadingInbox ? [] : outbox.due(state)
+        const last = departure(job, owner, queue, batch, !caughtUp || outgoing.length > 0 || outbox.isBusy())
+        return {
+          last,
+          outgoing,
+          starts: startsIn(run, batch),
+          timer: last || state.control.cancelling ? undefined : Machine.nextTimer(state, batch.now)
+        }
       }
-      const { last, starts, timer = Infinity } = yield* consult(run, state, conclude, batch.after)
+      const { last, outgoing, starts, timer = Infinity } = yield* consult(run, state, conclude, batch.after)
       yield* commit(batch, last)
       act(batch, starts, slots)
+      outgoing.forEach(outbox.begin)
       if (last) {
         // The yield lets attempts that have just had their last reply end by themselves.
         if (attempts?.isBusy()) yield* Effect.yieldNow()

@@ -31,7 +31,10 @@ const envelopeOf = ({ start, taskId }: Attempt, move: Move, reply?: Envelope["re
 
 /** `portOf` makes the driver's end of an attempt's port, and `send` queues a move for an attempt that has ended. */
 export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
-  const send = (attempt: Attempt, move: Move) => queue.offer(envelopeOf(attempt, move))
+  const send = (attempt: Attempt, move: Move) => {
+    const isResult = move._tag === "Report" && move.draft.event.type === "step.finished"
+    return isResult ? queue.offerSoon(envelopeOf(attempt, move)) : queue.offer(envelopeOf(attempt, move))
+  }
   const report = (attempt: Attempt, draft: Report) => send(attempt, { _tag: "Report", draft })
 
   /** A failure of the store, or of a service, is the driver's and never the task's. */

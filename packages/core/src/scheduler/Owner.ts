@@ -9,9 +9,11 @@ import * as RuntimeFlags from "effect/RuntimeFlags"
 import type * as Scope from "effect/Scope"
 import { codeOf, local, TaskRunner } from "../attempt/TaskRunner.ts"
 import type { Definition } from "../definition/Definition.ts"
+import type { Confirmation } from "../domain/Command.ts"
 import type { Facet } from "../domain/Facet.ts"
-import { keyOf, type RunKey } from "../domain/Run.ts"
-import { SwarmClosed } from "../domain/RunErrors.ts"
+import { keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
+import { type DriverError, SwarmClosed } from "../domain/RunErrors.ts"
+import type { Outgoing } from "../machine/Outbox.ts"
 import type { Observer } from "./Observer.ts"
 
 /** The layer that owns a driver: a definition's, or that of `Runs`. Drivers run in its scope and context, never in a caller's. */
@@ -21,6 +23,14 @@ export interface Owner {
   readonly facets: ReadonlyArray<Facet>
   /** Without one it starts no work. */
   readonly runner: TaskRunner | undefined
+  /** It has its definition only for the types and the Schemas. */
+  readonly isClientOnly: boolean
+  /** The ids of the workers that claim its runs. */
+  readonly workers: Set<string>
+  /** Does something in a run's outbox, and gives what to journal. */
+  readonly deliver: (run: RunRef, entry: Outgoing) => Effect.Effect<Confirmation, DriverError>
+  /** Has a child driven in this process, if it has the child's definition and no worker for it. */
+  readonly wake: (child: RunKey, definition: string) => Effect.Effect<void>
   /** There if its definition has `onEvent`. */
   readonly observer: Observer | undefined
   readonly runtime: Runtime.Runtime<never>
@@ -41,9 +51,7 @@ const runnerFor = (definition: Definition) =>
   )
 
 export const make = Effect.fnUntraced(function* (
-  definition: Definition | undefined,
-  observer: Observer | undefined,
-  facets: ReadonlyArray<Facet> = []
+  given: Pick<Owner, "definition" | "deliver" | "facets" | "isClientOnly" | "observer" | "wake">
 ): Effect.fn.Return<Owner, never, Scope.Scope> {
   const runtime = Runtime.enableRuntimeFlag(yield* Effect.runtime<never>(), RuntimeFlags.Interruption)
   const fork = yield* Effect.interruptible(FiberSet.makeRuntime<never>())
@@ -55,8 +63,8 @@ export const make = Effect.fnUntraced(function* (
     return Effect.all([Deferred.succeed(closed, undefined), ...drains], { concurrency: "unbounded", discard: true })
   })
   yield* Effect.addFinalizer(() => close)
-  const runner = definition && (yield* runnerFor(definition))
-  return { definition, facets, observer, runner, runtime, fork, drains, isClosed: () => isClosed, closed, close }
+  const runner = given.definition && !given.isClientOnly ? yield* runnerFor(given.definition) : undefined
+  return { ...given, workers: new Set(), runner, runtime, fork, drains, isClosed: () => isClosed, closed, close }
 })
 
 /** Runs what a driver leaves to be done, once its callers have had their turn. The layer waits for it as it closes. */

@@ -8,7 +8,9 @@ import type { Command, Reply } from "../domain/Command.ts"
 import { keyOf } from "../domain/Run.ts"
 import { type DriverError, RequestRefused } from "../domain/RunErrors.ts"
 import * as Machine from "../machine/Machine.ts"
+import { isResting } from "../machine/Parking.ts"
 import type { State } from "../machine/State.ts"
+import { turns } from "../runtime/Turns.ts"
 import type { Batch } from "./Batch.ts"
 import type { Job } from "./Job.ts"
 
@@ -17,6 +19,8 @@ export interface Envelope {
   readonly command: Command
   /** Called once the command's events are durable. */
   readonly reply?: ((reply: Reply) => void) | undefined
+  /** Called as it is decided. */
+  readonly decided?: (() => void) | undefined
   /** Set if it came from the store's inbox, which the same commit then takes it out of. */
   readonly inboxId?: string | undefined
   /** If it is refused, nothing is written. */
@@ -34,7 +38,9 @@ export type Signal =
   | { readonly _tag: "Timer" | "Slots" | "Drain" | "GraceOver" | "Park" }
   | { readonly _tag: "Failure"; readonly cause: Cause.Cause<DriverError> }
 
-const isAdmission = ({ command }: Envelope) => command._tag === "Attempt" && command.move._tag === "Admit"
+const moveIn = ({ command }: Envelope) => (command._tag === "Attempt" ? command.move : undefined)
+
+const isAdmission = (envelope: Envelope) => moveIn(envelope)?._tag === "Admit" || moveIn(envelope)?._tag === "Child"
 
 /** Takes items out of the list while the batch has room, until `decide` gives something. One that it stops at stays. */
 const decideEach = <A, B>(items: Array<A>, batch: Batch, decide: (item: A) => B | undefined): B | undefined => {
@@ -71,6 +77,12 @@ export class Queue {
   private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
   private asking: Array<Envelope> = []
+  /** Handlers that wait for outcomes. They come after all else, as anything may end a wait. */
+  private awaiting: Array<Envelope> = []
+  /** Offered, and held back for a moment. */
+  private held: Array<Signal> = []
+  /** What comes after the requests that were in the inbox as the driver began. Until then, nothing follows from the state. */
+  private afterInbox: Array<Signal> | undefined
 
   constructor(
     private readonly job: Job,
@@ -79,24 +91,50 @@ export class Queue {
     this.dispatch = job.mode !== "apply"
   }
 
-  readonly offer = (signal: Signal): void => void this.mailbox.unsafeOffer(signal)
+  private flush() {
+    if (this.held.length > 0) this.mailbox.unsafeOfferAll(this.held.splice(0))
+  }
+
+  readonly offer = (signal: Signal): void => {
+    this.flush()
+    this.mailbox.unsafeOffer(signal)
+  }
+
+  /** Gives the sender a few turns to offer its next move, so that both share a commit. */
+  offerSoon(signal: Signal): void {
+    const { held } = this
+    const wait = (left: number): void =>
+      void (held[0] === signal && (left > 0 ? Promise.resolve(left - 1).then(wait) : this.flush()))
+    if (held.push(signal) === 1) wait(turns)
+  }
 
   /** Stops the driver. */
   readonly fail = (cause: Cause.Cause<DriverError>): Effect.Effect<void> =>
     Effect.sync(() => this.offer({ _tag: "Failure", cause }))
 
   /** Older requests come first, and then whatever timed out, so that a late answer finds it so. */
-  begin(inbox: ReadonlyArray<Signal>): void {
+  begin(): void {
     const { commands, head, isQueued, request } = this.job
     const first = commands.splice(0).map((command): Signal => ({ _tag: "Command", command, vital: true }))
     const reply = (outcome: Reply) => (this.outcome = outcome)
     const last: Array<Signal> = request ? [{ _tag: "Command", command: request, vital: !isQueued, reply }] : []
-    this.backlog = first.concat(head ? [...inbox, { _tag: "Timer" } as const] : [], last)
+    this.backlog = first
+    this.afterInbox = head ? [{ _tag: "Timer" }, ...last] : last
+  }
+
+  get isReadingInbox(): boolean {
+    return this.afterInbox !== undefined
+  }
+
+  addInbox(page: ReadonlyArray<Signal>, isLast: boolean): void {
+    this.backlog = this.backlog.concat(page, (isLast && this.afterInbox) || [])
+    if (isLast) this.afterInbox = undefined
   }
 
   /** Takes in what has been offered. If `waits`, there is then something to decide. */
   receive(waits: boolean): Effect.Effect<unknown> {
     const add = (signals: Chunk.Chunk<Signal>) => (this.backlog = this.backlog.concat(Chunk.toReadonlyArray(signals)))
+    if (this.graceOver) this.flush()
     if (!waits || this.backlog.length > 0) return Effect.map(this.mailbox.clear, add)
     return Effect.map(this.mailbox.takeAll, ([signals]) => add(signals))
   }
@@ -108,6 +146,18 @@ export class Queue {
     )
   }
 
+  /** Whether each of its attempts only waits: for an outcome that is some time off, or for budget that children hold. */
+  isResting(state: State, now: number): boolean {
+    const { ledger, tasks } = state
+    const resting = new Set<string>()
+    for (const { command, withdrawn } of [...this.awaiting, ...(ledger.holds.size > 0 ? [] : this.asking)]) {
+      if (withdrawn || command._tag !== "Attempt") continue
+      const { move, taskId } = command
+      if (move._tag !== "Await" || isResting(state, move, now)) resting.add(taskId)
+    }
+    return resting.size > 0 && resting.size === tasks.counts.running
+  }
+
   private drain() {
     this.draining = true
     this.dispatch = false
@@ -116,9 +166,14 @@ export class Queue {
   private decide(batch: Batch, envelope: Envelope) {
     const { command, inboxId, reply } = envelope
     if (command._tag === "Facet") this.suspect = inboxId
-    const decision = Machine.decide(batch.state, command, { now: batch.now, dispatch: this.dispatch })
-    if (decision === "Wait") return void this.asking.push(envelope)
+    const decision = Machine.decide(batch.state, command, {
+      now: batch.now,
+      dispatch: this.dispatch,
+      isCrowded: this.parking
+    })
+    if (decision === "Wait") return void (isAdmission(envelope) ? this.asking : this.awaiting).push(envelope)
     batch.record(decision.drafts)
+    envelope.decided?.()
     if (decision.reply._tag === "Admitted") envelope.admitted = true
     if (inboxId !== undefined) batch.consumed.push(inboxId)
     if (reply) batch.replies.push([reply, decision.reply])
@@ -128,19 +183,29 @@ export class Queue {
 
   private take(batch: Batch, signal: Signal): Cause.Cause<DriverError | RequestRefused> | undefined {
     if (signal._tag === "Failure") return signal.cause
-    if (signal._tag === "Timer")
-      batch.exhaust(() => (batch.state.control.cancelling ? [] : Machine.dueTimer(batch.state, batch.now)))
+    if (signal._tag === "Timer") batch.exhaust(() => Machine.dueTimer(batch.state, batch.now))
     else if (signal._tag === "Drain") this.drain()
     else if (signal._tag === "GraceOver") this.graceOver = true
     else if (signal._tag === "Park") this.parking = true
     else if (signal._tag !== "Command") return undefined
     else if (isAdmission(signal)) this.asking.push(signal)
+    else if (moveIn(signal)?._tag === "Await") this.awaiting.push(signal)
     else {
       const reply = this.decide(batch, signal)
       if (signal.vital && reply?._tag === "Refused")
         return Cause.fail(new RequestRefused({ ...keyOf(this.job.run), reason: reply.reason }))
     }
     return undefined
+  }
+
+  private askAgain(batch: Batch, list: "asking" | "awaiting") {
+    if (this[list].length === 0) return
+    const envelopes = this[list].splice(0)
+    try {
+      decideEach(envelopes, batch, (envelope) => void (envelope.withdrawn || this.decide(batch, envelope)))
+    } finally {
+      this[list] = this[list].concat(envelopes)
+    }
   }
 
   /**
@@ -150,12 +215,8 @@ export class Queue {
   decideInto(batch: Batch, slots: Slots | undefined): boolean | Cause.Cause<DriverError | RequestRefused> {
     const failure = decideEach(this.backlog, batch, (signal) => this.take(batch, signal))
     if (failure) return failure
-    const asking = this.asking.splice(0)
-    try {
-      decideEach(asking, batch, (envelope) => void (envelope.withdrawn || this.decide(batch, envelope)))
-    } finally {
-      this.asking = this.asking.concat(asking)
-    }
+    if (this.isReadingInbox) return false
+    this.askAgain(batch, "asking")
     const { now, state } = batch
     const moment = { now, dispatch: this.dispatch, availability: slots?.availability }
     const caughtUp = batch.exhaust(() => {
@@ -165,7 +226,8 @@ export class Queue {
       if (task) slots?.reserve?.(task.id, task.lane.binding)
       return drafts
     })
+    this.askAgain(batch, "awaiting")
     this.suspect = undefined
-    return caughtUp
+    return caughtUp && !(batch.isFull && this.awaiting.length > 0)
   }
 }

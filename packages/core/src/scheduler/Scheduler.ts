@@ -16,7 +16,7 @@ import * as Scope from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import type { Reply } from "../domain/Command.ts"
 import type { Request } from "../domain/Request.ts"
-import { keyOf, refOf, type RunKey, type RunRef } from "../domain/Run.ts"
+import { isFinished, keyOf, refOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import {
   DriverCrashed,
   type DriverError,
@@ -54,6 +54,8 @@ export interface Driver {
     { readonly state: State; readonly read: ReadBodies<InvalidInput> } | undefined,
     DriverError
   >
+  /** The same, or nothing as soon as the run's outcome is fixed, if the driver then stays to settle it. */
+  readonly ended: Driver["done"]
   /** Waits until an event past this sequence is durable, or the driver has stopped. */
   readonly after: (sequence: number) => Effect.Effect<void>
   /** Gives the request's outcome, or nothing if the driver stops first. */
@@ -119,13 +121,16 @@ const make = Effect.gen(function* () {
 
     const opened = Deferred.unsafeMake<Reply | undefined, OpeningError>(FiberId.none)
     const done = Deferred.unsafeMake<Effect.Effect.Success<Driver["done"]>, DriverError>(FiberId.none)
+    const ended = Deferred.unsafeMake<Effect.Effect.Success<Driver["done"]>, DriverError>(FiberId.none)
     const state = job.state ?? Machine.initial(run.runId, owner.facets)
     const bodies = new Bodies(Context.get(services, Journal), run)
     let next: Effect.Latch | undefined
     let durable = 0
     const committed = (sequence: number) => {
       durable = sequence
-      Deferred.unsafeDone(opened, Effect.succeed(queue.outcome))
+      if (!queue.isReadingInbox) Deferred.unsafeDone(opened, Effect.succeed(queue.outcome))
+      if (isFinished(state.control.status) && !state.control.isSettled)
+        Deferred.unsafeDone(ended, Effect.succeed(undefined))
       next?.unsafeOpen()
       next = undefined
     }
@@ -134,6 +139,7 @@ const make = Effect.gen(function* () {
       token: lease.token,
       opened,
       done,
+      ended,
       after: (sequence) =>
         Effect.suspend(() =>
           durable > sequence
@@ -147,7 +153,7 @@ const make = Effect.gen(function* () {
           ),
           Effect.as(Effect.exit(done), undefined)
         ),
-      isWaiting: () => durable > 0 && queue.isWaiting(state),
+      isWaiting: () => durable > 0 && (queue.isWaiting(state) || queue.isResting(state, state.control.updatedAt)),
       leave: (when) => queue.offer({ _tag: when === "draining" ? "Drain" : "Park" })
     }
     const drain = Effect.suspend(() => Effect.as(Effect.exit(done), driver.leave("draining")))
@@ -172,10 +178,11 @@ const make = Effect.gen(function* () {
       owner.drains.delete(drain)
       retire(driver, failure)
       if (error) Deferred.unsafeDone(opened, Effect.fail(error))
-      Deferred.unsafeDone(
-        done,
-        failure ? Effect.fail(failure) : Effect.succeed(error ? undefined : { state, read: bodies.readWithin })
-      )
+      const left = failure
+        ? Effect.fail(failure)
+        : Effect.succeed(error ? undefined : { state, read: bodies.readWithin })
+      for (const each of [done, ended]) Deferred.unsafeDone(each, left)
+      Deferred.unsafeDone(opened, Effect.succeed(queue.outcome))
       committed(Infinity)
     })
     return driver

@@ -2,31 +2,46 @@ import * as Struct from "effect/Struct"
 import type { Signature } from "../domain/Policy.ts"
 import { isFinished, type RunRef } from "../domain/Run.ts"
 import * as Machine from "../machine/Machine.ts"
+import * as Outbox from "../machine/Outbox.ts"
 import type { HeadOrigin, RunHead } from "../ports/SwarmStore.ts"
 import { storedSummaryOf } from "./Summaries.ts"
 
-export const originOf = (run: RunRef, { control, facets }: Machine.State): HeadOrigin => {
-  const { createdAt, definition, model, rules, version } = control
-  const bindings = rules.bindings.map(Struct.pick("name", "kind", "version"))
+/** What code the run needs. One that can't spawn needs only the bindings of its tasks. */
+export const signatureFor = ({ control, facets, schedule, tasks }: Machine.State): Signature => {
+  const { definition, format, model, rules, version } = control
+  if (schedule) return { format, definition, version: "", bindings: [], isSchedule: true }
   const added = [...facets.active.map(({ facet }) => facet.name), ...facets.missing].toSorted()
-  const signature: Signature = {
-    format: control.format,
+  const bindings = rules.bindings
+    .filter(({ name }) => rules.dynamic || added.length > 0 || tasks.liveByBinding.has(name))
+    .map(Struct.pick("name", "kind", "version"))
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+  return { format, definition, version, bindings, facets: added.length > 0 ? added : undefined, model }
+}
+
+export const originOf = (run: RunRef, state: Machine.State): HeadOrigin => {
+  const { createdAt, definition, labels } = state.control
+  const signature = JSON.stringify(signatureFor(state))
+  return {
+    ...run,
     definition,
-    version,
-    bindings: bindings.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
-    facets: added.length > 0 ? added : undefined,
-    model
+    signature,
+    createdAt,
+    labels: Object.fromEntries(labels),
+    kind: state.schedule ? "schedule" : "run"
   }
-  return { ...run, definition, signature: JSON.stringify(signature), createdAt, labels: {}, kind: "run" }
 }
 
 /** When a run that is left without a driver next needs one. */
 export const wakeAtOf = (state: Machine.State, now: number): number | null => {
-  if (isFinished(state.control.status)) return null
-  if (state.control.status === "running" && !Machine.isIdle(state, now)) return now
-  const timer = Machine.nextTimer(state, now) ?? (state.control.status === "running" ? now : null)
+  const { isSettled, status } = state.control
+  if (isFinished(status)) return isSettled ? null : now
+  if (status === "running" ? !Machine.isIdle(state, now) : !Outbox.isEmpty(state)) return now
+  const timer = Machine.nextTimer(state, now) ?? (status === "running" ? now : null)
   return timer === null || timer === Infinity ? null : Math.ceil(timer)
 }
+
+export const isDue = ({ hasRequests, lease, wakeAt }: RunHead, now: number): boolean =>
+  lease === null && (hasRequests || (wakeAt ?? Infinity) <= now)
 
 /** When to look again at a run that waits for a runner or for another run: the longer it has lived, the later. */
 export const recheckAt = (state: Machine.State, now: number): number => {
@@ -35,12 +50,13 @@ export const recheckAt = (state: Machine.State, now: number): number => {
 }
 
 export const updateOf = (state: Machine.State, wakeAt: number | null) => {
-  const { control, conversations, tasks } = state
+  const { control, conversations, tasks, waits } = state
+  const suspended = tasks.counts.suspended - waits.unattended
   return {
     status: control.status,
     updatedAt: control.updatedAt,
     wakeAt,
-    attention: conversations.awaiting.size + tasks.counts.suspended + tasks.counts.needs_reconciliation > 0,
+    attention: conversations.awaiting.size + suspended + tasks.counts.needs_reconciliation > 0,
     summary: JSON.stringify(storedSummaryOf(state))
   }
 }

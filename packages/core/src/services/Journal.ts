@@ -55,7 +55,7 @@ export const layer: Layer.Layer<Journal, never, SwarmStore> = Layer.effect(
     events: (...args) => rideOut(() => store.events(...args)),
     bodies: (...args) => rideOut(() => store.bodies(...args)),
     send: (run, request) => rideOut(() => store.send(run, request)),
-    inbox: (run) => rideOut(() => store.inbox(run)),
+    inbox: (...args) => rideOut(() => store.inbox(...args)),
     saveCheckpoint: (run, checkpoint) => {
       const size = checkpoint.parts.reduce((sum, { data }) => sum + data.length, 0)
       return bounded(

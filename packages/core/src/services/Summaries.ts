@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema"
 import type { Facet } from "../domain/Facet.ts"
 import { keyOf } from "../domain/Run.ts"
 import { RunDamaged } from "../domain/RunErrors.ts"
+import { Schedule } from "../domain/Schedule.ts"
 import type { RunSummary } from "../domain/Snapshot.ts"
 import { taskStatuses } from "../domain/Task.ts"
 import { add, Amount, nothing, spendOf } from "../domain/Usage.ts"
@@ -29,13 +30,23 @@ const Summary = Schema.Struct({
   /** The event whose body is the goal. */
   goal: optional(Num),
   /** The tasks that still lack a conversation from another run. */
-  awaitingConversation: optional(Num)
+  awaitingConversation: optional(Num),
+  parent: optional(Schema.Struct({ runId: Schema.String, taskId: Schema.String })),
+  tick: optional(Schema.Struct({ scheduleId: Schema.String, at: Num })),
+  schedule: optional(Schedule)
 })
 type Summary = typeof Summary.Type
 
 const ifAny = (amount: Amount) => (amount.modelCalls > 0 ? amount : undefined)
 
-export const storedSummaryOf = ({ control, facets, ledger: { run }, tasks }: Machine.State): Summary => ({
+export const storedSummaryOf = ({
+  control,
+  facets,
+  family: { parent },
+  ledger: { run },
+  schedule,
+  tasks
+}: Machine.State): Summary => ({
   version: control.version,
   counts: tasks.counts,
   spent: run.spent,
@@ -43,7 +54,10 @@ export const storedSummaryOf = ({ control, facets, ledger: { run }, tasks }: Mac
   unknown: ifAny(run.unknown),
   unpricedCalls: run.unpricedCalls,
   goal: facets.active.map(({ facet, state }) => facet.goal?.(state)).find((sequence) => sequence !== undefined),
-  awaitingConversation: tasks.awaitingConversation.size
+  awaitingConversation: tasks.awaitingConversation.size,
+  parent: parent?.taskId === undefined ? undefined : { runId: parent.runId, taskId: parent.taskId },
+  tick: control.tick,
+  schedule
 })
 
 const decode = Schema.decodeUnknownOption(Schema.parseJson(Summary))
@@ -53,9 +67,11 @@ const remade = new Map<string, Summary>()
 
 const mostRemade = 10_000
 
+const unreadable = (head: RunHead) => new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" })
+
 const read = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<Facet>) {
   const stored = Option.getOrUndefined(decode(head.summary))
-  if (!stored) return yield* new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" })
+  if (!stored) return yield* unreadable(head)
   if (stored.unpricedCalls !== undefined) return stored
   const hasMore = stored.spent.modelCalls + stored.counts.running > 0 || (yield* signatureOf(head)).facets
   if (!hasMore) return stored
@@ -76,7 +92,7 @@ export const goalOf = (head: RunHead, facets: ReadonlyArray<Facet>) =>
 export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<Facet>) {
   const { archived, createdAt, definition, lease, runId, scope, sequence, status, updatedAt } = head
   const stored = yield* read(head, facets)
-  const { counts, held = nothing, spent, unknown = nothing, unpricedCalls = 0, version } = stored
+  const { counts, held = nothing, parent, spent, tick, unknown = nothing, unpricedCalls = 0, version } = stored
   const goal = /^.{0,500}/su.exec((yield* goalIn(head, stored)) ?? "")?.[0]
   const lost = lease === null ? held : nothing
   const summary: RunSummary = {
@@ -90,12 +106,20 @@ export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: Rea
     archived,
     version,
     counts,
+    ...(Object.keys(head.labels).length > 0 && { labels: head.labels }),
+    ...(parent && { parent }),
+    ...(tick && { scheduleId: tick.scheduleId, scheduledAt: tick.at }),
     usage: { ...spendOf(add(spent, lost)), unknown: spendOf(add(unknown, lost)), unpricedCalls },
     ...(goal && { goal }),
     driven: lease !== null
   }
   return summary
 })
+
+export const scheduleOf = (head: RunHead): Effect.Effect<Schedule, RunDamaged> => {
+  const schedule = Option.getOrUndefined(decode(head.summary))?.schedule
+  return schedule ? Effect.succeed(schedule) : unreadable(head)
+}
 
 /** Whether a task of the run may still need another run's conversation. A summary that doesn't say leaves that open. */
 export const mayAwaitConversation = ({ summary }: RunHead): boolean =>

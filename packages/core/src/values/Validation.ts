@@ -16,9 +16,9 @@ export const checker = <A, I>(schema: Schema.Schema<A, I>) => {
   return (value: unknown, subject: string): A => Either.getOrThrowWith(decode(value), refuse(subject))
 }
 
+export const invalidInputOf = (thrown: unknown): InvalidInput =>
+  is(thrown, InvalidInput) ? thrown : new InvalidInput({ message: toTaskError(thrown).message })
+
 /** Runs checks that throw, as an Effect. */
 export const validated = <A>(check: () => A): Effect.Effect<A, InvalidInput> =>
-  Effect.try({
-    try: check,
-    catch: (thrown) => (is(thrown, InvalidInput) ? thrown : new InvalidInput({ message: toTaskError(thrown).message }))
-  })
+  Effect.try({ try: check, catch: invalidInputOf })

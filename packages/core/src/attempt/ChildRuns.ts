@@ -1,0 +1,115 @@
+// `runChild`. The handler has the child's definition, so it makes the child's first events, which any driver can then store.
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { childOptions } from "../definition/Checks.ts"
+import { type ChildDefinition, ChildId, type ChildOptions } from "../definition/ChildDefinition.ts"
+import { decodedContext, decodedEntry } from "../definition/Decoding.ts"
+import { bindingNamed, type Catalog, catalogOf } from "../definition/Definition.ts"
+import { NewTasks } from "../definition/NewTasks.ts"
+import * as Opening from "../definition/Opening.ts"
+import type { Command } from "../domain/Command.ts"
+import type { Draft } from "../domain/Event.ts"
+import type { RunRef } from "../domain/Run.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
+import type { Snapshot } from "../domain/Snapshot.ts"
+import { bindingOf } from "../domain/Task.ts"
+import { InvalidValue } from "../domain/TaskErrors.ts"
+import * as Machine from "../machine/Machine.ts"
+import { parkingOf, refusalOf } from "../runtime/Execution.ts"
+import { quote } from "../text/Format.ts"
+import { hash } from "../text/Hash.ts"
+import { validated } from "../values/Validation.ts"
+import * as Value from "../values/Value.ts"
+import type { Pass } from "./Pass.ts"
+
+/** The body of `child.requested`. */
+export interface NewChild {
+  readonly decisions: ReadonlyArray<ReadonlyArray<Draft>>
+  readonly select?: ReadonlyArray<string> | undefined
+}
+
+/** Throws `InvalidInput` if a facet refuses its request. */
+const decisionsOf = ({ options }: Catalog, { runId }: RunRef, commands: ReadonlyArray<Command>, now: number) => {
+  const state = Machine.initial(runId, options.facets)
+  return commands.map((command) => {
+    const decision = Machine.decide(state, command, { now, dispatch: false })
+    if (decision === "Wait") return []
+    const { drafts, reply } = decision
+    if (reply._tag === "Refused")
+      throw new InvalidInput(typeof reply.reason === "string" ? { message: reply.reason } : reply.reason)
+    for (const { event } of commands.length > 1 ? drafts : [])
+      Machine.apply(state, { ...event, sequence: state.sequence + 1, timestamp: now })
+    return drafts
+  })
+}
+
+const request = Effect.fnUntraced(function* (
+  pass: Pass,
+  name: string,
+  stepId: string,
+  { [ChildId]: { options, prepare } }: ChildDefinition,
+  raw: object
+) {
+  const { execution, owner } = pass
+  const { labels: inherited, run: parent, taskId } = execution.attempt
+  const catalog = catalogOf(options)
+  const run = { scope: parent.scope, runId: `${name.slice(0, 64)}-${hash(stepId).slice(0, 24)}`, uid: hash(stepId) }
+  const prepared = prepare ? yield* prepare(raw, parent) : raw
+  const now = Math.floor(yield* Clock.currentTimeMillis)
+  const { context, given, labels, rules } = yield* validated(() => {
+    const checked = childOptions(prepared, name)
+    return {
+      given: checked,
+      rules: Opening.rulesFor(options, run.scope, { budget: checked.budget }),
+      context: Opening.contextOf(options, checked.context),
+      labels: Opening.labelsOf(checked.labels, inherited)
+    }
+  })
+  const job = { planned: new NewTasks(catalog).add(given.tasks), requests: given.requests, rules, context, labels }
+  const commands = yield* Opening.commandsOf(catalog, run, job)
+  const decisions = yield* validated(() => decisionsOf(catalog, run, commands, now))
+  const select = given.select?.map((task) => (typeof task === "string" ? task : task.id))
+  const about = { taskId, stepId, name, owner: owner.toolCallId, budgets: owner.budgets }
+  const event = { type: "child.requested", ...about, runId: run.runId, definition: catalog.name } as const
+  const draft = { event, body: JSON.stringify({ decisions, select } satisfies NewChild) }
+  return yield* execution.port.ask({ _tag: "Child", draft, budget: rules.budget, mayPark: owner.mayPark() })
+})
+
+const snapshotIn = (catalog: Catalog, body: string): Snapshot => {
+  const { run, tasks } = Value.decode<Snapshot>(body)
+  return {
+    run: "context" in run ? { ...run, context: decodedContext(catalog.options, run.context) } : run,
+    tasks: tasks.map((entry) => decodedEntry(bindingNamed(catalog, bindingOf(entry.task)), entry))
+  }
+}
+
+const notDefinition =
+  "runChild takes what Swarm.define, Colony.define, createSwarm or createColony gives, after the name."
+
+export const runChild = Effect.fnUntraced(function* (
+  pass: Pass,
+  name: string,
+  definition: ChildDefinition,
+  given: ChildOptions
+) {
+  if (!Predicate.hasProperty(definition, ChildId)) return yield* new InvalidInput({ message: notDefinition })
+  const { found, stepId } = yield* validated(() => pass.claim(name, "child"))
+  if (!found) {
+    const reply = yield* pass.busy(request(pass, name, stepId, definition, given))
+    if (reply._tag === "Refused") {
+      const reason = typeof reply.reason === "string" ? reply.reason : reply.reason.message
+      return yield* new InvalidInput({ message: `The child ${quote(name)} was not started. ${reason}` })
+    }
+    if (reply._tag === "NoRoom") {
+      parkingOf(pass.execution).forRoom = true
+      return yield* pass.block
+    }
+    if (reply._tag !== "Admitted") return yield* refusalOf(reply)
+    pass.journaled()
+  }
+  const { body = "null", outcome } = yield* pass.outcomeOf(stepId)
+  if (outcome.isError) return yield* new InvalidValue({ message: String(Value.decode(body)) })
+  const { options, read = (snapshot: Snapshot) => snapshot } = definition[ChildId]
+  return read(snapshotIn(catalogOf(options), body))
+})

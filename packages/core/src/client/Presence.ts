@@ -1,0 +1,60 @@
+// Workers say what code they have, so that a run which none of them can drive can say so.
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { Timing } from "../definition/Timing.ts"
+import { mismatchIn, WorkerCode, workerCodeOf } from "../definition/Versions.ts"
+import { isSettled, type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
+import { Owner } from "../scheduler/Owner.ts"
+import { isDue } from "../services/Heads.ts"
+import { rideOut } from "../services/Outages.ts"
+import { bounded } from "../services/Timeouts.ts"
+import { quote } from "../text/Format.ts"
+import { signatureOf } from "../values/Formats.ts"
+import { drivingDefinition, modeFor } from "./Takeover.ts"
+
+/** Counts the layer as a worker until the scope closes, and calls `notify` whenever a run may have become due. */
+export const enlist = Effect.fnUntraced(function* (notify: () => void) {
+  const [store, { workers }, { leaseTtl }] = [yield* SwarmStore, yield* Owner, yield* Timing]
+  const [id, code] = [crypto.randomUUID(), JSON.stringify(workerCodeOf(yield* drivingDefinition))]
+  const announce = (ttl: number) =>
+    Effect.ignoreLogged(
+      bounded(
+        () => store.announce({ id, code, ttl }),
+        () => Math.min(leaseTtl / 3, 1000)
+      )
+    )
+  yield* Effect.acquireRelease(
+    Effect.sync(() => workers.add(id)),
+    () => Effect.suspend(() => (workers.delete(id), announce(0)))
+  )
+  const beat = Effect.zipRight(announce(Math.ceil(2 * leaseTtl)), Effect.sleep(leaseTtl / 2))
+  yield* Effect.forkScoped(Effect.interruptible(Effect.forever(beat)))
+  yield* Effect.forkScoped(Effect.interruptible(Effect.map(store.watchDue(notify), notify)))
+})
+
+const decode = Schema.decodeUnknownEither(Schema.parseJson(WorkerCode))
+
+/** Why no live worker can drive the run. Where its definition has no worker at all, that matters only once it is due. */
+export const strandedOf = Effect.fnUntraced(function* (head: RunHead) {
+  if (head.lease !== null || isSettled(head) || ((yield* Owner).workers.size > 0 && (yield* isOwn(head))))
+    return undefined
+  const [store, signature] = [yield* SwarmStore, yield* signatureOf(head)]
+  const mismatches = (yield* rideOut(() => store.workers))
+    .flatMap((text) => Either.getOrElse(decode(text), () => []))
+    .filter(({ definition }) => definition === head.definition)
+    .map((code) => mismatchIn(code, signature))
+  const [first] = mismatches
+  if (mismatches.includes(undefined)) return undefined
+  if (first) {
+    const current = first.current === undefined ? "none" : quote(first.current)
+    return `No live worker can drive it: it has ${quote(first.stored)} as ${first.subject}, and a worker has ${current}.`
+  }
+  return isDue(head, yield* Clock.currentTimeMillis)
+    ? `It is due, and no live worker has the definition ${quote(head.definition)}.`
+    : undefined
+})
+
+/** This layer's own worker may not have announced itself yet. */
+const isOwn = (head: RunHead) => Effect.map(modeFor(head), (mode) => mode === "drive")

@@ -1,0 +1,147 @@
+// What the events of steps, waits and children do to the fold.
+import type { Event, EventOf } from "../domain/Event.ts"
+import type { Begun, Outcome, Wait } from "../domain/Step.ts"
+import * as Outcomes from "./Outcomes.ts"
+import type { State } from "./State.ts"
+import * as Waits from "./WaitState.ts"
+
+const begunOf = ({ name, owner, sequence, stepId, timestamp }: Outcomes.Opening, kind: Begun["kind"]): Begun => ({
+  stepId,
+  name,
+  kind,
+  owner,
+  start: sequence,
+  startedAt: timestamp
+})
+
+export const stepOf = (started: EventOf<"step.started">): Begun => ({
+  ...begunOf(started, "step"),
+  failures: started.failures,
+  idempotencyKey: started.idempotencyKey
+})
+
+type Result = Pick<Outcome, "body" | "bodyLength" | "isError">
+
+const conclude = ({ outcomes, waits }: State, wait: Wait, { sequence, timestamp }: Event, result: Result) => {
+  const { isSuspended: _, taskId, ...begun } = wait
+  Waits.close(waits, wait)
+  Outcomes.add(outcomes, taskId, { ...begun, end: sequence, endedAt: timestamp, ...result })
+  if (waits.parked.get(taskId)?.awaits.includes(wait.stepId)) waits.woken.add(taskId)
+}
+
+const resultIn = ({ bodyLength, isError, sequence }: EventOf<"step.finished" | "child.ended">): Result => ({
+  body: sequence,
+  bodyLength,
+  isError
+})
+
+const finishStep = ({ conversations, outcomes, waits }: State, event: EventOf<"step.finished">) => {
+  const { hadEffect, retryAt, sequence: end, stepId, taskId, timestamp: endedAt } = event
+  const started = conversations.byTask.get(taskId)?.receipts.get(stepId)?.dispatch
+  if (started?.type !== "step.started") return
+  if (retryAt !== undefined) Waits.begin(waits, { ...stepOf(started), taskId, kind: "backoff", until: retryAt })
+  else Outcomes.add(outcomes, taskId, { ...stepOf(started), end, endedAt, hadEffect, ...resultIn(event) })
+}
+
+const endWait = (state: State, event: EventOf<"wait.ended">) => {
+  const wait = state.waits.open.get(event.stepId)
+  if (!wait) return
+  const [body, bodyLength] = (event.value !== undefined && Waits.take(state.waits, wait.topic ?? "")) || []
+  conclude(state, wait, event, { body, bodyLength })
+}
+
+const dropWait = ({ outcomes, waits }: State, event: EventOf<"wait.dropped">) => {
+  const { name, owner, sequence, stepId, taskId, timestamp, topic, value } = event
+  const wait = waits.open.get(stepId)
+  if (wait) Waits.close(waits, wait)
+  if (value === undefined) return
+  const times = { start: sequence, startedAt: timestamp, end: sequence, endedAt: timestamp }
+  Outcomes.add(outcomes, taskId, { stepId, name, owner, kind: "receive", ...times, isDropped: true })
+  Waits.offer(waits, topic, [value])
+}
+
+const waitFor = ({ family, waits }: State, runId: string) => waits.open.get(family.children.get(runId)?.stepId ?? "")
+
+const followChild = (state: State, { runId, status, taskId = "" }: EventOf<"child.reported">) => {
+  const { waits } = state
+  const [wait, parked] = [waitFor(state, runId), waits.parked.get(taskId)]
+  if (!wait) return
+  Outcomes.updateChild(state.outcomes, taskId, runId, { status })
+  waits.open.set(wait.stepId, { ...wait, isSuspended: status === "suspended" })
+  if (parked && parked.isMoving !== Waits.isMoving(waits, parked.awaits)) waits.changed.add(taskId)
+  else waits.changed.delete(taskId)
+}
+
+const wakeForRoom = ({ parked, woken }: Waits.State) => {
+  for (const { forRoom, taskId } of parked.values()) if (forRoom) woken.add(taskId)
+}
+
+const endChild = (state: State, event: EventOf<"child.ended">) => {
+  const { runId, status = "unknown", taskId } = event
+  if (taskId === undefined) return
+  const wait = waitFor(state, runId)
+  Outcomes.updateChild(state.outcomes, taskId, runId, { status, ...(wait && { isTaken: true }) })
+  if (wait) conclude(state, wait, event, resultIn(event))
+  if (state.ledger.loans.get(runId)?.hold) wakeForRoom(state.waits)
+}
+
+/** Closes the waits of a handler that has ended, or of all the task's. Their children are no longer awaited. */
+const abandon = ({ family, waits }: State, taskId: string, owner?: string) => {
+  if (!waits.byTask.has(taskId)) return
+  for (const wait of Waits.waitsOf(waits, taskId)) {
+    if (owner !== undefined && wait.owner !== owner) continue
+    Waits.close(waits, wait)
+    if (wait.runId !== undefined) family.abandoned.add(wait.runId)
+  }
+}
+
+const fork = (state: State, { dropped, reopened }: EventOf<"run.forked">) => {
+  const { waits } = state
+  for (const taskId of [...dropped, ...reopened]) Waits.unpark(waits, taskId)
+  for (const taskId of dropped) abandon(state, taskId)
+  for (const wait of waits.open.values()) if (wait.kind === "child") Waits.close(waits, wait)
+}
+
+/** It comes before the conversations, the family and the ledger have the event. */
+export const apply = (state: State, event: Event): void => {
+  const { waits } = state
+  Outcomes.apply(state.outcomes, event)
+  switch (event.type) {
+    case "step.finished":
+      return finishStep(state, event)
+    case "wait.started": {
+      const { taskId, topic, until } = event
+      return Waits.begin(waits, { ...begunOf(event, topic === undefined ? "sleep" : "receive"), taskId, topic, until })
+    }
+    case "wait.ended":
+      return endWait(state, event)
+    case "wait.dropped":
+      return dropWait(state, event)
+    case "value.sent":
+      return Waits.offer(waits, event.topic, [event.sequence, event.bodyLength])
+    case "child.requested":
+      return Waits.begin(waits, { ...begunOf(event, "child"), taskId: event.taskId, runId: event.runId })
+    case "child.reported":
+      return followChild(state, event)
+    case "child.ended":
+      return endChild(state, event)
+    case "budget.raised":
+      return wakeForRoom(waits)
+    case "task.parked":
+      return Waits.park(waits, { ...event, isMoving: Waits.isMoving(waits, event.awaits) })
+    case "task.requeued":
+    case "task.interrupted":
+      return Waits.unpark(waits, event.taskId)
+    case "tool.finished":
+      return abandon(state, event.taskId, event.toolCallId)
+    case "agent.reset":
+    case "task.completed":
+    case "task.failed":
+    case "task.blocked":
+    case "task.cancelled":
+      Waits.unpark(waits, event.taskId)
+      return abandon(state, event.taskId)
+    case "run.forked":
+      return fork(state, event)
+  }
+}
