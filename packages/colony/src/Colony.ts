@@ -1,9 +1,10 @@
-import { type Agent, Facet, type Page, type RunKey, type Runs, Swarm } from "@effect-swarm/core"
+import { type Agent, Facet, type Page, type RunKey, type Runs, Swarm, type SwarmStore } from "@effect-swarm/core"
 import { giveHandlers } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
+import { type AsChild, asChild } from "./AsChild.ts"
 import * as Config from "./Config.ts"
 import { changesOf } from "./Checks.ts"
 import { librarianPrompt } from "./member/Prompts.ts"
@@ -16,6 +17,7 @@ import * as Steering from "./Steering.ts"
 import type { LogEntry, Member, Options, Query, Settings, Snapshot, Spec, Tools } from "./Types.ts"
 
 export { defaultProtocol, defaultRootPrompt } from "./member/Prompts.ts"
+export type { ChildJob, ChildResult } from "./AsChild.ts"
 export type { Colony, Handle } from "./Service.ts"
 export type {
   AgentEntry,
@@ -61,7 +63,8 @@ type Agents<T> = { readonly member: T extends unknown ? Omit<Agent.Agent, "tools
 type Underneath<Name extends string, T> = Swarm.Definition<Name, Agents<T>, {}, undefined, Service<Name>>
 
 /** A service tag with a layer. The layer requires a store, the default `Model`, and whatever the tools require. */
-export interface Definition<Name extends string, Out, T = {}> extends Context.Tag<Service<Name>, Colony<Out>> {
+export interface Definition<Name extends string, Out, T = {}>
+  extends Context.Tag<Service<Name>, Colony<Out>>, AsChild<Out> {
   readonly [TypeId]: Name
   /** The definition underneath, for `Worker.layer` and whatever else takes one. */
   readonly definition: Underneath<Name, T>
@@ -70,6 +73,8 @@ export interface Definition<Name extends string, Out, T = {}> extends Context.Ta
     never,
     Layer.Layer.Context<Underneath<Name, T>["layer"]>
   >
+  /** For a process that starts, reads and steers colonies, and never drives one. */
+  readonly layerClientOnly: Layer.Layer<Service<Name> | Swarm.Service<Name>, never, SwarmStore.SwarmStore>
 }
 
 export type Any = Definition<any, any, any>
@@ -90,14 +95,17 @@ export const define = <
   const definition: Swarm.Definition<any, any, any, any> = Swarm.define(config.swarm)
   const tag = Context.GenericTag<Service<Name>, Colony<Out>>(`@effect-swarm/colony/${definition.key}`)
   giveHandlers(definition.options, { tag, serve: (swarm) => serve(swarm, config) })
-  const layer: Layer.Layer<any, never, any> = Layer.provideMerge(
-    Layer.scoped(
-      tag,
-      Effect.flatMap(definition, (swarm) => serve(swarm, config))
-    ),
-    definition.layer
+  const service = Layer.scoped(
+    tag,
+    Effect.flatMap(definition, (swarm) => serve(swarm, config))
   )
-  return Object.assign(tag, { [TypeId]: options.name, definition: definition as never, layer })
+  const over = (swarm: Layer.Layer<any, never, any>): Layer.Layer<any, never, any> => Layer.provideMerge(service, swarm)
+  const layers = { layer: over(definition.layer), layerClientOnly: over(definition.layerClientOnly) }
+  return Object.assign(
+    tag,
+    { [TypeId]: options.name, definition: definition as never, ...layers },
+    asChild(config, definition)
+  )
 }
 
 /** A colony's snapshot, for a process that has only a `Runs` with `ColonyState.facet`. `output` is in its stored form. */

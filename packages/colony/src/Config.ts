@@ -49,7 +49,7 @@ const Goal = Schema.String.pipe(
 const settingNames = Struct.keys(defaults)
 
 const optionNames: ReadonlyArray<string> = [
-  ...(["name", "version", "root", "members", "tools", "models", "protocol", ...settingNames] as const),
+  ...(["name", "version", "accepts", "root", "members", "tools", "models", "protocol", ...settingNames] as const),
   ...([
     "concurrency",
     "policy",
@@ -58,6 +58,7 @@ const optionNames: ReadonlyArray<string> = [
     "approvalTimeout",
     "onToken",
     "onEvent",
+    "onSettled",
     "traceContent"
   ] as const),
   ...(["leaseTtl", "pollInterval", "drainGrace", "abortGrace"] as const)

@@ -11,6 +11,8 @@ import type { Callbacks, LogEntry, Query, RunOptions, Settings, Snapshot, Spec }
 export interface Handle<Out = unknown> extends RunKey {
   /** The snapshot once the colony has ended or is suspended. While it is paused, this keeps waiting. */
   readonly result: Effect.Effect<Snapshot<Out>, Runs.WaitError | InvalidInput | AwaitsOwnRun>
+  /** The snapshot once the colony has ended, however often it is suspended before that. */
+  readonly finished: Handle<Out>["result"]
   readonly snapshot: () => Effect.Effect<Snapshot<Out>, Runs.LookupError>
   /** Finds notes and other events, as the agents' `query` does. */
   readonly query: (query?: Query) => Effect.Effect<Page<LogEntry>, Runs.LookupError>
@@ -57,6 +59,7 @@ export const serve = (swarm: Swarm.Swarm, config: Config) =>
           Effect.zipRight(handle.result, Fiber.await(following)),
           Steering.snapshot(swarm, config, handle)
         ),
+        finished: Effect.zipRight(handle.finished, Steering.snapshot(swarm, config, handle)),
         snapshot: () => Steering.snapshot(swarm, config, handle),
         query: (query) => Querying.query(swarm, handle, query),
         spawn: (spec, options) => Steering.spawn(swarm, config, handle, spec, options),

@@ -32,14 +32,14 @@ export const noColony = ({ runId }: RunKey): InvalidInput =>
 type Words = Partial<Completion> & { readonly text?: string }
 
 /** A fork may give an agent any output. Unless that has the shape of a completion, it is the output itself. */
-const wordsIn = (body: unknown): Words =>
+export const wordsIn = (body: unknown): Words =>
   Predicate.hasProperty(body, "summary") || Predicate.hasProperty(body, "text")
     ? { ...(body as Words) }
     : { output: body, ...(typeof body === "string" && { summary: body }) }
 
-const outcomeOf = (
+export const outcomeOf = (
   schema: Config["output"],
-  root: AgentEntry | undefined,
+  root: Pick<AgentEntry, "status" | "error" | "summary"> | undefined,
   given: unknown
 ): Pick<Snapshot, "output" | "error"> => {
   if (root?.status === "failed" && root.error) return { output: undefined, error: root.error }

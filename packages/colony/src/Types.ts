@@ -84,9 +84,11 @@ export interface Options<
     Pick<
       Swarm.Options,
       | "version"
+      | "accepts"
       | "approvalTimeout"
       | "onToken"
       | "onEvent"
+      | "onSettled"
       | "traceContent"
       | "leaseTtl"
       | "pollInterval"
@@ -128,7 +130,7 @@ export interface RunOptions
   extends
     Limits,
     Callbacks,
-    Pick<Swarm.RunOptions<never, unknown>, "scope" | "runId" | "ifExists" | "context">,
+    Pick<Swarm.RunOptions<never, unknown>, "scope" | "runId" | "ifExists" | "context" | "labels">,
     Runs.Sender {
   /** Each field replaces the same one of the definition's `root`. */
   readonly root?: Optional<Spec> | undefined

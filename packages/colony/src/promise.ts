@@ -8,6 +8,7 @@ import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
+import { type AsChild, asChild } from "./AsChild.ts"
 import { define } from "./Colony.ts"
 import * as Config from "./Config.ts"
 import { type Follow, follower } from "./Callbacks.ts"
@@ -17,8 +18,9 @@ import * as Starting from "./Starting.ts"
 import * as Steering from "./Steering.ts"
 import type { Callbacks, LogEntry, Options, Query, RunOptions, Settings, Snapshot, Spec } from "./Types.ts"
 
-export interface Handle<Out = unknown> extends Omit<SwarmHandle<unknown>, "result"> {
+export interface Handle<Out = unknown> extends Omit<SwarmHandle<unknown>, "result" | "finished"> {
   readonly result: Promise<Snapshot<Out>>
+  readonly finished: Promise<Snapshot<Out>>
   readonly snapshot: () => Promise<Snapshot<Out>>
   readonly query: (query?: Query) => Promise<Page<LogEntry>>
   readonly spawn: (spec: Spec, options?: Runs.RequestOptions) => Promise<Runs.Outcome & { readonly name: string }>
@@ -32,7 +34,8 @@ type Abortable = {
 }
 
 /** The Effect API's calls, as promises that reject with its tagged errors. */
-export interface Colony<Out = unknown> extends Pick<PromisedSwarm<any, any, undefined>, "startWorker" | "close"> {
+export interface Colony<Out = unknown>
+  extends Pick<PromisedSwarm<any, any, undefined>, "startWorker" | "close">, AsChild<Out> {
   readonly run: (goal: string, options: RunOptions & Abortable) => Promise<Handle<Out>>
   readonly enqueue: (
     goal: string,
@@ -93,6 +96,9 @@ export const createColony = <Out = unknown>({
         if (kept?.atRest !== atRest) kept = { atRest, result: Promise.all([atRest, following]).then(snapshot) }
         return kept.result
       },
+      get finished() {
+        return handle.finished.then(snapshot)
+      },
       snapshot,
       query: (query) => toPromise(Querying.query(calls, handle, query)),
       events,
@@ -105,6 +111,7 @@ export const createColony = <Out = unknown>({
   }
 
   return {
+    ...asChild(config, swarm),
     run: async (goal, given) =>
       handleOf(await toPromise(Starting.start(calls, config, goal, given, lifted(swarm.run))), given),
     enqueue: async (goal, given) =>

@@ -284,8 +284,8 @@ it("a change to the state comes with a new stateVersion", async () => {
   Checkpoint.save(state, "", 1, (_, text) => JSON.parse(text, (name, value) => (fields.add(name), value)))
   expect([Checkpoint.stateVersion, hash([...fields].toSorted().join())]).toMatchInlineSnapshot(`
     [
-      1,
-      "2065e52121ccfd1750051dc507fd0bdb",
+      2,
+      "c98b8741f74c45a744e383fd229d8e5e",
     ]
   `)
 })

@@ -1,8 +1,8 @@
 import { Model, SwarmStore } from "@effect-swarm/core"
-import { createSwarm } from "@effect-swarm/core/promise"
+import { createClient, createSwarm } from "@effect-swarm/core/promise"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { Context, Effect, Exit, Layer, Scope } from "effect"
-import { onTestFinished } from "vitest"
+import { onTestFinished, vi } from "vitest"
 
 export const key = { scope: "acme", runId: "r" }
 
@@ -36,7 +36,11 @@ export const worldOn = (storeLayer) => async () => {
     const carryOn = async (answers = {}) => (await made.resume({ ...key, ...answers })).result
     return { ...made, finish, carryOn, requests: scripted.requests }
   }
-  return { swarm, store, services, head: () => Effect.runPromise(store.head(key)) }
+  const client = (options) => {
+    swarms.push(createClient({ name: "test", pollInterval: 25, ...options, store: Layer.succeedContext(services) }))
+    return swarms.at(-1)
+  }
+  return { swarm, client, store, services, head: () => Effect.runPromise(store.head(key)) }
 }
 
 /** A promise that a test settles. */
@@ -85,3 +89,17 @@ export const resultsIn = (request) =>
 export const call = (name, args = {}) => ({ toolCalls: [{ name, arguments: args }] })
 
 export const ask = [{ id: "t", agent: "a", prompt: "Go." }]
+
+/** One task of the reducer `r`. */
+export const one = [{ id: "t", reducer: "r" }]
+
+/** Waits until a task's entry passes a test, and gives it. */
+export const until = (swarm, test, run = key, taskId = "t") =>
+  vi.waitFor(
+    async () => {
+      const found = await swarm.getTask(run, taskId)
+      if (typeof test === "string" ? found.status !== test : !test(found)) throw new Error(`It is ${found.status}.`)
+      return found
+    },
+    { timeout: 20_000, interval: 10 }
+  )

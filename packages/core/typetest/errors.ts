@@ -40,6 +40,7 @@ type Cancel = Wait | "RequestRefused" | "RunFinished"
 type Send = Cancel | "VersionMismatch"
 type Start = Wait | "RunExists" | "InvalidGraph" | "VersionMismatch"
 type Fork = Read | "RunExists" | "SwarmClosed"
+type Schedule = Wait | "RequestRefused" | "ScheduleNotFound"
 type Open = "StoreError" | "FormatTooNew"
 
 interface OfRuns {
@@ -69,16 +70,28 @@ interface OfRuns {
   delete: Wait | "RunNotFinished"
   export: Read
   import: List | "RunExists"
+  steps: Read | "TaskNotFound"
+  send: Send
+  cancelTask: Send
+  getSchedule: List | "ScheduleNotFound"
+  listSchedules: List
+  pauseSchedule: Schedule
+  unpauseSchedule: Schedule
+  triggerSchedule: Schedule
+  unschedule: Wait | "RequestRefused"
 }
 
 interface OfStarts {
   run: Start
   enqueue: Start
   resume: Send | "LeaseHeld"
+  schedule: Schedule | "InvalidGraph"
+  enlist: "InvalidInput"
 }
 
 interface OfHandle {
   result: Wait | "AwaitsOwnRun"
+  finished: Wait | "AwaitsOwnRun"
   events: Wait
   cancel: Exclude<Cancel, "InvalidInput">
   drain: Wait | "RequestRefused"

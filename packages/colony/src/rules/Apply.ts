@@ -191,6 +191,7 @@ const applyToMember = (state: State, member: Member, event: Seen): unknown => {
     case "task.suspended":
       // A root that refused is shown as suspended, and is still asleep.
       return member.step.refusal ?? leaveSlot(state, member)
+    case "task.parked":
     case "task.interrupted":
       return leaveSlot(state, member)
     case "task.failed":

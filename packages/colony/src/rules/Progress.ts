@@ -62,7 +62,7 @@ const end = (state: State, run: Fold.Run, reason: Ending): Array<Draft> => {
   ]
 }
 
-/** What follows once nobody runs, is about to, or waits for a person. */
+/** What follows once nobody runs, is about to, or waits in a tool or for a person. */
 const atStandstill = (state: State, run: Fold.Run): Array<Draft> => {
   const { parking, root, settings } = state
   const { asleep, outOfBudget, delayed, ready } = parking
@@ -90,7 +90,7 @@ export const next = (state: State, run: Fold.Run, now: number): Array<Draft> => 
     if (member) return [{ event: { type: "task.requeued", taskId: member.name, reason: "woken" } }]
   }
   const { needs_reconciliation: held, pending, running, suspended } = run.counts
-  if (running + pending + held > 0) return []
+  if (running + pending + held + run.parked > 0) return []
   const stuckRoot = Number(
     suspended > 0 && root?.step.refusal !== undefined && run.task(root.name)?.status === "suspended"
   )

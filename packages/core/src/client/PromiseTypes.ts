@@ -16,7 +16,7 @@ import type { SwarmStore } from "../ports/SwarmStore.ts"
 import type { Read } from "../values/SchemaTypes.ts"
 import type { plainCalls } from "./Client.ts"
 import type * as Runs from "./RunsTypes.ts"
-import type { ScheduleListOptions, ScheduleOptions } from "./ScheduleTypes.ts"
+import type { ScheduleOptions } from "./ScheduleTypes.ts"
 import type * as Types from "./SwarmTypes.ts"
 import type { WorkerOptions } from "./Worker.ts"
 
@@ -48,7 +48,7 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
   readonly run: (options: Types.RunOptions<Task<A, R>, C> & Abortable) => Promise<Handle<Entry, Context>>
   readonly enqueue: (options: Types.RunOptions<Task<A, R>, C> & Types.EnqueueTime) => Promise<Handle<Entry, Context>>
   readonly schedule: (options: ScheduleOptions<Task<A, R>, C>) => Promise<ScheduleInfo>
-  readonly listSchedules: Runs.Scoped<ScheduleListOptions, Promise<Page<ScheduleInfo>>>
+  readonly listSchedules: Runs.Scoped<Runs.ScheduleListOptions, Promise<Page<ScheduleInfo>>>
   readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
   readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
   readonly fork: (key: RunKey, options?: Runs.ForkOptions) => Promise<Handle<Entry, Context>>

@@ -16,6 +16,7 @@ import type {
   RunFinished,
   RunNotFinished,
   RunNotFound,
+  ScheduleNotFound,
   SendError,
   StoreError,
   SwarmClosed,
@@ -24,10 +25,10 @@ import type {
   WaitError
 } from "../domain/RunErrors.ts"
 import type { RunView } from "../domain/RunView.ts"
-import type { Page, PendingApproval, RunSummary, Snapshot, Step, TaskEntry } from "../domain/Snapshot.ts"
+import type { Page, PendingApproval, RunSummary, ScheduleInfo, Snapshot, Step, TaskEntry } from "../domain/Snapshot.ts"
 import type { Spend } from "../domain/Usage.ts"
 import type { AnySchema } from "../values/SchemaTypes.ts"
-import type { Schedules } from "./ScheduleTypes.ts"
+import type { ScheduleError, ScheduleKey } from "./ScheduleTypes.ts"
 
 export type { RunEvent }
 
@@ -223,6 +224,28 @@ export interface Handle<E = TaskEntry, Context = unknown> extends RunRef {
   readonly cancel: () => Effect<void, Exclude<CancelError, InvalidInput>>
   /** Starts nothing new, lets live work reach a step's end within `drainGrace`, and waits until the lease is free. */
   readonly drain: (sender?: Sender) => Effect<void, DrainError>
+}
+
+export type ScheduleListOptions = Pick<ListOptions, "scope" | "definition" | "cursor" | "limit">
+
+/** What can be done with stored schedules, from any process. */
+export interface Schedules {
+  readonly getSchedule: (key: ScheduleKey) => Effect<ScheduleInfo, ListError | ScheduleNotFound>
+  /** Newest first. A swarm lists its own by default. */
+  readonly listSchedules: Scoped<ScheduleListOptions, Effect<Page<ScheduleInfo>, ListError>>
+  /** Its ticks are skipped until `unpauseSchedule`. */
+  readonly pauseSchedule: (key: ScheduleKey, options?: RequestOptions) => Effect<Outcome, ScheduleError>
+  readonly unpauseSchedule: (key: ScheduleKey, options?: RequestOptions) => Effect<Outcome, ScheduleError>
+  /** Starts a run now, even while it is paused, and gives that run's id once it is accepted. */
+  readonly triggerSchedule: (
+    key: ScheduleKey,
+    options?: RequestOptions
+  ) => Effect<Outcome & { readonly runId?: string }, ScheduleError>
+  /** Removes it, and says whether it was there. The runs that it started go on. */
+  readonly unschedule: (
+    key: ScheduleKey,
+    options?: RequestOptions
+  ) => Effect<boolean, Exclude<ScheduleError, ScheduleNotFound>>
 }
 
 /** What can be done with stored runs and schedules, from any process, with or without their definition. */

@@ -1,10 +1,7 @@
-import type { Effect } from "effect/Effect"
 import type { ContextField } from "../definition/Infer.ts"
 import type { Budget } from "../definition/TaskOptions.ts"
 import type { InvalidGraph, RequestRefused, ScheduleNotFound, WaitError, InvalidInput } from "../domain/RunErrors.ts"
 import type { CatchUp, Overlap } from "../domain/Schedule.ts"
-import type { Page, ScheduleInfo } from "../domain/Snapshot.ts"
-import type { ListError, ListOptions, Outcome, RequestOptions, Scoped } from "./RunsTypes.ts"
 
 export interface ScheduleKey {
   readonly scope: string
@@ -27,28 +24,6 @@ export type ScheduleOptions<T, C> = ScheduleKey & {
   readonly by?: string | undefined
 } & ContextField<C>
 
-export type ScheduleListOptions = Pick<ListOptions, "scope" | "definition" | "cursor" | "limit">
-
 export type ScheduleError = WaitError | InvalidInput | RequestRefused | ScheduleNotFound
 
 export type SetScheduleError = ScheduleError | InvalidGraph
-
-/** What can be done with stored schedules, from any process. */
-export interface Schedules {
-  readonly getSchedule: (key: ScheduleKey) => Effect<ScheduleInfo, ListError | ScheduleNotFound>
-  /** Newest first. A swarm lists its own by default. */
-  readonly listSchedules: Scoped<ScheduleListOptions, Effect<Page<ScheduleInfo>, ListError>>
-  /** Its ticks are skipped until `unpauseSchedule`. */
-  readonly pauseSchedule: (key: ScheduleKey, options?: RequestOptions) => Effect<Outcome, ScheduleError>
-  readonly unpauseSchedule: (key: ScheduleKey, options?: RequestOptions) => Effect<Outcome, ScheduleError>
-  /** Starts a run now, even while it is paused, and gives that run's id once it is accepted. */
-  readonly triggerSchedule: (
-    key: ScheduleKey,
-    options?: RequestOptions
-  ) => Effect<Outcome & { readonly runId?: string }, ScheduleError>
-  /** Removes it, and says whether it was there. The runs that it started go on. */
-  readonly unschedule: (
-    key: ScheduleKey,
-    options?: RequestOptions
-  ) => Effect<boolean, Exclude<ScheduleError, ScheduleNotFound>>
-}

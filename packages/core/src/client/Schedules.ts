@@ -22,8 +22,8 @@ import * as Arguments from "./Arguments.ts"
 import * as Delivery from "./Delivery.ts"
 import * as FirstCommit from "./FirstCommit.ts"
 import { pageOfHeads } from "./Pages.ts"
-import type { RequestOptions } from "./RunsTypes.ts"
-import type { ScheduleKey, ScheduleListOptions, ScheduleOptions } from "./ScheduleTypes.ts"
+import type { RequestOptions, ScheduleListOptions } from "./RunsTypes.ts"
+import type { ScheduleKey, ScheduleOptions } from "./ScheduleTypes.ts"
 import { foldAt } from "./Snapshots.ts"
 
 const runKeyOf = ({ scheduleId, scope }: ScheduleKey): RunKey => ({

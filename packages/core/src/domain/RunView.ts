@@ -68,6 +68,8 @@ export interface RunView {
   /** The most live attempts. If nobody set a limit, it is the default plus those that run under their cohort's own. */
   readonly concurrency: number
   readonly counts: Readonly<Record<TaskStatus, number>>
+  /** How many tasks have a handler that is parked in a wait. */
+  readonly parked: number
   readonly task: (id: string) => TaskView | undefined
   /** In creation order. */
   readonly tasks: () => Array<TaskView>

@@ -65,7 +65,7 @@ const waitOf = (state: State, task: Tasks.Task): Partial<Pick<TaskView, "waiting
   return { waitingFor: `its delay, until ${new Date(phase.until).toISOString()}`, wakeAt: phase.until }
 }
 
-export const originOf = ({ control: { labels, tick }, family: { parent } }: State): RunView["origin"] => ({
+const originOf = ({ control: { labels, tick }, family: { parent } }: State): RunView["origin"] => ({
   ...(labels.length > 0 && { labels: Object.fromEntries(labels) }),
   ...(parent?.taskId !== undefined && { parent: { runId: parent.runId, taskId: parent.taskId } }),
   ...(tick && { scheduleId: tick.scheduleId, scheduledAt: tick.at })
@@ -146,6 +146,9 @@ export const viewOf = (state: State): RunView => {
     },
     get counts() {
       return state.tasks.counts
+    },
+    get parked() {
+      return state.waits.parked.size
     },
     task: (id) => withTask(id, taskOf),
     tasks: () => Tasks.all(state.tasks).map((task) => taskOf(state, task)),

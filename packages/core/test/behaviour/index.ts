@@ -4,6 +4,7 @@ import { agents } from "./agents.ts"
 import { approvals } from "./approvals.ts"
 import { board } from "./board.ts"
 import { budgets } from "./budgets.ts"
+import { children } from "./children.ts"
 import { checkpoints } from "./checkpoints.ts"
 import { conversations } from "./conversations.ts"
 import { copies } from "./copies.ts"
@@ -15,7 +16,9 @@ import { observers } from "./observers.ts"
 import { receipts } from "./receipts.ts"
 import { recovery } from "./recovery.ts"
 import { repeats } from "./repeats.ts"
+import { schedules } from "./schedules.ts"
 import { spawning } from "./spawning.ts"
+import { waits } from "./waits.ts"
 import { workers } from "./workers.ts"
 
 /** The engine's behaviour, which is the same on every store. `storeLayer` gives an empty store each time. */
@@ -32,6 +35,9 @@ export const behaviour = (storeLayer) => {
     budgets,
     board,
     workers,
+    waits,
+    children,
+    schedules,
     forks,
     copies,
     repeats,

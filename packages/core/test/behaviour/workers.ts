@@ -1,9 +1,7 @@
 import { TaskRunner } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
-import { ask, call, entry, gate, journal, key, outputOf, statuses, waitFor } from "../support.ts"
-
-const one = [{ id: "t", reducer: "r" }]
+import { ask, call, entry, gate, journal, key, one, outputOf, statuses, waitFor } from "../support.ts"
 
 export const workers = (open) => {
   it("leaves an enqueued run to a worker, and starts nothing before its time", async () => {

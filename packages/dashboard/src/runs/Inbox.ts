@@ -27,9 +27,9 @@ const entriesOf = ({ definition, runId, scope }: Head, task: Fold.Task, index: n
   const where = { scope, runId, definition, taskId }
   const [asked, uncertain] = Arr.partition(calls, ({ awaits }) => awaits === "reconciliation")
   const entries = asked
-    .toSorted((a, b) => a.arguments - b.arguments)
+    .toSorted((a, b) => (a.arguments ?? 0) - (b.arguments ?? 0))
     .map((call): Entry => ({
-      place: [index, call.arguments],
+      place: [index, call.arguments ?? 0],
       calls: [call],
       item: (argumentsOf) => ({
         ...where,
@@ -68,7 +68,8 @@ const ofRun = Effect.fnUntraced(function* ({ foldOf, store }: Backend, head: Hea
   const entries = [...tasks.flatMap((task, index) => entriesOf(head, task, index)), ...lostDriver(head, tasks)].filter(
     ({ place }) => inOrder(place, from) >= 0
   )
-  const sequencesOf = (some: ReadonlyArray<Entry>) => some.flatMap(({ calls }) => calls.map((call) => call.arguments))
+  const sequencesOf = (some: ReadonlyArray<Entry>) =>
+    some.flatMap(({ calls }) => calls.flatMap((call) => call.arguments ?? []))
   const items: Array<InboxItem> = []
   const bodies = new Map<number, string | undefined>()
   const read = (sequences: ReadonlyArray<number>, most: number) =>
@@ -82,7 +83,7 @@ const ofRun = Effect.fnUntraced(function* ({ foldOf, store }: Backend, head: Hea
     // An item is given whole, even if the room ends among its calls.
     const unread = sequencesOf([entry]).filter((sequence) => !bodies.has(sequence))
     yield* read(unread, Infinity)
-    const textOf = (call: Fold.Call) => bodies.get(call.arguments) ?? "null"
+    const textOf = (call: Fold.Call) => bodies.get(call.arguments ?? 0) ?? "null"
     items.push(entry.item((call) => unwrapBytes(JSON.parse(textOf(call)))))
     size += JSON.stringify(entry.item(() => null)).length
     for (const call of entry.calls) size += textOf(call).length

@@ -39,6 +39,7 @@ const isSetAside = ({ cause }: Node) =>
   cause.type === "task.waiting" || (cause.type === "task.suspended" && cause.error?._tag === "ModelRefusal")
 
 const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<TaskStatus>> = {
+  delayed: ["waiting"],
   retry: ["waiting"],
   woken: ["waiting", "suspended"],
   replay: ["running"],
