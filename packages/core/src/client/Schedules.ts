@@ -1,6 +1,7 @@
 // A schedule is stored as a run of its own kind, under an id that is made of the schedule's.
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Struct from "effect/Struct"
 import type { Definition } from "../definition/Definition.ts"
 import { NewTasks } from "../definition/NewTasks.ts"
 import * as Opening from "../definition/Opening.ts"
@@ -45,10 +46,10 @@ const lookUp = Effect.fnUntraced(function* (given: ScheduleKey) {
 })
 
 const infoOf = (head: RunHead) =>
-  Effect.map(scheduleOf(head), ({ digest: _, ...schedule }) => ({
+  Effect.map(scheduleOf(head), (schedule) => ({
     scope: head.scope,
     definition: head.definition,
-    ...schedule
+    ...Struct.omit(schedule, "digest")
   }))
 
 const getSchedule = (key: ScheduleKey) => Effect.flatMap(lookUp(key), infoOf)

@@ -54,7 +54,9 @@ const errorOf = (state: State, task: Tasks.Task) => {
 const none: ReadonlyArray<never> = []
 
 const childrenOf = ({ outcomes }: State, { id }: Tasks.Task): ReadonlyArray<Child> =>
-  outcomes.summaries.get(id)?.children.map(({ isTaken: _, ...child }) => child) ?? none
+  outcomes.summaries
+    .get(id)
+    ?.children.map(({ definition, name, runId, status }) => ({ name, runId, definition, status })) ?? none
 
 /** Why a task is not running, and when time alone ends that. */
 const waitOf = (state: State, task: Tasks.Task): Partial<Pick<TaskView, "waitingFor" | "wakeAt">> | undefined => {
