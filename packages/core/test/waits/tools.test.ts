@@ -1,0 +1,130 @@
+import { Agent, Tool } from "@effect-swarm/core"
+import { expect } from "@effect/vitest"
+import { Effect } from "effect"
+import { ask, call, key, never, pass, processOf, reducing, resultsIn, test } from "./support.ts"
+
+/** Calls each of these tools at once, and answers with their results. */
+const calling =
+  (...names) =>
+  (request) =>
+    request.messages.length === 1
+      ? { toolCalls: names.map((name) => ({ name, arguments: {} })) }
+      : resultsIn(request)
+          .map(({ text }) => text)
+          .join()
+
+const approve = (swarm, { pendingApprovals: [{ approvalId }] }) =>
+  swarm.after(swarm.answer(key, { approvals: { t: [{ approvalId, approved: true }] } }))
+
+test("a tool that waits is parked beside the other calls, and going on repeats no cost, approval or count", function* () {
+  const ran = []
+  const order = {
+    description: "",
+    needsApproval: () => ran.push("rule") > 0,
+    cost: { usd: 1 },
+    maxCalls: 1,
+    execute: async (_, { receive, step }) => (await step("order", () => ran.push("order")), receive("delivered"))
+  }
+  const quick = { description: "", execute: () => (ran.push("quick"), "quick") }
+  const swarm = yield* processOf({ agents: { a: { tools: { order, quick } } }, script: calling("order", "quick") })
+  yield* approve(swarm, yield* swarm.after(swarm.start(ask)))
+  expect(yield* swarm.after(pass(1000))).toMatchObject({ status: "suspended", waits: [{ topic: "delivered" }] })
+  const { result, usage } = yield* swarm.after(swarm.send(key, "delivered", "parcel"))
+  expect([result.output, usage.usd, ran.toSorted()]).toEqual(["parcel,quick", 1, ["order", "quick", "rule"]])
+})
+
+test("a crash between a tool's steps needs no person, and one inside a step holds only that step", function* () {
+  const ran = []
+  const agentsWith = (between, inside) => {
+    const execute = async (_, { step }) => {
+      await step("first", () => ran.push("first"))
+      await between()
+      return step("second", inside)
+    }
+    return processOf({ agents: { a: { tools: { pay: { description: "", execute } } } }, script: calling("pay") })
+  }
+  const first = yield* agentsWith(never)
+  yield* first.start(ask)
+  yield* first.crash
+  const second = yield* agentsWith(() => {}, never)
+  yield* second.after(second.resume(key))
+  yield* second.crash
+  const swarm = yield* agentsWith(
+    () => {},
+    () => "paid"
+  )
+  const [{ tool, toolCallId }, ...others] = (yield* swarm.after(swarm.resume(key))).uncertainCalls
+  expect([tool, others]).toEqual(["second", []])
+  const { result } = yield* swarm.after(swarm.resume({ ...key, retryToolCallIds: { t: [toolCallId] } }))
+  expect([result.output, ran]).toEqual(["paid", ["first"]])
+})
+
+test("the steps of a call that the model repeats after a failure have the same keys", function* () {
+  const keys = []
+  const execute = async (_, { step }) => {
+    if ((await step("charge", ({ idempotencyKey }) => keys.push(idempotencyKey))) === 1) throw new Error("No.")
+  }
+  const swarm = yield* processOf({
+    agents: { a: { tools: { pay: { description: "", execute } } } },
+    script: [call("pay"), call("pay"), "Done."]
+  })
+  yield* (yield* swarm.start(ask)).result
+  expect(keys).toEqual([keys[0], keys[0]])
+})
+
+for (const [name, tool, limits, check] of [
+  ["its timeout", { timeout: "1 minute" }, {}, ({ result }) => expect(result.output).toMatch(/no result in time/)],
+  ["the deadline", {}, { policy: { deadline: "1 minute" } }, ({ error }) => expect(error._tag).toBe("PolicyViolation")]
+]) {
+  test(`a client's call ends at ${name}`, function* () {
+    const swarm = yield* processOf({
+      agents: { a: { tools: { locate: { description: "", ...tool } } } },
+      script: calling("locate")
+    })
+    expect((yield* swarm.after(swarm.start(ask, limits))).pendingClientCalls).toMatchObject([{ expiresAt: 60_000 }])
+    yield* pass("1 minute")
+    check(yield* swarm.after(swarm.recover()))
+  })
+}
+
+const refunds = []
+const clerk = Agent.make({
+  tools: { refund: Tool.make({ description: "", needsApproval: true, execute: () => (refunds.push(1), "refunded") }) }
+})
+
+for (const [name, options, before] of [
+  ["has a step", {}, (step) => step("first", () => 1)],
+  ["is safe", { replay: "safe" }, () => {}]
+]) {
+  test(`a nested agent waits for an approval in a handler that ${name}`, function* () {
+    refunds.length = 0
+    const execute = async (_, { runAgent, step }) => (await before(step), runAgent(clerk, { prompt: "Go." }))
+    const swarm = yield* reducing(execute, options, { script: calling("refund") })
+    const asked = yield* swarm.after(swarm.start())
+    expect([asked.status, (yield* swarm.pendingApprovals()).items.length]).toEqual(["suspended", 1])
+    const { result, usage } = yield* approve(swarm, asked)
+    expect([result.output, usage.modelCalls, refunds]).toEqual(["refunded", 2, [1]])
+  })
+}
+
+test("a nested agent can't wait for an approval in a handler that may not run again", function* () {
+  const swarm = yield* reducing(
+    (_, { runAgent }) => runAgent(clerk, { prompt: "Go." }),
+    {},
+    { script: calling("refund") }
+  )
+  expect((yield* swarm.after(swarm.start())).result.output).toMatch(/this nested agent cannot/)
+})
+
+test("a nested agent's tool waits in memory where the handler around it may not be parked", function* () {
+  let passes = 0
+  const tools = { nap: { description: "", execute: (_, { sleep }) => Effect.as(sleep("nap", "1 minute"), "rested") } }
+  const swarm = yield* reducing(
+    (_, { runAgent }) => (passes++, runAgent({ tools }, { prompt: "Go." })),
+    {},
+    { script: calling("nap") }
+  )
+  yield* swarm.start()
+  expect((yield* swarm.after(pass(59_000))).status).toBe("running")
+  expect([(yield* swarm.after(pass(1000))).result.output, passes]).toEqual(["rested", 1])
+})
