@@ -136,9 +136,12 @@ export const admit = (path: string): ((session: Session) => void) => {
 export const touch = ({ query }: Session): void =>
   void query("UPDATE effect_swarm_version SET version = version WHERE false")
 
+export const versionOf = (database: Database, path: string) =>
+  Effect.flatten(database.use((session) => storedVersion(session, path)))
+
 /** Brings the tables up to date, and gives their version. A database that already is takes no write lock. */
 export const migrate = Effect.fnUntraced(function* (database: Database, path: string) {
-  const seen = yield* Effect.flatten(database.use((session) => storedVersion(session, path)))
+  const seen = yield* versionOf(database, path)
   if (seen >= migrations.length) return seen
   const migration = database.write((session) =>
     Either.map(storedVersion(session, path), (found) => {

@@ -21,7 +21,7 @@ import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
 import * as Locks from "./Locks.ts"
 import { announce } from "./Presence.ts"
-import { admit, holdsStore, migrate, touch } from "./Schema.ts"
+import { admit, holdsStore, migrate, touch, versionOf } from "./Schema.ts"
 import * as Transactions from "./Transactions.ts"
 
 export interface Options {
@@ -29,6 +29,8 @@ export interface Options {
   readonly path: string
   /** With false, only a store that exists is opened, and nothing is created. */
   readonly create?: boolean | undefined
+  /** With false, a store of an older version is left as it is, and can only be read. */
+  readonly migrate?: boolean | undefined
 }
 
 type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
@@ -59,12 +61,16 @@ const dialect: Omit<SqlQueries.Dialect, "query" | "version"> = {
     `CROSS JOIN ${table} ${alias} ON ${alias}.rowid = (SELECT rowid FROM ${table} ${clauses})`
 }
 
-const provide = Effect.fnUntraced(function* (connection: connections.Connection, client?: SqliteClient.SqliteClient) {
+const provide = Effect.fnUntraced(function* (
+  connection: connections.Connection,
+  client?: SqliteClient.SqliteClient,
+  mayMigrate = true
+) {
   const unlocked = yield* Database.make(connection, Locks.none)
   const locks = yield* Effect.acquireRelease(unlocked.use(lock), ({ release }) => Effect.sync(release))
   const unchecked = yield* Database.make(connection, locks)
   yield* unchecked.use(configure)
-  const version = yield* migrate(unchecked, connection.path)
+  const version = yield* (mayMigrate ? migrate : versionOf)(unchecked, connection.path)
   // Only a read-only file stays at version 1, and a write to it should say that, not name a missing column.
   const database = yield* Database.make(connection, locks, version > 1 ? admit(connection.path) : touch)
   const watchers = SwarmStore.makeWatchers()
@@ -89,7 +95,7 @@ const provide = Effect.fnUntraced(function* (connection: connections.Connection,
   return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
 })
 
-const open = Effect.fnUntraced(function* ({ create = true, path: given }: Options) {
+const open = Effect.fnUntraced(function* ({ create = true, migrate: mayMigrate = true, path: given }: Options) {
   const { path } = yield* Either.mapLeft(StoreAddress.parseAs("sqlite", given), (reason) =>
     refuse(`The SQLite store's path ${reason}`)
   )
@@ -106,7 +112,7 @@ const open = Effect.fnUntraced(function* ({ create = true, path: given }: Option
   if (!create && !(yield* use(holdsStore))) return yield* missing()
   // A backup that may only be read stays as it is.
   if (isWritable(path)) yield* use(({ once }) => once("PRAGMA journal_mode = WAL"))
-  return yield* provide(connection)
+  return yield* provide(connection, undefined, mayMigrate)
 })
 
 /** Keeps runs and budgets in a SQLite file, which the processes of one machine can share. */

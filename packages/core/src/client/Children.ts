@@ -1,8 +1,9 @@
 // What a parent's driver does to its children, and a schedule's to the runs of its ticks.
 import * as Effect from "effect/Effect"
 import type { NewChild } from "../attempt/ChildRuns.ts"
-import { bindingNamed, type Definition } from "../definition/Definition.ts"
+import type { Definition } from "../definition/Definition.ts"
 import * as Opening from "../definition/Opening.ts"
+import type { Options } from "../definition/Options.ts"
 import { Timing } from "../definition/Timing.ts"
 import type { Confirmation } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
@@ -12,8 +13,10 @@ import { bindingOf } from "../domain/Task.ts"
 import { billOf } from "../machine/Ledger.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { OutgoingOf } from "../machine/Outbox.ts"
+import type { RunHead } from "../ports/SwarmStore.ts"
 import { Bodies } from "../services/Bodies.ts"
 import { Journal } from "../services/Journal.ts"
+import { scheduleOf } from "../services/Summaries.ts"
 import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import { validated } from "../values/Validation.ts"
@@ -80,16 +83,18 @@ export const stop = Effect.fnUntraced(function* ({ scope }: RunRef, { child }: O
 })
 
 /** The template may be older than this code. */
-const plannedIn = (definition: Definition, { tasks }: Template) => ({
+const plannedIn = ({ agents = {}, reducers = {} }: Options, { tasks }: Template) => ({
   tasks,
   faults: tasks
-    .filter(
-      ({ plan }) =>
-        !bindingNamed(definition, bindingOf(plan)) || definition.agents.has(bindingOf(plan)) !== "agent" in plan
-    )
+    .filter(({ plan }) => !Object.hasOwn("agent" in plan ? agents : reducers, bindingOf(plan)))
     .map(
       ({ id, plan }) => `Task ${quote(id)} needs ${quote(bindingOf(plan))}, which this version of the definition lacks.`
     )
+})
+
+/** What would keep each tick of a schedule from starting under this code. */
+export const faultsOfTicks = Effect.fnUntraced(function* (options: Options, head: RunHead) {
+  return plannedIn(options, yield* bodyAt<Template>(head, (yield* scheduleOf(head)).template)).faults
 })
 
 export const startTick = Effect.fnUntraced(function* (
@@ -107,7 +112,7 @@ export const startTick = Effect.fnUntraced(function* (
   const rules = validated(() => Opening.rulesFor(definition.options, run.scope, { budget }))
   const commands = Effect.flatMap(rules, (narrowed) =>
     Opening.commandsOf(definition, ref, {
-      planned: plannedIn(definition, template),
+      planned: plannedIn(definition.options, template),
       rules: narrowed,
       context: body === undefined ? {} : { body },
       labels,

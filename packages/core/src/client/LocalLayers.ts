@@ -1,6 +1,7 @@
 // The definitions that this process has. Where one has no worker, a parent or a child of its runs asks it to drive them.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
 import type { Scope } from "effect/Scope"
 import type { RunKey } from "../domain/Run.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
@@ -16,7 +17,8 @@ interface Local {
   readonly awaited: Set<string>
 }
 
-const layers = new Set<Local>()
+/** The simulator gives each of its processes a set of its own. */
+export const localLayers = FiberRef.unsafeMake(new Set<Local>())
 
 /** The swarms of the Promise API that have not been used yet, and so have no layer. */
 export const unopened = new Set<{ readonly name: string; readonly open: () => Promise<unknown> }>()
@@ -24,7 +26,7 @@ export const unopened = new Set<{ readonly name: string; readonly open: () => Pr
 export const register = (context: Context.Context<Services>): Effect.Effect<void, never, Scope> => {
   const local = { context, owner: Context.get(context, Owner), awaited: new Set<string>() }
   if (!local.owner.runner) return Effect.void
-  return Effect.asVoid(
+  return Effect.flatMap(FiberRef.get(localLayers), (layers) =>
     Effect.acquireRelease(
       Effect.sync(() => layers.add(local)),
       () => Effect.sync(() => layers.delete(local))
@@ -47,6 +49,7 @@ const take = ({ awaited, context, owner }: Local, head: RunHead) => {
 /** Has the run driven here once nobody else drives it, if this process has its definition and no worker for it. */
 export const wake = Effect.fnUntraced(function* (key: RunKey, definition: string) {
   for (const { name, open } of unopened) if (name === definition) yield* Effect.ignore(Effect.tryPromise(open))
+  const layers = yield* FiberRef.get(localLayers)
   const named = [...layers].filter(({ owner }) => owner.definition?.name === definition && !owner.isClosed())
   const idle = named.filter(({ owner }) => owner.workers.size === 0)
   if (idle.length === 0) return

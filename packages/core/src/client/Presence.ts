@@ -36,25 +36,33 @@ export const enlist = Effect.fnUntraced(function* (notify: () => void) {
 
 const decode = Schema.decodeUnknownEither(Schema.parseJson(WorkerCode))
 
-/** Why no live worker can drive the run. Where its definition has no worker at all, that matters only once it is due. */
-export const strandedOf = Effect.fnUntraced(function* (head: RunHead) {
-  if (head.lease !== null || isSettled(head) || ((yield* Owner).workers.size > 0 && (yield* isOwn(head))))
-    return undefined
-  const [store, signature] = [yield* SwarmStore, yield* signatureOf(head)]
-  const mismatches = (yield* rideOut(() => store.workers))
-    .flatMap((text) => Either.getOrElse(decode(text), () => []))
-    .filter(({ definition }) => definition === head.definition)
-    .map((code) => mismatchIn(code, signature))
-  const [first] = mismatches
-  if (mismatches.includes(undefined)) return undefined
-  if (first) {
-    const current = first.current === undefined ? "none" : quote(first.current)
-    return `No live worker can drive it: it has ${quote(first.stored)} as ${first.subject}, and a worker has ${current}.`
-  }
-  return isDue(head, yield* Clock.currentTimeMillis)
-    ? `It is due, and no live worker has the definition ${quote(head.definition)}.`
-    : undefined
+const isUnattended = (head: RunHead) => head.lease === null && !isSettled(head)
+
+/** Why none of the store's `workers` can drive the run. Where its definition has none at all, that matters only once it is due. */
+export const strandedAmong = (workers: ReadonlyArray<string>, head: RunHead, now: number) =>
+  Either.map(signatureOf(head), (signature) => {
+    if (!isUnattended(head)) return undefined
+    const mismatches = workers
+      .flatMap((text) => Either.getOrElse(decode(text), () => []))
+      .filter(({ definition }) => definition === head.definition)
+      .map((code) => mismatchIn(code, signature))
+    const [first] = mismatches
+    if (mismatches.includes(undefined)) return undefined
+    if (first) {
+      const current = first.current === undefined ? "none" : quote(first.current)
+      return `No live worker can drive it: it has ${quote(first.stored)} as ${first.subject}, and a worker has ${current}.`
+    }
+    return isDue(head, now) ? `It is due, and no live worker has the definition ${quote(head.definition)}.` : undefined
+  })
+
+export const whyStranded = Effect.fnUntraced(function* (head: RunHead) {
+  const store = yield* SwarmStore
+  const workers = isUnattended(head) ? yield* rideOut(() => store.workers) : []
+  return yield* strandedAmong(workers, head, yield* Clock.currentTimeMillis)
 })
 
-/** This layer's own worker may not have announced itself yet. */
-const isOwn = (head: RunHead) => Effect.map(modeFor(head), (mode) => mode === "drive")
+/** The same within a layer, whose own worker may not have announced itself yet. */
+export const strandedOf = Effect.fnUntraced(function* (head: RunHead) {
+  const isOwn = (yield* Owner).workers.size > 0 && (yield* modeFor(head)) === "drive"
+  return isOwn ? undefined : yield* whyStranded(head)
+})

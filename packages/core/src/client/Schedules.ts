@@ -45,11 +45,11 @@ const lookUp = Effect.fnUntraced(function* (given: ScheduleKey) {
   return head && !isFinished(head.status) ? head : yield* notFound(given)
 })
 
-const infoOf = (head: RunHead) =>
+export const infoOf = (head: RunHead) =>
   Effect.map(scheduleOf(head), (schedule) => ({
     scope: head.scope,
     definition: head.definition,
-    ...Struct.omit(schedule, "digest")
+    ...Struct.omit(schedule, "digest", "template")
   }))
 
 const getSchedule = (key: ScheduleKey) => Effect.flatMap(lookUp(key), infoOf)

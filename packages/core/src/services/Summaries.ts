@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema"
 import type { Facet } from "../domain/Facet.ts"
 import { keyOf } from "../domain/Run.ts"
 import { RunDamaged } from "../domain/RunErrors.ts"
-import { Schedule } from "../domain/Schedule.ts"
+import { Schedule, type ScheduleState } from "../domain/Schedule.ts"
 import type { RunSummary } from "../domain/Snapshot.ts"
 import { taskStatuses } from "../domain/Task.ts"
 import { add, Amount, nothing, spendOf } from "../domain/Usage.ts"
@@ -33,7 +33,7 @@ const Summary = Schema.Struct({
   awaitingConversation: optional(Num),
   parent: optional(Schema.Struct({ runId: Schema.String, taskId: Schema.String })),
   tick: optional(Schema.Struct({ scheduleId: Schema.String, at: Num })),
-  schedule: optional(Schedule)
+  schedule: optional(Schema.Struct({ ...Schedule.fields, template: Num }))
 })
 type Summary = typeof Summary.Type
 
@@ -116,7 +116,7 @@ export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: Rea
   return summary
 })
 
-export const scheduleOf = (head: RunHead): Effect.Effect<Schedule, RunDamaged> => {
+export const scheduleOf = (head: RunHead): Effect.Effect<ScheduleState, RunDamaged> => {
   const schedule = Option.getOrUndefined(decode(head.summary))?.schedule
   return schedule ? Effect.succeed(schedule) : unreadable(head)
 }
