@@ -5,6 +5,7 @@ import * as Approvals from "./commands/Approvals.ts"
 import * as Approve from "./commands/Approve.ts"
 import * as Archive from "./commands/Archive.ts"
 import * as Cancel from "./commands/Cancel.ts"
+import * as Check from "./commands/Check.ts"
 import * as Colony from "./commands/Colony.ts"
 import * as Configure from "./commands/Configure.ts"
 import * as Dashboard from "./commands/Dashboard.ts"
@@ -26,6 +27,9 @@ import * as Resume from "./commands/Resume.ts"
 import * as Run from "./commands/Run.ts"
 import * as Runner from "./commands/Runner.ts"
 import * as Runs from "./commands/Runs.ts"
+import * as Schedule from "./commands/Schedule.ts"
+import * as Schedules from "./commands/Schedules.ts"
+import * as Send from "./commands/Send.ts"
 import * as Show from "./commands/Show.ts"
 import * as Unpause from "./commands/Unpause.ts"
 import * as Worker from "./commands/Worker.ts"
@@ -45,17 +49,21 @@ const byName: Record<Overview.Name, Command.Command<any, never, unknown, any>> =
   events: Events.command,
   query: Query.command,
   approvals: Approvals.command,
+  schedules: Schedules.command,
   approve: Approve.command,
   deny: Deny.command,
   reconcile: Reconcile.command,
+  send: Send.command,
   message: Message.command,
   configure: Configure.command,
   pause: Pause.command,
   unpause: Unpause.command,
   cancel: Cancel.command,
+  schedule: Schedule.command,
   dashboard: Dashboard.command,
   worker: Worker.command,
   runner: Runner.command,
+  check: Check.command,
   archive: Archive.command,
   restore: Restore.command,
   prune: Prune.command,

@@ -9,25 +9,29 @@ const groups = {
   },
   Reading: {
     runs: ["", "List runs, newest first"],
-    show: ["[RUN]", "Show a run's tasks, and what it waits for"],
+    show: ["[RUN]", "Show a run's tasks and steps, and what it waits for"],
     events: ["[RUN] [--follow]", "Print a run's journal"],
     query: ["RUN [TEXT]", "Search a colony's notes and log"],
-    approvals: ["[RUN]", "List the tool calls that wait for a verdict"]
+    approvals: ["[RUN]", "List the tool calls that wait for a verdict"],
+    schedules: ["", "List schedules, with their next and last ticks"]
   },
   Steering: {
     approve: ["RUN APPROVAL...", "Let tool calls run"],
     deny: ["RUN APPROVAL...", "Refuse tool calls"],
-    reconcile: ["RUN TASK...", "Say what becomes of interrupted tasks and open tool calls"],
+    reconcile: ["RUN TASK...", "Say what becomes of interrupted tasks, steps and open tool calls"],
+    send: ["RUN TOPIC VALUE", "Give a run a JSON value, for a receive to take"],
     message: ["RUN AGENT TEXT", "Tell an agent something before its next step"],
     configure: ["RUN", "Show or change a colony's settings"],
     pause: ["RUN", "Let no turn of a colony begin"],
     unpause: ["RUN", "Let a colony's turns begin again"],
-    cancel: ["RUN", "Cancel a run for good"]
+    cancel: ["RUN [--task ID]", "Cancel a run, or one task, for good"],
+    schedule: ["ID", "Show a schedule, or pause, unpause, run now or remove it"]
   },
   Serving: {
     dashboard: ["[MODULE...]", "Serve the web app and the HTTP API"],
     worker: ["MODULE...", "Drive every due run of the modules' definitions"],
-    runner: ["MODULE", "Run the attempts that drivers with --cluster place here"]
+    runner: ["MODULE", "Run the attempts that drivers with --cluster place here"],
+    check: ["MODULE...", "List the unfinished runs that this code cannot drive"]
   },
   Keeping: {
     archive: ["RUN", "Hide a run from lists"],

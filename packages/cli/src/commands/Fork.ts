@@ -1,15 +1,13 @@
 import type { RunKey, Runs } from "@effect-swarm/core"
-import { Json } from "@effect-swarm/core/internal"
 import * as Command from "@effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import * as Stream from "effect/Stream"
 import * as Requests from "../drivers/Requests.ts"
 import * as Files from "../flags/Files.ts"
 import * as Flags from "../flags/Flags.ts"
 import * as RunId from "../flags/RunId.ts"
 import * as Values from "../flags/Values.ts"
-import { messageOf, refuse } from "../terminal/CommandError.ts"
+import { refuse } from "../terminal/CommandError.ts"
 
 /** The flags that `rerun` has too. */
 export const sourceFlags = {
@@ -37,11 +35,7 @@ const flags = {
 
 /** The engine checks each edit. */
 const editsIn = (file: string) =>
-  Stream.mkString(Files.text(file)).pipe(
-    Effect.tryMap({
-      try: (text): any => Json.parse(text),
-      catch: (error) => refuse(`The file "${file}" cannot be read as JSON: ${messageOf(error)}`)
-    }),
+  Files.json(file).pipe(
     Effect.filterOrFail(
       (edits): boolean => Predicate.isRecord(edits),
       () => refuse(`"${file}" must hold an object of edits by task id, such as {"a":{"prompt":"Be brief."}}.`)

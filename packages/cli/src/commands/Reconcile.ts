@@ -12,7 +12,7 @@ const flags = {
   ...Requests.flags,
   ...Flags.withModule,
   words: Args.repeated(Flags.word("task", "A task's id.")),
-  call: Flags.text("call", "CALL", "Answer for this tool call of the task, instead of the task."),
+  call: Flags.text("call", "CALL", "Answer for this tool call or step of the task, instead of the task."),
   attempt: Flags.count("attempt", "The attempt that you checked. Needed once more than one has needed an answer."),
   retry: Flags.toggle("retry", "Let it run again. An agent carries on from its conversation."),
   restart: Flags.toggle("restart", "Let the task run again, with a new conversation."),

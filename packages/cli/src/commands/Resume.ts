@@ -28,15 +28,19 @@ const flags = {
 const onlyUnfinished = (swarm: Swarm.Swarm, scope = Flags.defaultScope) =>
   Effect.gen(function* () {
     const pages = yield* Effect.forEach(["running", "suspended"] as const, (status) =>
-      swarm.list({ scope, status, limit: 5 })
+      swarm.list({ scope, status, limit: 1000 })
     )
-    const ids = pages.flatMap(({ items }) => items.map(({ runId }) => runId))
+    const all = pages.flatMap(({ items }) => items)
+    // A child goes on with its parent.
+    const ids = all
+      .filter(({ parent }) => !parent || !all.some(({ runId }) => runId === parent.runId))
+      .map(({ runId }) => runId)
     const [runId, another] = ids
     if (runId !== undefined && another === undefined) return { scope, runId }
     return yield* refuse(
       runId === undefined
         ? `The definition has no unfinished run in the scope "${scope}". Check --store and --scope, or use "run".`
-        : `Give the id of the run to resume. Several are unfinished, such as: ${ids.join(", ")}`
+        : `Give the id of the run to resume. Several are unfinished, such as: ${ids.slice(0, 10).join(", ")}`
     )
   })
 
@@ -44,12 +48,12 @@ export const command = Command.make("resume", flags, (input) =>
   Effect.gen(function* () {
     const answers = { by: input.by, raiseBudget: yield* Values.budget("raise-budget", input.raiseBudget) }
     const given = yield* RunId.given(input)
-    yield* ModuleDriver.use(input, yield* Modules.load(input.module), Stores.existing, (driver) =>
+    yield* ModuleDriver.use(input, yield* Modules.load(input.module), Stores.existing, given, (driver) =>
       Effect.gen(function* () {
         const key = given ?? (yield* onlyUnfinished(driver.swarm, input.scope))
         const head = yield* headOf(key)
         if (!SwarmStore.isFinished(head.status)) yield* ModelChoice.keep(input, head)
-        yield* driver.drive(key, driver.resume(key, answers), input.model ?? ModelChoice.of(head))
+        yield* driver.carryOn(key, { answers, model: input.model ?? ModelChoice.of(head) })
       })
     )
   })

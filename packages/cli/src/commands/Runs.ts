@@ -1,9 +1,13 @@
-import type { RunSummary } from "@effect-swarm/core"
+import { type RunSummary, SwarmStore } from "@effect-swarm/core"
+import { strandedAmong } from "@effect-swarm/core/internal"
 import * as Command from "@effect/cli/Command"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Flags from "../flags/Flags.ts"
+import * as Values from "../flags/Values.ts"
 import * as Spending from "../reports/Spending.ts"
-import { firstOf, inScope, withRuns } from "../stores/StoredRuns.ts"
+import { firstOf, inScope, isEnding, withRuns } from "../stores/StoredRuns.ts"
 import * as Format from "../terminal/Format.ts"
 import * as Screen from "../terminal/Screen.ts"
 
@@ -18,33 +22,71 @@ const flags = {
   ),
   definition: Flags.text("definition", "NAME", "Only this definition's runs."),
   search: Flags.text("search", "TEXT", "Only runs with each of these words in their id, scope, definition or goal."),
+  label: Flags.texts("label", "NAME=VALUE", "Only runs with this label. Give it once for each."),
   archived: Flags.toggle("archived", "List the archived runs instead of the others."),
   limit: Flags.count("limit", "The most runs to list. Defaults to 100.")
 }
 
-const rowOf = ({ counts, createdAt, definition, driven, goal, runId, scope, status, usage }: RunSummary) => [
-  runId,
-  scope,
-  definition,
-  Format.status(status, driven),
-  `${counts.completed}/${Object.values(counts).reduce((sum, count) => sum + count, 0)}`,
-  Spending.cost(usage),
-  Format.time(createdAt),
-  Format.brief(goal ?? "", 80)
-]
-
-const tableOf = (runs: ReadonlyArray<RunSummary>) => {
-  const goal = runs.some((run) => run.goal !== undefined) ? "GOAL" : ""
-  return Format.table([["RUN", "SCOPE", "DEFINITION", "STATUS", "TASKS", "COST", "STARTED", goal], ...runs.map(rowOf)])
+/** A run's summary, with what else its head says. */
+interface Listed extends RunSummary {
+  readonly wakeAt?: number
+  readonly stranded?: string
+  readonly ending?: true
 }
 
-export const command = Command.make("runs", flags, ({ json, limit = 100, scope, store, ...filters }) =>
+const withHeads = Effect.fnUntraced(function* (runs: ReadonlyArray<RunSummary>) {
+  const store = yield* SwarmStore.SwarmStore
+  const [workers, now] = [yield* store.workers, yield* Clock.currentTimeMillis]
+  const complete = (run: RunSummary) =>
+    Effect.map(store.head(run), (head): Listed => {
+      const stranded = Either.getOrUndefined(strandedAmong(workers, head, now))
+      const { wakeAt } = head
+      const isAsleep = wakeAt !== null && wakeAt > now && !SwarmStore.isFinished(head.status)
+      return {
+        ...run,
+        ...(isAsleep && { wakeAt }),
+        ...(stranded && { stranded }),
+        ...(isEnding(head) && { ending: true })
+      }
+    }).pipe(Effect.catchTag("RunNotFound", () => Effect.succeed(run)))
+  return yield* Effect.forEach(runs, complete, { concurrency: 8 })
+})
+
+const statusOf = (run: Listed) => {
+  const marks = [run.ending && "ending", run.stranded && "stranded"].filter(Boolean)
+  return marks.length > 0 ? `${run.status} (${marks.join(", ")})` : Format.status(run, run.driven)
+}
+
+const originOf = ({ parent, scheduleId, scheduledAt = 0 }: RunSummary) => {
+  if (parent) return `run ${parent.runId}`
+  return scheduleId === undefined ? "" : `schedule ${scheduleId}, ${Format.time(scheduledAt)}`
+}
+
+const rowOf = (run: Listed) => [
+  run.runId,
+  run.scope,
+  run.definition,
+  statusOf(run),
+  `${run.counts.completed}/${Object.values(run.counts).reduce((sum, count) => sum + count, 0)}`,
+  Spending.cost(run.usage),
+  Format.time(run.createdAt),
+  run.wakeAt === undefined ? "" : Format.time(run.wakeAt),
+  originOf(run),
+  Format.brief(Format.labels(run.labels), 80),
+  Format.brief(run.goal ?? "", 80)
+]
+
+const titles = ["RUN", "SCOPE", "DEFINITION", "STATUS", "TASKS", "COST", "STARTED", "WAKES", "FROM", "LABELS", "GOAL"]
+
+export const command = Command.make("runs", flags, ({ json, label, limit = 100, scope, store, ...filters }) =>
   withRuns({ json, store }, (stored) =>
     Effect.gen(function* () {
+      const labels = yield* Values.labels(label)
       const { hasMore, items } = yield* firstOf(limit, (paging) =>
-        stored.list({ ...filters, ...inScope(scope), ...paging })
+        stored.list({ ...filters, labels, ...inScope(scope), ...paging })
       )
-      yield* Screen.report(json, items, items.length > 0 ? tableOf(items) : ["No runs."])
+      const runs = yield* withHeads(items)
+      yield* Screen.report(json, runs, runs.length > 0 ? Format.sparseTable(titles, runs.map(rowOf)) : ["No runs."])
       if (hasMore) yield* Screen.note("There are more. Raise --limit to see them.")
     })
   )

@@ -11,6 +11,7 @@ import * as Advice from "../reports/Advice.ts"
 import * as Progress from "../reports/Progress.ts"
 import * as RunReport from "../reports/RunReport.ts"
 import * as Shell from "../reports/Shell.ts"
+import * as Waiting from "../reports/Waiting.ts"
 import * as StoredRuns from "../stores/StoredRuns.ts"
 import * as Stores from "../stores/Stores.ts"
 import { CommandError } from "../terminal/CommandError.ts"
@@ -23,8 +24,7 @@ interface Handle<Result> {
   readonly result: Effect.Effect<Result, Error>
 }
 
-export interface DriveOptions<Result, E, D extends Definition = Definition> extends Advice.Route, RunKey {
-  readonly scope: string
+export interface DriveOptions<Result, E, D extends Definition = Definition> extends Waiting.Driving {
   readonly definition: D
   /** Starts or resumes the run. */
   readonly start: Effect.Effect<Handle<Result>, E>
@@ -38,18 +38,22 @@ export interface DriveOptions<Result, E, D extends Definition = Definition> exte
 
 const greeting = (runId: string, head: SwarmStore.RunHead | undefined) => {
   if (!head) return `Started run ${runId}.`
-  if (!head.lease) return SwarmStore.isFinished(head.status) ? undefined : `Resuming run ${runId}.`
+  if (!head.lease) return SwarmStore.isSettled(head) ? undefined : `Resuming run ${runId}.`
   const seconds = Math.ceil(head.lease.expiresIn / 1000)
   return `Resuming run ${runId}. Waiting out the lease of another process: if that died, this one takes over in ${seconds} s, and otherwise it follows.`
 }
 
-const stop = <Result, E>(options: DriveOptions<Result, E>) => {
-  const command = options.again?.map((word) => Shell.quote(Screen.masked(word))).join(" ")
+type Driven = Waiting.Driving & Pick<DriveOptions<unknown, unknown>, "again">
+
+const againOf = (options: Driven) =>
+  options.again?.map((word) => Shell.quote(Screen.masked(word))).join(" ") ?? Advice.resume(options, options)
+
+const stop = (options: Driven) => {
   const isMasked = options.store !== undefined && Stores.shown(options.store) !== options.store
   return Screen.note(
     [
       `Stopping once the work in flight is stored. Ctrl-C again stops at once. To carry on${isMasked ? " (with the password for ***)" : ""}:`,
-      `  ${command ?? Advice.resume(options, options)}`
+      `  ${againOf(options)}`
     ].join("\n")
   )
 }
@@ -63,12 +67,21 @@ const servePage = <Result, E, D extends Definition>(options: DriveOptions<Result
   return Effect.map(served, (url) => Dashboard.pageOf(url, options))
 }
 
+/** Shows a run's progress until it has come to rest. */
+export const follow = (options: Driven, handle: Pick<Handle<unknown>, "events">, isNews: Progress.IsNews) =>
+  Effect.gen(function* () {
+    const runs = yield* StoredRuns.service
+    yield* Progress.follow(options.runId, handle.events(), isNews, Advice.paused(options, options), (taskIds) =>
+      Waiting.notices(runs, options, againOf(options), taskIds)
+    )
+  }).pipe(Effect.scoped)
+
 /** Shows the run's progress, prints its outcome, and gives the run as it came to rest. */
 const toRest = <Result, E>(options: DriveOptions<Result, E>, isNews: Progress.IsNews) =>
   Effect.gen(function* () {
-    const { json, report, runId } = options
+    const { json, report } = options
     const result = yield* Effect.flatMap(options.start, (handle) =>
-      Effect.zipRight(Progress.follow(runId, handle.events(), isNews, Advice.paused(options, options)), handle.result)
+      Effect.zipRight(follow(options, handle, isNews), handle.result)
     ).pipe(Effect.onInterrupt(() => stop(options)))
 
     // Decoded values may have no JSON form, so the stored ones are printed, as "show" does.
@@ -77,13 +90,18 @@ const toRest = <Result, E>(options: DriveOptions<Result, E>, isNews: Progress.Is
     const text = json ? undefined : report?.(result)
     const results = text === undefined ? RunReport.results(stored) : [Effect.isEffect(text) ? yield* text : text]
     const headline = RunReport.headline(stored, yield* StoredRuns.isDriven(options))
-    const ending = [...RunReport.caveats(stored), headline, ...Advice.waits(options, stored, 10)]
+    const ending = [
+      ...RunReport.caveats(stored),
+      ...RunReport.looseEnds(stored),
+      headline,
+      ...Advice.waits(options, stored, 10)
+    ]
     if (json) yield* Screen.note(ending.join("\n"))
     yield* Screen.report(json, stored, [...results, ...(results.length > 0 ? [""] : []), ...ending])
     return stored.run
   })
 
-const after =
+export const after =
   (known: { readonly sequence: number }): Progress.IsNews =>
   (event) =>
     event.sequence > known.sequence

@@ -17,6 +17,7 @@ export const flags = {
   ...Flags.driving,
   cluster: Flags.cluster,
   ...RunId.flagsOfNew,
+  label: Flags.texts("label", "NAME=VALUE", "A label to find the run by. Give it once for each."),
   budget: Flags.text("budget", "JSON", 'Limits for the whole run in usd, tokens or modelCalls, such as {"usd":2}.')
 }
 
@@ -29,11 +30,12 @@ export const start = (
   Effect.gen(function* () {
     const key = RunId.ofNew(input)
     const { goal, tasks, ...rest } = yield* Exports.startOf(module, args)
-    const options = { ...key, ...rest, budget: yield* Values.budget("budget", input.budget) }
+    const [budget, labels] = [yield* Values.budget("budget", input.budget), yield* Values.labels(input.label)]
+    const options = { ...key, ...rest, budget, labels }
     const resume = Advice.resume({ ...input, module: module.path }, key)
     const taken = () =>
       refuse(`A run named "${key.runId}" already exists. Choose another --run-id, or carry on with it:`, resume)
-    yield* ModuleDriver.use(input, module, Stores.layer, ({ colony, drive, swarm }) => {
+    yield* ModuleDriver.use(input, module, Stores.layer, undefined, ({ colony, drive, swarm }) => {
       const started: Effect.Effect<Swarm.Handle<unknown> | Colony.Handle, Swarm.StartError> = colony
         ? colony.run(goal, options)
         : swarm.run({ ...options, tasks })

@@ -35,7 +35,7 @@ const inStore = (route: Advice.Route, act: Act, key: RunKey) =>
     Effect.gen(function* () {
       const done = yield* act(runs)
       const head = yield* headOf(key)
-      const isLeft = head.lease === null && !SwarmStore.isFinished(head.status)
+      const isLeft = head.lease === null && !SwarmStore.isSettled(head)
       const next = `Unless a worker takes the run, carry on with:\n  ${Advice.resume(Advice.routeTo(route, head), key)}`
       const { status, unchanged } = done
       yield* Screen.report(route.json, { ...key, status, unchanged }, [lineOf(done), ...(isLeft ? [next] : [])])
@@ -43,7 +43,7 @@ const inStore = (route: Advice.Route, act: Act, key: RunKey) =>
   )
 
 const inModule = (route: Advice.Route, module: Modules.Module, source: RunKey, act: Act, key: RunKey) =>
-  ModuleDriver.use(route, module, Stores.existing, ({ definition, drive, resume, swarm }) =>
+  ModuleDriver.use(route, module, Stores.existing, source, ({ carryOn, definition, swarm }) =>
     Effect.gen(function* () {
       const head = yield* headOf(source)
       if (!canDrive(definition, head)) {
@@ -53,8 +53,7 @@ const inModule = (route: Advice.Route, module: Modules.Module, source: RunKey, a
       }
       yield* ModelChoice.keep(route, head)
       const acted = Effect.provide(act(swarm), yield* Effect.context<SwarmStore.SwarmStore>())
-      const start = Effect.flatMap(acted, (done) => Effect.zipRight(Screen.note(lineOf(done)), resume(key)))
-      yield* drive(key, start)
+      yield* carryOn(key, { first: Effect.flatMap(acted, (done) => Screen.note(lineOf(done))) })
     })
   )
 

@@ -3,17 +3,20 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import { CommandError, messageOf } from "../terminal/CommandError.ts"
+import { CommandError, messageOf, refuse } from "../terminal/CommandError.ts"
 
-/** A flag's JSON, or nothing if the flag is absent. The engine checks its shape. */
-export const json = (flag: string, text: string | undefined): Effect.Effect<any, CommandError> =>
+/** The JSON of the flag or argument `name`, or nothing if it is absent. The engine checks its shape. */
+export const jsonOf = (name: string, text: string | undefined): Effect.Effect<any, CommandError> =>
   Effect.try({
     try: () => (text === undefined ? undefined : Json.parse(text)),
     catch: (error) => {
       const problem = Predicate.isTagged(error, "InexactNumber") ? "" : " takes JSON, in which text needs double quotes"
-      return new CommandError({ message: `--${flag}${problem}: ${messageOf(error)}` })
+      return new CommandError({ message: `${name}${problem}: ${messageOf(error)}` })
     }
   })
+
+export const json = (flag: string, text: string | undefined): Effect.Effect<any, CommandError> =>
+  jsonOf(`--${flag}`, text)
 
 /** The same for a flag that takes an object, such as `example`. */
 export const object = (flag: string, text: string | undefined, example: string): Effect.Effect<any, CommandError> =>
@@ -30,6 +33,20 @@ export const budget = (flag: string, text: string | undefined): Effect.Effect<an
     message: `--${flag} takes JSON that names its unit, which is usd, tokens or modelCalls. For $${amount}, give --${flag} '{"usd":${Number(amount)}}'.`
   })
 }
+
+/** The labels that `--label` gave, if it gave any. */
+export const labels = (given: ReadonlyArray<string>) =>
+  Effect.gen(function* () {
+    const found = new Map<string, string>()
+    for (const text of given) {
+      const [, name, value] = /^([^=]+)=(.+)$/s.exec(text) ?? []
+      if (name === undefined || value === undefined)
+        return yield* refuse(`--label takes NAME=VALUE, with neither empty, such as customer=c-17, not "${text}".`)
+      if (found.has(name)) return yield* refuse(`--label gives "${name}" twice, and a run has one value for each name.`)
+      found.set(name, value)
+    }
+    return found.size > 0 ? Object.fromEntries(found) : undefined
+  })
 
 const units: Readonly<Record<string, string>> = {
   ms: "millis",

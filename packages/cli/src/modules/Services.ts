@@ -21,14 +21,16 @@ const lackOfModel = (path: string) =>
     ? new CommandError({ message: "A colony needs a model. Pass --model, such as --model anthropic." })
     : misfit(path, 'has agents but no model. Pass --model, such as --model anthropic, or export a "model".')
 
+const placedIn = (definitions: ReadonlyArray<Definition>) =>
+  definitions
+    .map((definition) => swarmOf(definition).options)
+    .flatMap(({ agents, reducers }) => Object.entries({ ...agents, ...reducers }))
+    .find(([, each]) => each.runOn !== undefined)
+
 /** A binding with `runOn` needs the cluster's runners, or one that the module's layer gives. */
 const checkRunner = ({ definitions, path }: Module) =>
   Effect.flatMap(Effect.serviceOption(TaskRunner.TaskRunner), (runner) => {
-    const [name, binding] =
-      definitions
-        .map((definition) => swarmOf(definition).options)
-        .flatMap(({ agents, reducers }) => Object.entries({ ...agents, ...reducers }))
-        .find(([, each]) => each.runOn !== undefined) ?? []
+    const [name, binding] = placedIn(definitions) ?? []
     if (Option.isSome(runner) || !binding) return Effect.void
     return misfit(
       path,
@@ -63,3 +65,16 @@ export const layer = (
 /** The same, for a command that drives runs. */
 export const forDriver = (settings: Settings, module: Module, more?: Layer.Layer<never, unknown, any>) =>
   layer(settings, module, Layer.provide(more ?? Layer.empty, Layer.effectDiscard(checkRunner(module))))
+
+/** The same for one definition, and for those of the module's others that can work, as its children may need them. */
+export const forRun = (settings: Settings, module: Module, definition: Definition) => {
+  const others = Effect.gen(function* () {
+    const hasModel = settings.cluster || Option.isSome(yield* Effect.serviceOption(Model.Model))
+    const hasRunner = Option.isSome(yield* Effect.serviceOption(TaskRunner.TaskRunner))
+    const able = module.definitions.filter(
+      (each) => each !== definition && (hasModel || !needsModel(each)) && (hasRunner || !placedIn([each]))
+    )
+    return Layer.mergeAll(Layer.empty, ...able.map((each) => each.layer))
+  })
+  return forDriver(settings, { ...module, definitions: [definition] }, Layer.unwrapEffect(others))
+}

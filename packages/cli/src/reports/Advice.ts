@@ -28,6 +28,9 @@ const driver = ({ cluster, model }: Route) => (cluster ? { cluster } : { model }
 export const resume = (route: Route, { runId, scope }: RunKey, flags: Flags = {}): string =>
   Shell.command({ ...route, scope }, "resume", [route.module ?? "MODULE", runId], { ...flags, ...driver(route) })
 
+export const show = (route: Route, { runId, scope }: RunKey): string =>
+  Shell.command({ ...route, scope }, "show", [runId])
+
 const act = (route: Route, key: RunKey, name: string, words: ReadonlyArray<string>, flags: Flags = {}) =>
   `  ${Shell.command({ ...route, scope: key.scope }, name, [key.runId, ...words], {
     ...flags,
@@ -48,6 +51,34 @@ export const approval = (route: Route, key: RunKey, taskId: string, call: Pendin
   act(route, key, "deny", [call.approvalId])
 ]
 
+const timesOut = (at: number | undefined) => (at === undefined ? [] : [`It times out at ${Format.time(at)}.`])
+
+const uncertain = (call: OpenCall) =>
+  call.isStep
+    ? `began a step that may or may not have taken effect: ${Format.quoted(call.tool)}, under the idempotency key ${call.idempotencyKey ?? call.toolCallId}`
+    : `made a call that may or may not have taken effect: ${callOf(call)}`
+
+/** A sleep needs nobody, nor does a child that is at work. */
+const forWaits = (route: Route, run: RunKey, { children = [], task, waits = [] }: TaskEntry): Array<Array<string>> => [
+  ...waits.flatMap(({ topic, until }) =>
+    topic === undefined
+      ? []
+      : [
+          [
+            oneLine(`Task ${task.id} waits for a value on the topic ${Format.quoted(topic)}.`),
+            ...timesOut(until),
+            act(route, run, "send", [topic, "JSON"])
+          ]
+        ]
+  ),
+  ...children
+    .filter(({ status }) => status === "suspended")
+    .map(({ runId }) => [
+      oneLine(`Task ${task.id} waits for the child run ${runId}, which is suspended. See what that waits for with:`),
+      `  ${show(route, { scope: run.scope, runId })}`
+    ])
+]
+
 const forTask = (route: Route, run: RunKey, entry: TaskEntry): Array<Array<string>> => {
   const { attempt, error, pendingApprovals = [], pendingClientCalls = [], status, task, uncertainCalls = [] } = entry
   const say = (text: string) => oneLine(`Task ${task.id} ${text}`)
@@ -59,10 +90,12 @@ const forTask = (route: Route, run: RunKey, entry: TaskEntry): Array<Array<strin
     ...pendingApprovals.map((call) => approval(route, run, task.id, call)),
     ...pendingClientCalls.map((call) => [
       say(`waits for the result of: ${callOf(call)}`),
+      ...timesOut(call.expiresAt),
       reconcile({ call: call.toolCallId, output: "JSON" })
     ]),
+    ...forWaits(route, run, entry),
     ...uncertainCalls.map((call) => [
-      say(`made a call that may or may not have taken effect: ${callOf(call)}`),
+      say(uncertain(call)),
       ...(isHeld
         ? [
             "Check, and then give its result, or let it run again:",
@@ -94,6 +127,14 @@ const forTask = (route: Route, run: RunKey, entry: TaskEntry): Array<Array<strin
   return advice
 }
 
+const forDriver = (route: Route, { ending, run }: Stored): Array<Array<string>> => {
+  const said = ending ? ["The run has ended, but has yet to tell its parent or to run its onSettled."] : []
+  if (run.stranded === undefined) return ending ? [said] : []
+  return [
+    [...said, oneLine(`${run.stranded} Start a worker with its code, or carry on with:`), `  ${resume(route, run)}`]
+  ]
+}
+
 const forRun = (route: Route, { colony, run }: Stored): Array<Array<string>> => {
   if (colony?.settings.paused && colony.reason === undefined) return [[paused(route, run)]]
   if (run.status !== "partial" || route.module === undefined) return []
@@ -110,8 +151,11 @@ export const taskWaits = (route: Route, key: RunKey, entry: TaskEntry): Array<st
 /** What a run waits for, each with the commands that answer it. Every block starts with a blank line. */
 export const waits = (route: Route, stored: Stored, most = Infinity): Array<string> => {
   const { run, tasks } = stored
-  const all = [...forRun(route, stored), ...tasks.flatMap((entry) => forTask(route, run, entry))]
-  const show = Shell.command({ ...route, scope: run.scope }, "show", [run.runId])
-  const rest = all.length > most ? [[`See the other ${all.length - most} with: ${show}`]] : []
+  const all = [
+    ...forDriver(route, stored),
+    ...forRun(route, stored),
+    ...tasks.flatMap((entry) => forTask(route, run, entry))
+  ]
+  const rest = all.length > most ? [[`See the other ${all.length - most} with: ${show(route, run)}`]] : []
   return spaced([...all.slice(0, most), ...rest])
 }

@@ -7,8 +7,13 @@ import * as Format from "../terminal/Format.ts"
 import * as Remedies from "../terminal/Remedies.ts"
 import * as Screen from "../terminal/Screen.ts"
 import * as Spending from "./Spending.ts"
+import * as Waiting from "./Waiting.ts"
 
 const isColonyEvent = (event: RunEvent): event is RunEvent & ColonyState.Event => event.type.startsWith("colony:")
+
+const isLong = ({ timestamp }: RunEvent, until = Infinity) => until - timestamp >= Waiting.long
+
+const untilOf = (until: number | undefined) => (until === undefined ? "" : `, until ${Format.time(until)}`)
 
 /** What a person would want to hear about an event. */
 const newsOf = (event: RunEvent): string | undefined => {
@@ -26,6 +31,23 @@ const newsOf = (event: RunEvent): string | undefined => {
       return `waiting ${event.taskId}: ${event.tool} needs approval (${event.toolCallId})`
     case "task.suspended":
       return `suspended ${event.taskId}`
+    case "task.delayed":
+      return isLong(event, event.at) ? `waiting ${event.taskId}: its delay${untilOf(event.at)}` : undefined
+    case "wait.started": {
+      const { name, taskId, topic, until } = event
+      const subject =
+        topic === undefined ? `the sleep ${Format.quoted(name)}` : `a value on the topic ${Format.quoted(topic)}`
+      return isLong(event, until) ? `waiting ${taskId}: ${subject}${untilOf(until)}` : undefined
+    }
+    case "step.finished":
+      return event.retryAt === undefined
+        ? undefined
+        : `retrying ${event.taskId}: the step ${Format.quoted(event.name)}, at ${Format.time(event.retryAt)}`
+    case "child.requested":
+      return `waiting ${event.taskId}: the child run ${event.runId}, of ${event.definition}`
+    case "child.reported":
+    case "child.ended":
+      return `child ${event.runId}: ${event.status ?? "given up on"}`
     case "binding.stalled":
       return event.reason === undefined
         ? `found a runner for ${event.binding}`
@@ -51,6 +73,7 @@ const endings = new Set(["task.completed", "task.failed", "task.blocked", "task.
 class Tally {
   private readonly startedAt = Date.now()
   private readonly running = new Set<string>()
+  private readonly waiting = new Set<string>()
   private tasks = 0
   private ended = 0
   private failed = 0
@@ -58,6 +81,7 @@ class Tally {
   private readonly fold: Fold.Fold | undefined
   /** Known only for a colony. */
   isPaused: boolean | undefined
+  sequence = 0
 
   constructor(runId: string) {
     this.fold = Screen.isLive ? Fold.make(runId, [ColonyState.facet]) : undefined
@@ -72,8 +96,16 @@ class Tally {
     if (event.type === "task.failed") this.failed++
     if (endings.has(event.type)) this.ended++
     if (event.type === "run.resumed") this.running.clear()
-    if (event.type === "task.started") this.running.add(event.taskId)
-    else if (event.type.startsWith("task.") && "taskId" in event) this.running.delete(event.taskId ?? "")
+    this.sequence = event.sequence
+    if (!event.type.startsWith("task.") || !("taskId" in event) || event.taskId === undefined) return
+    const isWaiting = event.type === "task.delayed" || (event.type === "task.parked" && event.status === "waiting")
+    this.running[event.type === "task.started" ? "add" : "delete"](event.taskId)
+    this.waiting[isWaiting ? "add" : "delete"](event.taskId)
+  }
+
+  /** The tasks that wait for a time or a child, if no other is running. */
+  idle(): Array<string> {
+    return this.running.size > 0 ? [] : [...this.waiting]
   }
 
   line() {
@@ -84,6 +116,7 @@ class Tally {
       `${"█".repeat(filled)}${"░".repeat(16 - filled)} ${this.ended}/${this.tasks}`,
       `${Math.floor((Date.now() - this.startedAt) / 1000)} s`,
       ...(this.failed > 0 ? [`${this.failed} failed`] : []),
+      ...(this.waiting.size > 0 ? [`${this.waiting.size} waiting`] : []),
       ...(Spending.hasCost(spent) ? [Spending.cost(spent)] : []),
       ...(first === undefined ? [] : [`${this.running.size} running: ${Format.brief(first, 60)}`])
     ].join(" · ")
@@ -92,15 +125,34 @@ class Tally {
 
 export type IsNews = (event: RunEvent) => boolean
 
+type Notices = (taskIds: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<Waiting.Notice>, unknown>
+
+/** Asks for notices whenever the run has only waited for a second. They are no reason to stop a run. */
+const watch = (tally: Tally, notices: Notices) => {
+  const said = new Set<string>()
+  let [seen, asked] = [0, 0]
+  const look = Effect.gen(function* () {
+    const isQuiet = tally.sequence === seen && seen !== asked
+    seen = tally.sequence
+    const taskIds = isQuiet ? tally.idle() : []
+    if (taskIds.length === 0) return
+    asked = seen
+    for (const { subject, text } of yield* notices(taskIds))
+      if (!said.has(subject) && said.add(subject)) yield* Screen.note(text)
+  })
+  return Effect.repeat(Effect.ignore(look), Schedule.spaced("1 second"))
+}
+
 /**
  * Shows a run's new events: as one live line in a terminal, and otherwise as plain lines.
- * `ifPaused` is said whenever a colony is found paused.
+ * `ifPaused` is said whenever a colony is found paused, and `ifWaiting` when the run only waits.
  */
 export const follow = <E>(
   runId: string,
   events: Stream.Stream<RunEvent, E>,
   isNews: IsNews,
-  ifPaused: string
+  ifPaused: string,
+  ifWaiting: Notices
 ): Effect.Effect<void, E> =>
   Effect.gen(function* () {
     const tally = new Tally(runId)
@@ -109,6 +161,7 @@ export const follow = <E>(
       const draw = Effect.sync(() => Screen.status(tally.line()))
       yield* Effect.forkScoped(Effect.repeat(draw, Schedule.spaced("100 millis")))
     }
+    yield* Effect.forkScoped(watch(tally, ifWaiting))
     let wasPaused: boolean | undefined
     yield* Stream.runForEachChunk(events, (chunk) => {
       const lines = [...chunk].flatMap((event) => {

@@ -1,10 +1,8 @@
 import type { RunStatus, TaskEntry } from "@effect-swarm/core"
 import { billOf } from "@effect-swarm/core/internal"
-import type { Settings } from "../flags/Flags.ts"
 import type { Stored } from "../stores/StoredRuns.ts"
 import * as Format from "../terminal/Format.ts"
 import { oneLine } from "../terminal/Screen.ts"
-import * as Advice from "./Advice.ts"
 import * as ColonyReport from "./ColonyReport.ts"
 import * as Spending from "./Spending.ts"
 import * as TaskReport from "./TaskReport.ts"
@@ -19,7 +17,7 @@ export const headline = ({ colony, run }: Stored, isDriven: boolean): string => 
         `Turns: ${colony.counts.turns} of ${colony.settings.maxTotalTurns}`
       ]
     : [`Tasks: ${Format.counts(run.counts)}`]
-  const status = Format.status(run.status, isDriven)
+  const status = Format.status(run, isDriven)
   const parts = [`Run ${run.runId}: ${status}`, ...work, Spending.describe(billOf([run.usage], isDriven))]
   return oneLine(parts.flatMap((part) => (part === "" ? [] : `${part}.`)).join(" "))
 }
@@ -38,6 +36,18 @@ export const caveats = ({ tasks }: Stored): Array<string> =>
     "forced answers",
     ({ task }) => oneLine(`The answer of ${task.id} was forced: its agent ran out of steps, so it may be incomplete.`)
   )
+
+/** The values that nothing took, and an `onSettled` that failed. */
+export const looseEnds = ({ run: { onSettledError }, unreceived = [] }: Stored): Array<string> => {
+  const topics = unreceived
+    .slice(0, most)
+    .map(({ count, topic }) => `${Format.number(count)} on ${Format.quoted(topic)}`)
+  const rest = unreceived.length > most ? ", and more, which --json gives" : ""
+  return [
+    ...(topics.length > 0 ? [`Values that no receive has taken: ${topics.join(", ")}${rest}.`] : []),
+    ...(onSettledError ? [`Its onSettled was given up on. ${Format.error(onSettledError)}`] : [])
+  ].map(oneLine)
+}
 
 /** The outputs that no other task takes, and the failures. For a colony, its agents and its output. */
 export const results = ({ colony, tasks }: Stored): Array<string> => {
@@ -65,13 +75,23 @@ export const results = ({ colony, tasks }: Stored): Array<string> => {
   ]
 }
 
-export const describe = (input: Settings, stored: Stored, isDriven: boolean) => {
+const originOf = ({ labels, parent, scheduledAt = 0, scheduleId }: Stored["run"]) => [
+  ...(parent ? [`It is a child of run ${parent.runId}, whose task ${parent.taskId} started it.`] : []),
+  ...(scheduleId === undefined ? [] : [`It is the tick at ${Format.time(scheduledAt)} of schedule ${scheduleId}.`]),
+  ...(labels ? [`Labels: ${Format.labels(labels)}`] : [])
+]
+
+export const describe = (stored: Stored, isDriven: boolean) => {
   const { colony, run, tasks } = stored
   const origin = run.forkedFrom === undefined ? "" : `, as a fork of ${run.forkedFrom}`
   return [
     headline(stored, isDriven),
     oneLine(`Definition ${run.definition}, version ${run.version}. Started ${Format.time(run.createdAt)}${origin}.`),
+    ...originOf(run).map(oneLine),
+    ...looseEnds(stored),
     ...(colony ? [...ColonyReport.describe(colony), ...ColonyReport.output(colony)] : ["", ...TaskReport.table(tasks)]),
-    ...Advice.waits(input, stored)
+    ...TaskReport.childTable(
+      tasks.flatMap(({ children = [], task }) => children.map((child) => ({ ...child, taskId: task.id })))
+    )
   ]
 }

@@ -1,5 +1,6 @@
-import type { TaskEntry, TaskError } from "@effect-swarm/core"
+import type { Child, TaskEntry, TaskError } from "@effect-swarm/core"
 import { billOf } from "@effect-swarm/core/internal"
+import * as Arr from "effect/Array"
 import * as Format from "../terminal/Format.ts"
 import * as Spending from "./Spending.ts"
 
@@ -25,14 +26,36 @@ export const table = (tasks: ReadonlyArray<TaskEntry>) => {
   return Format.table([["TASK", "BINDING", "STATUS", "ATTEMPT", "RESULT"], ...rows])
 }
 
+const mostChildren = 20
+
+/** Those that have not completed come first. It starts with a blank line. */
+export const childTable = (children: ReadonlyArray<Child & { readonly taskId: string }>): Array<string> => {
+  if (children.length === 0) return []
+  const shown = Arr.partition(children, ({ status }) => status === "completed")
+    .flat()
+    .slice(0, mostChildren)
+  const rows = shown.map(({ definition, name, runId, status, taskId }) => [runId, definition, status, taskId, name])
+  const rest = children.length - shown.length
+  return [
+    "",
+    ...Format.table([["CHILD", "DEFINITION", "STATUS", "TASK", "NAME"], ...rows]),
+    ...(rest > 0 ? [`… and ${Format.number(rest)} more children, which --json gives.`] : [])
+  ]
+}
+
 const causesOf = (error: TaskError | undefined): Array<string> =>
   error ? [Format.error(error), ...(error.stack?.match(/^ +at .*/gm) ?? []), ...causesOf(error.cause)] : []
 
-export const describe = ({ attempt, error, result, status, task, trimmed, usage }: TaskEntry, isDriven: boolean) => [
+export const describe = (
+  { attempt, children, error, result, status, task, trimmed, usage, waitingFor }: TaskEntry,
+  isDriven: boolean
+) => [
   Format.labelled("Task", task),
   Format.labelled("Status", `${status}, attempt ${attempt}`),
+  ...(waitingFor ? [Format.labelled("Waiting", Format.waiting(status, waitingFor))] : []),
   ...(usage ? [Format.labelled("Spent", Spending.describe(billOf([usage], isDriven)))] : []),
   ...(result ? [Format.labelled(marked("Output", result), result.output)] : []),
   ...(trimmed ? [Format.labelled("Trimmed", "Its model was sent less than the whole conversation.")] : []),
-  ...(error ? [Format.labelled("Error", causesOf(error).join("\n"))] : [])
+  ...(error ? [Format.labelled("Error", causesOf(error).join("\n"))] : []),
+  ...childTable(children?.map((child) => ({ ...child, taskId: task.id })) ?? [])
 ]

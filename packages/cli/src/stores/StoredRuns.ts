@@ -1,5 +1,5 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
-import { MemoryStore, type Page, type RunKey, Runs, type Snapshot, SwarmStore } from "@effect-swarm/core"
+import { type Fold, MemoryStore, type Page, type RunKey, Runs, type Snapshot, SwarmStore } from "@effect-swarm/core"
 import { signatureOf } from "@effect-swarm/core/internal"
 import * as Chunk from "effect/Chunk"
 import * as Context from "effect/Context"
@@ -54,9 +54,16 @@ export const headOf = (key: RunKey) => Effect.flatMap(SwarmStore.SwarmStore, (st
 
 export const isDriven = (key: RunKey) => Effect.map(headOf(key), ({ lease }) => lease !== null)
 
+export const isEnding = (head: SwarmStore.RunHead): boolean =>
+  SwarmStore.isFinished(head.status) && !SwarmStore.isSettled(head)
+
 /** A run's snapshot, with its colony's if it is one. Values are in their stored form. */
 export interface Stored extends Snapshot {
   readonly colony?: Colony.Snapshot
+  /** The values that no `receive` has taken, if there are any. */
+  readonly unreceived?: ReturnType<Fold.Run["unreceived"]>
+  /** It has ended, and has yet to tell its parent or to run its `onSettled`. */
+  readonly ending?: true
 }
 
 const isColony = (key: RunKey) =>
@@ -74,7 +81,10 @@ export const requireColony = (key: RunKey) =>
 
 export const read = (runs: Runs.Runs, key: RunKey) =>
   Effect.gen(function* () {
-    const snapshot: Stored = yield* runs.get(key)
+    const found = yield* runs.get(key)
+    const unreceived = yield* runs.fold(key, (run) => run.unreceived())
+    const ending = SwarmStore.isFinished(found.run.status) && isEnding(yield* headOf(key))
+    const snapshot: Stored = { ...found, ...(unreceived.length > 0 && { unreceived }), ...(ending && { ending }) }
     return (yield* isColony(key)) ? { ...snapshot, colony: yield* Colony.snapshot(runs, key) } : snapshot
   })
 

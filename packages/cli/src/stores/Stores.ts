@@ -24,10 +24,16 @@ export const shown = (flag: string): string =>
 /** Whether no store is named, and nothing has been run in this folder. */
 export const isUnused = (flag: string | undefined): boolean => givenBy(flag) === undefined && !existsSync(defaultPath)
 
-const load = async (store: StoreAddress.StoreAddress, create: boolean) => {
+interface Access {
+  readonly create: boolean
+  /** For SQLite. The others are migrated only where they may be created. */
+  readonly migrate?: boolean
+}
+
+const load = async (store: StoreAddress.StoreAddress, { create, migrate }: Access) => {
   switch (store.kind) {
     case "sqlite":
-      return (await import("@effect-swarm/store-sqlite")).SqliteStore.layer({ path: store.path, create })
+      return (await import("@effect-swarm/store-sqlite")).SqliteStore.layer({ path: store.path, create, migrate })
     case "postgres":
       return (await import("@effect-swarm/store-pg")).PgStore.layer({
         url: store.url,
@@ -44,20 +50,23 @@ const load = async (store: StoreAddress.StoreAddress, create: boolean) => {
 
 export type Open = (flag: string | undefined) => Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore, Error>
 
-const open = (flag: string | undefined, create: boolean): ReturnType<Open> =>
+const open = (flag: string | undefined, access: Access): ReturnType<Open> =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
       const store = yield* parse(flag)
       const identity = Layer.sync(Identity.Identity, () => Identity.of(store))
-      return Layer.provideMerge(identity, yield* Effect.promise(() => load(store, create)))
+      return Layer.provideMerge(identity, yield* Effect.promise(() => load(store, access)))
     })
   )
 
 /** The store that `--store` names, created if it is missing. Only that store's package is loaded. */
-export const layer: Open = (flag) => open(flag, true)
+export const layer: Open = (flag) => open(flag, { create: true })
 
 /** The same for a command that only reads or steers, and so creates nothing. */
-export const existing: Open = (flag) => open(flag, false)
+export const existing: Open = (flag) => open(flag, { create: false })
+
+/** The same, but a store of an older release is not migrated, which would shut that release out. */
+export const asItIs: Open = (flag) => open(flag, { create: false, migrate: false })
 
 /** Fails unless the store takes writes. One that would refuse them still opens, so this tries a prune of nothing. */
 export const checkWritable = Effect.flatMap(SwarmStore.SwarmStore, (store) => store.prune({ before: 0, limit: 1 }))

@@ -9,17 +9,28 @@ export const plural = (count: number, noun: string): string => `${number(count)}
 export const brief = (text: string, length = 100): string =>
   oneLine(text.length > length ? `${text.slice(0, length - 1)}…` : text)
 
+export const quoted = (text: string): string => JSON.stringify(text)
+
 export const dollars = (usd: number): string =>
   `$${usd.toFixed(usd > 0 && usd < 0.1 ? Math.max(4, Math.ceil(-Math.log10(usd)) + 1) : 2)}`
 
-export const time = (millis: number): string => new Date(millis).toISOString().replace(/\.\d+/, "")
+export const time = (millis: number): string => new Date(millis).toJSON()?.replace(/\.\d+/, "") ?? "never"
 
 export const error = (stored: TaskError): string => `${stored._tag}: ${Remedies.explain(stored)}`
 
-export const status = (stored: RunSummary["status"], isDriven: boolean): string =>
-  stored === "running" && !isDriven ? "running (no driver)" : stored
+/** A run whose tasks only wait has no need of a driver. */
+export const status = (run: Pick<RunSummary, "counts" | "status">, isDriven: boolean): string => {
+  if (run.status !== "running") return run.status
+  if (run.counts.running === 0 && run.counts.waiting > 0) return "running (waiting)"
+  return isDriven ? run.status : "running (no driver)"
+}
 
-export const counts = (byStatus: RunSummary["counts"]): string =>
+export const labels = (given: RunSummary["labels"] = {}): string =>
+  Object.entries(given)
+    .map((pair) => pair.map((part) => (/^[\w.:/@-]+$/.test(part) ? part : quoted(part))).join("="))
+    .join(" ")
+
+export const counts = (byStatus: Readonly<Record<string, number>>): string =>
   Object.entries(byStatus)
     .flatMap(([name, count]) => (count > 0 ? `${number(count)} ${name}` : []))
     .join(", ") || "none"
@@ -38,10 +49,20 @@ export const table = (rows: ReadonlyArray<ReadonlyArray<string>>): Array<string>
   )
 }
 
+/** The same, without the columns that are empty in every row. */
+export const sparseTable = (titles: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<string>>) => {
+  const isUsed = titles.map((_, at) => rows.some((row) => row[at]))
+  return table([titles, ...rows].map((row) => row.filter((_, at) => isUsed[at])))
+}
+
+const isTime = (type: string, field: string) =>
+  field === "at" ? type.startsWith("task.") : ["until", "retryAt", "expiresAt", "deadline"].includes(field)
+
 export const event = ({ sequence, timestamp, type, ...fields }: RunEvent): string => {
   const details = Object.entries(fields).flatMap(([name, value]) => {
     if (name === "taskId" || name === "hasBody" || name === "rules") return []
     if (name === "error" && "error" in fields && fields.error) return brief(error(fields.error), 300)
+    if (typeof value === "number" && isTime(type, name)) return `${name}=${time(value)}`
     return `${name}=${name === "body" ? toJson(value) : brief(toJson(value) ?? "null", 200)}`
   })
   const task = "taskId" in fields && fields.taskId !== undefined ? [fields.taskId] : []

@@ -14,6 +14,7 @@ const words = new Map(
     "check-calls": "Check each, then reconcile it with --call and --retry, --output or --fail.",
     "name-calls": "Reconcile each with --call and --retry, --output or --fail.",
     "name-attempt": (attempt) => `add --attempt ${attempt}.`,
+    "new-request-id": "Give each its own --request-id.",
     "set-budget": `To allow more, set one, such as --budget '{"modelCalls":5000}'.`,
     "set-price": 'Give --budget in tokens, or have a module export a "model" with a price.',
     "read-tasks": 'Read one task with "show --task", or all with "events --bodies".',
@@ -49,6 +50,9 @@ const fields = new Map<string, Show>([
   ["raiseBudget", named("--raise-budget")],
   ["runId", named("The run's id")],
   ["scope", named("--scope")],
+  ["requestId", named("--request-id")],
+  ["topic", named("The topic")],
+  ["labels", named("--label")],
   ["by", named("--by")],
   [
     "edits",
