@@ -98,3 +98,41 @@ export const model = ScriptedModel.layer(({ instructions, messages }) => {
   return calls(["spawn", { name: "scout", role: "explorer", prompt: "Look." }], ["idle", { reason: "Waiting." }])
 })
 `
+
+/** An order whose argument picks how it waits, and the shipping that it starts as a child. Effects go to the file `log`. */
+export const orders = `
+import { Swarm } from "@effect-swarm/core"
+import { appendFileSync } from "node:fs"
+
+const log = (line) => (appendFileSync("log", line + "\\n"), line)
+
+export const Shipping = Swarm.define({
+  name: "shipping",
+  reducers: { ship: { execute: async (_, { receive }) => "to " + (await receive("address")) } }
+})
+
+const ways = {
+  pay: async ({ receive }) => [await receive("first", { topic: "it's $paid", timeout: "3 days" }), await receive("more")],
+  sleep: ({ sleep }) => sleep("cool-off", "1 day"),
+  hang: ({ step }) => step("charge", () => (log("charge"), new Promise(() => {}))),
+  ship: async ({ runChild }) =>
+    (await runChild("ship", Shipping, { tasks: [{ id: "parcel", reducer: "ship" }] })).tasks[0].result.output,
+  loop: async ({ step }) => {
+    await step("flaky", () => Promise.reject(new Error("no luck"))).then(undefined, () => {})
+    for (let index = 0; index < 200; index++) await step("row " + index, () => index)
+  }
+}
+
+export default Swarm.define({
+  name: "orders",
+  version: "1",
+  leaseTtl: "2 seconds",
+  onSettled: ({ run }) => void log("settled " + run.runId),
+  reducers: {
+    fulfil: { execute: async (_, context) => (await context.step("invoice", () => log("invoice")), ways[context.input](context)) },
+    audit: { execute: () => 1 }
+  }
+})
+
+export const tasks = (given) => given.map((input) => ({ id: input, reducer: "fulfil", input }))
+`

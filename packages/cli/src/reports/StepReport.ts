@@ -9,9 +9,11 @@ import { oneLine } from "../terminal/Screen.ts"
 
 const isOpen = ({ status }: Step) => status === "running" || status === "waiting" || status === "uncertain"
 
-/** The latest `most` in their order, where an open step counts as later than any that has ended. */
-const latest = (steps: ReadonlyArray<Step>, most: number) => {
-  const kept = new Set(Arr.partition(steps, isOpen).flat().slice(-most))
+const weightOf = (step: Step) => (isOpen(step) ? 2 : step.status === "completed" ? 0 : 1)
+
+/** The `most` that say the most, in their order: open steps, then failed ones, and of each kind the latest. */
+const chosenOf = (steps: ReadonlyArray<Step>, most: number) => {
+  const kept = new Set(steps.toSorted((a, b) => weightOf(a) - weightOf(b)).slice(-most))
   return steps.filter((step) => kept.has(step))
 }
 
@@ -36,7 +38,7 @@ const rowOf = (step: Step, body: unknown) => {
 /** A child's snapshot is for its own `show`. */
 const hasValue = ({ body, kind, status }: Step) => body !== undefined && (kind !== "child" || status === "failed")
 
-/** How many of a task's steps have each status, and the latest of them. It starts with a blank line. */
+/** How many of a task's steps have each status, and some of them. It starts with a blank line. */
 export const describe = Effect.fnUntraced(function* (
   runs: Runs.Runs,
   key: RunKey & { readonly taskId: string },
@@ -45,7 +47,7 @@ export const describe = Effect.fnUntraced(function* (
 ) {
   if (steps.length === 0) return []
   const { runId, scope, taskId } = key
-  const shown = latest(steps, most)
+  const shown = chosenOf(steps, most)
   // One at a time, as a value may be large and only its start is kept.
   const rows = yield* Effect.forEach(shown, (step) =>
     Effect.map(hasValue(step) ? runs.bodies({ scope, runId }, [step.body ?? 0]) : Effect.succeed([]), ([body]) =>
