@@ -1,6 +1,7 @@
 import { createSwarm } from "@effect-swarm/core/promise"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { describe, expect, it } from "@effect/vitest"
+import Database from "better-sqlite3"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { formatOne } from "../../../test-support/formatOne.ts"
@@ -26,8 +27,8 @@ describe("schedules", () => {
     const swarm = application(test, cwd)
     await swarm.schedule({ ...nightly, timeZone: "Asia/Tokyo" })
     expect((await run("schedules")).stdout).toMatch(/nightly .* Asia\/Tokyo +\d{4}-12-31T18:00:00Z +none/)
-    await swarm.schedule({ ...nightly, cron: "* * * * * *" })
     await run("schedule", "nightly", "--pause")
+    await swarm.schedule({ ...nightly, cron: "* * * * * *" })
     expect(await json("schedule", "nightly", "--pause")).toMatchObject({ unchanged: true })
 
     const { runId } = await json("schedule", "nightly", "--run-now")
@@ -82,9 +83,25 @@ describe("check", () => {
     const source = `
       import { Swarm } from "@effect-swarm/core"
       export default Swarm.define({ name: "fixtures", agents: { actor: {} }, reducers: { echo: { execute: () => 1 } } })`
-    const { cwd, json } = workspace(test, { "m.ts": source, "old.db": formatOne("sqlite.db") })
-    const { runs } = await json("check", "m.ts", "--store", "old.db", "--ignore", "colony")
-    console.log(runs)
-    expect(readFileSync(join(cwd, "old.db")).equals(formatOne("sqlite.db"))).toBe(true)
+    const { cwd, json, run } = workspace(test, { "m.ts": source, "old.db": formatOne("sqlite.db") })
+    const path = join(cwd, "old.db")
+    // A run that can spawn needs every binding.
+    new Database(path).exec(`UPDATE effect_swarm_segments SET data = replace(data, '"dynamic":', '"unused":')`).close()
+    const before = readFileSync(path)
+    const reasons = async () => {
+      const { runs } = await json("check", "m.ts", "--store", "old.db", "--ignore", "colony")
+      return Object.fromEntries(runs.map((each) => [`${each.scope} ${each.runId}`, each.reason]))
+    }
+    const found = await reasons()
+    expect(readFileSync(path).equals(before)).toBe(true)
+    expect(found["interrupted graph"]).toContain("no worker claims it")
+    expect(found["suspended team"]).toContain('the reducer "team"')
+
+    // This one waits for a request, and one that leaves it due also leaves it fit for a worker.
+    expect(found["suspended graph"]).toBeUndefined()
+    const flags = ["graph", "--scope", "suspended", "--store", "old.db"]
+    expect((await run("deny", ...flags, "--all")).code).toBe(0)
+    expect((await json("show", ...flags)).run.status).toBe("running")
+    expect(await reasons()).toEqual(found)
   })
 })
