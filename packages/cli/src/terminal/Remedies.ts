@@ -52,7 +52,6 @@ const fields = new Map<string, Show>([
   ["scope", named("--scope")],
   ["requestId", named("--request-id")],
   ["topic", named("The topic")],
-  ["labels", named("--label")],
   ["by", named("--by")],
   [
     "edits",
