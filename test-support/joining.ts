@@ -1,7 +1,7 @@
-import { SwarmStore } from "@effect-swarm/core"
+import { Swarm, SwarmStore, Worker } from "@effect-swarm/core"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import { expect, it } from "@effect/vitest"
-import { Deferred, Effect, Fiber, Runtime, type Scope } from "effect"
+import { Context, Deferred, Effect, Fiber, Layer, Runtime, type Scope } from "effect"
 import { newRun } from "./stores.ts"
 
 export interface Shared {
@@ -94,6 +94,37 @@ export const testJoining = (open: Effect.Effect<Shared, unknown, Scope.Scope>) =
     yield* Effect.all(transactions, { concurrency: "unbounded" })
     yield* Fiber.join(worker)
     expect(claimed).toEqual(new Set(kept.map(({ origin }) => origin.uid)))
+  })
+
+  test("fifty transactions at once enqueue, and only the runs that commit are heard of and driven", function* (shared) {
+    const { rolledBack, sql, store, stored } = shared
+    const [ran, heard]: [Array<string>, Array<string>] = [[], []]
+    const Orders = Swarm.define({
+      name: "orders",
+      pollInterval: "1 hour",
+      reducers: { r: { execute: (_, { runId }) => void ran.push(runId) } },
+      onEvent: (event, { runId }) => void (event.type === "run.started" && heard.push(runId))
+    })
+    const layers = Layer.provide(
+      Layer.merge(Worker.layer(Orders), Orders.layer),
+      Layer.succeed(SwarmStore.SwarmStore, store)
+    )
+    const ids = Array.from({ length: 60 }, (_, at) => `order-${at}`)
+    const kept = ids.slice(10).toSorted()
+    yield* Effect.scoped(
+      Effect.gen(function* () {
+        const orders = Context.get(yield* Layer.build(layers), Orders)
+        const enqueue = (runId: string) =>
+          orders.enqueue({ scope: "s", runId, ifExists: "resume", tasks: [{ id: "t", reducer: "r" }] })
+        const transactions = ids.map((runId) =>
+          kept.includes(runId)
+            ? Effect.flatMap(sql.withTransaction(Effect.zipRight(enqueue(runId), enqueue(runId))), (run) => run.result)
+            : rolledBack(enqueue(runId))
+        )
+        yield* Effect.all(transactions, { concurrency: "unbounded" })
+      })
+    )
+    expect([yield* stored, ran.toSorted(), heard.toSorted()]).toEqual([kept, kept, kept])
   })
 
   test("the due notice waits for the commit", function* ({ create, sql, store }) {

@@ -26,6 +26,9 @@ export const count = Reducer.make({ input: Schema.String, execute: (_, { input }
 
 export const ask = (context: Tool.Context) => context.generate({ prompt: "Why?" })
 export const fieldsOf = (context: Reducer.Context) => ({ ...context })
+export const paid = (context: Reducer.Context) => context.receive("paid", { schema: Finding })
+export const charged = (context: Tool.Context) => context.step("charge", () => Effect.fail({ _tag: "No" as const }))
+export const explored = (context: Reducer.Context) => context.runChild("hive", Hive, { goal: "Go." })
 
 export const rounds = Rounds.make({
   id: "rounds",

@@ -6,7 +6,7 @@ import * as Given from "./definitions.js"
 export const given = { ...Given }
 export const bindings = [{ ...Given.look }, { ...Given.analyst }, { ...Given.count }] as const
 export const patterns = [{ ...Given.rounds }, { ...Given.team }] as const
-export const { layer, options } = Given.Triage
+export const { layer, layerClientOnly, options } = Given.Triage
 export const { definition, layer: colonyLayer } = Given.Hive
 export const calls = [{ ...Given.swarm }, { ...Given.colony }, { ...Given.scripted }, { ...Given.fold.run }] as const
 
@@ -18,6 +18,8 @@ export const withEffect = Effect.gen(function* () {
   const snapshot = yield* handle.result
   const result = yield* Given.team.result(swarm, handle)
   const parts = {
+    nightly: { ...(yield* swarm.schedule({ ...start, scheduleId: "nightly", cron: "@daily" })) },
+    done: (yield* swarm.steps(handle, "a")).map((step) => ({ ...step })),
     ...swarm,
     ...handle,
     run: { ...snapshot.run },

@@ -72,7 +72,17 @@ export const define = (folder, name, options = {}) => {
     return inside--
   }
 
+  /** Has each kind of step and wait, with the colony as its child. */
+  const order = async (_, { receive, runChild, sleep, step }) => {
+    await step("invoice", () => note("invoiced"))
+    const paid = await receive("paid")
+    await sleep("cool-off", 10)
+    const { run } = await runChild("cave", Cave, { goal: "Map the cave." })
+    return [paid, run.status, name]
+  }
+
   const tools = {
+    ask: { description: "Waits for a value.", execute: (_, { receive }) => receive("answer") },
     where: { description: "Says where it runs.", execute: () => name },
     pay: { description: "Pays.", needsApproval: true, execute: () => `paid by ${name}` },
     hold: { description: "Waits.", execute: hold }
@@ -95,6 +105,7 @@ export const define = (folder, name, options = {}) => {
       fill: { execute: (_, { input }) => input.text.repeat(input.times) },
       split: { execute: (_, { spawn }) => void spawn([{ key: "part", reducer: "where" }]) },
       crowd: { execute: crowd },
+      order: { execute: order },
       ...search.reducers,
       ...team.reducers
     },

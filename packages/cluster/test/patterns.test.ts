@@ -62,6 +62,22 @@ describe.runIf(canStartPostgres("the cluster's tests"))("on two runner processes
     })
   )
 
+  it.live("a reducer and a tool are parked on one runner, and go on with what is on record", () =>
+    Effect.gen(function* () {
+      const run = { scope: "lab", runId: "waits" }
+      const tasks = [
+        { id: "order", reducer: "order" },
+        { id: "clerk", agent: "clerk", prompt: "ask" }
+      ]
+      const handle = yield* driver.start(tasks, run)
+      expect(statuses(yield* handle.result)).toEqual({ order: "suspended", clerk: "suspended" })
+      yield* Effect.all([driver.swarm.send(run, "paid", 42), driver.swarm.send(run, "answer", "yes")])
+      const done = yield* handle.finished
+      expect([outputOf(done, "order"), outputOf(done, "clerk")]).toEqual([[42, "completed", remote], "yes"])
+      expect(cluster.noted("invoiced")).toEqual([remote])
+    })
+  )
+
   it.live("a call waits for its approval", () =>
     Effect.gen(function* () {
       const run = { scope: "lab", runId: "approval" }

@@ -16,7 +16,7 @@ const mistakes = read("mistakes.ts")
 describe(`a user's project on TypeScript ${version ?? 7}`, () => {
   let errors
   beforeAll(async () => {
-    const right = ["expect.ts", "types.ts", "circular.ts", "schemas.ts", "wrappers.ts"].map((name) => [
+    const right = ["expect.ts", "types.ts", "circular.ts", "schemas.ts", "steps.ts", "wrappers.ts"].map((name) => [
       name,
       read(name)
     ])

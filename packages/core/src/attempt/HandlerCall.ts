@@ -46,6 +46,14 @@ class Awaitable<A, E> extends Effectable.Class<A, E> implements Call<A, E> {
     this.promise ??= Promise.resolve().then(() => this.call.launch(this.effect))
     return this.promise.then(onValue, onError)
   }
+
+  catch<C = never>(onError?: ((error: unknown) => C | PromiseLike<C>) | null) {
+    return this.then(undefined, onError)
+  }
+
+  finally(onEnd?: (() => void) | null) {
+    return this.then().finally(onEnd)
+  }
 }
 
 /** Every field is its own, so that it can be spread or destructured. */

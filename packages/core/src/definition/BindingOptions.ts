@@ -12,7 +12,8 @@ import type { BindingRetry, Blackboard, Budget, Policy } from "./TaskOptions.ts"
 export type Handled<A, R = never> = Effect<A, unknown, R> | Promise<A> | PromiseLike<A> | A
 
 /** Work that a handler can `yield*` as an Effect or `await` as a promise. It starts only then. */
-export interface Call<A, E = never, R = never> extends Effect<A, E, R>, PromiseLike<A> {}
+export interface Call<A, E = never, R = never>
+  extends Effect<A, E, R>, Pick<Promise<A>, "then" | "catch" | "finally"> {}
 
 /** A tool's options, but for its Schemas and handlers. */
 export interface ToolOptions {

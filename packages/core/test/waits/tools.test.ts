@@ -107,6 +107,14 @@ for (const [name, options, before] of [
   })
 }
 
+test("a nested agent waits for a client's result", function* () {
+  const execute = (_, { runAgent }) => runAgent({ tools: { locate: { description: "" } } }, { prompt: "Go." })
+  const swarm = yield* reducing(execute, { replay: "safe" }, { script: calling("locate") })
+  const [{ toolCallId }] = (yield* swarm.after(swarm.start())).pendingClientCalls
+  const answered = swarm.resume({ ...key, toolResults: { t: [{ toolCallId, output: "Oslo" }] } })
+  expect((yield* swarm.after(answered)).result.output).toBe("Oslo")
+})
+
 test("a nested agent can't wait for an approval in a handler that may not run again", function* () {
   const swarm = yield* reducing(
     (_, { runAgent }) => runAgent(clerk, { prompt: "Go." }),

@@ -1,5 +1,5 @@
 import { expect } from "@effect/vitest"
-import { Clock, Effect, Fiber, Schema } from "effect"
+import { Clock, Context, Effect, Fiber, Layer, Schema } from "effect"
 import { key, never, one, pass, processOf, reducing, statuses, test } from "./support.ts"
 
 test("a short wait replays nothing, and a long one parks where no finally sees it", function* () {
@@ -79,6 +79,24 @@ test("a receive's timeout can be caught, and holds against a value that comes la
     'No value came for the topic "paid" within 3d.'
   )
   expect(yield* swarm.fold(key, (run) => run.unreceived())).toEqual([{ topic: "paid", count: 1 }])
+})
+
+test("an async handler has a wait's catch and finally", function* () {
+  let ended = 0
+  const swarm = yield* reducing((_, { receive }) =>
+    Promise.all([receive("paid", { timeout: 5 }).catch(({ _tag }) => _tag), receive("sent").finally(() => ended++)])
+  )
+  yield* Effect.all([swarm.start(), swarm.send(key, "sent", 7)])
+  expect([(yield* swarm.after(pass(5))).result.output, ended]).toEqual([["ReceiveTimeout", 7], 1])
+})
+
+test("a client-only layer enqueues and sends with no model, and drives nothing", function* () {
+  const swarm = yield* reducing((_, { receive }) => receive("paid"), {}, { agents: { a: {} } })
+  const web = Context.get(yield* Layer.build(swarm.definition.layerClientOnly), swarm.definition)
+  const run = yield* web.enqueue({ ...key, tasks: one })
+  expect((yield* swarm.after(web.send(key, "paid", 7))).status).toBe("pending")
+  yield* swarm.recover()
+  expect((yield* run.finished).tasks[0].result.output).toBe(7)
 })
 
 test("a value that doesn't fit fails its receive, and is used up", function* () {
