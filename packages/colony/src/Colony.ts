@@ -60,24 +60,31 @@ export interface Service<Name extends string> {
 
 type Agents<T> = { readonly member: T extends unknown ? Omit<Agent.Agent, "tools"> & { readonly tools?: T } : never }
 
-type Underneath<Name extends string, T> = Swarm.Definition<Name, Agents<T>, {}, undefined, Service<Name>>
+type Underneath<Name extends string, T, Settled> = Swarm.Definition<
+  Name,
+  Agents<T>,
+  {},
+  undefined,
+  Service<Name>,
+  Settled
+>
 
 /** A service tag with a layer. The layer requires a store, the default `Model`, and whatever the tools require. */
-export interface Definition<Name extends string, Out, T = {}>
+export interface Definition<Name extends string, Out, T = {}, Settled = never>
   extends Context.Tag<Service<Name>, Colony<Out>>, AsChild<Out> {
   readonly [TypeId]: Name
   /** The definition underneath, for `Worker.layer` and whatever else takes one. */
-  readonly definition: Underneath<Name, T>
+  readonly definition: Underneath<Name, T, Settled>
   readonly layer: Layer.Layer<
     Service<Name> | Swarm.Service<Name>,
     never,
-    Layer.Layer.Context<Underneath<Name, T>["layer"]>
+    Layer.Layer.Context<Underneath<Name, T, Settled>["layer"]>
   >
   /** For a process that starts, reads and steers colonies, and never drives one. */
   readonly layerClientOnly: Layer.Layer<Service<Name> | Swarm.Service<Name>, never, SwarmStore.SwarmStore>
 }
 
-export type Any = Definition<any, any, any>
+export type Any = Definition<any, any, any, any>
 
 export const isColony = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
 
@@ -87,10 +94,11 @@ export const define = <
   Out = unknown,
   T extends Tools = {},
   RootTools extends Tools = {},
-  M extends Member = Spec
+  M extends Member = Spec,
+  Settled = unknown
 >(
-  options: Options<Name, Out, T, RootTools, M>
-): Definition<Name, Out, T | RootTools | (M extends { readonly tools: infer Own } ? Own : never)> => {
+  options: Options<Name, Out, T, RootTools, M> & Swarm.Settles<Settled>
+): Definition<Name, Out, T | RootTools | (M extends { readonly tools: infer Own } ? Own : never), Settled> => {
   const config = Config.make(options)
   const definition: Swarm.Definition<any, any, any, any> = Swarm.define(config.swarm)
   const tag = Context.GenericTag<Service<Name>, Colony<Out>>(`@effect-swarm/colony/${definition.key}`)

@@ -7,9 +7,9 @@ import { giveHandlers, inherited } from "./client/OwnServices.ts"
 import type { Entry, Swarm } from "./client/SwarmTypes.ts"
 import { check } from "./definition/Checks.ts"
 import { type ChildDefinition, ChildId, type Job } from "./definition/ChildDefinition.ts"
-import type { RequirementsOf } from "./definition/Infer.ts"
+import type { RequirementsOf, Returned, ServicesIn } from "./definition/Infer.ts"
 import type { DefinitionOptions } from "./definition/Inline.ts"
-import type { Options } from "./definition/Options.ts"
+import type { Options, Settles } from "./definition/Options.ts"
 import type { Task, TaskMaker } from "./definition/TaskTypes.ts"
 import { asData } from "./definition/TaskValues.ts"
 import type { Snapshot } from "./domain/Snapshot.ts"
@@ -26,7 +26,7 @@ export type { ScheduleKey, ScheduleOptions } from "./client/ScheduleTypes.ts"
 export type * from "./client/SwarmTypes.ts"
 export type * from "./definition/TaskOptions.ts"
 export type { AgentWork, ReducerWork, SpawnRequest, Task, Typed } from "./definition/TaskTypes.ts"
-export type { RunLimits, SettledContext, Token } from "./definition/Options.ts"
+export type { RunLimits, SettledContext, Settles, Token } from "./definition/Options.ts"
 export type { OutputOf, RequirementsOf } from "./definition/Infer.ts"
 export type { NoteInput } from "./domain/Board.ts"
 export type { Options }
@@ -40,13 +40,15 @@ export interface Service<Name extends string> {
 
 type Dependencies = Scheduler | Journal | Leases | Budgets
 
-type Needs<A, R, Given> = SwarmStore | Exclude<RequirementsOf<A[keyof A] | R[keyof R]>, Given>
+type Needs<A, R, Settled, Given> =
+  | SwarmStore
+  | Exclude<RequirementsOf<A[keyof A] | R[keyof R]> | ServicesIn<Returned<Settled>>, Given>
 
 /**
  * A service tag with a layer. The layer requires a store, and whatever the bindings' handlers require.
- * They are given its own service, and a pattern's `Own`.
+ * They are given its own service, and a pattern's `Own`. `Settled` is the type of its `onSettled`.
  */
-export interface Definition<Name extends string, A, R, C, Own = never> extends Context.Tag<
+export interface Definition<Name extends string, A, R, C, Own = never, Settled = never> extends Context.Tag<
   Service<Name>,
   Swarm<A, R, C>
 > {
@@ -55,8 +57,12 @@ export interface Definition<Name extends string, A, R, C, Own = never> extends C
   /** Checks a task against the bindings, and gives it as a value that other tasks and `outputOf` take. */
   readonly task: TaskMaker<A, R>
   /** It builds its own `Scheduler`, `Journal`, `Leases` and `Budgets`, but for those that it is given. */
-  readonly layer: Layer.Layer<Service<Name>, never, Needs<A, R, Service<Name> | Own>>
-  readonly layerWithoutDependencies: Layer.Layer<Service<Name>, never, Dependencies | Needs<A, R, Service<Name> | Own>>
+  readonly layer: Layer.Layer<Service<Name>, never, Needs<A, R, Settled, Service<Name> | Own>>
+  readonly layerWithoutDependencies: Layer.Layer<
+    Service<Name>,
+    never,
+    Dependencies | Needs<A, R, Settled, Service<Name> | Own>
+  >
   /** For a process that starts, reads and answers runs, and never drives one. */
   readonly layerClientOnly: Layer.Layer<Service<Name>, never, SwarmStore>
   readonly [ChildId]: ChildDefinition<Job<Task<A, R>, C>, Snapshot<Entry<A, R>, Read<C>>>[typeof ChildId]
@@ -71,11 +77,14 @@ export interface Any extends Context.Tag<any, any> {
 }
 
 /** A task of this definition. */
-export type TaskOf<D> = D extends Definition<any, infer A, infer R, any, infer _Own> ? Task<A, R> : never
+export type TaskOf<D> =
+  D extends Definition<any, infer A, infer R, any, infer _Own, infer _Settled> ? Task<A, R> : never
 
 /** A snapshot of one of this definition's runs. */
 export type SnapshotOf<D> =
-  D extends Definition<any, infer A, infer R, infer C, infer _Own> ? Snapshot<Entry<A, R>, Read<C>> : never
+  D extends Definition<any, infer A, infer R, infer C, infer _Own, infer _Settled>
+    ? Snapshot<Entry<A, R>, Read<C>>
+    : never
 
 let defined = 0
 
@@ -89,10 +98,11 @@ export const define = <
   AS = unknown,
   RN extends string = never,
   RS = unknown,
-  Again = unknown
+  Again = unknown,
+  Settled = unknown
 >(
-  written: DefinitionOptions<Name, A, R, C, AN, AS, RN, RS, Again>
-): Definition<Name, A, R, C> => {
+  written: DefinitionOptions<Name, A, R, C, AN, AS, RN, RS, Again> & Settles<Settled>
+): Definition<Name, A, R, C, never, Settled> => {
   const given = written as Options<Name, any, any, any>
   check(given)
   const options = { ...given }

@@ -46,6 +46,22 @@ const Orders = Swarm.define({ name: "orders", reducers: { fulfil } })
 expectType<SwarmStore.SwarmStore | Billing>()(needs(Orders.layer))
 expectType<SwarmStore.SwarmStore>()(needs(Orders.layerClientOnly))
 
+const Settling = Swarm.define({
+  name: "settling",
+  onSettled: ({ run }, { idempotencyKey }) => Effect.as(charge, run.runId + idempotencyKey),
+  reducers: { pack: { execute: (_, { attempt }) => attempt } }
+})
+expectType<SwarmStore.SwarmStore | Billing>()(needs(Settling.layer))
+expectType<number | undefined>()(Swarm.outputOf({} as Swarm.SnapshotOf<typeof Settling>, "pack", "t"))
+
+export const Again = Swarm.define({
+  name: "again",
+  reducers: { pack: { execute: () => 1 } },
+  onSettled: ({ run }) => Effect.flatMap(Again, (again) => again.list({ scope: run.scope }))
+})
+
+expectType<SwarmStore.SwarmStore>()(needs(Again.layer))
+
 export const waiting = Tool.make({
   description: "",
   execute: async (_, { receive }) =>

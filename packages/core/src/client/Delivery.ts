@@ -8,6 +8,7 @@ import { RequestRefused, RunFinished, type SendError } from "../domain/RunErrors
 import { outcomeOf } from "../machine/Control.ts"
 import type { State } from "../machine/State.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
+import { ensureOpen } from "../scheduler/Owner.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { consult } from "../services/Folds.ts"
@@ -95,7 +96,8 @@ export const send = Effect.fnUntraced(function* (
 
   const again = () => Effect.flatMap(Events.headOf(first), look)
 
-  return yield* until(first, look)
+  yield* ensureOpen(first)
+  return (yield* look(first)) ?? (yield* until(first, look))
 })
 
 /** Sends a request without starting any work, so the code that the run was started with doesn't matter. */

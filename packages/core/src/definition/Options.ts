@@ -7,6 +7,7 @@ import type { RunKey } from "../domain/Run.ts"
 import type { Snapshot, TaskEntry } from "../domain/Snapshot.ts"
 import type { AnySchema } from "../values/SchemaTypes.ts"
 import type { AnyAgent, AnyReducer } from "./Bindings.ts"
+import type { Infers } from "./Infer.ts"
 import type { Budget, Policy, SharedBudget } from "./TaskOptions.ts"
 
 /** A piece of a model's reply, as it arrives. A call that is tried again sends its text again. */
@@ -22,6 +23,11 @@ export interface SettledContext {
   /** The same whenever it is called again for this run. */
   readonly idempotencyKey: string
   readonly signal: AbortSignal
+}
+
+/** Infers the whole type of `onSettled`, whose services the layer then requires. */
+export interface Settles<F> {
+  readonly onSettled?: Infers<F, F>
 }
 
 export type Agents = Readonly<Record<string, AnyAgent>>

@@ -214,6 +214,14 @@ test("onSettled comes after the result, is tried five times under one key, and i
   ])
 })
 
+test("onSettled has its definition's service, and so can start the next run", function* () {
+  const next = { ...key, runId: "next" }
+  const onSettled = () => Effect.flatMap(swarm.definition, (own) => own.enqueue({ ...next, tasks: one }))
+  const swarm = yield* reducing(() => 1, {}, { onSettled })
+  yield* swarm.start()
+  expect((yield* swarm.task(next)).status).toBe("pending")
+})
+
 test("an onSettled that a crash cut off runs again", function* () {
   const keys = []
   const withHook = (end) =>
