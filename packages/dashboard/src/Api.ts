@@ -13,7 +13,7 @@ import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { Id, IdInPath, IdInQuery, optional } from "./contract/Encodings.ts"
+import { Id, IdInPath, IdInQuery, LabelsInQuery, optional } from "./contract/Encodings.ts"
 import { Failure } from "./contract/Failures.ts"
 import * as Replies from "./contract/Replies.ts"
 import * as Requests from "./contract/Requests.ts"
@@ -31,13 +31,15 @@ export type {
   Outcome,
   QueuedRequest,
   RunSummary,
+  Schedule,
   SharedBudget,
   Snapshot,
   Spawned,
+  Step,
   Task,
   Unreadable
 } from "./contract/Replies.ts"
-export type { Answers, Configure, Fork, Message, Raise, Spawn, Start } from "./contract/Requests.ts"
+export type { Answers, Configure, Fork, Message, Raise, Send, Spawn, Start } from "./contract/Requests.ts"
 
 const { del, get, post, put } = HttpApiEndpoint
 const { Array: List, String: Text, Struct } = Schema
@@ -60,6 +62,7 @@ const noteFilter = { channel: name, author: name, kind: name, tag: name, to: nam
 
 const runId = HttpApiSchema.param("runId", IdInPath)
 const taskId = HttpApiSchema.param("taskId", IdInPath)
+const scheduleId = HttpApiSchema.param("scheduleId", IdInPath)
 
 const summary = (text: string) => OpenApi.annotations({ summary: text })
 
@@ -91,6 +94,7 @@ const server = HttpApiGroup.make("server", { topLevel: true })
           status: optional(Replies.RunStatus),
           definition: optional(IdInQuery),
           archived: optional(Schema.BooleanFromString),
+          labels: optional(LabelsInQuery),
           search,
           ...paging
         })
@@ -125,6 +129,12 @@ const reading = HttpApiGroup.make("reading", { topLevel: true })
       .annotateContext(summary("One task"))
   )
   .add(
+    get("steps")`/runs/${runId}/tasks/${taskId}/steps`
+      .setUrlParams(Struct({ ...run, ...paging }))
+      .addSuccess(Replies.page(Replies.Step))
+      .annotateContext(summary("A task's steps and waits, in the order that they began"))
+  )
+  .add(
     get("conversation")`/runs/${runId}/tasks/${taskId}/conversation`
       .setUrlParams(inScope)
       .addSuccess(Replies.Conversation)
@@ -141,7 +151,7 @@ const reading = HttpApiGroup.make("reading", { topLevel: true })
       .setUrlParams(Struct(position))
       .addSuccess(HttpApiSchema.Text({ contentType: "text/event-stream" }))
       .addSuccess(HttpApiSchema.NoContent)
-      .annotateContext(summary("Server-sent events until the run finishes. Last-Event-ID wins over afterSequence"))
+      .annotateContext(summary("Server-sent events until the run settles. Last-Event-ID wins over afterSequence"))
   )
   .add(
     get("bodies")`/runs/${runId}/bodies`
@@ -173,9 +183,16 @@ const steering = HttpApiGroup.make("steering", { topLevel: true })
   .add(
     post("cancel")`/runs/${runId}/cancel`
       .setUrlParams(inScope)
-      .setPayload(Requests.Cancel)
+      .setPayload(Requests.Plain)
       .addSuccess(Replies.Outcome)
       .annotateContext(summary("Cancels the run for good"))
+  )
+  .add(
+    post("cancelTask")`/runs/${runId}/tasks/${taskId}/cancel`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Plain)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Ends one task, and so blocks those that depend on it"))
   )
   .add(
     post("drain")`/runs/${runId}/drain`
@@ -211,6 +228,13 @@ const steering = HttpApiGroup.make("steering", { topLevel: true })
       .annotateContext(summary("Reaches an agent before its next step. In a colony, the task id is the agent's name"))
   )
   .add(
+    post("send")`/runs/${runId}/values`
+      .setUrlParams(inScope)
+      .setPayload(Requests.Send)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Stores a value under a topic, where it waits until one receive takes it"))
+  )
+  .add(
     post("configure")`/runs/${runId}/settings`
       .setUrlParams(inScope)
       .setPayload(Requests.Configure)
@@ -242,11 +266,55 @@ const steering = HttpApiGroup.make("steering", { topLevel: true })
   .add(del("restore")`/runs/${runId}/archive`.setUrlParams(inScope).annotateContext(summary("Undoes archiving")))
   .add(del("delete")`/runs/${runId}`.setUrlParams(inScope).annotateContext(summary("Removes a finished run")))
 
+const ofSchedule = Struct({ scope })
+
+const schedules = HttpApiGroup.make("schedules", { topLevel: true })
+  .add(
+    get("listSchedules")`/schedules`
+      .setUrlParams(Struct({ ...inAnyScope, definition: optional(IdInQuery), ...paging }))
+      .addSuccess(Replies.listing(Replies.Schedule))
+      .annotateContext(summary("Schedules, newest first"))
+  )
+  .add(
+    get("getSchedule")`/schedules/${scheduleId}`
+      .setUrlParams(ofSchedule)
+      .addSuccess(Replies.Schedule)
+      .annotateContext(summary("One schedule, with its next tick and its latest ones"))
+  )
+  .add(
+    post("pauseSchedule")`/schedules/${scheduleId}/pause`
+      .setUrlParams(ofSchedule)
+      .setPayload(Requests.Plain)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Skips its ticks until it is unpaused"))
+  )
+  .add(
+    post("unpauseSchedule")`/schedules/${scheduleId}/unpause`
+      .setUrlParams(ofSchedule)
+      .setPayload(Requests.Plain)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Undoes pausing"))
+  )
+  .add(
+    post("triggerSchedule")`/schedules/${scheduleId}/trigger`
+      .setUrlParams(ofSchedule)
+      .setPayload(Requests.Plain)
+      .addSuccess(Replies.Triggered)
+      .annotateContext(summary("Has a worker start a run now, even while the schedule is paused"))
+  )
+  .add(
+    del("unschedule")`/schedules/${scheduleId}`
+      .setUrlParams(ofSchedule)
+      .addSuccess(Replies.Outcome)
+      .annotateContext(summary("Removes the schedule. The runs that it started go on"))
+  )
+
 /** The dashboard's HTTP API. The server also gives it as an OpenAPI document, at `/api/openapi.json`. */
 export class Api extends HttpApi.make("effect-swarm")
   .add(server)
   .add(reading)
   .add(steering)
+  .add(schedules)
   .addError(Failure)
   .prefix("/api")
   .annotateContext(OpenApi.annotations({ title: "effect-swarm", version: "1" })) {}

@@ -63,9 +63,10 @@ export const optional = <A, I>(schema: Schema.Schema<A, I>) =>
     encode: Option.filter((field): field is A => field !== undefined)
   })
 
-/** A record by task id. `Schema.Record` would lose the task `__proto__`. */
-export const byTask = <A, I>(
-  item: Schema.Schema<A, I>
+/** `Schema.Record` would lose the key `__proto__`. */
+const record = <A, I>(
+  item: Schema.Schema<A, I>,
+  description: string
 ): Schema.Schema<Readonly<Record<string, A>>, Readonly<Record<string, I>>> => {
   const each =
     <B>(parse: (item: unknown, options: ParseOptions) => Either.Either<B, ParseResult.ParseIssue>) =>
@@ -85,6 +86,28 @@ export const byTask = <A, I>(
       decode: (schema) => each(ParseResult.decodeUnknownEither(schema)),
       encode: (schema) => each(ParseResult.encodeUnknownEither(schema))
     },
-    { jsonSchema: { type: "object", description: "By task id", additionalProperties: OpenApiJsonSchema.make(item) } }
+    { jsonSchema: { type: "object", description, additionalProperties: OpenApiJsonSchema.make(item) } }
   )
 }
+
+export const byTask = <A, I>(item: Schema.Schema<A, I>) => record(item, "By task id")
+
+export const Labels = record(Schema.String, "Labels, by name")
+export type Labels = typeof Labels.Type
+
+/** As JSON, since a name or a value may hold any separator. */
+export const LabelsInQuery = Schema.compose(
+  Schema.transformOrFail(
+    Schema.String.annotations({ description: 'A JSON object of the labels that a run must have: {"customer":"c-17"}' }),
+    Schema.Unknown,
+    {
+      decode: (text, _, ast) =>
+        ParseResult.try({
+          try: (): unknown => JSON.parse(text),
+          catch: () => new ParseResult.Type(ast, text, 'It must be a JSON object, such as {"customer":"c-17"}')
+        }),
+      encode: (labels) => ParseResult.succeed(JSON.stringify(labels))
+    }
+  ),
+  Labels
+)

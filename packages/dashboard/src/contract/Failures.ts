@@ -12,6 +12,7 @@ const statuses = {
   Forbidden: 403,
   RunNotFound: 404,
   TaskNotFound: 404,
+  ScheduleNotFound: 404,
   RouteNotFound: 404,
   RunExists: 409,
   RunFinished: 409,
@@ -35,7 +36,9 @@ const statuses = {
 type Tag = keyof typeof statuses
 
 /** The body of every error. The engine's errors keep their tags, messages and remedies. */
-export type Failure = { [T in Tag]: { readonly _tag: T } & Pick<TaskError, "message" | "remedies"> }[Tag]
+export type Failure<Tags extends Tag = Tag> = {
+  [T in Tags]: { readonly _tag: T } & Pick<TaskError, "message" | "remedies">
+}[Tags]
 
 export const Failure: Schema.Schema<Failure> = Schema.make(
   Schema.Union(
@@ -47,7 +50,7 @@ export const Failure: Schema.Schema<Failure> = Schema.make(
   ).ast
 )
 
-export const failure = (_tag: Tag, message: string, advice?: Failure["remedies"]): Failure => ({
+export const failure = <T extends Tag>(_tag: T, message: string, advice?: Failure["remedies"]): Failure<T> => ({
   _tag,
   message,
   ...(advice && { remedies: advice })
@@ -57,4 +60,4 @@ export const failure = (_tag: Tag, message: string, advice?: Failure["remedies"]
 export const isFailure = (error: unknown): error is Failure =>
   Predicate.hasProperty(error, "_tag") && Object.hasOwn(statuses, String(error._tag))
 
-export const statusOf = ({ _tag }: Failure): number => statuses[_tag]
+export const statusOf = ({ _tag }: Pick<Failure, "_tag">): number => statuses[_tag]

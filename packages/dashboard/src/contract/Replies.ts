@@ -1,7 +1,7 @@
 import type { GivenTask, Model, RunEvent, TaskEntry } from "@effect-swarm/core"
 import { remedies } from "@effect-swarm/core/internal"
 import * as Schema from "effect/Schema"
-import { opaque, value } from "./Encodings.ts"
+import { Labels, opaque, value } from "./Encodings.ts"
 import { limitFields, Window } from "./Requests.ts"
 
 const { Array: List, Boolean: Flag, Literal, Number: Num, String: Text, Struct, optional } = Schema
@@ -46,6 +46,7 @@ const Usage = Struct({
   cacheWriteTokens: Num,
   reasoningTokens: Num,
   held: Spend,
+  heldForChildren: optional(Spend),
   unknown: Spend,
   unpricedCalls: Num
 }).annotations({ identifier: "Usage" })
@@ -92,8 +93,17 @@ const runFields = {
   status: RunStatus,
   sequence: Num,
   createdAt: Num,
-  updatedAt: Num
+  updatedAt: Num,
+  labels: optional(Labels),
+  /** The run and the task that started it as a child, in the same scope. */
+  parent: optional(Struct({ runId: Text, taskId: Text })),
+  /** The schedule that started it, and the time of its tick. */
+  scheduleId: optional(Text),
+  scheduledAt: optional(Num)
 }
+
+/** Why no live worker can drive it. */
+const stranded = optional(Text)
 
 const counts = Schema.Record({ key: TaskStatus, value: Num })
 
@@ -104,6 +114,10 @@ const standing = {
   /** Tells this run from an earlier or later one with its id. */
   uid: Text,
   driven: Flag,
+  /** It has no driver, and something for one to do now. */
+  due: Flag,
+  /** Its journal is whole. A run that has ended may still have to tell its parent, or to run `onSettled`. */
+  settled: Flag,
   archived: Flag,
   /** The kinds of request that are stored, and that no driver has weighed yet. */
   queued: List(QueuedRequest)
@@ -119,18 +133,44 @@ export const RunSummary = Struct({
 export type RunSummary = typeof RunSummary.Type
 
 /** `driven` says that some process drives the run now, and `drivable` that this server has the code to. */
-export const Head = Struct({ ...RunSummary.fields, facets: List(Text), drivable: Flag })
+export const Head = Struct({ ...RunSummary.fields, facets: List(Text), drivable: Flag, stranded })
 export type Head = typeof Head.Type
 
 const call = { tool: Text, arguments: value("The call's arguments") }
 
-const OpenCall = Struct({ toolCallId: Text, idempotencyKey: optional(Text), ...call })
+/** For a step, `tool` is its name, and `arguments` is null. */
+const OpenCall = Struct({
+  toolCallId: Text,
+  idempotencyKey: optional(Text),
+  ...call,
+  isStep: optional(Literal(true)),
+  expiresAt: optional(Num)
+})
 
 const approvalFields = { approvalId: Text, ...call, expiresAt: optional(Num) }
 
 const TaskError = opaque<NonNullable<TaskEntry["error"]>>(
   "An error: _tag, message, and perhaps stack, cause and budget"
 )
+
+/** A step or a wait. `body` is the sequence of the event whose body is its result, failure, value or child's snapshot. */
+export const Step = Struct({
+  stepId: Text,
+  name: Text,
+  kind: Literal("step", "sleep", "receive", "child"),
+  status: Literal("running", "waiting", "uncertain", "completed", "failed", "timed_out"),
+  toolCallId: optional(Text),
+  startedAt: Num,
+  endedAt: optional(Num),
+  until: optional(Num),
+  topic: optional(Text),
+  runId: optional(Text),
+  failures: optional(Num),
+  body: optional(Num)
+}).annotations({ identifier: "Step" })
+export type Step = typeof Step.Type
+
+const Child = Struct({ name: Text, runId: Text, definition: Text, status: Literal(...RunStatus.literals, "unknown") })
 
 export const Task = Struct({
   task: value<GivenTask>("The task as it was given"),
@@ -142,6 +182,9 @@ export const Task = Struct({
   error: optional(TaskError),
   retryAt: optional(Num),
   waitingFor: optional(Text),
+  wakeAt: optional(Num),
+  waits: optional(List(Step)),
+  children: optional(List(Child)),
   usage: optional(Usage),
   pendingApprovals: optional(List(Struct(approvalFields))),
   pendingClientCalls: optional(List(OpenCall)),
@@ -155,6 +198,8 @@ export const Snapshot = Struct({
     counts,
     context: optional(value("The run's context")),
     forkedFrom: optional(Text),
+    stranded,
+    onSettledError: optional(TaskError),
     usage: Usage,
     usageByModel: Schema.Record({ key: Text, value: Usage })
   }),
@@ -226,3 +271,35 @@ export type Outcome = typeof Outcome.Type
 
 export const Spawned = Struct({ ...Outcome.fields, name: Text })
 export type Spawned = typeof Spawned.Type
+
+/** The run is there once a worker has started it. */
+export const Triggered = Struct({ ...Outcome.fields, runId: optional(Text) })
+
+const Fired = Struct({ at: Num, runId: Text, status: RunStatus, manual: optional(Flag) })
+
+/** The ticks from `at` to `lastAt`, which had no run. `count` is absent past 1,000. */
+const Skipped = Struct({
+  at: Num,
+  lastAt: Num,
+  count: optional(Num),
+  reason: Literal("overlap", "outage", "paused", "failed"),
+  message: optional(Text)
+})
+
+export const Schedule = Struct({
+  scope: Text,
+  scheduleId: Text,
+  definition: Text,
+  cron: Text,
+  timeZone: Text,
+  overlap: Literal("skip", "allow"),
+  catchUp: Literal("latest", "all", "none"),
+  paused: Flag,
+  /** The earliest tick that has neither a run nor a reason. */
+  nextAt: optional(Num),
+  /** The latest tick that had a run. */
+  last: optional(Fired),
+  /** The latest ticks, newest first. */
+  ticks: List(Schema.Union(Fired, Skipped))
+}).annotations({ identifier: "Schedule" })
+export type Schedule = typeof Schedule.Type

@@ -1,7 +1,7 @@
 import type { Colony } from "@effect-swarm/colony"
 import type { Runs } from "@effect-swarm/core"
 import * as Schema from "effect/Schema"
-import { byTask, Id, opaque, optional, value } from "./Encodings.ts"
+import { byTask, Id, Labels, opaque, optional, value } from "./Encodings.ts"
 
 const { Array: List, Boolean: Flag, Literal, Number: Num, String: Text, Struct } = Schema
 
@@ -27,11 +27,13 @@ export const Start = request({
   goal: optional(Text),
   context: optional(value("The run's context")),
   budget: optional(Struct(limitFields)),
-  concurrency: optional(Num)
+  concurrency: optional(Num),
+  labels: optional(Labels)
 })
 export type Start = typeof Start.Type
 
-export const Cancel = request({})
+/** For a request that its route says all about. */
+export const Plain = request({})
 
 const results = optional(
   byTask(List(Struct({ toolCallId: Text, output: value("The call's result"), isError: optional(Flag) })))
@@ -64,6 +66,15 @@ export type Raise = typeof Raise.Type
 
 export const Message = request({ taskId: Id, text: Text })
 export type Message = typeof Message.Type
+
+/** `value` is the JSON that the Schema of its `receive` decodes. */
+export const Send = request({
+  topic: Id,
+  value: value("The value").pipe(
+    Schema.filter((given) => given !== undefined || "It is missing. For no value, send null")
+  )
+})
+export type Send = typeof Send.Type
 
 /** Durations are milliseconds or text such as "5 seconds", and models are named. */
 export const Configure = request({

@@ -1,11 +1,12 @@
-import type { SwarmStore } from "@effect-swarm/core"
-import { signatureOf } from "@effect-swarm/core/internal"
+import { SwarmStore } from "@effect-swarm/core"
+import { signatureOf, whyStranded } from "@effect-swarm/core/internal"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import * as Effect from "effect/Effect"
 import { Api } from "../Api.ts"
 import type { Failure } from "../contract/Failures.ts"
 import { type Backend, driverOf, find, type Target } from "../runs/Backend.ts"
 import * as Journal from "../runs/Journal.ts"
+import { badCursor } from "../runs/Listing.ts"
 import * as Notes from "../runs/Notes.ts"
 import * as Reads from "../runs/Reads.ts"
 import { summaryOf } from "../runs/Summaries.ts"
@@ -41,6 +42,13 @@ export const reading = (backend: Backend) => {
       () => getPage(head, cursor, Math.ceil(limit / 8))
     )
 
+  const stepsPage = Effect.fnUntraced(function* (head: SwarmStore.RunHead, taskId: string, cursor = "0", limit = 100) {
+    if (!/^\d{1,9}$/.test(cursor)) return yield* badCursor
+    const steps = yield* backend.reading(runs.steps(head, taskId))
+    const end = Number(cursor) + limit
+    return { items: steps.slice(Number(cursor), end), ...(end < steps.length && { cursor: String(end) }) }
+  })
+
   return HttpApiBuilder.group(Api, "reading", (handlers) =>
     handlers
       .handle(
@@ -50,16 +58,24 @@ export const reading = (backend: Backend) => {
       .handle(
         "head",
         onRun((head) =>
-          Effect.zipWith(signatureOf(head), summaryOf(backend, head), ({ facets = [] }, summary) => ({
-            ...summary,
-            facets,
-            drivable: driverOf(backend, head) !== undefined
-          }))
+          Effect.gen(function* () {
+            const { facets = [] } = yield* signatureOf(head)
+            return {
+              ...(yield* summaryOf(backend, head)),
+              facets,
+              drivable: driverOf(backend, head) !== undefined,
+              stranded: yield* Effect.provideService(whyStranded(head), SwarmStore.SwarmStore, store)
+            }
+          })
         )
       )
       .handle(
         "getTask",
         onRun((head, { path }) => limited(runs.getTask(head, path.taskId), piecemeal))
+      )
+      .handle(
+        "steps",
+        onRun((head, { path, urlParams: { cursor, limit } }) => stepsPage(head, path.taskId, cursor, limit))
       )
       .handle(
         "conversation",

@@ -8,9 +8,7 @@ import { Api } from "../Api.ts"
 import { failure, isFailure } from "../contract/Failures.ts"
 import { type Backend, driverOf, find, type ServedDefinition, type Target } from "../runs/Backend.ts"
 import { Caller } from "../server/Caller.ts"
-
-/** How long a request waits for the run's driver, before it answers `queued`. */
-const wait = 5000
+import { outcome, senderOf, wait } from "./Sender.ts"
 
 interface Steered {
   readonly head: SwarmStore.RunHead
@@ -36,8 +34,6 @@ const checkRaise = Effect.fnUntraced(function* ({ key }: Runs.BudgetRaise) {
   return yield* Effect.fail(failure("Forbidden", message))
 })
 
-const outcome = (isDone: boolean): Runs.Outcome => ({ status: isDone ? "accepted" : "queued" })
-
 const drain = ({ head, runs, sender: { by, requestId } }: Steered) =>
   Effect.flatMap(runs.attach(head), (handle) => handle.drain({ by, requestId })).pipe(
     Effect.timeoutOption(wait),
@@ -46,7 +42,8 @@ const drain = ({ head, runs, sender: { by, requestId } }: Steered) =>
 
 const resume = Effect.fnUntraced(function* ({ head, served }: Steered) {
   const { runId, scope, status } = head
-  if (SwarmStore.isFinished(status)) return yield* new RunFinished({ scope, runId, status })
+  if (SwarmStore.isFinished(status) && SwarmStore.isSettled(head))
+    return yield* new RunFinished({ scope, runId, status })
   if (!served) return yield* lacking(head)
   yield* served.swarm.resume({ scope, runId, ifHeld: "standBy" })
   return outcome(head.lease === null)
@@ -97,8 +94,7 @@ export const steering = (backend: Backend) => {
       Effect.gen(function* () {
         const head = yield* find(backend, request)
         const served = driverOf(backend, head)
-        const { requestId = crypto.randomUUID() }: Runs.Sender = { ...request.urlParams, ...request.payload }
-        const sender = { by: (yield* Caller).by, requestId, wait }
+        const sender = yield* senderOf({ ...request.urlParams, ...request.payload })
         return yield* act({ head, served, runs: served?.swarm ?? backend.runs, sender }, request)
       })
 
@@ -112,6 +108,10 @@ export const steering = (backend: Backend) => {
       .handle(
         "cancel",
         request(({ head, runs, sender }) => runs.cancel(head, sender), true)
+      )
+      .handle(
+        "cancelTask",
+        request(({ head, runs, sender }, { path }) => runs.cancelTask(head, path.taskId, sender))
       )
       .handle("drain", onRun(drain))
       .handle("resume", onRun(resume))
@@ -128,6 +128,10 @@ export const steering = (backend: Backend) => {
       .handle(
         "message",
         request(({ head, runs, sender }, { payload }) => runs.message(head, payload.taskId, payload.text, sender))
+      )
+      .handle(
+        "send",
+        request(({ head, runs, sender }, { payload }) => runs.send(head, payload.topic, payload.value, sender))
       )
       .handle(
         "configure",

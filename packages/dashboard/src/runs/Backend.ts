@@ -78,12 +78,7 @@ export const make = Effect.fnUntraced(function* ({
     runs,
     served,
     journal,
-    follow: (run) =>
-      Effect.provideService(
-        follow(run, ({ status }) => SwarmStore.isFinished(status)),
-        Journal.Journal,
-        followed
-      ),
+    follow: (run) => Effect.provideService(follow(run, SwarmStore.isSettled), Journal.Journal, followed),
     facets,
     foldOf: Folds.make(runs),
     reading: yield* Gate.make(2),
@@ -105,14 +100,14 @@ export interface Target {
   }
 }
 
-/** The run's head. A run in a scope that the caller may not see fails exactly as a missing one does. */
+/** The run's head. A run in a scope that the caller may not see fails exactly as a missing one does, as does a schedule. */
 export const find = Effect.fnUntraced(function* (
   { store }: { readonly store: Pick<SwarmStore.SwarmStore, "head"> },
   { path, urlParams: { scope, uid } }: Target
 ) {
   const key = { scope, runId: path.runId }
   const head = sees(yield* Caller, scope) ? yield* store.head(key) : undefined
-  return head && (uid ?? head.uid) === head.uid ? head : yield* new RunNotFound(key)
+  return head?.kind === "run" && (uid ?? head.uid) === head.uid ? head : yield* new RunNotFound(key)
 })
 
 /** The definition that can drive the run, if this server has it. */

@@ -15,42 +15,51 @@ type Place = readonly [task: number, sequence: number]
 
 const inOrder = Order.tuple(Order.number, Order.number)
 
-/** An item whose calls' arguments have yet to be read. */
+/** An item whose calls' arguments have yet to be read, from the events with these `sequences`. */
 interface Entry {
   readonly place: Place
-  readonly calls: ReadonlyArray<Fold.Call>
-  readonly item: (argumentsOf: (call: Fold.Call) => unknown) => InboxItem
+  readonly sequences: ReadonlyArray<number>
+  readonly item: (bodyOf: (sequence: number) => unknown) => InboxItem
 }
+
+/** Only a step has none, and a step is never asked about before it runs. */
+const hasArguments = (call: Fold.Call): call is Fold.Call & { readonly arguments: number } =>
+  call.arguments !== undefined
 
 const entriesOf = ({ definition, runId, scope }: Head, task: Fold.Task, index: number): Array<Entry> => {
   const { attempt, calls, error, id: taskId, status } = task
   const where = { scope, runId, definition, taskId }
   const [asked, uncertain] = Arr.partition(calls, ({ awaits }) => awaits === "reconciliation")
   const entries = asked
-    .toSorted((a, b) => (a.arguments ?? 0) - (b.arguments ?? 0))
+    .filter(hasArguments)
+    .toSorted((a, b) => a.arguments - b.arguments)
     .map((call): Entry => ({
-      place: [index, call.arguments ?? 0],
-      calls: [call],
-      item: (argumentsOf) => ({
+      place: [index, call.arguments],
+      sequences: [call.arguments],
+      item: (bodyOf) => ({
         ...where,
         ...call,
-        arguments: argumentsOf(call),
+        arguments: bodyOf(call.arguments),
         ...(call.awaits === "approval" ? { kind: "approval", approvalId: call.toolCallId } : { kind: "client" })
       })
     }))
   const place: Place = [index, Number.MAX_SAFE_INTEGER]
   if (status === "needs_reconciliation") {
-    const item: Entry["item"] = (argumentsOf) => {
-      const uncertainCalls = uncertain.map((call) => ({ ...call, arguments: argumentsOf(call) }))
+    const item: Entry["item"] = (bodyOf) => {
+      const uncertainCalls = uncertain.map((call) =>
+        hasArguments(call)
+          ? { ...call, arguments: bodyOf(call.arguments) }
+          : { ...call, arguments: null, isStep: true as const }
+      )
       return { kind: "reconciliation", ...where, attempt, error, uncertainCalls }
     }
-    entries.push({ place, calls: uncertain, item })
+    entries.push({ place, sequences: uncertain.flatMap((call) => call.arguments ?? []), item })
   }
   if (status === "suspended" && error) {
     const item: InboxItem = error.budget
       ? { kind: "budget", ...where, error }
       : { kind: "operator", ...where, reason: error.message, remedies: error.remedies }
-    entries.push({ place, calls: [], item: () => item })
+    entries.push({ place, sequences: [], item: () => item })
   }
   return entries
 }
@@ -59,7 +68,9 @@ const lostDriver = (head: Head, tasks: ReadonlyArray<Fold.Task>): Array<Entry> =
   if (!isAbandoned(head)) return []
   const { definition, runId, scope } = head
   const inFlight = tasks.filter(({ status }) => status === "running").length
-  return [{ place: [tasks.length, 0], calls: [], item: () => ({ kind: "driver", scope, runId, definition, inFlight }) }]
+  return [
+    { place: [tasks.length, 0], sequences: [], item: () => ({ kind: "driver", scope, runId, definition, inFlight }) }
+  ]
 }
 
 /** What waits in one run from a place on, up to the item that fills `room`, and the place of the next. */
@@ -68,25 +79,26 @@ const ofRun = Effect.fnUntraced(function* ({ foldOf, store }: Backend, head: Hea
   const entries = [...tasks.flatMap((task, index) => entriesOf(head, task, index)), ...lostDriver(head, tasks)].filter(
     ({ place }) => inOrder(place, from) >= 0
   )
-  const sequencesOf = (some: ReadonlyArray<Entry>) =>
-    some.flatMap(({ calls }) => calls.flatMap((call) => call.arguments ?? []))
   const items: Array<InboxItem> = []
   const bodies = new Map<number, string | undefined>()
   const read = (sequences: ReadonlyArray<number>, most: number) =>
     Effect.map(Reads.bodies(store, head, sequences, most), ({ texts }) =>
       Arr.zip(sequences, texts).forEach(([sequence, text]) => bodies.set(sequence, text))
     )
-  yield* read(sequencesOf(entries), room)
+  yield* read(
+    entries.flatMap(({ sequences }) => sequences),
+    room
+  )
   let size = 0
   for (const entry of entries) {
     if (size > room) return { items, size, next: entry.place }
     // An item is given whole, even if the room ends among its calls.
-    const unread = sequencesOf([entry]).filter((sequence) => !bodies.has(sequence))
+    const unread = entry.sequences.filter((sequence) => !bodies.has(sequence))
     yield* read(unread, Infinity)
-    const textOf = (call: Fold.Call) => bodies.get(call.arguments ?? 0) ?? "null"
-    items.push(entry.item((call) => unwrapBytes(JSON.parse(textOf(call)))))
+    const textOf = (sequence: number) => bodies.get(sequence) ?? "null"
+    items.push(entry.item((sequence) => unwrapBytes(JSON.parse(textOf(sequence)))))
     size += JSON.stringify(entry.item(() => null)).length
-    for (const call of entry.calls) size += textOf(call).length
+    for (const sequence of entry.sequences) size += textOf(sequence).length
   }
   return { items, size, next: undefined }
 })

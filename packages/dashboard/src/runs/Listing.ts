@@ -1,5 +1,5 @@
 import { InvalidInput, Journal, Runs, type SwarmStore } from "@effect-swarm/core"
-import { findHeads, isAbandoned, scanHeads } from "@effect-swarm/core/internal"
+import { findHeads, isAbandoned, labelsOf, scanHeads, scheduleInfoOf, validated } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
@@ -11,7 +11,7 @@ import { summaryOf } from "./Summaries.ts"
 
 type Head = SwarmStore.RunHead
 
-export interface Query extends Pick<SwarmStore.ListQuery, "status" | "definition" | "archived"> {
+export interface Query extends Pick<SwarmStore.ListQuery, "status" | "definition" | "archived" | "labels"> {
   readonly scope?: string
   readonly search?: string | undefined
   readonly cursor?: string | undefined
@@ -111,12 +111,25 @@ export const reply = <A>(
   ...(cursor !== undefined && { cursor })
 })
 
-export const page = Effect.fnUntraced(function* (backend: Backend, { search, ...query }: Query) {
-  const { facets, journal, store } = backend
-  const find: Find = (each) =>
-    Effect.provideService(findHeads(store.list, each, search, facets), Journal.Journal, journal)
+const pageOf = Effect.fnUntraced(function* <A>(
+  find: Find,
+  query: Omit<Query, "search">,
+  read: (head: Head) => Effect.Effect<A, Runs.LookupError>
+) {
   const listed = yield* heads(find, query)
   const unreadable: Array<Unreadable> = []
-  const items = yield* Effect.forEach(listed.heads, (head) => orNoted(head, unreadable, summaryOf(backend, head)))
+  const items = yield* Effect.forEach(listed.heads, (head) => orNoted(head, unreadable, read(head)))
   return reply(items.filter(Predicate.isNotUndefined), unreadable, listed.cursor)
 })
+
+export const page = Effect.fnUntraced(function* (backend: Backend, { search, ...query }: Query) {
+  const { facets, journal, store } = backend
+  yield* validated(() => labelsOf(query.labels))
+  const find: Find = (each) =>
+    Effect.provideService(findHeads(store.list, each, search, facets), Journal.Journal, journal)
+  return yield* pageOf(find, query, (head) => summaryOf(backend, head))
+})
+
+/** One that is being removed is no longer `running`. */
+export const schedules = ({ store }: Backend, query: Pick<Query, "scope" | "definition" | "cursor" | "limit">) =>
+  pageOf((each) => store.list({ ...each, kind: "schedule", status: "running" }), query, scheduleInfoOf)

@@ -1,5 +1,6 @@
-import { Journal, type SwarmStore } from "@effect-swarm/core"
-import { summaryOf as storedSummaryOf } from "@effect-swarm/core/internal"
+import { Journal, SwarmStore } from "@effect-swarm/core"
+import { isDue, summaryOf as storedSummaryOf } from "@effect-swarm/core/internal"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
@@ -16,5 +17,11 @@ const kindOf = ({ data }: SwarmStore.StoredRequest) => Option.getOrUndefined(dec
 export const summaryOf = Effect.fnUntraced(function* ({ facets, journal }: Backend, head: SwarmStore.RunHead) {
   const summary = yield* Effect.provideService(storedSummaryOf(head, facets), Journal.Journal, journal)
   const requests = head.hasRequests ? yield* journal.inbox(head) : []
-  return { ...summary, uid: head.uid, queued: [...new Set(requests.map(kindOf))] }
+  return {
+    ...summary,
+    uid: head.uid,
+    due: isDue(head, yield* Clock.currentTimeMillis),
+    settled: SwarmStore.isSettled(head),
+    queued: [...new Set(requests.map(kindOf))]
+  }
 })

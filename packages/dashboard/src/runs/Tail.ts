@@ -31,8 +31,7 @@ interface Position {
 const look = Effect.fnUntraced(function* (store: Follower["journal"], run: SwarmStore.RunHead, from: Position) {
   const head = yield* store.head(run)
   if (head.uid !== run.uid) return Option.none()
-  if (head.sequence <= from.after)
-    return SwarmStore.isFinished(head.status) ? Option.none() : Option.some(["", from] as const)
+  if (head.sequence <= from.after) return SwarmStore.isSettled(head) ? Option.none() : Option.some(["", from] as const)
   const { count, events, size } = yield* Journal.batch(store, head, { ...from, room })
   const after = from.after + events.length
   const isBehind = after < head.sequence && (size >= room || events.length === from.count)
@@ -62,14 +61,14 @@ export const lastEventId = (header: string | undefined): Effect.Effect<number | 
     ? Effect.succeed(header ? Number(header) : undefined)
     : new InvalidInput({ message: "Last-Event-ID must be the sequence of an event." })
 
-/** The events after `after`, as server-sent events. Past a finished run's end it is 204, which stops an `EventSource`. */
+/** The events after `after`, as server-sent events. Past a settled run's end it is 204, which stops an `EventSource`. */
 export const respond = Effect.fnUntraced(function* (backend: Backend, target: Target, after: number) {
   const { journal, refresh } = yield* backend.follow({ ...target.urlParams, runId: target.path.runId })
   let head = yield* find({ store: journal }, target)
   // Another server may have told the client of later events.
   if (head.sequence < after) head = yield* Effect.zipRight(Effect.sync(refresh), find({ store: journal }, target))
   yield* Journal.checkPosition(head, after)
-  if (SwarmStore.isFinished(head.status) && after === head.sequence) return HttpServerResponse.empty()
+  if (SwarmStore.isSettled(head) && after === head.sequence) return HttpServerResponse.empty()
   const start = { after, count: Journal.firstCount, isBehind: false }
   // Once the stream has begun, a failure can only end it. The client reconnects, and learns the reason from these.
   yield* signatureOf(head)

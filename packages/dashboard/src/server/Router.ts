@@ -10,6 +10,7 @@ import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { Api } from "../Api.ts"
 import { reading } from "../handlers/Reading.ts"
+import { schedules } from "../handlers/Schedules.ts"
 import { server } from "../handlers/Server.ts"
 import { steering } from "../handlers/Steering.ts"
 import type { Backend } from "../runs/Backend.ts"
@@ -35,7 +36,14 @@ export const make = Effect.fnUntraced(function* (
   const { Router } = HttpApiBuilder
   // Built apart from the application's layers, so that these routes never join an `HttpApi` of its own.
   const context = yield* Layer.build(
-    Layer.mergeAll(server(backend), reading(backend), steering(backend), Router.Live, NodeHttpServer.layerContext)
+    Layer.mergeAll(
+      server(backend),
+      reading(backend),
+      steering(backend),
+      schedules(backend),
+      Router.Live,
+      NodeHttpServer.layerContext
+    )
   )
   const document = Effect.sync(() => HttpServerResponse.unsafeJson(documentAt(base)))
   const router = HttpRouter.get(yield* Context.get(context, Router).router, "/api/openapi.json", document)

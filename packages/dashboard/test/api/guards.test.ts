@@ -12,13 +12,19 @@ HttpApi.reflect(Api.Api, {
   onEndpoint: ({ endpoint: { method, name, path } }) => {
     const body = {
       message: { taskId: "t", text: "Hi." },
+      send: { topic: "paid", value: 1 },
       configure: { settings: {} },
       spawn: { role: "a", prompt: "b" }
     }[name]
-    const url = `${path.slice(1).replace(":runId", "r").replace(":taskId", "t")}?scope=acme&sequences=1`
-    routes.push({ namesRun: path.includes(":runId"), url, init: { ...(body && json(body)), method } })
+    const url = `${path
+      .slice(1)
+      .replace(":runId", "r")
+      .replace(/:(task|schedule)Id/, "t")}?scope=acme&sequences=1`
+    routes.push({ names: /:(run|schedule)Id/.exec(path)?.[1], url, init: { ...(body && json(body)), method } })
   }
 })
+
+const yearly = { scope: "acme", scheduleId: "t", cron: "@yearly", tasks: [echo("a")] }
 
 const bearer = (name, init = {}) => ({ ...init, headers: { ...init.headers, authorization: `Bearer ${name}` } })
 
@@ -46,27 +52,34 @@ test("each server makes its own token, and every route needs it", async () => {
   expect((await fetch(new URL(`api/runs?token=${token}`, url))).status).toBe(200)
 })
 
-test("on every route, a run in another scope looks like one that does not exist", async () => {
+test.each([
+  ["run", "RunNotFound", ({ finish }) => finish([agent("payer")])],
+  ["schedule", "ScheduleNotFound", ({ swarm }) => run(swarm.schedule(yearly))]
+])("on every route, a %s in another scope looks like one that does not exist", async (noun, _tag, make) => {
   const { dashboard, elsewhere } = await world()
   const { send } = await dashboard({ authorise })
   const ask = (name) =>
     Promise.all(
-      routes.filter(({ namesRun }) => namesRun).map(({ init, url }) => answerOf(send(url, bearer(name, init))))
+      routes.filter(({ names }) => names === noun).map(({ init, url }) => answerOf(send(url, bearer(name, init))))
     )
   const missing = await ask("ada")
-  for (const answer of missing) expect(answer).toMatchObject({ status: 404, _tag: "RunNotFound" })
-  await (await elsewhere()).finish([agent("payer")])
+  expect(missing.length).toBeGreaterThan(4)
+  for (const answer of missing) expect(answer).toMatchObject({ status: 404, _tag })
+  await make(await elsewhere())
   expect(await ask("eve")).toEqual(missing)
 })
 
 test("lists and starts keep to the caller's scopes, and its name is journaled", async () => {
   const { dashboard, elsewhere } = await world()
-  const { finish } = await elsewhere()
-  for (const scope of ["acme", "secret", "beta", "secret2"]) await finish([agent("payer")], { scope })
+  const { finish, swarm } = await elsewhere()
+  for (const scope of ["acme", "secret", "beta", "secret2"]) {
+    await finish([agent("payer")], { scope })
+    await run(swarm.schedule({ ...yearly, scope }))
+  }
   const { url } = await dashboard({ authorise, programs: [shop()] })
   const [ada, eve] = [await clientOf({ url, token: "ada" }), await clientOf({ url, token: "eve" })]
   expect(await ada.access()).toEqual(people.ada)
-  for (const name of ["list", "inbox"]) {
+  for (const name of ["list", "inbox", "listSchedules"]) {
     const first = await ada[name]({ scope: null, limit: 1 })
     const second = await ada[name]({ scope: null, limit: 1, cursor: first.cursor })
     expect([...first.items, ...second.items].map(({ scope }) => scope).toSorted()).toEqual(["acme", "beta"])
@@ -102,7 +115,9 @@ test("a token from an unset variable lets nobody in", async () => {
 
 test("a reader can use every GET, and nothing else", async () => {
   const { dashboard, elsewhere } = await world()
-  await (await elsewhere()).finish([{ ...agent("talker"), id: "t" }])
+  const { finish, swarm } = await elsewhere()
+  await finish([{ ...agent("talker"), id: "t" }])
+  await run(swarm.schedule(yearly))
   const { send } = await dashboard({ authorise: (request) => Effect.promise(() => authorise(request)) })
   for (const { init, url } of routes)
     expect([url, (await send(url, bearer("guest", init))).status]).toEqual([url, init.method === "GET" ? 200 : 403])

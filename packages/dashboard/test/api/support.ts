@@ -66,13 +66,19 @@ export const lifetime = () => {
   return { close, open: (effect) => run(Scope.extend(effect, scope)) }
 }
 
-/** The typed client with promises. Each call takes one bag of `runId`, `taskId`, `payload` and URL parameters. A null scope is left out. */
+/** The typed client with promises. Each call takes one bag of `runId`, `taskId`, `scheduleId`, `payload` and URL parameters. A null scope is left out. */
 export const clientOf = async (options) => {
   const client = await run(Effect.provide(Api.client(options), FetchHttpClient.layer))
   const method =
     (call) =>
-    ({ payload = {}, runId = key.runId, scope = key.scope, taskId, ...params } = {}) =>
-      run(call({ path: { runId, taskId }, urlParams: { ...(scope !== null && { scope }), ...params }, payload }))
+    ({ payload = {}, runId = key.runId, scope = key.scope, scheduleId, taskId, ...params } = {}) =>
+      run(
+        call({
+          path: { runId, scheduleId, taskId },
+          urlParams: { ...(scope !== null && { scope }), ...params },
+          payload
+        })
+      )
   return Object.fromEntries(Object.entries(client).map(([name, call]) => [name, method(call)]))
 }
 

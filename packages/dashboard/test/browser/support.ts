@@ -1,5 +1,5 @@
 import { Colony } from "@effect-swarm/colony"
-import { Model } from "@effect-swarm/core"
+import { Model, Worker } from "@effect-swarm/core"
 import { Dashboard } from "@effect-swarm/dashboard"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
@@ -77,11 +77,12 @@ export const hive = async (scripts, options = {}, goal = "Map the cave.") => {
 export const times = (length, make) => Array.from({ length }, (_, index) => make(index))
 
 /** A dashboard that drives one definition, as a process of its own would. */
-export const serve = async (definition, { model = ScriptedModel.make([]), store, ...options } = {}) => {
+export const serve = async (definition, { hasWorker, model = ScriptedModel.make([]), store, ...options } = {}) => {
   const given = Layer.merge(Layer.succeedContext(store ?? (await newStore())), Model.layer(model))
   const { close, value } = await scoped(
     Effect.gen(function* () {
-      const services = yield* Layer.build(Layer.provideMerge(definition.layer, given))
+      const layer = hasWorker ? Layer.merge(definition.layer, Worker.layer(definition)) : definition.layer
+      const services = yield* Layer.build(Layer.provideMerge(layer, given))
       const { url } = yield* Effect.provide(Dashboard.serve({ definitions: [definition], ...options }), services)
       return { url, swarm: Context.get(services, definition) }
     })

@@ -3,11 +3,12 @@ import { Compass, Eye, WifiOff } from "lucide-react"
 import { useEffect } from "react"
 import { failedWith } from "./data/Api.ts"
 import { useCell } from "./data/Cell.ts"
-import { placeOf, type Route, useRoute } from "./data/Route.ts"
+import { hrefOf, placeOf, type Route, useRoute } from "./data/Route.ts"
 import { caller, useAccessCheck } from "./data/Session.ts"
 import { HomePage } from "./home/HomePage.tsx"
 import logo from "./logo.svg"
 import { RunPage } from "./run/RunPage.tsx"
+import { SchedulesPage } from "./schedules/SchedulesPage.tsx"
 import { SignIn } from "./SignIn.tsx"
 import { Boundary } from "./ui/Boundary.tsx"
 import { Empty, Problem } from "./ui/Notices.tsx"
@@ -15,6 +16,7 @@ import { ThemeSwitch } from "./ui/Theme.tsx"
 import { Toasts } from "./ui/Toasts.tsx"
 
 const Page = ({ route }: { route: Route | undefined }) => {
+  if (route && "schedules" in route) return <SchedulesPage filter={route.schedules} />
   if (route) return "runId" in route ? <RunPage place={route} /> : <HomePage filter={route} />
   return (
     <Empty icon={Compass} title="There is no such page">
@@ -30,7 +32,9 @@ export const App = () => {
   const who = useCell(caller)
   const isSignedOut = failedWith(error, "Unauthorised")
   const runId = route && "runId" in route ? route.runId : undefined
-  useEffect(() => void (document.title = `${Text.oneLine(runId ?? "Runs")} · effect-swarm`), [runId])
+  const isSchedules = route !== undefined && "schedules" in route
+  const title = runId ?? (isSchedules ? "Schedules" : "Runs")
+  useEffect(() => void (document.title = `${Text.oneLine(title)} · effect-swarm`), [title])
   return (
     <>
       <header className="topbar">
@@ -44,6 +48,16 @@ export const App = () => {
             <span className="clip">
               {route.scope} › {runId}
             </span>
+          </nav>
+        )}
+        {runId === undefined && !isSignedOut && (
+          <nav className="tabs" aria-label="Pages">
+            <a href="#/" aria-current={route && !isSchedules && "page"}>
+              Runs
+            </a>
+            <a href={hrefOf({ schedules: {} })} aria-current={isSchedules && "page"}>
+              Schedules
+            </a>
           </nav>
         )}
         <output className="end">

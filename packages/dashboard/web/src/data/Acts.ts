@@ -30,7 +30,7 @@ const record = (subject: string, progress?: Progress) => put(acts, subject, prog
 const newId = () => crypto.getRandomValues(new BigUint64Array(2)).join("-")
 
 const mayPass = (error: unknown) =>
-  error instanceof ApiError && (error.tag === "Unreachable" || statusOf({ _tag: error.tag, message: "" }) >= 500)
+  error instanceof ApiError && (error.tag === "Unreachable" || statusOf({ _tag: error.tag }) >= 500)
 
 const unlessPassing = (error: unknown) => (mayPass(error) ? undefined : Promise.reject(error))
 

@@ -2,7 +2,7 @@ import type { RunKey } from "@effect-swarm/core"
 import * as Either from "effect/Either"
 import { ArrayFormatter } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
-import { IdInQuery } from "../../../src/contract/Encodings.ts"
+import { IdInQuery, LabelsInQuery } from "../../../src/contract/Encodings.ts"
 import { RunStatus } from "../../../src/contract/Replies.ts"
 import { cell, useCell } from "./Cell.ts"
 
@@ -11,7 +11,13 @@ const { Literal, optional, Struct } = Schema
 const text = optional(IdInQuery)
 const sequence = optional(Schema.NumberFromString.pipe(Schema.int(), Schema.positive()))
 
-const Home = Struct({ q: text, status: optional(RunStatus), definition: text, archived: optional(Literal("yes")) })
+const Home = Struct({
+  q: text,
+  status: optional(RunStatus),
+  definition: text,
+  labels: optional(LabelsInQuery),
+  archived: optional(Literal("yes"))
+})
 export type Home = typeof Home.Type
 
 const View = Literal("outcome", "graph", "timeline", "agents", "board", "controls", "events")
@@ -34,21 +40,30 @@ const Place = Struct({
 })
 export type Place = typeof Place.Type
 
-export type Route = Home | Place
+/** All schedules, or the one that these name. */
+const Timetable = Struct({ scope: text, scheduleId: text })
+export type Timetable = typeof Timetable.Type
+
+export type Route = Home | Place | { readonly schedules: Timetable }
 
 const paramsOf = (encoded: Record<string, string | undefined>) =>
   new URLSearchParams(Object.entries(encoded).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])))
 
 const [encodeHome, encodePlace] = [Schema.encodeSync(Home), Schema.encodeSync(Place)]
+const encodeTimetable = Schema.encodeSync(Timetable)
 
-export const hrefOf = (route: Route): string =>
-  ("runId" in route ? `#/run?${paramsOf(encodePlace(route))}` : `#/?${paramsOf(encodeHome(route))}`).replace(/\?$/, "")
+const addressOf = (route: Route) => {
+  if ("schedules" in route) return `#/schedules?${paramsOf(encodeTimetable(route.schedules))}`
+  return "runId" in route ? `#/run?${paramsOf(encodePlace(route))}` : `#/?${paramsOf(encodeHome(route))}`
+}
+
+export const hrefOf = (route: Route): string => addressOf(route).replace(/\?$/, "")
 
 /** A run's address, from anything that has its key. */
 export const placeOf = ({ runId, scope }: RunKey, rest?: Partial<Place>): Place => ({ scope, runId, ...rest })
 
 /** A parameter that makes no sense is left out, so that the rest of the address still leads somewhere. */
-const decode = <A extends Route, I>(schema: Schema.Schema<A, I>, query: URLSearchParams) => {
+const decode = <A, I>(schema: Schema.Schema<A, I>, query: URLSearchParams) => {
   const parse = () => Schema.decodeUnknownEither(schema, { errors: "all" })(Object.fromEntries(query))
   const first = parse()
   if (Either.isRight(first)) return first.right
@@ -59,6 +74,7 @@ const decode = <A extends Route, I>(schema: Schema.Schema<A, I>, query: URLSearc
 const read = (): Route | undefined => {
   const [, path, query] = /^#?([^?]*)(.*)$/.exec(location.hash) ?? []
   if (path === "/run") return decode(Place, new URLSearchParams(query))
+  if (path === "/schedules") return { schedules: decode(Timetable, new URLSearchParams(query)) ?? {} }
   return path === "" || path === "/" ? decode(Home, new URLSearchParams(query)) : undefined
 }
 

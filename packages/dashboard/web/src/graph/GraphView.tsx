@@ -3,14 +3,14 @@ import { Workflow } from "lucide-react"
 import { useMemo, useState } from "react"
 import { graphOf } from "../model/Graph.ts"
 import { layoutOf, nodeSize, type Point, shapeOf } from "../model/Layout.ts"
-import { needsPerson } from "../model/Tasks.ts"
+import { isWaiting, needsPerson } from "../model/Tasks.ts"
 import { useScene } from "../run/Scene.ts"
 import { Empty } from "../ui/Notices.tsx"
 import { Canvas } from "./Canvas.tsx"
 import { GroupPanel } from "./GroupPanel.tsx"
 import { NodeCard } from "./NodeCard.tsx"
 
-const isActive = (task: Fold.Task) => task.status === "running" || needsPerson(task)
+const isActive = (task: Fold.Task) => task.status === "running" || needsPerson(task) || isWaiting(task)
 
 const hasFailed = ({ status }: Fold.Task) => status === "failed"
 

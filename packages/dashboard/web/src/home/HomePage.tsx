@@ -10,12 +10,13 @@ import { Empty, Loading, Problem } from "../ui/Notices.tsx"
 import { Search } from "../ui/Search.tsx"
 import { useHeld } from "./Held.tsx"
 import { Inbox } from "./Inbox.tsx"
+import { LabelFilter } from "./LabelFilter.tsx"
 import { LeftOut } from "./LeftOut.tsx"
 import { RunTable } from "./RunTable.tsx"
 import { Start } from "./Start.tsx"
 
 const NoRuns = ({ canStart, filter }: { canStart: boolean; filter: Home }) => {
-  if (filter.q ?? filter.status ?? filter.definition) {
+  if (filter.q ?? filter.status ?? filter.definition ?? filter.labels) {
     return (
       <Empty icon={SearchX} title="No run matches">
         <a href="#/">Clear the filters</a>
@@ -33,10 +34,11 @@ const NoRuns = ({ canStart, filter }: { canStart: boolean; filter: Home }) => {
 
 /** A search leaves the archive out, and says if it would find something there. */
 const InArchive = ({ filter }: { filter: Home }) => {
-  const { definition, q: search, status } = filter
+  const { definition, labels, q: search, status } = filter
   const { data } = useQuery({
     queryKey: ["archived", filter],
-    queryFn: () => call((api) => api.list({ urlParams: { search, status, definition, archived: true, limit: 1 } })),
+    queryFn: () =>
+      call((api) => api.list({ urlParams: { search, status, definition, labels, archived: true, limit: 1 } })),
     refetchInterval: searchInterval
   })
   return (
@@ -49,13 +51,15 @@ const InArchive = ({ filter }: { filter: Home }) => {
 }
 
 export const HomePage = ({ filter }: { filter: Home }) => {
-  const { archived, definition, q: search, status } = filter
+  const { archived, definition, labels, q: search, status } = filter
   const definitions = useDefinitions()
   const canStart = useCanWrite() && definitions.length > 0
   const { error, items, more, unreadable, version } = usePages(
     ["runs", filter],
     (cursor) =>
-      call((api) => api.list({ urlParams: { search, status, definition, archived: !!archived, cursor, limit: 50 } })),
+      call((api) =>
+        api.list({ urlParams: { search, status, definition, labels, archived: !!archived, cursor, limit: 50 } })
+      ),
     search ? { refetchInterval: searchInterval } : {}
   )
   const { rows, update } = useHeld(items, ({ uid }) => uid, ".runs", version)
@@ -113,11 +117,17 @@ export const HomePage = ({ filter }: { filter: Home }) => {
               aria-pressed={!!archived}
               onClick={() => amend({ archived: archived ? undefined : "yes" })}
             />
+            <LabelFilter labels={labels} />
           </div>
           <Problem error={error} />
           <LeftOut runs={unreadable} />
           {!items && !error && <Loading />}
-          {items && (rows.length > 0 ? <RunTable runs={rows} /> : <NoRuns canStart={canStart} filter={filter} />)}
+          {items &&
+            (rows.length > 0 ? (
+              <RunTable runs={rows} filter={filter} />
+            ) : (
+              <NoRuns canStart={canStart} filter={filter} />
+            ))}
           {search && !archived && <InArchive filter={filter} />}
         </div>
         {more && <Button label="Show older runs" onClick={more} />}

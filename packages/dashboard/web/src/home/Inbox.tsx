@@ -20,8 +20,9 @@ const describe = (item: InboxItem) => {
       return { Icon: Plug, title: `Give the result of ${item.tool}`, detail: toJson(item.arguments) }
     case "reconciliation": {
       const [call] = item.uncertainCalls
+      const detail = call?.isStep ? "It is a step that was cut off." : toJson(call?.arguments)
       return call
-        ? { Icon: TriangleAlert, title: `Check whether ${call.tool} took effect`, detail: toJson(call.arguments) }
+        ? { Icon: TriangleAlert, title: `Check whether ${call.tool} took effect`, detail }
         : { Icon: TriangleAlert, title: `Reconcile ${item.taskId}`, detail: "Check what it did before it goes on." }
     }
     case "budget":

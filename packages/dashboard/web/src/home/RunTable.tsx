@@ -1,16 +1,18 @@
 import type { RunSummary } from "../../../src/Api.ts"
-import { hrefOf, placeOf } from "../data/Route.ts"
+import { type Home, hrefOf, placeOf } from "../data/Route.ts"
 import { useCanWrite } from "../data/Session.ts"
 import { cost, tokens } from "../model/Cost.ts"
 import { age, count, date } from "../model/Format.ts"
 import { totalOf } from "../model/Tasks.ts"
 import { Housekeeping, Standing } from "../run/Housekeeping.tsx"
+import { Lineage } from "../run/Lineage.tsx"
 import { useNow } from "../ui/Hooks.ts"
+import { Labels } from "../ui/Labels.tsx"
 import { Progress, Status } from "../ui/Status.tsx"
 import { Subject } from "../ui/Subject.tsx"
 import type { Kept } from "../ui/UseKept.ts"
 
-export const RunTable = ({ runs }: { runs: ReadonlyArray<Kept<RunSummary>> }) => {
+export const RunTable = ({ filter, runs }: { runs: ReadonlyArray<Kept<RunSummary>>; filter: Home }) => {
   const now = useNow(10_000)
   const canWrite = useCanWrite()
   return (
@@ -40,6 +42,10 @@ export const RunTable = ({ runs }: { runs: ReadonlyArray<Kept<RunSummary>> }) =>
               <small className="clip">
                 {run.definition} · {run.scope}
               </small>
+              <div className="chips">
+                <Lineage run={run} />
+                <Labels labels={run.labels} filter={filter} />
+              </div>
             </td>
             <td>
               <Status status={run.status} />

@@ -6,6 +6,7 @@ import { fromJson, toJson } from "../data/Json.ts"
 import { navigate, placeOf } from "../data/Route.ts"
 import { useAccess } from "../data/Session.ts"
 import { usd } from "../model/Format.ts"
+import { labelsIn } from "../model/Labels.ts"
 import { Dialog } from "../ui/Dialog.tsx"
 import { Input, JsonArea, Select, TextArea, useField } from "../ui/Fields.tsx"
 import { Form, type Send, type Values } from "../ui/Form.tsx"
@@ -63,6 +64,7 @@ const start =
       ...(kind === "colony" ? { goal: text("goal") } : { tasks: tasksIn(text("tasks")) }),
       ...((context ?? preset?.context) !== undefined && { context: fromJson(text("context"), "The context") }),
       ...(dollars !== undefined && { budget: { usd: dollars } }),
+      labels: labelsIn(text("labels")),
       requestId
     }
     navigate(placeOf(await call((api) => api.start({ payload }))))
@@ -120,6 +122,7 @@ const StartForm = ({ close, definitions }: { definitions: ReadonlyArray<Definiti
             }
           />
         </div>
+        <TextArea label="Labels" name="labels" rows={2} hint="One on each line, as name=value." />
       </Form>
     </div>
   )

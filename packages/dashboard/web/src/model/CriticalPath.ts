@@ -2,7 +2,7 @@ import type { Fold } from "@effect-swarm/core"
 import { lengthOf, type Stretch } from "./Gaps.ts"
 import { taskIdOf } from "./Journal.ts"
 import { type Course, type Kind, ownSpans, readinessOf, type Span } from "./Spans.ts"
-import { hasEnded, needsPerson } from "./Tasks.ts"
+import { hasEnded, isWaiting, needsPerson } from "./Tasks.ts"
 
 export interface Leg extends Stretch {
   readonly kind: Kind
@@ -19,7 +19,7 @@ const lastOf = (course: Course) => {
   const { eventsOf, tasks } = course.moment
   const rankOf = (task: Fold.Task) => {
     if (task.status === "running") return 4
-    if (needsPerson(task) || task.retryAt !== undefined) return 3
+    if (needsPerson(task) || isWaiting(task) || task.retryAt !== undefined) return 3
     if (task.status === "pending") return readinessOf(course, task) ? 2 : 0
     return hasEnded(task.status) && task.attempt === 0 ? 0 : 1
   }

@@ -27,4 +27,9 @@ export const duration = (millis: number) => {
 
 export const age = (millis: number) => (millis < 60_000 ? "just now" : `${duration(millis).split(" ")[0]} ago`)
 
+export const fromNow = (timestamp: number, now: number) =>
+  timestamp <= now
+    ? age(now - timestamp)
+    : `in ${timestamp - now < 60_000 ? "under a minute" : duration(timestamp - now)}`
+
 export const includes = (text: string, search: string) => text.toLowerCase().includes(search.toLowerCase())

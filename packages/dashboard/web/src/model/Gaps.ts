@@ -1,3 +1,4 @@
+import { endOf } from "./Ending.ts"
 import type { Moment } from "./Journal.ts"
 
 export interface Stretch {
@@ -16,17 +17,21 @@ export interface Gap extends Stretch {
 }
 
 /** The journal has no word of a crash, so one is taken to follow the last event before the run was resumed. */
-export const gapsOf = ({ event, ofType, run, sequence: last }: Moment, now: number, isDriven: boolean): Array<Gap> => {
+export const gapsOf = (moment: Moment, now: number, isDriven: boolean): Array<Gap> => {
+  const { event, ofType, run, sequence: last } = moment
+  const ended = endOf(moment)?.sequence ?? Infinity
   const gapBefore = (sequence: number, end: number, isCrash: boolean) => {
     const before = event(sequence - 1)?.type === "run.upgraded" ? event(sequence - 2) : event(sequence - 1)
     return { sequence, start: before?.timestamp ?? end, end, isCrash }
   }
   // The decision to resume goes on to say what becomes of each attempt that was cut off.
-  const gaps = ofType("run.resumed").map(({ sequence, timestamp }) => {
-    const next = event(sequence + 1)?.type === "run.tightened" ? sequence + 2 : sequence + 1
-    const first = event(sequence - 1)?.type === "run.upgraded" ? sequence - 1 : sequence
-    return gapBefore(sequence, timestamp, next < first + (event(first)?.together ?? 1))
-  })
+  const gaps = ofType("run.resumed")
+    .filter(({ sequence }) => sequence < ended)
+    .map(({ sequence, timestamp }) => {
+      const next = event(sequence + 1)?.type === "run.tightened" ? sequence + 2 : sequence + 1
+      const first = event(sequence - 1)?.type === "run.upgraded" ? sequence - 1 : sequence
+      return gapBefore(sequence, timestamp, next < first + (event(first)?.together ?? 1))
+    })
   const isOpen = run.status === "suspended" || (run.status === "running" && !isDriven)
   return isOpen ? [...gaps, gapBefore(last + 1, now, run.counts.running > 0)] : gaps
 }

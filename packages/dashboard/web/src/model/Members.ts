@@ -4,6 +4,7 @@ import type { Moment } from "./Journal.ts"
 import { explain } from "./Remedies.ts"
 import { bindingOf } from "./Tasks.ts"
 import { teamsOf } from "./Teams.ts"
+import { waitOf } from "./Waits.ts"
 
 /** An agent of a colony, or a member of a team with a task for each round. `task` is its latest. */
 export interface Member extends Partial<Omit<ColonyState.Agent, "name" | "role" | "turns">> {
@@ -41,7 +42,8 @@ export const membersOf = (moment: Moment): Array<Member> =>
   moment.colony ? colonists(moment, moment.colony) : teammates(moment)
 
 /** What a task is doing, in a few words. */
-export const activityOf = ({ eventsOf }: Moment, { calls, error, id, status, waitingFor }: Fold.Task): string => {
+export const activityOf = ({ eventsOf }: Moment, task: Fold.Task): string => {
+  const { calls, error, id, status, waitingFor } = task
   const [call] = calls
   if (call?.awaits === "approval") return `Needs approval for ${call.tool}`
   if (call?.awaits === "client") return `Needs the result of ${call.tool}`
@@ -49,9 +51,10 @@ export const activityOf = ({ eventsOf }: Moment, { calls, error, id, status, wai
     return call ? `Nobody knows whether ${call.tool} took effect` : "Needs checking before it goes on"
   if (error) return explain(error)
   if (status === "pending") return waitingFor ?? "Waiting to start"
-  if (waitingFor !== undefined) return `Waiting for ${waitingFor}`
+  if (waitingFor !== undefined) return `Waiting for ${waitOf(task)}`
   if (status !== "running") return status === "completed" ? "Finished" : "Stopped"
-  const last = eventsOf(id).findLast(({ type }) => /^(model|tool|task)\./.test(type))
+  const last = eventsOf(id).findLast(({ type }) => /^(model|tool|task|step)\./.test(type))
   if (last?.type === "model.called") return "Thinking"
+  if (last?.type === "step.started") return `Running the step ${last.name}`
   return last?.type === "tool.started" ? `Calling ${last.tool}` : "Working"
 }

@@ -17,10 +17,12 @@ export const questionsOf = (task: Fold.Task): Array<Question> => {
 }
 
 /** The same call, or the same task, may be asked about again. That is another question. */
-export const keyOf = (question: Question) =>
-  question.kind === "call"
-    ? `${question.call.awaits} ${question.call.arguments}`
-    : `${question.kind} ${question.task.attempt}`
+export const keyOf = (question: Question) => {
+  const { attempt } = question.task
+  if (question.kind !== "call") return `${question.kind} ${attempt}`
+  const { arguments: asked, awaits, toolCallId } = question.call
+  return `${awaits} ${asked ?? `${toolCallId} ${attempt}`}`
+}
 
 /** What a verdict made of its call. */
 export const verdictOf = ({
@@ -35,13 +37,17 @@ export const verdictOf = ({
 
 /** What has become of a question that is no longer open. */
 export const closingOf = ({ eventsOf, tasks }: Moment, question: Question): string => {
-  const { id } = question.task
+  const { attempt, id } = question.task
   const call = question.kind === "call" ? question.call : undefined
+  // A step has no arguments to tell its tries apart, but is in doubt only once in an attempt.
+  const began = eventsOf(id).find((event) => event.type === "task.started" && event.attempt === attempt)
+  const askedAt = call?.arguments ?? began?.sequence ?? 0
   const answer = eventsOf(id).find(
-    (event) => "toolCallId" in event && event.toolCallId === call?.toolCallId && event.sequence > call.arguments
+    (event) => "toolCallId" in event && event.toolCallId === call?.toolCallId && event.sequence > askedAt
   )
   const by = answer && "by" in answer && answer.by ? ` by ${answer.by}` : ""
   if (answer?.type === "approval.answered") return `This call has been ${verdictOf(answer)}.`
+  if (answer?.type === "tool.supplied" && answer.expired) return "It has timed out."
   if (answer?.type === "tool.supplied") return `Its result has been given${by}.`
   if (answer?.type === "tool.authorised") return `It has been allowed to run again${by}.`
   const { status = "pending" } = tasks.get(id) ?? {}

@@ -10,6 +10,8 @@ export const kinds = {
   slot: "Waiting for a slot",
   retry: "Waiting to retry",
   person: "Waiting for a person",
+  value: "Waiting for a value",
+  child: "Waiting for a child run",
   sleep: "Asleep or not yet due",
   driver: "Waiting for a driver",
   down: "Down after a crash"
@@ -41,6 +43,28 @@ export interface Course {
 
 const waits: Readonly<Record<string, Kind>> = { slot: "slot", paused: "person" }
 
+/** What a step or a wait that is open holds its task up with, and when time alone ends that. */
+interface Hold {
+  readonly kind: Kind
+  readonly until?: number | undefined
+}
+
+const holdOf = (event: Event): Hold | undefined => {
+  if (event.type === "wait.started") return { kind: event.topic === undefined ? "sleep" : "value", until: event.until }
+  if (event.type === "child.requested") return { kind: "child" }
+  return event.type === "step.finished" && event.retryAt !== undefined
+    ? { kind: "retry", until: event.retryAt }
+    : undefined
+}
+
+/** Of several waits, it names the one that depends most on others. */
+const parkedIn = ({ attention, awaits, deadline, forRoom }: EventOf<"task.parked">, holds: Map<string, Hold>): Hold => {
+  const awaited = awaits.flatMap((stepId) => holds.get(stepId) ?? [])
+  const until = awaited.reduce((first, hold) => Math.min(first, hold.until ?? Infinity), deadline ?? Infinity)
+  const kind = (["child", "value", "retry"] as const).find((each) => awaited.some((hold) => hold.kind === each))
+  return { kind: attention ? "person" : forRoom ? "child" : (kind ?? "sleep"), until }
+}
+
 /** What a task does from this event on: null for nothing, and undefined if the event makes no difference. */
 const kindAfter = (event: Event): Kind | null | undefined => {
   switch (event.type) {
@@ -53,6 +77,8 @@ const kindAfter = (event: Event): Kind | null | undefined => {
     case "task.suspended":
     case "task.interrupted":
       return "person"
+    case "task.delayed":
+      return "sleep"
     case "task.waiting":
       return waits[event.kind ?? ""] ?? "sleep"
     case "task.completed":
@@ -121,14 +147,15 @@ export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
   const forkedAt = forks.at(-1)?.sequence ?? 0
   const ready = readinessOf(course, task)
   const spans: Array<Span> = []
+  const holds = new Map<string, Hold>()
   let attempt = 0
-  let open: { kind: Kind; start: number; by: number; retryAt?: number | undefined } | undefined
+  let open: { kind: Kind; start: number; by: number; dueAt?: number | undefined } | undefined
 
   const close = (end: number, endedBy?: Event) => {
     if (!open) return
-    const { by, kind, retryAt = end, start } = open
+    const { by, kind, dueAt = end, start } = open
     const span = { attempt, endedBy, isCopied: by < forkedAt }
-    const middle = Math.min(end, Math.max(start, retryAt))
+    const middle = Math.min(end, Math.max(start, dueAt))
     spans.push(...splitByGaps({ ...span, kind, start, end: middle }, gaps, by))
     if (middle < end) spans.push(...splitByGaps({ ...span, kind: "slot", start: middle, end }, gaps, by))
   }
@@ -144,16 +171,19 @@ export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
       close(moment.event(sequence - 1)?.timestamp ?? timestamp, event)
       const goesOn = open && ![event.reopened, event.dropped].some((ids) => ids.includes(task.id))
       const kind = open?.kind === "work" ? "slot" : open?.kind
-      open = goesOn && kind ? { kind, start: timestamp, by: sequence, retryAt: open?.retryAt } : undefined
+      open = goesOn && kind ? { kind, start: timestamp, by: sequence, dueAt: open?.dueAt } : undefined
       continue
     }
-    const kind = kindAfter(event)
+    const hold = holdOf(event)
+    if (hold && "stepId" in event) holds.set(event.stepId, hold)
+    const parked = event.type === "task.parked" ? parkedIn(event, holds) : undefined
+    const kind = parked?.kind ?? kindAfter(event)
     if (kind === undefined) continue
     if (sequence > forkedAt && (kind === "work" || event.type === "task.cancelled")) queueBefore(timestamp)
     close(timestamp, event)
     if (event.type === "task.started") attempt = event.attempt
-    const retryAt = event.type === "task.retrying" ? event.at : undefined
-    open = kind ? { kind, start: timestamp, by: sequence, retryAt } : undefined
+    const dueAt = event.type === "task.retrying" || event.type === "task.delayed" ? event.at : parked?.until
+    open = kind ? { kind, start: timestamp, by: sequence, dueAt } : undefined
   }
   if (task.status === "pending") queueBefore(now)
   close(now)

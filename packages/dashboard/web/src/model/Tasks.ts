@@ -26,7 +26,15 @@ export const countsOf = (tasks: ReadonlyArray<{ readonly status: TaskStatus }>):
 export const hasEnded = (status: RunStatus | TaskStatus) =>
   ["completed", "partial", "failed", "blocked", "cancelled"].includes(status)
 
-export const needsPerson = ({ status }: Fold.Task) => status === "suspended" || status === "needs_reconciliation"
+/** A task that waits for a value, or for a child that is suspended, is `suspended` too, and asks nothing. */
+export const needsPerson = ({ calls, error, status }: Fold.Task) =>
+  status === "needs_reconciliation" ||
+  ((status === "suspended" || status === "waiting") && calls.length > 0) ||
+  (status === "suspended" && error !== undefined)
+
+/** Whether it is parked in a wait, or held back by its `delay`. */
+export const isWaiting = ({ status, waits, wakeAt }: Fold.Task) =>
+  (status === "waiting" || status === "suspended") && (waits.length > 0 || wakeAt !== undefined)
 
 /** Whether no runner can take it. Its `waitingFor` is then a whole sentence. */
 export const isStalled = ({ status, waitingFor }: Fold.Task) => status === "pending" && waitingFor !== undefined

@@ -1,5 +1,6 @@
 import type { Fold } from "@effect-swarm/core"
 import { useMemo } from "react"
+import { onSettledErrorOf } from "../model/Ending.ts"
 import { count, plural } from "../model/Format.ts"
 import { dependenciesIn, failuresOf, untakenOf } from "../model/Outcome.ts"
 import { hasEnded } from "../model/Tasks.ts"
@@ -105,8 +106,15 @@ export const Outcome = () => {
   const [failures, teams] = useMemo(() => [failuresOf(tasks), teamsOf(scene)] as const, [tasks])
   const failed = failures.length > 0 && <Failures failures={failures} />
   const isLed = run.status === "partial" && !colony
+  const onSettledError = onSettledErrorOf(scene)
   return (
     <div className="outcome" tabIndex={0}>
+      {onSettledError && (
+        <Part title="Its onSettled failed">
+          <p>Each try failed, and there will be no other. The run's outcome stands.</p>
+          <Fault error={onSettledError} />
+        </Part>
+      )}
       {isLed && failed}
       {colony ? <ColonyOutcome colony={colony} /> : <Answers teams={teams} />}
       <First items={teams} step={5}>

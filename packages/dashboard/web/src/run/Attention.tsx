@@ -1,4 +1,4 @@
-import type { RunStatus, TaskStatus } from "@effect-swarm/core"
+import type { Fold, RunStatus, TaskStatus } from "@effect-swarm/core"
 import {
   Activity,
   Clock,
@@ -15,9 +15,10 @@ import {
 import type { ReactNode } from "react"
 import { about, call, failedWith } from "../data/Api.ts"
 import { useCanWrite } from "../data/Session.ts"
+import { hasSettled, onSettledErrorOf } from "../model/Ending.ts"
 import { count, plural, time } from "../model/Format.ts"
 import { activityOf } from "../model/Members.ts"
-import { hasEnded, isStalled, needsPerson } from "../model/Tasks.ts"
+import { hasEnded, isStalled, isWaiting, needsPerson } from "../model/Tasks.ts"
 import { Action, type Send } from "../ui/Form.tsx"
 import { leaveView, useLink, useScene } from "./Scene.ts"
 
@@ -31,12 +32,17 @@ const Banner = (props: { icon: LucideIcon; status?: RunStatus | TaskStatus; end?
 
 const others = (length: number) => length > 1 && <span>and {count(length - 1)} more</span>
 
-const Undriven = () => {
-  const { head, run } = useScene()
+const Resume = () => {
+  const { head } = useScene()
   const resume = async () =>
     (await call((api) => api.resume(about(head)))).status === "accepted"
       ? "This server drives the run now."
       : "Another process has taken the run meanwhile."
+  return <Action look="small" label="Resume here" icon={Play} send={resume} />
+}
+
+const Undriven = () => {
+  const { head, run } = useScene()
   // Any request makes its sender apply the crash rules, and those that wait.
   const settle: Send = ({ outcomeOf, requestId }) =>
     outcomeOf(head, (api) => api.answer({ ...about(head), payload: { requestId } })).then(
@@ -48,7 +54,7 @@ const Undriven = () => {
     )
   const isAbandoned = run.counts.running > 0 || head.queued.length > 0
   const action = head.drivable ? (
-    <Action look="small" label="Resume here" icon={Play} send={resume} />
+    <Resume />
   ) : (
     isAbandoned && <Action look="small" label="Check what was cut off" send={settle} />
   )
@@ -56,33 +62,69 @@ const Undriven = () => {
     <Banner icon={Unplug} status={isAbandoned ? "needs_reconciliation" : "pending"} end={useCanWrite() && action}>
       No process drives this run.{" "}
       {run.counts.running > 0 && `Its last one left ${plural(run.counts.running, "task")} in flight. `}
-      {!head.drivable && "It goes on when one with its definition resumes it."}
+      {head.stranded ?? (!head.drivable && "It goes on when one with its definition resumes it.")}
     </Banner>
   )
 }
 
-const endings = { completed: "The run has completed.", partial: "The run has ended, and part of it failed." }
+const endings: Partial<Record<RunStatus, string>> = {
+  completed: "The run has completed.",
+  partial: "The run has ended, and part of it failed."
+}
 
-/** The one thing to know about the run now. It is always there, so that nothing below it moves as that changes. */
-export const Attention = ({ error }: { error: Error | undefined }) => {
+const Ended = () => {
   const scene = useScene()
-  const { colony, head, isDriven, isPast, lostAt, run, sequence, tasks } = scene
+  const { head, run } = scene
   const link = useLink()
-  const { status } = run
-
-  if (isPast) return <Banner icon={History}>This is the run as it was at event {count(sequence)}.</Banner>
-  if (hasEnded(status)) {
-    const end = (
+  const canResume = useCanWrite() && head.drivable && head.due
+  const hasFailed = onSettledErrorOf(scene) !== undefined
+  const isSettled = hasSettled(scene)
+  const end = (
+    <>
+      {!isSettled && canResume && <Resume />}
       <a className="small" href={link({ ...leaveView, view: "outcome", task: undefined })}>
         See the outcome
       </a>
-    )
-    return (
-      <Banner icon={Flag} status={status} end={end}>
-        {status === "completed" || status === "partial" ? endings[status] : "The run was stopped."}
-      </Banner>
-    )
-  }
+    </>
+  )
+  return (
+    <Banner icon={Flag} status={hasFailed ? "failed" : run.status} end={end}>
+      {endings[run.status] ?? "The run was stopped."}
+      {hasFailed && " Its onSettled failed, and was given up on."}
+      {!isSettled && ` It has yet to tell its parent, or to run its onSettled. ${head.stranded ?? ""}`}
+    </Banner>
+  )
+}
+
+/** The first of the tasks that hold the run up. */
+const HeldUp = ({ by, icon, label }: { by: ReadonlyArray<Fold.Task>; icon: LucideIcon; label: string }) => {
+  const scene = useScene()
+  const link = useLink()
+  const [task] = by
+  if (!task) return null
+  const end = (
+    <>
+      {others(by.length)}
+      <a className="small" href={link({ task: task.id, tab: undefined })}>
+        {label}
+      </a>
+    </>
+  )
+  return (
+    <Banner icon={icon} status={task.status} end={end}>
+      <strong>{task.id}</strong> {activityOf(scene, task)}
+      {scene.head.stranded && `. ${scene.head.stranded}`}
+    </Banner>
+  )
+}
+
+/** The one thing to know about the run now. It is always there, so that nothing below it moves as that changes. */
+export const Attention = ({ error }: { error: Error | undefined }) => {
+  const { colony, head, isDriven, isPast, lostAt, run, sequence, tasks } = useScene()
+  const { status } = run
+
+  if (isPast) return <Banner icon={History}>This is the run as it was at event {count(sequence)}.</Banner>
+  if (hasEnded(status)) return <Ended />
   if (lostAt !== undefined) {
     return (
       <Banner icon={WifiOff} status="suspended">
@@ -104,31 +146,14 @@ export const Attention = ({ error }: { error: Error | undefined }) => {
       </Banner>
     )
   }
-  const waiting = [...tasks.values()].filter(needsPerson)
-  if (waiting[0]) {
-    const review = (
-      <a className="small" href={link({ task: waiting[0].id, tab: undefined })}>
-        Review
-      </a>
-    )
-    return (
-      <Banner
-        icon={Hand}
-        status={waiting[0].status}
-        end={
-          <>
-            {others(waiting.length)}
-            {review}
-          </>
-        }
-      >
-        <strong>{waiting[0].id}</strong> {activityOf(scene, waiting[0])}
-      </Banner>
-    )
-  }
+  const asking = [...tasks.values()].filter(needsPerson)
+  if (asking.length > 0) return <HeldUp by={asking} icon={Hand} label="Review" />
   if (colony?.settings.paused && (isDriven || run.counts.running === 0))
     return <Banner icon={Pause}>The colony is paused, and no turn begins.</Banner>
-  if (!isDriven && status === "running") return <Undriven />
+  const waiting = [...tasks.values()].filter(isWaiting)
+  // A run that only waits needs no driver until it is due.
+  const isResting = waiting.length > 0 && run.counts.running === 0 && (isDriven || !head.due)
+  if (!isDriven && !isResting && (status === "running" || head.due)) return <Undriven />
   const stalled = [...tasks.values()].filter(isStalled)
   if (stalled[0]) {
     return (
@@ -137,6 +162,7 @@ export const Attention = ({ error }: { error: Error | undefined }) => {
       </Banner>
     )
   }
+  if (isResting) return <HeldUp by={waiting} icon={Clock} label="Show" />
   return (
     <Banner icon={Activity}>
       {plural(run.counts.running, colony ? "agent" : "task")} at work.{" "}

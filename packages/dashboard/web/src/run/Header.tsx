@@ -3,15 +3,17 @@ import { about } from "../data/Api.ts"
 import { hrefOf, placeOf } from "../data/Route.ts"
 import { useCanWrite } from "../data/Session.ts"
 import { cost, tokens } from "../model/Cost.ts"
-import { count, date, duration } from "../model/Format.ts"
+import { count, date, duration, plural } from "../model/Format.ts"
 import { totalOf } from "../model/Tasks.ts"
 import { Facts } from "../ui/Content.tsx"
 import { Ask } from "../ui/Dialog.tsx"
 import { Action, type Send } from "../ui/Form.tsx"
+import { Labels } from "../ui/Labels.tsx"
 import { Progress, Status } from "../ui/Status.tsx"
 import { Fork, Rerun } from "./Fork.tsx"
 import { Housekeeping, Standing } from "./Housekeeping.tsx"
-import { useBillOf, useClock, useScene } from "./Scene.ts"
+import { Lineage } from "./Lineage.tsx"
+import { leaveView, useBillOf, useClock, useLink, useScene } from "./Scene.ts"
 
 const PauseSwitch = ({ isPaused }: { isPaused: boolean }) => {
   const { head, obstacle } = useScene()
@@ -52,8 +54,10 @@ const Drain = () => {
 const Elapsed = () => duration(useClock() - useScene().run.createdAt)
 
 export const Header = () => {
-  const { colony, head, isDriven, isPast, run } = useScene()
+  const { colony, head, isDriven, isPast, ofType, run } = useScene()
   const bill = useBillOf()(run.usage())
+  const link = useLink()
+  const unreceived = run.unreceived().reduce((sum, topic) => sum + topic.count, 0)
   return (
     <header className="run-header">
       <div className="identity">
@@ -62,6 +66,11 @@ export const Header = () => {
           <Status status={run.status} />
           {colony?.settings.paused && !colony.reason && <span className="chip">paused</span>}
           {!isPast && <Standing run={{ ...head, status: run.status, driven: isDriven }} />}
+          {unreceived > 0 && (
+            <a className="chip label" href={link({ ...leaveView, view: "controls", task: undefined })}>
+              {plural(unreceived, "value")} not received
+            </a>
+          )}
           {head.archived && <span className="chip">archived</span>}
         </div>
         <small className="clip">
@@ -72,6 +81,10 @@ export const Header = () => {
             </a>
           )}
         </small>
+        <div className="chips">
+          <Lineage run={head} />
+          <Labels labels={head.labels} />
+        </div>
       </div>
       <Facts
         facts={{
@@ -81,7 +94,7 @@ export const Header = () => {
               <Progress counts={run.counts} />
             </>
           ),
-          Cost: cost(bill),
+          [ofType("child.ended").length > 0 ? "Cost with children" : "Cost"]: cost(bill),
           Tokens: tokens(bill),
           Time: <Elapsed />
         }}

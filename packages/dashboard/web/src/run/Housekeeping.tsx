@@ -7,11 +7,12 @@ import type { Obstructed } from "../ui/Button.tsx"
 import { Ask } from "../ui/Dialog.tsx"
 import { Action, type Send } from "../ui/Form.tsx"
 
-/** What an unfinished run's status leaves out. */
-export const Standing = ({ run: { driven, queued, status } }: { run: RunSummary }) => {
-  if (hasEnded(status)) return null
+/** What a run's status leaves out. */
+export const Standing = ({ run: { counts, driven, due, queued, settled, status } }: { run: RunSummary }) => {
+  if (hasEnded(status)) return !settled && due && <span className="chip">not settled</span>
   if (queued.length > 0) return <span className="chip">{queued.includes("cancel") ? "stop" : "request"} pending</span>
-  return status === "running" && !driven && <span className="chip">no driver</span>
+  if (status !== "running" || driven) return null
+  return <span className="chip">{!due && counts.waiting ? "waiting" : "no driver"}</span>
 }
 
 /** Archive or restore, stop and delete. Each keeps its place, whether it applies or not. */
@@ -32,6 +33,7 @@ export const Housekeeping = ({ obstacle, run }: { run: RunSummary } & Obstructed
     if (route && "runId" in route) navigate({})
     return told
   }
+  const unsettled = run.settled ? obstacle : "It has yet to tell its parent, or to run its onSettled."
   const name = (
     <>
       <strong>{run.runId}</strong> in the scope {run.scope}
@@ -51,13 +53,16 @@ export const Housekeeping = ({ obstacle, run }: { run: RunSummary } & Obstructed
         obstacle={hasEnded(run.status) ? "The run has ended." : obstacle}
         send={stop}
       >
-        <p>The unfinished tasks of {name} are cancelled for good. A rerun can pick up from what it has finished.</p>
+        <p>
+          The unfinished tasks of {name} are cancelled for good, with their child runs. A rerun can pick up from what it
+          has finished.
+        </p>
       </Ask>
       <Ask
         opener={{ look: "icon", label: "Delete", icon: Trash2 }}
         title="Delete this run?"
         submit={{ look: "danger", label: "Delete for good" }}
-        obstacle={hasEnded(run.status) ? obstacle : "Only a run that has ended can be deleted."}
+        obstacle={hasEnded(run.status) ? unsettled : "Only a run that has ended can be deleted."}
         send={remove}
       >
         <p>The journal of {name} is removed from the store, and cannot be brought back. Its forks are unharmed.</p>

@@ -4,6 +4,7 @@ import { createContext, use, useMemo } from "react"
 import type { Head } from "../../../src/Api.ts"
 import { useBody } from "../data/Bodies.ts"
 import { hrefOf, type Place } from "../data/Route.ts"
+import { endOf } from "../model/Ending.ts"
 import { gapsOf, pausesOf } from "../model/Gaps.ts"
 import type { EventOf, Moment } from "../model/Journal.ts"
 import { linksOf } from "../model/Links.ts"
@@ -46,10 +47,11 @@ export const useBodyOf = <A = unknown>(sequence: number | undefined) => useBody<
 
 /** The time at this point of the run. */
 export const useClock = () => {
-  const { isPast, lostAt, run } = useScene()
+  const scene = useScene()
+  const { isPast, lostAt, run } = scene
   const isTicking = !isPast && !hasEnded(run.status)
   const now = useNow(isTicking ? 1000 : undefined)
-  return isTicking ? Math.max(lostAt ?? now, run.updatedAt) : run.updatedAt
+  return isTicking ? Math.max(lostAt ?? now, run.updatedAt) : (endOf(scene)?.timestamp ?? run.updatedAt)
 }
 
 export const useCourse = (): Course => {

@@ -10,14 +10,20 @@ import { Unchecked } from "../run/Unchecked.tsx"
 import { Ask } from "../ui/Dialog.tsx"
 import { Checkbox, Input, JsonArea } from "../ui/Fields.tsx"
 import { Action, type Send, type Values } from "../ui/Form.tsx"
+import { Warning } from "../ui/Notices.tsx"
 import { type Asking, Card, useAnswer } from "./Card.tsx"
 
 interface Props extends Asking {
   readonly call: Fold.Call
 }
 
+const isStep = (call: Fold.Call) => call.arguments === undefined
+
+const nounOf = (call: Fold.Call) => (isStep(call) ? "step" : "call")
+
 const useIsNested = (call: Fold.Call) => {
-  const asked = useScene().event(call.arguments)
+  const { event } = useScene()
+  const asked = call.arguments === undefined ? undefined : event(call.arguments)
   return asked !== undefined && "thread" in asked && asked.thread !== undefined
 }
 
@@ -65,9 +71,11 @@ const Approval = (props: Props) => {
         <Unchecked isNested={isNested}>
           the call never runs and cannot be answered again, and its model is told why.
         </Unchecked>
-        <Body of={call.arguments}>
-          {(value) => <JsonArea label="Arguments" name="arguments" initial={toJson(value)} />}
-        </Body>
+        {call.arguments !== undefined && (
+          <Body of={call.arguments}>
+            {(value) => <JsonArea label="Arguments" name="arguments" initial={toJson(value)} />}
+          </Body>
+        )}
       </Ask>
     </Card>
   )
@@ -76,6 +84,7 @@ const Approval = (props: Props) => {
 const GiveResult = (props: Props) => {
   const { call, task } = props
   const { answer, obstacle } = useAnswer(props)
+  const isNested = useIsNested(call)
   const send: Send<Values> = async (given) => {
     const output = fromJson(given.text("output"), "The result")
     const results = { [task.id]: [{ toolCallId: call.toolCallId, output, isError: given.text("isError") !== "" }] }
@@ -93,9 +102,17 @@ const GiveResult = (props: Props) => {
       obstacle={obstacle}
       send={send}
     >
-      <Unchecked isNested={useIsNested(call)}>the model is told that the call failed.</Unchecked>
-      <JsonArea label="Result" name="output" hint="As JSON. The model gets it as the call's result." />
-      <Checkbox label="The call failed" name="isError" />
+      {isStep(call) ? (
+        <Warning>Only its handler knows the step's Schema. If this does not fit, the step fails there.</Warning>
+      ) : (
+        <Unchecked isNested={isNested}>the model is told that the call failed.</Unchecked>
+      )}
+      <JsonArea
+        label="Result"
+        name="output"
+        hint={`As JSON. The ${isStep(call) ? "handler" : "model"} gets it as the ${nounOf(call)}'s result.`}
+      />
+      <Checkbox label={`The ${nounOf(call)} failed`} name="isError" />
     </Ask>
   )
 }
@@ -106,7 +123,7 @@ const Uncertain = (props: Props) => {
   const now = useScene().tasks.get(task.id)?.status ?? task.status
   const ended = hasEnded(now) ? "Nobody knows, and the task has ended." : undefined
   const retry: Send = (act) =>
-    answer(act, "The call may run again.", { retryToolCallIds: { [task.id]: [call.toolCallId] } })
+    answer(act, `The ${nounOf(call)} may run again.`, { retryToolCallIds: { [task.id]: [call.toolCallId] } })
   const hint = "It was cut off, and nobody knows. Check, then give its result or let it run again."
   return (
     <Card
@@ -122,10 +139,14 @@ const Uncertain = (props: Props) => {
   )
 }
 
-const Delegated = (props: Props) => (
-  <Card status="suspended" title={`${props.call.tool} needs its result`} call={props.call} closed={props.closed}>
-    <GiveResult {...props} />
-  </Card>
-)
+const Delegated = (props: Props) => {
+  const { call, closed } = props
+  const hint = call.expiresAt === undefined ? undefined : `Unanswered, it times out on ${date(call.expiresAt)}.`
+  return (
+    <Card status="suspended" title={`${call.tool} needs its result`} hint={hint} call={call} closed={closed}>
+      <GiveResult {...props} />
+    </Card>
+  )
+}
 
 export const callCards = { approval: Approval, client: Delegated, reconciliation: Uncertain }

@@ -50,7 +50,7 @@ export const Card = (props: {
       <h3>{title}</h3>
       {hint && <p>{hint}</p>}
       {call?.idempotencyKey && <p>Its idempotency key is {call.idempotencyKey}.</p>}
-      {call ? <Body of={call.arguments}>{withArguments}</Body> : buttons}
+      {call?.arguments !== undefined ? <Body of={call.arguments}>{withArguments}</Body> : buttons}
       <output className="clip" title={closed}>
         {closed}
       </output>

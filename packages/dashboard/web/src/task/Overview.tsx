@@ -7,6 +7,7 @@ import { count, time } from "../model/Format.ts"
 import { membersOf } from "../model/Members.ts"
 import { dependenciesIn } from "../model/Outcome.ts"
 import { bindingOf, isAgent, isStalled } from "../model/Tasks.ts"
+import { waitOf } from "../model/Waits.ts"
 import { Body } from "../run/Body.tsx"
 import { type Content, Fork } from "../run/Fork.tsx"
 import { useBillOf, useScene } from "../run/Scene.ts"
@@ -14,8 +15,11 @@ import { Related } from "../run/TaskMarks.tsx"
 import { Facts, Parts, Section, Text, Value } from "../ui/Content.tsx"
 import { Output } from "../ui/Data.tsx"
 import { Sleep } from "../views/Sleep.tsx"
+import { CancelTask } from "./CancelTask.tsx"
+import { Children } from "./Children.tsx"
 import { Decisions } from "./Decisions.tsx"
 import { Fault } from "./Fault.tsx"
+import { Waits } from "./Waits.tsx"
 
 const Given = ({ input, prompt }: Content) => (
   <>
@@ -45,6 +49,7 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
   return (
     <>
       <Decisions key={place.at} task={task} />
+      <Waits task={task} />
       <Facts
         facts={{
           [isAgent(task) ? "Agent" : "Reducer"]: bindingOf(task),
@@ -54,7 +59,7 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
           "Tokens in": usage && count(usage.inputTokens),
           "Tokens out": usage && count(usage.outputTokens),
           "Retries at": retryAt && time(retryAt),
-          "Waiting for": isStalled(task) ? "a runner" : member ? undefined : task.waitingFor
+          "Waiting for": isStalled(task) ? "a runner" : member || task.waits.length > 0 ? undefined : waitOf(task)
         }}
       />
       {isStalled(task) && <p>{task.waitingFor}</p>}
@@ -84,14 +89,16 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
           <Body of={output}>{(value) => <Output value={value} />}</Body>
         </Section>
       )}
+      <Children task={task} />
       <Related title="Depends on" ids={plan.dependsOn} />
       <Related title="Needed by" ids={status === "failed" ? [] : dependantsOf(id)} />
       <Related title="Runs after" ids={[...(plan.after ?? []), ...(plan.afterTree ?? [])]} />
       <Related title="Spawned by" ids={parentId === undefined ? [] : [parentId]} />
       <Related title="Spawned" ids={children} />
       {useCanWrite() && (
-        <div>
+        <div className="buttons">
           <Fork task={task} />
+          <CancelTask task={task} />
         </div>
       )}
     </>

@@ -12,7 +12,7 @@ import { Action, type Send } from "../ui/Form.tsx"
 import { Warning } from "../ui/Notices.tsx"
 import { type Asking, Card, useAnswer } from "./Card.tsx"
 
-const ForGood = ({ id }: { id: string }) => {
+export const ForGood = ({ id }: { id: string }) => {
   const { length } = dependenciesIn(useScene().tasks).needing(id)
   return (
     <Warning>This ends the task for good{length > 0 && `, and blocks ${plural(length, "task")} after it`}.</Warning>

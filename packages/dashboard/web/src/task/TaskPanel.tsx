@@ -1,4 +1,5 @@
 import { SearchX } from "lucide-react"
+import type { Event } from "../model/Journal.ts"
 import { hasEnded, isAgent } from "../model/Tasks.ts"
 import { Panel } from "../run/Panel.tsx"
 import { useLink, useScene } from "../run/Scene.ts"
@@ -11,23 +12,24 @@ import { Attempts } from "./Attempts.tsx"
 import { Conversation } from "./Conversation.tsx"
 import { MessageBox } from "./MessageBox.tsx"
 import { Overview } from "./Overview.tsx"
+import { Steps } from "./Steps.tsx"
 import { ToolCalls } from "./ToolCalls.tsx"
 
 const overview = { name: "overview", label: "Overview", Content: Overview }
 
 const attempts = { name: "attempts", label: "Attempts", Content: Attempts }
 
+const steps = { name: "steps", label: "Steps", Content: Steps }
+
 const agentTabs = [
-  overview,
   { name: "conversation", label: "Conversation", Content: Conversation },
-  { name: "calls", label: "Tool calls", Content: ToolCalls },
-  attempts
+  { name: "calls", label: "Tool calls", Content: ToolCalls }
 ]
 
 const closed = { task: undefined, tab: undefined }
 
 export const TaskPanel = ({ id }: { id: string }) => {
-  const { canSteer, place, run, tasks } = useScene()
+  const { canSteer, eventsOf, place, run, tasks } = useScene()
   const link = useLink()
   const task = tasks.get(id)
   const takesMessages = useEver(canSteer && task !== undefined && isAgent(task) && !hasEnded(task.status))
@@ -47,8 +49,11 @@ export const TaskPanel = ({ id }: { id: string }) => {
       </Panel>
     )
   }
+  const has = (...types: ReadonlyArray<Event["type"]>) => eventsOf(id).some(({ type }) => types.includes(type))
   // A reducer may call models and tools too.
-  const tabs = isAgent(task) || task.usage || run.conversation(id).length > 0 ? agentTabs : [overview, attempts]
+  const talks = isAgent(task) || has("model.called", "tool.started") || run.conversation(id).length > 0
+  const hasSteps = has("step.started", "wait.started", "child.requested")
+  const tabs = [overview, ...(talks ? agentTabs : []), ...(hasSteps ? [steps] : []), attempts]
   const current = tabs.find(({ name }) => name === place.tab) ?? overview
   return (
     <Panel label="Task" title={title} closed={closed}>

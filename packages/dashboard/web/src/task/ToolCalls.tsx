@@ -1,12 +1,13 @@
 import type { Fold, Model, TaskStatus } from "@effect-swarm/core"
-import { useState } from "react"
 import { tidy } from "../data/Json.ts"
 import { duration, time } from "../model/Format.ts"
 import type { Event } from "../model/Journal.ts"
 import { verdictOf } from "../model/Questions.ts"
+import { hasEnded } from "../model/Tasks.ts"
 import { Body } from "../run/Body.tsx"
 import { useScene } from "../run/Scene.ts"
 import { Section, Text, Value } from "../ui/Content.tsx"
+import { Expandable } from "../ui/Expandable.tsx"
 import { Latest } from "../ui/Lists.tsx"
 import { StatusIcon } from "../ui/Status.tsx"
 import { ResultParts } from "./Conversation.tsx"
@@ -48,40 +49,40 @@ const Arguments = ({ events, id, reply }: Call) => {
   return reply !== undefined && <Body of={reply}>{written}</Body>
 }
 
-const statusOf = ({ id }: Call, { calls, status }: Fold.Task): TaskStatus => {
+const statusOf = ({ events, id }: Call, { calls, status }: Fold.Task): TaskStatus => {
   const open = calls.find(({ toolCallId }) => toolCallId === id)
   if (open) return open.awaits === "reconciliation" ? "needs_reconciliation" : "suspended"
+  if (events.at(-1)?.type === "tool.parked" && !hasEnded(status)) return "waiting"
   return status === "running" || status === "pending" ? status : "cancelled"
 }
 
 const Row = ({ call, task }: { call: Call; task: Fold.Task }) => {
-  const [isOpen, setOpen] = useState(false)
   const started = call.events.findLast((event) => event.type === "tool.started")
   const finished = call.events.findLast((event) => event.type === "tool.finished")
   const verdict = call.events.findLast((event) => event.type === "approval.answered")
   const status = finished ? (finished.isError ? "failed" : "completed") : statusOf(call, task)
+  const summary = (
+    <>
+      <StatusIcon status={verdict?.approved === false ? "blocked" : status} />
+      <strong className="clip grow">{call.tool}</strong>
+      {verdict && <span className="chip">{verdictOf(verdict)}</span>}
+      {started && finished && <small>{duration(finished.timestamp - started.timestamp)}</small>}
+      <small>{time(call.events[0]?.timestamp ?? 0)}</small>
+    </>
+  )
   return (
-    <details className="fold" onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-      <summary>
-        <StatusIcon status={verdict?.approved === false ? "blocked" : status} />
-        <strong className="clip grow">{call.tool}</strong>
-        {verdict && <span className="chip">{verdictOf(verdict)}</span>}
-        {started && finished && <small>{duration(finished.timestamp - started.timestamp)}</small>}
-        <small>{time(call.events[0]?.timestamp ?? 0)}</small>
-      </summary>
-      {isOpen && (
-        <Section title="Arguments">
-          <Arguments {...call} />
-        </Section>
-      )}
-      {isOpen && finished && (
+    <Expandable summary={summary}>
+      <Section title="Arguments">
+        <Arguments {...call} />
+      </Section>
+      {finished && (
         <Section title="Result">
           <Body of={finished.sequence}>
             {(content: ReadonlyArray<Model.ContentPart>) => <ResultParts content={content} />}
           </Body>
         </Section>
       )}
-    </details>
+    </Expandable>
   )
 }
 

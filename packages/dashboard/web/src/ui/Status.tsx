@@ -33,9 +33,9 @@ const icons = {
 
 export const labelOf = (status: Any) => status.replace("_", " ")
 
-export const StatusIcon = ({ status }: { status: Any }) => {
+export const StatusIcon = ({ status, label = labelOf(status) }: { status: Any; label?: string }) => {
   const Icon = icons[status]
-  return <Icon className="status-icon" data-status={status} role="img" aria-label={labelOf(status)} />
+  return <Icon className="status-icon" data-status={status} role="img" aria-label={label} />
 }
 
 export const Status = ({ status, label = labelOf(status) }: { status: Any; label?: string | undefined }) => {

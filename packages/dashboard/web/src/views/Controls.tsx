@@ -11,6 +11,7 @@ import type { Send, Values } from "../ui/Form.tsx"
 import { useEver, useKept } from "../ui/UseKept.ts"
 import { Limits } from "./Limits.tsx"
 import { Settings, tiers } from "./Settings.tsx"
+import { Unreceived } from "./Unreceived.tsx"
 
 const AddAgent = () => {
   const { head, obstacle } = useScene()
@@ -110,6 +111,7 @@ export const Controls = () => {
       <div className="stack">
         <Messages />
         {colony && <Settings colony={colony} />}
+        <Unreceived />
       </div>
     </div>
   )

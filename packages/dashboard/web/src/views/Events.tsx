@@ -12,7 +12,7 @@ import { VirtualList } from "../ui/Lists.tsx"
 import { Search } from "../ui/Search.tsx"
 import { visits } from "./Note.tsx"
 
-const telling = ["tool", "model", "channel", "status", "reason", "role", "name", "key", "dependency"]
+const telling = ["tool", "model", "channel", "status", "reason", "role", "name", "key", "dependency", "topic", "runId"]
 
 const gistOf = (event: Event) =>
   "error" in event && event.error

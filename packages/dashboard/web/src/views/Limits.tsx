@@ -141,7 +141,7 @@ const Meters = ({ limit, usages, all }: { limit: Limit; usages: ReadonlyArray<Us
       limit={limit[name]}
       spent={bill[name]}
       spentAs={shown[name]}
-      held={isDriven ? usages.reduce((sum, usage) => sum + (usage?.held[name] ?? 0), 0) : 0}
+      held={usages.reduce((sum, usage) => sum + ((isDriven ? usage?.held : usage?.heldForChildren)?.[name] ?? 0), 0)}
     />
   ))
 }
