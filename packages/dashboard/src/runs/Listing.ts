@@ -124,10 +124,12 @@ const pageOf = Effect.fnUntraced(function* <A>(
 
 export const page = Effect.fnUntraced(function* (backend: Backend, { search, ...query }: Query) {
   const { facets, journal, store } = backend
-  yield* validated(() => labelsOf(query.labels))
+  const labels = yield* validated(() => labelsOf(query.labels))
   const find: Find = (each) =>
     Effect.provideService(findHeads(store.list, each, search, facets), Journal.Journal, journal)
-  return yield* pageOf(find, query, (head) => summaryOf(backend, head))
+  return yield* pageOf(find, { ...query, labels: labels && Object.fromEntries(labels) }, (head) =>
+    summaryOf(backend, head)
+  )
 })
 
 /** One that is being removed is no longer `running`. */

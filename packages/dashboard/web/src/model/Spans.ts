@@ -180,10 +180,13 @@ export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
     const kind = parked?.kind ?? kindAfter(event)
     if (kind === undefined) continue
     if (sequence > forkedAt && (kind === "work" || event.type === "task.cancelled")) queueBefore(timestamp)
-    close(timestamp, event)
+    // A handler waits a little before it is parked, which is no work.
+    const lingered = event.type === "task.parked" ? (event.lingered ?? 0) : 0
+    const start = Math.min(timestamp, Math.max(open?.start ?? 0, timestamp - lingered))
+    close(start, event)
     if (event.type === "task.started") attempt = event.attempt
     const dueAt = event.type === "task.retrying" || event.type === "task.delayed" ? event.at : parked?.until
-    open = kind ? { kind, start: timestamp, by: sequence, dueAt } : undefined
+    open = kind ? { kind, start, by: sequence, dueAt } : undefined
   }
   if (task.status === "pending") queueBefore(now)
   close(now)

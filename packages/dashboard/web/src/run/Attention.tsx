@@ -111,7 +111,7 @@ const HeldUp = ({ by, icon, label }: { by: ReadonlyArray<Fold.Task>; icon: Lucid
     </>
   )
   return (
-    <Banner icon={icon} status={task.status} end={end}>
+    <Banner icon={icon} status={needsPerson(task) ? task.status : "waiting"} end={end}>
       <strong>{task.id}</strong> {activityOf(scene, task)}
       {scene.head.stranded && `. ${scene.head.stranded}`}
     </Banner>

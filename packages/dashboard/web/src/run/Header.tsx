@@ -68,7 +68,7 @@ export const Header = () => {
           {!isPast && <Standing run={{ ...head, status: run.status, driven: isDriven }} />}
           {unreceived > 0 && (
             <a className="chip label" href={link({ ...leaveView, view: "controls", task: undefined })}>
-              {plural(unreceived, "value")} not received
+              <span className="clip">{plural(unreceived, "value")} not received</span>
             </a>
           )}
           {head.archived && <span className="chip">archived</span>}

@@ -53,6 +53,7 @@ export const SchedulesPage = ({ filter }: { filter: Timetable }) => {
             <ScheduleCard schedule={item} isGone={isGone} isOpen={isOne} />
           </Subject>
         ))}
+        {rows.length > 0 && <small>Ticks are shown in your own time zone.</small>}
         {more && <Button label="Show older schedules" onClick={more} />}
       </section>
     </div>

@@ -19,7 +19,7 @@ export const CancelTask = ({ task: { children, id, status } }: { task: Fold.Task
   if (!useEver(canSteer && !hasEnded(status))) return null
   return (
     <Ask
-      opener={{ label: "Cancel the task", icon: OctagonX }}
+      opener={{ look: "small", label: "Cancel the task", icon: OctagonX }}
       title={`Cancel ${id}?`}
       submit={{ look: "danger", label: "End it for good" }}
       obstacle={hasEnded(status) ? "The task has ended." : obstacle}

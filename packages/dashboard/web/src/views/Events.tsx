@@ -17,9 +17,11 @@ const telling = ["tool", "model", "channel", "status", "reason", "role", "name",
 const gistOf = (event: Event) =>
   "error" in event && event.error
     ? event.error.message
-    : Object.entries(event)
-        .flatMap(([field, value]) => (telling.includes(field) && typeof value === "string" ? value : []))
-        .join(" · ")
+    : Arr.dedupe(
+        Object.entries(event).flatMap(([field, value]) =>
+          telling.includes(field) && typeof value === "string" ? value : []
+        )
+      ).join(" · ")
 
 const Row = ({ event }: { event: Event }) => {
   const link = useLink()
