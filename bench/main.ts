@@ -12,7 +12,7 @@ process.env.BENCH_SMALL = options.small ? "true" : ""
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interruption.abort())
 
 const main = async () => {
-  if (options.full) checkPages(root)
+  if (options.whole) checkPages(root, options.whole)
   const results = await measure(options)
   const { markdown, verdicts } = report(results, !options.small)
 
@@ -20,9 +20,8 @@ const main = async () => {
   const isOneSuite = suites.length === 1 && Object.keys(results.stores).length === 0
   console.log(options.json ? JSON.stringify(isOneSuite ? suites[0] : { ...results, verdicts }) : markdown)
 
-  if (options.full && options.stores.every((store) => results.stores[store])) {
-    publish(root, results)
-    console.error("Updated README.md, docs/performance.md and docs/benchmark.svg.")
+  if (options.whole && options.stores.every((store) => results.stores[store])) {
+    console.error(`Updated ${publish(root, options.whole, results).join(", ")}.`)
   }
 }
 

@@ -9,17 +9,23 @@ import { type Site, startSite, type StoreName } from "./stores.ts"
 
 /** The memory store keeps its runs on the heap, and has no indexes. Only servers send notices to other processes. */
 const doesNotApply: Partial<Record<StoreName, ReadonlyArray<string>>> = {
-  memory: ["heap", "history", "notice"],
-  sqlite: ["notice"]
+  memory: ["heap", "history", "notice", "idle", "send", "ticks"],
+  sqlite: ["notice", "send"]
 }
+
+/** Their `fill` makes a large store once, which then serves all their samples. */
+const filledOnce = new Set(["idle", "ticks"])
 
 const onStore = async (options: Options, store: StoreName, site: Site): Promise<ByEngine> => {
   const samples = new Map<EngineName, Array<Figures>>()
+  const call = <A = Figures>(module: string, name: string, ...args: ReadonlyArray<unknown>) =>
+    isolated<A>(moduleAt(module), name, ...args, store, site.address)
+  const keep = (engine: EngineName, figures: Figures) => samples.set(engine, [...(samples.get(engine) ?? []), figures])
   const take = async (engine: EngineName, module: string, name: string, ...args: ReadonlyArray<string>) => {
-    const figures = await isolated(moduleAt(module), name, ...args, store, site.address)
-    samples.set(engine, [...(samples.get(engine) ?? []), figures])
+    keep(engine, await call(module, name, ...args))
     await site.clear()
   }
+  const applies = (name: string) => !doesNotApply[store]?.includes(name)
 
   const compare = async (kind: "agents" | "graphs", sampler: string, workload: string) => {
     console.error(`${store}: ${workload}`)
@@ -32,9 +38,22 @@ const onStore = async (options: Options, store: StoreName, site: Site): Promise<
 
   for (const workload of options.agents) await compare("agents", "agents/sample", workload)
   for (const shape of options.shapes) await compare("graphs", "speed", shape)
-  for (const name of options.growth.filter((each) => !doesNotApply[store]?.includes(each))) {
+  for (const name of options.growth.filter(applies)) {
     console.error(`${store}: ${name}`)
     await inLanes(options.samples ?? 1, 1, () => take(us, `growth/${name}`, "default"))
+  }
+
+  const hasDbos = enginesOn(store, options.peers).some(({ name }) => name === "DBOS")
+  for (const name of options.waits.filter(applies)) {
+    console.error(`${store}: ${name}`)
+    const module = `waits/${name}`
+    const filled = filledOnce.has(name) && (await call<object>(module, "fill"))
+    await inLanes(options.samples ?? 3, 1, async () => {
+      if (filled) keep(us, await call(module, "default", filled))
+      else await take(us, module, "default")
+      if (name === "steps" && hasDbos) await take("DBOS", "peers/dbos/steps", "default")
+    })
+    await site.clear()
   }
 
   return Object.fromEntries(Array.from(samples, ([engine, all]) => [engine, spreadsOf(all)]))
@@ -44,10 +63,10 @@ const onStore = async (options: Options, store: StoreName, site: Site): Promise<
 export const measure = async (options: Options): Promise<Results> => {
   const machine = `Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model.trim()}`
   const results: Results = { machine, stores: {}, suites: {} }
-  const compared = options.agents.length + options.shapes.length
+  const compared = options.agents.length + options.shapes.length + Number(options.waits.includes("steps"))
   if (options.peers.length > 0 && compared > 0) installPeers()
   compileSamples()
-  for (const store of compared + options.growth.length > 0 ? options.stores : []) {
+  for (const store of compared + options.growth.length + options.waits.length > 0 ? options.stores : []) {
     const site = await startSite(store)
     if (site) results.stores[store] = await onStore(options, store, site).finally(site.stop)
     else console.error(`Skipping ${store}: its server is not installed.`)

@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs"
 import { parseArgs } from "node:util"
 import { type AgentWorkload, agentWorkloads } from "./agents/workloads.ts"
 import { peers } from "./engines.ts"
+import type { Part } from "./publish.ts"
 import { type Shape, shapes } from "./speed.ts"
 import { type StoreName, storeNames } from "./stores.ts"
 
@@ -10,22 +11,24 @@ const modulesIn = (folder: string) =>
 
 const growth = modulesIn("growth")
 const suites = modulesIn("suites")
+const waits = modulesIn("waits")
 
 /** These take minutes, or need more than the stores' servers, so they run only by name. */
-const byNameOnly = new Set(["history", "cluster", "remote", "dashboard", "types"])
+const byNameOnly = new Set(["history", "waits", "cluster", "remote", "dashboard", "types"])
 
 const usage = `Usage: npm run bench -- [NAME]... [OPTION]...
 
 Agents:  ${agentWorkloads.join(" ")}
 Graphs:  ${shapes.join(" ")}
 Growth:  ${growth.join(" ")}
+Waits:   ${waits.join(" ")}, or waits for all of them
 Suites:  ${suites.join(" ")}
 Without a name, all run but: ${[...byNameOnly].join(" ")}
 
   --store NAME  ${storeNames.join(", ")}; repeatable. By default, all but memory
   --peer NAME   ${Object.keys(peers).join(", ")}; repeatable. By default, all
   --no-peers    Runs effect-swarm alone
-  --samples N   By default, 3 of agents and graphs, and 1 of the rest
+  --samples N   By default, 3 of agents, graphs and waits, and 1 of the rest
   --small       A twentieth of each size, to see that it works. Nothing is judged
   --json        Prints one JSON value`
 
@@ -33,14 +36,15 @@ export interface Options {
   readonly agents: ReadonlyArray<AgentWorkload>
   readonly shapes: ReadonlyArray<Shape>
   readonly growth: ReadonlyArray<string>
+  readonly waits: ReadonlyArray<string>
   readonly suites: ReadonlyArray<string>
   readonly stores: ReadonlyArray<StoreName>
   readonly peers: ReadonlyArray<string>
   readonly samples: number | undefined
   readonly small: boolean
   readonly json: boolean
-  /** Whether nothing was left out or cut down. */
-  readonly full: boolean
+  /** The part of the pages for which nothing was left out or cut down, if there is one. */
+  readonly whole: Part | undefined
 }
 
 const refuse = (problem: string): never => {
@@ -80,7 +84,7 @@ export const readOptions = (): Options => {
     console.log(usage)
     process.exit()
   }
-  check(names, [...agentWorkloads, ...shapes, ...growth, ...suites], "workload")
+  check(names, [...agentWorkloads, ...shapes, ...growth, ...waits, "waits", ...suites], "workload")
   check(store, storeNames, "store")
   check(peer, Object.keys(peers), "peer")
   if (alone && peer.length > 0) refuse("Give either --peer or --no-peers.")
@@ -88,16 +92,19 @@ export const readOptions = (): Options => {
     refuse(`--samples takes a whole number from 1 to 999, not ${JSON.stringify(values.samples)}.`)
   const samples = values.samples === undefined ? undefined : Number(values.samples)
   const isChosen = (name: string) => (names.length > 0 ? names.includes(name) : !byNameOnly.has(name))
+  const isUncut = store.length + peer.length === 0 && !alone && !small && (samples ?? 3) >= 3
+  const part = names.length === 0 ? "main" : names.join() === "waits" ? "waits" : undefined
   return {
     agents: agentWorkloads.filter(isChosen),
     shapes: shapes.filter(isChosen),
     growth: growth.filter(isChosen),
+    waits: isChosen("waits") ? waits : waits.filter((name) => names.includes(name)),
     suites: suites.filter(isChosen),
     stores: storeNames.filter((name) => (store.length > 0 ? store.includes(name) : name !== "memory")),
     peers: alone || peer.length > 0 ? peer : Object.keys(peers),
     samples: samples ?? (small ? 1 : undefined),
     small,
     json,
-    full: names.length + store.length + peer.length === 0 && !alone && !small && (samples ?? 3) >= 3
+    whole: isUncut ? part : undefined
   }
 }

@@ -3,10 +3,19 @@ import { chart } from "./chart.ts"
 import { headline, report } from "./report.ts"
 import type { Results } from "./results.ts"
 
-const sections = [
-  { file: "docs/performance.md", mark: "figures", render: (results: Results) => report(results, true).markdown },
-  { file: "README.md", mark: "headline", render: headline }
-]
+const figures = (mark: string) => ({
+  file: "docs/performance.md",
+  mark,
+  render: (results: Results) => report(results, true).markdown
+})
+
+/** Each part is measured and published by itself. */
+const sections = {
+  main: [figures("figures"), { file: "README.md", mark: "headline", render: headline }],
+  waits: [figures("waits")]
+}
+
+export type Part = keyof typeof sections
 
 const around = (root: URL, file: string, mark: string) => {
   const text = readFileSync(new URL(file, root), "utf8")
@@ -17,13 +26,17 @@ const around = (root: URL, file: string, mark: string) => {
 }
 
 /** Throws if a page has no place for its figures, which is better known before the measuring. */
-export const checkPages = (root: URL): void => sections.forEach(({ file, mark }) => around(root, file, mark))
+export const checkPages = (root: URL, part: Part): void =>
+  sections[part].forEach(({ file, mark }) => around(root, file, mark))
 
-/** Rewrites the figures in the pages under `root`, and draws the chart. */
-export const publish = (root: URL, results: Results): void => {
-  for (const { file, mark, render } of sections) {
+/** Rewrites the figures in the pages under `root`, draws the chart, and gives the files that it wrote. */
+export const publish = (root: URL, part: Part, results: Results): Array<string> => {
+  for (const { file, mark, render } of sections[part]) {
     const { after, before } = around(root, file, mark)
     writeFileSync(new URL(file, root), [before, render(results), after].join("\n\n"))
   }
+  const pages = sections[part].map(({ file }) => file)
+  if (part !== "main") return pages
   writeFileSync(new URL("docs/benchmark.svg", root), chart(results))
+  return [...pages, "docs/benchmark.svg"]
 }

@@ -4,8 +4,8 @@ import { type Row, show, showSpread, table } from "./markdown.ts"
 import { type Results, storesIn } from "./results.ts"
 import { shapes } from "./speed.ts"
 import type { Spread } from "./spread.ts"
-import { standingsOf } from "./standings.ts"
-import { growthMeasures, meets, suiteMeasures, type Target } from "./targets.ts"
+import { ownFigures, standingsOf } from "./standings.ts"
+import { growthMeasures, type Measures, meets, suiteMeasures, type Target, waitMeasures } from "./targets.ts"
 
 const showTarget = (target: Target | undefined) => (target ? `${target[0]} ${show(target[1])}` : "")
 
@@ -80,12 +80,17 @@ export const report = (results: Results, judging: boolean) => {
       judged(`${store} ${workload} over ${over}`, ratio, target)
     ])
   )
-  const growth = Object.entries(growthMeasures).flatMap(([name, [label, target]]) =>
-    rowOf(
-      [label, showTarget(target)],
-      byStore.map(({ engines, store }) => judged(`${store} ${name}`, engines[us]?.[name], target))
+  const own = byStore.map(({ engines, store }) => ({ figures: ownFigures(engines), store }))
+  const acrossStores = (heading: string, measures: Measures) => {
+    const rows = Object.entries(measures).flatMap(([name, [label, target]]) =>
+      rowOf(
+        [label, showTarget(target)],
+        own.map(({ figures, store }) => judged(`${store} ${name}`, figures[name], target))
+      )
     )
-  )
+    return table([heading, "Target", ...byStore.map(({ title }) => title)], 1, rows)
+  }
+  const [growth, waits] = [acrossStores("Growth", growthMeasures), acrossStores("Steps and waits", waitMeasures)]
   const others = Object.entries(results.suites).flatMap(([suite, figures]) =>
     Object.entries(figures).map(([name, spread]) => {
       const [label, target] = suiteMeasures[suite]?.[name] ?? [name]
@@ -99,7 +104,8 @@ export const report = (results: Results, judging: boolean) => {
     ...agentTable(results),
     ...graphTable(results),
     ...table(["Store", "Speed", "Target", "Result"], 2, standings),
-    ...table(["Growth", "Target", ...byStore.map(({ title }) => title)], 1, growth),
+    ...growth,
+    ...waits,
     ...table(["Suite", "Measure", "Target", "Result"], 2, others),
     ...(verdicts.length > 0 ? [`Targets met: ${met} of ${verdicts.length}.`] : [])
   ]

@@ -2,7 +2,7 @@ import { agentWorkloads } from "./agents/workloads.ts"
 import { noStore, us } from "./engines.ts"
 import type { ByEngine } from "./results.ts"
 import { shapes } from "./speed.ts"
-import { ratioOf, type Spread } from "./spread.ts"
+import { ratioOf, type Spread, type Spreads } from "./spread.ts"
 import type { StoreName } from "./stores.ts"
 import { noStoreTargets, peerTargets, stragglerTargets, type Target } from "./targets.ts"
 
@@ -33,3 +33,9 @@ export const standingsOf = (store: StoreName, engines: ByEngine): Array<Standing
     ]
   })
 }
+
+/** Our figures on one store, with DBOS's rate of steps and ours over it if both ran. */
+export const ownFigures = ({ [us]: own = {}, DBOS }: ByEngine): Spreads =>
+  own.stepRate && DBOS?.stepRate
+    ? { ...own, dbosStepRate: DBOS.stepRate, stepsOverDbos: ratioOf(own.stepRate, DBOS.stepRate) }
+    : own

@@ -66,6 +66,25 @@ export const growthMeasures: Measures = {
   historyList: ["A page of runs, at 100,000 runs over 1,000", ["≤", 2]]
 }
 
+export const waitMeasures: Measures = {
+  stepCommits: ["Commits for 1,000 steps in one handler", ["≤", 1000 + 2]],
+  stepRate: ["Its steps a second"],
+  dbosStepRate: ["Those of DBOS, in one workflow"],
+  stepsOverDbos: ["Ours over those", ["≥", 1]],
+  loopMillis: ["A loop of 2,000 steps with sleeps of 1 ms, in ms"],
+  loopTime: ["The same, over 1,000", ["≤", 2.2]],
+  loopBytes: ["Bytes that it writes, over those of 1,000", ["≤", 2.2]],
+  idleCpuMillis: ["An idle worker's CPU with 100,000 sleeping runs, in ms a second"],
+  idleCpu: ["The same, over that with 100", ["≤", 1.5]],
+  idleCalls: ["Its store calls, over those with 100", ["≤", 1.5]],
+  parkedMillis: ["From `send` to a parked handler going on in another process, in ms"],
+  parked: ["The same, over a bare round trip with a write", ["<", 25]],
+  lingeringMillis: ["To a handler that has not parked yet, in ms"],
+  lingering: ["The same, over a bare round trip with a write", ["<", 25]],
+  tickMillis: ["A schedule's tick after 100,000 ticks, in ms"],
+  tick: ["The same, over its tenth", ["≤", 2]]
+}
+
 /** By suite. A figure that is not here is shown under its own name. */
 export const suiteMeasures: Readonly<Record<string, Measures>> = {
   startup: { helpMillis: ["`effect-swarm --help`, in ms", ["<", 1000]] },

@@ -1,10 +1,7 @@
 import assert from "node:assert/strict"
-import { randomUUID } from "node:crypto"
-import { SwarmStore } from "@effect-swarm/core"
-import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import * as ManagedRuntime from "effect/ManagedRuntime"
+import { copierOn } from "../copies.ts"
 import { type Figures, inLanes, median, sized, timed } from "../harness.ts"
+import { opened } from "../opened.ts"
 import { output } from "../speed.ts"
 import { freshStore, type StoreName } from "../stores.ts"
 import { swarmOn, task } from "../swarm.ts"
@@ -14,19 +11,10 @@ const typical = async (sample: () => Promise<number>) => median((await inLanes(2
 
 /** Times a claim and a list among 1,000 finished runs, and then among 100,000, which are copies of a real one. */
 export default async (storeName: StoreName, address: string): Promise<Figures> => {
-  const runtime = ManagedRuntime.make((await freshStore(storeName, address)).layer)
-  const store = await runtime.runPromise(SwarmStore.SwarmStore)
-  const { finish, swarm } = await swarmOn(Layer.succeed(SwarmStore.SwarmStore, store), async () => output)
+  const { close, layer, store } = await opened(await freshStore(storeName, address))
+  const { finish, swarm } = await swarmOn(layer, async () => output)
   await finish([task("t")])
-  const [head] = await Effect.runPromise(store.list({ limit: 1 }))
-  assert(head)
-  const events = (await Effect.runPromise(store.events(head, 0, 100))).map((data) => ({ data }))
-
-  let { createdAt } = head
-  const copy = () => {
-    const origin = { ...head, runId: randomUUID(), uid: randomUUID().replaceAll("-", ""), createdAt: --createdAt }
-    return Effect.runPromise(store.create({ origin, head, events, lease: null }))
-  }
+  const copy = await copierOn(store)
   const claim = async () => {
     await swarm.enqueue({ scope: "bench", tasks: [task("t")] })
     let results: Array<Promise<unknown>> = []
@@ -43,6 +31,6 @@ export default async (storeName: StoreName, address: string): Promise<Figures> =
 
   const [few, all] = [await timesAfter(sized(1000)), await timesAfter(sized(99_000))]
   await swarm.close()
-  await runtime.dispose()
+  await close()
   return { historyClaim: all.claim / few.claim, historyList: all.list / few.list }
 }

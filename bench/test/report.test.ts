@@ -49,7 +49,10 @@ const withPages = (readme: string, use: (root: URL) => void) =>
   inFolder(async (folder) => {
     const root = pathToFileURL(`${folder}/`)
     mkdirSync(new URL("docs", root))
-    writeFileSync(new URL("docs/performance.md", root), "<!-- figures -->\nStale.\n<!-- end of figures -->")
+    writeFileSync(
+      new URL("docs/performance.md", root),
+      "<!-- figures -->\nStale.\n<!-- end of figures -->\n<!-- waits -->\n<!-- end of waits -->"
+    )
     writeFileSync(new URL("README.md", root), readme)
     use(root)
   })
@@ -57,7 +60,7 @@ const withPages = (readme: string, use: (root: URL) => void) =>
 describe("publishing", () => {
   it("replaces what is between the marks, and draws a bar for each engine", () =>
     withPages("Before.\n<!-- headline -->\nStale.\n<!-- end of headline -->\nAfter.", (root) => {
-      publish(root, results)
+      publish(root, "main", results)
       const read = (file: string) => readFileSync(new URL(file, root), "utf8")
       expect(read("README.md")).toMatch(/^Before\..*Postgres \| +400 \| +200 \| +100 \| +800 \|\n.*After\.$/s)
       expect(read("docs/performance.md")).toContain("400 (300–600)")
@@ -65,6 +68,15 @@ describe("publishing", () => {
       expect(read("docs/benchmark.svg").match(/<rect x=/g)).toHaveLength(4)
     }))
 
+  it("publishes the waits by themselves, judged against DBOS", () =>
+    withPages("No marks.", (root) => {
+      const postgres = { "effect-swarm": spreadsOf([{ stepRate: 600 }]), DBOS: spreadsOf([{ stepRate: 800 }]) }
+      expect(publish(root, "waits", { ...results, stores: { postgres } })).toEqual(["docs/performance.md"])
+      expect(readFileSync(new URL("docs/performance.md", root), "utf8")).toMatch(/Stale\..*≥ 1 \| +0\.75 MISS/s)
+    }))
+
   it("refuses a page without marks", () =>
-    withPages("No marks.", (root) => expect(() => checkPages(root)).toThrow("README.md needs <!-- headline -->")))
+    withPages("No marks.", (root) =>
+      expect(() => checkPages(root, "main")).toThrow("README.md needs <!-- headline -->")
+    ))
 })
