@@ -1,33 +1,19 @@
 import { describe, expect, it, vi } from "@effect/vitest"
 import Sqlite from "better-sqlite3"
-import { spawn } from "node:child_process"
-import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
-import { bundle } from "../../../test-support/bundle.ts"
 import { canStartPostgres, runSql, startPostgres } from "../../../test-support/postgres.ts"
+import { launchService, patience } from "../../../test-support/service.ts"
 
-const main = fileURLToPath(bundle(new URL("../main.ts", import.meta.url)))
-const patience = { timeout: 50_000, interval: 100 }
 const question = "Where's my order?'); DROP TABLE tickets; --"
 const answered = { question, answer: `We are looking into it: ${question}`, status: "completed" }
 
-const launch = (test, env) => {
-  const child = spawn(process.execPath, [main], {
-    env: { PORT: "0", ...env }
-  })
-  const service = { output: "", exit: once(child, "close"), kill: (signal) => (child.kill(signal), service.exit) }
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (service.output += text))
-  test.onTestFinished(() => service.kill("SIGKILL"))
-  return service
-}
+const launch = (test, env) => launchService(new URL("../main.ts", import.meta.url), test, env)
 
 const start = async (test, env) => {
   const service = launch(test, env)
-  await vi.waitFor(() => expect(service.output).toContain("Listening on"), patience)
-  const url = `${/http:\/\/[\d.:]+/.exec(service.output)}/tickets`
+  const url = `${await service.url()}/tickets`
   const get = (id) => fetch(`${url}/${id}`)
   const headers = { "content-type": "application/json" }
   return {
