@@ -1,3 +1,4 @@
+import * as Waits from "./waits.ts"
 import * as Ways from "./ways.ts"
 
 export const sides = ["below", "above"] as const
@@ -35,6 +36,9 @@ const nested = (depth: number) => Array.from({ length: depth }).reduce<unknown>(
 
 const idle = (count: number, fields: object = {}) =>
   Array.from({ length: count }, (_, index) => ({ id: `${index}`, reducer: "idle", ...fields }))
+
+const labelled = (count: number, length: number): Ways.Labels =>
+  Object.fromEntries(Array.from({ length: count }, (_, index) => [`${index}`.padEnd(256, "k"), text(length)]))
 
 const asInput: Ways.Way<unknown> = (input, store) => Ways.firstTasks(idle(1, { input }), store)
 
@@ -98,6 +102,35 @@ export const cases: ReadonlyArray<Case> = [
   ...each(
     { make: text, below: 63 * KiB, above: 400 * MiB, refusal: /\d (bytes|MiB).* 64 KiB/ },
     { "a note of 64 KiB": Ways.note }
+  ),
+  ...each(
+    { make: Number, below: 100_000, above: Infinity, refusal: /100,000 steps and waits.* limit/ },
+    { "100,000 steps and waits in a task": Waits.steps }
+  ),
+  ...each(
+    { make: Number, below: 10_000, above: Infinity, refusal: /10,000 values.* 10,000/ },
+    { "10,000 unreceived values": Waits.unreceived }
+  ),
+  ...each(
+    { make: (count) => labelled(count, 256), below: 16, above: 100_000, refusal: /100,000.* 16/ },
+    { "16 labels": Ways.labels }
+  ),
+  ...each(
+    { make: (length) => labelled(1, length), below: 256, above: 100_000_000, refusal: /100,000,000 characters.* 256/ },
+    { "a label of 256 characters": Ways.labels }
+  ),
+  ...each(
+    { make: Number, below: 64, above: Infinity, refusal: /65 deep.* 64/ },
+    { "children 64 deep": Waits.descendants }
+  ),
+  ...each(
+    {
+      make: (count) => Array<string>(count).fill(text(MiB - KiB)),
+      below: 16,
+      above: 100,
+      refusal: /16 MiB.*select.*\d (bytes|MiB)/
+    },
+    { "a child's snapshot of 16 MiB": Waits.childOutputs }
   ),
   ...each(
     { make: Number, below: 16 * MiB, above: 4096 * MiB, refusal: tooLarge },

@@ -1,5 +1,5 @@
 // The ways in which something can reach a run. Each checks that it came back whole, or else rejects with the refusal.
-import { Model, type Reducer, type Swarm, type SwarmStore } from "@effect-swarm/core"
+import { Model, type Reducer, type RunKey, type Swarm, type SwarmStore } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
 import { Dashboard } from "@effect-swarm/dashboard"
 import { ScriptedModel } from "@effect-swarm/testing"
@@ -15,12 +15,17 @@ export type Way<A> = (given: A, store: Store) => Promise<void>
 
 type Task = Swarm.Task<any, any>
 
+export type Labels = Readonly<Record<string, string>>
+
 interface Setup {
   readonly tasks?: ReadonlyArray<Task>
   readonly key?: { readonly scope?: string; readonly runId?: string }
+  readonly labels?: Labels
   /** What the reducer `subject` does. */
   readonly execute?: (context: Reducer.Context) => unknown
   readonly tool?: () => unknown
+  /** What the application does while the run goes on. */
+  readonly meanwhile?: (swarm: ReturnType<typeof open>, key: RunKey) => Promise<void>
 }
 
 const done = "Done."
@@ -34,7 +39,7 @@ const script = ({ messages, tools }: Model.Request): ScriptedModel.Step => {
 
 const subject: Task = { id: "subject", reducer: "subject" }
 
-const open = ({ execute, tool }: Setup, store: Store) =>
+const open = ({ execute, tool }: Pick<Setup, "execute" | "tool">, store: Store) =>
   createSwarm<any, any>({
     name: "limits",
     concurrency: 64,
@@ -49,26 +54,29 @@ const open = ({ execute, tool }: Setup, store: Store) =>
   })
 
 /** Runs the tasks beside a bystander, which must complete whatever becomes of them, and gives them as stored. */
-const finish = async (setup: Setup, store: Store) => {
+export const finish = async (setup: Setup, store: Store) => {
   const swarm = open(setup, store)
   const key = { scope: "limits", runId: randomUUID(), ...setup.key }
   try {
     const tasks = [{ id: "bystander", reducer: "idle" }, ...(setup.tasks ?? [subject])]
-    const snapshot = await (await swarm.run({ ...key, tasks })).result
+    const run = await swarm.run({ ...key, tasks, labels: setup.labels })
+    await setup.meanwhile?.(swarm, key)
+    const snapshot = await run.result
     const [bystander, ...others] = snapshot.tasks
     assert.equal(bystander?.status, "completed")
     const failed = others.filter(({ status }) => status !== "completed")
     assert.ok(failed.length <= 1, `${failed.length} tasks did not complete.`)
     if (failed[0]) throw new Error(failed[0].error?.message)
     const said = setup.tool && (await swarm.conversation(key, "subject"))
-    return { run: snapshot.run, tasks: others, said, notes: await swarm.readChannel(key, "main") }
+    const listed = setup.labels && (await swarm.list({ labels: setup.labels })).items
+    return { run: snapshot.run, tasks: others, said, listed, notes: await swarm.readChannel(key, "main") }
   } finally {
     await swarm.close()
   }
 }
 
 // The assertion's own message would print both values.
-const same = (actual: unknown, expected: unknown) =>
+export const same = (actual: unknown, expected: unknown) =>
   assert.ok(isDeepStrictEqual(actual, expected), "It came back changed.")
 
 export const firstTasks: Way<ReadonlyArray<Task>> = async (tasks, store) =>
@@ -98,6 +106,11 @@ export const scope: Way<string> = async (text, store) =>
 
 export const runId: Way<string> = async (text, store) =>
   same((await finish({ key: { runId: text } }, store)).run.runId, text)
+
+export const labels: Way<Labels> = async (given, store) => {
+  const { listed = [], run } = await finish({ labels: given }, store)
+  same([run.labels, listed[0]?.runId], [given, run.runId])
+}
 
 export const output: Way<unknown> = async (value, store) =>
   same((await finish({ execute: () => value }, store)).tasks[0]?.result?.output, value)
