@@ -39,7 +39,8 @@ export const unreceived: Way<number> = async (count, store) => {
   const { tasks } = await finish(
     {
       execute,
-      meanwhile: (swarm, key) => inBatches(count, (index) => swarm.send(key, "value", index)).then(allSent.unsafeOpen)
+      meanwhile: (swarm, key) =>
+        inBatches(count, (index) => swarm.send(key, "value", index)).then(() => allSent.unsafeOpen())
     },
     store
   )
