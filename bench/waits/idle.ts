@@ -12,7 +12,7 @@ import { type Fresh, freshName, freshStore, type StoreName } from "../stores.ts"
 /** At the default of 500 ms, a few seconds would hold too few polls to measure. */
 const pollInterval = 20
 
-const [settling, watching] = [sized(1000), sized(3000)]
+const [settling, watching] = [1000, 3000]
 
 const execute = async (_: unknown, { input, sleep }: Reducer.Context) => input ?? (await sleep("nap", "1 day"))
 
@@ -49,6 +49,7 @@ export const watch = async (name: string, storeName: StoreName, address: string)
   const before = { cpu: cpuMillis(), calls: counts.calls }
   await setTimeout(watching)
   const [cpu, calls] = [cpuMillis() - before.cpu, counts.calls - before.calls]
+  assert(calls > 0, "The worker did not poll.")
   const awake = await swarm.enqueue({ ...oneTask, tasks: [{ ...oneTask.tasks[0], input: "awake" }] })
   assert.equal((await awake.result).tasks[0]?.result?.output, "awake")
   await swarm.close()
