@@ -1,9 +1,11 @@
 import { StoreError } from "@effect-swarm/core"
 import type { SqliteClient } from "@effect/sql-sqlite-node/SqliteClient"
+import { TransactionConnection } from "@effect/sql/SqlClient"
 import type { Connection as SqlConnection } from "@effect/sql/SqlConnection"
 import Sqlite from "better-sqlite3"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
 import { toStoreError } from "./Faults.ts"
 
@@ -35,19 +37,23 @@ export const toFile = (path: string): Effect.Effect<Connection, StoreError, Scop
     })
   )
 
-const heldByApplication = () =>
+const heldByApplication = (transient: boolean) =>
   new StoreError({
     message:
       "The SQLite store waited 5 s for a transaction of the application's to end. " +
       "They share one connection, so call the swarm outside that transaction.",
-    transient: true
+    transient
   })
 
 /** Waits for the application's connection to be in no transaction, even if the caller's fiber is in one. */
 export const reserve = (client: SqliteClient): Effect.Effect<SqlConnection, StoreError, Scope> =>
   Effect.interruptible(client.reserve).pipe(
     Effect.mapError(({ cause }) => toStoreError(client.config.filename, cause)),
-    Effect.timeoutFail({ duration: "5 seconds", onTimeout: heldByApplication })
+    Effect.timeout("5 seconds"),
+    // To try again would only hold the caller's own transaction open for longer.
+    Effect.catchTag("TimeoutException", () =>
+      Effect.flatMap(Effect.serviceOption(TransactionConnection), (own) => heldByApplication(Option.isNone(own)))
+    )
   )
 
 /** Statements on a bare connection open no spans. */

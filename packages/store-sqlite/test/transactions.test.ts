@@ -1,7 +1,7 @@
 import { SwarmStore } from "@effect-swarm/core"
 import { SqliteClient } from "@effect/sql-sqlite-node"
 import { afterAll, expect, it } from "@effect/vitest"
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Fiber, Layer, TestClock } from "effect"
 import { randomUUID } from "node:crypto"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
@@ -30,6 +30,17 @@ it.scopedLive("a create that fails halfway leaves nothing in a transaction that 
     yield* sql.withTransaction(Effect.flip(store.joinTransaction(() => store.create(newRun()))))
     expect(yield* store.list({ limit: 1 })).toEqual([])
   })
+)
+
+it.scoped(
+  "a call that doesn't join its caller's transaction fails for good, as a retry would only hold that open",
+  () =>
+    Effect.gen(function* () {
+      const { sql, store } = yield* open
+      const call = yield* Effect.fork(Effect.flip(sql.withTransaction(store.head(newRun().origin))))
+      yield* TestClock.adjust("5 seconds")
+      expect(yield* Fiber.join(call)).toMatchObject({ transient: false, message: expect.stringContaining("outside") })
+    })
 )
 
 it.scopedLive("another connection's lock is a final error", () =>

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { AnyTool } from "../definition/Bindings.ts"
-import { hadEffect, type Receipt } from "../domain/Attempt.ts"
+import { hadEffect, idempotencyKeyOf } from "../domain/Attempt.ts"
 import type { Execution } from "../runtime/Execution.ts"
 import { memoize } from "../values/Memoize.ts"
 import * as Value from "../values/Value.ts"
@@ -20,8 +20,6 @@ interface Spare {
 }
 
 type Started = readonly [id: string, key: string, call: Spare]
-
-export const idempotencyKeyOf = ({ dispatch, toolCallId }: Receipt): string => dispatch?.idempotencyKey ?? toolCallId
 
 const formsOf = (tool: AnyTool, body: string) =>
   decodeArguments(tool, Value.decode(body)).pipe(

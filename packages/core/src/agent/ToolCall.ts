@@ -5,7 +5,7 @@ import * as Either from "effect/Either"
 import * as FiberRef from "effect/FiberRef"
 import type { Handled } from "../definition/BindingOptions.ts"
 import type { AnyTool, ToolContext } from "../definition/Bindings.ts"
-import type { Receipt } from "../domain/Attempt.ts"
+import { idempotencyKeyOf, type Receipt, takenKeyOf } from "../domain/Attempt.ts"
 import { text, type ToolCallPart } from "../domain/Message.ts"
 import { EffectWouldRepeat, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
@@ -28,7 +28,7 @@ import * as Codec from "../values/Codec.ts"
 import { is } from "../values/Thrown.ts"
 import * as Value from "../values/Value.ts"
 import { isBuiltIn } from "./BuiltInTool.ts"
-import { idempotencyKeyOf, keysOf } from "./IdempotencyKeys.ts"
+import { keysOf } from "./IdempotencyKeys.ts"
 import type { LoopState } from "./LoopState.ts"
 import { claimCall } from "./MaxCalls.ts"
 import * as ToolArguments from "./ToolArguments.ts"
@@ -68,10 +68,17 @@ const dispatchOf = (checked: Checked) => {
   const { body, call, loop, receipt, tool } = checked
   const { id: thread, execution } = loop.thread
   const earlierKey = receipt?.dispatch
-    ? Effect.succeed(receipt.dispatch.idempotencyKey)
+    ? Effect.succeed(takenKeyOf(receipt))
     : keysOf(execution).take({ tool: call.name, thread, body }, tool)
   const fields = { ...addressOf(checked), idempotent: tool.idempotent }
   return Effect.map(earlierKey, (idempotencyKey) => ({ ...fields, idempotencyKey }))
+}
+
+const inherit = ({ call, loop }: Checked) => {
+  const { attempt, port, stepOwners } = loop.thread.execution
+  if (!attempt.steps && !stepOwners) return Effect.succeed(undefined)
+  const asked = port.ask({ _tag: "Inherit", toolCallId: call.id })
+  return Effect.flatMap(asked, (reply) => (reply._tag === "Inherited" ? Effect.succeed(reply) : refusalOf(reply)))
 }
 
 const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>) {
@@ -98,7 +105,8 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
     cutOff = true
     return new TaskTimeout({ message: `The tool did not finish within ${Time.show(limit ?? 0)}.` })
   }
-  const owner = { toolCallId: call.id, idempotencyKey: key, isSafe: tool.idempotent ?? false, mayPark, budgets }
+  const [isSafe, inheritance] = [tool.idempotent ?? false, key === call.id ? undefined : yield* inherit(checked)]
+  const owner = { toolCallId: call.id, idempotencyKey: key, inheritance, isSafe, mayPark, budgets }
   const outcome = yield* Effect.either(
     loop.abort.within(limit, late, (abort) => withContext(checked, abort, key, handler, owner))
   )

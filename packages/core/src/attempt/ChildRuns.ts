@@ -8,7 +8,7 @@ import { decodedContext, decodedEntry } from "../definition/Decoding.ts"
 import { bindingNamed, type Catalog, catalogOf } from "../definition/Definition.ts"
 import { NewTasks } from "../definition/NewTasks.ts"
 import * as Opening from "../definition/Opening.ts"
-import type { Command } from "../domain/Command.ts"
+import type { Command, Reply } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
 import type { RunRef } from "../domain/Run.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
@@ -16,7 +16,7 @@ import type { Snapshot } from "../domain/Snapshot.ts"
 import { bindingOf } from "../domain/Task.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import * as Machine from "../machine/Machine.ts"
-import { parkingOf, refusalOf } from "../runtime/Execution.ts"
+import { awaitsRaise, parkingOf, refusalOf, report } from "../runtime/Execution.ts"
 import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import { validated } from "../values/Validation.ts"
@@ -54,7 +54,9 @@ const request = Effect.fnUntraced(function* (
   const { execution, owner } = pass
   const { labels: inherited, run: parent, taskId } = execution.attempt
   const catalog = catalogOf(options)
-  const run = { scope: parent.scope, runId: `${name.slice(0, 64)}-${hash(stepId).slice(0, 24)}`, uid: hash(stepId) }
+  // A call that the model repeats has the same `stepId`, and needs a child of its own if the first was cancelled.
+  const uid = hash(pass.idOf(owner.toolCallId, name))
+  const run = { scope: parent.scope, runId: `${name.slice(0, 64)}-${uid.slice(0, 24)}`, uid }
   const prepared = prepare ? yield* prepare(raw, parent) : raw
   const now = Math.floor(yield* Clock.currentTimeMillis)
   const { context, given, labels, rules } = yield* validated(() => {
@@ -70,6 +72,9 @@ const request = Effect.fnUntraced(function* (
   const commands = yield* Opening.commandsOf(catalog, run, job)
   const decisions = yield* validated(() => decisionsOf(catalog, run, commands, now))
   const select = given.select?.map((task) => (typeof task === "string" ? task : task.id))
+  const lacking = options.dynamic ? undefined : select?.find((id) => !job.planned.tasks.some((task) => task.id === id))
+  if (lacking !== undefined)
+    return yield* new InvalidInput({ message: `The child ${quote(name)} has no task ${quote(lacking)} to select.` })
   const about = { taskId, stepId, name, owner: owner.toolCallId, budgets: owner.budgets }
   const event = { type: "child.requested", ...about, runId: run.runId, definition: catalog.name } as const
   const draft = { event, body: JSON.stringify({ decisions, select } satisfies NewChild) }
@@ -84,6 +89,21 @@ const snapshotIn = (catalog: Catalog, body: string): Snapshot => {
   }
 }
 
+const failureFor = (name: string, reply: Reply): Effect.Effect<never, unknown> => {
+  if (reply._tag !== "Refused") return refusalOf(reply)
+  const reason = typeof reply.reason === "string" ? reply.reason : reply.reason.message
+  return Effect.fail(new InvalidInput({ message: `The child ${quote(name)} was not started. ${reason}` }))
+}
+
+/** So that a handler which catches it takes the same branch later. A deadline needs none, and a raise is awaited instead. */
+const recordRefusal = ({ execution, owner }: Pass, name: string, stepId: string, reply: Reply) =>
+  Effect.catchAll(failureFor(name, reply), (failure) => {
+    if (reply._tag === "Forbidden" || awaitsRaise(execution, failure)) return Effect.fail(failure)
+    const { taskId } = execution.attempt
+    const event = { type: "child.refused", taskId, stepId, name, owner: owner.toolCallId } as const
+    return report(execution, { event, body: JSON.stringify(reply) })
+  })
+
 const notDefinition =
   "runChild takes what Swarm.define, Colony.define, createSwarm or createColony gives, after the name."
 
@@ -95,20 +115,17 @@ export const runChild = Effect.fnUntraced(function* (
 ) {
   if (!Predicate.hasProperty(definition, ChildId)) return yield* new InvalidInput({ message: notDefinition })
   const { found, stepId } = yield* validated(() => pass.claim(name, "child"))
-  if (!found) {
+  if (!found || found._tag === "Forgotten") {
     const reply = yield* pass.busy(request(pass, name, stepId, definition, given))
-    if (reply._tag === "Refused") {
-      const reason = typeof reply.reason === "string" ? reply.reason : reply.reason.message
-      return yield* new InvalidInput({ message: `The child ${quote(name)} was not started. ${reason}` })
-    }
     if (reply._tag === "NoRoom") {
       parkingOf(pass.execution).forRoom = true
       return yield* pass.block
     }
-    if (reply._tag !== "Admitted") return yield* refusalOf(reply)
+    if (reply._tag !== "Admitted") yield* recordRefusal(pass, name, stepId, reply)
     pass.journaled()
   }
   const { body = "null", outcome } = yield* pass.outcomeOf(stepId)
+  if (outcome.runId === undefined) return yield* failureFor(name, JSON.parse(body))
   if (outcome.isError) return yield* new InvalidValue({ message: String(Value.decode(body)) })
   const { options, read = (snapshot: Snapshot) => snapshot } = definition[ChildId]
   return read(snapshotIn(catalogOf(options), body))

@@ -1,4 +1,5 @@
 import * as Cause from "effect/Cause"
+import type { Clock } from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Effectable from "effect/Effectable"
@@ -21,6 +22,7 @@ import { invoke, type HandlerScope } from "../runtime/Handler.ts"
 import { runChild } from "./ChildRuns.ts"
 import { Pass } from "./Pass.ts"
 import { enclosingPass, isCalledByStep, runStep } from "./Steps.ts"
+import { handlerClock } from "./Timers.ts"
 import { receive, sleep } from "./Waits.ts"
 
 class Awaitable<A, E> extends Effectable.Class<A, E> implements Call<A, E> {
@@ -136,6 +138,8 @@ export class HandlerCall {
   private services = Context.empty()
   private threads: NestedThreads | undefined
   private madePass: Pass | undefined
+  /** Set if the handler's Effect runs on a clock of its own, which nothing that it calls here must use. */
+  private realClock: Clock | undefined
 
   constructor(
     private readonly execution: Execution,
@@ -150,10 +154,20 @@ export class HandlerCall {
     const call = (within: HandlerScope) => {
       this.within = within
       this.services = within.fiber.currentContext
-      return handler()
+      const handled = handler()
+      return this.owner && Effect.isEffect(handled) ? this.timed(handled as Effect.Effect<A, unknown>) : handled
     }
     if (!this.owner) return invoke(call, this.abort)
     return Effect.onExit(invoke(call, this.abort, true), (exit) => this.madePass?.close(exit) ?? Effect.void)
+  }
+
+  private timed<A>(effect: Effect.Effect<A, unknown>) {
+    return Effect.clockWith((clock) =>
+      Effect.withClock(
+        effect,
+        handlerClock((this.realClock = clock), () => this.pass)
+      )
+    )
   }
 
   private get pass() {
@@ -168,6 +182,17 @@ export class HandlerCall {
       const { pass } = this
       return { pass, isInStep: isOnStack || (pass !== undefined && enclosing === pass) }
     })
+  }
+
+  /** Throws if a step is calling what takes effect only with the task's output, as a later pass would skip that. */
+  refuseInStep(verb: string): void {
+    const pass = this.madePass
+    if (!pass) return
+    const enclosing = Option.map(Fiber.getCurrentFiber(), (fiber) => fiber.getFiberRef(enclosingPass))
+    if (Option.contains(enclosing, pass) || isCalledByStep(pass))
+      throw pass.fault(
+        `${verb} takes effect with the task's output, so it can't be inside a step. Call it after the step.`
+      )
   }
 
   /** Makes `step` or one of the waits. The context's own signatures give them their types. */
@@ -202,7 +227,10 @@ export class HandlerCall {
 
   /** Lets the handler `yield*` or `await` an Effect. */
   offer<A, E>(effect: Effect.Effect<A, E>): Call<A, E> {
-    return new Awaitable(effect, this)
+    return new Awaitable(
+      Effect.suspend(() => (this.realClock ? Effect.withClock(effect, this.realClock) : effect)),
+      this
+    )
   }
 
   /** The caller's signature gives the output and the errors their types. */

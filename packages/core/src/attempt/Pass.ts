@@ -16,11 +16,13 @@ import { formatCount, quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import { type Given, Playback } from "./Playback.ts"
 import { type Found, goneFrom, type Recall, recallOf } from "./Recall.ts"
+import { Timers } from "./Timers.ts"
 
 const nouns: Record<StepKind, string> = {
   step: "a step",
   backoff: "a step",
   sleep: "a sleep",
+  timer: "a timer",
   receive: "a receive",
   child: "a child"
 }
@@ -30,6 +32,7 @@ const paused: Reply = { _tag: "Pause" }
 export class Pass {
   /** From then on it starts and journals nothing. */
   isParked = false
+  readonly timers = new Timers(this)
   private readonly names = new Set<string>()
   private readonly recall: Recall
   private readonly playback: Playback
@@ -42,6 +45,8 @@ export class Pass {
   private pump: Fiber.RuntimeFiber<void> | undefined
   /** It knows of every outcome up to this sequence. */
   private known: number
+  /** How many outcomes it had been given as its latest step began, if no other step was in flight then. */
+  private aloneSince: number | undefined
   private inFlight = 0
   private isBlocked = false
   private hasEnded = false
@@ -53,7 +58,7 @@ export class Pass {
     private readonly stop: () => void
   ) {
     const { attempt, port } = execution
-    this.recall = recallOf(attempt, owner.toolCallId)
+    this.recall = recallOf(attempt, owner)
     this.known = Math.max(attempt.start, attempt.steps?.outcomes.at(-1)?.end ?? 0)
     this.playback = new Playback(port)
     const ended = [...this.recall.byName.values()].flatMap((found) => (found._tag === "Ended" ? found.step : []))
@@ -72,8 +77,17 @@ export class Pass {
     return this.isParked || this.hasEnded || this.outer.isAborted
   }
 
+  /** Whether a step, a wait or a nested call of it is under way. */
+  get isWaiting(): boolean {
+    return this.names.size > 0 && this.inFlight + this.playback.asked.size > 0
+  }
+
+  knows(name: string): boolean {
+    return (this.recall.byName.get(name)?._tag ?? "Forgotten") !== "Forgotten"
+  }
+
   /** It fails the task even if the handler catches it. */
-  private fault(message: string) {
+  fault(message: string): InvalidInput {
     return (this.execution.fault ??= new InvalidInput({ message }))
   }
 
@@ -92,6 +106,7 @@ export class Pass {
         `The name ${quote(name)} is on record for ${stored}, and is now used for ${noun}. Give it another.`
       )
     names.add(name)
+    if (kind !== "timer") this.timers.follow(name)
     if (found) return { stepId: found.step.stepId, found }
     const { outcomes = [], receipts = [], waits = [] } = execution.attempt.steps ?? {}
     execution.stepCount = (execution.stepCount ?? outcomes.length + receipts.length + waits.length) + 1
@@ -99,7 +114,8 @@ export class Pass {
       const remedy = "Have a long loop spawn a continuation, which starts with none."
       throw this.fault(`The task has had ${formatCount(Limits.steps)} steps and waits, which is the limit. ${remedy}`)
     }
-    return { stepId: this.idOf(owner.toolCallId, name), found }
+    // A call that the model repeats takes the key of the one that failed, and so do its steps.
+    return { stepId: this.idOf(owner.idempotencyKey, name), found }
   }
 
   idOf(within: string | undefined, name: string): string {
@@ -137,6 +153,7 @@ export class Pass {
     const { outer, steps } = this
     return Effect.uninterruptibleMask((restore) => {
       const abort = new Abort(outer.grace)
+      this.aloneSince = steps.size === 0 ? this.playback.count : undefined
       return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(this.busy(work(abort)))), (fiber) => {
         const cutOff = () => {
           abort.abort(new Error("The step's handler no longer waits for it."))
@@ -161,9 +178,10 @@ export class Pass {
     return Effect.zipRight(this.started, Effect.interruptible(asked))
   }
 
-  /** Follows a step's result as it is queued. If the handler waits for anything else, the journal says which came first. */
+  /** Follows a step's result as it is queued. If the handler has waited for anything else meanwhile, the journal says which came first. */
   inTurn(stepId: string): Effect.Effect<unknown> {
-    return this.playback.asked.size > 0 ? this.outcomeOf(stepId) : Effect.succeed(this.given.add(stepId))
+    const isAlone = this.aloneSince === this.playback.count && !this.playback.hasRivals
+    return isAlone ? Effect.succeed(this.given.add(stepId)) : this.outcomeOf(stepId)
   }
 
   /** For a call that can't go on in this attempt. The pass parks once nothing else is in flight. */
@@ -207,8 +225,9 @@ export class Pass {
           if (outcome.kind !== "step" || !this.given.delete(outcome.stepId)) this.playback.add(outcome)
         }
         if (reply?._tag !== "Pause") continue
+        const hadTimers = this.timers.record()
         yield* settle
-        if (changes === this.changes) return this.park()
+        if (changes === this.changes && !hadTimers && !this.timers.record()) return this.park()
       }
     })
   }
@@ -232,6 +251,7 @@ export class Pass {
       return Effect.zipRight(pump ? Fiber.interrupt(pump) : Effect.void, ended)
     })
     this.hasEnded = true
+    this.timers.close()
     if (steps.size === 0 || outer.isAborted || Exit.isInterrupted(exit)) return end
     const finished = Effect.timeoutOption(ended, timingOf(execution.definition.options).drainGrace)
     return Effect.ensuring(Effect.asVoid(Effect.interruptible(finished)), end)

@@ -18,6 +18,8 @@ const readAhead = 1024 * 1024
 export class Playback {
   /** By id, what the handler is waiting to be given. */
   readonly asked = new Map<string, (given: Given) => void>()
+  /** How many it has given. */
+  count = 0
   /** In the order that they ended. Each is known by its place in here. */
   private readonly outcomes: Array<Outcome> = []
   private readonly ungiven = new Map<string, number>()
@@ -39,6 +41,11 @@ export class Playback {
     const place = this.ungiven.get(stepId)
     this.asked.set(stepId, give)
     if (place !== undefined) this.ready.push(place)
+  }
+
+  /** Whether the handler waits for an outcome, or may be about to ask for one that has ended. */
+  get hasRivals(): boolean {
+    return this.asked.size > 0 || this.passed < this.outcomes.length
   }
 
   private get first() {
@@ -72,6 +79,7 @@ export class Playback {
         const give = this.asked.get(outcome.stepId)
         for (const each of [this.asked, this.ungiven]) each.delete(outcome.stepId)
         const hasRivals = this.asked.size > 0
+        this.count++
         this.ready.pop()
         this.passed = Math.max(this.passed, place + 1)
         give?.({ outcome, body: this.bodies.get(outcome.body ?? 0) })

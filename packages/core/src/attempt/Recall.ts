@@ -1,11 +1,12 @@
 // What earlier passes of a handler put on record, by name.
 import { ownerIn } from "../agent/ThreadNames.ts"
-import type { Attempt, Receipt } from "../domain/Attempt.ts"
+import { type Attempt, firstStartOf, type Receipt } from "../domain/Attempt.ts"
 import type { Begun, Outcome, Wait } from "../domain/Step.ts"
 import { stepOf } from "../machine/Steps.ts"
+import type { Owner } from "../runtime/Execution.ts"
 import { memoize } from "../values/Memoize.ts"
 
-/** The latest that is known of one name. A `Forgotten` step failed, and its task's retry runs it again. */
+/** The latest that is known of one name. One that is `Forgotten` failed, and a retry does it again. */
 export type Found = { readonly step: Begun } & (
   | { readonly _tag: "Ended" | "Forgotten"; readonly step: Outcome }
   | { readonly _tag: "Waiting"; readonly step: Wait }
@@ -18,40 +19,55 @@ export interface Recall {
   readonly starts: Array<number>
 }
 
-const forgetFailures = ({ countFrom, receipts }: Attempt, owner: string | undefined, { byName, starts }: Recall) => {
-  const calls = receipts.filter(({ thread }) => ownerIn(thread) === (owner ?? "execute"))
-  const latest = starts
-    .concat(calls.map(({ dispatch }) => dispatch?.sequence ?? 0))
-    .reduce((most, start) => (start < countFrom ? Math.max(most, start) : most), 0)
+const ended = (step: Outcome): Found => ({ _tag: "Ended", step })
+
+/** What each of an attempt's handlers has on record, oldest first. */
+const recordsOf = memoize(({ steps }: Attempt) => {
+  const { outcomes = [], receipts = [], waits = [] } = steps ?? {}
+  const started = receipts.flatMap((receipt): Array<Found> => {
+    const step = stepOf(receipt)
+    return step ? [{ _tag: "Started", step, receipt }] : []
+  })
+  const records = new Map<string | undefined, Array<Found>>()
+  for (const found of [...outcomes.map(ended), ...waits.map((step): Found => ({ _tag: "Waiting", step })), ...started])
+    if (!records.get(found.step.owner)?.push(found)) records.set(found.step.owner, [found])
+  return records
+})
+
+/** Whether it did nothing but fail. A receive's timeout holds for good, unless it is a model that asks again. */
+const isFailure = ({ body, hadEffect, isError, kind, owner, runId }: Outcome, { toolCallId }: Owner) => {
+  if (kind === "receive") return body === undefined && owner !== toolCallId
+  return kind === "timer" || (isError === true && !hadEffect && runId === undefined)
+}
+
+const forgetFailures = (attempt: Attempt, owner: Owner, { byName, starts }: Recall) => {
+  const { nestedStarts = [], start: repeatedAt = 0 } = owner.inheritance ?? {}
+  const retriedAt = Math.max(attempt.countFrom, repeatedAt)
+  if (retriedAt === 0) return
+  const calls = attempt.receipts.filter(({ thread }) => ownerIn(thread) === (owner.toolCallId ?? "execute"))
+  const latest = [...starts, ...nestedStarts, ...calls.map(firstStartOf)].reduce(
+    (most, start) => (start < retriedAt ? Math.max(most, start) : most),
+    0
+  )
   for (const [name, found] of byName) {
-    if (found._tag !== "Ended" || found.step.kind !== "step" || !found.step.isError || found.step.hadEffect) continue
+    if (found._tag !== "Ended" || !isFailure(found.step, owner)) continue
     // What the handler began after seeing the failure may be its compensation.
-    if (found.step.end < countFrom && found.step.end > latest) byName.set(name, { ...found, _tag: "Forgotten" })
+    if (found.step.end < retriedAt && found.step.end > latest) byName.set(name, { ...found, _tag: "Forgotten" })
   }
 }
 
-const recallsOf = memoize((attempt: Attempt) => {
-  const { outcomes = [], receipts = [], waits = [] } = attempt.steps ?? {}
-  const recalls = new Map<string | undefined, Recall>()
-  const add = (found: Found) => {
-    const { failures, name, owner, start } = found.step
-    const recall: Recall = recalls.get(owner) ?? { byName: new Map(), starts: [] }
-    recalls.set(owner, recall).get(owner)?.byName.set(name, found)
-    if (!failures) recall.starts.push(start)
+export const recallOf = (attempt: Attempt, owner: Owner): Recall => {
+  const recall: Recall = { byName: new Map(), starts: [] }
+  const inherited = owner.inheritance?.outcomes.map(ended) ?? []
+  for (const found of inherited.concat(recordsOf(attempt).get(owner.toolCallId) ?? [])) {
+    const { failures, kind, name, start } = found.step
+    if (found._tag === "Ended" && found.step.isDropped) recall.byName.delete(name)
+    else recall.byName.set(name, found)
+    if (!failures && kind !== "timer") recall.starts.push(start)
   }
-  for (const step of outcomes) {
-    if (step.isDropped) recalls.get(step.owner)?.byName.delete(step.name)
-    else add({ _tag: "Ended", step })
-  }
-  for (const step of waits) add({ _tag: "Waiting", step })
-  for (const receipt of receipts)
-    if (receipt.dispatch?.type === "step.started") add({ _tag: "Started", step: stepOf(receipt.dispatch), receipt })
-  if (attempt.countFrom > 0) for (const [owner, recall] of recalls) forgetFailures(attempt, owner, recall)
-  return recalls
-})
-
-export const recallOf = (attempt: Attempt, owner: string | undefined): Recall =>
-  recallsOf(attempt).get(owner) ?? { byName: new Map(), starts: [] }
+  forgetFailures(attempt, owner, recall)
+  return recall
+}
 
 /** The receives that the handler waited for last time and has not asked for, unless it may have acted on their values. */
 export const goneFrom = ({ steps }: Attempt, { byName, starts }: Recall, isAsked: (name: string) => boolean) => {

@@ -30,8 +30,12 @@ const checkOffer = checker(Schema.Struct({ channel: Notes.Name, keys: Names }))
 const checkFree = checker(Schema.Struct({ channel: Notes.Name, holders: Schema.optional(Names) }))
 
 /** The board as a reducer sees it. Its writes only queue. */
-const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<Write>) =>
-  ({
+const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<Write>) => {
+  const queue = (verb: string, write: Write) => {
+    call.refuseInStep(verb)
+    writes.push(write)
+  }
+  return {
     readChannel: (...request) =>
       call.offer(
         Effect.flatMap(
@@ -46,12 +50,13 @@ const boardOf = ({ attempt, port }: Execution, call: HandlerCall, writes: Array<
           BoardReads.readClaims(port, channel)
         )
       ),
-    post: (note) => void writes.push({ _tag: "Post", note: Notes.newNote(note, attempt.plan.group ?? mainChannel) }),
+    post: (note) => queue("post", { _tag: "Post", note: Notes.newNote(note, attempt.plan.group ?? mainChannel) }),
     offerClaims: (channel, keys) =>
-      void writes.push({ _tag: "Offer", ...checkOffer({ channel, keys }, "offerClaims") }),
+      queue("offerClaims", { _tag: "Offer", ...checkOffer({ channel, keys }, "offerClaims") }),
     freeClaims: (channel, holders) =>
-      void writes.push({ _tag: "Free", ...checkFree({ channel, holders }, "freeClaims") })
-  }) satisfies Partial<ReducerContext>
+      queue("freeClaims", { _tag: "Free", ...checkFree({ channel, holders }, "freeClaims") })
+  } satisfies Partial<ReducerContext>
+}
 
 const notDefined =
   "resultsOf was given a binding that is not in the definition. Pass the very object that is in `agents` or `reducers`, not one that it was copied from."
@@ -117,7 +122,10 @@ export const reducerCall = (execution: Execution, reducer: AnyReducer, bodies: R
     outputOf,
     resultsOf,
     storedOutputOf,
-    spawn: (requests: unknown) => void spawns.add(requests)
+    spawn: (requests: unknown) => {
+      call.refuseInStep("spawn")
+      spawns.add(requests)
+    }
   })
   const done = (output: unknown): Done => {
     execution.hasReturned = true

@@ -12,10 +12,11 @@ import { StoredError, type TaskError, TaskTimeout } from "../domain/TaskErrors.t
 import * as Time from "../domain/Time.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import { framesOf, isOnStack } from "../runtime/CurrentRun.ts"
-import { awaitsRaise, errorOf, parkingOf, refusalOf, report } from "../runtime/Execution.ts"
+import { awaitsRaise, errorOf, parkingOf, refusalOf, report, secretsOf } from "../runtime/Execution.ts"
 import { invoke, isPromise } from "../runtime/Handler.ts"
 import { traced } from "../runtime/Tracing.ts"
 import { quote } from "../text/Format.ts"
+import { cleaner } from "../text/Secrets.ts"
 import * as Codec from "../values/Codec.ts"
 import type { AnySchema } from "../values/SchemaTypes.ts"
 import { validated } from "../values/Validation.ts"
@@ -62,17 +63,23 @@ const resultOf = ({ options, started: { name } }: Step, body: string, isError: b
   return Either.left(own && Either.isRight(own) ? own.right : new StoredError(error))
 }
 
-const failureOf = ({ error: schema }: Options, thrown: unknown, error: TaskError) => {
+const withoutSecrets = ({ execution }: Pass, value: unknown) => {
+  const clean = cleaner(secretsOf(execution))
+  const stored: unknown = JSON.parse(Value.encode(value, "error").text)
+  return Value.decode(JSON.stringify(stored, (_, part) => (typeof part === "string" ? clean(part) : part)))
+}
+
+const failureOf = ({ options: { error: schema }, pass }: Step, thrown: unknown, error: TaskError) => {
   const encode = (value?: unknown) => Value.encode({ error, value } satisfies Failure, "error").text
   if (!schema || (Codec.isEffectSchema(schema) && !Schema.is(schema)(thrown))) return encode()
   return Either.getOrElse(
-    Codec.attempt(() => encode(Codec.toEncoded(schema, thrown, "error"))),
+    Either.try(() => encode(withoutSecrets(pass, Codec.toEncoded(schema, thrown, "error")))),
     () => encode()
   )
 }
 
 const call = ({ options: { timeout }, pass, run, started }: Step, own: Abort, onTimeout: () => void) => {
-  const { failures = 0, idempotencyKey = started.stepId, name } = started
+  const { failures = 0, name, stepId: idempotencyKey } = started
   const limit = timeout === undefined ? undefined : Time.millis(timeout)
   const late = () => {
     onTimeout()
@@ -145,7 +152,7 @@ const tryOnce = Effect.fnUntraced(function* (step: Step, abort: Abort): Effect.f
   const isUncertain = isCutOff || isPaused || error.uncertain || error._tag === "UncertainToolCall"
   if (isUncertain && !options.idempotent) return doubt(step, error)
   if (isPaused) return yield* Effect.fail(stored.left)
-  const body = failureOf(options, stored.left, error)
+  const body = failureOf(step, stored.left, error)
   if (Either.isRight(ran))
     return yield* finish(step, body, { isError: true, hadEffect: !options.idempotent || undefined })
   const delay = yield* Effect.orElse(backoffOf(options.retry, started.failures ?? 0, error, abort), () => Effect.void)
@@ -166,7 +173,7 @@ const takeSupplied = Effect.fnUntraced(function* (step: Step, sequence: number, 
       pass.execution,
       own ?? { _tag: "MarkedFailed", message: typeof given === "string" ? given : body }
     )
-    return yield* finish(step, failureOf(options, own, error), { isError: true })
+    return yield* finish(step, failureOf(step, own, error), { isError: true })
   }
   const subject = `The result that was given for step ${quote(started.name)}`
   const stored = Codec.attempt(() => Codec.encodeGiven(options.output, given, subject))
@@ -176,12 +183,9 @@ const takeSupplied = Effect.fnUntraced(function* (step: Step, sequence: number, 
 })
 
 const startOf = (pass: Pass, name: string, stepId: string, { idempotent }: Options, found: Found | undefined) => {
-  const { idempotencyKey: within, toolCallId: owner } = pass.owner
-  // A call that the model repeats takes the key of the one that failed, and so do its steps.
-  const key = found ? found.step.idempotencyKey : within === owner ? undefined : pass.idOf(within, name)
   const failures = found?._tag === "Forgotten" ? undefined : found?.step.failures
   const { taskId } = pass.execution.attempt
-  return { type: "step.started", taskId, stepId, name, owner, idempotent, idempotencyKey: key, failures } as const
+  return { type: "step.started", taskId, stepId, name, owner: pass.owner.toolCallId, idempotent, failures } as const
 }
 
 export const runStep = Effect.fnUntraced(function* (pass: Pass, name: string, run: Run, given: Options = {}) {

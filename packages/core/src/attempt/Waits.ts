@@ -2,6 +2,7 @@ import type { DurationInput } from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { receiveOptions, sleepTime } from "../definition/Checks.ts"
 import type { ReceiveOptions } from "../definition/StepTypes.ts"
+import { kindOf } from "../domain/Step.ts"
 import { ReceiveTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { quote } from "../text/Format.ts"
@@ -13,13 +14,14 @@ interface Terms {
   readonly topic?: string | undefined
   readonly until?: number | undefined
   readonly after?: number | undefined
+  readonly isTimer?: true
 }
 
 /** A wait that is on record keeps the terms that it began with. */
-const wait = Effect.fnUntraced(function* (pass: Pass, name: string, { after, ...terms }: Terms) {
+export const wait = Effect.fnUntraced(function* (pass: Pass, name: string, { after, ...terms }: Terms) {
   const { execution, owner } = pass
-  const { found, stepId } = yield* validated(() => pass.claim(name, terms.topic === undefined ? "sleep" : "receive"))
-  if (!found) {
+  const { found, stepId } = yield* validated(() => pass.claim(name, kindOf(terms)))
+  if (!found || found._tag === "Forgotten") {
     const { taskId } = execution.attempt
     const event = { type: "wait.started", taskId, stepId, name, owner: owner.toolCallId, ...terms } as const
     pass.journaled()

@@ -92,7 +92,10 @@ export const schedules = checked(
   Struct({ ...pageFields, scope: OneScope, definition: optional(Text) })
 )
 
-export const value = checked("The call", Struct({ topic: Id, schema: optional(AnySchema) }))
+export const value = checked(
+  "The call",
+  Struct({ topic: Id.pipe(Schema.nonEmptyString()), schema: optional(AnySchema) })
+)
 
 const byTask = <A, I>(value: Schema.Schema<A, I>) => optional(Schema.Record({ key: Text, value }))
 

@@ -75,7 +75,8 @@ export const stop = Effect.fnUntraced(function* ({ scope }: RunRef, { child }: O
     return isFinished(status) ? { status, bill: billOf((yield* foldAt(head)).state.ledger) } : {}
   })
   const fields = yield* Effect.catchIf(
-    ended,
+    // After these the child may not have been told.
+    Effect.retry(ended, { while: ({ _tag }) => _tag === "LeaseLost" || _tag === "CommitUnknown" }),
     ({ _tag }) => _tag !== "StoreError" && _tag !== "SwarmClosed",
     () => Effect.succeed({})
   )

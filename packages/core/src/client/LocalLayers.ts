@@ -1,21 +1,33 @@
 // The definitions that this process has. Where one has no worker, a parent or a child of its runs asks it to drive them.
+import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as FiberMap from "effect/FiberMap"
 import * as FiberRef from "effect/FiberRef"
 import type { Scope } from "effect/Scope"
-import type { RunKey } from "../domain/Run.ts"
+import { isFinished, keyOf, type RunKey } from "../domain/Run.ts"
+import { childrenOfTasks } from "../machine/Family.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
+import type { Driver } from "../scheduler/Scheduler.ts"
+import * as Events from "../services/Events.ts"
+import { isAtRest, isDue } from "../services/Heads.ts"
 import { lookUp } from "./Handles.ts"
 import type { Services } from "./Services.ts"
+import { foldAt } from "./Snapshots.ts"
 import { modeFor, standBy } from "./Takeover.ts"
+import { endOf } from "./Waiting.ts"
 
 interface Local {
   readonly owner: Owner
   readonly context: Context.Context<Services>
   /** The runs that it stands by for. */
   readonly awaited: Set<string>
+  readonly alarms: FiberMap.FiberMap<string, void, never>
 }
+
+/** Effect takes a sleep of over 24 days for an endless one. */
+const longestSleep = 24 * 60 * 60 * 1000
 
 /** The simulator gives each of its processes a set of its own. */
 export const localLayers = FiberRef.unsafeMake(new Set<Local>())
@@ -23,16 +35,18 @@ export const localLayers = FiberRef.unsafeMake(new Set<Local>())
 /** The swarms of the Promise API that have not been used yet, and so have no layer. */
 export const unopened = new Set<{ readonly name: string; readonly open: () => Promise<unknown> }>()
 
-export const register = (context: Context.Context<Services>): Effect.Effect<void, never, Scope> => {
-  const local = { context, owner: Context.get(context, Owner), awaited: new Set<string>() }
-  if (!local.owner.runner) return Effect.void
-  return Effect.flatMap(FiberRef.get(localLayers), (layers) =>
-    Effect.acquireRelease(
-      Effect.sync(() => layers.add(local)),
-      () => Effect.sync(() => layers.delete(local))
-    )
+export const register = Effect.fnUntraced(function* (
+  context: Context.Context<Services>
+): Effect.fn.Return<void, never, Scope> {
+  const owner = Context.get(context, Owner)
+  if (!owner.runner) return
+  const local = { context, owner, awaited: new Set<string>(), alarms: yield* FiberMap.make<string, void, never>() }
+  const layers = yield* FiberRef.get(localLayers)
+  yield* Effect.acquireRelease(
+    Effect.sync(() => layers.add(local)),
+    () => Effect.sync(() => layers.delete(local))
   )
-}
+})
 
 /** The run's head, unless the layer is on another store or has a version that doesn't fit. */
 const headIn = ({ context }: Local, key: RunKey) => {
@@ -40,14 +54,34 @@ const headIn = ({ context }: Local, key: RunKey) => {
   return Effect.orElseSucceed(Effect.provide(head, context), () => false as const)
 }
 
-const take = ({ awaited, context, owner }: Local, head: RunHead) => {
+/** A suspended run has no driver to fire its timers, or to wake its children for theirs. */
+const keepTime = Effect.fnUntraced(function* (run: RunHead, driver: Driver | undefined) {
+  yield* endOf(driver)
+  const head = yield* Events.headOf(run)
+  if (head.status !== "suspended") return
+  for (const { definition = "", runId } of driver ? [] : childrenOfTasks((yield* foldAt(head)).state.family))
+    yield* wake({ scope: head.scope, runId }, definition)
+  if (head.wakeAt === null) return
+  yield* Effect.sleep(Math.min(head.wakeAt - (yield* Clock.currentTimeMillis), longestSleep))
+  yield* wake(keyOf(head), head.definition)
+}, Effect.ignore)
+
+const take = ({ alarms, awaited, context, owner }: Local, head: RunHead): void => {
   if (awaited.has(head.uid)) return
   awaited.add(head.uid)
-  owner.fork(Effect.ignore(Effect.provide(standBy(head, "drive"), context))).addObserver(() => awaited.delete(head.uid))
+  const taken = Effect.clockWith((clock) =>
+    standBy(
+      head,
+      "drive",
+      (latest) => isAtRest(latest) && (isFinished(latest.status) || !isDue(latest, clock.unsafeCurrentTimeMillis()))
+    )
+  )
+  const kept = Effect.flatMap(taken, (driver) => FiberMap.run(alarms, head.uid, keepTime(head, driver)))
+  owner.fork(Effect.ignore(Effect.provide(kept, context))).addObserver(() => awaited.delete(head.uid))
 }
 
 /** Has the run driven here once nobody else drives it, if this process has its definition and no worker for it. */
-export const wake = Effect.fnUntraced(function* (key: RunKey, definition: string) {
+export const wake = Effect.fnUntraced(function* (key: RunKey, definition: string): Effect.fn.Return<void> {
   for (const { name, open } of unopened) if (name === definition) yield* Effect.ignore(Effect.tryPromise(open))
   const layers = yield* FiberRef.get(localLayers)
   const named = [...layers].filter(({ owner }) => owner.definition?.name === definition && !owner.isClosed())

@@ -36,6 +36,8 @@ export interface Receipt {
   readonly shown: number | undefined
   /** When it was last started, or handed to the client. */
   readonly dispatch: EventOf<"tool.started" | "tool.delegated" | "step.started"> | undefined
+  /** Where it first began, if that was before `dispatch`. */
+  readonly firstStart?: number | undefined
   /** Set once its handler has journaled a step or has parked. If it is `safe`, a crash is no reason for doubt. */
   readonly replay?: Replay | undefined
   /** Whether a person has let it run again. */
@@ -43,6 +45,14 @@ export interface Receipt {
 }
 
 export const isStep = ({ dispatch }: Receipt): boolean => dispatch?.type === "step.started"
+
+export const firstStartOf = ({ dispatch, firstStart }: Receipt): number => firstStart ?? dispatch?.sequence ?? 0
+
+/** The key of the earlier call that this one repeats, if it does. */
+export const takenKeyOf = ({ dispatch }: Receipt): string | undefined =>
+  dispatch?.type === "step.started" ? undefined : dispatch?.idempotencyKey
+
+export const idempotencyKeyOf = (receipt: Receipt): string => takenKeyOf(receipt) ?? receipt.toolCallId
 
 /** Whether the call may have done something that a repeat would do again. */
 export const hadEffect = ({ dispatch }: Receipt): boolean => dispatch !== undefined && !dispatch.idempotent

@@ -4,7 +4,7 @@ import type { ContentPart } from "./Message.ts"
 import type { Rules } from "./Policy.ts"
 import type { Advised } from "./Remedy.ts"
 import type { Request } from "./Request.ts"
-import type { Outcome } from "./Step.ts"
+import type { Inheritance, Outcome } from "./Step.ts"
 import type { NewTask } from "./Task.ts"
 import type { BudgetKind, TaskError } from "./TaskErrors.ts"
 import type { Amount, Limit } from "./Usage.ts"
@@ -18,6 +18,7 @@ export type Report = Draft<
   | "tool.delegated"
   | "tool.parked"
   | "step.finished"
+  | "child.refused"
   | "approval.requested"
   | "budget.warned"
 >
@@ -63,6 +64,7 @@ export type Move =
       readonly idle?: ReadonlyArray<string> | undefined
       readonly mayPark: boolean
     }
+  | { readonly _tag: "Inherit"; readonly toolCallId: string }
   | {
       readonly _tag: "Board"
       readonly call: CallAddress
@@ -164,6 +166,7 @@ export type Reply =
   /** The call fits once a child has given back some of its budget. */
   | { readonly _tag: "NoRoom" }
   | { readonly _tag: "Outcomes"; readonly outcomes: ReadonlyArray<Outcome> }
+  | ({ readonly _tag: "Inherited" } & Inheritance)
   | { readonly _tag: "Forbidden"; readonly message: string; readonly deadline?: number | undefined }
   /** The agent must read these messages first. */
   | ({ readonly _tag: "Messages" } & Unread)

@@ -199,17 +199,12 @@ const named = { ...task, stepId: Text, name: Text }
 const begun = { ...named, owner: optional(Text) }
 
 const stepEvents = [
-  /** `failures` counts its earlier tries. `idempotencyKey` is there if it is not `stepId`. */
-  event("step.started", {
-    ...begun,
-    idempotent: optional(Flag),
-    idempotencyKey: optional(Text),
-    failures: optional(Num)
-  }),
+  /** `stepId` is also its idempotency key, and `failures` counts its earlier tries. */
+  event("step.started", { ...begun, idempotent: optional(Flag), failures: optional(Num) }),
   /** Body: the result or the failure. With `retryAt` it is tried again then, and one that `hadEffect` only lost its result. */
   event("step.finished", { ...named, isError: optional(Flag), hadEffect: optional(Flag), retryAt: optional(Num) }),
-  /** A sleep, or with a `topic` a receive. */
-  event("wait.started", { ...begun, until: optional(Num), topic: optional(Text) }),
+  /** A sleep, or with a `topic` a receive. With `isTimer`, it is one of an Effect handler's own timers. */
+  event("wait.started", { ...begun, until: optional(Num), topic: optional(Text), isTimer: optional(Flag) }),
   /** `value` is the `value.sent` that a receive took. Without it, the time was up. */
   event("wait.ended", { ...named, value: optional(Num) }),
   /** The code no longer asks for this receive, so a `value` that it took goes back to its topic. */
@@ -224,6 +219,8 @@ const child = { taskId: optional(Text), runId: Text }
 const familyEvents = [
   /** Body: the child's first events. `hold` is its budget, as far as the run's own budgets must hold it. */
   event("child.requested", { ...begun, runId: Text, definition: Text, hold: optional(Amount), budgets }),
+  /** Body: why. */
+  event("child.refused", begun),
   event("child.started", child),
   /** `at` is the child's own sequence. */
   event("child.reported", { ...child, status: Literal("running", "suspended"), at: Num }),

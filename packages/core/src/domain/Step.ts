@@ -1,7 +1,13 @@
 // What the journal knows of a handler's steps and waits. Numbers without "At" are the sequences of events.
 
-/** A `backoff` is the wait between two tries of a step. */
-export type StepKind = "step" | "sleep" | "receive" | "child" | "backoff"
+/** A `backoff` is the wait between two tries of a step, and a `timer` is one of an Effect handler's own. */
+export type StepKind = "step" | "sleep" | "receive" | "child" | "backoff" | "timer"
+
+/** What kind of wait a `wait.started` begins. */
+export const kindOf = (wait: {
+  readonly topic?: string | undefined
+  readonly isTimer?: boolean | undefined
+}): StepKind => (wait.topic === undefined ? (wait.isTimer ? "timer" : "sleep") : "receive")
 
 /** A step or a wait that has begun. */
 export interface Begun {
@@ -14,11 +20,9 @@ export interface Begun {
   readonly startedAt: number
   /** A step's tries that failed before this one. */
   readonly failures?: number | undefined
-  /** There if it is not `stepId`. */
-  readonly idempotencyKey?: string | undefined
   readonly until?: number | undefined
   readonly topic?: string | undefined
-  /** A child's. */
+  /** A child's, unless it was refused. */
   readonly runId?: string | undefined
 }
 
@@ -38,6 +42,14 @@ export interface Outcome extends Begun {
   readonly isError?: boolean | undefined
   /** A step that ran to its end, and failed only because its result could not be stored. */
   readonly hadEffect?: boolean | undefined
-  /** It only takes back the earlier outcome with its id. */
+  /** It is no outcome, and takes back any earlier one with its id. */
   readonly isDropped?: true | undefined
+}
+
+/** What a tool call has from the failed calls that it repeats. */
+export interface Inheritance {
+  readonly outcomes: ReadonlyArray<Outcome>
+  /** Where the calls of their nested agents began, and where it did itself. */
+  readonly nestedStarts: ReadonlyArray<number>
+  readonly start: number
 }

@@ -87,7 +87,8 @@ const aboutTask = (state: State, task: Task, answers: ReadonlyArray<TaskAnswer>,
     const remedy = "Name each in retryToolCallIds, or give its result in toolResults."
     return advise(`Task ${quote(taskId)} has uncertain tool calls (${left.join(", ")}).`, "name-calls", remedy)
   }
-  if (!ruling && (uncertain.length === 0 || left.length > 0)) return []
+  // What it would repeat is more than those calls.
+  if (!ruling && (uncertain.length === 0 || left.length > 0 || phase.error._tag === "EffectWouldRepeat")) return []
   const isFresh = ruling?._tag === "RetryTask" && ruling.fresh
   return [...(isFresh ? [{ event: { type: "agent.reset", taskId } } as const] : []), requeue(taskId, "reconciled")]
 }

@@ -1,4 +1,4 @@
-import { type Entry, isStep, type Receipt } from "../domain/Attempt.ts"
+import { type Entry, firstStartOf, isStep, type Receipt } from "../domain/Attempt.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
 import type { Replay } from "../domain/Policy.ts"
 import {
@@ -80,18 +80,30 @@ const awaitApproval = (state: State, event: EventOf<"approval.requested">) => {
   if (expiresAt !== undefined) state.expiries.push({ taskId, toolCallId, at: expiresAt })
 }
 
+const limitWait = ({ delegated, expiries }: State, { taskId, toolCallId }: Address, expiresAt: number | undefined) => {
+  if (expiresAt === undefined || delegated.has(toolCallId)) return
+  delegated.add(toolCallId)
+  expiries.push({ taskId, toolCallId, at: expiresAt, isDelegated: true })
+}
+
 const delegate = (state: State, event: EventOf<"tool.delegated">) => {
-  const { expiresAt, sequence, taskId, toolCallId } = event
+  const { expiresAt, sequence } = event
   update(state, event, { stage: { _tag: "AwaitingClient", sequence, expiresAt }, dispatch: event })
-  if (expiresAt === undefined) return
-  state.delegated.add(toolCallId)
-  state.expiries.push({ taskId, toolCallId, at: expiresAt, isDelegated: true })
+  limitWait(state, event, expiresAt)
+}
+
+/** A task that a fork reopens waits for its client again. */
+const reopen = (state: State, taskId: string, sequence: number) => {
+  countAnew(state, taskId, sequence)
+  for (const receipt of state.byTask.get(taskId)?.receipts.values() ?? [])
+    if (receipt.stage._tag === "AwaitingClient") limitWait(state, receipt, receipt.stage.expiresAt)
 }
 
 const start = (state: State, address: Address, dispatch: EventOf<"tool.started" | "step.started">) => {
-  const { replay } = state.byTask.get(address.taskId)?.receipts.get(address.toolCallId) ?? {}
-  const idempotent = dispatch.idempotent === true || replay === "safe"
-  update(state, address, { stage: { _tag: "Started", sequence: dispatch.sequence, idempotent }, dispatch })
+  const before = state.byTask.get(address.taskId)?.receipts.get(address.toolCallId)
+  const idempotent = dispatch.idempotent === true || before?.replay === "safe"
+  const stage = { _tag: "Started", sequence: dispatch.sequence, idempotent } as const
+  update(state, address, { stage, dispatch, ...(before?.dispatch && { firstStart: firstStartOf(before) }) })
 }
 
 /** A tool's handler that journals a step or a wait has said that the rest of it may run again. */
@@ -157,7 +169,7 @@ export const apply = (state: State, event: Event, replayOf: (taskId: string) => 
   const { sequence } = event
   switch (event.type) {
     case "run.forked":
-      for (const taskId of event.reopened) countAnew(state, taskId, sequence)
+      for (const taskId of event.reopened) reopen(state, taskId, sequence)
       return forgetVerdicts(state, event.dropped)
     case "agent.inherited":
       conversationOf(state, event.taskId).inherited = event
@@ -211,6 +223,7 @@ export const apply = (state: State, event: Event, replayOf: (taskId: string) => 
       return finishStep(state, event)
     case "wait.started":
     case "child.requested":
+    case "child.refused":
       // A retry is counted from in the conversation, so even a task that only waits has one.
       conversationOf(state, event.taskId)
       return noteSteps(state, event.taskId, event.owner, replayOf(event.taskId))

@@ -43,6 +43,10 @@ export const restore = (state: State, { abandoned, children, unstarted, ...rest 
   for (const runId of abandoned) state.abandoned.add(runId)
 }
 
+/** Leaves out the runs of a schedule's ticks. */
+export const childrenOfTasks = ({ children }: State): Array<Child> =>
+  [...children.values()].filter(({ taskId }) => taskId !== undefined)
+
 const add = ({ children, unstarted }: State, child: Omit<Child, "reportedAt">) => {
   children.set(child.runId, { ...child, reportedAt: 0 })
   unstarted.add(child.runId)

@@ -116,7 +116,7 @@ const restart = (state: State, task: Task, plan: Plan, isOutdated: boolean, held
   const uncertain = phase.status === "completed" ? undefined : holdIfUncertain(state, taskId)
   // A fresh start forgets the calls, so no answer could name them.
   const reason = uncertain && isOutdated ? (held ?? Repeats.holdInDoubt(state, task)) : error
-  const holding = (isOutdated ? undefined : uncertain) ?? (reason && hold(taskId, reason))
+  const holding = (isOutdated || held ? undefined : uncertain) ?? (reason && hold(taskId, reason))
   return [...edited, ...(isOutdated ? reset : askAgain(state, task)), ...(holding ? [holding] : [])]
 }
 

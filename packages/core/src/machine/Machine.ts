@@ -17,7 +17,6 @@ import * as Ledger from "./Ledger.ts"
 import * as Moves from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
 import * as Outbox from "./Outbox.ts"
-import * as Outcomes from "./Outcomes.ts"
 import * as Requests from "./Requests.ts"
 import * as Schedules from "./Schedules.ts"
 import { accept, type Decided, type Decision, type Moment, replyWith, State } from "./State.ts"
@@ -74,7 +73,7 @@ const prepare = (state: State, event: AnyEvent) => {
   if (!isFacetEvent(event)) {
     Tasks.prepare(state.tasks, event)
     Conversations.prepare(state.conversations, event)
-    Outcomes.prepare(state.outcomes, event)
+    Steps.prepare(state, event)
     Ledger.prepare(state.ledger, event, (taskId) => cohortOf(state, taskId))
     Board.prepare(state.board, event)
   }

@@ -14,6 +14,7 @@ import * as Children from "./Children.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Facets from "./Facets.ts"
 import * as Graph from "./Graph.ts"
+import { inheritanceOf } from "./Inheritance.ts"
 import { least } from "./Narrow.ts"
 import * as Parking from "./Parking.ts"
 import * as Permission from "./Permission.ts"
@@ -46,7 +47,8 @@ export const holdIfUncertain = (state: State, taskId: string, cause?: TaskError)
   const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
   const remedy = "Check each, then name it in retryToolCallIds or give its result in toolResults."
   const kind = calls.every(isStep) ? "steps" : calls.some(isStep) ? "steps and tool calls" : "tool calls"
-  const said = advise(`Nobody knows whether these ${kind} took effect: ${names}.`, "check-calls", remedy)
+  const why = cause?._tag === "InvalidValue" ? ` ${cause.message}` : ""
+  const said = advise(`Nobody knows whether these ${kind} took effect: ${names}.${why}`, "check-calls", remedy)
   return hold(taskId, { _tag: "UncertainToolCall", ...said, ...(cause && { cause }) })
 }
 
@@ -115,20 +117,17 @@ const begin = (state: State, task: Task, move: MoveOf<"Step" | "Wait" | "Child">
   return { drafts: [move.draft], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }
 }
 
-/** A client's call ends at its timeout, or at the deadline. */
-const delegate = (state: State, task: Task, { body, event }: Draft<"tool.delegated">, now: number): Decided => {
-  const late = Permission.overdue(state, task, now)
-  if (late) return replyWith(late)
-  if (event.thread === undefined && Permission.isOutdated(state, task)) return pause
-  return accept([{ event: { ...event, expiresAt: least(event.expiresAt, deadlineFor(state, task)) }, body }])
-}
-
-/** Why a built-in tool's call may not go ahead. */
+/** Why a built-in tool's or a client's call may not go ahead. */
 const barred = (state: State, task: Task, call: CallAddress, now: number): Decided | undefined => {
   if (call.thread === undefined && Permission.isOutdated(state, task)) return pause
   const refusal = call.thread === undefined ? undefined : Permission.forbid(state, task, "tools", call.tool)
   return stopped(state, task, now) ?? (refusal && replyWith(refusal))
 }
+
+/** A client's call ends at its timeout, or at the deadline. */
+const delegate = (state: State, task: Task, { body, event }: Draft<"tool.delegated">, now: number): Decided =>
+  barred(state, task, event, now) ??
+  accept([{ event: { ...event, expiresAt: least(event.expiresAt, deadlineFor(state, task)) }, body }])
 
 const useBoard = (state: State, task: Task, { call, verb }: MoveOf<"Board">, now: number): Decided =>
   barred(state, task, call, now) ??
@@ -220,6 +219,8 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
       return begin(state, task, move, moment)
     case "Await":
       return Parking.answer(state, task, move, moment)
+    case "Inherit":
+      return replyWith({ _tag: "Inherited", ...inheritanceOf(state, taskId, move.toolCallId) })
     case "Board":
       return useBoard(state, task, move, moment.now)
     case "Facet":

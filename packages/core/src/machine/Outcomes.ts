@@ -5,7 +5,7 @@ import type { Event, EventOf } from "../domain/Event.ts"
 import type { Child } from "../domain/Snapshot.ts"
 import type { Outcome } from "../domain/Step.ts"
 
-export type Opening = EventOf<"step.started" | "wait.started" | "child.requested">
+export type Opening = EventOf<"step.started" | "wait.started" | "child.requested" | "child.refused">
 
 const stretchLength = 100
 
@@ -95,17 +95,15 @@ const begin = (state: State, { name, owner, taskId }: Opening, hasEffect: boolea
 }
 
 /** Looks at what `apply` and `add` will. */
-export const prepare = (state: State, event: Event): void => {
-  if (!/^(step\.|wait\.|child\.|task\.parked|agent\.reset)/.test(event.type)) return
-  if (!("taskId" in event) || event.taskId === undefined) return
-  state.stretches.get(keyOf(event.taskId, state.summaries.get(event.taskId)?.count ?? 0))
-}
+export const prepare = (state: State, taskId: string): void =>
+  void state.stretches.get(keyOf(taskId, state.summaries.get(taskId)?.count ?? 0))
 
 export const apply = (state: State, event: Event): void => {
   switch (event.type) {
     case "step.started":
       return void begin(state, event, !event.idempotent)
     case "wait.started":
+    case "child.refused":
       return void begin(state, event, false)
     case "child.requested": {
       const { definition, name, runId } = event

@@ -15,7 +15,7 @@ const viewOf = (step: Begun & Partial<Outcome>, status: Step["status"]): Step =>
   return {
     stepId,
     name,
-    kind: kind === "backoff" ? "step" : kind,
+    kind: kind === "backoff" ? "step" : kind === "timer" ? "sleep" : kind,
     status,
     startedAt,
     ...Object.fromEntries(facts.filter(([, value]) => value !== undefined))
@@ -38,9 +38,8 @@ export const stepsOf = (state: State, { id, phase }: Task): Array<Step> => {
   }
   for (const wait of waitsOf(state.waits, id)) put(wait, "waiting")
   for (const receipt of openReceiptsOf(state.conversations, id)) {
-    if (receipt.dispatch?.type !== "step.started") continue
-    const status = phase.status === "running" ? "running" : isUncertain(receipt) ? "uncertain" : "waiting"
-    put(stepOf(receipt.dispatch), status)
+    const step = stepOf(receipt)
+    if (step) put(step, phase.status === "running" ? "running" : isUncertain(receipt) ? "uncertain" : "waiting")
   }
   return [...steps.values()].toSorted(([a], [b]) => a - b).map(([, step]) => step)
 }
@@ -54,6 +53,7 @@ const describe = ({ isSuspended, kind, name, runId = "", topic = "", until }: Wa
   const time = until === undefined ? "" : `, until ${new Date(until).toISOString()}`
   if (kind === "receive") return `a value on the topic ${quote(topic)}${time}`
   if (kind === "child") return `the child run ${quote(runId)}${isSuspended ? ", which is suspended" : ""}`
+  if (kind === "timer") return `its ${name}${time}`
   return `${kind === "sleep" ? "the sleep" : "another try of the step"} ${quote(name)}${time}`
 }
 

@@ -1,6 +1,7 @@
 // What the events of steps, waits and children do to the fold.
+import { firstStartOf, type Receipt } from "../domain/Attempt.ts"
 import type { Event, EventOf } from "../domain/Event.ts"
-import type { Begun, Outcome, Wait } from "../domain/Step.ts"
+import { type Begun, kindOf, type Outcome, type Wait } from "../domain/Step.ts"
 import * as Outcomes from "./Outcomes.ts"
 import type { State } from "./State.ts"
 import * as Waits from "./WaitState.ts"
@@ -14,19 +15,19 @@ const begunOf = ({ name, owner, sequence, stepId, timestamp }: Outcomes.Opening,
   startedAt: timestamp
 })
 
-export const stepOf = (started: EventOf<"step.started">): Begun => ({
-  ...begunOf(started, "step"),
-  failures: started.failures,
-  idempotencyKey: started.idempotencyKey
-})
+/** The step that a receipt is for, unless it is a tool call's. */
+export const stepOf = (receipt: Receipt | undefined): Begun | undefined =>
+  receipt?.dispatch?.type === "step.started"
+    ? { ...begunOf(receipt.dispatch, "step"), start: firstStartOf(receipt), failures: receipt.dispatch.failures }
+    : undefined
 
-type Result = Pick<Outcome, "body" | "bodyLength" | "isError">
+type Result = Pick<Outcome, "body" | "bodyLength" | "isError" | "isDropped">
 
 const conclude = ({ outcomes, waits }: State, wait: Wait, { sequence, timestamp }: Event, result: Result) => {
   const { isSuspended: _, taskId, ...begun } = wait
   Waits.close(waits, wait)
   Outcomes.add(outcomes, taskId, { ...begun, end: sequence, endedAt: timestamp, ...result })
-  if (waits.parked.get(taskId)?.awaits.includes(wait.stepId)) waits.woken.add(taskId)
+  if (!result.isDropped && waits.parked.get(taskId)?.awaits.includes(wait.stepId)) waits.woken.add(taskId)
 }
 
 const resultIn = ({ bodyLength, isError, sequence }: EventOf<"step.finished" | "child.ended">): Result => ({
@@ -37,10 +38,10 @@ const resultIn = ({ bodyLength, isError, sequence }: EventOf<"step.finished" | "
 
 const finishStep = ({ conversations, outcomes, waits }: State, event: EventOf<"step.finished">) => {
   const { hadEffect, retryAt, sequence: end, stepId, taskId, timestamp: endedAt } = event
-  const started = conversations.byTask.get(taskId)?.receipts.get(stepId)?.dispatch
-  if (started?.type !== "step.started") return
-  if (retryAt !== undefined) Waits.begin(waits, { ...stepOf(started), taskId, kind: "backoff", until: retryAt })
-  else Outcomes.add(outcomes, taskId, { ...stepOf(started), end, endedAt, hadEffect, ...resultIn(event) })
+  const step = stepOf(conversations.byTask.get(taskId)?.receipts.get(stepId))
+  if (!step) return
+  if (retryAt !== undefined) Waits.begin(waits, { ...step, taskId, kind: "backoff", until: retryAt })
+  else Outcomes.add(outcomes, taskId, { ...step, end, endedAt, hadEffect, ...resultIn(event) })
 }
 
 const endWait = (state: State, event: EventOf<"wait.ended">) => {
@@ -50,12 +51,15 @@ const endWait = (state: State, event: EventOf<"wait.ended">) => {
   conclude(state, wait, event, { body, bodyLength })
 }
 
+/** Closes a wait with no outcome. That it began stays on record, as it may have been a failure's compensation. */
+const giveUp = (state: State, wait: Wait, event: Event) => conclude(state, wait, event, { isDropped: true })
+
 const dropWait = ({ outcomes, waits }: State, event: EventOf<"wait.dropped">) => {
   const { name, owner, sequence, stepId, taskId, timestamp, topic, value } = event
   const wait = waits.open.get(stepId)
   if (wait) Waits.close(waits, wait)
   if (value === undefined) return
-  const times = { start: sequence, startedAt: timestamp, end: sequence, endedAt: timestamp }
+  const times = { start: 0, startedAt: timestamp, end: sequence, endedAt: timestamp }
   Outcomes.add(outcomes, taskId, { stepId, name, owner, kind: "receive", ...times, isDropped: true })
   Waits.offer(waits, topic, [value])
 }
@@ -85,21 +89,36 @@ const endChild = (state: State, event: EventOf<"child.ended">) => {
   if (state.ledger.loans.get(runId)?.hold) wakeForRoom(state.waits)
 }
 
+/** After these, a rerun or a repeated call may find what is on record. */
+const mayGoOn = (event: Event): event is EventOf<"task.failed" | "task.cancelled" | "tool.finished"> =>
+  event.type === "task.failed" || event.type === "task.cancelled" || event.type === "tool.finished"
+
 /** Closes the waits of a handler that has ended, or of all the task's. Their children are no longer awaited. */
-const abandon = ({ family, waits }: State, taskId: string, owner?: string) => {
+const abandon = (state: State, event: Event, taskId: string, owner?: string) => {
+  const { family, waits } = state
   if (!waits.byTask.has(taskId)) return
   for (const wait of Waits.waitsOf(waits, taskId)) {
     if (owner !== undefined && wait.owner !== owner) continue
-    Waits.close(waits, wait)
+    if (mayGoOn(event)) giveUp(state, wait, event)
+    else Waits.close(waits, wait)
     if (wait.runId !== undefined) family.abandoned.add(wait.runId)
   }
 }
 
-const fork = (state: State, { dropped, reopened }: EventOf<"run.forked">) => {
-  const { waits } = state
+const fork = (state: State, event: EventOf<"run.forked">) => {
+  const [{ waits }, { dropped, reopened }] = [state, event]
   for (const taskId of [...dropped, ...reopened]) Waits.unpark(waits, taskId)
-  for (const taskId of dropped) abandon(state, taskId)
-  for (const wait of waits.open.values()) if (wait.kind === "child") Waits.close(waits, wait)
+  for (const taskId of dropped) abandon(state, event, taskId)
+  for (const wait of waits.open.values()) if (wait.kind === "child") giveUp(state, wait, event)
+}
+
+/** Looks at what `apply` will. */
+export const prepare = ({ outcomes, waits }: State, event: Event): void => {
+  if (!("taskId" in event) || event.taskId === undefined) return
+  const isConcerned = mayGoOn(event)
+    ? waits.byTask.has(event.taskId)
+    : /^(step\.|wait\.|child\.|task\.parked|agent\.reset)/.test(event.type)
+  if (isConcerned) Outcomes.prepare(outcomes, event.taskId)
 }
 
 /** It comes before the conversations, the family and the ledger have the event. */
@@ -111,7 +130,7 @@ export const apply = (state: State, event: Event): void => {
       return finishStep(state, event)
     case "wait.started": {
       const { taskId, topic, until } = event
-      return Waits.begin(waits, { ...begunOf(event, topic === undefined ? "sleep" : "receive"), taskId, topic, until })
+      return Waits.begin(waits, { ...begunOf(event, kindOf(event)), taskId, topic, until })
     }
     case "wait.ended":
       return endWait(state, event)
@@ -121,6 +140,11 @@ export const apply = (state: State, event: Event): void => {
       return Waits.offer(waits, event.topic, [event.sequence, event.bodyLength])
     case "child.requested":
       return Waits.begin(waits, { ...begunOf(event, "child"), taskId: event.taskId, runId: event.runId })
+    case "child.refused": {
+      const { bodyLength, sequence: end, taskId, timestamp: endedAt } = event
+      const refusal = { end, endedAt, body: end, bodyLength, isError: true }
+      return Outcomes.add(state.outcomes, taskId, { ...begunOf(event, "child"), ...refusal })
+    }
     case "child.reported":
       return followChild(state, event)
     case "child.ended":
@@ -133,14 +157,14 @@ export const apply = (state: State, event: Event): void => {
     case "task.interrupted":
       return Waits.unpark(waits, event.taskId)
     case "tool.finished":
-      return abandon(state, event.taskId, event.toolCallId)
+      return abandon(state, event, event.taskId, event.toolCallId)
     case "agent.reset":
     case "task.completed":
     case "task.failed":
     case "task.blocked":
     case "task.cancelled":
       Waits.unpark(waits, event.taskId)
-      return abandon(state, event.taskId)
+      return abandon(state, event, event.taskId)
     case "run.forked":
       return fork(state, event)
   }

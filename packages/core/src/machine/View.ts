@@ -1,4 +1,4 @@
-import { isStep, type Receipt } from "../domain/Attempt.ts"
+import { isStep, takenKeyOf, type Receipt } from "../domain/Attempt.ts"
 import type { CallView, RunView, TaskView } from "../domain/RunView.ts"
 import type { Child, Usage } from "../domain/Snapshot.ts"
 import { add, type Limit, measures, type Spend, spendOf, toUsd } from "../domain/Usage.ts"
@@ -23,7 +23,7 @@ const usageOf = ({ held, lent, spent, tokens, unknown, unpricedCalls }: Tally = 
 })
 
 const callOf = (task: Tasks.Task, receipt: Receipt): Array<CallView> => {
-  const { dispatch, stage, tool, toolCallId } = receipt
+  const { stage, tool, toolCallId } = receipt
   const { status } = task.phase
   const isOpen = isUncertain(receipt)
     ? status !== "running" && status !== "completed"
@@ -31,7 +31,7 @@ const callOf = (task: Tasks.Task, receipt: Receipt): Array<CallView> => {
   if (!isOpen || !("sequence" in stage)) return []
   const call = {
     toolCallId,
-    idempotencyKey: dispatch?.idempotencyKey,
+    idempotencyKey: takenKeyOf(receipt),
     tool,
     arguments: isStep(receipt) ? undefined : stage.sequence,
     expiresAt: "expiresAt" in stage ? stage.expiresAt : undefined

@@ -9,6 +9,7 @@ import type { Attempt } from "../domain/Attempt.ts"
 import type { Move, Reply, Report } from "../domain/Command.ts"
 import type { EventOf } from "../domain/Event.ts"
 import type { InvalidInput } from "../domain/RunErrors.ts"
+import type { Inheritance } from "../domain/Step.ts"
 import type { Content } from "../domain/Task.ts"
 import {
   BudgetExceeded,
@@ -26,6 +27,7 @@ export interface Owner {
   /** A reducer has neither. */
   readonly toolCallId?: string
   readonly idempotencyKey?: string
+  readonly inheritance?: Inheritance | undefined
   /** Whether it may run again even with no step on record. */
   readonly isSafe: boolean
   /** Whether the handlers around it, if there are any, may be parked. */

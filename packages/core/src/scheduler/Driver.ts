@@ -17,7 +17,7 @@ import { isFinished, type RunKey, type RunRef } from "../domain/Run.ts"
 import type { OpeningError } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
 import { attemptOf } from "../machine/AttemptInput.ts"
-import type { Child } from "../machine/Family.ts"
+import { type Child, childrenOfTasks } from "../machine/Family.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { State } from "../machine/State.ts"
 import * as Tasks from "../machine/Tasks.ts"
@@ -162,7 +162,7 @@ export const drive = Effect.fnUntraced(function* (
 
   /** After a crash, its children may have lost their drivers too. */
   const wakeChildren = () => {
-    const children = [...state.family.children.values()].filter(({ taskId }) => taskId !== undefined)
+    const children = childrenOfTasks(state.family)
     const wake = ({ definition: name = "", runId }: Child) => owner.wake({ scope: run.scope, runId }, name)
     if (children.length > 0) background.fork(Effect.forEach(children, wake, { discard: true }))
   }

@@ -49,9 +49,9 @@ export class HeldLease {
     return Effect.suspend(() => (this.hasLapsed ? action() : Effect.void))
   }
 
-  /** Comes before any work starts. If the lease has lapsed, it asks the store first. */
+  /** Comes before any work starts. If the lease has lapsed, it asks the store first, and again if the answer came too late. */
   readonly guard: Effect.Effect<void, LeaseError> = this.ifLapsed(() =>
-    this.renewing.withPermits(1)(this.ifLapsed(() => this.renew()))
+    Effect.zipRight(this.renewing.withPermits(1)(this.ifLapsed(() => this.renew())), this.guard)
   )
 
   /** Renews now, and then at each third of the lease. */

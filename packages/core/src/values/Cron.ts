@@ -44,8 +44,9 @@ export const check = (pattern: Pattern, now: number): void => {
     throw refusal("timeZone", 'there is no such time zone. Give an IANA name, such as "Europe/Paris".')
   }
   const hint = 'Give five fields, as in "30 2 * * *", or six with the seconds first.'
-  // Croner would take it for a single date.
-  if (pattern.cron.includes(":")) throw refusal("cron", `it is no cron expression. ${hint}`)
+  // Croner would take a colon for a single date, and would offer a seventh field.
+  if (pattern.cron.includes(":") || !/^\s*(@\w+|(\S+\s+){4,5}\S+)\s*$/.test(pattern.cron))
+    throw refusal("cron", `it is no cron expression. ${hint}`)
   let first: number | undefined
   try {
     first = ticker(pattern)(now)

@@ -179,6 +179,42 @@ test("a fork holds a task whose child had not ended, and starts a new child only
   expect([children.length, children[0].runId === original.children[0].runId]).toEqual([1, false])
 })
 
+test("a fork's task that has an uncertain step too starts no child until the task itself is named", function* () {
+  const { definition } = yield* asking()
+  const swarm = yield* reducing((_, { runChild, step }) =>
+    Promise.all([runChild("kid", definition, { tasks: one }), step("charge", never)])
+  )
+  yield* Effect.all([swarm.start(), swarm.cancel(key), pass()])
+  const fork = yield* swarm.rerun(key)
+  const [{ toolCallId }] = (yield* fork.result).tasks[0].uncertainCalls
+  yield* swarm.after(swarm.answer(fork, { toolResults: { t: [{ toolCallId, output: 1 }] } }))
+  expect((yield* swarm.task(fork)).error.message).toMatch(/has started the child run/)
+})
+
+test("a rerun keeps a failure whose compensation was a child that never ended", function* () {
+  const [{ definition }, charges] = [yield* asking(), []]
+  const swarm = yield* reducing((_, { runChild, step }) =>
+    step("charge", () => Effect.fail(charges.push(1))).catch(() => runChild("refund", definition, { tasks: one }))
+  )
+  yield* Effect.all([swarm.start(), swarm.cancel(key), pass()])
+  const fork = yield* swarm.rerun(key)
+  yield* Effect.all([fork.result, swarm.answer(fork, { retryTaskIds: ["t"] }), pass()])
+  expect([(yield* swarm.task(fork)).children.length, charges]).toEqual([1, [1]])
+})
+
+test("with no worker, a suspended child's timeout still comes", function* () {
+  const kid = yield* reducing((_, { receive }) => receive("go", { timeout: "40 days" }), {}, { name: "kid" })
+  const swarm = yield* parentOf(kid)
+  expect((yield* swarm.after(Effect.all([swarm.start(), pass(1000), pass(1000)]))).status).toBe("suspended")
+  yield* Effect.repeatN(pass("1 day"), 40)
+  expect((yield* swarm.task()).result.output).toBe("partial")
+})
+
+test("a select that names no task of the child is refused", function* () {
+  const swarm = yield* parentOf(yield* asking(), { select: ["typo"] })
+  expect((yield* swarm.after(swarm.start())).error.message).toBe('The child "kid" has no task "typo" to select.')
+})
+
 it("a child's own swarm may have been given a store of its own in memory", async () => {
   const kid = createSwarm({ name: "kid", reducers: { r: { execute: () => 7 } }, store: MemoryStore.layer })
   const execute = async (_, { runChild }) => outputOf(await runChild("kid", kid, { tasks: one }), "t")

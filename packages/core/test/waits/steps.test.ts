@@ -254,6 +254,35 @@ test("a step or a wait inside a step is refused, and one beside it is not", func
   )
 })
 
+test("what takes effect with a task's output is refused inside a step, as a later pass would lose it", function* () {
+  const ways = {
+    spawn: ({ spawn }) => spawn([]),
+    post: ({ post }) => Effect.sync(() => post({ text: "Found." })),
+    offerClaims: async ({ offerClaims }) => (await Promise.resolve(), offerClaims("c", [])),
+    freeClaims: ({ freeClaims }) => freeClaims("c")
+  }
+  const swarm = yield* reducing((_, context) =>
+    context.step("inside", () => ways[context.taskId](context)).catch(() => null)
+  )
+  const { tasks } = yield* (yield* swarm.start(Object.keys(ways).map((id) => ({ id, reducer: "r" })))).result
+  expect(tasks.map(({ error }) => error.message.split(" takes effect with")[0])).toEqual(Object.keys(ways))
+})
+
+test("a failure that its Schema keeps has no secrets", function* () {
+  const error = Schema.Struct({ _tag: Schema.Literal("Down"), urls: Schema.Array(Schema.String) })
+  const down = Effect.fail({ _tag: "Down", urls: ["postgres://app:hunter22@db/x"] })
+  const swarm = yield* reducing((_, { step }) => Effect.flip(step("read", () => down, { error })))
+  expect((yield* swarm.after(swarm.start())).result.output.urls).toEqual(["postgres://app:[redacted]@db/x"])
+})
+
+test("a result that is given for an uncertain step and doesn't fit says why it was not taken", function* () {
+  const options = { output: Schema.Number, timeout: 5 }
+  const swarm = yield* reducing((_, { step }) => step("charge", () => Effect.never, options))
+  const [{ toolCallId }] = (yield* swarm.after(Effect.all([swarm.start(), pass(5)]))).uncertainCalls
+  const { error } = yield* swarm.after(swarm.resume({ ...key, toolResults: { t: [{ toolCallId, output: "one" }] } }))
+  expect(error.message).toMatch(/The result that was given for step "charge"/)
+})
+
 test("a step goes on to its end when one beside it fails", function* () {
   const slow = gate()
   const execute = (_, { step }) =>

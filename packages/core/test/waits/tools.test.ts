@@ -59,17 +59,58 @@ test("a crash between a tool's steps needs no person, and one inside a step hold
   expect([result.output, ran]).toEqual(["paid", ["first"]])
 })
 
-test("the steps of a call that the model repeats after a failure have the same keys", function* () {
-  const keys = []
-  const execute = async (_, { step }) => {
-    if ((await step("charge", ({ idempotencyKey }) => keys.push(idempotencyKey))) === 1) throw new Error("No.")
-  }
-  const swarm = yield* processOf({
+const repeating = (execute) =>
+  processOf({
     agents: { a: { tools: { pay: { description: "", execute } } } },
     script: [call("pay"), call("pay"), "Done."]
   })
+
+const refusing = (times) => () => (times-- > 0 ? Effect.fail("No.") : null)
+
+test("a call that the model repeats after a failure runs only the step that failed, under its key", function* () {
+  const [charges, keys, mail] = [[], [], refusing(1)]
+  const swarm = yield* repeating(async (_, { sleep, step }) => {
+    await step("charge", () => charges.push(1))
+    await step("mail", ({ idempotencyKey }) => (keys.push(idempotencyKey), mail()))
+    await sleep("later", "1 minute")
+  })
+  yield* Effect.all([swarm.start(ask), pass(1000)])
+  expect((yield* swarm.after(pass("1 minute"))).result.output).toBe("Done.")
+  expect([charges, keys]).toEqual([[1], [keys[0], keys[0]]])
+})
+
+test("a repeated call keeps a failure that was compensated", function* () {
+  const [done, ship] = [[], refusing(1)]
+  const swarm = yield* repeating(async (_, { step }) => {
+    await step("ship", () => (done.push("ship"), ship())).catch(async (error) => {
+      await step("refund", () => done.push("refund"))
+      throw error
+    })
+  })
   yield* (yield* swarm.start(ask)).result
-  expect(keys).toEqual([keys[0], keys[0]])
+  expect(done).toEqual(["ship", "refund"])
+})
+
+test("a repeated call waits anew for a value that didn't come in time", function* () {
+  const got = []
+  const swarm = yield* repeating(async (_, { receive }) => got.push(await receive("answer", { timeout: 500 })))
+  yield* Effect.all([swarm.start(ask), pass(500), swarm.send(key, "answer", 7), pass()])
+  expect(got).toEqual([7])
+})
+
+test("a client's call keeps its timeout in a rerun", function* () {
+  const tools = { locate: { description: "", timeout: "1 minute" } }
+  const swarm = yield* processOf({ agents: { a: { tools } }, script: calling("locate") })
+  yield* Effect.all([swarm.start(ask), swarm.cancel(key), pass("1 minute")])
+  expect((yield* (yield* swarm.rerun(key)).finished).tasks[0].result.output).toMatch(/no result in time/)
+})
+
+test("a nested agent's client is not asked once the policy forbids its tool", function* () {
+  const tools = { locate: { description: "" } }
+  const execute = async (_, { receive, runAgent }) => (await receive("go"), runAgent({ tools }, { prompt: "Go." }))
+  const swarm = yield* reducing(execute, {}, { script: calling("locate") })
+  yield* Effect.all([swarm.start(), swarm.answer(key, { policy: { tools: [] } })])
+  expect((yield* swarm.after(swarm.send(key, "go", 1))).error._tag).toBe("PolicyViolation")
 })
 
 for (const [name, tool, limits, check] of [

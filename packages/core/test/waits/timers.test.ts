@@ -1,0 +1,79 @@
+import { expect } from "@effect/vitest"
+import { Effect, Fiber, Option, Schedule } from "effect"
+import { key, pass, reducing, test } from "./support.ts"
+
+/** Acts on whether `work` was in time, and then parks, so that a later pass has to take the same branch. */
+const branching = (done, work, limit) => (_, context) =>
+  Effect.gen(function* () {
+    const branch = Option.isSome(yield* Effect.timeoutOption(work(context), limit)) ? "ship" : "refund"
+    yield* context.step(branch, () => done.push(branch))
+    yield* context.sleep("later", "1 minute")
+    return branch
+  })
+
+for (const [takes, branch] of [
+  [500, "refund"],
+  [100, "ship"]
+]) {
+  test(`Effect.timeout around a step of ${takes} ms takes one branch on every pass`, function* () {
+    const done = []
+    const swarm = yield* reducing(branching(done, ({ step }) => step("quote", () => Effect.sleep(takes)), 200))
+    yield* Effect.all([swarm.start(), pass(200), pass(300), pass(2000)])
+    expect([(yield* swarm.after(pass("1 minute"))).result.output, done]).toEqual([branch, [branch]])
+    expect(yield* swarm.journal("wait.started")).toHaveLength(branch === "ship" ? 1 : 2)
+  })
+}
+
+for (const [isLate, branch] of [
+  [true, "refund"],
+  [false, "ship"]
+]) {
+  test(`Effect.timeout around a receive holds through parking and a crash, for a value that is ${isLate ? "late" : "in time"}`, function* () {
+    const done = []
+    const execute = branching(done, ({ receive }) => receive("paid"), "30 days")
+    const first = yield* reducing(execute)
+    yield* Effect.all([first.start(), pass(1000)])
+    expect(yield* first.after(pass(1000))).toMatchObject({ status: "waiting", wakeAt: 30 * 86_400_000 })
+    yield* first.crash
+    const second = yield* reducing(execute)
+    yield* Effect.all([pass(isLate ? "30 days" : "29 days"), second.recover(), pass(), second.send(key, "paid", 1)])
+    yield* Effect.all([pass(), pass(2000), pass("1 minute")])
+    expect([(yield* second.task()).result.output, done]).toEqual([branch, [branch]])
+  })
+}
+
+test("a task's retry waits again for a step that its timer had given up on", function* () {
+  const slow = (_, { step }) =>
+    Effect.timeout(
+      step("quote", () => Effect.as(Effect.sleep(300), 7)),
+      200
+    )
+  const swarm = yield* reducing(slow, { retry: { attempts: 2, delay: 0 } }, { drainGrace: 1000 })
+  yield* Effect.all([swarm.start(), pass(200), pass(100)])
+  expect((yield* swarm.after(pass())).result.output).toBe(7)
+})
+
+test("a timer that is alone, or inside a step, is not on record", function* () {
+  const swarm = yield* reducing((_, { step }) =>
+    Effect.all([step("a", () => Effect.sleep(10)), Effect.sleep(10), step("b", () => 1)], { discard: true })
+  )
+  yield* Effect.all([swarm.start(), pass(10), pass(10)])
+  expect([(yield* swarm.task()).status, yield* swarm.journal("wait")]).toEqual(["completed", []])
+})
+
+test("a fiber that outlives its handler's pass keeps its own time", function* () {
+  let background
+  const swarm = yield* reducing((_, { receive }) =>
+    Effect.gen(function* () {
+      background = yield* Effect.forkDaemon(
+        Effect.repeat(
+          Effect.void,
+          Schedule.addDelay(Schedule.recurs(2), () => 5000)
+        )
+      )
+      yield* receive("never")
+    })
+  )
+  yield* Effect.all([swarm.start(), pass(1000), pass(1000), swarm.cancel(key), pass(3000), pass(5000)])
+  expect(yield* Fiber.join(background)).toBe(2)
+})
