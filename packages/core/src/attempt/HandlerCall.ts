@@ -20,9 +20,9 @@ import type { Abort } from "../runtime/Abort.ts"
 import { type Execution, Halt, type Owner, parked, parkingOf } from "../runtime/Execution.ts"
 import { invoke, type HandlerScope } from "../runtime/Handler.ts"
 import { runChild } from "./ChildRuns.ts"
+import { handlerClock } from "./HandlerClock.ts"
 import { Pass } from "./Pass.ts"
 import { enclosingPass, isCalledByStep, runStep } from "./Steps.ts"
-import { handlerClock } from "./Timers.ts"
 import { receive, sleep } from "./Waits.ts"
 
 class Awaitable<A, E> extends Effectable.Class<A, E> implements Call<A, E> {

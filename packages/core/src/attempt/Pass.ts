@@ -32,7 +32,7 @@ const paused: Reply = { _tag: "Pause" }
 export class Pass {
   /** From then on it starts and journals nothing. */
   isParked = false
-  readonly timers = new Timers(this)
+  readonly timers = new Timers()
   private readonly names = new Set<string>()
   private readonly recall: Recall
   private readonly playback: Playback
@@ -225,9 +225,9 @@ export class Pass {
           if (outcome.kind !== "step" || !this.given.delete(outcome.stepId)) this.playback.add(outcome)
         }
         if (reply?._tag !== "Pause") continue
-        const hadTimers = this.timers.record()
+        const hadTimers = this.timers.recall()
         yield* settle
-        if (changes === this.changes && !hadTimers && !this.timers.record()) return this.park()
+        if (changes === this.changes && !hadTimers && !this.timers.recall()) return this.park()
       }
     })
   }
@@ -251,7 +251,7 @@ export class Pass {
       return Effect.zipRight(pump ? Fiber.interrupt(pump) : Effect.void, ended)
     })
     this.hasEnded = true
-    this.timers.close()
+    this.timers.passEnded.unsafeOpen()
     if (steps.size === 0 || outer.isAborted || Exit.isInterrupted(exit)) return end
     const finished = Effect.timeoutOption(ended, timingOf(execution.definition.options).drainGrace)
     return Effect.ensuring(Effect.asVoid(Effect.interruptible(finished)), end)
