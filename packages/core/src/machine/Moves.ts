@@ -47,7 +47,7 @@ export const holdIfUncertain = (state: State, taskId: string, cause?: TaskError)
   const names = calls.map(({ tool, toolCallId }) => `${quote(tool)} (${toolCallId})`).join(", ")
   const remedy = "Check each, then name it in retryToolCallIds or give its result in toolResults."
   const kind = calls.every(isStep) ? "steps" : calls.some(isStep) ? "steps and tool calls" : "tool calls"
-  const why = cause?._tag === "InvalidValue" ? ` ${cause.message}` : ""
+  const why = cause?._tag === "InvalidValue" ? ` (${cause.message})` : ""
   const said = advise(`Nobody knows whether these ${kind} took effect: ${names}.${why}`, "check-calls", remedy)
   return hold(taskId, { _tag: "UncertainToolCall", ...said, ...(cause && { cause }) })
 }

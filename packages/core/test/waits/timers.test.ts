@@ -55,7 +55,9 @@ test("a task's retry waits again for a step that its timer had given up on", fun
 
 test("a timer that is alone, or inside a step, is not on record", function* () {
   const swarm = yield* reducing((_, { step }) =>
-    Effect.all([step("a", () => Effect.sleep(10)), Effect.sleep(10), step("b", () => 1)], { discard: true })
+    Effect.all([step("a", () => Effect.sleep(10)), Effect.uninterruptible(Effect.sleep(10)), step("b", () => 1)], {
+      discard: true
+    })
   )
   yield* Effect.all([swarm.start(), pass(10), pass(10)])
   expect([(yield* swarm.task()).status, yield* swarm.journal("wait")]).toEqual(["completed", []])
