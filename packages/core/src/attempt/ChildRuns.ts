@@ -16,7 +16,7 @@ import type { Snapshot } from "../domain/Snapshot.ts"
 import { bindingOf } from "../domain/Task.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import * as Machine from "../machine/Machine.ts"
-import { awaitsRaise, parkingOf, refusalOf, report } from "../runtime/Execution.ts"
+import { errorOf, isRaisable, parkingOf, refusalOf, report } from "../runtime/Execution.ts"
 import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import { validated } from "../values/Validation.ts"
@@ -96,9 +96,14 @@ const failureFor = (name: string, reply: Reply): Effect.Effect<never, unknown> =
 }
 
 /** So that a handler which catches it takes the same branch later. A deadline needs none, and a raise is awaited instead. */
-const recordRefusal = ({ execution, owner }: Pass, name: string, stepId: string, reply: Reply) =>
+const recordRefusal = (pass: Pass, name: string, stepId: string, reply: Reply) =>
   Effect.catchAll(failureFor(name, reply), (failure) => {
-    if (reply._tag === "Forbidden" || awaitsRaise(execution, failure)) return Effect.fail(failure)
+    const { execution, owner } = pass
+    if (isRaisable(execution, failure) && owner.mayPark()) {
+      execution.doubt ??= errorOf(execution, failure)
+      return pass.block
+    }
+    if (reply._tag === "Forbidden" || isRaisable(execution, failure)) return Effect.fail(failure)
     const { taskId } = execution.attempt
     const event = { type: "child.refused", taskId, stepId, name, owner: owner.toolCallId } as const
     return report(execution, { event, body: JSON.stringify(reply) })

@@ -25,8 +25,9 @@ const sleepIn = (pass: Pass, clock: Clock, millis: number): Effect.Effect<void> 
 
 export const handlerClock = (clock: Clock, passOf: () => Pass | undefined): Clock => {
   const sleep: Clock["sleep"] = (duration) =>
-    Effect.suspend(() => {
-      const [pass, millis] = [passOf(), Duration.toMillis(duration)]
+    // Parking waits for one that can't be interrupted, so that is never lost.
+    Effect.checkInterruptible((isInterruptible) => {
+      const [pass, millis] = [isInterruptible && passOf(), Duration.toMillis(duration)]
       return pass && !pass.isOver && millis < Infinity ? sleepIn(pass, clock, millis) : clock.sleep(duration)
     })
   return Object.assign(Object.create(clock), { sleep })

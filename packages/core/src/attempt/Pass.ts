@@ -50,6 +50,8 @@ export class Pass {
   private inFlight = 0
   private isBlocked = false
   private hasEnded = false
+  /** Its last steps have had their time, too. */
+  private isClosed = false
 
   constructor(
     readonly execution: Execution,
@@ -133,7 +135,7 @@ export class Pass {
   }
 
   private readonly started = Effect.suspend(() =>
-    this.pump
+    this.pump || this.isClosed
       ? Effect.void
       : Effect.map(Effect.forkDaemon(Effect.interruptible(this.serve())), (fiber) => void (this.pump = fiber))
   ).pipe(Effect.uninterruptible)
@@ -239,16 +241,18 @@ export class Pass {
     // A blocked branch may never have come to its receives.
     if (!this.isBlocked) parking.gone.push(...goneFrom(execution.attempt, recall, (name) => names.has(name)))
     this.isParked = true
+    this.timers.passEnded.unsafeOpen()
     this.stop()
   }
 
   /** Ends it with its handler. Steps that are still in flight get `drainGrace` to finish, unless it was aborted. */
   close(exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> {
-    const { execution, outer, pump, steps } = this
+    const { execution, outer, steps } = this
     const ended = Effect.suspend(() => Effect.asVoid(Fiber.awaitAll([...steps.keys()])))
     const end = Effect.suspend(() => {
       for (const cutOff of steps.values()) cutOff()
-      return Effect.zipRight(pump ? Fiber.interrupt(pump) : Effect.void, ended)
+      this.isClosed = true
+      return Effect.zipRight(this.pump ? Fiber.interrupt(this.pump) : Effect.void, ended)
     })
     this.hasEnded = true
     this.timers.passEnded.unsafeOpen()

@@ -134,10 +134,14 @@ export const refusalOf = (
   return Effect.dieMessage(`A call got the reply ${reply._tag}`)
 }
 
-/** Whether this failure suspends the task until a budget is raised. A reducer would go on from its top, so it must be safe. */
-export const awaitsRaise = (execution: Execution, failure: unknown): boolean =>
+/** Whether it is a lack of budget that the run is to wait for a raise of. */
+export const isRaisable = ({ attempt }: Execution, failure: unknown): boolean =>
   is(failure, BudgetExceeded) &&
   failure.budget !== "cohort" &&
   failure.budget !== "nested" &&
-  execution.attempt.onBudget === "suspend" &&
+  attempt.onBudget === "suspend"
+
+/** Whether this failure suspends the task until a budget is raised. A reducer would go on from its top, so it must be safe. */
+export const awaitsRaise = (execution: Execution, failure: unknown): boolean =>
+  isRaisable(execution, failure) &&
   ("agent" in execution.attempt.plan || execution.attempt.replay === "safe" || hasSteps(execution))
