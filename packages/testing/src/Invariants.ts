@@ -5,6 +5,11 @@ import { Claims } from "./simulator/checks/Claims.ts"
 import { Colonies } from "./simulator/checks/Colonies.ts"
 import { Deadlines } from "./simulator/checks/Deadlines.ts"
 import type { Evidence, Expect, Violation } from "./simulator/checks/Evidence.ts"
+import { Family } from "./simulator/checks/Family.ts"
+import { Passes } from "./simulator/checks/Passes.ts"
+import { Steps } from "./simulator/checks/Steps.ts"
+import { Ticks } from "./simulator/checks/Ticks.ts"
+import { Waits } from "./simulator/checks/Waits.ts"
 import { Forks } from "./simulator/checks/Forks.ts"
 import { Graph } from "./simulator/checks/Graph.ts"
 import { Histories } from "./simulator/checks/Histories.ts"
@@ -56,7 +61,12 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   let sequence: number | undefined = 0
   const expect: Expect = (condition, rule, message) => void (condition || violations.push({ rule, message, sequence }))
   const graph = new Graph(expect)
-  const conversations = new Conversations(graph, expect)
+  const steps = new Steps(graph, expect)
+  const conversations = new Conversations(graph, steps, expect)
+  const waits = new Waits(graph, steps, conversations, evidence.sent, expect)
+  const passes = new Passes(events, steps, expect)
+  const family = new Family(graph, evidence.sights, expect)
+  const ticks = new Ticks(graph, family, expect)
   const accounts = new Accounts(graph, expect)
   const observations = new Observations(graph, conversations, accounts, expect)
   const posts = new Posts(graph, evidence.sent, expect)
@@ -66,7 +76,7 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   const patterns = new Patterns(evidence.patterns ?? [], graph, conversations, expect)
   const deadlines = new Deadlines(graph, expect)
   const histories = new Histories(expect)
-  const forks = evidence.fork ? [new Forks(events, evidence.fork, graph, conversations, deadlines, expect)] : []
+  const forks = evidence.fork ? [new Forks(events, evidence.fork, graph, conversations, steps, deadlines, expect)] : []
   const [first] = events
   const isColony = first?.type === "run.started" && first.facets.includes("colony")
   const board = isColony ? [new Colonies(graph, conversations, expect)] : [receipts, posts]
@@ -79,7 +89,11 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     deadlines,
     histories,
     observations,
+    waits,
     conversations,
+    steps,
+    ticks,
+    family,
     accounts,
     graph
   ]
@@ -96,13 +110,16 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     expect(event.sequence === sequence, "finality", `Event ${event.sequence} stands where ${sequence} belongs.`)
     for (const reader of readers) reader.read(event)
     // A fork may be cut in the middle of a commit, and leaves what follows from there to its first driver.
-    const judges = sequence === graph.forkedUpTo ? [observations, policies] : [observations, ...board, claims, policies]
+    const judges =
+      sequence === graph.forkedUpTo
+        ? [observations, policies]
+        : [observations, ...board, claims, policies, waits, ticks]
     for (const commit of commits[sequence] ?? []) for (const reader of judges) reader.commit(commit)
     for (const each of work[sequence] ?? [])
-      for (const reader of [observations, receipts, deadlines, histories]) reader.work(each)
+      for (const reader of [observations, receipts, deadlines, histories, passes, family]) reader.work(each)
     for (const snapshot of snapshots[sequence] ?? []) {
       expect(!evidence.commits || commits[sequence], "atomicity", "A snapshot shows a part of a commit.")
-      observations.snapshot(snapshot)
+      for (const reader of [observations, waits]) reader.snapshot(snapshot)
     }
   }
   expect(!graph.spawner, "atomicity", `The journal ends between the spawns of ${graph.spawner?.id} and its end.`)
@@ -114,6 +131,7 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     `${committed} events were committed, and ${events.length} are stored.`
   )
   sequence = undefined
+  passes.end()
   checkReports(events, evidence, expect)
   return violations
 }

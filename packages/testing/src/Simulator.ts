@@ -43,6 +43,8 @@ type Trial<Task> = Options &
      * nothing, the simulator approves, denies, retries, gives errors as results, fails tasks and raises budgets.
      */
     readonly answer?: ((entry: TaskEntry, chance: number) => Runs.Answers | undefined) | undefined
+    /** Gives the value for a topic that a task waits on. Where it gives nothing, the simulator sends a string. */
+    readonly send?: ((topic: string, chance: number) => unknown) | undefined
     /** The virtual time after which an unfinished run counts as stuck. Defaults to an hour. */
     readonly timeLimit?: Duration.DurationInput | undefined
   }
@@ -135,13 +137,14 @@ export const runDefinition = <D extends Swarm.Any, E = never>(
 ): Effect.Effect<Report, SimulationFailed | InvalidInput> =>
   Effect.gen(function* () {
     const given: Trial<any> & { readonly layer?: Layer.Layer<never, E> | undefined } = options
-    const { answer, layer, runs, seed, shrink, timeLimit = "1 hour", ...rest } = given
+    const { answer, layer, runs, seed, send, shrink, timeLimit = "1 hour", ...rest } = given
     const leaseTtl = Duration.toMillis(definition.options.leaseTtl ?? "10 seconds")
     const subject: Subject = {
       options: definition.options,
       layer: layer ?? Layer.empty,
       hasFibers: layer !== undefined,
       answer,
+      send,
       leaseTtl,
       timeLimit: Duration.toMillis(timeLimit)
     }

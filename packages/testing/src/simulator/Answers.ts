@@ -36,7 +36,7 @@ const scaled = ({ modelCalls, nanoUsd, tokens }: BudgetStore.Limit, factor: numb
 }
 
 /** A raise of each budget that may have stopped a task, to a multiple of what the run began with. */
-export const raisesFor = ({ task }: TaskEntry, first: RunEvent, factor: number): Array<Runs.BudgetRaise> => {
+export const raisesFor = (task: TaskEntry["task"], first: RunEvent, factor: number): Array<Runs.BudgetRaise> => {
   if (first.type !== "run.started") return []
   const { admission, bindings, budget } = first.rules
   const own = bindings.find(({ name }) => name === ("agent" in task ? task.agent : task.reducer))?.budget ?? {}

@@ -2,11 +2,12 @@ import type { Runs, Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { Dice } from "./Dice.ts"
-import type { Fleet, Service, World } from "./Fleet.ts"
+import type { Call, Fleet, Service, World } from "./Fleet.ts"
 import type { Process } from "./Kernel.ts"
 import type { RunRecording } from "./Recording.ts"
 import { Operator } from "./Operator.ts"
 import type { Action, Fork, Run } from "./Scenario.ts"
+import { Scheduling } from "./Scheduling.ts"
 
 type Refusal = Error & { readonly _tag: string }
 
@@ -28,18 +29,34 @@ export class Application {
   private readonly fleet: Fleet
   private readonly scope: string
   private readonly dice: Dice
+  private readonly scheduling: Scheduling
 
   constructor(world: World, fleet: Fleet) {
     this.world = world
     this.fleet = fleet
     this.scope = world.scenario.runs[0]?.scope ?? ""
     this.dice = new Dice(world.scenario.seed, "application")
+    this.scheduling = new Scheduling(world, this.scope, (dice, call) => this.askToCreate(dice, call))
   }
 
   operatorOf(run: RunRecording): Operator {
-    const operator = this.operators.get(run) ?? new Operator(this.world, this.fleet, this.scope, run)
+    const operator =
+      this.operators.get(run) ??
+      new Operator(this.world, this.fleet, this.scope, run, (other) => this.operatorOf(other))
     this.operators.set(run, operator)
     return operator
+  }
+
+  /** Makes a call that may store a run. `then` is what its caller goes on to do. */
+  private askToCreate<A, E extends { readonly _tag: string }>(
+    dice: Dice,
+    create: (...args: Parameters<Call>) => Effect.Effect<A, E>,
+    then: (created: A) => ReturnType<Call> = () => Effect.void
+  ) {
+    const call: { process?: Process | undefined } = {}
+    const done = Effect.sync(() => this.creating.delete(call))
+    call.process = this.fleet.ask(dice, (...args) => Effect.flatMap(Effect.ensuring(create(...args), done), then))
+    if (call.process) this.creating.add(call)
   }
 
   /** Asks again and again, as an application that hears nothing does, until the run is stored or refused. */
@@ -47,16 +64,9 @@ export class Application {
     return Effect.gen(this, function* () {
       const run = this.world.recording.of(runId)
       const refused: Array<Refusal> = []
+      const note = (error: Refusal) => Effect.sync(() => refusals.includes(error._tag) && refused.push(error))
       while (run.durable === 0 && refused.length === 0) {
-        const call: { process?: Process | undefined } = {}
-        call.process = this.fleet.ask(this.dice, (swarm) =>
-          create(swarm).pipe(
-            Effect.tapError((error) => Effect.sync(() => refusals.includes(error._tag) && refused.push(error))),
-            Effect.ensuring(Effect.sync(() => this.creating.delete(call))),
-            Effect.flatMap(this.operatorOf(run).awaitResult)
-          )
-        )
-        if (call.process) this.creating.add(call)
+        this.askToCreate(this.dice, (swarm) => Effect.tapError(create(swarm), note), this.operatorOf(run).awaitResult)
         yield* Effect.sleep(interval)
       }
       return run.durable === 0 ? refused[0] : undefined
@@ -143,10 +153,13 @@ export class Application {
           if (refusal) yield* Effect.fail(refusal)
         }
         const jobs = yield* FiberSet.make<void, unknown>()
+        yield* FiberSet.run(jobs, this.scheduling.giveOrders)
+        const tend = (run: RunRecording) =>
+          run.isSchedule ? this.scheduling.tend(run) : this.operatorOf(run).tend(runs)
         const [tended, actions] = [new Set<RunRecording>(), new Set(scenario.actions)]
         const dispatch = Effect.gen(this, function* () {
           for (const run of recording.runs) {
-            if (run.durable > 0 && !tended.has(run)) yield* FiberSet.run(jobs, this.operatorOf(run).tend(runs))
+            if (run.durable > 0 && !tended.has(run)) yield* FiberSet.run(jobs, tend(run))
             if (run.durable > 0) tended.add(run)
             for (const action of actions) {
               if (action.runId !== run.runId || !hasReached(run, action.when)) continue

@@ -26,6 +26,20 @@ const featuresOfEvent = (event: RunEvent): Array<string> => {
       changeOfTool.has(event.tool) &&
       `${event.tool} ${event.isError ? "refused" : "done"}`,
     event.type === "task.failed" && event.error.deadline !== undefined && "deadline",
+    event.type === "step.started" && (event.idempotent ? "idempotent" : "unsafe"),
+    event.type === "step.finished" && event.isError && (event.retryAt === undefined ? "failed" : "to be retried"),
+    event.type === "wait.started" && (event.topic === undefined ? "sleep" : "receive"),
+    event.type === "wait.ended" && (event.value === undefined ? "time" : "value"),
+    "owner" in event && event.owner !== undefined && "in a tool",
+    event.type === "task.parked" && event.forRoom && "for room",
+    event.type === "task.parked" && event.attention && "attention",
+    event.type === "tool.supplied" && event.expired && "expired",
+    event.type === "child.requested" && event.hold && "held",
+    event.type === "run.started" && event.parent && `depth ${event.parent.depth}`,
+    event.type === "schedule.set" && `catchUp ${event.catchUp}`,
+    event.type === "schedule.set" && `overlap ${event.overlap}`,
+    event.type === "schedule.fired" && event.manual && "manual",
+    event.type === "schedule.skipped" && event.reason,
     ...(event.type === "run.started" ? Object.keys(event.rules.policy) : []),
     ...(event.type === "run.forked" ? (["reopened", "dropped"] as const).filter((name) => event[name].length > 0) : []),
     ...(event.type === "run.tightened" ? Object.keys(event.rules.policy) : []),
@@ -71,7 +85,7 @@ const lineOf = ({ body: _body, sequence, timestamp, type, ...fields }: RunEvent,
 
 /** A failure as text: what broke, the smallest scenario that breaks it, and the events that led there. */
 export const describe = (
-  { actions, faults, runs, ...settings }: Scenario,
+  { actions, faults, runs, schedule = [], ...settings }: Scenario,
   { journals, violations }: Played
 ): string => {
   const [first] = violations
@@ -85,6 +99,7 @@ export const describe = (
     ...faults.map((fault) => `  fault ${json(fault)}`),
     ...runs.flatMap(({ tasks, ...run }) => [`  run ${json(run)}`, ...tasks.map((task) => `    task ${json(task)}`)]),
     ...actions.map((action) => `  action ${json(action)}`),
+    ...schedule.map((order) => `  schedule ${json(order)}`),
     ...journals.flatMap(({ events, isRemoved, runId }) => [
       `Run ${runId}${isRemoved ? ", which was removed" : ""}`,
       ...events

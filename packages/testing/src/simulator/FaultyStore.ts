@@ -74,7 +74,8 @@ export const connect = (stores: Stores, link: Link): Stores => {
 
   const noteCommit = (ref: RunRef, commit: Omit<SwarmStore.Commit, "progress">) => {
     const run = recording.at(ref)
-    const { after, consumed, events, head, release, token } = commit
+    const { after, events, head, release, token } = commit
+    const consumed = commit.consumed.filter((id) => !recording.reports.has(id))
     if (after !== run.durable) return recording.reach("repeated commit")
     for (const { body, data } of events)
       run.events.push({ ...JSON.parse(data), sequence: run.durable + 1, ...(body && { body: JSON.parse(body) }) })
@@ -160,7 +161,10 @@ export const connect = (stores: Stores, link: Link): Stores => {
     archive: (run, archived) => call(store.archive(run, archived)),
     events: (...args) => call(store.events(...args)),
     bodies: (...args) => call(store.bodies(...args)),
-    send: (run, request) => call(store.send(run, request), () => recording.reach("inbox")),
+    send: (run, request) => call(store.send(run, request), () => {
+      recording.reach("inbox")
+      if (JSON.parse(request.data)._tag === "ChildReport") recording.reports.add(request.id)
+    }),
     inbox: (...args) => call(store.inbox(...args)),
     announce: (worker) => call(store.announce(worker)),
     workers: call(store.workers),

@@ -5,6 +5,7 @@ import { epoch } from "./Kernel.ts"
 import { patternsOf } from "./Patterns.ts"
 import { type Behaviour, leaseTtl } from "./Sample.ts"
 import { type Fault, type Run, type Scenario, type Task, troubled } from "./Scenario.ts"
+import { withSchedule, withWaits } from "./Waits.ts"
 
 const isAgent = (task: Task) => "agent" in task
 
@@ -101,8 +102,8 @@ const deadlineOf = (dice: Dice) => {
 const commitsOf = (runs: ReadonlyArray<Run>) =>
   runs.flatMap(({ tasks }) => tasks).reduce((sum, task) => sum + (isAgent(task) ? 5 : 2), 0)
 
-/** The scenario of a seed: one or two runs of the sample definition, what is done with them, and the faults. */
-export const generate = (seed: number): Scenario => {
+/** One or two runs of the sample definition, what is done with them, and the faults. */
+const graphsOf = (seed: number): Scenario => {
   const dice = new Dice(seed, "scenario")
   const shared = { key: "team", limit: budgetOf(dice), window: dice.maybe(0.3, "hour"), warnAt: dice.maybe(0.5, 0.5) }
   const admission = dice.maybe(0.25, [shared])
@@ -139,4 +140,10 @@ export const generate = (seed: number): Scenario => {
     actions,
     faults: [...scenario.faults, ...requests]
   }
+}
+
+/** The scenario of a seed. One in three has steps and waits, and one in twenty a schedule. */
+export const generate = (seed: number): Scenario => {
+  const [scenario, dice] = [graphsOf(seed), new Dice(seed, "waits")]
+  return seed % 20 === 19 ? withSchedule(dice, scenario) : seed % 3 === 2 ? withWaits(dice, scenario) : scenario
 }

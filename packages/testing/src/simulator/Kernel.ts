@@ -1,3 +1,4 @@
+import { localLayers } from "@effect-swarm/core/internal"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as DefaultServices from "effect/DefaultServices"
@@ -31,7 +32,8 @@ export class Process {
   atomic = false
   timers = 0
   listeners = 0
-  promises = 0
+  /** For each promise of a handler that is pending, whether it is waiting for the engine. */
+  readonly promises = new Set<() => boolean>()
   private readonly supervisor = Supervisor.unsafeTrack()
   private readonly runtime: Runtime.Runtime<never>
 
@@ -61,6 +63,7 @@ export class Process {
     this.runtime = Runtime.defaultRuntime.pipe(
       Runtime.setFiberRef(DefaultServices.currentServices, services),
       Runtime.setFiberRef(FiberRef.currentSupervisor, this.supervisor),
+      Runtime.setFiberRef(localLayers, new Set()),
       Runtime.setFiberRef(FiberRef.currentMinimumLogLevel, LogLevel.None),
       Runtime.setFiberRef(FiberRef.currentScheduler, {
         scheduleTask: (job) => kernel.enqueue(this, job),
@@ -92,6 +95,8 @@ export class Kernel {
   /** Latest first. */
   private readonly timers: Array<Timer> = []
   private wake: Job | undefined
+  /** The time that was skipped, which counts for no limit. */
+  private skipped = 0
 
   constructor(seed: number) {
     this.seed = seed
@@ -130,6 +135,14 @@ export class Kernel {
     })
   }
 
+  /** Lets time pass while no process runs, from when they are all idle. */
+  skip(duration: number): void {
+    this.after(0, () => {
+      this.now += duration
+      this.skipped += duration
+    })
+  }
+
   private resume(process: Process) {
     for (const job of process.held ?? []) this.enqueue(process, job)
     process.held = undefined
@@ -145,7 +158,7 @@ export class Kernel {
     await this.run(() => this.processes.every(({ fibers }) => fibers.length === 0), limit)
   }
 
-  private drain(): number {
+  private async drain(): Promise<number> {
     let count = 0
     while (this.ready.length > 0 && count < maxJobsAtOneTime) {
       const jobs = this.ready
@@ -157,13 +170,18 @@ export class Kernel {
         this.current = process
         job()
       }
+      // As under Effect's own scheduler, an async handler gets one turn of the microtask queue between two rounds.
+      if (this.processes.some(({ promises }) => promises.size > 0)) await Promise.resolve()
     }
     return count
   }
 
   /** Lets promises settle. While a handler's is pending it may do real I/O, so time passes no faster than real time. */
   private breathe(gap: number): Promise<void> {
-    const pending = this.processes.some(({ dead, promises }) => !dead && promises > 0)
+    const pending = this.processes.some(
+      ({ dead, promises }) => !dead && [...promises].some((isWaiting) => !isWaiting())
+    )
+    if (this.ready.length > 0) return Promise.resolve()
     return new Promise<void>((resolve) => {
       const timeout = pending ? setTimeout(resolve, Math.min(gap, 1000)) : void setImmediate(resolve)
       this.wake = () => {
@@ -175,15 +193,16 @@ export class Kernel {
 
   /** Runs until `isDone`, for at most `limit` virtual milliseconds. It gives false if fibers spin while no time passes. */
   async run(isDone: () => boolean, limit: number): Promise<boolean> {
-    const end = this.now + limit
-    for (let jobs = this.drain(); jobs < maxJobsAtOneTime; jobs += this.drain()) {
+    const start = this.now - this.skipped
+    for (let jobs = await this.drain(); jobs < maxJobsAtOneTime; jobs += await this.drain()) {
       if (isDone()) return true
+      const end = start + this.skipped + limit
       await this.breathe(Math.min(this.timers.at(-1)?.at ?? end, end) - this.now)
       if (this.ready.length > 0) continue
       const next = this.timers.at(-1)
       if (!next || next.at > end) return true
       if (next.at > this.now) jobs = 0
-      this.now = next.at
+      this.now = Math.max(this.now, next.at)
       this.timers.pop()
       next.job()
     }

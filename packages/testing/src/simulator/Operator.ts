@@ -6,11 +6,11 @@ import {
   type Runs,
   type Snapshot,
   type Swarm,
-  SwarmStore
+  SwarmStore,
+  type TaskEntry
 } from "@effect-swarm/core"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { answerFor, raisesFor } from "./Answers.ts"
 import type { Sent, Sight } from "./checks/Evidence.ts"
@@ -25,6 +25,9 @@ interface Sender {
   readonly by: string
 }
 
+/** A child may be under a budget that nobody can raise, such as that of its task's cohort. */
+const mostRaisesOfChild = 8
+
 /**
  * The people and the application around one run. It answers what waits, and resumes the run only when the store says
  * that it is due, so that a run that the engine forgot stays stuck.
@@ -35,14 +38,21 @@ export class Operator {
   private readonly key: RunKey
   private readonly recording: RunRecording
   private readonly dice: Dice
+  private readonly operatorOf: (run: RunRecording) => Operator
+  /** The chance, at each look, that a task which waits for a value is sent one. */
+  private readonly eagerness: number
   private raises = 1
 
-  constructor(world: World, fleet: Fleet, scope: string, recording: RunRecording) {
+  constructor(world: World, fleet: Fleet, scope: string, recording: RunRecording, operatorOf: Operator["operatorOf"]) {
     this.world = world
     this.fleet = fleet
     this.key = { scope, runId: recording.runId }
     this.recording = recording
-    this.dice = new Dice(world.scenario.seed, `operator ${recording.runId}`)
+    this.operatorOf = operatorOf
+    // A child's id is random.
+    const name = recording.parent ? world.recording.runs.indexOf(recording) : recording.runId
+    this.dice = new Dice(world.scenario.seed, `operator ${name}`)
+    this.eagerness = new Dice(world.scenario.seed, `sender ${name}`).pick([0.06, 0.6])
   }
 
   private get tasks() {
@@ -117,6 +127,31 @@ export class Operator {
     this.request((swarm, sender) => swarm.message(this.key, taskId, `A word from ${sender.by}.`, sender))
   }
 
+  private send(topic: string) {
+    const { dice, key, world } = this
+    const value = world.subject.send?.(topic, dice.fraction()) ?? `Value ${world.recording.sent.size + 1}.`
+    this.request((swarm, sender, client = swarm) => client.send(key, topic, value, sender), {
+      value: { topic, value }
+    })
+  }
+
+  private cancelTask(taskId: string) {
+    this.request((swarm, sender, client = swarm) => client.cancelTask(this.key, taskId, sender), { cancelTask: taskId })
+  }
+
+  /** Raises what may have stopped the task, and the budgets above that hold the run's own. */
+  private raise(task: TaskEntry["task"] | undefined) {
+    const [first] = this.recording.events
+    const { parent } = this.recording
+    if (!first || !task) return
+    if (parent && this.raises > mostRaisesOfChild) return this.cancelTask(task.id)
+    for (const raiseBudget of raisesFor(task, first, ++this.raises)) this.answer({ raiseBudget })
+    if (!parent?.held) return
+    const above = this.operatorOf(this.world.recording.at({ ...this.key, ...parent }))
+    const birth = above.tasks.findLast(({ taskId }) => taskId === parent.taskId)
+    above.raise(birth && { ...birth.task, id: birth.taskId })
+  }
+
   private steer(request: Facet.Request | undefined) {
     if (request) this.request((swarm, sender) => swarm.request(this.key, request, sender))
   }
@@ -137,6 +172,9 @@ export class Operator {
   meddle(kind: Fault["kind"], culprit: Process): void {
     const { dice, key, recording } = this
     const { subject } = this.world
+    if (recording.isSchedule) return
+    if (kind === "send") this.send(dice.any(subject.topics ?? []) ?? "")
+    if (kind === "cancelTask") this.cancelTask(dice.any(this.tasks)?.taskId ?? "")
     if (kind === "rival") this.resume(culprit)
     if (kind === "cancel") this.request((swarm, sender) => swarm.cancel(key, sender))
     if (kind === "drain") this.ask((swarm) => Effect.flatMap(swarm.attach(key), (handle) => handle.drain()))
@@ -170,10 +208,21 @@ export class Operator {
         if (answers) this.answer({ attempts, ...answers }, {}, own !== undefined)
         if (own || status !== "suspended" || !entry.error) continue
         if (entry.error._tag === "ModelRefusal") this.message(entry.task.id)
-        const first = yield* Stream.runHead(runs.events(this.key, { follow: false }))
-        const raises = Option.isSome(first) ? raisesFor(entry, first.value, ++this.raises) : []
-        for (const raiseBudget of raises) this.answer({ raiseBudget })
+        this.raise(entry.task)
       }
+    })
+  }
+
+  /** Only a guess, which saves most looks at the run. */
+  private get mayAwaitValue() {
+    return this.recording.events.some((event) => event.type === "wait.started" && event.topic !== undefined)
+  }
+
+  private sendAwaited(runs: Runs.Runs) {
+    return Effect.map(runs.get(this.key), (snapshot) => {
+      this.see(snapshot)
+      for (const { topic, until } of snapshot.tasks.flatMap(({ waits = [] }) => waits))
+        if (topic !== undefined && this.dice.chance(until === undefined ? 1 : 0.4)) this.send(topic)
     })
   }
 
@@ -192,6 +241,7 @@ export class Operator {
         if (isDue && !scenario.workers) this.resume()
         if (head.attention && !head.hasRequests && this.dice.chance(head.status === "suspended" ? 1 : 0.3))
           yield* this.attend(runs)
+        if (this.mayAwaitValue && !head.hasRequests && this.dice.chance(this.eagerness)) yield* this.sendAwaited(runs)
         if (subject.unpause && !head.hasRequests && ColonyState.of(yield* runs.fold(this.key))?.settings.paused)
           this.steer(this.dice.maybe(0.5, subject.unpause))
         yield* this.pause

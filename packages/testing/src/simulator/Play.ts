@@ -8,6 +8,7 @@ import { Application } from "./Application.ts"
 import { checkAcrossRuns } from "./checks/AcrossRuns.ts"
 import { checkCheckpoints } from "./checks/Checkpoints.ts"
 import type { Evidence, Violation } from "./checks/Evidence.ts"
+import { checkRelatives } from "./checks/Relatives.ts"
 import { checkSharedBudgets } from "./checks/SharedBudgets.ts"
 import { withFaultyCheckpoints } from "./FaultyCheckpoints.ts"
 import { Fleet, type World } from "./Fleet.ts"
@@ -53,9 +54,9 @@ const windDown = async ({ kernel, recording, subject }: World, fleet: Fleet) => 
   }
 }
 
-/** A removed run's journal is what was committed to it. */
-const journalOf = (runs: Runs.Runs, { events, ref, removedAt }: RunRecording) =>
-  ref && removedAt === undefined
+/** A schedule's journal, or a removed run's, is what was committed to it. */
+const journalOf = (runs: Runs.Runs, { events, isSchedule, ref, removedAt }: RunRecording) =>
+  ref && removedAt === undefined && !isSchedule
     ? Effect.map(Stream.runCollect(runs.events(ref, { bodies: true, follow: false })), (stored) => [...stored])
     : Effect.succeed(events)
 
@@ -70,7 +71,7 @@ const forkOf = ({ forks, runs }: Recording, { events: [first], runId }: RunRecor
 }
 
 const check = (
-  { recording, subject: { options, patterns } }: World,
+  { recording, subject: { options, patterns, violations = [] } }: World,
   journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>
 ) => [
   ...[...journals].flatMap(([run, journal]) => {
@@ -81,6 +82,8 @@ const check = (
   ...recording.runs.flatMap((run) => checkCheckpoints(recording, run, options.facets)),
   ...checkAcrossRuns(recording, journals),
   ...checkSharedBudgets(recording, [...journals.values()]),
+  ...checkRelatives(recording),
+  ...violations,
   ...recording.violations
 ]
 

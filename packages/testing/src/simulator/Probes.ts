@@ -7,10 +7,12 @@ import * as Option from "effect/Option"
 import * as Records from "effect/Record"
 import * as Schema from "effect/Schema"
 import type { Activity, Write } from "./checks/Evidence.ts"
+import { ownPart } from "./checks/Forks.ts"
 import { fieldOf } from "./checks/Posts.ts"
 import { argumentsOf } from "./checks/Conversations.ts"
 import type { Kernel } from "./Kernel.ts"
-import type { Recording } from "./Recording.ts"
+import type { Recording, RunRecording } from "./Recording.ts"
+import { StepProbes } from "./StepProbes.ts"
 
 type Binding = Agent.Any | Reducer.Any
 
@@ -43,19 +45,32 @@ export class Probes {
   }
 
   /** Tells the kernel of a promise, which virtual time can't hurry. */
-  private tracked<A>(result: A): A {
+  private tracked<A>(result: A, pass?: StepProbes): A {
     const { current } = this.kernel
     if (current && result instanceof Promise) {
-      current.promises++
-      void Promise.allSettled([result]).then(() => current.promises--)
+      const isWaiting = () => (pass?.waiting ?? 0) > 0
+      current.promises.add(isWaiting)
+      void Promise.allSettled([result]).then(() => current.promises.delete(isWaiting))
     }
     return result
   }
 
-  private nesting<C extends Pick<Tool.Context, "runAgent">>(context: C): C {
+  private nesting<C extends Pick<Tool.Context, "runAgent">>(context: C, pass?: StepProbes): C {
     const { runAgent } = context
-    const probed = (agent: Agent.Any, options: Parameters<typeof runAgent>[1]) => runAgent(this.agent(agent), options)
+    const probed = (agent: Agent.Any, options: Parameters<typeof runAgent>[1]) => {
+      const call = runAgent(this.agent(agent), options)
+      return pass ? pass.waitFor(call) : call
+    }
     return Object.assign(context, { runAgent: probed })
+  }
+
+  private pass(context: Tool.Context | Reducer.Context, owner?: string) {
+    const pass = new StepProbes(this.kernel)
+    pass.attach(this.nesting(context, pass), (step) => {
+      this.note(context, { ...step, owner })
+      return (result) => this.tracked(result)
+    })
+    return pass
   }
 
   model(model: Model.Model): Model.Model {
@@ -94,8 +109,9 @@ export class Probes {
         ((args, context) => {
           const { idempotencyKey, toolCallId } = context
           const gated = rule === true || this.gated.has(toolCallId)
-          this.note(context, { kind: "tool", toolCallId, idempotencyKey, idempotent, gated })
-          return this.tracked(execute(args, this.nesting(context)))
+          const pass = this.pass(context, toolCallId)
+          this.note(context, { kind: "tool", toolCallId, idempotencyKey, idempotent, gated, asked: pass.asked })
+          return this.tracked(execute(args, context), pass)
         })
     })
   }
@@ -114,7 +130,7 @@ export class Probes {
 
   private reducer(reducer: Reducer.Any): Reducer.Any {
     const execute: Reducer.Any["execute"] = (given, context) => {
-      const { attempt, freeClaims, offerClaims, post, resultsOf, spawn } = context
+      const { attempt, freeClaims, offerClaims, post, resultsOf, scheduledAt, spawn } = context
       const results = new Map(Object.entries(given).map(([id, { output }]) => [id, output]))
       for (const binding of this.bindings) {
         const { output: schema } = binding
@@ -123,8 +139,10 @@ export class Probes {
       }
       const texts = new Map([...results].map(([id, output]) => [id, JSON.stringify(output ?? null)]))
       const writes: Array<Write> = []
-      const work = this.note(context, { kind: "reducer", attempt, results: texts, spawns: Number(0), writes })
-      Object.assign(this.nesting(context), {
+      const pass = this.pass(context)
+      const about = { attempt, scheduledAt, results: texts, spawns: Number(0), writes, asked: pass.asked }
+      const work = this.note(context, { kind: "reducer", ...about })
+      Object.assign(context, {
         spawn: (requests: ReadonlyArray<Swarm.SpawnRequest>) => {
           spawn(requests)
           work.spawns += requests.length
@@ -142,9 +160,20 @@ export class Probes {
           writes.push({ channel, holders })
         }
       })
-      return this.tracked(reducer.execute(given, context))
+      return this.tracked(reducer.execute(given, context), pass)
     }
     return { ...reducer, execute }
+  }
+
+  /** A call may come late, when another run has the id. */
+  private onSettled(onSettled: NonNullable<Swarm.Options["onSettled"]>): Swarm.Options["onSettled"] {
+    return (snapshot, context) => {
+      const { createdAt, runId } = snapshot.run
+      const isIt = (run: RunRecording) => run.runId === runId && ownPart(run.events)[0]?.timestamp === createdAt
+      const run = this.recording.runs.findLast(isIt)
+      run?.sights.push({ kind: "snapshot", snapshot, durable: run.durable, settledKey: context.idempotencyKey })
+      return this.tracked(onSettled(snapshot, context))
+    }
   }
 
   definition(options: Swarm.Options): Swarm.Options {
@@ -155,6 +184,7 @@ export class Probes {
       })
     return standingFor(options, {
       ...options,
+      onSettled: options.onSettled && this.onSettled(options.onSettled),
       agents: wrapAll(options.agents ?? {}, (agent) => this.agent(agent)),
       reducers: wrapAll(options.reducers ?? {}, (reducer) => this.reducer(reducer))
     })

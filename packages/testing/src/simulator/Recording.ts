@@ -1,5 +1,6 @@
 import type { BudgetStore, RunEvent, RunRef } from "@effect-swarm/core"
 import type { Commit, ForkRequest, Sent, Sight, Violation, Work } from "./checks/Evidence.ts"
+import { ownPart } from "./checks/Forks.ts"
 import type { Process } from "./Kernel.ts"
 
 /** With all its parts, also those that an earlier one wrote. */
@@ -36,6 +37,16 @@ export class RunRecording {
     return this.events.length
   }
 
+  get isSchedule(): boolean {
+    return this.events[2]?.type === "schedule.set"
+  }
+
+  /** The run that started it, if a task did. */
+  get parent() {
+    const [first] = ownPart(this.events)
+    return first?.type === "run.started" && first.parent?.taskId !== undefined ? first.parent : undefined
+  }
+
   get isFinished(): boolean {
     return this.events.at(-1)?.type === "run.settled"
   }
@@ -54,6 +65,8 @@ export class Recording {
   readonly reached = new Map<string, number>()
   /** Every request, by its `by`. A fork's journal holds those of its source. */
   readonly sent = new Map<string, Sent>()
+  /** The ids of children's reports, which pass through an inbox and need no outcome. */
+  readonly reports = new Set<string>()
   /** By the fork's id. `source` is the run that had the source's id when the fork was asked for. */
   readonly forks = new Map<string, Omit<ForkRequest, "source"> & { readonly source: RunRecording }>()
   readonly runs: Array<RunRecording> = []

@@ -1,13 +1,4 @@
-import {
-  Agent,
-  Model,
-  ModelRefusal,
-  ModelReplyLost,
-  ModelUnavailable,
-  Reducer,
-  type Swarm,
-  Tool
-} from "@effect-swarm/core"
+import { Agent, Model, ModelRefusal, ModelReplyLost, ModelUnavailable, Reducer, Swarm, Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
@@ -15,6 +6,8 @@ import * as ScriptedModel from "../ScriptedModel.ts"
 import { Dice } from "./Dice.ts"
 import { patternsOf } from "./Patterns.ts"
 import type { Subject } from "./Scenario.ts"
+import { Interpreter, type Script } from "./Script.ts"
+import { scriptOf, topics } from "./Waits.ts"
 
 export const timing = { leaseTtl: 300, pollInterval: 150, drainGrace: 30, abortGrace: 20 }
 
@@ -30,6 +23,7 @@ export const Behaviour = Schema.Struct({
   writes: Schema.optional(Schema.Array(Schema.Literal("post", "offer", "free"))),
   /** It spawns an agent that continues this task of another run. */
   continues: Schema.optional(Schema.Struct({ runId: Schema.String, taskId: Schema.String })),
+  script: Schema.optional(Schema.Any as Schema.Schema<Script>),
   /** How many generations of spawns may still follow. */
   fuel: Schema.optional(Schema.Number)
 })
@@ -88,7 +82,10 @@ export const tools = {
 
 const helper = Agent.make({ tools: { look, pay }, maxSteps: 2, blackboard: { post: true } })
 
-const execute = (results: object, context: Reducer.Context<Behaviour>) =>
+/** A nested agent that waits for a person or a client. */
+const petitioner = Agent.make({ tools: { refund: tools.refund, wire: tools.wire, client: tools.client }, maxSteps: 2 })
+
+const behave = (results: object, context: Reducer.Context<Behaviour>) =>
   Effect.gen(function* () {
     const { attempt, input, taskId } = context
     if (input.nests === "generate") yield* context.generate({ prompt: taskId })
@@ -105,19 +102,44 @@ const execute = (results: object, context: Reducer.Context<Behaviour>) =>
     return { taskId, attempt, saw: Object.keys(results) }
   })
 
-const reducers = {
-  step: Reducer.make({ input: Behaviour, execute }),
-  narrow: Reducer.make({ input: Behaviour, execute, concurrency: 1, retry: { attempts: 2, delay: 20 } }),
-  guarded: Reducer.make({
-    input: Behaviour,
-    execute,
-    onFailure: (_, { input, taskId }) => [
-      { key: "undo", reducer: "step", input: {}, ...(input.spawns ? { dependsOn: [taskId] } : { after: [taskId] }) }
-    ]
-  })
+const reducersFor = (interpreter: Interpreter) => {
+  const execute = (results: object, context: Reducer.Context<Behaviour>) =>
+    Effect.zipRight(interpreter.asEffect(context.input.script ?? [], context), behave(results, context))
+  return {
+    step: Reducer.make({ input: Behaviour, execute }),
+    awaiting: Reducer.make({
+      input: Behaviour,
+      execute: (_, context) => interpreter.asPromise(context.input.script ?? [], context)
+    }),
+    narrow: Reducer.make({ input: Behaviour, execute, concurrency: 1, retry: { attempts: 2, delay: 20 } }),
+    guarded: Reducer.make({
+      input: Behaviour,
+      execute,
+      onFailure: (_, { input, taskId }) => [
+        { key: "undo", reducer: "step", input: {}, ...(input.spawns ? { dependsOn: [taskId] } : { after: [taskId] }) }
+      ]
+    })
+  }
+}
+
+/** An agent whose tools have steps and waits, which follow from their arguments. */
+const patientOf = (seed: number, interpreter: Interpreter) => {
+  const scriptFor = ({ amount }: typeof Sum.Type) => scriptOf(new Dice(seed, `tool ${amount}`), 1, 2)
+  const execute = (sum: typeof Sum.Type, context: Tool.Context) => interpreter.asEffect(scriptFor(sum), context)
+  const own = {
+    order: tool("Orders.", { execute, cost: { usd: 0.0002 } }),
+    track: tool("Tracks.", { execute, idempotent: true, timeout: 70 }),
+    ship: tool("Ships.", {
+      execute: (sum, context) => interpreter.asPromise(scriptFor(sum), context),
+      needsApproval: ({ amount }) => amount > 40
+    }),
+    poll: tool("Asks the client, who may take too long.", { result: Schema.Number, timeout: 60 })
+  }
+  return Agent.make({ tools: { ...own, look }, maxSteps: 3 })
 }
 
 const agents = {
+  thrifty: Agent.make({ tools: { look, pay }, maxSteps: 4, onBudget: "suspend" }),
   clerk: Agent.make({ tools, maxSteps: 4 }),
   scout: Agent.make({ tools: { pay }, maxSteps: 3, blackboard: { read: "group", post: true, claims: true } }),
   capped: Agent.make({ tools, maxSteps: 4, concurrency: 1, budget: { modelCalls: 2 } }),
@@ -217,26 +239,41 @@ const policyFor: Subject["policyFor"] = (taskIds, dice) =>
     taskIds.some((id) => patterns.includes(id)) ? { tools: ["pay"] } : { needsApproval: ["pay", "look", "claim_take"] }
   ])
 
-const reducersOf = (seed: number) => {
+/** In some seeds there is none. It takes a while, and may fail once or every time. */
+const onSettledOf = (dice: Dice) => {
+  let failures = dice.maybe(0.03, 5) ?? dice.maybe(0.15, 1) ?? 0
+  const end = Effect.suspend(() => (failures-- > 0 ? Effect.fail(new Error("Nobody is there.")) : Effect.void))
+  const takes = dice.between(0, 40)
+  return dice.maybe(0.2, () => Effect.delay(end, takes))
+}
+
+const optionsOf = (seed: number, interpreter: Interpreter): Swarm.Options => {
   const { crew, search } = patternsOf(seed)
-  return { ...reducers, ...search.reducers, ...crew.reducers }
+  return {
+    name: "simulated",
+    agents: { ...agents, patient: patientOf(seed, interpreter) },
+    reducers: { ...reducersFor(interpreter), ...search.reducers, ...crew.reducers },
+    concurrency: 6,
+    dynamic: { maxTasks: 16, maxSpawnDepth: 2, maxSpawnPerTask: 3 },
+    onSettled: onSettledOf(new Dice(seed, "onSettled")),
+    ...timing
+  }
 }
 
 /** The definition that generated scenarios run, with a model that plays the seed's script from its start. */
-export const sample = (seed: number): Subject => ({
-  options: {
-    name: "simulated",
-    agents,
-    reducers: reducersOf(seed),
-    concurrency: 6,
-    dynamic: { maxTasks: 16, maxSpawnDepth: 2, maxSpawnPerTask: 3 },
-    ...timing
-  },
-  layer: Model.layer(modelFor(seed)),
-  hasFibers: false,
-  answer,
-  patterns,
-  policyFor,
-  leaseTtl,
-  timeLimit: leaseTtl * 400
-})
+export const sample = (seed: number): Subject => {
+  const interpreter = new Interpreter(() => Swarm.define<string, any, any, any>(options), petitioner)
+  const options = optionsOf(seed, interpreter)
+  return {
+    options,
+    topics,
+    violations: interpreter.violations,
+    layer: Model.layer(modelFor(seed)),
+    hasFibers: false,
+    answer,
+    patterns,
+    policyFor,
+    leaseTtl,
+    timeLimit: leaseTtl * 400
+  }
+}

@@ -1,6 +1,6 @@
 import type { Facet, Runs, Swarm, TaskEntry } from "@effect-swarm/core"
 import type * as Layer from "effect/Layer"
-import type { Edit, Sent } from "./checks/Evidence.ts"
+import type { Edit, Sent, Violation } from "./checks/Evidence.ts"
 import { Dice } from "./Dice.ts"
 
 /** These strike inside a commit. */
@@ -9,8 +9,11 @@ const commitFaults = ["crashBeforeCommit", "crashAfterCommit", "lostReply"] as c
 /** These follow a commit, after a delay. */
 const laterFaults = ["crash", "stall", "outage", "flakyStore", "shutdown", "drain", "rival", "message", "read"] as const
 
+/** These are requests, which an operator sends after a commit. */
+type Requests = "cancel" | "cancelTask" | "tighten" | "post" | "send" | "steer"
+
 export interface Fault {
-  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | "cancel" | "tighten" | "post" | "steer"
+  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | Requests
   /** It befalls the process that sends this commit, counted from 0 over all runs. */
   readonly commit: number
   /** In milliseconds, as is `duration`. */
@@ -52,12 +55,20 @@ export type Action = {
   | { readonly kind: "prune" | "delete" }
 )
 
+/** What is done to a schedule, `delay` milliseconds after the order before. In an outage, time passes and nothing runs. */
+export type Order = { readonly delay: number } & (
+  | ({ readonly kind: "set" } & Pick<Swarm.ScheduleOptions<Task, undefined>, "catchUp" | "cron" | "overlap" | "tasks">)
+  | { readonly kind: "outage"; readonly duration: number }
+  | { readonly kind: "pause" | "unpause" | "trigger" | "remove" }
+)
+
 /** All that one simulation varies, as plain data, so that it can be shrunk and printed. */
 export interface Scenario {
   readonly seed: number
   readonly runs: ReadonlyArray<Run>
   readonly actions: ReadonlyArray<Action>
   readonly faults: ReadonlyArray<Fault>
+  readonly schedule?: ReadonlyArray<Order> | undefined
   /** Whether workers claim the runs. Otherwise a caller resumes them. */
   readonly workers: boolean
   /** How many runs a worker drives at once. */
@@ -77,6 +88,12 @@ export interface Subject {
   /** Whether the layer may keep fibers of its own. */
   readonly hasFibers: boolean
   readonly answer?: ((entry: TaskEntry, chance: number) => Runs.Answers | undefined) | undefined
+  /** What to send to a topic that a task waits on. */
+  readonly send?: ((topic: string, chance: number) => unknown) | undefined
+  /** Those that may get a value at any time. */
+  readonly topics?: ReadonlyArray<string> | undefined
+  /** What its handlers have found by themselves. */
+  readonly violations?: ReadonlyArray<Violation> | undefined
   /** The ids of its Rounds and Teams, which must not need a person. */
   readonly patterns?: ReadonlyArray<string> | undefined
   /** What a run's policy may be tightened to. */

@@ -1,4 +1,5 @@
 import type { Action, Run, Scenario, Task } from "./Scenario.ts"
+import type { Line, Script } from "./Script.ts"
 
 const withEach = <A>(items: ReadonlyArray<A>, variants: (item: A) => ReadonlyArray<A>) =>
   items.flatMap((item, index) => variants(item).map((variant) => items.with(index, variant)))
@@ -21,6 +22,25 @@ const withoutTask = (tasks: ReadonlyArray<Task>, { id }: Task) =>
       ...(task.continues?.taskId === id && { continues: undefined })
     }))
 
+const simplerLines = (line: Line): Array<Line> => [
+  ...("branches" in line
+    ? [...(line.branches.length > 1 ? withoutEach(line.branches) : []), ...withEach(line.branches, simplerScripts)].map(
+        (branches) => ({ ...line, branches })
+      )
+    : []),
+  ...(line.kind === "child" ? withEach(line.tasks, simplerScriptsOf).map((tasks) => ({ ...line, tasks })) : []),
+  ...(line.kind === "step" ? unsetting(line, ["fails", "retry", "timeout"]) : []),
+  ...unsetting(line, ["orElse"])
+]
+
+const simplerScripts = (script: Script): Array<Script> => [...withoutEach(script), ...withEach(script, simplerLines)]
+
+const simplerScriptsOf = (task: Task): Array<Task> => {
+  const input: { readonly script?: Script } = "input" in task ? Object(task.input) : {}
+  const scripts = Array.isArray(input.script) ? simplerScripts(input.script) : []
+  return scripts.map((script) => ({ ...task, input: { ...input, script } }))
+}
+
 const simplerRuns = (run: Run): Array<Run> => [
   ...run.tasks.toReversed().map((task) => ({ ...run, tasks: withoutTask(run.tasks, task) })),
   ...unsetting(run, ["admission", "budget", "onBudget", "concurrency", "policy"]),
@@ -34,9 +54,11 @@ const simplerRuns = (run: Run): Array<Run> => [
       "retry",
       "replay",
       "pastDeadline",
+      "delay",
       ...places
     ])
-  ).map((tasks) => ({ ...run, tasks }))
+  ).map((tasks) => ({ ...run, tasks })),
+  ...withEach(run.tasks, simplerScriptsOf).map((tasks) => ({ ...run, tasks }))
 ]
 
 const simplerActions = (action: Action): Array<Action> => {
@@ -56,14 +78,15 @@ const simplerActions = (action: Action): Array<Action> => {
 }
 
 const simpler = (scenario: Scenario): Array<Scenario> => {
-  const { actions, capacity, checkpoints, deaf, faults, latency, runs, workers } = scenario
+  const { actions, capacity, checkpoints, deaf, faults, latency, runs, schedule, workers } = scenario
   const earlier = withEach(faults, (fault) => (fault.commit > 0 ? [{ ...fault, commit: fault.commit >> 1 }] : []))
   return [
     ...withoutEach(faults).map((fewer) => ({ faults: fewer })),
     ...[...withoutEach(actions), ...withEach(actions, simplerActions)].map((less) => ({ actions: less })),
     ...[...(runs.length > 1 ? withoutEach(runs) : []), ...withEach(runs, simplerRuns)].map((less) => ({ runs: less })),
+    ...withoutEach(schedule ?? []).map((fewer) => ({ schedule: fewer })),
     ...earlier.map((sooner) => ({ faults: sooner })),
-    ...(workers ? [{ workers: false }] : []),
+    ...(workers && !schedule ? [{ workers: false }] : []),
     ...(capacity ? [{ capacity: undefined }] : []),
     ...(checkpoints
       ? [

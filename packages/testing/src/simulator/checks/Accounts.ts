@@ -24,6 +24,8 @@ export class Accounts {
   private readonly usedByCohort = new Map<string, Amount>()
   private readonly raised = new Map<string | undefined, Limit>()
   private readonly inFlight = new Map<number, EventOf<"model.called">>()
+  /** What is held for each unfinished child. */
+  private readonly holds = new Map<string, Amount>()
   private readonly graph: Graph
   private readonly expect: Expect
 
@@ -42,6 +44,11 @@ export class Accounts {
     return rules?.bindings.find(({ name }) => name === this.graph.nodes.get(taskId)?.binding)?.budget ?? {}
   }
 
+  /** The limit in force. */
+  limitOf(taskId?: string): Limit {
+    return { ...this.declared(taskId), ...this.raised.get(taskId) }
+  }
+
   private count(taskId: string, amount: Amount) {
     for (const owner of [undefined, taskId]) this.used.set(owner, plus(this.usedBy(owner), amount))
     const id = this.graph.nodes.get(taskId)?.plan.cohort?.id
@@ -50,7 +57,7 @@ export class Accounts {
 
   private admit(taskId: string, amount: Amount, unpriced = false) {
     for (const owner of [undefined, taskId]) {
-      const limit = { ...this.declared(owner), ...this.raised.get(owner) }
+      const limit = this.limitOf(owner)
       const name = `the budget of ${owner ?? "the run"}`
       this.expect(fits(limit, this.usedBy(owner), amount), "budget", `A call of ${taskId} was admitted past ${name}.`)
       this.expect(!unpriced || limit.nanoUsd === undefined, "budget", `An unpriced call was admitted under ${name}.`)
@@ -74,6 +81,24 @@ export class Accounts {
     const tokens = usage && usage.inputTokens + usage.outputTokens
     if (wasServed) this.expect(cost?.tokens === tokens, "budget", `The cost of call ${call} is not its usage.`)
     if (held && cost) this.count(taskId, plus(cost, held.estimate, -1))
+  }
+
+  private hold(taskId: string, runId: string, hold: Amount) {
+    this.admit(taskId, plus(hold, this.holds.get(runId) ?? zero, -1))
+    this.holds.set(runId, hold)
+  }
+
+  private lend({ hold, runId, taskId }: EventOf<"child.requested">) {
+    const limits = [this.limitOf(), this.limitOf(taskId)]
+    const isFree = measures.some((measure) => limits.some((limit) => limit[measure] !== undefined) && !hold)
+    this.expect(!isFree, "budget", `Nothing is held for the child ${runId}, although its parent has a budget.`)
+    this.hold(taskId, runId, hold ?? zero)
+  }
+
+  /** The hold of a child that never answered stays spent. */
+  private repay({ bill, runId, taskId }: EventOf<"child.ended">) {
+    if (bill && taskId !== undefined) this.count(taskId, plus(bill.run.spent, this.holds.get(runId) ?? zero, -1))
+    this.holds.delete(runId)
   }
 
   private tighten({ rules }: EventOf<"run.tightened">) {
@@ -100,8 +125,15 @@ export class Accounts {
       case "model.replied":
       case "model.failed":
         return this.settle(event)
+      case "child.requested":
+        return this.lend(event)
+      case "child.raised":
+        this.expect(this.graph.requested, "budget", "A child's hold was raised without a request.")
+        return this.hold(event.taskId ?? "", event.runId, event.hold)
+      case "child.ended":
+        return this.repay(event)
       case "run.forked":
-        for (const each of [this.used, this.usedByCohort, this.raised, this.inFlight]) each.clear()
+        for (const each of [this.used, this.usedByCohort, this.raised, this.inFlight, this.holds]) each.clear()
         return
       case "run.tightened":
         return this.tighten(event)

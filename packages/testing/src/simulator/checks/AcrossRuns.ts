@@ -7,7 +7,7 @@ import { beginsWith, Histories, historyOf } from "./Histories.ts"
 
 type Birth = EventOf<"task.created" | "task.spawned">
 
-const tickOf = ({ commits }: RunRecording, sequence: number) =>
+export const tickOf = ({ commits }: RunRecording, sequence: number): number =>
   commits.find((commit) => commit.sequence >= sequence)?.tick ?? Infinity
 
 const hasAgent = ({ events }: RunRecording, id: string) =>

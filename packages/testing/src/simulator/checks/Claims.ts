@@ -64,6 +64,7 @@ export class Claims {
         return this.take(event)
       case "claim.released":
         return this.release(event)
+      case "run.ended":
       case "run.settled":
         return this.expect(this.holds.size === 0, "claims", `The run finished with ${this.holds.size} claim(s) held.`)
       case "task.failed": {

@@ -4,15 +4,19 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { EventOf, Expect } from "./Evidence.ts"
 import { endsAttempt, type Graph, type Node } from "./Graph.ts"
+import type { Steps } from "./Steps.ts"
 
 export interface Call {
-  stage: "asked" | "gated" | "delegated" | "started" | "cleared" | "supplied" | "finished"
+  stage: "asked" | "gated" | "delegated" | "started" | "parked" | "cleared" | "supplied" | "finished"
   /** As the model gave them, or as an approval corrected them. */
   arguments: unknown
   readonly asked: unknown
   request?: EventOf<"approval.requested">
   verdict?: EventOf<"approval.answered">
   start?: EventOf<"tool.started">
+  delegation?: EventOf<"tool.delegated">
+  /** Whether its handler has journaled a step or a wait, and whether that lets it run again unasked. */
+  steps?: "safe" | "manual" | undefined
   succeeded?: boolean
 }
 
@@ -44,7 +48,8 @@ const callsIn = (message: unknown): Array<readonly [id: string, args: unknown]> 
       )
     : []
 
-export const isUncertain = ({ stage, start }: Call): boolean => stage === "started" && !start?.idempotent
+export const isUncertain = ({ stage, start, steps }: Call): boolean =>
+  stage === "started" && !start?.idempotent && steps !== "safe"
 
 type CallEvent = Extract<RunEvent, { readonly toolCallId: string }>
 
@@ -52,10 +57,12 @@ type CallEvent = Extract<RunEvent, { readonly toolCallId: string }>
 export class Conversations {
   private readonly conversations = new Map<string, Conversation>()
   private readonly graph: Graph
+  private readonly steps: Steps
   private readonly expect: Expect
 
-  constructor(graph: Graph, expect: Expect) {
+  constructor(graph: Graph, steps: Steps, expect: Expect) {
     this.graph = graph
+    this.steps = steps
     this.expect = expect
   }
 
@@ -75,10 +82,32 @@ export class Conversations {
     return [...this.of(taskId).calls.values()].filter(({ stage }) => stage === "gated" || stage === "delegated")
   }
 
+  /** Whether nobody knows if one of the task's calls or steps took effect. */
+  isInDoubt(taskId: string): boolean {
+    return [...this.of(taskId).calls.values()].some(isUncertain) || this.steps.isInDoubt(taskId)
+  }
+
+  /** Whether the task may run again unasked: it is declared safe, or the handler that it is in has steps. */
+  isSafe(node: Node): boolean {
+    const replay = this.graph.replayOf(node)
+    if (replay !== undefined) return replay === "safe"
+    if ("reducer" in node.plan) return this.steps.hasOwn(node.id)
+    return [...this.of(node.id).calls.values()].some(
+      ({ stage, start, steps }) => steps && stage !== "finished" && !start?.thread
+    )
+  }
+
+  private noteSteps(node: Node, toolCallId: string | undefined) {
+    const call = this.of(node.id).calls.get(toolCallId ?? "")
+    if (call) call.steps ??= this.graph.replayOf(node) ?? "safe"
+  }
+
   private dispatch(node: Node, call: Call, event: EventOf<"tool.started" | "tool.delegated">) {
     const { request, stage, verdict } = call
     const { tool, toolCallId: id } = event
-    const again = stage === "started" && call.start?.idempotent
+    const again = stage === "parked" || (stage === "started" && !isUncertain(call))
+    const isPaidAgain = call.steps && event.type === "tool.started" && event.nanoUsd !== undefined
+    this.expect(!isPaidAgain, "budget", `${id} went on after its steps, and was charged again.`)
     const fresh = ["asked", "gated", "cleared"].includes(stage)
     this.expect(fresh || again, "effect-twice", `${id} was ${stage}, and started again unauthorised.`)
     const policies = [this.graph.rules?.policy, this.graph.rulesOf(node)?.policy]
@@ -109,10 +138,23 @@ export class Conversations {
         return void (call.stage = "cleared")
       case "tool.supplied":
         this.expect(call.stage === "delegated" || isUncertain(call), "history", `${id} waited for no result.`)
+        this.expect(
+          event.expired ? event.timestamp >= (call.delegation?.expiresAt ?? Infinity) : this.graph.requested,
+          "history",
+          `${id} got a result that nobody gave, or timed out early.`
+        )
         return void (call.stage = "supplied")
       case "tool.delegated":
         this.dispatch(node, call, event)
-        return void (call.stage = "delegated")
+        return void Object.assign(call, { stage: "delegated", delegation: event })
+      case "tool.parked":
+        this.expect(
+          call.stage === "started" && (call.steps ?? call.start?.idempotent),
+          "effect-twice",
+          `${id} was parked, and may not run again.`
+        )
+        this.noteSteps(node, id)
+        return void (call.stage = "parked")
       case "tool.started":
         this.dispatch(node, call, event)
         return void Object.assign(call, { stage: "started", start: event })
@@ -126,26 +168,28 @@ export class Conversations {
 
   private endAttempt(node: Node, event: RunEvent) {
     const { id, plan } = node
-    const { calls, threads, unread } = this.of(id)
+    const { threads, unread } = this.of(id)
     const wasRunning = node.status === "running"
     if (event.type === "task.requeued" || (wasRunning && !["task.interrupted", "task.cancelled"].includes(event.type)))
-      this.expect(![...calls.values()].some(isUncertain), "effect-twice", `${id} went on with a call in doubt.`)
+      this.expect(!this.isInDoubt(id), "effect-twice", `${id} went on with a call in doubt.`)
     if (event.type === "task.interrupted" && event.error._tag === "UncertainToolCall")
-      this.expect(
-        [...calls.values()].some(isUncertain),
-        "liveness",
-        `${id} awaits word of a call that it does not have.`
-      )
+      this.expect(this.isInDoubt(id), "liveness", `${id} awaits word of a call that it does not have.`)
     const own = threads.get(undefined)
     const hasAnswer = own?.answered && own.reply?.final
+    const mayPark = "agent" in plan || this.steps.hasOwn(id)
     if (event.type === "task.requeued" && wasRunning) {
-      const mayGoOn = event.reason === "replay" ? hasAnswer : event.reason === "unclaimed" || "agent" in plan
-      const replay = plan.replay ?? this.graph.rulesOf(node)?.replay
-      this.expect(replay === "safe" || mayGoOn, "finality", `${id} is to run again, and is not declared safe.`)
+      const mayGoOn = event.reason === "replay" ? hasAnswer : event.reason === "unclaimed" || mayPark
+      this.expect(this.isSafe(node) || mayGoOn, "finality", `${id} is to run again, and is not declared safe.`)
     }
+    if (event.type === "task.parked")
+      this.expect(this.isSafe(node) || mayPark, "finality", `${id} was parked, and is neither safe nor has steps.`)
     if (event.type === "task.completed" && wasRunning && "agent" in plan && !this.graph.isColony) {
       this.expect(hasAnswer, "state", `${id} completed without a final answer.`)
-      this.expect(unread.size === 0 || this.graph.cancelling, "liveness", `${id} completed with a message unread.`)
+      this.expect(
+        unread.size === 0 || this.graph.cancelling || node.cancelling,
+        "liveness",
+        `${id} completed with a message unread.`
+      )
     }
   }
 
@@ -164,7 +208,8 @@ export class Conversations {
     if (event.type === "run.forked") return this.fork(event)
     const node = "taskId" in event ? this.graph.nodes.get(event.taskId ?? "") : undefined
     if (!node) return
-    if ("toolCallId" in event) return this.advance(node, event)
+    if ("toolCallId" in event) return this.steps.has(node.id, event.toolCallId) ? undefined : this.advance(node, event)
+    if ("owner" in event && event.type !== "wait.dropped") return this.noteSteps(node, event.owner)
     if (endsAttempt(event)) return this.endAttempt(node, event)
     const conversation = this.of(node.id)
     const name = "thread" in event ? event.thread : undefined
@@ -201,11 +246,7 @@ export class Conversations {
       case "agent.reset":
         // A fork holds such a task, which its own checks see to.
         if (event.sequence > this.graph.forkedUpTo)
-          this.expect(
-            ![...conversation.calls.values()].some(isUncertain),
-            "effect-twice",
-            `${node.id} forgot a call in doubt.`
-          )
+          this.expect(!this.isInDoubt(node.id), "effect-twice", `${node.id} forgot a call in doubt.`)
         for (const message of conversation.read.splice(0)) conversation.unread.add(message)
         conversation.threads.clear()
         conversation.calls.clear()

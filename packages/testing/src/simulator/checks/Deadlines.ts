@@ -59,6 +59,13 @@ export class Deadlines {
       case "tool.delegated":
       case "claim.taken":
         return this.expect(timestamp <= this.of(node), "deadline", `A call of ${id} was admitted past its deadline.`)
+      case "step.started":
+      case "child.requested":
+        return this.expect(
+          timestamp <= this.of(node) || mayBeLate(node),
+          "deadline",
+          `${id} began ${event.name} past its deadline.`
+        )
       case "task.completed": {
         const beganLate = status === "running" && cause.timestamp > (this.atStart.get(id) ?? Infinity)
         return this.expect(!beganLate || mayBeLate(node), "deadline", `${id} began past its deadline, and completed.`)

@@ -1,6 +1,6 @@
 import type { Model, RunEvent, RunStatus, Snapshot, Swarm } from "@effect-swarm/core"
 
-/** The engine's nine invariants in order, then the promises of agents, the board, the patterns and related runs. */
+/** The engine's invariants in order, then the promises of agents, the board, the patterns and related runs. */
 export type Rule =
   | "durability"
   | "order"
@@ -11,6 +11,10 @@ export type Rule =
   | "state"
   | "liveness"
   | "cleanup"
+  | "steps"
+  | "waits"
+  | "children"
+  | "ticks"
   | "effect-twice"
   | "approval"
   | "paid-twice"
@@ -46,7 +50,7 @@ export interface Commit {
   readonly wakeAt: number | null
   /** Whether its token was the last one that the store granted. */
   readonly fenced: boolean
-  /** The ids that it took out of the inbox. */
+  /** The ids that it took out of the inbox, but for those of children's reports. */
   readonly consumed: ReadonlyArray<string>
 }
 
@@ -62,6 +66,8 @@ export interface Write {
 export interface Sent {
   readonly note?: { readonly channel: string; readonly text: string; readonly id?: number | undefined } | undefined
   readonly policy?: (Omit<Swarm.Policy, "deadline"> & { readonly deadline?: number | undefined }) | undefined
+  readonly value?: { readonly topic: string; readonly value: unknown } | undefined
+  readonly cancelTask?: string | undefined
 }
 
 export interface Edit {
@@ -82,6 +88,29 @@ export interface ForkRequest {
   readonly retryTaskIds?: ReadonlyArray<string> | undefined
 }
 
+/** What a handler got for a step or a wait. */
+export interface Given {
+  readonly at: number
+  /** The stored text of a result or a value, unless a Schema decoded it. For a child, its id and status. */
+  readonly value?: string | undefined
+  /** A step's message, or `timeout`. */
+  readonly failure?: string | undefined
+}
+
+/** A step or a wait that one pass through a handler asked for. */
+export interface Asked {
+  readonly kind: "step" | "sleep" | "receive" | "child"
+  readonly name: string
+  /** The time before which it may not wake or time out, if this pass began it. */
+  readonly due: number
+  /** When the handler began and ceased to wait for it, counted within the pass. */
+  readonly from: number
+  to?: number | undefined
+  /** Whether this pass ran the step's code. */
+  hasRun?: boolean | undefined
+  given?: Given | undefined
+}
+
 export type Activity =
   | {
       readonly kind: "reducer"
@@ -91,6 +120,16 @@ export type Activity =
       /** How many tasks it asked to spawn. */
       readonly spawns?: number | undefined
       readonly writes?: ReadonlyArray<Write> | undefined
+      readonly scheduledAt?: number | undefined
+      readonly asked?: ReadonlyArray<Asked> | undefined
+    }
+  | {
+      readonly kind: "step"
+      readonly name: string
+      /** The tool call that it is part of. */
+      readonly owner?: string | undefined
+      readonly idempotencyKey: string
+      readonly idempotent: boolean
     }
   | {
       readonly kind: "tool"
@@ -98,6 +137,7 @@ export type Activity =
       readonly idempotencyKey: string
       readonly idempotent: boolean
       readonly gated: boolean
+      readonly asked?: ReadonlyArray<Asked> | undefined
     }
   | {
       readonly kind: "model"
@@ -106,7 +146,7 @@ export type Activity =
       readonly posts?: ReadonlyArray<unknown> | undefined
     }
 
-/** A handler or a model that really ran. */
+/** A handler, a step or a model that really ran. */
 export type Work = Activity & {
   readonly taskId: string
   /** The last sequence in the store when it began. */
@@ -120,7 +160,8 @@ export type Work = Activity & {
 /** What a caller or a reader was given, with the last sequence in the store at that moment. */
 export type Sight = { readonly durable: number } & (
   | { readonly kind: "event"; readonly event: RunEvent }
-  | { readonly kind: "snapshot"; readonly snapshot: Snapshot }
+  // One that `onSettled` was given has that call's idempotency key.
+  | { readonly kind: "snapshot"; readonly snapshot: Snapshot; readonly settledKey?: string | undefined }
   // Each request is sent under a `by` of its own.
   | { readonly kind: "outcome"; readonly by: string; readonly accepted: boolean }
 )
@@ -131,7 +172,7 @@ export interface Evidence {
   readonly commits?: ReadonlyArray<Commit> | undefined
   readonly work?: ReadonlyArray<Work> | undefined
   readonly sights?: ReadonlyArray<Sight> | undefined
-  /** Every post and policy that an application sent, by its `by`. */
+  /** Every post, policy, value and cancellation of a task that an application sent, by its `by`. */
   readonly sent?: ReadonlyMap<string, Sent> | undefined
   readonly fork?: ForkRequest | undefined
   /** The id of each Rounds or Team that has no approvals, client tools or budgets that suspend. */

@@ -5,7 +5,8 @@ import type { EventOf, Expect, ForkRequest } from "./Evidence.ts"
 import { awaitedBy, type Graph, type Node } from "./Graph.ts"
 import { keeps } from "./Policies.ts"
 import { fieldOf } from "./Posts.ts"
-import { isUncertain, type Conversations } from "./Conversations.ts"
+import type { Conversations } from "./Conversations.ts"
+import type { Steps } from "./Steps.ts"
 
 /** The events that a run did not copy from another. */
 export const ownPart = (events: ReadonlyArray<RunEvent>): ReadonlyArray<RunEvent> =>
@@ -27,13 +28,14 @@ const treeOf = (root: Node | undefined): Array<Node> => (root ? [root, ...root.c
 
 /** Checks a fork against the call that made it: what it copies, what it runs again, and what it holds for a person. */
 export class Forks {
-  /** The tasks that have called a tool that is not idempotent, before a fresh start too. */
+  /** The tasks that have started a child, or a call or a step that is not idempotent, before a fresh start too. */
   private readonly effectful = new Set<string>()
   private readonly events: ReadonlyArray<RunEvent>
   private readonly own: RunEvent | undefined
   private readonly request: ForkRequest
   private readonly graph: Graph
   private readonly conversations: Conversations
+  private readonly steps: Steps
   private readonly deadlines: Deadlines
   private readonly expect: Expect
 
@@ -42,6 +44,7 @@ export class Forks {
     request: ForkRequest,
     graph: Graph,
     conversations: Conversations,
+    steps: Steps,
     deadlines: Deadlines,
     expect: Expect
   ) {
@@ -50,6 +53,7 @@ export class Forks {
     this.request = request
     this.graph = graph
     this.conversations = conversations
+    this.steps = steps
     this.deadlines = deadlines
     this.expect = expect
     expect(this.own?.type === "run.forked", "fork", "The journal does not say that it is a fork.")
@@ -60,7 +64,8 @@ export class Forks {
     const copied = this.events.slice(0, sequence - 1)
     const odd = copied.find((event, index) => !isSame(event, copyOf(source[index], from)))
     this.expect(!odd, "fork", `Event ${odd?.sequence} is not a copy of the source's.`)
-    const least = Math.min(atSequence ?? stored, source.filter(({ type }) => type !== "run.settled").length)
+    const end = source.findIndex(({ type }) => type === "run.ended" || type === "run.settled")
+    const least = Math.min(atSequence ?? stored, end < 0 ? source.length : end)
     this.expect(copied.length >= least, "fork", `The fork keeps ${copied.length} events, and not ${least}.`)
     const ends = copied.map((event) => event.sequence + (event.together ?? 1) - 1)
     this.expect(Math.max(...ends) === copied.length, "fork", "The fork keeps a part of a decision.")
@@ -95,7 +100,8 @@ export class Forks {
     const { attempt, cause, id, plan, previous, status } = node
     const { rerun } = this.request
     if (isAfresh && this.effectful.has(id)) return "has made a call that is not idempotent"
-    if (attempt === 0 || (plan.replay ?? this.graph.rulesOf(node)?.replay) === "safe") return undefined
+    if (!isAfresh && this.steps.lacksChild(id)) return "would start its child again"
+    if (attempt === 0 || this.conversations.isSafe(node)) return undefined
     const wasCancelled = status === "cancelled" && previous === "running"
     if ("agent" in plan) return wasCancelled && !rerun && !isAfresh ? "was cut off by a cancellation" : undefined
     const timedOut = cause.type === "task.failed" && cause.error._tag === "TaskTimeout"
@@ -133,9 +139,9 @@ export class Forks {
         `${id} is not as it was edited.`
       )
       if (output !== undefined) continue
-      const { calls, threads } = this.conversations.of(id)
+      const { threads } = this.conversations.of(id)
       const isReset = find("agent.reset", id) !== undefined
-      if (threads.size > 0)
+      if (threads.size > 0 || this.steps.hasOwn(id))
         this.expect(isReset === afresh.has(node), "fork", `${id} ${isReset ? "lost" : "kept"} its conversation.`)
       const effects = retryTaskIds.includes(id)
         ? []
@@ -143,10 +149,16 @@ export class Forks {
             !(id in edits) && this.effectOf(node, afresh.has(node)),
             ...spawnsOf(node).map((spawn) => this.effectOf(spawn, true) && `would spawn ${spawn.id} anew`)
           ]
-      const isInDoubt = node.status !== "completed" && [...calls.values()].some(isUncertain)
+      const isInDoubt = node.status !== "completed" && this.conversations.isInDoubt(id)
       const effect = isInDoubt ? "has a call in doubt" : effects.find((each) => typeof each === "string")
       const isHeld = effect === undefined || find("task.interrupted", id)
       this.expect(isHeld, "fork-effect", `${id} ${effect}, and is to run again unasked.`)
+    }
+    for (const node of this.graph.open) {
+      const { id } = node
+      if (reopened.includes(node) || dropped.has(node) || retryTaskIds.includes(id) || !this.steps.lacksChild(id))
+        continue
+      this.expect(find("task.interrupted", id), "fork-effect", `${id} would start its child again unasked.`)
     }
     const rulesIn = (events: ReadonlyArray<RunEvent>) => events.findLast((each) => each.type === "run.tightened")?.rules
     const [before, now] = [
@@ -158,7 +170,8 @@ export class Forks {
 
   /** Comes before the other readers. */
   read(event: RunEvent): void {
-    if (event.type === "tool.started" && !event.idempotent) this.effectful.add(event.taskId)
+    const isCall = event.type === "tool.started" || event.type === "step.started"
+    if ((isCall && !event.idempotent) || event.type === "child.requested") this.effectful.add(event.taskId)
     if (event.type !== "run.forked") return
     if (event === this.own) {
       this.copy(event)

@@ -1,4 +1,5 @@
 import type { RunEvent, RunStatus, TaskStatus } from "@effect-swarm/core"
+import * as Duration from "effect/Duration"
 import type { EventOf, Expect } from "./Evidence.ts"
 
 export interface Node {
@@ -14,6 +15,10 @@ export interface Node {
   attempt: number
   failures: number
   inherited: boolean
+  /** Whether its `delay` has yet to begin. */
+  isEarly: boolean
+  /** Whether it is to be cancelled once its attempt has stopped. */
+  cancelling: boolean
   /** The status that it had before this one. */
   previous: TaskStatus
   /** The event that gave it its status. */
@@ -27,6 +32,8 @@ const moves: Partial<Record<RunEvent["type"], readonly [from: ReadonlyArray<Task
   "task.failed": [["running", "needs_reconciliation", "pending"], "failed"],
   "task.retrying": [["running"], "waiting"],
   "task.waiting": [["running"], "waiting"],
+  "task.delayed": [["pending"], "waiting"],
+  "task.parked": [["running"], "waiting"],
   "task.requeued": [["running", "waiting", "suspended", "needs_reconciliation"], "pending"],
   "task.suspended": [["running"], "suspended"],
   "task.interrupted": [["running"], "needs_reconciliation"],
@@ -37,6 +44,13 @@ const moves: Partial<Record<RunEvent["type"], readonly [from: ReadonlyArray<Task
 /** A pattern that set a task aside may end it from there, or suspend it. */
 const isSetAside = ({ cause }: Node) =>
   cause.type === "task.waiting" || (cause.type === "task.suspended" && cause.error?._tag === "ModelRefusal")
+
+export const isParked = ({ cause }: Node): boolean => cause.type === "task.parked"
+
+export const millisOf = (time: number | string): number => Duration.toMillis(time as Duration.DurationInput)
+
+/** What may follow a run's end. */
+const afterEnd: ReadonlyArray<string> = ["run.resumed", "parent.told", "run.notified", "run.settled"]
 
 const requeuedFrom: Record<EventOf<"task.requeued">["reason"], ReadonlyArray<TaskStatus>> = {
   delayed: ["waiting"],
@@ -91,6 +105,8 @@ export class Graph {
   disbanded = false
   /** Whether the run is a colony's. */
   isColony = false
+  isSchedule = false
+  isSettled = false
   /** Whether the events now being read are the effects of an accepted request. */
   requested = false
   /** The task whose spawns were stored, and whose end must come next. */
@@ -105,6 +121,10 @@ export class Graph {
 
   rulesOf(node: Node) {
     return this.rules?.bindings.find(({ name }) => name === node.binding)
+  }
+
+  replayOf(node: Node) {
+    return node.plan.replay ?? this.rulesOf(node)?.replay
   }
 
   /** A blocked task may end before the one that it continues. */
@@ -141,7 +161,9 @@ export class Graph {
   }
 
   private startable() {
-    return [...this.open].filter((node) => node.status === "pending" && this.isReady(node) && this.hasRoom(node))
+    return [...this.open].filter(
+      (node) => node.status === "pending" && !node.isEarly && this.isReady(node) && this.hasRoom(node)
+    )
   }
 
   private create(event: EventOf<"task.created" | "task.spawned">) {
@@ -160,6 +182,8 @@ export class Graph {
       attempt: 0,
       failures: 0,
       inherited: false,
+      isEarly: plan.delay !== undefined,
+      cancelling: false,
       previous: "pending",
       cause: event
     }
@@ -178,8 +202,9 @@ export class Graph {
   private start(node: Node, { attempt }: EventOf<"task.started">) {
     const { cause, id } = node
     this.expect(this.isReady(node), "order", `${id} started before its dependencies allowed.`)
+    this.expect(!node.isEarly, "waits", `${id} started without its delay.`)
     this.expect(this.hasRoom(node), "order", `${id} started past a concurrency limit.`)
-    this.expect(!this.cancelling, "order", `${id} started in a run that is being cancelled.`)
+    this.expect(!this.cancelling && !node.cancelling, "order", `${id} started while it was being cancelled.`)
     const lead = (other: Node) => (other.plan.priority ?? 0) - (node.plan.priority ?? 0) || node.born - other.born
     const ahead = this.open.size <= maxOpenToCompare ? this.startable().find((other) => lead(other) > 0) : undefined
     this.expect(!ahead, "order", `${id} started ahead of ${ahead?.id}.`)
@@ -196,11 +221,27 @@ export class Graph {
       this.expect(this.requested, "finality", `${id} was reconciled, and nobody asked for it.`)
     if (event.type === "task.started") this.start(node, event)
     if (event.type === "task.cancelled")
-      this.expect(this.cancelling || this.disbanded, "finality", `${id} was cancelled unasked.`)
+      this.expect(
+        this.cancelling || this.disbanded || node.cancelling || this.requested,
+        "finality",
+        `${id} was cancelled unasked.`
+      )
+    if (event.type === "task.delayed") {
+      const isDue = node.isEarly && this.isReady(node) && event.at >= event.timestamp + millisOf(plan.delay ?? 0)
+      this.expect(isDue, "waits", `The delay of ${id} does not count from when it was ready.`)
+      node.isEarly = false
+    }
     if (event.type === "task.retrying")
       this.expect(++node.failures < (plan.retry?.attempts ?? Infinity), "finality", `${id} was retried too often.`)
     if (event.type === "task.requeued") {
-      this.expect(requeuedFrom[event.reason].includes(status), "finality", `${id} was ${status}: no ${event.reason}.`)
+      const isWoken = isParked(node) && ["woken", "answered", "tightened"].includes(event.reason)
+      const fits = isParked(node) ? isWoken : requeuedFrom[event.reason].includes(status)
+      this.expect(fits, "finality", `${id} was ${status}: no ${event.reason}.`)
+      this.expect(
+        cause.type !== "task.delayed" || event.timestamp >= cause.at,
+        "waits",
+        `The delay of ${id} ended early.`
+      )
       const early = cause.type === "task.retrying" && event.timestamp < cause.at
       this.expect(!early, "order", `${id} was retried before its time.`)
     }
@@ -216,21 +257,28 @@ export class Graph {
   private move(event: RunEvent, taskId: string) {
     const [node, move] = [this.nodes.get(taskId), moves[event.type]]
     if (!node) return this.expect(false, "state", `${event.type} names ${taskId}, and there is no such task.`)
-    if (event.type !== "budget.raised")
+    if (event.type !== "budget.raised" && !/^child\.(?!requested)/.test(event.type))
       this.expect(!hasEnded(node), "finality", `${taskId} is ${node.status}, and still got ${event.type}.`)
     if (event.type === "agent.inherited") node.inherited = true
+    if (event.type === "task.cancelling") {
+      this.expect(this.requested && node.status === "running", "finality", `${taskId} is being cancelled unasked.`)
+      node.cancelling = true
+    }
     if (!move) return
     const isSetByFork = event.sequence <= this.forkedUpTo && node.cause.type === "run.forked"
     this.expect(
       move[0].includes(node.status) ||
         (isSetByFork && ["completed", "needs_reconciliation"].includes(move[1])) ||
+        // A fork holds any task that lacks the outcome of its child.
+        (event.sequence <= this.forkedUpTo && move[1] === "needs_reconciliation") ||
+        (isParked(node) && event.type === "task.parked") ||
         (isSetAside(node) && event.type !== "task.started"),
       "finality",
       `${taskId} got ${event.type} while ${node.status}.`
     )
     this.justify(node, event)
     node.previous = node.status
-    node.status = move[1]
+    node.status = event.type === "task.parked" ? event.status : move[1]
     node.cause = event
     this.running.delete(node)
     if (node.status === "running") this.running.add(node)
@@ -248,7 +296,9 @@ export class Graph {
   private suspend() {
     const busy =
       this.startable()[0] ??
-      [...this.open].find((node) => ["running", "waiting"].includes(node.status) && !isSetAside(node))
+      [...this.open].find(
+        (node) => ["running", "waiting"].includes(node.status) && !isSetAside(node) && !isParked(node)
+      )
     this.expect(!busy, "liveness", `The run was suspended while ${busy?.id} could go on.`)
     const held = [...this.open].some(({ status }) => status !== "pending")
     this.expect(held && !this.cancelling, "liveness", "The run was suspended, and no answer could move it.")
@@ -258,12 +308,14 @@ export class Graph {
   private fork(event: EventOf<"run.forked">) {
     const { dropped, reopened, sequence, together = 1 } = event
     Object.assign(this, { status: "running", cancelling: false, disbanded: false, requested: false })
+    for (const node of this.nodes.values()) node.cancelling = false
     this.forkedUpTo = sequence + together - 1
     for (const id of [...reopened, ...dropped]) {
       const node = this.nodes.get(id)
       this.expect(node, "fork", `The fork names ${id}, and there is no such task.`)
       if (!node) continue
       Object.assign(node, { status: "pending", failures: 0, cause: event })
+      node.isEarly = node.attempt === 0 && node.plan.delay !== undefined
       this.running.delete(node)
       this.open.add(node)
       if (dropped.includes(id) && this.nodes.delete(id)) this.open.delete(node)
@@ -273,7 +325,9 @@ export class Graph {
 
   read(event: RunEvent): void {
     const { spawner, status } = this
-    this.expect(status === "running" || status === "suspended", "finality", `${event.type} follows the run's end.`)
+    const isOpen = status === "running" || status === "suspended"
+    const mayFollow = isOpen || (!this.isSettled && afterEnd.includes(event.type))
+    this.expect(mayFollow, "finality", `${event.type} follows the run's end.`)
     if (spawner) {
       const ends = (event.type === "task.completed" || event.type === "task.failed") && event.taskId === spawner.id
       const goesOn = event.type === "task.spawned" && event.parentId === spawner.id
@@ -295,14 +349,18 @@ export class Graph {
       case "run.tightened":
         return void (this.rules = event.rules)
       case "run.resumed":
-        return void (this.status = "running")
+        return void (isOpen && (this.status = "running"))
+      case "schedule.set":
+        return void (this.isSchedule = true)
       case "run.cancelling":
         return void (this.cancelling = true)
       case "request.accepted":
         return void (this.requested = true)
       case "run.suspended":
         return this.suspend()
+      case "run.ended":
       case "run.settled":
+        this.isSettled = event.type === "run.settled"
         return this.settle(event.status)
       case "task.created":
       case "task.spawned":

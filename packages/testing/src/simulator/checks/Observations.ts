@@ -2,7 +2,7 @@ import type { Model, RunEvent, Snapshot, Usage } from "@effect-swarm/core"
 import * as Predicate from "effect/Predicate"
 import type { Accounts } from "./Accounts.ts"
 import type { Commit, EventOf, Expect, Work } from "./Evidence.ts"
-import type { Graph, Node } from "./Graph.ts"
+import { type Graph, isParked, type Node } from "./Graph.ts"
 import type { Call, Conversations } from "./Conversations.ts"
 
 type WorkOf<Kind extends Work["kind"]> = Extract<Work, { readonly kind: Kind }>
@@ -137,7 +137,7 @@ export class Observations {
       return this.expect(false, "durability", `A ${kind} of ${taskId} began while the store had it ${node?.status}.`)
     if (work.kind === "reducer") this.reducer(node, work)
     else if (work.kind === "tool") this.tool(work)
-    else this.model(work)
+    else if (work.kind === "model") this.model(work)
   }
 
   private usage(usage: Usage | undefined, taskId?: string) {
@@ -162,20 +162,23 @@ export class Observations {
     this.expect(fenced, "lease", "A commit was stored without the current lease token.")
     this.expect(!graph.spawner, "atomicity", `The spawns of ${graph.spawner?.id} were committed without its end.`)
     this.expect(status === graph.status, "state", `The head is ${status}, and the journal ${graph.status}.`)
-    // A paused colony is due only with a request.
-    this.expect(
-      status !== "running" || wakeAt !== null || graph.isColony,
-      "liveness",
-      "A running run will never be due."
-    )
+    // A paused colony or schedule is due only with a request, and a parent with its child's report.
+    const mayRest =
+      graph.isColony || graph.isSchedule || [...graph.open].some((node) => isParked(node) && node.status === "waiting")
+    const isOver = status === "suspended" || graph.isSettled
+    this.expect(isOver || wakeAt !== null || mayRest, "liveness", "A run that has yet to settle will never be due.")
+    this.expect(!graph.isSettled || wakeAt === null, "cleanup", "A run that has settled is still due.")
     graph.requested = false
     for (const { cause, id } of graph.open) {
-      if (cause.type !== "task.suspended") continue
+      if (cause.type !== "task.suspended" && cause.type !== "task.parked") continue
       const awaited = conversations.awaited(id)
-      this.expect(cause.error ?? awaited.length, "liveness", `${id} is suspended, and awaits nothing.`)
-      const expiries = awaited.map(({ request, stage }) => (stage === "gated" && request?.expiresAt) || Infinity)
-      const sleepsOn = status === "suspended" && (wakeAt ?? Infinity) > Math.ceil(Math.min(...expiries))
-      this.expect(!sleepsOn, "liveness", `The run will not wake when an approval of ${id} times out.`)
+      if (cause.type === "task.suspended")
+        this.expect(cause.error ?? awaited.length, "liveness", `${id} is suspended, and awaits nothing.`)
+      const expiries = awaited.map(
+        ({ delegation, request, stage }) => (stage === "gated" ? request : delegation)?.expiresAt ?? Infinity
+      )
+      const sleepsOn = (wakeAt ?? Infinity) > Math.ceil(Math.min(...expiries))
+      this.expect(!sleepsOn, "liveness", `The run will not wake when a call of ${id} times out.`)
     }
   }
 }

@@ -1,7 +1,7 @@
 import type { RunEvent } from "@effect-swarm/core"
 import type { Expect } from "./Evidence.ts"
 import type { Graph } from "./Graph.ts"
-import { isUncertain, type Conversations } from "./Conversations.ts"
+import type { Conversations } from "./Conversations.ts"
 
 const crashLoop = 5
 
@@ -29,7 +29,7 @@ export class Patterns {
     const cause = event.error?._tag
     const hasCause =
       cause === "UncertainToolCall"
-        ? [...this.conversations.of(taskId).calls.values()].some(isUncertain)
+        ? this.conversations.isInDoubt(taskId)
         : cause === "CrashLoop" && crashes >= crashLoop
     // What a fork holds, its own checks judge.
     this.expect(
