@@ -32,7 +32,9 @@ const checkReports = (events: ReadonlyArray<RunEvent>, { commits = [], sights = 
     expect(!outcomes.has(event.requestId), "finality", `Request ${event.requestId} has two outcomes.`)
     outcomes.set(event.requestId, event)
   }
-  for (const { consumed, sequence } of commits) {
+  for (const { consumed, sequence, status } of commits) {
+    // What is in the inbox as a run ends is dropped, and its sender gets `RunFinished`.
+    if (status !== "running" && status !== "suspended") continue
     const lost = consumed.find((id) => (outcomes.get(id)?.sequence ?? Infinity) > sequence)
     expect(lost === undefined, "liveness", `Request ${lost} left the inbox without an outcome.`)
   }

@@ -170,8 +170,8 @@ export class Kernel {
         this.current = process
         job()
       }
-      // As under Effect's own scheduler, an async handler gets one turn of the microtask queue between two rounds.
-      if (this.processes.some(({ promises }) => promises.size > 0)) await Promise.resolve()
+      // As under Effect's own scheduler, promises get one turn of the microtask queue between two rounds.
+      await Promise.resolve()
     }
     return count
   }

@@ -1,4 +1,5 @@
 // Generates steps, waits, children and schedules, and adds them to a scenario.
+import { forkOf } from "./Actions.ts"
 import type { Dice } from "./Dice.ts"
 import type { Fault, Order, Run, Scenario, Task } from "./Scenario.ts"
 import type { Line, Script } from "./Script.ts"
@@ -47,6 +48,9 @@ const innerTasksOf = (dice: Dice, children: number): Array<Task> =>
         })
   }))
 
+const childOf = (dice: Dice, children: number) =>
+  ({ kind: "child", tasks: innerTasksOf(dice, children - 1), budget: dice.maybe(0.7, childBudgetOf(dice)) }) as const
+
 const lineOf = (dice: Dice, room: Room): Line => {
   const kind = dice.pick([
     "step",
@@ -63,8 +67,7 @@ const lineOf = (dice: Dice, room: Room): Line => {
   ])
   if (kind === "sleep") return { kind, millis: timeOf(dice) }
   if (kind === "receive") return { kind, topic: dice.pick(topics), timeout: dice.maybe(0.5, timeOf(dice)) }
-  if (kind === "child" && room.children > 0)
-    return { kind, tasks: innerTasksOf(dice, room.children - 1), budget: dice.maybe(0.7, childBudgetOf(dice)) }
+  if (kind === "child" && room.children > 0) return childOf(dice, room.children)
   if (kind === "agent" && !room.isRacing && dice.chance(0.6)) return { kind }
   if ((kind !== "race" && kind !== "all") || room.branches === 0) return stepOf(dice)
   const inner = { ...room, branches: room.branches - 1, isRacing: room.isRacing || kind === "race" }
@@ -90,15 +93,31 @@ const withScript = (dice: Dice, task: Task): Task => {
   return { ...task, ...options, ...{ input }, ...(dice.chance(0.25) && { reducer: "awaiting" }) }
 }
 
+/** A run whose children compete for its budget. */
+const broodOf = (dice: Dice, run: Run): Run => {
+  const child = (): Script => [{ ...childOf(dice, 2), budget: childBudgetOf(dice), orElse: dice.maybe(0.5, []) }]
+  const tasks = ["a0", "a1"].map((id) => {
+    const branches = Array.from({ length: dice.between(1, 2) }, child)
+    const script: Script = [{ kind: "all", branches }, ...scriptOf(dice, 0, 1)]
+    return { id, reducer: dice.pick(["step", "step", "awaiting"]), input: { script } }
+  })
+  return { ...run, tasks, budget: { modelCalls: dice.between(2, 5) }, concurrency: 3 }
+}
+
 /** The scenario with steps and waits in most of its first runs' tasks, and faults spread over the longer runs. */
 export const withWaits = (dice: Dice, scenario: Scenario): Scenario => {
-  const runs = scenario.runs.map((run): Run => ({ ...run, tasks: run.tasks.map((task) => withScript(dice, task)) }))
-  const commits = runs.flatMap(({ tasks }) => tasks).length * 10
+  const [first] = scenario.runs
+  const brood = first && dice.maybe(0.15, broodOf(dice, first))
+  const scripted = (run: Run): Run => ({ ...run, tasks: run.tasks.map((task) => withScript(dice, task)) })
+  const runs = brood ? [brood] : scenario.runs.map(scripted)
+  const commits = brood ? 50 : runs.flatMap(({ tasks }) => tasks).length * 10
+  const forks = runs.slice(0, Number(dice.chance(0.25))).map((run) => forkOf(dice, run, run.runId, "h"))
+  const actions = [...(brood ? [] : scenario.actions), ...forks]
   const requests = (["send", "send", "send", "cancelTask", "crash", "stall", "cancel"] as const)
     .filter((kind) => dice.chance(kind === "cancel" ? 0.1 : 0.4))
     .map((kind): Fault => ({ kind, commit: dice.between(0, commits), delay: dice.between(0, 20), duration: 500 }))
   const later = scenario.faults.map((fault) => ({ ...fault, commit: fault.commit * 3 + dice.between(0, 2) }))
-  return { ...scenario, runs, faults: [...later, ...requests] }
+  return { ...scenario, runs, actions, faults: [...later, ...requests] }
 }
 
 /** Past a minute, a tick counts as missed under `catchUp: "none"`. */
