@@ -1,15 +1,9 @@
-import type { RunEvent } from "@effect-swarm/core"
 import { Invariants } from "@effect-swarm/testing"
 import { groupBy } from "effect/Array"
-import type { Evidence, Journal } from "./Evidence.ts"
+import { type Evidence, ofType, type RunCheck } from "./Evidence.ts"
 import { effectsOf, type Entry, only } from "./Ledger.ts"
+import * as Waits from "./Waits.ts"
 import type { Limit } from "./Workload.ts"
-
-/** Yields what is wrong with one run, given the ledger's entries about it. */
-type RunCheck = (journal: Journal, entries: ReadonlyArray<Entry>) => Iterable<string>
-
-const ofType = <Type extends RunEvent["type"]>(events: ReadonlyArray<RunEvent>, ...types: Array<Type>) =>
-  events.filter((event): event is Extract<RunEvent, { type: Type }> => types.some((type) => type === event.type))
 
 const lostEvents: RunCheck = function* ({ digests, events }, entries) {
   for (const ack of only(entries, "ack")) {
@@ -54,10 +48,11 @@ const unsafeEffects: RunCheck = function* ({ events }, entries) {
   const happened = (taskId: string, action: string) =>
     effects.some((it) => it.taskId === taskId && it.action === action)
   const completed = new Set(ofType(events, "task.completed").map(({ taskId }) => taskId))
+  const withSteps = new Set(ofType(events, "step.started").map(({ taskId }) => taskId))
   const claimed = [
     ...ofType(events, "tool.finished").filter(({ isError }) => !isError),
     ...ofType(events, "task.created", "task.spawned").flatMap(({ task, taskId }) =>
-      "reducer" in task && completed.has(taskId) ? [{ taskId, tool: task.reducer }] : []
+      "reducer" in task && completed.has(taskId) && !withSteps.has(taskId) ? [{ taskId, tool: task.reducer }] : []
     )
   ]
   for (const { taskId, tool } of claimed) {
@@ -114,6 +109,7 @@ const sharedBudgets = ({ accounts, journals, ledger }: Evidence) => {
 /** The workload's tasks fail only for lack of budget, so any other failure is a fault that reached a task. */
 const unsettled: RunCheck = function* ({ events, status }) {
   const last = events.at(-1)
+  if (ofType(events, "schedule.set").length > 0) return
   if (last?.type !== "run.settled" || last.status !== status) return yield `it is ${status}, after ${last?.type}`
   const ends = ofType(events, "task.completed", "task.failed", "task.blocked", "task.cancelled")
   for (const { taskId } of ofType(events, "task.created", "task.spawned")) {
@@ -141,6 +137,9 @@ export const check = (evidence: Evidence) => {
     "no gap": inEachRun(gaps),
     "no write by a stale driver": inEachRun(staleWrites),
     "no unsafe effect twice": inEachRun(unsafeEffects),
+    "no step twice, and every pass alike": inEachRun(Waits.steps),
+    "values once and in order, no early wake": inEachRun(Waits.waits),
+    "one run for each child and tick": [...Waits.children(evidence)],
     "no budget overrun": [...inEachRun(runBudget), ...sharedBudgets(evidence)],
     "every run settled": inEachRun(unsettled),
     "the engine's invariants hold": inEachRun(invariants)

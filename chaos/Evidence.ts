@@ -3,10 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Entry, Ledger } from "./Ledger.ts"
 import { digestOf } from "./Witness.ts"
-import { type Order, scope } from "./Workload.ts"
+import { type Order, plainOrder, scope } from "./Workload.ts"
 
 /** A run as the store has it. One that is missing or damaged has no events, and says why in its status. */
 export interface Journal {
+  /** A child, a schedule and a tick's run have an empty one. */
   readonly order: Order
   readonly status: RunStatus | "RunNotFound" | "RunDamaged"
   /** The head's. */
@@ -22,12 +23,27 @@ export interface Evidence {
   readonly accounts: Readonly<Record<string, Spend>>
 }
 
+/** Yields what is wrong with one run, given the ledger's entries about it. */
+export type RunCheck = (journal: Journal, entries: ReadonlyArray<Entry>) => Iterable<string>
+
+export const ofType = <Type extends RunEvent["type"]>(events: ReadonlyArray<RunEvent>, ...types: Array<Type>) =>
+  events.filter((event): event is Extract<RunEvent, { type: Type }> => types.some((type) => type === event.type))
+
+/** The runs that the engine stored by itself, and the schedule. */
+export const unordered = (query: Pick<SwarmStore.ListQuery, "attention" | "kind"> = {}) =>
+  Effect.map(
+    Effect.flatMap(SwarmStore.SwarmStore, (store) => store.list({ scope, limit: 100_000, ...query })),
+    (heads) => heads.filter(({ runId }) => !runId.startsWith("run-"))
+  )
+
 const journalOf = (order: Order) =>
   Effect.gen(function* () {
     const [runs, store] = yield* Effect.all([Runs.Runs, SwarmStore.SwarmStore])
     const key = { scope, runId: order.runId }
     const head = yield* store.head(key)
-    const events = [...(yield* Stream.runCollect(runs.events(key, { follow: false, bodies: true })))]
+    // No call but the store's own reads a schedule's events.
+    const isSchedule = head.kind === "schedule"
+    const events = isSchedule ? [] : [...(yield* Stream.runCollect(runs.events(key, { follow: false, bodies: true })))]
     const digests: Array<string> = []
     while (true) {
       const after = digests.length
@@ -37,6 +53,7 @@ const journalOf = (order: Order) =>
         head,
         page.map((_, index) => after + index + 1)
       )
+      if (isSchedule) events.push(...page.map((data, index) => ({ ...JSON.parse(data), sequence: after + index + 1 })))
       digests.push(...page.map((data, index) => digestOf({ data, body: bodies[index] })))
     }
   }).pipe(
@@ -52,6 +69,8 @@ export const gather = (orders: ReadonlyArray<Order>, ledger: Ledger) =>
     const runs = yield* Runs.Runs
     const keys = new Set(orders.flatMap(({ admission }) => admission.map(({ key }) => key)))
     const accounts = yield* Effect.all(Object.fromEntries([...keys].map((key) => [key, runs.readBudget({ key })])))
-    const evidence: Evidence = { journals: yield* Effect.forEach(orders, journalOf), ledger: ledger.read(), accounts }
+    const others = [...(yield* unordered()), ...(yield* unordered({ kind: "schedule" }))]
+    const all = [...orders, ...others.map(({ runId }) => plainOrder(runId))]
+    const evidence: Evidence = { journals: yield* Effect.forEach(all, journalOf), ledger: ledger.read(), accounts }
     return evidence
   })

@@ -6,11 +6,13 @@ export interface Attempt {
   readonly attempt: number
 }
 
-/** `action` is the name of the reducer or the tool that had the effect. */
+/** `action` is the name of the reducer, the tool or the step that had the effect. */
 export interface SideEffect extends Attempt {
   readonly kind: "effect"
   readonly action: string
   readonly safe: boolean
+  /** What a step gave, which no other run of it does. */
+  readonly result?: string
 }
 
 /** A lease that the store gave, at some moment between `askedAt` and `answeredAt`, when the run was at `sequence`. */
@@ -32,7 +34,15 @@ export interface Ack {
   readonly digests: ReadonlyArray<string>
 }
 
+/** What a pass through a handler did with a step or a wait. */
+type Observation = { readonly runId: string; readonly taskId: string; readonly name: string } & (
+  | { readonly kind: "saw"; readonly value: unknown }
+  | { readonly kind: "sleep"; readonly until: number }
+  | { readonly kind: "wake"; readonly at: number }
+)
+
 export type Entry =
+  | Observation
   | SideEffect
   | Grant
   | Ack

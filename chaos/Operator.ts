@@ -1,13 +1,19 @@
 import { Runs, type Snapshot, SwarmStore, type TaskEntry } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
+import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
+import { payments, shipment } from "./Errands.ts"
+import { unordered } from "./Evidence.ts"
 import { effectsOf, type Ledger } from "./Ledger.ts"
-import { type Definition, type Order, scope } from "./Workload.ts"
+import { type Definition, type Order, plainOrder, scope } from "./Workload.ts"
 
 /** What an outage, or a race with a driver, can cost the operator. Any other error ends the round. */
 const passing = new Set(["StoreError", "CommitUnknown", "LeaseLost", "RunFinished"])
 
 const isPassing = ({ _tag }: { readonly _tag: string }) => passing.has(_tag)
+
+const patiently = <A, E extends { readonly _tag: string }, R>(effect: Effect.Effect<A, E, R>, every: number) =>
+  Effect.retry(effect, { while: isPassing, schedule: Schedule.spaced(every) })
 
 const ruling = (ledger: Ledger, runId: string, { attempt, task, uncertainCalls = [] }: TaskEntry): Runs.Answers => {
   ledger.append({ kind: "void", runId, taskId: task.id, attempt })
@@ -16,10 +22,13 @@ const ruling = (ledger: Ledger, runId: string, { attempt, task, uncertainCalls =
     const isDone = "reducer" in task && effects.some(({ safe }) => !safe)
     return isDone ? { taskOutputs: { [task.id]: "done" } } : { retryTaskIds: [task.id] }
   }
-  const done = uncertainCalls.filter(({ tool }) => effects.some(({ action }) => action === tool))
+  const effectOf = (tool: string) => effects.find(({ action }) => action === tool)
+  const done = uncertainCalls.filter(({ tool }) => effectOf(tool))
   const undone = uncertainCalls.filter((call) => !done.includes(call))
   return {
-    toolResults: { [task.id]: done.map(({ toolCallId }) => ({ toolCallId, output: "done" })) },
+    toolResults: {
+      [task.id]: done.map(({ tool, toolCallId }) => ({ toolCallId, output: effectOf(tool)?.result ?? "done" }))
+    },
     retryToolCallIds: { [task.id]: undone.map(({ toolCallId }) => toolCallId) }
   }
 }
@@ -49,25 +58,63 @@ const attend = (ledger: Ledger, { runId, verdict }: Order, { tasks }: Snapshot) 
     )
   )
 
-/** Enqueues a run, and until it has finished, answers its approvals and reconciles it from the ledger. */
+/** Sends each of an errand's values twice, before its task waits for it or after. */
+const sendValues = Effect.fnUntraced(function* (runId: string, every: number) {
+  const runs = yield* Runs.Runs
+  const values = [["offer", "offer"], ...payments.map((payment) => ["paid", payment])] as const
+  for (const [topic, value] of values.flatMap((each) => [each, each])) {
+    yield* Effect.sleep(yield* Random.nextIntBetween(0, 5 * every))
+    const sent = runs.send({ scope, runId }, topic, value, { requestId: value, wait: 0 })
+    yield* patiently(
+      Effect.catchTag(sent, "RunFinished", () => Effect.void),
+      every
+    )
+  }
+})
+
+/** Enqueues a run, and until it has settled, sends it values, answers its approvals and reconciles it from the ledger. */
 export const seeThrough = (definition: Definition, ledger: Ledger, order: Order, every = 200) =>
   Effect.gen(function* () {
     const [swarm, runs, store] = yield* Effect.all([definition, Runs.Runs, SwarmStore.SwarmStore])
     const { admission, budget, runId, tasks } = order
     const key = { scope, runId }
-    const again = { while: isPassing, schedule: Schedule.spaced(every) }
-    yield* swarm.enqueue({ ...key, tasks, budget, admission }).pipe(
-      Effect.retry(again),
-      Effect.catchTag("RunExists", () => Effect.void)
-    )
+    const enqueued = patiently(swarm.enqueue({ ...key, tasks, budget, admission }), every)
+    yield* Effect.catchTag(enqueued, "RunExists", () => Effect.void)
+    if (tasks.some(({ id }) => id === "errand")) yield* sendValues(runId, every)
     const look = Effect.gen(function* () {
-      const { attention, status } = yield* store.head(key)
-      if (SwarmStore.isFinished(status)) return true
-      if (attention) yield* attend(ledger, order, yield* runs.get(key))
+      const head = yield* store.head(key)
+      if (SwarmStore.isSettled(head)) return true
+      if (head.attention) yield* attend(ledger, order, yield* runs.get(key))
       return false
     })
-    while (!(yield* Effect.retry(look, again))) yield* Effect.sleep(every)
+    while (!(yield* patiently(look, every))) yield* Effect.sleep(every)
   }).pipe(
     // The checker reports these.
     Effect.catchTag("RunNotFound", "RunDamaged", () => Effect.void)
   )
+
+/**
+ * Keeps a schedule of a tick a second, and reconciles its runs and all children. Once `isBusy` says no, it pauses the
+ * schedule, and ends when those runs have settled.
+ */
+export const seeOthersThrough = Effect.fnUntraced(function* (
+  definition: Definition,
+  ledger: Ledger,
+  isBusy: () => boolean,
+  every = 200
+) {
+  const [swarm, runs] = yield* Effect.all([definition, Runs.Runs])
+  const key = { scope, scheduleId: "each-second" }
+  const attendAll = Effect.gen(function* () {
+    for (const { runId } of yield* unordered({ attention: true }))
+      yield* attend(ledger, plainOrder(runId), yield* runs.get({ scope, runId }))
+  })
+  const round = Effect.delay(patiently(attendAll, every), every)
+  const isQuiet = Effect.gen(function* () {
+    const { last, paused } = yield* runs.getSchedule(key)
+    if (!paused) yield* runs.pauseSchedule(key, { wait: 0 })
+    return paused && last?.status !== "running" && (yield* unordered()).every(SwarmStore.isSettled)
+  })
+  yield* patiently(swarm.schedule({ ...key, cron: "* * * * * *", tasks: shipment }), every)
+  while (isBusy() || !(yield* patiently(isQuiet, every))) yield* round
+})

@@ -32,6 +32,24 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
     ["safe tasks replayed", count(isReplay)],
     ["starts that no runner claimed", count((event) => event.type === "task.requeued" && event.reason === "unclaimed")],
     ["tasks that needed reconciliation", count(({ type }) => type === "task.interrupted")],
+    ["steps finished", count(({ type }) => type === "step.finished")],
+    [
+      "steps that were in doubt",
+      count(
+        (event) =>
+          /^tool\.(supplied|authorised)/.test(event.type) &&
+          "toolCallId" in event &&
+          event.toolCallId.startsWith("step_")
+      )
+    ],
+    ["handlers parked", count(({ type }) => type === "task.parked")],
+    ["values received", count((event) => event.type === "wait.ended" && event.value !== undefined)],
+    ["children", count(({ type }) => type === "child.requested")],
+    ["ticks with a run", count(({ type }) => type === "schedule.fired")],
+    [
+      "ticks skipped",
+      events.reduce((sum, event) => sum + (event.type === "schedule.skipped" ? (event.count ?? 0) : 0), 0)
+    ],
     ["uncertain calls given a result", count(({ type }) => type === "tool.supplied")],
     ["uncertain calls run again", count(({ type }) => type === "tool.authorised")],
     ["late effects of voided attempts", only(ledger, "effect").length - effects.length],

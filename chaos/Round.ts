@@ -9,7 +9,7 @@ import { gather } from "./Evidence.ts"
 import { deal } from "./Faults.ts"
 import * as Fleet from "./Fleet.ts"
 import * as Ledger from "./Ledger.ts"
-import { seeThrough } from "./Operator.ts"
+import { seeOthersThrough, seeThrough } from "./Operator.ts"
 import { storeAt } from "./stores.ts"
 import * as Witness from "./Witness.ts"
 import * as Workload from "./Workload.ts"
@@ -37,7 +37,7 @@ export const play = Effect.fnUntraced(function* (round: Round, faults: number, s
   const workers = yield* Fleet.make(backend, ledger, round === "cluster" ? "driver" : "worker")
   const runners = round === "cluster" ? yield* Fleet.make(backend, ledger, "runner") : Fleet.none
   const orders: Array<Workload.Order> = []
-  let [dealing, ordered] = [true, 0]
+  let [dealing, ordered, supplying] = [true, 0, true]
 
   const supply = Effect.gen(function* () {
     const index = ordered++
@@ -48,7 +48,12 @@ export const play = Effect.fnUntraced(function* (round: Round, faults: number, s
 
   const storm = Effect.gen(function* () {
     while (![...workers.seats, ...runners.seats].every(({ free }) => free)) yield* Effect.sleep(50)
-    const operator = yield* Effect.fork(Effect.replicateEffect(supply, openRuns, { concurrency: "unbounded" }))
+    const supplied = Effect.map(
+      Effect.replicateEffect(supply, openRuns, { concurrency: "unbounded" }),
+      () => (supplying = false)
+    )
+    const others = seeOthersThrough(definition, ledger, () => supplying)
+    const operator = yield* Effect.fork(Effect.zip(supplied, others, { concurrent: true }))
     const dealer = Effect.withRandom(deal(backend, workers.seats, runners.seats, faults), Random.make(seed))
     const dealt = yield* Effect.raceFirst(dealer, Effect.zipRight(Fiber.join(operator), Effect.never))
     dealing = false

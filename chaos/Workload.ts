@@ -1,6 +1,7 @@
-import { Agent, type Model, Reducer, Swarm, Tool } from "@effect-swarm/core"
+import { Agent, type ChildDefinition, type Model, Reducer, Swarm, Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
+import { errandsOf } from "./Errands.ts"
 import type { Attempt, Ledger } from "./Ledger.ts"
 
 export const scope = "chaos"
@@ -48,7 +49,8 @@ export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, pace = 200 
     refund: Tool.make({ description: "Refunds the buyer.", needsApproval: true, execute: perform("refund", false) })
   }
 
-  return Swarm.define({
+  const errands = errandsOf(ledger, pause, pace, (): ChildDefinition => definition)
+  const definition = Swarm.define({
     name: "chaos",
     ...timing,
     leaseTtl,
@@ -56,6 +58,7 @@ export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, pace = 200 
     dynamic: {},
     agents: { clerk: Agent.make({ model, tools }) },
     reducers: {
+      ...errands,
       read: Reducer.make({ execute: perform("read", true) }),
       charge: Reducer.make({ execute: perform("charge", false) }),
       flaky: Reducer.make({
@@ -74,6 +77,7 @@ export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, pace = 200 
       })
     }
   })
+  return definition
 }
 
 export type Definition = ReturnType<typeof define>
@@ -100,11 +104,24 @@ const graph: Order["tasks"] = [
   { id: "total", reducer: "read", replay: "safe", dependsOn: ["charge", "flaky"], afterTree: ["split"] }
 ]
 
-/** Graphs and teams of agents by turns. A team wants nine model calls, and four teams share a budget for 26. */
+const errands: Order["tasks"] = [
+  { id: "errand", reducer: "errand" },
+  { id: "haggle", reducer: "haggle", delay: 100 }
+]
+
+export const plainOrder = (runId: string, tasks: Order["tasks"] = []): Order => ({
+  runId,
+  tasks,
+  budget: {},
+  admission: [],
+  verdict: "approve"
+})
+
+/** Every other run is a team of agents, and the rest are graphs and errands by turns. A team wants nine model calls, and four teams share a budget for 26. */
 export const orderOf = (index: number): Effect.Effect<Order> =>
   Effect.gen(function* () {
     const runId = `run-${index}`
-    if (index % 2 === 0) return { runId, tasks: graph, budget: {}, admission: [], verdict: "approve" }
+    if (index % 2 === 0) return plainOrder(runId, index % 4 === 0 ? graph : errands)
     const group = Math.floor(index / 8)
     return {
       runId,

@@ -7,7 +7,7 @@ import { join } from "node:path"
 import { check } from "../../../chaos/Checker.ts"
 import { gather } from "../../../chaos/Evidence.ts"
 import * as Ledger from "../../../chaos/Ledger.ts"
-import { seeThrough } from "../../../chaos/Operator.ts"
+import { seeOthersThrough, seeThrough } from "../../../chaos/Operator.ts"
 import * as Witness from "../../../chaos/Witness.ts"
 import * as Workload from "../../../chaos/Workload.ts"
 
@@ -23,9 +23,10 @@ beforeAll(async () => {
     Layer.provide(MemoryStore.layer)
   )
   const program = Effect.gen(function* () {
-    const [graph, team] = yield* Effect.forEach([0, 1], Workload.orderOf)
-    const orders = [graph, { ...team, budget: { modelCalls: 9 }, verdict: "approve" }]
+    const [graph, team, errand] = yield* Effect.forEach([0, 1, 2], Workload.orderOf)
+    const orders = [graph, { ...team, budget: { modelCalls: 9 }, verdict: "approve" }, errand]
     yield* Effect.forEach(orders, (order) => seeThrough(definition, ledger, order, 10))
+    yield* seeOthersThrough(definition, ledger, () => !ledger.read().some(({ name }) => name === "tick"), 10)
     sound = yield* gather(orders, ledger)
     missing = (yield* gather([{ ...graph, runId: "never-stored" }], ledger)).journals[0]
   })
@@ -38,7 +39,7 @@ const after = (tamper) => {
   const evidence = structuredClone(sound)
   const { accounts, journals, ledger } = evidence
   const entry = (fields) => ledger.find((each) => Object.entries(fields).every(([name, value]) => each[name] === value))
-  tamper({ accounts, entry, graph: journals[0], team: journals[1], ledger })
+  tamper({ accounts, entry, graph: journals[0], team: journals[1], errand: journals[2], journals, ledger })
   return Object.fromEntries(Object.entries(check(evidence)).filter(([, violations]) => violations.length > 0))
 }
 
@@ -100,6 +101,53 @@ const cases = {
       ({ entry, ledger }) => ledger.unshift({ ...entry({ action: "pay" }), kind: "void" })
     ],
     ["a denied call that ran", /unapproved/, ({ team }) => (eventOf(team, "approval.answered").approved = false)]
+  ],
+  "no step twice, and every pass alike": [
+    [
+      "a step that ran again",
+      /quote of errand ran 2 times/,
+      ({ entry, ledger }) => ledger.push(entry({ action: "quote" }))
+    ],
+    ["a made-up result", /no run of it gave/, ({ errand }) => (eventOf(errand, "step.finished").body = "other")],
+    [
+      "a race with two winners",
+      /different things for winner/,
+      ({ entry, ledger }) => ledger.push({ ...entry({ name: "winner" }), value: "other" })
+    ]
+  ],
+  "values once and in order, no early wake": [
+    [
+      "a short sleep",
+      /rest of errand woke \d+ ms early/,
+      ({ entry }) => (entry({ kind: "wake", name: "rest" }).at = 0)
+    ],
+    [
+      "a value received twice",
+      /balance of errand received deposit/,
+      ({ ledger }) => ledger.forEach((each) => each.name === "balance" && (each.value = "deposit"))
+    ],
+    [
+      "a value stored twice",
+      /deposit is stored 2 times/,
+      ({ errand }) => (eventOf(errand, "value.sent").body = "deposit")
+    ]
+  ],
+  "one run for each child and tick": [
+    [
+      "a lost child",
+      /child-.* never stored/,
+      ({ journals }) =>
+        journals.splice(
+          journals.findIndex(({ order }) => order.runId.startsWith("child-")),
+          1
+        )
+    ],
+    ["a second child", /nobody asked for child-/, ({ errand }) => (eventOf(errand, "child.requested").runId = "first")],
+    [
+      "a tick that ran twice",
+      /saw of each-second@/,
+      ({ entry, ledger }) => ledger.push({ ...entry({ name: "tick" }), runId: "twin" })
+    ]
   ],
   "no budget overrun": [
     [

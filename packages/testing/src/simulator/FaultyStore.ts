@@ -161,10 +161,11 @@ export const connect = (stores: Stores, link: Link): Stores => {
     archive: (run, archived) => call(store.archive(run, archived)),
     events: (...args) => call(store.events(...args)),
     bodies: (...args) => call(store.bodies(...args)),
-    send: (run, request) => call(store.send(run, request), () => {
-      recording.reach("inbox")
-      if (JSON.parse(request.data)._tag === "ChildReport") recording.reports.add(request.id)
-    }),
+    send: (run, request) =>
+      call(store.send(run, request), () => {
+        recording.reach("inbox")
+        if (JSON.parse(request.data)._tag === "ChildReport") recording.reports.add(request.id)
+      }),
     inbox: (...args) => call(store.inbox(...args)),
     announce: (worker) => call(store.announce(worker)),
     workers: call(store.workers),

@@ -149,7 +149,7 @@ export class Conversations {
         return void Object.assign(call, { stage: "delegated", delegation: event })
       case "tool.parked":
         this.expect(
-          call.stage === "started" && (call.steps ?? call.start?.idempotent),
+          call.stage === "started" && (call.steps ?? call.start?.idempotent ?? this.steps.mayLackRoom),
           "effect-twice",
           `${id} was parked, and may not run again.`
         )
@@ -176,7 +176,7 @@ export class Conversations {
       this.expect(this.isInDoubt(id), "liveness", `${id} awaits word of a call that it does not have.`)
     const own = threads.get(undefined)
     const hasAnswer = own?.answered && own.reply?.final
-    const mayPark = "agent" in plan || this.steps.hasOwn(id)
+    const mayPark = "agent" in plan || this.steps.hasOwn(id) || (event.type === "task.parked" && event.forRoom)
     if (event.type === "task.requeued" && wasRunning) {
       const mayGoOn = event.reason === "replay" ? hasAnswer : event.reason === "unclaimed" || mayPark
       this.expect(this.isSafe(node) || mayGoOn, "finality", `${id} is to run again, and is not declared safe.`)

@@ -41,6 +41,8 @@ const isUncertain = ({ latest, stage }: Entry) =>
 
 /** Follows what handlers put on record, and checks that nothing which has ended or is in doubt begins again unasked. */
 export class Steps {
+  /** Whether budget has been held for a child, so that a handler may be parked before its own child is on record. */
+  mayLackRoom = false
   private readonly books = new Map<string, Book>()
   private readonly graph: Graph
   private readonly expect: Expect
@@ -113,6 +115,7 @@ export class Steps {
       "order",
       `${taskId} began ${name} outside an attempt.`
     )
+    if (event.type === "child.requested" && event.hold) this.mayLackRoom = true
     if (entry) this.beginAgain(entry, event)
     if (entry?.first.stepId === stepId) return void Object.assign(entry, { stage: "open", latest: event })
     this.expect(!book.entries.has(stepId), "steps", `${name} of ${taskId} has the id of another step.`)
