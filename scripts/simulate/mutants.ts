@@ -69,8 +69,8 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "admission ignores calls in flight",
     rule: "budget",
     file: "core/src/machine/Admission.ts",
-    from: "add(tally.spent, tally.held)",
-    to: "tally.spent"
+    from: "add(held, lent)",
+    to: "lent"
   },
   {
     name: "a tool runs without approval",
@@ -188,7 +188,98 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "an unfinished run is pruned",
     rule: "retention",
     file: "core/src/ports/MemoryRuns.ts",
-    from: "!unfinished.has(entry) && ",
-    to: ""
+    from: "isSettled(head) && head.updatedAt < before",
+    to: "head.updatedAt < before"
+  },
+  {
+    name: "a finished step runs again on the next pass",
+    rule: "steps",
+    file: "core/src/attempt/Steps.ts",
+    from: 'found?._tag === "Ended" || found?._tag === "Waiting"',
+    to: 'found?._tag === "Waiting"'
+  },
+  {
+    name: "a retry forgets a failure that the handler has acted on",
+    rule: "steps",
+    file: "core/src/attempt/Recall.ts",
+    from: " && found.step.end > latest) byName",
+    to: ") byName"
+  },
+  {
+    name: "a later pass gets the latest outcome first",
+    rule: "steps",
+    file: "core/src/attempt/Pass.ts",
+    from: "a.end - b.end",
+    to: "b.end - a.end"
+  },
+  {
+    name: "the newest value is received first",
+    rule: "waits",
+    file: "core/src/machine/WaitState.ts",
+    from: "sequence < sent[0]",
+    to: "sequence > sent[0]"
+  },
+  {
+    name: "a sleep lasts half its time",
+    rule: "waits",
+    file: "core/src/machine/Moves.ts",
+    from: "Math.ceil(after)",
+    to: "Math.ceil(after / 2)"
+  },
+  {
+    name: "a later pass asks for its child again",
+    rule: "children",
+    file: "core/src/attempt/ChildRuns.ts",
+    from: "if (!found) {",
+    to: 'if (found?._tag !== "Ended") {'
+  },
+  {
+    name: "a parent takes a child's outcome twice",
+    rule: "children",
+    file: "core/src/machine/Outbox.ts",
+    from: "return family.children.has(event.runId)",
+    to: "return true"
+  },
+  {
+    name: "the ticks of an outage leave no record",
+    rule: "ticks",
+    file: "core/src/machine/Schedules.ts",
+    from: "previous === undefined",
+    to: "true"
+  },
+  {
+    name: "a tick overlaps the run before it",
+    rule: "ticks",
+    file: "core/src/machine/Schedules.ts",
+    from: "family.children.size > 0",
+    to: "family.children.size > 1"
+  },
+  {
+    name: "admission ignores what is held for children",
+    rule: "budget",
+    file: "core/src/machine/Admission.ts",
+    from: "add(held, lent)",
+    to: "held"
+  },
+  {
+    name: "a task stays parked when its wait ends",
+    rule: "liveness",
+    file: "core/src/machine/Steps.ts",
+    from: "?.awaits.includes(wait.stepId))",
+    to: '?.awaits.includes(wait.stepId) && wait.kind !== "receive")'
+  },
+  {
+    name: "a cancelled run gets no onSettled",
+    rule: "cleanup",
+    file: "core/src/machine/Outbox.ts",
+    from: "&& !control.notified",
+    to: "&& !control.notified && !control.cancelling"
+  },
+  {
+    name: "a checkpoint forgets the values that nobody has received",
+    rule: "checkpoint",
+    file: "core/src/machine/WaitState.ts",
+    from: "values: [...values]",
+    to: "values: []"
   }
 ]

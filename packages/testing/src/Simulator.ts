@@ -36,25 +36,27 @@ type Needs<D extends Swarm.Any> = Exclude<
   SwarmStore.SwarmStore | BudgetStore.BudgetStore
 >
 
-type Trial<Task> = Options &
+type Trial<Task, Child> = Options &
   Omit<Swarm.RunOptions<Task, unknown>, "scope" | "runId" | "ifExists"> & {
     /**
      * Answers a task that waits for a person or a client. `chance` is a seeded number from 0 up to 1. Where it gives
      * nothing, the simulator approves, denies, retries, gives errors as results, fails tasks and raises budgets.
      */
     readonly answer?: ((entry: TaskEntry, chance: number) => Runs.Answers | undefined) | undefined
+    /** The other definitions that its handlers give to `runChild`, and theirs. */
+    readonly children?: ReadonlyArray<Child> | undefined
     /** Gives the value for a topic that a task waits on. Where it gives nothing, the simulator sends a string. */
     readonly send?: ((topic: string, chance: number) => unknown) | undefined
     /** The virtual time after which an unfinished run counts as stuck. Defaults to an hour. */
     readonly timeLimit?: Duration.DurationInput | undefined
   }
 
-export type DefinitionOptions<D extends Swarm.Any, E> = Trial<Swarm.TaskOf<D>> &
-  ([Needs<D>] extends [never]
+export type DefinitionOptions<D extends Swarm.Any, E, Child extends Swarm.Any = never> = Trial<Swarm.TaskOf<D>, Child> &
+  ([Needs<D | NoInfer<Child>>] extends [never]
     ? { readonly layer?: Layer.Layer<never, E> | undefined }
     : {
-        /** What the definition requires besides a store. Each simulated process builds it anew. */
-        readonly layer: Layer.Layer<Needs<D>, E>
+        /** What the definitions require besides a store. Each simulated process builds it anew. */
+        readonly layer: Layer.Layer<Needs<D | NoInfer<Child>>, E>
       })
 
 export interface Report {
@@ -131,16 +133,17 @@ export const run = (options: Options = {}): Effect.Effect<Report, SimulationFail
   )
 
 /** Does the same with your definition and tasks. Its handlers really run, many times, so give it stand-in services. */
-export const runDefinition = <D extends Swarm.Any, E = never>(
+export const runDefinition = <D extends Swarm.Any, E = never, Child extends Swarm.Any = never>(
   definition: D,
-  options: DefinitionOptions<NoInfer<D>, E>
+  options: DefinitionOptions<NoInfer<D>, E, Child>
 ): Effect.Effect<Report, SimulationFailed | InvalidInput> =>
   Effect.gen(function* () {
-    const given: Trial<any> & { readonly layer?: Layer.Layer<never, E> | undefined } = options
-    const { answer, layer, runs, seed, send, shrink, timeLimit = "1 hour", ...rest } = given
+    const given: Trial<any, Child> & { readonly layer?: Layer.Layer<never, E> | undefined } = options
+    const { answer, children, layer, runs, seed, send, shrink, timeLimit = "1 hour", ...rest } = given
     const leaseTtl = Duration.toMillis(definition.options.leaseTtl ?? "10 seconds")
     const subject: Subject = {
       options: definition.options,
+      children: children?.map((child) => child.options),
       layer: layer ?? Layer.empty,
       hasFibers: layer !== undefined,
       answer,

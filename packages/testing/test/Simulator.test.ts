@@ -45,6 +45,16 @@ const features = {
   checkpoint: "whole compared dropped changed stale",
   removed: "prune delete",
   "shared budget": "Accepted Refused",
+  "step.started": "idempotent unsafe",
+  "wait.started": "sleep receive",
+  "wait.ended": "time value",
+  "task.parked": "waiting suspended attention",
+  "child.requested": "held",
+  "child.reported": "suspended running",
+  "child.ended": "completed partial cancelled",
+  "schedule.fired": "manual",
+  "schedule.skipped": "overlap outage paused",
+  schedule: "set remove",
   error: "LeaseHeld LeaseLost RunNotFinished"
 }
 
@@ -56,6 +66,16 @@ const expected = [
   ..."agent.looked agent.done pin.added channel.created run.configured".split(" ").map((type) => `colony:${type}`),
   "task.failed: TurnLimitReached",
   "claim.offered",
+  ..."task.delayed task.cancelling tool.parked child.raised run.notified".split(" "),
+  ...["failed", "to be retried"].map((how) => `step.finished: ${how}`),
+  ...["step.started", "wait.started", "child.requested"].map((type) => `${type}: in a tool`),
+  ...["all", "latest", "none"].map((catchUp) => `schedule.set: catchUp ${catchUp}`),
+  "schedule.set: overlap allow",
+  "task.parked: for room",
+  "run.started: depth 2",
+  "approval.requested: nested",
+  "tool.supplied: expired",
+  "fork step.started",
   "task.failed: cohort budget",
   "search channel.posted",
   "crew claim.taken",
@@ -88,7 +108,7 @@ const playSeed = (seed) => play(sample(seed), generate(seed))
 it("a seed gives the same journal each time, but for the ids that the engine makes up", async () => {
   const textOf = ({ journals }) =>
     JSON.stringify(journals, (key, value) => (key === "stack" || key === "digest" ? undefined : value)).replace(
-      /call_[0-9a-f]{20}|drain-[0-9a-f-]{36}/g,
+      /[0-9a-f][0-9a-f-]{19,}/g,
       "id"
     )
   const texts = new Set()
@@ -184,6 +204,36 @@ it("the checker finds a fork that is no copy, lacks its edit or repeats an effec
   expect(rulesOf(copy.slice(0, hold), { retryTaskIds: ["b"] })).toEqual([])
 })
 
+it("the checker finds a repeated step, a reused value, a short sleep, a second outcome and a lost tick", async () => {
+  const script = [
+    { kind: "step", takes: 1 },
+    { kind: "receive", topic: "news" },
+    { kind: "receive", topic: "news" },
+    { kind: "sleep", millis: 50 },
+    { kind: "child", tasks: [] }
+  ]
+  const runs = [{ scope: "s", runId: "r", tasks: [{ id: "a", reducer: "step", input: { script } }] }]
+  const set = { kind: "set", delay: 0, cron: "* * * * * *", tasks: [] }
+  const schedule = [set, { kind: "remove", delay: 2100 }]
+  const { journals } = await play(sample(1), { ...calm, workers: true, actions: [], runs, schedule })
+  /** The rules that break when the last event that matches is replaced. */
+  const broken = (matches, replace) => {
+    const { events } = journals.find((journal) => journal.events.some(matches))
+    const at = events.findLastIndex(matches)
+    const edited = events.toSpliced(at, 1, ...replace(events[at], events))
+    return Invariants.check(edited.map((event, index) => ({ ...event, sequence: index + 1 }))).map(({ rule }) => rule)
+  }
+  const is = (type, name?) => (event) => event.type === type && (name ?? event.name) === event.name
+  expect(broken(is("step.finished"), (end) => [end])).toEqual([])
+  expect(broken(is("child.ended"), (end, events) => [end, events.find(is("step.started"))])).toContain("steps")
+  expect(broken(is("wait.ended", "c"), (_, events) => [{ ..._, value: events.find(is("wait.ended")).value }])).toEqual([
+    "waits"
+  ])
+  expect(broken(is("wait.ended", "d"), (end) => [{ ...end, timestamp: end.timestamp - 1 }])).toEqual(["waits"])
+  expect(broken(is("child.ended"), (end) => [end, end])).toEqual(["children"])
+  expect(broken(is("schedule.fired"), (fired) => [{ ...fired, at: fired.at - 1000 }])).toContain("ticks")
+})
+
 it("a failure shrinks to the action and the edit that cause it, and shows a removed run", async () => {
   const runs = [{ scope: "s", runId: "r", tasks: ["a", "b"].map((id) => ({ id, reducer: "step", input: {} })) }]
   const edits = { a: { input: { takes: 1 } }, b: { output: 1 } }
@@ -260,6 +310,31 @@ it.live("so does one with tasks as values, a Standard Schema and a handler that 
     const { reached } = yield* Simulator.runDefinition(Own, { runs: 5, tasks })
     expect([...seen]).toEqual(["4 function"])
     expect(reached["task.failed: InvalidGraph"]).toBeUndefined()
+  })
+)
+
+it.live("so does an async one that sleeps for long, receives values and has a child of another definition", () =>
+  Effect.gen(function* () {
+    const Shipping = Swarm.define({
+      name: "shipping",
+      replay: "safe",
+      reducers: { pack: { execute: () => "Packed." } }
+    })
+    const seen = new Set()
+    const fulfil = Reducer.make({
+      replay: "safe",
+      execute: async (_, { receive, runChild, sleep, step }) => {
+        await step("invoice", async () => new Date(5), { output: Schema.Date, idempotent: true })
+        const { cents } = await receive("paid", { schema: Schema.Struct({ cents: Schema.Int }) })
+        await sleep("cool-off", "1 minute").finally(() => seen.add(cents))
+        const { tasks } = await runChild("ship", Shipping, { tasks: [{ id: "box", reducer: "pack" }] })
+        seen.add(tasks[0].result?.output)
+      }
+    })
+    const Shop = Swarm.define({ name: "shop", pollInterval: "10 seconds", reducers: { fulfil } })
+    const tasks = [{ id: "order", reducer: "fulfil" }]
+    yield* Simulator.runDefinition(Shop, { runs: 5, tasks, children: [Shipping], send: () => ({ cents: 700 }) })
+    expect([...seen]).toEqual(expect.arrayContaining([700, "Packed."]))
   })
 )
 

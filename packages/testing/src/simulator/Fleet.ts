@@ -12,14 +12,15 @@ import { connect, type Link, type Stores } from "./FaultyStore.ts"
 import type { Kernel, Process } from "./Kernel.ts"
 import type { Recording } from "./Recording.ts"
 import { Probes } from "./Probes.ts"
-import type { Fault, Scenario, Subject } from "./Scenario.ts"
+import { facetsOf, type Fault, type Scenario, type Subject } from "./Scenario.ts"
 
 export type Service = Swarm.Swarm
 
-/** A process with the definition's layer. */
+/** A process with the layers of the definition and of its children. */
 export interface Instance {
   readonly process: Process
-  readonly swarm: Service
+  /** By their definitions' names. */
+  readonly swarms: ReadonlyMap<string, Service>
   /** A client without the definition, which leaves the runs that it answers to the workers. */
   readonly client: Runs.Runs | undefined
   readonly trouble: Link["trouble"]
@@ -52,13 +53,16 @@ export class Fleet {
   private readonly world: World
   private readonly meddle: Meddle
   private readonly probes: Probes
-  private readonly definition: Swarm.Any
+  private readonly definitions: ReadonlyArray<Swarm.Any>
 
   constructor(world: World, meddle: Meddle) {
     this.world = world
     this.meddle = meddle
     this.probes = new Probes(world.kernel, world.recording)
-    this.definition = Swarm.define<string, any, any, any>(this.probes.definition(world.subject.options))
+    const { children = [], options } = world.subject
+    this.definitions = [options, ...children].map((each) =>
+      Swarm.define<string, any, any, any>(this.probes.definition(each))
+    )
     this.boot()
     this.boot()
   }
@@ -72,12 +76,13 @@ export class Fleet {
   }
 
   /** Makes a call in one of the processes that are up, and gives that process. */
-  ask(dice: Dice, call: Call, except?: Process): Process | undefined {
+  ask(dice: Dice, call: Call, except?: Process, definition = this.world.subject.options.name): Process | undefined {
     const instance = dice.any([...this.instances].filter(({ process }) => process !== except))
-    if (!instance) return undefined
+    const swarm = instance?.swarms.get(definition)
+    if (!instance || !swarm) return undefined
     const note = ({ _tag }: { readonly _tag: string }) =>
       Effect.sync(() => this.world.recording.reach(`error: ${_tag}`))
-    this.call(instance.process, Effect.catchAll(call(instance.swarm, instance.client), note))
+    this.call(instance.process, Effect.catchAll(call(swarm, instance.client), note))
     return instance.process
   }
 
@@ -156,28 +161,24 @@ export class Fleet {
       const services: Context.Context<any> = Context.unsafeMake(
         Context.merge(Option.isSome(model) ? Context.add(own, Model.Model, model.value) : own, stores).unsafeMap
       )
-      const built = yield* Effect.provide(Layer.buildWithMemoMap(this.definition.layer, memo, scope), services)
+      const swarms = new Map<string, Service>()
+      for (const definition of this.definitions) {
+        const built = yield* Effect.provide(Layer.buildWithMemoMap(definition.layer, memo, scope), services)
+        swarms.set(definition.options.name, Context.unsafeGet(built, definition))
+      }
       let client: Runs.Runs | undefined
       if (scenario.workers) {
-        const worker = Worker.layer(this.definition, { capacity: scenario.capacity })
+        const worker = Worker.layer(this.definitions, { capacity: scenario.capacity })
         yield* Effect.provide(Layer.buildWithMemoMap(worker, memo, workerScope), services)
-        const { facets, leaseTtl, pollInterval } = subject.options
-        const bare = Layer.buildWithScope(Runs.layer({ facets, leaseTtl, pollInterval }), scope)
+        const { leaseTtl, pollInterval } = subject.options
+        const bare = Layer.buildWithScope(Runs.layer({ facets: facetsOf(subject), leaseTtl, pollInterval }), scope)
         client = Context.get(yield* Effect.provide(bare, stores), Runs.Runs)
       }
       const stopWorker = Scope.close(workerScope, Exit.void)
       const close = Effect.forEach([workerScope, scope, userScope], (each) => Scope.close(each, Exit.void), {
         discard: true
       })
-      const instance: Instance = {
-        process,
-        trouble,
-        stopWorker,
-        close,
-        client,
-        swarm: Context.unsafeGet(built, this.definition)
-      }
-      this.instances.add(instance)
+      this.instances.add({ process, trouble, stopWorker, close, client, swarms })
     })
     process.fork(Effect.catchAllCause(build, (cause) => Effect.sync(() => (this.failure = cause))))
   }

@@ -60,7 +60,8 @@ export class Operator {
   }
 
   private ask(action: Call, except?: Process) {
-    this.fleet.ask(this.dice, action, except)
+    const [first] = this.recording.events
+    this.fleet.ask(this.dice, action, except, first?.type === "run.started" ? first.definition : undefined)
   }
 
   /** Once another run has taken the id, a call by key may have been about that one. */

@@ -14,7 +14,7 @@ import { withFaultyCheckpoints } from "./FaultyCheckpoints.ts"
 import { Fleet, type World } from "./Fleet.ts"
 import { Kernel, type Process } from "./Kernel.ts"
 import { Recording, type RunRecording } from "./Recording.ts"
-import type { Scenario, Subject } from "./Scenario.ts"
+import { facetsOf, type Scenario, type Subject } from "./Scenario.ts"
 
 export interface Played {
   /** One for each run that was ever stored. */
@@ -31,10 +31,7 @@ export interface Played {
 }
 
 const withRuns = <A, E>({ stores, subject }: World, use: (runs: Runs.Runs) => Effect.Effect<A, E>) =>
-  Effect.flatMap(Runs.Runs, use).pipe(
-    Effect.provide(Runs.layer({ facets: subject.options.facets })),
-    Effect.provide(stores)
-  )
+  Effect.flatMap(Runs.Runs, use).pipe(Effect.provide(Runs.layer({ facets: facetsOf(subject) })), Effect.provide(stores))
 
 const isIdle = ({ dead, fibers, listeners, timers }: Process) => dead || fibers.length + listeners + timers === 0
 
@@ -70,20 +67,24 @@ const forkOf = ({ forks, runs }: Recording, { events: [first], runId }: RunRecor
   return { ...fork, source: source.events, stored: source === fork.source ? fork.stored : 0 }
 }
 
-const check = (
-  { recording, subject: { options, patterns, violations = [] } }: World,
-  journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>
-) => [
+const check = ({ recording, subject }: World, journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>) => [
   ...[...journals].flatMap(([run, journal]) => {
     const { commits, runId, sights, work } = run
-    const evidence = { commits, sights, work, patterns, sent: recording.sent, fork: forkOf(recording, run) }
+    const evidence = {
+      commits,
+      sights,
+      work,
+      patterns: subject.patterns,
+      sent: recording.sent,
+      fork: forkOf(recording, run)
+    }
     return Invariants.check(journal, evidence).map((violation) => ({ ...violation, runId }))
   }),
-  ...recording.runs.flatMap((run) => checkCheckpoints(recording, run, options.facets)),
+  ...recording.runs.flatMap((run) => checkCheckpoints(recording, run, facetsOf(subject))),
   ...checkAcrossRuns(recording, journals),
   ...checkSharedBudgets(recording, [...journals.values()]),
   ...checkRelatives(recording),
-  ...violations,
+  ...(subject.violations ?? []),
   ...recording.violations
 ]
 

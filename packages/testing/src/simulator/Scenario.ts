@@ -84,6 +84,8 @@ export interface Scenario {
 /** The code under simulation. */
 export interface Subject {
   readonly options: Swarm.Options
+  /** The other definitions that its handlers run as children. */
+  readonly children?: ReadonlyArray<Swarm.Options> | undefined
   readonly layer: Layer.Layer<never, unknown>
   /** Whether the layer may keep fibers of its own. */
   readonly hasFibers: boolean
@@ -106,6 +108,10 @@ export interface Subject {
   readonly leaseTtl: number
   readonly timeLimit: number
 }
+
+export const facetsOf = ({ children = [], options }: Subject): ReadonlyArray<Facet.Facet> => [
+  ...new Set([options, ...children].flatMap(({ facets = [] }) => facets))
+]
 
 const checkpointsOf = (dice: Dice): Scenario["checkpoints"] =>
   dice.maybe(0.4, {

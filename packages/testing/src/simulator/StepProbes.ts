@@ -10,7 +10,7 @@ import type { Activity, Asked, Given } from "./checks/Evidence.ts"
 import { fieldOf } from "./checks/Posts.ts"
 import type { Kernel } from "./Kernel.ts"
 
-type Call = Effect.Effect<unknown, unknown> & PromiseLike<unknown>
+type Call = Effect.Effect<unknown, unknown> & Pick<Promise<unknown>, "then" | "catch" | "finally">
 
 /** A call that tells when a handler begins to wait for it, and how that ends. */
 class Watched extends Effectable.Class<unknown, unknown> implements Call {
@@ -34,13 +34,21 @@ class Watched extends Effectable.Class<unknown, unknown> implements Call {
   then<B = unknown, C = never>(
     onValue?: ((value: unknown) => B | PromiseLike<B>) | null,
     onError?: ((error: unknown) => C | PromiseLike<C>) | null
-  ): PromiseLike<B | C> {
+  ): Promise<B | C> {
     const end = this.begin()
     void this.call.then(
       (value) => end(Exit.succeed(value)),
       (error) => end(Exit.fail(error))
     )
     return this.call.then(onValue, onError)
+  }
+
+  catch<C = never>(onError?: ((error: unknown) => C | PromiseLike<C>) | null) {
+    return this.then(undefined, onError)
+  }
+
+  finally(onEnd?: (() => void) | null) {
+    return this.then().finally(onEnd)
   }
 }
 
