@@ -1,6 +1,6 @@
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
-import { Clock, Effect, Layer, Schema, Stream } from "effect"
+import { Clock, Deferred, Effect, Layer, Schema, Stream } from "effect"
 import { Agent, Journal, Leases, MemoryStore, Swarm, Tool } from "../src/index.ts"
 
 it.live("a repeated approval does not run an uncertain call again", () => {
@@ -164,4 +164,59 @@ it.live("a task that continues a blocked one waits for the conversation that thi
     const b = yield* swarm.run({ scope: "shop", tasks: [turn("last", { runId: "a", taskId: "blocked" })] })
     for (const run of [a, b]) expect(Swarm.outputOf(yield* run.result, "clerk", "last")).toBe("5")
   }).pipe(Effect.provide(Desk.layer), Effect.provide([MemoryStore.layer, model]))
+})
+
+/** Ends a handler's pass once it waits. */
+const park = (run) =>
+  Effect.zipRight(Stream.runHead(Stream.filter(run.events(), ({ type }) => type === "wait.started")), run.drain())
+
+const goOn = (swarm, run) =>
+  swarm.send(run, "go", true).pipe(
+    Effect.zipRight(swarm.resume({ ...run, ifHeld: "standBy" })),
+    Effect.flatMap(({ finished }) => finished)
+  )
+
+it.live("a child that was refused stays refused on a later pass, so its fallback is not joined by the child", () => {
+  const done = []
+  const Helper = Swarm.define({ name: "helper", reducers: { work: { execute: () => void done.push("child") } } })
+  const order = {
+    execute: (_, { receive, runChild, step }) =>
+      runChild("help", Helper, { tasks: [{ id: "a", reducer: "work" }], budget: { modelCalls: 5 } }).pipe(
+        Effect.catchTag("BudgetExceeded", () => step("by hand", () => void done.push("fallback"))),
+        Effect.zipRight(receive("go"))
+      )
+  }
+  const Desk = Swarm.define({ name: "desk", reducers: { order } })
+  return Effect.gen(function* () {
+    const swarm = yield* Desk
+    const run = yield* swarm.run({ scope: "shop", budget: { modelCalls: 1 }, tasks: [{ id: "a", reducer: "order" }] })
+    yield* park(run)
+    yield* swarm.raiseBudget(run, { modelCalls: 9 })
+    const { tasks } = yield* goOn(swarm, run)
+    expect([tasks[0].status, done]).toEqual(["completed", ["fallback"]])
+  }).pipe(Effect.provide([Desk.layer, Helper.layer]), Effect.provide(MemoryStore.layer))
+})
+
+it.live("a retry keeps a failure whose compensation was cut off and run again, on every later pass", () => {
+  let charges = 0
+  const order = {
+    retry: { attempts: 2, delay: 0 },
+    execute: (_, { attempt, receive, step }) =>
+      Effect.gen(function* () {
+        yield* Effect.ignore(step("charge", () => Effect.fail(++charges)))
+        const begun = yield* Deferred.make()
+        const hang = Effect.zipRight(Deferred.fail(begun, "Cut off."), Effect.never)
+        const refund = step("refund", () => (attempt === 1 ? hang : null), { idempotent: true })
+        yield* Effect.raceFirst(refund, Deferred.await(begun))
+        yield* receive("go")
+      })
+  }
+  const Desk = Swarm.define({ name: "desk", reducers: { order } })
+  return Effect.gen(function* () {
+    const swarm = yield* Desk
+    const run = yield* swarm.run({ scope: "shop", tasks: [{ id: "a", reducer: "order" }] })
+    yield* park(run)
+    const { tasks } = yield* goOn(swarm, run)
+    expect([tasks[0].status, charges]).toEqual(["completed", 1])
+  }).pipe(Effect.provide(Desk.layer), Effect.provide(MemoryStore.layer))
 })

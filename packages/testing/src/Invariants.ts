@@ -115,7 +115,7 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     const judges =
       sequence === graph.forkedUpTo
         ? [observations, policies]
-        : [observations, ...board, claims, policies, waits, ticks]
+        : [observations, ...board, claims, policies, waits, ticks, family, deadlines]
     for (const commit of commits[sequence] ?? []) for (const reader of judges) reader.commit(commit)
     for (const each of work[sequence] ?? [])
       for (const reader of [observations, receipts, deadlines, histories, passes, family]) reader.work(each)

@@ -41,6 +41,7 @@ export class Operator {
   private readonly operatorOf: (run: RunRecording) => Operator
   /** The chance, at each look, that a task which waits for a value is sent one. */
   private readonly eagerness: number
+  private readonly waitsToTheEnd: boolean
   private raises = 1
 
   constructor(world: World, fleet: Fleet, scope: string, recording: RunRecording, operatorOf: Operator["operatorOf"]) {
@@ -52,7 +53,9 @@ export class Operator {
     // A child's id is random.
     const name = recording.parent ? world.recording.runs.indexOf(recording) : recording.runId
     this.dice = new Dice(world.scenario.seed, `operator ${name}`)
-    this.eagerness = new Dice(world.scenario.seed, `sender ${name}`).pick([0.06, 0.6])
+    const habits = new Dice(world.scenario.seed, `habits ${name}`)
+    this.eagerness = habits.pick([0.06, 0.6])
+    this.waitsToTheEnd = habits.chance(0.2)
   }
 
   private get tasks() {
@@ -73,7 +76,17 @@ export class Operator {
   private readonly see = (snapshot: Snapshot<any>) =>
     this.noteSight({ kind: "snapshot", snapshot, durable: this.recording.durable })
 
-  readonly awaitResult = (handle: Swarm.Handle<any>) => Effect.map(handle.result, this.see)
+  readonly awaitResult = (handle: Swarm.Handle<any>) =>
+    Effect.map(this.waitsToTheEnd ? handle.finished : handle.result, (snapshot) => {
+      const { runId, status } = snapshot.run
+      if (this.waitsToTheEnd && !SwarmStore.isFinished(status))
+        this.world.recording.violations.push({
+          rule: "state",
+          runId,
+          message: `finished gave a run that is ${status}.`
+        })
+      this.see(snapshot)
+    })
 
   /** Sends a request, sometimes twice at once, and notes what each sender is told. */
   private request(
@@ -227,6 +240,11 @@ export class Operator {
     })
   }
 
+  /** Its parent may not have heard of its end yet. */
+  private removeChild() {
+    if (this.recording.parent && this.dice.chance(0.4)) this.ask((swarm) => swarm.delete(this.key))
+  }
+
   private get pause() {
     return Effect.sleep(this.dice.between(1, this.world.subject.leaseTtl / 2))
   }
@@ -237,7 +255,7 @@ export class Operator {
     return Effect.gen(this, function* () {
       while (true) {
         const head = yield* Context.get(stores, SwarmStore.SwarmStore).head(this.key)
-        if (this.recording.isFinished) return
+        if (this.recording.isFinished) return this.removeChild()
         const isDue = head.lease === null && (head.hasRequests || (head.wakeAt ?? Infinity) <= kernel.now)
         if (isDue && !scenario.workers) this.resume()
         if (head.attention && !head.hasRequests && this.dice.chance(head.status === "suspended" ? 1 : 0.3))

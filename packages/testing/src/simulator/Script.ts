@@ -12,6 +12,7 @@ interface Step {
   readonly fails?: number | undefined
   readonly retry?: { readonly attempts: number; readonly delay: number } | undefined
   readonly timeout?: number | undefined
+  readonly callsModel?: boolean | undefined
 }
 
 type Single =
@@ -24,11 +25,13 @@ type Single =
 export type Line = (Single | { readonly kind: "race" | "all"; readonly branches: ReadonlyArray<Script> }) & {
   /** What the handler does if the line fails. Without it, the handler fails too. */
   readonly orElse?: Script | undefined
+  /** Only the first pass to come by has the line, as if a deploy had then removed it. */
+  readonly isRemoved?: boolean | undefined
 }
 
 export type Script = ReadonlyArray<Line>
 
-type Context = Durable & Pick<Reducer.Context, "attempt" | "runAgent" | "taskId">
+type Context = Durable & Pick<Reducer.Context, "attempt" | "generate" | "idempotencyKey" | "runAgent" | "taskId">
 
 type Call = Effect.Effect<unknown, unknown, any> & PromiseLike<unknown>
 
@@ -37,6 +40,7 @@ export class Interpreter {
   readonly violations: Array<Violation> = []
   /** By the idempotency key of the step that followed each race. */
   private readonly winners = new Map<string, number>()
+  private readonly removed = new Set<string>()
   /** Makes each result differ from any other. */
   private results = 0
   private readonly child: () => ChildDefinition
@@ -47,10 +51,15 @@ export class Interpreter {
     this.agent = agent
   }
 
-  private step({ fails = 0, idempotent, retry, takes, timeout }: Step, name: string, context: Context): Call {
+  private step(
+    { callsModel, fails = 0, idempotent, retry, takes, timeout }: Step,
+    name: string,
+    context: Context
+  ): Call {
     const run = ({ attempt }: StepContext) => {
       const result = `Result ${++this.results}.`
       const end = attempt + context.attempt - 1 <= fails ? Effect.fail(new Error(result)) : Effect.succeed(result)
+      if (callsModel) return Effect.zipRight(context.generate({ prompt: `${context.taskId} ${name}` }), end)
       return takes > 0 ? Effect.zipRight(Effect.sleep(takes), end) : end
     }
     return context.step(name, run, { idempotent, retry, timeout })
@@ -86,6 +95,16 @@ export class Interpreter {
     return context.step(`${name} winner`, run, { idempotent: true })
   }
 
+  /** The lines that this pass has, with their names. */
+  private *linesOf(script: Script, prefix: string, { idempotencyKey }: Context) {
+    for (const [index, line] of script.entries()) {
+      const name = prefix + String.fromCodePoint(97 + index)
+      if (this.removed.has(idempotencyKey + name)) continue
+      if (line.isRemoved) this.removed.add(idempotencyKey + name)
+      yield { ...line, name }
+    }
+  }
+
   private lineAsEffect(line: Line, name: string, context: Context): Effect.Effect<unknown, unknown, any> {
     if (!("branches" in line)) return Effect.suspend(() => this.call(line, name, context))
     const branches = line.branches.map((each, index) =>
@@ -99,8 +118,7 @@ export class Interpreter {
   }
 
   asEffect(script: Script, context: Context, prefix = ""): Effect.Effect<unknown, unknown, any> {
-    return Effect.forEach(script, (line, index) => {
-      const [name, { orElse }] = [nameOf(prefix, index), line]
+    return Effect.forEach(this.linesOf(script, prefix, context), ({ name, orElse, ...line }) => {
       const done = this.lineAsEffect(line, name, context)
       return orElse ? Effect.catchAll(done, () => this.asEffect(orElse, context, `${name}!`)) : done
     })
@@ -117,12 +135,9 @@ export class Interpreter {
   }
 
   async asPromise(script: Script, context: Context, prefix = ""): Promise<void> {
-    for (const [index, line] of script.entries()) {
-      const [name, { orElse }] = [nameOf(prefix, index), line]
+    for (const { name, orElse, ...line } of this.linesOf(script, prefix, context)) {
       const done = this.lineAsPromise(line, name, context)
       await (orElse ? done.catch(() => this.asPromise(orElse, context, `${name}!`)) : done)
     }
   }
 }
-
-const nameOf = (prefix: string, index: number) => prefix + String.fromCodePoint(97 + index)

@@ -26,7 +26,8 @@ const stepOf = (dice: Dice): Line => {
     idempotent: dice.maybe(0.4, true),
     fails,
     retry: dice.maybe(fails ? 0.5 : 0.1, { attempts: dice.between(2, 3), delay: timeOf(dice) }),
-    timeout: dice.maybe(0.08, dice.between(5, 30))
+    timeout: dice.maybe(0.08, dice.between(5, 30)),
+    callsModel: dice.maybe(0.08, true)
   }
 }
 
@@ -80,8 +81,10 @@ const lineOf = (dice: Dice, room: Room): Line => {
 const linesOf = (dice: Dice, room: Room, length: number): Script =>
   Array.from({ length }, () => ({ ...lineOf(dice, room), orElse: dice.maybe(0.55, dice.pick([[], [stepOf(dice)]])) }))
 
-export const scriptOf = (dice: Dice, children: number, most: number): Script =>
-  linesOf(dice, { children, branches: dice.pick([1, 1, 1, 2]) }, dice.between(1, most))
+export const scriptOf = (dice: Dice, children: number, most: number): Script => [
+  ...(dice.chance(0.1) ? [{ kind: "receive", topic: dice.pick(topics), isRemoved: true } as const] : []),
+  ...linesOf(dice, { children, branches: dice.pick([1, 1, 1, 2]) }, dice.between(1, most))
+]
 
 const withScript = (dice: Dice, task: Task): Task => {
   // The steps of a Rounds or a Team take only their own inputs.
@@ -92,6 +95,13 @@ const withScript = (dice: Dice, task: Task): Task => {
   const input = { ...Object(task.input), script: scriptOf(dice, dice.pick([1, 1, 2, 3]), 3) }
   return { ...task, ...options, ...{ input }, ...(dice.chance(0.25) && { reducer: "awaiting" }) }
 }
+
+const faultOf = (dice: Dice, kind: Fault["kind"], commits: number): Fault => ({
+  kind,
+  commit: dice.between(0, commits),
+  delay: dice.between(0, 20),
+  duration: 500
+})
 
 /** A run whose children compete for its budget. */
 const broodOf = (dice: Dice, run: Run): Run => {
@@ -104,8 +114,29 @@ const broodOf = (dice: Dice, run: Run): Run => {
   return { ...run, tasks, budget: { modelCalls: dice.between(2, 5) }, concurrency: 3 }
 }
 
+/** A run of races between longer branches, which is cut off often, and so has many passes. */
+const withRaces = (dice: Dice, scenario: Scenario): Scenario => {
+  const room = { children: 1, branches: 1, isRacing: true }
+  const race = (): Line => ({
+    kind: "race",
+    branches: Array.from({ length: dice.between(2, 3) }, () => linesOf(dice, room, dice.between(1, 3))),
+    orElse: dice.maybe(0.7, [])
+  })
+  const task = {
+    id: "a0",
+    reducer: dice.pick(["step", "awaiting"]),
+    input: { script: [race(), race(), stepOf(dice)] },
+    retry: { attempts: 3, delay: 10 }
+  }
+  const faults = Array.from({ length: 4 }, () =>
+    faultOf(dice, dice.pick(["crash", "crashAfterCommit", "drain", "send"]), 25)
+  )
+  return { ...scenario, runs: [{ scope: "simulation", runId: "a", tasks: [task] }], actions: [], faults }
+}
+
 /** The scenario with steps and waits in most of its first runs' tasks, and faults spread over the longer runs. */
 export const withWaits = (dice: Dice, scenario: Scenario): Scenario => {
+  if (dice.chance(0.12)) return withRaces(dice, scenario)
   const [first] = scenario.runs
   const brood = first && dice.maybe(0.15, broodOf(dice, first))
   const scripted = (run: Run): Run => ({ ...run, tasks: run.tasks.map((task) => withScript(dice, task)) })
@@ -115,7 +146,7 @@ export const withWaits = (dice: Dice, scenario: Scenario): Scenario => {
   const actions = [...(brood ? [] : scenario.actions), ...forks]
   const requests = (["send", "send", "send", "cancelTask", "crash", "stall", "cancel"] as const)
     .filter((kind) => dice.chance(kind === "cancel" ? 0.1 : 0.4))
-    .map((kind): Fault => ({ kind, commit: dice.between(0, commits), delay: dice.between(0, 20), duration: 500 }))
+    .map((kind) => faultOf(dice, kind, commits))
   const later = scenario.faults.map((fault) => ({ ...fault, commit: fault.commit * 3 + dice.between(0, 2) }))
   return { ...scenario, runs, actions, faults: [...later, ...requests] }
 }

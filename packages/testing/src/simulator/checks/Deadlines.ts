@@ -1,6 +1,6 @@
 import type { RunEvent } from "@effect-swarm/core"
-import type { Expect, Work } from "./Evidence.ts"
-import type { Graph, Node } from "./Graph.ts"
+import type { Commit, Expect, Work } from "./Evidence.ts"
+import { type Graph, isParked, type Node } from "./Graph.ts"
 
 const mayBeLate = ({ plan }: Node) => "reducer" in plan && plan.pastDeadline
 
@@ -10,6 +10,7 @@ export class Deadlines {
   readonly cutOffs = new Set<RunEvent>()
   /** When the run began, or was forked. */
   private origin = 0
+  private now = 0
   private readonly firstStarts = new Map<string, number>()
   /** The deadline that each task's latest attempt began under. */
   private readonly atStart = new Map<string, number>()
@@ -39,9 +40,18 @@ export class Deadlines {
     this.expect(late <= 0, "deadline", `A ${kind} of ${taskId} began ${late} ms past its deadline.`)
   }
 
+  commit({ wakeAt }: Commit): void {
+    for (const node of this.graph.open) {
+      const sleepsOn =
+        isParked(node) && !mayBeLate(node) && (wakeAt ?? Infinity) > Math.max(this.now, Math.ceil(this.of(node)))
+      this.expect(!sleepsOn, "deadline", `The run will not wake at the deadline of ${node.id}, which is parked.`)
+    }
+  }
+
   /** Comes before the graph reads the event. */
   read(event: RunEvent): void {
     const { timestamp } = event
+    this.now = timestamp
     if (event.type === "run.started") this.origin = Math.max(timestamp, event.startAt ?? 0)
     if (event.type === "run.forked") {
       this.origin = Math.max(timestamp, this.origin)

@@ -1,5 +1,5 @@
 import type { RunEvent } from "@effect-swarm/core"
-import type { EventOf, Evidence, Expect, Work } from "./Evidence.ts"
+import type { Commit, EventOf, Evidence, Expect, Work } from "./Evidence.ts"
 import type { Graph } from "./Graph.ts"
 
 /** Checks what a run's own journal says of its children, of its parent and of `onSettled`. */
@@ -51,6 +51,11 @@ export class Family {
   private settle({ status }: EventOf<"run.settled">) {
     this.expect(!this.parent || this.told === status, "children", "The run settled without telling its parent.")
     this.expect(!this.graph.rules?.hasOnSettled || this.notified, "cleanup", "The run settled without its onSettled.")
+  }
+
+  commit({ status, wakeAt }: Commit): void {
+    const isUntold = this.parent?.taskId !== undefined && (this.told ?? "running") !== status
+    this.expect(!isUntold || wakeAt !== null, "children", `The run will never tell its parent that it is ${status}.`)
   }
 
   work(work: Work): void {

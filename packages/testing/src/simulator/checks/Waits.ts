@@ -69,11 +69,23 @@ export class Waits {
     this.expect(!ahead, "waits", `${name} of ${taskId} took a value ahead of ${ahead?.first.name}.`)
   }
 
-  private drop({ name, stepId, taskId, topic, value }: EventOf<"wait.dropped">) {
+  private startOf(taskId: string) {
+    return this.graph.nodes.get(taskId)?.cause.sequence ?? 0
+  }
+
+  private drop({ name, owner, stepId, taskId, topic, value }: EventOf<"wait.dropped">) {
     const { endings = [], stage } = this.steps.of(taskId).entries.get(stepId) ?? {}
     const ending = stage === "ended" ? endings.at(-1) : undefined
     const taken = ending?.type === "wait.ended" ? ending.value : undefined
     this.expect(value === taken, "waits", `${name} of ${taskId} gave back the value ${value}, and had taken ${taken}.`)
+    const { entries } = this.steps.of(taskId)
+    const acted =
+      ending &&
+      [...entries.values()].find(
+        ({ first }) =>
+          first.owner === owner && first.sequence > ending.sequence && first.sequence < this.startOf(taskId)
+      )
+    this.expect(!acted, "waits", `${name} of ${taskId} gave back its value after ${acted?.first.name} had begun.`)
     if (value !== undefined) this.offer(topic, value)
   }
 
