@@ -164,7 +164,9 @@ export const connect = (stores: Stores, link: Link): Stores => {
     send: (run, request) =>
       call(store.send(run, request), () => {
         recording.reach("inbox")
-        if (JSON.parse(request.data)._tag === "ChildReport") recording.reports.add(request.id)
+        const { _tag } = JSON.parse(request.data)
+        if (_tag === "ChildReport") recording.reports.add(request.id)
+        if (_tag === "Cancel") recording.at(run).wasSentCancel = true
       }),
     inbox: (...args) => call(store.inbox(...args)),
     announce: (worker) => call(store.announce(worker)),

@@ -50,8 +50,8 @@ export class Operator {
     this.key = { scope, runId: recording.runId }
     this.recording = recording
     this.operatorOf = operatorOf
-    // A child's id is random.
-    const name = recording.parent ? world.recording.runs.indexOf(recording) : recording.runId
+    // A child's id ends in a random hash.
+    const name = recording.runId.replace(/[0-9a-f]{24}$/, String(world.recording.runs.indexOf(recording)))
     this.dice = new Dice(world.scenario.seed, `operator ${name}`)
     const habits = new Dice(world.scenario.seed, `habits ${name}`)
     this.eagerness = habits.pick([0.06, 0.6])

@@ -24,6 +24,8 @@ export class RunRecording {
   removedAt: number | undefined
   /** The tick at which the call that did so may have begun. A task that is stored since may come before it or after. */
   removalBegan: number | undefined
+  /** Whether a cancellation was put in its inbox. */
+  wasSentCancel = false
   /** The last token that the store granted. */
   token: string | undefined
   /** Until when each process has been told that it holds the lease. */

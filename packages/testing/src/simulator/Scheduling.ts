@@ -7,6 +7,7 @@ import type { Order } from "./Scenario.ts"
 /** Whoever looks after a scenario's schedule. */
 export class Scheduling {
   private isOver = false
+  private given = 0
   private readonly world: World
   private readonly ask: (call: Call) => void
   private readonly key: { readonly scope: string; readonly scheduleId: string }
@@ -20,10 +21,11 @@ export class Scheduling {
 
   private give(order: Order) {
     const { key } = this
+    const requestId = `order-${++this.given}`
     this.world.recording.reach(`schedule: ${order.kind}`)
     if (order.kind === "outage") return this.world.kernel.skip(order.duration)
     this.ask((swarm, client = swarm) => {
-      if (order.kind !== "set") return client[calls[order.kind]](key)
+      if (order.kind !== "set") return client[calls[order.kind]](key, { requestId })
       const { catchUp, cron, overlap, tasks } = order
       return swarm.schedule({ ...key, catchUp, cron, overlap, tasks: tasks as ReadonlyArray<any> })
     })

@@ -117,11 +117,12 @@ export class Interpreter {
     )
   }
 
-  asEffect(script: Script, context: Context, prefix = ""): Effect.Effect<unknown, unknown, any> {
-    return Effect.forEach(this.linesOf(script, prefix, context), ({ name, orElse, ...line }) => {
+  asEffect(script: Script, context: Context, prefix = ""): Effect.Effect<void, unknown, any> {
+    const lines = Effect.forEach(this.linesOf(script, prefix, context), ({ name, orElse, ...line }) => {
       const done = this.lineAsEffect(line, name, context)
       return orElse ? Effect.catchAll(done, () => this.asEffect(orElse, context, `${name}!`)) : done
     })
+    return Effect.asVoid(lines)
   }
 
   private async lineAsPromise(line: Line, name: string, context: Context): Promise<unknown> {

@@ -217,7 +217,7 @@ export class Graph {
 
   private justify(node: Node, event: RunEvent) {
     const { cause, id, plan, status } = node
-    if (status === "needs_reconciliation" && event.type !== "task.cancelled")
+    if (status === "needs_reconciliation" && event.type !== "task.cancelled" && event.type !== "task.interrupted")
       this.expect(this.requested, "finality", `${id} was reconciled, and nobody asked for it.`)
     if (event.type === "task.started") this.start(node, event)
     if (event.type === "task.cancelled")

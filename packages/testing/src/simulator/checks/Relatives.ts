@@ -1,5 +1,5 @@
 // What parents, schedules and their runs say of each other must agree.
-import type { RunEvent } from "@effect-swarm/core"
+import { type RunEvent, SwarmStore } from "@effect-swarm/core"
 import { isDeepStrictEqual as isSame } from "node:util"
 import type { Recording, RunRecording } from "../Recording.ts"
 import { Accounts, measures } from "./Accounts.ts"
@@ -95,6 +95,9 @@ const checkRequest = (
     return expect(find(child.events, "run.started")?.tick?.at === request.at, rule, `${runId} is for another tick.`)
   const isLost = ended && ended.body === undefined && isAwaited(parent, request, tickOf(parent, ended.sequence) + 1)
   expect(!isLost, rule, `The parent gave up on ${runId}, which it awaited.`)
+  const isLeft = ended && !child.wasSentCancel && !find(child.events, "run.cancelling")
+  const isLive = isLeft && !SwarmStore.isFinished(stateOf(child, tickOf(parent, ended.sequence)).graph.status)
+  expect(!isLive, rule, `The parent gave up on ${runId}, and never cancelled it.`)
   checkChild(parent, child, request, expect)
 }
 
