@@ -66,7 +66,10 @@ const tasksOf = (dice: Dice, runId: string, count: number, before: Run | undefin
     const forerunner = dice.maybe(from ? 0.8 : 0.25, dice.any((from?.tasks ?? tasks).filter(isAgent)))
     const work = dice.chance(share)
       ? {
-          agent: onBoard && dice.chance(0.85) ? "scout" : dice.pick(["clerk", "clerk", "capped", "judged", "hurried"]),
+          agent:
+            onBoard && dice.chance(0.85)
+              ? "scout"
+              : dice.pick(["clerk", "clerk", "capped", "judged", "judged", "hurried"]),
           prompt: id,
           continues: forerunner && { taskId: forerunner.id, runId: from?.runId ?? dice.maybe(0.2, runId) }
         }

@@ -186,7 +186,7 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
   const base = { latency, usage: dice.maybe(0.15, null), finish: dice.maybe(0.06, dice.pick(["length", "paused"])) }
   const canClaim = offered.some(({ name }) => name === "claim_take")
   if (!dice.chance(canClaim ? 0.7 : offered.length > 0 ? 0.55 : 0.05))
-    return outputSchema && dice.chance(0.75) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
+    return outputSchema && dice.chance(0.55) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
   // Claims get more than their share, so that they meet, and payments, so that faults hit them.
   const shares: Record<string, number> = canClaim ? { claim_take: 0.55, pay: 0.7 } : { pay: 0.35 }
   const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => {

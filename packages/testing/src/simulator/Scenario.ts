@@ -23,6 +23,9 @@ export interface Fault {
 
 export type Task = Swarm.TaskOptions & {
   readonly id: string
+  readonly agent?: string
+  readonly reducer?: string
+  readonly input?: unknown
   readonly continues?: { readonly taskId: string; readonly runId?: string | undefined } | undefined
 }
 

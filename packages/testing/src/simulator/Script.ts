@@ -33,7 +33,7 @@ export type Script = ReadonlyArray<Line>
 
 type Context = Durable & Pick<Reducer.Context, "attempt" | "generate" | "idempotencyKey" | "runAgent" | "taskId">
 
-type Call = Effect.Effect<unknown, unknown, any> & PromiseLike<unknown>
+type Call = Effect.Effect<unknown, unknown> & PromiseLike<unknown>
 
 /** Carries out the scripts of one simulation. Each line is named by its place in its script. */
 export class Interpreter {
@@ -76,7 +76,7 @@ export class Interpreter {
       case "child":
         return context.runChild(name, this.child(), { tasks: line.tasks, budget: line.budget })
       case "agent":
-        return context.runAgent(this.agent, { key: name, prompt: `${context.taskId} ${name}` })
+        return context.runAgent(this.agent, { key: name, prompt: `${context.taskId} ${name}` }) as Call
     }
   }
 
@@ -105,7 +105,7 @@ export class Interpreter {
     }
   }
 
-  private lineAsEffect(line: Line, name: string, context: Context): Effect.Effect<unknown, unknown, any> {
+  private lineAsEffect(line: Line, name: string, context: Context): Effect.Effect<unknown, unknown> {
     if (!("branches" in line)) return Effect.suspend(() => this.call(line, name, context))
     const branches = line.branches.map((each, index) =>
       Effect.as(this.asEffect(each, context, `${name}${index}`), index)
@@ -117,7 +117,7 @@ export class Interpreter {
     )
   }
 
-  asEffect(script: Script, context: Context, prefix = ""): Effect.Effect<void, unknown, any> {
+  asEffect(script: Script, context: Context, prefix = ""): Effect.Effect<void, unknown> {
     const lines = Effect.forEach(this.linesOf(script, prefix, context), ({ name, orElse, ...line }) => {
       const done = this.lineAsEffect(line, name, context)
       return orElse ? Effect.catchAll(done, () => this.asEffect(orElse, context, `${name}!`)) : done

@@ -91,9 +91,9 @@ const withScript = (dice: Dice, task: Task): Task => {
   if (!/^[a-z]\d$/.test(task.id)) return task
   const options = { delay: dice.maybe(0.15, timeOf(dice)), replay: dice.maybe(0.1, "manual") ?? task.replay }
   if (!dice.chance(0.7)) return { ...task, ...options }
-  if (!("input" in task)) return { ...task, ...options, ...{ agent: "patient" } }
+  if (!("input" in task)) return { ...task, ...options, agent: "patient" }
   const input = { ...Object(task.input), script: scriptOf(dice, dice.pick([1, 1, 2, 3]), 3) }
-  return { ...task, ...options, ...{ input }, ...(dice.chance(0.25) && { reducer: "awaiting" }) }
+  return { ...task, ...options, input, ...(dice.chance(0.25) && { reducer: "awaiting" }) }
 }
 
 const faultOf = (dice: Dice, kind: Fault["kind"], commits: number): Fault => ({
@@ -167,7 +167,7 @@ export const withSchedule = (dice: Dice, scenario: Scenario): Scenario => {
     catchUp: isRare ? dice.pick(["none", "none", "latest", "all"]) : dice.pick(["latest", "all", "none"]),
     tasks: dice.chance(0.5)
       ? innerTasksOf(dice, 1)
-      : [{ id: "x", ...{ reducer: "step", input: { takes: dice.pick([5, 1300]) } } }]
+      : [{ id: "x", reducer: "step", input: { takes: dice.pick([5, 1300]) } }]
   })
   const orders = Array.from({ length: dice.between(2, 5) }, (): Array<Order> => {
     const kind = dice.pick(["set", "pause", "trigger", "outage", "outage", "remove"])
