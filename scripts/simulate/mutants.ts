@@ -206,6 +206,20 @@ export const mutants: ReadonlyArray<Mutant> = [
     to: ") byName"
   },
   {
+    name: "a repeated tool call forgets the steps of the first",
+    rule: "steps",
+    file: "core/src/attempt/Recall.ts",
+    from: "inherited.concat(",
+    to: "[].concat("
+  },
+  {
+    name: "a timer that fires beside a wait is not put on record",
+    rule: "steps",
+    file: "core/src/attempt/Timers.ts",
+    from: "isDue && !pass.isWaiting && latest === this.latest",
+    to: "isDue"
+  },
+  {
     name: "a later pass gets the latest outcome first",
     rule: "steps",
     file: "core/src/attempt/Pass.ts",
@@ -230,8 +244,8 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "a later pass asks for its child again",
     rule: "children",
     file: "core/src/attempt/ChildRuns.ts",
-    from: "if (!found) {",
-    to: 'if (found?._tag !== "Ended") {'
+    from: 'found._tag === "Forgotten"',
+    to: 'found._tag !== "Ended"'
   },
   {
     name: "a parent takes a child's outcome twice",

@@ -28,7 +28,7 @@ const featuresOfEvent = (event: RunEvent): Array<string> => {
     event.type === "task.failed" && event.error.deadline !== undefined && "deadline",
     event.type === "step.started" && (event.idempotent ? "idempotent" : "unsafe"),
     event.type === "step.finished" && event.isError && (event.retryAt === undefined ? "failed" : "to be retried"),
-    event.type === "wait.started" && (event.topic === undefined ? "sleep" : "receive"),
+    event.type === "wait.started" && (event.isTimer ? "timer" : event.topic === undefined ? "sleep" : "receive"),
     event.type === "wait.ended" && (event.value === undefined ? "time" : "value"),
     "owner" in event && event.owner !== undefined && "in a tool",
     event.type === "task.parked" && event.forRoom && "for room",

@@ -1,6 +1,7 @@
 // The steps and waits of a generated handler, as data, and how an Effect or an async function carries them out.
 import type { Agent, ChildDefinition, Durable, Reducer, StepContext, Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import type { Violation } from "./checks/Evidence.ts"
 import type { Task } from "./Scenario.ts"
 
@@ -22,7 +23,14 @@ type Single =
   | { readonly kind: "child"; readonly tasks: ReadonlyArray<Task>; readonly budget?: Swarm.Budget | undefined }
   | { readonly kind: "agent" }
 
-export type Line = (Single | { readonly kind: "race" | "all"; readonly branches: ReadonlyArray<Script> }) & {
+interface Branching {
+  readonly kind: "race" | "all"
+  readonly branches: ReadonlyArray<Script>
+  /** In an Effect, `Effect.timeout` is one more runner in the race. */
+  readonly timeout?: number | undefined
+}
+
+export type Line = (Single | Branching) & {
   /** What the handler does if the line fails. Without it, the handler fails too. */
   readonly orElse?: Script | undefined
   /** Only the first pass to come by has the line, as if a deploy had then removed it. */
@@ -111,8 +119,12 @@ export class Interpreter {
       Effect.as(this.asEffect(each, context, `${name}${index}`), index)
     )
     if (line.kind === "all") return Effect.all(branches, { concurrency: "unbounded" })
+    const race = branches.reduce((a, b) => Effect.raceFirst(a, b))
+    const { timeout: duration } = line
     return Effect.flatMap(
-      branches.reduce((a, b) => Effect.raceFirst(a, b)),
+      duration === undefined
+        ? race
+        : Effect.timeoutTo(race, { duration, onSuccess: identity, onTimeout: () => branches.length }),
       (winner) => Effect.map(this.crown(winner, name, context), (earlier) => this.judge(winner, earlier, name, context))
     )
   }

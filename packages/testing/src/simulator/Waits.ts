@@ -74,7 +74,8 @@ const lineOf = (dice: Dice, room: Room): Line => {
   const inner = { ...room, branches: room.branches - 1, isRacing: room.isRacing || kind === "race" }
   return {
     kind,
-    branches: Array.from({ length: dice.pick([2, 2, 3]) }, () => linesOf(dice, inner, dice.pick([1, 1, 2])))
+    branches: Array.from({ length: dice.pick([2, 2, 3]) }, () => linesOf(dice, inner, dice.pick([1, 1, 2]))),
+    timeout: dice.maybe(kind === "race" ? 0.3 : 0, timeOf(dice))
   }
 }
 
@@ -120,6 +121,7 @@ const withRaces = (dice: Dice, scenario: Scenario): Scenario => {
   const race = (): Line => ({
     kind: "race",
     branches: Array.from({ length: dice.between(2, 3) }, () => linesOf(dice, room, dice.between(1, 3))),
+    timeout: dice.maybe(0.4, timeOf(dice)),
     orElse: dice.maybe(0.7, [])
   })
   const task = {

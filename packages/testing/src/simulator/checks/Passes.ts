@@ -39,13 +39,7 @@ export class Passes {
     this.used.add(latest)
     this.expect(idempotent || !fieldOf(latest, "idempotent"), "steps", `${what} is stored as idempotent, and is not.`)
     this.expect((this.keys.get(entry) ?? idempotencyKey) === idempotencyKey, "steps", `${what} changed its key.`)
-    // A tool call that repeats a failed one takes its key, and so do its steps.
-    const twin = [...this.keys].some(
-      ([other, key]) =>
-        other !== entry &&
-        key === idempotencyKey &&
-        !(owner && other.first.owner !== owner && other.first.name === name)
-    )
+    const twin = [...this.keys].some(([other, key]) => other !== entry && key === idempotencyKey)
     this.expect(!twin, "steps", `${what} has the key of another.`)
     this.keys.set(entry, idempotencyKey)
   }
@@ -60,6 +54,7 @@ export class Passes {
 
   /** What a handler is to be given for an ending. */
   private givenFor(ending: Ending): Omit<Given, "at"> {
+    if (ending.type === "child.refused") return { failure: "refused" }
     if (ending.type === "child.ended") return { value: JSON.stringify([ending.runId, ending.status]) }
     const { body } = this.events[((ending.type === "wait.ended" && ending.value) || ending.sequence) - 1] ?? {}
     if (ending.type === "wait.ended" && ending.value === undefined) return { failure: "timeout" }

@@ -24,9 +24,10 @@ const stateOf = (run: RunRecording, tick = Infinity) => {
   return { graph, steps, accounts }
 }
 
-const isAwaited = (parent: RunRecording, { stepId, taskId }: EventOf<"child.requested">, tick: number) => {
+const isAwaited = (parent: RunRecording, { runId, stepId, taskId }: EventOf<"child.requested">, tick: number) => {
   const { graph, steps } = stateOf(parent, tick)
-  return !graph.cancelling && steps.of(taskId).entries.get(stepId)?.stage === "open"
+  const entry = steps.of(taskId).entries.get(stepId)
+  return !graph.cancelling && entry?.stage === "open" && fieldOf(entry.latest, "runId") === runId
 }
 
 const checkOutcome = (parent: RunRecording, child: RunRecording, ended: EventOf<"child.ended">, expect: Expect) => {

@@ -2,9 +2,9 @@ import type { RunEvent } from "@effect-swarm/core"
 import type { EventOf, Expect } from "./Evidence.ts"
 import type { Graph } from "./Graph.ts"
 
-type Opening = EventOf<"step.started" | "wait.started" | "child.requested">
+type Opening = EventOf<"step.started" | "wait.started" | "child.requested" | "child.refused">
 
-export type Ending = EventOf<"step.finished" | "wait.ended" | "child.ended">
+export type Ending = EventOf<"step.finished" | "wait.ended" | "child.ended" | "child.refused">
 
 /** All that is on record under one name of one handler. */
 export interface Entry {
@@ -23,21 +23,36 @@ export class Book {
   readonly entries = new Map<string, Entry>()
   /** The event at which the task was last given another try. */
   retriedAt = 0
+  /** The first start of each tool call. One that took the key of a failed call is a retry of that one's handler. */
+  readonly calls = new Map<string | undefined, EventOf<"tool.started">>()
   private readonly byName = new Map<string, Entry>()
+
+  handlerOf(owner: string | undefined): string | undefined {
+    return this.calls.get(owner)?.idempotencyKey ?? owner
+  }
 
   add(entry: Entry): void {
     const { name, owner, stepId } = entry.first
     this.entries.set(stepId, entry)
-    this.byName.set(JSON.stringify([owner, name]), entry)
+    this.byName.set(JSON.stringify([this.handlerOf(owner), name]), entry)
   }
 
   find(owner: string | undefined, name: string): Entry | undefined {
-    return this.byName.get(JSON.stringify([owner, name]))
+    return this.byName.get(JSON.stringify([this.handlerOf(owner), name]))
   }
 }
 
 const isUncertain = ({ latest, stage }: Entry) =>
   stage === "open" && latest.type === "step.started" && !latest.idempotent
+
+const isTimer = (opening: Opening) => opening.type === "wait.started" && opening.isTimer
+
+/** Whether it did nothing but fail. A receive's timeout counts only for a call that the model repeats. */
+const isFailure = ({ latest }: Entry, ending: Ending, owner: string | undefined) => {
+  if (ending.type === "step.finished") return ending.isError && !ending.hadEffect
+  if (ending.type !== "wait.ended") return ending.type === "child.refused"
+  return isTimer(latest) || ("topic" in latest && ending.value === undefined && latest.owner !== owner)
+}
 
 /** Follows what handlers put on record, and checks that nothing which has ended or is in doubt begins again unasked. */
 export class Steps {
@@ -79,47 +94,47 @@ export class Steps {
   lacksChild(taskId: string): boolean {
     return this.some(
       taskId,
-      ({ first, stage }) =>
-        first.type === "child.requested" && stage !== "ended" && first.sequence > this.graph.forkedUpTo
+      ({ latest, stage }) =>
+        latest.type === "child.requested" && stage !== "ended" && latest.sequence > this.graph.forkedUpTo
     )
   }
 
-  /** A task's retry forgets a failure, unless the handler began something after it. */
-  private isForgotten({ endings, first: { owner, taskId } }: Entry) {
-    const [failure, { retriedAt }] = [endings.at(-1), this.of(taskId)]
-    if (failure?.type !== "step.finished" || !failure.isError || failure.hadEffect) return false
+  /** A retry forgets a failure, unless the handler began something after it. */
+  private isForgotten(entry: Entry, { owner, taskId }: Opening) {
+    const [ending, book] = [entry.endings.at(-1), this.of(taskId)]
+    const call = book.calls.get(owner)
+    const retriedAt = Math.max(book.retriedAt, call?.idempotencyKey ? call.sequence : 0)
+    if (!ending || !isFailure(entry, ending, owner) || ending.sequence > retriedAt) return false
     const isAfter = ({ first }: Entry) =>
-      first.owner === owner && first.sequence > failure.sequence && first.sequence < retriedAt
-    return failure.sequence < retriedAt && !this.some(taskId, isAfter)
+      book.handlerOf(first.owner) === book.handlerOf(owner) &&
+      !isTimer(first) &&
+      first.sequence > ending.sequence &&
+      first.sequence < retriedAt
+    return !this.some(taskId, isAfter)
   }
 
   private beginAgain(entry: Entry, event: Opening) {
+    const { name, taskId, type } = event
     const { stage } = entry
-    const what = `${event.name} of ${event.taskId}`
-    if (event.type === "step.started") {
-      const mayRun = stage === "ended" ? this.isForgotten(entry) : stage !== "backoff" && !isUncertain(entry)
-      this.expect(
-        mayRun,
-        "steps",
-        `The step ${what} was ${stage === "open" ? "in doubt" : stage}, and began again unasked.`
-      )
-    } else this.expect(stage === "closed", event.type === "wait.started" ? "waits" : "children", `${what} began twice.`)
+    const isFree = type === "step.started" ? stage !== "backoff" && !isUncertain(entry) : stage === "closed"
+    const rule = type === "step.started" ? "steps" : type === "wait.started" ? "waits" : "children"
+    const mayBegin = stage === "ended" ? this.isForgotten(entry, event) : isFree
+    this.expect(mayBegin, rule, `${name} of ${taskId} began again unasked, while it was ${stage}.`)
   }
 
   private begin(event: Opening) {
     const { name, owner, stepId, taskId } = event
     const book = this.of(taskId)
-    const entry = book.find(owner, name)
-    this.expect(
-      this.graph.nodes.get(taskId)?.status === "running",
-      "order",
-      `${taskId} began ${name} outside an attempt.`
-    )
+    const known = book.find(owner, name)
+    const isRunning = this.graph.nodes.get(taskId)?.status === "running"
+    this.expect(isRunning, "order", `${taskId} began ${name} outside an attempt.`)
     if (event.type === "child.requested" && event.hold) this.mayLackRoom = true
-    if (entry) this.beginAgain(entry, event)
-    if (entry?.first.stepId === stepId) return void Object.assign(entry, { stage: "open", latest: event })
-    this.expect(!book.entries.has(stepId), "steps", `${name} of ${taskId} has the id of another step.`)
-    book.add({ first: event, latest: event, stage: "open", endings: entry?.endings ?? [] })
+    if (known) this.beginAgain(known, event)
+    const isSame = known?.first.stepId === stepId
+    this.expect(isSame || !book.entries.has(stepId), "steps", `${name} of ${taskId} has the id of another step.`)
+    const entry: Entry = isSame ? known : { first: event, latest: event, stage: "open", endings: known?.endings ?? [] }
+    book.add(Object.assign(entry, { stage: "open", latest: event }))
+    if (event.type === "child.refused") this.conclude(entry, event)
   }
 
   private end(entry: Entry | undefined, event: EventOf<"step.finished" | "wait.ended">) {
@@ -149,7 +164,7 @@ export class Steps {
   private close(taskId: string, matches: (opening: Opening) => boolean) {
     for (const entry of this.of(taskId).entries.values()) {
       const isWait = entry.stage === "backoff" || (entry.stage === "open" && entry.first.type !== "step.started")
-      if (isWait && matches(entry.first)) entry.stage = "closed"
+      if (isWait && matches(entry.latest)) entry.stage = "closed"
     }
   }
 
@@ -162,19 +177,22 @@ export class Steps {
     }
     const taskId = "taskId" in event ? event.taskId : undefined
     if (taskId === undefined) return
-    const { entries } = this.of(taskId)
+    const { calls, entries } = this.of(taskId)
     switch (event.type) {
       case "step.started":
       case "wait.started":
       case "child.requested":
+      case "child.refused":
         return this.begin(event)
+      case "tool.started":
+        return void (calls.has(event.toolCallId) || calls.set(event.toolCallId, event))
       case "step.finished":
       case "wait.ended":
         return this.end(entries.get(event.stepId), event)
       case "wait.dropped":
         return void Object.assign(entries.get(event.stepId) ?? {}, { stage: "closed" })
       case "child.ended": {
-        const entry = [...entries.values()].find(({ first }) => "runId" in first && first.runId === event.runId)
+        const entry = [...entries.values()].find(({ latest }) => "runId" in latest && latest.runId === event.runId)
         return void (entry?.stage === "open" && this.conclude(entry, event))
       }
       case "tool.authorised":

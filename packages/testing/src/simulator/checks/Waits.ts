@@ -3,6 +3,7 @@ import { isDeepStrictEqual as isSame } from "node:util"
 import type { Conversations } from "./Conversations.ts"
 import type { Commit, EventOf, Evidence, Expect } from "./Evidence.ts"
 import type { Graph } from "./Graph.ts"
+import { fieldOf } from "./Posts.ts"
 import type { Entry, Steps } from "./Steps.ts"
 
 const isWaiting = ({ first, stage }: Entry) =>
@@ -83,14 +84,17 @@ export class Waits {
       ending &&
       [...entries.values()].find(
         ({ first }) =>
-          first.owner === owner && first.sequence > ending.sequence && first.sequence < this.startOf(taskId)
+          first.owner === owner &&
+          !fieldOf(first, "isTimer") &&
+          first.sequence > ending.sequence &&
+          first.sequence < this.startOf(taskId)
       )
     this.expect(!acted, "waits", `${name} of ${taskId} gave back its value after ${acted?.first.name} had begun.`)
     if (value !== undefined) this.offer(topic, value)
   }
 
   private isMoving(entry: Entry) {
-    return topicOf(entry) === undefined && !("runId" in entry.first && this.suspendedChildren.has(entry.first.runId))
+    return topicOf(entry) === undefined && !("runId" in entry.latest && this.suspendedChildren.has(entry.latest.runId))
   }
 
   /** Each parked task, with the waits that it is parked for. */
