@@ -97,6 +97,11 @@ export class Conversations {
     )
   }
 
+  /** Whether a handler may be parked for its child's budget, before it has anything on record. */
+  private mayLackBudget(node: Node) {
+    return this.steps.mayLackRoom || (this.graph.rulesOf(node)?.onBudget ?? this.graph.rules?.onBudget) === "suspend"
+  }
+
   private noteSteps(node: Node, toolCallId: string | undefined) {
     const call = this.of(node.id).calls.get(toolCallId ?? "")
     if (call) call.steps ??= this.graph.replayOf(node) ?? "safe"
@@ -149,7 +154,7 @@ export class Conversations {
         return void Object.assign(call, { stage: "delegated", delegation: event })
       case "tool.parked":
         this.expect(
-          call.stage === "started" && (call.steps ?? call.start?.idempotent ?? this.steps.mayLackRoom),
+          call.stage === "started" && (call.steps ?? call.start?.idempotent ?? this.mayLackBudget(node)),
           "effect-twice",
           `${id} was parked, and may not run again.`
         )

@@ -62,13 +62,13 @@ export class Passes {
     return { failure: String(fieldOf(fieldOf(body, "error"), "message")) }
   }
 
-  /** The ending that a pass was given. A step's result comes before its commit, and so may never have been stored. */
+  /** The ending that a pass was given, if only one fits. A step's result comes before its commit, and so may never have been stored. */
   private endingOf({ durable, taskId }: Pass, entry: Entry | undefined, { given, hasRun, kind, name }: Asked) {
     if (!given) return undefined
     const endings = entry?.endings ?? []
     const before = endings.findLast(({ sequence }) => sequence <= durable)
     const candidates = [...(hasRun || !before ? [] : [before]), ...endings.filter(({ sequence }) => sequence > durable)]
-    const ending = candidates.find((each) => {
+    const [ending, alike] = candidates.filter((each) => {
       const { failure, value } = this.givenFor(each)
       return kind === "sleep" || (failure === given.failure && (given.value ?? value) === value)
     })
@@ -82,7 +82,7 @@ export class Passes {
     const isTimed = kind === "sleep" || (kind === "receive" && given.failure)
     if (entry && isTimed)
       this.expect(given.at >= (this.dues.get(entry) ?? 0), "waits", `${name} of ${taskId} woke early.`)
-    return ending
+    return alike ? undefined : ending
   }
 
   private wasSupplied(entry: Entry | undefined) {
