@@ -79,8 +79,15 @@ const lineOf = (dice: Dice, room: Room): Line => {
   }
 }
 
+/** A nested agent's failure is not on record, so a handler must not branch on it. */
+const hasAgent = (line: Line): boolean =>
+  "branches" in line ? line.branches.flat().some(hasAgent) : line.kind === "agent"
+
 const linesOf = (dice: Dice, room: Room, length: number): Script =>
-  Array.from({ length }, () => ({ ...lineOf(dice, room), orElse: dice.maybe(0.55, dice.pick([[], [stepOf(dice)]])) }))
+  Array.from({ length }, () => {
+    const line = lineOf(dice, room)
+    return { ...line, orElse: dice.maybe(hasAgent(line) ? 0 : 0.55, dice.pick([[], [stepOf(dice)]])) }
+  })
 
 export const scriptOf = (dice: Dice, children: number, most: number): Script => [
   ...(dice.chance(0.1) ? [{ kind: "receive", topic: dice.pick(topics), isRemoved: true } as const] : []),
