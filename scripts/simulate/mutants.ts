@@ -215,9 +215,9 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "a timer that fires beside a wait is not put on record",
     rule: "steps",
-    file: "core/src/attempt/Timers.ts",
-    from: "isDue && !pass.isWaiting && latest === this.latest",
-    to: "isDue"
+    file: "core/src/attempt/HandlerClock.ts",
+    from: "isOver && !pass.isWaiting && latest === timers.latest",
+    to: "isOver"
   },
   {
     name: "a later pass gets the latest outcome first",
