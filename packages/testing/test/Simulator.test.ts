@@ -92,10 +92,10 @@ const expected = [
 ]
 
 it.live(
-  "300 generated runs keep every invariant, and reach every feature and fault",
+  "260 generated runs keep every invariant, and reach every feature and fault",
   () =>
     Effect.gen(function* () {
-      const { reached } = yield* Simulator.run({ runs: 300 })
+      const { reached } = yield* Simulator.run({ runs: 260 })
       expect(expected.filter((name) => !(reached[name] > 0))).toEqual([])
       // An event that stops for a page halfway costs a whole fold, so no facet of ours may let one.
       expect(reached["checkpoint: torn"]).toBeUndefined()

@@ -124,7 +124,10 @@ const reducersFor = (interpreter: Interpreter) => {
 
 /** An agent whose tools have steps and waits, which follow from their arguments. */
 const patientOf = (seed: number, interpreter: Interpreter) => {
-  const scriptFor = ({ amount }: typeof Sum.Type) => scriptOf(new Dice(seed, `tool ${amount}`), 1, 2)
+  const scriptFor = ({ amount }: typeof Sum.Type): Script => [
+    ...scriptOf(new Dice(seed, `tool ${amount}`), 1, 2),
+    ...(amount === 14 ? [{ kind: "step", takes: 0, fails: 9 } as const] : [])
+  ]
   const execute = (sum: typeof Sum.Type, context: Tool.Context) => interpreter.asEffect(scriptFor(sum), context)
   const own = {
     order: tool("Orders.", { execute, cost: { usd: 0.0002 } }),
@@ -181,7 +184,9 @@ export const failureOf = (dice: Dice): Model.ModelError =>
 const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): ScriptedModel.Step => {
   const latency = dice.between(0, 40)
   // Calls with 14 fail, and get more than their share, so that some are repeats.
-  const sum = () => ({ amount: dice.maybe(0.15, 14) ?? dice.between(1, 56) })
+  const sum = () => ({
+    amount: dice.maybe(offered.some(({ name }) => name === "order") ? 0.45 : 0.15, 14) ?? dice.between(1, 56)
+  })
   if (dice.chance(0.1)) return { latency, error: failureOf(dice) }
   const base = { latency, usage: dice.maybe(0.15, null), finish: dice.maybe(0.06, dice.pick(["length", "paused"])) }
   const canClaim = offered.some(({ name }) => name === "claim_take")
