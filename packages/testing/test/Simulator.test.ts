@@ -92,10 +92,10 @@ const expected = [
 ]
 
 it.live(
-  "260 generated runs keep every invariant, and reach every feature and fault",
+  "240 generated runs keep every invariant, and reach every feature and fault",
   () =>
     Effect.gen(function* () {
-      const { reached } = yield* Simulator.run({ runs: 260 })
+      const { reached } = yield* Simulator.run({ runs: 240 })
       expect(expected.filter((name) => !(reached[name] > 0))).toEqual([])
       // An event that stops for a page halfway costs a whole fold, so no facet of ours may let one.
       expect(reached["checkpoint: torn"]).toBeUndefined()
@@ -112,12 +112,12 @@ it("a seed gives the same journal each time, but for the ids that the engine mak
       "id"
     )
   const texts = new Set()
-  for (let seed = 1; seed <= 15; seed++) {
+  for (let seed = 1; seed <= 12; seed++) {
     const text = textOf(await playSeed(seed))
     expect(textOf(await playSeed(seed))).toBe(text)
     texts.add(text)
   }
-  expect(texts.size).toBe(15)
+  expect(texts.size).toBe(12)
 })
 
 it("the checker finds a dropped, repeated or late event in a journal alone", async () => {

@@ -142,7 +142,7 @@ const patientOf = (seed: number, interpreter: Interpreter) => {
 }
 
 const agents = {
-  thrifty: Agent.make({ tools: { look, pay }, maxSteps: 4, onBudget: "suspend" }),
+  thrifty: Agent.make({ tools: { look, pay }, maxSteps: 4, onBudget: "suspend", budget: { modelCalls: 2 } }),
   clerk: Agent.make({ tools, maxSteps: 4 }),
   scout: Agent.make({ tools: { pay }, maxSteps: 3, blackboard: { read: "group", post: true, claims: true } }),
   capped: Agent.make({ tools, maxSteps: 4, concurrency: 1, budget: { modelCalls: 2 } }),

@@ -117,7 +117,7 @@ export class Steps {
     const { name, taskId, type } = event
     const { stage } = entry
     const isFree = type === "step.started" ? stage !== "backoff" && !isUncertain(entry) : stage === "closed"
-    const rule = type === "step.started" || isTimer(event) ? "steps" : type === "wait.started" ? "waits" : "children"
+    const rule = type === "step.started" || type === "wait.started" ? "steps" : "children"
     const mayBegin = stage === "ended" ? this.isForgotten(entry, event) : isFree
     this.expect(mayBegin, rule, `${name} of ${taskId} began again unasked, while it was ${stage}.`)
   }
