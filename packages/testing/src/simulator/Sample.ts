@@ -174,7 +174,7 @@ const boardArguments = (dice: Dice, tool: string) => {
   const join = tool === "claim_take" ? dice.maybe(0.7, true) : undefined
   if (tool.startsWith("claim_")) return { key, join, holder: dice.maybe(0.1, "boss") }
   if (tool !== "blackboard_post") return undefined
-  const refs = dice.maybe(0.1, [dice.between(1, 30)])
+  const refs = dice.maybe(0.4, [dice.between(1, 200)])
   return { text: `Finding ${dice.between(1, 6)}.`, refs, author: dice.maybe(0.1, "boss") }
 }
 
@@ -193,7 +193,9 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
   if (!dice.chance(canClaim ? 0.7 : offered.length > 0 ? 0.55 : 0.05))
     return outputSchema && dice.chance(0.55) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
   // Claims get more than their share, so that they meet, and payments, so that faults hit them.
-  const shares: Record<string, number> = canClaim ? { claim_take: 0.55, pay: 0.7 } : { pay: 0.35 }
+  const shares: Record<string, number> = canClaim
+    ? { claim_take: 0.55, claim_release: 0.2, blackboard_post: 0.6, pay: 0.7 }
+    : { pay: 0.35 }
   const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => {
     const favoured = offered.findLast(({ name }) => name in shares && dice.chance(shares[name] ?? 0))
     const name = dice.maybe(0.95, (favoured ?? dice.any(offered))?.name) ?? "missing"

@@ -32,10 +32,14 @@ const stepOf = (dice: Dice): Line => {
 }
 
 /** It has a limit on each measure that its parent may have one on. */
-const childBudgetOf = (dice: Dice) => {
-  const modelCalls = dice.between(1, 3)
-  return { modelCalls, tokens: modelCalls * 350, usd: modelCalls / 1000 }
-}
+const budgetFor = (modelCalls: number) => ({ modelCalls, tokens: modelCalls * 350, usd: modelCalls / 1000 })
+
+const childBudgetOf = (dice: Dice) => budgetFor(dice.between(1, 3))
+
+const innerScriptOf = (dice: Dice, children: number): Script | undefined =>
+  children > 0 && dice.chance(0.25)
+    ? [{ ...childOf(dice, children), budget: budgetFor(1) }]
+    : dice.maybe(0.7, scriptOf(dice, children, 2))
 
 const innerTasksOf = (dice: Dice, children: number): Array<Task> =>
   ["x", "y"].slice(0, dice.pick([1, 1, 2])).map((id) => ({
@@ -45,7 +49,7 @@ const innerTasksOf = (dice: Dice, children: number): Array<Task> =>
       ? { agent: dice.pick(["clerk", "thrifty"]), prompt: `Job ${dice.between(1, 999)}.` }
       : {
           reducer: "step",
-          input: { takes: dice.between(1, 30), script: dice.maybe(0.7, scriptOf(dice, children, 2)) }
+          input: { takes: dice.between(1, 30), script: innerScriptOf(dice, children) }
         })
   }))
 
