@@ -63,12 +63,12 @@ test("a timer that is alone, or inside a step, is not on record", function* () {
   expect([(yield* swarm.task()).status, yield* swarm.journal("wait")]).toEqual(["completed", []])
 })
 
-test("a timer that can't be interrupted beside a wait ends at its time, though the handler has parked", function* () {
+test("parking waits for a timer that can't be interrupted, which then runs again like any code between steps", function* () {
   const swarm = yield* reducing((_, { receive }) =>
     Effect.all([Effect.uninterruptible(Effect.as(Effect.sleep(5000), 1)), receive("go")], { concurrency: 2 })
   )
   yield* Effect.all([swarm.start(), pass(1000), pass(1000), swarm.send(key, "go", 2), pass(3000)])
-  expect((yield* swarm.after(pass())).result.output).toEqual([1, 2])
+  expect((yield* swarm.after(pass(5000))).result.output).toEqual([1, 2])
 })
 
 test("a fiber that outlives its handler's pass keeps its own time", function* () {
