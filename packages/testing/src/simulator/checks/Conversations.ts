@@ -183,7 +183,8 @@ export class Conversations {
     const hasAnswer = own?.answered && own.reply?.final
     const mayPark = "agent" in plan || this.steps.hasOwn(id) || (event.type === "task.parked" && event.forRoom)
     if (event.type === "task.requeued" && wasRunning) {
-      const mayGoOn = event.reason === "replay" ? hasAnswer : event.reason === "unclaimed" || mayPark
+      const isRaised = event.reason === "answered" && this.mayLackBudget(node)
+      const mayGoOn = event.reason === "replay" ? hasAnswer : event.reason === "unclaimed" || mayPark || isRaised
       this.expect(this.isSafe(node) || mayGoOn, "finality", `${id} is to run again, and is not declared safe.`)
     }
     if (event.type === "task.parked")
