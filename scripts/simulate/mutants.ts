@@ -105,7 +105,7 @@ export const mutants: ReadonlyArray<Mutant> = [
     rule: "claims",
     file: "core/src/machine/BoardRules.ts",
     from: "joined && !(join && canJoin)",
-    to: "joined && canJoin && !join"
+    to: "joined && !canJoin && !join"
   },
   {
     name: "a cohort's concurrency is ignored",

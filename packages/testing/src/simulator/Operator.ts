@@ -187,7 +187,8 @@ export class Operator {
     const { dice, key, recording } = this
     const { subject } = this.world
     if (recording.isSchedule) return
-    if (kind === "send") this.send(dice.any(subject.topics ?? []) ?? "")
+    // Two at once, so that there is an order to keep.
+    if (kind === "send") for (const topic of Array(2).fill(dice.any(subject.topics ?? []) ?? "")) this.send(topic)
     if (kind === "cancelTask") this.cancelTask(dice.any(this.tasks)?.taskId ?? "")
     if (kind === "rival") this.resume(culprit)
     if (kind === "cancel") this.request((swarm, sender) => swarm.cancel(key, sender))
