@@ -10,7 +10,7 @@ const editOf = (dice: Dice, task: Task): Edit => {
 }
 
 /** The steps of a Rounds or a Team take only their own inputs. */
-const isPlain = ({ id }: Task) => /^[a-z]\d$/.test(id)
+export const isPlain = ({ id }: Task): boolean => /^[a-z]\d$/.test(id)
 
 /** A fork or a rerun of the run `runId`, whose tasks are those of `run`. */
 export const forkOf = (dice: Dice, { tasks }: Run, runId: string, forkId: string): Action => {

@@ -1,5 +1,5 @@
 import type { Swarm } from "@effect-swarm/core"
-import { actionsFor } from "./Actions.ts"
+import { actionsFor, isPlain } from "./Actions.ts"
 import { Dice } from "./Dice.ts"
 import { epoch } from "./Kernel.ts"
 import { patternsOf } from "./Patterns.ts"
@@ -137,16 +137,25 @@ const graphsOf = (seed: number): Scenario => {
   const requests = (["post", "post", "tighten"] as const)
     .filter(() => dice.chance(0.15))
     .map((kind): Fault => ({ kind, commit: dice.between(0, commits >> 1), delay: dice.between(0, 20), duration: 0 }))
+  // A pattern makes few calls that a crash can leave in doubt.
+  const crashes = (pattern ? [4, 8] : []).map((least): Fault => ({
+    kind: "crashAfterCommit",
+    commit: least + dice.between(0, 3),
+    delay: 0,
+    duration: 0
+  }))
   return {
     ...scenario,
     ...crowd,
     actions,
-    faults: [...scenario.faults, ...requests]
+    faults: [...scenario.faults, ...requests, ...crashes]
   }
 }
 
-/** The scenario of a seed. One in three has steps and waits, and one in twenty a schedule. */
+/** The scenario of a seed. About one in four has steps and waits, and one in twenty a schedule. */
 export const generate = (seed: number): Scenario => {
   const [scenario, dice] = [graphsOf(seed), new Dice(seed, "waits")]
-  return seed % 20 === 19 ? withSchedule(dice, scenario) : seed % 3 === 2 ? withWaits(dice, scenario) : scenario
+  if (seed % 20 === 19) return withSchedule(dice, scenario)
+  const hasPattern = scenario.runs.some(({ tasks }) => !tasks.every(isPlain))
+  return seed % 3 === 2 && !hasPattern ? withWaits(dice, scenario) : scenario
 }

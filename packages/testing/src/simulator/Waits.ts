@@ -99,8 +99,6 @@ export const scriptOf = (dice: Dice, children: number, most: number): Script => 
 ]
 
 const withScript = (dice: Dice, task: Task): Task => {
-  // The steps of a Rounds or a Team take only their own inputs.
-  if (!/^[a-z]\d$/.test(task.id)) return task
   const options = { delay: dice.maybe(0.15, timeOf(dice)), replay: dice.maybe(0.1, "manual") ?? task.replay }
   if (!dice.chance(0.7)) return { ...task, ...options }
   if (!("input" in task)) return { ...task, ...options, agent: "patient" }
