@@ -138,7 +138,7 @@ const graphsOf = (seed: number): Scenario => {
     .filter(() => dice.chance(0.15))
     .map((kind): Fault => ({ kind, commit: dice.between(0, commits >> 1), delay: dice.between(0, 20), duration: 0 }))
   // A pattern makes few calls that a crash can leave in doubt.
-  const crashes = (pattern ? [4, 8] : []).map((least): Fault => ({
+  const crashes = (pattern ? [3, 6, 10] : []).map((least): Fault => ({
     kind: "crashAfterCommit",
     commit: least + dice.between(0, 3),
     delay: 0,

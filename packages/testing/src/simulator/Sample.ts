@@ -194,7 +194,7 @@ const stepFor = (dice: Dice, { outputSchema, tools: offered }: Model.Request): S
     return outputSchema && dice.chance(0.55) ? { ...base, json: sum() } : { ...base, text: `It is ${sum().amount}.` }
   // Claims get more than their share, so that they meet, and payments, so that faults hit them.
   const shares: Record<string, number> = canClaim
-    ? { claim_take: 0.55, claim_release: 0.2, blackboard_post: 0.6, pay: 0.7 }
+    ? { claim_take: 0.55, claim_release: 0.2, blackboard_post: 0.3, pay: 0.7 }
     : { pay: 0.35 }
   const toolCalls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => {
     const favoured = offered.findLast(({ name }) => name in shares && dice.chance(shares[name] ?? 0))
