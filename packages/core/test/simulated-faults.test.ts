@@ -1,7 +1,7 @@
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
 import { Clock, Deferred, Effect, Layer, Schema, Stream } from "effect"
-import { Agent, Journal, Leases, MemoryStore, Swarm, Tool } from "../src/index.ts"
+import { Agent, BudgetStore, Journal, Leases, MemoryStore, Swarm, Tool } from "../src/index.ts"
 
 it.live("a repeated approval does not run an uncertain call again", () => {
   let payments = 0
@@ -220,3 +220,28 @@ it.live("a retry keeps a failure whose compensation was cut off and run again, o
     expect([tasks[0].status, charges]).toEqual(["completed", 1])
   }).pipe(Effect.provide(Desk.layer), Effect.provide(MemoryStore.layer))
 })
+
+it.live(
+  "a call that lacks room in a shared budget doesn't wait for a release that its attempt's timeout cut off",
+  () => {
+    const Desk = Swarm.define({
+      name: "desk",
+      admission: [{ key: "all", limit: { modelCalls: 1 } }],
+      agents: { poor: { budget: { modelCalls: 0 } }, clerk: {} }
+    })
+    const tasks = [
+      { id: "a", agent: "poor", prompt: "Go.", timeout: 50 },
+      { id: "b", agent: "clerk", prompt: "Go.", after: ["a"] }
+    ]
+    return Effect.flatMap(Desk, (swarm) =>
+      Effect.flatMap(swarm.run({ scope: "shop", tasks }), ({ result }) => result)
+    ).pipe(
+      Effect.map((done) =>
+        expect(done.tasks.map(({ error }) => error?._tag)).toEqual(["TaskTimeout", "BudgetExceeded"])
+      ),
+      Effect.provide(Desk.layer),
+      Effect.updateService(BudgetStore.BudgetStore, (store) => ({ ...store, correct: () => Effect.never })),
+      Effect.provide([MemoryStore.layer, ScriptedModel.layer(["Done."])])
+    )
+  }
+)

@@ -6,7 +6,7 @@ import { isUncertain, openReceiptsOf } from "./Conversations.ts"
 import * as Outcomes from "./Outcomes.ts"
 import type { State } from "./State.ts"
 import { stepOf } from "./Steps.ts"
-import type { Task } from "./Tasks.ts"
+import { hasEnded, type Task } from "./Tasks.ts"
 import { waitsOf } from "./WaitState.ts"
 
 const viewOf = (step: Begun & Partial<Outcome>, status: Step["status"]): Step => {
@@ -22,19 +22,20 @@ const viewOf = (step: Begun & Partial<Outcome>, status: Step["status"]): Step =>
   }
 }
 
-const statusOf = ({ body, isError, kind }: Outcome): Step["status"] => {
-  if (kind === "backoff") return "waiting"
+const statusOf = ({ body, isError, kind }: Outcome, task: Task): Step["status"] => {
+  if (kind === "backoff") return hasEnded(task) ? "failed" : "waiting"
   if (kind === "receive" && body === undefined) return "timed_out"
   return isError ? "failed" : "completed"
 }
 
-export const stepsOf = (state: State, { id, phase }: Task): Array<Step> => {
+export const stepsOf = (state: State, task: Task): Array<Step> => {
+  const { id, phase } = task
   const steps = new Map<string, readonly [start: number, step: Step]>()
   const put = (step: Begun, status: Step["status"]) =>
     steps.set(step.stepId, [steps.get(step.stepId)?.[0] ?? step.start, viewOf(step, status)])
   for (const outcome of Outcomes.all(state.outcomes, id)) {
     if (outcome.isDropped) steps.delete(outcome.stepId)
-    else put(outcome, statusOf(outcome))
+    else put(outcome, statusOf(outcome, task))
   }
   for (const wait of waitsOf(state.waits, id)) put(wait, "waiting")
   for (const receipt of openReceiptsOf(state.conversations, id)) {

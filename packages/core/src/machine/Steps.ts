@@ -52,7 +52,9 @@ const endWait = (state: State, event: EventOf<"wait.ended">) => {
 }
 
 /** Closes a wait with no outcome. That it began stays on record, as it may have been a failure's compensation. */
-const giveUp = (state: State, wait: Wait, event: Event) => conclude(state, wait, event, { isDropped: true })
+const giveUp = (state: State, wait: Wait, event: Event) =>
+  // A step's next try keeps its key and its count.
+  conclude(state, wait, event, wait.kind === "backoff" ? {} : { isDropped: true })
 
 const dropWait = ({ outcomes, waits }: State, event: EventOf<"wait.dropped">) => {
   const { name, owner, sequence, stepId, taskId, timestamp, topic, value } = event

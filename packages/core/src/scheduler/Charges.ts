@@ -106,11 +106,11 @@ export class Charges {
   }
 
   private closing<A>(charge: Charge, call: Effect.Effect<A, StoreError>) {
-    return Effect.map(call, (result) => {
+    const closed = Effect.sync(() => {
       this.open.delete(charge)
       this.closed.unsafeOpen()
-      return result
     })
+    return Effect.ensuring(call, closed)
   }
 
   private settle(charge: Charge, call: string | number, cost: Amount | undefined): Warnings {

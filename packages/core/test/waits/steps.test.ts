@@ -316,6 +316,16 @@ test("a rerun keeps the steps that finished, and a fork's edited task forgets th
   expect(ran).toEqual(["reserve a", "charge a", "charge a", "reserve b", "charge b"])
 })
 
+test("a step that was between two tries when its run was cancelled keeps its key and its count in a rerun", function* () {
+  const tries = []
+  const charge = ({ attempt, idempotencyKey }) => (tries.push([attempt, idempotencyKey]) === 1 ? Effect.fail("No.") : 1)
+  const swarm = yield* reducing((_, { step }) => step("charge", charge, { retry: { attempts: 2, delay: "1 day" } }))
+  yield* Effect.all([swarm.start(), swarm.cancel(key)])
+  expect(yield* swarm.steps(key, "t")).toMatchObject([{ status: "failed" }])
+  yield* (yield* swarm.rerun(key)).result
+  expect(tries).toEqual([1, 2].map((attempt) => [attempt, tries[0][1]]))
+})
+
 test("a bad name or option is refused with the reason", function* () {
   const swarm = yield* reducing((_, { receive, runChild, sleep, step }) =>
     Effect.forEach(
