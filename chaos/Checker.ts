@@ -6,8 +6,12 @@ import * as Waits from "./Waits.ts"
 import type { Limit } from "./Workload.ts"
 
 const lostEvents: RunCheck = function* ({ digests, events }, entries) {
+  // A parent's next driver may create its child again. The store then acknowledges, and keeps the first with its times.
+  const isChild = ofType(events, "run.started")[0]?.parent !== undefined
   for (const ack of only(entries, "ack")) {
-    const index = ack.digests.findIndex((digest, offset) => digests[ack.after + offset] !== digest)
+    const isKept = (digest: string, stored: string | undefined) =>
+      isChild && ack.token === null ? stored !== undefined : stored === digest
+    const index = ack.digests.findIndex((digest, offset) => !isKept(digest, digests[ack.after + offset]))
     if (index >= 0) yield `event ${ack.after + index + 1} was acknowledged, and is missing or different`
   }
   const starts = ofType(events, "task.started")

@@ -60,6 +60,14 @@ const cases = {
   "no acknowledged event lost": [
     ["an event that was replaced", /event 9 was acknowledged/, ({ graph }) => (graph.digests[8] = "other")],
     ["a commit past the journal's end", /missing or different/, ({ ledger }) => lastAck(ledger).digests.push("more")],
+    [
+      "a child's creation past its journal's end",
+      /missing or different/,
+      ({ ledger }) =>
+        ledger
+          .find(({ runId, token }) => token === null && runId.startsWith("child-"))
+          .digests.push(...Array(99).fill(""))
+    ],
     ["work whose start was lost", /its start is not/, ({ entry }) => (entry({ action: "read" }).attempt = 7)]
   ],
   "no gap": [

@@ -2,7 +2,6 @@ import * as Cause from "effect/Cause"
 import type { Clock } from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Effectable from "effect/Effectable"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberRef from "effect/FiberRef"
@@ -19,44 +18,12 @@ import { EffectWouldRepeat, InvalidValue, UncertainToolCall } from "../domain/Ta
 import type { Abort } from "../runtime/Abort.ts"
 import { type Execution, Halt, type Owner, parked, parkingOf } from "../runtime/Execution.ts"
 import { invoke, type HandlerScope } from "../runtime/Handler.ts"
+import { Awaitable } from "./Awaitable.ts"
 import { runChild } from "./ChildRuns.ts"
 import { handlerClock } from "./HandlerClock.ts"
 import { Pass } from "./Pass.ts"
 import { enclosingPass, isCalledByStep, runStep } from "./Steps.ts"
 import { receive, sleep } from "./Waits.ts"
-
-class Awaitable<A, E> extends Effectable.Class<A, E> implements Call<A, E> {
-  private promise: Promise<A> | undefined
-
-  constructor(
-    private readonly effect: Effect.Effect<A, E>,
-    private readonly call: HandlerCall
-  ) {
-    super()
-  }
-
-  commit() {
-    return this.effect
-  }
-
-  // oxlint-disable-next-line unicorn/no-thenable -- one context serves both Effect and async handlers
-  then<B = A, C = never>(
-    onValue?: ((value: A) => B | PromiseLike<B>) | null,
-    onError?: ((error: unknown) => C | PromiseLike<C>) | null
-  ): Promise<B | C> {
-    // A handler that has only just been called may have no scope yet.
-    this.promise ??= Promise.resolve().then(() => this.call.launch(this.effect))
-    return this.promise.then(onValue, onError)
-  }
-
-  catch<C = never>(onError?: ((error: unknown) => C | PromiseLike<C>) | null) {
-    return this.then(undefined, onError)
-  }
-
-  finally(onEnd?: (() => void) | null) {
-    return this.then().finally(onEnd)
-  }
-}
 
 /** Every field is its own, so that it can be spread or destructured. */
 class HandlerContext implements TaskContext, Durable {
@@ -225,7 +192,6 @@ export class HandlerCall {
     throw Cause.isInterruptedOnly(exit.cause) ? (abort.reason ?? ended()) : Cause.squash(exit.cause)
   }
 
-  /** Lets the handler `yield*` or `await` an Effect. */
   offer<A, E>(effect: Effect.Effect<A, E>): Call<A, E> {
     return new Awaitable(
       Effect.suspend(() => (this.realClock ? Effect.withClock(effect, this.realClock) : effect)),
