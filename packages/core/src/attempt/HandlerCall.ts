@@ -193,7 +193,7 @@ export class HandlerCall {
   }
 
   offer<A, E>(effect: Effect.Effect<A, E>): Call<A, E> {
-    return new Awaitable(
+    return new Awaitable<A, E>(
       Effect.suspend(() => (this.realClock ? Effect.withClock(effect, this.realClock) : effect)),
       this
     )
