@@ -61,8 +61,10 @@ const keepTime = Effect.fnUntraced(function* (run: RunHead, driver: Driver | und
   if (head.status !== "suspended") return
   for (const { definition = "", runId } of driver ? [] : childrenOfTasks((yield* foldAt(head)).state.family))
     yield* wake({ scope: head.scope, runId }, definition)
-  if (head.wakeAt === null) return
-  yield* Effect.sleep(Math.min(head.wakeAt - (yield* Clock.currentTimeMillis), longestSleep))
+  // A request may have come just after the last look.
+  const at = head.hasRequests ? 0 : head.wakeAt
+  if (at === null) return
+  yield* Effect.sleep(Math.min(at - (yield* Clock.currentTimeMillis), longestSleep))
   yield* wake(keyOf(head), head.definition)
 }, Effect.ignore)
 

@@ -49,7 +49,7 @@ export const children = (open) => {
     await (
       await child.resume({ ...childKey(task), approvals: { t: [{ approvalId, approved: true }] } })
     ).result
-    const done = await run.result
+    const done = await run.finished
     expect([outputOf(done, "t"), done.run.usage.modelCalls]).toEqual(["Done.", 2])
   })
 
