@@ -53,6 +53,7 @@ export type {
   Page,
   PendingApproval,
   Result,
+  RunInfo,
   RunSummary,
   ScheduleInfo,
   Snapshot,

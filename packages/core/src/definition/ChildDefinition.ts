@@ -5,7 +5,8 @@ import type { Snapshot } from "../domain/Snapshot.ts"
 import type { ContextField } from "./Infer.ts"
 import type { Budget, TaskRef } from "./TaskOptions.ts"
 
-export const ChildId: unique symbol = Symbol.for("@effect-swarm/core/Child")
+/** Text, as a declaration file can't name a symbol that its module has not imported. */
+export const ChildId = "~child"
 
 /** What a definition's child is to do. `C` is the Schema of its context. */
 export type Job<T, C> = { readonly tasks: ReadonlyArray<T> } & ContextField<C>
