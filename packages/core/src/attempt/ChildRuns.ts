@@ -44,6 +44,11 @@ const decisionsOf = ({ options }: Catalog, { runId }: RunRef, commands: Readonly
   })
 }
 
+const firstLacking = (ids: ReadonlyArray<string>, tasks: NewTasks["tasks"]) => {
+  const known = new Set(tasks.map(({ id }) => id))
+  return ids.find((id) => !known.has(id))
+}
+
 const request = Effect.fnUntraced(function* (
   pass: Pass,
   name: string,
@@ -72,7 +77,7 @@ const request = Effect.fnUntraced(function* (
   const commands = yield* Opening.commandsOf(catalog, run, job)
   const decisions = yield* validated(() => decisionsOf(catalog, run, commands, now))
   const select = given.select?.map((task) => (typeof task === "string" ? task : task.id))
-  const lacking = options.dynamic ? undefined : select?.find((id) => !job.planned.tasks.some((task) => task.id === id))
+  const lacking = select && !options.dynamic ? firstLacking(select, job.planned.tasks) : undefined
   if (lacking !== undefined)
     return yield* new InvalidInput({ message: `The child ${quote(name)} has no task ${quote(lacking)} to select.` })
   const about = { taskId, stepId, name, owner: owner.toolCallId, budgets: owner.budgets }

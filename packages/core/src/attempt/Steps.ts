@@ -123,7 +123,10 @@ const finish = ({ pass, started: { name, stepId, taskId } }: Step, body: string,
 const begin = ({ pass, started }: Step) => {
   const { execution, mayPark, owner } = pass
   return Effect.flatMap(execution.port.ask({ _tag: "Step", draft: { event: started }, mayPark }), (reply) => {
-    if (reply._tag === "Pause") return Effect.succeed(!(parkingOf(execution).yields = true))
+    if (reply._tag === "Pause") {
+      parkingOf(execution).yields = true
+      return Effect.succeed(false)
+    }
     if (reply._tag !== "Admitted") return refusalOf(reply)
     pass.journaled()
     if (!started.idempotent) execution.inDoubt.set(started.stepId, owner.toolCallId && `${owner.toolCallId}/`)
