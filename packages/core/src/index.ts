@@ -16,6 +16,7 @@ export * as Leases from "./services/Leases.ts"
 export * as BudgetStore from "./ports/BudgetStore.ts"
 export * as MemoryStore from "./ports/MemoryStore.ts"
 export * as Model from "./ports/Model.ts"
+export * as PermitStore from "./ports/PermitStore.ts"
 export * as SwarmStore from "./ports/SwarmStore.ts"
 
 export {

@@ -42,6 +42,7 @@ const unattended = (status: HeadUpdate["status"], summary: string) =>
     updatedAt: Math.floor(now),
     wakeAt: null,
     attention: false,
+    approvals: false,
     summary
   }))
 

@@ -3,7 +3,7 @@ import { noteFields } from "./Board.ts"
 import { Bill, Labels, Parent } from "./Family.ts"
 import { BindingRules, Rules, Window } from "./Policy.ts"
 import { remedies } from "./Remedy.ts"
-import { FinishedStatus, RunStatus } from "./Run.ts"
+import { FinishedStatus, RunQueue, RunStatus } from "./Run.ts"
 import { Skipped, Timetable } from "./Schedule.ts"
 import { Plan } from "./Task.ts"
 import { TaskError } from "./TaskErrors.ts"
@@ -63,6 +63,8 @@ const runEvents = [
     /** No `onEvent` has had its first events. */
     foreign: optional(Flag),
     labels: optional(Labels),
+    priority: optional(Num),
+    queue: optional(RunQueue),
     parent: optional(Parent),
     /** The tick of a schedule that the run is for. */
     tick: optional(Schema.Struct({ scheduleId: Text, at: Num })),

@@ -20,6 +20,10 @@ export type RunStatus = typeof RunStatus.Type
 export const isFinished = (status: RunStatus): status is FinishedStatus =>
   status !== "running" && status !== "suspended"
 
+/** At most `concurrency` of the runs with this key are under way at once, and they start in the order of their creation. */
+export const RunQueue = Schema.Struct({ key: Schema.String, concurrency: Schema.Number })
+export type RunQueue = typeof RunQueue.Type
+
 export const keyOf = ({ runId, scope }: RunKey): RunKey => ({ scope, runId })
 
 export const refOf = ({ runId, scope, uid }: RunRef): RunRef => ({ scope, runId, uid })

@@ -6,7 +6,7 @@ import type { Reply } from "../domain/Command.ts"
 import { type Draft, type Event, type EventOf, format } from "../domain/Event.ts"
 import type { Labels } from "../domain/Family.ts"
 import type { BindingRules, Rules } from "../domain/Policy.ts"
-import { isFinished, type RunStatus } from "../domain/Run.ts"
+import { isFinished, type RunQueue, type RunStatus } from "../domain/Run.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 
 /** The run itself: its status, its rules and the requests that it has answered. */
@@ -23,6 +23,8 @@ export class State {
   /** That of the run, and of each fork that led to it, with the sequence that it holds from. */
   seeds: ReadonlyArray<readonly [from: number, seed: string]> = []
   labels: Labels = []
+  priority = 0
+  queue: RunQueue | undefined
   tick: EventOf<"run.started">["tick"]
   definition = ""
   version = ""
@@ -106,6 +108,8 @@ export const apply = (state: State, event: Event): void => {
       state.version = event.version
       state.model = event.model
       state.labels = event.labels ?? []
+      state.priority = event.priority ?? 0
+      state.queue = event.queue
       state.tick = event.tick
       state.givenUpTo = event.together ?? 1
       state.createdAt = event.timestamp
@@ -122,6 +126,7 @@ export const apply = (state: State, event: Event): void => {
       return adopt(state, event.rules)
     case "run.forked":
       state.forkedFrom = event.from
+      state.queue = undefined
       state.foreignAfter = event.sequence - 1
       state.createdAt = event.timestamp
       state.status = "running"

@@ -16,8 +16,7 @@ export interface Lists<Run> {
 
 type Position = NonNullable<ListQuery["after"]>
 
-const oldestFirst = (a: Position, b: Position) =>
-  a.createdAt - b.createdAt || (a.uid === b.uid ? 0 : a.uid < b.uid ? -1 : 1)
+const oldestFirst = (a: Position, b: Position) => a.createdAt - b.createdAt || SortedSet.byText(a.uid, b.uid)
 
 const namesOf = ({ kind = "run", labels = {} }: Pick<ListQuery, "kind" | "labels">) => [
   kind,
@@ -30,6 +29,7 @@ const matches = ({ archived, head, origin }: Listed, query: ListQuery) =>
   (query.definition ?? origin.definition) === origin.definition &&
   (query.status ?? head.status) === head.status &&
   (query.attention ?? head.attention) === head.attention &&
+  (query.approvals ?? head.approvals) === head.approvals &&
   Object.entries(query.labels ?? {}).every(([key, value]) => origin.labels[key] === value)
 
 export const make = <Run extends Listed>(): Lists<Run> => {

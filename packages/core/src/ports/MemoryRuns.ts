@@ -3,12 +3,14 @@ import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import { isFinished, keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import { LeaseHeld, LeaseLost, RunExists, RunFinished, RunNotFinished, RunNotFound } from "../domain/RunErrors.ts"
+import * as MemoryClaims from "./MemoryClaims.ts"
 import * as MemoryLists from "./MemoryLists.ts"
 import * as MemoryPresence from "./MemoryPresence.ts"
-import * as MemoryQueue from "./MemoryQueue.ts"
+import * as MemoryQueues from "./MemoryQueues.ts"
 import {
   claimDelay,
   dueMargin,
+  type DueRuns,
   type HeadOrigin,
   type HeadUpdate,
   isSettled,
@@ -16,6 +18,7 @@ import {
   type RunHead,
   type StoredEvent,
   type StoredRequest,
+  suspectClaims,
   type SwarmStore
 } from "./SwarmStore.ts"
 import * as Watchers from "./Watchers.ts"
@@ -32,24 +35,52 @@ interface Entry {
   archived: boolean
   claims: number
   claimableAt: number
+  /** When it was created, or its queue admitted it. It is `Infinity` until then. */
+  admittedAt: number
+  /** When its inbox last stopped being empty. */
+  requestedAt: number
 }
 
 const indexOf = ({ runId, scope }: RunKey) => JSON.stringify([scope, runId])
 
 const granted = ({ token, ttl }: Lease, now: number) => ({ token, expiresAt: now + ttl })
 
-const headOf = ({ archived, events, head, inbox, lease, origin }: Entry, now: number): RunHead => ({
+const headOf = ({ admittedAt, archived, claims, events, head, inbox, lease, origin }: Entry, now: number): RunHead => ({
   ...origin,
   ...head,
   sequence: events.length,
   lease: lease !== null && lease.expiresAt > now ? { token: lease.token, expiresIn: lease.expiresAt - now } : null,
   hasRequests: inbox.size > 0,
-  archived
+  archived,
+  awaitsTurn: admittedAt === Infinity,
+  claims
 })
 
-const readyAt = ({ head, inbox }: Entry) => (inbox.size > 0 ? 0 : (head.wakeAt ?? Infinity))
+const readyAt = ({ admittedAt, head, inbox, requestedAt }: Entry) =>
+  Math.min(inbox.size > 0 ? requestedAt : Infinity, Math.max(head.wakeAt ?? Infinity, admittedAt))
 
 const dueAt = (entry: Entry) => Math.max(readyAt(entry), entry.lease?.expiresAt ?? 0, entry.claimableAt)
+
+const termsOf = (entry: Entry): MemoryClaims.Terms => {
+  const { priority, scope, signature } = entry.origin
+  const order = entry.inbox.size > 0 ? 0 : (entry.head.wakeAt ?? Infinity)
+  return { signature, scope, priority, readyAt: order, dueAt: dueAt(entry), isSuspect: entry.claims >= suspectClaims }
+}
+
+const dueAmong = (entries: Iterable<Entry>, now: number) => {
+  const rows = new Map<string, DueRuns>()
+  for (const entry of entries) {
+    const [{ definition, kind, scope }, age] = [entry.origin, now - dueAt(entry)]
+    if (age < 0 || kind !== "run") continue
+    const name = JSON.stringify([scope, definition])
+    const { count = 0, oldestAge = 0 } = rows.get(name) ?? {}
+    rows.set(name, { scope, definition, count: count + 1, oldestAge: Math.max(oldestAge, Math.floor(age)) })
+  }
+  return [...rows.values()]
+}
+
+const inScopes = <A extends { readonly scope: string }>(rows: ReadonlyArray<A>, scopes?: ReadonlyArray<string>) =>
+  rows.filter(({ scope }) => scopes?.includes(scope) ?? true)
 
 const within = <A>(items: Iterable<A>, textOf: (item: A) => string | undefined, room = Infinity) => {
   const taken: Array<A> = []
@@ -62,7 +93,8 @@ const within = <A>(items: Iterable<A>, textOf: (item: A) => string | undefined, 
 
 export const make = (): SwarmStore => {
   const runs = new Map<string, Entry>()
-  const queue = MemoryQueue.make<Entry>()
+  const claims = MemoryClaims.make<Entry>()
+  const queues = MemoryQueues.make<Entry>()
   const lists = MemoryLists.make<Entry>()
   const watchers = Watchers.make()
 
@@ -73,16 +105,33 @@ export const make = (): SwarmStore => {
       return found ? use(entry, now) : Effect.fail(new RunNotFound(keyOf(run)))
     })
 
-  const setHead = (entry: Entry, head: HeadUpdate) => {
-    entry.head = head
-    if (isFinished(head.status)) entry.inbox.clear()
-    if (!isSettled(head)) return queue.set(entry, entry.origin.signature, readyAt(entry))
-    queue.remove(entry)
-    entry.lease = null
-  }
-
   const notifyIfDue = (entry: Entry, now: number) => {
     if ((entry.lease?.expiresAt ?? 0) <= now && readyAt(entry) <= now + dueMargin) watchers.notifyDue()
+  }
+
+  const setLease = (entry: Entry, lease: Entry["lease"]) => {
+    entry.lease = lease
+    claims.set(entry, termsOf(entry))
+  }
+
+  const admit = (entries: ReadonlyArray<Entry>, now: number) => {
+    for (const entry of entries) {
+      entry.admittedAt = Math.floor(now)
+      claims.set(entry, termsOf(entry))
+      notifyIfDue(entry, now)
+    }
+  }
+
+  const setHead = (entry: Entry, head: HeadUpdate, now: number) => {
+    entry.head = head
+    if (isFinished(head.status)) {
+      entry.inbox.clear()
+      entry.admittedAt = Math.min(entry.admittedAt, Math.floor(now))
+      admit(queues.remove(entry), now)
+    }
+    if (!isSettled(head)) return claims.set(entry, termsOf(entry))
+    claims.remove(entry)
+    entry.lease = null
   }
 
   const remove = (entry: Entry) => {
@@ -91,6 +140,8 @@ export const make = (): SwarmStore => {
   }
 
   return {
+    now: Effect.map(Clock.currentTimeMillis, Math.floor),
+
     create: ({ events, head, lease, origin }) =>
       Effect.flatMap(Clock.currentTimeMillis, (now) => {
         const existing = runs.get(indexOf(origin))
@@ -105,12 +156,15 @@ export const make = (): SwarmStore => {
           checkpoint: null,
           archived: false,
           claims: 0,
-          claimableAt: 0
+          claimableAt: 0,
+          admittedAt: origin.queue ? Infinity : Math.floor(now),
+          requestedAt: 0
         }
         runs.set(indexOf(origin), entry)
         lists.add(entry)
-        setHead(entry, head)
-        if (!lease) notifyIfDue(entry, now)
+        if (!isFinished(head.status)) admit(queues.add(entry), now)
+        setHead(entry, head, now)
+        if (!lease && !origin.queue) notifyIfDue(entry, now)
         return Effect.void
       }),
 
@@ -125,7 +179,7 @@ export const make = (): SwarmStore => {
         if (commit.progress) entry.claims = entry.claimableAt = 0
         if (commit.signature !== undefined) entry.origin = { ...entry.origin, signature: commit.signature }
         if (commit.release) entry.lease = null
-        setHead(entry, commit.head)
+        setHead(entry, commit.head, now)
         watchers.notify(run.uid, "commit")
         if (commit.release) notifyIfDue(entry, now)
         return Effect.void
@@ -137,14 +191,14 @@ export const make = (): SwarmStore => {
         if (isFinished(status) && wakeAt === null) return new RunFinished({ ...keyOf(run), status })
         const held = headOf(entry, now).lease
         if (held && held.token !== lease.token) return new LeaseHeld({ ...keyOf(run), expiresIn: held.expiresIn })
-        entry.lease = granted(lease, now)
+        setLease(entry, granted(lease, now))
         return Effect.succeed(headOf(entry, now))
       }),
 
     renew: (run, lease) =>
       withRun(run, (entry, now) => {
         if (entry.lease?.token !== lease.token) return new LeaseLost(keyOf(run))
-        entry.lease = granted(lease, now)
+        setLease(entry, granted(lease, now))
         return Effect.void
       }),
 
@@ -152,28 +206,27 @@ export const make = (): SwarmStore => {
       Effect.ignore(
         withRun(run, (entry, now) => {
           if (entry.lease?.token !== token) return Effect.void
-          entry.lease = null
+          setLease(entry, null)
           watchers.notify(run.uid, "commit")
           notifyIfDue(entry, now)
           return Effect.void
         })
       ),
 
-    signatures: Effect.sync(queue.signatures),
+    signatures: Effect.sync(claims.signatures),
 
-    claim: (signatures, lease, limit) =>
+    claim: (signatures, lease, limit, turn = {}) =>
       Effect.map(Clock.currentTimeMillis, (now) =>
-        queue
-          .ready(signatures, now)
-          .filter((entry) => dueAt(entry) <= now)
-          .toSorted((a, b) => dueAt(a) - dueAt(b))
-          .slice(0, limit)
-          .map((entry) => {
-            entry.lease = granted(lease, now)
-            entry.claimableAt = now + claimDelay(lease.ttl, entry.claims++)
-            return headOf(entry, now)
-          })
+        claims.take(signatures, limit, turn, now).map((entry) => {
+          entry.claimableAt = now + claimDelay(lease.ttl, entry.claims++)
+          setLease(entry, granted(lease, now))
+          return headOf(entry, now)
+        })
       ),
+
+    dueRuns: (scopes) => Effect.map(Clock.currentTimeMillis, (now) => inScopes(dueAmong(runs.values(), now), scopes)),
+
+    queues: (scopes) => Effect.sync(() => inScopes(queues.uses(), scopes)),
 
     head: (key) => withRun(keyOf(key), (entry, now) => Effect.succeed(headOf(entry, now))),
 
@@ -203,8 +256,9 @@ export const make = (): SwarmStore => {
       withRun(run, (entry, now) => {
         const { status } = entry.head
         if (isFinished(status)) return new RunFinished({ ...keyOf(run), status })
+        if (entry.inbox.size === 0) entry.requestedAt = Math.floor(now)
         if (!entry.inbox.has(request.id)) entry.inbox.set(request.id, request)
-        queue.set(entry, entry.origin.signature, readyAt(entry))
+        claims.set(entry, termsOf(entry))
         watchers.notify(run.uid, "request")
         notifyIfDue(entry, now)
         return Effect.void

@@ -8,9 +8,15 @@ export interface SortedSet<A> {
   readonly remove: (item: A) => void
   /** From the first item. */
   readonly ascending: () => Iterable<A>
+  /** The first item for which `isPast` holds, as it must for all after that. */
+  readonly first: (isPast: (item: A) => boolean) => A | undefined
+  /** Up to `limit` items from the first on, for as long as `holds` does. */
+  readonly leading: (holds: (item: A) => boolean, limit?: number) => ReadonlyArray<A>
   /** From the last item before those for which `isPast` holds. */
   readonly descending: (isPast: (item: A) => boolean) => Iterable<A>
 }
+
+export const byText = (a: string, b: string): number => (a === b ? 0 : a < b ? -1 : 1)
 
 const chunkSize = 512
 
@@ -35,6 +41,10 @@ export const make = <A extends object>(compare: (a: A, b: A) => number): SortedS
     return { index, chunk, end: firstWhere(chunk, isPast) }
   }
 
+  function* ascending() {
+    for (const chunk of chunks) yield* chunk
+  }
+
   return {
     size: () => size,
     add: (item) => {
@@ -49,8 +59,15 @@ export const make = <A extends object>(compare: (a: A, b: A) => number): SortedS
       if (chunk.length === 0) chunks.splice(index, 1)
       size--
     },
-    *ascending() {
-      for (const chunk of chunks) yield* chunk
+    ascending,
+    first: (isPast) => {
+      const { chunk, end, index } = locate(isPast)
+      return chunk[end] ?? chunks[index + 1]?.[0]
+    },
+    leading: (holds, limit = Infinity) => {
+      const items: Array<A> = []
+      for (const item of ascending()) if (!holds(item) || items.push(item) === limit) break
+      return items
     },
     *descending(isPast) {
       const { chunk, end, index } = locate(isPast)

@@ -34,12 +34,14 @@ export interface HeadUpdate {
   readonly status: RunStatus
   readonly updatedAt: number
   /**
-   * When the run next needs a driver, or null if only a request can move it. With a finished status, a time means that
+   * When the run next needs a driver, by the store's clock, or null if only a request can move it. With a finished status, a time means that
    * the run is *ending*: its outcome is fixed, but its driver still has things to do. Null means that it is *settled*.
    */
   readonly wakeAt: number | null
   /** Whether something in the run waits for a person. */
   readonly attention: boolean
+  /** Whether a call of it waits for a verdict. In a head that an older release wrote, it is `attention`. */
+  readonly approvals: boolean
   /** JSON text for lists. */
   readonly summary: string
 }
@@ -54,6 +56,10 @@ export interface HeadOrigin extends RunRef {
   readonly labels: Readonly<Record<string, string>>
   /** Only lists tell the kinds apart. */
   readonly kind: "run" | "schedule"
+  /** A 32-bit integer. Within a scope, the highest is claimed first. An older release's run has 0. */
+  readonly priority: number
+  /** The key may be any string, and is shared by all scopes and definitions. */
+  readonly queue: { readonly key: string; readonly concurrency: number } | null
 }
 
 export interface RunHead extends HeadOrigin, HeadUpdate {
@@ -63,6 +69,43 @@ export interface RunHead extends HeadOrigin, HeadUpdate {
   readonly lease: { readonly token: string; readonly expiresIn: number } | null
   readonly hasRequests: boolean
   readonly archived: boolean
+  /**
+   * Whether its `queue` has yet to admit it. A queue admits its runs in the order of their creation, each once fewer than
+   * that run's `concurrency` admitted ones are unfinished. A run stays admitted, and leaves with its finished status.
+   */
+  readonly awaitsTurn: boolean
+  /** Its claims since the last commit with `progress`. */
+  readonly claims: number
+}
+
+/** How one worker's claim follows its last. */
+export interface Turn {
+  /** The scope that it was given last. It need not have a run any more. */
+  readonly after?: string | undefined
+  /** The most runs of one scope to give, less that scope's count in `placed`. */
+  readonly perScope?: number | undefined
+  readonly placed?: ReadonlyArray<readonly [scope: string, count: number]> | undefined
+  /**
+   * What to do with runs of `suspectClaims` claims or more: `skip` them, or give one `alone` if any can be given, and
+   * otherwise the others as usual. Unset, they are like any other.
+   */
+  readonly suspects?: "skip" | "alone" | undefined
+}
+
+/** A definition's due runs in one scope. `oldestAge` is the milliseconds for which one has been due, at the most. */
+export interface DueRuns {
+  readonly scope: string
+  readonly definition: string
+  readonly count: number
+  readonly oldestAge: number
+}
+
+/** One scope's unfinished runs in a queue. */
+export interface QueueUse {
+  readonly key: string
+  readonly scope: string
+  readonly admitted: number
+  readonly waiting: number
 }
 
 /** The acquirer makes up the token, a UUID, so it can repeat a call whose reply was lost. `ttl` is in milliseconds. */
@@ -121,6 +164,8 @@ export interface ListQuery {
   readonly status?: RunStatus | undefined
   /** Only runs in which something waits for a person. */
   readonly attention?: true | undefined
+  /** Only those among them with `approvals`, by an index of their own. */
+  readonly approvals?: true | undefined
   /** Unset, runs are listed whether archived or not. */
   readonly archived?: boolean | undefined
   /** Inclusive. */
@@ -153,8 +198,14 @@ export type Failure = StoreError | RunDamaged
 /**
  * Keeps each run's head, events, inbox and checkpoint, and never interprets an event. Every operation is atomic. A
  * `RunRef` whose `uid`, 32 hexadecimal digits, is not the stored one is `RunNotFound`.
+ *
+ * The engine interrupts a call that takes more than its share of a lease, and repeats it. The repeat must not wait for
+ * that call's connection, nor go out on one that went silent with it. A call that waits for one run holds up no other.
  */
 export interface SwarmStore {
+  /** The store's clock, in whole milliseconds since the epoch. Every process goes by it. */
+  readonly now: Effect.Effect<number, Failure>
+
   /** Repeating it with the same `uid` succeeds without writing. */
   readonly create: (creation: Creation) => Effect.Effect<void, RunExists | Failure>
 
@@ -165,7 +216,10 @@ export interface SwarmStore {
    */
   readonly commit: (run: RunRef, commit: Commit) => Effect.Effect<void, LeaseLost | RunNotFound | Failure>
 
-  /** Takes the lease unless another token holds a live one, and gives the head as it then is. Only a settled run is `RunFinished`. */
+  /**
+   * Takes the lease unless another token holds a live one, and gives the head as it then is. Only a settled run is
+   * `RunFinished`. One that `awaitsTurn` can be taken too, to apply a request.
+   */
   readonly acquire: (
     run: RunRef,
     lease: Lease
@@ -181,15 +235,30 @@ export interface SwarmStore {
   readonly signatures: Effect.Effect<ReadonlyArray<string>, Failure>
 
   /**
-   * Leases up to `limit` due runs with one of these signatures, earliest `wakeAt` first. A run is due when it has no live
-   * lease, has a request or a passed `wakeAt`, and `claimDelay` has passed since its last claim without progress. Runs
-   * that aren't due add nothing to its cost, nor to that of `signatures`.
+   * Leases up to `limit` due runs with one of these signatures. A run is due when it has no live lease, `claimDelay` has
+   * passed since its last claim without progress, and it has a request, or a passed `wakeAt` and no turn to await.
+   *
+   * Scopes take turns, one run each, round and round in a fixed order of the store's choosing, from the one after
+   * `turn.after`. The heads come in that order. Within a scope it goes by `priority`, then runs with a request, then the
+   * earliest `wakeAt`, then creation. Its cost follows `limit`, however many runs and scopes are due or not, but for work
+   * done once on each run that has become due. That of `signatures` follows only their number.
    */
   readonly claim: (
     signatures: ReadonlyArray<string>,
     lease: Lease,
-    limit: number
+    limit: number,
+    turn?: Turn
   ) => Effect.Effect<ReadonlyArray<RunHead>, Failure>
+
+  /**
+   * Counts the due runs of `kind` "run", in these scopes or in all, in any order. A run is due from the latest of: its
+   * `wakeAt` or its first waiting request, whichever came first; its creation; its admission to its queue; and the end of
+   * its lease and its `claimDelay`, where those ran out.
+   */
+  readonly dueRuns: (scopes?: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<DueRuns>, Failure>
+
+  /** The queues that have unfinished runs in these scopes, or in any, in any order. */
+  readonly queues: (scopes?: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<QueueUse>, Failure>
 
   readonly head: (key: RunKey) => Effect.Effect<RunHead, RunNotFound | Failure>
 
@@ -242,7 +311,7 @@ export interface SwarmStore {
   /**
    * Calls `notify` when any process may have made some run due, until the scope closes: after a `create` with no lease, a
    * `send` to a run with no live lease, a `release` or a commit that releases, if the run then has a request or a `wakeAt`
-   * within `dueMargin` of now. No other commit causes one. A notice may be missed, or come without a cause, and one follows
+   * within `dueMargin` of now, and after a commit that lets a queue admit a run. No other commit causes one. A notice may be missed, or come without a cause, and one follows
    * a reconnect.
    */
   readonly watchDue: (notify: () => void) => Effect.Effect<void, never, Scope.Scope>
@@ -255,7 +324,7 @@ export interface SwarmStore {
 
   /**
    * If the caller is in a transaction of the very SQL client that the store uses, `isJoined` is true, and within `use`,
-   * and the fibers that it forks, `create`, `head`, `events`, `bodies` and `checkpointParts` are statements of that
+   * and the fibers that it forks, `now`, `create`, `head`, `events`, `bodies` and `checkpointParts` are statements of that
    * transaction. `RunExists` and `RunNotFound` leave it usable, no failure is `transient`, and a due notice follows its
    * commit. Otherwise this is `use(false)`. No other call ever joins a caller's transaction.
    */
@@ -283,8 +352,11 @@ export const SwarmStore = Context.GenericTag<SwarmStore>("@effect-swarm/core/Swa
 export const isSettled = (head: Pick<HeadUpdate, "status" | "wakeAt">): boolean =>
   head.wakeAt === null && isFinished(head.status)
 
-/** How many milliseconds ahead a `wakeAt` may be and still cause a due notice, since the writer's clock isn't the store's. */
+/** How many milliseconds ahead a `wakeAt` may be and still cause a due notice. */
 export const dueMargin = 1000
+
+/** After this many claims with no progress, a run is suspected of killing its workers. */
+export const suspectClaims = 2
 
 /** How long a claim keeps the next one off, given the claims since the run last made progress. At most an hour. */
 export const claimDelay = (ttl: number, earlierClaims: number): number =>

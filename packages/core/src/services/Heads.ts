@@ -19,7 +19,7 @@ export const signatureFor = ({ control, facets, schedule, tasks }: Machine.State
 }
 
 export const originOf = (run: RunRef, state: Machine.State): HeadOrigin => {
-  const { createdAt, definition, labels } = state.control
+  const { createdAt, definition, labels, priority, queue = null } = state.control
   const signature = JSON.stringify(signatureFor(state))
   return {
     ...run,
@@ -27,7 +27,9 @@ export const originOf = (run: RunRef, state: Machine.State): HeadOrigin => {
     signature,
     createdAt,
     labels: Object.fromEntries(labels),
-    kind: state.schedule ? "schedule" : "run"
+    kind: state.schedule ? "schedule" : "run",
+    priority,
+    queue
   }
 }
 
@@ -40,8 +42,8 @@ export const wakeAtOf = (state: Machine.State, now: number): number | null => {
   return timer === null || timer === Infinity ? null : Math.ceil(timer)
 }
 
-export const isDue = ({ hasRequests, lease, wakeAt }: RunHead, now: number): boolean =>
-  lease === null && (hasRequests || (wakeAt ?? Infinity) <= now)
+export const isDue = ({ awaitsTurn, hasRequests, lease, wakeAt }: RunHead, now: number): boolean =>
+  lease === null && (hasRequests || (!awaitsTurn && (wakeAt ?? Infinity) <= now))
 
 /** When to look again at a run that waits for a runner or for another run: the longer it has lived, the later. */
 export const recheckAt = (state: Machine.State, now: number): number => {
@@ -57,6 +59,7 @@ export const updateOf = (state: Machine.State, wakeAt: number | null) => {
     updatedAt: control.updatedAt,
     wakeAt,
     attention: conversations.awaiting.size + suspended + tasks.counts.needs_reconciliation > 0,
+    approvals: conversations.awaiting.size > 0,
     summary: JSON.stringify(storedSummaryOf(state))
   }
 }

@@ -19,7 +19,7 @@ export const layer: Layer.Layer<Leases, never, SwarmStore> = Layer.effect(
     acquire: (run, lease) => rideOut(() => store.acquire(run, lease)),
     renew: (run, lease) => store.renew(run, lease),
     release: (run, token) => store.release(run, token),
-    claim: (signatures, lease, limit) => store.claim(signatures, lease, limit),
+    claim: (...args) => store.claim(...args),
     signatures: () => store.signatures
   }))
 )

@@ -62,6 +62,7 @@ export const headUpdate = (changes: Partial<SwarmStore.HeadUpdate> = {}): SwarmS
   updatedAt: past,
   wakeAt: past,
   attention: false,
+  approvals: false,
   summary: "{}",
   ...changes
 })

@@ -1,0 +1,72 @@
+// When a key next has a slot. Starts are evenly spaced, and tokens are also summed over each span.
+import type { Need } from "../domain/Permit.ts"
+import { longestEasing } from "./PermitStore.ts"
+
+export class Rate {
+  /** The earliest next start by requests, and by tokens. */
+  requestsAt = 0
+  tokensAt = 0
+  /** Tokens, by the time until which they count. */
+  readonly spent = new Map<number, number>()
+  /** The end of a hold, and the time that starts take to come back after it. */
+  heldUntil = 0
+  easing = 0
+  /** The earliest next start by that hold. */
+  resumeAt = 0
+}
+
+/** Rounded up to a hundredth of the span, so that a key has few entries. */
+const endOf = (slot: number, span: number) => {
+  const step = Math.ceil(span / 100)
+  return Math.ceil((slot + span) / step) * step
+}
+
+/** From `from` on, when the tokens that still count leave room. A call that is larger than the limit needs all of it. */
+const roomAt = ({ spent }: Rate, { amount, limit }: NonNullable<Need["tokens"]>, from: number) => {
+  let left = Math.max(0, limit - amount)
+  for (const [until, tokens] of [...spent].toSorted(([a], [b]) => b - a))
+    if (until > from && (left -= tokens) < 0) return until
+  return from
+}
+
+export const earliest = (rate: Rate, { gap, tokens }: Need, now: number): number => {
+  const from = Math.max(now, rate.resumeAt, gap === undefined ? 0 : rate.requestsAt)
+  return tokens ? roomAt(rate, tokens, Math.max(from, rate.tokensAt)) : from
+}
+
+/** Adds tokens to those of a slot, or takes some back. */
+export const spend = (rate: Rate, { tokens }: Need, slot: number, change: number): void => {
+  if (!tokens) return
+  const until = endOf(slot, tokens.span)
+  rate.spent.set(until, Math.max(0, (rate.spent.get(until) ?? 0) + change))
+  rate.tokensAt += (change * tokens.span) / tokens.limit
+}
+
+export const book = (rate: Rate, need: Need, slot: number, now: number): void => {
+  const { concurrency = 0, gap, tokens } = need
+  if (gap !== undefined) rate.requestsAt = slot + gap
+  if (slot < rate.heldUntil + rate.easing) rate.resumeAt = slot + rate.easing / Math.max(10, concurrency)
+  if (!tokens) return
+  for (const until of rate.spent.keys()) if (until <= now) rate.spent.delete(until)
+  // Estimates come back late, so a twentieth of the span may be made up for.
+  rate.tokensAt = Math.max(rate.tokensAt, slot - tokens.span / 20)
+  spend(rate, need, slot, tokens.amount)
+}
+
+/** Only the key's latest slot can be given to another. */
+export const unbook = (rate: Rate, need: Need, slot: number): void => {
+  if (need.gap !== undefined && rate.requestsAt < slot + 1.5 * need.gap)
+    rate.requestsAt = Math.min(rate.requestsAt, slot)
+  spend(rate, need, slot, -(need.tokens?.amount ?? 0))
+}
+
+export const holdBack = (rate: Rate, millis: number, now: number): void => {
+  if (now + millis <= rate.heldUntil) return
+  rate.heldUntil = now + millis
+  rate.easing = Math.min(millis, longestEasing)
+  rate.resumeAt = Math.max(rate.resumeAt, rate.heldUntil)
+}
+
+/** From then on it is as good as new. */
+export const idleAt = ({ easing, heldUntil, requestsAt, resumeAt, spent, tokensAt }: Rate): number =>
+  Math.max(requestsAt, tokensAt, resumeAt, heldUntil + easing, ...spent.keys())
