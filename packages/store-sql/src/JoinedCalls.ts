@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 
 /** The calls that can be statements of an application's transaction. */
-export type Calls = Pick<SwarmStore.SwarmStore, "create" | "head" | "events" | "bodies" | "checkpointParts">
+export type Calls = Pick<SwarmStore.SwarmStore, "now" | "create" | "head" | "events" | "bodies" | "checkpointParts">
 
 type Unjoined = Omit<SwarmStore.SwarmStore, "joinTransaction">
 
@@ -26,6 +26,7 @@ export const add = (store: Unjoined, ofCaller: Effect.Effect<Calls | undefined>)
 
   return {
     ...store,
+    now: route((calls) => calls.now),
     create: (creation) => route((calls) => calls.create(creation)),
     head: (key) => route((calls) => calls.head(key)),
     events: (...args) => route((calls) => calls.events(...args)),

@@ -2,7 +2,7 @@ import type { SwarmStore } from "@effect-swarm/core"
 import * as Rows from "./SqlRows.ts"
 
 /** The indexes that a list can walk in its order. */
-export type ListIndex = "created" | "scope" | "definition" | "status" | "attention" | "archived"
+export type ListIndex = "created" | "scope" | "definition" | "status" | "attention" | "approvals" | "archived"
 
 export interface Dialect {
   /** What stands before a table's name. */
@@ -16,7 +16,8 @@ export interface Dialect {
 }
 
 /** Finished runs pile up as `completed`, so any other status narrows a list more than a scope does. */
-const narrowest = ({ archived, attention, definition, scope, status }: SwarmStore.ListQuery): ListIndex => {
+const narrowest = ({ approvals, archived, attention, definition, scope, status }: SwarmStore.ListQuery): ListIndex => {
+  if (approvals) return "approvals"
   if (attention) return "attention"
   if (archived) return "archived"
   if (status !== undefined && status !== "completed") return "status"
@@ -33,12 +34,13 @@ type Bind = (value: unknown) => string
 
 /** The conditions on a run that the narrowest index answers, those that it doesn't, and those on its place in the order. */
 const conditionsOf = (query: SwarmStore.ListQuery, version: number, bind: Bind) => {
-  const { after, archived, attention, createdBefore, createdFrom, definition, kind, scope, status } = query
+  const { after, approvals, archived, attention, createdBefore, createdFrom, definition, kind, scope, status } = query
   const terms: Record<string, string | false | undefined> = {
     scope: scope !== undefined && `scope_hash = ${bind(Rows.nameHash(scope))}`,
     definition: definition !== undefined && `definition_hash = ${bind(Rows.nameHash(definition))}`,
     status: status !== undefined && `status = ${bind(status)}`,
     attention: attention && "attention = 1",
+    approvals: approvals && Rows.hasApprovals,
     archived: archived !== undefined && `archived = ${Number(archived)}`
   }
   const { [narrowest(query)]: narrowing, ...others } = terms
@@ -55,7 +57,7 @@ const conditionsOf = (query: SwarmStore.ListQuery, version: number, bind: Bind) 
   }
 }
 
-/** Selects the heads of a page. Version 1 has neither labels nor schedules, so it must not be asked for them. */
+/** Selects the heads of a page. Version 1 has no labels, schedules or `approvals`, so it must not be asked for them. */
 export const page = (
   { indexedBy, joinOne, now, prefix }: Dialect,
   version: number,

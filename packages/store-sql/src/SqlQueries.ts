@@ -136,7 +136,9 @@ export const runReads = (dialect: Dialect): RunReads => {
       Effect.flatMap(dialect.version, (version) => {
         if (version < 2 && (filter.kind === "schedule" || Rows.labelHashes(filter).length > 0))
           return Effect.succeed([])
-        const { text, values } = Lists.page(dialect, version, filter)
+        const asked =
+          version < 2 && filter.approvals ? { ...filter, approvals: undefined, attention: filter.approvals } : filter
+        const { text, values } = Lists.page(dialect, version, asked)
         return Effect.map(query<Rows.HeadRow>(text, values), (rows) => rows.map(Rows.toHead))
       }),
 
@@ -163,6 +165,36 @@ export const runReads = (dialect: Dialect): RunReads => {
     ).pipe(Effect.map((rows) => rows.map((row) => row.signature)))
   }
 }
+
+/** A row of `dueRuns`, with its names as they are stored. */
+export interface DueRow {
+  readonly scope: string
+  readonly definition: string
+  readonly count: Rows.Integer
+  readonly oldest_age: Rows.Integer
+}
+
+export const toDueRuns = (row: DueRow): SwarmStore.DueRuns => ({
+  scope: JSON.parse(row.scope),
+  definition: JSON.parse(row.definition),
+  count: Number(row.count),
+  oldestAge: Number(row.oldest_age)
+})
+
+/** A row of `queues`, with its names as they are stored. */
+export interface QueueRow {
+  readonly queue_key: string
+  readonly scope: string
+  readonly admitted: Rows.Integer
+  readonly waiting: Rows.Integer
+}
+
+export const toQueueUse = (row: QueueRow): SwarmStore.QueueUse => ({
+  key: JSON.parse(row.queue_key),
+  scope: JSON.parse(row.scope),
+  admitted: Number(row.admitted),
+  waiting: Number(row.waiting)
+})
 
 /** Selects the ids of the runs that a prune removes. */
 export const prunable = (

@@ -49,11 +49,21 @@ export const listingValues = ({ kind, labels }: SwarmStore.HeadOrigin): Readonly
   Object.keys(labels).length > 0 ? JSON.stringify(labels) : null
 ]
 
+/** The columns that `turnValues` fills, which version 1 lacks. */
+export const turnColumns = "priority, queue_key, queue_hash, queue_concurrency"
+
+export const turnValues = ({ priority, queue }: SwarmStore.HeadOrigin): ReadonlyArray<unknown> => [
+  priority,
+  queue && JSON.stringify(queue.key),
+  queue && nameHash(queue.key),
+  queue && queue.concurrency
+]
+
 /**
  * The columns that `updateValues` fills. `finished_at` is set once the run is settled, and lets prune have an index that
- * other commits leave alone.
+ * other commits leave alone. `approvals` is null where it equals `attention`, as in all that version 1 writes.
  */
-export const updateColumns = "status, updated_at, wake_at, attention, summary, finished_at"
+export const updateColumns = "status, updated_at, wake_at, attention, summary, finished_at, approvals"
 
 export const updateValues = (head: SwarmStore.HeadUpdate): ReadonlyArray<unknown> => [
   head.status,
@@ -61,8 +71,12 @@ export const updateValues = (head: SwarmStore.HeadUpdate): ReadonlyArray<unknown
   head.wakeAt,
   Number(head.attention),
   head.summary,
-  SwarmStore.isSettled(head) ? head.updatedAt : null
+  SwarmStore.isSettled(head) ? head.updatedAt : null,
+  head.approvals === head.attention ? null : Number(head.approvals)
 ]
+
+/** SQL for whether a run has `approvals`. */
+export const hasApprovals = "coalesce(approvals, attention) = 1"
 
 export interface HeadRow {
   readonly uid: string
@@ -73,6 +87,12 @@ export interface HeadRow {
   readonly created_at: Integer
   readonly is_schedule?: Integer
   readonly labels?: string | null
+  readonly priority?: Integer
+  readonly queue_key?: string | null
+  readonly queue_concurrency?: Integer | null
+  readonly awaits_turn?: Integer
+  readonly approvals?: Integer | null
+  readonly claims: Integer
   readonly status: RunStatus
   readonly updated_at: Integer
   readonly wake_at: Integer | null
@@ -85,11 +105,13 @@ export interface HeadRow {
   readonly expires_in: Integer | null
 }
 
+const headColumns2 = `${listingColumns}, priority, queue_key, queue_concurrency, awaits_turn, approvals,`
+
 /** The select list of a `HeadRow`, given SQL for the store's clock. Version 1 left `wake_at` set on some settled runs. */
 export const headColumns = (now: string, version = 2): string =>
   `uid, scope, run_id, definition, signature, created_at, status, updated_at, attention, summary, sequence, has_requests,
-   CASE WHEN finished_at IS NULL THEN wake_at END AS wake_at, ${version > 1 ? `${listingColumns},` : ""}
-   archived, lease_token, lease_expires_at - ${now} AS expires_in`
+   CASE WHEN finished_at IS NULL THEN wake_at END AS wake_at, ${version > 1 ? headColumns2 : ""}
+   claims, archived, lease_token, lease_expires_at - ${now} AS expires_in`
 
 export const toHead = (row: HeadRow): SwarmStore.RunHead => {
   const expiresIn = Number(row.expires_in)
@@ -102,10 +124,15 @@ export const toHead = (row: HeadRow): SwarmStore.RunHead => {
     createdAt: Number(row.created_at),
     labels: row.labels ? JSON.parse(row.labels) : {},
     kind: Number(row.is_schedule) === 1 ? "schedule" : "run",
+    priority: Number(row.priority ?? 0),
+    queue: row.queue_key ? { key: JSON.parse(row.queue_key), concurrency: Number(row.queue_concurrency) } : null,
+    awaitsTurn: Number(row.awaits_turn) === 1,
+    claims: Number(row.claims),
     status: row.status,
     updatedAt: Number(row.updated_at),
     wakeAt: row.wake_at === null ? null : Number(row.wake_at),
     attention: Number(row.attention) === 1,
+    approvals: Number(row.approvals ?? row.attention) === 1,
     summary: row.summary,
     sequence: Number(row.sequence),
     hasRequests: Number(row.has_requests) === 1,

@@ -1,6 +1,6 @@
 import { FormatTooNew } from "@effect-swarm/core"
 import * as Either from "effect/Either"
-import type { Integer } from "./SqlRows.ts"
+import { hasApprovals, type Integer } from "./SqlRows.ts"
 
 /** The one row of the `version` table. */
 export interface Row {
@@ -21,9 +21,9 @@ export const check = (
     : Either.left(new FormatTooNew({ subject, found, supported }))
 }
 
-/** Version 2's statements that rebuild the indexes of lists, so that runs and schedules lie apart in each. */
-export const listIndexes2 = (prefix: string): ReadonlyArray<string> =>
-  Object.entries({
+/** Version 2's statements that rebuild the indexes of lists, so that runs and schedules lie apart in each, and add one. */
+export const listIndexes2 = (prefix: string): ReadonlyArray<string> => [
+  ...Object.entries({
     created: "(is_schedule, created_at, uid)",
     scope: "(scope_hash, is_schedule, created_at, uid)",
     definition: "(definition_hash, is_schedule, created_at, uid)",
@@ -33,4 +33,6 @@ export const listIndexes2 = (prefix: string): ReadonlyArray<string> =>
   }).flatMap(([name, columns]) => [
     `DROP INDEX ${prefix}runs_${name}`,
     `CREATE INDEX ${prefix}runs_${name} ON ${prefix}runs ${columns}`
-  ])
+  ]),
+  `CREATE INDEX ${prefix}runs_approvals ON ${prefix}runs (is_schedule, created_at, uid) WHERE ${hasApprovals}`
+]
