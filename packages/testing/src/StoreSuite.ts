@@ -1,4 +1,4 @@
-import type { BudgetStore, SwarmStore } from "@effect-swarm/core"
+import type { BudgetStore, PermitStore, SwarmStore } from "@effect-swarm/core"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -9,24 +9,31 @@ import { claims } from "./suites/Claims.ts"
 import { commits } from "./suites/Commits.ts"
 import { creation } from "./suites/Creation.ts"
 import { dueNotices } from "./suites/DueNotices.ts"
+import { dueRuns } from "./suites/DueRuns.ts"
 import { endings } from "./suites/Endings.ts"
 import { inbox } from "./suites/Inbox.ts"
 import { labels } from "./suites/Labels.ts"
 import { leases } from "./suites/Leases.ts"
 import { lists } from "./suites/Lists.ts"
 import { notices } from "./suites/Notices.ts"
+import { permitLapses } from "./suites/PermitLapses.ts"
+import { permitRates } from "./suites/PermitRates.ts"
+import { permits } from "./suites/Permits.ts"
+import { permitsAtRandom } from "./suites/PermitsAtRandom.ts"
 import { presence } from "./suites/Presence.ts"
+import { queues } from "./suites/Queues.ts"
 import { reads } from "./suites/Reads.ts"
 import { removal } from "./suites/Removal.ts"
+import { turns } from "./suites/Turns.ts"
 
 export interface Options<E> {
-  /** Built once for each case. The cases keep to their own scopes, so they may share one database. */
-  readonly layer: Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore, E>
+  /** Built once for each case. The cases keep to their own scopes, so they may share one database, one at a time. */
+  readonly layer: Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore | PermitStore.PermitStore, E>
   /** The test runner's `it` or `test`. Allow a case 30 seconds. */
   readonly test: (name: string, run: () => Promise<void>) => void
 }
 
-/** Registers the cases that every `SwarmStore` and `BudgetStore` must pass. They run on the live clock. */
+/** Registers the cases that every `SwarmStore`, `BudgetStore` and `PermitStore` must pass. They run on the live clock. */
 export const register = <E>({ layer, test }: Options<E>): void => {
   const groups = {
     creation,
@@ -34,6 +41,9 @@ export const register = <E>({ layer, test }: Options<E>): void => {
     reads,
     leases,
     claims,
+    turns,
+    queues,
+    "due runs": dueRuns,
     endings,
     inbox,
     notices,
@@ -43,7 +53,11 @@ export const register = <E>({ layer, test }: Options<E>): void => {
     labels,
     checkpoints,
     removal,
-    budgets
+    budgets,
+    permits,
+    "permit lapses": permitLapses,
+    "permit rates": permitRates,
+    "permits at random": permitsAtRandom
   }
   for (const [group, cases] of Object.entries(groups)) {
     for (const [name, body] of Object.entries(cases)) {

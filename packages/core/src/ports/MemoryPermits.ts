@@ -96,7 +96,7 @@ export const make = (): PermitStore => {
   }
 
   const book = (entry: Entry) => {
-    entry.slot = Math.max(...entry.needs.map((need) => Rates.earliest(keyOf(need.key).rate, need, now)))
+    entry.slot = Math.max(now, ...entry.needs.map((need) => Rates.earliest(keyOf(need.key).rate, need, now)))
     for (const need of entry.needs) {
       const key = change(need.key)
       Rates.book(key.rate, need, entry.slot, now)
@@ -212,7 +212,7 @@ export const make = (): PermitStore => {
   }
 
   const holdBack = (key: Key, millis: number) => {
-    Rates.holdBack(key.rate, millis, now)
+    if (!Rates.holdBack(key.rate, millis, now)) return
     const offered = [...key.holders].filter(({ state }) => state === "offered")
     // Slots come back only from the latest on.
     for (const entry of offered.toSorted((a, b) => b.slot - a.slot || b.serial - a.serial)) {

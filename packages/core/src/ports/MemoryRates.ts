@@ -60,11 +60,12 @@ export const unbook = (rate: Rate, need: Need, slot: number): void => {
   spend(rate, need, slot, -(need.tokens?.amount ?? 0))
 }
 
-export const holdBack = (rate: Rate, millis: number, now: number): void => {
-  if (now + millis <= rate.heldUntil) return
-  rate.heldUntil = now + millis
+/** Gives false if a hold already lasts as long. Otherwise the key's offers must go back, as their slots are given anew. */
+export const holdBack = (rate: Rate, millis: number, now: number): boolean => {
+  if (now + millis <= rate.heldUntil) return false
+  rate.resumeAt = rate.heldUntil = now + millis
   rate.easing = Math.min(millis, longestEasing)
-  rate.resumeAt = Math.max(rate.resumeAt, rate.heldUntil)
+  return true
 }
 
 /** From then on it is as good as new. */

@@ -23,6 +23,7 @@ import {
   suspended,
   times,
   uids,
+  untouched,
   withStore
 } from "./Fixtures.ts"
 
@@ -38,7 +39,7 @@ export const claims: Cases = {
     const heads = yield* store.claim([run.signature], lease, 5)
     assert.deepEqual(
       heads.map((head) => ({ ...head, lease: head.lease?.token })),
-      [{ ...run, ...headUpdate(), sequence: 1, hasRequests: false, archived: false, lease: lease.token }]
+      [{ ...run, ...headUpdate(), ...untouched, sequence: 1, claims: 1, lease: lease.token }]
     )
     yield* fails(store.acquire(run, newLease()), "LeaseHeld")
     yield* store.commit(run, newCommit(lease.token, 1))
@@ -73,10 +74,15 @@ export const claims: Cases = {
     yield* gives(claimed(store, run.signature), [])
   }),
 
-  "the longest due go first, across signatures, up to the limit": withStore(function* (store) {
-    const [odd, even] = [newSignature(), newSignature()]
+  "within a scope the longest due go first, across signatures, up to the limit": withStore(function* (store) {
+    const [scope, odd, even] = [randomUUID(), newSignature(), newSignature()]
     for (const age of [2, 5, 1, 4, 6, 3]) {
-      yield* createRun({ runId: `${age}`, signature: age % 2 ? odd : even, head: headUpdate({ wakeAt: past - age }) })
+      yield* createRun({
+        scope,
+        runId: `${age}`,
+        signature: age % 2 ? odd : even,
+        head: headUpdate({ wakeAt: past - age })
+      })
     }
     const next = Effect.map(
       Effect.suspend(() => store.claim([odd, even, odd], newLease(), 3)),
@@ -204,6 +210,21 @@ export const claims: Cases = {
     yield* store.acquire(run, lease)
     yield* store.commit(run, newCommit(lease.token, 2, { progress: true, release: true }))
     yield* gives(claimed(store, run.signature), [run.uid])
+  }),
+
+  "a head counts its claims until a commit has progress, and no acquire": withStore(function* (store) {
+    const run = yield* createRun()
+    for (const count of [1, 2, 3]) {
+      const [head] = yield* eventually(store.claim([run.signature], newLease(1), 1), (heads) => heads.length > 0)
+      assert.equal(head?.claims, count)
+    }
+    const lease = newLease()
+    yield* Effect.sleep(10)
+    yield* has(store.acquire(run, lease), { claims: 3 })
+    yield* store.commit(run, newCommit(lease.token, 1, { progress: false }))
+    yield* has(store.head(run), { claims: 3 })
+    yield* store.commit(run, newCommit(lease.token, 2))
+    yield* has(store.head(run), { claims: 0 })
   }),
 
   "the delay doubles with each claim, and progress starts it afresh": withStore(function* (store) {

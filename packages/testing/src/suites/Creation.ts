@@ -23,6 +23,7 @@ import {
   race,
   suspended,
   times,
+  untouched,
   withStore
 } from "./Fixtures.ts"
 
@@ -39,10 +40,16 @@ export const creation: Cases = {
       updatedAt: past + 2,
       wakeAt: 8.64e15,
       attention: true,
+      approvals: true,
       summary: "[1]"
     })
-    const run = yield* createRun({ head, events: [event("a"), event("b")] })
-    yield* gives(store.head(run), { ...run, ...head, sequence: 2, lease: null, hasRequests: false, archived: false })
+    const run = yield* createRun({
+      head,
+      priority: -7,
+      queue: { key: randomUUID(), concurrency: 3 },
+      events: [event("a"), event("b")]
+    })
+    yield* gives(store.head(run), { ...run, ...head, ...untouched, sequence: 2 })
     yield* gives(journal(run), ['"a"', '"b"'])
   }),
 

@@ -1,11 +1,13 @@
 import * as Effect from "effect/Effect"
 import assert from "node:assert/strict"
+import { randomUUID } from "node:crypto"
 import {
   type Cases,
   createLeased,
   createRun,
   createStalled,
   eventually,
+  finished,
   headUpdate,
   newCommit,
   newRequest,
@@ -57,6 +59,18 @@ export const dueNotices: Cases = {
     const { run, token } = yield* createLeased()
     yield* store.send(run, newRequest())
     yield* store.commit(run, newCommit(token, 1, { head: suspended, release: true }))
+  }),
+
+  "one follows a commit that lets a queue admit a run": hears(function* (store) {
+    const queue = { key: randomUUID(), concurrency: 1 }
+    const { run, token } = yield* createLeased({ queue })
+    // With a lease, its creation causes none.
+    yield* createStalled({ queue })
+    yield* store.commit(run, newCommit(token, 1, { head: finished }))
+  }),
+
+  "one follows a run that its queue admits as it is created": hears(function* () {
+    yield* createRun({ queue: { key: randomUUID(), concurrency: 1 } })
   }),
 
   "the commits of a leased run cause none, and a closed watcher hears none": withStore(function* (store) {

@@ -1,4 +1,4 @@
-import { type BudgetStore, type RunRef, SwarmStore } from "@effect-swarm/core"
+import { type BudgetStore, type PermitStore, type RunRef, SwarmStore } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schedule from "effect/Schedule"
@@ -8,8 +8,10 @@ import { randomUUID } from "node:crypto"
 
 export type Store = SwarmStore.SwarmStore
 
+export type Stores = Store | BudgetStore.BudgetStore | PermitStore.PermitStore
+
 /** Cases by name. */
-export type Cases = Record<string, Effect.Effect<void, unknown, Store | BudgetStore.BudgetStore | Scope.Scope>>
+export type Cases = Record<string, Effect.Effect<void, unknown, Stores | Scope.Scope>>
 
 /** A case about a `SwarmStore`. */
 export const withStore = (body: (store: Store) => Effect.fn.Return<void, unknown, Store | Scope.Scope>) =>
@@ -71,6 +73,9 @@ export const finished = headUpdate({ status: "completed", wakeAt: null })
 
 export const suspended = headUpdate({ status: "suspended", wakeAt: null })
 
+/** The fields of a head that the store keeps itself, as a new run has them. */
+export const untouched = { lease: null, hasRequests: false, archived: false, awaitsTurn: false, claims: 0 }
+
 export type RunOptions = Partial<SwarmStore.HeadOrigin & Omit<SwarmStore.Creation, "origin">>
 
 /** By default a due run of one event, with no lease, in a scope and with a signature of its own. */
@@ -78,7 +83,16 @@ export const newCreation = (options: RunOptions = {}): SwarmStore.Creation => {
   const { events = [event("first")], head = headUpdate(), lease = null, ...origin } = options
   const defaults = { scope: randomUUID(), runId: randomUUID(), uid: newUid(), signature: newSignature() }
   return {
-    origin: { ...defaults, definition: "suite", createdAt: past, labels: {}, kind: "run", ...origin },
+    origin: {
+      ...defaults,
+      definition: "suite",
+      createdAt: past,
+      labels: {},
+      kind: "run",
+      priority: 0,
+      queue: null,
+      ...origin
+    },
     head,
     events,
     lease
@@ -155,7 +169,7 @@ export const times = <A>(count: number, make: (index: number) => A) =>
 /** Repeats the effect until its value passes, for at most ten seconds. */
 export const eventually = <A, E, R>(effect: Effect.Effect<A, E, R>, passes: (value: A) => boolean) =>
   effect.pipe(
-    Effect.repeat({ until: passes, schedule: Schedule.passthrough(Schedule.spaced(5)) }),
+    Effect.repeat(Schedule.recurUntil(passes).pipe(Schedule.addDelay(() => 5))),
     Effect.timeoutFail({
       duration: "10 seconds",
       onTimeout: () => new assert.AssertionError({ message: "the awaited state never came" })
@@ -163,3 +177,12 @@ export const eventually = <A, E, R>(effect: Effect.Effect<A, E, R>, passes: (val
   )
 
 export const uids = (runs: ReadonlyArray<RunRef>) => runs.map((run) => run.uid)
+
+/** Sorts rows that a store may give in any order. */
+export const sorted = <A extends object>(rows: ReadonlyArray<A>): ReadonlyArray<A> => {
+  const textOf = (row: A) => JSON.stringify(row, Object.keys(row).toSorted())
+  return rows.toSorted((a, b) => (textOf(a) < textOf(b) ? -1 : 1))
+}
+
+export const assertBetween = (actual: number | undefined, least: number, most: number) =>
+  assert.ok(actual !== undefined && actual >= least && actual <= most, `${actual} is not from ${least} to ${most}`)

@@ -15,6 +15,7 @@ import {
   newRequest,
   race,
   times,
+  untouched,
   withStore
 } from "./Fixtures.ts"
 
@@ -26,7 +27,7 @@ export const leases: Cases = {
     const head = yield* store.acquire(run, lease)
     assert.deepEqual(
       { ...head, lease: null },
-      { ...run, ...headUpdate(), sequence: 2, hasRequests: true, archived: false, lease: null }
+      { ...run, ...headUpdate(), ...untouched, sequence: 2, hasRequests: true }
     )
     assert.equal(head.lease?.token, lease.token)
     assert.ok(head.lease.expiresIn > minute / 2 && head.lease.expiresIn <= minute)

@@ -8,6 +8,7 @@ import {
   createRun,
   finished,
   gives,
+  has,
   headUpdate,
   newCommit,
   newRequest,
@@ -17,6 +18,7 @@ import {
   suspended,
   times,
   uids,
+  untouched,
   withStore
 } from "./Fixtures.ts"
 
@@ -48,13 +50,30 @@ export const lists: Cases = {
     const heads = yield* store.list({ scope, status: "suspended", attention: true, limit: 5 })
     assert.deepEqual(
       heads.map((found) => ({ ...found, lease: found.lease?.token })),
-      [{ ...run, ...head, sequence: 2, hasRequests: true, archived: false, lease: token }]
+      [{ ...run, ...head, ...untouched, sequence: 2, hasRequests: true, lease: token }]
     )
     yield* gives(ids(store, { scope, status: "running" }), "")
     yield* store.commit(run, newCommit(token, 2))
     yield* gives(ids(store, { scope, attention: true }), "")
     yield* gives(ids(store, { scope, status: "suspended" }), "")
     yield* gives(ids(store, { scope, status: "running" }), run.runId)
+  }),
+
+  "approvals are listed apart from other attention, as the last commit left them": withStore(function* (store) {
+    const [scope, labels] = [randomUUID(), { team: randomUUID() }]
+    const [asking, waiting] = [headUpdate({ attention: true, approvals: true }), headUpdate({ attention: true })]
+    yield* createRun({ runId: "a", createdAt: past, scope, head: asking })
+    yield* createRun({ runId: "b", createdAt: past + 1, scope, labels, head: waiting })
+    const { run, token } = yield* createLeased({ runId: "c", createdAt: past + 2, scope, labels, head: waiting })
+    yield* gives(ids(store, { scope, approvals: true }), "a")
+    yield* store.commit(run, newCommit(token, 1, { head: asking }))
+    yield* has(store.head(run), asking)
+    yield* gives(ids(store, { scope, approvals: true }), "ca")
+    yield* gives(ids(store, { scope, approvals: true, attention: true, after: run }), "a")
+    yield* gives(ids(store, { labels, approvals: true }), "c")
+    yield* gives(ids(store, { scope, attention: true }), "cba")
+    yield* store.commit(run, newCommit(token, 2, { head: waiting }))
+    yield* gives(ids(store, { scope, approvals: true }), "a")
   }),
 
   "filters work alone and together": withStore(function* (store) {
