@@ -1,7 +1,14 @@
 import { randomUUID } from "node:crypto"
 
 /** The smallest valid values for a store's calls. */
-export const head = { status: "running", updatedAt: 1, wakeAt: 1, attention: false, summary: "{}" } as const
+export const head = {
+  status: "running",
+  updatedAt: 1,
+  wakeAt: 1,
+  attention: false,
+  approvals: false,
+  summary: "{}"
+} as const
 
 export const newRun = (runId: string = randomUUID()) => {
   const uid = randomUUID().replaceAll("-", "")
@@ -13,7 +20,9 @@ export const newRun = (runId: string = randomUUID()) => {
     signature: "[]",
     createdAt: 1,
     labels: {},
-    kind: "run"
+    kind: "run",
+    priority: 0,
+    queue: null
   } as const
   const lease = { token: randomUUID(), ttl: 60_000 }
   const commit = (after: number) => {
