@@ -24,28 +24,47 @@ const segmentValues = (after: number, events: ReadonlyArray<SwarmStore.StoredEve
   ]
 }
 
+/** The functions take version 1's part of a head in one place, and `approvals` later. */
+const headValues = (head: SwarmStore.HeadUpdate) => {
+  const values = SqlRows.updateValues(head)
+  return { values: values.slice(0, -1), approvals: values.at(-1) }
+}
+
 /** What version 2's functions give, with null for no such run. */
-type Outcome = "stored" | "due" | "refused"
+type Outcome = "stored" | "due" | "deferred" | "refused"
 
 /** `call` calls one of the store's functions on the run. */
-export const create = (
+const create = (
   call: (run: RunKey, name: string, values: ReadonlyArray<unknown>) => Effect.Effect<Outcome | null, StoreError>,
-  notifyDue: () => void
-): SwarmStore.SwarmStore["create"] =>
-  Effect.fnUntraced(function* ({ events, head, lease, origin }) {
-    const granted = SwarmStore.isSettled(head) ? null : lease
-    const outcome = yield* call(origin, "create_v2", [
-      ...SqlRows.originValues(origin),
-      ...SqlRows.updateValues(head),
-      ...segmentValues(0, events),
-      granted?.token,
-      granted?.ttl,
-      ...SqlRows.listingValues(origin),
-      SqlRows.labelHashes(origin)
-    ])
-    if (outcome === "refused") return yield* new RunExists(SqlRows.keyOf(origin))
-    if (outcome === "due") notifyDue()
-  })
+  isJoined: boolean,
+  { events, head, lease, origin }: SwarmStore.Creation
+) => {
+  const granted = SwarmStore.isSettled(head) ? null : lease
+  const { approvals, values } = headValues(head)
+  return call(origin, "create_v2", [
+    ...SqlRows.originValues(origin),
+    ...values,
+    ...segmentValues(0, events),
+    granted?.token,
+    granted?.ttl,
+    approvals,
+    ...SqlRows.listingValues(origin),
+    SqlRows.labelHashes(origin),
+    ...SqlRows.turnValues(origin),
+    isJoined
+  ]).pipe(
+    Effect.filterOrFail(
+      (outcome) => outcome !== "refused",
+      () => new RunExists(SqlRows.keyOf(origin))
+    )
+  )
+}
+
+/** In an application's transaction. The server sends the due notice as that commits. */
+export const createJoined =
+  ({ call }: Database): SwarmStore.SwarmStore["create"] =>
+  (creation) =>
+    Effect.asVoid(create((_, name, values) => call(name, values), true, creation))
 
 /** The operations that add to a run or remove it. */
 export const make = (
@@ -61,32 +80,38 @@ export const make = (
     `segments AS (DELETE FROM ${prefix}segments WHERE run = ANY (ARRAY(SELECT id FROM gone)))`
   ]
 
+  const notifyDue = Effect.sync(watchers.notifyDue)
+
+  const follow = (run: RunKey, outcome: Outcome | null) => {
+    if (outcome !== "deferred") return outcome === "due" ? notifyDue : Effect.void
+    // The write is stored, and if this fails the next claim does it.
+    return Effect.zipRight(Effect.ignore(call("catch_up_queue", [SqlRows.runHash(run)])), notifyDue)
+  }
+
   return {
-    create: create(share, watchers.notifyDue),
+    create: (creation) => Effect.flatMap(create(share, false, creation), (outcome) => follow(creation.origin, outcome)),
 
     commit: (run, { after, consumed, events, head, progress, release, signature, token }) => {
-      const isSettled = SwarmStore.isSettled(head)
-      const values = [
+      const { approvals, values } = headValues(head)
+      const sent = share<Outcome>(run, "commit_v2", [
         SqlRows.runHash(run),
         run.uid,
         token,
         after,
-        ...SqlRows.updateValues(head),
+        ...values,
         ...segmentValues(after, events),
         consumed,
         progress,
-        release || isSettled
-      ]
-      const isPlain = signature === undefined && (isSettled || !(release || SwarmStore.isFinished(head.status)))
-      const sent: Effect.Effect<Outcome | boolean | null, StoreError> = isPlain
-        ? share<boolean>(run, "commit", values)
-        : share<Outcome>(run, "commit_v2", [...values, signature, signature && SqlRows.hash(signature)])
+        release || SwarmStore.isSettled(head),
+        approvals,
+        signature,
+        signature && SqlRows.hash(signature)
+      ])
       return Effect.flatMap(sent, (outcome): Effect.Effect<void, RunNotFound | LeaseLost> => {
         if (outcome === null) return new RunNotFound(SqlRows.keyOf(run))
-        if (outcome === false || outcome === "refused") return new LeaseLost(SqlRows.keyOf(run))
+        if (outcome === "refused") return new LeaseLost(SqlRows.keyOf(run))
         watchers.notify(run.uid, "commit")
-        if (outcome === "due") watchers.notifyDue()
-        return Effect.void
+        return follow(run, outcome)
       })
     },
 

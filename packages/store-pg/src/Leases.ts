@@ -2,14 +2,17 @@ import { LeaseHeld, LeaseLost, RunFinished, RunNotFound, SwarmStore } from "@eff
 import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { type Database, millis } from "./Database.ts"
+import * as Due from "./migrations/Due.ts"
 import { dueNotice } from "./Notices.ts"
 
 const now = millis("clock_timestamp")
 
-// Unlike the running clock, this one can bound an index scan.
+// Unlike the running clock, this one is the same wherever a statement names it.
 const start = millis("statement_timestamp")
 
-const isDueSoon = `ready_at <= ${start} + ${SwarmStore.dueMargin}`
+const isDueSoon = Due.isDueSoon(start)
+
+const lineOnceReleased = Due.lineIf(`ready_at <= ${start} AND ${Due.isAdmitted} AND claimable_at <= ${start}`)
 
 export const make = (
   { name, prefix, write }: Database,
@@ -17,7 +20,7 @@ export const make = (
 ): Pick<SwarmStore.SwarmStore, "acquire" | "renew" | "release" | "claim"> => ({
   acquire: Effect.fnUntraced(function* (run, { token, ttl }) {
     const [row] = yield* write<SqlRows.HeadRow>(
-      `SELECT ${SqlRows.headColumns(now)} FROM ${prefix}acquire($1, $2, $3, $4)`,
+      `SELECT ${SqlRows.headColumns(now)} FROM ${prefix}acquire_v2($1, $2, $3, $4)`,
       [SqlRows.runHash(run), run.uid, token, ttl]
     )
     const key = SqlRows.keyOf(run)
@@ -35,7 +38,8 @@ export const make = (
       [SqlRows.runHash(run), run.uid, token, ttl],
       [
         `renewed AS (
-           UPDATE ${prefix}runs SET lease_expires_at = ${now} + CAST($4 AS float8)
+           UPDATE ${prefix}runs SET lease_expires_at = ${now} + CAST($4 AS float8),
+             look_at = least(look_at, ${now} + CAST($4 AS float8))
            WHERE key_hash = $1 AND uid = $2 AND lease_token = $3 RETURNING id
          )`
       ]
@@ -46,7 +50,7 @@ export const make = (
 
   release: (run, token) =>
     write<{ readonly due: boolean | null }>(
-      `UPDATE ${prefix}runs SET lease_token = NULL, lease_expires_at = 0
+      `UPDATE ${prefix}runs SET lease_token = NULL, lease_expires_at = 0, look_at = 0, line = ${lineOnceReleased}
        WHERE key_hash = $1 AND uid = $2 AND lease_token = $3
        RETURNING ${isDueSoon} AS due, CASE WHEN ${isDueSoon} THEN pg_notify('effect_swarm', $4) END AS due_notice,
          CASE WHEN watched THEN pg_notify('effect_swarm', 'commit:' || uid) END AS commit_notice`,
@@ -58,24 +62,22 @@ export const make = (
       })
     ),
 
-  // A scan for each signature reads the index in order, where one for all would sort every due run.
-  claim: (signatures, { token, ttl }, limit) =>
-    write<SqlRows.HeadRow>(
-      `SELECT ${SqlRows.headColumns(now)} FROM claimed ORDER BY ready_at`,
-      [[...new Set(signatures)].map(SqlRows.hash), token, ttl, limit, SwarmStore.claimDelay(Infinity, 0)],
-      [
-        `claimed AS (
-           UPDATE ${prefix}runs SET lease_token = $2, lease_expires_at = ${now} + CAST($3 AS float8), claims = claims + 1,
-             claimable_at = ${now} + least($3 * 2 ^ least(claims, 30), $5)
-           WHERE id = ANY (ARRAY(
-             SELECT due.id FROM unnest(CAST($1 AS bytea[])) wanted, LATERAL (
-               SELECT id, ready_at FROM ${prefix}runs
-               WHERE finished_at IS NULL AND signature_hash = wanted AND ready_at <= ${start}
-                 AND lease_expires_at <= ${start} AND claimable_at <= ${start}
-               ORDER BY ready_at LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED
-             ) due ORDER BY due.ready_at LIMIT $4
-           )) RETURNING *
-         )`
-      ]
+  claim: (signatures, { token, ttl }, limit, { after, perScope = Infinity, placed = [], suspects } = {}) => {
+    const counts = new Map(placed)
+    const values = [
+      [...new Set(signatures)].map(SqlRows.hash),
+      token,
+      ttl,
+      limit,
+      after === undefined ? Buffer.alloc(0) : SqlRows.nameHash(after),
+      perScope,
+      [...counts.keys()].map(SqlRows.nameHash),
+      [...counts.values()],
+      suspects
+    ]
+    return write<SqlRows.HeadRow>(
+      `SELECT ${SqlRows.headColumns(now)} FROM ${prefix}claim(${SqlRows.parameters(values)})`,
+      values
     ).pipe(Effect.map((rows) => rows.map(SqlRows.toHead)))
+  }
 })

@@ -1,15 +1,15 @@
-import { BudgetStore, type FormatTooNew, StoreError, SwarmStore } from "@effect-swarm/core"
+import { BudgetStore, type FormatTooNew, PermitStore, StoreError, SwarmStore } from "@effect-swarm/core"
 import { StoreAddress } from "@effect-swarm/store-connection"
-import { JoinedCalls, SqlQueries } from "@effect-swarm/store-sql"
+import { JoinedCalls, SqlQueries, type SqlRows } from "@effect-swarm/store-sql"
 import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { constVoid } from "effect/Function"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { ClientConfig, Pool } from "pg"
+import * as backlog from "./Backlog.ts"
 import * as budgets from "./Budgets.ts"
 import * as checkpoints from "./Checkpoints.ts"
 import { type Connections, ofClient, ofPool, settingsOf } from "./Connections.ts"
@@ -20,6 +20,7 @@ import * as inboxes from "./Inboxes.ts"
 import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
 import { listen } from "./Notices.ts"
+import * as permits from "./Permits.ts"
 import { announce } from "./Presence.ts"
 import * as schema from "./Schema.ts"
 import * as Transactions from "./Transactions.ts"
@@ -46,7 +47,7 @@ export interface MigrateOptions extends Pick<Options, "url" | "schema"> {
   readonly grantTo?: string | undefined
 }
 
-type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
+type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore | PermitStore.PermitStore
 
 const defaultSchema = "effect_swarm"
 
@@ -73,20 +74,25 @@ const targetOf = (connections: Connections, options: Pick<Options, "schema"> | u
     : Effect.fail(refuse("The Postgres store's `schema` must be a name."))
 }
 
-const readsOf = (database: Database.Database) =>
-  SqlQueries.runReads({
+const now = Database.millis("clock_timestamp")
+
+const readsOf = (database: Database.Database) => ({
+  now: Effect.map(database.query<{ readonly now: SqlRows.Integer }>(`SELECT ${now} AS now`), ([row]) =>
+    Number(row?.now)
+  ),
+  ...SqlQueries.runReads({
     ...database,
-    now: Database.millis("clock_timestamp"),
+    now,
     integers: (parameter) => `(SELECT CAST(value AS bigint) AS value FROM json_array_elements_text(${parameter}))`,
     indexedBy: () => "",
     joinOne: (table, alias, clauses) => `CROSS JOIN LATERAL (SELECT * FROM ${table} ${clauses}) ${alias}`
   })
+})
 
 const joinedCallsOf = (database: Database.Database): JoinedCalls.Calls => ({
   ...readsOf(database),
   ...checkpoints.make(database),
-  // The server sends the due notice as the transaction commits.
-  create: journal.create((_, name, values) => database.call(name, values), constVoid)
+  create: journal.createJoined(database)
 })
 
 const provide = Effect.fnUntraced(function* (
@@ -110,6 +116,7 @@ const provide = Effect.fnUntraced(function* (
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
     ...checkpoints.make(database),
+    ...backlog.make(database),
     inbox: inboxes.make(database),
     archive: SqlQueries.archive({ ...database, query: database.write }),
     announce: announce(database),
@@ -122,10 +129,13 @@ const provide = Effect.fnUntraced(function* (
         Effect.map(transaction, (query) => query && joinedCallsOf(within(query)))
       )
     : JoinedCalls.none(own)
-  return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
+  return Context.make(SwarmStore.SwarmStore, runs).pipe(
+    Context.add(BudgetStore.BudgetStore, budgets.make(database)),
+    Context.add(PermitStore.PermitStore, permits.make(database))
+  )
 })
 
-/** Keeps runs and budgets in Postgres 14 or later, through a pool of its own. */
+/** Keeps runs, budgets and permits in Postgres 14 or later, through a pool of its own. */
 export const layer = (options: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
   Layer.scopedContext(
     Effect.gen(function* () {

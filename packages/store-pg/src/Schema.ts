@@ -4,7 +4,7 @@ import { escapeIdentifier } from "pg"
 import { inTransaction } from "./Connections.ts"
 import type { Schema } from "./Database.ts"
 import { functions } from "./migrations/Functions.ts"
-import { version2 } from "./migrations/Version2.ts"
+import { functionNames2, tables2, version2 } from "./migrations/Version2.ts"
 import { tables } from "./migrations/Tables.ts"
 import { refuse, remedies } from "./Remedies.ts"
 
@@ -16,31 +16,13 @@ const migrations = [[tables + functions], [version2, ...SqlVersion.listIndexes2(
 
 export const currentVersion = migrations.length
 
-export const tableNames = [
-  "runs",
-  "segments",
-  "requests",
-  "checkpoints",
-  "labels",
-  "workers",
-  "accounts",
-  "charges"
-].map((name) => `swarm_${name}`)
+export const tableNames = ["runs", "segments", "requests", "accounts", "charges", ...tables2].map(
+  (name) => `swarm_${name}`
+)
 
-const functionNames = [
-  "create",
-  "commit",
-  "create_v2",
-  "commit_v2",
-  "send_v2",
-  "admit",
-  "acquire",
-  "send",
-  "save_checkpoint",
-  "clean_up",
-  "charge",
-  "correct"
-].map((name) => `swarm_${name}`)
+const functionNames = ["create", "commit", "acquire", "send", "charge", "correct", ...functionNames2].map(
+  (name) => `swarm_${name}`
+)
 
 interface Survey {
   readonly encoding: string

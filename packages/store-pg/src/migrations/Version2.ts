@@ -1,9 +1,35 @@
+import { claims } from "./Claims.ts"
 import { settings } from "./Functions.ts"
 import { functions2 } from "./Functions2.ts"
+import { permits } from "./Permits.ts"
+import { queues } from "./Queues.ts"
+
+export const tables2 = ["checkpoints", "labels", "workers", "queue_changes", "tickets", "limits"]
+
+export const functionNames2 = [
+  "admit",
+  "create_v2",
+  "commit_v2",
+  "send_v2",
+  "acquire_v2",
+  "save_checkpoint",
+  "clean_up",
+  "take_turns",
+  "claim",
+  "next_in_queue",
+  "advance_queue",
+  "change_queue",
+  "catch_up_queue",
+  "exchange",
+  "earliest",
+  "spend"
+]
+
+const listed = (names: ReadonlyArray<string>) => names.map((name) => `swarm_${name}`).join()
 
 /**
- * Version 2 records the oldest writer, lets a commit replace the signature, and keeps checkpoints, labels, schedules and
- * workers. It only adds.
+ * Version 2 records the oldest writer, lets a commit replace the signature, and keeps checkpoints, labels, schedules,
+ * workers, turns, queues and permits. It only adds.
  */
 export const version2 = `
 ALTER TABLE swarm_version ADD COLUMN oldest_writer integer NOT NULL DEFAULT 1;
@@ -21,7 +47,11 @@ BEGIN
   RETURN '';
 END $$;
 
-ALTER TABLE swarm_runs ADD COLUMN is_schedule smallint NOT NULL DEFAULT 0, ADD COLUMN labels text;
+ALTER TABLE swarm_runs ADD COLUMN is_schedule smallint NOT NULL DEFAULT 0, ADD COLUMN labels text,
+  ADD COLUMN approvals integer, ADD COLUMN priority integer NOT NULL DEFAULT 0,
+  ADD COLUMN line integer, ADD COLUMN look_at bigint NOT NULL DEFAULT 0,
+  ADD COLUMN awaits_turn integer NOT NULL DEFAULT 0, ADD COLUMN admitted_at bigint, ADD COLUMN requested_at bigint,
+  ADD COLUMN queue_key text, ADD COLUMN queue_hash bytea, ADD COLUMN queue_concurrency float8;
 
 CREATE TABLE swarm_labels (
   run bigint NOT NULL,
@@ -39,6 +69,9 @@ CREATE INDEX swarm_requests_order ON swarm_requests (run, position);
 CREATE TABLE swarm_workers (expires_at bigint NOT NULL, id text COLLATE "C" PRIMARY KEY, code text NOT NULL);
 
 ${functions2}
+${queues}
+${claims}
+${permits}
 
 -- A row for each part, and one named '.sequence'. With that on the run's row, commits would wait for a save.
 CREATE TABLE swarm_checkpoints (
@@ -99,15 +132,14 @@ BEGIN
     SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
     FROM pg_proc p, aclexplode(coalesce(proacl, acldefault('f', proowner))) WHERE p.oid = 'swarm_commit'::regproc
   LOOP
-    EXECUTE 'GRANT EXECUTE ON FUNCTION swarm_admit, swarm_create_v2, swarm_commit_v2, swarm_send_v2, '
-      || 'swarm_save_checkpoint TO ' || _role;
+    EXECUTE 'GRANT EXECUTE ON FUNCTION ${listed(functionNames2)} TO ' || _role;
   END LOOP;
   -- On the new tables, each role gets the rights that it has on events.
   FOR _role, _right IN
     SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, privilege_type
     FROM pg_class c, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE c.oid = 'swarm_segments'::regclass
   LOOP
-    EXECUTE 'GRANT ' || _right || ' ON swarm_checkpoints, swarm_labels, swarm_workers TO ' || _role;
+    EXECUTE 'GRANT ' || _right || ' ON ${listed(tables2)} TO ' || _role;
   END LOOP;
 END $$;
 `
