@@ -1,4 +1,11 @@
-import { BudgetStore, type FormatTooNew, InvalidInput, type StoreError, SwarmStore } from "@effect-swarm/core"
+import {
+  BudgetStore,
+  type FormatTooNew,
+  InvalidInput,
+  PermitStore,
+  type StoreError,
+  SwarmStore
+} from "@effect-swarm/core"
 import { StoreAddress } from "@effect-swarm/store-connection"
 import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
@@ -14,6 +21,7 @@ import { borrow, type Client } from "./Clients.ts"
 import { connect } from "./Connect.ts"
 import type { Connection } from "./Connection.ts"
 import * as notices from "./Notices.ts"
+import * as permits from "./Permits.ts"
 import { prepare } from "./Prepare.ts"
 import * as runs from "./Runs.ts"
 
@@ -38,7 +46,7 @@ export interface ClientOptions extends Settings {
   readonly client: Client
 }
 
-type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
+type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore | PermitStore.PermitStore
 
 type OpenError = StoreError | FormatTooNew | InvalidInput
 
@@ -66,12 +74,13 @@ const make = (
       const server = yield* prepare(connection, { create, durable, prefix, timeout: millis })
       const watching = yield* notices.make(connection, server, millis)
       return Context.make(SwarmStore.SwarmStore, runs.make(server, watching)).pipe(
-        Context.add(BudgetStore.BudgetStore, budgets.make(server))
+        Context.add(BudgetStore.BudgetStore, budgets.make(server)),
+        Context.add(PermitStore.PermitStore, permits.make(server))
       )
     })
   )
 
-/** Keeps runs and budgets in Redis 7 or later, or Valkey, over connections of its own. */
+/** Keeps runs, budgets and permits in Redis 7 or later, or Valkey, over connections of its own. */
 export const layer = (options: Options): Layer.Layer<Stores, OpenError> => {
   const { url, ...settings } = { ...options }
   return Layer.unwrapEffect(

@@ -11,7 +11,9 @@ const Origin = Schema.Struct({
   signature: Schema.String,
   createdAt: Schema.Number,
   labels: Schema.optional(Schema.Array(Schema.Tuple(Schema.String, Schema.String))),
-  kind: Schema.optional(Schema.Literal("schedule"))
+  kind: Schema.optional(Schema.Literal("schedule")),
+  priority: Schema.optional(Schema.Number),
+  queue: Schema.optional(Schema.Struct({ key: Schema.String, concurrency: Schema.Number }))
 })
 
 /** What `describe` gives in Lua. */
@@ -26,18 +28,24 @@ export const Head = Schema.Tuple(
   Schema.String,
   Schema.NumberFromString,
   Schema.NumberFromString,
-  Schema.BooleanFromString
+  Schema.BooleanFromString,
+  Schema.BooleanFromString,
+  Schema.BooleanFromString,
+  Schema.NumberFromString
 )
 
 export const Heads = Schema.Array(Head)
 
 export const toHead = (reply: typeof Head.Type): SwarmStore.RunHead => {
-  const [origin, status, updatedAt, wakeAt, attention, summary, sequence, token, expiresIn, requests, archived] = reply
+  const [origin, status, updatedAt, wakeAt, attention, summary, sequence, token, expiresIn, ...rest] = reply
+  const [requests, archived, approvals, awaitsTurn, claims] = rest
   const lease = token === "" ? null : { token, expiresIn }
   return {
     ...origin,
     labels: Object.fromEntries(origin.labels ?? []),
     kind: origin.kind ?? "run",
+    priority: origin.priority ?? 0,
+    queue: origin.queue ?? null,
     status,
     updatedAt,
     wakeAt,
@@ -46,9 +54,18 @@ export const toHead = (reply: typeof Head.Type): SwarmStore.RunHead => {
     sequence,
     lease,
     hasRequests: requests > 0,
-    archived
+    archived,
+    approvals,
+    awaitsTurn,
+    claims
   }
 }
+
+/** Nothing if the claim is to be sent again. */
+export const Claimed = Schema.Union(Heads, Schema.Literal(""))
+
+/** The origin of one of a group of runs, and two numbers about the group. */
+export const Counted = Schema.Tuple(Schema.parseJson(Origin), Schema.NumberFromString, Schema.NumberFromString)
 
 export const Texts = Schema.Array(Schema.String)
 

@@ -1,11 +1,13 @@
 import { type RunKey, type RunRef, SwarmStore } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as counts from "./Counts.ts"
+import { claim } from "./lua/ClaimScript.ts"
 import * as presence from "./lua/PresenceScripts.ts"
 import * as scripts from "./lua/RunScripts.ts"
 import type { Notices } from "./Notices.ts"
 import * as refusals from "./Refusals.ts"
-import { Bodies, Head, Heads, Pruned, Requests, Texts, toHead } from "./Replies.ts"
+import { Bodies, Claimed, Head, Heads, Pruned, Requests, Texts, toHead } from "./Replies.ts"
 import { digest } from "./Script.ts"
 import type { Server } from "./Server.ts"
 
@@ -32,23 +34,26 @@ const positionOf = ({ createdAt, uid }: NonNullable<SwarmStore.ListQuery["after"
 
 const leaseOf = ({ token, ttl }: SwarmStore.Lease) => ({ token, ttl: whole(ttl) })
 
-const updateOf = ({ attention, status, summary, updatedAt, wakeAt }: SwarmStore.HeadUpdate) => ({
+const updateOf = ({ approvals, attention, status, summary, updatedAt, wakeAt }: SwarmStore.HeadUpdate) => ({
   status,
   updatedAt: whole(updatedAt),
   wakeAt: wakeAt === null ? undefined : whole(wakeAt),
   attention,
+  approvals,
   summary
 })
 
 const signatureOf = (text: string) => ({ text, quoted: JSON.stringify(text), digest: digest(text) })
 
 /** Labels are pairs, so that no key of theirs is taken for the field `signature`. Defaults are left out, as in version 1. */
-const originText = ({ kind, labels, ...origin }: SwarmStore.HeadOrigin) => {
+const originText = ({ kind, labels, priority, queue, ...origin }: SwarmStore.HeadOrigin) => {
   const pairs = Object.entries(labels)
   return JSON.stringify({
     ...origin,
     labels: pairs.length > 0 ? pairs : undefined,
-    kind: kind === "run" ? undefined : kind
+    kind: kind === "run" ? undefined : kind,
+    priority: priority || undefined,
+    queue: queue ?? undefined
   })
 }
 
@@ -56,6 +61,13 @@ const listingOf = ({ kind = "run", labels = {} }: Pick<SwarmStore.ListQuery, "ki
   const digests = Object.entries(labels).map((label) => digest([kind, ...label]))
   return { isSchedule: kind === "schedule" || undefined, labels: digests.length > 0 ? digests : undefined }
 }
+
+const turnOf = ({ after, perScope = Infinity, placed = [], suspects }: SwarmStore.Turn) => ({
+  after: after === undefined ? undefined : digest(after),
+  perScope: whole(perScope),
+  placed: Object.fromEntries(placed.map(([scope, count]) => [digest(scope), count])),
+  suspects
+})
 
 const journal = (events: ReadonlyArray<SwarmStore.StoredEvent>, after: number) => {
   const args = events.map((event) => event.data)
@@ -69,6 +81,9 @@ export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore =>
 
   return {
     ...notices,
+    ...counts.make(server),
+
+    now: server.run(scripts.now, { reply: Schema.NumberFromString }),
 
     joinTransaction: (use) => Effect.suspend(() => use(false)),
 
@@ -87,13 +102,15 @@ export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore =>
             position: positionOf(origin),
             scope: digest(origin.scope),
             definition: digest(origin.definition),
-            signature: digest(origin.signature)
+            signature: digest(origin.signature),
+            priority: origin.priority || undefined,
+            ...(origin.queue && { queue: digest(origin.queue.key), concurrency: whole(origin.queue.concurrency) })
           },
           signature: origin.signature,
           head: updateOf(head),
           lease: lease ? leaseOf(lease) : undefined,
           events: events.length,
-          dueChannel: lease ? undefined : channels.due
+          dueChannel: channels.due
         },
         rest: journal(events, 0),
         reply,
@@ -114,7 +131,7 @@ export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore =>
           consumed: [...new Set(consumed)],
           events: events.length,
           channel: channels.commit,
-          dueChannel: release ? channels.due : undefined
+          dueChannel: channels.due
         },
         rest: journal(events, after),
         reply,
@@ -145,18 +162,21 @@ export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore =>
 
     signatures: server.run(scripts.signatures, { reply: Texts }),
 
-    claim: (signatures, lease, limit) =>
-      server
-        .run(scripts.claim, {
-          input: {
-            signatures: [...new Set(signatures)].map(digest),
-            lease: leaseOf(lease),
-            limit: whole(limit),
-            delays: Array.from({ length: 31 }, (_, claims) => whole(SwarmStore.claimDelay(lease.ttl, claims)))
-          },
-          reply: Heads
-        })
-        .pipe(Effect.map((heads) => heads.map(toHead))),
+    claim: (signatures, lease, limit, turn = {}) =>
+      Effect.gen(function* () {
+        const input = {
+          ...turnOf(turn),
+          signatures: [...new Set(signatures)].map(digest),
+          lease: leaseOf(lease),
+          limit: whole(limit),
+          delays: Array.from({ length: 31 }, (_, claims) => whole(SwarmStore.claimDelay(lease.ttl, claims))),
+          dueChannel: channels.due
+        }
+        while (true) {
+          const heads = yield* server.run(claim, { input, reply: Claimed })
+          if (heads !== "") return heads.map(toHead)
+        }
+      }),
 
     head: (key) =>
       server
@@ -218,7 +238,9 @@ export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore =>
         scope: filter(query.scope),
         definition: filter(query.definition),
         status: query.status ?? "any",
-        mark: query.attention ? "attention" : query.archived ? "archived" : "any",
+        attention: query.attention,
+        approvals: query.approvals,
+        mark: query.attention || query.approvals ? "attention" : query.archived ? "archived" : "any",
         archived: query.archived,
         from: sortable(query.createdFrom ?? -Infinity),
         before: cursor < end ? cursor : end,
@@ -245,6 +267,11 @@ export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore =>
         return total
       }),
 
-    delete: (key) => server.run(scripts.remove, { input: { id: idOf(key) }, reply, refusals: refusals.ofDelete(key) })
+    delete: (key) =>
+      server.run(scripts.remove, {
+        input: { id: idOf(key), dueChannel: channels.due },
+        reply,
+        refusals: refusals.ofDelete(key)
+      })
   }
 }

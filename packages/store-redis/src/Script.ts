@@ -28,12 +28,17 @@ const shebangs = {
  * Redis 7.0 doesn't say which one it denied.
  */
 const prelude = `
+local function demand(command, ...)
+  if redis.acl_check_cmd(command, ...) then return end
+  local key = ...
+  error(redis.error_reply('NOPERM The user may not run ' .. command .. (key and ' on ' .. key or '')))
+end
+
 local function call(command, ...)
   local reply = redis.pcall(command, ...)
   if type(reply) ~= 'table' or not reply.err then return reply end
-  if redis.acl_check_cmd(command, ...) then error(reply) end
-  local key = ...
-  error(redis.error_reply('NOPERM The user may not run ' .. command .. (key and ' on ' .. key or '')))
+  demand(command, ...)
+  error(reply)
 end
 
 local base = string.gsub(KEYS[1], 'schema$', '')

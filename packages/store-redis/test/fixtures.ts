@@ -1,10 +1,17 @@
-import { BudgetStore, SwarmStore } from "@effect-swarm/core"
+import { BudgetStore, PermitStore, SwarmStore } from "@effect-swarm/core"
 import { Context, Effect, Layer, Schedule } from "effect"
 import { randomUUID } from "node:crypto"
 import { startRedis } from "../../../test-support/redis.ts"
 import { RedisStore } from "../src/index.ts"
 
-export const running = { status: "running", updatedAt: 1000, wakeAt: 1000, attention: false, summary: "{}" }
+export const running = {
+  status: "running",
+  updatedAt: 1000,
+  wakeAt: 1000,
+  attention: false,
+  approvals: false,
+  summary: "{}"
+}
 
 export const completed = { ...running, status: "completed", wakeAt: null }
 
@@ -23,6 +30,8 @@ export const createRun = (store, { events = [{ data: "1" }], head = running, lea
     createdAt: 1000,
     labels: {},
     kind: "run",
+    priority: 0,
+    queue: null,
     ...origin
   }
   return Effect.as(store.create({ origin: run, head, events, lease }), run)
@@ -48,7 +57,8 @@ export const ownServer = (options = {}, start = startRedis) =>
 export const build = (layer) =>
   Effect.map(Layer.build(layer), (context) => ({
     store: Context.get(context, SwarmStore.SwarmStore),
-    budgets: Context.get(context, BudgetStore.BudgetStore)
+    budgets: Context.get(context, BudgetStore.BudgetStore),
+    permits: Context.get(context, PermitStore.PermitStore)
   }))
 
 /** A store on a server of its own, and a way to send that server commands. */

@@ -1,5 +1,8 @@
 /** Reads a run's head: one MessagePack value, which keeps numbers exact and is replaced by a single write. */
 export const heads = `
+-- The most that one script lines up, admits or counts, since the server does nothing else meanwhile.
+local runsAtOnce = 250
+
 local function keyOf(id, part) return base .. 'run:' .. id .. ':' .. part end
 
 local function isFinished(run) return run.status ~= 'running' and run.status ~= 'suspended' end
@@ -8,6 +11,12 @@ local function isFinished(run) return run.status ~= 'running' and run.status ~= 
 local function isSettled(run) return isFinished(run) and not run.ending end
 
 local function isLeased(run) return run.token ~= nil and run.expiresAt > now end
+
+-- Version 1's flag, with its lists, stands for approvals. Where attention differs from that, the head has the sequence at
+-- which it did, which a commit of version 1 leaves behind.
+local function hasApprovals(run) return run.attention end
+
+local function hasAttention(run) return run.attention ~= (run.attentionDiffersAt == run.sequence) end
 
 local function isRegistered(id) return call('SISMEMBER', base .. 'runs', id) == 1 end
 
@@ -38,9 +47,9 @@ end
 local function describe(run)
   local wakeAt = not isSettled(run) and run.wakeAt
   return {
-    run.origin, run.status, int(run.updatedAt), wakeAt and int(wakeAt) or '', tostring(run.attention),
+    run.origin, run.status, int(run.updatedAt), wakeAt and int(wakeAt) or '', tostring(hasAttention(run)),
     run.summary, int(run.sequence), isLeased(run) and run.token or '', int(run.expiresAt - now), int(run.sizes.inbox),
-    tostring(run.archived == true)
+    tostring(run.archived == true), tostring(hasApprovals(run)), tostring(run.awaitsTurn == true), int(run.claims)
   }
 end
 `

@@ -27,6 +27,7 @@ local function addRequest(run, id, data)
     for _, request in ipairs(allRequests(run)) do call('ZADD', order, int(request[2]), request[1]) end
   end
   run.sent = run.sent + 1
+  if run.sizes.inbox == 0 then run.requestedAt = now end
   if call('HSETNX', inbox, id, int(run.sent) .. ' ' .. data) == 1 then call('ZADD', order, int(run.sent), id) end
   run.sizes.inbox = call('HLEN', inbox)
 end

@@ -1,7 +1,10 @@
 import * as Script from "../Script.ts"
 import { heads } from "./Heads.ts"
 import { indexes } from "./Indexes.ts"
+import { lines } from "./Lines.ts"
+import { queues } from "./Queues.ts"
 import { requests } from "./Requests.ts"
+import { sorting } from "./Sorting.ts"
 import { writes } from "./Writes.ts"
 
 const opened = `
@@ -11,10 +14,12 @@ if not run then return refusal end
 
 const reader = (body: string) => Script.make("reads", heads, opened, body)
 
-const writer = (body: string) => Script.make("writes", heads, indexes, writes, body)
+const changing = [sorting, heads, lines, indexes, writes, queues]
+
+export const writer = (body: string) => Script.make("writes", ...changing, body)
 
 /** Leases stay alive on a full server, and pruning is how it gets room again. */
-const upkeep = (body: string) => Script.make("writesEvenWhenFull", heads, indexes, writes, body)
+const upkeep = (body: string) => Script.make("writesEvenWhenFull", ...changing, body)
 
 export const create = writer(`
 local run = input.run
@@ -24,6 +29,7 @@ if isRegistered(run.id) then return refuse('RunDamaged', keyOf(run.id, 'head')) 
 
 run.sequence, run.sent, run.claims, run.claimableAt, run.expiresAt = 0, 0, 0, 0, 0
 run.sizes, run.filed = { bodies = 0, commits = 0, inbox = 0 }, {}
+run.serial, run.admittedAt = time[1] * 1000000 + time[2], now
 if input.lease then grant(run, input.lease) end
 update(run, input.head)
 
@@ -32,9 +38,10 @@ unlinkParts(run.id)
 append(run)
 call('HSET', base .. 'signatures', run.signature, input.signature)
 eachLabel(run, 'ZADD', 0, run.position .. run.id)
+if run.queue and not isFinished(run) then joinQueue(run) end
 save(run)
 call('SADD', base .. 'runs', run.id)
-announceIfDue(run)
+if run.awaitsTurn then admit(run.queue) elseif not input.lease then announceIfDue(run) end
 return ok()
 `)
 
@@ -49,6 +56,7 @@ if input.progress then run.claims, run.claimableAt = 0, 0 end
 if input.release then revoke(run) end
 update(run, input.head)
 if isFinished(run) then run.sizes.inbox = 0 end
+if run.sizes.inbox == 0 then run.requestedAt = nil end
 
 if input.events > 0 then
   dropUnsaved(run)
@@ -67,8 +75,9 @@ for _, id in ipairs(input.consumed) do
   call('ZREM', keyOf(run.id, 'order'), id)
 end
 if isFinished(run) then call('UNLINK', inbox, keyOf(run.id, 'order')) end
+if run.queue and isFinished(run) then admit(leaveQueue(run.id)) end
 announce(run)
-announceIfDue(run)
+if input.release then announceIfDue(run) end
 return ok()
 `)
 
@@ -162,62 +171,37 @@ return ok(call('HMGET', key, unpack(ARGV, 2)))
 
 export const signatures = Script.make("reads", `return ok(call('HVALS', base .. 'signatures'))`)
 
-export const claim = writer(`
-local due = {}
-
-local function collect(signature)
-  local found, queue = 0, dueKey(signature)
-  while found < input.limit do
-    local ids = call('ZRANGE', queue, '-inf', int(now), 'BYSCORE', 'LIMIT', int(found), int(input.limit - found))
-    if #ids == 0 then return end
-    for _, id in ipairs(ids) do
-      local run = load(id)
-      if not run and isRegistered(id) then
-        -- Its head may yet be restored, and meanwhile it must not block the queue.
-        call('ZADD', queue, int(now + 60000), id)
-      elseif not run or run.signature ~= signature or isSettled(run) then
-        dequeue(signature, id)
-      elseif dueAt(run) > now then
-        run.filed.due = nil
-        save(run)
-      else
-        found = found + 1
-        table.insert(due, run)
-      end
-    end
-  end
-end
-
-for _, signature in ipairs(input.signatures) do collect(signature) end
-table.sort(due, function(a, b) return dueAt(a) < dueAt(b) end)
-
-local claimed = {}
-for i = 1, math.min(#due, input.limit) do
-  local run = due[i]
-  grant(run, input.lease)
-  run.claims = run.claims + 1
-  run.claimableAt = now + input.delays[math.min(run.claims, #input.delays)]
-  save(run)
-  claimed[i] = describe(run)
-end
-return ok(claimed)
-`)
+export const now = Script.make("reads", `return ok(int(now))`)
 
 export const list = Script.make(
   "reads",
+  sorting,
   heads,
+  lines,
   indexes,
   `
-local list = listKey(input.isSchedule, input.scope, input.definition, input.status, input.mark)
+local function listOf(mark) return listKey(input.isSchedule, input.scope, input.definition, input.status, mark) end
 
 local function newest(key, bound, count)
   return call('ZRANGE', key, bound, '[' .. input.from, 'BYLEX', 'REV', 'LIMIT', 0, int(count))
 end
 
+local function newestListed(bound, count)
+  if input.mark ~= 'attention' or input.approvals then return newest(listOf(input.mark), bound, count) end
+  local one, other = newest(listOf('attention'), bound, 1)[1], newest(listOf('other'), bound, 1)[1]
+  return { one and other and precedes(one, other) and other or one or other }
+end
+
+local function matches(run)
+  return (input.archived == nil or input.archived == (run.archived == true))
+    and (input.status == 'any' or input.status == run.status)
+    and (not input.attention or hasAttention(run))
+end
+
 -- Seeks in each set from where the last seek landed, so the rarest of them sets the number of steps.
 local function newestWithLabels(bound)
   while true do
-    local first = newest(list, bound, 1)[1]
+    local first = newestListed(bound, 1)[1]
     local member = first
     for _, label in ipairs(input.labels) do member = member and newest(labelKey(label), '[' .. member, 1)[1] end
     if member == first or not member then return { member } end
@@ -227,12 +211,11 @@ end
 
 local page, before = {}, input.before
 while #page < input.limit do
-  local members = input.labels and newestWithLabels('(' .. before) or newest(list, '(' .. before, input.limit - #page)
+  local members = input.labels and newestWithLabels('(' .. before) or newestListed('(' .. before, input.limit - #page)
   if #members == 0 then break end
   for _, member in ipairs(members) do
     local run = load(string.sub(member, -input.idLength))
-    local isWanted = run and (input.archived == nil or input.archived == (run.archived == true))
-    if isWanted and run.position .. run.id == member then table.insert(page, describe(run)) end
+    if run and matches(run) and run.position .. run.id == member then table.insert(page, describe(run)) end
     before = member
   end
 end
@@ -275,5 +258,6 @@ local run = load(input.id)
 if not run and not isRegistered(input.id) then return refuse('RunNotFound') end
 if run and not isSettled(run) and not missingPart(run) then return refuse('RunNotFinished') end
 remove(input.id, run)
+admit(leaveQueue(input.id))
 return ok()
 `)

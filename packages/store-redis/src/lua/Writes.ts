@@ -8,7 +8,9 @@ local function revoke(run) run.token, run.expiresAt = nil, 0 end
 
 local function update(run, head)
   run.status, run.updatedAt, run.wakeAt = head.status, head.updatedAt, head.wakeAt
-  run.attention, run.summary = head.attention, head.summary
+  run.attention, run.summary = head.approvals, head.summary
+  run.attentionDiffersAt = head.attention ~= head.approvals and run.sequence + input.events or nil
+  if isFinished(run) then run.awaitsTurn = nil end
   run.ending = isFinished(run) and run.wakeAt ~= nil or nil
   if isSettled(run) then revoke(run) end
 end
@@ -19,6 +21,7 @@ local function replaceSignature(run, signature)
   local closing = string.find(run.origin, '["\\\\]', opening + 1)
   while string.sub(run.origin, closing, closing) ~= '"' do closing = string.find(run.origin, '["\\\\]', closing + 2) end
   run.origin = string.sub(run.origin, 1, opening - 1) .. signature.quoted .. string.sub(run.origin, closing + 1)
+  leaveLine(run)
   run.signature, run.filed.due = signature.digest, nil
   call('HSET', base .. 'signatures', signature.digest, signature.text)
 end
@@ -54,7 +57,7 @@ end
 local function announce(run) redis.pcall('PUBLISH', input.channel, run.uid) end
 
 local function announceIfDue(run)
-  local isDue = input.dueChannel and not isLeased(run) and readyAt(run) <= now + ${SwarmStore.dueMargin}
+  local isDue = not isLeased(run) and readyAt(run) <= now + ${SwarmStore.dueMargin}
   if isDue then redis.pcall('PUBLISH', input.dueChannel, run.uid) end
 end
 
@@ -71,8 +74,10 @@ local function remove(id, run)
   call('ZREM', finishedKey('any'), id)
   if not run then return end
   call('ZREM', finishedKey(run.scope), id)
+  leaveLine(run)
   dequeue(run.signature, id)
   unlist(run)
+  listAsOther(run, nil)
   eachLabel(run, 'ZREM', run.position .. id)
 end
 `
