@@ -44,7 +44,7 @@ local function earliest(need)
 end
 
 local function book(ticket)
-  ticket.slot = 0
+  ticket.slot = now
   for _, need in ipairs(ticket.needs) do ticket.slot = math.max(ticket.slot, earliest(need)) end
   for _, need in ipairs(ticket.needs) do
     local key = change(need)
@@ -223,7 +223,7 @@ end
 
 function perform.HoldBack(operation)
   local key, offered = change(operation), {}
-  Rates.holdBack(key.rate, operation.millis)
+  if not Rates.holdBack(key.rate, operation.millis) then return end
   for _, id in ipairs(call('ZRANGE', offersKey(key), 0, -1)) do offered[#offered + 1] = tickets.get(id) end
   table.sort(offered, function(a, b) return a.slot > b.slot or (a.slot == b.slot and a.serial > b.serial) end)
   for _, ticket in ipairs(offered) do

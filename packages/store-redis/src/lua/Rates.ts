@@ -45,9 +45,10 @@ function Rates.unbook(rate, need, slot)
 end
 
 function Rates.holdBack(rate, millis)
-  if now + millis <= rate.heldUntil then return end
+  if now + millis <= rate.heldUntil then return false end
   rate.heldUntil, rate.easing = now + millis, math.min(millis, ${PermitStore.longestEasing})
-  rate.resumeAt = math.max(rate.resumeAt, rate.heldUntil)
+  rate.resumeAt = rate.heldUntil
+  return true
 end
 
 function Rates.idleAt(rate)
