@@ -1,10 +1,16 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { work, type WorkerOptions } from "./client/Worker.ts"
+import { type Health, work, type Worker as Service, type WorkerOptions } from "./client/Worker.ts"
 import { InvalidInput } from "./domain/RunErrors.ts"
 import * as Swarm from "./Swarm.ts"
 
-export type { WorkerOptions as Options }
+export type { Health, WorkerOptions as Options }
+
+export interface Worker extends Service {}
+
+/** The running worker, for a health check. */
+export const Worker = Context.GenericTag<Worker>("@effect-swarm/core/Worker")
 
 /**
  * Claims the due runs of these definitions and drives them: enqueued ones, those whose driver died, and those woken by
@@ -13,7 +19,7 @@ export type { WorkerOptions as Options }
 export const layer = <D extends Swarm.Any>(
   definitions: D | ReadonlyArray<D>,
   options?: WorkerOptions
-): Layer.Layer<never, InvalidInput, Layer.Layer.Context<D["layer"]>> => {
+): Layer.Layer<Worker, InvalidInput, Layer.Layer.Context<D["layer"]>> => {
   const all: ReadonlyArray<Swarm.Any> = [definitions].flat()
   if (!all.every(Swarm.isDefinition)) {
     const message = "A worker takes what Swarm.define gives. For a colony, give its `definition`."
@@ -22,6 +28,9 @@ export const layer = <D extends Swarm.Any>(
   const swarms = Effect.forEach(all, (definition) =>
     Effect.map(definition, (swarm) => ({ options: definition.options, swarm }))
   )
-  const worker = Layer.scopedDiscard(Effect.flatMap(swarms, (each) => work(each, options)))
+  const worker = Layer.scoped(
+    Worker,
+    Effect.flatMap(swarms, (each) => work(each, options))
+  )
   return all.reduce((sofar, definition) => Layer.provide(sofar, definition.layer), worker)
 }

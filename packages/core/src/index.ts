@@ -37,6 +37,7 @@ export {
   OutputUnverified,
   PolicyViolation,
   PriceUnknown,
+  RateLimited,
   ReceiveTimeout,
   StepLimitExceeded,
   StoredError,
@@ -45,6 +46,7 @@ export {
   UncertainToolCall
 } from "./domain/TaskErrors.ts"
 
+export type { RateLimit } from "./domain/RateLimit.ts"
 export type { Claims, Note } from "./domain/Board.ts"
 export type { RunKey, RunRef, RunStatus } from "./domain/Run.ts"
 export type {

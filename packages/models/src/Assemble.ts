@@ -14,7 +14,6 @@ import { InputCheck } from "./local/InputCheck.ts"
 import { manifestOf } from "./Manifests.ts"
 import { InvalidModel, type Options, reveal, type Secret } from "./Options.ts"
 import { exactCost, priceAt } from "./Prices.ts"
-import { limiterFor } from "./RateLimit.ts"
 import { reusing, reusingUnchanged } from "./Reuse.ts"
 
 /** What differs between the ways of reaching a model. */
@@ -28,6 +27,8 @@ export interface Parts {
   readonly hasFixedLimit?: boolean
   /** What the way of reaching it can't do, whatever the provider can. */
   readonly dialect?: Partial<Dialect>
+  /** Where it is served, with no secret in it. */
+  readonly address?: Effect.Effect<string | undefined>
   /** Where it is, if that may be a server of the user's own. */
   readonly server?: Effect.Effect<Server | undefined>
   readonly send: (target: Target, request: Model.Request) => Effect.Effect<Reply, Model.ModelError>
@@ -68,10 +69,6 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
     })
   }
   const { rateLimit, price, manifest } = options
-  // A call waits its turn before it is reserved. Its reservation may take a while, so the limit is kept again as it is sent.
-  const [throttle, limit] = ["reserve", "send"].map(
-    (stage) => rateLimit && limiterFor([stage, id, options.baseURL], rateLimit)
-  )
   const hourCache = dig(options.providerOptions, "anthropic", "cacheControl", "ttl") === "1h"
 
   let listed: PriceCalculation | undefined
@@ -135,7 +132,8 @@ export const assemble = (parts: Parts, options: Options): Model.Model => {
       }
     },
     retry: scheduleOf({ retry: options.retry ?? {} }),
-    throttle,
-    generate: limit === undefined ? generate : (request) => limit(generate(request))
+    rateLimit,
+    address: () => parts.address,
+    generate
   }
 }

@@ -29,16 +29,16 @@ import {
 import { lookUp } from "./Prices.ts"
 import { resolveId, splitId } from "./Providers.ts"
 import { onFirstUse, reusing } from "./Reuse.ts"
-import { tokensInPath } from "./Secrets.ts"
+import { tokensInPath, withoutTokens } from "./Secrets.ts"
 
 export type { LanguageModelV4 }
 export type { Dialect } from "./Dialects.ts"
-export type { AiSdkOptions, EffectAiOptions, FallbackOptions, Options, RateLimit } from "./Options.ts"
+export type { AiSdkOptions, EffectAiOptions, FallbackOptions, Options } from "./Options.ts"
 
 const aiSdk = onFirstUse(() => import("./adapters/AiSdk.ts"))
 const effectAi = onFirstUse(() => import("./adapters/EffectAi.ts"))
 
-/** What a layer has looked up already. The rate limit goes by `options` alone, so `make` and `layer` share it. */
+/** What a layer has looked up already. */
 interface Access {
   readonly address: Address
   readonly key: Redacted.Redacted
@@ -89,10 +89,12 @@ const build = (id: string, options: Options, access?: Access): Model.Model => {
   const server = Effect.zipWith(address, keyOf, ({ baseURL }, key) => ({ baseURL, key })).pipe(
     Effect.orElseSucceed(() => undefined)
   )
-  const model = assemble(
-    { id: fullId, name, provider: name.provider, maxOutputTokens, listing, send, ...(!provider.hosted && { server }) },
-    options
+  const shown = Effect.orElseSucceed(
+    Effect.map(address, ({ baseURL }) => withoutTokens(baseURL)),
+    () => undefined
   )
+  const parts = { id: fullId, name, provider: name.provider, maxOutputTokens, listing, send, address: shown }
+  const model = assemble(provider.hosted ? parts : { ...parts, server }, options)
   const connect = Effect.gen(function* () {
     const ready = build(id, options, { address: yield* address, key: yield* keyOf })
     // Loads the price data, which also holds the window.

@@ -1,4 +1,4 @@
-import { isRetry, retryForms, SchemaErrors } from "@effect-swarm/core/internal"
+import { isRateLimit, isRetry, rateLimitForms, retryForms, SchemaErrors } from "@effect-swarm/core/internal"
 import { type Model, ModelRejected } from "@effect-swarm/core"
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
@@ -15,16 +15,6 @@ export class InvalidModel extends Schema.TaggedError<InvalidModel>()("InvalidMod
 
 export type Secret = string | Redacted.Redacted
 
-/** Shared by all the models of a process that have the same id, `baseURL` and limit. */
-export interface RateLimit {
-  /** At most this many requests start in any span of `per`. */
-  readonly requests?: number | undefined
-  /** Default one minute. */
-  readonly per?: Duration.DurationInput | undefined
-  /** At most this many requests are in flight. */
-  readonly concurrency?: number | undefined
-}
-
 export interface CommonOptions {
   /** The most that a reply may hold, reasoning included. Each call reserves this much. */
   readonly maxOutputTokens?: number | undefined
@@ -34,7 +24,8 @@ export interface CommonOptions {
   readonly price?: Model.Price | undefined
   /** Replaces these fields of the default manifest. */
   readonly manifest?: Partial<Model.Manifest> | undefined
-  readonly rateLimit?: RateLimit | undefined
+  /** The engine keeps it over the whole fleet. Its key defaults to the model and its address. */
+  readonly rateLimit?: Model.Model["rateLimit"]
   /** How long to wait for a reply, or for the next piece of a streamed one. Default five minutes, and more for a long reply that is not streamed. */
   readonly silenceTimeout?: Duration.DurationInput | undefined
   /** Changes the default backoff, or as a `Schedule` replaces it. `{ attempts: 1 }` never retries. */
@@ -135,12 +126,7 @@ const common = {
     ),
     '{ strengths?: string[], cautions?: string[], costClass?: "cheap" | "moderate" | "expensive" }'
   ),
-  rateLimit: expecting(
-    Schema.partial(Schema.Struct({ requests: Count, per: Span, concurrency: Count })).pipe(
-      Schema.filter((limit) => limit.requests !== undefined || limit.concurrency !== undefined)
-    ),
-    "{ requests, per? }, { concurrency } or both, with positive values"
-  ),
+  rateLimit: expecting(satisfying(isRateLimit), rateLimitForms),
   silenceTimeout: expecting(Span, 'a positive duration, such as "90 seconds"'),
   retry: expecting(satisfying(isRetry), retryForms)
 }

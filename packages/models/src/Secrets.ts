@@ -23,6 +23,15 @@ const withDecoded = (values: ReadonlyArray<string>) => values.flatMap((value) =>
 export const passwordIn = (value: string): ReadonlyArray<string> =>
   URL.canParse(value) ? withDecoded([new URL(value).password]) : []
 
+const isToken = (segment: string) => segment.length >= 16
+
 /** The parts of a URL's path that are long enough to be a gateway's token. A server's 404 often quotes the path. */
 export const tokensInPath = (url: string): ReadonlyArray<string> =>
-  withDecoded(new URL(url).pathname.split("/").filter((segment) => segment.length >= 16))
+  withDecoded(new URL(url).pathname.split("/").filter(isToken))
+
+/** A URL's host and path, with those parts left out. */
+export const withoutTokens = (url: string): string => {
+  const { host, pathname } = new URL(url)
+  const segments = pathname.split("/").filter((segment) => segment !== "")
+  return [host, ...segments.map((segment) => (isToken(segment) ? "…" : segment))].join("/")
+}

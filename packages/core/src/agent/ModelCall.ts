@@ -4,8 +4,11 @@ import * as Either from "effect/Either"
 import * as Struct from "effect/Struct"
 import { type AssistantMessage, callsOf } from "../domain/Message.ts"
 import type { ModelError } from "../domain/ModelErrors.ts"
-import { generate, type Model, type Reply, type Request } from "../ports/Model.ts"
+import { addressOf, generate, type Model, type Reply, type Request } from "../ports/Model.ts"
+import type { Abort } from "../runtime/Abort.ts"
+import type { Call } from "../runtime/Calls.ts"
 import { errorOf, refusalOf, report } from "../runtime/Execution.ts"
+import { keyed, limited } from "../runtime/RateLimits.ts"
 import { formatCount } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import * as Value from "../values/Value.ts"
@@ -24,6 +27,9 @@ export interface ModelCall {
   readonly trimmed: boolean
   /** Whether the tools were taken away because the steps ran out. */
   readonly forced: boolean
+  readonly abort: Abort
+  /** Whether each task of the binding begins with a call of this model. */
+  readonly isCommon: boolean
   readonly outputOf: (message: AssistantMessage, finish: Reply["finish"]) => Output | undefined
 }
 
@@ -33,7 +39,7 @@ const defaultMinOutputTokens = 256
  * Reserves the call, with its output limit lowered to what its budgets have left, though not below `least`. A lowered
  * call takes all that is left, so it waits for the calls in flight, and is lowered again by what they cost.
  */
-const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, least: number) {
+const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, least: number, { ticket }: Call) {
   const { inputTokens, model, request, trimmed } = call
   const quote = yield* quoteOf(model, inputTokens)
   let limit = request.maxOutputTokens
@@ -47,7 +53,8 @@ const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, le
       trimmed: trimmed || undefined,
       budgets: thread.budgets
     } as const
-    const reply = yield* thread.execution.port.ask({ _tag: "Admit", draft: { event }, mayPark: thread.mayPark() })
+    const move = { _tag: "Admit", draft: { event }, mayPark: thread.mayPark(), ticket } as const
+    const reply = yield* thread.execution.port.ask(move)
     if (reply._tag !== "OverBudget" || limit <= least) return { reply, limit }
     limit = Math.max(least, limit - quote.tokensFor(reply.excess))
   }
@@ -66,16 +73,19 @@ const cutOffAt = (limit: number) =>
   `The reply was cut off at ${formatCount(limit)} tokens, which was all that the budget had left.`
 
 /** Sends a reserved call, and says whether it was answered. One that a lowered `limit` cut off was not. */
-const send = (thread: Thread, { forced, model, outputOf, request }: ModelCall, call: number, limit: number) => {
-  const { execution } = thread
+const send = (thread: Thread, given: ModelCall, call: number, limit: number, permit: Call) => {
+  const [{ execution }, { forced, model, outputOf, request }] = [thread, given]
   const address = { ...thread.address, call }
   const isLowered = limit < request.maxOutputTokens
   const sent = isLowered ? { ...request, maxOutputTokens: limit } : request
-  const end = (error: { readonly _tag: string; readonly message: string }, bill: Bill) =>
-    Effect.zipRight(
+  const end = (error: { readonly _tag: string; readonly message: string }, bill: Bill) => {
+    permit.tokens = bill.cost?.tokens
+    thread.isRetrying = true
+    return Effect.zipRight(
       ModelSpan.noteUsage(execution, bill.usage),
       report(execution, { event: { type: "model.failed", ...address, error, ...bill } })
     )
+  }
   const failed = (error: unknown, bill: Bill) => end(Struct.pick(errorOf(execution, error), "_tag", "message"), bill)
 
   const store = (reply: Reply) =>
@@ -107,6 +117,8 @@ const send = (thread: Thread, { forced, model, outputOf, request }: ModelCall, c
         body
       })
       yield* ModelSpan.noteUsage(execution, bill.usage)
+      permit.tokens = bill.cost?.tokens
+      thread.isRetrying = false
       thread.addReply(stored, finish, body.length)
       return true
     })
@@ -127,20 +139,33 @@ const send = (thread: Thread, { forced, model, outputOf, request }: ModelCall, c
 }
 
 /** Reserves and sends a call. It gives the limit at which a budget cut the reply off, if one did. */
-const tryCall = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, cutAt: number | undefined) {
+const tryCall = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, cutAt: number | undefined, permit: Call) {
   const least = cutAt === undefined ? (call.model.minOutputTokens ?? defaultMinOutputTokens) : cutAt + 1
-  const { limit, reply } = yield* reserve(thread, call, least)
+  const { limit, reply } = yield* reserve(thread, call, least, permit)
   if (reply._tag === "Messages") return void (yield* thread.hear(reply))
   if (reply._tag === "OverBudget" && cutAt !== undefined)
     return yield* refusalOf({ ...reply, message: `${cutOffAt(cutAt)} ${reply.message}` })
   if (reply._tag !== "Admitted") return yield* refusalOf(reply)
-  return (yield* send(thread, call, reply.sequence, limit)) ? undefined : limit
+  permit.isUsed = true
+  return (yield* send(thread, call, reply.sequence, limit, permit)) ? undefined : limit
 })
 
-/** Makes a call once the model's throttle lets it. A reply that was cut off is asked for again if there is more room by now. */
+const limitOf = ({ execution }: Thread, model: Model) =>
+  model.rateLimit
+    ? Effect.flatMap(addressOf(model), (address) => {
+        const own = address === undefined ? `model:${model.id}` : `model:${model.id}@${address}`
+        return keyed(execution, model.rateLimit, own, { scope: execution.attempt.run.scope })
+      })
+    : Effect.succeed(undefined)
+
+/** Makes a call once its limits let it. A reply that was cut off is asked for again if there is more room by now. */
 export const callModel = (thread: Thread, call: ModelCall, cutAt?: number): Effect.Effect<void, unknown> => {
-  const once = tryCall(thread, call, cutAt)
-  return Effect.flatMap(call.model.throttle?.(once) ?? once, (limit) =>
-    limit === undefined ? Effect.void : callModel(thread, call, limit)
+  const { abort, inputTokens, isCommon, model, request } = call
+  const terms = { tokens: inputTokens + request.maxOutputTokens, mayPark: thread.mayPark, isCommon, abort }
+  const once = Effect.flatMap(limitOf(thread, model), (limit) =>
+    limited(thread.execution, { ...terms, limit, staysPut: thread.isRetrying }, (permit) =>
+      tryCall(thread, call, cutAt, permit)
+    )
   )
+  return Effect.flatMap(once, (limit) => (limit === undefined ? Effect.void : callModel(thread, call, limit)))
 }

@@ -2,6 +2,7 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { Limits } from "../domain/Limits.ts"
 import { FilePart, TextPart } from "../domain/Message.ts"
+import { isRateLimit, rateLimitForms } from "../domain/RateLimit.ts"
 import { InvalidValue } from "../domain/TaskErrors.ts"
 import type { Model, Reply } from "../ports/Model.ts"
 import { isRetry, retryForms } from "../ports/Retries.ts"
@@ -33,6 +34,9 @@ const checkFields = checker(
     minOutputTokens: optional(Schema.NonNegativeInt),
     pageTokens: optional(Schema.NonNegativeInt),
     contextWindow: optional(Schema.Positive),
+    rateLimit: optional(
+      Schema.Unknown.pipe(Schema.filter((limit) => isRateLimit(limit) || `Expected ${rateLimitForms}`))
+    ),
     retry: optional(Schema.Unknown.pipe(Schema.filter((retry) => isRetry(retry) || `Expected ${retryForms}`)))
   }),
   "definition"

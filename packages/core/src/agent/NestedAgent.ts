@@ -7,13 +7,16 @@ import * as FiberRef from "effect/FiberRef"
 import type { AnyAgent, RunAgentOptions } from "../definition/Bindings.ts"
 import { checkNested } from "../definition/Checks.ts"
 import { addsServices } from "../definition/Closures.ts"
+import { namesOf } from "../definition/Definition.ts"
 import { policyOf, toolNamesOf } from "../definition/Rules.ts"
 import { Prompt } from "../domain/Message.ts"
+import { InvalidInput } from "../domain/RunErrors.ts"
 import { pastDeadline, PolicyViolation } from "../domain/TaskErrors.ts"
 import { limitOf } from "../domain/Usage.ts"
 import * as Narrow from "../machine/Narrow.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import { type Execution, Halt } from "../runtime/Execution.ts"
+import { limitedWork, limitOfBinding } from "../runtime/RateLimits.ts"
 import * as Codec from "../values/Codec.ts"
 import * as Value from "../values/Value.ts"
 import { firstMessage, inputIn } from "./FirstMessage.ts"
@@ -54,6 +57,15 @@ const earlierInput = ({ input: schema }: AnyAgent, { task }: Thread) => {
   return Either.getOrUndefined(Codec.attempt(read))
 }
 
+const unnamed = "The nested agent is not in the definition, so its rateLimit needs a key."
+
+const limitFor = (execution: Execution, agent: AnyAgent, input: unknown) => {
+  const [name] = namesOf(execution.definition, agent)
+  return agent.rateLimit && (name ?? agent.rateLimit.key) === undefined
+    ? Either.left(new InvalidInput({ message: unnamed }))
+    : limitOfBinding(execution, agent, name ?? "", input)
+}
+
 /** Runs an agent inside a handler, under the task's policy and budget and under its own. */
 export const runNested = Effect.fnUntraced(function* (
   { abort, execution, mayPark, services, threads }: Caller,
@@ -77,20 +89,30 @@ export const runNested = Effect.fnUntraced(function* (
   const enclosing = yield* FiberRef.get(enclosingBudgets)
   thread.budgets = agent.budget ? [...(enclosing ?? []), { thread: id, limit: limitOf(agent.budget) }] : enclosing
   const value = (input.asked === undefined ? undefined : earlierInput(agent, thread)) ?? input.value
+  const limit = yield* limitFor(execution, agent, value)
+  const isCounted = thread.counts.steps > 0
   if (!thread.task) yield* thread.prompt("task", parts)
   const own = policyOf(agent.policy)
   const policy = Narrow.policy(execution.attempt.policy, own)
   const now = yield* Clock.currentTimeMillis
   const timeLeft = Narrow.least(own.deadlineAfter, own.deadlineAt === undefined ? undefined : own.deadlineAt - now)
   const late = () => new PolicyViolation(pastDeadline(now + (timeLeft ?? 0), "nested agent"))
-  return yield* abort
-    .within(timeLeft, late, (inner) => converse({ agent, thread, input: value, policy, abort: inner }), "deadline")
-    .pipe(
-      Effect.map((output) => output.value),
-      Effect.locally(enclosingBudgets, thread.budgets),
-      Effect.onError((cause) => {
-        const isWaiting = Cause.squash(cause) instanceof Halt && !execution.doubt
-        return isWaiting ? Effect.void : Effect.sync(() => threads.failed(id))
-      })
-    )
+  const conversing = abort.within(
+    timeLeft,
+    late,
+    (inner) => converse({ agent, thread, input: value, policy, abort: inner }),
+    "deadline"
+  )
+  return yield* limitedWork(
+    execution,
+    { limit, isCounted, abort, mayPark: thread.mayPark, isNested: true },
+    conversing
+  ).pipe(
+    Effect.map((output) => output.value),
+    Effect.locally(enclosingBudgets, thread.budgets),
+    Effect.onError((cause) => {
+      const isWaiting = Cause.squash(cause) instanceof Halt && !execution.doubt
+      return isWaiting ? Effect.void : Effect.sync(() => threads.failed(id))
+    })
+  )
 })

@@ -81,6 +81,8 @@ const prepare = Effect.fnUntraced(function* (loop: LoopState, model: Model, last
     inputTokens: fixed + Tokens.toReserve(kept, model.pageTokens),
     trimmed: kept !== whole || hasCutResult,
     forced: last === "forced" && nudge.length > 0,
+    abort: loop.abort,
+    isCommon: thread.id === undefined && !agent.loop && model.rateLimit !== undefined,
     outputOf: (message, finish) => Either.getOrUndefined(outputOf(agent, message, finish))
   }
   return { call, tokens, window }

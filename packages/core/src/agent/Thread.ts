@@ -45,6 +45,8 @@ export class Thread {
   budgets: EventOf<"model.called">["budgets"]
   /** Whether its agent may stop to wait, which a nested one may only where its handler may be parked. */
   mayPark: () => boolean = constTrue
+  /** Whether its latest try on a model failed. */
+  isRetrying = false
   /** About how much of memory it takes. */
   length = 0
   /** Since the last retry. */

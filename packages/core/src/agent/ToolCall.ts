@@ -11,6 +11,7 @@ import { EffectWouldRepeat, TaskTimeout } from "../domain/TaskErrors.ts"
 import * as Time from "../domain/Time.ts"
 import { toNanoUsd } from "../domain/Usage.ts"
 import type { Abort } from "../runtime/Abort.ts"
+import type { Call } from "../runtime/Calls.ts"
 import {
   awaitsRaise,
   errorOf,
@@ -22,6 +23,7 @@ import {
   report,
   secretsOf
 } from "../runtime/Execution.ts"
+import { keyed, limited } from "../runtime/RateLimits.ts"
 import { traceContent, traced } from "../runtime/Tracing.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
@@ -81,7 +83,7 @@ const inherit = ({ call, loop }: Checked) => {
   return Effect.flatMap(asked, (reply) => (reply._tag === "Inherited" ? Effect.succeed(reply) : refusalOf(reply)))
 }
 
-const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>) {
+const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNullable<AnyTool["execute"]>, permit: Call) {
   const { body, call, loop, receipt, tool } = checked
   const { budgets, execution, mayPark } = loop.thread
   const cost = receipt?.replay ? undefined : tool.cost
@@ -90,11 +92,12 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
   const started = { tool: call.name, thread: loop.thread.id, body, hadEffect: !tool.idempotent }
   const spareKey = () => keysOf(execution).failed(call.id, key, started)
   const draft = { event: { type: "tool.started", ...event }, body } as const
-  const reply = yield* execution.port.ask({ _tag: "Admit", draft, mayPark: mayPark() })
+  const reply = yield* execution.port.ask({ _tag: "Admit", draft, mayPark: mayPark(), ticket: permit.ticket })
   if (reply._tag !== "Admitted") {
     if (key !== call.id) spareKey()
     return yield* refusalOf(reply)
   }
+  permit.isUsed = true
   keysOf(execution).started(call.id, key, started)
   if (!tool.idempotent) execution.inDoubt.set(call.id, loop.thread.id)
   yield* traceContent(execution.definition, "gen_ai.tool.call.arguments", () => body)
@@ -110,6 +113,7 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
   const outcome = yield* Effect.either(
     loop.abort.within(limit, late, (abort) => withContext(checked, abort, key, handler, owner))
   )
+  permit.failure = Either.getOrUndefined(Either.flip(outcome))
   const mayRepeat = tool.idempotent || isResumable(execution, call.id)
   if (mayRepeat) execution.inDoubt.delete(call.id)
   if (Either.isLeft(outcome) && outcome.left === parked) {
@@ -175,8 +179,13 @@ const run = (checked: Checked) => {
     "gen_ai.tool.name": call.name,
     "gen_ai.tool.call.id": call.id
   }
-  const work = traced(execution.definition, `execute_tool ${call.name}`, () => ({ attributes }))(
-    execute(checked, tool.execute.bind(tool))
+  const subject = { scope: execution.attempt.run.scope, input: checked.args }
+  const limit = keyed(execution, tool.rateLimit, `tool:${execution.definition.name}/${call.name}`, subject)
+  if (Either.isLeft(limit)) return notRun(loop, call, `. ${limit.left.message}`)
+  const [handler, isCounted] = [tool.execute.bind(tool), checked.receipt?.stage._tag === "Parked"]
+  const terms = { limit: limit.right, isCounted, abort: loop.abort, mayPark: loop.thread.mayPark }
+  const work = limited(execution, terms, (permit) =>
+    traced(execution.definition, `execute_tool ${call.name}`, () => ({ attributes }))(execute(checked, handler, permit))
   )
   if (tool.concurrency === undefined) return work
   // A call that a tool makes of itself, through a nested agent, uses the permit that it has, or it would wait for ever.

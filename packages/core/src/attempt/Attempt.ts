@@ -2,6 +2,7 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { constTrue } from "effect/Function"
 import { bindingNamed, type Definition } from "../definition/Definition.ts"
 import type { Attempt } from "../domain/Attempt.ts"
 import { InvalidGraph } from "../domain/RunErrors.ts"
@@ -11,6 +12,7 @@ import * as Time from "../domain/Time.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import type { AttemptPort } from "../runtime/AttemptPort.ts"
 import type { Execution } from "../runtime/Execution.ts"
+import { limitedWork, limitOfBinding } from "../runtime/RateLimits.ts"
 import { traced } from "../runtime/Tracing.ts"
 import * as Codec from "../values/Codec.ts"
 import { toTaskError } from "../values/Thrown.ts"
@@ -62,6 +64,17 @@ const complete = (execution: Execution, work: Work, began: number): Effect.Effec
     })
   })
 
+/** Takes the permits of the task's binding first, unless it is too late for the work anyway. */
+const permitted = (execution: Execution, now: number, work: Effect.Effect<void, unknown>) => {
+  const { attempt, binding, input, port } = execution
+  if (!binding.rateLimit) return work
+  if (now >= (attempt.deadline ?? Infinity)) return new PolicyViolation(pastDeadline(attempt.deadline ?? 0))
+  const terms = { isCounted: attempt.isCounted, abort: port.abort, mayPark: constTrue }
+  return Effect.flatMap(limitOfBinding(execution, binding, bindingOf(attempt.plan), input), (limit) =>
+    limitedWork(execution, { ...terms, limit }, work)
+  )
+}
+
 const nameOf = ({ plan }: Attempt) => ("agent" in plan ? `invoke_agent ${plan.agent}` : `reduce ${plan.reducer}`)
 
 const spanOf = ({ attempt, plan, run, taskId }: Attempt) => ({
@@ -78,7 +91,11 @@ const spanOf = ({ attempt, plan, run, taskId }: Attempt) => ({
 export const perform = (execution: Execution, prepared: Effect.Effect<Work, unknown>): Effect.Effect<void> => {
   const { attempt, definition, port } = execution
   const work = Effect.flatMap(isTimed(attempt) ? Clock.currentTimeMillis : Effect.succeed(0), (began) =>
-    Effect.flatMap(prepared, (each) => complete(execution, each, began))
+    permitted(
+      execution,
+      began,
+      Effect.flatMap(prepared, (each) => complete(execution, each, began))
+    )
   )
   return Effect.catchAllCause(traced(definition, nameOf(attempt), () => spanOf(attempt), execution)(work), (cause) =>
     Effect.flatMap(moveFor(execution, Cause.squash(cause)), port.post)

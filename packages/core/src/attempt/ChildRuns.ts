@@ -73,7 +73,8 @@ const request = Effect.fnUntraced(function* (
       labels: Opening.labelsOf(checked.labels, inherited)
     }
   })
-  const job = { planned: new NewTasks(catalog).add(given.tasks), requests: given.requests, rules, context, labels }
+  const { priority = execution.attempt.priority || undefined, queue, requests } = given
+  const job = { planned: new NewTasks(catalog).add(given.tasks), requests, rules, context, labels, priority, queue }
   const commands = yield* Opening.commandsOf(catalog, run, job)
   const decisions = yield* validated(() => decisionsOf(catalog, run, commands, now))
   const select = given.select?.map((task) => (typeof task === "string" ? task : task.id))
@@ -83,7 +84,13 @@ const request = Effect.fnUntraced(function* (
   const about = { taskId, stepId, name, owner: owner.toolCallId, budgets: owner.budgets }
   const event = { type: "child.requested", ...about, runId: run.runId, definition: catalog.name } as const
   const draft = { event, body: JSON.stringify({ decisions, select } satisfies NewChild) }
-  return yield* execution.port.ask({ _tag: "Child", draft, budget: rules.budget, mayPark: owner.mayPark() })
+  return yield* execution.port.ask({
+    _tag: "Child",
+    draft,
+    budget: rules.budget,
+    queue: queue?.key,
+    mayPark: owner.mayPark()
+  })
 })
 
 const snapshotIn = (catalog: Catalog, body: string): Snapshot => {

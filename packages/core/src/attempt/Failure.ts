@@ -47,18 +47,18 @@ const retryOf = ({ attempt: { failures, plan }, binding, port }: Execution, erro
   )
 }
 
+const lingeredBy = ({ port }: Execution, now: number) => Math.round(port.abort.restedBy(now)) || undefined
+
 /** The move of an attempt that stopped to wait, with what its parked handlers wait for. */
 const moveOf = (execution: Execution, { forRoom, move }: Halt, now: number): Move => {
   if (forRoom) parkingOf(execution).forRoom = true
-  const { doubt, parking, port } = execution
-  if (move._tag === "Yield" || !parking) return move
-  if (doubt) return { ...move, error: doubt }
-  if (parking.yields) return { _tag: "Yield" }
-  const { awaits, gone } = parking
-  return {
-    ...move,
-    parking: { awaits: [...awaits], gone, forRoom: parking.forRoom, lingered: port.abort.restedBy(now) }
-  }
+  const { doubt, parking } = execution
+  const lingered = lingeredBy(execution, now)
+  if (move._tag === "Yield" || !parking) return { ...move, lingered }
+  if (doubt) return { ...move, error: doubt, lingered }
+  if (parking.yields) return { _tag: "Yield", lingered }
+  const { awaits, gone, ticket } = parking
+  return { ...move, parking: { awaits: [...awaits], gone, forRoom: parking.forRoom, ticket }, lingered }
 }
 
 const finalFailure = Effect.fnUntraced(function* (execution: Execution, error: TaskError) {
@@ -89,7 +89,8 @@ export const moveFor = Effect.fnUntraced(function* (execution: Execution, failur
   if (fault) return yield* finalFailure(execution, errorOf(execution, fault))
   if (failure instanceof Halt) return moveOf(execution, failure, yield* Clock.currentTimeMillis)
   const error = { ...errorOf(execution, failure), ...(execution.hasReturned && { uncertain: true }) }
-  if (awaitsRaise(execution, failure)) return { _tag: "Suspend", error }
+  if (awaitsRaise(execution, failure))
+    return { _tag: "Suspend", error, lingered: lingeredBy(execution, yield* Clock.currentTimeMillis) }
   const retry = yield* Effect.either(retryOf(execution, error))
   if (Either.isRight(retry)) return retry.right ?? (yield* finalFailure(execution, error))
   const message = `${error.message} (It was not retried, because retry.while threw: ${errorOf(execution, retry.left).message})`

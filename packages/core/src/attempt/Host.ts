@@ -39,10 +39,12 @@ export const firstBodies = (attempt: Attempt): ReadonlyArray<number> => [
 ]
 
 /** Whether the attempt can stop there, and go on elsewhere. */
-const isBoundary = (move: Move) =>
-  move._tag === "Admit"
-    ? move.draft.event.thread === undefined
-    : (move._tag === "Step" || (move._tag === "Await" && move.idle !== undefined)) && move.mayPark
+const isBoundary = (move: Move) => {
+  if (move._tag === "Admit") return move.draft.event.thread === undefined
+  if (move._tag === "Begin") return !move.isNested
+  const isWait = move._tag === "AwaitOffer" || (move._tag === "Await" && move.idle !== undefined)
+  return (isWait || move._tag === "Step") && move.mayPark
+}
 
 type Fork = (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>
 

@@ -1,6 +1,14 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { AnySchema, FacetRequest, facets, jobFields, runLimitFields, timingFields } from "../definition/Checks.ts"
+import {
+  AnySchema,
+  FacetRequest,
+  facets,
+  jobFields,
+  orderFields,
+  runLimitFields,
+  timingFields
+} from "../definition/Checks.ts"
 import { idFault } from "../definition/NewTasks.ts"
 import { GivenPolicy } from "../definition/Rules.ts"
 import { Limits } from "../domain/Limits.ts"
@@ -65,7 +73,7 @@ const runFields = {
 }
 
 export const run = checked("The run's options", Struct(runFields))
-export const enqueue = checked("The run's options", Struct({ ...runFields, at: optional(Moment) }))
+export const enqueue = checked("The run's options", Struct({ ...runFields, ...orderFields, at: optional(Moment) }))
 
 const scheduleFields = { scope: Id, scheduleId: Id }
 const checkScheduleKey = checked("The schedule's key", Struct(scheduleFields))
@@ -157,7 +165,7 @@ export const budget = checked(
 export const runs = checked("The options of Runs.layer", Struct({ ...timingFields, facets }))
 export const worker = checked(
   "The worker's options",
-  Struct({ capacity: Schema.optionalWith(Count, { default: () => 20 }) })
+  Struct({ capacity: Schema.optionalWith(Count, { default: () => 20 }), perScope: optional(Count) })
 )
 
 export const events = checked(

@@ -40,13 +40,13 @@ const bodyAt = Effect.fnUntraced(function* <A>(run: RunRef, sequence: number) {
 })
 
 export const start = Effect.fnUntraced(function* (run: RunRef, { child, inherited }: OutgoingOf<"StartChild">) {
-  const { admission, depth, held, policy } = inherited
+  const { admission, depth, held, policy, queues } = inherited
   const { definition = "", runId, taskId } = child
   const { decisions, select } = yield* bodyAt<NewChild>(run, child.start)
   const adopted = ({ body, event }: Draft): Draft => {
     if (event.type !== "run.started") return { event, body }
     const rules = Narrow.rules(event.rules, { ...event.rules, policy, admission })
-    const parent = { runId: run.runId, uid: run.uid, taskId, depth, select, held }
+    const parent = { runId: run.runId, uid: run.uid, taskId, depth, select, held, queues }
     return { event: { ...event, rules, parent, foreign: true }, body }
   }
   const ref = refOf(run, runId)

@@ -6,6 +6,7 @@ import { hostOf } from "../attempt/Host.ts"
 import { type Definition, make as makeDefinition } from "../definition/Definition.ts"
 import type { Options } from "../definition/Options.ts"
 import { Owner } from "../scheduler/Owner.ts"
+import { claim, recover } from "./Claims.ts"
 import { eventsOf } from "./EventStream.ts"
 import { exportRun, importRun } from "./Exports.ts"
 import * as Forks from "./Forks.ts"
@@ -24,7 +25,6 @@ import * as Schedules from "./Schedules.ts"
 import { open, type Services } from "./Services.ts"
 import * as Start from "./Start.ts"
 import type { Swarm } from "./SwarmTypes.ts"
-import { claim } from "./Takeover.ts"
 
 // Where each call on a swarm is, with the services of its layer provided.
 
@@ -63,17 +63,17 @@ const runsOf = (context: Context.Context<Services>): Runs<any> => {
 }
 
 const swarmOf = (context: Context.Context<Services>, definition: Definition): Swarm => {
-  const call = providing(context)
+  const [call, { clock, fork }] = [providing(context), Context.get(context, Owner)]
   return {
     ...runsOf(context),
     run: call((given) => Start.run(given)),
     enqueue: call((given) => Start.enqueue(definition, given)),
     schedule: call((given) => Schedules.schedule(definition, given)),
     resume: call(Resume.resume),
-    recover: call(Resume.recover),
-    claim: call((limit) => claim(limit, "work")),
+    recover: call(recover),
+    claim: call(claim),
     enlist: call(enlist),
-    host: hostOf(definition, Context.get(context, Owner).fork)
+    host: hostOf(definition, (work) => fork(Effect.zipRight(Effect.ignore(clock.sync), work)))
   }
 }
 

@@ -1,5 +1,4 @@
 // Stores a fork or an import. A large one takes several commits, and only the last gives it a signature that anyone can use.
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
@@ -18,10 +17,14 @@ import {
   SwarmStore
 } from "../ports/SwarmStore.ts"
 import { newLease } from "../scheduler/Job.ts"
+import { release } from "../scheduler/Lease.ts"
 import * as Events from "../services/Events.ts"
 import { roomForTasks } from "../services/Folds.ts"
 import { Journal } from "../services/Journal.ts"
 import { Leases } from "../services/Leases.ts"
+import { patienceOf, removal } from "../services/Outages.ts"
+import * as StoreClock from "../services/StoreClock.ts"
+import { bounded } from "../services/Timeouts.ts"
 import { quote } from "../text/Format.ts"
 import { copySignature, isPartialCopy } from "../values/Formats.ts"
 
@@ -37,7 +40,7 @@ export const applierOf = (state: Machine.State) => {
 
 /** Nothing drives such a head, and nobody is asked to look at it. */
 const unattended = (status: HeadUpdate["status"], summary: string) =>
-  Effect.map(Clock.currentTimeMillis, (now): HeadUpdate => ({
+  Effect.map(StoreClock.now, (now): HeadUpdate => ({
     status,
     updatedAt: Math.floor(now),
     wakeAt: null,
@@ -52,12 +55,12 @@ export const discard = Effect.fnUntraced(
     const [journal, leases, lease] = [yield* Journal, yield* Leases, own ?? (yield* newLease).lease]
     if (seen.status === "running") {
       const latest = yield* leases.acquire(seen, lease)
-      if (!isPartialCopy(latest)) return yield* leases.release(seen, lease.token)
+      if (!isPartialCopy(latest)) return yield* release({ run: seen, lease })
       const head = yield* unattended("cancelled", latest.summary)
       const end = { token: lease.token, after: latest.sequence, events: [], consumed: [], progress: true }
       yield* journal.append({ ...end, run: refOf(seen), head, release: true })
     }
-    yield* (yield* SwarmStore).delete(keyOf(seen))
+    yield* Effect.flatMap(SwarmStore, (runs) => removal(() => runs.delete(keyOf(seen))))
   },
   Effect.catchTag("CommitUnknown", ({ detail }) => outage(detail)),
   // Each of these says that someone else came first.
@@ -93,7 +96,8 @@ const create = Effect.fnUntraced(function* (creation: Creation) {
 const tend = Effect.fnUntraced(function* (run: RunRef, lease: Lease) {
   const undo = Effect.flatMap(Events.headOf(run), (head) => (isPartialCopy(head) ? discard(head, lease) : Effect.void))
   yield* Effect.addFinalizer((exit) => (Exit.isSuccess(exit) ? Effect.void : Effect.ignore(undo)))
-  const renew = Effect.ignore((yield* Leases).renew(run, lease))
+  const leases = yield* Leases
+  const renew = Effect.ignore(bounded(() => leases.renew(run, lease), patienceOf))
   yield* Effect.forkScoped(Effect.interruptible(Effect.forever(Effect.delay(renew, lease.ttl / 3))))
 })
 

@@ -143,7 +143,9 @@ export const importRun = Effect.fnUntraced(function* <E, R>(
   const describe = () => {
     const { header, state } = Option.getOrThrow(Option.fromNullable(progress))
     const origin = Heads.originOf({ ...keyOf(header), uid }, state)
-    const head = Heads.updateOf(state, Heads.wakeAtOf(state, state.control.updatedAt))
+    const { updatedAt } = state.control
+    // Its tickets are those of the run that was exported, so its first driver gets it others.
+    const head = Heads.updateOf(state, state.tasks.tickets.size > 0 ? updatedAt : Heads.wakeAtOf(state, updatedAt))
     return { origin: { ...origin, createdAt: header.createdAt ?? origin.createdAt }, head }
   }
   const run = yield* Copies.store(Stream.concat(events, Stream.execute(checkEnd)), describe)

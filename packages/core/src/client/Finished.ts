@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { isFinished, keyOf, type RunRef } from "../domain/Run.ts"
 import { AwaitsOwnRun, type InvalidInput, type WaitError } from "../domain/RunErrors.ts"
@@ -7,6 +6,7 @@ import { worksFor } from "../runtime/CurrentRun.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import * as Events from "../services/Events.ts"
 import { isDue } from "../services/Heads.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import type { Services } from "./Services.ts"
 import { foldToRead, snapshotOf } from "./Snapshots.ts"
 import { takeOver } from "./Takeover.ts"
@@ -24,7 +24,7 @@ export const finishedOf = Effect.fnUntraced(function* (run: RunRef, own: OwnDriv
     head: RunHead
   ): Effect.fn.Return<RunHead | undefined, WaitError | InvalidInput, Services> {
     if (isFinished(head.status)) return head
-    if (!standsBy || workers.size > 0 || !isDue(head, yield* Clock.currentTimeMillis)) return undefined
+    if (!standsBy || workers.size > 0 || !isDue(head, yield* StoreClock.now)) return undefined
     const driver = yield* Effect.catchTag(takeOver(head, { mode: "drive" }), "LeaseHeld", "RunFinished", () =>
       Effect.succeed(undefined)
     )

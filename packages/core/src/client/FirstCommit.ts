@@ -1,5 +1,4 @@
 // Stores a run that nobody drives yet, in the caller's own fiber.
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Command } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
@@ -10,6 +9,7 @@ import { Batch } from "../scheduler/Batch.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import * as Heads from "../services/Heads.ts"
 import { Journal } from "../services/Journal.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import { toTaskError } from "../values/Thrown.ts"
 
 const append = Effect.fnUntraced(function* (run: RunRef, { now, state, stored: events }: Batch, isWhole: boolean) {
@@ -19,7 +19,7 @@ const append = Effect.fnUntraced(function* (run: RunRef, { now, state, stored: e
 })
 
 const batchFor = ({ runId }: RunRef, facets?: Owner["facets"]) =>
-  Effect.map(Clock.currentTimeMillis, (now) => new Batch(Machine.initial(runId, facets), Math.floor(now)))
+  Effect.map(StoreClock.now, (now) => new Batch(Machine.initial(runId, facets), Math.floor(now)))
 
 /** Gives the last sequence. If a command is refused, nothing is stored. */
 export const ofCommands = (run: RunRef, commands: ReadonlyArray<Command>) =>

@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { seedOf } from "../definition/Opening.ts"
@@ -18,6 +17,7 @@ import { Bodies, storedUpTo } from "../services/Bodies.ts"
 import * as Events from "../services/Events.ts"
 import * as Heads from "../services/Heads.ts"
 import { Journal } from "../services/Journal.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import { validated } from "../values/Validation.ts"
@@ -117,7 +117,7 @@ const copy = Effect.fnUntraced(function* (source: RunHead, options: ForkOptions,
     const message = `Task ${quote(lost.id)} was spawned by a task that runs again in this fork, so its edit would be lost. Edit one or the other.`
     return yield* invalid(message)
   }
-  const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
+  const batch = new Batch(state, Math.floor(yield* StoreClock.now))
   batch.add(Forking.decide(state, plan))
   const edited = changes.map(({ said, task }) => [task.id, said])
   const request = Creation.requestOf(options, () => [source.uid, options.atSequence, rerun, retryTaskIds, edited])

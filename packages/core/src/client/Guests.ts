@@ -6,6 +6,7 @@ import * as Scope from "effect/Scope"
 import type { Options } from "../definition/Options.ts"
 import type { RunRef } from "../domain/Run.ts"
 import { BudgetStore } from "../ports/BudgetStore.ts"
+import { PermitStore } from "../ports/PermitStore.ts"
 import { SwarmStore } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import * as Events from "../services/Events.ts"
@@ -19,7 +20,11 @@ type Open = () => Promise<{ readonly context: Context.Context<Services>; readonl
 export const guestsOf = (options: Options, open: Open) => {
   const guests = new WeakMap<SwarmStore, Fiber.Fiber<unknown>>()
   return Effect.fnUntraced(function* (parent: RunRef) {
-    const stores = Context.pick(SwarmStore, BudgetStore)<any>((yield* Effect.context<never>()) as Context.Context<any>)
+    const stores = Context.pick(
+      SwarmStore,
+      BudgetStore,
+      PermitStore
+    )<any>((yield* Effect.context<never>()) as Context.Context<any>)
     const store = Context.getOption(stores, SwarmStore)
     const { context, scope } = yield* Effect.tryPromise({ try: open, catch: invalidInputOf })
     if (store._tag === "None") return

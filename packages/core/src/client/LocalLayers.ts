@@ -1,5 +1,4 @@
 // The definitions that this process has. Where one has no worker, a parent or a child of its runs asks it to drive them.
-import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
@@ -12,6 +11,7 @@ import { Owner } from "../scheduler/Owner.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import * as Events from "../services/Events.ts"
 import { isAtRest, isDue } from "../services/Heads.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import { lookUp } from "./Handles.ts"
 import type { Services } from "./Services.ts"
 import { foldAt } from "./Snapshots.ts"
@@ -64,19 +64,18 @@ const keepTime = Effect.fnUntraced(function* (run: RunHead, driver: Driver | und
   // A request may have come just after the last look.
   const at = head.hasRequests ? 0 : head.wakeAt
   if (at === null) return
-  yield* Effect.sleep(Math.min(at - (yield* Clock.currentTimeMillis), longestSleep))
+  yield* Effect.sleep(Math.min(at - (yield* StoreClock.now), longestSleep))
   yield* wake(keyOf(head), head.definition)
 }, Effect.ignore)
 
 const take = ({ alarms, awaited, context, owner }: Local, head: RunHead): void => {
   if (awaited.has(head.uid)) return
   awaited.add(head.uid)
-  const taken = Effect.clockWith((clock) =>
-    standBy(
-      head,
-      "drive",
-      (latest) => isAtRest(latest) && (isFinished(latest.status) || !isDue(latest, clock.unsafeCurrentTimeMillis()))
-    )
+  const { shifted } = Context.get(context, StoreClock.StoreClock)
+  const taken = standBy(
+    head,
+    "drive",
+    (latest) => isAtRest(latest) && (isFinished(latest.status) || !isDue(latest, shifted.unsafeCurrentTimeMillis()))
   )
   const kept = Effect.flatMap(taken, (driver) => FiberMap.run(alarms, head.uid, keepTime(head, driver)))
   owner.fork(Effect.ignore(Effect.provide(kept, context))).addObserver(() => awaited.delete(head.uid))

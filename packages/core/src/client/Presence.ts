@@ -1,5 +1,4 @@
 // Workers say what code they have, so that a run which none of them can drive can say so.
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
@@ -57,8 +56,9 @@ export const strandedAmong = (workers: ReadonlyArray<string>, head: RunHead, now
 
 export const whyStranded = Effect.fnUntraced(function* (head: RunHead) {
   const store = yield* SwarmStore
-  const workers = isUnattended(head) ? yield* rideOut(() => store.workers) : []
-  return yield* strandedAmong(workers, head, yield* Clock.currentTimeMillis)
+  const asked = Effect.all([rideOut(() => store.workers), rideOut(() => store.now)])
+  const [workers, now] = isUnattended(head) ? yield* asked : [[], 0]
+  return yield* strandedAmong(workers, head, now)
 })
 
 /** The same within a layer, whose own worker may not have announced itself yet. */

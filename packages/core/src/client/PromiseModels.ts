@@ -51,7 +51,8 @@ export const wrapModel = (given: Model, wrapper: ModelWrapper): Model => {
       },
       retry: model.retry,
       route: route && ((call) => route((each) => call(wrap(each)))),
-      throttle: model.throttle?.bind(model),
+      rateLimit: model.rateLimit,
+      address: model.address?.bind(model),
       generate: (request, options) => wrapper(model, request, options)
     } satisfies Model & Record<keyof Model, unknown>
   })

@@ -18,7 +18,7 @@ import type { plainCalls } from "./Client.ts"
 import type * as Runs from "./RunsTypes.ts"
 import type { ScheduleOptions } from "./ScheduleTypes.ts"
 import type * as Types from "./SwarmTypes.ts"
-import type { WorkerOptions } from "./Worker.ts"
+import type { Health, WorkerOptions } from "./Worker.ts"
 
 type Abortable = {
   readonly signal?: AbortSignal | undefined
@@ -35,6 +35,11 @@ export interface Handle<Entry, Context = unknown> extends RunRef {
   readonly drain: (sender?: Runs.Sender) => Promise<void>
 }
 
+export interface Worker {
+  /** It asks the store nothing, and works after `close` too. */
+  readonly health: () => Promise<Health>
+}
+
 type Plain = Exclude<keyof typeof plainCalls, "list" | "listSchedules" | "pendingApprovals" | "prune" | "fold">
 
 type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ? (...args: P) => Promise<A> : never
@@ -46,7 +51,7 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
   /** Checks a task against this swarm's bindings, and gives it as a value that other tasks and `outputOf` take. */
   readonly task: TaskMaker<A, R>
   readonly run: (options: Types.RunOptions<Task<A, R>, C> & Abortable) => Promise<Handle<Entry, Context>>
-  readonly enqueue: (options: Types.RunOptions<Task<A, R>, C> & Types.EnqueueTime) => Promise<Handle<Entry, Context>>
+  readonly enqueue: (options: Types.RunOptions<Task<A, R>, C> & Types.EnqueueOptions) => Promise<Handle<Entry, Context>>
   readonly schedule: (options: ScheduleOptions<Task<A, R>, C>) => Promise<ScheduleInfo>
   readonly listSchedules: Runs.Scoped<Runs.ScheduleListOptions, Promise<Page<ScheduleInfo>>>
   readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
@@ -65,7 +70,7 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
   readonly export: (key: RunKey) => AsyncIterable<string>
   readonly import: (lines: AsyncIterable<string> | Iterable<string>) => Promise<RunKey>
   /** Makes this process a worker for the definition, until `close`. */
-  readonly startWorker: Unless<Lacking<A, R, Given>, (options?: WorkerOptions) => Promise<void>>
+  readonly startWorker: Unless<Lacking<A, R, Given>, (options?: WorkerOptions) => Promise<Worker>>
   /** Drains the runs that this process drives, which stay resumable, and closes the store. */
   readonly close: Unless<Lacking<A, R, Given>, () => Promise<void>>
 } & ChildDefinition<Job<Task<A, R>, C>, Snapshot<Entry, Context>>

@@ -19,6 +19,7 @@ import { AwaitsOwnRun, InvalidInput } from "../domain/RunErrors.ts"
 import type { Snapshot } from "../domain/Snapshot.ts"
 import { BudgetStore } from "../ports/BudgetStore.ts"
 import { Model } from "../ports/Model.ts"
+import { PermitStore } from "../ports/PermitStore.ts"
 import { SwarmStore } from "../ports/SwarmStore.ts"
 import { isOnStack } from "../runtime/CurrentRun.ts"
 import { Owner } from "../scheduler/Owner.ts"
@@ -59,7 +60,7 @@ const layerOf = ({ cluster, model, store }: Layers<never>) => {
 const openWith = (options: Options, isClientOnly: boolean) =>
   Effect.zipWith(Client.make(options, isClientOnly), Effect.context<SwarmStore>(), (client, given) => ({
     ...client,
-    stores: Context.pick(SwarmStore, BudgetStore)<any>(given)
+    stores: Context.pick(SwarmStore, BudgetStore, PermitStore)<any>(given)
   }))
 
 type Opened = Effect.Effect.Success<ReturnType<typeof openWith>>
@@ -189,8 +190,12 @@ const open = (
           Symbol.asyncIterator in lines ? Stream.fromAsyncIterable(lines, (error) => error) : Stream.fromIterable(lines)
         )
       ),
-    startWorker: (given) =>
-      run((swarm) => Effect.flatMap(Opened, ({ scope }) => Scope.extend(work([{ options, swarm }], given), scope))),
+    startWorker: async (given) => {
+      const start = (swarm: Types.Swarm) =>
+        Effect.flatMap(Opened, ({ scope }) => Scope.extend(work([{ options, swarm }], given), scope))
+      const { health } = await run(start)
+      return { health: () => Effect.runPromise(health) }
+    },
     close: () => (closing ??= close())
   }
 }

@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { constVoid } from "effect/Function"
 import * as Predicate from "effect/Predicate"
@@ -19,7 +18,9 @@ import { Budgets } from "../services/Budgets.ts"
 import { conversationOf } from "../services/Conversations.ts"
 import * as Events from "../services/Events.ts"
 import { consult, stored } from "../services/Folds.ts"
+import { turnOf } from "../services/Heads.ts"
 import { Journal } from "../services/Journal.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import { notesOf, pageRequest } from "../values/Notes.ts"
 import { bodyOf } from "../values/Transcript.ts"
 import { validated } from "../values/Validation.ts"
@@ -47,7 +48,9 @@ const snapshotAt = Effect.fnUntraced(function* (key: RunKey, choose?: Choice) {
   const head = yield* lookUp(key)
   const folded = yield* foldToRead(head)
   const [snapshot, stranded] = [yield* snapshotOf(folded, choose), yield* strandedOf(head)]
-  return { folded, snapshot: stranded ? { ...snapshot, run: { ...snapshot.run, stranded } } : snapshot }
+  const waitingFor = turnOf(head)
+  const run = { ...snapshot.run, ...(stranded && { stranded }), ...(waitingFor && { waitingFor }) }
+  return { folded, snapshot: { ...snapshot, run } }
 })
 
 export const get = (key: RunKey) => Effect.map(snapshotAt(key), ({ snapshot }) => snapshot)
@@ -127,7 +130,7 @@ export const readClaims = (key: RunKey, channel: string) =>
   )
 
 export const readBudget = Effect.fnUntraced(function* (budget: Parameters<Runs["readBudget"]>[0]) {
-  const { at = yield* Clock.currentTimeMillis, key, window } = yield* Arguments.budget(budget)
+  const { at = yield* StoreClock.now, key, window } = yield* Arguments.budget(budget)
   const [used = nothing] = yield* (yield* Budgets).read([{ key, period: periodOf(window, at) }])
   return spendOf(used)
 })

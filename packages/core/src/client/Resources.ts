@@ -44,7 +44,7 @@ export const hold = async <A extends object>(
 
 /** What `createSwarm` or `createColony` gives. */
 export interface SwarmOrColony {
-  readonly startWorker: () => Promise<void>
+  readonly startWorker: () => Promise<unknown>
   readonly close: () => Promise<void>
 }
 

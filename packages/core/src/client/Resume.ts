@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Definition } from "../definition/Definition.ts"
@@ -9,6 +8,7 @@ import { LeaseHeld } from "../domain/RunErrors.ts"
 import { isSettled, type RunHead } from "../ports/SwarmStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { isAtRest, signatureFor } from "../services/Heads.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import { signatureOf } from "../values/Formats.ts"
 import { hasAnswers, sendAnswers } from "./Answers.ts"
 import * as Arguments from "./Arguments.ts"
@@ -16,7 +16,7 @@ import { handleOf, handleOn, lookUp } from "./Handles.ts"
 import { services } from "./Services.ts"
 import { foldAt } from "./Snapshots.ts"
 import type { ResumeOptions } from "./SwarmTypes.ts"
-import { claim, drivingDefinition, standBy, takeOver } from "./Takeover.ts"
+import { drivingDefinition, standBy, takeOver } from "./Takeover.ts"
 import { driverOf, type OwnDriver } from "./Waiting.ts"
 
 /** A handle on a run that someone else drives, which this process takes over if they leave it unfinished. */
@@ -45,9 +45,10 @@ export const compatibleHead = Effect.fnUntraced(function* (definition: Definitio
 
 /** A bare resume. It writes nothing to a run that has finished, or that is suspended with nothing due. */
 export const carryOn = Effect.fnUntraced(function* (head: RunHead, ifHeld: "fail" | "standBy") {
-  const isDue = (head.wakeAt ?? Infinity) <= (yield* Clock.currentTimeMillis)
+  const isDue = (head.wakeAt ?? Infinity) <= (yield* StoreClock.now)
   const isOver = isSettled(head) || (isFinished(head.status) && head.lease !== null)
   if (isOver || (isAtRest(head) && !isDue)) return yield* handleOf(head)
+  if (head.awaitsTurn) return yield* standingBy(head)
   const driving = Effect.gen(function* () {
     if (head.lease) return yield* new LeaseHeld({ ...keyOf(head), expiresIn: head.lease.expiresIn })
     const driver = yield* takeOver(head, { mode: "drive" })
@@ -73,10 +74,5 @@ export const resume = Effect.fnUntraced(function* (given: ResumeOptions) {
   const head = yield* compatibleHead(yield* drivingDefinition, given)
   if (!hasAnswers(given)) return yield* carryOn(head, ifHeld)
   const driver = (yield* sendAnswers(head, given, given, Infinity)).driver ?? (yield* driverOf(head))
-  return yield* driver ? handleOn(driver) : standingBy(head)
-})
-
-export const recover = Effect.fnUntraced(function* (given?: { readonly limit?: number | undefined }) {
-  const { limit = 1000 } = yield* Arguments.recover(given)
-  return yield* Effect.forEach(yield* claim(limit, "drive"), handleOn)
+  return yield* driver && !head.awaitsTurn ? handleOn(driver) : standingBy(head)
 })

@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Timing } from "../definition/Timing.ts"
 import { isFinished, type RunKey } from "../domain/Run.ts"
@@ -9,8 +8,9 @@ import { Owner } from "../scheduler/Owner.ts"
 import { finderIn } from "../services/Conversations.ts"
 import { mayAwaitConversation } from "../services/Summaries.ts"
 import { Journal } from "../services/Journal.ts"
-import { rideOut } from "../services/Outages.ts"
+import { removal, rideOut } from "../services/Outages.ts"
 import { scanHeads } from "../services/Search.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import { isPartialCopy } from "../values/Formats.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Copies from "./Copies.ts"
@@ -66,9 +66,11 @@ export const archive = Effect.fnUntraced(function* (key: RunKey, archived = true
 export const prune = Effect.fnUntraced(function* (options: PruneOptions) {
   const { definition = (yield* Owner).definition?.name, limit = 100, ...query } = yield* Arguments.prune(options)
   // A run that ends from now on has not handed over what others need of it.
-  const before = Math.min(query.before, Math.floor(yield* Clock.currentTimeMillis) + 1)
+  const before = Math.min(query.before, Math.floor(yield* StoreClock.now) + 1)
   yield* handOver(query.scope, (head) => head.updatedAt < before && head.definition === (definition ?? head.definition))
-  return yield* (yield* SwarmStore).prune({ ...query, before, definition, limit })
+  return yield* Effect.flatMap(SwarmStore, (store) =>
+    removal(() => store.prune({ ...query, before, definition, limit }))
+  )
 })
 
 const remove = Effect.fnUntraced(function* (given: RunKey) {
@@ -88,7 +90,7 @@ const remove = Effect.fnUntraced(function* (given: RunKey) {
     if (!isSettled(left)) return yield* new RunNotFinished({ ...key, ending: true })
   }
   yield* handOver(key.scope, ({ runId }) => runId === key.runId)
-  yield* (yield* SwarmStore).delete(key)
+  yield* Effect.flatMap(SwarmStore, (store) => removal(() => store.delete(key)))
 })
 
 export { remove as delete }

@@ -1,5 +1,4 @@
 // A schedule is stored as a run of its own kind, under an id that is made of the schedule's.
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Struct from "effect/Struct"
 import type { Definition } from "../definition/Definition.ts"
@@ -13,7 +12,9 @@ import * as Time from "../domain/Time.ts"
 import { type RunHead, SwarmStore } from "../ports/SwarmStore.ts"
 import * as Events from "../services/Events.ts"
 import { Journal } from "../services/Journal.ts"
+import { removal } from "../services/Outages.ts"
 import { scheduleOf } from "../services/Summaries.ts"
+import * as StoreClock from "../services/StoreClock.ts"
 import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import * as Cron from "../values/Cron.ts"
@@ -87,7 +88,7 @@ const triggerSchedule = Effect.fnUntraced(function* (key: ScheduleKey, options?:
 })
 
 const remove = (head: RunHead) =>
-  Effect.flatMap(SwarmStore, (store) => store.delete(head)).pipe(
+  Effect.flatMap(SwarmStore, (store) => removal(() => store.delete(head))).pipe(
     Effect.catchTag("RunNotFound", "RunNotFinished", () => Effect.void)
   )
 
@@ -123,7 +124,7 @@ const requestOf = Effect.fnUntraced(function* (definition: Definition, given: Gi
     scope,
     timeZone = "UTC"
   } = yield* Arguments.schedule(given)
-  const now = yield* Clock.currentTimeMillis
+  const now = yield* StoreClock.now
   const job = yield* validated(() => {
     Cron.check({ cron, timeZone }, now)
     const rules = Opening.rulesFor(definition.options, scope, { budget })

@@ -14,13 +14,27 @@ import { layer as schedulerLayer, Scheduler } from "../scheduler/Scheduler.ts"
 import { Budgets, layer as budgetsLayer } from "../services/Budgets.ts"
 import { Journal, layer as journalLayer } from "../services/Journal.ts"
 import { layer as leasesLayer, Leases } from "../services/Leases.ts"
+import { make as makePermits, Permits } from "../services/Permits.ts"
+import { make as makeClock, StoreClock } from "../services/StoreClock.ts"
 import { Timeouts, timeoutsOn } from "../services/Timeouts.ts"
 
 /** What the calls on a swarm work with. Its layer provides them to each call. */
-export type Services = Scheduler | Journal | Leases | Budgets | SwarmStore | Owner
+export type Services = Scheduler | Journal | Leases | Budgets | Permits | StoreClock | SwarmStore | Owner
 
 export const services: Effect.Effect<Context.Context<Services>, never, Services> = Effect.contextWith(
-  Context.pick(Scheduler, Journal, Leases, Budgets, SwarmStore, Owner, Timing, Timeouts, CheckpointPolicy)<any>
+  Context.pick(
+    Scheduler,
+    Journal,
+    Leases,
+    Budgets,
+    Permits,
+    StoreClock,
+    SwarmStore,
+    Owner,
+    Timing,
+    Timeouts,
+    CheckpointPolicy
+  )<any>
 )
 
 /** The service that is provided, or else the one that this layer gives, built for the caller alone. */
@@ -41,7 +55,7 @@ interface Reach extends Pick<Owner, "wake"> {
   readonly deliver: (...args: Parameters<Owner["deliver"]>) => Effect.Effect<Confirmation, DriverError, Services>
 }
 
-/** Makes the services of one layer. Users' code runs in that layer's own context, to which only the timing is added. */
+/** Makes the services of one layer. Users' code runs in that layer's own context, to which only the timing and the store's clock are added. */
 export const open = Effect.fnUntraced(function* (
   options: TimingOptions & Pick<Options, "facets">,
   { definition, isClientOnly = false, ...reach }: Reach & Partial<Pick<Owner, "definition" | "isClientOnly">>
@@ -51,13 +65,19 @@ export const open = Effect.fnUntraced(function* (
     Context.add(Timeouts, timeouts),
     Context.add(CheckpointPolicy, yield* CheckpointPolicy)
   )
-  const own = Context.merge(yield* Layer.build(defaults), timing)
+  const built = Context.merge(yield* Layer.build(defaults), timing)
+  const clock = makeClock(yield* SwarmStore, yield* Effect.clock)
+  const permits = yield* Effect.provide(makePermits, built)
+  const own = built.pipe(Context.add(Permits, permits), Context.add(StoreClock, clock))
   const { onEvent } = (!isClientOnly && definition?.options) || {}
   // Made first, so that it closes after the owner's drivers have made their last commits.
   const observer = onEvent && (yield* Observer.make(onEvent, Context.get(own, Journal), timingOf(options).drainGrace))
   const deliver: Owner["deliver"] = (run, entry) => Effect.provide(reach.deliver(run, entry), context)
   const given = { definition, observer, facets: options.facets ?? [], isClientOnly, deliver, wake: reach.wake }
-  const owner: Owner = yield* Effect.provide(makeOwner(given), timing)
+  const owner: Owner = yield* Effect.withClock(
+    Effect.provide(makeOwner({ ...given, permits, clock }), timing),
+    clock.shifted
+  )
   const context: Context.Context<Services> = own.pipe(
     Context.add(Owner, owner),
     Context.add(SwarmStore, yield* SwarmStore)

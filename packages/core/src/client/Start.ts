@@ -45,7 +45,7 @@ const conversationsFor = Effect.fnUntraced(function* (run: RunKey, tasks: Readon
 })
 
 const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: RunRef, given: Given, how: How) {
-  const { options } = definition
+  const [{ options }, { isCancelled, ...fields }] = [definition, how]
   const terms = yield* validated(() => ({
     rules: Opening.rulesFor(options, run.scope, given),
     context: Opening.contextOf(options, given.context),
@@ -57,11 +57,11 @@ const firstCommands = Effect.fnUntraced(function* (definition: Definition, run: 
   if (continued.faults.length > 0 && (yield* Effect.isSuccess(lookUp(keyOf(run)))))
     return yield* new RunExists(keyOf(run))
   const planned = { tasks, malformed, faults: [...faults, ...continued.faults] }
-  const job = { ...terms, planned, requests: given.requests, startAt: how.startAt, foreign: how.foreign }
+  const job = { ...terms, planned, requests: given.requests, ...fields }
   const commands = [...(yield* Opening.commandsOf(definition, run, job)), ...continued.commands]
   const creation = yield* validated(() => creationOf(definition, given))
   if (creation) commands.push(creation)
-  if (how.isCancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
+  if (isCancelled) commands.push({ _tag: "Cancel", id: crypto.randomUUID() })
   return commands
 })
 
@@ -91,9 +91,7 @@ const rejoin = Effect.fnUntraced(function* (definition: Definition, key: RunKey,
   return Effect.catchTag(sent, "RunFinished", "RequestRefused", () => Effect.void)
 })
 
-interface How {
-  readonly startAt?: number | undefined
-  readonly foreign?: true | undefined
+interface How extends Pick<Opening.Job, "foreign" | "priority" | "queue" | "startAt"> {
   /** Cancels the run in its first commit, so that nothing starts. */
   readonly isCancelled?: boolean | undefined
 }
@@ -143,12 +141,13 @@ export const run = (given: Given, isCancelled?: boolean) =>
   )
 
 export const enqueue = Effect.fnUntraced(function* (definition: Definition, given: Given) {
-  const { at: startAt } = yield* Arguments.enqueue(given)
+  const { at: startAt, priority, queue } = yield* Arguments.enqueue(given)
   const [ref, { isClientOnly, observer }] = [refFor(given), yield* Owner]
   const create = Effect.fnUntraced(function* (isJoined: boolean) {
     // A transaction may yet roll back, so its run's first driver gives those events to `onEvent`.
     const foreign = isJoined || isClientOnly || undefined
-    const last = yield* FirstCommit.ofCommands(ref, yield* firstCommands(definition, ref, given, { startAt, foreign }))
+    const commands = yield* firstCommands(definition, ref, given, { startAt, priority, queue, foreign })
+    const last = yield* FirstCommit.ofCommands(ref, commands)
     if (!foreign) observer?.(ref, 0, last)
     return { stored: ref, rest: Effect.void }
   })

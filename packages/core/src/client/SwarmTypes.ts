@@ -1,6 +1,7 @@
 import type { Effect } from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { Host } from "../attempt/Host.ts"
+import type { Order } from "../definition/ChildDefinition.ts"
 import type { ContextField, InputOf, OutputOf } from "../definition/Infer.ts"
 import type { RunLimits } from "../definition/Options.ts"
 import type { Named, Task } from "../definition/TaskTypes.ts"
@@ -17,6 +18,8 @@ import type {
   WaitError
 } from "../domain/RunErrors.ts"
 import type { GivenTask, Result, ScheduleInfo, TaskEntry } from "../domain/Snapshot.ts"
+import type { Turn } from "../ports/SwarmStore.ts"
+import type { Trial } from "../scheduler/Job.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
 import type { Read } from "../values/SchemaTypes.ts"
 import type { Answers, FacetRequest, Handle, Runs, Sender } from "./RunsTypes.ts"
@@ -56,7 +59,7 @@ export type RunOptions<T, C> = RunLimits &
     readonly ifExists?: "fail" | "resume" | undefined
   } & ContextField<C>
 
-export interface EnqueueTime {
+export interface EnqueueOptions extends Order {
   /** No task starts before this. */
   readonly at?: Date | number | undefined
 }
@@ -64,6 +67,15 @@ export interface EnqueueTime {
 export interface ResumeOptions extends RunKey, Answers, Sender {
   /** `standBy` follows a run that is being driven, and takes it over if its driver dies. */
   readonly ifHeld?: "fail" | "standBy" | undefined
+}
+
+/** What a worker adds to a claim. */
+export interface Round {
+  readonly turn: Turn
+  /** Whether to take the due schedules as well, outside the limit. */
+  readonly hasSchedules: boolean
+  /** Called for a suspect, with the most milliseconds that it is to have the worker for. */
+  readonly trialOf: (limit: number) => Trial
 }
 
 export type ClaimError = StoreError | RunDamaged | InvalidInput
@@ -78,7 +90,7 @@ export interface Swarm<A = any, R = any, C = unknown> extends Runs<Entry<A, R>, 
   readonly run: (options: RunOptions<Task<A, R>, C>) => Effect<Handle<Entry<A, R>, Read<C>>, StartError>
   /** Stores a run for a worker to drive, in the caller's transaction if the store shares its SQL client. */
   readonly enqueue: (
-    options: RunOptions<Task<A, R>, C> & EnqueueTime
+    options: RunOptions<Task<A, R>, C> & EnqueueOptions
   ) => Effect<Handle<Entry<A, R>, Read<C>>, StartError>
   /** Creates a schedule, or replaces the one with its id. Giving the same again changes nothing. */
   readonly schedule: (options: ScheduleOptions<Task<A, R>, C>) => Effect<ScheduleInfo, SetScheduleError>
@@ -89,7 +101,7 @@ export interface Swarm<A = any, R = any, C = unknown> extends Runs<Entry<A, R>, 
     readonly limit?: number | undefined
   }) => Effect<ReadonlyArray<Handle<Entry<A, R>, Read<C>>>, ClaimError>
   /** For a worker: claims due runs, up to `limit`, and gives their drivers. It is `InvalidInput` if this layer can drive none. */
-  readonly claim: (limit: number) => Effect<ReadonlyArray<Driver>, ClaimError>
+  readonly claim: (limit: number, round?: Round) => Effect<ReadonlyArray<Driver>, ClaimError>
   /** For a worker: counts as one until the scope closes, and calls `notify` when a run may have become due. */
   readonly enlist: (notify: () => void) => Effect<void, InvalidInput, Scope>
   /** For a runner of a cluster: starts attempts whose driver is elsewhere. */

@@ -1,10 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
 import { codeOf } from "../attempt/TaskRunner.ts"
 import { rulesOf } from "../definition/Rules.ts"
 import { fits } from "../definition/Versions.ts"
-import { keyOf } from "../domain/Run.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { type Job, newLease } from "../scheduler/Job.ts"
@@ -15,7 +13,6 @@ import { Leases } from "../services/Leases.ts"
 import { quote } from "../text/Format.ts"
 import { signatureOf } from "../values/Formats.ts"
 import { validated } from "../values/Validation.ts"
-import * as Arguments from "./Arguments.ts"
 import { until } from "./Waiting.ts"
 
 /** The layer's definition, if it can start work. */
@@ -48,14 +45,17 @@ export const canWrite = (head: RunHead) =>
 type Takeover = Pick<Job, "mode" | "request" | "isQueued" | "state">
 
 /** A new driver's first command, with the rules of today's definition if it is to start work. */
-const resumption = Effect.fnUntraced(function* ({ definition: name, scope }: RunHead, { mode }: Takeover) {
+export const resumption = Effect.fnUntraced(function* ({ definition: name, scope, uid }: RunHead, { mode }: Takeover) {
   const definition = mode === "apply" ? undefined : yield* drivingDefinition
   const rules = definition && (yield* validated(() => rulesOf(definition.options, scope)))
   const owner = yield* Owner
   const foreign = owner.isClientOnly || owner.definition?.name !== name || undefined
-  const commands: Job["commands"] = [{ _tag: "Resume", rules, version: definition?.version, foreign }]
+  const commands: Job["commands"] = [{ _tag: "Resume", rules, version: definition?.version, foreign, uid }]
   return commands
 })
+
+/** Until its queue admits a run, a driver only applies its requests. */
+export const inTurn = (head: RunHead, mode: Job["mode"]) => (head.awaitsTurn ? "apply" : mode)
 
 /** Takes the lease and starts a driver. Interrupting the caller can't leave the one without the other. */
 export const takeOver = Effect.fnUntraced(function* (seen: RunHead, takeover: Takeover) {
@@ -64,7 +64,14 @@ export const takeOver = Effect.fnUntraced(function* (seen: RunHead, takeover: Ta
   const commands = yield* resumption(seen, takeover)
   const terms = yield* newLease
   const head = yield* (yield* Leases).acquire(seen, terms.lease)
-  return yield* (yield* Scheduler).start({ ...takeover, ...terms, run: head, head, commands })
+  return yield* (yield* Scheduler).start({
+    ...takeover,
+    ...terms,
+    mode: inTurn(head, takeover.mode),
+    run: head,
+    head,
+    commands
+  })
 }, Effect.uninterruptible)
 
 /** Waits until the run `isOver`, or until it is left without a driver, and then gives the one that it starts. */
@@ -73,28 +80,10 @@ export const standBy = (run: RunHead, mode: Job["mode"], isOver = isAtRest) => {
   const look = Effect.fnUntraced(
     function* (head: RunHead) {
       if (isOver(head)) return { driver: undefined }
-      if (head.lease !== null || !(yield* canWrite(head))) return undefined
+      if (head.lease !== null || inTurn(head, mode) !== mode || !(yield* canWrite(head))) return undefined
       return { driver: yield* takeOver(head, { mode }) }
     },
     Effect.catchTags({ LeaseHeld: notYet, RunFinished: notYet })
   )
   return Effect.map(until(run, look), ({ driver }) => driver)
 }
-
-/** Claims up to `limit` due runs that the definition can drive, and starts their drivers. */
-export const claim = Effect.fnUntraced(function* (limit: number, mode: "drive" | "work") {
-  yield* Arguments.claim({ limit })
-  const [definition, leases, scheduler] = [yield* drivingDefinition, yield* Leases, yield* Scheduler]
-  const all = limit > 0 ? yield* leases.signatures() : []
-  const signatures = all.filter((signature) => fits(definition, { scope: "", runId: "", signature }))
-  if (signatures.length === 0 || (yield* Owner).isClosed()) return []
-  const terms = yield* newLease
-  const drivers = yield* Effect.forEach(yield* leases.claim(signatures, terms.lease, limit), (head) =>
-    resumption(head, { mode }).pipe(
-      Effect.tapError(({ message }) => Effect.annotateLogs(Effect.logError(message), { ...keyOf(head) })),
-      Effect.flatMap((commands) => scheduler.start({ ...terms, mode, run: head, head, commands })),
-      Effect.option
-    )
-  )
-  return drivers.flatMap(Option.toArray)
-}, Effect.uninterruptible)

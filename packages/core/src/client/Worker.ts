@@ -9,33 +9,68 @@ import { keyOf } from "../domain/Run.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { isDriverError } from "../scheduler/Job.ts"
 import type { Driver } from "../scheduler/Scheduler.ts"
+import { elapsedOn } from "../services/Timeouts.ts"
 import { toTaskError } from "../values/Thrown.ts"
 import * as Arguments from "./Arguments.ts"
+import { Places } from "./Places.ts"
+import { Suspects } from "./Suspects.ts"
 import type { Swarm } from "./SwarmTypes.ts"
 
 export interface WorkerOptions {
   /** The most runs that the worker drives at once. Defaults to 20. */
   readonly capacity?: number | undefined
+  /** The most of those that are of one scope. Unset, a scope may have all the places that others leave. */
+  readonly perScope?: number | undefined
+}
+
+export interface Health {
+  /** It is `failing` while its latest round with the store failed, or the next is overdue. */
+  readonly status: "ok" | "failing" | "draining"
+  readonly problem?: string
+  readonly capacity: number
+  /** Those that have a place. */
+  readonly runs: number
+}
+
+export interface Worker {
+  /** It asks the store nothing. */
+  readonly health: Effect.Effect<Health>
+}
+
+/** One definition's part in a worker. */
+interface Source {
+  readonly swarm: Pick<Swarm, "claim" | "enlist">
+  /** The scope that it was given last. */
+  after?: string | undefined
+  /** When it last asked for schedules, and why its last claim failed. */
+  polledAt: number
+  problem?: string | undefined
 }
 
 /** Claims and drives the due runs of these definitions until the scope closes, and then drains them. */
 export const work = Effect.fnUntraced(function* (
-  definitions: ReadonlyArray<{ readonly options: TimingOptions; readonly swarm: Pick<Swarm, "claim" | "enlist"> }>,
+  definitions: ReadonlyArray<{ readonly options: TimingOptions; readonly swarm: Source["swarm"] }>,
   options: WorkerOptions | undefined
-): Effect.fn.Return<void, InvalidInput, Scope.Scope> {
-  const { capacity } = yield* Arguments.worker(options)
+): Effect.fn.Return<Worker, InvalidInput, Scope.Scope> {
+  const { capacity, perScope } = yield* Arguments.worker(options)
   if (definitions.length === 0) return yield* new InvalidInput({ message: "A worker needs at least one definition." })
-  const swarms = definitions.map(({ swarm }) => swarm)
-  for (const swarm of swarms)
+  const sources = definitions.map(({ swarm }): Source => ({ swarm, polledAt: -Infinity }))
+  for (const { swarm } of sources)
     yield* Effect.catchIf(swarm.claim(0), (error) => error._tag !== "InvalidInput", Effect.die)
-  const pollInterval = Math.min(...definitions.map((each) => timingOf(each.options).pollInterval))
+  const timings = definitions.map((each) => timingOf(each.options))
+  const pollInterval = Math.min(...timings.map((timing) => timing.pollInterval))
+  const overdueAfter = pollInterval + Math.max(1000, ...timings.map(({ leaseTtl }) => leaseTtl))
+  const clock = yield* Effect.clock
+  const elapsed = () => elapsedOn(clock)
   const following = yield* FiberMap.make<Driver, unknown, never>()
-  /** The drivers that hold a place. */
-  const placed = new Set<Driver>()
   const freed = Effect.unsafeMakeLatch()
-  const waiting = () => [...placed].filter((driver) => driver.isWaiting())
-  const room = () => capacity - placed.size + waiting().length
-  let isFailing = false
+  const places = new Places(capacity, perScope)
+  const suspects = new Suspects(
+    clock,
+    () => Array.from(following, ([driver]) => driver),
+    () => freed.unsafeOpen()
+  )
+  let [roundAt, isDraining] = [elapsed(), false]
 
   const follow = (driver: Driver) =>
     Effect.zipRight(driver.opened, driver.done).pipe(
@@ -46,41 +81,63 @@ export const work = Effect.fnUntraced(function* (
           : Effect.annotateLogs(Effect.logWarning(error.message), { ...keyOf(driver.run) })
       ),
       Effect.exit,
-      Effect.map(() => placed.delete(driver) && freed.unsafeOpen())
+      Effect.map(() => places.drivers.delete(driver) && freed.unsafeOpen())
     )
 
-  /** A run that only waits keeps its place until a due one needs it. */
   const claim = Effect.fnUntraced(
-    function* (swarm: (typeof swarms)[number]) {
-      const drivers = yield* swarm.claim(room())
-      for (const driver of waiting().slice(0, Math.max(0, placed.size + drivers.length - capacity))) {
-        placed.delete(driver)
-        driver.leave("waiting")
+    function* (source: Source) {
+      const limit = suspects.isOnTrial ? 0 : places.room
+      const hasSchedules = elapsed() - source.polledAt >= pollInterval * 0.9
+      if (limit <= 0 && !hasSchedules) return
+      if (hasSchedules) source.polledAt = elapsed()
+      const turn = { ...places.shares, after: source.after, suspects: suspects.policy }
+      const drivers = yield* source.swarm.claim(Math.max(0, limit), { turn, hasSchedules, trialOf: suspects.trialOf })
+      for (const driver of drivers) {
+        if (!driver.isSchedule) {
+          places.add(driver)
+          source.after = driver.run.scope
+        }
+        yield* FiberMap.run(following, driver, Effect.interruptible(follow(driver)))
       }
-      for (const driver of drivers) placed.add(driver)
-      for (const driver of drivers) yield* FiberMap.run(following, driver, Effect.interruptible(follow(driver)))
-      isFailing = false
+      source.problem = undefined
     },
-    Effect.catchAllCause((cause) => {
-      const warning = `The worker cannot claim runs, and keeps trying: ${toTaskError(Cause.squash(cause)).message}`
-      return Effect.map(isFailing ? Effect.void : Effect.logWarning(warning), () => (isFailing = true))
-    }),
+    (effect, source) =>
+      Effect.catchAllCause(effect, (cause) => {
+        const isNew = source.problem === undefined
+        source.problem = `The worker cannot claim runs, and keeps trying: ${toTaskError(Cause.squash(cause)).message}`
+        return isNew ? Effect.logWarning(source.problem) : Effect.void
+      }),
     Effect.uninterruptible
   )
 
   const round = Effect.gen(function* () {
     freed.unsafeClose()
-    for (const swarm of swarms) if (room() > 0) yield* claim(swarm)
+    for (const source of sources) yield* claim(source)
+    roundAt = elapsed()
+    if (places.drivers.size === 0) suspects.endRest()
     // Each definition gets its turn at being first.
-    swarms.push(...swarms.splice(0, 1))
-    // A full worker asks the store nothing, so it can look more often for runs that have begun to wait.
-    yield* Effect.timeoutOption(freed.await, room() > 0 ? pollInterval : pollInterval / 5)
+    sources.push(...sources.splice(0, 1))
+    // Between polls a full worker asks the store nothing, so it can look more often for runs that have begun to wait.
+    yield* Effect.timeoutOption(freed.await, places.room > 0 ? pollInterval : pollInterval / 5)
   })
 
-  for (const swarm of swarms) yield* swarm.enlist(() => freed.unsafeOpen())
-  const drain = Effect.sync(() => Iterable.forEach(following, ([driver]) => driver.leave("draining")))
+  for (const { swarm } of sources) yield* swarm.enlist(() => freed.unsafeOpen())
+  const drain = Effect.sync(() => {
+    isDraining = true
+    Iterable.forEach(following, ([driver]) => driver.leave("draining"))
+  })
   yield* Effect.addFinalizer(() => Effect.zipRight(drain, FiberMap.awaitEmpty(following)))
   yield* Effect.forkScoped(Effect.interruptible(Effect.forever(round)))
   // Ending the loop waits for a claim under way, and a slow store must not eat into the time to drain.
   yield* Effect.addFinalizer(() => drain)
+
+  const health = Effect.sync((): Health => {
+    const load = { capacity, runs: places.drivers.size }
+    const silence = elapsed() - roundAt
+    const overdue = silence > overdueAfter ? `The worker has finished no round for ${silence} ms.` : undefined
+    const problem = sources.find((source) => source.problem)?.problem ?? overdue
+    if (isDraining) return { status: "draining", ...load }
+    return problem === undefined ? { status: "ok", ...load } : { status: "failing", problem, ...load }
+  })
+  return { health }
 })

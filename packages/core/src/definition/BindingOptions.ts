@@ -4,6 +4,7 @@ import type { Effect } from "effect/Effect"
 import type { Facet } from "../domain/Facet.ts"
 import type { Message } from "../domain/Message.ts"
 import type { OnBudget, Replay } from "../domain/Policy.ts"
+import type { RateLimit } from "../domain/RateLimit.ts"
 import type { RunKey } from "../domain/Run.ts"
 import type { Model, ProviderTool } from "../ports/Model.ts"
 import type { BindingRetry, Blackboard, Budget, Policy } from "./TaskOptions.ts"
@@ -26,6 +27,8 @@ export interface ToolOptions {
   readonly timeout?: DurationInput | undefined
   /** The most calls at once, over all of the definition's runs in this process. */
   readonly concurrency?: number | undefined
+  /** Holds over the whole fleet. A key function's `input` is the call's arguments. */
+  readonly rateLimit?: RateLimit | undefined
   /** The most calls in one task. */
   readonly maxCalls?: number | undefined
   /** What each call adds to the budgets. */
@@ -42,6 +45,8 @@ export interface BindingOptions {
   readonly accepts?: ReadonlyArray<string> | undefined
   /** The most live attempts of this binding in one run. */
   readonly concurrency?: number | undefined
+  /** Limits its attempts over the whole fleet. */
+  readonly rateLimit?: RateLimit | undefined
   /** The group of runners that its attempts need, under a `TaskRunner` that has groups. */
   readonly runOn?: string | undefined
   readonly retry?: BindingRetry | undefined

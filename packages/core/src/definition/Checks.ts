@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import { boardToolNames, grantOf } from "../domain/Board.ts"
 import { Limits } from "../domain/Limits.ts"
 import { OnBudget, Replay } from "../domain/Policy.ts"
+import { GivenRateLimit } from "../domain/RateLimit.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { retryFields } from "../domain/Task.ts"
 import * as Time from "../domain/Time.ts"
@@ -80,6 +81,7 @@ const Retry = Schema.Struct({ ...retryFields(Time.Input), while: optional(Schema
 
 const bindingFields = {
   ...limitFields,
+  rateLimit: optional(GivenRateLimit),
   runOn: optional(Name),
   version: optional(Name),
   accepts: optional(Schema.Array(Name)),
@@ -125,6 +127,7 @@ const checkToolFields = checker(
     idempotent: optional(Flag),
     timeout: duration,
     concurrency: optional(Count),
+    rateLimit: optional(GivenRateLimit),
     maxCalls: optional(Schema.NonNegativeInt),
     cost: optional(Schema.Struct({ usd: Usd })),
     maxResultLength: optional(Count)
@@ -164,6 +167,12 @@ export const jobFields = {
   budget: optional(Budget)
 }
 
+/** When a run that waits for a worker gets one. */
+export const orderFields = {
+  priority: optional(Schema.Int.pipe(Schema.between(-1e9, 1e9))),
+  queue: optional(Schema.Struct({ key: Name, concurrency: Schema.optionalWith(Count, { default: () => 1 }) }))
+}
+
 const TaskRef = Schema.Union(
   Text,
   Schema.declare((task): task is { id: string } => Predicate.isRecord(task) && typeof task["id"] === "string")
@@ -173,6 +182,7 @@ export const childOptions = named(
   "child",
   Schema.Struct({
     ...jobFields,
+    ...orderFields,
     requests: optional(Schema.Array(FacetRequest)),
     select: optional(Schema.Array(TaskRef.annotations({ description: "a task or its id" })))
   })

@@ -11,8 +11,16 @@ export const ChildId = "~child"
 /** What a definition's child is to do. `C` is the Schema of its context. */
 export type Job<T, C> = { readonly tasks: ReadonlyArray<T> } & ContextField<C>
 
-/** What a child is given besides its job. */
-export interface ChildOptions {
+/** When a run that waits for a worker gets one. */
+export interface Order {
+  /** Among the due runs of its scope, the highest goes first. It is a whole number, and 0 by default. */
+  readonly priority?: number | undefined
+  /** Runs with this key start in order, with at most `concurrency` (1) unfinished at once. Keys are shared by all scopes. */
+  readonly queue?: { readonly key: string; readonly concurrency?: number | undefined } | undefined
+}
+
+/** What a child is given besides its job. It has its parent's `priority` by default. */
+export interface ChildOptions extends Order {
   /** Under a parent that has a budget, it needs a limit on the same measures, here or in its definition. */
   readonly budget?: Budget | undefined
   /** The tasks to bring back. Unset, it is all of them. */

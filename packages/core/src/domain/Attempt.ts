@@ -1,5 +1,6 @@
 import type { EventOf } from "./Event.ts"
 import type { Labels } from "./Family.ts"
+import type { Ticket } from "./Permit.ts"
 import type { OnBudget, Policy, Replay } from "./Policy.ts"
 import type { RunRef } from "./Run.ts"
 import type { Outcome, Wait } from "./Step.ts"
@@ -106,8 +107,13 @@ export interface Attempt {
   readonly seed: string
   readonly idempotencyKey: string
   readonly scheduledAt: number | undefined
-  /** The run's. */
+  /** These two are the run's. */
   readonly labels: Labels
+  readonly priority: number
+  /** The one that it was parked with. */
+  readonly ticket: Ticket | undefined
+  /** Whether it has already counted toward the rate of its binding. */
+  readonly isCounted: boolean
   /** There once the task has journaled a step or a wait. */
   readonly steps: Steps | undefined
   /** Whether an agent with no `maxSteps` is asked for its answer at its last step too. */

@@ -1,6 +1,7 @@
 import type { Claims, Verb, Write } from "./Board.ts"
 import type { Draft, EventOf } from "./Event.ts"
 import type { ContentPart } from "./Message.ts"
+import type { Awaited, Ticket } from "./Permit.ts"
 import type { Rules } from "./Policy.ts"
 import type { Advised } from "./Remedy.ts"
 import type { Request } from "./Request.ts"
@@ -21,6 +22,8 @@ export type Report = Draft<
   | "child.refused"
   | "approval.requested"
   | "budget.warned"
+  | "permit.awaited"
+  | "permit.taken"
 >
 
 /** What an attempt must have admitted, and durable, before it does it. */
@@ -39,14 +42,41 @@ export interface Parking {
   /** The receives that they waited for last time, and no longer asked for. */
   readonly gone: ReadonlyArray<string>
   readonly forRoom: boolean
-  /** The milliseconds for which they only waited. */
-  readonly lingered: number
+  readonly ticket?: Awaited | undefined
 }
 
-/** What an attempt can tell its run. Where a move says `mayPark`, the reply may tell its handler to. */
-export type Move =
+/** What an attempt does with its tickets. None of it is journaled. */
+export type PermitMove =
+  /** The reply is `Permitted`, or `InLine`. */
+  | { readonly _tag: "Take"; readonly ticket: Ticket }
+  /** Gives back these keys, or else the whole ticket. */
+  | {
+      readonly _tag: "Release"
+      readonly id: string
+      readonly keys?: ReadonlyArray<string> | undefined
+      readonly tokens?: number | undefined
+      readonly isUnused?: boolean | undefined
+    }
+  | { readonly _tag: "HoldBack"; readonly key: string; readonly millis: number }
+
+/**
+ * What an attempt can tell its run. Where a move says `mayPark`, the reply may tell its handler to. Where it names a
+ * `ticket`, an `Admitted` comes no sooner than that one's slot.
+ */
+export type Move = PermitMove | RunMove
+
+export type RunMove =
   | { readonly _tag: "Report"; readonly draft: Report }
-  | { readonly _tag: "Admit"; readonly draft: Intent; readonly mayPark?: boolean | undefined }
+  | {
+      readonly _tag: "Admit"
+      readonly draft: Intent
+      readonly mayPark?: boolean | undefined
+      readonly ticket?: string | undefined
+    }
+  /** The attempt, or a nested agent, has the permits of its binding. */
+  | { readonly _tag: "Begin"; readonly ticket: string | undefined; readonly isNested?: boolean }
+  /** Asks to hear of an offer. One that `staysPut` is told to park only for a drain. */
+  | { readonly _tag: "AwaitOffer"; readonly id: string; readonly mayPark: boolean; readonly staysPut: boolean }
   | { readonly _tag: "Step"; readonly draft: Draft<"step.started">; readonly mayPark: boolean }
   /** With `after`, the wait ends that many milliseconds from when it is journaled. */
   | { readonly _tag: "Wait"; readonly draft: Draft<"wait.started">; readonly after?: number | undefined }
@@ -54,6 +84,8 @@ export type Move =
       readonly _tag: "Child"
       readonly draft: Draft<"child.requested">
       readonly budget: Limit
+      /** The key of the child's. */
+      readonly queue?: string | undefined
       readonly mayPark: boolean
     }
   /** Asks for a handler's outcomes past a sequence, once it has any. `idle` lists its waits, if they are all that it has left. */
@@ -90,11 +122,16 @@ export type Move =
   | { readonly _tag: "Fail"; readonly error: TaskError; readonly cleanUp: ReadonlyArray<NewTask> }
   | { readonly _tag: "Retry"; readonly error: TaskError; readonly delay: number; readonly fresh: boolean }
   /** Nothing more can be done until someone answers, a wait ends or, with `error`, someone raises a budget. */
-  | { readonly _tag: "Suspend"; readonly error?: TaskError | undefined; readonly parking?: Parking | undefined }
+  | {
+      readonly _tag: "Suspend"
+      readonly error?: TaskError | undefined
+      readonly parking?: Parking | undefined
+      readonly lingered?: number | undefined
+    }
   /** Going on might repeat an effect, so a person must decide. */
   | { readonly _tag: "Hold"; readonly error: TaskError }
   /** Stopped at a step boundary, as it was told to. */
-  | { readonly _tag: "Yield" }
+  | { readonly _tag: "Yield"; readonly lingered?: number | undefined }
   /** Never began, as no runner took it up. */
   | { readonly _tag: "Unclaimed" }
   /** Ended without saying how it went. */
@@ -105,7 +142,7 @@ export interface AttemptCommand {
   readonly _tag: "Attempt"
   readonly taskId: string
   readonly start: number
-  readonly move: Move
+  readonly move: RunMove
 }
 
 /** What a run journals once it has done something in its outbox. */
@@ -133,6 +170,7 @@ export type Command =
       readonly rules?: Rules | undefined
       readonly version?: string | undefined
       readonly foreign?: true | undefined
+      readonly uid?: string | undefined
     }
   /** What came of something in the run's outbox. */
   | { readonly _tag: "Delivered"; readonly draft: Confirmation }
@@ -165,6 +203,8 @@ export type Reply =
   | { readonly _tag: "Pause" }
   /** The call fits once a child has given back some of its budget. */
   | { readonly _tag: "NoRoom" }
+  | { readonly _tag: "Permitted" | "Offered" }
+  | { readonly _tag: "InLine"; readonly key: string }
   | { readonly _tag: "Outcomes"; readonly outcomes: ReadonlyArray<Outcome> }
   | ({ readonly _tag: "Inherited" } & Inheritance)
   | { readonly _tag: "Forbidden"; readonly message: string; readonly deadline?: number | undefined }

@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { noteFields } from "./Board.ts"
 import { Bill, Labels, Parent } from "./Family.ts"
+import { Awaited } from "./Permit.ts"
 import { BindingRules, Rules, Window } from "./Policy.ts"
 import { remedies } from "./Remedy.ts"
 import { FinishedStatus, RunQueue, RunStatus } from "./Run.ts"
@@ -45,6 +46,9 @@ const digest = optional(Text)
 
 /** Unique to a run or a fork, and kept by an import. The keys of its tasks and steps derive from it. */
 const seed = optional(Text)
+
+/** The milliseconds for which an attempt that has stopped only waited, which count for no timeout. */
+const lingered = optional(Num)
 
 const runEvents = [
   /** Body: the run's context, if it has one. */
@@ -111,7 +115,12 @@ const taskEvents = [
   event("task.edited", task),
   /** No runner can take the binding's tasks. Without a `reason`, one can again. */
   event("binding.stalled", { binding: Text, reason: optional(Text) }),
-  event("task.started", { ...task, attempt: Num }),
+  /** One that `awaitsPermit` runs none of its code before `permit.taken`. */
+  event("task.started", { ...task, attempt: Num, awaitsPermit: optional(Flag) }),
+  /** A running task waits for this limit, and can't be parked meanwhile. */
+  event("permit.awaited", { ...task, key: Text }),
+  /** It follows each of the last two. */
+  event("permit.taken", task),
   /** Body: the output. It is `forced` if an agent had to give it because its steps ran out. */
   event("task.completed", { ...task, forced: optional(Flag) }),
   event("task.failed", { ...task, error: TaskError }),
@@ -121,17 +130,18 @@ const taskEvents = [
   /** The task is ready but for its `delay`. */
   event("task.delayed", { ...task, at: Num }),
   /**
-   * Its attempt has stopped until one of `awaits` has an outcome, a child frees some budget (`forRoom`), or the `deadline`.
-   * `attention` says that it also waits for a person or a client, and `lingered` how long it waited before it stopped.
+   * Its attempt has stopped until one of `awaits` has an outcome, a child frees some budget (`forRoom`), its `ticket` has an
+   * offer, or the `deadline`. `attention` says that it also waits for a person or a client.
    */
   event("task.parked", {
     ...task,
     status: Literal("waiting", "suspended"),
     awaits: Ids,
     forRoom: optional(Flag),
+    ticket: optional(Awaited),
     attention: optional(Flag),
     deadline: optional(Num),
-    lingered: optional(Num)
+    lingered
   }),
   /** `delayed`, `retry`, `replay` and `reconciled` lead to a new attempt, and the other reasons carry the same one on. */
   event("task.requeued", {
@@ -146,10 +156,11 @@ const taskEvents = [
       "tightened",
       "woken",
       "unclaimed"
-    )
+    ),
+    lingered
   }),
   /** `error` says which budget ran out. Without it, the task waits for approvals or a client's results. */
-  event("task.suspended", { ...task, error: optional(TaskError) }),
+  event("task.suspended", { ...task, error: optional(TaskError), lingered }),
   /** The task now needs reconciliation. */
   event("task.interrupted", { ...task, error: TaskError }),
   event("task.blocked", { ...task, dependency: Text }),

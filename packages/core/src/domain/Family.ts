@@ -13,6 +13,8 @@ export const Parent = Struct({
   taskId: optional(Text),
   /** The child's, which is 1 under a run that has no parent. */
   depth: Num,
+  /** The keys of the queues that the child's ancestors are in. */
+  queues: optional(Schema.Array(Text)),
   /** The tasks to bring back. Unset, it is all of them. */
   select: optional(Schema.Array(Text)),
   /** The measures in which the parent holds the child's budget. */

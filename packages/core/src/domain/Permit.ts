@@ -1,5 +1,6 @@
 // What a call asks of the limits that hold over the whole fleet.
 import * as Schema from "effect/Schema"
+import type { RunRef } from "./Run.ts"
 
 const { Number: Num, String: Text, Struct, optional } = Schema
 
@@ -20,3 +21,17 @@ export type Need = typeof Need.Type
 /** A place in line for all of some needs, which have distinct keys, and then the permits for them. */
 export const Ticket = Struct({ id: Text, needs: Schema.Array(Need) })
 export type Ticket = typeof Ticket.Type
+
+/**
+ * The ticket that a parked task waits with, in the line of `key`. It `isCommon` if every task of its binding would have to
+ * join that line.
+ */
+export const Awaited = Struct({ ...Ticket.fields, key: Text, isCommon: optional(Schema.Boolean) })
+export type Awaited = typeof Awaited.Type
+
+/** `start` is the sequence of the attempt's `task.started`, and `count` tells its tickets apart. */
+export const ticketId = ({ uid }: RunRef, start: number, count: number): string =>
+  `${uid}-${start.toString(36)}-${count.toString(36)}`
+
+/** A fork or an import has its original's tickets on record, and no place in line. */
+export const isOwn = (uid: string, { id }: Ticket): boolean => id.startsWith(uid)

@@ -89,6 +89,8 @@ export const Signature = Schema.Struct({
   facets: names,
   model: Schema.optional(Schema.String),
   /** Any version of the definition may drive a schedule. */
-  isSchedule: Schema.optional(Schema.Boolean)
+  isSchedule: Schema.optional(Schema.Boolean),
+  /** Set once a task of it has been parked for a permit. Workers then poll for those. */
+  hasLimits: Schema.optional(Schema.Boolean)
 })
 export type Signature = typeof Signature.Type

@@ -47,12 +47,14 @@ export type AnswerOf<Tag extends Answer["_tag"]> = Extract<Answer, { readonly _t
 /** `digest` tells the repeat of a request from another under the same id, where a caller chose that. */
 const sender = { id: Text, by: optional(Text), digest: optional(Text) }
 
-/** What any process may put in a run's inbox. Each id gets one journaled outcome, but for a child's report. */
+/** What any process may put in a run's inbox. Each id gets one journaled outcome, but for a child's report and an offer. */
 export const Request = Schema.Union(
   TaggedStruct("Cancel", sender),
   TaggedStruct("CancelTask", { ...sender, taskId: Text }),
   TaggedStruct("Send", { ...sender, topic: Text, value: Text }),
   TaggedStruct("ChildReport", { ...sender, ...reportFields }),
+  /** The permits that a ticket waits for are there. */
+  TaggedStruct("Offer", { ...sender, ticket: Text }),
   /** Asks a parent to hold a larger budget for a child. */
   TaggedStruct("RaiseHold", { ...sender, runId: Text, limit: Limit }),
   TaggedStruct("SetSchedule", { ...sender, timetable: Timetable, template: Text }),

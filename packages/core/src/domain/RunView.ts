@@ -64,7 +64,7 @@ export interface RunView {
   readonly updatedAt: number
   readonly forkedFrom: string | undefined
   /** Its labels, and the run or the schedule that started it. */
-  readonly origin: Pick<RunInfo, "labels" | "parent" | "scheduleId" | "scheduledAt">
+  readonly origin: Pick<RunInfo, "labels" | "priority" | "queue" | "parent" | "scheduleId" | "scheduledAt">
   /** The most live attempts. If nobody set a limit, it is the default plus those that run under their cohort's own. */
   readonly concurrency: number
   readonly counts: Readonly<Record<TaskStatus, number>>

@@ -1,5 +1,5 @@
 import type { Prompt } from "./Message.ts"
-import type { RunKey, RunStatus } from "./Run.ts"
+import type { RunKey, RunQueue, RunStatus } from "./Run.ts"
 import type { Schedule } from "./Schedule.ts"
 import type { Plan, TaskStatus } from "./Task.ts"
 import type { TaskError } from "./TaskErrors.ts"
@@ -113,7 +113,7 @@ export interface TaskEntry<Task = GivenTask, Output = unknown> {
   /** Why it failed, is blocked, waits to retry, ran out of budget or needs reconciliation, or that it was cancelled in mid-effect. */
   readonly error?: TaskError
   readonly retryAt?: number
-  /** In words, why it is not running: a wait, its `delay`, no runner that can take it, or its pattern. */
+  /** In words, why it is not running: a wait, a limit, its `delay`, no runner that can take it, or its pattern. */
   readonly waitingFor?: string
   /** When time alone ends that. */
   readonly wakeAt?: number
@@ -139,6 +139,10 @@ export interface RunInfo extends RunKey {
   /** How many tasks have each status. */
   readonly counts: Readonly<Record<TaskStatus, number>>
   readonly labels?: Readonly<Record<string, string>>
+  readonly priority?: number
+  readonly queue?: RunQueue
+  /** In words, the queue that has yet to admit it. */
+  readonly waitingFor?: string
   /** The run and the task that started it as a child, in the same scope. */
   readonly parent?: { readonly runId: string; readonly taskId: string }
   /** The schedule that started it, and the time of its tick. */

@@ -50,6 +50,12 @@ export class ReceiveTimeout extends Schema.TaggedError<ReceiveTimeout>()("Receiv
   topic: Schema.String
 }) {}
 
+/** A service turned a call down for its rate. Thrown by a handler, it holds back its `rateLimit` for `retryAfter` milliseconds. */
+export class RateLimited extends Schema.TaggedError<RateLimited>()("RateLimited", {
+  message,
+  retryAfter: Schema.Number
+}) {}
+
 /** An error as the journal keeps it. `_tag` is the error's tag, or else its name. */
 export interface TaskError extends Advised {
   readonly _tag: string

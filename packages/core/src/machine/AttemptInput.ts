@@ -1,4 +1,5 @@
 import { type Attempt, type Entry, isStep, type Receipt, type Settled, threadOf } from "../domain/Attempt.ts"
+import { isOwn } from "../domain/Permit.ts"
 import type { Policy, Replay } from "../domain/Policy.ts"
 import type { RunRef } from "../domain/Run.ts"
 import { seedAt } from "./Control.ts"
@@ -140,6 +141,9 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     idempotencyKey: `task_${keyAt(task.firstStart)}`,
     scheduledAt: control.tick?.at,
     labels: control.labels,
+    priority: control.priority,
+    ticket: task.ticket && isOwn(run.uid, task.ticket) ? task.ticket : undefined,
+    isCounted: task.isCounted,
     steps,
     forcesAnswers: control.forcesAnswers,
     maxNestedCalls: isBudgeted(state, task) ? undefined : control.rules.maxNestedCalls,

@@ -12,7 +12,7 @@ import * as TaskCodec from "./TaskCodec.ts"
 import * as Waits from "./WaitState.ts"
 
 /** Raise it with any change to what `apply` makes of an event, or to how that is saved. */
-export const stateVersion = 2
+export const stateVersion = 3
 
 export const rootName = "root"
 

@@ -17,7 +17,14 @@ const amountOf = (held: ReadonlyArray<Measure>, of: (measure: Measure) => number
   ...Object.fromEntries(held.map((measure) => [measure, of(measure) ?? 0]))
 })
 
-export const request = (state: State, { budget, draft, mayPark }: Extract<Move, { _tag: "Child" }>): Decision => {
+/** The keys of the queues that the run and its ancestors are in. */
+export const queuesOf = ({ control: { queue }, family }: State): ReadonlyArray<string> | undefined =>
+  queue ? [...(family.parent?.queues ?? []), queue.key] : family.parent?.queues
+
+export const request = (state: State, move: Extract<Move, { _tag: "Child" }>): Decision => {
+  const { budget, draft, mayPark, queue } = move
+  if (queue !== undefined && queuesOf(state)?.includes(queue))
+    return refuse(`An ancestor of it is in the queue ${quote(queue)}, so the two could wait for each other for ever.`)
   const most = state.control.rules.dynamic?.maxSpawnDepth ?? Limits.spawnDepth
   const depth = (state.family.parent?.depth ?? 0) + 1
   if (depth > most) return refuse(`The child would be ${depth} deep, and maxSpawnDepth is ${most}.`)

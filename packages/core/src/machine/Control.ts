@@ -31,6 +31,8 @@ export class State {
   createdAt = 0
   updatedAt = 0
   forkedFrom: string | undefined
+  /** Whether a task of it has ever been parked for a permit. */
+  hasLimits = false
   /** The default model that a person chose for the run. */
   model: string | undefined
   /** The last of the events that created the tasks which the run was given. */
@@ -136,6 +138,9 @@ export const apply = (state: State, event: Event): void => {
     case "run.resumed":
       state.foreignAfter = event.foreign ? (state.foreignAfter ?? event.sequence - 1) : undefined
       if (!isFinished(state.status)) state.status = "running"
+      return
+    case "task.parked":
+      state.hasLimits ||= event.ticket !== undefined
       return
     case "run.suspended":
       state.status = "suspended"

@@ -17,6 +17,7 @@ import * as Ledger from "./Ledger.ts"
 import * as Moves from "./Moves.ts"
 import * as Narrow from "./Narrow.ts"
 import * as Outbox from "./Outbox.ts"
+import * as Parking from "./Parking.ts"
 import * as Requests from "./Requests.ts"
 import * as Schedules from "./Schedules.ts"
 import { accept, type Decided, type Decision, type Moment, replyWith, State } from "./State.ts"
@@ -106,7 +107,7 @@ const start = ({ context, facets = [], run, tasks }: CommandOf<"Start">): Decide
     }))
   ])
 
-const resume = (state: State, { foreign, rules: current, version }: CommandOf<"Resume">): Decided => {
+const resume = (state: State, { foreign, rules: current, uid, version }: CommandOf<"Resume">): Decided => {
   const resumed: Draft = { event: { type: "run.resumed", ...(foreign && { foreign }) } }
   // Neither is bound to any code or rules: a schedule has no tasks, and the other's have all ended.
   if (state.schedule) return accept([])
@@ -116,10 +117,14 @@ const resume = (state: State, { foreign, rules: current, version }: CommandOf<"R
   const orphans = [...state.tasks.unfinished.values()].filter(({ phase }) => phase.status === "running")
   // Today's definition may no longer call a binding safe.
   const narrowed = { ...state, control: { ...state.control, ...Control.under(rules ?? stored) } }
+  const tightening = tightened(state, stored, rules ?? stored)
+  const woken = new Set(tightening.map(({ event }) => "taskId" in event && event.taskId))
+  const strays = uid === undefined ? [] : Parking.wakeStrays(state, uid)
   return accept([
     ...Control.upgrade(state.control, version, current),
     resumed,
-    ...tightened(state, stored, rules ?? stored),
+    ...tightening,
+    ...strays.filter(({ event }) => !woken.has("taskId" in event && event.taskId)),
     ...orphans.map((task) => Moves.recover(narrowed, task))
   ])
 }

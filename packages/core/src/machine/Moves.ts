@@ -58,6 +58,7 @@ export const recover = (state: State, task: Task): Draft => {
   if (isCancelling(state, task)) return { event: { type: "task.cancelled", taskId } }
   const uncertain = holdIfUncertain(state, taskId)
   if (uncertain) return uncertain
+  if (task.lacksPermit) return requeue(taskId, "unclaimed")
   if (!isSafe(state, task) && !Conversations.hasFinalAnswer(state.conversations, taskId)) return hold(taskId, cutOff)
   return task.crashes + 1 >= maxCrashes ? hold(taskId, crashLoop) : requeue(taskId, "replay")
 }
@@ -117,6 +118,12 @@ const begin = (state: State, task: Task, move: MoveOf<"Step" | "Wait" | "Child">
   return { drafts: [move.draft], reply: { _tag: "Admitted", sequence: state.sequence + 1 } }
 }
 
+const permit = (state: State, task: Task, { isNested }: MoveOf<"Begin">, { dispatch, now }: Moment): Decided => {
+  const stop = stopped(state, task, now) ?? (isNested || dispatch ? undefined : pause)
+  const drafts: Array<Draft> = isNested ? [] : [{ event: { type: "permit.taken", taskId: task.id } }]
+  return stop ?? { drafts, reply: { _tag: "Admitted", sequence: state.sequence + drafts.length } }
+}
+
 /** Why a built-in tool's or a client's call may not go ahead. */
 const barred = (state: State, task: Task, call: CallAddress, now: number): Decided | undefined => {
   if (call.thread === undefined && Permission.isOutdated(state, task)) return pause
@@ -173,8 +180,8 @@ const fail = (state: State, task: Task, error: TaskError, tasks: ReadonlyArray<N
 
 type Ending = MoveOf<"Complete" | "Fail" | "Retry" | "Yield" | "Suspend" | "Hold">
 
-const end = (state: State, task: Task, move: Ending, now: number): Decided => {
-  const taskId = task.id
+const end = (state: State, task: Task, move: Ending, moment: Moment): Decided => {
+  const [taskId, { now }] = [task.id, moment]
   const uncertain = holdIfUncertain(state, taskId, "error" in move ? move.error : undefined)
   if (uncertain) return accept([uncertain])
   switch (move._tag) {
@@ -189,16 +196,17 @@ const end = (state: State, task: Task, move: Ending, now: number): Decided => {
     case "Hold":
       return accept([hold(taskId, move.error)])
     case "Yield":
-      return accept([requeue(taskId, Permission.isOutdated(state, task) ? "tightened" : "drained")])
+      return accept([requeue(taskId, Permission.isOutdated(state, task) ? "tightened" : "drained", move.lingered)])
     case "Suspend": {
-      if (move.parking && !move.error) return accept(Parking.park(state, task, move.parking))
+      const { lingered } = move
+      if (move.parking && !move.error) return accept(Parking.park(state, task, move.parking, lingered, moment))
       // An answer, or a raise, may have come while the attempt was still busy.
       const { phase } = task
       const overtaken = move.error
         ? phase.status === "running" && state.ledger.raisedAt > phase.start
         : Conversations.openReceiptsOf(state.conversations, taskId).some(Conversations.isAnswered)
-      if (overtaken) return accept([requeue(taskId, "answered")])
-      return accept([{ event: { type: "task.suspended", taskId, error: move.error } }])
+      if (overtaken) return accept([requeue(taskId, "answered", lingered)])
+      return accept([{ event: { type: "task.suspended", taskId, error: move.error, lingered } }])
     }
   }
 }
@@ -219,6 +227,10 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
       return begin(state, task, move, moment)
     case "Await":
       return Parking.answer(state, task, move, moment)
+    case "Begin":
+      return permit(state, task, move, moment)
+    case "AwaitOffer":
+      return Parking.awaitOffer(state, move, moment)
     case "Inherit":
       return replyWith({ _tag: "Inherited", ...inheritanceOf(state, taskId, move.toolCallId) })
     case "Board":
@@ -237,6 +249,6 @@ export const decide = (state: State, { move, start, taskId }: AttemptCommand, mo
     case "Vanish":
       return accept([recover(state, task)])
     default:
-      return end(state, task, move, moment.now)
+      return end(state, task, move, moment)
   }
 }

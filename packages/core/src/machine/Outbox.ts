@@ -7,13 +7,13 @@ import type { RequestOf } from "../domain/Request.ts"
 import { isFinished, type RunStatus } from "../domain/Run.ts"
 import { sharedBudgets } from "./Admission.ts"
 import { policyOf } from "./AttemptInput.ts"
-import { heldFor } from "./Children.ts"
+import { heldFor, queuesOf } from "./Children.ts"
 import type { Child } from "./Family.ts"
 import { accept, type Decided, type State } from "./State.ts"
 import { find } from "./Tasks.ts"
 
 /** What a child has from its parent. */
-export interface Inherited extends Pick<Parent, "depth" | "held">, Pick<Rules, "admission" | "policy"> {}
+export interface Inherited extends Pick<Parent, "depth" | "held" | "queues">, Pick<Rules, "admission" | "policy"> {}
 
 /** While one with an `id` is under way, no other with that id begins. */
 export type Outgoing = { readonly id: string } & (
@@ -42,7 +42,8 @@ const inheritedBy = (state: State, { runId, taskId = "" }: Child): Inherited => 
     policy: { ...policy, deadlineAt: deadline, deadlineAfter: undefined },
     admission: sharedBudgets(state),
     depth: (state.family.parent?.depth ?? 0) + 1,
-    held: heldFor(state, runId)
+    held: heldFor(state, runId),
+    queues: queuesOf(state)
   }
 }
 

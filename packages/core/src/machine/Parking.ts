@@ -2,10 +2,11 @@
 import type { Move, Parking } from "../domain/Command.ts"
 import type { Draft } from "../domain/Event.ts"
 import { linger } from "../domain/Limits.ts"
+import { isOwn } from "../domain/Permit.ts"
 import { deadlineFor } from "./AttemptInput.ts"
 import * as Conversations from "./Conversations.ts"
 import * as Outcomes from "./Outcomes.ts"
-import { type Decision, type Moment, replyWith, requeue, type State } from "./State.ts"
+import { accept, type Decided, type Decision, type Moment, replyWith, requeue, type State } from "./State.ts"
 import type { Task } from "./Tasks.ts"
 import * as Waits from "./WaitState.ts"
 
@@ -27,8 +28,27 @@ export const answer = (state: State, task: Task, move: Await, { dispatch, isCrow
   return !dispatch || isNeeded ? replyWith({ _tag: "Pause" }) : "Wait"
 }
 
+/** A call that waits for a permit keeps its slot and its run's place only while nobody needs them. */
+export const awaitOffer = (state: State, move: Extract<Move, { _tag: "AwaitOffer" }>, moment: Moment): Decision => {
+  if (moment.offered?.has(move.id)) return replyWith({ _tag: "Offered" })
+  const isNeeded = !move.staysPut && (moment.isCrowded || hasReadyTask(state))
+  return move.mayPark && (!moment.dispatch || isNeeded) ? replyWith({ _tag: "Pause" }) : "Wait"
+}
+
+/** An offer may come twice, or late, and needs no outcome of its own. */
+export const hearOffer = ({ tasks, waits }: State, ticket: string): Decided => {
+  const task = tasks.tickets.get(ticket)
+  return accept(task && waits.parked.has(task.id) ? [requeue(task.id, "woken")] : [])
+}
+
+/** Wakes the tasks that would wait with the tickets of the run that this one is a copy of. */
+export const wakeStrays = ({ tasks, waits }: State, uid: string): Array<Draft> =>
+  Array.from(tasks.tickets.values()).flatMap(({ id, ticket }) =>
+    ticket && !isOwn(uid, ticket) && waits.parked.has(id) ? [requeue(id, "woken")] : []
+  )
+
 const parked = (state: State, fields: Omit<Draft<"task.parked">["event"], "type" | "status">): Draft => {
-  const status = fields.forRoom || Waits.isMoving(state.waits, fields.awaits) ? "waiting" : "suspended"
+  const status = fields.forRoom || Waits.isMoving(state.waits, fields) ? "waiting" : "suspended"
   return { event: { ...fields, type: "task.parked", status } }
 }
 
@@ -43,18 +63,25 @@ const dropped = (state: State, taskId: string, ids: ReadonlyArray<string>): Arra
 }
 
 /** The end of an attempt whose handlers have parked. What they wait for may have come while it was stopping. */
-export const park = (state: State, task: Task, { awaits, forRoom, gone, lingered }: Parking): Array<Draft> => {
+export const park = (
+  state: State,
+  task: Task,
+  { awaits, forRoom, gone, ticket }: Parking,
+  lingered: number | undefined,
+  { offered }: Moment
+): Array<Draft> => {
   const { id: taskId, phase } = task
   const calls = Conversations.openReceiptsOf(state.conversations, taskId)
   const unanswered = calls.filter(Conversations.awaitsAnswer).map(({ toolCallId }) => toolCallId)
   const isOvertaken =
     calls.some(Conversations.isAnswered) ||
+    (ticket && offered?.has(ticket.id)) ||
     awaits.some((id) => !state.waits.open.has(id) && !unanswered.includes(id)) ||
     (forRoom && phase.status === "running" && state.ledger.freedAt > phase.start)
   const rest = { taskId, awaits, forRoom: forRoom || undefined, attention: unanswered.length > 0 || undefined }
   return [
     ...dropped(state, taskId, gone),
-    parked(state, { ...rest, deadline: deadlineFor(state, task), lingered: Math.round(lingered) || undefined }),
+    parked(state, { ...rest, ticket, deadline: deadlineFor(state, task), lingered }),
     ...(isOvertaken ? [requeue(taskId, "woken")] : [])
   ]
 }
@@ -77,8 +104,8 @@ export const due = (state: State, now: number): ReadonlyArray<Draft> => {
   if (timer && timer.at <= now) return timer.stepId ? ended(timer.stepId) : [requeue(timer.taskId, "woken")]
   for (const taskId of woken) return [requeue(taskId, "woken")]
   for (const taskId of changed) {
-    const { attention, awaits = [], deadline, forRoom } = state.waits.parked.get(taskId) ?? {}
-    return [parked(state, { taskId, awaits, forRoom, attention, deadline })]
+    const { attention, awaits = [], deadline, forRoom, ticket } = state.waits.parked.get(taskId) ?? {}
+    return [parked(state, { taskId, awaits, forRoom, ticket, attention, deadline })]
   }
   return []
 }

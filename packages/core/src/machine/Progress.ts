@@ -13,6 +13,7 @@ import * as Parking from "./Parking.ts"
 import * as Schedules from "./Schedules.ts"
 import { type Moment, requeue, type State } from "./State.ts"
 import { errorOf, find, hasEnded, startOrder, type Task } from "./Tasks.ts"
+import * as Tickets from "./Tickets.ts"
 
 /** Blocking and cancelling go in slices, so that a commit can close between two of them. */
 const slice = 1000
@@ -74,6 +75,12 @@ const singles = ({ control, tasks }: State, now: number): Array<Draft> | undefin
 export const concurrencyOf = ({ control, tasks }: State): number =>
   control.rules.concurrency ?? defaultConcurrency + tasks.liveInCohorts
 
+/** The limit that keeps a ready task from its first start. */
+export const keyAhead = (state: State, task: Task): string | undefined =>
+  state.tasks.inCommonLine.size > 0
+    ? Tickets.keyAhead(state.tasks, task, task.plan.cohort?.concurrency === undefined ? concurrencyOf(state) : Infinity)
+    : undefined
+
 const nextToStart = (state: State, availability?: Moment["availability"]) => {
   const { control, tasks } = state
   if (control.rules.concurrency !== undefined && tasks.counts.running >= control.rules.concurrency) return undefined
@@ -82,7 +89,7 @@ const nextToStart = (state: State, availability?: Moment["availability"]) => {
   for (const lane of tasks.lanes.values()) {
     const task = lane.ready.peek()
     if (!task || lane.live.count >= (control.bindings.get(lane.binding)?.concurrency ?? Infinity)) continue
-    if (isDefaultReached && !lane.isBounded) continue
+    if ((isDefaultReached && !lane.isBounded) || keyAhead(state, task) !== undefined) continue
     if ((!best || startOrder(task, best) < 0) && (availability?.(lane.binding) ?? true) === true) best = task
   }
   return best
@@ -130,7 +137,7 @@ const ending = ({ board, control, family, tasks }: State): Array<Draft> => {
   return [{ event: { type: family.parent || control.rules.hasOnSettled ? "run.ended" : "run.settled", status } }]
 }
 
-const advance = (state: State, { availability, dispatch, now }: Moment): ReadonlyArray<Draft> => {
+const advance = (state: State, { availability, dispatch, isLimited, now }: Moment): ReadonlyArray<Draft> => {
   const { board, control, tasks } = state
   if (board.forfeited.length > 0) return released(board.forfeited, "freed")
   const added = control.cancelling ? undefined : Facets.next(state, now)
@@ -143,8 +150,13 @@ const advance = (state: State, { availability, dispatch, now }: Moment): Readonl
   const stall = dispatch && (availability || tasks.stalls.size > 0) && stalling(state, availability)
   if (stall) return stall
   const task = dispatch && now >= control.startAt ? nextToStart(state, availability) : undefined
-  if (task)
-    return [{ event: { type: "task.started", taskId: task.id, attempt: task.attempt + (task.carriesOn ? 0 : 1) } }]
+  if (task) {
+    const [attempt, awaitsPermit] = [
+      task.attempt + (task.carriesOn ? 0 : 1),
+      isLimited?.(task.lane.binding) || undefined
+    ]
+    return [{ event: { type: "task.started", taskId: task.id, attempt, awaitsPermit } }]
+  }
   if (isMoving(state)) return []
   return tasks.counts.pending === tasks.unfinished.size ? stranded(state) : [{ event: { type: "run.suspended" } }]
 }

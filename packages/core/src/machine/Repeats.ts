@@ -19,7 +19,9 @@ const isCutOff = (error: TaskError | undefined) => error?._tag === "TaskTimeout"
 const wasCutOff = (state: State, task: Task) => {
   const { firstStartedAt, phase, setback } = task
   if (phase.status === "cancelled") return phase.wasCutOff || isCutOff(setback)
-  if (phase.status !== "failed") return phase.status === "needs_reconciliation" || phase.status === "running"
+  if (phase.status !== "failed")
+    return phase.status === "needs_reconciliation" || (phase.status === "running" && !task.lacksPermit)
+  if (task.lacksPermit && !task.isCounted) return false
   if (phase.error._tag !== "PolicyViolation") return isCutOff(phase.error) || phase.error._tag === "MarkedFailed"
   return (firstStartedAt ?? Infinity) < (policyOf(state, task).deadline ?? -Infinity)
 }

@@ -10,6 +10,7 @@ import * as BoardRules from "./BoardRules.ts"
 import * as Children from "./Children.ts"
 import * as Facets from "./Facets.ts"
 import * as Outbox from "./Outbox.ts"
+import * as Parking from "./Parking.ts"
 import * as Schedules from "./Schedules.ts"
 import { accept, type Decided, refuse, replyWith, type State } from "./State.ts"
 import { find, hasEnded } from "./Tasks.ts"
@@ -39,7 +40,7 @@ const cancelTask = ({ tasks }: State, taskId: string): Decided => {
   return accept([{ event: { type: status === "running" ? "task.cancelling" : "task.cancelled", taskId } }])
 }
 
-const weigh = (state: State, request: Exclude<Received, RequestOf<"ChildReport">>, now: number): Decided => {
+const weigh = (state: State, request: Exclude<Received, RequestOf<"ChildReport" | "Offer">>, now: number): Decided => {
   const { cancelling } = state.control
   if (request._tag === "Unusable") return refuse(request.reason)
   if (request._tag === "Cancel") return accept(cancelling ? [] : [{ event: { type: "run.cancelling" } }])
@@ -73,6 +74,7 @@ const weigh = (state: State, request: Exclude<Received, RequestOf<"ChildReport">
 /** Gives a request its one journaled outcome, or repeats the outcome that it already has. */
 export const decide = (state: State, request: Received, now: number): Decided => {
   if (request._tag === "ChildReport") return Outbox.hear(state, request)
+  if (request._tag === "Offer") return Parking.hearOffer(state, request.ticket)
   const earlier = state.control.outcomes.get(request.id)
   if (earlier) return replyWith(earlier)
   if (isFinished(state.control.status)) return replyWith({ _tag: "Stale" })

@@ -66,6 +66,10 @@ export interface Moment {
   readonly dispatch: boolean
   /** Whether a worker needs the run's place for another. */
   readonly isCrowded?: boolean | undefined
+  /** The tickets of live attempts that have had an offer since they were last taken. */
+  readonly offered?: ReadonlySet<string> | undefined
+  /** Whether this code gives the binding a `rateLimit`. */
+  readonly isLimited?: ((binding: string) => boolean) | undefined
   /** Whether a runner has a free slot for the binding, or why none can take it at all. Unset, there always is one. */
   readonly availability?: ((binding: string) => boolean | string) | undefined
 }
@@ -90,8 +94,8 @@ export const replace = (state: State, other: State): void => void Object.assign(
 
 export const accept = (drafts: ReadonlyArray<Draft>): Decided => ({ drafts, reply: { _tag: "Accepted" } })
 
-export const requeue = (taskId: string, reason: EventOf<"task.requeued">["reason"]): Draft => ({
-  event: { type: "task.requeued", taskId, reason }
+export const requeue = (taskId: string, reason: EventOf<"task.requeued">["reason"], lingered?: number): Draft => ({
+  event: { type: "task.requeued", taskId, reason, lingered }
 })
 
 /** Whether the task is to be cancelled once its attempt has stopped. */

@@ -7,6 +7,7 @@ import * as Outcomes from "./Outcomes.ts"
 import type { State } from "./State.ts"
 import { stepOf } from "./Steps.ts"
 import { hasEnded, type Task } from "./Tasks.ts"
+import * as Tickets from "./Tickets.ts"
 import { waitsOf } from "./WaitState.ts"
 
 const viewOf = (step: Begun & Partial<Outcome>, status: Step["status"]): Step => {
@@ -68,6 +69,7 @@ export const restOf = ({ waits }: State, { id }: Task) => {
   const parts = [
     ...awaited.slice(0, mostDescribed).map(describe),
     ...(awaited.length > mostDescribed ? [`${awaited.length - mostDescribed} more`] : []),
+    ...(parked.ticket ? [Tickets.describe(parked.ticket.key)] : []),
     ...(parked.forRoom ? ["budget that its run's children hold"] : [])
   ]
   const wakeAt = awaited.reduce((at, { until = Infinity }) => Math.min(at, until), parked.deadline ?? Infinity)

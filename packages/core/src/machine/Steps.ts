@@ -74,7 +74,7 @@ const followChild = (state: State, { runId, status, taskId = "" }: EventOf<"chil
   if (!wait) return
   Outcomes.updateChild(state.outcomes, taskId, runId, { status })
   waits.open.set(wait.stepId, { ...wait, isSuspended: status === "suspended" })
-  if (parked && parked.isMoving !== Waits.isMoving(waits, parked.awaits)) waits.changed.add(taskId)
+  if (parked && parked.isMoving !== Waits.isMoving(waits, parked)) waits.changed.add(taskId)
   else waits.changed.delete(taskId)
 }
 
@@ -154,7 +154,7 @@ export const apply = (state: State, event: Event): void => {
     case "budget.raised":
       return wakeForRoom(waits)
     case "task.parked":
-      return Waits.park(waits, { ...event, isMoving: Waits.isMoving(waits, event.awaits) })
+      return Waits.park(waits, { ...event, isMoving: Waits.isMoving(waits, event) })
     case "task.requeued":
     case "task.interrupted":
       return Waits.unpark(waits, event.taskId)

@@ -3,6 +3,7 @@ import type { Codec } from "../archive/Pages.ts"
 import { bindingOf, type Plan } from "../domain/Task.ts"
 import * as Lanes from "./Lanes.ts"
 import { isWide, type Phase, type State, Task } from "./TaskState.ts"
+import * as Tickets from "./Tickets.ts"
 
 /** The fields that most tasks leave as they were made. */
 const rare = [
@@ -19,6 +20,11 @@ const rare = [
   "firstHeld",
   "setback",
   "calledModel",
+  "ticket",
+  "isCalled",
+  "lacksPermit",
+  "isCounted",
+  "awaitedKey",
   "unmet",
   "open"
 ] as const
@@ -103,6 +109,7 @@ export const restore = (state: State, saved: ReturnType<typeof save>): void => {
   for (const task of live) {
     const { phase } = task
     state.unfinished.set(task.id, task)
+    if (task.ticket) Tickets.set(state, task, task.ticket)
     if (phase.status === "running") Lanes.update(state, task, 1)
     if ("until" in phase) state.timers.push({ task, at: phase.until })
   }

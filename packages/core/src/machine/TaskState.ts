@@ -3,6 +3,7 @@ import type { Collections } from "../archive/Archive.ts"
 import type { Log } from "../archive/Log.ts"
 import type { Codec } from "../archive/Pages.ts"
 import type { Table } from "../archive/Table.ts"
+import type { Awaited } from "../domain/Permit.ts"
 import { continuesOf, type Plan, type TaskStatus, taskStatuses } from "../domain/Task.ts"
 import type { TaskError } from "../domain/TaskErrors.ts"
 import { quote } from "../text/Format.ts"
@@ -52,6 +53,15 @@ export class Task {
   /** Why it needed a person, or was to be tried again, until its next start. */
   setback: TaskError | undefined
   calledModel = false
+  /** The one that it was parked with, until the attempt that is woken for it has ended. */
+  ticket: Awaited | undefined = undefined
+  /** Whether it was woken with a ticket, and so starts before others. */
+  isCalled = false
+  /** Whether its latest attempt never got the permit of its binding, and whether an earlier pass of that attempt did. */
+  lacksPermit = false
+  isCounted = false
+  /** The limit that it waits for while it runs. */
+  awaitedKey: string | undefined = undefined
   /** The things that it still waits for before it may start. */
   unmet = 0
   /** One while it is unfinished, plus one for each child whose tree is open. */
@@ -122,6 +132,10 @@ export class State {
   readonly cancelling = new Set<string>()
   /** The top is always a task that still waits. */
   readonly timers = new Queue<Timer>([], (a, b) => a.at - b.at || a.task.sequence - b.task.sequence)
+  /** The tasks that have a ticket, by its id. */
+  readonly tickets = new Map<string, Task>()
+  /** Those of them that are parked with a common one, by their binding. */
+  readonly inCommonLine = new Map<string, Set<Task>>()
   /** Why no runner can take a binding's tasks. */
   readonly stalls = new Map<string, string>()
   /** What each binding's tasks have spawned after calling a model. */
@@ -171,7 +185,7 @@ export const parentOf = (state: State, { parentId, sequence }: Task): Task | und
 }
 
 export const startOrder = (a: Task, b: Task): number =>
-  (b.plan.priority ?? 0) - (a.plan.priority ?? 0) || a.sequence - b.sequence
+  Number(b.isCalled) - Number(a.isCalled) || (b.plan.priority ?? 0) - (a.plan.priority ?? 0) || a.sequence - b.sequence
 
 /** The id of the task in this same run whose conversation the plan continues. */
 export const predecessorOf = (state: State, plan: Plan): string | undefined => {

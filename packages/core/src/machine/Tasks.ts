@@ -16,6 +16,7 @@ import {
   type Timer,
   touch
 } from "./TaskState.ts"
+import * as Tickets from "./Tickets.ts"
 
 export * from "./TaskState.ts"
 
@@ -53,15 +54,18 @@ const create = (state: State, event: EventOf<"task.created" | "task.spawned">) =
 
 const isSet = ({ at, task: { phase } }: Timer) => "until" in phase && phase.until === at
 
-const enter = (state: State, task: Task, phase: Phase, now: number) => {
+const enter = (state: State, task: Task, phase: Phase, now: number, lingered = 0) => {
   const before = task.phase
   task.phase = phase
+  task.awaitedKey = undefined
+  const isGoingOn = before.status !== "running" && (phase.status === "pending" || phase.status === "running")
+  if (task.ticket) Tickets.set(state, task, isGoingOn ? task.ticket : undefined)
   if (task.isEarly) state.undelayed.delete(task)
   state.counts[before.status]--
   state.counts[phase.status]++
   Lanes.update(state, task, Number(phase.status === "running") - Number(before.status === "running"))
   // Rounding keeps it a small integer. A float would make V8 lay out every task anew.
-  if (before.status === "running") task.elapsed += Math.round(now - before.since)
+  if (before.status === "running") task.elapsed += Math.max(0, Math.round(now - before.since) - lingered)
   for (let top = state.timers.peek(); top && !isSet(top); top = state.timers.peek()) state.timers.pop()
 }
 
@@ -83,6 +87,7 @@ const fork = (state: State, { dropped, reopened, timestamp }: EventOf<"run.forke
     enter(state, task, pending, timestamp)
     Object.assign(task, {
       carriesOn: false,
+      isCalled: false,
       failures: 0,
       crashes: 0,
       isEarly: task.attempt === 0 && task.plan.delay !== undefined
@@ -134,14 +139,27 @@ export const apply = (state: State, event: Event): void => {
       task.firstStartedAt ??= now
       task.firstStart ||= event.sequence
       task.setback = undefined
+      task.lacksPermit = event.awaitsPermit === true
+      task.isCounted &&= task.carriesOn
       if (!task.carriesOn) task.elapsed = 0
-      return enter(state, task, { status: "running", start: event.sequence, since: now }, now)
+      enter(state, task, { status: "running", start: event.sequence, since: now }, now)
+      task.isCalled = false
+      return
+    case "permit.awaited":
+      task.awaitedKey = event.key
+      return
+    case "permit.taken":
+      task.isCounted ||= task.lacksPermit
+      task.lacksPermit = false
+      task.awaitedKey = undefined
+      return
     case "task.requeued": {
       const { crashes, elapsed } = task
       task.carriesOn = !["delayed", "retry", "replay", "reconciled"].includes(event.reason)
       task.crashes = event.reason === "replay" ? crashes + 1 : 0
       if (event.reason === "reconciled") task.setback = undefined
-      enter(state, task, pending, now)
+      enter(state, task, pending, now, event.lingered)
+      if (!task.queued) task.isCalled = task.ticket !== undefined
       // Nothing ran, so it neither ends a series of crashes nor uses up the timeout.
       if (event.reason === "unclaimed") Object.assign(task, { crashes, elapsed })
       doomIfFailed(state, task)
@@ -157,10 +175,10 @@ export const apply = (state: State, event: Event): void => {
       task.isEarly = false
       return state.timers.push({ task, at: event.at })
     case "task.parked": {
-      const { lingered = 0, status } = event
-      enter(state, task, status === "waiting" ? { status, reason: undefined } : { status, error: undefined }, now)
-      task.elapsed = Math.max(0, task.elapsed - lingered)
-      return
+      const { lingered, status, ticket } = event
+      const phase: Phase = status === "waiting" ? { status, reason: undefined } : { status, error: undefined }
+      enter(state, task, phase, now, lingered)
+      return ticket && Tickets.set(state, task, ticket)
     }
     case "task.cancelling":
       return void state.cancelling.add(task.id)
@@ -173,7 +191,7 @@ export const apply = (state: State, event: Event): void => {
       task.content = event.sequence
       return
     case "task.suspended":
-      return enter(state, task, { status: "suspended", error: event.error }, now)
+      return enter(state, task, { status: "suspended", error: event.error }, now, event.lingered)
     case "task.interrupted":
       task.firstHeld ??= task.attempt
       task.setback = event.error
@@ -185,7 +203,8 @@ export const apply = (state: State, event: Event): void => {
     case "task.blocked":
       return finish(state, task, { status: "blocked", dependency: event.dependency }, now)
     case "task.cancelled": {
-      const wasCutOff = task.phase.status === "running" || task.phase.status === "needs_reconciliation"
+      const wasCutOff =
+        (task.phase.status === "running" && !task.lacksPermit) || task.phase.status === "needs_reconciliation"
       return finish(state, task, { status: "cancelled", wasCutOff }, now)
     }
     case "agent.inherited":

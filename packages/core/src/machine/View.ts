@@ -7,11 +7,12 @@ import { historyOf } from "./AttemptInput.ts"
 import * as Board from "./Board.ts"
 import { isUncertain, openReceiptsOf, summaryOf } from "./Conversations.ts"
 import { Tally } from "./Ledger.ts"
-import { concurrencyOf } from "./Progress.ts"
+import { concurrencyOf, keyAhead } from "./Progress.ts"
 import { mayHaveTakenEffect } from "./Repeats.ts"
 import type { State } from "./State.ts"
 import { openWaitsOf, restOf, stepsOf } from "./StepViews.ts"
 import * as Tasks from "./Tasks.ts"
+import * as Tickets from "./Tickets.ts"
 
 const usageOf = ({ held, lent, spent, tokens, unknown, unpricedCalls }: Tally = new Tally()): Usage => ({
   ...spendOf(spent),
@@ -61,14 +62,18 @@ const childrenOf = ({ outcomes }: State, { id }: Tasks.Task): ReadonlyArray<Chil
 /** Why a task is not running, and when time alone ends that. */
 const waitOf = (state: State, task: Tasks.Task): Partial<Pick<TaskView, "waitingFor" | "wakeAt">> | undefined => {
   const { lane, phase, queued } = task
+  const key = task.awaitedKey ?? (queued && phase.status === "pending" ? keyAhead(state, task) : undefined)
+  if (key !== undefined) return { waitingFor: Tickets.describe(key) }
   if (phase.status === "pending") return queued ? { waitingFor: state.tasks.stalls.get(lane.binding) } : undefined
   if ("reason" in phase && phase.reason !== undefined) return { waitingFor: phase.reason }
   if (!("until" in phase) || phase.error) return restOf(state, task)
   return { waitingFor: `its delay, until ${new Date(phase.until).toISOString()}`, wakeAt: phase.until }
 }
 
-const originOf = ({ control: { labels, tick }, family: { parent } }: State): RunView["origin"] => ({
+const originOf = ({ control: { labels, priority, queue, tick }, family: { parent } }: State): RunView["origin"] => ({
   ...(labels.length > 0 && { labels: Object.fromEntries(labels) }),
+  ...(priority !== 0 && { priority }),
+  ...(queue && { queue }),
   ...(parent?.taskId !== undefined && { parent: { runId: parent.runId, taskId: parent.taskId } }),
   ...(tick && { scheduleId: tick.scheduleId, scheduledAt: tick.at })
 })

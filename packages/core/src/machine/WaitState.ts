@@ -4,7 +4,7 @@ import type { EventOf } from "../domain/Event.ts"
 import type { Wait } from "../domain/Step.ts"
 
 export type Parked = EventOf<"task.parked"> & {
-  /** Whether it waits for something that comes with no outside input: a time, or a child that is running. */
+  /** Whether it waits for something that comes with no outside input: a time, a permit, or a child that is running. */
   readonly isMoving: boolean
 }
 
@@ -90,7 +90,8 @@ export const take = (state: State, topic: string): Sent | undefined => {
   return values?.shift()
 }
 
-export const isMoving = ({ open }: State, awaits: ReadonlyArray<string>): boolean =>
+export const isMoving = ({ open }: State, { awaits, ticket }: Pick<Parked, "awaits" | "ticket">): boolean =>
+  ticket !== undefined ||
   awaits.some((id) => {
     const wait = open.get(id)
     return wait !== undefined && wait.kind !== "receive" && !wait.isSuspended

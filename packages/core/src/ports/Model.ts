@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { AssistantPart, Message } from "../domain/Message.ts"
 import { isModelError, type ModelError } from "../domain/ModelErrors.ts"
+import type { RateLimit } from "../domain/RateLimit.ts"
 import type { Price, TokenUsage } from "../domain/Usage.ts"
 import type { Backoff, Retry } from "./Retries.ts"
 
@@ -107,8 +108,10 @@ export interface Model {
    * of them, and uses neither its `retry` nor its `generate`. A try that the policy forbids is a `PolicyViolation`.
    */
   readonly route?: (<A, E>(call: (model: Model) => Effect.Effect<A, E>) => Effect.Effect<A, E>) | undefined
-  /** Makes a try wait for its turn, as under a rate limit. The try is reserved only then, so the wait costs nothing. */
-  readonly throttle?: (<A, E>(call: Effect.Effect<A, E>) => Effect.Effect<A, E>) | undefined
+  /** The engine keeps it over the whole fleet, for each try. A try is reserved only once it may go, so the wait costs nothing. */
+  readonly rateLimit?: RateLimit<{ readonly scope: string }> | undefined
+  /** Where it is served, with no secret in it. With `id`, that is the key of a `rateLimit` that names none. */
+  readonly address?: (() => Given<string | undefined, never>) | undefined
   /** Makes one request. If the reply is no longer wanted, an Effect is interrupted, and `signal` aborts. */
   readonly generate: (request: Request, options: { readonly signal: AbortSignal }) => Given<Reply, ModelError>
 }
@@ -138,3 +141,6 @@ export const generate = (model: Model, request: Request): Effect.Effect<Reply, M
 
 export const priceOf = (model: Model, inputTokens: number): Effect.Effect<Price | undefined> =>
   Effect.suspend(() => (model.price ? toEffect(model.price(inputTokens)) : Effect.succeed(undefined)))
+
+export const addressOf = (model: Model): Effect.Effect<string | undefined> =>
+  Effect.suspend(() => (model.address ? toEffect(model.address()) : Effect.succeed(undefined)))

@@ -37,7 +37,8 @@ export const isRetry = (value: unknown): value is Retry =>
 export const retryForms =
   '{ attempts?, delay?, factor?, maxDelay? }, with whole attempts and a factor of at least 1 and durations such as "2 seconds", or a Schedule'
 
-const longestAskedWait = 300_000
+/** The longest `retryAfter` that is waited out, in milliseconds. */
+export const longestAskedWait = 300_000
 
 const askedWait = (error: ModelError) => (error._tag === "ModelUnavailable" ? (error.retryAfter ?? 0) : 0)
 

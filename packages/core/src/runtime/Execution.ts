@@ -8,6 +8,7 @@ import type { Durable } from "../definition/StepTypes.ts"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { Move, Reply, Report } from "../domain/Command.ts"
 import type { EventOf } from "../domain/Event.ts"
+import type { Awaited } from "../domain/Permit.ts"
 import type { InvalidInput } from "../domain/RunErrors.ts"
 import type { Inheritance } from "../domain/Step.ts"
 import type { Content } from "../domain/Task.ts"
@@ -41,6 +42,7 @@ interface Parking {
   readonly awaits: Set<string>
   readonly gone: Array<string>
   forRoom: boolean
+  ticket?: Awaited
   yields: boolean
 }
 

@@ -43,7 +43,7 @@ export const attemptsOf = (
   runtime: Runtime.Runtime<Scope.Scope>,
   ofLayer: Context.Context<never>
 ) => {
-  const { bodies, charges, lease, queue } = lent
+  const { bodies, charges, lease, queue, tickets } = lent
   const [{ abortGrace }, frames] = [Context.get(runtime.context, Timing), Context.get(runtime.context, CurrentRun)]
   const runHere: Slots["run"] = (attempt, port) => runAttempt(definition, attempt, port)
   const atHand = (sequences: ReadonlyArray<number>) => (lease.hasLapsed ? undefined : bodies.atHand(sequences))
@@ -100,6 +100,8 @@ export const attemptsOf = (
       abort.abort(reason, grace)
     }
   }
+
+  tickets.onLost = (taskId) => cancel(new Error("Its permit ran out before it could be renewed."), taskId, 0)
 
   /** Stops them all now, as a crash would: no promise is waited for, and the run is not told. It waits for their fibers. */
   const abandon = (reason?: Error): Effect.Effect<unknown> => {

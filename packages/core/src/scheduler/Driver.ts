@@ -9,10 +9,11 @@ import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { Slots } from "../attempt/TaskRunner.ts"
 import { CheckpointPolicy } from "../definition/CheckpointPolicy.ts"
-import type { Definition } from "../definition/Definition.ts"
+import { bindingNamed, type Definition } from "../definition/Definition.ts"
 import { Timing } from "../definition/Timing.ts"
 import { mismatchOf } from "../definition/Versions.ts"
 import type { Attempt } from "../domain/Attempt.ts"
+import { linger } from "../domain/Limits.ts"
 import { isFinished, type RunKey, type RunRef } from "../domain/Run.ts"
 import type { OpeningError } from "../domain/RunErrors.ts"
 import { continuesOf } from "../domain/Task.ts"
@@ -42,6 +43,7 @@ import { HeldLease, type LeaseError } from "./Lease.ts"
 import { outboxOf } from "./Outbox.ts"
 import { afterwards, type Owner } from "./Owner.ts"
 import type { Queue } from "./Queue.ts"
+import { Tickets } from "./Tickets.ts"
 import { timersOf } from "./Timers.ts"
 import type { makeYield } from "./Yield.ts"
 
@@ -62,6 +64,9 @@ const checkCode = (definition: Definition, run: RunKey, { control, schedule, tas
   return mismatch ? Effect.fail(mismatch) : Effect.void
 }
 
+/** Until when a run that waits for permits stays all the same, as the next offer is seldom far off. */
+const staysUntil = ({ control, tasks }: State) => (tasks.tickets.size > 0 ? control.updatedAt + linger : 0)
+
 /** Whether to leave after this batch, and if so, when the run next needs a driver. */
 const departure = ({ lease, mode }: Job, { workers }: Owner, queue: Queue, { now, state }: Batch, isBusy: boolean) => {
   const leave = () => ({ wakeAt: Heads.wakeAtOf(state, now) })
@@ -70,8 +75,10 @@ const departure = ({ lease, mode }: Job, { workers }: Owner, queue: Queue, { now
   if (state.control.status !== "running") return leave()
   if (!queue.dispatch) return queue.graceOver || state.tasks.counts.running === 0 ? leave() : undefined
   if (mode !== "work" && workers.size === 0 && !state.schedule) return undefined
-  if (Machine.isIdle(state, now))
-    return queue.parking || (Machine.nextTimer(state, now) ?? now) - now > lease.ttl ? leave() : undefined
+  if (Machine.isIdle(state, now)) {
+    const isDistant = (Machine.nextTimer(state, now) ?? now) - now > lease.ttl && now >= staysUntil(state)
+    return queue.parking || isDistant ? leave() : undefined
+  }
   return queue.parking && queue.isWaiting(state, now) ? { wakeAt: Heads.recheckAt(state, now) } : undefined
 }
 
@@ -112,8 +119,9 @@ export const drive = Effect.fnUntraced(function* (
   const [journal, budgets, timing] = [service(Journal), service(Budgets), service(Timing)]
   const clock = yield* Effect.clock
   const labels = FiberRefs.getOrDefault(fiberRefs, FiberRef.currentMetricLabels)
-  const { close, commit } = committerOf(job, journal, clock, labels)
-  const lease = new HeldLease(service(Leases), clock, job)
+  const commits = committerOf(job, journal, clock, labels)
+  const { commit } = commits
+  const lease = new HeldLease(service(Leases), owner.clock.local, job)
   const charges = new Charges(budgets, clock, run, state)
   const background = backgroundOf(runtime, queue)
   const setTimers = timersOf(queue, background, timing.drainGrace)
@@ -125,7 +133,9 @@ export const drive = Effect.fnUntraced(function* (
   let observed = 0
   const continuing = new Set<string>()
   const { definition, runner } = job.mode === "apply" ? {} : owner
-  const lent = { clock, queue, lease, bodies, charges }
+  const isLimited = definition && ((name: string) => bindingNamed(definition, name)?.rateLimit !== undefined)
+  const tickets = new Tickets(job, owner.permits, owner.clock.local, background, queue.offered)
+  const lent = { clock, queue, lease, bodies, charges, tickets }
   const attempts = definition && runner && attemptsOf(run, definition, runner, lent, runtime, owner.runtime.context)
   const abandon = (reason?: Error) => attempts?.abandon(reason) ?? Effect.void
 
@@ -133,13 +143,17 @@ export const drive = Effect.fnUntraced(function* (
     // The loop may be stuck in a commit, and the work must not go on meanwhile.
     const lose = (cause: Cause.Cause<LeaseError>) =>
       Effect.flatMap(queue.fail(cause), () => abandon(Option.getOrUndefined(Cause.failureOption(cause))))
-    background.after(job.lease.ttl / 3, () => background.fork(Effect.catchAllCause(lease.heartbeat, lose)))
+    background.after(job.lease.ttl / 3, () => {
+      background.fork(Effect.catchAllCause(lease.heartbeat, lose))
+      background.fork(Effect.forever(Effect.delay(Effect.ignore(owner.clock.sync), job.lease.ttl / 3)))
+    })
     return inbox.follow(background, timing.pollInterval, queue.offer)
   }
 
   /** Starts the work, and gives the replies, that a durable batch calls for. */
   const act = (batch: Batch, starts: ReadonlyArray<Attempt>, slots: Slots | undefined) => {
     charges.committed()
+    tickets.committed(batch)
     for (const [send, reply] of batch.replies) send(reply)
     committed(state.sequence)
     if (observer && state.sequence > observed) observer(run, observed, (observed = state.sequence))
@@ -174,6 +188,8 @@ export const drive = Effect.fnUntraced(function* (
       yield* fold(head, state)
       observed = state.control.foreignAfter ?? state.sequence
       if (definition) yield* checkCode(definition, run, state)
+      if (job.trial && !(yield* Effect.raceFirst(job.trial.admitted, Effect.as(owner.closed, false)))) return
+      tickets.begin(state)
       yield* charges.endOrphans()
       if (definition) wakeChildren()
     }
@@ -185,7 +201,7 @@ export const drive = Effect.fnUntraced(function* (
       }
       yield* queue.receive(caughtUp)
       const batch = new Batch(state, Math.floor(clock.unsafeCurrentTimeMillis()))
-      const decided = yield* consult(run, state, () => queue.decideInto(batch, slots), batch.after)
+      const decided = yield* consult(run, state, () => queue.decideInto(batch, slots, isLimited), batch.after)
       if (typeof decided !== "boolean") return yield* Effect.failCause(decided)
       caughtUp = decided
       if (isFirst && definition && state.control.rules.admission.length > 0) yield* budgets.read([])
@@ -220,7 +236,7 @@ export const drive = Effect.fnUntraced(function* (
       }
       if (batch.after === 0) yield* keepInTouch()
       const now = clock.unsafeCurrentTimeMillis()
-      setTimers(timer, now)
+      setTimers(batch.now < staysUntil(state) ? Math.min(timer, staysUntil(state)) : timer, now)
       awaitConversations()
       yield* checkpoint(now, false) ?? yieldIfOverdue(now) ?? Effect.void
     }
@@ -228,6 +244,7 @@ export const drive = Effect.fnUntraced(function* (
 
   const leave = (exit: Exit.Exit<void, OpeningError>) => {
     background.cancelTimeouts()
+    const close = () => Effect.zipRight(commits.close(), tickets.close())
     const suspect = Exit.isFailure(exit) && Cause.isDie(exit.cause) ? queue.suspect : undefined
     if (Exit.isSuccess(exit) || suspect === undefined) return Effect.flatMap(abandon(), close)
     const refused = Effect.flatMap(refuse(job, owner, suspect, exit.cause), (batch) =>

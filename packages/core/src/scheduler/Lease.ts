@@ -1,9 +1,9 @@
-import * as Clock from "effect/Clock"
+import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { keyOf } from "../domain/Run.ts"
 import { LeaseLost, type RunDamaged, type RunNotFound, type StoreError } from "../domain/RunErrors.ts"
 import { Leases } from "../services/Leases.ts"
-import { isTransient } from "../services/Outages.ts"
+import { isTransient, patienceOf } from "../services/Outages.ts"
 import { bounded } from "../services/Timeouts.ts"
 import type { Job } from "./Job.ts"
 
@@ -27,15 +27,15 @@ export class HeldLease {
     const { lease, run } = this.job
     const { ttl } = lease
     return Effect.gen(this, function* () {
-      while (true) {
-        const sentAt = yield* Clock.currentTimeMillis
-        const limit = () => Math.max(this.deadline - sentAt, ttl / 3)
+      for (let patience = patienceOf(ttl); ; patience *= 2) {
+        const sentAt = this.clock.unsafeCurrentTimeMillis()
+        const limit = () => Math.min(patience, Math.max(this.deadline - sentAt, ttl / 3))
         const outcome = yield* Effect.either(bounded(() => this.leases.renew(run, lease), limit))
         if (outcome._tag === "Right") return void (this.deadline = Math.max(this.deadline, sentAt + ttl))
         if (!isTransient(outcome.left)) return yield* outcome.left
         // A try that began in time may only have been slowed by a stall of this process, so it earns one more.
         if (sentAt >= this.deadline) return yield* new LeaseLost(keyOf(run))
-        yield* Effect.sleep(Math.min(ttl / 20, this.deadline - (yield* Clock.currentTimeMillis)))
+        yield* Effect.sleep(Math.min(ttl / 20, this.deadline - this.clock.unsafeCurrentTimeMillis()))
       }
     })
   }
@@ -61,7 +61,7 @@ export class HeldLease {
 }
 
 /** A lease that can't be given back just runs out. */
-export const release = ({ lease, run }: Job): Effect.Effect<void, never, Leases> => {
+export const release = ({ lease, run }: Pick<Job, "lease" | "run">): Effect.Effect<void, never, Leases> => {
   const limit = () => lease.ttl / 3
   return Effect.ignore(Effect.flatMap(Leases, (leases) => bounded(() => leases.release(run, lease.token), limit)))
 }

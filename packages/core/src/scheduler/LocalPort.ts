@@ -2,7 +2,7 @@ import * as Cause from "effect/Cause"
 import type { Clock } from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Attempt } from "../domain/Attempt.ts"
-import type { Move, Reply, Report } from "../domain/Command.ts"
+import type { Move, Reply, Report, RunMove } from "../domain/Command.ts"
 import type { DriverError } from "../domain/RunErrors.ts"
 import { pastDeadline } from "../domain/TaskErrors.ts"
 import type { Abort } from "../runtime/Abort.ts"
@@ -11,6 +11,7 @@ import { Bodies } from "../services/Bodies.ts"
 import { Charges } from "./Charges.ts"
 import type { HeldLease } from "./Lease.ts"
 import type { Envelope, Queue } from "./Queue.ts"
+import type { Tickets } from "./Tickets.ts"
 
 const untilStopped = Effect.interruptible(Effect.never)
 
@@ -21,17 +22,20 @@ export interface Lent {
   readonly lease: HeldLease
   readonly bodies: Bodies
   readonly charges: Charges
+  readonly tickets: Tickets
 }
 
-const envelopeOf = ({ start, taskId }: Attempt, move: Move, reply?: Envelope["reply"]): Envelope => ({
+const envelopeOf = ({ start, taskId }: Attempt, move: RunMove, reply?: Envelope["reply"]): Envelope => ({
   _tag: "Command",
   command: { _tag: "Attempt", taskId, start, move },
   reply
 })
 
 /** `portOf` makes the driver's end of an attempt's port, and `send` queues a move for an attempt that has ended. */
-export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
+export const portsOf = ({ bodies, charges, clock, lease, queue, tickets }: Lent) => {
   const send = (attempt: Attempt, move: Move) => {
+    if (move._tag === "Take") return
+    if (move._tag === "Release" || move._tag === "HoldBack") return tickets.hear(move)
     const isResult = move._tag === "Report" && move.draft.event.type === "step.finished"
     return isResult ? queue.offerSoon(envelopeOf(attempt, move)) : queue.offer(envelopeOf(attempt, move))
   }
@@ -54,7 +58,7 @@ export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
     )
   }
 
-  const ask = (attempt: Attempt, move: Move) => {
+  const ask = (attempt: Attempt, move: RunMove) => {
     let envelope: Envelope | undefined
     const asked = (ifInterrupted = () => Effect.void) =>
       Effect.async<Reply>((resume) => {
@@ -75,18 +79,28 @@ export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
   }
 
   /** The last word before a call is sent. The process may have stalled since its admission, with no timer fired yet. */
-  const heed = (attempt: Attempt, move: Move, reply: Reply) => {
+  const heed = (attempt: Attempt, move: RunMove, reply: Reply) => {
     if (reply._tag === "Stale") return untilStopped
-    if (reply._tag !== "Admitted" || (!lease.hasLapsed && attempt.deadline === undefined)) return Effect.succeed(reply)
-    return Effect.flatMap(lease.guard, (): Effect.Effect<Reply> => {
-      const { deadline = Infinity } = attempt
+    const { deadline = Infinity } = attempt
+    if (reply._tag !== "Admitted" || !(lease.hasLapsed || tickets.isInUse || deadline < Infinity))
+      return Effect.succeed(reply)
+    const retraction = retractionOf(move, reply)
+    const retract = () => (retraction ? post(attempt, retraction) : Effect.void)
+    const ready = tickets.pace("ticket" in move ? move.ticket : undefined).pipe(
+      Effect.zipRight(lease.guard),
+      Effect.flatMap(() => tickets.guard(attempt)),
+      Effect.onInterrupt(retract)
+    )
+    return Effect.flatMap(ready, (): Effect.Effect<Reply> => {
       if (clock.unsafeCurrentTimeMillis() < deadline) return Effect.succeed(reply)
-      const retraction = retractionOf(move, reply)
-      return Effect.as(retraction ? post(attempt, retraction) : Effect.void, {
-        _tag: "Forbidden",
-        ...pastDeadline(deadline)
-      })
+      return Effect.as(retract(), { _tag: "Forbidden", ...pastDeadline(deadline) })
     })
+  }
+
+  const answer = (attempt: Attempt, move: Move): Effect.Effect<Reply, DriverError> => {
+    if (move._tag === "Take") return tickets.take(attempt, move.ticket)
+    if (move._tag === "Release" || move._tag === "HoldBack") return Effect.as(post(attempt, move), { _tag: "Accepted" })
+    return Effect.flatMap(ask(attempt, move), (reply) => heed(attempt, move, reply))
   }
 
   /** Reading is the last wait before an attempt's work begins, so the lease is checked after it. */
@@ -95,8 +109,7 @@ export const portsOf = ({ bodies, charges, clock, lease, queue }: Lent) => {
   const portOf = (attempt: Attempt, abort: Abort): AttemptPort => ({
     abort,
     // A driver that stops waits for its attempts, so none may be able to wait for it regardless.
-    ask: (move) =>
-      Effect.interruptible(orStop(() => Effect.flatMap(ask(attempt, move), (reply) => heed(attempt, move, reply)))),
+    ask: (move) => Effect.interruptible(orStop(() => answer(attempt, move))),
     post: (move) => post(attempt, move),
     bodies: read
   })

@@ -14,6 +14,8 @@ import type { Facet } from "../domain/Facet.ts"
 import { keyOf, type RunKey, type RunRef } from "../domain/Run.ts"
 import { type DriverError, SwarmClosed } from "../domain/RunErrors.ts"
 import type { Outgoing } from "../machine/Outbox.ts"
+import type { Permits } from "../services/Permits.ts"
+import type { StoreClock } from "../services/StoreClock.ts"
 import type { Observer } from "./Observer.ts"
 
 /** The layer that owns a driver: a definition's, or that of `Runs`. Drivers run in its scope and context, never in a caller's. */
@@ -33,6 +35,9 @@ export interface Owner {
   readonly wake: (child: RunKey, definition: string) => Effect.Effect<void>
   /** There if its definition has `onEvent`. */
   readonly observer: Observer | undefined
+  readonly permits: Permits
+  readonly clock: StoreClock
+  /** It has the shifted clock. */
   readonly runtime: Runtime.Runtime<never>
   readonly fork: <A, E>(effect: Effect.Effect<A, E>) => Fiber.RuntimeFiber<A, E>
   /** What drains each of its drivers, and waits for it. */
@@ -51,7 +56,7 @@ const runnerFor = (definition: Definition) =>
   )
 
 export const make = Effect.fnUntraced(function* (
-  given: Pick<Owner, "definition" | "deliver" | "facets" | "isClientOnly" | "observer" | "wake">
+  given: Pick<Owner, "clock" | "definition" | "deliver" | "facets" | "isClientOnly" | "observer" | "permits" | "wake">
 ): Effect.fn.Return<Owner, never, Scope.Scope> {
   const runtime = Runtime.enableRuntimeFlag(yield* Effect.runtime<never>(), RuntimeFlags.Interruption)
   const fork = yield* Effect.interruptible(FiberSet.makeRuntime<never>())

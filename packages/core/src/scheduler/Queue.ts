@@ -34,13 +34,15 @@ export interface Envelope {
 /** All that reaches a driver, in one queue. */
 export type Signal =
   | Envelope
-  /** `Slots` says that a runner may have come, gone or freed a slot, and `Park` that a worker needs the run's place. */
-  | { readonly _tag: "Timer" | "Slots" | "Drain" | "GraceOver" | "Park" }
+  /** `Slots` says that a runner may have come, gone or freed a slot, `Park` that a worker needs the run's place, and `Pause` that it needs the process. */
+  | { readonly _tag: "Timer" | "Slots" | "Drain" | "GraceOver" | "Park" | "Pause" }
   | { readonly _tag: "Failure"; readonly cause: Cause.Cause<DriverError> }
 
 const moveIn = ({ command }: Envelope) => (command._tag === "Attempt" ? command.move : undefined)
 
 const isAdmission = (envelope: Envelope) => moveIn(envelope)?._tag === "Admit" || moveIn(envelope)?._tag === "Child"
+
+const isWait = (envelope: Envelope) => moveIn(envelope)?._tag === "Await" || moveIn(envelope)?._tag === "AwaitOffer"
 
 /** Takes items out of the list while the batch has room, until `decide` gives something. One that it stops at stays. */
 const decideEach = <A, B>(items: Array<A>, batch: Batch, decide: (item: A) => B | undefined): B | undefined => {
@@ -71,13 +73,15 @@ export class Queue {
   outcome: Reply | undefined
   /** The tasks whose conversation in another run has been looked for, and is not there yet. */
   readonly awaited = new Set<string>()
+  /** The tickets that have had an offer since they were last taken. */
+  readonly offered = new Set<string>()
   /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
   suspect: string | undefined
   /** Taken from the mailbox, and not yet decided. */
   private backlog: Array<Signal> = []
   /** Calls that want admission, oldest first. They come last in a batch, after whatever frees room for them. */
   private asking: Array<Envelope> = []
-  /** Handlers that wait for outcomes. They come after all else, as anything may end a wait. */
+  /** Handlers that wait for outcomes, and calls that wait for offers. They come after all else, as anything may end a wait. */
   private awaiting: Array<Envelope> = []
   /** Offered, and held back for a moment. */
   private held: Array<Signal> = []
@@ -146,13 +150,14 @@ export class Queue {
     )
   }
 
-  /** Whether each of its attempts only waits: for an outcome that is some time off, or for budget that children hold. */
+  /** Whether each of its attempts only waits: for an outcome that is some time off, for a permit, or for budget that children hold. */
   isResting(state: State, now: number): boolean {
     const { ledger, tasks } = state
     const resting = new Set<string>()
     for (const { command, withdrawn } of [...this.awaiting, ...(ledger.holds.size > 0 ? [] : this.asking)]) {
       if (withdrawn || command._tag !== "Attempt") continue
       const { move, taskId } = command
+      if (move._tag === "AwaitOffer" && (!move.mayPark || move.staysPut)) continue
       if (move._tag !== "Await" || isResting(state, move, now)) resting.add(taskId)
     }
     return resting.size > 0 && resting.size === tasks.counts.running
@@ -166,10 +171,12 @@ export class Queue {
   private decide(batch: Batch, envelope: Envelope) {
     const { command, inboxId, reply } = envelope
     if (command._tag === "Facet") this.suspect = inboxId
+    if (command._tag === "Offer") this.offered.add(command.ticket)
     const decision = Machine.decide(batch.state, command, {
       now: batch.now,
       dispatch: this.dispatch,
-      isCrowded: this.parking
+      isCrowded: this.parking,
+      offered: this.offered
     })
     if (decision === "Wait") return void (isAdmission(envelope) ? this.asking : this.awaiting).push(envelope)
     batch.record(decision.drafts)
@@ -187,9 +194,10 @@ export class Queue {
     else if (signal._tag === "Drain") this.drain()
     else if (signal._tag === "GraceOver") this.graceOver = true
     else if (signal._tag === "Park") this.parking = true
+    else if (signal._tag === "Pause") this.dispatch = false
     else if (signal._tag !== "Command") return undefined
     else if (isAdmission(signal)) this.asking.push(signal)
-    else if (moveIn(signal)?._tag === "Await") this.awaiting.push(signal)
+    else if (isWait(signal)) this.awaiting.push(signal)
     else {
       const reply = this.decide(batch, signal)
       if (signal.vital && reply?._tag === "Refused")
@@ -212,13 +220,17 @@ export class Queue {
    * Decides what has queued, and then what follows from it. It says whether all of that fitted, or why to stop. If it
    * stops for a page of the checkpoint, a second call goes on with the same batch.
    */
-  decideInto(batch: Batch, slots: Slots | undefined): boolean | Cause.Cause<DriverError | RequestRefused> {
+  decideInto(
+    batch: Batch,
+    slots: Slots | undefined,
+    isLimited: Machine.Moment["isLimited"]
+  ): boolean | Cause.Cause<DriverError | RequestRefused> {
     const failure = decideEach(this.backlog, batch, (signal) => this.take(batch, signal))
     if (failure) return failure
     if (this.isReadingInbox) return false
     this.askAgain(batch, "asking")
     const { now, state } = batch
-    const moment = { now, dispatch: this.dispatch, availability: slots?.availability }
+    const moment = { now, dispatch: this.dispatch, availability: slots?.availability, isLimited }
     const caughtUp = batch.exhaust(() => {
       const drafts = Machine.next(state, moment)
       const event = slots?.reserve && drafts[0]?.event

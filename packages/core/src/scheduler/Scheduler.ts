@@ -43,6 +43,8 @@ import { makeYield } from "./Yield.ts"
 
 export type { Job }
 
+const departures = { draining: "Drain", pausing: "Pause", waiting: "Park" } as const
+
 /** A run's driver in this process, as callers see it. */
 export interface Driver {
   readonly run: RunRef
@@ -62,8 +64,9 @@ export interface Driver {
   readonly submit: (request: Request) => Effect.Effect<Reply | undefined>
   /** Whether its run only waits: for a timer, a request, a runner or another run. */
   readonly isWaiting: () => boolean
-  /** Asks it to leave: `draining` within the grace period, and `waiting` as soon as the run only waits. */
-  readonly leave: (when: "draining" | "waiting") => void
+  /** Asks it to leave: `draining` within the grace period, `pausing` however long that takes, and `waiting` once the run only waits. */
+  readonly leave: (when: keyof typeof departures) => void
+  readonly isSchedule: boolean
 }
 
 /** Starts the drivers of this process, and knows them. */
@@ -154,7 +157,8 @@ const make = Effect.gen(function* () {
           Effect.as(Effect.exit(done), undefined)
         ),
       isWaiting: () => durable > 0 && (queue.isWaiting(state) || queue.isResting(state, state.control.updatedAt)),
-      leave: (when) => queue.offer({ _tag: when === "draining" ? "Drain" : "Park" })
+      leave: (when) => queue.offer({ _tag: departures[when] }),
+      isSchedule: job.head?.kind === "schedule"
     }
     const drain = Effect.suspend(() => Effect.as(Effect.exit(done), driver.leave("draining")))
     drivers.set(run.uid, driver)
@@ -177,6 +181,7 @@ const make = Effect.gen(function* () {
       const failure = error && isDriverError(error) ? error : undefined
       owner.drains.delete(drain)
       retire(driver, failure)
+      job.trial?.end()
       if (error) Deferred.unsafeDone(opened, Effect.fail(error))
       const left = failure
         ? Effect.fail(failure)

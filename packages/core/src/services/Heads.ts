@@ -4,18 +4,20 @@ import { isFinished, type RunRef } from "../domain/Run.ts"
 import * as Machine from "../machine/Machine.ts"
 import * as Outbox from "../machine/Outbox.ts"
 import type { HeadOrigin, RunHead } from "../ports/SwarmStore.ts"
+import { quote } from "../text/Format.ts"
 import { storedSummaryOf } from "./Summaries.ts"
 
 /** What code the run needs. One that can't spawn needs only the bindings of its tasks. */
 export const signatureFor = ({ control, facets, schedule, tasks }: Machine.State): Signature => {
-  const { definition, format, model, rules, version } = control
+  const { definition, format, hasLimits, model, rules, version } = control
   if (schedule) return { format, definition, version: "", bindings: [], isSchedule: true }
   const added = [...facets.active.map(({ facet }) => facet.name), ...facets.missing].toSorted()
   const bindings = rules.bindings
     .filter(({ name }) => rules.dynamic || added.length > 0 || tasks.liveByBinding.has(name))
     .map(Struct.pick("name", "kind", "version"))
     .toSorted((a, b) => (a.name < b.name ? -1 : 1))
-  return { format, definition, version, bindings, facets: added.length > 0 ? added : undefined, model }
+  const names = added.length > 0 ? added : undefined
+  return { format, definition, version, bindings, facets: names, model, hasLimits: hasLimits || undefined }
 }
 
 export const originOf = (run: RunRef, state: Machine.State): HeadOrigin => {
@@ -44,6 +46,10 @@ export const wakeAtOf = (state: Machine.State, now: number): number | null => {
 
 export const isDue = ({ awaitsTurn, hasRequests, lease, wakeAt }: RunHead, now: number): boolean =>
   lease === null && (hasRequests || (!awaitsTurn && (wakeAt ?? Infinity) <= now))
+
+/** In words, the queue that has yet to admit the run. */
+export const turnOf = ({ awaitsTurn, queue }: RunHead): string | undefined =>
+  awaitsTurn && queue ? `its turn in the queue ${quote(queue.key)}` : undefined
 
 /** When to look again at a run that waits for a runner or for another run: the longer it has lived, the later. */
 export const recheckAt = (state: Machine.State, now: number): number => {

@@ -11,7 +11,7 @@ import {
   type StoreError
 } from "../domain/RunErrors.ts"
 import { type Commit, type Creation, SwarmStore } from "../ports/SwarmStore.ts"
-import { isTransient, repeat, rideOut } from "./Outages.ts"
+import { isTransient, rideOut, writePatience } from "./Outages.ts"
 import { bounded } from "./Timeouts.ts"
 
 /** A run's first events, or its next ones. */
@@ -33,18 +33,13 @@ export interface Journal extends Pick<
 
 export const Journal = Context.GenericTag<Journal>("@effect-swarm/core/Journal")
 
-/** The slowest that a store is expected to take in a large commit. */
-const bytesPerMilli = 1000
-
 const append = (store: SwarmStore, given: Append) => {
   const size = given.events.reduce((sum, { body = "", data }) => sum + data.length + body.length, 0)
   const write = (): Effect.Effect<void, AppendError> =>
     "run" in given ? store.commit(given.run, given) : store.create(given)
-  const once = bounded(write, (leaseTtl) => leaseTtl + size / bytesPerMilli)
   const key = keyOf("run" in given ? given.run : given.origin)
-  return Effect.catchAll(once, (error) =>
-    Effect.catchIf(repeat(once, error), isTransient, ({ message }) => new CommitUnknown({ ...key, detail: message }))
-  )
+  const unknown = ({ message }: StoreError) => new CommitUnknown({ ...key, detail: message })
+  return Effect.catchIf(rideOut(write, writePatience(size)), isTransient, unknown)
 }
 
 export const layer: Layer.Layer<Journal, never, SwarmStore> = Layer.effect(
@@ -54,16 +49,20 @@ export const layer: Layer.Layer<Journal, never, SwarmStore> = Layer.effect(
     head: (key) => rideOut(() => store.head(key)),
     events: (...args) => rideOut(() => store.events(...args)),
     bodies: (...args) => rideOut(() => store.bodies(...args)),
-    send: (run, request) => rideOut(() => store.send(run, request)),
+    send: (run, request) => rideOut(() => store.send(run, request), writePatience(request.data.length)),
     inbox: (...args) => rideOut(() => store.inbox(...args)),
     saveCheckpoint: (run, checkpoint) => {
       const size = checkpoint.parts.reduce((sum, { data }) => sum + data.length, 0)
       return bounded(
         () => store.saveCheckpoint(run, checkpoint),
-        (leaseTtl) => leaseTtl / 3 + size / bytesPerMilli
+        (leaseTtl) => leaseTtl / 6 + writePatience(size)(leaseTtl)
       )
     },
-    checkpointParts: (run, names) => store.checkpointParts(run, names),
+    checkpointParts: (run, names) =>
+      bounded(
+        () => store.checkpointParts(run, names),
+        (leaseTtl) => Math.max(leaseTtl / 3, 2000)
+      ),
     watch: (run, change, notify) => store.watch(run, change, notify)
   }))
 )

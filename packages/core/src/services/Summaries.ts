@@ -125,6 +125,9 @@ export const scheduleOf = (head: RunHead): Effect.Effect<ScheduleState, RunDamag
 export const mayAwaitConversation = ({ summary }: RunHead): boolean =>
   Option.exists(decode(summary), ({ counts, awaitingConversation = counts.pending }) => awaitingConversation > 0)
 
+/** Whether work was in flight at the run's last commit. */
+export const wasCutOff = ({ summary }: RunHead): boolean =>
+  Option.exists(decode(summary), ({ counts }) => counts.running > 0)
+
 /** Whether the run's driver is gone, and left work in flight or requests unread. */
-export const isAbandoned = ({ hasRequests, lease, summary }: RunHead): boolean =>
-  lease === null && (hasRequests || Option.exists(decode(summary), ({ counts }) => counts.running > 0))
+export const isAbandoned = (head: RunHead): boolean => head.lease === null && (head.hasRequests || wasCutOff(head))

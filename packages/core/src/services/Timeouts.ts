@@ -1,4 +1,5 @@
 // A fast path. Most timeouts are cancelled at once, and a fiber for each would cost more than a commit does.
+import type { Clock } from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -16,6 +17,9 @@ interface Timeout {
 /** A longer sleep than about 24 days would never end, so a distant timeout is approached a day at a time. */
 const longestSleep = 24 * 3_600_000
 
+/** In milliseconds. Unlike the time of day, this never jumps. */
+export const elapsedOn = (clock: Clock): number => Number(clock.unsafeCurrentTimeNanos() / 1_000_000n)
+
 /** Keeps any number of timeouts on one fiber, which sleeps on the runtime's clock. It gives the function that sets one. */
 export const timeoutsOn = (runtime: Runtime.Runtime<never>) => {
   const clock = Runtime.runSync(runtime, Effect.clock)
@@ -23,8 +27,7 @@ export const timeoutsOn = (runtime: Runtime.Runtime<never>) => {
   let live = 0
   let sleeper: { readonly until: number; readonly fiber: Fiber.RuntimeFiber<void> } | undefined
 
-  /** Unlike the time of day, this never jumps. */
-  const elapsed = () => Number(clock.unsafeCurrentTimeNanos() / 1_000_000n)
+  const elapsed = () => elapsedOn(clock)
 
   const take = (timeout: Timeout) => {
     const { ring } = timeout

@@ -1,0 +1,136 @@
+// An attempt's calls in flight, as a tree, and the permits that each has.
+import * as Effect from "effect/Effect"
+import type { PermitMove } from "../domain/Command.ts"
+import { type Need, type Ticket, ticketId } from "../domain/Permit.ts"
+import type { RateLimit } from "../domain/RateLimit.ts"
+import { memoize } from "../values/Memoize.ts"
+import type { Execution } from "./Execution.ts"
+
+/** A `rateLimit` with its key worked out. */
+export interface Keyed extends Omit<RateLimit, "key"> {
+  readonly key: string
+}
+
+export const keysOf = (needs: ReadonlyArray<Need>): Array<string> => needs.map(({ key }) => key)
+
+/** A binding's work, a nested agent, a tool call or a model call. The root stands for the attempt, and needs nothing. */
+export class Call {
+  readonly children = new Set<Call>()
+  /** What it must have to go on. */
+  needs: ReadonlyArray<Need> = []
+  /** The id of the ticket that has those. */
+  ticket: string | undefined
+  /** Whether it has been let start, and the tokens that it then used, if they are known. */
+  isUsed = false
+  tokens: number | undefined
+  /** What its handler failed with, where the call does not fail with that. */
+  failure: unknown
+  /** Set while it waits for an offer. It opens when the calls around it have changed. */
+  waiting: Effect.Latch | undefined
+
+  constructor(
+    readonly parent?: Call,
+    readonly limit?: Keyed
+  ) {}
+
+  /** The calls that it is within, the outermost first. */
+  get enclosing(): ReadonlyArray<Call> {
+    return this.parent ? [...this.parent.enclosing, this.parent] : []
+  }
+
+  get lacksPermits(): boolean {
+    return this.needs.length > 0 && this.ticket === undefined
+  }
+
+  /** Whether it or a call around it does. */
+  get isHeldUp(): boolean {
+    return this.lacksPermits || (this.parent?.isHeldUp ?? false)
+  }
+
+  /** Whether it does nothing but wait for permits. */
+  get isIdle(): boolean {
+    return this.waiting !== undefined || (this.children.size > 0 && [...this.children].every(({ isIdle }) => isIdle))
+  }
+
+  *all(): Generator<Call> {
+    yield this
+    for (const child of this.children) yield* child.all()
+  }
+}
+
+type Release = Extract<PermitMove, { readonly _tag: "Release" }>
+
+export class Calls {
+  readonly root: Call
+  /** The ticket that the task was parked with, until a call takes it. */
+  private carried: Ticket | undefined
+  /** Permits that came with another call's, each with its ticket. */
+  private readonly spare = new Map<string, string>()
+  private count = 0
+
+  constructor(private readonly execution: Execution) {
+    this.root = new Call()
+    this.carried = execution.attempt.ticket
+  }
+
+  release(release: Omit<Release, "_tag">): Effect.Effect<void> {
+    return this.execution.port.post({ _tag: "Release", ...release })
+  }
+
+  /** The one that the task was parked with, if it has all these keys, and otherwise a new one. */
+  ticketFor(needs: ReadonlyArray<Need>): Ticket {
+    const { carried, execution } = this
+    if (!carried || !covers(carried, needs))
+      return { id: ticketId(execution.attempt.run, execution.attempt.start, this.count++), needs }
+    this.carried = undefined
+    return { id: carried.id, needs: carried.needs }
+  }
+
+  /** Hands a ticket's permits to the calls that lack them. It gives back those that a call has got in the meantime. */
+  grant({ id, needs }: Ticket, calls: ReadonlyArray<Call>): Effect.Effect<void> {
+    const held = calls.flatMap((call) => (call.lacksPermits ? [] : keysOf(call.needs)))
+    const surplus = keysOf(needs).filter((key) => held.includes(key) || this.spare.has(key))
+    for (const key of keysOf(needs)) if (!surplus.includes(key)) this.spare.set(key, id)
+    for (const call of calls) this.useSpare(call)
+    return surplus.length > 0 ? this.release({ id, keys: surplus, isUnused: true }) : Effect.void
+  }
+
+  useSpare(call: Call): void {
+    const ids = new Set(keysOf(call.needs).map((key) => this.spare.get(key)))
+    if (!call.lacksPermits || ids.size > 1 || ids.has(undefined)) return
+    ;[call.ticket] = ids
+    for (const key of keysOf(call.needs)) this.spare.delete(key)
+  }
+
+  /** Gives back a call's permits. It has been counted by then, so to go on it needs only its place among those at once. */
+  giveBack(call: Call): Effect.Effect<void> {
+    const { isUsed, needs, ticket: id, tokens } = call
+    if (id === undefined) return Effect.void
+    call.ticket = undefined
+    if (isUsed) call.needs = needs.flatMap(({ concurrency, key }) => (concurrency ? [{ key, concurrency }] : []))
+    return this.release({ id, keys: keysOf(needs), tokens, isUnused: !isUsed || undefined })
+  }
+
+  /** Follows a call's end or the start of its wait: permits under which nothing works go back, and the waiters look again. */
+  readonly settle: Effect.Effect<void> = Effect.suspend(() => {
+    const calls = [...this.root.all()]
+    const waiters = calls.filter(({ waiting }) => waiting)
+    if (waiters.length === 0) return Effect.void
+    // A call that waits for the rate of a key stays within the permit that it has of it.
+    const awaited = waiters.flatMap(({ needs }) => keysOf(needs))
+    const isReturned = ({ isIdle, needs }: Call) =>
+      isIdle && needs.some(({ concurrency, key }) => concurrency && !awaited.includes(key))
+    const releases = calls.filter(isReturned).map((call) => this.giveBack(call))
+    if (this.root.isIdle) {
+      for (const [key, id] of this.spare) releases.push(this.release({ id, keys: [key], isUnused: true }))
+      this.spare.clear()
+    }
+    for (const { waiting } of waiters) waiting?.unsafeOpen()
+    return Effect.all(releases, { discard: true })
+  })
+}
+
+export const covers = (ticket: Ticket, needs: ReadonlyArray<Need>): boolean =>
+  needs.every(({ key }) => keysOf(ticket.needs).includes(key))
+
+export const callsOf = memoize((execution: Execution) => new Calls(execution))

@@ -1,0 +1,123 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as FiberSet from "effect/FiberSet"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import { Timing } from "../definition/Timing.ts"
+import type { Request } from "../domain/Request.ts"
+import type { StoreError } from "../domain/RunErrors.ts"
+import { horizon, type KeyUse, type Offer, type Operation, PermitStore, type Standing } from "../ports/PermitStore.ts"
+import { Journal } from "./Journal.ts"
+import { patienceOf, rideOut } from "./Outages.ts"
+import { Timeouts } from "./Timeouts.ts"
+
+/** One layer's line to the `PermitStore`. Its operations keep their order, and those that queue up share one call. */
+export interface Permits {
+  /** Without one, `perform` gives `None`. */
+  readonly hasStore: boolean
+  readonly perform: (operation: Operation) => Effect.Effect<Standing, StoreError>
+  /** The same with no wait. If it fails, what it was about runs out by itself. */
+  readonly post: (operation: Operation) => void
+  /** Makes sure of a call within `pollEvery` of the last, as time alone frees permits. */
+  readonly poll: () => void
+  /** Waits, though not through an outage, until what has been posted is done and its offers are delivered. */
+  readonly flush: Effect.Effect<void>
+  readonly keys: (scopes?: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<KeyUse>, StoreError>
+}
+
+export const Permits = Context.GenericTag<Permits>("@effect-swarm/core/Permits")
+
+export const pollEvery = horizon / 2
+
+const mostInCall = 200
+
+const none: Standing = { _tag: "None" }
+
+const absent: Permits = {
+  hasStore: false,
+  perform: () => Effect.succeed(none),
+  post: () => {},
+  poll: () => {},
+  flush: Effect.void,
+  keys: () => Effect.succeed([])
+}
+
+interface Queued {
+  readonly operation: Operation
+  readonly resume?: (standing: Effect.Effect<Standing, StoreError>) => void
+}
+
+const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Permits, never, Journal | Scope.Scope> {
+  const [journal, after, { leaseTtl }] = [yield* Journal, yield* Timeouts, yield* Timing]
+  const fibers = yield* FiberSet.make()
+  const run = yield* FiberSet.runtime(fibers)<never>()
+  const fork = (effect: Effect.Effect<unknown>) => void run(Effect.interruptible(effect))
+  const queued: Array<Queued> = []
+  let isSending = false
+  /** Set for `pollEvery` after a call. */
+  let resting: { isWanted: boolean; readonly stop: () => void } | undefined
+
+  /** A run that is gone wants no permit. After any other failure the store gives the offer out again. */
+  const deliver = ({ at, id, run: to }: Offer) => {
+    const request: Request = { _tag: "Offer", id: `offer-${id}`, ticket: id }
+    return Effect.match(journal.send(to, { id: request.id, data: JSON.stringify(request) }), {
+      onSuccess: () => post({ _tag: "Told", id, at }),
+      onFailure: ({ _tag }) => void (_tag === "StoreError" || post({ _tag: "Release", id }))
+    })
+  }
+
+  const rest = () => {
+    resting?.stop()
+    const ring = () => {
+      const isWanted = resting?.isWanted
+      resting = undefined
+      if (isWanted) send()
+    }
+    resting = { isWanted: false, stop: after(pollEvery, ring) }
+  }
+
+  const exchange = Effect.suspend(() => {
+    const batch = queued.splice(0, mostInCall)
+    rest()
+    const exchanged = rideOut(() => store.exchange(batch.map(({ operation }) => operation)), patienceOf)
+    return Effect.map(Effect.exit(exchanged), (exit) => {
+      for (const [index, { resume }] of batch.entries())
+        resume?.(Exit.map(exit, ({ standings }) => standings[index] ?? none))
+      for (const offer of Exit.isSuccess(exit) ? exit.value.offers : []) fork(deliver(offer))
+    })
+  })
+
+  const sending: Effect.Effect<void> = Effect.flatMap(Effect.zipRight(Effect.yieldNow(), exchange), () =>
+    (isSending = queued.length > 0) ? sending : Effect.void
+  )
+
+  const send = (...more: Array<Queued>) => {
+    queued.push(...more)
+    if (isSending) return
+    isSending = true
+    fork(sending)
+  }
+
+  const post = (operation: Operation) => send({ operation })
+
+  const flush = Effect.asVoid(
+    Effect.timeoutOption(Effect.interruptible(FiberSet.awaitEmpty(fibers)), patienceOf(leaseTtl))
+  )
+  yield* Effect.addFinalizer(() => Effect.map(flush, () => resting?.stop()))
+
+  return {
+    hasStore: true,
+    perform: (operation) => Effect.async((resume) => send({ operation, resume })),
+    post,
+    poll: () => (resting ? void (resting.isWanted = true) : send()),
+    flush,
+    keys: (scopes) => rideOut(() => store.keys(scopes))
+  }
+})
+
+/** Only a layer whose code has a `rateLimit` needs the store. */
+export const make: Effect.Effect<Permits, never, Journal | Scope.Scope> = Effect.flatMap(
+  Effect.serviceOption(PermitStore),
+  Option.match({ onNone: () => Effect.succeed(absent), onSome: on })
+)
