@@ -36,6 +36,8 @@ export interface TaskView {
   readonly error: TaskError | undefined
   readonly retryAt: number | undefined
   readonly waitingFor: string | undefined
+  /** The key of the limit that it waits for. */
+  readonly limit: string | undefined
   readonly wakeAt: number | undefined
   readonly waits: ReadonlyArray<Step>
   readonly children: ReadonlyArray<Child>

@@ -73,5 +73,6 @@ export const restOf = ({ waits }: State, { id }: Task) => {
     ...(parked.forRoom ? ["budget that its run's children hold"] : [])
   ]
   const wakeAt = awaited.reduce((at, { until = Infinity }) => Math.min(at, until), parked.deadline ?? Infinity)
-  return { waitingFor: parts.join("; ") || undefined, wakeAt: wakeAt < Infinity ? wakeAt : undefined }
+  const waitingFor = parts.join("; ") || undefined
+  return { waitingFor, limit: parked.ticket?.key, wakeAt: wakeAt < Infinity ? wakeAt : undefined }
 }

@@ -60,10 +60,13 @@ const childrenOf = ({ outcomes }: State, { id }: Tasks.Task): ReadonlyArray<Chil
     ?.children.map(({ definition, name, runId, status }) => ({ name, runId, definition, status })) ?? none
 
 /** Why a task is not running, and when time alone ends that. */
-const waitOf = (state: State, task: Tasks.Task): Partial<Pick<TaskView, "waitingFor" | "wakeAt">> | undefined => {
+const waitOf = (
+  state: State,
+  task: Tasks.Task
+): Partial<Pick<TaskView, "limit" | "waitingFor" | "wakeAt">> | undefined => {
   const { lane, phase, queued } = task
   const key = task.awaitedKey ?? (queued && phase.status === "pending" ? keyAhead(state, task) : undefined)
-  if (key !== undefined) return { waitingFor: Tickets.describe(key) }
+  if (key !== undefined) return { waitingFor: Tickets.describe(key), limit: key }
   if (phase.status === "pending") return queued ? { waitingFor: state.tasks.stalls.get(lane.binding) } : undefined
   if ("reason" in phase && phase.reason !== undefined) return { waitingFor: phase.reason }
   if (!("until" in phase) || phase.error) return restOf(state, task)
@@ -96,6 +99,7 @@ export const taskOf = (state: State, task: Tasks.Task): TaskView => {
     error: errorOf(state, task),
     retryAt: "until" in phase && phase.error ? phase.until : undefined,
     waitingFor: wait?.waitingFor,
+    limit: wait?.limit,
     wakeAt: wait?.wakeAt,
     waits: openWaitsOf(state, task),
     children: childrenOf(state, task),
