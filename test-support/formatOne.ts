@@ -22,7 +22,7 @@ export const replacesSignature = Effect.fnUntraced(function* (store: SwarmStore.
   const underOld = yield* store.claim([run.signature], lease, 99)
   assert.ok(underOld.every(({ uid }) => uid !== run.uid))
   const underNew = yield* store.claim([signature], lease, 99)
-  const expected = { ...run, ...head, signature, sequence: run.sequence + 1, lease: underNew[0]?.lease }
+  const expected = { ...run, ...head, signature, sequence: run.sequence + 1, claims: 1, lease: underNew[0]?.lease }
   assert.deepEqual(underNew, [expected])
 })
 
