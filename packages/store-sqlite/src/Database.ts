@@ -63,6 +63,16 @@ export const sessionOn = (execute: Execute, now: number): Session => ({
   once: execute
 })
 
+/** Lets several statements see the same rows. */
+export const inSnapshot = <A>({ query }: Session, read: () => A): A => {
+  query("BEGIN")
+  try {
+    return read()
+  } finally {
+    query("COMMIT")
+  }
+}
+
 const transact = (session: Session, admit: Admit, writes: ReadonlyArray<Write>) => {
   // A plain BEGIN fails at its first write, with no wait, if another process wrote since its first read.
   session.query("BEGIN IMMEDIATE")
@@ -109,7 +119,13 @@ export const make = Effect.fnUntraced(function* (
     concurrency: 1
   })
 
-  const write: Database["write"] = (body) => Effect.async((resume) => queue({ body, resume }))
+  const write: Database["write"] = (body) =>
+    Effect.async((resume) => {
+      let isAwaited = true
+      // A call that was given up while it waited for the lock would lease runs to nobody, or undo a later one.
+      queue({ body: (session) => (isAwaited ? body(session) : Either.void), resume })
+      return Effect.sync(() => (isAwaited = false))
+    })
 
   return {
     use,

@@ -74,7 +74,7 @@ export const overwriteCopies = (session: Session): void => {
     const pages = `SELECT count(*) FROM (SELECT 1 FROM dbstat WHERE name = '${table}' LIMIT ${mostPages + 1})`
     return numberOf(session, pages) <= mostPages
   }
-  for (const table of ["effect_swarm_runs", "effect_swarm_labels", "effect_swarm_requests"])
+  for (const table of ["effect_swarm_runs", "effect_swarm_labels", "effect_swarm_requests", "effect_swarm_tickets"])
     if (isSmall(table)) rewrite(session, table)
   for (const each of swept) {
     if (isSmall(each.table)) rewrite(session, each.table)

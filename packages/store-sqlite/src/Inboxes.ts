@@ -2,7 +2,7 @@ import type { SwarmStore } from "@effect-swarm/core"
 import type { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { Database, Session } from "./Database.ts"
+import { type Database, inSnapshot, type Session } from "./Database.ts"
 import { find, type RunRow } from "./RunRows.ts"
 
 type RequestRow = SwarmStore.StoredRequest & { readonly position: SqlRows.Integer }
@@ -20,15 +20,6 @@ const oldest = ({ query }: Session, run: RunRow, room: number) => {
     if ((room -= row.data.length) < 0) break
   }
   return requests
-}
-
-const inSnapshot = <A>({ query }: Session, read: () => A) => {
-  query("BEGIN")
-  try {
-    return read()
-  } finally {
-    query("COMMIT")
-  }
 }
 
 export const make =

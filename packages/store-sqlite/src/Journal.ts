@@ -4,6 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
 import { erase, overwriteCopies } from "./Erasure.ts"
+import { withdrawTickets } from "./Permits.ts"
+import * as Queues from "./Queues.ts"
 import { find, findUnfinished, isDueSoon, lookUp, notifying, type RunRow } from "./RunRows.ts"
 
 type Id = { readonly id: SqlRows.Integer }
@@ -24,16 +26,24 @@ const isStored = (session: Session, row: RunRow, { after, token }: SwarmStore.Co
     [row.id, after, token]
   ).length > 0
 
+const differs = (stored: SqlRows.Integer | null, value: number | null) =>
+  (stored === null ? null : Number(stored)) !== value
+
 const updateHead = (session: Session, row: RunRow, { after, events, head, progress, release }: SwarmStore.Commit) => {
-  const wakeAt = row.wake_at === null ? null : Number(row.wake_at)
-  const moved = head.status !== row.status || head.wakeAt !== wakeAt || Number(head.attention) !== Number(row.attention)
+  const isSettled = SwarmStore.isSettled(head)
+  const isListedAnew =
+    head.status !== row.status ||
+    differs(row.attention, Number(head.attention)) ||
+    differs(row.approvals ?? row.attention, Number(head.approvals))
   // SQLite rewrites the index entries of every column that a statement names, changed or not.
   const assignments = [
-    moved ? `(${SqlRows.updateColumns}) = ($1, $2, $3, $4, $5, $6)` : "updated_at = $2, summary = $5",
-    progress && "claims = 0, claimable_at = 0",
-    (release || SwarmStore.isSettled(head)) && "lease_token = NULL, lease_expires_at = 0"
+    ...(isListedAnew || isSettled
+      ? [`(${SqlRows.updateColumns}) = ($1, $2, $3, $4, $5, $6, $7)`]
+      : ["updated_at = $2, summary = $5", differs(row.wake_at, head.wakeAt) && "wake_at = $3"]),
+    progress && Number(row.claims) > 0 && "claims = 0, claimable_at = 0",
+    (release || isSettled) && "lease_token = NULL, lease_expires_at = 0"
   ]
-  session.query(`UPDATE effect_swarm_runs SET sequence = $7, ${assignments.filter(Boolean).join()} WHERE id = $8`, [
+  session.query(`UPDATE effect_swarm_runs SET sequence = $8, ${assignments.filter(Boolean).join()} WHERE id = $9`, [
     ...SqlRows.updateValues(head),
     after + events.length,
     row.id
@@ -54,7 +64,7 @@ const consume = ({ query }: Session, row: RunRow, { consumed, head }: SwarmStore
     JSON.stringify(consumed)
   ])
   query(
-    `UPDATE effect_swarm_runs SET has_requests = 0
+    `UPDATE effect_swarm_runs SET has_requests = 0, requested_at = NULL
      WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM effect_swarm_requests WHERE run = $1)`,
     [row.id]
   )
@@ -62,10 +72,11 @@ const consume = ({ query }: Session, row: RunRow, { consumed, head }: SwarmStore
 
 const remove = (session: Session, rows: ReadonlyArray<Id>) => {
   if (rows.length === 0) return 0
-  const ids = [`[${rows.map((row) => row.id).join()}]`]
+  const ids = `[${rows.map((row) => row.id).join()}]`
+  withdrawTickets(session, ids)
   for (const table of ["segments", "checkpoints", "labels"])
-    session.query(`DELETE FROM effect_swarm_${table} WHERE run IN (SELECT value FROM json_each($1))`, ids)
-  session.query("DELETE FROM effect_swarm_runs WHERE id IN (SELECT value FROM json_each($1))", ids)
+    session.query(`DELETE FROM effect_swarm_${table} WHERE run IN (SELECT value FROM json_each($1))`, [ids])
+  session.query("DELETE FROM effect_swarm_runs WHERE id IN (SELECT value FROM json_each($1))", [ids])
   overwriteCopies(session)
   return rows.length
 }
@@ -73,17 +84,23 @@ const remove = (session: Session, rows: ReadonlyArray<Id>) => {
 /** Gives whether the run is due. */
 const insert = (session: Session, { events, head, lease, origin }: SwarmStore.Creation) => {
   const granted = lease && !SwarmStore.isSettled(head) ? [lease.token, Math.round(session.now + lease.ttl)] : [null, 0]
+  const queue = origin.queue && !SwarmStore.isFinished(head.status) ? SqlRows.nameHash(origin.queue.key) : null
+  const wakeAt = head.wakeAt ?? Infinity
   const values = [
     ...SqlRows.originValues(origin),
     ...SqlRows.listingValues(origin),
+    ...SqlRows.turnValues(origin),
     ...SqlRows.updateValues(head),
     events.length,
-    ...granted
+    ...granted,
+    Number(queue !== null),
+    Math.floor(session.now),
+    wakeAt <= session.now ? wakeAt : null
   ]
   const [row] = session.query<Id>(
     `INSERT INTO effect_swarm_runs (
-       ${SqlRows.originColumns}, ${SqlRows.listingColumns}, ${SqlRows.updateColumns},
-       sequence, lease_token, lease_expires_at
+       ${SqlRows.originColumns}, ${SqlRows.listingColumns}, ${SqlRows.turnColumns}, ${SqlRows.updateColumns},
+       sequence, lease_token, lease_expires_at, awaits_turn, admitted_at, passed_at
      ) VALUES (${SqlRows.parameters(values)}) RETURNING id`,
     values
   )
@@ -95,7 +112,7 @@ const insert = (session: Session, { events, head, lease, origin }: SwarmStore.Cr
       hash,
       origin.uid
     ])
-  return !lease && (head.wakeAt ?? Infinity) <= session.now + SwarmStore.dueMargin
+  return queue ? Queues.admit(session, queue) : !lease && wakeAt <= session.now + SwarmStore.dueMargin
 }
 
 export const create =
@@ -124,7 +141,10 @@ export const make = (
           if (commit.signature !== undefined) replaceSignature(session, row, commit.signature)
           const empties = commit.consumed.length > 0 || SwarmStore.isFinished(commit.head.status)
           if (empties && Number(row.has_requests) === 1) consume(session, row, commit)
-          return Either.right(commit.release && !SwarmStore.isSettled(commit.head) && isDueSoon(session, row.id))
+          const letsOneIn = SwarmStore.isFinished(commit.head.status) && Queues.leave(session, row)
+          return Either.right(
+            letsOneIn || (commit.release && !SwarmStore.isSettled(commit.head) && isDueSoon(session, row.id))
+          )
         })
       )
       .pipe(Effect.map(notifying(watchers, run, "commit"))),
@@ -137,7 +157,10 @@ export const make = (
             "INSERT INTO effect_swarm_requests (run, id, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
             [row.id, id, data]
           )
-          session.query("UPDATE effect_swarm_runs SET has_requests = 1 WHERE id = $1 AND has_requests = 0", [row.id])
+          session.query(
+            "UPDATE effect_swarm_runs SET has_requests = 1, requested_at = floor($now) WHERE id = $1 AND has_requests = 0",
+            [row.id]
+          )
           return Number(row.lease_expires_at) <= session.now
         })
       )

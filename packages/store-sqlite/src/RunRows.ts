@@ -12,14 +12,30 @@ export interface RunRow {
   readonly finished_at: SqlRows.Integer | null
   readonly wake_at: SqlRows.Integer | null
   readonly attention: SqlRows.Integer
+  readonly approvals: SqlRows.Integer | null
+  readonly claims: SqlRows.Integer
+  readonly queue_hash: Uint8Array | null
   readonly has_requests: SqlRows.Integer
   readonly lease_token: string | null
   readonly lease_expires_at: SqlRows.Integer
 }
 
+/** Selects each of the hashes in a parameter that `hashList` filled. */
+export const hashesIn = (parameter: string): string => `SELECT unhex(value) AS hash FROM json_each(${parameter})`
+
+export const hashList = (hashes: ReadonlyArray<Uint8Array>): string =>
+  JSON.stringify(hashes.map((hash) => Buffer.from(hash).toString("hex")))
+
+/** A condition on runs, for a statement whose `$1` is a `scopeList`. */
+export const inScopes = `($1 IS NULL OR scope_hash IN (${hashesIn("$1")}))`
+
+export const scopeList = (scopes?: ReadonlyArray<string>): string | null =>
+  scopes ? hashList(scopes.map(SqlRows.nameHash)) : null
+
 export const lookUp = (session: Session, key: RunKey): RunRow | undefined =>
   session.query<RunRow>(
-    `SELECT id, uid, sequence, status, finished_at, wake_at, attention, has_requests, lease_token, lease_expires_at
+    `SELECT id, uid, sequence, status, finished_at, wake_at, attention, approvals, claims, queue_hash, has_requests,
+       lease_token, lease_expires_at
      FROM effect_swarm_runs WHERE key_hash = $1`,
     [SqlRows.runHash(key)]
   )[0]
@@ -44,7 +60,8 @@ export const findUnsettled: typeof findUnfinished = (session, run) =>
 export const isDueSoon = ({ query }: Session, id: unknown): boolean =>
   query(
     `SELECT 1 FROM effect_swarm_runs
-     WHERE id = $1 AND lease_expires_at <= $now AND ready_at <= $now + ${SwarmStore.dueMargin}`,
+     WHERE id = $1 AND lease_expires_at <= $now AND ready_at <= $now + ${SwarmStore.dueMargin}
+       AND (has_requests = 1 OR awaits_turn = 0)`,
     [id]
   ).length > 0
 

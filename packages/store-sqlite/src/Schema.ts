@@ -96,6 +96,27 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
      ) STRICT`,
     "ALTER TABLE effect_swarm_runs ADD COLUMN is_schedule INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE effect_swarm_runs ADD COLUMN labels TEXT",
+    ...[
+      "approvals INTEGER",
+      "priority INTEGER NOT NULL DEFAULT 0",
+      "queue_key TEXT",
+      "queue_hash BLOB",
+      "queue_concurrency INTEGER",
+      "awaits_turn INTEGER NOT NULL DEFAULT 0",
+      "admitted_at INTEGER",
+      "requested_at INTEGER",
+      "is_suspect INTEGER AS (claims >= 2)",
+      `due_at INTEGER AS (
+         CASE WHEN finished_at IS NULL AND (has_requests = 1 OR awaits_turn = 0)
+         THEN max(ready_at, lease_expires_at, claimable_at) END)`,
+      // The `due_at` that was seen to have passed. So any write that moves a run, even version 1's, takes it out of line.
+      "passed_at INTEGER"
+    ].map((column) => `ALTER TABLE effect_swarm_runs ADD COLUMN ${column}`),
+    `CREATE INDEX effect_swarm_runs_line ON effect_swarm_runs (signature_hash, is_suspect, scope_hash, priority DESC, ready_at)
+     WHERE due_at = passed_at`,
+    "CREATE INDEX effect_swarm_runs_later ON effect_swarm_runs (due_at) WHERE due_at IS NOT NULL AND due_at IS NOT passed_at",
+    `CREATE INDEX effect_swarm_runs_queue ON effect_swarm_runs (queue_hash, awaits_turn)
+     WHERE queue_hash IS NOT NULL AND status IN ('running', 'suspended')`,
     ...SqlVersion.listIndexes2("effect_swarm_"),
     `CREATE TABLE effect_swarm_labels (
        run INTEGER NOT NULL,
@@ -106,7 +127,20 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     "CREATE INDEX effect_swarm_labels_run ON effect_swarm_labels (run)",
     "CREATE INDEX effect_swarm_labels_listed ON effect_swarm_labels (hash, created_at, uid)",
     "CREATE INDEX effect_swarm_requests_order ON effect_swarm_requests (run, position)",
-    "CREATE TABLE effect_swarm_workers (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, code TEXT NOT NULL) STRICT"
+    "CREATE TABLE effect_swarm_workers (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, code TEXT NOT NULL) STRICT",
+    `CREATE TABLE effect_swarm_tickets (
+       serial INTEGER PRIMARY KEY,
+       id TEXT NOT NULL UNIQUE,
+       uid TEXT NOT NULL,
+       line_hash TEXT,
+       scope_hash TEXT NOT NULL,
+       expires_at REAL,
+       data TEXT NOT NULL
+     ) STRICT`,
+    "CREATE INDEX effect_swarm_tickets_line ON effect_swarm_tickets (line_hash, scope_hash) WHERE line_hash IS NOT NULL",
+    "CREATE INDEX effect_swarm_tickets_expiry ON effect_swarm_tickets (expires_at) WHERE expires_at IS NOT NULL",
+    "CREATE TABLE effect_swarm_limits (key_hash TEXT PRIMARY KEY, look_at REAL NOT NULL, data TEXT NOT NULL) STRICT",
+    "CREATE INDEX effect_swarm_limits_look ON effect_swarm_limits (look_at)"
   ]
 ]
 

@@ -1,4 +1,4 @@
-import { BudgetStore, type FormatTooNew, StoreError, SwarmStore } from "@effect-swarm/core"
+import { BudgetStore, type FormatTooNew, PermitStore, StoreError, SwarmStore } from "@effect-swarm/core"
 import { StoreAddress } from "@effect-swarm/store-connection"
 import { JoinedCalls, SqlQueries } from "@effect-swarm/store-sql"
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
@@ -11,6 +11,7 @@ import * as Layer from "effect/Layer"
 import { existsSync } from "node:fs"
 import * as budgets from "./Budgets.ts"
 import * as checkpoints from "./Checkpoints.ts"
+import * as claims from "./Claims.ts"
 import * as connections from "./Connections.ts"
 import * as Database from "./Database.ts"
 import { closeUnused, isWritable } from "./Descriptors.ts"
@@ -20,7 +21,9 @@ import * as inboxes from "./Inboxes.ts"
 import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
 import * as Locks from "./Locks.ts"
+import * as permits from "./Permits.ts"
 import { announce } from "./Presence.ts"
+import * as queues from "./Queues.ts"
 import { admit, holdsStore, migrate, touch, versionOf } from "./Schema.ts"
 import * as Transactions from "./Transactions.ts"
 
@@ -33,7 +36,7 @@ export interface Options {
   readonly migrate?: boolean | undefined
 }
 
-type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore
+type Stores = SwarmStore.SwarmStore | BudgetStore.BudgetStore | PermitStore.PermitStore
 
 const refuse = (message: string) => new StoreError({ message, transient: false })
 
@@ -74,7 +77,9 @@ const provide = Effect.fnUntraced(function* (
   // Only a read-only file stays at version 1, and a write to it should say that, not name a missing column.
   const database = yield* Database.make(connection, locks, version > 1 ? admit(connection.path) : touch)
   const watchers = SwarmStore.makeWatchers()
+  const now = Effect.map((yield* Effect.clock).currentTimeMillis, Math.floor)
   const callsOn = (statements: Transactions.Statements, notifyDue: () => void) => ({
+    now,
     ...SqlQueries.runReads({ ...dialect, query: statements.query, version: Effect.succeed(version) }),
     ...checkpoints.make(statements, version),
     create: journal.create(statements, notifyDue)
@@ -83,6 +88,8 @@ const provide = Effect.fnUntraced(function* (
     ...callsOn(database, watchers.notifyDue),
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
+    ...claims.make(database, version),
+    queues: queues.uses(database, version),
     inbox: inboxes.make(database),
     archive: SqlQueries.archive({ query: database.change, prefix: dialect.prefix }),
     announce: announce(database),
@@ -92,7 +99,10 @@ const provide = Effect.fnUntraced(function* (
   const runs = client
     ? JoinedCalls.add(own, yield* Transactions.ofClient(client, watchers.notifyDue, callsOn))
     : JoinedCalls.none(own)
-  return Context.make(SwarmStore.SwarmStore, runs).pipe(Context.add(BudgetStore.BudgetStore, budgets.make(database)))
+  return Context.make(SwarmStore.SwarmStore, runs).pipe(
+    Context.add(BudgetStore.BudgetStore, budgets.make(database)),
+    Context.add(PermitStore.PermitStore, permits.make(database, version))
+  )
 })
 
 const open = Effect.fnUntraced(function* ({ create = true, migrate: mayMigrate = true, path: given }: Options) {
@@ -115,7 +125,7 @@ const open = Effect.fnUntraced(function* ({ create = true, migrate: mayMigrate =
   return yield* provide(connection, undefined, mayMigrate)
 })
 
-/** Keeps runs and budgets in a SQLite file, which the processes of one machine can share. */
+/** Keeps runs, budgets and permits in a SQLite file, which the processes of one machine can share. */
 export const layer = (options: Options): Layer.Layer<Stores, StoreError | FormatTooNew> =>
   Layer.scopedContext(open({ ...options }))
 

@@ -1,5 +1,6 @@
 import * as SortedSet from "./SortedSet.ts"
 import type { Turn } from "./SwarmStore.ts"
+import * as Turns from "./Turns.ts"
 
 /** What decides when a run is claimed. */
 export interface Terms {
@@ -55,29 +56,7 @@ const move = <Run>(place: Place<Run>, to: Place<Run>["within"]) => {
   to?.add(place)
 }
 
-const firstPast = <Run>(lines: ReadonlyArray<Lines<Run>["ordinary"]>, after: string | undefined) =>
-  lines
-    .flatMap((line) => line.first(({ terms }) => after === undefined || terms.scope > after) ?? [])
-    .toSorted(inClaimOrder)[0]
-
-/** Goes round the scopes until the limit is reached, or all that are left are full. */
-const inTurns = <Run>(lines: ReadonlyArray<Lines<Run>["ordinary"]>, limit: number, turn: Turn) => {
-  const [taken, placed, full] = [new Array<Run>(), new Map(turn.placed), new Set<string>()]
-  for (let { after } = turn; taken.length < limit;) {
-    const place = firstPast(lines, after) ?? firstPast(lines, undefined)
-    if (!place) break
-    after = place.terms.scope
-    const count = placed.get(after) ?? 0
-    if (count < (turn.perScope ?? Infinity)) {
-      placed.set(after, count + 1)
-      move(place, undefined)
-      taken.push(place.run)
-      full.clear()
-    } else if (full.has(after)) break
-    else full.add(after)
-  }
-  return taken
-}
+const lineIn = <Run>(lines: Lines<Run>, isSuspect: boolean) => (isSuspect ? lines.suspects : lines.ordinary)
 
 export const make = <Run>(): Claims<Run> => {
   const places = new Map<Run, Place<Run>>()
@@ -119,11 +98,16 @@ export const make = <Run>(): Claims<Run> => {
 
     take: (signatures, limit, turn, now) => {
       for (const place of later.leading(({ terms }) => terms.dueAt <= now))
-        move(place, linesOf(place.terms.signature)[place.terms.isSuspect ? "suspects" : "ordinary"])
+        move(place, lineIn(linesOf(place.terms.signature), place.terms.isSuspect))
       const wanted = [...new Set(signatures)].flatMap((signature) => bySignature.get(signature) ?? [])
-      const [ordinary, suspects] = [wanted.map((lines) => lines.ordinary), wanted.map((lines) => lines.suspects)]
-      const alone = turn.suspects === "alone" ? inTurns(suspects, Math.min(limit, 1), turn) : []
-      return alone.length > 0 ? alone : inTurns(turn.suspects ? ordinary : [...ordinary, ...suspects], limit, turn)
+      const first = (kinds: ReadonlyArray<boolean>, after: string | undefined) => {
+        const [place] = wanted
+          .flatMap((lines) => kinds.map((isSuspect) => lineIn(lines, isSuspect)))
+          .flatMap((line) => line.first(({ terms }) => after === undefined || terms.scope > after) ?? [])
+          .toSorted(inClaimOrder)
+        return place && { place, scope: place.terms.scope }
+      }
+      return Turns.take({ first, take: ({ place }) => (move(place, undefined), place.run) }, limit, turn)
     }
   }
 }

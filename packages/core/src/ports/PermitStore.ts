@@ -6,6 +6,9 @@ import type { StoreError } from "../domain/RunErrors.ts"
 import type { Lease } from "./SwarmStore.ts"
 
 export type { Need, Ticket }
+export { longestEasing } from "./PermitRates.ts"
+export { horizon, lead, make as makeRules, mostAtOnce, type Rules } from "./PermitRules.ts"
+export type { StoredKey, StoredTicket, Tables } from "./PermitTables.ts"
 
 /** A ticket's id is at most 56 letters, digits and dashes. Keys may be any strings of up to 1,024 characters. */
 export type Operation =
@@ -27,7 +30,10 @@ export type Operation =
       readonly tokens?: number | undefined
       readonly isUnused?: boolean | undefined
     }
-  /** Lets nothing start on the key for this long, and then lets starts back gradually. Its offers go back to their places. */
+  /**
+   * Lets nothing start on the key for this long, and then lets starts back gradually. Its offers go back to their
+   * places. It does nothing if a hold already lasts as long.
+   */
   | { readonly _tag: "HoldBack"; readonly key: string; readonly millis: number }
   /** Says that the `Offer` with this `at` has reached its run. */
   | { readonly _tag: "Told"; readonly id: string; readonly at: number }
@@ -67,7 +73,7 @@ export interface KeyUse {
 }
 
 /**
- * The limits that hold over the whole fleet, by the store's clock. `MemoryPermits` and `MemoryRates` state the rules in
+ * The limits that hold over the whole fleet, by the store's clock. `PermitRules` and `PermitRates` state the rules in
  * full, and the suite compares a store with them.
  */
 export interface PermitStore {
@@ -83,15 +89,3 @@ export interface PermitStore {
 }
 
 export const PermitStore = Context.GenericTag<PermitStore>("@effect-swarm/core/PermitStore")
-
-/** How many milliseconds ahead a slot is offered, so that no rate goes unused between two polls. */
-export const horizon = 1000
-
-/** How many milliseconds ahead of its slot a permit can be held, so that its call is journaled in time. */
-export const lead = 100
-
-/** The most tickets that one look at a line offers to or sends on, and the most lines and lapses that a poll sees to. */
-export const mostAtOnce = 100
-
-/** The longest that starts take to come back after a `HoldBack`, in milliseconds. */
-export const longestEasing = 5000

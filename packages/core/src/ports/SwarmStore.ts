@@ -15,6 +15,7 @@ import type {
 import type { Change } from "./Watchers.ts"
 
 export { isFinished } from "../domain/Run.ts"
+export { type Due, take as takeTurns } from "./Turns.ts"
 export { type Change, make as makeWatchers, type Watchers } from "./Watchers.ts"
 
 /** An event and its body as JSON text, which holds no raw U+0000, line break or lone surrogate. */

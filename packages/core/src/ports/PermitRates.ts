@@ -1,19 +1,23 @@
 // When a key next has a slot. Starts are evenly spaced, and tokens are also summed over each span.
 import type { Need } from "../domain/Permit.ts"
-import { longestEasing } from "./PermitStore.ts"
 
-export class Rate {
+/** The longest that starts take to come back after a `HoldBack`, in milliseconds. */
+export const longestEasing = 5000
+
+export interface Rate {
   /** The earliest next start by requests, and by tokens. */
-  requestsAt = 0
-  tokensAt = 0
-  /** Tokens, by the time until which they count. */
-  readonly spent = new Map<number, number>()
+  requestsAt: number
+  tokensAt: number
+  /** Tokens, by the time until which they count, the latest first. */
+  spent: ReadonlyArray<readonly [until: number, tokens: number]>
   /** The end of a hold, and the time that starts take to come back after it. */
-  heldUntil = 0
-  easing = 0
+  heldUntil: number
+  easing: number
   /** The earliest next start by that hold. */
-  resumeAt = 0
+  resumeAt: number
 }
+
+export const make = (): Rate => ({ requestsAt: 0, tokensAt: 0, spent: [], heldUntil: 0, easing: 0, resumeAt: 0 })
 
 /** Rounded up to a hundredth of the span, so that a key has few entries. */
 const endOf = (slot: number, span: number) => {
@@ -24,8 +28,7 @@ const endOf = (slot: number, span: number) => {
 /** From `from` on, when the tokens that still count leave room. A call that is larger than the limit needs all of it. */
 const roomAt = ({ spent }: Rate, { amount, limit }: NonNullable<Need["tokens"]>, from: number) => {
   let left = Math.max(0, limit - amount)
-  for (const [until, tokens] of [...spent].toSorted(([a], [b]) => b - a))
-    if (until > from && (left -= tokens) < 0) return until
+  for (const [until, tokens] of spent) if (until > from && (left -= tokens) < 0) return until
   return from
 }
 
@@ -37,8 +40,9 @@ export const earliest = (rate: Rate, { gap, tokens }: Need, now: number): number
 /** Adds tokens to those of a slot, or takes some back. */
 export const spend = (rate: Rate, { tokens }: Need, slot: number, change: number): void => {
   if (!tokens) return
-  const until = endOf(slot, tokens.span)
-  rate.spent.set(until, Math.max(0, (rate.spent.get(until) ?? 0) + change))
+  const [spent, until] = [new Map(rate.spent), endOf(slot, tokens.span)]
+  spent.set(until, Math.max(0, (spent.get(until) ?? 0) + change))
+  rate.spent = [...spent].toSorted(([a], [b]) => b - a)
   rate.tokensAt += (change * tokens.span) / tokens.limit
 }
 
@@ -47,7 +51,7 @@ export const book = (rate: Rate, need: Need, slot: number, now: number): void =>
   if (gap !== undefined) rate.requestsAt = slot + gap
   if (slot < rate.heldUntil + rate.easing) rate.resumeAt = slot + rate.easing / Math.max(10, concurrency)
   if (!tokens) return
-  for (const until of rate.spent.keys()) if (until <= now) rate.spent.delete(until)
+  rate.spent = rate.spent.filter(([until]) => until > now)
   // Estimates come back late, so a twentieth of the span may be made up for.
   rate.tokensAt = Math.max(rate.tokensAt, slot - tokens.span / 20)
   spend(rate, need, slot, tokens.amount)
@@ -70,4 +74,4 @@ export const holdBack = (rate: Rate, millis: number, now: number): boolean => {
 
 /** From then on it is as good as new. */
 export const idleAt = ({ easing, heldUntil, requestsAt, resumeAt, spent, tokensAt }: Rate): number =>
-  Math.max(requestsAt, tokensAt, resumeAt, heldUntil + easing, ...spent.keys())
+  Math.max(requestsAt, tokensAt, resumeAt, heldUntil + easing, spent[0]?.[0] ?? 0)
