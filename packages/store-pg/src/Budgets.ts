@@ -2,8 +2,9 @@ import { BudgetStore } from "@effect-swarm/core"
 import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import type { Database } from "./Database.ts"
+import type { Gate } from "./Locks.ts"
 
-export const make = (database: Database): BudgetStore.BudgetStore => ({
+export const make = (database: Database, gate: Gate): BudgetStore.BudgetStore => ({
   charge: (id, accounts, estimate) => {
     const keys = accounts.map(SqlRows.accountText)
     const values = [
@@ -17,9 +18,12 @@ export const make = (database: Database): BudgetStore.BudgetStore => ({
       BudgetStore.chargeRetention
     ]
     return Effect.map(
-      database.write<SqlRows.AmountRow & { readonly place: SqlRows.Integer }>(
-        `SELECT * FROM ${database.prefix}charge(${SqlRows.parameters(values)})`,
-        values
+      gate(
+        keys.join(),
+        database.write<SqlRows.AmountRow & { readonly place: SqlRows.Integer }>(
+          `SELECT * FROM ${database.prefix}charge(${SqlRows.parameters(values)})`,
+          values
+        )
       ),
       ([full]) =>
         full ? { _tag: "Refused", index: Number(full.place), used: SqlRows.toAmount(full) } : { _tag: "Accepted" }

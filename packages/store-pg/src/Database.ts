@@ -11,8 +11,11 @@ export interface Schema extends Connections {
   readonly prefix: string
 }
 
+/** A schema, through any one way to run a statement. */
+export type Reached = Pick<Schema, "name" | "prefix" | "query">
+
 /** A schema that is up to date, or that may only be read. */
-export interface Database extends Writes.Writes {
+export interface Database extends Writes.Writes, Pick<Connections, "doubt" | "onDoubt"> {
   readonly name: string
   readonly prefix: string
   /** The schema's version. A replica of version 1 opens as it is, and changes when its primary migrates. */
@@ -43,13 +46,19 @@ export interface Databases {
 export const make = Effect.fnUntraced(function* (
   schema: Schema,
   currentVersion: number,
-  refusalOf: (schema: Omit<Schema, "session">) => Effect.Effect<StoreError | undefined, StoreError>
+  refusalOf: (schema: Reached) => Effect.Effect<StoreError | undefined, StoreError>
 ): Effect.fn.Return<Databases, StoreError> {
-  const { name, prefix } = schema
+  const { doubt, name, onDoubt, prefix } = schema
   const admit = `${prefix}admit(${currentVersion})`
-  const [session] = yield* schema.query<{ readonly isolation: string; readonly version: number }>(
-    `SELECT current_setting('transaction_isolation') AS isolation, version FROM ${prefix}version`
+  const [session] = yield* schema.query<{
+    readonly isolation: string
+    readonly read_only: string
+    readonly version: number
+  }>(
+    `SELECT current_setting('transaction_isolation') AS isolation, current_setting('transaction_read_only') AS read_only,
+       version FROM ${prefix}version`
   )
+  const opened = { isolation: session?.isolation ?? "", isWritable: session?.read_only === "off" }
   let isRefused = (yield* refusalOf(schema)) !== undefined
   let known = Number(session?.version)
 
@@ -68,6 +77,8 @@ export const make = Effect.fnUntraced(function* (
     name,
     prefix,
     query,
+    doubt,
+    onDoubt,
     version: Effect.suspend(() =>
       known >= currentVersion
         ? Effect.succeed(known)
@@ -81,7 +92,7 @@ export const make = Effect.fnUntraced(function* (
   })
 
   return {
-    own: databaseOn(schema.query, Writes.make(schema, session?.isolation ?? "", admit, allowedOn(schema.query))),
+    own: databaseOn(schema.query, Writes.make(schema, opened, admit, allowedOn(schema.query))),
     within: (query) => databaseOn(query, Writes.joined(prefix, query, admit, allowedOn(query)))
   }
 })

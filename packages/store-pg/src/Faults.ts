@@ -14,7 +14,15 @@ class LockTimeout extends StoreError {}
 
 export const isLockTimeout = (error: StoreError): boolean => error instanceof LockTimeout
 
-const kinds: Readonly<Record<string, typeof StoreError>> = { "25001": WrongIsolation, "55P03": LockTimeout }
+class ReadOnly extends StoreError {}
+
+export const isReadOnly = (error: StoreError): boolean => error instanceof ReadOnly
+
+const kinds: Readonly<Record<string, typeof StoreError>> = {
+  "25006": ReadOnly,
+  "25001": WrongIsolation,
+  "55P03": LockTimeout
+}
 
 const advice: ReadonlyArray<readonly [state: RegExp, remedy: string]> = [
   [/^28000/, "Check the user, the database and sslmode in the URL against the server's roles and pg_hba.conf."],

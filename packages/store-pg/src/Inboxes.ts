@@ -1,10 +1,11 @@
 import { RunNotFound, type RunRef, type SwarmStore } from "@effect-swarm/core"
-import { GroupCommit, SqlRows } from "@effect-swarm/store-sql"
+import { SqlRows } from "@effect-swarm/store-sql"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as Batches from "./Batches.ts"
 import type { Database } from "./Database.ts"
 
-interface Read extends GroupCommit.Call {
+interface Read {
   readonly run: RunRef
   readonly room: number
 }
@@ -25,7 +26,7 @@ const within = (requests: ReadonlyArray<SwarmStore.StoredRequest>, room: number)
   requests.slice(0, requests.findIndex(({ data }) => (room -= data.length) < 0) + 1 || requests.length)
 
 /** Every driver polls its inbox, and nearly always finds it empty. So the reads of one moment share a statement. */
-export const make = ({ prefix, query, version }: Database): SwarmStore.SwarmStore["inbox"] => {
+export const make = ({ doubt, prefix, query, version }: Database): SwarmStore.SwarmStore["inbox"] => {
   // The limits keep the subqueries apart, so that each row is looked up in an index whatever the statistics say. The
   // arrays' length is hidden, or the planner would expect so many rows that it compiled the statement.
   const select = (length: string) => `WITH RECURSIVE page (place, run, room, position, id, data) AS (
@@ -48,7 +49,7 @@ export const make = ({ prefix, query, version }: Database): SwarmStore.SwarmStor
       ])
     )
 
-  const queue = GroupCommit.make<Read>({
+  const share = Batches.make<Read>({
     transact: (reads) =>
       send(reads).pipe(
         Effect.map((rows) => {
@@ -59,10 +60,10 @@ export const make = ({ prefix, query, version }: Database): SwarmStore.SwarmStor
           })
         })
       ),
-    schedule: (take, store) =>
-      setImmediate(() => Arr.chunksOf(take(), mostReads).forEach((reads) => Effect.runFork(store(reads)))),
-    concurrency: "unbounded"
+    defer: (read) => setImmediate(read),
+    divide: (reads) => Arr.chunksOf(reads, mostReads),
+    doubt
   })
 
-  return (run, room = Infinity) => Effect.async((resume) => queue({ run, room: Math.max(room, 0), resume }))
+  return (run, room = Infinity) => share({ run, room: Math.max(room, 0) })
 }

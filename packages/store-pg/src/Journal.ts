@@ -68,10 +68,11 @@ export const createJoined =
 
 /** The operations that add to a run or remove it. */
 export const make = (
-  { call, invoke, prefix, write }: Database,
+  database: Database,
   watchers: SwarmStore.Watchers
 ): Pick<SwarmStore.SwarmStore, "create" | "commit" | "send" | "prune" | "delete"> => {
-  const shared = sharedCalls(invoke)
+  const { call, prefix, write } = database
+  const shared = sharedCalls(database)
   const share = <A>({ runId, scope }: RunKey, name: string, values: ReadonlyArray<unknown>) =>
     shared<A>(JSON.stringify([scope, runId]), name, values)
 

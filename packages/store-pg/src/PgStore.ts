@@ -19,6 +19,7 @@ import { refusalOf } from "./WriteRefusals.ts"
 import * as inboxes from "./Inboxes.ts"
 import * as journal from "./Journal.ts"
 import * as leases from "./Leases.ts"
+import { gatedByRun, makeGate } from "./Locks.ts"
 import { listen } from "./Notices.ts"
 import * as permits from "./Permits.ts"
 import { announce } from "./Presence.ts"
@@ -111,7 +112,7 @@ const provide = Effect.fnUntraced(function* (
     refusalOf(reached, options.durable !== false)
   )
   const watchers = SwarmStore.makeWatchers()
-  const own = {
+  const calls = {
     ...readsOf(database),
     ...journal.make(database, watchers),
     ...leases.make(database, watchers),
@@ -123,6 +124,7 @@ const provide = Effect.fnUntraced(function* (
     watch: options.listen === false ? watchers.watch : yield* listen(database, settings, watchers),
     watchDue: watchers.watchDue
   }
+  const own = { ...calls, ...gatedByRun(calls) }
   const runs = transaction
     ? JoinedCalls.add(
         own,
@@ -130,7 +132,7 @@ const provide = Effect.fnUntraced(function* (
       )
     : JoinedCalls.none(own)
   return Context.make(SwarmStore.SwarmStore, runs).pipe(
-    Context.add(BudgetStore.BudgetStore, budgets.make(database)),
+    Context.add(BudgetStore.BudgetStore, budgets.make(database, makeGate())),
     Context.add(PermitStore.PermitStore, permits.make(database))
   )
 })
@@ -141,7 +143,10 @@ export const layer = (options: Options): Layer.Layer<Stores, StoreError | Format
     Effect.gen(function* () {
       const { durable, url } = yield* addressOf({ ...options })
       const pool = yield* openPool(url, options.maxConnections)
-      return yield* provide(ofPool(pool), pool.options, { ...options, durable: options.durable ?? durable })
+      return yield* provide(ofPool(pool, pool.makeRoom), pool.options, {
+        ...options,
+        durable: options.durable ?? durable
+      })
     })
   )
 

@@ -2,7 +2,7 @@ import { type SqlQueries, SqlVersion } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import { escapeIdentifier } from "pg"
 import { inTransaction } from "./Connections.ts"
-import type { Schema } from "./Database.ts"
+import type { Reached, Schema } from "./Database.ts"
 import { functions } from "./migrations/Functions.ts"
 import { functionNames2, tables2, version2 } from "./migrations/Version2.ts"
 import { tables } from "./migrations/Tables.ts"
@@ -83,7 +83,7 @@ export const migrate = Effect.fnUntraced(function* (schema: Schema) {
 })
 
 /** A function finds the tables by its schema's name, which it keeps when the schema is renamed. */
-export const strayFunctions = ({ name, query }: Omit<Schema, "session">) =>
+export const strayFunctions = ({ name, query }: Reached) =>
   query<{ readonly proname: string }>(
     `SELECT proname FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace WHERE nspname = $1 AND proname = ANY ($2)
      AND NOT coalesce(format('search_path=%I, pg_temp', nspname) = ANY (proconfig), false)`,

@@ -1,6 +1,6 @@
 import type { SqlVersion } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
-import type { Schema } from "./Database.ts"
+import type { Reached } from "./Database.ts"
 import { refuse, remedies } from "./Remedies.ts"
 import { currentVersion, strayFunctions, tableNames } from "./Schema.ts"
 
@@ -15,7 +15,7 @@ const survey = `SELECT current_setting('fsync') = 'off' AND current_setting('syn
    WHERE nspname = $1 AND relname = ANY ($2) AND relpersistence = 'u') AS unlogged`
 
 /** Why the store must not write to this schema, if there is a reason. */
-export const refusalOf = Effect.fnUntraced(function* (schema: Omit<Schema, "session">, durable: boolean) {
+export const refusalOf = Effect.fnUntraced(function* (schema: Reached, durable: boolean) {
   const [found] = durable ? yield* schema.query<Survey>(survey, [schema.name, tableNames]) : []
   const [stored] = yield* schema.query<SqlVersion.Row>(`SELECT version FROM ${schema.prefix}version`)
   const { acceptLoss, migrate, migratePrimary } = remedies

@@ -1,7 +1,8 @@
-import type { StoreError } from "@effect-swarm/core"
+import { StoreError } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import { type Connections, inTransaction } from "./Connections.ts"
-import { isWrongIsolation } from "./Faults.ts"
+import { isReadOnly, isWrongIsolation } from "./Faults.ts"
+import { makeWaiter } from "./Locks.ts"
 
 /** A call of one of the store's functions. */
 export interface Invocation {
@@ -27,26 +28,38 @@ const synchronous =
 // The isolation level can't change once a statement has begun, so setting it fails the statement at any other level.
 const settings = `set_config('transaction_isolation', 'read committed', true) || ${synchronous}`
 
-// Else one run that is locked would hold up all that share its statement.
-const impatience = "set_config('lock_timeout', '100ms', true)"
+// Else one run that is locked would hold up all that share its statement, and those that wait for it would fill the pool.
+const impatience = (isShared: boolean) => `set_config('lock_timeout', '${isShared ? 100 : 250}ms', true)`
 
 // A process that freezes before its COMMIT must not keep a run or a budget locked.
 const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
 
-/** `guard` is SQL that gives a text that isn't empty, or fails the statement. */
-const guardedBy = (guard: string, prefix: string, send: Connections["query"]): Writes => ({
+type Send = <Row>(
+  text: string,
+  values: ReadonlyArray<unknown> | undefined,
+  isShared: boolean
+) => Effect.Effect<ReadonlyArray<Row>, StoreError>
+
+/** `guard` gives SQL for a text that isn't empty, or that fails the statement. */
+const guardedBy = (guard: (isShared: boolean) => string, prefix: string, send: Send): Writes => ({
   // A SELECT with no FROM is the quickest to plan.
   invoke: (calls) => {
     const all: Array<unknown> = []
     const columns = calls.map(
       ({ name, values }, at) => `${prefix}${name}(${values.map((value) => `$${all.push(value)}`).join()}) AS "${at}"`
     )
-    const condition = calls.length === 1 ? guard : `${guard} || ${impatience}`
-    const text = `SELECT ${columns.join()} WHERE ${condition} <> ''`
-    return Effect.map(send<Record<number, unknown>>(text, all), ([row]) => calls.map((_, at) => row?.[at] ?? null))
+    const isShared = calls.length > 1
+    const text = `SELECT ${columns.join()} WHERE ${guard(isShared)} <> ''`
+    return Effect.map(send<Record<number, unknown>>(text, all, isShared), ([row]) =>
+      calls.map((_, at) => row?.[at] ?? null)
+    )
   },
   write: (text, values, ctes = []) =>
-    send(`WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard}) <> ''`, values)
+    send(
+      `WITH ${[...ctes, `result AS (${text})`].join()} SELECT * FROM result WHERE (SELECT ${guard(false)}) <> ''`,
+      values,
+      false
+    )
 })
 
 /**
@@ -56,13 +69,15 @@ const guardedBy = (guard: string, prefix: string, send: Connections["query"]): W
  */
 export const make = (
   { prefix, query, session }: Connections & { readonly prefix: string },
-  isolation: string,
+  opened: { readonly isolation: string; readonly isWritable: boolean },
   admit: string,
   allowed: Effect.Effect<void, StoreError>
 ): Writes => {
-  let needsTransaction = isolation !== "read committed"
+  let needsTransaction = opened.isolation !== "read committed"
+  let wasWritable = opened.isWritable
+  const waitForLocks = makeWaiter()
 
-  const send = <Row>(text: string, values?: ReadonlyArray<unknown>) => {
+  const attempt = <Row>(text: string, values?: ReadonlyArray<unknown>) => {
     const wrapped = () => {
       needsTransaction = true
       return session((own) => inTransaction(own, begin, own<Row>(text, values)))
@@ -72,7 +87,15 @@ export const make = (
     )
   }
 
-  return guardedBy(`${settings} || ${admit}`, prefix, send)
+  const send: Send = <Row>(text: string, values: ReadonlyArray<unknown> | undefined, isShared: boolean) =>
+    Effect.mapBoth(isShared ? attempt<Row>(text, values) : waitForLocks(attempt<Row>(text, values)), {
+      // A server that turns read-only is being replaced. One that always was is a wrong address.
+      onFailure: (error) =>
+        wasWritable && isReadOnly(error) ? new StoreError({ message: error.message, transient: true }) : error,
+      onSuccess: (rows) => ((wasWritable = true), rows)
+    })
+
+  return guardedBy((isShared) => `${settings} || ${impatience(isShared)} || ${admit}`, prefix, send)
 }
 
 /** Writes as statements of an application's transaction, at whatever isolation level that has. */
@@ -82,6 +105,8 @@ export const joined = (
   admit: string,
   allowed: Effect.Effect<void, StoreError>
 ): Writes =>
-  guardedBy(`'joined' || ${synchronous} || ${admit}`, prefix, <Row>(text: string, values?: ReadonlyArray<unknown>) =>
-    Effect.zipRight(allowed, query<Row>(text, values))
+  guardedBy(
+    () => `'joined' || ${synchronous} || ${admit}`,
+    prefix,
+    <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.zipRight(allowed, query<Row>(text, values))
   )
