@@ -1,25 +1,28 @@
 // A statement gives up on a lock that is not soon free. These keep those that then wait on from filling the pool.
 import type { RunKey, StoreError, SwarmStore } from "@effect-swarm/core"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { isLockTimeout } from "./Faults.ts"
+
+/** Lets those that wait for a permit go first, whatever clock the application runs on. */
+const pause = Effect.withClock(Effect.sleep("5 millis"), Clock.make())
 
 /** Repeats each statement for as long as it meets a lock. All that do take turns on two connections. */
 export const makeWaiter = () => {
   const { withPermits } = Effect.unsafeMakeSemaphore(2)
   return <A>(statement: Effect.Effect<A, StoreError>): Effect.Effect<A, StoreError> => {
-    // The yield lets those that wait for a permit go first.
-    const again = Effect.zipRight(Effect.yieldNow(), withPermits(1)(statement))
+    const again = Effect.zipRight(pause, withPermits(1)(statement))
     return Effect.catchIf(statement, isLockTimeout, () => Effect.retry(again, { while: isLockTimeout }))
   }
 }
 
 export type Gate = <A, E>(key: string, call: Effect.Effect<A, E>) => Effect.Effect<A, E>
 
-/** Lets two calls with the same key be under way. They need the same lock, so more would only hold connections. */
+/** Lets four calls with the same key be under way. They need the same lock, so more would only hold connections. */
 export const makeGate = (): Gate => {
   const gates = new Map<string, { readonly semaphore: Effect.Semaphore; calls: number }>()
   const enter = (key: string) => {
-    const gate = gates.get(key) ?? { semaphore: Effect.unsafeMakeSemaphore(2), calls: 0 }
+    const gate = gates.get(key) ?? { semaphore: Effect.unsafeMakeSemaphore(4), calls: 0 }
     gates.set(key, gate)
     gate.calls++
     return gate

@@ -379,7 +379,8 @@ describe.runIf(canStartPostgres())("PgStore", () => {
         status, scope, run_id, definition, signature, summary`
       yield* sql(`INSERT INTO unanalysed.swarm_runs (key_hash, created_at, ${copied})
         SELECT int4send(n), n, ${copied} FROM unanalysed.swarm_runs, generate_series(1, 50000) n`)
-      const sent = vi.spyOn(pool, "query")
+      const sent = vi.spyOn(Client.prototype, "query")
+      yield* Effect.addFinalizer(() => Effect.sync(() => sent.mockRestore()))
       for (const filter of [{ scope: "test", definition: "test", status: "completed" }, { definition: "test" }]) {
         yield* store.list({ ...filter, archived: false, limit: 50 })
         const [text, values] = sent.mock.lastCall

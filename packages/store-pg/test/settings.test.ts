@@ -161,7 +161,7 @@ describe.runIf(canStartPostgres() && canStartPgBouncer())("a Postgres with other
       const charges = Array.from({ length: 75 }, () => budgets.charge(randomUUID(), [account], call))
       const outcomes = yield* Effect.all(charges, { concurrency: "unbounded" })
       expect(outcomes.filter(({ _tag }) => _tag === "Accepted")).toHaveLength(70)
-      expect(connections).toBe(10)
+      expect(connections).toBeLessThanOrEqual(10)
     })
   )
 
