@@ -117,9 +117,9 @@ export const mutants: ReadonlyArray<Mutant> = [
   {
     name: "a run that only waits keeps its worker's place",
     rule: "liveness",
-    file: "core/src/client/Worker.ts",
-    from: "driver.isWaiting()",
-    to: "false"
+    file: "core/src/client/Places.ts",
+    from: "!driver.isWaiting()",
+    to: "true"
   },
   {
     name: "a sleeper misses a post in its channel",

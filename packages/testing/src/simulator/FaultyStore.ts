@@ -139,10 +139,10 @@ export const connect = (stores: Stores, link: Link): Stores => {
     renew: (run, lease) => leasing(lease.ttl, call(store.renew(run, lease)), () => [run]),
     release: (run, token) =>
       call(store.release(run, token), () => recording.at(run).token === token && grant([run], undefined)),
-    claim: (signatures, lease, limit) =>
+    claim: (signatures, lease, limit, turn) =>
       leasing(
         lease.ttl,
-        call(store.claim(signatures, lease, limit), (heads) => {
+        call(store.claim(signatures, lease, limit, turn), (heads) => {
           grant(heads, lease.token)
           if (heads.length > 0) recording.reach("claim")
           if (heads.length === limit) recording.reach("claim: last place")
@@ -156,6 +156,7 @@ export const connect = (stores: Stores, link: Link): Stores => {
       Effect.map(call(store.list(query)), (heads) =>
         heads.toSorted((a, b) => b.createdAt - a.createdAt || a.runId.localeCompare(b.runId))
       ),
+    now: call(store.now),
     signatures: call(store.signatures),
     head: (key) => call(store.head(key)),
     archive: (run, archived) => call(store.archive(run, archived)),
