@@ -6,7 +6,7 @@ import * as Either from "effect/Either"
 import * as Runtime from "effect/Runtime"
 import * as Schedule from "effect/Schedule"
 import type { Connection, Execute } from "./Connections.ts"
-import { isLocked, toStoreError } from "./Faults.ts"
+import { isLocked, lacksRoom, toStoreError } from "./Faults.ts"
 import type { Locks } from "./Locks.ts"
 
 /** The connection, for as long as one store call has it to itself. Nothing here waits, so no two calls interleave. */
@@ -73,6 +73,9 @@ export const inSnapshot = <A>({ query }: Session, read: () => A): A => {
   }
 }
 
+/** Moves the log into the file as far as it can, so that the next write needs no more room for the log. */
+export const reuseLog = ({ once }: Session): void => void Either.try(() => once("PRAGMA main.wal_checkpoint(PASSIVE)"))
+
 const transact = (session: Session, admit: Admit, writes: ReadonlyArray<Write>) => {
   // A plain BEGIN fails at its first write, with no wait, if another process wrote since its first read.
   session.query("BEGIN IMMEDIATE")
@@ -113,7 +116,12 @@ export const make = Effect.fnUntraced(function* (
   const [use, alone] = [under(locks.reading), under(locks.writing)]
 
   const queue = GroupCommit.make<Write>({
-    transact: (writes) => alone((session) => transact(session, admit, writes)),
+    transact: (writes) => {
+      const attempt = alone((session) => transact(session, admit, writes))
+      // SQLite starts its log afresh only at 1,000 pages, which a full disk may never let it reach.
+      return Effect.catchIf(attempt, lacksRoom, () => Effect.zipRight(alone(reuseLog), attempt))
+    },
+    isOfOne: lacksRoom,
     // Replies from the network come one callback at a time, so only the end of the event loop's turn finds them all.
     schedule: (take, store) => setImmediate(() => Runtime.runFork(runtime, store(take()))),
     concurrency: 1

@@ -67,7 +67,7 @@ const addBarrier = ({ query }: Session, { barrierRow }: Swept, pageSize: number)
  * A row that SQLite moved leaves a copy in the unused part of its old page, and free pages hold whatever was deleted
  * without `secure_delete`. VACUUM would clear both, but it renumbers the rows of the application's tables.
  */
-export const overwriteCopies = (session: Session): void => {
+const overwriteCopies = (session: Session): void => {
   const pageSize = numberOf(session, "PRAGMA page_size")
   const mostPages = mostRewritten / pageSize
   const isSmall = (table: string) => {
@@ -82,8 +82,20 @@ export const overwriteCopies = (session: Session): void => {
   }
   const free = numberOf(session, "PRAGMA freelist_count")
   if (free === 0 || free > mostPages) return
-  session.once(`CREATE TABLE effect_swarm_blank AS SELECT zeroblob(${(free - 1) * pageSize})`)
+  // Each page gives four bytes to a link, and one more page would make the file grow.
+  session.once(`CREATE TABLE effect_swarm_blank AS SELECT zeroblob(${(free - 1) * (pageSize - 4)})`)
   session.once("DROP TABLE effect_swarm_blank")
+}
+
+/** Notes, in the transaction that removes a run, that its copies are left. */
+export const owe = ({ query }: Session): void => void query("INSERT OR IGNORE INTO effect_swarm_erasure VALUES (1)")
+
+const isOwed = ({ query }: Session) => query("SELECT 1 FROM effect_swarm_erasure").length > 0
+
+const pay = (session: Session) => {
+  if (!isOwed(session)) return
+  overwriteCopies(session)
+  session.query("DELETE FROM effect_swarm_erasure")
 }
 
 /** The rowid at which the last barrier up to `target` ends, or 0. */
@@ -142,9 +154,9 @@ const emptyLog = ({ alone }: Database): Effect.Effect<void, StoreError> =>
       : error
   )
 
-/** Finishes what `overwriteCopies` began, in this process or another. */
-export const erase = (database: Database): Effect.Effect<void, StoreError> =>
-  Effect.zipRight(
-    Effect.forEach(swept, (each) => sweep(database, each)),
-    emptyLog(database)
-  )
+/** Erases the copies of all runs that have been removed, by this process or another. */
+export const erase = Effect.fnUntraced(function* (database: Database) {
+  if (yield* database.use(isOwed)) yield* database.write((session) => Either.right(pay(session)))
+  for (const each of swept) yield* sweep(database, each)
+  yield* emptyLog(database)
+})

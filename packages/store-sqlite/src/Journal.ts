@@ -1,14 +1,10 @@
-import { LeaseLost, RunExists, RunNotFinished, RunNotFound, SwarmStore } from "@effect-swarm/core"
-import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
+import { LeaseLost, RunExists, SwarmStore } from "@effect-swarm/core"
+import { SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Database, Session } from "./Database.ts"
-import { erase, overwriteCopies } from "./Erasure.ts"
-import { withdrawTickets } from "./Permits.ts"
 import * as Queues from "./Queues.ts"
 import { find, findUnfinished, isDueSoon, lookUp, notifying, type RunRow } from "./RunRows.ts"
-
-type Id = { readonly id: SqlRows.Integer }
 
 const append = (session: Session, run: unknown, after: number, events: SwarmStore.Commit["events"], token?: string) =>
   SqlRows.toSegments(after, events).forEach(({ bodies, data, first, last }, index) =>
@@ -70,17 +66,6 @@ const consume = ({ query }: Session, row: RunRow, { consumed, head }: SwarmStore
   )
 }
 
-const remove = (session: Session, rows: ReadonlyArray<Id>) => {
-  if (rows.length === 0) return 0
-  const ids = `[${rows.map((row) => row.id).join()}]`
-  withdrawTickets(session, ids)
-  for (const table of ["segments", "checkpoints", "labels"])
-    session.query(`DELETE FROM effect_swarm_${table} WHERE run IN (SELECT value FROM json_each($1))`, [ids])
-  session.query("DELETE FROM effect_swarm_runs WHERE id IN (SELECT value FROM json_each($1))", [ids])
-  overwriteCopies(session)
-  return rows.length
-}
-
 /** Gives whether the run is due. */
 const insert = (session: Session, { events, head, lease, origin }: SwarmStore.Creation) => {
   const granted = lease && !SwarmStore.isSettled(head) ? [lease.token, Math.round(session.now + lease.ttl)] : [null, 0]
@@ -97,7 +82,7 @@ const insert = (session: Session, { events, head, lease, origin }: SwarmStore.Cr
     Math.floor(session.now),
     wakeAt <= session.now ? wakeAt : null
   ]
-  const [row] = session.query<Id>(
+  const [row] = session.query<Pick<RunRow, "id">>(
     `INSERT INTO effect_swarm_runs (
        ${SqlRows.originColumns}, ${SqlRows.listingColumns}, ${SqlRows.turnColumns}, ${SqlRows.updateColumns},
        sequence, lease_token, lease_expires_at, awaits_turn, admitted_at, passed_at
@@ -125,11 +110,11 @@ export const create =
       return existing.uid === origin.uid ? Either.right(false) : Either.left(new RunExists(SqlRows.keyOf(origin)))
     }).pipe(Effect.map((isDue) => (isDue ? notifyDue() : undefined)))
 
-/** The operations that add to a run or remove it. */
+/** The operations that add to a run. */
 export const make = (
   database: Database,
   watchers: SwarmStore.Watchers
-): Pick<SwarmStore.SwarmStore, "commit" | "send" | "prune" | "delete"> => ({
+): Pick<SwarmStore.SwarmStore, "commit" | "send"> => ({
   commit: (run, commit) =>
     database
       .write((session) =>
@@ -164,22 +149,5 @@ export const make = (
           return Number(row.lease_expires_at) <= session.now
         })
       )
-      .pipe(Effect.map(notifying(watchers, run, "request"))),
-
-  prune: (query) => {
-    const { text, values } = SqlQueries.prunable("effect_swarm_", query)
-    return database
-      .write((session) => Either.right(remove(session, session.query<Id>(text, values))))
-      .pipe(Effect.zipLeft(erase(database)))
-  },
-
-  delete: (key) =>
-    database
-      .write((session): Either.Either<void, RunNotFound | RunNotFinished> => {
-        const row = lookUp(session, key)
-        if (!row) return Either.left(new RunNotFound(SqlRows.keyOf(key)))
-        if (row.finished_at === null) return Either.left(new RunNotFinished(SqlRows.keyOf(key)))
-        return Either.right(void remove(session, [row]))
-      })
-      .pipe(Effect.zipLeft(erase(database)))
+      .pipe(Effect.map(notifying(watchers, run, "request")))
 })

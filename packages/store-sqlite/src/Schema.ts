@@ -128,6 +128,7 @@ const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     "CREATE INDEX effect_swarm_labels_listed ON effect_swarm_labels (hash, created_at, uid)",
     "CREATE INDEX effect_swarm_requests_order ON effect_swarm_requests (run, position)",
     "CREATE TABLE effect_swarm_workers (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, code TEXT NOT NULL) STRICT",
+    "CREATE TABLE effect_swarm_erasure (is_owed INTEGER PRIMARY KEY) STRICT",
     `CREATE TABLE effect_swarm_tickets (
        serial INTEGER PRIMARY KEY,
        id TEXT NOT NULL UNIQUE,

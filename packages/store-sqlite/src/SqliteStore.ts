@@ -24,6 +24,7 @@ import * as Locks from "./Locks.ts"
 import * as permits from "./Permits.ts"
 import { announce } from "./Presence.ts"
 import * as queues from "./Queues.ts"
+import * as removal from "./Removal.ts"
 import { admit, holdsStore, migrate, touch, versionOf } from "./Schema.ts"
 import * as Transactions from "./Transactions.ts"
 
@@ -87,6 +88,7 @@ const provide = Effect.fnUntraced(function* (
   const own = {
     ...callsOn(database, watchers.notifyDue),
     ...journal.make(database, watchers),
+    ...removal.make(database),
     ...leases.make(database, watchers),
     ...claims.make(database, version),
     queues: queues.uses(database, version),

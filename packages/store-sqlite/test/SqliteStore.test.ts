@@ -244,12 +244,26 @@ it.effect("a commit that fills the disk stores nothing, and succeeds once there 
     yield* store.create(run)
     const events = [{ data: "2" }, { data: "3", body: JSON.stringify("x".repeat(1_000_000)) }]
     yield* sql`PRAGMA max_page_count = 100`
-    expect((yield* Effect.flip(store.commit(run.origin, { ...run.commit(1), events }))).message).toContain(
-      "Free some space"
-    )
+    const error = yield* Effect.flip(store.commit(run.origin, { ...run.commit(1), events }))
+    expect(error).toMatchObject({ transient: true, message: expect.stringContaining("Free some space") })
     yield* sql`PRAGMA max_page_count = 10000`
     yield* store.commit(run.origin, { ...run.commit(1), events })
     expect(yield* store.events(run.origin, 0, 9)).toEqual(["1", "2", "3"])
+  }).pipe(Effect.provide(onClient()))
+)
+
+it.effect("prune makes room in a file that may not grow", () =>
+  Effect.gen(function* () {
+    const [sql, store] = [yield* SqliteClient.SqliteClient, yield* SwarmStore.SwarmStore]
+    const events = [{ data: JSON.stringify("x".repeat(6_000_000)) }]
+    const create = Effect.suspend(() =>
+      store.create({ ...newRun(), head: { ...head, status: "completed", wakeAt: null }, events })
+    )
+    yield* create
+    yield* sql`PRAGMA max_page_count = 1`
+    expect((yield* Effect.flip(create)).message).toContain("Free some space")
+    expect(yield* store.prune({ before: 2, limit: 9 })).toBe(1)
+    yield* create
   }).pipe(Effect.provide(onClient()))
 )
 

@@ -1,4 +1,4 @@
-import { SwarmStore } from "@effect-swarm/core"
+import { PermitStore, SwarmStore } from "@effect-swarm/core"
 import { SqliteClient } from "@effect/sql-sqlite-node"
 import { afterAll, describe, expect, it, onTestFinished } from "@effect/vitest"
 import Sqlite from "better-sqlite3"
@@ -244,6 +244,32 @@ describe("a removed run's text", () => {
       expect([holds(path, "<part>"), rowids.all().length, rowids.get() > before.at(-1)]).toEqual([false, 36, true])
       for (const { data, name } of parts)
         expect((yield* store.checkpointParts(big.origin, [name]))[0] === data).toBe(true)
+    })
+  })
+
+  it("is gone from its queue and from the permits that a dead worker left, which pass on", () => {
+    const [path, run, other] = [newPath(), newRun("<secret id>"), newRun()]
+    const origin = { ...run.origin, scope: "<secret scope>", queue: { key: "<secret queue>", concurrency: 1 } }
+    const take = (id, { runId, scope, uid }, ...needs) => ({
+      _tag: "Take",
+      run: { scope, runId, uid },
+      ticket: { id, needs },
+      lease: run.lease
+    })
+    const [shared, own] = [
+      { key: "shared", concurrency: 1 },
+      { key: "<secret key>", gap: 60_000 }
+    ]
+    return using(path, function* (store) {
+      const permits = yield* PermitStore.PermitStore
+      yield* store.create({ ...run, origin })
+      yield* permits.exchange([take("a", origin, shared, own), take("b", origin, own), take("c", other.origin, shared)])
+      yield* store.commit(origin, { ...run.commit(1), head: finished })
+      expect(holds(path, "<secret key>")).toBe(true)
+      yield* store.delete(origin)
+      expect(holds(path, "<secret")).toBe(false)
+      const { offers, standings } = yield* permits.exchange([take("d", other.origin, own)])
+      expect([offers, standings]).toMatchObject([[{ id: "c" }], [{ _tag: "Waiting" }]])
     })
   })
 

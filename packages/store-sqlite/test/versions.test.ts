@@ -1,4 +1,4 @@
-import { SwarmStore } from "@effect-swarm/core"
+import { PermitStore, SwarmStore } from "@effect-swarm/core"
 import { SqliteClient } from "@effect/sql-sqlite-node"
 import { expect, it } from "@effect/vitest"
 import Sqlite from "better-sqlite3"
@@ -53,6 +53,49 @@ it.scopedLive("a backup of version 1 that may only be read opens as it is", () =
     const error = yield* Effect.flip(store.create(newRun()))
     expect(error).toMatchObject({ transient: false, message: expect.stringContaining("writable") })
     expect(readFileSync(path).equals(formatOne("sqlite.db"))).toBe(true)
+  })
+)
+
+it.scopedLive("version 1's due runs are counted before and after the migration, and it has no queues or permits", () =>
+  Effect.gen(function* () {
+    const { db, path } = yield* restored
+    db.exec("UPDATE effect_swarm_runs SET wake_at = NULL, has_requests = 0, lease_expires_at = 0, claimable_at = 0")
+    db.prepare("UPDATE effect_swarm_runs SET wake_at = 1, created_at = ? WHERE scope = ? AND run_id = ?").run(
+      Date.now() - 60_000,
+      JSON.stringify(storedRun.scope),
+      JSON.stringify(storedRun.runId)
+    )
+    for (const migrate of [false, true]) {
+      const context = yield* Layer.build(SqliteStore.layer({ path, migrate }))
+      const [store, permits] = [
+        Context.get(context, SwarmStore.SwarmStore),
+        Context.get(context, PermitStore.PermitStore)
+      ]
+      const oldestAge = expect.toSatisfy((age) => age >= 60_000 && age < 120_000)
+      expect(yield* store.dueRuns()).toEqual([{ scope: storedRun.scope, definition: "fixtures", count: 1, oldestAge }])
+      expect([yield* store.dueRuns(["other"]), yield* store.queues(), yield* permits.keys()]).toEqual([[], [], []])
+    }
+  })
+)
+
+it.scopedLive("claims follow what a worker of version 1 does to a run that is in line", () =>
+  Effect.gen(function* () {
+    const { db, open } = yield* restored
+    const [store, run] = [yield* open, newRun()]
+    yield* store.create({ ...run, lease: null })
+    const write = (changes) => db.exec(`UPDATE effect_swarm_runs SET ${changes} WHERE uid = '${run.origin.uid}'`)
+    const isDue = Effect.map(store.dueRuns(["test"]), (rows) => rows.length > 0)
+    const claim = store.claim(["[]"], run.lease, 9)
+    for (const [leave, comeBack] of [
+      [`lease_token = 'old', lease_expires_at = ${Date.now() + 60_000}`, "lease_token = NULL, lease_expires_at = 0"],
+      ["wake_at = NULL", "has_requests = 1"]
+    ]) {
+      write(leave)
+      expect([yield* isDue, yield* claim]).toEqual([false, []])
+      write(comeBack)
+      expect(yield* isDue).toBe(true)
+    }
+    expect(yield* claim).toMatchObject([run.origin])
   })
 )
 
