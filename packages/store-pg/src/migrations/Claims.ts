@@ -1,7 +1,7 @@
 import { SwarmStore } from "@effect-swarm/core"
 import { millis } from "../Database.ts"
 import { isAdmitted, isDue, lineIf, lines, notify } from "./Due.ts"
-import { settings } from "./Functions.ts"
+import { inIndexOrder } from "./Functions.ts"
 
 /** The most runs of a signature that one claim lines up, and the most changed queues that it looks at. */
 const most = { runs: 1000, queues: 100 }
@@ -30,7 +30,7 @@ CREATE INDEX swarm_runs_coming ON swarm_runs (signature_hash, (${comesAt})) WHER
 CREATE FUNCTION swarm_take_turns(
   _signatures bytea[], _lines integer[], _token text, _ttl float8, _limit bigint, _after bytea, _per_scope float8,
   _scopes bytea[], _placed bigint[], _now bigint
-) RETURNS SETOF swarm_runs ${settings} SET enable_sort = off AS $$
+) RETURNS SETOF swarm_runs ${inIndexOrder} AS $$
 DECLARE
   _first record; _next record; _run swarm_runs;
   _scope bytea; _last bytea; _at integer; _room bigint; _idle_rounds integer := 0; _is_found boolean;
@@ -85,7 +85,7 @@ END $$;
 CREATE FUNCTION swarm_claim(
   _signatures bytea[], _token text, _ttl float8, _limit bigint, _after bytea, _per_scope float8,
   _scopes bytea[], _placed bigint[], _suspects text
-) RETURNS SETOF swarm_runs ${settings} SET enable_sort = off AS $$
+) RETURNS SETOF swarm_runs ${inIndexOrder} AS $$
 DECLARE _now bigint; _ids bigint[]; _lined_up bigint;
 BEGIN
   PERFORM swarm_advance_queue(queue_hash, false) FROM (

@@ -5,6 +5,10 @@ const now = millis("clock_timestamp")
 // A function keeps its plans, and one made while a table was small would go on scanning it as it grows.
 export const settings = "LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off"
 
+/** For a function that reads the front of an index, whatever the statistics say. Its statements are planned only once. */
+export const inIndexOrder = `${settings} SET enable_sort = off SET enable_incremental_sort = off
+  SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan`
+
 const head = "_status text, _updated_at bigint, _wake_at bigint, _attention integer, _summary text, _finished_at bigint"
 
 const segments = "_firsts bigint[], _lasts bigint[], _data text[], _bodies text[]"

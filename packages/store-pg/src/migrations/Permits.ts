@@ -1,5 +1,5 @@
 import { millis } from "../Database.ts"
-import { settings } from "./Functions.ts"
+import { inIndexOrder } from "./Functions.ts"
 import { rateFunctions } from "./Rates.ts"
 import * as Tickets from "./Tickets.ts"
 
@@ -58,7 +58,7 @@ ${rateFunctions}
 
 -- Gives JSON, or null for a poll that finds nothing to do.
 CREATE FUNCTION swarm_exchange(_operations jsonb) RETURNS text
-${settings} SET enable_sort = off SET plan_cache_mode = force_generic_plan SET extra_float_digits = 1 AS $$
+${inIndexOrder} SET extra_float_digits = 1 AS $$
 DECLARE
   _now float8 := ${now};
   _keys bytea[] := '{}'; _limits swarm_limits[] := '{}'; _changed integer[] := '{}';

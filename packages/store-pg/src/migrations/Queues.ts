@@ -1,6 +1,6 @@
 import { millis } from "../Database.ts"
 import { isDueSoon, isFree, isUnfinished, lineIf, notify } from "./Due.ts"
-import { settings } from "./Functions.ts"
+import { inIndexOrder, settings } from "./Functions.ts"
 
 export const isQueued = `queue_hash IS NOT NULL AND ${isUnfinished()}`
 
@@ -17,7 +17,7 @@ CREATE TABLE swarm_queue_changes (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY
 CREATE INDEX swarm_queue_changes_queue ON swarm_queue_changes (queue_hash);
 
 -- The waiting runs that the queue has room for, in order.
-CREATE FUNCTION swarm_next_in_queue(_queue bytea) RETURNS SETOF bigint STABLE ${settings} SET enable_sort = off AS $$
+CREATE FUNCTION swarm_next_in_queue(_queue bytea) RETURNS SETOF bigint STABLE ${inIndexOrder} AS $$
 DECLARE _run record; _admitted bigint;
 BEGIN
   FOR _run IN
@@ -33,7 +33,7 @@ BEGIN
 END $$;
 
 -- Admits those runs. Gives 'stored', or 'due' if it also sent that notice, or 'deferred' if a lock was in its way.
-CREATE FUNCTION swarm_advance_queue(_queue bytea, _waits boolean) RETURNS text ${settings} AS $$
+CREATE FUNCTION swarm_advance_queue(_queue bytea, _waits boolean) RETURNS text ${inIndexOrder} AS $$
 DECLARE _id bigint; _is_due boolean; _outcome text := 'stored'; _now bigint;
 BEGIN
   IF _waits THEN
@@ -73,7 +73,7 @@ BEGIN
 END $$;
 
 -- Makes up for what was deferred in a run's queue, unless the locks stay taken.
-CREATE FUNCTION swarm_catch_up_queue(_key bytea) RETURNS text ${settings} AS $$
+CREATE FUNCTION swarm_catch_up_queue(_key bytea) RETURNS text ${inIndexOrder} AS $$
 BEGIN
   RETURN (
     SELECT swarm_advance_queue(queue_hash, true) FROM swarm_runs r
