@@ -1,7 +1,12 @@
 import { StoreError } from "@effect-swarm/core"
 import { TlsFault } from "@effect-swarm/store-connection"
 import * as Predicate from "effect/Predicate"
-import type { Connection } from "./Connection.ts"
+
+/** A server as messages name it. The password is kept out of them. */
+export interface Named {
+  readonly label: string
+  readonly password?: string | undefined
+}
 
 export const isStoreError = (error: unknown): error is StoreError => Predicate.isTagged(error, "StoreError")
 
@@ -70,11 +75,7 @@ export const codeOf = (cause: unknown): string => messageOf(cause).split(" ", 1)
 export const isReply = (cause: unknown): boolean => replies.has(codeOf(cause))
 
 /** Keeps only the cause's message, because a client's error carries the whole command. */
-export const toStoreError = (
-  server: Pick<Connection, "label" | "password">,
-  cause: unknown,
-  isFinal = false
-): StoreError => {
+export const toStoreError = (server: Named, cause: unknown, isFinal = false): StoreError => {
   if (cause instanceof WrongScheme)
     return new StoreError({ message: `${server.label} ${cause.message}`, transient: false })
   const tls = TlsFault.of(cause)

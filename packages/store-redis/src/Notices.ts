@@ -13,6 +13,9 @@ const checks = Schedule.spaced("1 second")
 /** How long the first watcher waits for the subscription. */
 const patience = "1 second"
 
+/** The longest waits for a new subscriber, and for its answer to a check. */
+const longest = { start: 5000, check: 2000 }
+
 export type Notices = Pick<SwarmStore.SwarmStore, "watch" | "watchDue">
 
 /** Each kind of change has a channel, which a process joins only when it first watches for that kind. */
@@ -39,16 +42,18 @@ export const make = (
         const listen = Effect.acquireUseRelease(
           Effect.try(() => connection.subscriber(server.channel(change), onMessage, watchers.notifyAll)),
           ({ subscribe }) =>
-            within(timeout, subscribe).pipe(
+            within(Math.min(timeout, longest.start), subscribe).pipe(
               Effect.zipRight(catchUp),
               Effect.ensuring(markTried),
-              Effect.zipRight(Effect.schedule(within(timeout, subscribe), checks))
+              Effect.zipRight(Effect.schedule(within(Math.min(timeout, longest.check), subscribe), checks))
             ),
           (subscriber) => Effect.sync(subscriber.close)
         )
+        // Whatever befell the store's client has likely befallen its subscribers too.
+        const keepListening = Effect.forever(Effect.raceFirst(Effect.retry(listen, checks), connection.replaced))
         const giveUpWaiting = Effect.delay(markTried, patience)
         yield* Deferred.await(wanted).pipe(
-          Effect.zipRight(Effect.zip(Effect.retry(listen, checks), giveUpWaiting, { concurrent: true })),
+          Effect.zipRight(Effect.zip(keepListening, giveUpWaiting, { concurrent: true })),
           Effect.ensuring(markTried),
           onRealTime,
           Effect.interruptible,

@@ -1,4 +1,5 @@
 import { type FormatTooNew, StoreError } from "@effect-swarm/core"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Connection } from "./Connection.ts"
@@ -50,12 +51,13 @@ const guarded = (server: Server, found: ReadonlyArray<string>): Server => {
     return new StoreError({ message, remedies: [{ kind: "accept-loss", text }], transient: false })
   })
   // After an outage, the address may lead to a server with other settings.
-  const distrust = (error: unknown) => Effect.sync(() => (isTrusted &&= !isStoreError(error)))
+  const distrust = (cause: Cause.Cause<unknown>) =>
+    Effect.sync(() => (isTrusted &&= !Cause.isInterrupted(cause) && !isStoreError(Cause.squash(cause))))
   return {
     ...server,
     run: (script, call) =>
       Effect.suspend(() => {
-        const run = Effect.tapError(server.run(script, call), distrust)
+        const run = Effect.onError(server.run(script, call), distrust)
         return script.writes && !isTrusted ? Effect.zipRight(check, run) : run
       })
   }

@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Connection } from "./Connection.ts"
 import { codeOf, isReply, toStoreError } from "./Faults.ts"
+import type { Send } from "./Link.ts"
 import { type Script, schemaVersion } from "./Script.ts"
-import { Silence, within } from "./Timeout.ts"
 
 /** The errors that a script may answer with, by tag. Each is made from the script's detail. */
 export type Refusals<E> = Readonly<Record<string, (detail: string) => E>>
@@ -37,13 +37,10 @@ export const make = (connection: Connection, prefix: string, timeout: number, is
   const key = `${connection.keyPrefix ?? ""}{${prefix}}:schema`
   let isWrongAddress = isReplica
 
-  const ask = (size: number, send: () => Promise<unknown>) =>
-    Effect.suspend(() =>
-      // A large write gets a second more for each megabyte.
-      connection.isReady() ? within(timeout + size / 1000, send) : Effect.fail("The client is not connected")
-    ).pipe(
+  const ask = (size: number, use: (send: Send) => Promise<unknown>) =>
+    // A large write gets a second more for each megabyte.
+    connection.ask(key, timeout + size / 1000, use).pipe(
       Effect.mapError((cause) => {
-        if (cause instanceof Silence) connection.onSilence?.()
         const tlsFailure = isReply(cause) ? undefined : connection.tlsFailure()
         if (tlsFailure) return toStoreError(connection, tlsFailure)
         // A primary that became a replica is in a failover, which passes.
@@ -54,10 +51,10 @@ export const make = (connection: Connection, prefix: string, timeout: number, is
   const evaluate = (script: Script, args: ReadonlyArray<string>) =>
     ask(
       args.reduce((size, arg) => size + arg.length, 0),
-      () =>
-        connection.send(key, "evalsha", [script.sha, "1", key, ...args]).catch((cause) => {
+      (send) =>
+        send(key, "evalsha", [script.sha, "1", key, ...args]).catch((cause) => {
           if (codeOf(cause) !== "NOSCRIPT") throw cause
-          return connection.send(key, "eval", [script.source, "1", key, ...args])
+          return send(key, "eval", [script.source, "1", key, ...args])
         })
     )
 
@@ -79,7 +76,7 @@ export const make = (connection: Connection, prefix: string, timeout: number, is
     key,
     tooNew,
     channel: (name) => `{${prefix}}:${name}`,
-    command: (name, args) => ask(0, () => connection.send(key, name, args)),
+    command: (name, args) => ask(0, (send) => send(key, name, args)),
     run: <A, I, E>(script: Script, { input = {}, refusals, reply, rest = [] }: Call<A, I, E>) =>
       Effect.flatMap(evaluate(script, [JSON.stringify(input), ...rest]), (answer): Effect.Effect<A, E | StoreError> => {
         if (script.writes) isWrongAddress = false

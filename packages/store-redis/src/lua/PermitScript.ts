@@ -241,7 +241,7 @@ function perform.Told(operation)
 end
 `
 
-/** Follows core's `MemoryPermits`, which explains the rules, name for name. Permits stay alive on a full server, as leases do. */
+/** Follows core's `PermitRules`, which explains the rules, name for name. Permits stay alive on a full server, as leases do. */
 export const exchange = Script.make(
   "writesEvenWhenFull",
   sorting,

@@ -1,6 +1,6 @@
 import { PermitStore } from "@effect-swarm/core"
 
-/** The rules of core's `MemoryRates`. `spent` has pairs of a time and the tokens that count until then, latest first. */
+/** The rules of core's `PermitRates`. `spent` has pairs of a time and the tokens that count until then, latest first. */
 export const rates = `
 local Rates = {}
 
