@@ -11,6 +11,7 @@ import type { SwarmStore } from "./ports/SwarmStore.ts"
 
 export type * from "./client/RunsTypes.ts"
 export type * from "./client/ScheduleTypes.ts"
+export type * from "./client/StatusTypes.ts"
 export type { SendError, WaitError } from "./domain/RunErrors.ts"
 
 export interface Runs extends Types.Runs {}

@@ -1,6 +1,7 @@
 export * as Agent from "./Agent.ts"
 export * as Facet from "./Facet.ts"
 export * as Fold from "./Fold.ts"
+export * as Metrics from "./Metrics.ts"
 export * as Reducer from "./Reducer.ts"
 export * as Runs from "./Runs.ts"
 export * as Swarm from "./Swarm.ts"

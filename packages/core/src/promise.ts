@@ -1,3 +1,4 @@
+export { type MetricsOptions, type RunningMetrics, startMetrics } from "./client/Metrics.ts"
 export { callModel, type ModelWrapper, wrapModel } from "./client/PromiseModels.ts"
 export { createClient, createSwarm } from "./client/Promises.ts"
 export type { Client, Handle, Swarm } from "./client/PromiseTypes.ts"

@@ -53,6 +53,7 @@ interface OfRuns {
   bodies: Head
   list: List
   pendingApprovals: List
+  status: Store | "InvalidInput"
   attach: Head
   cancel: Cancel
   message: Send

@@ -168,6 +168,15 @@ export const worker = checked(
   Struct({ capacity: Schema.optionalWith(Count, { default: () => 20 }), perScope: optional(Count) })
 )
 
+export const status = checked("The options of status", Struct({ scope: OneScope }))
+
+const Interval = Time.Input.pipe(Schema.filter((given) => Time.millis(given) >= 1 || "it is under a millisecond"))
+
+export const metrics = checked(
+  "The metrics' options",
+  Struct({ interval: optional(Interval), maxSeries: optional(Count) })
+)
+
 export const events = checked(
   "The options of events",
   Struct({ afterSequence: optional(Schema.NonNegativeInt), bodies: optional(Flag), follow: optional(Flag) })

@@ -5,6 +5,7 @@ import * as Stream from "effect/Stream"
 import { hostOf } from "../attempt/Host.ts"
 import { type Definition, make as makeDefinition } from "../definition/Definition.ts"
 import type { Options } from "../definition/Options.ts"
+import { PermitStore } from "../ports/PermitStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { claim, recover } from "./Claims.ts"
 import { eventsOf } from "./EventStream.ts"
@@ -24,6 +25,7 @@ import type { Runs } from "./RunsTypes.ts"
 import * as Schedules from "./Schedules.ts"
 import { open, type Services } from "./Services.ts"
 import * as Start from "./Start.ts"
+import { status } from "./Status.ts"
 import type { Swarm } from "./SwarmTypes.ts"
 
 // Where each call on a swarm is, with the services of its layer provided.
@@ -38,7 +40,7 @@ const providing =
     )
 
 /** The calls that give plain data. */
-export const plainCalls = { ...Reads, ...Requests, ...Lists, ...Retention, ...Schedules.calls }
+export const plainCalls = { ...Reads, ...Requests, ...Lists, ...Retention, ...Schedules.calls, status }
 
 type Provided<Calls> = {
   [Name in keyof Calls]: Calls[Name] extends (...args: infer P) => Effect.Effect<infer A, infer E, Services>
@@ -79,13 +81,21 @@ const swarmOf = (context: Context.Context<Services>, definition: Definition): Sw
 
 const reach = { deliver, wake: LocalLayers.wake }
 
-export const makeRuns = (options: Parameters<typeof open>[0]) => Effect.map(open(options, reach), runsOf)
+const withPermits = (context: Context.Context<Services>) =>
+  Effect.contextWith((given: Context.Context<never>) =>
+    Context.merge(Context.pick(PermitStore)(given as Context.Context<PermitStore>), context)
+  )
+
+export const makeRuns = (options: Parameters<typeof open>[0]) =>
+  Effect.map(Effect.flatMap(open(options, reach), withPermits), runsOf)
 
 /** A definition's service, and what stands behind it. */
 export const make = Effect.fnUntraced(function* (options: Options, isClientOnly = false) {
   const definition = yield* makeDefinition(options)
   const own = placeholdersFor(options)
-  const context = yield* Effect.provide(open(options, { ...reach, definition, isClientOnly }), own.context)
+  const context = yield* withPermits(
+    yield* Effect.provide(open(options, { ...reach, definition, isClientOnly }), own.context)
+  )
   const swarm = swarmOf(context, definition)
   yield* own.fill(swarm)
   yield* LocalLayers.register(context)

@@ -19,7 +19,7 @@ const positionOf = (cursor: string | undefined) => {
 
 export const pageOfHeads = Effect.fnUntraced(function* (
   given: ListOptions | undefined,
-  only?: Pick<ListQuery, "attention" | "kind">
+  only?: Pick<ListQuery, "approvals" | "kind">
 ) {
   const [store, owner] = [yield* SwarmStore, yield* Owner]
   const { cursor, definition = owner.definition?.name, limit = 100, search, ...filter } = yield* Arguments.list(given)
@@ -35,5 +35,5 @@ export const pageOfHeads = Effect.fnUntraced(function* (
   }
   const found = yield* findHeads((page) => rideOut(() => store.list(page)), query, search, owner.facets)
   const last = found.length > limit ? found[limit - 1] : undefined
-  return { heads: found.slice(0, limit), next: last ? { cursor: cursorAfter(last) } : {} }
+  return { heads: found.slice(0, limit), cursor: last && cursorAfter(last) }
 })

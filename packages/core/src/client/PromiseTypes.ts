@@ -9,7 +9,7 @@ import type { RequirementsOf } from "../definition/Infer.ts"
 import type { Options } from "../definition/Options.ts"
 import type { Task, TaskMaker } from "../definition/TaskTypes.ts"
 import type { RunKey, RunRef } from "../domain/Run.ts"
-import type { Page, RunSummary, ScheduleInfo, Snapshot } from "../domain/Snapshot.ts"
+import type { RunSummary, ScheduleInfo, Snapshot } from "../domain/Snapshot.ts"
 import type { Model } from "../ports/Model.ts"
 import type { RunView } from "../domain/RunView.ts"
 import type { SwarmStore } from "../ports/SwarmStore.ts"
@@ -17,6 +17,7 @@ import type { Read } from "../values/SchemaTypes.ts"
 import type { plainCalls } from "./Client.ts"
 import type * as Runs from "./RunsTypes.ts"
 import type { ScheduleOptions } from "./ScheduleTypes.ts"
+import type { FleetStatus, StatusOptions } from "./StatusTypes.ts"
 import type * as Types from "./SwarmTypes.ts"
 import type { Health, WorkerOptions } from "./Worker.ts"
 
@@ -40,7 +41,10 @@ export interface Worker {
   readonly health: () => Promise<Health>
 }
 
-type Plain = Exclude<keyof typeof plainCalls, "list" | "listSchedules" | "pendingApprovals" | "prune" | "fold">
+type Plain = Exclude<
+  keyof typeof plainCalls,
+  "list" | "listSchedules" | "pendingApprovals" | "status" | "prune" | "fold"
+>
 
 type Promised<F> = F extends (...args: infer P) => Effect.Effect<infer A, any> ? (...args: P) => Promise<A> : never
 
@@ -53,7 +57,7 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
   readonly run: (options: Types.RunOptions<Task<A, R>, C> & Abortable) => Promise<Handle<Entry, Context>>
   readonly enqueue: (options: Types.RunOptions<Task<A, R>, C> & Types.EnqueueOptions) => Promise<Handle<Entry, Context>>
   readonly schedule: (options: ScheduleOptions<Task<A, R>, C>) => Promise<ScheduleInfo>
-  readonly listSchedules: Runs.Scoped<Runs.ScheduleListOptions, Promise<Page<ScheduleInfo>>>
+  readonly listSchedules: Runs.Scoped<Runs.ScheduleListOptions, Promise<Runs.Listing<ScheduleInfo>>>
   readonly resume: (options: Types.ResumeOptions & Abortable) => Promise<Handle<Entry, Context>>
   readonly attach: (key: RunKey) => Promise<Handle<Entry, Context>>
   readonly fork: (key: RunKey, options?: Runs.ForkOptions) => Promise<Handle<Entry, Context>>
@@ -62,8 +66,9 @@ export type Swarm<A, R, C, Given = never, Entry = Types.Entry<A, R>, Context = R
     <Found>(key: RunKey, read: (run: RunView) => Found): Promise<Found>
     (key: RunKey): Promise<RunView>
   }
-  readonly list: Runs.Scoped<Runs.ListOptions, Promise<Page<RunSummary>>>
-  readonly pendingApprovals: Runs.Scoped<Runs.ApprovalsOptions, Promise<Page<Runs.InboxItem>>>
+  readonly list: Runs.Scoped<Runs.ListOptions, Promise<Runs.Listing<RunSummary>>>
+  readonly pendingApprovals: Runs.Scoped<Runs.ApprovalsOptions, Promise<Runs.Listing<Runs.InboxItem>>>
+  readonly status: Runs.Scoped<StatusOptions, Promise<FleetStatus>>
   readonly prune: Runs.Scoped<Runs.PruneOptions, Promise<number>>
   readonly recover: (options?: { readonly limit?: number | undefined }) => Promise<Array<Handle<Entry, Context>>>
   readonly events: (key: RunKey, options?: Runs.EventOptions & Abortable) => AsyncIterable<Runs.RunEvent>

@@ -27,10 +27,12 @@ import type {
 import type { RunView } from "../domain/RunView.ts"
 import type { Page, PendingApproval, RunSummary, ScheduleInfo, Snapshot, Step, TaskEntry } from "../domain/Snapshot.ts"
 import type { Spend } from "../domain/Usage.ts"
+import type { Unreadable } from "../services/Unreadable.ts"
 import type { AnySchema } from "../values/SchemaTypes.ts"
 import type { ScheduleError, ScheduleKey } from "./ScheduleTypes.ts"
+import type { FleetStatus, StatusOptions } from "./StatusTypes.ts"
 
-export type { RunEvent }
+export type { RunEvent, Unreadable }
 
 export interface EventOptions {
   /** The stream starts at the next sequence. Defaults to 0. */
@@ -135,6 +137,12 @@ export interface Scoped<Options, Result> {
   (options: Options & { readonly scope: string }): Result
 }
 
+/** A page of what several runs hold. It may be short or empty and still have a `cursor`. */
+export interface Listing<A> extends Page<A> {
+  /** The runs that it had to leave out, if there are any. */
+  readonly unreadable?: ReadonlyArray<Unreadable>
+}
+
 export type ApprovalsOptions = Pick<ListOptions, "scope" | "cursor" | "limit">
 
 export interface ListOptions extends PageOptions {
@@ -232,7 +240,7 @@ export type ScheduleListOptions = Pick<ListOptions, "scope" | "definition" | "cu
 export interface Schedules {
   readonly getSchedule: (key: ScheduleKey) => Effect<ScheduleInfo, ListError | ScheduleNotFound>
   /** Newest first. A swarm lists its own by default. */
-  readonly listSchedules: Scoped<ScheduleListOptions, Effect<Page<ScheduleInfo>, ListError>>
+  readonly listSchedules: Scoped<ScheduleListOptions, Effect<Listing<ScheduleInfo>, ListError>>
   /** Its ticks are skipped until `unpauseSchedule`. */
   readonly pauseSchedule: (key: ScheduleKey, options?: RequestOptions) => Effect<Outcome, ScheduleError>
   readonly unpauseSchedule: (key: ScheduleKey, options?: RequestOptions) => Effect<Outcome, ScheduleError>
@@ -272,9 +280,11 @@ export interface Runs<E = TaskEntry, Context = unknown> extends Schedules {
   /** The body of each of these events in its stored form, or undefined if it has none. */
   readonly bodies: (key: RunKey, sequences: ReadonlyArray<number>) => Effect<ReadonlyArray<unknown>, HeadError>
   /** Newest first. */
-  readonly list: Scoped<ListOptions, Effect<Page<RunSummary>, ListError>>
+  readonly list: Scoped<ListOptions, Effect<Listing<RunSummary>, ListError>>
   /** The calls that wait for a verdict, newest run first. `limit` counts runs, and a page of large arguments has fewer. */
-  readonly pendingApprovals: Scoped<ApprovalsOptions, Effect<Page<InboxItem>, ListError>>
+  readonly pendingApprovals: Scoped<ApprovalsOptions, Effect<Listing<InboxItem>, ListError>>
+  /** What waits for a worker, for a limit or in a queue. Even on a swarm, it covers every definition of the store. */
+  readonly status: Scoped<StatusOptions, Effect<FleetStatus, Exclude<ListError, FormatTooNew>>>
   /** A handle on a run, which it does not drive. */
   readonly attach: (key: RunKey) => Effect<Handle<E, Context>, HeadError>
   /** Cancels a run for good. Within `wait`, it also waits until the run's attempts have stopped. */

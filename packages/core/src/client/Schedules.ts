@@ -15,6 +15,7 @@ import { Journal } from "../services/Journal.ts"
 import { removal } from "../services/Outages.ts"
 import { scheduleOf } from "../services/Summaries.ts"
 import * as StoreClock from "../services/StoreClock.ts"
+import { readEach } from "../services/Unreadable.ts"
 import { quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import * as Cron from "../values/Cron.ts"
@@ -57,8 +58,7 @@ const getSchedule = (key: ScheduleKey) => Effect.flatMap(lookUp(key), infoOf)
 
 const listSchedules = Effect.fnUntraced(function* (options?: ScheduleListOptions) {
   yield* Arguments.schedules(options)
-  const { heads, next } = yield* pageOfHeads({ ...options, status: "running" }, { kind: "schedule" })
-  return { items: yield* Effect.forEach(heads, infoOf), ...next }
+  return yield* readEach(yield* pageOfHeads({ ...options, status: "running" }, { kind: "schedule" }), infoOf)
 })
 
 const send = Effect.fnUntraced(function* (

@@ -3,6 +3,7 @@ import type { Facet } from "../domain/Facet.ts"
 import type { ListQuery, RunHead, SwarmStore } from "../ports/SwarmStore.ts"
 import { isPartialCopy } from "../values/Formats.ts"
 import { goalOf } from "./Summaries.ts"
+import { orNoted, type Unreadable } from "./Unreadable.ts"
 
 /** Whether each word of the search is in one of the texts, whatever its case. */
 export const matcher = (search = ""): ((texts: ReadonlyArray<string>) => boolean) => {
@@ -43,10 +44,11 @@ export const findHeads = Effect.fnUntraced(function* (
     if (isPartialCopy(head)) return Effect.succeed(false)
     const names = [head.runId, head.scope, head.definition]
     if (matches(names)) return Effect.succeed(true)
-    return goalOf(head, facets).pipe(
-      Effect.map((goal = "") => matches([...names, goal])),
-      // One run that cannot be read must hide no others.
-      Effect.catchTag("RunNotFound", "RunDamaged", "FormatTooNew", () => Effect.succeed(false))
+    // A goal that cannot be read may match, so its run is passed on for the list to note.
+    const unreadable: Array<Unreadable> = []
+    return Effect.map(
+      orNoted(head, unreadable, goalOf(head, facets)),
+      (goal = "") => unreadable.length > 0 || matches([...names, goal])
     )
   }
   const found: Array<RunHead> = []

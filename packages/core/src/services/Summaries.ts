@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Facet } from "../domain/Facet.ts"
-import { keyOf } from "../domain/Run.ts"
+import { isFinished, keyOf } from "../domain/Run.ts"
 import { RunDamaged } from "../domain/RunErrors.ts"
 import { Schedule, type ScheduleState } from "../domain/Schedule.ts"
 import type { RunSummary } from "../domain/Snapshot.ts"
@@ -11,6 +11,7 @@ import { taskStatuses } from "../domain/Task.ts"
 import { add, Amount, nothing, spendOf } from "../domain/Usage.ts"
 import * as Machine from "../machine/Machine.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
+import { quote } from "../text/Format.ts"
 import { signatureOf } from "../values/Formats.ts"
 import * as Value from "../values/Value.ts"
 import { firstBodies } from "./Bodies.ts"
@@ -67,7 +68,10 @@ const remade = new Map<string, Summary>()
 
 const mostRemade = 10_000
 
-const unreadable = (head: RunHead) => new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" })
+const damaged = (head: RunHead) => new RunDamaged({ ...keyOf(head), detail: "its summary cannot be read" })
+
+/** A newer release may write another summary, and its signature then says so. */
+const unreadable = (head: RunHead) => Effect.zipRight(signatureOf(head), damaged(head))
 
 const read = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<Facet>) {
   const stored = Option.getOrUndefined(decode(head.summary))
@@ -89,6 +93,16 @@ const goalIn = Effect.fnUntraced(function* (head: RunHead, { goal }: Summary) {
 export const goalOf = (head: RunHead, facets: ReadonlyArray<Facet>) =>
   Effect.flatMap(read(head, facets), (summary) => goalIn(head, summary))
 
+/** In words, the queue that has yet to admit the run. */
+export const turnOf = ({ awaitsTurn, queue, status }: RunHead): string | undefined =>
+  awaitsTurn && queue && !isFinished(status) ? `its turn in the queue ${quote(queue.key)}` : undefined
+
+/** Where a run stands among others. */
+export const standingOf = (head: RunHead) => {
+  const [{ priority, queue }, waitingFor] = [head, turnOf(head)]
+  return { ...(priority !== 0 && { priority }), ...(queue && { queue }), ...(waitingFor && { waitingFor }) }
+}
+
 export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: ReadonlyArray<Facet>) {
   const { archived, createdAt, definition, lease, runId, scope, sequence, status, updatedAt } = head
   const stored = yield* read(head, facets)
@@ -107,6 +121,7 @@ export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: Rea
     version,
     counts,
     ...(Object.keys(head.labels).length > 0 && { labels: head.labels }),
+    ...standingOf(head),
     ...(parent && { parent }),
     ...(tick && { scheduleId: tick.scheduleId, scheduledAt: tick.at }),
     usage: { ...spendOf(add(spent, lost)), unknown: spendOf(add(unknown, lost)), unpricedCalls },
@@ -118,7 +133,7 @@ export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: Rea
 
 export const scheduleOf = (head: RunHead): Effect.Effect<ScheduleState, RunDamaged> => {
   const schedule = Option.getOrUndefined(decode(head.summary))?.schedule
-  return schedule ? Effect.succeed(schedule) : unreadable(head)
+  return schedule ? Effect.succeed(schedule) : damaged(head)
 }
 
 /** Whether a task of the run may still need another run's conversation. A summary that doesn't say leaves that open. */
