@@ -57,6 +57,8 @@ export const Access = Struct({
   write: Flag,
   /** Lets a writer loosen a run's shared budgets, which other scopes may spend too. */
   raiseSharedBudgets: optional(Flag),
+  /** Lets a writer start runs in a queue, whose turns other scopes may wait for too. */
+  joinQueues: optional(Flag),
   by: optional(Text)
 })
 export type Access = typeof Access.Type
@@ -99,7 +101,11 @@ const runFields = {
   parent: optional(Struct({ runId: Text, taskId: Text })),
   /** The schedule that started it, and the time of its tick. */
   scheduleId: optional(Text),
-  scheduledAt: optional(Num)
+  scheduledAt: optional(Num),
+  priority: optional(Num),
+  queue: optional(Struct({ key: Text, concurrency: Num })),
+  /** In words, the queue or the limit that holds it up. */
+  waitingFor: optional(Text)
 }
 
 /** Why no live worker can drive it. */
@@ -297,6 +303,8 @@ export const Schedule = Struct({
   paused: Flag,
   /** The earliest tick that has neither a run nor a reason. */
   nextAt: optional(Num),
+  /** That tick is over a minute past, by the store's clock. */
+  overdue: optional(Literal(true)),
   /** The latest tick that had a run. */
   last: optional(Fired),
   /** The latest ticks, newest first. */

@@ -28,7 +28,11 @@ export const Start = request({
   context: optional(value("The run's context")),
   budget: optional(Struct(limitFields)),
   concurrency: optional(Num),
-  labels: optional(Labels)
+  labels: optional(Labels),
+  /** Leaves the run to a worker, and does not drive it in this server. The two below need it. */
+  enqueue: optional(Flag),
+  priority: optional(Num),
+  queue: optional(Struct({ key: Text, concurrency: optional(Num) }))
 })
 export type Start = typeof Start.Type
 

@@ -1,5 +1,5 @@
 import { SwarmStore } from "@effect-swarm/core"
-import { signatureOf, whyStranded } from "@effect-swarm/core/internal"
+import { signatureOf, strandedAmong } from "@effect-swarm/core/internal"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import * as Effect from "effect/Effect"
 import { Api } from "../Api.ts"
@@ -60,11 +60,13 @@ export const reading = (backend: Backend) => {
         onRun((head) =>
           Effect.gen(function* () {
             const { facets = [] } = yield* signatureOf(head)
+            const now = yield* store.now
+            const isUnattended = head.lease === null && !SwarmStore.isSettled(head)
             return {
-              ...(yield* summaryOf(backend, head)),
+              ...(yield* summaryOf(backend, head, now)),
               facets,
               drivable: driverOf(backend, head) !== undefined,
-              stranded: yield* Effect.provideService(whyStranded(head), SwarmStore.SwarmStore, store)
+              stranded: isUnattended ? yield* strandedAmong(yield* store.workers, head, now) : undefined
             }
           })
         )

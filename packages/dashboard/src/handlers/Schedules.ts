@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { Api } from "../Api.ts"
 import type { Backend } from "../runs/Backend.ts"
 import * as Listing from "../runs/Listing.ts"
+import { withOverdue } from "../runs/Summaries.ts"
 import { Caller, sees } from "../server/Caller.ts"
 import { outcome, senderOf } from "./Sender.ts"
 
@@ -21,7 +22,7 @@ const keyOf = Effect.fnUntraced(function* ({ path: { scheduleId }, urlParams: { 
 
 /** The routes that read and change schedules. */
 export const schedules = (backend: Backend) => {
-  const { inBackground, runs } = backend
+  const { inBackground, runs, store } = backend
 
   /** The lease's holder may be dead, so this server goes on waiting for a request that stays queued. */
   const request = <A extends Runs.Outcome, E>(
@@ -46,7 +47,9 @@ export const schedules = (backend: Backend) => {
   return HttpApiBuilder.group(Api, "schedules", (handlers) =>
     handlers
       .handle("listSchedules", ({ urlParams }) => Listing.schedules(backend, urlParams))
-      .handle("getSchedule", (target) => Effect.flatMap(keyOf(target), runs.getSchedule))
+      .handle("getSchedule", (target) =>
+        Effect.zipWith(Effect.flatMap(keyOf(target), runs.getSchedule), store.now, withOverdue)
+      )
       .handle("pauseSchedule", request(runs.pauseSchedule))
       .handle("unpauseSchedule", request(runs.unpauseSchedule))
       .handle("triggerSchedule", request(runs.triggerSchedule))

@@ -1,6 +1,6 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
 import { type Facet, type InvalidInput, Journal, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
-import { canDrive, follow, type Follower } from "@effect-swarm/core/internal"
+import { canDrive, follow, type Follower, statusIn } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -31,6 +31,8 @@ export interface Backend {
   readonly journal: Journal.Journal
   /** Joins the event streams of a run, which share their reads. They stay open while it is suspended. */
   readonly follow: (run: Parameters<typeof follow>[0]) => Effect.Effect<Follower, never, Scope>
+  /** Of these scopes, or of all. */
+  readonly statusIn: (scopes: ReadonlyArray<string> | undefined) => Effect.Effect<Runs.FleetStatus, SwarmStore.Failure>
   readonly facets: ReadonlyArray<Facet.Facet>
   readonly foldOf: Folds.FoldOf
   /** For a read that may hold a whole run, or much of its content, in memory. */
@@ -56,7 +58,7 @@ export const make = Effect.fnUntraced(function* ({
   definitions = [],
   presets = {}
 }: Options<Definition>): Effect.fn.Return<Backend, InvalidInput, SwarmStore.SwarmStore | Scope> {
-  const context = yield* Effect.context<never>()
+  const context = yield* Effect.context<SwarmStore.SwarmStore>()
   const presetsByName = new Map(Object.entries(presets))
   const served = definitions
     .map((given) => servedOf(context, given))
@@ -79,6 +81,7 @@ export const make = Effect.fnUntraced(function* ({
     served,
     journal,
     follow: (run) => Effect.provideService(follow(run, SwarmStore.isSettled), Journal.Journal, followed),
+    statusIn: (scopes) => Effect.provide(statusIn(scopes), context),
     facets,
     foldOf: Folds.make(runs),
     reading: yield* Gate.make(2),

@@ -1,5 +1,5 @@
 import { type Fold, SwarmStore } from "@effect-swarm/core"
-import { isAbandoned, unwrapBytes } from "@effect-swarm/core/internal"
+import { isAbandoned, listingOf, orNoted, unwrapBytes } from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
@@ -7,6 +7,7 @@ import type { InboxItem, Unreadable } from "../contract/Replies.ts"
 import type { Backend } from "./Backend.ts"
 import * as Listing from "./Listing.ts"
 import * as Reads from "./Reads.ts"
+import { queuedIn } from "./Summaries.ts"
 
 type Head = SwarmStore.RunHead
 
@@ -64,21 +65,25 @@ const entriesOf = ({ definition, runId, scope }: Head, task: Fold.Task, index: n
   return entries
 }
 
-const lostDriver = (head: Head, tasks: ReadonlyArray<Fold.Task>): Array<Entry> => {
-  if (!isAbandoned(head)) return []
+const lostDriver = (head: Head, tasks: ReadonlyArray<Fold.Task>): Entry => {
   const { definition, runId, scope } = head
   const inFlight = tasks.filter(({ status }) => status === "running").length
-  return [
-    { place: [tasks.length, 0], sequences: [], item: () => ({ kind: "driver", scope, runId, definition, inFlight }) }
-  ]
+  return {
+    place: [tasks.length, 0],
+    sequences: [],
+    item: () => ({ kind: "driver", scope, runId, definition, inFlight })
+  }
 }
 
 /** What waits in one run from a place on, up to the item that fills `room`, and the place of the next. */
-const ofRun = Effect.fnUntraced(function* ({ foldOf, store }: Backend, head: Head, from: Place, room: number) {
-  const tasks = SwarmStore.isFinished(head.status) ? [] : (yield* foldOf(head)).tasks()
-  const entries = [...tasks.flatMap((task, index) => entriesOf(head, task, index)), ...lostDriver(head, tasks)].filter(
-    ({ place }) => inOrder(place, from) >= 0
-  )
+const ofRun = Effect.fnUntraced(function* (backend: Backend, head: Head, from: Place, room: number) {
+  const { foldOf, store } = backend
+  const isLost = isAbandoned({ ...head, hasRequests: (yield* queuedIn(backend, head)).length > 0 })
+  const tasks = SwarmStore.isFinished(head.status) || !(isLost || head.attention) ? [] : (yield* foldOf(head)).tasks()
+  const entries = [
+    ...tasks.flatMap((task, index) => entriesOf(head, task, index)),
+    ...(isLost ? [lostDriver(head, tasks)] : [])
+  ].filter(({ place }) => inOrder(place, from) >= 0)
   const items: Array<InboxItem> = []
   const bodies = new Map<number, string | undefined>()
   const read = (sequences: ReadonlyArray<number>, most: number) =>
@@ -115,12 +120,12 @@ export const page = Effect.fnUntraced(function* (
   const listed = yield* Listing.heads(Listing.needingAttention(backend), { ...query, cursor })
   const found: Array<ReadonlyArray<InboxItem>> = []
   const unreadable: Array<Unreadable> = []
-  const reply = (next: string | undefined) => Listing.reply(found.flat(), unreadable, next)
+  const reply = (next: string | undefined) => listingOf(found.flat(), unreadable, next)
   let room = Reads.pageSize
   for (const head of listed.heads) {
     const from: Place = head.uid === uid ? [Number(task), Number(sequence)] : [0, 0]
     if (room < 0) return reply(cursorAt(head, from))
-    const read = yield* Listing.orNoted(head, unreadable, backend.reading(ofRun(backend, head, from, room)))
+    const read = yield* orNoted(head, unreadable, backend.reading(ofRun(backend, head, from, room)))
     if (!read) continue
     found.push(read.items)
     room -= read.size

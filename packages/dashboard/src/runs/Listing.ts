@@ -1,13 +1,19 @@
 import { InvalidInput, Journal, Runs, type SwarmStore } from "@effect-swarm/core"
-import { findHeads, isAbandoned, labelsOf, scanHeads, scheduleInfoOf, validated } from "@effect-swarm/core/internal"
+import {
+  findHeads,
+  isAbandoned,
+  labelsOf,
+  readEach,
+  scanHeads,
+  scheduleInfoOf,
+  validated
+} from "@effect-swarm/core/internal"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
-import * as Predicate from "effect/Predicate"
-import type { Unreadable } from "../contract/Replies.ts"
-import { Caller, sees } from "../server/Caller.ts"
+import { scopesOf } from "../server/Caller.ts"
 import type { Backend } from "./Backend.ts"
-import { summaryOf } from "./Summaries.ts"
+import { summaryOf, withOverdue } from "./Summaries.ts"
 
 type Head = SwarmStore.RunHead
 
@@ -57,11 +63,8 @@ export const needingAttention =
     })
 
 /** One query for each scope that the caller may see, so that not even a cursor tells of another. */
-const queriesFor = Effect.fnUntraced(function* <Q extends object>(query: Q, asked?: string) {
-  const access = yield* Caller
-  const scopes = asked === undefined ? access.scopes : sees(access, asked) ? [asked] : []
-  return scopes === "all" ? [query] : Array.from(new Set(scopes), (scope) => ({ ...query, scope }))
-})
+const queriesFor = <Q extends object>(query: Q, asked?: string) =>
+  Effect.map(scopesOf(asked), (scopes) => scopes?.map((scope) => ({ ...query, scope })) ?? [query])
 
 export const definitions = Effect.fnUntraced(function* ({ reading, store }: Backend) {
   const names = new Set<string>()
@@ -88,50 +91,24 @@ export const heads = Effect.fnUntraced(function* (
   return { heads: sorted.slice(0, limit), cursor: last && cursorAfter(last) }
 })
 
-/** Nothing if the run has gone, or if it cannot be read. Then it joins `unreadable`, so that it hides no others. */
-export const orNoted = <A, E extends Runs.WaitError | InvalidInput>(
-  { runId, scope }: Head,
-  unreadable: Array<Unreadable>,
-  read: Effect.Effect<A, E>
-): Effect.Effect<A | undefined, E> =>
-  Effect.catchIf(
-    read,
-    ({ _tag }) => ["RunNotFound", "RunDamaged", "FormatTooNew"].includes(_tag),
-    ({ _tag, message }) =>
-      Effect.sync(() => void (_tag !== "RunNotFound" && unreadable.push({ scope, runId, message })))
-  )
-
-export const reply = <A>(
-  items: ReadonlyArray<A>,
-  unreadable: ReadonlyArray<Unreadable>,
-  cursor: string | undefined
-) => ({
-  items,
-  ...(unreadable.length > 0 && { unreadable }),
-  ...(cursor !== undefined && { cursor })
-})
-
-const pageOf = Effect.fnUntraced(function* <A>(
-  find: Find,
-  query: Omit<Query, "search">,
-  read: (head: Head) => Effect.Effect<A, Runs.LookupError>
-) {
-  const listed = yield* heads(find, query)
-  const unreadable: Array<Unreadable> = []
-  const items = yield* Effect.forEach(listed.heads, (head) => orNoted(head, unreadable, read(head)))
-  return reply(items.filter(Predicate.isNotUndefined), unreadable, listed.cursor)
-})
-
 export const page = Effect.fnUntraced(function* (backend: Backend, { search, ...query }: Query) {
   const { facets, journal, store } = backend
   const labels = yield* validated(() => labelsOf(query.labels))
   const find: Find = (each) =>
     Effect.provideService(findHeads(store.list, each, search, facets), Journal.Journal, journal)
-  return yield* pageOf(find, { ...query, labels: labels && Object.fromEntries(labels) }, (head) =>
-    summaryOf(backend, head)
-  )
+  const [listed, now] = [
+    yield* heads(find, { ...query, labels: labels && Object.fromEntries(labels) }),
+    yield* store.now
+  ]
+  return yield* readEach(listed, (head) => summaryOf(backend, head, now))
 })
 
 /** One that is being removed is no longer `running`. */
-export const schedules = ({ store }: Backend, query: Pick<Query, "scope" | "definition" | "cursor" | "limit">) =>
-  pageOf((each) => store.list({ ...each, kind: "schedule", status: "running" }), query, scheduleInfoOf)
+export const schedules = Effect.fnUntraced(function* (
+  { store }: Backend,
+  query: Pick<Query, "scope" | "definition" | "cursor" | "limit">
+) {
+  const listed = yield* heads((each) => store.list({ ...each, kind: "schedule", status: "running" }), query)
+  const now = yield* store.now
+  return yield* readEach(listed, (head) => Effect.map(scheduleInfoOf(head), (info) => withOverdue(info, now)))
+})

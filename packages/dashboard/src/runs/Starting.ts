@@ -60,10 +60,10 @@ const excessOf = (defined: Swarm.Options, { budget, concurrency }: Pick<Start, "
   return unit && `The limit in ${unit} is ${most} for this definition, so a run cannot start with ${asked}.`
 }
 
-/** Starts a run, and drives it here. */
+/** Starts a run and drives it here, or enqueues it. */
 export const start = Effect.fnUntraced(function* (
   { served }: Backend,
-  { definition, goal, tasks, version, ...run }: Start & Runs.Sender
+  { definition, enqueue, goal, priority, queue, tasks, version, ...run }: Start & Runs.Sender
 ): Effect.fn.Return<RunKey, Failure> {
   const {
     colony,
@@ -72,8 +72,14 @@ export const start = Effect.fnUntraced(function* (
   } = yield* servedFor(served, definition, version)
   const excess = excessOf(options, run)
   if (excess) return yield* new InvalidInput({ message: excess })
+  if (!enqueue && (priority !== undefined || queue !== undefined))
+    return yield* new InvalidInput({
+      message: "A priority or a queue is for a run that a worker takes. Set `enqueue` too."
+    })
+  const turn = { priority, queue }
   if (colony) {
-    if (goal !== undefined && !tasks) return yield* colony.run(goal, run)
+    if (goal !== undefined && !tasks)
+      return yield* enqueue ? colony.enqueue(goal, { ...run, ...turn }) : colony.run(goal, run)
     return yield* new InvalidInput({ message: "A colony is started with a goal, and no tasks." })
   }
   if (goal !== undefined || !tasks)
@@ -84,5 +90,6 @@ export const start = Effect.fnUntraced(function* (
     decode(options.context, run.context, "The context"),
     (message) => new InvalidInput({ message })
   )
-  return yield* swarm.run({ ...run, context, tasks: decoded })
+  const job = { ...run, context, tasks: decoded }
+  return yield* enqueue ? swarm.enqueue({ ...job, ...turn }) : swarm.run(job)
 })

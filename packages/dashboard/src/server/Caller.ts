@@ -14,6 +14,13 @@ export class Caller extends Context.Reference<Caller>()("@effect-swarm/dashboard
 
 export const sees = ({ scopes }: Access, scope: string): boolean => scopes === "all" || scopes.includes(scope)
 
+/** The scopes that the caller may see, or of those only the one that it asked for. Nothing stands for all. */
+export const scopesOf = (asked: string | undefined): Effect.Effect<ReadonlyArray<string> | undefined> =>
+  Effect.map(Caller, (access) => {
+    if (asked !== undefined) return sees(access, asked) ? [asked] : []
+    return access.scopes === "all" ? undefined : [...new Set(access.scopes)]
+  })
+
 /** Asks the authoriser about the current request again. */
 export class Identify extends Context.Reference<Identify>()("@effect-swarm/dashboard/Identify", {
   defaultValue: (): Effect.Effect<Access, Failure> => Caller
@@ -39,7 +46,7 @@ const bearerOf = (token: string | Redacted.Redacted): Authoriser => {
     const [, given = new URL(url).searchParams.get("token")] =
       /^Bearer +(.*)/i.exec(headers.get("authorization") ?? "") ?? []
     return given && timingSafeEqual(digest(given), expected)
-      ? { scopes: "all", write: true, raiseSharedBudgets: true }
+      ? { scopes: "all", write: true, raiseSharedBudgets: true, joinQueues: true }
       : undefined
   }
 }

@@ -5,6 +5,7 @@ import { failedWith } from "./data/Api.ts"
 import { useCell } from "./data/Cell.ts"
 import { hrefOf, placeOf, type Route, useRoute } from "./data/Route.ts"
 import { caller, useAccessCheck } from "./data/Session.ts"
+import { StatusPage } from "./fleet/StatusPage.tsx"
 import { HomePage } from "./home/HomePage.tsx"
 import logo from "./logo.svg"
 import { RunPage } from "./run/RunPage.tsx"
@@ -17,6 +18,7 @@ import { Toasts } from "./ui/Toasts.tsx"
 
 const Page = ({ route }: { route: Route | undefined }) => {
   if (route && "schedules" in route) return <SchedulesPage filter={route.schedules} />
+  if (route && "fleet" in route) return <StatusPage filter={route.fleet} />
   if (route) return "runId" in route ? <RunPage place={route} /> : <HomePage filter={route} />
   return (
     <Empty icon={Compass} title="There is no such page">
@@ -26,14 +28,18 @@ const Page = ({ route }: { route: Route | undefined }) => {
   )
 }
 
+const tabs = { Runs: {}, Schedules: { schedules: {} }, Status: { fleet: {} } } satisfies Record<string, Route>
+
+const tabOf = (route: Route): keyof typeof tabs =>
+  "schedules" in route ? "Schedules" : "fleet" in route ? "Status" : "Runs"
+
 export const App = () => {
   const route = useRoute()
   const { data: access, error } = useAccessCheck()
   const who = useCell(caller)
   const isSignedOut = failedWith(error, "Unauthorised")
   const runId = route && "runId" in route ? route.runId : undefined
-  const isSchedules = route !== undefined && "schedules" in route
-  const title = runId ?? (isSchedules ? "Schedules" : "Runs")
+  const title = runId ?? tabOf(route ?? {})
   useEffect(() => void (document.title = `${Text.oneLine(title)} · effect-swarm`), [title])
   return (
     <>
@@ -52,12 +58,11 @@ export const App = () => {
         )}
         {runId === undefined && !isSignedOut && (
           <nav className="tabs" aria-label="Pages">
-            <a href="#/" aria-current={route && !isSchedules && "page"}>
-              Runs
-            </a>
-            <a href={hrefOf({ schedules: {} })} aria-current={isSchedules && "page"}>
-              Schedules
-            </a>
+            {Object.entries(tabs).map(([name, first]) => (
+              <a key={name} href={hrefOf(first)} aria-current={route && tabOf(route) === name && "page"}>
+                {name}
+              </a>
+            ))}
           </nav>
         )}
         <output className="end">

@@ -44,16 +44,21 @@ export type Place = typeof Place.Type
 const Timetable = Struct({ scope: text, scheduleId: text })
 export type Timetable = typeof Timetable.Type
 
-export type Route = Home | Place | { readonly schedules: Timetable }
+/** The status of all the viewer's scopes, or of one. */
+const Fleet = Struct({ scope: text })
+export type Fleet = typeof Fleet.Type
+
+export type Route = Home | Place | { readonly schedules: Timetable } | { readonly fleet: Fleet }
 
 const paramsOf = (encoded: Record<string, string | undefined>) =>
   new URLSearchParams(Object.entries(encoded).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])))
 
 const [encodeHome, encodePlace] = [Schema.encodeSync(Home), Schema.encodeSync(Place)]
-const encodeTimetable = Schema.encodeSync(Timetable)
+const [encodeTimetable, encodeFleet] = [Schema.encodeSync(Timetable), Schema.encodeSync(Fleet)]
 
 const addressOf = (route: Route) => {
   if ("schedules" in route) return `#/schedules?${paramsOf(encodeTimetable(route.schedules))}`
+  if ("fleet" in route) return `#/status?${paramsOf(encodeFleet(route.fleet))}`
   return "runId" in route ? `#/run?${paramsOf(encodePlace(route))}` : `#/?${paramsOf(encodeHome(route))}`
 }
 
@@ -75,6 +80,7 @@ const read = (): Route | undefined => {
   const [, path, query] = /^#?([^?]*)(.*)$/.exec(location.hash) ?? []
   if (path === "/run") return decode(Place, new URLSearchParams(query))
   if (path === "/schedules") return { schedules: decode(Timetable, new URLSearchParams(query)) ?? {} }
+  if (path === "/status") return { fleet: decode(Fleet, new URLSearchParams(query)) ?? {} }
   return path === "" || path === "/" ? decode(Home, new URLSearchParams(query)) : undefined
 }
 

@@ -6,6 +6,7 @@ import { age, count, date } from "../model/Format.ts"
 import { totalOf } from "../model/Tasks.ts"
 import { Housekeeping, Standing } from "../run/Housekeeping.tsx"
 import { Lineage } from "../run/Lineage.tsx"
+import { Turn } from "../run/Turn.tsx"
 import { useNow } from "../ui/Hooks.ts"
 import { Labels } from "../ui/Labels.tsx"
 import { Progress, Status } from "../ui/Status.tsx"
@@ -42,8 +43,10 @@ export const RunTable = ({ filter, runs }: { runs: ReadonlyArray<Kept<RunSummary
               <small className="clip">
                 {run.definition} · {run.scope}
               </small>
+              {run.waitingFor && <small className="clip">Waits for {run.waitingFor}</small>}
               <div className="chips">
                 <Lineage run={run} />
+                <Turn run={run} />
                 <Labels labels={run.labels} filter={filter} />
               </div>
             </td>

@@ -14,6 +14,7 @@ import { Fork, Rerun } from "./Fork.tsx"
 import { Housekeeping, Standing } from "./Housekeeping.tsx"
 import { Lineage } from "./Lineage.tsx"
 import { leaveView, useBillOf, useClock, useLink, useScene } from "./Scene.ts"
+import { Turn } from "./Turn.tsx"
 
 const PauseSwitch = ({ isPaused }: { isPaused: boolean }) => {
   const { head, obstacle } = useScene()
@@ -83,6 +84,7 @@ export const Header = () => {
         </small>
         <div className="chips">
           <Lineage run={head} />
+          <Turn run={head} />
           <Labels labels={head.labels} />
         </div>
       </div>

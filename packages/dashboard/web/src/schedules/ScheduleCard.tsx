@@ -12,9 +12,6 @@ const overlaps = { skip: "Skips the tick", allow: "Runs beside it" }
 
 const catchUps = { latest: "Runs the latest tick", all: "Runs every tick", none: "Skips what it missed" }
 
-/** A worker that is there takes a tick well within this. */
-const patience = 60_000
-
 export const ScheduleCard = (props: { schedule: Schedule; isGone: boolean; isOpen: boolean }) => {
   const { isGone, isOpen, schedule } = props
   const { catchUp, cron, definition, last, nextAt, overlap, paused, scheduleId, scope, ticks, timeZone } = schedule
@@ -48,7 +45,7 @@ export const ScheduleCard = (props: { schedule: Schedule; isGone: boolean; isOpe
           "After an outage": catchUps[catchUp]
         }}
       />
-      {!paused && !isGone && !isCatchingUp && (nextAt ?? Infinity) < now - patience && (
+      {schedule.overdue && !isGone && !isCatchingUp && (
         <Warning>Its tick is overdue. It needs a worker that has the definition {definition}.</Warning>
       )}
       {ticks.length > 0 && (
