@@ -5,7 +5,6 @@ import * as Stream from "effect/Stream"
 import { hostOf } from "../attempt/Host.ts"
 import { type Definition, make as makeDefinition } from "../definition/Definition.ts"
 import type { Options } from "../definition/Options.ts"
-import { PermitStore } from "../ports/PermitStore.ts"
 import { Owner } from "../scheduler/Owner.ts"
 import { claim, recover } from "./Claims.ts"
 import { eventsOf } from "./EventStream.ts"
@@ -81,21 +80,13 @@ const swarmOf = (context: Context.Context<Services>, definition: Definition): Sw
 
 const reach = { deliver, wake: LocalLayers.wake }
 
-const withPermits = (context: Context.Context<Services>) =>
-  Effect.contextWith((given: Context.Context<never>) =>
-    Context.merge(Context.pick(PermitStore)(given as Context.Context<PermitStore>), context)
-  )
-
-export const makeRuns = (options: Parameters<typeof open>[0]) =>
-  Effect.map(Effect.flatMap(open(options, reach), withPermits), runsOf)
+export const makeRuns = (options: Parameters<typeof open>[0]) => Effect.map(open(options, reach), runsOf)
 
 /** A definition's service, and what stands behind it. */
 export const make = Effect.fnUntraced(function* (options: Options, isClientOnly = false) {
   const definition = yield* makeDefinition(options)
   const own = placeholdersFor(options)
-  const context = yield* withPermits(
-    yield* Effect.provide(open(options, { ...reach, definition, isClientOnly }), own.context)
-  )
+  const context = yield* Effect.provide(open(options, { ...reach, definition, isClientOnly }), own.context)
   const swarm = swarmOf(context, definition)
   yield* own.fill(swarm)
   yield* LocalLayers.register(context)

@@ -117,7 +117,7 @@ export const withContent = (folded: Folded, rows: ReadonlyArray<TaskView>) => {
     let position = 0
     const nextBody = () => bodies[position++] ?? "null"
     return rows.map((task): TaskEntry => {
-      const { calls, children, error, forced, parentId, retryAt, usage, waitingFor, waits, wakeAt } = task
+      const { calls, children, error, forced, limit, parentId, retryAt, usage, waitingFor, waits, wakeAt } = task
       return decodedEntry(bindingFor(folded, task), {
         task: givenOf(task, task.content === undefined ? undefined : nextBody()),
         status: task.status,
@@ -128,6 +128,7 @@ export const withContent = (folded: Folded, rows: ReadonlyArray<TaskView>) => {
         ...(error && { error }),
         ...(retryAt !== undefined && { retryAt }),
         ...(waitingFor !== undefined && { waitingFor }),
+        ...(limit !== undefined && { limit }),
         ...(wakeAt !== undefined && { wakeAt }),
         ...(waits.length > 0 && { waits }),
         ...(children.length > 0 && { children }),

@@ -1,10 +1,10 @@
 // What waits in the fleet, and for what.
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import { type KeyUse, PermitStore } from "../ports/PermitStore.ts"
+import type { KeyUse } from "../ports/PermitStore.ts"
 import { byText } from "../ports/SortedSet.ts"
 import { type DueRuns, type QueueUse, SwarmStore } from "../ports/SwarmStore.ts"
 import { rideOut } from "../services/Outages.ts"
+import { Permits } from "../services/Permits.ts"
 import * as Arguments from "./Arguments.ts"
 import type { FleetStatus, LimitStatus, QueueStatus, StatusOptions } from "./StatusTypes.ts"
 
@@ -44,19 +44,20 @@ const oldestFirst = (a: DueRuns, b: DueRuns) =>
   b.oldestAge - a.oldestAge || byText(a.scope, b.scope) || byText(a.definition, b.definition)
 
 /** That of these scopes, or of all. */
-export const statusIn = Effect.fnUntraced(function* (scopes: ReadonlyArray<string> | undefined) {
-  const [store, permits] = [yield* SwarmStore, yield* Effect.serviceOption(PermitStore)]
+export const statusIn = Effect.fnUntraced(function* (
+  store: SwarmStore,
+  permits: Pick<Permits, "keys">,
+  scopes: ReadonlyArray<string> | undefined
+) {
   const [due, keys, queues] = yield* Effect.all(
-    [
-      rideOut(() => store.dueRuns(scopes)),
-      Option.isSome(permits) ? rideOut(() => permits.value.keys(scopes)) : Effect.succeed([]),
-      rideOut(() => store.queues(scopes))
-    ],
+    [rideOut(() => store.dueRuns(scopes)), permits.keys(scopes), rideOut(() => store.queues(scopes))],
     { concurrency: "unbounded" }
   )
   const found: FleetStatus = { due: due.toSorted(oldestFirst), limits: limitsOf(keys), queues: queuesOf(queues) }
   return found
 })
 
-export const status = (options?: StatusOptions) =>
-  Effect.flatMap(Arguments.status(options), ({ scope }) => statusIn(scope === undefined ? undefined : [scope]))
+export const status = Effect.fnUntraced(function* (options?: StatusOptions) {
+  const { scope } = yield* Arguments.status(options)
+  return yield* statusIn(yield* SwarmStore, yield* Permits, scope === undefined ? undefined : [scope])
+})

@@ -115,6 +115,8 @@ export interface TaskEntry<Task = GivenTask, Output = unknown> {
   readonly retryAt?: number
   /** In words, why it is not running: a wait, a limit, its `delay`, no runner that can take it, or its pattern. */
   readonly waitingFor?: string
+  /** The key of the limit that it waits for. */
+  readonly limit?: string
   /** When time alone ends that. */
   readonly wakeAt?: number
   /** Its open sleeps, receives and children, and its steps that wait to be tried again. */
@@ -141,7 +143,7 @@ export interface RunInfo extends RunKey {
   readonly labels?: Readonly<Record<string, string>>
   readonly priority?: number
   readonly queue?: RunQueue
-  /** In words, the queue that has yet to admit it. */
+  /** In words, the queue that has yet to admit it. In a list, also a limit that its tasks wait for while none is at work. */
   readonly waitingFor?: string
   /** The run and the task that started it as a child, in the same scope. */
   readonly parent?: { readonly runId: string; readonly taskId: string }

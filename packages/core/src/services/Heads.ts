@@ -4,7 +4,6 @@ import { isFinished, type RunRef } from "../domain/Run.ts"
 import * as Machine from "../machine/Machine.ts"
 import * as Outbox from "../machine/Outbox.ts"
 import type { HeadOrigin, RunHead } from "../ports/SwarmStore.ts"
-import { quote } from "../text/Format.ts"
 import { storedSummaryOf } from "./Summaries.ts"
 
 /** What code the run needs. One that can't spawn needs only the bindings of its tasks. */
@@ -46,10 +45,6 @@ export const wakeAtOf = (state: Machine.State, now: number): number | null => {
 
 export const isDue = ({ awaitsTurn, hasRequests, lease, wakeAt }: RunHead, now: number): boolean =>
   lease === null && (hasRequests || (!awaitsTurn && (wakeAt ?? Infinity) <= now))
-
-/** In words, the queue that has yet to admit the run. */
-export const turnOf = ({ awaitsTurn, queue }: RunHead): string | undefined =>
-  awaitsTurn && queue ? `its turn in the queue ${quote(queue.key)}` : undefined
 
 /** When to look again at a run that waits for a runner or for another run: the longer it has lived, the later. */
 export const recheckAt = (state: Machine.State, now: number): number => {

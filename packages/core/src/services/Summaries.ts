@@ -10,6 +10,7 @@ import type { RunSummary } from "../domain/Snapshot.ts"
 import { taskStatuses } from "../domain/Task.ts"
 import { add, Amount, nothing, spendOf } from "../domain/Usage.ts"
 import * as Machine from "../machine/Machine.ts"
+import * as Tickets from "../machine/Tickets.ts"
 import type { RunHead } from "../ports/SwarmStore.ts"
 import { quote } from "../text/Format.ts"
 import { signatureOf } from "../values/Formats.ts"
@@ -32,6 +33,8 @@ const Summary = Schema.Struct({
   goal: optional(Num),
   /** The tasks that still lack a conversation from another run. */
   awaitingConversation: optional(Num),
+  /** The key that the first of its parked tasks waits for. */
+  limit: optional(Schema.String),
   parent: optional(Schema.Struct({ runId: Schema.String, taskId: Schema.String })),
   tick: optional(Schema.Struct({ scheduleId: Schema.String, at: Num })),
   schedule: optional(Schema.Struct({ ...Schedule.fields, template: Num }))
@@ -56,6 +59,7 @@ export const storedSummaryOf = ({
   unpricedCalls: run.unpricedCalls,
   goal: facets.active.map(({ facet, state }) => facet.goal?.(state)).find((sequence) => sequence !== undefined),
   awaitingConversation: tasks.awaitingConversation.size,
+  limit: tasks.tickets.values().next().value?.ticket?.key,
   parent: parent?.taskId === undefined ? undefined : { runId: parent.runId, taskId: parent.taskId },
   tick: control.tick,
   schedule
@@ -97,9 +101,11 @@ export const goalOf = (head: RunHead, facets: ReadonlyArray<Facet>) =>
 export const turnOf = ({ awaitsTurn, queue, status }: RunHead): string | undefined =>
   awaitsTurn && queue && !isFinished(status) ? `its turn in the queue ${quote(queue.key)}` : undefined
 
-/** Where a run stands among others. */
-export const standingOf = (head: RunHead) => {
-  const [{ priority, queue }, waitingFor] = [head, turnOf(head)]
+/** Where a run stands among others. Its tasks' limit holds it up only while none of them is at work. */
+const standingOf = (head: RunHead, { counts, limit }: Summary) => {
+  const { priority, queue } = head
+  const isParked = counts.running === 0 && counts.waiting + counts.suspended > 0
+  const waitingFor = turnOf(head) ?? (limit !== undefined && isParked ? Tickets.describe(limit) : undefined)
   return { ...(priority !== 0 && { priority }), ...(queue && { queue }), ...(waitingFor && { waitingFor }) }
 }
 
@@ -121,7 +127,7 @@ export const summaryOf = Effect.fnUntraced(function* (head: RunHead, facets: Rea
     version,
     counts,
     ...(Object.keys(head.labels).length > 0 && { labels: head.labels }),
-    ...standingOf(head),
+    ...standingOf(head, stored),
     ...(parent && { parent }),
     ...(tick && { scheduleId: tick.scheduleId, scheduledAt: tick.at }),
     usage: { ...spendOf(add(spent, lost)), unknown: spendOf(add(unknown, lost)), unpricedCalls },

@@ -188,6 +188,7 @@ export const Task = Struct({
   error: optional(TaskError),
   retryAt: optional(Num),
   waitingFor: optional(Text),
+  limit: optional(Text),
   wakeAt: optional(Num),
   waits: optional(List(Step)),
   children: optional(List(Child)),

@@ -1,5 +1,5 @@
 import { SwarmStore } from "@effect-swarm/core"
-import { signatureOf, strandedAmong } from "@effect-swarm/core/internal"
+import { signatureOf, whyStranded } from "@effect-swarm/core/internal"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import * as Effect from "effect/Effect"
 import { Api } from "../Api.ts"
@@ -61,12 +61,11 @@ export const reading = (backend: Backend) => {
           Effect.gen(function* () {
             const { facets = [] } = yield* signatureOf(head)
             const now = yield* store.now
-            const isUnattended = head.lease === null && !SwarmStore.isSettled(head)
             return {
               ...(yield* summaryOf(backend, head, now)),
               facets,
               drivable: driverOf(backend, head) !== undefined,
-              stranded: isUnattended ? yield* strandedAmong(yield* store.workers, head, now) : undefined
+              stranded: yield* Effect.provideService(whyStranded(head), SwarmStore.SwarmStore, store)
             }
           })
         )

@@ -1,6 +1,6 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
 import { type Facet, type InvalidInput, Journal, RunNotFound, Runs, Swarm, SwarmStore } from "@effect-swarm/core"
-import { canDrive, follow, type Follower, statusIn } from "@effect-swarm/core/internal"
+import { canDrive, follow, type Follower, makePermits, statusIn, withBoundedReads } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -58,7 +58,7 @@ export const make = Effect.fnUntraced(function* ({
   definitions = [],
   presets = {}
 }: Options<Definition>): Effect.fn.Return<Backend, InvalidInput, SwarmStore.SwarmStore | Scope> {
-  const context = yield* Effect.context<SwarmStore.SwarmStore>()
+  const context = yield* Effect.context<never>()
   const presetsByName = new Map(Object.entries(presets))
   const served = definitions
     .map((given) => servedOf(context, given))
@@ -69,7 +69,8 @@ export const make = Effect.fnUntraced(function* ({
   const journal = yield* Effect.orElse(Effect.serviceOptional(Journal.Journal), () =>
     Effect.provide(Journal.Journal, Journal.layer)
   )
-  const store = { ...(yield* SwarmStore.SwarmStore), events: journal.events, bodies: journal.bodies }
+  const store = { ...withBoundedReads(yield* SwarmStore.SwarmStore), events: journal.events, bodies: journal.bodies }
+  const permits = yield* Effect.provideService(makePermits, Journal.Journal, journal)
   const followed = { ...journal, head: store.head }
   const built = Effect.provideService(Layer.build(Runs.layer({ facets })), Journal.Journal, Reads.metered(journal))
   const runs = Context.get(yield* built, Runs.Runs)
@@ -81,7 +82,7 @@ export const make = Effect.fnUntraced(function* ({
     served,
     journal,
     follow: (run) => Effect.provideService(follow(run, SwarmStore.isSettled), Journal.Journal, followed),
-    statusIn: (scopes) => Effect.provide(statusIn(scopes), context),
+    statusIn: (scopes) => statusIn(store, permits, scopes),
     facets,
     foldOf: Folds.make(runs),
     reading: yield* Gate.make(2),

@@ -14,15 +14,24 @@ export interface Gap extends Stretch {
   readonly sequence: number
   /** Whether work was in flight as it began. */
   readonly isCrash: boolean
+  /** Whether the run is in a queue, and no task had started yet. No event says when its turn came. */
+  readonly isQueued: boolean
 }
 
 /** The journal has no word of a crash, so one is taken to follow the last event before the run was resumed. */
 export const gapsOf = (moment: Moment, now: number, isDriven: boolean): Array<Gap> => {
   const { event, ofType, run, sequence: last } = moment
   const ended = endOf(moment)?.sequence ?? Infinity
+  const firstStart = ofType("task.started")[0]?.sequence ?? Infinity
   const gapBefore = (sequence: number, end: number, isCrash: boolean) => {
     const before = event(sequence - 1)?.type === "run.upgraded" ? event(sequence - 2) : event(sequence - 1)
-    return { sequence, start: before?.timestamp ?? end, end, isCrash }
+    return {
+      sequence,
+      start: before?.timestamp ?? end,
+      end,
+      isCrash,
+      isQueued: run.origin.queue !== undefined && sequence < firstStart
+    }
   }
   // The decision to resume goes on to say what becomes of each attempt that was cut off.
   const gaps = ofType("run.resumed")

@@ -8,12 +8,14 @@ import { hasEnded } from "./Tasks.ts"
 export const kinds = {
   work: "Work",
   slot: "Waiting for a slot",
+  limit: "Waiting for a limit",
   retry: "Waiting to retry",
   person: "Waiting for a person",
   value: "Waiting for a value",
   child: "Waiting for a child run",
   sleep: "Asleep or not yet due",
   driver: "Waiting for a driver",
+  queue: "Waiting in a queue, or for a driver",
   down: "Down after a crash"
 }
 
@@ -58,17 +60,24 @@ const holdOf = (event: Event): Hold | undefined => {
 }
 
 /** Of several waits, it names the one that depends most on others. */
-const parkedIn = ({ attention, awaits, deadline, forRoom }: EventOf<"task.parked">, holds: Map<string, Hold>): Hold => {
+const parkedIn = (
+  { attention, awaits, deadline, forRoom, ticket }: EventOf<"task.parked">,
+  holds: Map<string, Hold>
+): Hold => {
   const awaited = awaits.flatMap((stepId) => holds.get(stepId) ?? [])
   const until = awaited.reduce((first, hold) => Math.min(first, hold.until ?? Infinity), deadline ?? Infinity)
   const kind = (["child", "value", "retry"] as const).find((each) => awaited.some((hold) => hold.kind === each))
-  return { kind: attention ? "person" : forRoom ? "child" : (kind ?? "sleep"), until }
+  return { kind: attention ? "person" : ticket ? "limit" : forRoom ? "child" : (kind ?? "sleep"), until }
 }
 
 /** What a task does from this event on: null for nothing, and undefined if the event makes no difference. */
 const kindAfter = (event: Event): Kind | null | undefined => {
   switch (event.type) {
     case "task.started":
+      return event.awaitsPermit ? "limit" : "work"
+    case "permit.awaited":
+      return "limit"
+    case "permit.taken":
       return "work"
     case "task.requeued":
       return "slot"
@@ -118,7 +127,12 @@ const splitByGaps = (span: Span, gaps: ReadonlyArray<Gap>, from: number): Array<
   const parts = within.flatMap((gap): Array<Span> => {
     const [before, middle] = [start, Math.max(start, gap.start)]
     start = gap.end
-    const down: Span = { ...span, kind: gap.isCrash ? "down" : "driver", start: middle, end: gap.end }
+    const down: Span = {
+      ...span,
+      kind: gap.isCrash ? "down" : gap.isQueued ? "queue" : "driver",
+      start: middle,
+      end: gap.end
+    }
     return [{ ...span, start: before, end: middle, hasCrashed: span.kind === "work" }, down]
   })
   return parts.length > 0 && start >= span.end ? parts : [...parts, { ...span, start }]
@@ -179,7 +193,8 @@ export const spansOf = (course: Course, task: Fold.Task): Array<Span> => {
     const parked = event.type === "task.parked" ? parkedIn(event, holds) : undefined
     const kind = parked?.kind ?? kindAfter(event)
     if (kind === undefined) continue
-    if (sequence > forkedAt && (kind === "work" || event.type === "task.cancelled")) queueBefore(timestamp)
+    if (sequence > forkedAt && (event.type === "task.started" || event.type === "task.cancelled"))
+      queueBefore(timestamp)
     // A handler waits a little before it is parked, which is no work.
     const lingered = event.type === "task.parked" ? (event.lingered ?? 0) : 0
     const start = Math.min(timestamp, Math.max(open?.start ?? 0, timestamp - lingered))

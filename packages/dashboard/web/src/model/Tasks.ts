@@ -32,12 +32,14 @@ export const needsPerson = ({ calls, error, status }: Fold.Task) =>
   ((status === "suspended" || status === "waiting") && calls.length > 0) ||
   (status === "suspended" && error !== undefined)
 
-/** Whether it is parked in a wait, or held back by its `delay`. */
-export const isWaiting = ({ status, waits, wakeAt }: Fold.Task) =>
-  (status === "waiting" || status === "suspended") && (waits.length > 0 || wakeAt !== undefined)
+/** Whether it is parked in a wait, or held back by its `delay` or by a limit. */
+export const isWaiting = ({ limit, status, waits, wakeAt }: Fold.Task) =>
+  limit !== undefined ||
+  ((status === "waiting" || status === "suspended") && (waits.length > 0 || wakeAt !== undefined))
 
 /** Whether no runner can take it. Its `waitingFor` is then a whole sentence. */
-export const isStalled = ({ status, waitingFor }: Fold.Task) => status === "pending" && waitingFor !== undefined
+export const isStalled = ({ limit, status, waitingFor }: Fold.Task) =>
+  status === "pending" && limit === undefined && waitingFor !== undefined
 
 export const bindingOf = ({ plan }: Fold.Task) => ("agent" in plan ? plan.agent : plan.reducer)
 

@@ -9,7 +9,8 @@ export const subjectOf = ({ kind, name, topic }: Step): string => {
 }
 
 /** What a task waits for, and until when. The engine's own words for it give times in UTC. */
-export const waitOf = ({ attempt, children, waitingFor, waits, wakeAt }: Fold.Task): string | undefined => {
+export const waitOf = ({ attempt, children, limit, waitingFor, waits, wakeAt }: Fold.Task): string | undefined => {
+  if (limit !== undefined) return waitingFor
   const [first] = waits
   const until = wakeAt === undefined ? "" : `, until ${date(wakeAt)}`
   if (!first) return attempt === 0 && wakeAt !== undefined ? `its delay${until}` : waitingFor

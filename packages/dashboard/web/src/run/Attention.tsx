@@ -5,6 +5,7 @@ import {
   Flag,
   Hand,
   History,
+  ListOrdered,
   type LucideIcon,
   Pause,
   Play,
@@ -14,6 +15,7 @@ import {
 } from "lucide-react"
 import type { ReactNode } from "react"
 import { about, call, failedWith } from "../data/Api.ts"
+import { hrefOf } from "../data/Route.ts"
 import { useCanWrite } from "../data/Session.ts"
 import { hasSettled, onSettledErrorOf } from "../model/Ending.ts"
 import { count, plural, time } from "../model/Format.ts"
@@ -143,6 +145,27 @@ export const Attention = ({ error }: { error: Error | undefined }) => {
     return (
       <Banner icon={Clock} status="waiting">
         Stopping is pending, until its driver has ended its tasks or that driver's lease has run out.
+      </Banner>
+    )
+  }
+  if (
+    head.queue &&
+    head.waitingFor &&
+    !head.due &&
+    !isDriven &&
+    [...tasks.values()].every(({ attempt }) => attempt === 0)
+  ) {
+    return (
+      <Banner
+        icon={ListOrdered}
+        status="waiting"
+        end={
+          <a className="small" href={hrefOf({ fleet: {} })}>
+            See the queues
+          </a>
+        }
+      >
+        The run waits for {head.waitingFor}.
       </Banner>
     )
   }

@@ -43,7 +43,8 @@ export const Attempts = ({ task }: { task: Fold.Task }) => {
       JSON.stringify([isCopied, !isCopied && firstOwn && start <= firstOwn.start ? firstOwn.attempt : attempt])
     )
   ]
-  if (task.attempt === 0) return <p className="calm">It has not started.</p>
+  if (task.attempt === 0 || !spans.some(({ kind }) => kind === "work"))
+    return <p className="calm">It has not started.</p>
   return (
     <Latest items={attempts}>
       {([key, some]) => <Attempt key={key} task={task} spans={some} isLatest={key === attempts.at(-1)?.[0]} />}

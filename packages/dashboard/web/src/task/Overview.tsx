@@ -59,7 +59,11 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
           "Tokens in": usage && count(usage.inputTokens),
           "Tokens out": usage && count(usage.outputTokens),
           "Retries at": retryAt && time(retryAt),
-          "Waiting for": isStalled(task) ? "a runner" : member || task.waits.length > 0 ? undefined : waitOf(task)
+          "Waiting for": isStalled(task)
+            ? "a runner"
+            : task.limit === undefined && (member || task.waits.length > 0)
+              ? undefined
+              : waitOf(task)
         }}
       />
       {isStalled(task) && <p>{task.waitingFor}</p>}

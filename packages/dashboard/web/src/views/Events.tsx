@@ -15,13 +15,15 @@ import { visits } from "./Note.tsx"
 const telling = ["tool", "model", "channel", "status", "reason", "role", "name", "key", "dependency", "topic", "runId"]
 
 const gistOf = (event: Event) =>
-  "error" in event && event.error
-    ? event.error.message
-    : Arr.dedupe(
-        Object.entries(event).flatMap(([field, value]) =>
-          telling.includes(field) && typeof value === "string" ? value : []
-        )
-      ).join(" · ")
+  event.type === "task.parked" && event.ticket
+    ? `${event.status} · ${event.ticket.key}`
+    : "error" in event && event.error
+      ? event.error.message
+      : Arr.dedupe(
+          Object.entries(event).flatMap(([field, value]) =>
+            telling.includes(field) && typeof value === "string" ? value : []
+          )
+        ).join(" · ")
 
 const Row = ({ event }: { event: Event }) => {
   const link = useLink()
