@@ -31,6 +31,7 @@ import * as Schedule from "./commands/Schedule.ts"
 import * as Schedules from "./commands/Schedules.ts"
 import * as Send from "./commands/Send.ts"
 import * as Show from "./commands/Show.ts"
+import * as Status from "./commands/Status.ts"
 import * as Unpause from "./commands/Unpause.ts"
 import * as Worker from "./commands/Worker.ts"
 import * as CommandLine from "./flags/CommandLine.ts"
@@ -45,6 +46,7 @@ const byName: Record<Overview.Name, Command.Command<any, never, unknown, any>> =
   rerun: Rerun.command,
   doctor: Doctor.command,
   runs: Runs.command,
+  status: Status.command,
   show: Show.command,
   events: Events.command,
   query: Query.command,

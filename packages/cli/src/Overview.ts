@@ -1,6 +1,6 @@
 const groups = {
   Running: {
-    run: ["MODULE [ARG...]", "Start a run of a module, and drive it"],
+    run: ["MODULE [ARG...]", "Start a run of a module and drive it, or --enqueue it"],
     colony: ["GOAL", "Start a colony with no code, on --model"],
     resume: ["MODULE [RUN]", "Carry on with a run"],
     fork: ["RUN [--at N]", "Start a new run from a point in this one, with edits"],
@@ -9,6 +9,7 @@ const groups = {
   },
   Reading: {
     runs: ["", "List runs, newest first"],
+    status: ["", "Show what waits for a worker, for a limit or in a queue"],
     show: ["[RUN]", "Show a run's tasks and steps, and what it waits for"],
     events: ["[RUN] [--follow]", "Print a run's journal"],
     query: ["RUN [TEXT]", "Search a colony's notes and log"],

@@ -6,7 +6,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import * as Flags from "../flags/Flags.ts"
 import * as Values from "../flags/Values.ts"
-import { allOf, inScope, withRuns } from "../stores/StoredRuns.ts"
+import { inScope, pagesOf, withRuns } from "../stores/StoredRuns.ts"
 import { refuse } from "../terminal/CommandError.ts"
 import * as Format from "../terminal/Format.ts"
 import * as Screen from "../terminal/Screen.ts"
@@ -30,7 +30,8 @@ const flags = {
 
 /** The default scope, unless leaving out `--scope` could as well have meant others. */
 const onlyScope = (runs: Runs.Runs, before: number) =>
-  allOf((cursor) => runs.list({ createdBefore: before, cursor, limit: 1000 })).pipe(
+  pagesOf((paging) => runs.list({ createdBefore: before, ...paging })).pipe(
+    Stream.mapConcat(({ items, unreadable = [] }) => [...items, ...unreadable]),
     Stream.filter(({ scope }) => scope !== Flags.defaultScope),
     Stream.runHead,
     Effect.flatMap(

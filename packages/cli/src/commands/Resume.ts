@@ -7,6 +7,7 @@ import * as RunId from "../flags/RunId.ts"
 import * as Values from "../flags/Values.ts"
 import * as ModelChoice from "../modules/ModelChoice.ts"
 import * as Modules from "../modules/Modules.ts"
+import * as LeftOut from "../reports/LeftOut.ts"
 import { headOf } from "../stores/StoredRuns.ts"
 import * as Stores from "../stores/Stores.ts"
 import { refuse } from "../terminal/CommandError.ts"
@@ -31,6 +32,7 @@ const onlyUnfinished = (swarm: Swarm.Swarm, scope = Flags.defaultScope) =>
       swarm.list({ scope, status, limit: 1000 })
     )
     const all = pages.flatMap(({ items }) => items)
+    yield* LeftOut.note(pages.flatMap(({ unreadable = [] }) => unreadable))
     // A child goes on with its parent.
     const ids = all
       .filter(({ parent }) => !parent || !all.some(({ runId }) => runId === parent.runId))

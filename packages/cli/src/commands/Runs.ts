@@ -1,13 +1,13 @@
 import { type RunSummary, SwarmStore } from "@effect-swarm/core"
 import { strandedAmong } from "@effect-swarm/core/internal"
 import * as Command from "@effect/cli/Command"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Flags from "../flags/Flags.ts"
 import * as Values from "../flags/Values.ts"
+import * as LeftOut from "../reports/LeftOut.ts"
 import * as Spending from "../reports/Spending.ts"
-import { firstOf, inScope, isEnding, withRuns } from "../stores/StoredRuns.ts"
+import { boundedStore, firstOf, inScope, isEnding, withRuns } from "../stores/StoredRuns.ts"
 import * as Format from "../terminal/Format.ts"
 import * as Screen from "../terminal/Screen.ts"
 
@@ -35,20 +35,20 @@ interface Listed extends RunSummary {
 }
 
 const withHeads = Effect.fnUntraced(function* (runs: ReadonlyArray<RunSummary>) {
-  const store = yield* SwarmStore.SwarmStore
-  const [workers, now] = [yield* store.workers, yield* Clock.currentTimeMillis]
+  const store = yield* boundedStore
+  const [workers, now] = [yield* store.workers, yield* store.now]
   const complete = (run: RunSummary) =>
     Effect.map(store.head(run), (head): Listed => {
       const stranded = Either.getOrUndefined(strandedAmong(workers, head, now))
       const { wakeAt } = head
-      const isAsleep = wakeAt !== null && wakeAt > now && !SwarmStore.isFinished(head.status)
+      const isAsleep = wakeAt !== null && wakeAt > now && !head.awaitsTurn && !SwarmStore.isFinished(head.status)
       return {
         ...run,
         ...(isAsleep && { wakeAt }),
         ...(stranded && { stranded }),
         ...(isEnding(head) && { ending: true })
       }
-    }).pipe(Effect.catchTag("RunNotFound", () => Effect.succeed(run)))
+    }).pipe(Effect.catchTag("RunNotFound", "RunDamaged", () => Effect.succeed(run)))
   return yield* Effect.forEach(runs, complete, { concurrency: 8 })
 })
 
@@ -71,22 +71,41 @@ const rowOf = (run: Listed) => [
   Spending.cost(run.usage),
   Format.time(run.createdAt),
   run.wakeAt === undefined ? "" : Format.time(run.wakeAt),
+  run.priority === undefined ? "" : String(run.priority),
+  run.queue ? Format.brief(Format.queue(run.queue), 80) : "",
+  Format.brief(run.waitingFor ?? "", 80),
   originOf(run),
   Format.brief(Format.labels(run.labels), 80),
   Format.brief(run.goal ?? "", 80)
 ]
 
-const titles = ["RUN", "SCOPE", "DEFINITION", "STATUS", "TASKS", "COST", "STARTED", "WAKES", "FROM", "LABELS", "GOAL"]
+const titles = [
+  "RUN",
+  "SCOPE",
+  "DEFINITION",
+  "STATUS",
+  "TASKS",
+  "COST",
+  "STARTED",
+  "WAKES",
+  "PRIORITY",
+  "QUEUE",
+  "WAITS FOR",
+  "FROM",
+  "LABELS",
+  "GOAL"
+]
 
 export const command = Command.make("runs", flags, ({ json, label, limit = 100, scope, store, ...filters }) =>
   withRuns({ json, store }, (stored) =>
     Effect.gen(function* () {
       const labels = yield* Values.labels(label)
-      const { hasMore, items } = yield* firstOf(limit, (paging) =>
+      const { hasMore, items, unreadable } = yield* firstOf(limit, (paging) =>
         stored.list({ ...filters, labels, ...inScope(scope), ...paging })
       )
       const runs = yield* withHeads(items)
       yield* Screen.report(json, runs, runs.length > 0 ? Format.sparseTable(titles, runs.map(rowOf)) : ["No runs."])
+      yield* LeftOut.note(unreadable)
       if (hasMore) yield* Screen.note("There are more. Raise --limit to see them.")
     })
   )

@@ -1,10 +1,9 @@
 import type { Runs, Swarm } from "@effect-swarm/core"
 import * as Command from "@effect/cli/Command"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Flags from "../flags/Flags.ts"
 import * as ScheduleReport from "../reports/ScheduleReport.ts"
-import { withRuns } from "../stores/StoredRuns.ts"
+import { now, withRuns } from "../stores/StoredRuns.ts"
 import { refuse } from "../terminal/CommandError.ts"
 import * as Screen from "../terminal/Screen.ts"
 
@@ -51,8 +50,8 @@ export const command = Command.make("schedule", flags, (input) =>
     const changes = [input.pause, input.unpause, input.runNow, input.remove].filter(Boolean).length
     if (changes > 1) return yield* refuse("Give at most one of --pause, --unpause, --run-now and --remove.")
     if (changes === 0) {
-      const schedule = yield* withRuns(input, (runs) => runs.getSchedule(key))
-      const lines = ScheduleReport.describe(schedule, yield* Clock.currentTimeMillis)
+      const [schedule, time] = yield* withRuns(input, (runs) => Effect.zip(runs.getSchedule(key), now))
+      const lines = ScheduleReport.describe(schedule, time)
       return yield* Screen.report(input.json, schedule, lines)
     }
     const { outcome, text } = yield* withRuns(input, (runs) => change(runs, key, input))

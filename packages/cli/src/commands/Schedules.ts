@@ -1,9 +1,9 @@
 import * as Command from "@effect/cli/Command"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Flags from "../flags/Flags.ts"
+import * as LeftOut from "../reports/LeftOut.ts"
 import * as ScheduleReport from "../reports/ScheduleReport.ts"
-import { firstOf, inScope, withRuns } from "../stores/StoredRuns.ts"
+import { firstOf, inScope, now, withRuns } from "../stores/StoredRuns.ts"
 import * as Screen from "../terminal/Screen.ts"
 
 const flags = {
@@ -15,12 +15,18 @@ const flags = {
 }
 
 export const command = Command.make("schedules", flags, ({ definition, limit = 100, ...input }) =>
-  Effect.gen(function* () {
-    const { hasMore, items } = yield* withRuns(input, (runs) =>
-      firstOf(limit, (paging) => runs.listSchedules({ definition, ...inScope(input.scope), ...paging }))
-    )
-    const now = yield* Clock.currentTimeMillis
-    yield* Screen.report(input.json, items, items.length > 0 ? ScheduleReport.table(items, now) : ["No schedules."])
-    if (hasMore) yield* Screen.note("There are more. Raise --limit to see them.")
-  })
+  withRuns(input, (runs) =>
+    Effect.gen(function* () {
+      const { hasMore, items, unreadable } = yield* firstOf(limit, (paging) =>
+        runs.listSchedules({ definition, ...inScope(input.scope), ...paging })
+      )
+      yield* Screen.report(
+        input.json,
+        items,
+        items.length > 0 ? ScheduleReport.table(items, yield* now) : ["No schedules."]
+      )
+      yield* LeftOut.note(unreadable, "schedule")
+      if (hasMore) yield* Screen.note("There are more. Raise --limit to see them.")
+    })
+  )
 )

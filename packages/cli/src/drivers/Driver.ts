@@ -1,6 +1,5 @@
 import { type RunEvent, type RunKey, type Swarm, SwarmStore } from "@effect-swarm/core"
 import type { Dashboard as Served } from "@effect-swarm/dashboard"
-import * as Clock from "effect/Clock"
 import type { Tag } from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -108,7 +107,7 @@ export const after =
 
 /** Waits until a suspended run is answered, from the page or from anywhere else, or one of its timers is due. */
 const stirred = (store: SwarmStore.SwarmStore, key: RunKey, known: number) =>
-  Effect.repeat(Effect.all([store.head(key), Clock.currentTimeMillis]), {
+  Effect.repeat(Effect.all([store.head(key), store.now]), {
     schedule: Schedule.spaced("250 millis"),
     until: ([{ hasRequests, sequence, wakeAt }, now]) => sequence > known || hasRequests || (wakeAt ?? Infinity) <= now
   })
@@ -125,7 +124,7 @@ export const drive = <Result, E, D extends Definition>(
     const { json, port, view } = options
     const key = { scope: options.scope, runId: options.runId }
     if (port !== undefined && !view) return yield* new CommandError({ message: "--port is for --view. Add that." })
-    const store = yield* SwarmStore.SwarmStore
+    const store = yield* StoredRuns.boundedStore
     const page = view ? yield* servePage(options) : undefined
     const head = Option.getOrUndefined(yield* Effect.option(store.head(key)))
     const hello = greeting(Screen.oneLine(key.runId), head)
@@ -137,7 +136,7 @@ export const drive = <Result, E, D extends Definition>(
       Effect.tap(() => (head?.lease ? Effect.void : showPage))
     )
     // A fork is new, and begins with old events.
-    const now = yield* Clock.currentTimeMillis
+    const now = yield* store.now
     let run = yield* toRest({ ...options, start }, head ? after(head) : ({ timestamp }) => timestamp >= now)
     if (page === undefined) return
 

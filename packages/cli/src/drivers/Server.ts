@@ -1,4 +1,5 @@
 import { type SwarmStore, Worker } from "@effect-swarm/core"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Flags from "../flags/Flags.ts"
@@ -36,16 +37,28 @@ export const serve = (
   )
 }
 
-export const ready = ({ json }: Flags.Settings, doing: string, modules: ReadonlyArray<Modules.Module>) => {
+/** `url` is where it gives its health and its metrics. */
+export const ready = (
+  { json }: Flags.Settings,
+  doing: string,
+  modules: ReadonlyArray<Modules.Module>,
+  url?: string
+) => {
   const definitions = modules.flatMap(swarmsOf).map(({ options: { name, version = "1" } }) => ({ name, version }))
   const names = definitions.map(({ name, version }) => `${name} (version ${version})`).join(", ")
-  return Screen.report(json, { definitions }, [Screen.oneLine(`${doing} ${names}. Ctrl-C stops.`)])
+  return Screen.report(json, { definitions, ...(url && { url }) }, [
+    Screen.oneLine(`${doing} ${names}. Ctrl-C stops.`),
+    ...(url ? [`It serves ${url}/health and ${url}/metrics`] : [])
+  ])
 }
 
 export const workersFor = (
-  input: Flags.Settings & { readonly capacity?: number | undefined },
-  modules: ReadonlyArray<Modules.Module>
+  input: Flags.Settings & Worker.Options,
+  modules: ReadonlyArray<Modules.Module>,
+  onStart?: (worker: Worker.Worker) => void
 ) =>
-  modules.map((module) =>
-    Services.forDriver(input, module, Worker.layer(swarmsOf(module), { capacity: input.capacity }))
-  )
+  modules.map((module) => {
+    const worker = Worker.layer(swarmsOf(module), { capacity: input.capacity, perScope: input.perScope })
+    const told = Layer.tap(worker, (built) => Effect.sync(() => onStart?.(Context.get(built, Worker.Worker))))
+    return Services.forDriver(input, module, told)
+  })

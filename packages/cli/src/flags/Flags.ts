@@ -67,9 +67,9 @@ export const choice = <const A extends string | boolean>(
   return optional(checked(name, `one of ${values.join(", ")}`, read), values.join("|"), description)
 }
 
-const integer = (name: string, description: string, least: number, most = Number.MAX_SAFE_INTEGER) => {
+export const integer = (name: string, description: string, least: number, most = Number.MAX_SAFE_INTEGER) => {
   const range = most === Number.MAX_SAFE_INTEGER ? `from ${least} up` : `from ${least} to ${most}`
-  const read = (given: string) => (/^\d+$/.test(given) && +given >= least && +given <= most ? +given : undefined)
+  const read = (given: string) => (/^-?\d+$/.test(given) && +given >= least && +given <= most ? +given : undefined)
   return optional(checked(name, `a whole number ${range}`, read), "N", description)
 }
 

@@ -58,8 +58,11 @@ export const withWords = (input: Input & { readonly words: ReadonlyArray<string>
 export const orNewest = (input: Input, stored: Runs.Runs) =>
   Effect.gen(function* () {
     const { scope = Flags.defaultScope } = input
-    const key: RunKey | undefined =
-      (yield* given(input)) ?? (yield* stored.list({ scope, archived: false, limit: 1 })).items[0]
+    const newest = Effect.map(
+      stored.list({ scope, archived: false, limit: 1 }),
+      (page) => page.items[0] ?? page.unreadable?.[0]
+    )
+    const key: RunKey | undefined = (yield* given(input)) ?? (yield* newest)
     if (key) return { scope, runId: key.runId }
     return yield* refuse(`The scope "${scope}" has no runs. Check --store and --scope.`)
   })

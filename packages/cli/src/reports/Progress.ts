@@ -67,6 +67,17 @@ const colonyNewsOf = (event: RunEvent): string | undefined => {
   return event.type === "colony:run.configured" && event.changes.paused === false ? "unpaused" : undefined
 }
 
+const limitIn = (event: RunEvent) =>
+  event.type === "permit.awaited" ? event.key : event.type === "task.parked" ? event.ticket?.key : undefined
+
+/** Every call of a busy run may wait for the same limit, so each is named once. */
+const newsOfLimit = (event: RunEvent, named: Set<string>) => {
+  const key = limitIn(event)
+  if (key === undefined || named.has(key) || !("taskId" in event)) return undefined
+  named.add(key)
+  return `waiting ${event.taskId}: the limit ${Format.quoted(key)}`
+}
+
 const endings = new Set(["task.completed", "task.failed", "task.blocked", "task.cancelled"])
 
 /** Enough of a run's state for one line. */
@@ -162,12 +173,15 @@ export const follow = <E>(
       yield* Effect.forkScoped(Effect.repeat(draw, Schedule.spaced("100 millis")))
     }
     yield* Effect.forkScoped(watch(tally, ifWaiting))
+    const limits = new Set<string>()
     let wasPaused: boolean | undefined
     yield* Stream.runForEachChunk(events, (chunk) => {
       const lines = [...chunk].flatMap((event) => {
         tally.add(event)
         const isShown = isNews(event) && !(Screen.isLive && event.type === "task.completed")
-        const news = isShown ? (tally.isPaused === undefined ? newsOf : colonyNewsOf)(event) : undefined
+        const news = isShown
+          ? (newsOfLimit(event, limits) ?? (tally.isPaused === undefined ? newsOf : colonyNewsOf)(event))
+          : undefined
         return news === undefined ? [] : Screen.oneLine(news)
       })
       if (tally.isPaused && !wasPaused) lines.push(ifPaused)

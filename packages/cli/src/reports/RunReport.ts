@@ -81,13 +81,19 @@ const originOf = ({ labels, parent, scheduledAt = 0, scheduleId }: Stored["run"]
   ...(labels ? [`Labels: ${Format.labels(labels)}`] : [])
 ]
 
+const turnOf = ({ priority, queue, waitingFor }: Stored["run"]) => [
+  ...(priority === undefined ? [] : [`Priority: ${priority}`]),
+  ...(queue ? [`Queue: ${Format.queue(queue)}`] : []),
+  ...(waitingFor ? [`It waits for ${waitingFor}.`] : [])
+]
+
 export const describe = (stored: Stored, isDriven: boolean) => {
   const { colony, run, tasks } = stored
   const origin = run.forkedFrom === undefined ? "" : `, as a fork of ${run.forkedFrom}`
   return [
     headline(stored, isDriven),
     oneLine(`Definition ${run.definition}, version ${run.version}. Started ${Format.time(run.createdAt)}${origin}.`),
-    ...originOf(run).map(oneLine),
+    ...[...originOf(run), ...turnOf(run)].map(oneLine),
     ...looseEnds(stored),
     ...(colony ? [...ColonyReport.describe(colony), ...ColonyReport.output(colony)] : ["", ...TaskReport.table(tasks)]),
     ...TaskReport.childTable(

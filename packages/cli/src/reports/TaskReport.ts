@@ -7,10 +7,11 @@ import * as Spending from "./Spending.ts"
 export const marked = (label: string, result: TaskEntry["result"]): string =>
   result?.forced ? `${label} (forced)` : label
 
-const detailOf = ({ error, result, status, waitingFor }: TaskEntry) =>
-  waitingFor && !error
-    ? Format.waiting(status, waitingFor)
-    : Format.brief(result ? Format.valueOf(result.output) : error ? Format.error(error) : "")
+const detailOf = (entry: TaskEntry) => {
+  const { error, result, waitingFor } = entry
+  if (waitingFor && !error) return Format.waiting(entry)
+  return Format.brief(result ? Format.valueOf(result.output) : error ? Format.error(error) : "")
+}
 
 export const table = (tasks: ReadonlyArray<TaskEntry>) => {
   const rows = tasks.map((entry) => {
@@ -46,16 +47,16 @@ export const childTable = (children: ReadonlyArray<Child & { readonly taskId: st
 const causesOf = (error: TaskError | undefined): Array<string> =>
   error ? [Format.error(error), ...(error.stack?.match(/^ +at .*/gm) ?? []), ...causesOf(error.cause)] : []
 
-export const describe = (
-  { attempt, children, error, result, status, task, trimmed, usage, waitingFor }: TaskEntry,
-  isDriven: boolean
-) => [
-  Format.labelled("Task", task),
-  Format.labelled("Status", `${status}, attempt ${attempt}`),
-  ...(waitingFor ? [Format.labelled("Waiting", Format.waiting(status, waitingFor))] : []),
-  ...(usage ? [Format.labelled("Spent", Spending.describe(billOf([usage], isDriven)))] : []),
-  ...(result ? [Format.labelled(marked("Output", result), result.output)] : []),
-  ...(trimmed ? [Format.labelled("Trimmed", "Its model was sent less than the whole conversation.")] : []),
-  ...(error ? [Format.labelled("Error", causesOf(error).join("\n"))] : []),
-  ...childTable(children?.map((child) => ({ ...child, taskId: task.id })) ?? [])
-]
+export const describe = (entry: TaskEntry, isDriven: boolean) => {
+  const { attempt, children, error, result, status, task, trimmed, usage, waitingFor } = entry
+  return [
+    Format.labelled("Task", task),
+    Format.labelled("Status", `${status}, attempt ${attempt}`),
+    ...(waitingFor ? [Format.labelled("Waiting", Format.waiting(entry))] : []),
+    ...(usage ? [Format.labelled("Spent", Spending.describe(billOf([usage], isDriven)))] : []),
+    ...(result ? [Format.labelled(marked("Output", result), result.output)] : []),
+    ...(trimmed ? [Format.labelled("Trimmed", "Its model was sent less than the whole conversation.")] : []),
+    ...(error ? [Format.labelled("Error", causesOf(error).join("\n"))] : []),
+    ...childTable(children?.map((child) => ({ ...child, taskId: task.id })) ?? [])
+  ]
+}

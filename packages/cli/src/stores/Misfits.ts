@@ -14,6 +14,7 @@ import {
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { quoted } from "../terminal/Format.ts"
+import { boundedStore } from "./StoredRuns.ts"
 
 /** What the workers will have. `model` is their `--model`, and other code drives the `ignored` definitions. */
 export interface Code {
@@ -99,7 +100,7 @@ const isSuspect = (code: Code, signature: string) =>
 
 /** Newest first. Where the code fits every signature that the store has in use, no run is read at all. */
 export const find = Effect.fnUntraced(function* (code: Code, scope: string | undefined) {
-  const store = yield* SwarmStore.SwarmStore
+  const store = yield* boundedStore
   const runs: Array<RunMisfit> = []
   const schedules: Array<ScheduleMisfit> = []
   const suspects = new Set((yield* store.signatures).filter((signature) => isSuspect(code, signature)))

@@ -1,7 +1,6 @@
 import { Colony, ColonyState } from "@effect-swarm/colony"
-import { type Fold, MemoryStore, type Page, type RunKey, Runs, type Snapshot, SwarmStore } from "@effect-swarm/core"
-import { signatureOf } from "@effect-swarm/core/internal"
-import * as Chunk from "effect/Chunk"
+import { type Fold, MemoryStore, type RunKey, Runs, type Snapshot, SwarmStore } from "@effect-swarm/core"
+import { signatureOf, withBoundedReads } from "@effect-swarm/core/internal"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -29,28 +28,40 @@ export const withRuns = <A>(
   open = existingOrEmpty
 ): Effect.Effect<A, Error> => Effect.provide(Effect.scoped(Effect.flatMap(service, use)), open(store))
 
-/** The items of all the pages, which are read only as they are needed. */
-export const allOf = <A, E>(page: (cursor: string | undefined) => Effect.Effect<Page<A>, E>) =>
-  Stream.paginateChunkEffect(undefined, (after: string | undefined) =>
-    Effect.map(page(after), ({ cursor, items }) => [Chunk.fromIterable(items), Option.fromNullable(cursor)] as const)
+type Paged<A, E> = (paging: {
+  readonly cursor: string | undefined
+  readonly limit: number
+}) => Effect.Effect<Runs.Listing<A>, E>
+
+/** All the pages, which are read only as they are needed. */
+export const pagesOf = <A, E>(page: Paged<A, E>, limit = 1000) =>
+  Stream.paginateEffect(undefined, (after: string | undefined) =>
+    Effect.map(page({ cursor: after, limit }), (found) => [found, Option.fromNullable(found.cursor)] as const)
   )
 
-/** The first `limit` items, and whether there are more. */
-export const firstOf = <A, E>(
-  limit: number,
-  page: (paging: { readonly cursor: string | undefined; readonly limit: number }) => Effect.Effect<Page<A>, E>
-) =>
-  allOf((cursor) => page({ cursor, limit: Math.min(limit + 1, 1000) })).pipe(
-    Stream.take(limit + 1),
-    Stream.runCollect,
-    Effect.map((found) => ({ items: [...found].slice(0, limit), hasMore: found.length > limit }))
-  )
+/** The first `limit` items, whether there are more, and the runs that could not be read on the way. */
+export const firstOf = Effect.fnUntraced(function* <A, E>(limit: number, page: Paged<A, E>) {
+  const items: Array<A> = []
+  const unreadable: Array<Runs.Unreadable> = []
+  yield* Stream.runForEachWhile(pagesOf(page, Math.min(limit + 1, 1000)), (found) => {
+    for (const item of found.items) items.push(item)
+    unreadable.push(...(found.unreadable ?? []))
+    return Effect.succeed(items.length <= limit)
+  })
+  return { items: items.slice(0, limit), hasMore: items.length > limit, unreadable }
+})
+
+/** For what `Runs` doesn't tell. */
+export const boundedStore = Effect.map(SwarmStore.SwarmStore, withBoundedReads)
+
+/** What is due is decided by the store's clock, which this machine's may differ from. */
+export const now = Effect.flatMap(boundedStore, (store) => store.now)
 
 /** Without a scope, every scope. The engine refuses a `scope` that is there and undefined. */
 export const inScope = (scope: string | undefined): { readonly scope?: string } =>
   scope === undefined ? {} : { scope }
 
-export const headOf = (key: RunKey) => Effect.flatMap(SwarmStore.SwarmStore, (store) => store.head(key))
+export const headOf = (key: RunKey) => Effect.flatMap(boundedStore, (store) => store.head(key))
 
 export const isDriven = (key: RunKey) => Effect.map(headOf(key), ({ lease }) => lease !== null)
 

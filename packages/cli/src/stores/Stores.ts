@@ -1,4 +1,4 @@
-import { type BudgetStore, SwarmStore } from "@effect-swarm/core"
+import { type BudgetStore, type PermitStore, SwarmStore } from "@effect-swarm/core"
 import { StoreAddress } from "@effect-swarm/store-connection"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -48,7 +48,9 @@ const load = async (store: StoreAddress.StoreAddress, { create, migrate }: Acces
   }
 }
 
-export type Open = (flag: string | undefined) => Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore, Error>
+export type Open = (
+  flag: string | undefined
+) => Layer.Layer<SwarmStore.SwarmStore | BudgetStore.BudgetStore | PermitStore.PermitStore, Error>
 
 const open = (flag: string | undefined, access: Access): ReturnType<Open> =>
   Layer.unwrapEffect(

@@ -1,4 +1,5 @@
-import type { RunEvent, RunSummary, TaskError } from "@effect-swarm/core"
+import type { RunEvent, RunSummary, TaskEntry, TaskError } from "@effect-swarm/core"
+import * as Duration from "effect/Duration"
 import * as Remedies from "./Remedies.ts"
 import { oneLine, toJson } from "./Screen.ts"
 
@@ -11,6 +12,16 @@ export const brief = (text: string, length = 100): string =>
 
 export const quoted = (text: string): string => JSON.stringify(text)
 
+/** A key, a scope or a label, in quotes unless it is one plain word. */
+export const name = (text: string): string => (/^[\w.:/@-]+$/.test(text) ? text : quoted(text))
+
+export const span = (millis: number): string =>
+  Duration.format(millis < 1000 ? Math.round(millis) : Math.round(millis / 1000) * 1000)
+    .split(" ")
+    .slice(0, 2)
+    .join(" ")
+    .replace(/^0$/, "0ms")
+
 export const dollars = (usd: number): string =>
   `$${usd.toFixed(usd > 0 && usd < 0.1 ? Math.max(4, Math.ceil(-Math.log10(usd)) + 1) : 2)}`
 
@@ -19,20 +30,23 @@ export const time = (millis: number): string => new Date(millis).toJSON()?.repla
 export const error = (stored: TaskError): string => `${stored._tag}: ${Remedies.explain(stored)}`
 
 /** A run whose tasks only wait has no need of a driver. */
-export const status = (run: Pick<RunSummary, "counts" | "status">, isDriven: boolean): string => {
+export const status = (run: Pick<RunSummary, "counts" | "status" | "waitingFor">, isDriven: boolean): string => {
   if (run.status !== "running") return run.status
-  if (run.counts.running === 0 && run.counts.waiting > 0) return "running (waiting)"
+  if (run.counts.running === 0 && (run.counts.waiting > 0 || run.waitingFor)) return "running (waiting)"
   return isDriven ? run.status : "running (no driver)"
 }
 
 export const labels = (given: RunSummary["labels"] = {}): string =>
   Object.entries(given)
-    .map((pair) => pair.map((part) => (/^[\w.:/@-]+$/.test(part) ? part : quoted(part))).join("="))
+    .map((pair) => pair.map(name).join("="))
     .join(" ")
+
+export const queue = ({ concurrency, key }: NonNullable<RunSummary["queue"]>): string =>
+  `${name(key)} (${number(concurrency)} at a time)`
 
 export const counts = (byStatus: Readonly<Record<string, number>>): string =>
   Object.entries(byStatus)
-    .flatMap(([name, count]) => (count > 0 ? `${number(count)} ${name}` : []))
+    .flatMap(([word, count]) => (count > 0 ? `${number(count)} ${word}` : []))
     .join(", ") || "none"
 
 /** Aligns columns. One very long cell doesn't push the other rows apart. */
@@ -59,11 +73,11 @@ const isTime = (type: string, field: string) =>
   field === "at" ? type.startsWith("task.") : ["until", "retryAt", "expiresAt", "deadline"].includes(field)
 
 export const event = ({ sequence, timestamp, type, ...fields }: RunEvent): string => {
-  const details = Object.entries(fields).flatMap(([name, value]) => {
-    if (name === "taskId" || name === "hasBody" || name === "rules") return []
-    if (name === "error" && "error" in fields && fields.error) return brief(error(fields.error), 300)
-    if (typeof value === "number" && isTime(type, name)) return `${name}=${time(value)}`
-    return `${name}=${name === "body" ? toJson(value) : brief(toJson(value) ?? "null", 200)}`
+  const details = Object.entries(fields).flatMap(([field, value]) => {
+    if (field === "taskId" || field === "hasBody" || field === "rules") return []
+    if (field === "error" && "error" in fields && fields.error) return brief(error(fields.error), 300)
+    if (typeof value === "number" && isTime(type, field)) return `${field}=${time(value)}`
+    return `${field}=${field === "body" ? toJson(value) : brief(toJson(value) ?? "null", 200)}`
   })
   const task = "taskId" in fields && fields.taskId !== undefined ? [fields.taskId] : []
   const start = [String(sequence).padStart(5), new Date(timestamp).toISOString(), type.padEnd(18)]
@@ -71,8 +85,8 @@ export const event = ({ sequence, timestamp, type, ...fields }: RunEvent): strin
 }
 
 /** Why a task is not running, in full. For one that no runner can take, the reason is a sentence already. */
-export const waiting = (status: string, reason: string): string =>
-  brief(status === "pending" ? reason : `Waits for ${reason}.`, 400)
+export const waiting = ({ limit, status, waitingFor = "" }: TaskEntry): string =>
+  brief(status === "pending" && limit === undefined ? waitingFor : `Waits for ${waitingFor}.`, 400)
 
 /** Text as it is, and any other value as JSON. */
 export const valueOf = (value: unknown, indent?: number): string =>
