@@ -19,7 +19,7 @@ const agentRow = ({ error, model, name, role, status, summary, tier, turns, wait
   error
     ? Format.brief(Format.error(error))
     : waitingFor
-      ? Format.waiting(status, waitingFor)
+      ? Format.waiting({ status, waitingFor })
       : Format.brief(summary ?? "")
 ]
 

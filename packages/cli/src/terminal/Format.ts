@@ -85,7 +85,11 @@ export const event = ({ sequence, timestamp, type, ...fields }: RunEvent): strin
 }
 
 /** Why a task is not running, in full. For one that no runner can take, the reason is a sentence already. */
-export const waiting = ({ limit, status, waitingFor = "" }: TaskEntry): string =>
+export const waiting = ({
+  limit,
+  status,
+  waitingFor = ""
+}: Pick<TaskEntry, "limit" | "status" | "waitingFor">): string =>
   brief(status === "pending" && limit === undefined ? waitingFor : `Waits for ${waitingFor}.`, 400)
 
 /** Text as it is, and any other value as JSON. */
