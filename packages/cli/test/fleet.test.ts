@@ -117,7 +117,7 @@ describe("a fleet", () => {
     const { cwd, run } = workspace(test, { "d.ts": desk })
     for (const runId of ["whole", "torn"]) await run("run", "d.ts", "pay", "--run-id", runId)
     const database = new Database(join(cwd, ".swarm/swarm.db"))
-    database.exec(`UPDATE runs SET summary = '{', signature = '{' WHERE run_id = '"torn"'`)
+    database.exec(`UPDATE effect_swarm_runs SET summary = '{', signature = '{' WHERE run_id = '"torn"'`)
     database.close()
     for (const command of ["approvals", "runs"]) {
       const { code, stderr, stdout } = await run(command, "--json")

@@ -85,16 +85,16 @@ test("the store's clock says what is due, and which tick is overdue", async () =
 })
 
 test("a run whose permit has come has not lost its driver, and has no request pending", async () => {
-  const { dashboard, elsewhere } = await world()
+  const { dashboard, elsewhere, store } = await world()
   const [holder, waiter, { api }] = [await elsewhere(limited()), await elsewhere(limited()), await dashboard()]
   await holder.start(fetches, { runId: "holder" })
   await expect.poll(async () => (await api.status()).limits, soon).toHaveLength(1)
   await waiter.start(fetches)
   await expect.poll(async () => (await api.head()).waitingFor, soon).toBe('the limit "host:a"')
   await waiter.close()
-  expect(await api.head()).toMatchObject({ due: false, driven: false })
   holder.release.open()
-  await expect.poll(() => api.head(), soon).toMatchObject({ due: true, queued: [] })
+  await expect.poll(async () => (await run(store.head(key))).hasRequests, soon).toBe(true)
+  expect(await api.head()).toMatchObject({ due: true, driven: false, queued: [] })
   expect((await api.inbox()).items).toEqual([])
 })
 
