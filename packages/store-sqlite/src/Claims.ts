@@ -3,7 +3,7 @@ import { SwarmStore } from "@effect-swarm/core"
 import { SqlQueries, SqlRows } from "@effect-swarm/store-sql"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { Database, Session } from "./Database.ts"
+import { type Database, giveWay, type Session } from "./Database.ts"
 import { grant } from "./Leases.ts"
 import { hashesIn, hashList, inScopes, type RunRow, scopeList } from "./RunRows.ts"
 
@@ -86,6 +86,7 @@ export const make = (
     while (true) {
       const heads = yield* write((session) => Either.right(lineUp(session) && claim(session)))
       if (heads) return heads.flat()
+      yield* giveWay
     }
   }),
 
