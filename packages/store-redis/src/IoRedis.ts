@@ -1,8 +1,7 @@
 import * as Effect from "effect/Effect"
 import { constVoid, identity } from "effect/Function"
-import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
-import type { Link } from "./Link.ts"
+import { fieldOf, type Link } from "./Link.ts"
 import { watchTls } from "./Tls.ts"
 
 /** The part of an ioredis `Redis` or `Cluster` that the store uses. */
@@ -25,15 +24,13 @@ export interface IoRedisClient {
 /** By default a silent socket is kept for two seconds after its client has closed. */
 export const closesQuickly = { disconnectTimeout: 100 }
 
-const field = (object: unknown, name: string) => (Predicate.hasProperty(object, name) ? object[name] : undefined)
-
 /** A cluster's nodes, both given and found, since the one that went silent may be the only one given. */
 export const nodesOf = (client: IoRedisClient): Array<{ host: string; port: number }> => {
   const found = (client.nodes?.() ?? []).map(({ options }) => ({
-    host: String(field(options, "host")),
-    port: Number(field(options, "port"))
+    host: String(fieldOf(options, "host")),
+    port: Number(fieldOf(options, "port"))
   }))
-  const given = field(client, "startupNodes")
+  const given = fieldOf(client, "startupNodes")
   const all = [...(Array.isArray(given) ? given : []), ...found]
   return [...new Map(all.map((node) => [JSON.stringify(node), node])).values()]
 }
@@ -46,7 +43,7 @@ const copyOf = (client: IoRedisClient) => {
       lazyConnect: true,
       ...(client.condition && { db: client.condition.select })
     })
-  const redisOptions = Object.assign({}, field(client.options, "redisOptions"), closesQuickly)
+  const redisOptions = Object.assign({}, fieldOf(client.options, "redisOptions"), closesQuickly)
   return client.duplicate(nodesOf(client), { lazyConnect: true, redisOptions })
 }
 

@@ -1,4 +1,5 @@
 import type * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 
 /** One more connection to the same server, which listens to a channel. */
@@ -25,3 +26,7 @@ export interface Link {
   /** Connects another client like this one, which lasts for the scope. It may take for ever. */
   readonly another: Effect.Effect<Link, unknown, Scope.Scope>
 }
+
+/** Reads a setting that a client's type doesn't declare. */
+export const fieldOf = (object: unknown, name: string): unknown =>
+  Predicate.hasProperty(object, name) ? object[name] : undefined

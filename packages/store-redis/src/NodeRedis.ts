@@ -1,16 +1,16 @@
 import * as Effect from "effect/Effect"
 import { constVoid, identity } from "effect/Function"
-import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
+import { setMaxListeners } from "node:events"
 import { isReply } from "./Faults.ts"
-import type { Link } from "./Link.ts"
+import { fieldOf, type Link } from "./Link.ts"
 import { within } from "./Timeout.ts"
 import { watchTls } from "./Tls.ts"
 
 interface NodeRedisBase {
   readonly isOpen: boolean
   readonly isReady: boolean
-  duplicate(): NodeRedisClient | NodeRedisCluster
+  duplicate(overrides?: object): NodeRedisClient | NodeRedisCluster
   connect(): Promise<unknown>
   destroy(): void
   subscribe(channel: string, listener: (message: string) => void): Promise<unknown>
@@ -37,19 +37,28 @@ type Client = NodeRedisClient | NodeRedisCluster
 /** Overrides a client that maps replies to other types, such as buffers. */
 const plainReplies = { typeMapping: {} }
 
-const keyPrefixOf = (client: Client) => {
-  const options = "masters" in client ? client["_options"] : client.options
-  return Predicate.hasProperty(options, "keyPrefix") && options.keyPrefix ? String(options.keyPrefix) : undefined
-}
+const optionsOf = (client: Client) => ("masters" in client ? client["_options"] : client.options)
 
-const close = (client: Client) => {
-  if (client.isOpen) client.destroy()
+const keyPrefixOf = (client: Client) => String(fieldOf(optionsOf(client), "keyPrefix") ?? "") || undefined
+
+/** A duplicate that is yet to connect. Destroying a cluster client would leave the socket on which it asks for the slots. */
+const copyOf = (client: Client) => {
+  const sockets = new AbortController()
+  setMaxListeners(0, sockets.signal)
+  const defaults = Object.assign({}, fieldOf(optionsOf(client), "defaults"))
+  const socket = Object.assign({}, fieldOf(defaults, "socket"), { signal: sockets.signal })
+  const copy = client.duplicate("masters" in client ? { defaults: { ...defaults, socket } } : {})
+  const close = () => {
+    if (copy.isOpen) copy.destroy()
+    sockets.abort()
+  }
+  return { copy, close }
 }
 
 const subscriberOf =
   (client: Client): Link["subscriber"] =>
   (channel, onMessage) => {
-    const copy = client.duplicate()
+    const { close, copy } = copyOf(client)
     let failed = false
     copy.on("error", () => (failed = true))
     const connected = copy.connect().catch(() => (failed = true))
@@ -61,7 +70,7 @@ const subscriberOf =
         // node-redis sends nothing for a repeated subscription, and a cluster's PING would go to another connection.
         await copy.unsubscribe(`${channel}:none`).catch((cause) => (isReply(cause) ? undefined : Promise.reject(cause)))
       },
-      close: () => close(copy)
+      close
     }
   }
 
@@ -74,21 +83,22 @@ const databaseOf = (client: Client, timeout: number): Effect.Effect<number | und
         Effect.match({ onSuccess: (found) => (found ? Number(found) : undefined), onFailure: () => undefined })
       )
 
-const open = (client: Client, database: number | undefined) =>
-  Effect.zipRight(
-    Effect.addFinalizer(() => Effect.sync(() => close(client))),
-    Effect.tryPromise({
-      try: async () => {
-        await new Promise((resolve, reject) => {
-          // A cluster goes on to its other nodes.
-          client.on("error", "masters" in client ? constVoid : reject)
-          client.connect().then(resolve, reject)
-        })
-        if (database && "select" in client) await client.select(database)
-      },
-      catch: identity
-    })
+const openCopy = Effect.fnUntraced(function* (client: Client, database: number | undefined) {
+  const { copy } = yield* Effect.acquireRelease(
+    Effect.try(() => copyOf(client)),
+    ({ close }) => Effect.sync(close)
   )
+  const connect = async () => {
+    await new Promise((resolve, reject) => {
+      // A cluster goes on to its other nodes.
+      copy.on("error", "masters" in copy ? constVoid : reject)
+      copy.connect().then(resolve, reject)
+    })
+    if (database && "select" in copy) await copy.select(database)
+  }
+  yield* Effect.tryPromise({ try: connect, catch: identity })
+  return copy
+})
 
 const inDatabase = (client: Client, database: () => number | undefined): Effect.Effect<Link, never, Scope.Scope> =>
   Effect.map(watchTls(client), (tlsFailure) => ({
@@ -100,8 +110,7 @@ const inDatabase = (client: Client, database: () => number | undefined): Effect.
         : client.sendCommand([command, ...args], plainReplies),
     subscriber: subscriberOf(client),
     tlsFailure,
-    another: Effect.try(() => client.duplicate()).pipe(
-      Effect.tap((other) => open(other, database())),
+    another: Effect.suspend(() => openCopy(client, database())).pipe(
       Effect.flatMap((other) => inDatabase(other, database))
     )
   }))

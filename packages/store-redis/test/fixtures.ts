@@ -72,3 +72,23 @@ export const setUp = (options = {}) =>
 export const tagOf = (effect) => Effect.match(effect, { onSuccess: () => "ok", onFailure: (error) => error._tag })
 
 export const eventually = (effect) => effect.pipe(Effect.retry(Schedule.spaced(25)), Effect.timeout("20 seconds"))
+
+/** In a cluster this prefix falls to the first node. The timeout is too long to be what ends a call. */
+export const patient = { prefix: "b", timeout: "5 minutes" }
+
+export const onClient = (make, close) =>
+  Effect.acquireRelease(
+    Effect.promise(async () => make()),
+    (client) => Effect.sync(() => client[close]())
+  ).pipe(Effect.map((client) => RedisStore.layerClient({ client, ...patient })))
+
+/** How often the server ran each command for the effect. */
+export const commandsOf = (redis, effect) =>
+  Effect.gen(function* () {
+    yield* redis("CONFIG", "RESETSTAT")
+    yield* effect
+    const counts = [...(yield* redis("INFO", "commandstats")).matchAll(/cmdstat_(\w+):calls=(\d+)/g)]
+    return Object.fromEntries(
+      counts.filter(([, name]) => name !== "hello").map(([, name, calls]) => [name, Number(calls)])
+    )
+  })

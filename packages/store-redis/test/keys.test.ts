@@ -6,7 +6,18 @@ import { randomUUID } from "node:crypto"
 import { vi } from "vitest"
 import { canStartRedis } from "../../../test-support/redis.ts"
 import { RedisStore } from "../src/index.ts"
-import { build, commit, completed, createRun, newLease, ownServer, setUp, signature, tagOf } from "./fixtures.ts"
+import {
+  build,
+  commandsOf,
+  commit,
+  completed,
+  createRun,
+  newLease,
+  ownServer,
+  setUp,
+  signature,
+  tagOf
+} from "./fixtures.ts"
 
 const amount = { nanoUsd: 1, tokens: 2, modelCalls: 3 }
 
@@ -26,8 +37,13 @@ const fullRun = (store) =>
 describe.runIf(canStartRedis("the Redis store's tests of keys"))("the keys", () => {
   it.scopedLive("all share the prefix's hash tag, and none expires", () =>
     Effect.gen(function* () {
-      const { budgets, redis, store } = yield* setUp()
-      yield* fullRun(store)
+      const { budgets, permits, redis, store } = yield* setUp()
+      const run = yield* fullRun(store)
+      const [queue, needs] = [{ key: "{other}", concurrency: 1 }, [{ key: "{other}", gap: 600 }]]
+      for (const id of ["a", "b", "c"]) {
+        yield* createRun(store, { queue })
+        yield* permits.exchange([{ _tag: "Take", run, ticket: { id, needs }, lease: newLease() }])
+      }
       yield* createRun(store, { head: completed, scope: "{other}" })
       yield* budgets.charge(randomUUID(), [account], amount)
       const keys = yield* redis("KEYS", "*")
@@ -249,7 +265,9 @@ describe.runIf(canStartRedis("the Redis store's tests of scripts"))("the scripts
       const work = Effect.gen(function* () {
         yield* createRun(store, { createdAt: 5000 })
         yield* createRun(store, { scope: "old", head: { ...completed, updatedAt: 3000 } })
-        yield* redis("CONFIG", "RESETSTAT")
+        return yield* commandsOf(redis, calls)
+      })
+      const calls = Effect.gen(function* () {
         expect(yield* store.claim(yield* store.signatures, newLease(), 10)).toHaveLength(1)
         expect(yield* store.prune({ scope: "old", before: 4000, limit: 10 })).toBe(1)
         for (const [name, value] of Object.entries(rare)) {
@@ -257,8 +275,6 @@ describe.runIf(canStartRedis("the Redis store's tests of scripts"))("the scripts
         }
         expect(yield* store.list({ labels: { all: "", rare: "" }, limit: 1 })).toMatchObject([{ scope: "rare" }])
         expect(yield* store.list({ kind: "schedule", limit: 1 })).toEqual([])
-        const counts = (yield* redis("INFO", "commandstats")).matchAll(/cmdstat_(\w+):calls=(\d+)/g)
-        return Object.fromEntries([...counts].map(([, command, calls]) => [command, calls]))
       })
       // The first pass also loads the scripts.
       yield* work

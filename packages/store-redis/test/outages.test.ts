@@ -4,23 +4,14 @@ import { Cluster, Redis } from "ioredis"
 import { createClient, createCluster } from "redis"
 import { canStartRedis, startRedis, startRedisCluster } from "../../../test-support/redis.ts"
 import { RedisStore } from "../src/index.ts"
-import { build, commit, createRun, eventually, newLease, ownServer } from "./fixtures.ts"
-
-/** In a cluster this prefix falls to the first node. The timeout is too long to be what ends a call. */
-const settings = { prefix: "b", timeout: "5 minutes" }
-
-const onClient = (make, close) =>
-  Effect.acquireRelease(
-    Effect.promise(async () => make()),
-    (client) => Effect.sync(() => client[close]())
-  ).pipe(Effect.map((client) => RedisStore.layerClient({ client, ...settings })))
+import { build, commit, createRun, eventually, newLease, onClient, ownServer, patient } from "./fixtures.ts"
 
 // Each server adds an exit listener, and these tests run fifteen at once.
 process.setMaxListeners(30)
 
 const ignore = () => {}
 
-const byUrl = ({ url }) => Effect.succeed(RedisStore.layer({ url, ...settings }))
+const byUrl = ({ url }) => Effect.succeed(RedisStore.layer({ url, ...patient }))
 
 const forms = [
   ["a URL", startRedis, byUrl],

@@ -16,12 +16,19 @@ const needed = lines.slice(1, -1).join(" ").trim().split(/\s+/)
 
 const amount = { nanoUsd: 1, tokens: 1, modelCalls: 1 }
 
-/** Every call of both stores. */
+/** Every call of the three stores. */
 const wholeLife = (url, redis) =>
   Effect.gen(function* () {
-    const { budgets, store } = yield* build(RedisStore.layer({ url }))
+    const { budgets, permits, store } = yield* build(RedisStore.layer({ url }))
     const lease = newLease()
-    const run = yield* createRun(store, { events: [{ data: "1", body: '"body"' }] })
+    const run = yield* createRun(store, {
+      events: [{ data: "1", body: '"body"' }],
+      queue: { key: "queue", concurrency: 1 }
+    })
+    yield* Effect.all([store.now, store.dueRuns(), store.queues()])
+    yield* permits.exchange([{ _tag: "Take", run, ticket: { id: "id", needs: [{ key: "key" }] }, lease }])
+    expect(yield* permits.keys()).toHaveLength(1)
+    yield* permits.exchange([{ _tag: "Release", id: "id" }])
     yield* store.signatures
     yield* store.announce({ id: lease.token, code: "1", ttl: 0 })
     yield* store.workers

@@ -13,7 +13,8 @@ import {
 import { canStartRedis } from "../../../test-support/redis.ts"
 import { loadRedis } from "../../core/test/formats/redisDump.ts"
 import { RedisStore } from "../src/index.ts"
-import { build, commit, completed, createRun, newLease, ownServer, setUp } from "./fixtures.ts"
+import { digest } from "../src/Script.ts"
+import { build, commit, completed, createRun, newLease, ownServer, running, setUp, signature } from "./fixtures.ts"
 
 const restored = Effect.gen(function* () {
   const server = yield* ownServer()
@@ -74,6 +75,48 @@ describe.runIf(canStartRedis("the Redis store's tests of versions")).concurrent(
       yield* redis("ZREM", order, "b")
       yield* redis("ZADD", order, "0", "consumed")
       yield* pagesInbox(store, ["c", "a", "b", "d"])
+    })
+  )
+
+  it.scopedLive("what a writer of version 1 does to due runs is what claims, counts and lists go by", () =>
+    Effect.gen(function* () {
+      const { redis, store } = yield* setUp()
+      // It keeps the fields of a head that it doesn't know, and of the indexes for claims it knows only one.
+      const asVersionOne = ({ runId, scope }, change) => {
+        const script = `local run = cmsgpack.unpack(redis.call('GET', KEYS[1]))
+          ${change}
+          run.filed.due = math.max(run.wakeAt, run.expiresAt)
+          redis.call('ZADD', '{p}:due:' .. run.signature, run.filed.due, run.id)
+          redis.call('SET', KEYS[1], cmsgpack.pack(run))`
+        return redis("EVAL", script, "1", `{p}:run:${digest([scope, runId])}:head`)
+      }
+      const head = { ...running, attention: true }
+      const [taken, moved, kept] = yield* Effect.replicateEffect(
+        Effect.suspend(() => createRun(store, { head })),
+        3
+      )
+      yield* asVersionOne(taken, "run.token, run.expiresAt = 'token', 2 ^ 42")
+      yield* asVersionOne(
+        moved,
+        "run.wakeAt, run.sequence = 2000, 2 redis.call('RPUSH', (KEYS[1]:gsub('head$', 'events')), '2')"
+      )
+      const waiting = yield* store.list({ attention: true, limit: 9 })
+      expect(waiting.map(({ uid }) => uid).toSorted()).toEqual([taken.uid, kept.uid].toSorted())
+      expect(yield* store.claim([signature], newLease(), 9)).toMatchObject([kept, moved])
+      expect(yield* store.dueRuns()).toEqual([])
+    })
+  )
+
+  it.scopedLive("version 1's runs are listed by approvals, counted and claimed", () =>
+    Effect.gen(function* () {
+      const store = yield* (yield* restored).open()
+      const run = yield* store.head(storedRun)
+      expect(run).toMatchObject({ priority: 0, queue: null, awaitsTurn: false, attention: true, approvals: true })
+      expect(yield* store.list({ approvals: true, limit: 9 })).toContainEqual(run)
+      yield* store.send(run, { id: "request", data: "{}" })
+      expect(yield* store.dueRuns([run.scope])).toMatchObject([{ definition: run.definition, count: 1 }])
+      const claimed = yield* store.claim([run.signature], newLease(), 9)
+      expect(claimed.map(({ scope }) => scope)).toEqual([run.scope, ...Array(3).fill("interrupted")])
     })
   )
 

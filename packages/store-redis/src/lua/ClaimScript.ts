@@ -64,7 +64,7 @@ local function take(line, place)
   if isCurrent then
     grant(run, input.lease)
     run.claims = run.claims + 1
-    run.claimableAt = now + input.delays[math.min(run.claims, #input.delays)]
+    run.claimableAt = now + math.max(1, input.delays[math.min(run.claims, #input.delays)])
     save(run)
     table.insert(claimed, describe(run))
   else

@@ -59,13 +59,15 @@ local isCounted = eachGroup(backlog, function(group, first)
 end)
 if not isCounted then return page(false) end
 
-local first = cursor.id
-if not first or call('ZSCORE', due, first) ~= cursor.score then
-  first = call('ZRANGE', due, cursor.score or 0, int(now), 'BYSCORE', 'LIMIT', 0, 1)[1]
+-- A page goes on from its run if that is still where it was, and otherwise from its time.
+local rank = cursor.id and call('ZRANK', due, cursor.id)
+if not rank or call('ZRANGE', due, int(rank), int(rank), 'WITHSCORES')[2] ~= cursor.score then
+  local first = call('ZRANGE', due, cursor.score or 0, int(now), 'BYSCORE', 'LIMIT', 0, 1)[1]
+  if not first then return page(true) end
+  rank = call('ZRANK', due, first)
 end
-if not first then return page(true) end
 
-local wanted, found, rank = {}, {}, call('ZRANK', due, first)
+local wanted, found = {}, {}
 for _, scope in ipairs(input.scopes) do wanted[scope] = true end
 local entries, isLast = call('ZRANGE', due, int(rank), int(rank + runsAtOnce), 'WITHSCORES'), true
 for at = 1, #entries, 2 do
