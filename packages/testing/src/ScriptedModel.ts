@@ -45,6 +45,7 @@ export interface Options {
   readonly latency?: Duration.DurationInput | undefined
   /** Without it, a failed call is not tried again. */
   readonly retry?: Model.Retry | undefined
+  readonly rateLimit?: Model.Model["rateLimit"]
 }
 
 export interface ScriptedModel extends Model.Model {
@@ -126,6 +127,7 @@ export const make = (script: Script, options: Options = {}): ScriptedModel => {
     contextWindow: options.contextWindow,
     price: price && (() => Effect.succeed(price)),
     retry: options.retry,
+    rateLimit: options.rateLimit,
     generate,
     requests
   }

@@ -12,12 +12,14 @@ import { followers } from "./followers.ts"
 import { forks } from "./forks.ts"
 import { graphs } from "./graphs.ts"
 import { housekeeping } from "./housekeeping.ts"
+import { limits } from "./limits.ts"
 import { observers } from "./observers.ts"
 import { receipts } from "./receipts.ts"
 import { recovery } from "./recovery.ts"
 import { repeats } from "./repeats.ts"
 import { schedules } from "./schedules.ts"
 import { spawning } from "./spawning.ts"
+import { turns } from "./turns.ts"
 import { waits } from "./waits.ts"
 import { workers } from "./workers.ts"
 
@@ -35,6 +37,8 @@ export const behaviour = (storeLayer) => {
     budgets,
     board,
     workers,
+    turns,
+    limits,
     waits,
     children,
     schedules,
