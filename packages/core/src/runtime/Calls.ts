@@ -88,10 +88,15 @@ export class Calls {
 
   /** Hands a ticket's permits to the calls that lack them. It gives back those that a call has got in the meantime. */
   grant({ id, needs }: Ticket, calls: ReadonlyArray<Call>): Effect.Effect<void> {
-    const held = calls.flatMap((call) => (call.lacksPermits ? [] : keysOf(call.needs)))
-    const surplus = keysOf(needs).filter((key) => held.includes(key) || this.spare.has(key))
-    for (const key of keysOf(needs)) if (!surplus.includes(key)) this.spare.set(key, id)
-    for (const call of calls) this.useSpare(call)
+    const left = new Set(keysOf(needs))
+    for (const call of calls) {
+      if (!call.lacksPermits || !call.needs.every(({ key }) => left.has(key))) continue
+      call.ticket = id
+      for (const { key } of call.needs) left.delete(key)
+    }
+    const known = new Set([...this.spare.keys(), ...calls.flatMap((call) => keysOf(call.needs))])
+    const surplus = [...left].filter((key) => known.has(key))
+    for (const key of left) if (!known.has(key)) this.spare.set(key, id)
     return surplus.length > 0 ? this.release({ id, keys: surplus, isUnused: true }) : Effect.void
   }
 

@@ -4,10 +4,10 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import { linger } from "../domain/Limits.ts"
-import type { Ticket } from "../domain/Permit.ts"
+import type { Need, Ticket } from "../domain/Permit.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import type { Abort } from "./Abort.ts"
-import { type Call, callsOf, covers } from "./Calls.ts"
+import { type Call, callsOf, covers, keysOf } from "./Calls.ts"
 import { type Execution, type Halt, parked, parkingOf, report } from "./Execution.ts"
 
 /** How a call may wait. */
@@ -23,7 +23,12 @@ export interface Patience {
 
 const chainOf = (call: Call) => [...call.enclosing, call]
 
-const lackedBy = (call: Call) => chainOf(call).flatMap((each) => (each.lacksPermits ? each.needs : []))
+/** A ticket has each key once, so a call that shares one with a call around it comes after that. */
+const lackedBy = (call: Call) =>
+  chainOf(call).reduce<ReadonlyArray<Need>>((needs, each) => {
+    const isShared = each.needs.some(({ key }) => keysOf(needs).includes(key))
+    return each.lacksPermits && !isShared ? [...needs, ...each.needs] : needs
+  }, [])
 
 /** One call's wait, which may take several tickets. */
 class Wait {

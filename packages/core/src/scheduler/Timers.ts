@@ -12,12 +12,14 @@ export const timersOf = (queue: Queue, { after }: Background, drainGrace: number
     armed = undefined
     queue.offer({ _tag: "Timer" })
   }
+  const endGrace = () => queue.offer({ _tag: "GraceOver" })
   return (at: number, now: number): void => {
     if (at < (armed?.at ?? Infinity)) {
       armed?.cancel()
       armed = { at, cancel: after(Math.min(longestWait, at - now), ring) }
     }
-    if (queue.draining && !inGrace) after(drainGrace, () => queue.offer({ _tag: "GraceOver" }))
+    // With no grace it waits for no clock, so that a layer can close under a `TestClock`.
+    if (queue.draining && !inGrace) void (drainGrace > 0 ? after(drainGrace, endGrace) : endGrace())
     inGrace = queue.draining
   }
 }

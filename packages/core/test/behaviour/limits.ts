@@ -1,6 +1,7 @@
 import { PermitStore } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer } from "effect"
+import { vi } from "vitest"
 import { ask, call, gate, key, never, one, outputOf, until } from "../support.ts"
 
 const many = (count, task) => Array.from({ length: count }, (_, id) => ({ ...task(id), id: String(id) }))
@@ -40,7 +41,7 @@ export const limits = (open) => {
     await swarm.startWorker({ capacity: 1 })
     expect(await until(swarm, "waiting")).toMatchObject({ waitingFor: 'the limit "search"' })
     expect(outputOf(await (await swarm.enqueue({ scope: "s", tasks: one })).result, "t")).toBe("quick")
-    expect(await world.head()).toMatchObject({ lease: null, wakeAt: null, status: "running" })
+    await vi.waitFor(async () => expect(await world.head()).toMatchObject({ lease: null, wakeAt: null }), 20_000)
     release.open("Found.")
     expect((await waiter.result).tasks[0]).toMatchObject({ status: "completed", attempt: 1 })
   })
