@@ -39,7 +39,7 @@ export interface Colony<Out = unknown> {
   /** Stores one for a worker to drive. */
   readonly enqueue: (
     goal: string,
-    options: RunOptions & { readonly at?: Date | number | undefined }
+    options: RunOptions & Swarm.EnqueueOptions
   ) => Effect.Effect<Handle<Out>, Swarm.StartError>
   /** Drives a stored colony on, with any answers. The callbacks get its events from the first. */
   readonly resume: (options: Swarm.ResumeOptions & Callbacks) => Effect.Effect<Handle<Out>, Swarm.ResumeError>

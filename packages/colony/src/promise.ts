@@ -37,10 +37,7 @@ type Abortable = {
 export interface Colony<Out = unknown>
   extends Pick<PromisedSwarm<any, any, undefined>, "startWorker" | "close">, AsChild<Out> {
   readonly run: (goal: string, options: RunOptions & Abortable) => Promise<Handle<Out>>
-  readonly enqueue: (
-    goal: string,
-    options: RunOptions & { readonly at?: Date | number | undefined }
-  ) => Promise<Handle<Out>>
+  readonly enqueue: (goal: string, options: RunOptions & Swarm.EnqueueOptions) => Promise<Handle<Out>>
   readonly resume: (options: Swarm.ResumeOptions & Callbacks & Abortable) => Promise<Handle<Out>>
   readonly attach: (key: RunKey) => Promise<Handle<Out>>
   readonly swarm: PromisedSwarm<any, any, undefined>

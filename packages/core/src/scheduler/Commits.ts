@@ -40,7 +40,8 @@ export const committerOf = (job: Job, journal: Journal, clock: Clock.Clock, labe
   /** The last commit says when the run next needs a driver. */
   const commit = (batch: Batch, last?: { readonly wakeAt: number | null }): Effect.Effect<void, AppendError> => {
     const { after, consumed, events: added, state, stored: events } = batch
-    if (events.length + consumed.length === 0 && (last?.wakeAt ?? 0) <= batch.now) return Effect.void
+    const staysDue = !last || (last.wakeAt ?? Infinity) <= batch.now
+    if (events.length + consumed.length === 0 && staysDue) return Effect.void
     const releases = last !== undefined && events.length > 0
     // While the run is driven, `wakeAt` only has to be in the past. A constant spares the store its index.
     const head = Heads.updateOf(state, last ? last.wakeAt : Math.min(began, job.head?.wakeAt ?? began))

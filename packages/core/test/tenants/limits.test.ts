@@ -4,11 +4,13 @@ import { Context, Effect, Stream } from "effect"
 import {
   ask,
   call,
+  holding,
   key,
   keys,
   many,
   noting,
   one,
+  other,
   outputOf,
   pass,
   passBy,
@@ -19,15 +21,6 @@ import {
   statuses,
   test
 } from "./support.ts"
-
-const other = { scope: "other", runId: "r" }
-
-/** A process whose run holds the key for good. */
-const holding = (name, more = {}) =>
-  Effect.tap(
-    reducing(() => Effect.never, { rateLimit: { key: name, concurrency: 1 } }, { name: "holder", ...more }),
-    (swarm) => swarm.start(one, other)
-  )
 
 test("three processes keep one rate, and spread it over its window", function* () {
   const times = []

@@ -1,15 +1,23 @@
 import { expect } from "@effect/vitest"
 import { Effect } from "effect"
-import { ask, call, keys, many, noting, one, outputOf, pass, passBy, processOf, reducing, test } from "./support.ts"
+import {
+  ask,
+  call,
+  holding,
+  keys,
+  many,
+  noting,
+  one,
+  other,
+  outputOf,
+  pass,
+  passBy,
+  processOf,
+  reducing,
+  test
+} from "./support.ts"
 
-const other = { scope: "other", runId: "r" }
 const only = (key) => ({ key, concurrency: 1 })
-
-const holding = (key) =>
-  Effect.tap(
-    reducing(() => Effect.never, { rateLimit: only(key) }, { name: "holder" }),
-    (swarm) => swarm.start(one, other)
-  )
 
 const calling = (name) => (request) => (request.messages.length === 1 ? call(name) : "Done.")
 

@@ -1,8 +1,11 @@
 import { PermitStore } from "@effect-swarm/core"
-import { Clock, Effect } from "effect"
-import { pass } from "../waits/support.ts"
+import { Clock, Effect, Scope } from "effect"
+import { work } from "../../src/client/Worker.ts"
+import { one, pass, processOf, reducing } from "../waits/support.ts"
 
 export * from "../waits/support.ts"
+
+export const other = { scope: "other", runId: "r" }
 
 export const many = (count, task) => Array.from({ length: count }, (_, id) => ({ ...task, id: String(id) }))
 
@@ -19,5 +22,25 @@ export const peakOf = (times, span) =>
 /** Each key's holders and waiters. */
 export const keys = Effect.map(
   Effect.flatMap(PermitStore.PermitStore, (store) => store.keys()),
-  (uses) => Object.fromEntries(uses.map(({ holders, key, waiters }) => [key, [holders, waiters]]))
+  (uses) =>
+    uses.reduce((sums, { holders, key, waiters }) => {
+      const [held, waiting] = sums[key] ?? [0, 0]
+      return { ...sums, [key]: [held + holders, waiting + waiters] }
+    }, {})
 )
+
+/** A process whose run holds the key for good. */
+export const holding = (key) =>
+  Effect.tap(
+    reducing(() => Effect.never, { rateLimit: { key, concurrency: 1 } }, { name: "holder" }),
+    (swarm) => swarm.start(one, other)
+  )
+
+/** The same as `processOf`, with a worker. */
+export const workerOf = (options, workerOptions, wrap) =>
+  Effect.tap(processOf(options, wrap), (swarm) =>
+    Effect.map(
+      Scope.extend(work([{ options: swarm.definition.options, swarm }], workerOptions), swarm.scope),
+      (worker) => Object.assign(swarm, worker)
+    )
+  )

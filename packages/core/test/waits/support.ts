@@ -36,6 +36,7 @@ export const processOf = Effect.fnUntraced(function* ({ script = [], model, ...o
   return {
     ...swarm,
     definition,
+    scope,
     task,
     crash: Effect.all([Scope.close(scope, Exit.void), pass(1)], { concurrency: 2 }),
     start: (tasks = one, more = {}) => Effect.zipLeft(swarm.run({ ...key, tasks, ...more }), pass()),
