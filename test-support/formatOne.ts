@@ -46,6 +46,15 @@ export const readsAsVersionTwo = Effect.fnUntraced(function* (store: SwarmStore.
   assert.deepEqual(yield* store.list({ kind: "schedule", limit: 9 }), [])
   assert.deepEqual(yield* store.list({ labels: { a: "b" }, limit: 9 }), [])
   assert.deepEqual(yield* store.workers, [])
+  assert.deepEqual(yield* store.queues(), [])
+  for (const { awaitsTurn, priority, queue } of heads) assert.deepEqual([priority, queue, awaitsTurn], [0, null, false])
+  const waiting = yield* store.list({ attention: true, limit: 99 })
+  assert.ok(waiting.length > 0 && waiting.every(({ approvals }) => approvals))
+  const approving = yield* store.list({ approvals: true, limit: 99 })
+  assert.deepEqual(
+    approving.map(({ uid }) => uid),
+    waiting.map(({ uid }) => uid)
+  )
 })
 
 /** Given that the run's inbox has only requests of ten characters each. */

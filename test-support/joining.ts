@@ -58,6 +58,16 @@ export const testJoining = (open: Effect.Effect<Shared, unknown, Scope.Scope>) =
     expect(yield* stored).toEqual([])
   })
 
+  test("a queue admits a transaction's run by the time that it is taken", function* ({ create, sql, store }) {
+    const runs = [unleased(), unleased()].map((run) => ({
+      ...run,
+      origin: { ...run.origin, queue: { key: "a", concurrency: 1 } }
+    }))
+    yield* sql.withTransaction(Effect.forEach(runs, create))
+    const heads = yield* Effect.forEach(runs, ({ origin }) => store.acquire(origin, newRun().lease))
+    expect(heads.map(({ awaitsTurn }) => awaitsTurn)).toEqual([false, true])
+  })
+
   test("a savepoint that is rolled back takes only its own run", function* ({ create, rolledBack, sql, stored }) {
     const [before, undone, nested] = [newRun("before"), newRun("undone"), newRun("nested")]
     yield* sql.withTransaction(

@@ -50,7 +50,7 @@ export const make = (
 
   release: (run, token) =>
     write<{ readonly due: boolean | null }>(
-      `UPDATE ${prefix}runs SET lease_token = NULL, lease_expires_at = 0, look_at = 0, line = ${lineOnceReleased}
+      `UPDATE ${prefix}runs SET lease_token = NULL, lease_expires_at = 0, line = ${lineOnceReleased}
        WHERE key_hash = $1 AND uid = $2 AND lease_token = $3
        RETURNING ${isDueSoon} AS due, CASE WHEN ${isDueSoon} THEN pg_notify('effect_swarm', $4) END AS due_notice,
          CASE WHEN watched THEN pg_notify('effect_swarm', 'commit:' || uid) END AS commit_notice`,

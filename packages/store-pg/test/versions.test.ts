@@ -1,4 +1,4 @@
-import { BudgetStore, SwarmStore } from "@effect-swarm/core"
+import { BudgetStore, PermitStore, SwarmStore } from "@effect-swarm/core"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Layer } from "effect"
 import {
@@ -25,6 +25,41 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
   const open = (options) => Effect.map(build(options), Context.get(SwarmStore.SwarmStore))
   const restore = (schema) => sql(formatOne("postgres.sql").toString().replaceAll("fixture_schema", schema))
   const versions = (schema) => sql(`SELECT * FROM ${schema}.swarm_version`)
+
+  /** Uses a queue and a limit. */
+  const takesTurns = Effect.fnUntraced(function* (context) {
+    const [store, permits] = [
+      Context.get(context, SwarmStore.SwarmStore),
+      Context.get(context, PermitStore.PermitStore)
+    ]
+    const { lease, ...run } = newRun()
+    const origin = { ...run.origin, signature: "[0]", queue: { key: "a", concurrency: 1 } }
+    yield* store.create({ ...run, origin, lease: null })
+    expect(yield* store.queues()).toMatchObject([{ admitted: 1 }])
+    expect(yield* store.claim(["[0]"], lease, 9)).toMatchObject([origin])
+    const ticket = { id: "a", needs: [{ key: "a", tokens: { amount: 1, limit: 9, span: 1000 } }] }
+    yield* permits.exchange([{ _tag: "Take", run: origin, ticket, lease }])
+    expect(yield* permits.keys()).toMatchObject([{ holders: 1 }])
+  })
+
+  it.scopedLive("what a worker of version 1 takes, frees and wakes is claimed by its state", () =>
+    Effect.gen(function* () {
+      const [store, run] = [yield* open({ schema: "mixed" }), newRun()]
+      const claim = store.claim(["[]"], run.lease, 9)
+      yield* store.create({ ...run, lease: null })
+      yield* sql("SELECT mixed.swarm_acquire(key_hash, uid, 'old', 200) FROM mixed.swarm_runs")
+      yield* sql("UPDATE mixed.swarm_runs SET lease_expires_at = lease_expires_at + 60000")
+      expect(yield* claim).toEqual([])
+      yield* sql(`SELECT mixed.swarm_commit(
+        key_hash, uid, 'old', 1, 'suspended', 2, NULL, 1, '{}', NULL, '{2}', '{2}', '{2}', '{""}', '{}', true, true
+      ) FROM mixed.swarm_runs`)
+      expect(yield* claim).toEqual([])
+      expect(yield* store.list({ approvals: true, limit: 9 })).toMatchObject([{ approvals: true }])
+      yield* sql("SELECT mixed.swarm_send(key_hash, uid, 'a', '1') FROM mixed.swarm_runs")
+      expect(yield* store.dueRuns()).toMatchObject([{ count: 1 }])
+      expect(yield* claim).toMatchObject([run.origin])
+    })
+  )
 
   it.scopedLive("version 1 is migrated with its runs as they were, and stays open to its writers", () =>
     Effect.gen(function* () {
@@ -55,6 +90,12 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
           const store = yield* open({ url, schema: "waking" })
           yield* readsAsVersionTwo(store)
           yield* pagesInbox(store, ids)
+          expect(yield* store.dueRuns([storedRun.scope])).toContainEqual(
+            expect.objectContaining({ scope: storedRun.scope })
+          )
+          expect(yield* Context.get(yield* build({ url, schema: "waking" }), PermitStore.PermitStore).keys()).toEqual(
+            []
+          )
         }
       })
   )
@@ -64,6 +105,8 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       yield* restore("before")
       yield* sql("ALTER SCHEMA before RENAME TO after")
       yield* replacesSignature(yield* open({ schema: "after" }))
+      yield* sql("ALTER SCHEMA after RENAME TO later")
+      yield* takesTurns(yield* build({ schema: "later" }))
     })
   )
 
@@ -92,6 +135,7 @@ describe.runIf(canStartPostgres())("the versions of a Postgres schema", () => {
       yield* store.send(run.origin, { id: "a", data: "1" })
       yield* store.announce({ id: run.lease.token, code: "1", ttl: 1 })
       expect(yield* store.prune({ before: Number.MAX_SAFE_INTEGER, limit: 1 })).toBe(1)
+      yield* takesTurns(yield* build({ ...options, migrate: false }))
     })
   )
 

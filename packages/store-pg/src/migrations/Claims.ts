@@ -10,17 +10,21 @@ const isLinedUp = "finished_at IS NULL AND line IS NOT NULL"
 
 const isComing = `finished_at IS NULL AND line IS NULL AND ready_at IS NOT NULL AND ${isAdmitted}`
 
-const comesAt = "greatest(ready_at, look_at)"
+const comesAt = "greatest(ready_at, CASE WHEN lease_token IS NULL THEN delayed_until ELSE look_at END)"
 
 const inScopeOrder = "priority DESC, ready_at, id"
 
-/** Version 1 can free a run without lowering `look_at`, so a long `claimDelay` is looked at again each minute. */
+/** Version 1 can end a `claimDelay` without a trace in these columns, so a long one is looked at again each minute. */
+const delayEnd = "least(claimable_at, _now + 60000)"
+
 const place = `line = ${lineIf(isDue("_now"))},
-  look_at = CASE WHEN lease_expires_at > _now THEN lease_expires_at ELSE least(claimable_at, _now + 60000) END`
+  look_at = CASE WHEN lease_expires_at > _now THEN lease_expires_at ELSE ${delayEnd} END,
+  delayed_until = CASE WHEN lease_token IS NULL THEN ${delayEnd} END`
 
 /**
- * A due run stands in a `line`, by scope. Any other can't be due before its `look_at`, which renewals leave behind, so
- * they and ordinary commits change no index. Both are hints: a claim checks each run, and puts it in its right place.
+ * A due run stands in a `line`, by scope. Any other can't be due before its `look_at` if it has a lease, or else its
+ * `delayed_until`. Renewals leave these behind, so they and ordinary commits change no index. All three are hints: a claim
+ * checks each run, and puts it in its right place.
  */
 export const claims = `
 CREATE INDEX swarm_runs_line ON swarm_runs (signature_hash, line, scope_hash, ${inScopeOrder}) WHERE ${isLinedUp};

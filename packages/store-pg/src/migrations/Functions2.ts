@@ -74,7 +74,7 @@ BEGIN
     claimable_at = CASE WHEN _progress THEN 0 ELSE claimable_at END,
     lease_token = CASE WHEN _release THEN NULL ELSE lease_token END,
     lease_expires_at = CASE WHEN _release THEN 0 ELSE lease_expires_at END,
-    look_at = CASE WHEN _release THEN 0 ELSE least(look_at, lease_expires_at) END,
+    look_at = least(look_at, lease_expires_at),
     line = ${lineIf(isLeftDue, "CASE WHEN _progress THEN 0 ELSE claims END")},
     awaits_turn = CASE WHEN _is_finished THEN 0 ELSE awaits_turn END
   WHERE key_hash = _key AND uid = _uid AND lease_token = _token AND sequence = _after
@@ -130,7 +130,8 @@ BEGIN
   IF NOT FOUND THEN RETURN; END IF;
   _now := ${now};
   IF _run.finished_at IS NULL AND (_run.lease_token = _token OR _run.lease_expires_at <= _now) THEN
-    UPDATE swarm_runs SET lease_token = _token, lease_expires_at = _now + _ttl, look_at = _now + _ttl, line = NULL
+    UPDATE swarm_runs SET lease_token = _token, lease_expires_at = _now + _ttl, look_at = _now + _ttl, line = NULL,
+      delayed_until = NULL
     WHERE id = _run.id RETURNING * INTO _run;
     -- An application's transaction leaves its run's admission to whoever comes next.
     IF _run.awaits_turn = 1 THEN

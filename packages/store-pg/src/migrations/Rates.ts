@@ -1,4 +1,4 @@
-// The rules of core's `MemoryRates`. Statements work on the variables `_limit`, `_need` and `_ticket` of `swarm_exchange`.
+// The rules of core's `PermitRates`. Statements work on the variables `_limit`, `_need` and `_ticket` of `swarm_exchange`.
 import { PermitStore } from "@effect-swarm/core"
 import { settings } from "./Functions.ts"
 

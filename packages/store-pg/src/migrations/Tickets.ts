@@ -1,4 +1,4 @@
-// The rules of core's `MemoryPermits`, under the same names, as statements of `swarm_exchange`. They work on its variables
+// The rules of core's `PermitRules`, under the same names, as statements of `swarm_exchange`. They work on its variables
 // `_ticket`, `_need` and `_limit`. A row that one transaction updates again and again gets ever slower to find, so the
 // limits stay in the array `_limits` until the end.
 import { PermitStore } from "@effect-swarm/core"

@@ -49,7 +49,7 @@ END $$;
 
 ALTER TABLE swarm_runs ADD COLUMN is_schedule smallint NOT NULL DEFAULT 0, ADD COLUMN labels text,
   ADD COLUMN approvals integer, ADD COLUMN priority integer NOT NULL DEFAULT 0,
-  ADD COLUMN line integer, ADD COLUMN look_at bigint NOT NULL DEFAULT 0,
+  ADD COLUMN line integer, ADD COLUMN look_at bigint NOT NULL DEFAULT 0, ADD COLUMN delayed_until bigint,
   ADD COLUMN awaits_turn integer NOT NULL DEFAULT 0, ADD COLUMN admitted_at bigint, ADD COLUMN requested_at bigint,
   ADD COLUMN queue_key text, ADD COLUMN queue_hash bytea, ADD COLUMN queue_concurrency float8;
 
