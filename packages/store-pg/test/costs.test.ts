@@ -45,7 +45,7 @@ describe.runIf(canStartPostgres("the Postgres cost tests"))("what calls cost on 
   const copies = ({ origin }, scopes) => {
     const same = `sequence, created_at, updated_at, wake_at, lease_expires_at, look_at, line, attention, definition_hash,
       signature_hash, uid, status, scope, run_id, definition, signature, summary, awaits_turn, queue_key, queue_hash,
-      queue_concurrency`
+      queue_concurrency, lease_token`
     return `INSERT INTO swarm_runs (key_hash, scope_hash, ${same})
       SELECT key_hash || int4send(n), ${scopes > 1 ? `sha256(int4send(n % ${scopes}))` : "scope_hash"}, ${same}
       FROM swarm_runs, generate_series(1, 5000) n WHERE uid = '${origin.uid}'`

@@ -154,10 +154,9 @@ describe.runIf(canStartPostgres())("a Postgres in trouble", () => {
       const Work = Swarm.define({ name: "work", leaseTtl: "6 seconds", reducers: { r: { execute } } })
       const layer = Layer.provide(Work.layer, PgStore.layer({ url: proxy.url, schema: "driven" }))
       const work = Context.get(yield* Layer.build(layer), Work)
-      const results = yield* atOnce(15, (at) =>
-        work.run({ scope: "s", runId: `${at}`, tasks: [{ id: "t", reducer: "r" }] })
-      )
-      expect(results.map(({ run }) => run.status)).toEqual(Array(15).fill("completed"))
+      yield* atOnce(15, (at) => work.run({ scope: "s", runId: `${at}`, tasks: [{ id: "t", reducer: "r" }] }))
+      const statuses = yield* sql("SELECT status, count(*)::int FROM driven.swarm_runs GROUP BY status")
+      expect(statuses).toEqual([{ status: "completed", count: 15 }])
       expect(started).toHaveLength(15)
     })
   )
