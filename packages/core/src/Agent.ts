@@ -64,7 +64,7 @@ export const make = <
   Again = unknown,
   Sketches = unknown
 >(
-  agent: AgentOptions &
+  agent: AgentOptions<NoInfer<Read<SoFar<Input>, any>>> &
     Marks<Again, "verify" | "spawn" | "window" | "onFailure", Annotation<Context, In>> &
     Pinpoint<{ spawn: Spawn; onFailure: OnFailure }, Names, Again> & {
       readonly input?: Input | undefined

@@ -42,7 +42,7 @@ export const make = <
   Names = AnyNames,
   Again = unknown
 >(
-  reducer: BindingOptions &
+  reducer: BindingOptions<NoInfer<Read<SoFar<Input>, any>>> &
     Marks<Again, "execute" | "onFailure", Annotation<Context, In>> &
     Pinpoint<{ onFailure: OnFailure }, Names, Again> & {
       readonly input?: Input | undefined

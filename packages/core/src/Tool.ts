@@ -49,7 +49,7 @@ export const make = <
   ToolsContext = unknown,
   Again = unknown
 >(
-  tool: ToolOptions &
+  tool: ToolOptions<NoInfer<Read<SoFar<Parameters>, {}>>> &
     Marks<Again, "execute", Annotation<Context, never, ToolsContext>> &
     NoInfer<RuleCheck<NeedsApproval, Again>> & {
       /** Must describe an object. Without it the tool takes no arguments. */

@@ -284,8 +284,8 @@ it("a change to the state comes with a new stateVersion", async () => {
   Checkpoint.save(state, "", 1, (_, text) => JSON.parse(text, (name, value) => (fields.add(name), value)))
   expect([Checkpoint.stateVersion, hash([...fields].toSorted().join())]).toMatchInlineSnapshot(`
     [
-      2,
-      "c98b8741f74c45a744e383fd229d8e5e",
+      3,
+      "b6a468c3a970346d466ad509c1fc99b1",
     ]
   `)
 })

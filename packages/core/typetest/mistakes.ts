@@ -195,3 +195,25 @@ void opened.run({ scope: "", tasks: open.tasksFor({ members: [{ agent: "wirter",
 Effect.retry(context.generate({ prompt: "" }), { until: ({ _tag }) => _tag === "ModelRefused" })
 // @ts-expect-error and '"RunNotFound"' have no overlap
 Effect.mapError(swarm.list(), ({ _tag }) => _tag === "RunNotFound")
+
+// Limits
+
+Reducer.make({
+  input: User,
+  // @ts-expect-error Property 'tenant' does not exist
+  rateLimit: { key: ({ input }) => input.tenant, concurrency: 1 },
+  execute: (_, { input }) => input.userId
+})
+Tool.make({
+  description: "",
+  parameters: User,
+  // @ts-expect-error Property 'tenant' does not exist
+  rateLimit: { key: ({ input, scope }) => scope + input.tenant, requests: 1 },
+  execute: ({ userId }) => userId
+})
+Swarm.define({
+  name: "limited",
+  // @ts-expect-error Property 'tenant' does not exist
+  agents: { a: { input: User, rateLimit: { key: ({ input }) => input.tenant, concurrency: 1 } } },
+  reducers: { r: { input: User, rateLimit: { key: ({ input }) => input.userId, concurrency: 1 }, execute: () => 1 } }
+})

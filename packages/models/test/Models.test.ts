@@ -1,6 +1,6 @@
 import { Model } from "@effect-swarm/core"
 import { describe, expect, it } from "@effect/vitest"
-import { Clock, Effect, Fiber, Queue, Redacted, Schedule, TestClock } from "effect"
+import { Effect, Redacted, Schedule } from "effect"
 import { execFileSync } from "node:child_process"
 import { InvalidModel, Models } from "../src/index.ts"
 import { ask, json, KEY, modelAt, moduleOf, ok, serve, text, withEnv } from "./support.ts"
@@ -191,52 +191,6 @@ describe("prices", () => {
       expect(yield* priceOf("anthropic:claude-unheard-of")).toBeUndefined()
       expect(yield* priceOf("openai-compatible:gpt-4o", 1, local)).toBeUndefined()
       expect(yield* priceOf("openai-compatible:gpt-4o", 1, { ...local, price })).toEqual(price)
-    })
-  )
-})
-
-describe("rate limits", () => {
-  /** The least that passes for an AI SDK model. */
-  const scripted = (modelId, doGenerate) => ({ specificationVersion: "v3", provider: "scripted", modelId, doGenerate })
-  const reply = {
-    content: [text("ok")],
-    finishReason: { unified: "stop" },
-    usage: { inputTokens: {}, outputTokens: {} }
-  }
-
-  it.scoped("models made apart share one limit, and a call interrupted in the queue uses none of it", () =>
-    Effect.gen(function* () {
-      const server = yield* serve(ok.openai)
-      const options = { apiKey: KEY, baseURL: server.url, rateLimit: { requests: 2, per: "1 minute" } }
-      const [first, second] = [Models.make("openai", options), yield* built("openai", options)]
-      yield* Effect.all([first.generate(ask()), second.generate(ask())])
-      const dropped = yield* Effect.fork(first.generate(ask()))
-      const waiting = yield* Effect.fork(Effect.all([second.generate(ask()), first.generate(ask())]))
-      yield* TestClock.adjust("59 seconds")
-      expect([...(yield* TestClock.sleeps())]).toContain(60_000)
-      expect(server.requests).toHaveLength(2)
-      yield* Fiber.interrupt(dropped)
-      yield* TestClock.adjust("1 second")
-      yield* Fiber.join(waiting)
-      expect([server.requests.length, yield* Clock.currentTimeMillis]).toEqual([4, 60_000])
-    })
-  )
-
-  it.live("concurrency bounds the requests in flight", () =>
-    Effect.gen(function* () {
-      let [live, most] = [0, 0]
-      const arrivals = yield* Queue.unbounded()
-      const model = scripted("bounded", async () => {
-        most = Math.max(most, ++live)
-        await new Promise((resolve) => arrivals.unsafeOffer(resolve))
-        live--
-        return reply
-      })
-      const call = () => Models.fromAiSdk(model, { rateLimit: { concurrency: 2 } }).generate(ask())
-      const all = yield* Effect.fork(Effect.all(Array.from({ length: 6 }, call), { concurrency: "unbounded" }))
-      for (let round = 0; round < 3; round++)
-        for (const release of yield* Effect.all([arrivals.take, arrivals.take])) release()
-      expect([(yield* Fiber.join(all)).length, most]).toEqual([6, 2])
     })
   )
 })

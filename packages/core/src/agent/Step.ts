@@ -146,6 +146,9 @@ const withRetries = (model: Model, once: Effect.Effect<void, unknown>): Effect.E
     )
   })
 
+const limitOnRoute = ({ id }: Model) =>
+  new InvalidValue({ message: `The model ${quote(id)} stands for others, so give its rateLimit to each of them.` })
+
 /** Adds the model's next reply to the thread, or the messages that it must read first. */
 export const takeStep = Effect.fnUntraced(function* (loop: LoopState, last?: Last): Effect.fn.Return<void, unknown> {
   const model = loop.agent.model ?? Option.getOrUndefined(yield* Effect.serviceOption(Model))
@@ -154,8 +157,9 @@ export const takeStep = Effect.fnUntraced(function* (loop: LoopState, last?: Las
   const fault = loop.thread.fault ?? runaway(loop.thread)
   if (fault) return yield* fault
   const prepared: Prepared = new Map()
-  const once = (each: Model): Effect.Effect<void, unknown> => each.route?.(once) ?? tryOn(loop, each, last, prepared)
-  yield* Effect.mapError(model.route?.(once) ?? withRetries(model, once(model)), (error) =>
+  const once = (each: Model): Effect.Effect<void, unknown> =>
+    each.route && each.rateLimit ? limitOnRoute(each) : (each.route?.(once) ?? tryOn(loop, each, last, prepared))
+  yield* Effect.mapError(model.route ? once(model) : withRetries(model, once(model)), (error) =>
     error instanceof HookFailure ? error.failure : error
   )
 })

@@ -16,8 +16,10 @@ export type Handled<A, R = never> = Effect<A, unknown, R> | Promise<A> | Promise
 export interface Call<A, E = never, R = never>
   extends Effect<A, E, R>, Pick<Promise<A>, "then" | "catch" | "finally"> {}
 
+type LimitOn<Input> = RateLimit<{ readonly scope: string; readonly input: Input }> | undefined
+
 /** A tool's options, but for its Schemas and handlers. */
-export interface ToolOptions {
+export interface ToolOptions<Input = any> {
   readonly description: string
   /** Denies a call that has waited this long. Defaults to the agent's, then the definition's. */
   readonly approvalTimeout?: DurationInput | undefined
@@ -28,7 +30,7 @@ export interface ToolOptions {
   /** The most calls at once, over all of the definition's runs in this process. */
   readonly concurrency?: number | undefined
   /** Holds over the whole fleet. A key function's `input` is the call's arguments. */
-  readonly rateLimit?: RateLimit | undefined
+  readonly rateLimit?: LimitOn<Input>
   /** The most calls in one task. */
   readonly maxCalls?: number | undefined
   /** What each call adds to the budgets. */
@@ -38,7 +40,7 @@ export interface ToolOptions {
 }
 
 /** A binding's options, but for its Schemas and handlers. */
-export interface BindingOptions {
+export interface BindingOptions<Input = any> {
   /** Stored with each run, which then resumes only under the same one. Defaults to "1". */
   readonly version?: string | undefined
   /** Other versions whose runs this one can carry on. */
@@ -46,7 +48,7 @@ export interface BindingOptions {
   /** The most live attempts of this binding in one run. */
   readonly concurrency?: number | undefined
   /** Limits its attempts over the whole fleet. */
-  readonly rateLimit?: RateLimit | undefined
+  readonly rateLimit?: LimitOn<Input>
   /** The group of runners that its attempts need, under a `TaskRunner` that has groups. */
   readonly runOn?: string | undefined
   readonly retry?: BindingRetry | undefined
@@ -90,7 +92,7 @@ export interface Steps extends Link {
   }) => Effect<void, unknown>
 }
 
-export interface AgentOptions extends BindingOptions {
+export interface AgentOptions<Input = any> extends BindingOptions<Input> {
   readonly instructions?: string | undefined
   readonly blackboard?: Blackboard | undefined
   readonly providerTools?: ReadonlyArray<ProviderTool> | undefined

@@ -27,7 +27,9 @@ type IsPlain<Given> = unknown extends Given ? false : [IsMade<Given>] extends [n
 
 type ArgumentsOf<Sketch> = Read<SchemaIn<Sketch, "parameters">, any>
 
-interface PlainTool<Sketch, Context, Again> extends ToolOptions {
+type InputIn<Sketch> = Read<SchemaIn<Sketch, "input">, any>
+
+interface PlainTool<Sketch, Context, Again> extends ToolOptions<ArgumentsOf<Sketch>> {
   readonly "~made"?: undefined
   readonly parameters?: ModelSchema | undefined
   readonly result?: AnySchema | undefined
@@ -58,23 +60,23 @@ export type ToolsOption<Tools, Sketches, Context, Again> = Tools &
   InlineTools<Tools, Sketches, Context, Again>
 
 type Hook<First, Sketch, Context, Out, Again> =
-  | Handler<First, BindingContext<Read<SchemaIn<Sketch, "input">, any>, Loose<Context>>, Out, Again>
+  | Handler<First, BindingContext<InputIn<Sketch>, Loose<Context>>, Out, Again>
   | undefined
 
-interface PlainReducer<Given, Sketch, Context, N, Again> extends BindingOptions {
+interface PlainReducer<Given, Sketch, Context, N, Again> extends BindingOptions<InputIn<Sketch>> {
   readonly "~made"?: undefined
   readonly input?: AnySchema | undefined
   readonly output?: AnySchema | undefined
   readonly execute: Handler<
     Results,
-    ReducerContext<Read<SchemaIn<Sketch, "input">, any>, Loose<Context>, N>,
+    ReducerContext<InputIn<Sketch>, Loose<Context>, N>,
     OutFor<SchemaIn<Sketch, "execute">, Written<SchemaIn<Sketch, "output">, any>>,
     Again
   >
   readonly onFailure?: Hook<TaskError, Sketch, Context, SpawnsFor<At<Given, "onFailure">, N, Again>, Again>
 }
 
-interface PlainAgent<Given, Sketch, Context, N, Again> extends AgentOptions {
+interface PlainAgent<Given, Sketch, Context, N, Again> extends AgentOptions<InputIn<Sketch>> {
   readonly "~made"?: undefined
   readonly input?: AnySchema | undefined
   readonly output?: ModelSchema | undefined

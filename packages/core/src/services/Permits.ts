@@ -1,6 +1,8 @@
 import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
@@ -21,7 +23,7 @@ export interface Permits {
   readonly post: (operation: Operation) => void
   /** Makes sure of a call within `pollEvery` of the last, as time alone frees permits. */
   readonly poll: () => void
-  /** Waits, though not through an outage, until what has been posted is done and its offers are delivered. */
+  /** Waits, though not through an outage, until what has been posted so far is done. */
   readonly flush: Effect.Effect<void>
   readonly keys: (scopes?: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<KeyUse>, StoreError>
 }
@@ -45,7 +47,7 @@ const absent: Permits = {
 
 interface Queued {
   readonly operation: Operation
-  readonly resume?: (standing: Effect.Effect<Standing, StoreError>) => void
+  readonly standing: Deferred.Deferred<Standing, StoreError>
 }
 
 const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Permits, never, Journal | Scope.Scope> {
@@ -54,6 +56,7 @@ const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Pe
   const run = yield* FiberSet.runtime(fibers)<never>()
   const fork = (effect: Effect.Effect<unknown>) => void run(Effect.interruptible(effect))
   const queued: Array<Queued> = []
+  let latest: Queued["standing"] | undefined
   let isSending = false
   /** Set for `pollEvery` after a call. */
   let resting: { isWanted: boolean; readonly stop: () => void } | undefined
@@ -72,7 +75,7 @@ const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Pe
     const ring = () => {
       const isWanted = resting?.isWanted
       resting = undefined
-      if (isWanted) send()
+      if (isWanted) begin()
     }
     resting = { isWanted: false, stop: after(pollEvery, ring) }
   }
@@ -82,8 +85,12 @@ const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Pe
     rest()
     const exchanged = rideOut(() => store.exchange(batch.map(({ operation }) => operation)), patienceOf)
     return Effect.map(Effect.exit(exchanged), (exit) => {
-      for (const [index, { resume }] of batch.entries())
-        resume?.(Exit.map(exit, ({ standings }) => standings[index] ?? none))
+      if (queued.length === 0) latest = undefined
+      for (const [index, { standing }] of batch.entries())
+        Deferred.unsafeDone(
+          standing,
+          Exit.map(exit, ({ standings }) => standings[index] ?? none)
+        )
       for (const offer of Exit.isSuccess(exit) ? exit.value.offers : []) fork(deliver(offer))
     })
   })
@@ -92,26 +99,31 @@ const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Pe
     (isSending = queued.length > 0) ? sending : Effect.void
   )
 
-  const send = (...more: Array<Queued>) => {
-    queued.push(...more)
+  const begin = () => {
     if (isSending) return
     isSending = true
     fork(sending)
   }
 
-  const post = (operation: Operation) => send({ operation })
+  const send = (operation: Operation) => {
+    const standing = (latest = Deferred.unsafeMake<Standing, StoreError>(FiberId.none))
+    queued.push({ operation, standing })
+    begin()
+    return standing
+  }
 
-  const flush = Effect.asVoid(
-    Effect.timeoutOption(Effect.interruptible(FiberSet.awaitEmpty(fibers)), patienceOf(leaseTtl))
-  )
-  yield* Effect.addFinalizer(() => Effect.map(flush, () => resting?.stop()))
+  const post = (operation: Operation) => void send(operation)
+
+  const briefly = (wait: Effect.Effect<unknown, unknown>) =>
+    Effect.ignore(Effect.timeoutOption(Effect.interruptible(wait), patienceOf(leaseTtl)))
+  yield* Effect.addFinalizer(() => Effect.map(briefly(FiberSet.awaitEmpty(fibers)), () => resting?.stop()))
 
   return {
     hasStore: true,
-    perform: (operation) => Effect.async((resume) => send({ operation, resume })),
+    perform: (operation) => Effect.suspend(() => send(operation)),
     post,
-    poll: () => (resting ? void (resting.isWanted = true) : send()),
-    flush,
+    poll: () => (resting ? void (resting.isWanted = true) : begin()),
+    flush: Effect.suspend(() => (latest ? briefly(latest) : Effect.void)),
     keys: (scopes) => rideOut(() => store.keys(scopes))
   }
 })

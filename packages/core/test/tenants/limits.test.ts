@@ -236,6 +236,12 @@ test("a key function that fails or gives no key fails a task, and is told to a t
   expect(resultsIn(requests[1])[0].text).toContain("The key function of its rateLimit threw")
 })
 
+test("a limit on a model that stands for others is refused, as it would hold nothing", function* () {
+  const model = { id: "router", generate: () => {}, route: (each) => each(model), rateLimit: { concurrency: 1 } }
+  const swarm = yield* processOf({ agents: { a: { model } } })
+  expect((yield* swarm.after(swarm.start(ask))).error.message).toContain("give its rateLimit to each of them")
+})
+
 it.each([
   [{}, "Expected concurrency, requests or tokens"],
   [{ concurrency: 1, per: "1 minute" }, "beside per"],
