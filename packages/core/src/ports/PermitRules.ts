@@ -1,7 +1,7 @@
 // Who gets a permit, and when. A store that can read its tables without waiting runs these within its own transaction.
 import type { Need } from "../domain/Permit.ts"
+import type { Exchanged, KeyUse, Offer, Operation, Standing } from "./PermitOperations.ts"
 import * as Rates from "./PermitRates.ts"
-import type { Exchanged, KeyUse, Offer, Operation, Standing } from "./PermitStore.ts"
 import type { StoredKey, StoredTicket, Tables } from "./PermitTables.ts"
 
 /** How many milliseconds ahead a slot is offered, so that no rate goes unused between two polls. */

@@ -12,10 +12,11 @@ import type {
   RunNotFound,
   StoreError
 } from "../domain/RunErrors.ts"
+import type { Turn } from "./Turns.ts"
 import type { Change } from "./Watchers.ts"
 
 export { isFinished } from "../domain/Run.ts"
-export { type Due, take as takeTurns } from "./Turns.ts"
+export { type Due, take as takeTurns, type Turn } from "./Turns.ts"
 export { type Change, make as makeWatchers, type Watchers } from "./Watchers.ts"
 
 /** An event and its body as JSON text, which holds no raw U+0000, line break or lone surrogate. */
@@ -77,20 +78,6 @@ export interface RunHead extends HeadOrigin, HeadUpdate {
   readonly awaitsTurn: boolean
   /** Its claims since the last commit with `progress`. */
   readonly claims: number
-}
-
-/** How one worker's claim follows its last. */
-export interface Turn {
-  /** The scope that it was given last. It need not have a run any more. */
-  readonly after?: string | undefined
-  /** The most runs of one scope to give, less that scope's count in `placed`. */
-  readonly perScope?: number | undefined
-  readonly placed?: ReadonlyArray<readonly [scope: string, count: number]> | undefined
-  /**
-   * What to do with runs of `suspectClaims` claims or more: `skip` them, or give one `alone` if any can be given, and
-   * otherwise the others as usual. Unset, they are like any other.
-   */
-  readonly suspects?: "skip" | "alone" | undefined
 }
 
 /** A definition's due runs in one scope. `oldestAge` is the milliseconds for which one has been due, at the most. */

@@ -1,4 +1,16 @@
-import type { Turn } from "./SwarmStore.ts"
+/** How one worker's claim follows its last. */
+export interface Turn {
+  /** The scope that it was given last. It need not have a run any more. */
+  readonly after?: string | undefined
+  /** The most runs of one scope to give, less that scope's count in `placed`. */
+  readonly perScope?: number | undefined
+  readonly placed?: ReadonlyArray<readonly [scope: string, count: number]> | undefined
+  /**
+   * What to do with runs of `suspectClaims` claims or more: `skip` them, or give one `alone` if any can be given, and
+   * otherwise the others as usual. Unset, they are like any other.
+   */
+  readonly suspects?: "skip" | "alone" | undefined
+}
 
 /** A store's due runs of the signatures that a claim asks for. */
 export interface Due<Found extends { readonly scope: string }, Taken> {
