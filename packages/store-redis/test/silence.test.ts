@@ -1,5 +1,6 @@
+import { Reducer, Swarm } from "@effect-swarm/core"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Exit, Fiber, Schedule, Scope } from "effect"
+import { Context, Effect, Exit, Fiber, Layer, Schedule, Scope } from "effect"
 import { Cluster, Redis } from "ioredis"
 import { createClient, createCluster } from "redis"
 import { canStartRedis, startClusterNode, startRedis } from "../../../test-support/redis.ts"
@@ -160,6 +161,28 @@ describe.runIf(canStartRedis("the Redis store's tests of silence")).concurrent("
       proxy.silence()
       yield* giveUpOn(store.head(run))
       expect(yield* store.head(run)).toMatchObject(run)
+    })
+  )
+
+  it.scopedLive("runs that are at work finish, and no task runs twice", () =>
+    Effect.gen(function* () {
+      const { proxy } = yield* behindProxy()
+      const gate = yield* Effect.makeLatch()
+      let started = 0
+      const work = Reducer.make({ execute: () => Effect.suspend(() => Effect.as(gate.await, ++started)) })
+      const Work = Swarm.define({ name: "work", leaseTtl: "4 seconds", reducers: { work } })
+      const swarm = Context.get(yield* Layer.build(Layer.provide(Work.layer, yield* byUrl(proxy))), Work)
+      const runs = Array.from({ length: 15 }, (_, n) =>
+        swarm
+          .run({ scope: "scope", runId: `${n}`, tasks: [Work.task({ id: "task", reducer: "work" })] })
+          .pipe(Effect.flatMap((run) => run.result))
+      )
+      const results = yield* Effect.fork(Effect.all(runs, { concurrency: 15 }))
+      yield* until(() => started === 15)
+      proxy.silence()
+      yield* gate.open
+      expect((yield* Fiber.join(results)).map(({ run }) => run.status)).toEqual(Array(15).fill("completed"))
+      expect(started).toBe(15)
     })
   )
 
