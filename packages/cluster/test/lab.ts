@@ -99,6 +99,7 @@ export const define = (folder, name, options = {}) => {
     },
     reducers: {
       hold: { execute: hold },
+      holdAlone: { execute: hold, rateLimit: { concurrency: 1 } },
       where: { execute: () => name },
       render: { runOn: "gpu", execute: () => name },
       echo: { execute: (results, { input }) => input ?? Object.values(results)[0].output },

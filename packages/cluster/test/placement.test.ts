@@ -28,6 +28,20 @@ describe.runIf(canStartPostgres("the cluster's tests"))("placement", () => {
     })
   )
 
+  it.scopedLive("keeps a rateLimit over all runners, and a task that waits for it holds no runner's slot", () =>
+    Effect.gen(function* () {
+      const cluster = yield* clusterAt(postgres.url)
+      yield* cluster.runner("a", { capacity: 2 })
+      const driver = yield* cluster.driver()
+      const tasks = ["1", "2", "3"].map((id) => ({ id, reducer: "holdAlone" }))
+      const run = yield* driver.start([...tasks, { id: "free", reducer: "where" }])
+      yield* until(Effect.map(driver.swarm.getTask(key, "free"), ({ status }) => status === "completed"))
+      expect(statuses(yield* driver.swarm.get(key))).toMatchObject({ 1: "running", 2: "waiting", 3: "waiting" })
+      cluster.open("1", "2", "3")
+      expect((yield* run.result).run.status).toBe("completed")
+    })
+  )
+
   it.scopedLive("finds a runner in another time zone, in an earlier release's table that a publication covers", () =>
     Effect.gen(function* () {
       const sql = (text) => Effect.promise(() => runSql(postgres.url, text))

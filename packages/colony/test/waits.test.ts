@@ -28,3 +28,17 @@ test("a graph's task has a colony as its child, and gets the root's typed output
   )
   expect([tasks[0].result.output, run.usage.modelCalls]).toEqual([7, 1])
 })
+
+test("agents that wait for their model's limit take their turns one by one, and none is lost", async () => {
+  const spawns = ["a", "b", "c"].map((name) => ["spawn", { name, role: "scout", prompt: "Look." }])
+  let [live, peak] = [0, 0]
+  const look = async () => {
+    peak = Math.max(peak, ++live)
+    await new Promise((resolve) => setTimeout(resolve, 20))
+    live--
+    return calls(done())
+  }
+  const model = cast({ root: [calls(...spawns), look], others: [look] }, { rateLimit: { concurrency: 1 } })
+  const { agents, status } = await (await colonyOf({ model, concurrency: 2 })).finish()
+  expect([status, agents.length, peak, model.requests.length]).toEqual(["completed", 4, 1, 5])
+})
