@@ -67,7 +67,7 @@ const complete = (execution: Execution, work: Work, began: number): Effect.Effec
 /** Takes the permits of the task's binding first, unless it is too late for the work anyway. */
 const permitted = (execution: Execution, now: number, work: Effect.Effect<void, unknown>) => {
   const { attempt, binding, input, port } = execution
-  if (!binding.rateLimit) return work
+  if (!binding.rateLimit && !attempt.awaitsPermit) return work
   if (now >= (attempt.deadline ?? Infinity)) return new PolicyViolation(pastDeadline(attempt.deadline ?? 0))
   const terms = { isCounted: attempt.isCounted, abort: port.abort, mayPark: constTrue }
   return Effect.flatMap(limitOfBinding(execution, binding, bindingOf(attempt.plan), input), (limit) =>

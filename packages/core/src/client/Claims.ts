@@ -65,13 +65,10 @@ const start = (claimed: Terms & { readonly head: RunHead }, wanted: "drive" | "w
   )
 }
 
-/** The most schedules in one round. They take no place, as they leave at once. */
-const mostSchedules = 100
-
 /** For a worker: claims up to `limit` due runs, and starts their drivers. */
 export const claim = Effect.fnUntraced(function* (limit: number, round?: Round) {
   yield* Effect.zipRight(Arguments.claim({ limit }), drivingDefinition)
-  const own = limit > 0 || round?.hasSchedules ? yield* signatures : []
+  const own = limit > 0 || round?.schedules ? yield* signatures : []
   const schedules = round ? own.filter(({ isSchedule }) => isSchedule) : []
   const drivers: Array<Driver> = []
   const runs = own.filter((each) => !schedules.includes(each))
@@ -80,7 +77,7 @@ export const claim = Effect.fnUntraced(function* (limit: number, round?: Round) 
     drivers.push(...(yield* start(claimed, "work", trial)))
   }
   // The runs have their drivers by now, so the worker must hear of those whatever happens here.
-  const ticks = Effect.orElseSucceed(take(schedules, round?.hasSchedules ? mostSchedules : 0), () => [])
+  const ticks = Effect.orElseSucceed(take(schedules, round?.schedules?.limit ?? 0, round?.schedules?.turn), () => [])
   for (const claimed of yield* ticks) drivers.push(...(yield* start(claimed, "work")))
   return drivers
 }, Effect.uninterruptible)

@@ -7,7 +7,7 @@ export class Places {
 
   constructor(
     private readonly capacity: number,
-    private readonly perScope: number | undefined
+    private readonly perScope?: number
   ) {}
 
   private get busy() {
@@ -15,7 +15,7 @@ export class Places {
   }
 
   get room(): number {
-    return this.capacity - this.busy.length
+    return Math.max(0, this.capacity - this.busy.length)
   }
 
   /** What keeps a claim within `perScope`. */

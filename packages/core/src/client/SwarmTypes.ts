@@ -72,8 +72,8 @@ export interface ResumeOptions extends RunKey, Answers, Sender {
 /** What a worker adds to a claim. */
 export interface Round {
   readonly turn: Turn
-  /** Whether to take the due schedules as well, outside the limit. */
-  readonly hasSchedules: boolean
+  /** Schedules have places of their own, so that a full worker still fires their ticks. */
+  readonly schedules: { readonly limit: number; readonly turn: Turn } | undefined
   /** Called for a suspect, with the most milliseconds that it is to have the worker for. */
   readonly trialOf: (limit: number) => Trial
 }

@@ -40,12 +40,15 @@ export interface Worker {
 /** One definition's part in a worker. */
 interface Source {
   readonly swarm: Pick<Swarm, "claim" | "enlist">
-  /** The scope that it was given last. */
-  after?: string | undefined
-  /** When it last asked for schedules, and why its last claim failed. */
-  polledAt: number
+  /** The scopes of the run and of the schedule that it was given last. */
+  readonly after: { runs?: string | undefined; schedules?: string | undefined }
+  /** When it is next to ask for schedules. */
+  pollsAt: number
+  /** Why its last claim failed. */
   problem?: string | undefined
 }
+
+const schedulesAtOnce = 50
 
 /** Claims and drives the due runs of these definitions until the scope closes, and then drains them. */
 export const work = Effect.fnUntraced(function* (
@@ -54,7 +57,7 @@ export const work = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Worker, InvalidInput, Scope.Scope> {
   const { capacity, perScope } = yield* Arguments.worker(options)
   if (definitions.length === 0) return yield* new InvalidInput({ message: "A worker needs at least one definition." })
-  const sources = definitions.map(({ swarm }): Source => ({ swarm, polledAt: -Infinity }))
+  const sources = definitions.map(({ swarm }): Source => ({ swarm, after: {}, pollsAt: 0 }))
   for (const { swarm } of sources)
     yield* Effect.catchIf(swarm.claim(0), (error) => error._tag !== "InvalidInput", Effect.die)
   const timings = definitions.map((each) => timingOf(each.options))
@@ -64,7 +67,7 @@ export const work = Effect.fnUntraced(function* (
   const elapsed = () => elapsedOn(clock)
   const following = yield* FiberMap.make<Driver, unknown, never>()
   const freed = Effect.unsafeMakeLatch()
-  const places = new Places(capacity, perScope)
+  const [places, ticking] = [new Places(capacity, perScope), new Places(schedulesAtOnce)]
   const suspects = new Suspects(
     clock,
     () => Array.from(following, ([driver]) => driver),
@@ -81,22 +84,23 @@ export const work = Effect.fnUntraced(function* (
           : Effect.annotateLogs(Effect.logWarning(error.message), { ...keyOf(driver.run) })
       ),
       Effect.exit,
-      Effect.map(() => places.drivers.delete(driver) && freed.unsafeOpen())
+      Effect.map(() => (driver.isSchedule ? ticking : places).drivers.delete(driver) && freed.unsafeOpen())
     )
 
   const claim = Effect.fnUntraced(
     function* (source: Source) {
       const limit = suspects.isOnTrial ? 0 : places.room
-      const hasSchedules = elapsed() - source.polledAt >= pollInterval * 0.9
-      if (limit <= 0 && !hasSchedules) return
-      if (hasSchedules) source.polledAt = elapsed()
-      const turn = { ...places.shares, after: source.after, suspects: suspects.policy }
-      const drivers = yield* source.swarm.claim(Math.max(0, limit), { turn, hasSchedules, trialOf: suspects.trialOf })
+      const { after, pollsAt, swarm } = source
+      const schedules = elapsed() >= pollsAt ? { limit: ticking.room, turn: { after: after.schedules } } : undefined
+      if (limit === 0 && !schedules) return
+      // A little early, or the round that the poll's timer starts could miss it.
+      if (schedules) source.pollsAt = elapsed() + pollInterval * 0.9
+      const turn = { ...places.shares, after: after.runs, suspects: suspects.policy }
+      const drivers = yield* swarm.claim(limit, { turn, schedules, trialOf: suspects.trialOf })
+      if (drivers.filter(({ isSchedule }) => isSchedule).length === schedules?.limit) source.pollsAt = 0
       for (const driver of drivers) {
-        if (!driver.isSchedule) {
-          places.add(driver)
-          source.after = driver.run.scope
-        }
+        ;(driver.isSchedule ? ticking : places).add(driver)
+        after[driver.isSchedule ? "schedules" : "runs"] = driver.run.scope
         yield* FiberMap.run(following, driver, Effect.interruptible(follow(driver)))
       }
       source.problem = undefined

@@ -208,6 +208,8 @@ const checkTool = (tool: AnyTool, name: string, owner: string) => {
   if (boardToolNames.includes(name))
     throw new InvalidInput({ message: `${subject}: the board has a tool of that name. Choose another.` })
   if (!("perform" in tool)) checkToolFields(tool, subject)
+  if (tool.rateLimit && !tool.execute)
+    throw new InvalidInput({ message: `${subject}: a client runs it, so no rateLimit can be kept. Remove that.` })
   if (describable(`${subject}: its parameters`, () => parametersOf(tool))["type"] !== "object") {
     throw new InvalidInput({ message: `${subject}: its parameters must describe an object, such as a Schema.Struct.` })
   }

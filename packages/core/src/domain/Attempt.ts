@@ -112,6 +112,8 @@ export interface Attempt {
   readonly priority: number
   /** The one that it was parked with. */
   readonly ticket: Ticket | undefined
+  /** Whether its run takes it to have done nothing until it has said `Begin`. A runner's code may have no limit all the same. */
+  readonly awaitsPermit: boolean
   /** Whether it has already counted toward the rate of its binding. */
   readonly isCounted: boolean
   /** There once the task has journaled a step or a wait. */

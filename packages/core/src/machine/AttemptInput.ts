@@ -143,6 +143,7 @@ export const attemptOf = (state: State, run: RunRef, task: Tasks.Task, start: nu
     labels: control.labels,
     priority: control.priority,
     ticket: task.ticket && isOwn(run.uid, task.ticket) ? task.ticket : undefined,
+    awaitsPermit: task.lacksPermit,
     isCounted: task.isCounted,
     steps,
     forcesAnswers: control.forcesAnswers,

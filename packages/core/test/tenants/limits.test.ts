@@ -1,4 +1,4 @@
-import { ModelUnavailable, PermitStore, RateLimited, StoreError, Swarm } from "@effect-swarm/core"
+import { ModelUnavailable, PermitStore, RateLimited, StoreError, Swarm, TaskRunner } from "@effect-swarm/core"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Stream } from "effect"
 import {
@@ -240,6 +240,28 @@ test("a limit on a model that stands for others is refused, as it would hold not
   const model = { id: "router", generate: () => {}, route: (each) => each(model), rateLimit: { concurrency: 1 } }
   const swarm = yield* processOf({ agents: { a: { model } } })
   expect((yield* swarm.after(swarm.start(ask))).error.message).toContain("give its rateLimit to each of them")
+})
+
+it("a limit on a tool that a client runs is refused", () => {
+  const tools = { pick: { description: "", rateLimit: { concurrency: 1 } } }
+  expect(() => Swarm.define({ name: "test", agents: { a: { tools } } })).toThrow("a client runs it")
+})
+
+test("a runner whose code has no limit yet still says that the work has begun", function* () {
+  const runner = yield* reducing(() => Effect.never)
+  const run = (attempt, port) => Effect.zipRight(runner.host.start(attempt, port).ended, Effect.never)
+  const options = { rateLimit: { concurrency: 1 } }
+  const driver = yield* Effect.provideService(
+    reducing(() => 1, options),
+    TaskRunner.TaskRunner,
+    {
+      open: () => Effect.succeed({ run })
+    }
+  )
+  yield* driver.start()
+  yield* driver.crash
+  const next = yield* reducing(() => 1, options)
+  expect((yield* next.after(next.resume(key))).status).toBe("needs_reconciliation")
 })
 
 it.each([

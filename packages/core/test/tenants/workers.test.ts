@@ -1,6 +1,6 @@
 import { StoreError } from "@effect-swarm/core"
 import { expect } from "@effect/vitest"
-import { Effect } from "effect"
+import { Clock, Effect } from "effect"
 import { holding, key, many, noting, one, other, pass, passBy, processOf, test, workerOf } from "./support.ts"
 
 const timing = { leaseTtl: 3000, pollInterval: 500 }
@@ -59,6 +59,14 @@ test("a worker with no free place still fires a schedule's ticks", function* () 
   yield* swarm.schedule({ scope: "s", scheduleId: "each", cron: "* * * * *", tasks: one, overlap: "allow" })
   yield* passBy(130_000, 10_000)
   expect((yield* swarm.list({ scope: "s" })).items).toHaveLength(2)
+})
+
+test("a crowd of schedules fires without waiting for further polls", function* () {
+  const swarm = yield* workerOf({ reducers: { r: { execute: () => 1 } }, pollInterval: "1 minute" })
+  for (const { id } of many(60)) yield* swarm.schedule({ scope: id, scheduleId: "s", cron: "* * * * *", tasks: one })
+  yield* pass("1 minute")
+  yield* Effect.repeat(swarm.list(), { until: ({ items }) => Effect.as(pass(), items.length === 60) })
+  expect(yield* Clock.currentTimeMillis).toBe(60_000)
 })
 
 test("a worker's health follows its store, and its drain", function* () {
