@@ -9,25 +9,34 @@ export const stores = ["sqlite", "postgres", "redis"] as const
 
 export type Store = (typeof stores)[number]
 
-export interface Server {
+interface Process {
   readonly url: string
   readonly crash: () => Promise<void>
   readonly restart: () => Promise<void>
   readonly stop: () => Promise<void>
 }
 
-/** Puts the server's files in the folder, so that none are left behind even if Ctrl-C ends it as it starts. */
-const startServer = async (store: "postgres" | "redis", folder: string): Promise<Server> => {
-  const usual = tmpdir()
-  // Postgres may run as another user.
-  chmodSync(folder, 0o711)
-  process.env.TMPDIR = folder
-  try {
-    return await (store === "postgres" ? startPostgres() : startRedis())
-  } finally {
-    process.env.TMPDIR = usual
-  }
+/** A failover changes which process it is. */
+export interface Server<P extends Process = Process> {
+  current: P
 }
+
+/** Puts the server's files in the folder, so that none are left behind even if Ctrl-C ends it as it starts. */
+const serve = <P extends Process>(launch: () => Promise<P>, folder: string) =>
+  Effect.acquireRelease(
+    Effect.promise(async (): Promise<Server<P>> => {
+      const usual = tmpdir()
+      // Postgres may run as another user.
+      chmodSync(folder, 0o711)
+      process.env.TMPDIR = folder
+      try {
+        return { current: await launch() }
+      } finally {
+        process.env.TMPDIR = usual
+      }
+    }),
+    (server) => Effect.promise(() => server.current.stop())
+  )
 
 /** A throwaway store that syncs every commit to disk, and a scratch folder. Both go when the scope closes. */
 export const start = Effect.fnUntraced(function* (store: Store) {
@@ -35,12 +44,9 @@ export const start = Effect.fnUntraced(function* (store: Store) {
     Effect.sync(() => mkdtempSync(join(tmpdir(), "effect-swarm-fleet-"))),
     (path) => Effect.sync(() => rmSync(path, { recursive: true, force: true, maxRetries: 3 }))
   )
-  if (store === "sqlite") return { folder, address: join(folder, "swarm.db"), server: undefined }
-  const server = yield* Effect.acquireRelease(
-    Effect.promise(() => startServer(store, folder)),
-    ({ stop }) => Effect.promise(stop)
-  )
-  return { folder, address: server.url, server }
+  const postgres = store === "postgres" ? yield* serve(startPostgres, folder) : undefined
+  const server: Server | undefined = store === "redis" ? yield* serve(startRedis, folder) : postgres
+  return { folder, address: server?.current.url ?? join(folder, "swarm.db"), server, postgres }
 })
 
 export type Backend = Effect.Effect.Success<ReturnType<typeof start>>

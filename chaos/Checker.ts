@@ -1,7 +1,10 @@
 import { Invariants } from "@effect-swarm/testing"
 import { groupBy } from "effect/Array"
 import { type Evidence, ofType, type RunCheck } from "./Evidence.ts"
+import * as Isolation from "./Isolation.ts"
 import { effectsOf, type Entry, only } from "./Ledger.ts"
+import * as Permits from "./Permits.ts"
+import * as Queues from "./Queues.ts"
 import * as Waits from "./Waits.ts"
 import type { Limit } from "./Workload.ts"
 
@@ -130,7 +133,7 @@ const invariants: RunCheck = ({ events }) =>
 
 /** The violations of each promise. */
 export const check = (evidence: Evidence) => {
-  const entries = groupBy(evidence.ledger, ({ runId }) => runId)
+  const entries = groupBy(evidence.ledger, ({ runId = "" }) => runId)
   const inEachRun = (runCheck: RunCheck) =>
     evidence.journals.flatMap((journal) => {
       const { runId } = journal.order
@@ -145,6 +148,14 @@ export const check = (evidence: Evidence) => {
     "values once and in order, no early wake": inEachRun(Waits.waits),
     "one run for each child and tick": [...Waits.children(evidence)],
     "no budget overrun": [...inEachRun(runBudget), ...sharedBudgets(evidence)],
+    "no more holders than a limit": [...Permits.holders(evidence)],
+    "no more starts than a rate": [...Permits.rates(evidence)],
+    "no acknowledged permit lost": Permits.lost(evidence),
+    "no permit, ticket or queue left": [...Permits.leftovers(evidence)],
+    "queues in order": [...Queues.order(evidence)],
+    "a killer backs off, and runs alone": [...Isolation.killers(evidence)],
+    "no work lost or held up in a drill": [...Isolation.drills(evidence)],
+    "no spinning claims": inEachRun(Isolation.spins),
     "every run settled": inEachRun(unsettled),
     "the engine's invariants hold": inEachRun(invariants)
   }

@@ -1,6 +1,7 @@
 // The reducers of the workload that have steps, waits and children.
 import { type ChildDefinition, Reducer } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
+import { trueTime } from "./Clocks.ts"
 import type { Ledger } from "./Ledger.ts"
 
 /** What the operator sends to each errand, in this order. */
@@ -22,9 +23,9 @@ export const errandsOf = (ledger: Ledger, pause: Effect.Effect<void>, pace: numb
     },
     sleep: (name: string, millis: number) =>
       Effect.gen(function* () {
-        ledger.append({ kind: "sleep", runId, taskId, name, until: Date.now() + millis })
+        ledger.append({ kind: "sleep", runId, taskId, name, until: trueTime() + millis })
         yield* sleep(name, millis)
-        ledger.append({ kind: "wake", runId, taskId, name, at: Date.now() })
+        ledger.append({ kind: "wake", runId, taskId, name, at: trueTime() })
       }),
     /** A step's result is durable only once the next wait is over, so it is noted then. */
     saw: (values: Readonly<Record<string, unknown>>) => {
@@ -39,7 +40,10 @@ export const errandsOf = (ledger: Ledger, pause: Effect.Effect<void>, pace: numb
         const [quote, reserve] = yield* Effect.all([step("quote", true), step("reserve", false)], { concurrency: 2 })
         for (const name of payments) saw({ quote, reserve, [name]: yield* context.receive(name, { topic: "paid" }) })
         yield* sleep("rest", pace)
-        const { run } = yield* context.runChild("child", child(), { tasks: shipment })
+        const { run } = yield* context.runChild("child", child(), {
+          tasks: shipment,
+          queue: { key: "children", concurrency: 2 }
+        })
         saw({ child: `${run.runId} ${run.status}` })
         return yield* step("confirm", false)
       })

@@ -1,19 +1,34 @@
-import * as Reactivity from "@effect/experimental/Reactivity"
-import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Random from "effect/Random"
-import * as Schedule from "effect/Schedule"
 import type { Backend, Server } from "./Backend.ts"
 import type { Child } from "./Child.ts"
-import type { Seat } from "./Fleet.ts"
+import { ahead, behind } from "./Clocks.ts"
+import * as Failover from "./Failover.ts"
+import { proxiesOf, type Seat, spawn } from "./Fleet.ts"
 import type { Instruction } from "./Instructions.ts"
+import type { Ledger } from "./Ledger.ts"
+import * as Locks from "./Locks.ts"
 import type { Proxy } from "./Proxy.ts"
-import { timing } from "./Workload.ts"
+import { alarmOrder, killerOrder, type Order, timing } from "./Workload.ts"
+
+/** What the faults are dealt to. */
+export interface Table {
+  readonly backend: Backend
+  /** The store's, for a process with no seat. */
+  readonly address: string
+  readonly ledger: Ledger
+  readonly workers: ReadonlyArray<Seat>
+  readonly runners: ReadonlyArray<Seat>
+  /** Has the operator see a run through. */
+  readonly submit: (order: Order) => Fiber.Fiber<unknown, unknown>
+}
 
 /** What the seed decides about one fault, besides its kind. */
 interface Draw {
+  /** No other fault of the round has it. */
+  readonly serial: number
   readonly seat: number
   /** Milliseconds that outlast a lease. */
   readonly long: number
@@ -48,16 +63,21 @@ const take = (seats: ReadonlyArray<Seat>, first: number): Effect.Effect<readonly
     return Effect.succeed([seat, child] as const)
   })
 
+const kill = (child: Child) => child.signal("SIGKILL")
+
 const fatal = (seats: ReadonlyArray<Seat>, strike: (child: Child) => Effect.Effect<void>) => (draw: Draw) =>
-  Effect.map(take(seats, draw.seat), ([, child]) => Effect.zipRight(strike(child), hitSoon(child.exit)))
+  Effect.map(take(seats, draw.seat), ([, child]) =>
+    strike(child).pipe(Effect.zipRight(hitSoon(child.exit)), Effect.zipLeft(kill(child)))
+  )
+
+/** A run may have killed the process meanwhile. */
+const giveBack = (seat: Seat, child: Child) => Effect.sync(() => seat.child === child && (seat.free = child))
 
 const passing =
   (seats: ReadonlyArray<Seat>, strike: (child: Child, millis: number) => Effect.Effect<void>) => (draw: Draw) =>
     Effect.map(take(seats, draw.seat), ([seat, child]) =>
-      hit(Effect.map(strike(child, draw.long), () => (seat.free = child)))
+      hit(Effect.zipRight(strike(child, draw.long), giveBack(seat, child)))
     )
-
-const kill = (child: Child) => child.signal("SIGKILL")
 
 const pause = (child: Child, millis: number) =>
   Effect.zipRight(child.signal("SIGSTOP"), Effect.delay(child.signal("SIGCONT"), millis))
@@ -84,63 +104,100 @@ const runnerFaults = (seats: ReadonlyArray<Seat>): Array<Fault> => [
   { name: "runner: connections reset", weight: 6, aim: passing(seats, (child) => instruct(child, { hangUp: true })) }
 ]
 
-const serverFaults = (seats: ReadonlyArray<Seat>, server: Server): Array<Fault> => {
+/** Its tasks would kill a cluster's runners, and not its worker. */
+const killer = ({ submit }: Table): Fault => ({
+  name: "a run that kills its workers",
+  weight: 1,
+  aim: ({ serial }) =>
+    Effect.sync(() => hit(Effect.timeoutOption(Fiber.await(submit(killerOrder(`run-killer-${serial}`))), "2 minutes")))
+})
+
+const enqueuer = ({ address, ledger, submit }: Table, clock: string, skew: number): Fault => ({
+  name: `enqueue with a clock ${clock}`,
+  weight: 1,
+  aim: ({ serial }) => {
+    const order = alarmOrder(`run-alarm-${serial}`)
+    const exit = Effect.flatMap(spawn(address, ledger, "enqueuer", skew, JSON.stringify(order)), (child) => child.exit)
+    return Effect.succeed(Effect.map(Effect.scoped(exit), (code) => (submit(order), code === 0)))
+  }
+})
+
+const serverFaults = (table: Table, server: Server): Array<Fault> => {
+  const { backend, runners, workers } = table
   const network = (strike: (proxy: Proxy, draw: Draw) => Effect.Effect<boolean>) => (draw: Draw) =>
-    Effect.map(take(seats, draw.seat), ([seat, child]) =>
-      Effect.tap(seat.proxy ? strike(seat.proxy, draw) : Effect.succeed(false), () => void (seat.free = child))
+    Effect.map(take(workers, draw.seat), ([seat, child]) =>
+      Effect.zipLeft(seat.proxy ? strike(seat.proxy, draw) : Effect.succeed(false), giveBack(seat, child))
     )
   const turn = Effect.unsafeMakeSemaphore(1)
   // A server that is still starting could not be stopped, so these finish even after Ctrl-C.
-  const outage = (strike: () => Promise<void>) => () =>
-    Effect.as(turn.take(1), hit(Effect.promise(strike)).pipe(Effect.ensuring(turn.release(1)), Effect.uninterruptible))
-  return [
+  const outage = (strike: (draw: Draw) => Effect.Effect<unknown>) => (draw: Draw) =>
+    Effect.as(turn.take(1), hit(strike(draw)).pipe(Effect.ensuring(turn.release(1)), Effect.uninterruptible))
+  const restart = Effect.promise(() => server.current.restart())
+  const crash = Effect.promise(() => server.current.crash())
+  const faults: Array<Fault> = [
     { name: "connections cut", weight: 3, aim: network((proxy, { any }) => hit(proxy.cut(Effect.sleep(any)))) },
     { name: "network silent", weight: 2, aim: network((proxy, { any }) => hit(proxy.silence(Effect.sleep(any)))) },
+    { name: "open connections silent for good", weight: 2, aim: network((proxy) => hit(proxy.abandon)) },
     // Only a commit carries events, and each has a timestamp.
     { name: "cut after a commit is sent", weight: 4, aim: network((proxy) => hitSoon(proxy.loseReply("timestamp"))) },
-    { name: "server crash", weight: 1, aim: outage(() => server.crash().then(server.restart)) },
-    { name: "server restart", weight: 1, aim: outage(server.restart) }
+    { name: "server crash", weight: 1, aim: outage(() => Effect.zipRight(crash, restart)) },
+    { name: "server restart", weight: 1, aim: outage(() => restart) },
+    enqueuer(table, "30 s behind", behind),
+    enqueuer(table, "an hour ahead", ahead)
+  ]
+  const { postgres } = backend
+  if (!postgres) return faults
+  const failOver = ({ any }: Draw) =>
+    Effect.scoped(
+      Effect.flatMap(Failover.prepare(postgres), (strike) => strike(proxiesOf([...workers, ...runners]), any))
+    )
+  const lockRow = ({ long }: Draw) =>
+    Effect.scoped(Effect.tap(Locks.onRow(postgres.current.url), (isLocked) => isLocked && Effect.sleep(long)))
+  return [
+    ...faults,
+    { name: "a run's row locked", weight: 2, aim: (draw) => Effect.sync(() => lockRow(draw)) },
+    { name: "failover to a standby", weight: 1, aim: outage(failOver) }
   ]
 }
 
-const lockFault = Effect.fnUntraced(function* (filename: string) {
-  const sql = yield* Effect.provide(SqliteClient.make({ filename, disableWAL: true }), Reactivity.layer)
-  // Waiting inside SQLite would block this process, which may be the one that must wake the lock's holder.
-  yield* sql`PRAGMA busy_timeout = 0`
-  const lock = Effect.orDie(Effect.retry(sql`BEGIN IMMEDIATE`, Schedule.spaced(10)))
-  const fault: Fault = {
-    name: "write lock held",
-    weight: 4,
-    aim: ({ any }) => Effect.as(lock, hit(Effect.delay(Effect.orDie(sql`ROLLBACK`), any)))
-  }
-  return [fault]
+const fileFaults = Effect.fnUntraced(function* ({ backend, workers }: Table) {
+  const { lock, unlock } = yield* Locks.onFile(backend.address)
+  const fill = (fullFor: number) =>
+    Effect.forEach(workers, ({ child }) => (child ? instruct(child, { fullFor }) : Effect.void))
+  const faults: Array<Fault> = [
+    { name: "write lock held", weight: 4, aim: ({ any }) => Effect.as(lock, hit(Effect.delay(unlock, any))) },
+    {
+      name: "SQLITE_FULL",
+      weight: 2,
+      aim: ({ any }) => Effect.succeed(hit(Effect.zipRight(fill(any), Effect.sleep(any))))
+    }
+  ]
+  return faults
 })
 
 /**
- * Deals faults until `count` have hit, and counts them by name. They overlap. The seed fixes their kinds, order and
- * lengths, but not what the workers are doing at the time.
+ * Deals faults until `count` have hit, and at least one of each kind, and counts them by name. They overlap. The seed fixes
+ * their kinds, order and lengths, but not what the workers are doing at the time.
  */
-export const deal = Effect.fnUntraced(function* (
-  backend: Backend,
-  seats: ReadonlyArray<Seat>,
-  runners: ReadonlyArray<Seat>,
-  count: number
-) {
-  const { address, server } = backend
-  const faults = [
-    ...workerFaults(seats),
+export const deal = Effect.fnUntraced(function* (table: Table, count: number) {
+  const { backend, runners, workers } = table
+  const others = [
+    ...workerFaults(workers),
     ...(runners.length > 0 ? runnerFaults(runners) : []),
-    ...(server ? serverFaults(seats, server) : yield* lockFault(address))
+    ...(backend.server ? serverFaults(table, backend.server) : yield* fileFaults(table))
   ]
+  // It takes the longest, so it comes first.
+  const slow = runners.length > 0 ? [] : [killer(table)]
+  const faults = [...others, ...slow]
   const dealt = new Map(faults.map(({ name }) => [name, 0]))
-  // The first faults are one of each kind, so that a short round has them all.
-  const deck = [...(yield* Random.shuffle(faults))]
   const weighted = faults.flatMap((fault) => Array.from({ length: fault.weight }, () => fault))
+  let serial = 0
 
   const launch = ({ aim, name }: Fault) =>
     Effect.gen(function* () {
       const draw = yield* Effect.all({
-        seat: Random.nextIntBetween(0, seats.length),
+        serial: Effect.succeed(serial++),
+        seat: Random.nextIntBetween(0, workers.length),
         long: Random.nextIntBetween(1.2 * leaseTtl, 2 * leaseTtl),
         any: Random.nextIntBetween(0, 1.6 * leaseTtl)
       })
@@ -149,10 +206,14 @@ export const deal = Effect.fnUntraced(function* (
       return yield* Effect.fork(Effect.tap(strike, (landed) => landed && dealt.set(name, (dealt.get(name) ?? 0) + 1)))
     })
 
-  for (let left = count; left > 0;) {
-    while (deck.length < left) deck.push(...(yield* Random.shuffle(weighted)))
-    const outcomes = yield* Fiber.joinAll(yield* Effect.forEach(deck.splice(0, left), launch))
+  const kinds = [...slow, ...(yield* Random.shuffle(others))]
+  const deck: Array<Fault> = []
+  for (let left = count; ;) {
+    const hand = kinds.filter(({ name }) => dealt.get(name) === 0)
+    while (hand.length + deck.length < left) deck.push(...(yield* Random.shuffle(weighted)))
+    hand.push(...deck.splice(0, Math.max(0, left - hand.length)))
+    if (hand.length === 0) return dealt
+    const outcomes = yield* Fiber.joinAll(yield* Effect.forEach(hand, launch))
     left -= outcomes.filter(Boolean).length
   }
-  return dealt
 }, Effect.scoped)

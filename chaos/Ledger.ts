@@ -23,6 +23,9 @@ export interface Grant {
   readonly sequence: number
   readonly askedAt: number
   readonly answeredAt: number
+  readonly pid: number
+  /** The milliseconds by which its process, if that has the wrong time, may have misread the store's clock. */
+  readonly doubt: number
 }
 
 /** A write that the store acknowledged, with a digest of each event. One that creates a run has no token. */
@@ -32,6 +35,7 @@ export interface Ack {
   readonly token: string | null
   readonly after: number
   readonly digests: ReadonlyArray<string>
+  readonly doubt: Grant["doubt"]
 }
 
 /** What a pass through a handler did with a step or a wait. */
@@ -41,14 +45,57 @@ type Observation = { readonly runId: string; readonly taskId: string; readonly n
   | { readonly kind: "wake"; readonly at: number }
 )
 
+/** The two ends of a handler's or a model's work, with the key of the limit that it is under. */
+type Work = { readonly runId: string; readonly id: string; readonly at: number } & (
+  | { readonly kind: "enter"; readonly key: string | undefined; readonly pid: number }
+  | { readonly kind: "leave"; readonly isCutOff: boolean }
+)
+
+interface Answer {
+  readonly token: string
+  readonly ttl: number
+  readonly askedAt: number
+  readonly answeredAt: number
+}
+
+/** What was asked about a ticket, noted before the call, and what the store answered. Only a renewal is `denied`. */
+type Dealing = { readonly id: string; readonly runId?: string } & (
+  | { readonly kind: "take"; readonly runId: string; readonly token: string; readonly keys: ReadonlyArray<string> }
+  | { readonly kind: "release"; readonly key: string | undefined; readonly at: number }
+  | ({ readonly kind: "held"; readonly startsIn: number; readonly isRenewal: boolean } & Answer)
+  | ({ readonly kind: "denied" } & Answer)
+)
+
+/** About no one run. A drill names the runs that it must cost no work, and those that it held up. */
+type Notice = { readonly runId?: undefined } & (
+  | { readonly kind: "process"; readonly pid: number; readonly role: string; readonly skew: number }
+  | {
+      readonly kind: "drill"
+      readonly name: string
+      readonly spared: ReadonlyArray<string>
+      readonly late: ReadonlyArray<string>
+    }
+)
+
 export type Entry =
   | Observation
+  | Work
+  | Dealing
+  | Notice
+  | { readonly kind: "intent"; readonly runId: string; readonly to: "create" | "leave" | "finish" }
+  | { readonly kind: "kill"; readonly runId: string; readonly pid: number }
   | SideEffect
   | Grant
   | Ack
   | ({ readonly kind: "void" } & Attempt)
   | { readonly kind: "model"; readonly runId: string; readonly tokens: number }
-  | { readonly kind: "error"; readonly runId: string; readonly call: "commit" | "renew"; readonly tag: string }
+  | {
+      readonly kind: "error"
+      readonly runId: string
+      readonly call: "commit" | "renew"
+      readonly tag: string
+      readonly message: string
+    }
 
 /** The world outside the store: one file, to which every process appends whole lines, so that they have one order. */
 export interface Ledger {

@@ -4,8 +4,9 @@ import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
 import { payments, shipment } from "./Errands.ts"
 import { unordered } from "./Evidence.ts"
+import { killsOf } from "./Isolation.ts"
 import { effectsOf, type Ledger } from "./Ledger.ts"
-import { type Definition, type Order, plainOrder, scope } from "./Workload.ts"
+import { type Definition, type Order, plainOrder, scopes } from "./Workload.ts"
 
 /** What an outage, or a race with a driver, can cost the operator. Any other error ends the round. */
 const passing = new Set(["StoreError", "CommitUnknown", "LeaseLost", "RunFinished"])
@@ -34,7 +35,7 @@ const ruling = (ledger: Ledger, runId: string, { attempt, task, uncertainCalls =
 }
 
 /** A fixed request id gives a ruling that is sent again its first outcome. */
-const attend = (ledger: Ledger, { runId, verdict }: Order, { tasks }: Snapshot) =>
+const attend = (ledger: Ledger, { runId, scope, verdict }: Order, { tasks }: Snapshot) =>
   Effect.gen(function* () {
     const runs = yield* Runs.Runs
     const key = { scope, runId }
@@ -59,7 +60,7 @@ const attend = (ledger: Ledger, { runId, verdict }: Order, { tasks }: Snapshot) 
   )
 
 /** Sends each of an errand's values twice, before its task waits for it or after. */
-const sendValues = Effect.fnUntraced(function* (runId: string, every: number) {
+const sendValues = Effect.fnUntraced(function* ({ runId, scope }: Order, every: number) {
   const runs = yield* Runs.Runs
   const values = [["offer", "offer"], ...payments.map((payment) => ["paid", payment])] as const
   for (const [topic, value] of values.flatMap((each) => [each, each])) {
@@ -72,15 +73,32 @@ const sendValues = Effect.fnUntraced(function* (runId: string, every: number) {
   }
 })
 
+/** Leaves a run that kills its workers alone until it has done so as a suspect, and cancels it once its lease is out. */
+const stopKiller = Effect.fnUntraced(function* (ledger: Ledger, { runId, scope }: Order) {
+  const [runs, store] = yield* Effect.all([Runs.Runs, SwarmStore.SwarmStore])
+  const hasShownEnough = () => {
+    const kills = killsOf(ledger.read()).filter((kill) => kill.runId === runId)
+    return kills.length > 4 || kills.some(({ claims }) => claims.length > SwarmStore.suspectClaims)
+  }
+  while (!hasShownEnough() || (yield* store.head({ scope, runId })).lease) yield* Effect.sleep(200)
+  yield* Effect.catchTag(
+    runs.cancel({ scope, runId }, { requestId: "cancel", wait: 0 }),
+    "RunFinished",
+    () => Effect.void
+  )
+})
+
 /** Enqueues a run, and until it has settled, sends it values, answers its approvals and reconciles it from the ledger. */
 export const seeThrough = (definition: Definition, ledger: Ledger, order: Order, every = 200) =>
   Effect.gen(function* () {
     const [swarm, runs, store] = yield* Effect.all([definition, Runs.Runs, SwarmStore.SwarmStore])
-    const { admission, budget, runId, tasks } = order
+    const { admission, budget, priority, queue, runId, scope, tasks } = order
     const key = { scope, runId }
-    const enqueued = patiently(swarm.enqueue({ ...key, tasks, budget, admission }), every)
+    const enqueued = patiently(swarm.enqueue({ ...key, tasks, budget, admission, priority, queue }), every)
     yield* Effect.catchTag(enqueued, "RunExists", () => Effect.void)
-    if (tasks.some(({ id }) => id === "errand")) yield* sendValues(runId, every)
+    if (tasks.some(({ id }) => id === "errand")) yield* sendValues(order, every)
+    if (tasks.some((task) => "reducer" in task && task.reducer === "kill"))
+      yield* patiently(stopKiller(ledger, order), every)
     const look = Effect.gen(function* () {
       const head = yield* store.head(key)
       if (SwarmStore.isSettled(head)) return true
@@ -104,10 +122,10 @@ export const seeOthersThrough = Effect.fnUntraced(function* (
   every = 200
 ) {
   const [swarm, runs] = yield* Effect.all([definition, Runs.Runs])
-  const key = { scope, scheduleId: "each-second" }
+  const key = { scope: scopes[0], scheduleId: "each-second" }
   const attendAll = Effect.gen(function* () {
-    for (const { runId } of yield* unordered({ attention: true }))
-      yield* attend(ledger, plainOrder(runId), yield* runs.get({ scope, runId }))
+    for (const { runId, scope } of yield* unordered({ attention: true }))
+      yield* attend(ledger, { ...plainOrder(runId), scope }, yield* runs.get({ scope, runId }))
   })
   const round = Effect.delay(patiently(attendAll, every), every)
   const isQuiet = Effect.gen(function* () {

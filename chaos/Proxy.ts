@@ -10,20 +10,22 @@ export interface Proxy {
   readonly cut: <A>(during: Effect.Effect<A>) => Effect.Effect<A>
   /** Holds all traffic back, with the connections open, until the effect ends. */
   readonly silence: <A>(during: Effect.Effect<A>) => Effect.Effect<A>
+  /** The open connections go silent for good, while new ones work. */
+  readonly abandon: Effect.Effect<void>
   /** Lets the next request that holds this text through, and breaks its connection when the server answers. */
   readonly loseReply: (marker: string) => Effect.Effect<void>
 }
 
-export const make = Effect.fnUntraced(function* (serverUrl: string) {
-  const url = new URL(serverUrl)
-  const serverPort = Number(url.port)
-  const sockets = new Set<Socket>()
+/** Each connection goes to the URL that `serverUrl` gives at the time. */
+export const make = Effect.fnUntraced(function* (serverUrl: () => string) {
+  const url = new URL(serverUrl())
+  const [sockets, abandoned] = [new Set<Socket>(), new Set<Socket>()]
   let mode: "open" | "cut" | "silent" = "open"
   let trap: { readonly marker: string; readonly sprung: () => void } | undefined
 
   const server = createServer({ noDelay: true }, (client) => {
     if (mode === "cut") return void client.destroy()
-    const upstream = connect({ host: "127.0.0.1", port: serverPort, noDelay: true })
+    const upstream = connect({ host: "127.0.0.1", port: Number(new URL(serverUrl()).port), noDelay: true })
     let caught: typeof trap
     client.on("data", (chunk) => {
       if (trap && chunk.includes(trap.marker)) caught = trap
@@ -53,13 +55,26 @@ export const make = Effect.fnUntraced(function* (serverUrl: string) {
   const port = yield* Effect.promise(freePort)
   yield* Effect.acquireRelease(
     Effect.promise(() => once(server.listen(port, "127.0.0.1"), "listening")),
-    () => Effect.map(enter("cut"), () => server.close())
+    () =>
+      Effect.map(enter("cut"), () => {
+        for (const socket of abandoned) socket.destroy()
+        server.close()
+      })
   )
   url.port = String(port)
   const proxy: Proxy = {
     url: url.href,
     cut: (during) => Effect.ensuring(Effect.zipRight(enter("cut"), during), enter("open")),
     silence: (during) => Effect.ensuring(Effect.zipRight(enter("silent"), during), enter("open")),
+    abandon: Effect.sync(() => {
+      const all = [...sockets]
+      sockets.clear()
+      // The server's side ends, or its shutdown could wait a minute for it.
+      for (const socket of all) {
+        if (socket.localPort === port) abandoned.add(socket.pause())
+        else socket.destroy()
+      }
+    }),
     loseReply: (marker) =>
       Effect.async<void>((resume) => void (trap = { marker, sprung: () => resume(Effect.void) })).pipe(
         Effect.ensuring(Effect.sync(() => (trap = undefined)))

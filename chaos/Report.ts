@@ -1,6 +1,8 @@
 import type { RunEvent } from "@effect-swarm/core"
 import type { Evidence } from "./Evidence.ts"
+import { killsOf } from "./Isolation.ts"
 import { effectsOf, only } from "./Ledger.ts"
+import { permitsOf } from "./Permits.ts"
 
 export type Column = ReadonlyMap<string, number | string>
 
@@ -17,6 +19,7 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
   const stoppedBy = (budget: string) =>
     count((event) => event.type === "task.failed" && event.error.message.includes(budget))
   const effects = effectsOf(ledger)
+  const [kills, permits] = [killsOf(ledger), permitsOf(ledger)]
   return new Map([
     ["runs", journals.length],
     ["events", events.length],
@@ -27,8 +30,23 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
     ],
     ["stale commits refused", errors("commit", "LeaseLost").length],
     ["stale renewals refused", errors("renew", "LeaseLost").length],
-    ["tries at a commit that got no reply", errors("commit", "StoreError").length],
+    ["tries at a commit that got no reply or failed", errors("commit", "StoreError").length],
     ["events stored, and never acknowledged", events.length - new Set(acknowledged).size],
+    [
+      "tries at a commit on a full disk",
+      errors("commit", "StoreError").filter(({ message }) => message.includes("disk is full")).length
+    ],
+    ["workers killed by a run", kills.length],
+    ["runs cut off beside it", kills.flatMap(({ bystanders }) => bystanders).length],
+    ["processes with the wrong time", only(ledger, "process").filter(({ skew }) => skew !== 0).length],
+    ["permits", permits.length],
+    ["permits that ran out", permits.filter(({ deadline, to }) => deadline < to).length],
+    [
+      "waits for a limit that were journaled",
+      count((event) => event.type === "permit.awaited" || (event.type === "task.parked" && event.ticket !== undefined))
+    ],
+    ["runs in a queue", count((event) => event.type === "run.started" && event.queue !== undefined)],
+    ["runs that a drill had to spare", only(ledger, "drill").flatMap(({ spared }) => spared).length],
     ["safe tasks replayed", count(isReplay)],
     ["starts that no runner claimed", count((event) => event.type === "task.requeued" && event.reason === "unclaimed")],
     ["tasks that needed reconciliation", count(({ type }) => type === "task.interrupted")],
@@ -42,7 +60,7 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
           event.toolCallId.startsWith("step_")
       )
     ],
-    ["handlers parked", count(({ type }) => type === "task.parked")],
+    ["handlers parked", count((event) => event.type === "task.parked" && !event.ticket)],
     ["values received", count((event) => event.type === "wait.ended" && event.value !== undefined)],
     ["children", count(({ type }) => type === "child.requested")],
     ["ticks with a run", count(({ type }) => type === "schedule.fired")],

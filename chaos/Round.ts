@@ -1,15 +1,17 @@
 import { Runs } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
+import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import * as Random from "effect/Random"
 import { join } from "node:path"
 import * as Backend from "./Backend.ts"
-import { gather } from "./Evidence.ts"
+import * as Drills from "./Drills.ts"
+import { gather, untilUnused } from "./Evidence.ts"
 import { deal } from "./Faults.ts"
 import * as Fleet from "./Fleet.ts"
 import * as Ledger from "./Ledger.ts"
 import { seeOthersThrough, seeThrough } from "./Operator.ts"
+import * as Proxy from "./Proxy.ts"
 import { storeAt } from "./stores.ts"
 import * as Witness from "./Witness.ts"
 import * as Workload from "./Workload.ts"
@@ -19,7 +21,7 @@ export const rounds = [...Backend.stores, "cluster"] as const
 
 export type Round = (typeof rounds)[number]
 
-const openRuns = 6
+const openRuns = 7
 
 /** How long the runs get to finish after the last fault. */
 const patience = "2 minutes"
@@ -27,11 +29,14 @@ const patience = "2 minutes"
 /** Keeps a fleet busy on one store while it deals the faults, lets the runs finish, and gives what it saw. */
 export const play = Effect.fnUntraced(function* (round: Round, faults: number, seed: number) {
   const backend = yield* Backend.start(round === "cluster" ? "postgres" : round)
-  const ledger = Ledger.open(join(backend.folder, "ledger.jsonl"))
-  const definition = Workload.define(ledger)
-  const services = yield* Layer.merge(definition.layer, Runs.layer(Workload.timing)).pipe(
+  const { folder, server } = backend
+  // It follows a failover, and suffers no fault of its own.
+  const address = server ? (yield* Proxy.make(() => server.current.url)).url : backend.address
+  const ledger = Ledger.open(join(folder, "ledger.jsonl"))
+  const [definition, drilled] = [Workload.define(ledger), Workload.defineDrills(ledger)]
+  const services = yield* Layer.mergeAll(definition.layer, drilled.layer, Runs.layer(Workload.timing)).pipe(
     Layer.provideMerge(Witness.layer(ledger)),
-    Layer.provide(storeAt(backend.address)),
+    Layer.provide(storeAt(address)),
     Layer.build
   )
   const workers = yield* Fleet.make(backend, ledger, round === "cluster" ? "driver" : "worker")
@@ -39,27 +44,38 @@ export const play = Effect.fnUntraced(function* (round: Round, faults: number, s
   const orders: Array<Workload.Order> = []
   let [dealing, ordered, supplying] = [true, 0, true]
 
+  const submit = (order: Workload.Order, to = definition) =>
+    Effect.suspend(() => {
+      orders.push(order)
+      return Effect.provide(seeThrough(to, ledger, order), services)
+    })
+
   const supply = Effect.gen(function* () {
     const index = ordered++
-    const order = yield* Effect.withRandom(Workload.orderOf(index), Random.make(`${seed} ${index}`))
-    orders.push(order)
-    yield* seeThrough(definition, ledger, order)
+    yield* submit(yield* Effect.withRandom(Workload.orderOf(index), Random.make(`${seed} ${index}`)))
   }).pipe(Effect.repeat({ while: () => dealing }))
 
   const storm = Effect.gen(function* () {
-    while (![...workers.seats, ...runners.seats].every(({ free }) => free)) yield* Effect.sleep(50)
-    const supplied = Effect.map(
-      Effect.replicateEffect(supply, openRuns, { concurrency: "unbounded" }),
-      () => (supplying = false)
+    yield* Fleet.untilFree([...workers.seats, ...runners.seats])
+    const operator = yield* FiberSet.make()
+    const fork = yield* FiberSet.runtime(operator)<never>()
+    const unlessItFails = Effect.raceFirst(Effect.zipRight(FiberSet.join(operator), Effect.never))
+    fork(Effect.map(Effect.replicateEffect(supply, openRuns, { concurrency: "unbounded" }), () => (supplying = false)))
+    yield* FiberSet.run(
+      operator,
+      seeOthersThrough(definition, ledger, () => supplying)
     )
-    const others = seeOthersThrough(definition, ledger, () => supplying)
-    const operator = yield* Effect.fork(Effect.zip(supplied, others, { concurrent: true }))
-    const dealer = Effect.withRandom(deal(backend, workers.seats, runners.seats, faults), Random.make(seed))
-    const dealt = yield* Effect.raceFirst(dealer, Effect.zipRight(Fiber.join(operator), Effect.never))
+    const table = { backend, address, ledger, workers: workers.seats, runners: runners.seats }
+    const dealer = deal({ ...table, submit: (order) => fork(submit(order)) }, faults)
+    const dealt = yield* unlessItFails(Effect.withRandom(dealer, Random.make(seed)))
     dealing = false
-    yield* Effect.timeoutOption(Fiber.join(operator), patience)
+    const drills =
+      round === "cluster" ? [] : yield* Drills.hold(backend, workers.seats, ledger, (it) => submit(it, drilled))
+    for (const name of drills) dealt.set(`drill: ${name}`, 1)
+    yield* Effect.timeoutOption(unlessItFails(FiberSet.awaitEmpty(operator)), patience)
+    yield* Effect.timeoutOption(untilUnused, "10 seconds")
     return dealt
-  })
+  }).pipe(Effect.scoped)
 
   const supervise = Effect.raceFirst(workers.supervise, runners.supervise)
   const dealt = yield* Effect.provide(Effect.raceFirst(storm, supervise), services)

@@ -23,9 +23,11 @@ export const steps: RunCheck = function* ({ events }, entries) {
 
 export const waits: RunCheck = function* ({ events }, entries) {
   const sleeps = groupBy(only(entries, "sleep"), nameOf)
+  // One process sets a timer, and another may end it.
+  const doubt = 2 * Math.max(0, ...[...only(entries, "grant"), ...only(entries, "ack")].map((it) => it.doubt))
   for (const wake of only(entries, "wake")) {
     const early = Math.min(...(sleeps[nameOf(wake)] ?? []).map(({ until }) => until)) - wake.at
-    if (early > 0) yield `${nameOf(wake)} woke ${early} ms early`
+    if (early > doubt) yield `${nameOf(wake)} woke ${early} ms early`
   }
   for (const sight of only(entries, "saw"))
     if (payments.includes(sight.name) && sight.value !== sight.name) yield `${nameOf(sight)} received ${sight.value}`

@@ -1,12 +1,27 @@
 import { Agent, type ChildDefinition, type Model, Reducer, Swarm, Tool } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
+import { existsSync, writeFileSync } from "node:fs"
+import { trueTime } from "./Clocks.ts"
 import { errandsOf } from "./Errands.ts"
 import type { Attempt, Ledger } from "./Ledger.ts"
+import { isBusy, limits, noted, rateLimit } from "./Limits.ts"
 
-export const scope = "chaos"
+/** The first is the schedule's, and has half of the runs. */
+export const scopes = ["big", "big", "medium", "small"] as const
 
 export const timing = { leaseTtl: 1000, pollInterval: 150, drainGrace: 2000, abortGrace: 200 }
+
+export const drillLease = 4000
+
+export const alarmDelay = 700
+
+const gateOf = (ledger: Ledger, runId: string) => `${ledger.path}.${runId}`
+
+/** Lets a drill's run finish. */
+export const openGate = (ledger: Ledger, runId: string): void => writeFileSync(gateOf(ledger, runId), "")
+
+const readsOf = ({ scope }: { readonly scope: string }) => `reads:${scope}`
 
 const usage = { inputTokens: 10, outputTokens: 90 }
 
@@ -14,53 +29,90 @@ const usage = { inputTokens: 10, outputTokens: 90 }
 const steps = [["lookUp", "pay"], ["refund"]]
 
 /** `pace` is the longest pause, in milliseconds, on either side of an effect. */
-export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, pace = 200 } = {}) => {
+export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, name = "chaos", pace = 200 } = {}) => {
   const pause = Effect.flatMap(Random.nextIntBetween(0, pace), Effect.sleep)
 
   const perform =
-    (action: string, safe: boolean) =>
-    (_: unknown, { attempt, runId, taskId }: Attempt) =>
-      Effect.gen(function* () {
-        yield* pause
-        ledger.append({ kind: "effect", runId, taskId, attempt, action, safe })
-        yield* pause
-        return "done"
-      })
+    (action: string, safe: boolean, key?: string) =>
+    (_: unknown, { attempt, runId, taskId }: Attempt) => {
+      const effect = Effect.sync(() => ledger.append({ kind: "effect", runId, taskId, attempt, action, safe }))
+      return Effect.as(noted(ledger, runId, key, Effect.all([pause, effect, pause])), "done")
+    }
 
   const model: Model.Model = {
     id: "scripted",
     provider: "scripted",
     maxOutputTokens: 120,
+    rateLimit: rateLimit("model"),
     generate: ({ messages }) =>
       Effect.gen(function* () {
         const [prompt] = messages.flatMap((message) => (message.role === "user" ? message.content : []))
         const runId = prompt?.type === "text" ? prompt.text : ""
         ledger.append({ kind: "model", runId, tokens: usage.inputTokens + usage.outputTokens })
-        yield* pause
+        yield* noted(ledger, runId, "model", pause)
         const calls = steps[messages.filter(({ role }) => role === "tool").length]
-        const content = calls?.map((name) => ({ type: "tool-call", id: name, name, arguments: "{}" }) as const)
+        const content = calls?.map((tool) => ({ type: "tool-call", id: tool, name: tool, arguments: "{}" }) as const)
         return { content: content ?? [{ type: "text", text: "done" }], finish: "stop", usage }
       })
   }
 
   const tools = {
-    lookUp: Tool.make({ description: "Finds the order.", idempotent: true, execute: perform("lookUp", true) }),
-    pay: Tool.make({ description: "Pays the supplier.", execute: perform("pay", false) }),
+    lookUp: Tool.make({
+      description: "Finds the order.",
+      idempotent: true,
+      rateLimit: rateLimit("search"),
+      execute: perform("lookUp", true, "search")
+    }),
+    pay: Tool.make({
+      description: "Pays the supplier.",
+      rateLimit: rateLimit("bank"),
+      execute: perform("pay", false, "bank")
+    }),
     refund: Tool.make({ description: "Refunds the buyer.", needsApproval: true, execute: perform("refund", false) })
   }
 
   const errands = errandsOf(ledger, pause, pace, (): ChildDefinition => definition)
   const definition = Swarm.define({
-    name: "chaos",
+    name,
     ...timing,
     leaseTtl,
     concurrency: 3,
     dynamic: {},
-    agents: { clerk: Agent.make({ model, tools }) },
+    agents: { clerk: Agent.make({ model, tools, rateLimit: rateLimit("clerks") }) },
     reducers: {
       ...errands,
-      read: Reducer.make({ execute: perform("read", true) }),
-      charge: Reducer.make({ execute: perform("charge", false) }),
+      read: Reducer.make({
+        rateLimit: { key: readsOf, ...limits.reads },
+        execute: (results, context) => perform("read", true, readsOf(context))(results, context)
+      }),
+      charge: Reducer.make({ rateLimit: rateLimit("bank"), execute: perform("charge", false, "bank") }),
+      ring: Reducer.make({
+        execute: (results, context) => {
+          ledger.append({ kind: "wake", runId: context.runId, taskId: context.taskId, name: "alarm", at: trueTime() })
+          return perform("ring", true)(results, context)
+        }
+      }),
+      kill: Reducer.make({
+        // It gives another run a moment to be caught at work.
+        execute: (_, { runId }) =>
+          Effect.map(Effect.timeoutOption(Effect.repeat(Effect.sleep(10), { until: isBusy }), 2 * pace), () => {
+            ledger.append({ kind: "kill", runId, pid: process.pid })
+            process.kill(process.pid, "SIGKILL")
+          })
+      }),
+      moor: Reducer.make({
+        rateLimit: rateLimit("berths"),
+        execute: (_, { attempt, runId, taskId }) => {
+          // Runs look at the same moments, so that they commit together.
+          const look = Effect.suspend(() => Effect.sleep(25 - (trueTime() % 25)))
+          const gate = Effect.repeat(look, { until: () => existsSync(gateOf(ledger, runId)) })
+          return Effect.map(noted(ledger, runId, "berths", gate), () => {
+            ledger.append({ kind: "effect", runId, taskId, attempt, action: "moor", safe: false })
+            // It fits in no page that a full disk has left.
+            return "cargo".repeat(20_000)
+          })
+        }
+      }),
       flaky: Reducer.make({
         retry: { attempts: 2, delay: pace },
         execute: (results, context) =>
@@ -82,6 +134,8 @@ export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, pace = 200 
 
 export type Definition = ReturnType<typeof define>
 
+export const defineDrills = (ledger: Ledger): Definition => define(ledger, { name: "drills", leaseTtl: drillLease })
+
 export interface Limit {
   readonly modelCalls?: number
   readonly tokens?: number
@@ -89,7 +143,10 @@ export interface Limit {
 
 /** A run to enqueue, and what the operator will say when it asks for an approval. */
 export interface Order {
+  readonly scope: string
   readonly runId: string
+  readonly priority?: number
+  readonly queue?: { readonly key: string; readonly concurrency: number } | undefined
   readonly tasks: ReadonlyArray<Swarm.TaskOf<Definition>>
   readonly budget: Limit
   readonly admission: ReadonlyArray<{ readonly key: string; readonly limit: Limit }>
@@ -110,6 +167,7 @@ const errands: Order["tasks"] = [
 ]
 
 export const plainOrder = (runId: string, tasks: Order["tasks"] = []): Order => ({
+  scope: scopes[0],
   runId,
   tasks,
   budget: {},
@@ -117,13 +175,32 @@ export const plainOrder = (runId: string, tasks: Order["tasks"] = []): Order => 
   verdict: "approve"
 })
 
+/** A hundred unsafe tasks, each of which kills its worker. */
+export const killerOrder = (runId: string): Order =>
+  plainOrder(
+    runId,
+    Array.from({ length: 100 }, (_, index) => ({ id: `kill-${index}`, reducer: "kill" }))
+  )
+
+export const alarmOrder = (runId: string): Order =>
+  plainOrder(runId, [{ id: "ring", reducer: "ring", replay: "safe", delay: alarmDelay }])
+
+/** Graphs have a queue, and so has every other team. All scopes share them. */
+const queues = [{ key: "graphs", concurrency: 1 }, { key: "teams", concurrency: 2 }, undefined, undefined] as const
+
 /** Every other run is a team of agents, and the rest are graphs and errands by turns. A team wants nine model calls, and four teams share a budget for 26. */
 export const orderOf = (index: number): Effect.Effect<Order> =>
   Effect.gen(function* () {
     const runId = `run-${index}`
-    if (index % 2 === 0) return plainOrder(runId, index % 4 === 0 ? graph : errands)
+    const standing = {
+      scope: yield* Random.choice(scopes),
+      priority: yield* Random.nextIntBetween(-1, 2),
+      queue: queues[index % 4]
+    }
+    if (index % 2 === 0) return { ...plainOrder(runId, index % 4 === 0 ? graph : errands), ...standing }
     const group = Math.floor(index / 8)
     return {
+      ...standing,
       runId,
       tasks: [
         { id: "a", agent: "clerk", prompt: runId, replay: "safe" },

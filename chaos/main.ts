@@ -8,7 +8,11 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { mkdtempSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { check } from "./Checker.ts"
+import { removeScript } from "./Fleet.ts"
 import { type Column, outcomesOf, table } from "./Report.ts"
 import { play, type Round, rounds } from "./Round.ts"
 
@@ -16,7 +20,7 @@ const options = {
   faults: Options.integer("faults").pipe(
     Options.withSchema(Schema.Positive),
     Options.withDefault(200),
-    Options.withDescription("How many faults each round gets.")
+    Options.withDescription("How many faults each round gets. It gets at least one of each kind.")
   ),
   seed: Options.integer("seed").pipe(Options.withDefault(1), Options.withDescription("Picks the faults and the runs.")),
   store: Options.choice("store", rounds).pipe(Options.optional, Options.withDescription("By default, each in turn."))
@@ -30,6 +34,11 @@ const round = Effect.fnUntraced(function* (store: Round, faults: number, seed: n
     for (const violation of violations.slice(0, 20)) yield* Console.error(`${store} broke "${name}": ${violation}`)
     if (violations.length > 0) process.exitCode = 1
   }
+  if (checks.some(([, { length }]) => length > 0)) {
+    const path = join(mkdtempSync(join(tmpdir(), "effect-swarm-chaos-")), `${store}.json`)
+    writeFileSync(path, JSON.stringify(evidence))
+    yield* Console.error(`The round's journals and ledger are in ${path}.`)
+  }
   const columns: Record<"Dealt" | "Happened" | "Violations", Column> = {
     Dealt: dealt,
     Happened: new Map([["seconds", Math.round(Duration.toSeconds(took))], ...outcomesOf(evidence)]),
@@ -41,7 +50,9 @@ const round = Effect.fnUntraced(function* (store: Round, faults: number, seed: n
 const chaos = Command.make("chaos", options, ({ faults, seed, store }) =>
   Effect.gen(function* () {
     const chosen = Option.isSome(store) ? [store.value] : rounds
-    const played = yield* Effect.forEach(chosen, (each) => round(each, faults, seed))
+    const played = yield* Effect.forEach(chosen, (each) => round(each, faults, seed)).pipe(
+      Effect.ensuring(removeScript)
+    )
     for (const title of ["Dealt", "Happened", "Violations"] as const) {
       yield* Console.log(
         `\n${table(

@@ -1,6 +1,6 @@
 import { execFile, execFileSync } from "node:child_process"
 import { randomBytes } from "node:crypto"
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs"
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import { promisify } from "node:util"
@@ -32,8 +32,8 @@ export const hasPostgres = (suites = "the Postgres tests") =>
   available(Boolean(process.env.TEST_DATABASE_URL || initdb), suites, `${remedy}, or set TEST_DATABASE_URL`)
 
 /** A scratch folder, and the options to run a server in it. Postgres and PgBouncer refuse to run as root. */
-export const serverFolder = (name: string): { cwd: string; uid?: number; gid?: number } => {
-  const cwd = mkdtempSync(join(tmpdir(), `swarm-${name}-`))
+export const serverFolder = (name: string, parent = tmpdir()): { cwd: string; uid?: number; gid?: number } => {
+  const cwd = mkdtempSync(join(parent, `swarm-${name}-`))
   if (process.getuid?.() !== 0) return { cwd }
   const id = (flag: string) => Number(execFileSync("id", [flag, "nobody"], { encoding: "utf8" }))
   const [uid, gid] = [id("-u"), id("-g")]
@@ -62,6 +62,15 @@ export interface PostgresServer {
   readonly restart: (changes?: Record<string, string>) => Promise<void>
   /** Ends the server and removes its data. */
   readonly stop: () => Promise<void>
+  /** Copies the server with pg_basebackup, and starts the copy as a standby that streams from `via`, a URL of this one. */
+  readonly startStandby: (via: string) => Promise<PostgresServer>
+  /** Makes a standby a primary. */
+  readonly promote: () => Promise<void>
+}
+
+const program = (name: string) => {
+  if (initdb === undefined) throw new Error(`No initdb was found: ${remedy}.`)
+  return join(dirname(realpathSync(initdb)), name)
 }
 
 /** Starts a throwaway server on a free loopback port, with fsync on. Settings name one of `files` as `../NAME`. */
@@ -69,7 +78,7 @@ export const startPostgres = async (
   settings: Record<string, string> = {},
   files: Record<string, string> = {}
 ): Promise<PostgresServer> => {
-  if (initdb === undefined) throw new Error(`No initdb was found: ${remedy}.`)
+  const binary = program("initdb")
   const owner = serverFolder("postgres")
   const password = randomBytes(12).toString("hex")
   writeFileSync(join(owner.cwd, "password"), password)
@@ -78,15 +87,22 @@ export const startPostgres = async (
     chownSync(join(owner.cwd, name), owner.uid ?? -1, owner.gid ?? -1)
   }
   const setup = "-D data -U swarm --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
-  await promisify(execFile)(initdb, setup.split(" "), owner)
+  await promisify(execFile)(binary, setup.split(" "), owner)
+  return serve(owner, password, settings)
+}
 
+const serve = async (
+  owner: ReturnType<typeof serverFolder>,
+  password: string,
+  settings: Record<string, string>
+): Promise<PostgresServer> => {
   const port = await freePort()
   const url = `postgres://swarm:${password}@127.0.0.1:${port}/postgres`
   const all = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", fsync: "on", ...settings }
   const args = (changes: object) =>
     Object.entries({ ...all, ...changes }).flatMap(([name, value]) => ["-c", `${name}=${value}`])
   const start = (changes = {}): Promise<ServerProcess> =>
-    launch(join(dirname(initdb), "postgres"), ["-D", "data", ...args(changes)], {
+    launch(program("postgres"), ["-D", "data", ...args(changes)], {
       ...owner,
       exitSignal: "SIGQUIT",
       ready: () =>
@@ -108,7 +124,14 @@ export const startPostgres = async (
     stop: async () => {
       await server.end("SIGQUIT")
       rmSync(owner.cwd, { recursive: true, force: true })
-    }
+    },
+    startStandby: async (via) => {
+      const copy = serverFolder("postgres", dirname(owner.cwd))
+      const options = "-D data --write-recovery-conf --checkpoint fast --no-sync --no-manifest --dbname".split(" ")
+      await promisify(execFile)(program("pg_basebackup"), [...options, via], copy)
+      return serve(copy, password, { ...settings, wal_retrieve_retry_interval: "20ms" })
+    },
+    promote: async () => void (await runSql(url, "SELECT pg_promote()"))
   }
 }
 

@@ -26,7 +26,7 @@ const make = Effect.fnUntraced(function* (store: Backend.Store) {
   const keyOf = (runId: string) => ({ scope: "fleet", runId })
 
   return {
-    server,
+    server: server?.current,
     /** Has no bindings, so it never runs a task. */
     runs,
     start,
