@@ -14,6 +14,7 @@ import { Forks } from "./simulator/checks/Forks.ts"
 import { Graph } from "./simulator/checks/Graph.ts"
 import { Histories } from "./simulator/checks/Histories.ts"
 import { Patterns } from "./simulator/checks/Patterns.ts"
+import { Permits } from "./simulator/checks/Permits.ts"
 import { Policies } from "./simulator/checks/Policies.ts"
 import { Posts } from "./simulator/checks/Posts.ts"
 import { Receipts } from "./simulator/checks/Receipts.ts"
@@ -77,6 +78,7 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
   const policies = new Policies(graph, evidence.sent, expect)
   const patterns = new Patterns(evidence.patterns ?? [], graph, conversations, expect)
   const deadlines = new Deadlines(graph, expect)
+  const permits = new Permits(graph, expect)
   const histories = new Histories(expect)
   const forks = evidence.fork ? [new Forks(events, evidence.fork, graph, conversations, steps, deadlines, expect)] : []
   const [first] = events
@@ -89,6 +91,7 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
     policies,
     patterns,
     deadlines,
+    permits,
     histories,
     observations,
     waits,
@@ -118,10 +121,10 @@ export const check = (events: ReadonlyArray<RunEvent>, evidence: Evidence = {}):
         : [observations, ...board, claims, policies, waits, ticks, family, deadlines]
     for (const commit of commits[sequence] ?? []) for (const reader of judges) reader.commit(commit)
     for (const each of work[sequence] ?? [])
-      for (const reader of [observations, receipts, deadlines, histories, passes, family]) reader.work(each)
+      for (const reader of [observations, receipts, deadlines, histories, passes, family, permits]) reader.work(each)
     for (const snapshot of snapshots[sequence] ?? []) {
       expect(!evidence.commits || commits[sequence], "atomicity", "A snapshot shows a part of a commit.")
-      for (const reader of [observations, waits]) reader.snapshot(snapshot)
+      for (const reader of [observations, waits, permits]) reader.snapshot(snapshot)
     }
   }
   expect(!graph.spawner, "atomicity", `The journal ends between the spawns of ${graph.spawner?.id} and its end.`)

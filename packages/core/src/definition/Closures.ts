@@ -38,7 +38,7 @@ const originals = new WeakMap<object, any>()
 
 /** Has a wrapper that only watches a tool, a binding or a definition's options count as that one. */
 export const standingFor = <A extends object>(original: A, wrapper: A): A => {
-  originals.set(wrapper, original)
+  originals.set(wrapper, originalOf(original))
   return wrapper
 }
 

@@ -9,7 +9,7 @@ type State = Machine.State
 
 /** These hold no state, or hold it in an order that depends on the past. `factsOf` adds what that order decides. */
 const leftOut =
-  /^state\.(archive|view|\w+\.collections|facets\.(known|active\.\d+\.facet)|waits\.(timers|byTask|receivers)|tasks\.(waiters|timers|lanes|cohorts|widePlans|.*\.(lane|queued))|\w+\.expiries\.compare)$/
+  /^state\.(archive|view|\w+\.collections|facets\.(known|active\.\d+\.facet)|waits\.(timers|byTask|receivers)|tasks\.(waiters|timers|tickets|inCommonLine|lanes|cohorts|widePlans|.*\.(lane|queued))|\w+\.expiries\.compare)$/
 
 /** Every value in it by its path, whatever class it is in, so that a field which a codec forgets is seen. */
 const flatten = (value: unknown, path: string, facts: Map<string, unknown>, above: ReadonlyArray<unknown>): void => {
@@ -28,7 +28,7 @@ const flatten = (value: unknown, path: string, facts: Map<string, unknown>, abov
 }
 
 const factsOf = (state: State) => {
-  const { cohorts, lanes, timers, unfinished, waiters } = state.tasks
+  const { cohorts, inCommonLine, lanes, tickets, timers, unfinished, waiters } = state.tasks
   const { byTask, receivers } = state.waits
   const idsOf = (tasks: ReadonlyArray<{ readonly id: string }>) =>
     tasks.map(({ id }) => id).filter((id) => unfinished.has(id))
@@ -37,6 +37,8 @@ const factsOf = (state: State) => {
       Object.fromEntries([...each].map(([id, tasks]) => [id, idsOf(tasks)]))
     ),
     timer: timers.peek()?.task.id,
+    tickets: Object.fromEntries(Array.from(tickets, ([ticket, { id }]) => [ticket, id])),
+    lines: Object.fromEntries(Array.from(inCommonLine, ([binding, tasks]) => [binding, idsOf([...tasks]).toSorted()])),
     waitsBy: [byTask, receivers].map((each) => Object.fromEntries(each)),
     waitTimer: state.waits.timers.peek(),
     lanes: Array.from(lanes.values(), ({ binding, live, ready }) => [binding, live, ready.peek()?.id]),

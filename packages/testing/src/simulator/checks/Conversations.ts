@@ -181,7 +181,8 @@ export class Conversations {
       this.expect(this.isInDoubt(id), "liveness", `${id} awaits word of a call that it does not have.`)
     const own = threads.get(undefined)
     const hasAnswer = own?.answered && own.reply?.final
-    const mayPark = "agent" in plan || this.steps.hasOwn(id) || (event.type === "task.parked" && event.forRoom)
+    const mayPark =
+      "agent" in plan || node.lacksPermit || this.steps.hasOwn(id) || (event.type === "task.parked" && event.forRoom)
     if (event.type === "task.requeued" && wasRunning) {
       const isRaised = event.reason === "answered" && this.mayLackBudget(node)
       const mayGoOn = event.reason === "replay" ? hasAnswer : event.reason === "unclaimed" || mayPark || isRaised

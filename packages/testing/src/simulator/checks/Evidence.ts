@@ -15,6 +15,13 @@ export type Rule =
   | "waits"
   | "children"
   | "ticks"
+  | "limit"
+  | "permits"
+  | "places"
+  | "hold-back"
+  | "queue"
+  | "turns"
+  | "clock"
   | "effect-twice"
   | "approval"
   | "paid-twice"
@@ -40,6 +47,8 @@ export interface Violation {
   readonly sequence?: number | undefined
   /** The run in which it shows, if the simulator found it in one. */
   readonly runId?: string | undefined
+  /** The time at which it shows, if it does at no event. */
+  readonly at?: number | undefined
 }
 
 /** A commit that the store took. */
@@ -50,7 +59,7 @@ export interface Commit {
   readonly wakeAt: number | null
   /** Whether its token was the last one that the store granted. */
   readonly fenced: boolean
-  /** The ids that it took out of the inbox, but for those of children's reports. */
+  /** The ids that it took out of the inbox, but for those of children's reports and of offers. */
   readonly consumed: ReadonlyArray<string>
 }
 

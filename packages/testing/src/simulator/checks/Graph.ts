@@ -19,6 +19,10 @@ export interface Node {
   isEarly: boolean
   /** Whether it is to be cancelled once its attempt has stopped. */
   cancelling: boolean
+  /** Whether its latest pass has yet to get the permit of its binding. */
+  lacksPermit: boolean
+  /** Whether it was woken from a line, and so may start before others. */
+  isCalled: boolean
   /** The status that it had before this one. */
   previous: TaskStatus
   /** The event that gave it its status. */
@@ -160,9 +164,21 @@ export class Graph {
     )
   }
 
+  /** As many tasks of its agent as may run at once wait for their model already. */
+  private isBehindLine({ attempt, binding }: Node) {
+    const inLine = ({ binding: other, cause }: Node) =>
+      other === binding && cause.type === "task.parked" && cause.ticket?.isCommon
+    return attempt === 0 && [...this.open].filter(inLine).length >= (this.rules?.concurrency ?? defaultConcurrency)
+  }
+
   private startable() {
     return [...this.open].filter(
-      (node) => node.status === "pending" && !node.isEarly && this.isReady(node) && this.hasRoom(node)
+      (node) =>
+        node.status === "pending" &&
+        !node.isEarly &&
+        this.isReady(node) &&
+        this.hasRoom(node) &&
+        !this.isBehindLine(node)
     )
   }
 
@@ -184,6 +200,8 @@ export class Graph {
       inherited: false,
       isEarly: plan.delay !== undefined,
       cancelling: false,
+      lacksPermit: false,
+      isCalled: false,
       previous: "pending",
       cause: event
     }
@@ -199,20 +217,23 @@ export class Graph {
     if (!spawn.midTask) this.spawner = parent
   }
 
-  private start(node: Node, { attempt }: EventOf<"task.started">) {
+  private start(node: Node, { attempt, awaitsPermit = false }: EventOf<"task.started">) {
     const { cause, id } = node
     this.expect(this.isReady(node), "order", `${id} started before its dependencies allowed.`)
     this.expect(!node.isEarly, "waits", `${id} started without its delay.`)
     this.expect(this.hasRoom(node), "order", `${id} started past a concurrency limit.`)
     this.expect(!this.cancelling && !node.cancelling, "order", `${id} started while it was being cancelled.`)
-    const lead = (other: Node) => (other.plan.priority ?? 0) - (node.plan.priority ?? 0) || node.born - other.born
+    const lead = (other: Node) =>
+      Number(other.isCalled) - Number(node.isCalled) ||
+      (other.plan.priority ?? 0) - (node.plan.priority ?? 0) ||
+      node.born - other.born
     const ahead = this.open.size <= maxOpenToCompare ? this.startable().find((other) => lead(other) > 0) : undefined
     this.expect(!ahead, "order", `${id} started ahead of ${ahead?.id}.`)
     const carriesOn =
       cause.type === "task.requeued" &&
       ["answered", "drained", "tightened", "woken", "unclaimed"].includes(cause.reason)
     this.expect(attempt === node.attempt + (carriesOn ? 0 : 1), "state", `${id} has the wrong attempt number.`)
-    node.attempt = attempt
+    Object.assign(node, { attempt, lacksPermit: awaitsPermit })
   }
 
   private justify(node: Node, event: RunEvent) {
@@ -259,6 +280,7 @@ export class Graph {
     if (!node) return this.expect(false, "state", `${event.type} names ${taskId}, and there is no such task.`)
     if (event.type !== "budget.raised" && !/^child\.(?!requested)/.test(event.type))
       this.expect(!hasEnded(node), "finality", `${taskId} is ${node.status}, and still got ${event.type}.`)
+    if (event.type === "permit.taken") node.lacksPermit = false
     if (event.type === "agent.inherited") node.inherited = true
     if (event.type === "task.cancelling") {
       this.expect(this.requested && node.status === "running", "finality", `${taskId} is being cancelled unasked.`)
@@ -277,6 +299,8 @@ export class Graph {
       `${taskId} got ${event.type} while ${node.status}.`
     )
     this.justify(node, event)
+    node.isCalled =
+      event.type === "task.requeued" && node.cause.type === "task.parked" && node.cause.ticket !== undefined
     node.previous = node.status
     node.status = event.type === "task.parked" ? event.status : move[1]
     node.cause = event
@@ -314,7 +338,7 @@ export class Graph {
       const node = this.nodes.get(id)
       this.expect(node, "fork", `The fork names ${id}, and there is no such task.`)
       if (!node) continue
-      Object.assign(node, { status: "pending", failures: 0, cause: event })
+      Object.assign(node, { status: "pending", failures: 0, isCalled: false, cause: event })
       node.isEarly = node.attempt === 0 && node.plan.delay !== undefined
       this.running.delete(node)
       this.open.add(node)

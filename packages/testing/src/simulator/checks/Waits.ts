@@ -116,7 +116,7 @@ export class Waits {
     if (event.type === "child.reported")
       this.suspendedChildren[event.status === "suspended" ? "add" : "delete"](event.runId)
     if (event.type !== "run.suspended") return
-    const busy = this.parked.find(({ waits }) => waits.some((wait) => this.isMoving(wait)))
+    const busy = this.parked.find(({ ticket, waits }) => ticket ?? waits.some((wait) => this.isMoving(wait)))
     this.expect(!busy, "liveness", `The run was suspended while ${busy?.taskId} would go on by itself.`)
   }
 
@@ -129,14 +129,14 @@ export class Waits {
       const isAtOnce = (wakeAt ?? Infinity) <= (this.previous?.timestamp ?? 0)
       this.expect(isAtOnce || (isDue && !hasValue), "liveness", `The run will not wake for ${name} of ${taskId}.`)
     }
-    for (const { awaits, forRoom, status, taskId, waits } of this.parked) {
+    for (const { awaits, forRoom, status, taskId, ticket, waits } of this.parked) {
       const calls = this.conversations.awaited(taskId)
       const isAwaited = (id: string) =>
         waits.some(({ first }) => first.stepId === id) ||
         calls.some(({ delegation, request }) => (request ?? delegation)?.toolCallId === id)
-      const hasCause = awaits.every(isAwaited) && (awaits.length + calls.length > 0 || forRoom)
+      const hasCause = awaits.every(isAwaited) && (awaits.length + calls.length > 0 || forRoom || ticket)
       this.expect(hasCause, "liveness", `${taskId} stays parked, and what it awaits is over.`)
-      const due = forRoom || waits.some((wait) => this.isMoving(wait)) ? "waiting" : "suspended"
+      const due = forRoom || ticket || waits.some((wait) => this.isMoving(wait)) ? "waiting" : "suspended"
       this.expect(status === due, "state", `${taskId} is ${status}, and what it awaits makes it ${due}.`)
     }
   }
