@@ -11,7 +11,7 @@ import type { Instruction } from "./Instructions.ts"
 import type { Ledger } from "./Ledger.ts"
 import * as Locks from "./Locks.ts"
 import type { Proxy } from "./Proxy.ts"
-import { alarmOrder, killerOrder, type Order, timing } from "./Workload.ts"
+import { alarmOrder, healthyOrder, killerOrder, type Order, scopes, timing } from "./Workload.ts"
 
 /** What the faults are dealt to. */
 export interface Table {
@@ -109,7 +109,10 @@ const killer = ({ submit }: Table): Fault => ({
   name: "a run that kills its workers",
   weight: 1,
   aim: ({ serial }) =>
-    Effect.sync(() => hit(Effect.timeoutOption(Fiber.await(submit(killerOrder(`run-killer-${serial}`))), "2 minutes")))
+    Effect.sync(() => {
+      for (const [index, scope] of scopes.entries()) submit(healthyOrder(`run-healthy-${serial}-${index}`, scope))
+      return hit(Effect.timeoutOption(Fiber.await(submit(killerOrder(`run-killer-${serial}`))), "2 minutes"))
+    })
 })
 
 const enqueuer = ({ address, ledger, submit }: Table, clock: string, skew: number): Fault => ({

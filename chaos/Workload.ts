@@ -86,6 +86,7 @@ export const define = (ledger: Ledger, { leaseTtl = timing.leaseTtl, name = "cha
         execute: (results, context) => perform("read", true, readsOf(context))(results, context)
       }),
       charge: Reducer.make({ rateLimit: rateLimit("bank"), execute: perform("charge", false, "bank") }),
+      think: Reducer.make({ replay: "safe", execute: perform("think", true) }),
       ring: Reducer.make({
         execute: (results, context) => {
           ledger.append({ kind: "wake", runId: context.runId, taskId: context.taskId, name: "alarm", at: trueTime() })
@@ -176,11 +177,27 @@ export const plainOrder = (runId: string, tasks: Order["tasks"] = []): Order => 
 })
 
 /** A hundred unsafe tasks, each of which kills its worker. */
-export const killerOrder = (runId: string): Order =>
-  plainOrder(
+export const killerOrder = (runId: string): Order => ({
+  ...plainOrder(
     runId,
     Array.from({ length: 100 }, (_, index) => ({ id: `kill-${index}`, reducer: "kill" }))
-  )
+  ),
+  priority: 3
+})
+
+/** A chain of safe tasks that no limit holds up, so that a killer finds some at work. */
+export const healthyOrder = (runId: string, scope: string): Order => ({
+  ...plainOrder(
+    runId,
+    Array.from({ length: 16 }, (_, index) => ({
+      id: `${index}`,
+      reducer: "think",
+      dependsOn: index > 0 ? [`${index - 1}`] : []
+    }))
+  ),
+  scope,
+  priority: 2
+})
 
 export const alarmOrder = (runId: string): Order =>
   plainOrder(runId, [{ id: "ring", reducer: "ring", replay: "safe", delay: alarmDelay }])
