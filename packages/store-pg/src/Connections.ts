@@ -93,10 +93,15 @@ const ofSource = (source: Lending.Source): Connections => {
 
 export const ofPool = (pool: Pool, onStarved = Lending.ignore): Connections =>
   ofSource({
-    borrow: async () => {
-      const client = (await pool.connect()).on("error", Lending.ignore)
-      return { client, giveBack: () => client.off("error", Lending.ignore).release() }
-    },
+    // An error can come in the packet that makes a connection ready, and so before a promise of it would resolve.
+    borrow: () =>
+      new Promise((resolve, reject) =>
+        pool.connect((error, client) => {
+          if (!client) return reject(error)
+          client.on("error", Lending.ignore)
+          resolve({ client, giveBack: () => client.off("error", Lending.ignore).release() })
+        })
+      ),
     onStarved
   })
 

@@ -228,6 +228,20 @@ describe.runIf(canStartPostgres())("a Postgres in trouble", () => {
     })
   )
 
+  it.scopedLive.each(Object.keys(layers))(
+    "a connection that ends as it opens fails its call, and not the process: %s",
+    (way) =>
+      Effect.gen(function* () {
+        const proxy = yield* proxyTo(server.url)
+        const store = yield* storeOf(layers[way](proxy.url, { schema: "brief", listen: false }))
+        proxy.shutDown()
+        const errors = (yield* atOnce(8, () => Effect.either(store.now))).flatMap(({ left }) => left ?? [])
+        expect(new Set(errors.map(({ transient }) => transient))).toEqual(new Set([true]))
+        proxy.reopen()
+        expect(yield* store.workers).toEqual([])
+      })
+  )
+
   it.scopedLive("calls that give up on a locked table leave nothing waiting on the server", () =>
     Effect.gen(function* () {
       const store = yield* open({ schema: "altered" })
