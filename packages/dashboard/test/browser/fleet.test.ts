@@ -18,12 +18,12 @@ inBrowser("a fleet", () => {
 
     const banner = page.locator(".banner")
     await sees(banner, `Waiting for the limit "${host}"`)
-    await sees(page.locator(".account"), "Waiting for a limit")
+    await sees(page.locator(".account"), /Waiting for a limit\s*\d/)
     await page.goto(runAt(url, { view: "events" }))
     await sees(page.locator(".event", { hasText: "task.parked" }), host)
 
     await follow("Runs")
-    await sees(page.getByRole("row", { name: /^second/ }), 'Waits for its turn in the queue "customer:17"')
+    await sees(page.getByRole("row", { name: /^second/ }), 'waits for its turn in the queue "customer:17"')
     await sees(page.getByRole("row", { name: /^second/ }), "priority 5")
     await follow("second")
     await sees(banner, 'The run waits for its turn in the queue "customer:17".')
@@ -41,6 +41,6 @@ inBrowser("a fleet", () => {
     release.open()
     await page.goto(runAt(url, { view: "timeline" }))
     await runIs("completed")
-    await sees(page.locator(".account"), "Waiting for a limit")
+    await sees(page.locator(".account"), /Waiting for a limit\s*\d/)
   })
 })

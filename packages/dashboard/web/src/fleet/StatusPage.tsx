@@ -84,10 +84,10 @@ export const StatusPage = ({ filter: { scope } }: { filter: Fleet }) => {
   )
   const hasMore = limit < mostRows && Object.values(status?.omitted ?? {}).some((rows) => rows > 0)
   return (
-    <div className="home">
+    <div className="home fleet">
       <div className="heading">
         <h1 className="grow">
-          <span className="clip">{scope === undefined ? "Status" : `Status of the scope ${scope}`}</span>
+          <span className="clip">{scope === undefined ? "What waits" : `What waits in the scope ${scope}`}</span>
         </h1>
         {hasMore && (
           <Button look="small" label="Show more rows" onClick={() => setLimit(Math.min(mostRows, limit * 5))} />

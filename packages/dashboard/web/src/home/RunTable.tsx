@@ -40,10 +40,11 @@ export const RunTable = ({ filter, runs }: { runs: ReadonlyArray<Kept<RunSummary
                   {run.goal}
                 </p>
               )}
+              {/* On the same line, so that no row moves as a wait comes and goes. */}
               <small className="clip">
                 {run.definition} · {run.scope}
+                {run.waitingFor && ` · waits for ${run.waitingFor}`}
               </small>
-              {run.waitingFor && <small className="clip">Waits for {run.waitingFor}</small>}
               <div className="chips">
                 <Lineage run={run} />
                 <Turn run={run} />

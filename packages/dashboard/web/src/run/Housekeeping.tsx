@@ -12,8 +12,9 @@ export const Standing = ({ run }: { run: RunSummary }) => {
   const { counts, driven, due, queued, settled, status, waitingFor } = run
   if (hasEnded(status)) return !settled && due && <span className="chip">not settled</span>
   if (queued.length > 0) return <span className="chip">{queued.includes("cancel") ? "stop" : "request"} pending</span>
+  if (status === "running" && waitingFor && !due) return <span className="chip">waiting</span>
   if (status !== "running" || driven) return null
-  return <span className="chip">{!due && (counts.waiting || waitingFor) ? "waiting" : "no driver"}</span>
+  return <span className="chip">{!due && counts.waiting ? "waiting" : "no driver"}</span>
 }
 
 /** Archive or restore, stop and delete. Each keeps its place, whether it applies or not. */

@@ -45,6 +45,7 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
   const member = colony && membersOf(scene).find(({ name }) => name === id)
   const sleeps = member && sleepOf(scene, member) !== undefined
 
+  const isToldBelow = task.waits.length > 0 || task.limit !== undefined
   const bill = useBillOf()(usage)
   return (
     <>
@@ -59,14 +60,11 @@ export const Overview = ({ task }: { task: Fold.Task }) => {
           "Tokens in": usage && count(usage.inputTokens),
           "Tokens out": usage && count(usage.outputTokens),
           "Retries at": retryAt && time(retryAt),
-          "Waiting for": isStalled(task)
-            ? "a runner"
-            : task.limit === undefined && (member || task.waits.length > 0)
-              ? undefined
-              : waitOf(task)
+          "Waiting for": isStalled(task) ? "a runner" : member || isToldBelow ? undefined : waitOf(task)
         }}
       />
       {isStalled(task) && <p>{task.waitingFor}</p>}
+      {task.limit !== undefined && <Text>{`It waits for ${task.waitingFor}.`}</Text>}
       {member?.wait && member.refusal === undefined && <p>{waits[member.wait].text}</p>}
       {member?.refusal !== undefined && (
         <Section title="Its model refused">
