@@ -74,7 +74,8 @@ export const park = (
   const calls = Conversations.openReceiptsOf(state.conversations, taskId)
   const unanswered = calls.filter(Conversations.awaitsAnswer).map(({ toolCallId }) => toolCallId)
   const isOvertaken =
-    calls.some(Conversations.isAnswered) ||
+    // An approved call stays answered for as long as it waits for its permit.
+    (!ticket && calls.some(Conversations.isAnswered)) ||
     (ticket && offered?.has(ticket.id)) ||
     awaits.some((id) => !state.waits.open.has(id) && !unanswered.includes(id)) ||
     (forRoom && phase.status === "running" && state.ledger.freedAt > phase.start)
