@@ -1,9 +1,8 @@
 import assert from "node:assert/strict"
-import { setTimeout } from "node:timers/promises"
 import type { Reducer, RunSummary } from "@effect-swarm/core"
 import { createSwarm } from "@effect-swarm/core/promise"
 import { counted } from "./counted.ts"
-import { timed } from "./harness.ts"
+import { timed, until } from "./harness.ts"
 import { output } from "./speed.ts"
 import type { Fresh } from "./stores.ts"
 
@@ -38,13 +37,11 @@ export const stepping = async (
 }
 
 /** Waits until the task of each run has this status, and no run has a driver. */
-export const allParked = async (
+export const allParked = (
   list: () => Promise<{ readonly items: ReadonlyArray<RunSummary> }>,
   status: "waiting" | "suspended"
-): Promise<void> => {
-  const giveUpAt = performance.now() + 30_000
-  while ((await list()).items.some(({ counts, driven }) => driven || counts[status] === 0)) {
-    assert(performance.now() < giveUpAt, "A handler did not park.")
-    await setTimeout(50)
-  }
-}
+): Promise<void> =>
+  until(
+    async () => (await list()).items.every(({ counts, driven }) => !driven && counts[status] > 0),
+    "A handler did not park."
+  )

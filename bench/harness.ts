@@ -1,5 +1,7 @@
+import assert from "node:assert/strict"
 import { fork } from "node:child_process"
 import { once } from "node:events"
+import { setTimeout } from "node:timers/promises"
 
 /** One sample's figures, by name. */
 export type Figures = Record<string, number>
@@ -7,11 +9,16 @@ export type Figures = Record<string, number>
 export const times = <A>(length: number, make: (index: number) => A): Array<A> =>
   Array.from({ length }, (_, index) => make(index))
 
+/** Milliseconds on a clock that all processes of the machine share. */
+export const now = (): number => Number(process.hrtime.bigint()) / 1e6
+
 export const timed = async (work: () => Promise<unknown>): Promise<number> => {
   const start = performance.now()
   await work()
   return performance.now() - start
 }
+
+export const sum = (values: ReadonlyArray<number>): number => values.reduce((total, value) => total + value, 0)
 
 export const median = (values: ReadonlyArray<number>): number => {
   const sorted = values.toSorted((a, b) => a - b)
@@ -19,16 +26,29 @@ export const median = (values: ReadonlyArray<number>): number => {
 }
 
 /** Does a job `count` times, `atOnce` at a time, and gives the results in the order of their starts. */
-export const inLanes = async <A>(count: number, atOnce: number, job: () => Promise<A>): Promise<Array<A>> => {
+export const inLanes = async <A>(
+  count: number,
+  atOnce: number,
+  job: (index: number) => Promise<A>
+): Promise<Array<A>> => {
   const started: Array<Promise<A>> = []
   const lane = async () => {
     while (started.length < count) {
-      started.push(job())
+      started.push(job(started.length))
       await started.at(-1)
     }
   }
   await Promise.all(times(atOnce, lane))
   return Promise.all(started)
+}
+
+/** Looks every `pause` milliseconds, and fails with `problem` after five minutes. */
+export const until = async (isSo: () => boolean | Promise<boolean>, problem: string, pause = 50): Promise<void> => {
+  const giveUpAt = now() + 300_000
+  while (!(await isSo())) {
+    assert(now() < giveUpAt, problem)
+    await setTimeout(pause)
+  }
 }
 
 /** A workload's size, which `--small` cuts to a twentieth. */

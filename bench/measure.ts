@@ -5,7 +5,7 @@ import type { Options } from "./options.ts"
 import type { ByEngine, Results } from "./results.ts"
 import { compileSamples, installPeers, moduleAt } from "./setup.ts"
 import { spreadsOf } from "./spread.ts"
-import { type Site, startSite, type StoreName } from "./stores.ts"
+import { fleetStores, type Site, startSite, type StoreName } from "./stores.ts"
 
 /** The memory store keeps its runs on the heap, and has no indexes. Only servers send notices to other processes. */
 const doesNotApply: Partial<Record<StoreName, ReadonlyArray<string>>> = {
@@ -43,6 +43,11 @@ const onStore = async (options: Options, store: StoreName, site: Site): Promise<
     await inLanes(options.samples ?? 1, 1, () => take(us, `growth/${name}`, "default"))
   }
 
+  for (const name of fleetStores.includes(store) ? options.fleet : []) {
+    console.error(`${store}: ${name}`)
+    await inLanes(options.samples ?? 1, 1, () => take(us, `fleet/${name}`, "default"))
+  }
+
   const hasDbos = enginesOn(store, options.peers).some(({ name }) => name === "DBOS")
   for (const name of options.waits.filter(applies)) {
     console.error(`${store}: ${name}`)
@@ -66,7 +71,8 @@ export const measure = async (options: Options): Promise<Results> => {
   const compared = options.agents.length + options.shapes.length + Number(options.waits.includes("steps"))
   if (options.peers.length > 0 && compared > 0) installPeers()
   compileSamples()
-  for (const store of compared + options.growth.length + options.waits.length > 0 ? options.stores : []) {
+  const onStores = compared + options.growth.length + options.waits.length + options.fleet.length
+  for (const store of onStores > 0 ? options.stores : []) {
     const site = await startSite(store)
     if (site) results.stores[store] = await onStore(options, store, site).finally(site.stop)
     else console.error(`Skipping ${store}: its server is not installed.`)

@@ -1,4 +1,4 @@
-import { SwarmStore } from "@effect-swarm/core"
+import { PermitStore, SwarmStore } from "@effect-swarm/core"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import type { Fresh } from "./stores.ts"
@@ -7,5 +7,10 @@ import type { Fresh } from "./stores.ts"
 export const opened = async (fresh: Fresh) => {
   const runtime = ManagedRuntime.make(fresh.layer)
   const store = await runtime.runPromise(SwarmStore.SwarmStore)
-  return { store, layer: Layer.succeed(SwarmStore.SwarmStore, store), close: () => runtime.dispose() }
+  const permits = await runtime.runPromise(PermitStore.PermitStore)
+  const layer = Layer.merge(
+    Layer.succeed(SwarmStore.SwarmStore, store),
+    Layer.succeed(PermitStore.PermitStore, permits)
+  )
+  return { store, permits, layer, close: () => runtime.dispose() }
 }

@@ -4,17 +4,18 @@ import { type AgentWorkload, agentWorkloads } from "./agents/workloads.ts"
 import { peers } from "./engines.ts"
 import type { Part } from "./publish.ts"
 import { type Shape, shapes } from "./speed.ts"
-import { type StoreName, storeNames } from "./stores.ts"
+import { fleetStores, type StoreName, storeNames } from "./stores.ts"
 
 const modulesIn = (folder: string) =>
   readdirSync(new URL(folder, import.meta.url)).flatMap((file) => /^(.+)\.ts$/.exec(file)?.[1] ?? [])
 
+const fleet = modulesIn("fleet")
 const growth = modulesIn("growth")
 const suites = modulesIn("suites")
 const waits = modulesIn("waits")
 
 /** These take minutes, or need more than the stores' servers, so they run only by name. */
-const byNameOnly = new Set(["history", "waits", "cluster", "remote", "dashboard", "types"])
+const byNameOnly = new Set(["history", "waits", "fleet", "cluster", "remote", "dashboard", "types"])
 
 const usage = `Usage: npm run bench -- [NAME]... [OPTION]...
 
@@ -22,6 +23,7 @@ Agents:  ${agentWorkloads.join(" ")}
 Graphs:  ${shapes.join(" ")}
 Growth:  ${growth.join(" ")}
 Waits:   ${waits.join(" ")}, or waits for all of them
+Fleet:   ${fleet.join(" ")}, or fleet for all of them
 Suites:  ${suites.join(" ")}
 Without a name, all run but: ${[...byNameOnly].join(" ")}
 
@@ -37,6 +39,7 @@ export interface Options {
   readonly shapes: ReadonlyArray<Shape>
   readonly growth: ReadonlyArray<string>
   readonly waits: ReadonlyArray<string>
+  readonly fleet: ReadonlyArray<string>
   readonly suites: ReadonlyArray<string>
   readonly stores: ReadonlyArray<StoreName>
   readonly peers: ReadonlyArray<string>
@@ -84,7 +87,7 @@ export const readOptions = (): Options => {
     console.log(usage)
     process.exit()
   }
-  check(names, [...agentWorkloads, ...shapes, ...growth, ...waits, "waits", ...suites], "workload")
+  check(names, [...agentWorkloads, ...shapes, ...growth, ...waits, "waits", ...fleet, "fleet", ...suites], "workload")
   check(store, storeNames, "store")
   check(peer, Object.keys(peers), "peer")
   if (alone && peer.length > 0) refuse("Give either --peer or --no-peers.")
@@ -92,15 +95,22 @@ export const readOptions = (): Options => {
     refuse(`--samples takes a whole number from 1 to 999, not ${JSON.stringify(values.samples)}.`)
   const samples = values.samples === undefined ? undefined : Number(values.samples)
   const isChosen = (name: string) => (names.length > 0 ? names.includes(name) : !byNameOnly.has(name))
-  const isUncut = store.length + peer.length === 0 && !alone && !small && (samples ?? 3) >= 3
-  const part = names.length === 0 ? "main" : names.join() === "waits" ? "waits" : undefined
+  const part = names.length === 0 ? "main" : (["waits", "fleet"] as const).find((group) => names.join() === group)
+  const hasAllSamples = part === "fleet" || (peer.length === 0 && !alone && (samples ?? 3) >= 3)
+  const isUncut = store.length === 0 && !small && hasAllSamples
+  const partsOf = (group: string, all: ReadonlyArray<string>) =>
+    isChosen(group) ? all : all.filter((name) => names.includes(name))
+  const isFleetAlone = names.length > 0 && names.every((name) => name === "fleet" || fleet.includes(name))
+  if (isFleetAlone) check(store, fleetStores, "fleet benchmark on")
+  const usualStores = isFleetAlone ? fleetStores : storeNames.filter((name) => name !== "memory")
   return {
     agents: agentWorkloads.filter(isChosen),
     shapes: shapes.filter(isChosen),
     growth: growth.filter(isChosen),
-    waits: isChosen("waits") ? waits : waits.filter((name) => names.includes(name)),
+    waits: partsOf("waits", waits),
+    fleet: partsOf("fleet", fleet),
     suites: suites.filter(isChosen),
-    stores: storeNames.filter((name) => (store.length > 0 ? store.includes(name) : name !== "memory")),
+    stores: store.length > 0 ? storeNames.filter((name) => store.includes(name)) : usualStores,
     peers: alone || peer.length > 0 ? peer : Object.keys(peers),
     samples: samples ?? (small ? 1 : undefined),
     small,

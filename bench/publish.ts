@@ -12,7 +12,8 @@ const figures = (mark: string) => ({
 /** Each part is measured and published by itself. */
 const sections = {
   main: [figures("figures"), { file: "README.md", mark: "headline", render: headline }],
-  waits: [figures("waits")]
+  waits: [figures("waits")],
+  fleet: [figures("fleet")]
 }
 
 export type Part = keyof typeof sections

@@ -5,7 +5,15 @@ import { type Results, storesIn } from "./results.ts"
 import { shapes } from "./speed.ts"
 import type { Spread } from "./spread.ts"
 import { ownFigures, standingsOf } from "./standings.ts"
-import { growthMeasures, type Measures, meets, suiteMeasures, type Target, waitMeasures } from "./targets.ts"
+import {
+  fleetMeasures,
+  growthMeasures,
+  type Measures,
+  meets,
+  suiteMeasures,
+  type Target,
+  waitMeasures
+} from "./targets.ts"
 
 const showTarget = (target: Target | undefined) => (target ? `${target[0]} ${show(target[1])}` : "")
 
@@ -91,6 +99,7 @@ export const report = (results: Results, judging: boolean) => {
     return table([heading, "Target", ...byStore.map(({ title }) => title)], 1, rows)
   }
   const [growth, waits] = [acrossStores("Growth", growthMeasures), acrossStores("Steps and waits", waitMeasures)]
+  const fleet = acrossStores("A fleet of three workers", fleetMeasures)
   const others = Object.entries(results.suites).flatMap(([suite, figures]) =>
     Object.entries(figures).map(([name, spread]) => {
       const [label, target] = suiteMeasures[suite]?.[name] ?? [name]
@@ -106,6 +115,7 @@ export const report = (results: Results, judging: boolean) => {
     ...table(["Store", "Speed", "Target", "Result"], 2, standings),
     ...growth,
     ...waits,
+    ...fleet,
     ...table(["Suite", "Measure", "Target", "Result"], 2, others),
     ...(verdicts.length > 0 ? [`Targets met: ${met} of ${verdicts.length}.`] : [])
   ]

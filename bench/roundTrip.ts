@@ -10,9 +10,6 @@ export const laps = sized(100)
 /** Before each write, so that it meets an idle server and an idle reader. */
 export const pause = 10
 
-/** Milliseconds on a clock that all processes of the machine share. */
-export const now = (): number => Number(process.hrtime.bigint()) / 1e6
-
 /** The median time from each departure to its arrival. */
 export const medianDelay = (departures: ReadonlyArray<number>, arrivals: ReadonlyArray<number>): number => {
   assert.deepEqual([departures.length, arrivals.length], [laps, laps])

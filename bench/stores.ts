@@ -2,11 +2,14 @@ import { randomUUID } from "node:crypto"
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import type { SwarmStore } from "@effect-swarm/core"
+import type { PermitStore, SwarmStore } from "@effect-swarm/core"
 import type * as Layer from "effect/Layer"
 
 export const storeNames = ["memory", "sqlite", "postgres", "redis"] as const
 export type StoreName = (typeof storeNames)[number]
+
+/** Those that a fleet is measured on. */
+export const fleetStores: ReadonlyArray<StoreName> = ["postgres", "redis"]
 
 /** Where a store's samples keep their runs. Every server has full durability on. */
 export interface Site {
@@ -57,8 +60,10 @@ export const startSite = async (store: StoreName): Promise<Site | undefined> => 
 /** A name for a file, a schema or a prefix that nothing has used. */
 export const freshName = (): string => `bench_${randomUUID().slice(0, 8)}`
 
+export type Ports = SwarmStore.SwarmStore | PermitStore.PermitStore
+
 export interface Fresh {
-  readonly layer: Layer.Layer<SwarmStore.SwarmStore, unknown>
+  readonly layer: Layer.Layer<Ports, unknown>
   /** What it takes up, with its indexes, once it is closed. */
   readonly bytes?: () => Promise<number>
 }

@@ -85,6 +85,30 @@ export const waitMeasures: Measures = {
   tick: ["The same, over its tenth", ["≤", 2]]
 }
 
+export const fleetMeasures: Measures = {
+  quietRounds: ["Rounds of claims for a quiet tenant's run behind 10,000, at most", ["≤", 1]],
+  quietAhead: ["The other tenant's runs that were claimed meanwhile, at most"],
+  quietMillis: ["From its `enqueue` to its handler, in ms"],
+  claimMillis: ["A claim with 100,000 due runs in 1,000 scopes, in ms"],
+  claimTime: ["The same, over 1,000 in 10", ["≤", 2]],
+  firstClaimMillis: ["The first claim after they all became due, in ms"],
+  earlyClaimMillis: ["The mean of the next 100, in ms"],
+  requestsRefused: ["429s in 2,000 model calls, where requests a minute bind", ["≤", 0]],
+  requestsUsed: ["The share of that quota that was used, in %", ["≥", 90]],
+  tokensRefused: ["429s in 2,000 model calls, where tokens a minute bind", ["≤", 0]],
+  tokensUsed: ["The share of that quota that was used, in %", ["≥", 90]],
+  tokensEstimate: ["Their estimates, over their usage"],
+  mostHolders: ["Most holders of a key, in 1,000 tasks over 20 keys of 2, with a kill", ["≤", 2]],
+  permitsUsed: ["Their rate before the kill, in % of the ideal", ["≥", 80]],
+  afterKillSeconds: ["From the kill to the last task's end, in s"],
+  waitingRunsCalls: ["Store calls a second while 10,000 one-task runs wait for a key"],
+  waitingRuns: ["The same, over 100", ["≤", 2]],
+  movingRuns: ["The same, while the line moves", ["≤", 2]],
+  waitingTasksCalls: ["Store calls a second while 10,000 tasks of 10 runs wait for a key"],
+  waitingTasks: ["The same, over 100", ["≤", 2]],
+  movingTasks: ["The same, while the line moves", ["≤", 2]]
+}
+
 /** By suite. A figure that is not here is shown under its own name. */
 export const suiteMeasures: Readonly<Record<string, Measures>> = {
   startup: { helpMillis: ["`effect-swarm --help`, in ms", ["<", 1000]] },

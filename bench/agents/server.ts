@@ -1,5 +1,5 @@
-import { once } from "node:events"
 import { createServer, type ServerResponse } from "node:http"
+import { onLoopback } from "../loopback.ts"
 import { streamedReply, wholeReply } from "./reply.ts"
 import { readRequest } from "./request.ts"
 
@@ -41,8 +41,5 @@ export const listen = async () => {
     request.on("data", (chunk) => chunks.push(chunk))
     request.on("end", () => complete(Buffer.concat(chunks).toString(), response))
   })
-  await once(server.listen(0, "127.0.0.1"), "listening")
-  const address = server.address()
-  if (address === null || typeof address === "string") throw new Error("The server has no port.")
-  return { origin: `http://127.0.0.1:${address.port}`, server }
+  return onLoopback(server)
 }

@@ -25,7 +25,7 @@ export default async (storeName: StoreName, address: string): Promise<Figures> =
   const page = { scope: "bench", status: "completed", limit: 50 } as const
   const list = () => timed(async () => assert.equal((await swarm.list(page)).items.length, page.limit))
   const timesAfter = async (copies: number) => {
-    await inLanes(copies, 16, copy)
+    await inLanes(copies, 16, () => copy())
     return { claim: await typical(claim), list: await typical(list) }
   }
 

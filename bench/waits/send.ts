@@ -4,8 +4,8 @@ import type { Reducer } from "@effect-swarm/core"
 import { createClient, createSwarm } from "@effect-swarm/core/promise"
 import * as Effect from "effect/Effect"
 import { allParked, oneTask } from "../handler.ts"
-import { type Figures, isolated, times } from "../harness.ts"
-import { bareRoundTrip, laps, medianDelay, now, pause } from "../roundTrip.ts"
+import { type Figures, isolated, now, times } from "../harness.ts"
+import { bareRoundTrip, laps, medianDelay, pause } from "../roundTrip.ts"
 import { freshName, freshStore, type StoreName } from "../stores.ts"
 
 const { scope } = oneTask

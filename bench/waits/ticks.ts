@@ -1,12 +1,12 @@
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
-import { Swarm } from "@effect-swarm/core"
+import { Swarm, SwarmStore } from "@effect-swarm/core"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import { oneTask } from "../handler.ts"
-import { type Figures, inLanes, sized, timed, times } from "../harness.ts"
+import { type Figures, inLanes, sized, sum, timed, times } from "../harness.ts"
 import { opened } from "../opened.ts"
 import { freshName, freshStore, type StoreName } from "../stores.ts"
 
@@ -18,9 +18,11 @@ const Ticking = Swarm.define({ name: "bench", reducers: { handler: { execute: (_
 
 /** A store with one schedule, on a clock that stands still between ticks. It is in the past, so the store finds each due. */
 const open = async (storeName: StoreName, address: string, name: string) => {
-  const { close, layer, store } = await opened(await freshStore(storeName, address, name))
+  const { close, store } = await opened(await freshStore(storeName, address, name))
   let now = Date.UTC(2020, 0)
   const clock = Layer.setClock(Object.assign(Clock.make(), { unsafeCurrentTimeMillis: () => now }))
+  // A layer goes by its store's time, so the store has to tell the same.
+  const layer = Layer.succeed(SwarmStore.SwarmStore, { ...store, now: Effect.sync(() => now) })
   const runtime = ManagedRuntime.make(Layer.provideMerge(Ticking.layer, Layer.merge(layer, clock)))
   const swarm = await runtime.runPromise(Ticking)
   const key = { scope: oneTask.scope, scheduleId: "minutely" }
@@ -101,7 +103,7 @@ export default async ({ name }: { name: string }, store: StoreName, address: str
   // The first only warms the code up.
   const rounds = (await inLanes(1 + sized(5), 1, round)).slice(1)
   await Promise.all([old.close(), young.close()])
-  const mean = (values: ReadonlyArray<number>) => values.reduce((sum, value) => sum + value) / values.length
+  const mean = (values: ReadonlyArray<number>) => sum(values) / values.length
   const tickMillis = mean(rounds.flatMap(({ late }) => late))
   return { tickMillis, tick: tickMillis / mean(rounds.flatMap(({ early }) => early)) }
 }
