@@ -77,14 +77,6 @@ export default async (store: StoreName, address: string): Promise<Figures> => {
   const early = [await lap("start"), ...(await inLanes(sized(33), 1, () => lap("refill")))]
   const late = await inLanes(sized(15), 1, () => lap("refill"))
   await Promise.all([few.end(), many.end()])
-  if (process.env.DBG)
-    console.error(
-      JSON.stringify(
-        [...early, ...late].map((l) =>
-          [l.few[0], l.many[0]].map((f) => f!.map((c) => `${c.runs.length}:${millisOf(c).toFixed(1)}`).join(" "))
-        )
-      )
-    )
 
   const timesOf = (fills: ReadonlyArray<ReadonlyArray<Claim>>) => fills.map((claims) => sum(claims.map(millisOf)))
   const [firstClaimMillis = NaN, ...next] = timesOf(early.flatMap((each) => each.many)).slice(0, 101)

@@ -64,10 +64,6 @@ export default async (storeName: StoreName, address: string): Promise<Figures> =
   assert.deepEqual(await completed(runs), urls.map(hostOf))
   assert(visits.length > tasks, "The kill cut no fetch off.")
   await Promise.all([workers.kill(), client.close().then(close)])
-  if (process.env.DBG)
-    console.error(
-      times(60, (i) => visits.filter(({ at }) => Math.floor((at - visits[0]!.at) / 500) === i).length).join(" ")
-    )
   return {
     mostHolders: counts.mostHolders,
     permitsUsed: (100 * heldMillis) / (hosts * permits * (killedAt - (visits[0]?.at ?? NaN))),

@@ -59,10 +59,6 @@ const against = async (quota: Quota, storeName: StoreName, address: string) => {
   assert.equal(admitted.length, calls)
   const estimates = (await workers.call("estimates")).flat()
   await Promise.all([workers.kill(), client.close().then(close)])
-  if (process.env.DBG)
-    console.error(
-      times(16, (i) => admitted.filter(({ at }) => Math.floor((at - admitted[0]!.at) / 10000) === i).length).join(" ")
-    )
 
   // The last call's share of the quota comes after its arrival.
   const windows = ((admitted.at(-1)?.at ?? NaN) - (admitted[0]?.at ?? NaN)) / quota.per
@@ -80,7 +76,6 @@ export default async (store: StoreName, address: string): Promise<Figures> => {
   const under = (requests: number, tokens: number) =>
     against({ requests: sized(requests), tokens: sized(tokens), per: sized(60_000) }, store, address)
   const [byRequests, byTokens] = await Promise.all([under(1000, 1_000_000), under(1250, 800_000)])
-  if (process.env.DBG) console.error(byRequests, byTokens)
   return {
     requestsRefused: byRequests.refused,
     requestsUsed: byRequests.requests,

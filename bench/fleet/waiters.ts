@@ -22,6 +22,7 @@ export const worker = async (place: Place) => {
   const { counts, store } = callsCounted(await freshStore(...place))
   await createSwarm({ ...definition, store }).startWorker()
   return {
+    started: () => started,
     release: () => released.unsafeOpen(),
     watch: async () => {
       const before = { at: now(), calls: counts.calls, started }
@@ -42,14 +43,15 @@ const lineOf = async (tasks: number, runs: number, storeName: StoreName, address
     sum((await Effect.runPromise(permits.keys())).map((use) => use[field]))
   await enqueue("holder", 1)
   await until(async () => (await total("holders")) === 1, "The key was not taken.")
-  const t0 = now()
   await inLanes(runs, 64, (index) => enqueue(`tenant ${index % 10}`, tasks / runs))
-  await until(async () => (await total("waiters")) === tasks, "The tasks did not all line up.", 500)
-  if (process.env.DBG) console.error("lined", tasks, runs, now() - t0)
+  const isLinedUp = async () => {
+    assert.equal(sum(await workers.call("started")), 0, "The holder lost its permit, as it does if its worker stalls.")
+    return (await total("waiters")) === tasks
+  }
+  await until(isLinedUp, "The tasks did not all line up.", 500)
 
   const watch = async (isMoving: boolean) => {
     const all = await workers.call("watch")
-    if (process.env.DBG) console.error(tasks, runs, JSON.stringify(all))
     assert.equal(sum(all.map((each) => each.started)) > 0, isMoving, "The line stood or moved when it should not.")
     return sum(all.map(({ rate }) => rate))
   }

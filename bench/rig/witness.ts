@@ -19,11 +19,13 @@ export const listen = async () => {
     visits.push(visit)
     open.add(visit)
     counts.mostHolders = Math.max(counts.mostHolders, [...open].filter((each) => each.host === host).length)
-    response.on("close", () => open.delete(visit))
-    setTimeout(() => {
-      if (open.delete(visit)) counts.answered++
+    const answer = () => {
+      open.delete(visit)
+      counts.answered++
       response.end(host)
-    }, visit.millis)
+    }
+    const timer = setTimeout(answer, visit.millis)
+    response.on("close", () => (open.delete(visit), clearTimeout(timer)))
   })
   return { ...(await onLoopback(server)), visits, open, counts }
 }
