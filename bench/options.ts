@@ -101,7 +101,8 @@ export const readOptions = (): Options => {
   const partsOf = (group: string, all: ReadonlyArray<string>) =>
     isChosen(group) ? all : all.filter((name) => names.includes(name))
   const isFleetAlone = names.length > 0 && names.every((name) => name === "fleet" || fleet.includes(name))
-  if (isFleetAlone) check(store, fleetStores, "fleet benchmark on")
+  if (isFleetAlone && store.some((name) => !fleetStores.some((each) => each === name)))
+    refuse(`A fleet is measured only on ${fleetStores.join(" and ")}.`)
   const usualStores = isFleetAlone ? fleetStores : storeNames.filter((name) => name !== "memory")
   return {
     agents: agentWorkloads.filter(isChosen),

@@ -6,5 +6,3 @@ process.on("disconnect", () => process.exit())
 const methods = await (await import(module)).worker(...JSON.parse(args))
 process.on("message", async (method: string) => process.send?.({ result: await methods[method]() }))
 process.send?.({})
-
-export {}

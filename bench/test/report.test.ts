@@ -51,7 +51,7 @@ const withPages = (readme: string, use: (root: URL) => void) =>
     mkdirSync(new URL("docs", root))
     writeFileSync(
       new URL("docs/performance.md", root),
-      "<!-- figures -->\nStale.\n<!-- end of figures -->\n<!-- waits -->\n<!-- end of waits -->"
+      "<!-- figures -->\nStale.\n<!-- end of figures -->\n<!-- waits -->\n<!-- end of waits -->\n<!-- fleet --><!-- end of fleet -->"
     )
     writeFileSync(new URL("README.md", root), readme)
     use(root)
@@ -73,6 +73,13 @@ describe("publishing", () => {
       const postgres = { "effect-swarm": spreadsOf([{ stepRate: 600 }]), DBOS: spreadsOf([{ stepRate: 800 }]) }
       expect(publish(root, "waits", { ...results, stores: { postgres } })).toEqual(["docs/performance.md"])
       expect(readFileSync(new URL("docs/performance.md", root), "utf8")).toMatch(/Stale\..*≥ 1 \| +0\.75 MISS/s)
+    }))
+
+  it("publishes the fleet by itself, where one 429 is a miss", () =>
+    withPages("No marks.", (root) => {
+      const redis = { "effect-swarm": spreadsOf([{ requestsRefused: 0, tokensRefused: 1 }]) }
+      publish(root, "fleet", { ...results, stores: { redis } })
+      expect(readFileSync(new URL("docs/performance.md", root), "utf8")).toMatch(/Stale\..*fleet -->.*0 pass.*1 MISS/s)
     }))
 
   it("refuses a page without marks", () =>
