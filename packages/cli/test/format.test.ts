@@ -3,7 +3,9 @@ import { error, waiting } from "../src/terminal/Format.ts"
 
 it("says in full why a task waits", () => {
   const stalled = `No runner has the group "gpu" and ${"the same version ".repeat(10)}of the binding.`
-  expect([waiting("pending", stalled), waiting("waiting", "a slot")]).toEqual([stalled, "Waits for a slot."])
+  expect(waiting({ status: "pending", waitingFor: stalled })).toBe(stalled)
+  expect(waiting({ status: "waiting", waitingFor: "a slot" })).toBe("Waits for a slot.")
+  expect(waiting({ status: "pending", waitingFor: 'the limit "k"', limit: "k" })).toBe('Waits for the limit "k".')
 })
 
 it("words an error's remedies by their kind, and leaves all other text as it is", () => {
