@@ -6,7 +6,7 @@ export { inMessages as tokensInMessages, inText as tokensInText } from "./agent/
 export * as Text from "./text/Escape.ts"
 export { IsModelChosen } from "./ports/ChosenModel.ts"
 export { EndlessReply, isRetry, retryForms, scheduleOf } from "./ports/Retries.ts"
-export { isRateLimit, rateLimitForms } from "./domain/RateLimit.ts"
+export { isRateLimit, limitIn, rateLimitForms } from "./domain/RateLimit.ts"
 export { formatBytes, formatCount } from "./text/Format.ts"
 export { storedIdOf } from "./text/Hash.ts"
 export { standingFor } from "./definition/Closures.ts"

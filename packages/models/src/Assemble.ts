@@ -27,8 +27,8 @@ export interface Parts {
   readonly hasFixedLimit?: boolean
   /** What the way of reaching it can't do, whatever the provider can. */
   readonly dialect?: Partial<Dialect>
-  /** Where it is served, with no secret in it. */
-  readonly address?: Effect.Effect<string | undefined>
+  /** Where it is served, with no secret in it. It also loads what a request needs. */
+  readonly address: Effect.Effect<string | undefined>
   /** Where it is, if that may be a server of the user's own. */
   readonly server?: Effect.Effect<Server | undefined>
   readonly send: (target: Target, request: Model.Request) => Effect.Effect<Reply, Model.ModelError>

@@ -1,5 +1,6 @@
 import { Model, ModelRejected, ModelReplyLost, ModelUnavailable, PolicyViolation } from "@effect-swarm/core"
 import { is, scheduleOf } from "@effect-swarm/core/internal"
+import * as Arr from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -22,10 +23,16 @@ interface Candidate {
   notBefore: number
 }
 
-const candidateOf = (model: Model.Model, place: number): Candidate => {
-  const retry = scheduleOf(model) ?? Schedule.stop
-  return { model, place, retry, state: retry.initial, notBefore: 0 }
-}
+const earlier = new ModelUnavailable({ message: "An earlier try failed." })
+
+/** Nothing, if the tries that failed before the task was parked were all that it had. */
+const candidateOf = Effect.fnUntraced(function* (model: Model.Model, place: number, failures: number) {
+  const retry = scheduleOf(model, Math.max(0, failures - 1)) ?? Schedule.stop
+  const candidate: Candidate = { model, place, retry, state: retry.initial, notBefore: 0 }
+  if (failures === 0) return [candidate]
+  const [state, , decision] = yield* retry.step(yield* Clock.currentTimeMillis, earlier, retry.initial)
+  return ScheduleDecision.isDone(decision) ? [] : [{ ...candidate, state }]
+})
 
 /** The same error, with what became of the other models. */
 const naming = <E>(error: E, others: ReadonlyArray<string>, own: string): E => {
@@ -48,8 +55,17 @@ export const fallbackOf = (
   cooldown: number,
   coolsUntil: Map<number, number>
 ): Model.Model => {
-  const route = Effect.fnUntraced(function* <A, E>(call: (model: Model.Model) => Effect.Effect<A, E>) {
-    const left = new Set(models.map(candidateOf))
+  const route = Effect.fnUntraced(function* <A, E>(
+    call: (model: Model.Model) => Effect.Effect<A, E>,
+    failuresOf: (model: Model.Model) => number = () => 0
+  ) {
+    const candidates = (count: typeof failuresOf) =>
+      Effect.map(
+        Effect.forEach(models, (model, place) => candidateOf(model, place, count(model))),
+        Arr.flatten
+      )
+    const remaining = yield* candidates(failuresOf)
+    const left = new Set(remaining.length > 0 ? remaining : yield* candidates(() => 0))
     const failures = new Map<Model.Model, E>()
     while (true) {
       const now = yield* Clock.currentTimeMillis

@@ -12,7 +12,7 @@ import type { Reply, Target } from "./adapters/Target.ts"
 import { fromV4, type LanguageModelV4 } from "./adapters/AiSdk7.ts"
 import { fetchInPlace, watch } from "./adapters/Wire.ts"
 import { type Address, adviceOn, findAddress, findKey } from "./Connection.ts"
-import type { Traits } from "./Dialects.ts"
+import { type Traits, traitsOf } from "./Dialects.ts"
 import { fallbackOf } from "./Fallback.ts"
 import { dig } from "./Faults.ts"
 import {
@@ -89,8 +89,14 @@ const build = (id: string, options: Options, access?: Access): Model.Model => {
   const server = Effect.zipWith(address, keyOf, ({ baseURL }, key) => ({ baseURL, key })).pipe(
     Effect.orElseSucceed(() => undefined)
   )
+  let loaded: Effect.Effect<unknown> | undefined
+  // Loading the SDK takes longer than a rate's margin, so a limited model does that before it takes its turn.
+  const preload = (baseURL: string) =>
+    (loaded ??= onFirstUse(() =>
+      provider.load(name.model, { baseURL, apiKey: "none", fetch: fetchInPlace }, traitsOf(name, {}))
+    ))
   const shown = Effect.orElseSucceed(
-    Effect.map(address, ({ baseURL }) => withoutTokens(baseURL)),
+    Effect.flatMap(address, ({ baseURL }) => Effect.as(Effect.zip(aiSdk, preload(baseURL)), withoutTokens(baseURL))),
     () => undefined
   )
   const parts = { id: fullId, name, provider: name.provider, maxOutputTokens, listing, send, address: shown }
@@ -184,7 +190,19 @@ export const fromAiSdk = (given: LanguageModelV3 | LanguageModelV4, options: AiS
       reporting(id, options.secrets)
     )
   const dialect = sendsSchemas === false ? { outputSchema: "never" as const } : {}
-  return assemble({ id, name, provider: name.provider, maxOutputTokens: 4096, listing, dialect, send }, options)
+  return assemble(
+    {
+      id,
+      name,
+      provider: name.provider,
+      maxOutputTokens: 4096,
+      listing,
+      dialect,
+      send,
+      address: Effect.as(aiSdk, undefined)
+    },
+    options
+  )
 }
 
 /**
@@ -209,7 +227,17 @@ export const fromEffectAi = (model: LanguageModel.Service, options: EffectAiOpti
     )
   const dialect = { filesInResults: false, outputSchema: "never" } as const
   return assemble(
-    { id, name, provider, maxOutputTokens: 4096, hasFixedLimit: true, listing: lookUp(name), dialect, send },
+    {
+      id,
+      name,
+      provider,
+      maxOutputTokens: 4096,
+      hasFixedLimit: true,
+      listing: lookUp(name),
+      dialect,
+      send,
+      address: Effect.as(effectAi, undefined)
+    },
     options
   )
 }

@@ -43,8 +43,8 @@ it.scopedLive("a 429 with Retry-After holds back the key of the fallback's model
     const modelOn = (key) =>
       Models.make("openai", { apiKey: KEY, baseURL: server.url, rateLimit: { key, requests: 60 } })
     const operations = yield* operationsOf(asking(Models.fallback([modelOn("first"), modelOn("second")])))
-    expect(operations.filter(({ _tag }) => _tag === "HoldBack")).toEqual([
-      { _tag: "HoldBack", key: "first", millis: 7000 }
-    ])
+    expect(operations.filter(({ _tag }) => _tag === "HoldBack")).toEqual(
+      ["first", "rate:first"].map((key) => ({ _tag: "HoldBack", key, millis: 7000 }))
+    )
   })
 )

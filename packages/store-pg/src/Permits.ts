@@ -24,10 +24,11 @@ const needFields = ({ concurrency, gap, key, tokens, tolerance }: PermitStore.Ne
 const fieldsOf = (operation: PermitStore.Operation) => {
   switch (operation._tag) {
     case "Take": {
-      const { lease, run, ticket } = operation
+      const { isUrgent = false, lease, run, ticket } = operation
       return {
         ...lease,
         id: ticket.id,
+        is_urgent: isUrgent,
         needs: ticket.needs.map(needFields),
         run: JSON.stringify({ ...SqlRows.keyOf(run), uid: run.uid }),
         scope: JSON.stringify(run.scope),

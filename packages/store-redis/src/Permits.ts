@@ -43,8 +43,8 @@ const ownerOf = ({ runId, scope, uid }: RunRef) => ({
 const fieldsOf = (operation: PermitStore.Operation) => {
   switch (operation._tag) {
     case "Take": {
-      const { lease, run, ticket } = operation
-      return { ...ownerOf(run), id: ticket.id, needs: ticket.needs.map(needOf), lease }
+      const { isUrgent, lease, run, ticket } = operation
+      return { ...ownerOf(run), id: ticket.id, needs: ticket.needs.map(needOf), lease, isUrgent }
     }
     case "Release": {
       const { id, isUnused, key, tokens } = operation

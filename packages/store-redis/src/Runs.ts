@@ -11,6 +11,9 @@ import { Bodies, Claimed, Head, Heads, Pruned, Requests, Texts, toHead } from ".
 import { digest } from "./Script.ts"
 import type { Server } from "./Server.ts"
 
+/** A claim lines up no more runs than these can, so that it ends within its bound. */
+const scriptsInClaim = 8
+
 /** The most that one script handles, since the server does nothing else meanwhile. */
 const eventsAtOnce = 5000
 const prunedAtOnce = 250
@@ -172,8 +175,11 @@ export const make = (server: Server, notices: Notices): SwarmStore.SwarmStore =>
           delays: Array.from({ length: 31 }, (_, claims) => whole(SwarmStore.claimDelay(lease.ttl, claims))),
           dueChannel: channels.due
         }
-        while (true) {
-          const heads = yield* server.run(claim, { input, reply: Claimed })
+        for (let sent = 1; ; sent++) {
+          const heads = yield* server.run(claim, {
+            input: { ...input, isLast: sent >= scriptsInClaim },
+            reply: Claimed
+          })
           if (heads !== "") return heads.map(toHead)
         }
       }),

@@ -18,9 +18,10 @@ const ticketsOf = (session: Session): Omit<Tables, "digest" | OfKeys> => {
   const { query } = session
   const where = (clauses: string, ...values: ReadonlyArray<unknown>) =>
     load<PermitStore.StoredTicket>(session, `tickets WHERE ${clauses}`, ...values)
+  const lastBelow = (serial: number) => where("serial < $1 ORDER BY serial DESC LIMIT 1", serial)[0]?.serial
   return {
     nextSerial: () =>
-      Number(query<{ readonly last: unknown }>("SELECT max(serial) AS last FROM effect_swarm_tickets")[0]?.last) + 1,
+      Math.max(lastBelow(PermitStore.headStart) ?? 0, (lastBelow(0) ?? -Infinity) + PermitStore.headStart) + 1,
     ticket: (id) => where("id = $1", id)[0],
     putTicket: (ticket) => {
       const { expiresAt, id, line, run, serial, state } = ticket

@@ -8,7 +8,7 @@ import { addressOf, generate, type Model, type Reply, type Request } from "../po
 import type { Abort } from "../runtime/Abort.ts"
 import type { Call } from "../runtime/Calls.ts"
 import { errorOf, refusalOf, report } from "../runtime/Execution.ts"
-import { keyed, limited } from "../runtime/RateLimits.ts"
+import { admit, keyed, limited } from "../runtime/RateLimits.ts"
 import { formatCount } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
 import * as Value from "../values/Value.ts"
@@ -39,7 +39,7 @@ const defaultMinOutputTokens = 256
  * Reserves the call, with its output limit lowered to what its budgets have left, though not below `least`. A lowered
  * call takes all that is left, so it waits for the calls in flight, and is lowered again by what they cost.
  */
-const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, least: number, { ticket }: Call) {
+const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, least: number, permit: Call) {
   const { inputTokens, model, request, trimmed } = call
   const quote = yield* quoteOf(model, inputTokens)
   let limit = request.maxOutputTokens
@@ -53,8 +53,7 @@ const reserve = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, le
       trimmed: trimmed || undefined,
       budgets: thread.budgets
     } as const
-    const move = { _tag: "Admit", draft: { event }, mayPark: thread.mayPark(), ticket } as const
-    const reply = yield* thread.execution.port.ask(move)
+    const reply = yield* admit(thread.execution, permit, { _tag: "Admit", draft: { event }, mayPark: thread.mayPark() })
     if (reply._tag !== "OverBudget" || limit <= least) return { reply, limit }
     limit = Math.max(least, limit - quote.tokensFor(reply.excess))
   }
@@ -80,7 +79,8 @@ const send = (thread: Thread, given: ModelCall, call: number, limit: number, per
   const sent = isLowered ? { ...request, maxOutputTokens: limit } : request
   const end = (error: { readonly _tag: string; readonly message: string }, bill: Bill) => {
     permit.tokens = bill.cost?.tokens
-    thread.isRetrying = true
+    if (error._tag !== "ContextOverflow" && error._tag !== "BudgetExceeded")
+      thread.failed = [...thread.failed, model.id]
     return Effect.zipRight(
       ModelSpan.noteUsage(execution, bill.usage),
       report(execution, { event: { type: "model.failed", ...address, error, ...bill } })
@@ -118,7 +118,7 @@ const send = (thread: Thread, given: ModelCall, call: number, limit: number, per
       })
       yield* ModelSpan.noteUsage(execution, bill.usage)
       permit.tokens = bill.cost?.tokens
-      thread.isRetrying = false
+      thread.failed = []
       thread.addReply(stored, finish, body.length)
       return true
     })
@@ -146,7 +146,6 @@ const tryCall = Effect.fnUntraced(function* (thread: Thread, call: ModelCall, cu
   if (reply._tag === "OverBudget" && cutAt !== undefined)
     return yield* refusalOf({ ...reply, message: `${cutOffAt(cutAt)} ${reply.message}` })
   if (reply._tag !== "Admitted") return yield* refusalOf(reply)
-  permit.isUsed = true
   return (yield* send(thread, call, reply.sequence, limit, permit)) ? undefined : limit
 })
 
@@ -161,11 +160,13 @@ const limitOf = ({ execution }: Thread, model: Model) =>
 /** Makes a call once its limits let it. A reply that was cut off is asked for again if there is more room by now. */
 export const callModel = (thread: Thread, call: ModelCall, cutAt?: number): Effect.Effect<void, unknown> => {
   const { abort, inputTokens, isCommon, model, request } = call
-  const terms = { tokens: inputTokens + request.maxOutputTokens, mayPark: thread.mayPark, isCommon, abort }
-  const once = Effect.flatMap(limitOf(thread, model), (limit) =>
-    limited(thread.execution, { ...terms, limit, staysPut: thread.isRetrying }, (permit) =>
+  const terms = { tokens: inputTokens + request.maxOutputTokens, mayPark: thread.mayPark, abort }
+  const once = Effect.flatMap(limitOf(thread, model), (limit) => {
+    const { execution, failed, id } = thread
+    const notes = { ...(isCommon && { isCommon }), ...(failed.length > 0 && { failed, thread: id }) }
+    return limited(execution, { ...terms, owner: `${id ?? ""} ${model.id}`, limit, notes }, (permit) =>
       tryCall(thread, call, cutAt, permit)
     )
-  )
+  })
   return Effect.flatMap(once, (limit) => (limit === undefined ? Effect.void : callModel(thread, call, limit)))
 }

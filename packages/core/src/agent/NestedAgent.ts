@@ -105,7 +105,7 @@ export const runNested = Effect.fnUntraced(function* (
   )
   return yield* limitedWork(
     execution,
-    { limit, isCounted, abort, mayPark: thread.mayPark, isNested: true },
+    { owner: id, limit, isCounted, abort, mayPark: thread.mayPark, isNested: true },
     conversing
   ).pipe(
     Effect.map((output) => output.value),

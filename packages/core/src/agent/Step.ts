@@ -133,9 +133,13 @@ const runaway = ({ id, execution }: Thread) => {
 const mayRetry = (error: unknown): error is ModelError => isModelError(error) && error._tag !== "ModelRefusal"
 
 /** Most calls succeed, so the Schedule starts only at a failure, which it is then given as its first input. */
-const withRetries = (model: Model, once: Effect.Effect<void, unknown>): Effect.Effect<void, unknown> =>
+const withRetries = (
+  model: Model,
+  once: Effect.Effect<void, unknown>,
+  failures: number
+): Effect.Effect<void, unknown> =>
   Effect.catchIf(once, mayRetry, (first) => {
-    const retry = scheduleOf(model)
+    const retry = scheduleOf(model, failures)
     if (!retry) return Effect.fail(first)
     let tries = 0
     return Effect.suspend(() => (tries++ === 0 ? Effect.fail(first) : once)).pipe(
@@ -157,9 +161,13 @@ export const takeStep = Effect.fnUntraced(function* (loop: LoopState, last?: Las
   const fault = loop.thread.fault ?? runaway(loop.thread)
   if (fault) return yield* fault
   const prepared: Prepared = new Map()
+  const { failed } = loop.thread
+  const failuresOf = ({ id }: Model) => failed.filter((each) => each === id).length
   const once = (each: Model): Effect.Effect<void, unknown> =>
-    each.route && each.rateLimit ? limitOnRoute(each) : (each.route?.(once) ?? tryOn(loop, each, last, prepared))
-  yield* Effect.mapError(model.route ? once(model) : withRetries(model, once(model)), (error) =>
+    each.route && each.rateLimit
+      ? limitOnRoute(each)
+      : (each.route?.(once, failuresOf) ?? tryOn(loop, each, last, prepared))
+  yield* Effect.mapError(model.route ? once(model) : withRetries(model, once(model), failuresOf(model)), (error) =>
     error instanceof HookFailure ? error.failure : error
   )
 })

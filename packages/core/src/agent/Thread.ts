@@ -45,8 +45,8 @@ export class Thread {
   budgets: EventOf<"model.called">["budgets"]
   /** Whether its agent may stop to wait, which a nested one may only where its handler may be parked. */
   mayPark: () => boolean = constTrue
-  /** Whether its latest try on a model failed. */
-  isRetrying = false
+  /** The model of each try that has failed since its last reply. */
+  failed: ReadonlyArray<string> = []
   /** About how much of memory it takes. */
   length = 0
   /** Since the last retry. */
@@ -70,7 +70,7 @@ export class Thread {
 
   /** Reads back what earlier attempts stored. */
   static load(execution: Execution, id?: string): Effect.Effect<Thread, InvalidValue> {
-    const { countFrom, entries, inherited, receipts } = execution.attempt
+    const { countFrom, entries, inherited, receipts, ticket } = execution.attempt
     const pinned = new Set(execution.attempt.pinned)
     const earlier = id === undefined ? inherited : []
     const all = [...earlier, ...entries.filter((entry) => threadOf(entry) === id)]
@@ -80,6 +80,7 @@ export class Thread {
     return Effect.map(execution.port.bodies(all.map(Transcript.bodyOf)), (bodies) => {
       const thread = new Thread(execution, id)
       thread.length = length
+      if (ticket?.thread === id) thread.failed = ticket?.failed ?? []
       for (const [index, entry] of all.entries()) {
         Transcript.appendEntry(thread.turns, entry, bodies[index])
         if (index >= earlier.length) thread.note(entry, entry.sequence > countFrom && !("rerun" in entry) ? 1 : 0)

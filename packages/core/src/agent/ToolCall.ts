@@ -23,7 +23,7 @@ import {
   report,
   secretsOf
 } from "../runtime/Execution.ts"
-import { keyed, limited } from "../runtime/RateLimits.ts"
+import { admit, keyed, limited } from "../runtime/RateLimits.ts"
 import { traceContent, traced } from "../runtime/Tracing.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
@@ -92,12 +92,11 @@ const execute = Effect.fnUntraced(function* (checked: Checked, handler: NonNulla
   const started = { tool: call.name, thread: loop.thread.id, body, hadEffect: !tool.idempotent }
   const spareKey = () => keysOf(execution).failed(call.id, key, started)
   const draft = { event: { type: "tool.started", ...event }, body } as const
-  const reply = yield* execution.port.ask({ _tag: "Admit", draft, mayPark: mayPark(), ticket: permit.ticket })
+  const reply = yield* admit(execution, permit, { _tag: "Admit", draft, mayPark: mayPark() })
   if (reply._tag !== "Admitted") {
     if (key !== call.id) spareKey()
     return yield* refusalOf(reply)
   }
-  permit.isUsed = true
   keysOf(execution).started(call.id, key, started)
   if (!tool.idempotent) execution.inDoubt.set(call.id, loop.thread.id)
   yield* traceContent(execution.definition, "gen_ai.tool.call.arguments", () => body)
@@ -183,7 +182,7 @@ const run = (checked: Checked) => {
   const limit = keyed(execution, tool.rateLimit, `tool:${execution.definition.name}/${call.name}`, subject)
   if (Either.isLeft(limit)) return notRun(loop, call, `. ${limit.left.message}`)
   const [handler, isCounted] = [tool.execute.bind(tool), checked.receipt?.stage._tag === "Parked"]
-  const terms = { limit: limit.right, isCounted, abort: loop.abort, mayPark: loop.thread.mayPark }
+  const terms = { owner: call.id, limit: limit.right, isCounted, abort: loop.abort, mayPark: loop.thread.mayPark }
   const work = limited(execution, terms, (permit) =>
     traced(execution.definition, `execute_tool ${call.name}`, () => ({ attributes }))(execute(checked, handler, permit))
   )

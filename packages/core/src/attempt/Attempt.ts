@@ -11,6 +11,7 @@ import { pastDeadline, PolicyViolation, TaskTimeout } from "../domain/TaskErrors
 import * as Time from "../domain/Time.ts"
 import type { Abort } from "../runtime/Abort.ts"
 import type { AttemptPort } from "../runtime/AttemptPort.ts"
+import { callsOf } from "../runtime/Calls.ts"
 import type { Execution } from "../runtime/Execution.ts"
 import { limitedWork, limitOfBinding } from "../runtime/RateLimits.ts"
 import { traced } from "../runtime/Tracing.ts"
@@ -67,9 +68,11 @@ const complete = (execution: Execution, work: Work, began: number): Effect.Effec
 /** Takes the permits of the task's binding first, unless it is too late for the work anyway. */
 const permitted = (execution: Execution, now: number, work: Effect.Effect<void, unknown>) => {
   const { attempt, binding, input, port } = execution
-  if (!binding.rateLimit && !attempt.awaitsPermit) return work
+  const owner = "binding"
+  if (!binding.rateLimit && !attempt.awaitsPermit)
+    return attempt.ticket ? Effect.zipRight(callsOf(execution).review({ owner, terms: "" }), work) : work
   if (now >= (attempt.deadline ?? Infinity)) return new PolicyViolation(pastDeadline(attempt.deadline ?? 0))
-  const terms = { isCounted: attempt.isCounted, abort: port.abort, mayPark: constTrue }
+  const terms = { owner, isCounted: attempt.isCounted, abort: port.abort, mayPark: constTrue }
   return Effect.flatMap(limitOfBinding(execution, binding, bindingOf(attempt.plan), input), (limit) =>
     limitedWork(execution, { ...terms, limit }, work)
   )

@@ -82,13 +82,18 @@ const request = Effect.fnUntraced(function* (
   if (lacking !== undefined)
     return yield* new InvalidInput({ message: `The child ${quote(name)} has no task ${quote(lacking)} to select.` })
   const about = { taskId, stepId, name, owner: owner.toolCallId, budgets: owner.budgets }
-  const event = { type: "child.requested", ...about, runId: run.runId, definition: catalog.name } as const
+  const event = {
+    type: "child.requested",
+    ...about,
+    runId: run.runId,
+    definition: catalog.name,
+    queue: queue?.key
+  } as const
   const draft = { event, body: JSON.stringify({ decisions, select } satisfies NewChild) }
   return yield* execution.port.ask({
     _tag: "Child",
     draft,
     budget: rules.budget,
-    queue: queue?.key,
     mayPark: owner.mayPark()
   })
 })

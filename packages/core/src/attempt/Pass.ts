@@ -1,5 +1,4 @@
 // One pass through a reducer or a tool's handler: the names that it uses, what it has in flight, and when it parks.
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -154,7 +153,7 @@ export class Pass {
   launch<A, E>(work: (abort: Abort) => Effect.Effect<A, E>, idempotent: boolean): Effect.Effect<A, E> {
     const { outer, steps } = this
     return Effect.uninterruptibleMask((restore) => {
-      const abort = new Abort(outer.grace)
+      const abort = new Abort(outer.grace, undefined, outer)
       this.aloneSince = steps.size === 0 ? this.playback.count : undefined
       return Effect.flatMap(Effect.forkDaemon(Effect.interruptible(this.busy(work(abort)))), (fiber) => {
         const cutOff = () => {
@@ -202,17 +201,11 @@ export class Pass {
     const asked = execution.port.ask({ _tag: "Await", owner: this.owner.toolCallId, after, idle, mayPark })
     const heard = Effect.raceFirst(asked, this.changed.await)
     if (!idle) return heard
-    return Effect.acquireUseRelease(
-      Effect.map(Clock.currentTimeMillis, (now) => outer.rest(now)),
-      () =>
-        mayPark
-          ? Effect.map(
-              Effect.timeoutOption(heard, linger),
-              Option.getOrElse(() => paused)
-            )
-          : heard,
-      (wake) => Effect.map(Clock.currentTimeMillis, wake)
+    const lingering = Effect.map(
+      Effect.timeoutOption(heard, linger),
+      Option.getOrElse(() => paused)
     )
+    return outer.during(mayPark ? lingering : heard)
   }
 
   private serve(): Effect.Effect<void> {

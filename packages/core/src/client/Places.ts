@@ -4,34 +4,30 @@ import type { Driver } from "../scheduler/Scheduler.ts"
 /** A worker's places. A run that only waits keeps its own until a due one needs it. */
 export class Places {
   readonly drivers = new Set<Driver>()
+  /** Those whose places the latest claim counted on. One may have woken since, and then leaves at the end of its step. */
+  private waiting: ReadonlySet<Driver> = new Set()
 
   constructor(
     private readonly capacity: number,
     private readonly perScope?: number
   ) {}
 
-  private get busy() {
-    return [...this.drivers].filter((driver) => !driver.isWaiting())
-  }
-
-  get room(): number {
-    return Math.max(0, this.capacity - this.busy.length)
-  }
-
-  /** What keeps a claim within `perScope`. */
-  get shares(): Pick<Turn, "perScope" | "placed"> {
-    const { perScope } = this
-    if (perScope === undefined) return {}
+  /** What a claim may take now. */
+  vacancies(): { readonly limit: number } & Pick<Turn, "perScope" | "placed"> {
+    const { capacity, drivers, perScope } = this
+    this.waiting = new Set([...drivers].filter((driver) => driver.isWaiting()))
+    const limit = Math.max(0, capacity - drivers.size + this.waiting.size)
+    if (perScope === undefined) return { limit }
     const placed = new Map<string, number>()
-    for (const { run } of this.busy) placed.set(run.scope, (placed.get(run.scope) ?? 0) + 1)
-    return { perScope, placed: [...placed] }
+    for (const driver of drivers)
+      if (!this.waiting.has(driver)) placed.set(driver.run.scope, (placed.get(driver.run.scope) ?? 0) + 1)
+    return { limit, perScope, placed: [...placed] }
   }
 
   private makeRoom(among: ReadonlyArray<Driver>, most: number) {
-    for (const driver of among.filter((each) => each.isWaiting()).slice(0, Math.max(0, among.length + 1 - most))) {
-      this.drivers.delete(driver)
-      driver.leave("waiting")
-    }
+    if (among.length < most) return
+    const driver = among.find((each) => each.isWaiting()) ?? among.find((each) => this.waiting.has(each))
+    if (driver && this.drivers.delete(driver)) driver.leave("parking")
   }
 
   add(driver: Driver): void {

@@ -50,7 +50,7 @@ export const wrapModel = (given: Model, wrapper: ModelWrapper): Model => {
         return model.manifest
       },
       retry: model.retry,
-      route: route && ((call) => route((each) => call(wrap(each)))),
+      route: route && ((call, failuresOf) => route((each) => call(wrap(each)), failuresOf)),
       rateLimit: model.rateLimit,
       address: model.address?.bind(model),
       generate: (request, options) => wrapper(model, request, options)

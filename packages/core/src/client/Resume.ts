@@ -51,7 +51,7 @@ export const carryOn = Effect.fnUntraced(function* (head: RunHead, ifHeld: "fail
   if (head.awaitsTurn) return yield* standingBy(head)
   const driving = Effect.gen(function* () {
     if (head.lease) return yield* new LeaseHeld({ ...keyOf(head), expiresIn: head.lease.expiresIn })
-    const driver = yield* takeOver(head, { mode: "drive" })
+    const driver = yield* takeOver(head, { mode: "drive", rechecks: true })
     yield* Effect.catchTag(driver.opened, "RunExists", "RequestRefused", Effect.die)
     return yield* handleOn(driver)
   })

@@ -1,5 +1,6 @@
 // What waits in the fleet, and for what.
 import * as Effect from "effect/Effect"
+import { limitIn } from "../domain/RateLimit.ts"
 import type { KeyUse } from "../ports/PermitStore.ts"
 import { byText } from "../ports/SortedSet.ts"
 import { type DueRuns, type QueueUse, SwarmStore } from "../ports/SwarmStore.ts"
@@ -19,8 +20,21 @@ const byKey = <Use extends KeyUse | QueueUse>(uses: ReadonlyArray<Use>, waiting:
   return [...groups]
 }
 
+/** One row for a limit's places and its rate. Whoever holds both counts once. */
+const joined = (uses: ReadonlyArray<KeyUse>) => {
+  const rows = new Map<string, KeyUse>()
+  for (const use of uses.toSorted((a, b) => Number(limitIn(a.key).isRate) - Number(limitIn(b.key).isRate))) {
+    const { key } = limitIn(use.key)
+    const name = JSON.stringify([key, use.scope])
+    const { heldBackFor = 0, holders = use.holders, waiters = 0 } = rows.get(name) ?? {}
+    const waits = { waiters: waiters + use.waiters, heldBackFor: Math.max(heldBackFor, use.heldBackFor) }
+    rows.set(name, { key, scope: use.scope, holders, ...waits })
+  }
+  return [...rows.values()]
+}
+
 const limitsOf = (uses: ReadonlyArray<KeyUse>) =>
-  byKey(uses, ({ waiters }) => waiters)
+  byKey(joined(uses), ({ waiters }) => waiters)
     .map(([key, own]): LimitStatus => ({
       key,
       holders: sum(own, ({ holders }) => holders),

@@ -52,7 +52,7 @@ export class Suspects {
     this.current = trial
     const left = Effect.forEach(others, (driver) => Effect.exit(driver.done), { discard: true })
     const admitted = Effect.suspend(() => {
-      for (const driver of others) driver.leave("pausing")
+      for (const driver of others) driver.leave("parking")
       return Effect.map(Effect.timeoutOption(left, limit), (ended) => {
         trial.until = this.now + limit
         return Option.isSome(ended)

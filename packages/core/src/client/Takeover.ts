@@ -42,15 +42,23 @@ export const canWrite = (head: RunHead) =>
     )
   )
 
-type Takeover = Pick<Job, "mode" | "request" | "isQueued" | "state">
+interface Takeover extends Pick<Job, "mode" | "request" | "isQueued" | "state"> {
+  /** Has the tasks that wait for a limit look again, as today's code may have another. */
+  readonly rechecks?: boolean
+}
 
 /** A new driver's first command, with the rules of today's definition if it is to start work. */
-export const resumption = Effect.fnUntraced(function* ({ definition: name, scope, uid }: RunHead, { mode }: Takeover) {
+export const resumption = Effect.fnUntraced(function* (
+  { definition: name, scope, uid }: RunHead,
+  { mode, rechecks }: Takeover
+) {
   const definition = mode === "apply" ? undefined : yield* drivingDefinition
   const rules = definition && (yield* validated(() => rulesOf(definition.options, scope)))
   const owner = yield* Owner
   const foreign = owner.isClientOnly || owner.definition?.name !== name || undefined
-  const commands: Job["commands"] = [{ _tag: "Resume", rules, version: definition?.version, foreign, uid }]
+  const commands: Job["commands"] = [
+    { _tag: "Resume", rules, version: definition?.version, foreign, uid: rechecks ? undefined : uid }
+  ]
   return commands
 })
 

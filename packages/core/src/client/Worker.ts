@@ -89,13 +89,14 @@ export const work = Effect.fnUntraced(function* (
 
   const claim = Effect.fnUntraced(
     function* (source: Source) {
-      const limit = suspects.isOnTrial ? 0 : places.room
+      const { limit: room, ...shares } = places.vacancies()
+      const limit = suspects.isOnTrial ? 0 : room
       const { after, pollsAt, swarm } = source
-      const schedules = elapsed() >= pollsAt ? { limit: ticking.room, turn: { after: after.schedules } } : undefined
+      const schedules = elapsed() >= pollsAt ? { ...ticking.vacancies(), turn: { after: after.schedules } } : undefined
       if (limit === 0 && !schedules) return
       // A little early, or the round that the poll's timer starts could miss it.
       if (schedules) source.pollsAt = elapsed() + pollInterval * 0.9
-      const turn = { ...places.shares, after: after.runs, suspects: suspects.policy }
+      const turn = { ...shares, after: after.runs, suspects: suspects.policy }
       const drivers = yield* swarm.claim(limit, { turn, schedules, trialOf: suspects.trialOf })
       if (drivers.filter(({ isSchedule }) => isSchedule).length === schedules?.limit) source.pollsAt = 0
       for (const driver of drivers) {
@@ -122,7 +123,7 @@ export const work = Effect.fnUntraced(function* (
     // Each definition gets its turn at being first.
     sources.push(...sources.splice(0, 1))
     // Between polls a full worker asks the store nothing, so it can look more often for runs that have begun to wait.
-    yield* Effect.timeoutOption(freed.await, places.room > 0 ? pollInterval : pollInterval / 5)
+    yield* Effect.timeoutOption(freed.await, places.vacancies().limit > 0 ? pollInterval : pollInterval / 5)
   })
 
   for (const { swarm } of sources) yield* swarm.enlist(() => freed.unsafeOpen())

@@ -1,6 +1,6 @@
 import type { EventOf } from "./Event.ts"
 import type { Labels } from "./Family.ts"
-import type { Ticket } from "./Permit.ts"
+import type { Awaited } from "./Permit.ts"
 import type { OnBudget, Policy, Replay } from "./Policy.ts"
 import type { RunRef } from "./Run.ts"
 import type { Outcome, Wait } from "./Step.ts"
@@ -111,7 +111,7 @@ export interface Attempt {
   readonly labels: Labels
   readonly priority: number
   /** The one that it was parked with. */
-  readonly ticket: Ticket | undefined
+  readonly ticket: Awaited | undefined
   /** Whether its run takes it to have done nothing until it has said `Begin`. A runner's code may have no limit all the same. */
   readonly awaitsPermit: boolean
   /** Whether it has already counted toward the rate of its binding. */

@@ -47,8 +47,8 @@ export interface Parking {
 
 /** What an attempt does with its tickets. None of it is journaled. */
 export type PermitMove =
-  /** The reply is `Permitted`, or `InLine`. */
-  | { readonly _tag: "Take"; readonly ticket: Ticket }
+  /** The reply is `Permitted`, or `InLine`. A call `isUrgent` if it would keep its slot and its run's place as it waits. */
+  | { readonly _tag: "Take"; readonly ticket: Ticket; readonly isUrgent: boolean }
   /** Gives back these keys, or else the whole ticket. */
   | {
       readonly _tag: "Release"
@@ -74,9 +74,8 @@ export type RunMove =
       readonly ticket?: string | undefined
     }
   /** The attempt, or a nested agent, has the permits of its binding. */
-  | { readonly _tag: "Begin"; readonly ticket: string | undefined; readonly isNested?: boolean }
-  /** Asks to hear of an offer. One that `staysPut` is told to park only for a drain. */
-  | { readonly _tag: "AwaitOffer"; readonly id: string; readonly mayPark: boolean; readonly staysPut: boolean }
+  | { readonly _tag: "Begin"; readonly ticket?: string | undefined; readonly isNested?: boolean }
+  | { readonly _tag: "AwaitOffer"; readonly id: string; readonly mayPark: boolean }
   | { readonly _tag: "Step"; readonly draft: Draft<"step.started">; readonly mayPark: boolean }
   /** With `after`, the wait ends that many milliseconds from when it is journaled. */
   | { readonly _tag: "Wait"; readonly draft: Draft<"wait.started">; readonly after?: number | undefined }
@@ -84,8 +83,6 @@ export type RunMove =
       readonly _tag: "Child"
       readonly draft: Draft<"child.requested">
       readonly budget: Limit
-      /** The key of the child's. */
-      readonly queue?: string | undefined
       readonly mayPark: boolean
     }
   /** Asks for a handler's outcomes past a sequence, once it has any. `idle` lists its waits, if they are all that it has left. */
@@ -170,6 +167,7 @@ export type Command =
       readonly rules?: Rules | undefined
       readonly version?: string | undefined
       readonly foreign?: true | undefined
+      /** The tasks that wait with tickets of this run stay parked. Others are woken, to see what they need now. */
       readonly uid?: string | undefined
     }
   /** What came of something in the run's outbox. */

@@ -231,7 +231,14 @@ const child = { taskId: optional(Text), runId: Text }
 
 const familyEvents = [
   /** Body: the child's first events. `hold` is its budget, as far as the run's own budgets must hold it. */
-  event("child.requested", { ...begun, runId: Text, definition: Text, hold: optional(Amount), budgets }),
+  event("child.requested", {
+    ...begun,
+    runId: Text,
+    definition: Text,
+    queue: optional(Text),
+    hold: optional(Amount),
+    budgets
+  }),
   /** Body: why. */
   event("child.refused", begun),
   event("child.started", child),

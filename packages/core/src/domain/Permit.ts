@@ -23,10 +23,19 @@ export const Ticket = Struct({ id: Text, needs: Schema.Array(Need) })
 export type Ticket = typeof Ticket.Type
 
 /**
- * The ticket that a parked task waits with, in the line of `key`. It `isCommon` if every task of its binding would have to
- * join that line.
+ * The ticket that a parked task waits with, for the limit `key`. It `isCommon` if every task of its binding would have to
+ * wait for that. For a model call, `failed` has the model of each try that came before, and `thread` says whose those were.
+ * `owner` names the call, and `terms` its limit, which a deploy may change.
  */
-export const Awaited = Struct({ ...Ticket.fields, key: Text, isCommon: optional(Schema.Boolean) })
+export const Awaited = Struct({
+  ...Ticket.fields,
+  key: Text,
+  owner: Text,
+  terms: Text,
+  isCommon: optional(Schema.Boolean),
+  thread: optional(Text),
+  failed: optional(Schema.Array(Text))
+})
 export type Awaited = typeof Awaited.Type
 
 /** `start` is the sequence of the attempt's `task.started`, and `count` tells its tickets apart. */

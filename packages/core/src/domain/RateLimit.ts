@@ -49,18 +49,32 @@ export const isRateLimit = (value: unknown): boolean => Either.isRight(decode(va
 export const rateLimitForms =
   "{ key?, concurrency?, requests?, tokens?, per? }, with at least one of the three amounts, each a positive integer, and per only beside requests or tokens"
 
+// A limit's places and its rate have separate keys in the store, so that a call which has a place never stands in line behind
+// one that waits for that place.
+export const placeKey = (key: string): string => (/^(rate|place):/.test(key) ? `place:${key}` : key)
+
+export const rateKey = (key: string): string => `rate:${key}`
+
+/** The limit that a key of the store is a part of. */
+export const limitIn = (stored: string) => ({
+  key: stored.replace(/^(rate|place):/, ""),
+  isRate: stored.startsWith("rate:")
+})
+
 /**
  * What one start needs of a limit, with `tokens` if it is a model call. A start comes a little after its slot, so slots are
  * spread over a span that is longer by that margin.
  */
-export const needOf = (key: string, limit: Omit<RateLimit, "key">, tokens?: number): Need | undefined => {
+export const needsOf = (key: string, limit: Omit<RateLimit, "key">, tokens?: number): Array<Need> => {
   const { concurrency, per = 60_000, requests } = limit
-  const margin = Math.max(30, Time.millis(per) * 0.03)
+  const margin = Math.max(30, Math.min(100, Time.millis(per) * 0.1), Time.millis(per) * 0.03)
   const span = Time.millis(per) + margin
   const rate = {
     ...(requests !== undefined && { gap: span / requests }),
     ...(limit.tokens !== undefined && tokens !== undefined && { tokens: { amount: tokens, limit: limit.tokens, span } })
   }
-  if (rate.gap !== undefined || rate.tokens) return { key, concurrency, ...rate, tolerance: (margin * 2) / 3 }
-  return concurrency === undefined ? undefined : { key, concurrency }
+  return [
+    ...(concurrency === undefined ? [] : [{ key: placeKey(key), concurrency }]),
+    ...(rate.gap === undefined && !rate.tokens ? [] : [{ key: rateKey(key), ...rate, tolerance: margin * 0.4 }])
+  ]
 }

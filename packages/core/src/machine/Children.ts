@@ -22,7 +22,8 @@ export const queuesOf = ({ control: { queue }, family }: State): ReadonlyArray<s
   queue ? [...(family.parent?.queues ?? []), queue.key] : family.parent?.queues
 
 export const request = (state: State, move: Extract<Move, { _tag: "Child" }>): Decision => {
-  const { budget, draft, mayPark, queue } = move
+  const { budget, draft, mayPark } = move
+  const { queue } = draft.event
   if (queue !== undefined && queuesOf(state)?.includes(queue))
     return refuse(`An ancestor of it is in the queue ${quote(queue)}, so the two could wait for each other for ever.`)
   const most = state.control.rules.dynamic?.maxSpawnDepth ?? Limits.spawnDepth

@@ -6,6 +6,8 @@ import type { RunStatus } from "../domain/Run.ts"
 export interface Child {
   readonly runId: string
   readonly definition?: string | undefined
+  /** The key of its queue. */
+  readonly queue?: string | undefined
   /** The event that asked for it, whose body is its first events. */
   readonly start: number
   /** A schedule's has the time of its tick, and any other its task and its wait. */
@@ -64,8 +66,8 @@ export const apply = (state: State, event: Event, status: RunStatus): void => {
       state.isConfirmed = !event.parent
       return
     case "child.requested": {
-      const { definition, runId, sequence, stepId, taskId } = event
-      return add(state, { runId, definition, start: sequence, taskId, stepId })
+      const { definition, queue, runId, sequence, stepId, taskId } = event
+      return add(state, { runId, definition, queue, start: sequence, taskId, stepId })
     }
     case "schedule.fired":
       return add(state, { runId: event.runId, start: event.sequence, tick: event.at, isManual: event.manual })

@@ -119,7 +119,7 @@ const resume = (state: State, { foreign, rules: current, uid, version }: Command
   const narrowed = { ...state, control: { ...state.control, ...Control.under(rules ?? stored) } }
   const tightening = tightened(state, stored, rules ?? stored)
   const woken = new Set(tightening.map(({ event }) => "taskId" in event && event.taskId))
-  const strays = uid === undefined ? [] : Parking.wakeStrays(state, uid)
+  const strays = Parking.wakeStrays(state, uid)
   return accept([
     ...Control.upgrade(state.control, version, current),
     resumed,

@@ -54,7 +54,10 @@ const entryFor = (state: State, child: Child, id: string): Outgoing => {
   return { _tag: "StartChild", id, child, inherited: inheritedBy(state, child) }
 }
 
-/** A child is cancelled only once its start is confirmed, and `onSettled` runs only once the parent is told. */
+/**
+ * The children of one queue are started in order, a child is cancelled only once its start is confirmed, and `onSettled` runs
+ * only once the parent is told.
+ */
 export function* entriesOf(state: State, isUnderWay: (id: string) => boolean): Generator<Outgoing> {
   const { control, family, sequence } = state
   const { abandoned, children, isConfirmed, isUntold, parent, unstarted } = family
@@ -63,10 +66,14 @@ export function* entriesOf(state: State, isUnderWay: (id: string) => boolean): G
     else if (parent && isUntold) yield { _tag: "TellParent", id: "own", parent, status: control.status, sequence }
     else if (owesHook(state)) yield { _tag: "OnSettled", id: "own" }
   }
+  const queues = new Set<string | undefined>()
   for (const runIds of [unstarted, abandoned]) {
     for (const runId of runIds) {
       const [child, id] = [children.get(runId), `child ${runId}`]
-      if (child && !isUnderWay(id) && (runIds === unstarted || !unstarted.has(runId))) yield entryFor(state, child, id)
+      const isNext =
+        runIds === unstarted ? child?.queue === undefined || !queues.has(child.queue) : !unstarted.has(runId)
+      queues.add(child?.queue)
+      if (child && isNext && !isUnderWay(id)) yield entryFor(state, child, id)
     }
   }
 }

@@ -18,21 +18,20 @@ export const isResting = ({ waits }: State, { idle }: Await, now: number): boole
 
 const hasReadyTask = ({ tasks }: State) => [...tasks.lanes.values()].some(({ ready }) => ready.length > 0)
 
-export const answer = (state: State, task: Task, move: Await, { dispatch, isCrowded, now }: Moment): Decision => {
+export const answer = (state: State, task: Task, move: Await, { dispatch, now }: Moment): Decision => {
   const outcomes = Outcomes.after(state.outcomes, task.id, move.after).filter(
     ({ isDropped, owner }) => owner === move.owner && !isDropped
   )
   if (outcomes.length > 0) return replyWith({ _tag: "Outcomes", outcomes })
   if (!move.mayPark || !move.idle) return "Wait"
-  const isNeeded = (isCrowded || hasReadyTask(state)) && isResting(state, move, now)
+  const isNeeded = hasReadyTask(state) && isResting(state, move, now)
   return !dispatch || isNeeded ? replyWith({ _tag: "Pause" }) : "Wait"
 }
 
 /** A call that waits for a permit keeps its slot and its run's place only while nobody needs them. */
 export const awaitOffer = (state: State, move: Extract<Move, { _tag: "AwaitOffer" }>, moment: Moment): Decision => {
   if (moment.offered?.has(move.id)) return replyWith({ _tag: "Offered" })
-  const isNeeded = !move.staysPut && (moment.isCrowded || hasReadyTask(state))
-  return move.mayPark && (!moment.dispatch || isNeeded) ? replyWith({ _tag: "Pause" }) : "Wait"
+  return move.mayPark && (!moment.dispatch || hasReadyTask(state)) ? replyWith({ _tag: "Pause" }) : "Wait"
 }
 
 /** An offer may come twice, or late, and needs no outcome of its own. */
@@ -41,10 +40,10 @@ export const hearOffer = ({ tasks, waits }: State, ticket: string): Decided => {
   return accept(task && waits.parked.has(task.id) ? [requeue(task.id, "woken")] : [])
 }
 
-/** Wakes the tasks that would wait with the tickets of the run that this one is a copy of. */
-export const wakeStrays = ({ tasks, waits }: State, uid: string): Array<Draft> =>
+/** Wakes the tasks that wait with tickets of any run but this, as those of a fork or an import do. */
+export const wakeStrays = ({ tasks, waits }: State, uid: string | undefined): Array<Draft> =>
   Array.from(tasks.tickets.values()).flatMap(({ id, ticket }) =>
-    ticket && !isOwn(uid, ticket) && waits.parked.has(id) ? [requeue(id, "woken")] : []
+    ticket && !(uid && isOwn(uid, ticket)) && waits.parked.has(id) ? [requeue(id, "woken")] : []
   )
 
 const parked = (state: State, fields: Omit<Draft<"task.parked">["event"], "type" | "status">): Draft => {

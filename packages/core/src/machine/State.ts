@@ -60,12 +60,10 @@ export class State {
   }
 }
 
-/** What the rules may know of the world. `dispatch` is off while a driver drains, or if it lacks the bindings. */
+/** What the rules may know of the world. `dispatch` is off while a driver leaves, or if it lacks the bindings. */
 export interface Moment {
   readonly now: number
   readonly dispatch: boolean
-  /** Whether a worker needs the run's place for another. */
-  readonly isCrowded?: boolean | undefined
   /** The tickets of live attempts that have had an offer since they were last taken. */
   readonly offered?: ReadonlySet<string> | undefined
   /** Whether this code gives the binding a `rateLimit`. */

@@ -106,11 +106,14 @@ export interface Model {
   /**
    * For a model that stands for others. The engine gives it `call`, which checks, reserves and journals one try on one
    * of them, and uses neither its `retry` nor its `generate`. A try that the policy forbids is a `PolicyViolation`.
+   * `failuresOf` counts the tries on a model that failed before the task was parked for a limit.
    */
-  readonly route?: (<A, E>(call: (model: Model) => Effect.Effect<A, E>) => Effect.Effect<A, E>) | undefined
+  readonly route?:
+    | (<A, E>(call: (model: Model) => Effect.Effect<A, E>, failuresOf: (model: Model) => number) => Effect.Effect<A, E>)
+    | undefined
   /** The engine keeps it over the whole fleet, for each try. A try is reserved only once it may go, so the wait costs nothing. */
   readonly rateLimit?: RateLimit<{ readonly scope: string }> | undefined
-  /** Where it is served, with no secret in it. With `id`, that is the key of a `rateLimit` that names none. */
+  /** Where it is served, with no secret in it. With `id`, that is the key of a `rateLimit` that names none. It is asked before each limited try takes its turn. */
   readonly address?: (() => Given<string | undefined, never>) | undefined
   /** Makes one request. If the reply is no longer wanted, an Effect is interrupted, and `signal` aborts. */
   readonly generate: (request: Request, options: { readonly signal: AbortSignal }) => Given<Reply, ModelError>

@@ -7,9 +7,16 @@ import type { Lease } from "./SwarmStore.ts"
 export type Operation =
   /**
    * Puts an unknown or lapsed ticket in line, or takes up its offer. A repeat keeps its place or its permits, and its first
-   * needs. Its offers and its permits last for `lease.ttl` past their slot.
+   * needs. Its offers and its permits last for `lease.ttl` past their slot. One that `isUrgent` stands before its scope's
+   * others that are not.
    */
-  | { readonly _tag: "Take"; readonly run: RunRef; readonly ticket: Ticket; readonly lease: Lease }
+  | {
+      readonly _tag: "Take"
+      readonly run: RunRef
+      readonly ticket: Ticket
+      readonly lease: Lease
+      readonly isUrgent?: boolean | undefined
+    }
   /** Extends permits that are held under this lease's token, and have not run out. */
   | { readonly _tag: "Renew"; readonly id: string; readonly lease: Lease }
   /**

@@ -8,6 +8,8 @@ export interface Rate {
   /** The earliest next start by requests, and by tokens. */
   requestsAt: number
   tokensAt: number
+  /** What `requestsAt` was set by. A limit that has been raised since need not wait that long. */
+  gap: number
   /** Tokens, by the time until which they count, the latest first. */
   spent: ReadonlyArray<readonly [until: number, tokens: number]>
   /** The end of a hold, and the time that starts take to come back after it. */
@@ -17,7 +19,15 @@ export interface Rate {
   resumeAt: number
 }
 
-export const make = (): Rate => ({ requestsAt: 0, tokensAt: 0, spent: [], heldUntil: 0, easing: 0, resumeAt: 0 })
+export const make = (): Rate => ({
+  requestsAt: 0,
+  tokensAt: 0,
+  gap: 0,
+  spent: [],
+  heldUntil: 0,
+  easing: 0,
+  resumeAt: 0
+})
 
 /** Rounded up to a hundredth of the span, so that a key has few entries. */
 const endOf = (slot: number, span: number) => {
@@ -33,7 +43,7 @@ const roomAt = ({ spent }: Rate, { amount, limit }: NonNullable<Need["tokens"]>,
 }
 
 export const earliest = (rate: Rate, { gap, tokens }: Need, now: number): number => {
-  const from = Math.max(now, rate.resumeAt, gap === undefined ? 0 : rate.requestsAt)
+  const from = Math.max(now, rate.resumeAt, gap === undefined ? 0 : rate.requestsAt - Math.max(0, rate.gap - gap))
   return tokens ? roomAt(rate, tokens, Math.max(from, rate.tokensAt)) : from
 }
 
@@ -48,7 +58,7 @@ export const spend = (rate: Rate, { tokens }: Need, slot: number, change: number
 
 export const book = (rate: Rate, need: Need, slot: number, now: number): void => {
   const { concurrency = 0, gap, tokens } = need
-  if (gap !== undefined) rate.requestsAt = slot + gap
+  if (gap !== undefined) Object.assign(rate, { requestsAt: slot + gap, gap })
   if (slot < rate.heldUntil + rate.easing) rate.resumeAt = slot + rate.easing / Math.max(10, concurrency)
   if (!tokens) return
   rate.spent = rate.spent.filter(([until]) => until > now)

@@ -13,6 +13,9 @@ export const lead = 100
 /** The most tickets that one look at a line offers to or sends on, and the most lines and lapses that a poll sees to. */
 export const mostAtOnce = 100
 
+/** How much lower an urgent ticket's `serial` is. */
+export const headStart = 2 ** 48
+
 /** A `PermitStore`'s calls at one moment. */
 export interface Rules {
   readonly exchange: (operations: ReadonlyArray<Operation>) => Exchanged
@@ -146,11 +149,11 @@ const find = (round: Round, id: string) => {
   return ticket && (ticket.expiresAt ?? Infinity) <= round.now ? lapse(round, ticket) : ticket
 }
 
-const enter = (round: Round, { lease, run, ticket: { id, needs } }: Of<"Take">) => {
+const enter = (round: Round, { isUrgent, lease, run, ticket: { id, needs } }: Of<"Take">) => {
   const { digest, firstWaiting, nextSerial } = round.tables
   const line = (needs.find(({ key }) => firstWaiting(digest(key))) ?? needs[0])?.key ?? ""
   const rest = { state: "waiting", line, slot: 0, expiresAt: null, offeredAt: 0, isTold: false } as const
-  lineUp(round, { id, run, serial: nextSerial(), needs, lease, ...rest }, line)
+  lineUp(round, { id, run, serial: nextSerial() - (isUrgent ? headStart : 0), needs, lease, ...rest }, line)
 }
 
 const standingOf = ({ now }: Round, { slot, state }: StoredTicket): Standing => ({

@@ -6,7 +6,7 @@ import type { Exchanged, KeyUse, Operation } from "./PermitOperations.ts"
 export type { Need, Ticket } from "../domain/Permit.ts"
 export type { Exchanged, KeyUse, Offer, Operation, Standing } from "./PermitOperations.ts"
 export { longestEasing } from "./PermitRates.ts"
-export { horizon, lead, make as makeRules, mostAtOnce, type Rules } from "./PermitRules.ts"
+export { headStart, horizon, lead, make as makeRules, mostAtOnce, type Rules } from "./PermitRules.ts"
 export type { StoredKey, StoredTicket, Tables } from "./PermitTables.ts"
 
 /**

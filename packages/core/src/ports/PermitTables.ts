@@ -37,7 +37,7 @@ export interface StoredKey {
 export interface Tables {
   /** What stands for a key or a scope. Scopes take turns in the order of these. */
   readonly digest: (text: string) => string
-  /** Greater than that of any stored ticket. */
+  /** Positive, and greater than that of any stored ticket without its `headStart`. */
   readonly nextSerial: () => number
   readonly ticket: (id: string) => StoredTicket | undefined
   /** Adds it, or replaces the one with its id. */

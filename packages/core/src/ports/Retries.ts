@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
+import * as ScheduleDecision from "effect/ScheduleDecision"
 import * as Schema from "effect/Schema"
 import { type ModelError, ModelReplyLost } from "../domain/ModelErrors.ts"
 import { retryFields } from "../domain/Task.ts"
@@ -65,9 +66,22 @@ const backoff = ({ attempts = 6, delay = 1000, factor = 2, maxDelay }: Backoff) 
 
 const isSchedule = (retry: Retry): retry is Exclude<Retry, Backoff> => Schedule.isSchedule(retry)
 
-/** A model's `retry` as a Schedule. Without one, it is never tried again. */
-export const scheduleOf = ({
-  retry
-}: {
-  readonly retry?: Retry | undefined
-}): Schedule.Schedule<unknown, ModelError> | undefined => retry && (isSchedule(retry) ? retry : backoff(retry))
+/** Takes its first error for that many earlier ones too, whose waits are over. */
+const after = (retry: Exclude<Retry, Backoff>, failures: number): Exclude<Retry, Backoff> =>
+  Schedule.makeWithState({ state: retry.initial, owed: failures }, (now, error: ModelError, { owed, state }) =>
+    Effect.gen(function* () {
+      let step = yield* retry.step(now, error, state)
+      for (let left = owed; left > 0 && !ScheduleDecision.isDone(step[2]); left--)
+        step = yield* retry.step(now, error, step[0])
+      return [{ state: step[0], owed: 0 }, step[1], step[2]] as const
+    })
+  )
+
+/** A model's `retry` as a Schedule, from after some failures. Without one, it is never tried again. */
+export const scheduleOf = (
+  { retry }: { readonly retry?: Retry | undefined },
+  failures = 0
+): Schedule.Schedule<unknown, ModelError> | undefined => {
+  const whole = retry && (isSchedule(retry) ? retry : backoff(retry))
+  return whole && failures > 0 ? after(whole, failures) : whole
+}

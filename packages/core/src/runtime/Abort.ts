@@ -20,11 +20,13 @@ export class Abort {
   /** `grace` is the milliseconds that an interrupted handler waits for its promise. */
   constructor(
     public grace: number,
-    private readonly parent?: Abort
+    private readonly parent?: Abort,
+    /** Whose waits count as its own, where work under it waits through that one. */
+    private readonly beside?: Abort
   ) {}
 
   /** Says that a handler under it only waits, until the function that this gives is called with the time. */
-  rest(now: number): (now: number) => void {
+  private rest(now: number): (now: number) => void {
     const [resting, wakeParent] = [(this.resting ??= { count: 0, since: 0, before: 0 }), this.parent?.rest(now)]
     if (resting.count++ === 0) resting.since = now
     return (end) => {
@@ -37,6 +39,15 @@ export class Abort {
   restedBy(now: number): number {
     const { before = 0, count = 0, since = 0 } = this.resting ?? {}
     return before + (count > 0 ? now - since : 0)
+  }
+
+  /** Runs a wait that counts for no timeout. */
+  during<A, E>(wait: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return Effect.acquireUseRelease(
+      Effect.map(Clock.currentTimeMillis, (now) => this.rest(now)),
+      () => wait,
+      (wake) => Effect.map(Clock.currentTimeMillis, wake)
+    )
   }
 
   get signal(): AbortSignal {
@@ -78,6 +89,7 @@ export class Abort {
     if (millis === undefined) return work(this)
     if (millis <= 0) return Effect.failSync(late)
     const child = new Abort(this.grace, this)
+    const waiter = this.beside ?? child
     const expire = () => {
       const error = late()
       child.abort(error, millis)
@@ -87,8 +99,8 @@ export class Abort {
       Effect.flatMap(Effect.timeoutOption(Fiber.await(fiber), left), (exit) =>
         Option.getOrElse(exit, () =>
           Effect.flatMap(Clock.currentTimeMillis, (now) => {
-            const owed = kind === "timeout" ? child.restedBy(now) - granted : 0
-            const more = child.resting?.count ? Math.max(owed, leastRest) : owed
+            const owed = kind === "timeout" ? waiter.restedBy(now) - granted : 0
+            const more = waiter.resting?.count ? Math.max(owed, leastRest) : owed
             return kind === "timeout" && more > 0 ? wait(fiber, more, granted + more) : expire()
           })
         )
@@ -98,7 +110,7 @@ export class Abort {
         this.adopt(child)
         return Effect.fork(Effect.interruptible(work(child)))
       }),
-      (fiber) => wait(fiber, millis, 0),
+      (fiber) => Effect.flatMap(Clock.currentTimeMillis, (now) => wait(fiber, millis, waiter.restedBy(now))),
       (fiber) => Effect.map(Fiber.interrupt(fiber), () => this.release(child))
     )
   }

@@ -1,9 +1,10 @@
 // An attempt's calls in flight, as a tree, and the permits that each has.
 import * as Effect from "effect/Effect"
 import type { PermitMove } from "../domain/Command.ts"
-import { type Need, type Ticket, ticketId } from "../domain/Permit.ts"
+import { type Awaited, type Need, type Ticket, ticketId } from "../domain/Permit.ts"
 import type { RateLimit } from "../domain/RateLimit.ts"
 import { memoize } from "../values/Memoize.ts"
+import type { Abort } from "./Abort.ts"
 import type { Execution } from "./Execution.ts"
 
 /** A `rateLimit` with its key worked out. */
@@ -28,7 +29,11 @@ export class Call {
   /** Set while it waits for an offer. It opens when the calls around it have changed. */
   waiting: Effect.Latch | undefined
 
+  private lent: Effect.Semaphore | undefined
+
   constructor(
+    /** That of the work around it. */
+    readonly abort: Abort,
     readonly parent?: Call,
     readonly limit?: Keyed
   ) {}
@@ -52,6 +57,11 @@ export class Call {
     return this.waiting !== undefined || (this.children.size > 0 && [...this.children].every(({ isIdle }) => isIdle))
   }
 
+  /** Runs a call within it on its own place, once no other is using that. */
+  lend<A, E>(call: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return (this.lent ??= Effect.unsafeMakeSemaphore(1)).withPermits(1)(call)
+  }
+
   *all(): Generator<Call> {
     yield this
     for (const child of this.children) yield* child.all()
@@ -69,12 +79,22 @@ export class Calls {
   private count = 0
 
   constructor(private readonly execution: Execution) {
-    this.root = new Call()
+    this.root = new Call(execution.port.abort)
     this.carried = execution.attempt.ticket
   }
 
   release(release: Omit<Release, "_tag">): Effect.Effect<void> {
     return this.execution.port.post({ _tag: "Release", ...release })
+  }
+
+  /** Gives up what the task was parked with, if that was for this call under another limit. The next in line is then woken at once. */
+  review({ owner, terms }: Pick<Awaited, "owner" | "terms">): Effect.Effect<void> {
+    const { ticket } = this.execution.attempt
+    if (ticket?.owner !== owner || ticket.terms === terms) return Effect.void
+    const keys = this.carried ? undefined : [...this.spare].flatMap(([key, id]) => (id === ticket.id ? key : []))
+    this.carried = undefined
+    for (const key of keys ?? []) this.spare.delete(key)
+    return keys?.length === 0 ? Effect.void : this.release({ id: ticket.id, keys, isUnused: true })
   }
 
   /** The one that the task was parked with, if it has all these keys, and otherwise a new one. */
@@ -121,10 +141,7 @@ export class Calls {
     const calls = [...this.root.all()]
     const waiters = calls.filter(({ waiting }) => waiting)
     if (waiters.length === 0) return Effect.void
-    // A call that waits for the rate of a key stays within the permit that it has of it.
-    const awaited = waiters.flatMap(({ needs }) => keysOf(needs))
-    const isReturned = ({ isIdle, needs }: Call) =>
-      isIdle && needs.some(({ concurrency, key }) => concurrency && !awaited.includes(key))
+    const isReturned = ({ isIdle, needs }: Call) => isIdle && needs.some(({ concurrency }) => concurrency)
     const releases = calls.filter(isReturned).map((call) => this.giveBack(call))
     if (this.root.isIdle) {
       for (const [key, id] of this.spare) releases.push(this.release({ id, keys: [key], isUnused: true }))

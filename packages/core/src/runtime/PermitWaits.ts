@@ -1,34 +1,25 @@
 // Getting a call its permits, together with those that the calls around it gave back while it waited.
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import { linger } from "../domain/Limits.ts"
-import type { Need, Ticket } from "../domain/Permit.ts"
+import type { Awaited, Ticket } from "../domain/Permit.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
-import type { Abort } from "./Abort.ts"
-import { type Call, callsOf, covers, keysOf } from "./Calls.ts"
+import { type Call, callsOf, covers } from "./Calls.ts"
 import { type Execution, type Halt, parked, parkingOf, report } from "./Execution.ts"
 
 /** How a call may wait. */
 export interface Patience {
-  /** That of the work around it. */
-  readonly abort: Abort
   readonly mayPark: () => boolean
-  /** It is parked only for a drain, as it would lose the count of its tries. */
-  readonly staysPut?: boolean | undefined
-  /** Every task of its binding would have to wait for the same key. */
-  readonly isCommon?: boolean | undefined
+  /** What goes on record with its ticket. */
+  readonly notes: Omit<Awaited, keyof Ticket | "key">
 }
+
+const inPlace: Patience = { mayPark: () => false, notes: { owner: "", terms: "" } }
 
 const chainOf = (call: Call) => [...call.enclosing, call]
 
-/** A ticket has each key once, so a call that shares one with a call around it comes after that. */
-const lackedBy = (call: Call) =>
-  chainOf(call).reduce<ReadonlyArray<Need>>((needs, each) => {
-    const isShared = each.needs.some(({ key }) => keysOf(needs).includes(key))
-    return each.lacksPermits && !isShared ? [...needs, ...each.needs] : needs
-  }, [])
+const lackedBy = (call: Call) => chainOf(call).flatMap((each) => (each.lacksPermits ? each.needs : []))
 
 /** One call's wait, which may take several tickets. */
 class Wait {
@@ -46,18 +37,17 @@ class Wait {
   /** Ends once the ticket is worth taking again, or needs to be replaced. It fails to park the attempt. */
   private inLine(ticket: Ticket, key: string): Effect.Effect<void, Halt> {
     const { call, execution, patience } = this
-    const [calls, changed, { staysPut = false }] = [callsOf(execution), Effect.unsafeMakeLatch(), patience]
+    const [calls, changed] = [callsOf(execution), Effect.unsafeMakeLatch()]
     const waiting = Effect.gen(this, function* () {
       call.waiting = changed
       yield* calls.settle
       while (covers(ticket, lackedBy(call))) {
         changed.unsafeClose()
         const mayPark = calls.root.isIdle && patience.mayPark()
-        const asked = execution.port.ask({ _tag: "AwaitOffer", id: ticket.id, mayPark, staysPut })
+        const asked = execution.port.ask({ _tag: "AwaitOffer", id: ticket.id, mayPark })
         const heard = Effect.raceFirst(asked, changed.await)
-        const parks = mayPark && !staysPut
-        const reply = yield* this.isNamed && !parks ? Effect.asSome(heard) : Effect.timeoutOption(heard, linger)
-        const tag = Option.match(reply, { onNone: () => (parks ? "Pause" : "Stay"), onSome: (some) => some?._tag })
+        const reply = yield* this.isNamed && !mayPark ? Effect.asSome(heard) : Effect.timeoutOption(heard, linger)
+        const tag = Option.match(reply, { onNone: () => (mayPark ? "Pause" : "Stay"), onSome: (some) => some?._tag })
         if (tag === "Offered") return
         if (tag === "Pause") return yield* this.park(ticket, key)
         if (tag !== "Stay") continue
@@ -73,9 +63,9 @@ class Wait {
 
   /** A task is parked with one ticket. Its other calls join their lines again when it goes on. */
   private park(ticket: Ticket, key: string) {
-    const parking = parkingOf(this.execution)
+    const [parking, carried] = [parkingOf(this.execution), this.execution.attempt.ticket]
     if (!parking.ticket) this.ticket = undefined
-    parking.ticket ??= { ...ticket, key, isCommon: this.patience.isCommon || undefined }
+    parking.ticket ??= { ...(carried?.id === ticket.id ? carried : this.patience.notes), ...ticket, key }
     return Effect.fail(parked)
   }
 
@@ -93,7 +83,7 @@ class Wait {
       for (let needs; (needs = lackedBy(call)).length > 0;) {
         if (this.ticket && !covers(this.ticket, needs)) yield* this.leaveLine
         const ticket = (this.ticket ??= calls.ticketFor(needs))
-        const reply = yield* execution.port.ask({ _tag: "Take", ticket })
+        const reply = yield* execution.port.ask({ _tag: "Take", ticket, isUrgent: !this.patience.mayPark() })
         if (reply._tag === "Refused") return yield* new InvalidInput({ message: String(reply.reason) })
         if (reply._tag === "InLine") yield* this.inLine(ticket, reply.key)
         else {
@@ -110,16 +100,12 @@ class Wait {
 
 /** Waits until the call and those around it have their permits. That time counts for no timeout. */
 export const acquire = (execution: Execution, call: Call, patience: Patience) =>
-  Effect.acquireUseRelease(
-    Effect.map(Clock.currentTimeMillis, (now) => patience.abort.rest(now)),
-    () => new Wait(execution, call, patience).run(),
-    (wake) => Effect.map(Clock.currentTimeMillis, wake)
-  )
+  call.abort.during(new Wait(execution, call, patience).run())
 
 /** A handler that stops waiting for a nested agent goes on, and so must first have back the permits that it gave up for it. */
-export const regain = (execution: Execution, parent: Call, abort: Abort): Effect.Effect<void> => {
-  if (!parent.isHeldUp || abort.isAborted || parent.children.size > 0) return Effect.void
-  const waiting = Effect.interruptible(Effect.ignore(acquire(execution, parent, { abort, mayPark: () => false })))
+export const regain = (execution: Execution, { abort, parent }: Call): Effect.Effect<void> => {
+  if (!parent?.isHeldUp || abort.isAborted || parent.children.size > 0) return Effect.void
+  const waiting = Effect.interruptible(Effect.ignore(abort.during(new Wait(execution, parent, inPlace).run())))
   return Effect.flatMap(Effect.forkDaemon(waiting), (fiber) => {
     const child = { abort: () => fiber.unsafeInterruptAsFork(fiber.id()) }
     abort.adopt(child)

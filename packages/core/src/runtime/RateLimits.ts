@@ -6,15 +6,17 @@ import * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import * as Predicate from "effect/Predicate"
 import type { AnyBinding } from "../definition/Bindings.ts"
+import type { Move } from "../domain/Command.ts"
 import { ModelUnavailable } from "../domain/ModelErrors.ts"
 import type { Need } from "../domain/Permit.ts"
-import { keyLength, needOf, type RateLimit } from "../domain/RateLimit.ts"
+import { keyLength, needsOf, placeKey, type RateLimit, rateKey } from "../domain/RateLimit.ts"
 import { InvalidInput } from "../domain/RunErrors.ts"
 import { RateLimited } from "../domain/TaskErrors.ts"
 import { longestAskedWait } from "../ports/Retries.ts"
 import { formatCount } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
 import { is } from "../values/Thrown.ts"
+import type { Abort } from "./Abort.ts"
 import { Call, callsOf, type Keyed } from "./Calls.ts"
 import { errorOf, type Execution, Halt, refusalOf } from "./Execution.ts"
 import { acquire, type Patience, regain } from "./PermitWaits.ts"
@@ -51,8 +53,13 @@ export const limitOfBinding = (execution: Execution, { rateLimit }: AnyBinding, 
     input
   })
 
-export interface Terms extends Patience {
+export interface Terms extends Pick<Patience, "mayPark"> {
+  /** It is the same in each pass, and tells the call from the task's others. */
+  readonly owner: string
+  readonly notes?: Omit<Patience["notes"], "owner" | "terms"> | undefined
   readonly limit: Keyed | undefined
+  /** That of the work around it. */
+  readonly abort: Abort
   /** For a model call, its estimate. */
   readonly tokens?: number | undefined
   /** It goes on after a wait, and so counts toward no rate again. */
@@ -61,35 +68,36 @@ export interface Terms extends Patience {
   readonly isNested?: boolean | undefined
 }
 
-/** The tokens of a binding's or a tool's limit are those of the model calls within it, and have a key of their own. */
-const tokensAround = (call: Call, tokens: number) => {
-  const needs = new Map<string, Need | undefined>()
-  for (const { key, per, tokens: limit } of call.enclosing.flatMap((each) => each.limit ?? []))
-    needs.set(key, needOf(`tokens:${key}`, { per, tokens: limit }, tokens) ?? needs.get(key))
-  return [...needs.values()]
-}
-
-const needsOf = (call: Call, { isCounted, limit, tokens }: Terms) => {
-  const isReused = call.enclosing.some((each) => each.limit?.concurrency && each.limit.key === limit?.key)
+/** A model call also takes tokens of the limits around it. A call that `lender` has a place for needs none of its own. */
+const needsFor = (call: Call, { isCounted, limit, tokens }: Terms, lender: Call | undefined) => {
+  const around = call.enclosing.flatMap((each) => each.limit ?? [])
   const left = limit && {
     ...limit,
-    ...(isReused && { concurrency: undefined }),
+    ...(lender && { concurrency: undefined }),
     ...(isCounted && { requests: undefined })
   }
-  const own = left && needOf(left.key, left, tokens)
-  const around = tokens === undefined ? [] : tokensAround(call, tokens)
-  const needs = [own, ...around.filter((need) => need?.key !== own?.key)].filter((need) => need !== undefined)
-  return { needs, isReused }
+  const all = [
+    ...around.flatMap(({ key, per, tokens: most }) => needsOf(key, { per, tokens: most }, tokens)),
+    ...(left ? needsOf(left.key, left, tokens) : [])
+  ]
+  const byKey = new Map<string, Need>()
+  for (const need of all) byKey.set(need.key, { ...byKey.get(need.key), ...need })
+  return [...byKey.values()]
 }
 
-/** How long the service behind a limit has asked to be left alone. A model's answer is about its own limit alone. */
-const askedWait = (failure: unknown, { tokens }: Terms) => {
+const termsOf = (limit: Keyed | undefined) => (limit ? needsOf(limit.key, limit, 0) : [])
+
+/** Passes on how long the service behind a limit has asked to be left alone. A model's answer is about its own limit alone. */
+const holdBack = ({ port }: Execution, { limit, tokens }: Terms, failure: unknown) => {
   const isOwn = tokens === undefined ? is(failure, RateLimited) : is(failure, ModelUnavailable)
   const asked = isOwn && Predicate.hasProperty(failure, "retryAfter") ? Number(failure.retryAfter) : 0
-  return asked > 0 ? Math.min(Math.ceil(asked), longestAskedWait) : undefined
+  if (!limit || !(asked > 0)) return Effect.void
+  const millis = Math.min(Math.ceil(asked), longestAskedWait)
+  const keys = [placeKey(limit.key), rateKey(limit.key)]
+  return Effect.forEach(keys, (key) => port.post({ _tag: "HoldBack", key, millis }), { discard: true })
 }
 
-/** `work` says whether it was let start, and what it used, on the call that it is given. */
+/** `work` is given its call, to `admit` it with and to note on it what it used. */
 export const limited = <A>(
   execution: Execution,
   terms: Terms,
@@ -98,27 +106,38 @@ export const limited = <A>(
   Effect.flatMap(FiberRef.get(enclosingCall), (enclosing) => {
     const calls = callsOf(execution)
     const parent = enclosing ?? calls.root
-    const call = new Call(parent, terms.limit)
-    const { isReused, needs } = needsOf(call, terms)
-    call.needs = needs
-    // The ticket that a task is parked with could not tell the two uses of one key apart.
-    const patience = isReused ? { ...terms, mayPark: () => false } : terms
+    const [{ limit }, call] = [terms, new Call(terms.abort, parent, terms.limit)]
+    const lender = limit?.concurrency
+      ? call.enclosing.findLast((each) => each.limit?.concurrency && each.limit.key === limit.key)
+      : undefined
+    call.needs = needsFor(call, terms, lender)
     const within = Effect.suspend(() => Effect.locally(work(call), enclosingCall, call))
-    const run = Effect.suspend(() => {
+    const begin = Effect.suspend(() => {
       parent.children.add(call)
-      return call.isHeldUp ? Effect.zipRight(acquire(execution, call, patience), within) : within
+      if (!call.isHeldUp && !execution.attempt.ticket) return within
+      const notes = { ...terms.notes, owner: terms.owner, terms: hash(JSON.stringify(termsOf(limit))) }
+      const acquired = acquire(execution, call, { mayPark: terms.mayPark, notes })
+      return Effect.zipRight(Effect.zipRight(calls.review(notes), acquired), within)
     })
-    return Effect.onExit(run, (exit) => {
+    const run = Effect.onExit(begin, (exit) => {
       parent.children.delete(call)
-      const [key, failure] = [terms.limit?.key, Exit.isFailure(exit) ? Cause.squash(exit.cause) : call.failure]
-      const millis = askedWait(failure, terms)
-      const held = key !== undefined && millis ? execution.port.post({ _tag: "HoldBack", key, millis }) : Effect.void
-      const back = terms.isNested && !(failure instanceof Halt) ? regain(execution, parent, terms.abort) : Effect.void
-      return Effect.all([held, calls.giveBack(call), calls.settle, back], { discard: true })
+      const failure = Exit.isFailure(exit) ? Cause.squash(exit.cause) : call.failure
+      const back = terms.isNested && !(failure instanceof Halt) ? regain(execution, call) : Effect.void
+      return Effect.all([holdBack(execution, terms, failure), calls.giveBack(call), calls.settle, back], {
+        discard: true
+      })
     })
+    return lender ? lender.lend(run) : run
   })
 
-/** The same for the work of a binding, which no admission of a call stands before. */
+/** Asks the run to let a call start. Under a limit the answer waits for its slot, which counts for no timeout either. */
+export const admit = ({ port }: Execution, call: Call, move: Extract<Move, { _tag: "Admit" | "Begin" }>) => {
+  const { abort, ticket } = call
+  const asked = ticket === undefined ? port.ask(move) : abort.during(port.ask({ ...move, ticket }))
+  return Effect.tap(asked, ({ _tag }) => void (call.isUsed ||= _tag === "Admitted"))
+}
+
+/** The same as `limited` for the work of a binding, which no admission of a call stands before. */
 export const limitedWork = <A>(
   execution: Execution,
   terms: Terms,
@@ -127,8 +146,7 @@ export const limitedWork = <A>(
   limited(execution, terms, (call) => {
     const { isNested = false } = terms
     if (isNested && call.ticket === undefined) return work
-    return Effect.flatMap(execution.port.ask({ _tag: "Begin", ticket: call.ticket, isNested }), (reply) => {
-      call.isUsed = reply._tag === "Admitted"
-      return call.isUsed ? work : refusalOf(reply)
-    })
+    return Effect.flatMap(admit(execution, call, { _tag: "Begin", isNested }), (reply) =>
+      reply._tag === "Admitted" ? work : refusalOf(reply)
+    )
   })

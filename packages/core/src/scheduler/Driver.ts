@@ -73,13 +73,11 @@ const departure = ({ lease, mode }: Job, { workers }: Owner, queue: Queue, { now
   if (state.control.isSettled) return leave()
   if (isBusy) return undefined
   if (state.control.status !== "running") return leave()
+  if (queue.parking && !Machine.isIdle(state, now) && queue.isWaiting(state, now))
+    return { wakeAt: Heads.recheckAt(state, now) }
   if (!queue.dispatch) return queue.graceOver || state.tasks.counts.running === 0 ? leave() : undefined
-  if (mode !== "work" && workers.size === 0 && !state.schedule) return undefined
-  if (Machine.isIdle(state, now)) {
-    const isDistant = (Machine.nextTimer(state, now) ?? now) - now > lease.ttl && now >= staysUntil(state)
-    return queue.parking || isDistant ? leave() : undefined
-  }
-  return queue.parking && queue.isWaiting(state, now) ? { wakeAt: Heads.recheckAt(state, now) } : undefined
+  if ((mode !== "work" && workers.size === 0 && !state.schedule) || !Machine.isIdle(state, now)) return undefined
+  return (Machine.nextTimer(state, now) ?? now) - now > lease.ttl && now >= staysUntil(state) ? leave() : undefined
 }
 
 /** What each attempt that a batch starts is told. */
@@ -98,7 +96,10 @@ const refuse = Effect.fnUntraced(function* ({ run }: Job, { facets }: Owner, id:
   yield* refold(run, state, (yield* Events.headOf(run)).sequence)
   const batch = new Batch(state, Math.floor(yield* Clock.currentTimeMillis))
   const reason = `A facet failed on it: ${toTaskError(Cause.squash(cause)).message}`
-  for (const command of [{ _tag: "Resume" }, { _tag: "Unusable", id, reason }] as const) {
+  for (const command of [
+    { _tag: "Resume", uid: run.uid },
+    { _tag: "Unusable", id, reason }
+  ] as const) {
     const decision = Machine.decide(state, command, { now: batch.now, dispatch: false })
     if (decision !== "Wait") batch.add(decision.drafts)
   }

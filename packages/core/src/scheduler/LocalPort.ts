@@ -35,7 +35,7 @@ const envelopeOf = ({ start, taskId }: Attempt, move: RunMove, reply?: Envelope[
 export const portsOf = ({ bodies, charges, clock, lease, queue, tickets }: Lent) => {
   const send = (attempt: Attempt, move: Move) => {
     if (move._tag === "Take") return
-    if (move._tag === "Release" || move._tag === "HoldBack") return tickets.hear(move)
+    if (move._tag === "Release" || move._tag === "HoldBack") return tickets.hear(attempt, move)
     const isResult = move._tag === "Report" && move.draft.event.type === "step.finished"
     return isResult ? queue.offerSoon(envelopeOf(attempt, move)) : queue.offer(envelopeOf(attempt, move))
   }
@@ -98,7 +98,7 @@ export const portsOf = ({ bodies, charges, clock, lease, queue, tickets }: Lent)
   }
 
   const answer = (attempt: Attempt, move: Move): Effect.Effect<Reply, DriverError> => {
-    if (move._tag === "Take") return tickets.take(attempt, move.ticket)
+    if (move._tag === "Take") return tickets.take(attempt, move)
     if (move._tag === "Release" || move._tag === "HoldBack") return Effect.as(post(attempt, move), { _tag: "Accepted" })
     return Effect.flatMap(ask(attempt, move), (reply) => heed(attempt, move, reply))
   }

@@ -34,8 +34,8 @@ export interface Envelope {
 /** All that reaches a driver, in one queue. */
 export type Signal =
   | Envelope
-  /** `Slots` says that a runner may have come, gone or freed a slot, `Park` that a worker needs the run's place, and `Pause` that it needs the process. */
-  | { readonly _tag: "Timer" | "Slots" | "Drain" | "GraceOver" | "Park" | "Pause" }
+  /** `Slots` says that a runner may have come, gone or freed a slot, and `Park` that a worker needs the run's place. */
+  | { readonly _tag: "Timer" | "Slots" | "Drain" | "GraceOver" | "Park" }
   | { readonly _tag: "Failure"; readonly cause: Cause.Cause<DriverError> }
 
 const moveIn = ({ command }: Envelope) => (command._tag === "Attempt" ? command.move : undefined)
@@ -157,7 +157,7 @@ export class Queue {
     for (const { command, withdrawn } of [...this.awaiting, ...(ledger.holds.size > 0 ? [] : this.asking)]) {
       if (withdrawn || command._tag !== "Attempt") continue
       const { move, taskId } = command
-      if (move._tag === "AwaitOffer" && (!move.mayPark || move.staysPut)) continue
+      if (move._tag === "AwaitOffer" && !move.mayPark) continue
       if (move._tag !== "Await" || isResting(state, move, now)) resting.add(taskId)
     }
     return resting.size > 0 && resting.size === tasks.counts.running
@@ -175,7 +175,6 @@ export class Queue {
     const decision = Machine.decide(batch.state, command, {
       now: batch.now,
       dispatch: this.dispatch,
-      isCrowded: this.parking,
       offered: this.offered
     })
     if (decision === "Wait") return void (isAdmission(envelope) ? this.asking : this.awaiting).push(envelope)
@@ -193,8 +192,7 @@ export class Queue {
     if (signal._tag === "Timer") batch.exhaust(() => Machine.dueTimer(batch.state, batch.now))
     else if (signal._tag === "Drain") this.drain()
     else if (signal._tag === "GraceOver") this.graceOver = true
-    else if (signal._tag === "Park") this.parking = true
-    else if (signal._tag === "Pause") this.dispatch = false
+    else if (signal._tag === "Park") [this.parking, this.dispatch] = [true, false]
     else if (signal._tag !== "Command") return undefined
     else if (isAdmission(signal)) this.asking.push(signal)
     else if (isWait(signal)) this.awaiting.push(signal)

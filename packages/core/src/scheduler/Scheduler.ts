@@ -43,8 +43,6 @@ import { makeYield } from "./Yield.ts"
 
 export type { Job }
 
-const departures = { draining: "Drain", pausing: "Pause", waiting: "Park" } as const
-
 /** A run's driver in this process, as callers see it. */
 export interface Driver {
   readonly run: RunRef
@@ -64,8 +62,8 @@ export interface Driver {
   readonly submit: (request: Request) => Effect.Effect<Reply | undefined>
   /** Whether its run only waits: for a timer, a request, a runner or another run. */
   readonly isWaiting: () => boolean
-  /** Asks it to leave: `draining` within the grace period, `pausing` however long that takes, and `waiting` once the run only waits. */
-  readonly leave: (when: keyof typeof departures) => void
+  /** Asks it to start nothing more and leave: `draining` within the grace period, and `parking` however long its steps take. */
+  readonly leave: (when: "draining" | "parking") => void
   readonly isSchedule: boolean
 }
 
@@ -157,7 +155,7 @@ const make = Effect.gen(function* () {
           Effect.as(Effect.exit(done), undefined)
         ),
       isWaiting: () => durable > 0 && (queue.isWaiting(state) || queue.isResting(state, state.control.updatedAt)),
-      leave: (when) => queue.offer({ _tag: departures[when] }),
+      leave: (when) => queue.offer({ _tag: when === "draining" ? "Drain" : "Park" }),
       isSchedule: job.head?.kind === "schedule"
     }
     const drain = Effect.suspend(() => Effect.as(Effect.exit(done), driver.leave("draining")))

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import type { Attempt } from "../domain/Attempt.ts"
 import type { PermitMove, Reply } from "../domain/Command.ts"
 import { isOwn, type Ticket } from "../domain/Permit.ts"
+import { limitIn } from "../domain/RateLimit.ts"
 import type { StoreError } from "../domain/RunErrors.ts"
 import type { State } from "../machine/State.ts"
 import { lead } from "../ports/PermitStore.ts"
@@ -17,6 +18,7 @@ interface Entry {
   /** It has only the needs that have not been given back. */
   ticket: Ticket
   readonly attempt: Pick<Attempt, "start" | "taskId">
+  readonly isUrgent: boolean
   /** Set once it has its permits. `until` counts from when its last good request was sent. */
   held?: { readonly slot: number; until: number; stopTimer: () => void }
 }
@@ -103,11 +105,12 @@ export class Tickets {
   /** Takes the ticket, and waits out a slot that it has booked. It gives the key whose line it is in, if it is. */
   private ask(entry: Entry): Effect.Effect<string | undefined, StoreError> {
     return Effect.suspend(() => {
-      const [{ lease, run }, { ticket }, sentAt] = [this.job, entry, this.now]
+      const [{ lease, run }, { isUrgent, ticket }, sentAt] = [this.job, entry, this.now]
       this.offered.delete(ticket.id)
-      return Effect.flatMap(this.permits.perform({ _tag: "Take", run, ticket, lease }), (standing) => {
+      return Effect.flatMap(this.permits.perform({ _tag: "Take", run, ticket, lease, isUrgent }), (standing) => {
         if (standing._tag === "Booked") return Effect.delay(this.ask(entry), standing.startsIn - lead)
-        if (standing._tag !== "Held") return Effect.succeed(standing._tag === "Waiting" ? standing.key : "")
+        if (standing._tag !== "Held")
+          return Effect.succeed(standing._tag === "Waiting" ? limitIn(standing.key).key : "")
         entry.held?.stopTimer()
         entry.held = { slot: this.now + standing.startsIn, until: sentAt + lease.ttl, stopTimer: () => {} }
         entry.held.stopTimer = this.watch(entry)
@@ -117,9 +120,12 @@ export class Tickets {
     })
   }
 
-  take(attempt: Attempt, ticket: Ticket): Effect.Effect<Reply, StoreError> {
+  take(
+    attempt: Attempt,
+    { isUrgent, ticket }: Extract<PermitMove, { _tag: "Take" }>
+  ): Effect.Effect<Reply, StoreError> {
     if (!this.permits.hasStore) return Effect.succeed(noStore)
-    const entry = this.live.get(ticket.id) ?? { ticket, attempt }
+    const entry = this.live.get(ticket.id) ?? { ticket, attempt, isUrgent }
     this.wasUsed = true
     this.live.set(ticket.id, entry)
     if (this.kept.get(attempt.taskId) === ticket.id) this.kept.delete(attempt.taskId)
@@ -171,11 +177,11 @@ export class Tickets {
     this.permits.post({ _tag: "Release", id, ...rest })
   }
 
-  hear(move: Exclude<PermitMove, { readonly _tag: "Take" }>): void {
+  hear({ taskId }: Attempt, move: Exclude<PermitMove, { readonly _tag: "Take" }>): void {
     if (move._tag === "HoldBack") return this.permits.post(move)
     const { id, isUnused, keys, tokens } = move
     const entry = this.live.get(id)
-    if (!entry) return
+    if (!entry) return void (this.kept.get(taskId) === id && this.kept.delete(taskId) && this.drop(id))
     const needs = entry.ticket.needs.filter(({ key }) => keys?.includes(key) === false)
     if (needs.length === 0) return this.drop(id, { isUnused, tokens })
     entry.ticket = { id, needs }

@@ -62,6 +62,18 @@ export const turns = (open) => {
     expect(started).toEqual(["x", "y"])
   })
 
+  it("starts the children of one queue in the order that they were asked for", async () => {
+    const [world, started] = [await open(), []]
+    const leaf = world.swarm({ name: "leaf", reducers: { r: { execute: (_, { input }) => void started.push(input) } } })
+    const execute = (_, { runChild }) =>
+      Promise.all(
+        [..."abcde"].map((input) => runChild(input, leaf, { tasks: [{ ...one[0], input }], queue: { key: "q" } }))
+      )
+    await leaf.startWorker()
+    await world.swarm({ reducers: { r: { execute } } }).finish(one)
+    expect(started.join("")).toBe("abcde")
+  })
+
   it("queues children, and refuses one that names an ancestor's queue", async () => {
     const world = await open()
     const leaf = world.swarm({ name: "leaf", reducers: { r: { execute: () => 1 } } })

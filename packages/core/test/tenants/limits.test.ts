@@ -1,4 +1,6 @@
 import { ModelUnavailable, PermitStore, RateLimited, StoreError, Swarm, TaskRunner } from "@effect-swarm/core"
+import { Models } from "@effect-swarm/models"
+import { ScriptedModel } from "@effect-swarm/testing"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Stream } from "effect"
 import {
@@ -19,14 +21,15 @@ import {
   reducing,
   resultsIn,
   statuses,
-  test
+  test,
+  workerOf
 } from "./support.ts"
 
 test("three processes keep one rate, and spread it over its window", function* () {
   const times = []
   const options = { agents: { a: {} }, script: () => noting(times), model: { rateLimit: { requests: 5, per: 1000 } } }
   for (const runId of ["a", "b", "c"]) yield* (yield* processOf(options)).start(many(10, ask[0]), { runId })
-  yield* passBy(6500, 100)
+  yield* passBy(6600, 100)
   expect([times.length, peakOf(times, 1000), peakOf(times, 200)]).toEqual([30, 5, 1])
   expect(yield* keys).toEqual({})
 })
@@ -82,9 +85,58 @@ test("waiting between tries does not start their count again", function* () {
   const model = { retry: { attempts: 3, delay: 0 }, rateLimit: { requests: 1, per: "3 seconds" } }
   const swarm = yield* processOf({ agents: { a: {} }, script, model })
   yield* swarm.start(ask)
-  expect(yield* swarm.after(pass(1500))).toMatchObject({ waitingFor: 'the limit "model:scripted"' })
+  expect(yield* swarm.after(pass(1500))).toMatchObject({ status: "waiting", waitingFor: 'the limit "model:scripted"' })
   expect([(yield* swarm.after(passBy(10_000, 500))).status, times.length]).toEqual(["failed", 3])
 })
+
+test("a fallback's tries are counted through its waits too", function* () {
+  const error = new ModelUnavailable({ message: "Down." })
+  const down = (id) =>
+    ScriptedModel.make(() => ({ error }), {
+      id,
+      retry: { attempts: 2, delay: 0 },
+      rateLimit: { key: "k", requests: 1, per: 3000 }
+    })
+  const models = [down("first"), down("second")]
+  const swarm = yield* processOf({ agents: { a: { model: Models.fallback(models) } } })
+  yield* swarm.start(ask)
+  expect((yield* swarm.after(passBy(20_000, 1000))).status).toBe("failed")
+  expect(models.map(({ requests }) => requests.length)).toEqual([2, 2])
+})
+
+test("the wait for each slot counts for no timeout", function* () {
+  const script = (_, index) => (index < 5 ? call("act") : "Done.")
+  const tools = { act: { description: "", execute: () => 1 } }
+  const swarm = yield* processOf({ agents: { a: { tools } }, script, model: { rateLimit: { requests: 10, per: 900 } } })
+  yield* swarm.start([{ ...ask[0], timeout: 150 }])
+  expect((yield* swarm.after(passBy(600, 50))).status).toBe("completed")
+})
+
+for (const [change, rateLimit] of [
+  ["raised", { key: "k", requests: 100, per: 1000 }],
+  ["removed", undefined],
+  ["given another key", { key: "other", concurrency: 9 }]
+]) {
+  const waitingUnderOld = Effect.gen(function* () {
+    const old = yield* reducing(() => 1, { rateLimit: { key: "k", requests: 1, per: 20_000 } })
+    yield* old.start(many(4, one[0]))
+    yield* old.crash
+    return { reducers: { r: { execute: () => 1, rateLimit } }, pollInterval: 500 }
+  })
+
+  test(`once a limit is ${change}, one offer under the old one frees all that wait`, function* () {
+    const swarm = yield* workerOf(yield* waitingUnderOld)
+    yield* passBy(22_000, 2000)
+    expect((yield* swarm.get(key)).run.status).toBe("completed")
+  })
+
+  test(`once a limit is ${change}, resume frees them at once`, function* () {
+    const swarm = yield* processOf(yield* waitingUnderOld)
+    yield* swarm.resume(key)
+    yield* passBy(100, 50)
+    expect((yield* swarm.get(key)).run.status).toBe("completed")
+  })
+}
 
 test("a waiting task holds no slot, and the time counts for no timeout", function* () {
   const holder = yield* holding("k")
@@ -109,6 +161,31 @@ test("a handler that can't be parked waits where it is, and says what for", func
   expect(yield* swarm.after(passBy(5000, 1000))).toMatchObject({ status: "running", waitingFor: 'the limit "k"' })
   yield* holder.cancel(other)
   expect([outputOf(yield* run.result, "t"), passes]).toEqual(["Hi.", 1])
+})
+
+test("such a handler goes before its scope's parked tasks, whose offers its slot could keep waiting", function* () {
+  const [holder, order] = [yield* holding("k"), []]
+  const rateLimit = { key: "k", concurrency: 1 }
+  const reducers = {
+    r: { execute: () => void order.push("parked"), rateLimit },
+    unsafe: { execute: (_, { generate }) => generate({ prompt: "Go." }) }
+  }
+  const script = () => (order.push("in place"), "Hi.")
+  const swarm = yield* processOf({ reducers, concurrency: 1, script, model: { rateLimit } })
+  const run = yield* swarm.start([...one, { id: "u", reducer: "unsafe" }])
+  yield* holder.cancel(other)
+  yield* run.result
+  expect(order).toEqual(["in place", "parked"])
+})
+
+test("the wait of a call in a step counts for no timeout of the step", function* () {
+  const holder = yield* holding("k")
+  const execute = (_, { generate, step }) => step("ask", () => generate({ prompt: "Go." }), { timeout: 1000 })
+  const swarm = yield* reducing(execute, {}, { script: ["Hi."], model: { rateLimit: { key: "k", concurrency: 1 } } })
+  const run = yield* swarm.start()
+  yield* passBy(3000, 1000)
+  yield* holder.cancel(other)
+  expect(outputOf(yield* run.result, "t")).toBe("Hi.")
 })
 
 test("a deadline ends the wait, and the task is known to have done nothing", function* () {

@@ -28,7 +28,26 @@ test("a nested call reuses the permit around it, and still counts toward the rat
   const swarm = yield* processOf({ agents: { a: { rateLimit, tools } }, script: calling("act") })
   const run = yield* swarm.start(ask)
   yield* passBy(2500)
-  expect([(yield* run.result).run.status, times]).toEqual(["completed", [2060]])
+  expect([(yield* run.result).run.status, times]).toEqual(["completed", [2100]])
+})
+
+test("a call within a permit does not wait behind a task that waits for that permit", function* () {
+  const rateLimit = { ...only("k"), requests: 10, per: 1000 }
+  const tools = { act: { description: "", rateLimit, execute: () => 1 } }
+  const swarm = yield* processOf({ agents: { a: { rateLimit, tools } }, script: calling("act") })
+  const run = yield* swarm.start(many(2, ask[0]))
+  yield* passBy(1000, 100)
+  expect((yield* run.result).run.status).toBe("completed")
+})
+
+test("one permit serves one call within it at a time", function* () {
+  const times = []
+  const tools = { act: { description: "", rateLimit: only("k"), execute: () => Effect.delay(noting(times), 100) } }
+  const script = [{ toolCalls: [{ name: "act" }, { name: "act" }, { name: "act" }] }, "Done."]
+  const swarm = yield* processOf({ agents: { a: { rateLimit: only("k"), tools } }, script })
+  yield* swarm.start(ask)
+  yield* passBy(300, 100)
+  expect(times).toEqual([100, 200, 300])
 })
 
 test("calls that nest two keys in opposite orders both finish", function* () {

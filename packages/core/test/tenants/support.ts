@@ -1,5 +1,6 @@
-import { PermitStore } from "@effect-swarm/core"
+import { PermitStore, SwarmStore } from "@effect-swarm/core"
 import { Clock, Effect, Scope } from "effect"
+import { statusIn } from "../../src/client/Status.ts"
 import { work } from "../../src/client/Worker.ts"
 import { one, pass, processOf, reducing } from "../waits/support.ts"
 
@@ -21,12 +22,8 @@ export const peakOf = (times, span) =>
 
 /** Each key's holders and waiters. */
 export const keys = Effect.map(
-  Effect.flatMap(PermitStore.PermitStore, (store) => store.keys()),
-  (uses) =>
-    uses.reduce((sums, { holders, key, waiters }) => {
-      const [held, waiting] = sums[key] ?? [0, 0]
-      return { ...sums, [key]: [held + holders, waiting + waiters] }
-    }, {})
+  Effect.flatMap(Effect.zip(SwarmStore.SwarmStore, PermitStore.PermitStore), (stores) => statusIn(...stores)),
+  ({ limits }) => Object.fromEntries(limits.map(({ holders, key, waiters }) => [key, [holders, waiters]]))
 )
 
 /** A process whose run holds the key for good. */

@@ -23,6 +23,20 @@ test("runs that only retry give their places to a due one", function* () {
   expect((yield* swarm.after(pass(100))).status).toBe("completed")
 })
 
+test("a run that gave up its place starts nothing more there", function* () {
+  const times = []
+  const reducers = { r: { execute: () => noting(times) }, busy: { execute: () => Effect.sleep(2000) } }
+  const swarm = yield* workerOf({ reducers, ...timing }, { capacity: 1 }, (store) => ({
+    claim: (...args) => Effect.tap(store.claim(...args), ([head]) => head?.scope === "other" && Effect.sleep(400))
+  }))
+  const chain = many(3, one[0]).map((task, place) => (place ? { ...task, delay: 300, after: [`${place - 1}`] } : task))
+  yield* swarm.enqueue({ ...key, tasks: chain })
+  yield* pass()
+  yield* swarm.enqueue({ ...other, tasks: [{ id: "t", reducer: "busy" }] })
+  yield* passBy(3000, 100)
+  expect(times).toEqual([0, 300, 2400])
+})
+
 test("a run that waits for a permit is claimed once, and then costs nothing", function* () {
   const [holder, calls] = [yield* holding("k"), []]
   const reducers = { r: { execute: () => 1, rateLimit: { key: "k", concurrency: 1 } } }

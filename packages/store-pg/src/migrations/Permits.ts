@@ -16,7 +16,7 @@ CREATE TYPE swarm_need AS (
 
 CREATE TYPE swarm_operation AS (
   tag text, id text, run text, scope text, scope_hash bytea, needs swarm_need[], token text, ttl float8,
-  key_hash bytea, key text, tokens float8, is_unused boolean, millis float8, at float8
+  key_hash bytea, key text, tokens float8, is_unused boolean, is_urgent boolean, millis float8, at float8
 );
 
 CREATE TABLE swarm_tickets (
@@ -33,9 +33,10 @@ CREATE TABLE swarm_tickets (
   slot float8 NOT NULL,
   expires_at float8,
   offered_at float8 NOT NULL,
-  is_told boolean NOT NULL
+  is_told boolean NOT NULL,
+  is_urgent boolean NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
-CREATE INDEX swarm_tickets_line ON swarm_tickets (line, scope_hash, serial) WHERE line IS NOT NULL;
+CREATE INDEX swarm_tickets_line ON swarm_tickets (line, scope_hash, is_urgent DESC, serial) WHERE line IS NOT NULL;
 CREATE INDEX swarm_tickets_expiry ON swarm_tickets (expires_at, serial) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE swarm_limits (
@@ -47,6 +48,7 @@ CREATE TABLE swarm_limits (
   look_at float8 NOT NULL,
   requests_at float8 NOT NULL,
   tokens_at float8 NOT NULL,
+  gap float8 NOT NULL,
   held_until float8 NOT NULL,
   easing float8 NOT NULL,
   resume_at float8 NOT NULL,
@@ -94,7 +96,7 @@ BEGIN
       INSERT INTO swarm_limits VALUES (_limit.*) ON CONFLICT (key_hash) DO UPDATE SET
         holders = _limit.holders, waiters = _limit.waiters, turn = _limit.turn, look_at = _limit.look_at,
         requests_at = _limit.requests_at, tokens_at = _limit.tokens_at, held_until = _limit.held_until,
-        easing = _limit.easing, resume_at = _limit.resume_at, spent = _limit.spent;
+        gap = _limit.gap, easing = _limit.easing, resume_at = _limit.resume_at, spent = _limit.spent;
     END IF;
   END LOOP;
   RETURN jsonb_build_object('standings', _standings, 'offers', ARRAY(

@@ -4,7 +4,9 @@ import { settings } from "./Functions.ts"
 
 export const rateFunctions = `
 CREATE FUNCTION swarm_earliest(_limit swarm_limits, _need swarm_need, _now float8) RETURNS float8 ${settings} AS $$
-DECLARE _from float8 := greatest(_now, _limit.resume_at, CASE WHEN _need.gap IS NOT NULL THEN _limit.requests_at END);
+DECLARE _from float8 := greatest(
+  _now, _limit.resume_at, CASE WHEN _need.gap IS NOT NULL THEN _limit.requests_at - greatest(0, _limit.gap - _need.gap) END
+);
 BEGIN
   IF _need.amount IS NULL THEN RETURN _from; END IF;
   _from := greatest(_from, _limit.tokens_at);
@@ -33,7 +35,7 @@ export const earliest = "swarm_earliest(_limit, _need, _now)"
 export const spend = (change: string): string => `_limit := swarm_spend(_limit, _need, _ticket.slot, ${change});`
 
 export const book = `
-  IF _need.gap IS NOT NULL THEN _limit.requests_at := _ticket.slot + _need.gap; END IF;
+  IF _need.gap IS NOT NULL THEN _limit.requests_at := _ticket.slot + _need.gap; _limit.gap := _need.gap; END IF;
   IF _ticket.slot < _limit.held_until + _limit.easing THEN
     _limit.resume_at := _ticket.slot + _limit.easing / greatest(10, _need.concurrency);
   END IF;

@@ -6,7 +6,7 @@ import * as Rates from "./Rates.ts"
 
 const { horizon, lead, mostAtOnce } = PermitStore
 
-const unused = (key: string, name: string) => `ROW(${key}, ${name}, 0, 0, '', 'Infinity', 0, 0, 0, 0, 0, '{}')`
+const unused = (key: string, name: string) => `ROW(${key}, ${name}, 0, 0, '', 'Infinity', 0, 0, 0, 0, 0, 0, '{}')`
 
 /** Sets `_limit`, and `_at` to its place in `_limits`. */
 const load = (key: string, name = "NULL") => `
@@ -71,7 +71,7 @@ const strip = (isUnused: string, needs?: string) =>
 const roomAt = `CASE WHEN _limit.holders >= _need.concurrency THEN 'Infinity' ELSE ${Rates.earliest} - ${horizon} END`
 
 const firstInLine = (after: string) => `SELECT * INTO _ticket FROM swarm_tickets
-  WHERE line = _limit.key_hash AND scope_hash > ${after} ORDER BY scope_hash, serial LIMIT 1;`
+  WHERE line = _limit.key_hash AND scope_hash > ${after} ORDER BY scope_hash, is_urgent DESC, serial LIMIT 1;`
 
 /** Offers the limit at `_changed[1]` to its line, and sets `_look_at`. */
 const serve = `
@@ -125,7 +125,7 @@ export const find = `${select} IF _ticket.expires_at <= _now THEN ${lapse} END I
 const enter = `
   _ticket := ROW(
     _operation.id, NULL, _operation.run, _operation.scope, _operation.scope_hash, _operation.needs, _operation.token,
-    _operation.ttl, NULL, NULL, 0, NULL, 0, false
+    _operation.ttl, NULL, NULL, 0, NULL, 0, false, _operation.is_urgent
   );
   ${eachNeed("EXIT WHEN _limit.waiters > 0;")}
   IF _ticket.needs = '{}' THEN

@@ -1,6 +1,6 @@
 import { writer } from "./RunScripts.ts"
 
-/** Answers with no list if more runs have become due than one script may line up, and is then to be sent again. */
+/** Answers with no list if more runs have become due than one script may line up, and is then to be sent again. The last takes what is lined up. */
 export const claim = writer(`
 -- Files a run afresh, wherever it was found.
 local function refile(signature, id, run)
@@ -28,8 +28,10 @@ for _, signature in ipairs(input.signatures) do
     refile(signature, id, load(id))
     room = room - 1
   end
-  if room == 0 then return ok() end
+  if room == 0 then break end
 end
+if room == 0 and not input.isLast then return ok() end
+room = math.max(room, 1)
 
 local function linesOf(...)
   local found = {}

@@ -158,6 +158,7 @@ end
 local function enter(operation)
   local ticket = { id = operation.id, run = operation.run, scope = operation.scope, needs = operation.needs }
   ticket.serial, ticket.slot, ticket.offeredAt, ticket.isTold = nextSerial(), 0, 0, false
+  if not operation.isUrgent then ticket.serial = ticket.serial + 2 ^ 46 end
   touch(ticket)
   local hasLine = function(need) return keys.get(need.key) and keys.get(need.key).waiters > 0 end
   lineUp(ticket, firstNeed(ticket, hasLine) or ticket.needs[1] or input.emptyKey)

@@ -4,10 +4,10 @@ import { PermitStore } from "@effect-swarm/core"
 export const rates = `
 local Rates = {}
 
-function Rates.new() return { requestsAt = 0, tokensAt = 0, spent = {}, heldUntil = 0, easing = 0, resumeAt = 0 } end
+function Rates.new() return { requestsAt = 0, tokensAt = 0, gap = 0, spent = {}, heldUntil = 0, easing = 0, resumeAt = 0 } end
 
 function Rates.earliest(rate, need)
-  local from, tokens = math.max(now, rate.resumeAt, need.gap and rate.requestsAt or 0), need.tokens
+  local from, tokens = math.max(now, rate.resumeAt, need.gap and rate.requestsAt - math.max(0, rate.gap - need.gap) or 0), need.tokens
   if not tokens then return from end
   from = math.max(from, rate.tokensAt)
   local left = math.max(0, tokens.limit - tokens.amount)
@@ -31,7 +31,7 @@ function Rates.spend(rate, need, slot, change)
 end
 
 function Rates.book(rate, need, slot)
-  if need.gap then rate.requestsAt = slot + need.gap end
+  if need.gap then rate.requestsAt, rate.gap = slot + need.gap, need.gap end
   if slot < rate.heldUntil + rate.easing then rate.resumeAt = slot + rate.easing / math.max(10, need.concurrency or 0) end
   if not need.tokens then return end
   while #rate.spent > 0 and rate.spent[#rate.spent][1] <= now do table.remove(rate.spent) end

@@ -13,6 +13,7 @@ export interface TakeOptions {
   readonly scope?: string
   readonly ttl?: number
   readonly token?: string
+  readonly isUrgent?: boolean
 }
 
 /** A case's own tickets and keys, by short names. What it sees of a store leaves out those of other cases. */
@@ -50,7 +51,13 @@ const makeDesk = (store: PermitStore.PermitStore) => {
     ): Operation => {
       taken.add(name)
       const ticket = { id: idOf(name), needs: [needs].flat() }
-      return { _tag: "Take", run: runOf(name, options.scope), ticket, lease: leaseOf(options) }
+      return {
+        _tag: "Take",
+        run: runOf(name, options.scope),
+        ticket,
+        lease: leaseOf(options),
+        isUrgent: options.isUrgent
+      }
     },
     renew: (name: string, options: TakeOptions = {}): Operation => ({
       _tag: "Renew",

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
 import { type Cases, eventually, gives, newLease, newUid, oddStrings, sorted, times } from "./Fixtures.ts"
-import { withPermits } from "./PermitFixtures.ts"
+import { hour, withPermits } from "./PermitFixtures.ts"
 
 const offered = (outcome: ReadonlyArray<string>) => outcome.flatMap((line) => line.match(/^Offer (.*)/)?.[1] ?? [])
 
@@ -25,6 +25,25 @@ export const permits: Cases = {
     yield* gives(outcome(take("c", need), release("a"), release("c")), ["Held", "None", "None", "Offer d", "Offer e"])
     yield* gives(outcome(release("d"), release("e")), ["None", "None"])
     yield* gives(uses, [])
+  }),
+
+  "urgent tickets stand before their scope's others, in the order that they came": withPermits(function* ({
+    key,
+    outcome,
+    release,
+    take
+  }) {
+    const [need, urgent] = [{ key: key("k"), concurrency: 1 }, { isUrgent: true }]
+    yield* outcome(take("a", need, urgent), take("b", need, urgent), take("late", need), take("c", need, urgent))
+    for (const [leaving, next] of ["ab", "bc", ["c", "late"]])
+      yield* gives(outcome(release(leaving ?? "")), ["None", `Offer ${next}`])
+  }),
+
+  "a rate that has been raised does not wait out the old one's gap": withPermits(function* ({ key, outcome, take }) {
+    yield* gives(outcome(take("a", { key: key("k"), gap: hour }), take("b", { key: key("k"), gap: 1 })), [
+      "Held",
+      "Held"
+    ])
   }),
 
   "an offer names its run, and is left out if its own exchange takes it up or withdraws it": withPermits(function* ({
