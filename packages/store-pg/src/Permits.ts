@@ -44,7 +44,7 @@ const fieldsOf = (operation: PermitStore.Operation) => {
     case "HoldBack":
       return { ...keyFields(operation.key), millis: operation.millis }
     case "Told":
-      return { id: operation.id, at: operation.at }
+      return { id: operation.id, at: operation.at, ttl: operation.ttl }
   }
 }
 

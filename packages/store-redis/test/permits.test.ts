@@ -55,7 +55,7 @@ const randomOperation = (offers) =>
     if (kind < 50) return take(offer && kind < 25 ? offer.id : id, needs, { lease, scope: scopes[amount % 3] })
     if (kind < 60) return { _tag: "Renew", id, lease }
     if (kind < 62) return { _tag: "HoldBack", key: needs[0].key, millis: amount * 1.7 }
-    if (kind < 75 && offer) return { _tag: "Told", id: offer.id, at: offer.at }
+    if (kind < 75 && offer) return { _tag: "Told", id: offer.id, at: offer.at, ttl: kind % 2 ? 0 : 500 }
     const options = [{}, { isUnused: true }, { tokens: amount / 3 }, { key: needs[0].key }]
     return { _tag: "Release", id, ...options[amount % 4] }
   })

@@ -1,7 +1,6 @@
 // A child is stored beside its parent. Its own swarm may have another store, as each that is given `MemoryStore.layer` does.
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { Options } from "../definition/Options.ts"
 import type { RunRef } from "../domain/Run.ts"
@@ -18,7 +17,7 @@ type Open = () => Promise<{ readonly context: Context.Context<Services>; readonl
 
 /** Gives the function that makes sure of a layer for the swarm on the store of a parent whose handler is calling. */
 export const guestsOf = (options: Options, open: Open) => {
-  const guests = new WeakMap<SwarmStore, Fiber.Fiber<unknown>>()
+  const guests = new WeakMap<SwarmStore, Effect.Latch>()
   return Effect.fnUntraced(function* (parent: RunRef) {
     const stores = Context.pick(
       SwarmStore,
@@ -37,8 +36,13 @@ export const guestsOf = (options: Options, open: Open) => {
         Effect.provide(Scope.extend(Client.make(options), scope), stores),
         Effect.provide(isElsewhere, context)
       )
-      guests.set(store.value, Context.get(context, Owner).fork(guest))
+      // Unlike a fiber's, a latch's waiters go on in the order that they came, and so do the children.
+      const made = Effect.unsafeMakeLatch()
+      guests.set(store.value, made)
+      Context.get(context, Owner)
+        .fork(guest)
+        .addObserver(() => made.unsafeOpen())
     }
-    yield* Fiber.await(guests.get(store.value) ?? Fiber.void)
+    yield* guests.get(store.value)?.await ?? Effect.void
   })
 }

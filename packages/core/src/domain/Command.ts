@@ -47,7 +47,7 @@ export interface Parking {
 
 /** What an attempt does with its tickets. None of it is journaled. */
 export type PermitMove =
-  /** The reply is `Permitted`, or `InLine`. A call `isUrgent` if it would keep its slot and its run's place as it waits. */
+  /** The reply is `Permitted`, or `InLine`. A call `isUrgent` if it would keep its slot as it waits, or has missed an offer. */
   | { readonly _tag: "Take"; readonly ticket: Ticket; readonly isUrgent: boolean }
   /** Gives back these keys, or else the whole ticket. */
   | {
@@ -75,7 +75,8 @@ export type RunMove =
     }
   /** The attempt, or a nested agent, has the permits of its binding. */
   | { readonly _tag: "Begin"; readonly ticket?: string | undefined; readonly isNested?: boolean }
-  | { readonly _tag: "AwaitOffer"; readonly id: string; readonly mayPark: boolean }
+  /** `isIdle` says that none of the attempt's other calls is at work. */
+  | { readonly _tag: "AwaitOffer"; readonly id: string; readonly mayPark: boolean; readonly isIdle: boolean }
   | { readonly _tag: "Step"; readonly draft: Draft<"step.started">; readonly mayPark: boolean }
   /** With `after`, the wait ends that many milliseconds from when it is journaled. */
   | { readonly _tag: "Wait"; readonly draft: Draft<"wait.started">; readonly after?: number | undefined }

@@ -54,7 +54,7 @@ export const Request = Schema.Union(
   TaggedStruct("Send", { ...sender, topic: Text, value: Text }),
   TaggedStruct("ChildReport", { ...sender, ...reportFields }),
   /** The permits that a ticket waits for are there. */
-  TaggedStruct("Offer", { ...sender, ticket: Text }),
+  TaggedStruct("Offer", { ...sender, ticket: Text, at: Num }),
   /** Asks a parent to hold a larger budget for a child. */
   TaggedStruct("RaiseHold", { ...sender, runId: Text, limit: Limit }),
   TaggedStruct("SetSchedule", { ...sender, timetable: Timetable, template: Text }),

@@ -65,7 +65,7 @@ export interface Moment {
   readonly now: number
   readonly dispatch: boolean
   /** The tickets of live attempts that have had an offer since they were last taken. */
-  readonly offered?: ReadonlySet<string> | undefined
+  readonly offered?: ReadonlyMap<string, unknown> | undefined
   /** Whether this code gives the binding a `rateLimit`. */
   readonly isLimited?: ((binding: string) => boolean) | undefined
   /** Whether a runner has a free slot for the binding, or why none can take it at all. Unset, there always is one. */

@@ -35,8 +35,8 @@ export type Operation =
    * places. It does nothing if a hold already lasts as long.
    */
   | { readonly _tag: "HoldBack"; readonly key: string; readonly millis: number }
-  /** Says that the `Offer` with this `at` has reached its run. */
-  | { readonly _tag: "Told"; readonly id: string; readonly at: number }
+  /** Says that the `Offer` with this `at` has reached its run, and lets it stand for at most `ttl` past now or its slot. */
+  | { readonly _tag: "Told"; readonly id: string; readonly at: number; readonly ttl: number }
 
 /** Where an operation left its ticket. `startsIn` is the whole milliseconds until its slot, rounded up, or 0. */
 export type Standing =

@@ -209,6 +209,13 @@ const holdBack = (round: Round, { key, millis }: Of<"HoldBack">) => {
   }
 }
 
+const shorten = (round: Round, ticket: StoredTicket, ttl: number) => {
+  const expiresAt = Math.min(ticket.expiresAt ?? Infinity, Math.max(round.now, Math.ceil(ticket.slot)) + ttl)
+  const told = { ...ticket, isTold: true, expiresAt }
+  if (expiresAt <= round.now) lapse(round, told)
+  else round.tables.putTicket(told)
+}
+
 const perform = (round: Round, operation: Operation): Standing => {
   if (operation._tag === "Take") return take(round, operation)
   if (operation._tag === "HoldBack") return (holdBack(round, operation), none)
@@ -218,7 +225,7 @@ const perform = (round: Round, operation: Operation): Standing => {
   else if (operation._tag === "Told") {
     if (ticket.offeredAt !== operation.at) return none
     if (ticket.state === "lapsed") remove(round, ticket)
-    else if (ticket.state === "offered") round.tables.putTicket({ ...ticket, isTold: true })
+    else if (ticket.state === "offered") shorten(round, ticket, operation.ttl)
   } else if (ticket.state === "held" && ticket.lease.token === operation.lease.token) {
     return standingOf(round, extend(round, { ...ticket, lease: operation.lease }))
   }

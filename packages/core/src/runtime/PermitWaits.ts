@@ -43,8 +43,9 @@ class Wait {
       yield* calls.settle
       while (covers(ticket, lackedBy(call))) {
         changed.unsafeClose()
-        const mayPark = calls.root.isIdle && patience.mayPark()
-        const asked = execution.port.ask({ _tag: "AwaitOffer", id: ticket.id, mayPark })
+        const { isIdle } = calls.root
+        const mayPark = isIdle && patience.mayPark()
+        const asked = execution.port.ask({ _tag: "AwaitOffer", id: ticket.id, mayPark, isIdle })
         const heard = Effect.raceFirst(asked, changed.await)
         const reply = yield* this.isNamed && !mayPark ? Effect.asSome(heard) : Effect.timeoutOption(heard, linger)
         const tag = Option.match(reply, { onNone: () => (mayPark ? "Pause" : "Stay"), onSome: (some) => some?._tag })
@@ -83,7 +84,8 @@ class Wait {
       for (let needs; (needs = lackedBy(call)).length > 0;) {
         if (this.ticket && !covers(this.ticket, needs)) yield* this.leaveLine
         const ticket = (this.ticket ??= calls.ticketFor(needs))
-        const reply = yield* execution.port.ask({ _tag: "Take", ticket, isUrgent: !this.patience.mayPark() })
+        const isUrgent = !this.patience.mayPark() || ticket.id === execution.attempt.ticket?.id
+        const reply = yield* execution.port.ask({ _tag: "Take", ticket, isUrgent })
         if (reply._tag === "Refused") return yield* new InvalidInput({ message: String(reply.reason) })
         if (reply._tag === "InLine") yield* this.inLine(ticket, reply.key)
         else {

@@ -69,6 +69,7 @@ export const attemptsOf = (
   const start = (slots: Slots, attempt: Attempt): void => {
     const abort = new Abort(abortGrace)
     const port = portOf(attempt, abort)
+    tickets.secure(attempt)
     const place: Place = { taskId: attempt.taskId, abort, toFiber: undefined }
     // V8 keeps a deleted member alive until a full collection, and with it all that the attempt made.
     const leave = () => loose.delete(place) && (place.toFiber = undefined)

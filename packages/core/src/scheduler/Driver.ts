@@ -154,7 +154,7 @@ export const drive = Effect.fnUntraced(function* (
   /** Starts the work, and gives the replies, that a durable batch calls for. */
   const act = (batch: Batch, starts: ReadonlyArray<Attempt>, slots: Slots | undefined) => {
     charges.committed()
-    tickets.committed(batch)
+    tickets.committed(batch, queue.dispatch)
     for (const [send, reply] of batch.replies) send(reply)
     committed(state.sequence)
     if (observer && state.sequence > observed) observer(run, observed, (observed = state.sequence))

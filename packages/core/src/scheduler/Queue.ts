@@ -73,8 +73,8 @@ export class Queue {
   outcome: Reply | undefined
   /** The tasks whose conversation in another run has been looked for, and is not there yet. */
   readonly awaited = new Set<string>()
-  /** The tickets that have had an offer since they were last taken. */
-  readonly offered = new Set<string>()
+  /** The tickets that have had an offer since they were last taken, and its `at`. */
+  readonly offered = new Map<string, number>()
   /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
   suspect: string | undefined
   /** Taken from the mailbox, and not yet decided. */
@@ -163,6 +163,16 @@ export class Queue {
     return resting.size > 0 && resting.size === tasks.counts.running
   }
 
+  /** Whether each of its attempts waits for a permit, and can't be parked. */
+  isHeldUp({ tasks }: State): boolean {
+    const held = this.awaiting.flatMap(({ command, withdrawn }) =>
+      !withdrawn && command._tag === "Attempt" && command.move._tag === "AwaitOffer" && command.move.isIdle
+        ? command.taskId
+        : []
+    )
+    return held.length > 0 && new Set(held).size === tasks.counts.running
+  }
+
   private drain() {
     this.draining = true
     this.dispatch = false
@@ -171,7 +181,7 @@ export class Queue {
   private decide(batch: Batch, envelope: Envelope) {
     const { command, inboxId, reply } = envelope
     if (command._tag === "Facet") this.suspect = inboxId
-    if (command._tag === "Offer") this.offered.add(command.ticket)
+    if (command._tag === "Offer") this.offered.set(command.ticket, command.at)
     const decision = Machine.decide(batch.state, command, {
       now: batch.now,
       dispatch: this.dispatch,

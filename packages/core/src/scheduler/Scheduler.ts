@@ -62,6 +62,8 @@ export interface Driver {
   readonly submit: (request: Request) => Effect.Effect<Reply | undefined>
   /** Whether its run only waits: for a timer, a request, a runner or another run. */
   readonly isWaiting: () => boolean
+  /** Whether it only waits for permits, in handlers that it can't leave. */
+  readonly isHeldUp: () => boolean
   /** Asks it to start nothing more and leave: `draining` within the grace period, and `parking` however long its steps take. */
   readonly leave: (when: "draining" | "parking") => void
   readonly isSchedule: boolean
@@ -155,6 +157,7 @@ const make = Effect.gen(function* () {
           Effect.as(Effect.exit(done), undefined)
         ),
       isWaiting: () => durable > 0 && (queue.isWaiting(state) || queue.isResting(state, state.control.updatedAt)),
+      isHeldUp: () => queue.isHeldUp(state),
       leave: (when) => queue.offer({ _tag: when === "draining" ? "Drain" : "Park" }),
       isSchedule: job.head?.kind === "schedule"
     }

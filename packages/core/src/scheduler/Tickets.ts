@@ -46,7 +46,7 @@ export class Tickets {
     private readonly permits: Permits,
     private readonly clock: Clock,
     private readonly background: Background,
-    private readonly offered: Set<string>
+    private readonly offered: Map<string, number>
   ) {}
 
   private get now() {
@@ -105,6 +105,8 @@ export class Tickets {
   /** Takes the ticket, and waits out a slot that it has booked. It gives the key whose line it is in, if it is. */
   private ask(entry: Entry): Effect.Effect<string | undefined, StoreError> {
     return Effect.suspend(() => {
+      // It may have been given back during the wait for its slot.
+      if (this.live.get(entry.ticket.id) !== entry) return Effect.succeed("")
       const [{ lease, run }, { isUrgent, ticket }, sentAt] = [this.job, entry, this.now]
       this.offered.delete(ticket.id)
       return Effect.flatMap(this.permits.perform({ _tag: "Take", run, ticket, lease, isUrgent }), (standing) => {
@@ -131,6 +133,13 @@ export class Tickets {
     if (this.kept.get(attempt.taskId) === ticket.id) this.kept.delete(attempt.taskId)
     this.keepPolling()
     return Effect.map(this.ask(entry), (key) => (key === undefined ? { _tag: "Permitted" } : { _tag: "InLine", key }))
+  }
+
+  /** A handler may take a while to get back to the call that it was parked in, and its offer would not wait. */
+  secure(attempt: Attempt): void {
+    if (!attempt.ticket || attempt.awaitsPermit) return
+    const { id, needs } = attempt.ticket
+    this.background.fork(this.take(attempt, { _tag: "Take", ticket: { id, needs }, isUrgent: true }))
   }
 
   private untilSlot(entry: Entry) {
@@ -189,7 +198,7 @@ export class Tickets {
   }
 
   /** Gives back what a durable batch has left with no owner. A ticket that the journal has must never be given back. */
-  committed({ events, state: { tasks } }: Batch): void {
+  committed({ events, state: { tasks } }: Batch, dispatch: boolean): void {
     for (const [id, { attempt, held }] of this.live) {
       const { phase, ticket } = tasks.unfinished.get(attempt.taskId) ?? {}
       if (phase?.status === "running" && phase.start === attempt.start) continue
@@ -201,8 +210,13 @@ export class Tickets {
       const id = taskId === undefined ? undefined : this.kept.get(taskId)
       if (taskId !== undefined && id !== undefined && !tasks.tickets.has(id) && this.kept.delete(taskId)) this.drop(id)
     }
-    for (const id of this.offered)
-      if (!this.live.has(id) && this.offered.delete(id) && !tasks.tickets.has(id)) this.drop(id)
+    for (const [id, at] of this.offered) {
+      if (this.live.has(id) || !this.offered.delete(id)) continue
+      const status = tasks.tickets.get(id)?.phase.status
+      if (status === undefined) this.drop(id)
+      // It has no slot. A driver that is leaving keeps the offer for the next.
+      else if (status === "pending" && dispatch) this.permits.post({ _tag: "Told", id, at, ttl: 0 })
+    }
   }
 
   private keep(taskId: string, id: string) {

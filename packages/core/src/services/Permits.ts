@@ -51,7 +51,9 @@ interface Queued {
 }
 
 const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Permits, never, Journal | Scope.Scope> {
-  const [journal, after, { leaseTtl }] = [yield* Journal, yield* Timeouts, yield* Timing]
+  const [journal, after, { leaseTtl, pollInterval }] = [yield* Journal, yield* Timeouts, yield* Timing]
+  /** A run that any worker has room for is claimed within a poll. The offer of one that must wait for a place would idle its key. */
+  const offerTtl = Math.ceil(Math.min(leaseTtl, Math.max(1000, 2 * pollInterval)))
   const fibers = yield* FiberSet.make()
   const run = yield* FiberSet.runtime(fibers)<never>()
   const fork = (effect: Effect.Effect<unknown>) => void run(Effect.interruptible(effect))
@@ -63,9 +65,9 @@ const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Pe
 
   /** A run that is gone wants no permit. After any other failure the store gives the offer out again. */
   const deliver = ({ at, id, run: to }: Offer) => {
-    const request: Request = { _tag: "Offer", id: `offer-${id}`, ticket: id }
+    const request: Request = { _tag: "Offer", id: `offer-${id}`, ticket: id, at }
     return Effect.match(journal.send(to, { id: request.id, data: JSON.stringify(request) }), {
-      onSuccess: () => post({ _tag: "Told", id, at }),
+      onSuccess: () => post({ _tag: "Told", id, at, ttl: offerTtl }),
       onFailure: ({ _tag }) => void (_tag === "StoreError" || post({ _tag: "Release", id }))
     })
   }

@@ -188,6 +188,22 @@ test("the wait of a call in a step counts for no timeout of the step", function*
   expect(outputOf(yield* run.result, "t")).toBe("Hi.")
 })
 
+test("a handler that is slow to get back to its call keeps the permit that it was woken for", function* () {
+  const holder = yield* holding("k", { pollInterval: 500 })
+  const execute = (_, { generate }) => Effect.delay(generate({ prompt: "Go." }), 3000)
+  const swarm = yield* reducing(
+    execute,
+    { replay: "safe" },
+    { script: ["Hi."], model: { rateLimit: { key: "k", concurrency: 1 } } }
+  )
+  yield* swarm.start()
+  yield* passBy(5000, 1000)
+  yield* holder.cancel(other)
+  yield* passBy(2000, 1000)
+  expect(yield* keys).toEqual({ k: [1, 0] })
+  expect((yield* swarm.after(pass(1000))).status).toBe("completed")
+})
+
 test("a deadline ends the wait, and the task is known to have done nothing", function* () {
   yield* holding("k")
   const swarm = yield* reducing(() => 1, { rateLimit: { key: "k", concurrency: 1 }, policy: { deadline: 3000 } })

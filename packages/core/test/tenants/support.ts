@@ -27,9 +27,9 @@ export const keys = Effect.map(
 )
 
 /** A process whose run holds the key for good. */
-export const holding = (key) =>
+export const holding = (key, more) =>
   Effect.tap(
-    reducing(() => Effect.never, { rateLimit: { key, concurrency: 1 } }, { name: "holder" }),
+    reducing(() => Effect.never, { rateLimit: { key, concurrency: 1 } }, { name: "holder", ...more }),
     (swarm) => swarm.start(one, other)
   )
 

@@ -37,6 +37,38 @@ test("a run that gave up its place starts nothing more there", function* () {
   expect(times).toEqual([0, 300, 2400])
 })
 
+test("runs that can't be parked as they wait for their own limit leave the places to other scopes", function* () {
+  yield* holding("k")
+  const reducers = { r: { execute: () => 1 }, ask: { execute: (_, { generate }) => generate({ prompt: "Go." }) } }
+  const swarm = yield* workerOf(
+    { reducers, model: { rateLimit: { key: "k", concurrency: 1 } }, ...timing },
+    { capacity: 2 }
+  )
+  yield* Effect.replicateEffect(swarm.enqueue({ scope: "slow", tasks: [{ id: "t", reducer: "ask" }] }), 5)
+  yield* passBy(500, 100)
+  yield* swarm.enqueue({ ...key, tasks: one })
+  expect([(yield* swarm.after(pass(100))).status, (yield* swarm.health).runs]).toEqual(["completed", 2])
+})
+
+for (const [lack, most] of [
+  ["no slot", 0],
+  ["no worker", 3000]
+]) {
+  test(`offers to tasks that have ${lack} soon pass on`, function* () {
+    const [holder, times] = [yield* holding("k", { pollInterval: 500 }), []]
+    const rateLimit = { key: "k", concurrency: 1 }
+    const reducers = { r: { execute: () => noting(times), rateLimit }, busy: { execute: () => Effect.never } }
+    const big = yield* processOf({ reducers, concurrency: 1, leaseTtl: 10_000, pollInterval: 500 })
+    yield* big.start([...many(2, one[0]), { id: "busy", reducer: "busy" }])
+    if (lack === "no worker") yield* big.crash
+    const quiet = yield* processOf({ reducers, leaseTtl: 10_000, pollInterval: 500 })
+    yield* quiet.start(many(2, one[0]), { scope: "quiet" })
+    yield* holder.cancel(other)
+    yield* passBy(4000, 500)
+    expect(times[1] - times[0]).toBeLessThanOrEqual(most)
+  })
+}
+
 test("a run that waits for a permit is claimed once, and then costs nothing", function* () {
   const [holder, calls] = [yield* holding("k"), []]
   const reducers = { r: { execute: () => 1, rateLimit: { key: "k", concurrency: 1 } } }

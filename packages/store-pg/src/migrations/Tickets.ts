@@ -214,5 +214,6 @@ export const told = `
     ${remove}
   ELSIF _ticket.offered_at = _operation.at AND _ticket.state = 'offered' THEN
     _ticket.is_told := true;
-    ${save}
+    _ticket.expires_at := least(_ticket.expires_at, greatest(_now, ceil(_ticket.slot)) + _operation.ttl);
+    IF _ticket.expires_at <= _now THEN ${lapse} ELSE ${save} END IF;
   END IF;`

@@ -238,7 +238,10 @@ function perform.Told(operation)
   local ticket = find(operation.id)
   if not ticket or ticket.offeredAt ~= operation.at then return end
   touch(ticket)
-  if ticket.state == 'lapsed' then remove(ticket) elseif ticket.state == 'offered' then ticket.isTold = true end
+  if ticket.state == 'lapsed' then return remove(ticket) end
+  if ticket.state ~= 'offered' then return end
+  ticket.isTold, ticket.expiresAt = true, math.min(ticket.expiresAt, math.max(now, math.ceil(ticket.slot)) + operation.ttl)
+  if ticket.expiresAt <= now then lapse(ticket) end
 end
 `
 

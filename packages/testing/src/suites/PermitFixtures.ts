@@ -102,7 +102,12 @@ export const withPermits = (body: (desk: Desk) => Effect.fn.Return<void, unknown
 
 export const holdBack = (key: string, millis: number): Operation => ({ _tag: "HoldBack", key, millis })
 
-export const told = ({ at, id }: PermitStore.Offer): Operation => ({ _tag: "Told", id, at })
+export const told = ({ at, id }: PermitStore.Offer): Extract<Operation, { readonly _tag: "Told" }> => ({
+  _tag: "Told",
+  id,
+  at,
+  ttl: hour
+})
 
 /** Checks the `startsIn` of each standing that has one. An exchange has one time, so within it they are exact but for rounding. */
 export const assertStarts = ({ standings }: PermitStore.Exchanged, expected: ReadonlyArray<number>) => {

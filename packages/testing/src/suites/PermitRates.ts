@@ -82,14 +82,14 @@ export const permitRates: Cases = {
     take
   }) {
     const [strict, lax] = [
-      { key: key("x"), gap: 1, tolerance: 5 },
-      { key: key("y"), gap: 1, tolerance: hour }
+      { key: key("x"), gap: 300, tolerance: 5 },
+      { key: key("y"), gap: 300, tolerance: hour }
     ]
     yield* exchange(take("late", strict), take("timely", lax))
-    yield* Effect.sleep(30)
-    const others = [take("a", { ...strict, gap: 500 }), take("b", { ...lax, gap: 500 })]
+    yield* Effect.sleep(460)
+    const others = [take("a", strict), take("b", lax)]
     const exchanged = yield* exchange(...others, take("late", strict), take("timely", lax), take("c", strict))
-    assertStarts(exchanged, [0, 0, 500, 0, 501])
+    assertStarts(exchanged, [0, 0, 300, 0, 600])
     assert.equal(exchanged.standings[2]?._tag, "Held")
   }),
 

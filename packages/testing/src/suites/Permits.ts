@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import assert from "node:assert/strict"
 import { randomUUID } from "node:crypto"
 import { type Cases, eventually, gives, newLease, newUid, oddStrings, sorted, times } from "./Fixtures.ts"
-import { hour, withPermits } from "./PermitFixtures.ts"
+import { hour, told, withPermits } from "./PermitFixtures.ts"
 
 const offered = (outcome: ReadonlyArray<string>) => outcome.flatMap((line) => line.match(/^Offer (.*)/)?.[1] ?? [])
 
@@ -44,6 +44,19 @@ export const permits: Cases = {
       "Held",
       "Held"
     ])
+  }),
+
+  "an offer that its run has no use for passes on at once": withPermits(function* ({
+    exchange,
+    key,
+    outcome,
+    release,
+    take
+  }) {
+    const need = { key: key("k"), concurrency: 1 }
+    yield* exchange(take("a", need), take("b", need), take("c", need))
+    const { offers } = yield* exchange(release("a"))
+    yield* gives(outcome(...offers.map((offer) => ({ ...told(offer), ttl: 0 }))), ["None", "Offer c"])
   }),
 
   "an offer names its run, and is left out if its own exchange takes it up or withdraws it": withPermits(function* ({
