@@ -1,4 +1,5 @@
 import { type BudgetStore, type RunKey, type RunStatus, SwarmStore } from "@effect-swarm/core"
+import * as Either from "effect/Either"
 import * as crypto from "node:crypto"
 
 /** A 64-bit column, in whichever form the driver is set to give it. */
@@ -113,7 +114,7 @@ export const headColumns = (now: string, version = 2): string =>
    CASE WHEN finished_at IS NULL THEN wake_at END AS wake_at, ${version > 1 ? headColumns2 : ""}
    claims, archived, lease_token, lease_expires_at - ${now} AS expires_in`
 
-export const toHead = (row: HeadRow): SwarmStore.RunHead => {
+const headIn = (row: HeadRow): SwarmStore.RunHead => {
   const expiresIn = Number(row.expires_in)
   return {
     uid: row.uid,
@@ -140,6 +141,22 @@ export const toHead = (row: HeadRow): SwarmStore.RunHead => {
     lease: row.lease_token !== null && expiresIn > 0 ? { token: row.lease_token, expiresIn } : null
   }
 }
+
+const readable = (text: string) =>
+  Either.match(
+    Either.try(() => JSON.parse(text)),
+    { onLeft: () => JSON.stringify(text), onRight: () => text }
+  )
+
+/** A row whose JSON is damaged must fail no list or claim of others, so it is given with a summary and a signature that nothing can read. */
+export const toHead = (row: HeadRow): SwarmStore.RunHead =>
+  Either.getOrElse(
+    Either.try(() => headIn(row)),
+    () => {
+      const names = { scope: readable(row.scope), run_id: readable(row.run_id), definition: readable(row.definition) }
+      return headIn({ ...row, ...names, labels: null, queue_key: null, summary: "", signature: "" })
+    }
+  )
 
 export interface AmountRow {
   readonly nano_usd: Integer

@@ -123,6 +123,17 @@ it.scopedLive("a write waits for another connection's lock without blocking the 
   })
 )
 
+it.scoped("a run whose row is damaged fails no list of the others", () =>
+  Effect.gen(function* () {
+    const [path, runs] = [newPath(), [newRun(), newRun()]]
+    const [store, db] = [yield* open(path), yield* direct(path)]
+    yield* Effect.forEach(runs, store.create)
+    db.prepare("UPDATE effect_swarm_runs SET labels = '{', definition = 'x' WHERE uid = ?").run(runs[0].origin.uid)
+    const summaries = new Map((yield* store.list({ limit: 9 })).map(({ summary, uid }) => [uid, summary]))
+    expect(runs.map(({ origin }) => summaries.get(origin.uid))).toEqual(["", head.summary])
+  })
+)
+
 it.scoped("missing rows make a run damaged, never shorter", () =>
   Effect.gen(function* () {
     const [path, run] = [newPath(), newRun()]

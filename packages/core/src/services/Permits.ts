@@ -97,9 +97,10 @@ const on = Effect.fnUntraced(function* (store: PermitStore): Effect.fn.Return<Pe
     })
   })
 
-  const sending: Effect.Effect<void> = Effect.flatMap(Effect.zipRight(Effect.yieldNow(), exchange), () =>
-    (isSending = queued.length > 0) ? sending : Effect.void
-  )
+  const sending: Effect.Effect<void> = Effect.flatMap(Effect.zipRight(Effect.yieldNow(), exchange), () => {
+    isSending = queued.length > 0
+    return isSending ? sending : Effect.void
+  })
 
   const begin = () => {
     if (isSending) return
