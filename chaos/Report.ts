@@ -48,7 +48,10 @@ export const outcomesOf = ({ journals, ledger }: Evidence): Column => {
     ["runs in a queue", count((event) => event.type === "run.started" && event.queue !== undefined)],
     ["runs that a drill had to spare", only(ledger, "drill").flatMap(({ spared }) => spared).length],
     ["safe tasks replayed", count(isReplay)],
-    ["starts that no runner claimed", count((event) => event.type === "task.requeued" && event.reason === "unclaimed")],
+    [
+      "starts that no runner or permit followed",
+      count((event) => event.type === "task.requeued" && event.reason === "unclaimed")
+    ],
     ["tasks that needed reconciliation", count(({ type }) => type === "task.interrupted")],
     ["steps finished", count(({ type }) => type === "step.finished")],
     [
