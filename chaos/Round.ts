@@ -21,8 +21,6 @@ export const rounds = [...Backend.stores, "cluster"] as const
 
 export type Round = (typeof rounds)[number]
 
-const openRuns = 7
-
 /** How long the runs get to finish after the last fault. */
 const patience = "2 minutes"
 
@@ -50,17 +48,18 @@ export const play = Effect.fnUntraced(function* (round: Round, faults: number, s
       return Effect.provide(seeThrough(to, ledger, order), services)
     })
 
-  const supply = Effect.gen(function* () {
-    const index = ordered++
-    yield* submit(yield* Effect.withRandom(Workload.orderOf(index), Random.make(`${seed} ${index}`)))
-  }).pipe(Effect.repeat({ while: () => dealing }))
+  const supply = (lane: (typeof Workload.lanes)[number]) =>
+    Effect.gen(function* () {
+      const index = ordered++
+      yield* submit(lane(yield* Effect.withRandom(Workload.orderOf(index), Random.make(`${seed} ${index}`))))
+    }).pipe(Effect.repeat({ while: () => dealing }))
 
   const storm = Effect.gen(function* () {
     yield* Fleet.untilFree([...workers.seats, ...runners.seats])
     const operator = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(operator)<never>()
     const unlessItFails = Effect.raceFirst(Effect.zipRight(FiberSet.join(operator), Effect.never))
-    fork(Effect.map(Effect.replicateEffect(supply, openRuns, { concurrency: "unbounded" }), () => (supplying = false)))
+    fork(Effect.map(Effect.forEach(Workload.lanes, supply, { concurrency: "unbounded" }), () => (supplying = false)))
     yield* FiberSet.run(
       operator,
       seeOthersThrough(definition, ledger, () => supplying)

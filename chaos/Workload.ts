@@ -1,5 +1,7 @@
 import { Agent, type ChildDefinition, type Model, Reducer, Swarm, Tool } from "@effect-swarm/core"
+import { replicate } from "effect/Array"
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import * as Random from "effect/Random"
 import { existsSync, writeFileSync } from "node:fs"
 import { trueTime } from "./Clocks.ts"
@@ -202,17 +204,13 @@ export const healthyOrder = (runId: string, scope: string): Order => ({
 export const alarmOrder = (runId: string): Order =>
   plainOrder(runId, [{ id: "ring", reducer: "ring", replay: "safe", delay: alarmDelay }])
 
-/** Graphs have a queue, and so has every other team. All scopes share them. */
-const queues = [{ key: "graphs", concurrency: 1 }, { key: "teams", concurrency: 2 }, undefined, undefined] as const
-
 /** Every other run is a team of agents, and the rest are graphs and errands by turns. A team wants nine model calls, and four teams share a budget for 26. */
 export const orderOf = (index: number): Effect.Effect<Order> =>
   Effect.gen(function* () {
     const runId = `run-${index}`
     const standing = {
       scope: yield* Random.choice(scopes),
-      priority: yield* Random.nextIntBetween(-1, 2),
-      queue: queues[index % 4]
+      priority: yield* Random.nextIntBetween(-1, 2)
     }
     if (index % 2 === 0) return { ...plainOrder(runId, index % 4 === 0 ? graph : errands), ...standing }
     const group = Math.floor(index / 8)
@@ -230,3 +228,20 @@ export const orderOf = (index: number): Effect.Effect<Order> =>
       verdict: yield* Random.choice(["approve", "approve", "approve", "approve", "deny", "cancel"] as const)
     }
   })
+
+const inPairs = (order: Order): Order => ({ ...order, queue: { key: "pairs", concurrency: 2 } })
+
+/** These go one at a time, so they are short. */
+const inSingleFile = ({ priority = 0, runId, scope }: Order): Order => ({
+  ...plainOrder(runId, [{ id: "charge", reducer: "charge" }]),
+  scope,
+  priority,
+  queue: { key: "single", concurrency: 1 }
+})
+
+/** Each keeps one run open, so a slow queue holds up only its own. All scopes share the queues. */
+export const lanes: ReadonlyArray<(order: Order) => Order> = [
+  ...replicate(identity<Order>, 4),
+  ...replicate(inPairs, 3),
+  ...replicate(inSingleFile, 3)
+]

@@ -33,7 +33,13 @@ const played = async (program, store = Layer.empty) => {
 beforeAll(() =>
   played(function* (definition, ledger) {
     const [graph, team, errand, second] = yield* Effect.forEach([0, 1, 2, 4], Workload.orderOf)
-    const orders = [graph, { ...team, budget: { modelCalls: 9 }, verdict: "approve" }, errand, second]
+    const queue = { key: "graphs", concurrency: 1 }
+    const orders = [
+      { ...graph, queue },
+      { ...team, budget: { modelCalls: 9 }, verdict: "approve" },
+      errand,
+      { ...second, queue }
+    ]
     yield* Effect.forEach(orders, (order) => seeThrough(definition, ledger, order, 10))
     yield* seeOthersThrough(definition, ledger, () => !ledger.read().some(({ name }) => name === "tick"), 10)
     sound = yield* gather(orders, ledger)
