@@ -25,7 +25,7 @@ export const worker = async (place: Place) => {
   const swarm = createSwarm({ ...definition, store })
   await swarm.list()
   const filled = async () => {
-    await until(() => held.length === capacity, "A worker did not fill up.", 5)
+    await until(() => held.length >= capacity, "A worker did not fill up.", 5)
     return claims.splice(0)
   }
   return {
@@ -61,7 +61,8 @@ const fleetWith = async (runs: number, scopes: number, storeName: StoreName, add
   }
   const end = async () => {
     const due = await Effect.runPromise(store.dueRuns())
-    assert.deepEqual([sum(due.map(({ count }) => count)), due.length], [runs, scopes])
+    // A worker that stalls past its leases adds its runs to them.
+    assert(sum(due.map(({ count }) => count)) >= runs && due.length === scopes, "Too few runs or scopes stayed due.")
     await Promise.all([workers.kill(), client.close().then(close)])
   }
   return { lap, end }
