@@ -119,7 +119,8 @@ export const holders = function* ({ ledger }: Evidence): Iterable<string> {
 export const rates = function* ({ ledger }: Evidence): Iterable<string> {
   const permits = groupBy(permitsOf(ledger), nameOf)
   const starts = Object.entries(groupBy(workOf(ledger), nameOf)).flatMap(([name, works]) => {
-    const slots = (permits[name] ?? []).map(({ slot }) => slot).toSorted((a, b) => a - b)
+    // In the store, a limit's rate has a key of its own.
+    const slots = (permits[`rate:${name}`] ?? []).map(({ slot }) => slot).toSorted((a, b) => a - b)
     return works.map((work, index) => ({ ...work, from: Math.min(work.from, slots[index] ?? Infinity), to: work.from }))
   })
   for (const { key, per = 0, requests = Infinity, spans } of byKey(starts)) {

@@ -7,6 +7,7 @@ import { join } from "node:path"
 import { check } from "../../../chaos/Checker.ts"
 import { gather } from "../../../chaos/Evidence.ts"
 import * as Ledger from "../../../chaos/Ledger.ts"
+import { limitOf } from "../../../chaos/Limits.ts"
 import { seeOthersThrough, seeThrough } from "../../../chaos/Operator.ts"
 import * as Witness from "../../../chaos/Witness.ts"
 import * as Workload from "../../../chaos/Workload.ts"
@@ -284,7 +285,9 @@ const cases = {
     [
       "slots that are too close",
       /search had 3 starts/,
-      adding(...[0, 100, 200].flatMap((at) => [permit(`x${at}`, "search", at), work(`x${at}`, "search", at, at + 1)]))
+      adding(
+        ...[0, 100, 200].flatMap((at) => [permit(`x${at}`, "rate:search", at), work(`x${at}`, "search", at, at + 1)])
+      )
     ]
   ],
   "no acknowledged permit lost": [
@@ -382,6 +385,15 @@ describe("the chaos checker", () => {
     expect(check(sound)).toEqual(Object.fromEntries(Object.keys(cases).map((name) => [name, []])))
   })
 
+  it("knows the store's key for each place and each rate that work had", () => {
+    const keysOf = (kind) => new Set(Ledger.only(sound.ledger, kind).flatMap(({ key, keys }) => keys ?? key ?? []))
+    const stored = [...keysOf("enter")].flatMap((key) => [
+      ...(limitOf(key).concurrency ? [key] : []),
+      ...(limitOf(key).requests ? [`rate:${key}`] : [])
+    ])
+    expect(keysOf("take")).toEqual(new Set([...stored, "clerks"]))
+  })
+
   for (const [name, tamperings] of Object.entries(cases)) {
     it.each(tamperings)(`fails "${name}" for %s`, (_, pattern, tamper) => {
       // An edited journal breaks the invariants as well.
@@ -418,7 +430,7 @@ describe("the chaos checker", () => {
     ["a runner's work that was cut off", [runner, work("x", "reads", 1, 9, true), work("y", "reads", 5, 7)]],
     [
       "starts that a stall bunched up",
-      [0, 140, 280].flatMap((at) => [permit(`x${at}`, "search", at), work(`x${at}`, "search", 300, 301)])
+      [0, 140, 280].flatMap((at) => [permit(`x${at}`, "rate:search", at), work(`x${at}`, "search", 300, 301)])
     ],
     ["a renewal that came too late", [permit("x", "bank", 0), renewal("denied", "x", 1001)]],
     ["a killer's first two claims beside another run", [enter("x", undefined, 0), killer(0, 1000)]]
