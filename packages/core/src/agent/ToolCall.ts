@@ -23,7 +23,7 @@ import {
   report,
   secretsOf
 } from "../runtime/Execution.ts"
-import { admit, keyed, limited } from "../runtime/RateLimits.ts"
+import { admit, keyed, limited, whileIdle } from "../runtime/RateLimits.ts"
 import { traceContent, traced } from "../runtime/Tracing.ts"
 import { quote } from "../text/Format.ts"
 import * as Codec from "../values/Codec.ts"
@@ -188,11 +188,15 @@ const run = (checked: Checked) => {
   )
   if (tool.concurrency === undefined) return work
   // A call that a tool makes of itself, through a nested agent, uses the permit that it has, or it would wait for ever.
-  return Effect.flatMap(FiberRef.get(enclosingTools), (enclosing) =>
-    enclosing.includes(tool)
-      ? work
-      : execution.definition.gateOf(tool).withPermits(1)(Effect.locally(work, enclosingTools, [...enclosing, tool]))
-  )
+  return Effect.flatMap(FiberRef.get(enclosingTools), (enclosing) => {
+    if (enclosing.includes(tool)) return work
+    const [gate, inside] = [
+      execution.definition.gateOf(tool),
+      Effect.locally(work, enclosingTools, [...enclosing, tool])
+    ]
+    const waited = whileIdle(execution, loop.abort, (wake) => gate.withPermits(1)(Effect.zipRight(wake, inside)))
+    return Effect.flatMap(gate.withPermitsIfAvailable(1)(inside), (ran) => (ran._tag === "Some" ? Effect.void : waited))
+  })
 }
 
 const needsApproval = (checked: Checked): Effect.Effect<boolean, unknown> => {

@@ -10,6 +10,7 @@ import { InvalidInput } from "../domain/RunErrors.ts"
 import type { StepKind } from "../domain/Step.ts"
 import { Abort } from "../runtime/Abort.ts"
 import { type Execution, hasSteps, type Owner, parkingOf } from "../runtime/Execution.ts"
+import { whileIdle } from "../runtime/RateLimits.ts"
 import { settle } from "../runtime/Turns.ts"
 import { formatCount, quote } from "../text/Format.ts"
 import { hash } from "../text/Hash.ts"
@@ -201,11 +202,10 @@ export class Pass {
     const asked = execution.port.ask({ _tag: "Await", owner: this.owner.toolCallId, after, idle, mayPark })
     const heard = Effect.raceFirst(asked, this.changed.await)
     if (!idle) return heard
-    const lingering = Effect.map(
-      Effect.timeoutOption(heard, linger),
-      Option.getOrElse(() => paused)
+    const later = mayPark ? Effect.succeed(paused) : whileIdle(execution, outer, () => heard)
+    return outer.during(
+      Effect.flatMap(Effect.timeoutOption(heard, linger), Option.match({ onNone: () => later, onSome: Effect.succeed }))
     )
-    return outer.during(mayPark ? lingering : heard)
   }
 
   private serve(): Effect.Effect<void> {

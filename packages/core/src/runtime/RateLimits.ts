@@ -130,6 +130,23 @@ export const limited = <A>(
     return lender ? lender.lend(run) : run
   })
 
+/**
+ * Runs a wait for something other than a permit, whose owner may need one that the calls around it have. Those go back
+ * once nothing works under them. `wait` is given the Effect that ends that, and takes them again.
+ */
+export const whileIdle = <A, E>(
+  execution: Execution,
+  abort: Abort,
+  wait: (wake: Effect.Effect<void>) => Effect.Effect<A, E>
+): Effect.Effect<A, E> =>
+  Effect.flatMap(FiberRef.get(enclosingCall), (parent) => {
+    if (!parent) return wait(Effect.void)
+    const call = Object.assign(new Call(abort, parent), { waiting: Effect.unsafeMakeLatch() })
+    const rest = Effect.suspend(() => (parent.children.add(call), callsOf(execution).settle))
+    const wake = Effect.suspend(() => (parent.children.delete(call) ? regain(execution, call) : Effect.void))
+    return Effect.ensuring(Effect.zipRight(rest, wait(wake)), wake)
+  })
+
 /** Asks the run to let a call start. Under a limit the answer waits for its slot, which counts for no timeout either. */
 export const admit = ({ port }: Execution, call: Call, move: Extract<Move, { _tag: "Admit" | "Begin" }>) => {
   const { abort, ticket } = call

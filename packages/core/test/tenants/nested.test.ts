@@ -1,3 +1,4 @@
+import { ScriptedModel } from "@effect-swarm/testing"
 import { expect } from "@effect/vitest"
 import { Effect } from "effect"
 import {
@@ -14,6 +15,7 @@ import {
   passBy,
   processOf,
   reducing,
+  resultsIn,
   test
 } from "./support.ts"
 
@@ -136,4 +138,34 @@ test("a nested agent keeps its own limit, which needs a key if the agent has no 
     [0, 100],
     expect.stringContaining("needs a key")
   ])
+})
+
+test("a holder that can't be parked gives its permit to the child that it waits for", function* () {
+  const leaf = yield* reducing(() => "leaf", { rateLimit: only("k") }, { name: "leaf" })
+  const start = (_, { runChild }) => Effect.zipRight(runChild("leaf", leaf.definition, { tasks: one }), keys)
+  const agent = { tools: { start: { description: "", execute: start } } }
+  const requests = []
+  const script = (request) => (requests.push(request), calling("start")(request))
+  const swarm = yield* reducing(
+    (_, { runAgent }) => runAgent(agent, { prompt: "Go." }),
+    { rateLimit: only("k") },
+    { script }
+  )
+  yield* swarm.start()
+  expect((yield* swarm.after(passBy(2000, 500))).status).toBe("completed")
+  expect(JSON.parse(resultsIn(requests[1])[0].text)).toEqual({ k: [1, 0] })
+})
+
+test("a holder that waits for a tool's own concurrency gives its permit to the call that has that", function* () {
+  const act = {
+    description: "",
+    concurrency: 1,
+    execute: (_, { generate }) => Effect.delay(generate({ prompt: "Go.", model }), 200)
+  }
+  const model = ScriptedModel.make(() => "Hi.", { rateLimit: only("k") })
+  const agents = { a: { tools: { act } }, holder: { rateLimit: only("k"), tools: { act } } }
+  const swarm = yield* processOf({ agents, script: calling("act") })
+  const run = yield* swarm.start([...ask, { id: "u", agent: "holder", prompt: "Go.", delay: 100 }])
+  yield* passBy(600, 100)
+  expect((yield* swarm.get(run)).run.status).toBe("completed")
 })
