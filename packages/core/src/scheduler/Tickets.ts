@@ -53,6 +53,10 @@ export class Tickets {
     return this.clock.unsafeCurrentTimeMillis()
   }
 
+  private get isInLine() {
+    return [...this.live.values()].some(({ held }) => !held)
+  }
+
   /** Comes once the journal is folded. */
   begin({ tasks }: State): void {
     for (const { id, ticket } of tasks.tickets.values())
@@ -65,7 +69,7 @@ export class Tickets {
     this.isPolling = true
     this.background.after(pollEvery, () => {
       this.isPolling = false
-      if (this.kept.size > 0 || [...this.live.values()].some(({ held }) => !held)) this.permits.poll()
+      if (this.kept.size > 0 || this.isInLine) this.permits.poll()
       this.keepPolling()
     })
   }
@@ -214,8 +218,8 @@ export class Tickets {
       if (this.live.has(id) || !this.offered.delete(id)) continue
       const status = tasks.tickets.get(id)?.phase.status
       if (status === undefined) this.drop(id)
-      // It has no slot. A driver that is leaving keeps the offer for the next.
-      else if (status === "pending" && dispatch) this.permits.post({ _tag: "Told", id, at, ttl: 0 })
+      // It has no slot, and no attempt in line is about to park and give it one. A driver that is leaving keeps the offer for the next.
+      else if (status === "pending" && dispatch && !this.isInLine) this.permits.post({ _tag: "Told", id, at, ttl: 0 })
     }
   }
 
