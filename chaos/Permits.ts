@@ -93,7 +93,7 @@ const crowds = function* (all: ReadonlyArray<Span>, what: string) {
 }
 
 /**
- * Work in flight may overlap a successor's once its permit has run out, so it counts only until then. A runner holds no
+ * Work in flight may overlap a successor's once its permit or its run's lease has run out, so it counts only until then. A runner holds no
  * permit itself, and its work doesn't count if it was cut off, or stalled for so long that its driver gave up on it.
  */
 export const holders = function* ({ ledger }: Evidence): Iterable<string> {
@@ -102,13 +102,17 @@ export const holders = function* ({ ledger }: Evidence): Iterable<string> {
   yield* crowds(promised, "permits")
   const byRun = groupBy(permits, nameOf)
   const runners = new Set(only(ledger, "process").flatMap(({ pid, role }) => (role === "runner" ? [pid] : [])))
+  const grants = groupBy(only(ledger, "grant"), ({ runId }) => runId)
+  const endOf = ({ deadline, from, runId, token }: Permit) =>
+    Math.min(
+      deadline,
+      ...(grants[runId] ?? []).flatMap((it) => (it.token !== token && it.answeredAt > from ? [it.answeredAt] : []))
+    )
   const live = workOf(ledger).flatMap((work) => {
     const { from, isCutOff, pid, to } = work
     if (runners.has(pid) && (isCutOff || to - from > timing.leaseTtl)) return []
     // It has one of these, or none at all.
-    const deadlines = (byRun[nameOf(work)] ?? []).flatMap((it) =>
-      it.from <= from && from < it.to ? [it.deadline] : []
-    )
+    const deadlines = (byRun[nameOf(work)] ?? []).flatMap((it) => (it.from <= from && from < it.to ? [endOf(it)] : []))
     const ahead = deadlines.filter((deadline) => deadline > from)
     return deadlines.length > 0 && ahead.length === 0 ? [] : [{ ...work, to: Math.min(to, ...ahead) }]
   })

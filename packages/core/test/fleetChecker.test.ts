@@ -427,6 +427,17 @@ describe("the chaos checker", () => {
       "work whose process died",
       [permit("x", "reads", 0), enter("x", "reads", 1), permit("y", "reads", 1000), work("y", "reads", 1001, 1100)]
     ],
+    [
+      "work whose run was taken over, and its permit given back, before that ran out",
+      [
+        permit("x", "reads", 0),
+        enter("x", "reads", 1),
+        { kind: "grant", runId: "x", token: "next", answeredAt: later(800) },
+        release("x", 801),
+        permit("y", "reads", 802),
+        work("y", "reads", 803, 900)
+      ]
+    ],
     ["a runner's work that was cut off", [runner, work("x", "reads", 1, 9, true), work("y", "reads", 5, 7)]],
     [
       "starts that a stall bunched up",
