@@ -52,7 +52,8 @@ const subscriberOf = (client: IoRedisClient): Link["subscriber"] => {
   return (channel, onMessage, onReconnect) => {
     // Every node of a cluster hears every message, and a cluster client's own subscriber spins while nodes are down.
     const nodes = client.nodes?.() ?? [client]
-    const copy = nodes[turn++ % nodes.length]?.duplicate(closesQuickly)
+    // Nothing catches a failure of ioredis's own resubscribing, which would end the process.
+    const copy = nodes[turn++ % nodes.length]?.duplicate({ ...closesQuickly, autoResubscribe: false })
     if (copy === undefined) throw new Error("No node is connected")
     copy.on("error", constVoid)
     copy.on("message", (_channel, message) => onMessage(message))
