@@ -15,6 +15,11 @@ export const startProxy = Effect.gen(function* () {
     client.on("end", () => pairs.delete(pair)).on("close", () => pairs.delete(pair))
     if (target === undefined) return void client.resume()
     pair.upstream = connect({ host: "127.0.0.1", port: target, noDelay: true }).on("error", ignore)
+    client.on("data", (data) => {
+      if (proxy.subscriptionsToBreak === 0 || !/subscribe/i.test(data)) return
+      proxy.subscriptionsToBreak--
+      client.destroy()
+    })
     client.pipe(pair.upstream).pipe(client)
   })
   const sockets = []
@@ -38,6 +43,8 @@ export const startProxy = Effect.gen(function* () {
     port,
     url: `redis://127.0.0.1:${port}`,
     accepted: 0,
+    /** So many more connections break as they ask to subscribe. */
+    subscriptionsToBreak: 0,
     /** The connections that their clients have not closed. */
     open: () => pairs.size,
     /** Where new connections go. With no port they are silent from the start. */

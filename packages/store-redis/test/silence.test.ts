@@ -115,6 +115,20 @@ describe.runIf(canStartRedis("the Redis store's tests of silence")).concurrent("
   }
 
   for (const [name, , layerFor] of singles) {
+    it.scopedLive(
+      `on ${name}, a subscriber that breaks as it subscribes again ends no process, and notices come back`,
+      () =>
+        Effect.gen(function* () {
+          const { proxy } = yield* behindProxy()
+          const { store } = yield* build(yield* layerFor(proxy))
+          let notices = 0
+          yield* store.watchDue(() => notices++)
+          proxy.subscriptionsToBreak = 1
+          proxy.drop()
+          yield* until(() => proxy.subscriptionsToBreak === 0 && notices > 0)
+        })
+    )
+
     it.scopedLive(`on ${name}, a client that is stuck in reconnecting is replaced`, () =>
       Effect.gen(function* () {
         const { proxy, server } = yield* behindProxy()
