@@ -14,6 +14,7 @@ import type { Abort } from "../runtime/Abort.ts"
 import { framesOf, isOnStack } from "../runtime/CurrentRun.ts"
 import { awaitsRaise, errorOf, parkingOf, refusalOf, report, secretsOf } from "../runtime/Execution.ts"
 import { invoke, isPromise } from "../runtime/Handler.ts"
+import { whileBusy } from "../runtime/RateLimits.ts"
 import { traced } from "../runtime/Tracing.ts"
 import { quote } from "../text/Format.ts"
 import { cleaner } from "../text/Secrets.ts"
@@ -99,7 +100,12 @@ const call = ({ options: { timeout }, pass, run, started }: Step, own: Abort, on
   const { execution } = pass
   const work = Effect.acquireUseRelease(
     Effect.sync(() => execution.stepsRunning++),
-    () => own.within(limit, late, (abort) => invoke(handler(abort), abort)),
+    () =>
+      whileBusy(
+        execution,
+        own,
+        own.within(limit, late, (abort) => invoke(handler(abort), abort))
+      ),
     () => Effect.sync(() => execution.stepsRunning--)
   )
   const span = () => ({ attributes: { "swarm.step.name": name } })

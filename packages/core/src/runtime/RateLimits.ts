@@ -147,6 +147,14 @@ export const whileIdle = <A, E>(
     return Effect.ensuring(Effect.zipRight(rest, wait(wake)), wake)
   })
 
+/** Runs a step. The permits around it don't go back while it works, and it first has back those that have. */
+export const whileBusy = <A>(execution: Execution, abort: Abort, work: Effect.Effect<A, unknown>) =>
+  Effect.flatMap(FiberRef.get(enclosingCall), (parent) =>
+    parent && [...parent.enclosing, parent].some(({ limit }) => limit?.concurrency)
+      ? limited(execution, { owner: "step", limit: undefined, abort, mayPark: () => false }, () => work)
+      : work
+  )
+
 /** Asks the run to let a call start. Under a limit the answer waits for its slot, which counts for no timeout either. */
 export const admit = ({ port }: Execution, call: Call, move: Extract<Move, { _tag: "Admit" | "Begin" }>) => {
   const { abort, ticket } = call
