@@ -29,14 +29,14 @@ export const worker = async (place: Place) => {
   return {}
 }
 
-/** As many for each host, in a shuffled order. */
-const urlsAt = (origin: string, count: number) =>
-  times(count, (index) => ({ index, rank: varied(`rank ${index}`, 0, 1e9) }))
+/** As many for each host, in a shuffled order. A page takes up to twice the `least` milliseconds. */
+const urlsAt = (origin: string, least: number) =>
+  times(tasks, (index) => ({ index, rank: varied(`rank ${index}`, 0, 1e9) }))
     .toSorted((a, b) => a.rank - b.rank)
-    .map(({ index }) => `${origin}/host-${index % hosts}/${varied(`page ${index}`, 200, 400)}`)
+    .map(({ index }) => `${origin}/host-${index % hosts}/${varied(`page ${index}`, least, 2 * least)}`)
 
 /** 1,000 fetches from 20 hosts that each allow two at once. Once 600 are done, the worker with the most under way is killed. */
-export default async (storeName: StoreName, address: string): Promise<Figures> => {
+const crawl = async (storeName: StoreName, address: string, least: number) => {
   const { counts, open, origin, visits } = await listen()
   const { close, layer, place } = await newPlace(storeName, address)
   const client = createClient({ ...definition, store: layer })
@@ -49,10 +49,10 @@ export default async (storeName: StoreName, address: string): Promise<Figures> =
         return client.enqueue({ scope: `tenant ${run % 10}`, tasks: fetches })
       })
     )
-  await completed(await enqueue(urlsAt(origin, sized(200))))
+  await completed(await enqueue(urlsAt(origin, 5)))
   visits.length = counts.answered = 0
 
-  const urls = urlsAt(origin, tasks)
+  const urls = urlsAt(origin, least)
   const runs = await enqueue(urls)
   await until(() => counts.answered >= 0.6 * tasks && open.size > 0, "The fetches stopped.", 5)
   const heldBy = (pid: number | undefined) => [...open].filter((visit) => visit.pid === pid).length
@@ -68,5 +68,15 @@ export default async (storeName: StoreName, address: string): Promise<Figures> =
     mostHolders: counts.mostHolders,
     permitsUsed: (100 * heldMillis) / (hosts * permits * (killedAt - (visits[0]?.at ?? NaN))),
     afterKillSeconds: (Math.max(...visits.map(({ at, millis }) => at + millis)) - killedAt) / 1000
+  }
+}
+
+export default async (storeName: StoreName, address: string): Promise<Figures> => {
+  const [slow, quick] = [await crawl(storeName, address, 1000), await crawl(storeName, address, 200)]
+  return {
+    mostHolders: Math.max(slow.mostHolders, quick.mostHolders),
+    permitsUsed: slow.permitsUsed,
+    permitsUsedQuickly: quick.permitsUsed,
+    afterKillSeconds: quick.afterKillSeconds
   }
 }
