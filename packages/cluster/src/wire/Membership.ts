@@ -4,7 +4,7 @@ import { openPool, tlsFailureOf } from "@effect-swarm/store-pg/internal"
 import { RunnerStorage } from "@effect/cluster/RunnerStorage"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import * as PgClient from "@effect/sql-pg/PgClient"
-import type { SqlError } from "@effect/sql/SqlError"
+import { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
@@ -68,8 +68,12 @@ export const layer = ({ schema, url }: Located) => {
     Effect.map((pool) => PgClient.layerFromPool({ acquire: Effect.succeed(pool) })),
     Layer.unwrapScoped
   )
+  // The library dies if it gets no connection.
+  const make = Effect.catchAllDefect(SqlRunnerStorage.make({ prefix: `${schema}.swarm_cluster` }), (defect) =>
+    defect instanceof SqlError ? defect : Effect.die(defect)
+  )
   // Processes that start together race to create the tables, and the losers then find them there.
-  const storage = Effect.retry(SqlRunnerStorage.make({ prefix: `${schema}.swarm_cluster` }), { times: 2 })
+  const storage = Effect.retry(make, { times: 2 })
   return Layer.scoped(
     RunnerStorage,
     Effect.flatMap(Effect.zipLeft(storage, zoneHeartbeats(schema)), withoutLocks)
