@@ -1,3 +1,4 @@
+import * as ShardingConfig from "@effect/cluster/ShardingConfig"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import * as Proxy from "../../../chaos/Proxy.ts"
@@ -16,7 +17,8 @@ describe.runIf(canStartPostgres("the cluster's tests of opening"))("a cluster's 
       // The proxy looks once as it starts, and then for each connection. The first is the store's.
       const targets = [url, url]
       const proxy = yield* Proxy.make(() => targets.shift() ?? gone)
-      expect(yield* Effect.flip(Layer.build(Membership.layer({ url: proxy.url, schema: "brief" })))).toMatchObject({
+      const layer = Layer.provide(Membership.layer({ url: proxy.url, schema: "brief" }), ShardingConfig.layerDefaults)
+      expect(yield* Effect.flip(Layer.build(layer))).toMatchObject({
         _tag: "StoreError",
         message: expect.stringContaining("The cluster could not open its tables"),
         transient: true
