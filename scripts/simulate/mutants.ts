@@ -6,6 +6,8 @@ export interface Mutant {
   /** Text that occurs once in the file. */
   readonly from: string
   readonly to: string
+  /** Whether it shows only among limits, queues and scopes. */
+  readonly needsTenants?: true
 }
 
 export const mutants: ReadonlyArray<Mutant> = [
@@ -118,8 +120,8 @@ export const mutants: ReadonlyArray<Mutant> = [
     name: "a run that only waits keeps its worker's place",
     rule: "liveness",
     file: "core/src/client/Places.ts",
-    from: "!driver.isWaiting()",
-    to: "true"
+    from: "filter((driver) => driver.isWaiting())",
+    to: "filter(() => false)"
   },
   {
     name: "a sleeper misses a post in its channel",
@@ -295,5 +297,124 @@ export const mutants: ReadonlyArray<Mutant> = [
     file: "core/src/machine/WaitState.ts",
     from: "values: [...values]",
     to: "values: []"
+  },
+  {
+    name: "a process goes by its own clock",
+    rule: "clock",
+    file: "core/src/services/StoreClock.ts",
+    from: "local.unsafeCurrentTimeMillis() + offset",
+    to: "local.unsafeCurrentTimeMillis()"
+  },
+  {
+    name: "a key has one holder too many",
+    rule: "limit",
+    file: "core/src/domain/RateLimit.ts",
+    from: "placeKey(key), concurrency }",
+    to: "placeKey(key), concurrency: concurrency + 1 }",
+    needsTenants: true
+  },
+  {
+    name: "starts are spaced by half their gap",
+    rule: "limit",
+    file: "core/src/domain/RateLimit.ts",
+    from: "span / requests",
+    to: "span / requests / 2",
+    needsTenants: true
+  },
+  {
+    name: "a binding's tokens leave out the model calls within it",
+    rule: "limit",
+    file: "core/src/runtime/RateLimits.ts",
+    from: "call.enclosing.flatMap((each) => each.limit ?? [])",
+    to: "[]",
+    needsTenants: true
+  },
+  {
+    name: "a holder goes on when its permit has run out",
+    rule: "limit",
+    file: "core/src/scheduler/Tickets.ts",
+    from: "this.onLost(entry.attempt.taskId)",
+    to: "void entry",
+    needsTenants: true
+  },
+  {
+    name: "a cancelled task stays in line",
+    rule: "permits",
+    file: "core/src/scheduler/Tickets.ts",
+    from: "this.kept.delete(taskId)) this.drop(id)",
+    to: "this.kept.delete(taskId)) void id",
+    needsTenants: true
+  },
+  {
+    name: "waiting for a permit counts for a timeout",
+    rule: "permits",
+    file: "core/src/runtime/PermitWaits.ts",
+    from: "call.abort.during(new",
+    to: "(new",
+    needsTenants: true
+  },
+  {
+    name: "a call that waits keeps the permits around it",
+    rule: "liveness",
+    file: "core/src/runtime/Calls.ts",
+    from: "calls.filter(isReturned)",
+    to: "calls.filter(() => false)",
+    needsTenants: true
+  },
+  {
+    name: "a copy waits with its original's tickets",
+    rule: "liveness",
+    file: "core/src/machine/Parking.ts",
+    from: "!(uid && isOwn(uid, ticket))",
+    to: "false",
+    needsTenants: true
+  },
+  {
+    name: "a 429 holds nobody back",
+    rule: "hold-back",
+    file: "core/src/runtime/RateLimits.ts",
+    from: "!(asked > 0)",
+    to: "true",
+    needsTenants: true
+  },
+  {
+    name: "a worker ignores perScope",
+    rule: "places",
+    file: "core/src/client/Places.ts",
+    from: "if (perScope === undefined) return { limit }",
+    to: "return { limit }",
+    needsTenants: true
+  },
+  {
+    name: "a run that stands in line keeps its worker's place",
+    rule: "places",
+    file: "core/src/client/Places.ts",
+    from: "capacity - staying.length + this.heldUp",
+    to: "capacity - drivers.size",
+    needsTenants: true
+  },
+  {
+    name: "a worker forgets whose turn it is",
+    rule: "turns",
+    file: "core/src/client/Worker.ts",
+    from: ", after: after.runs",
+    to: "",
+    needsTenants: true
+  },
+  {
+    name: "a queued run starts out of turn",
+    rule: "queue",
+    file: "core/src/ports/MemoryQueues.ts",
+    from: "admitted.size >= (next",
+    to: "admitted.size > (next",
+    needsTenants: true
+  },
+  {
+    name: "a checkpoint forgets which tasks are in line",
+    rule: "checkpoint",
+    file: "core/src/machine/TaskCodec.ts",
+    from: "Tickets.set(state, task, task.ticket)",
+    to: "void task",
+    needsTenants: true
   }
 ]

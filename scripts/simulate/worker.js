@@ -10,8 +10,14 @@ const tsx = await import("tsx/esm/api")
 tsx.register()
 
 const { Simulator } = await import("@effect-swarm/testing")
+const { hasTenants } = await import("../../packages/testing/src/simulator/Generate.ts")
+// A mutant is looked for only in the seeds with limits, or only in the others.
+const seeds = Array.from({ length: options.runs }, (_, index) => options.seed + index).filter(
+  (seed) => !mutant || hasTenants(seed) === Boolean(mutant.needsTenants)
+)
+const played = Effect.forEach(seeds, (seed) => Simulator.run({ ...options, seed, runs: 1 }), { discard: true })
 const result = await Effect.runPromise(
-  Effect.match(Simulator.run(options), {
+  Effect.match(played, {
     onSuccess: () => ({}),
     onFailure: (error) => ({
       message: error.message,

@@ -1,6 +1,7 @@
 import {
   type BudgetStore,
   InvalidInput,
+  type PermitStore,
   type Runs,
   type Swarm,
   type SwarmStore,
@@ -33,7 +34,7 @@ export interface Options {
 
 type Needs<D extends Swarm.Any> = Exclude<
   Layer.Layer.Context<D["layer"]>,
-  SwarmStore.SwarmStore | BudgetStore.BudgetStore
+  SwarmStore.SwarmStore | BudgetStore.BudgetStore | PermitStore.PermitStore
 >
 
 type Trial<Task, Child> = Options &

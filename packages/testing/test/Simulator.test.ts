@@ -12,12 +12,12 @@ import { shrink } from "../src/simulator/Shrink.ts"
 
 const features = {
   fault:
-    "crash crashBeforeCommit crashAfterCommit lostReply stall outage flakyStore shutdown drain rival cancel read post tighten",
+    "crash crashBeforeCommit crashAfterCommit lostReply stall outage flakyStore shutdown drain rival cancel read post tighten silence permitOutage latePermits",
   "task.created": "dependsOn after afterTree priority optional timeout retry replay continues cohort pastDeadline",
   "task.spawned": "continuation",
   "task.failed":
-    "InvalidGraph TaskTimeout BudgetExceeded InvalidOutput OutputUnverified MarkedFailed deadline ConversationNotFound",
-  "task.requeued": "retry replay reconciled answered drained tightened woken",
+    "InvalidGraph TaskTimeout BudgetExceeded InvalidOutput OutputUnverified RateLimited MarkedFailed deadline ConversationNotFound",
+  "task.requeued": "retry replay reconciled answered drained tightened woken unclaimed",
   "task.interrupted": "TaskInterrupted UncertainToolCall",
   "task.suspended": "BudgetExceeded",
   "run.settled": "completed partial cancelled",
@@ -35,7 +35,7 @@ const features = {
   "crew task.requeued": "replay",
   "crew task.interrupted": "UncertainToolCall",
   "crew task.spawned": "cohort continues releaseClaims",
-  "run.started": "deadlineAt deadlineAfter",
+  "run.started": "deadlineAt deadlineAfter queued",
   "run.forked": "reopened dropped",
   fork: "stored refused",
   rerun: "stored refused",
@@ -71,7 +71,12 @@ const expected = [
   ...["step.started", "wait.started", "child.requested"].map((type) => `${type}: in a tool`),
   ...["all", "latest", "none"].map((catchUp) => `schedule.set: catchUp ${catchUp}`),
   "schedule.set: overlap allow",
-  "task.parked: for room",
+  ...["for room", "in line", "in a common line", "for several keys"].map((why) => `task.parked: ${why}`),
+  ..."permit.awaited permit.taken imported".split(" "),
+  "fork permit.taken",
+  "run.started: queued child",
+  "permits: late request",
+  "claim: suspect",
   "run.started: depth 2",
   "approval.requested: nested",
   "tool.supplied: expired",
@@ -237,6 +242,37 @@ it("the checker finds a repeated step, a reused value, a short sleep, a second o
   expect(broken(is("wait.ended", "d"), (end) => [{ ...end, timestamp: end.timestamp - 1 }])).toEqual(["waits"])
   expect(broken(is("child.ended"), (end) => [end, end])).toEqual(["children"])
   expect(broken(is("schedule.fired"), (fired) => [{ ...fired, at: fired.at - 1000 }])).toContain("ticks")
+})
+
+it("the checker finds work without a permit, and a task that had begun and is requeued as if it had not", async () => {
+  const tasks = ["a", "b"].map((id) => ({ id, reducer: "step", input: { script: [{ kind: "step", takes: 1500 }] } }))
+  const runs = [{ scope: "s", runId: "r", tasks }]
+  const limits = { step: { concurrency: 1 } }
+  const { journals, violations } = await play(sample(1), { ...calm, actions: [], runs, limits })
+  expect(violations).toEqual([])
+  const [{ events }] = journals
+  const rulesOf = (edited) =>
+    Invariants.check(edited.map((event, index) => ({ ...event, sequence: index + 1 }))).map(({ rule }) => rule)
+  expect(events.find(({ type }) => type === "task.parked")).toMatchObject({ taskId: "b", ticket: expect.anything() })
+  expect(rulesOf(events.filter(({ type }) => type !== "permit.taken"))).toEqual(["permits", "permits"])
+  const end = events.findIndex(({ type }) => type === "task.completed")
+  const requeued = { ...events[end], type: "task.requeued", reason: "unclaimed" }
+  expect(rulesOf([...events.slice(0, end), requeued])).toEqual(["finality"])
+})
+
+it("a failure shrinks to the limit that causes it", async () => {
+  const tasks = ["a", "b"].map((id) => ({ id, reducer: "step", input: { takes: 1500 } }))
+  const runs = [{ scope: "s", runId: "r", tasks, priority: 2, queue: { key: "line", concurrency: 1 } }]
+  const limits = { model: { concurrency: 1 }, step: { concurrency: 1 } }
+  const parks = async (scenario) =>
+    (await play(sample(1), scenario)).journals[0].events.some(({ type }) => type === "task.parked")
+  const smallest = await shrink({ ...calm, actions: [], runs, limits, skews: [30_000] }, parks)
+  expect(smallest).toEqual({
+    ...calm,
+    actions: [],
+    runs: [{ scope: "s", runId: "r", tasks }],
+    limits: { step: limits.step }
+  })
 })
 
 it("a failure shrinks to the action and the edit that cause it, and shows a removed run", async () => {

@@ -1,12 +1,14 @@
 import type { Runs, Swarm } from "@effect-swarm/core"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
+import * as Stream from "effect/Stream"
 import { Dice } from "./Dice.ts"
 import type { Call, Fleet, Service, World } from "./Fleet.ts"
 import type { Process } from "./Kernel.ts"
+import { watchPlaces } from "./Lookout.ts"
 import type { RunRecording } from "./Recording.ts"
 import { Operator } from "./Operator.ts"
-import type { Action, Fork, Run } from "./Scenario.ts"
+import { type Action, type Fork, isGentle, type Run } from "./Scenario.ts"
 import { Scheduling } from "./Scheduling.ts"
 
 type Refusal = Error & { readonly _tag: string }
@@ -17,6 +19,7 @@ const refusals = ["InvalidGraph", "InvalidInput", "RunNotFound"]
 
 const hasReached = (run: RunRecording, when: Action["when"]) => {
   if (when === "removed") return run.removedAt !== undefined
+  if (when === "inLine") return run.isFinished || run.isInLine
   return run.isFinished || (when === "stored" ? run.durable > 0 : when === "waiting" && run.commits.at(-1)?.attention)
 }
 
@@ -27,22 +30,21 @@ export class Application {
   private readonly creating = new Set<{ process?: Process | undefined }>()
   private readonly world: World
   private readonly fleet: Fleet
-  private readonly scope: string
   private readonly dice: Dice
   private readonly scheduling: Scheduling
 
   constructor(world: World, fleet: Fleet) {
     this.world = world
     this.fleet = fleet
-    this.scope = world.scenario.runs[0]?.scope ?? ""
     this.dice = new Dice(world.scenario.seed, "application")
-    this.scheduling = new Scheduling(world, this.scope, (dice, call) => this.askToCreate(dice, call))
+    this.scheduling = new Scheduling(world, world.scenario.runs[0]?.scope ?? "", (dice, call) =>
+      this.askToCreate(dice, call)
+    )
   }
 
   operatorOf(run: RunRecording): Operator {
     const operator =
-      this.operators.get(run) ??
-      new Operator(this.world, this.fleet, this.scope, run, (other) => this.operatorOf(other))
+      this.operators.get(run) ?? new Operator(this.world, this.fleet, run, (other) => this.operatorOf(other))
     this.operators.set(run, operator)
     return operator
   }
@@ -73,17 +75,19 @@ export class Application {
     })
   }
 
-  private start(run: Run, startsIn?: number) {
+  private start({ priority, queue, ...run }: Run, startsIn?: number) {
     const { kernel, scenario, subject } = this.world
     const options: Swarm.RunOptions<any, unknown> = { ...run, ifExists: "resume" }
     const at = startsIn === undefined ? undefined : new Date(kernel.now + startsIn)
     return this.create(run.runId, subject.leaseTtl / 15, (swarm) =>
-      at || (scenario.workers && this.dice.chance(0.7)) ? swarm.enqueue({ ...options, at }) : swarm.run(options)
+      (at ?? priority ?? queue) !== undefined || (scenario.workers && this.dice.chance(0.7))
+        ? swarm.enqueue({ ...options, at, priority, queue })
+        : swarm.run(options)
     )
   }
 
   private fork(source: RunRecording, { at, atApproval, edits, forkId: runId, kind, retryTaskIds }: Fork) {
-    const key = { scope: this.scope, runId: source.runId }
+    const key = { scope: source.ref?.scope ?? "", runId: source.runId }
     const approval = source.events.findLast(
       (event) => atApproval && event.type === "approval.answered" && event.approved
     )
@@ -98,7 +102,7 @@ export class Application {
   /** It begins to try whether or not the run has finished. */
   private remove(run: RunRecording, kind: "prune" | "delete") {
     const { kernel, recording, subject } = this.world
-    const { dice, scope } = this
+    const [{ dice }, scope] = [this, run.ref?.scope ?? ""]
     return Effect.gen(this, function* () {
       while (run.removedAt === undefined) {
         const query = { scope, before: kernel.now + dice.pick([0, 3_600_000]), limit: dice.pick([1, 100]) }
@@ -115,6 +119,23 @@ export class Application {
     })
   }
 
+  /** The copy has the tickets of a run that is gone. */
+  private reimport(run: RunRecording, runs: Runs.Runs) {
+    const { recording, subject } = this.world
+    const key = { scope: run.ref?.scope ?? "", runId: run.runId }
+    return Effect.gen(this, function* () {
+      if (run.isFinished) return
+      const lines = yield* Stream.runCollect(runs.export(key))
+      yield* this.remove(run, "delete")
+      while ([...recording.removals].some(({ process }) => process?.dead === false))
+        yield* Effect.sleep(subject.leaseTtl / 10)
+      yield* this.create(run.runId, subject.leaseTtl / 3, (swarm) =>
+        Effect.flatMap(swarm.import(Stream.fromIterable(lines)), swarm.attach)
+      )
+      recording.reach("imported")
+    })
+  }
+
   /** A run is refused only for a conversation that is not there to continue. */
   private judge({ runId, tasks }: Run, { message }: Refusal) {
     const { recording } = this.world
@@ -128,7 +149,7 @@ export class Application {
     else recording.violations.push({ rule: "continues", message: `Run ${runId} was refused: ${message}` })
   }
 
-  private act(action: Action, run: RunRecording) {
+  private act(action: Action, run: RunRecording, runs: Runs.Runs) {
     const { recording } = this.world
     return Effect.gen(this, function* () {
       yield* Effect.sleep(action.delay)
@@ -139,7 +160,7 @@ export class Application {
       } else if ("forkId" in action) {
         const refusal = yield* this.fork(run, action)
         recording.reach(`${action.kind}: ${refusal ? "refused" : "stored"}`)
-      } else yield* this.remove(run, action.kind)
+      } else yield* action.kind === "import" ? this.reimport(run, runs) : this.remove(run, action.kind)
     })
   }
 
@@ -148,6 +169,8 @@ export class Application {
     const { recording, scenario, subject } = this.world
     return Effect.scoped(
       Effect.gen(this, function* () {
+        if (scenario.limits && scenario.workers && isGentle(scenario))
+          yield* Effect.forkScoped(watchPlaces(this.world, this.fleet))
         for (const run of scenario.runs) {
           const refusal = yield* this.start(run)
           if (refusal) yield* Effect.fail(refusal)
@@ -164,7 +187,7 @@ export class Application {
             for (const action of actions) {
               if (action.runId !== run.runId || !hasReached(run, action.when)) continue
               actions.delete(action)
-              yield* FiberSet.run(jobs, this.act(action, run))
+              yield* FiberSet.run(jobs, this.act(action, run, runs))
             }
           }
           const isCreating = [...this.creating].some(({ process }) => !process?.dead)

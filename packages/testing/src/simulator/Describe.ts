@@ -32,6 +32,10 @@ const featuresOfEvent = (event: RunEvent): Array<string> => {
     event.type === "wait.ended" && (event.value === undefined ? "time" : "value"),
     "owner" in event && event.owner !== undefined && "in a tool",
     event.type === "task.parked" && event.forRoom && "for room",
+    event.type === "task.parked" && event.ticket && (event.ticket.isCommon ? "in a common line" : "in line"),
+    event.type === "task.parked" && event.ticket?.needs[1] && "for several keys",
+    event.type === "task.started" && event.awaitsPermit && "awaits permit",
+    event.type === "run.started" && event.queue && (event.parent ? "queued child" : "queued"),
     event.type === "task.parked" && event.attention && "attention",
     event.type === "tool.supplied" && event.expired && "expired",
     event.type === "child.requested" && event.hold && "held",
@@ -89,10 +93,13 @@ export const describe = (
   { journals, violations }: Played
 ): string => {
   const [first] = violations
+  const start = journals[0]?.events[0]?.timestamp ?? 0
   const json = (value: unknown) => JSON.stringify(value, (_, item) => (typeof item === "bigint" ? `${item}n` : item))
   return [
-    ...violations.slice(0, 5).map(({ message, rule, runId, sequence }) => {
-      const place = [runId && ` in run ${runId}`, sequence && ` at event ${sequence}`].filter(Boolean).join("")
+    ...violations.slice(0, 5).map(({ at, message, rule, runId, sequence }) => {
+      const place = [runId && ` in run ${runId}`, sequence && ` at event ${sequence}`, at && ` at +${at - start}ms`]
+        .filter(Boolean)
+        .join("")
       return `[${rule}]${place && `${place}:`} ${message}`
     }),
     `Shrunk to ${json(settings)}`,
@@ -104,8 +111,9 @@ export const describe = (
       `Run ${runId}${isRemoved ? ", which was removed" : ""}`,
       ...events
         .slice(0, runId === first?.runId ? first.sequence : undefined)
+        .filter(({ timestamp }) => timestamp <= (first?.at ?? Infinity))
         .slice(-contextEvents)
-        .map((event) => lineOf(event, journals[0]?.events[0]?.timestamp ?? 0))
+        .map((event) => lineOf(event, start))
     ])
   ].join("\n")
 }

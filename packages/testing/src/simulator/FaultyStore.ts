@@ -1,62 +1,24 @@
-import { BudgetStore, type RunRef, StoreError, SwarmStore } from "@effect-swarm/core"
+import { BudgetStore, PermitStore, type RunRef, SwarmStore } from "@effect-swarm/core"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { noteCharge } from "./checks/SharedBudgets.ts"
-import type { Dice } from "./Dice.ts"
-import type { Kernel, Process } from "./Kernel.ts"
-import type { Recording, RunRecording } from "./Recording.ts"
-import type { Fault, Scenario } from "./Scenario.ts"
+import { Turns } from "./checks/Turns.ts"
+import { connectPermits } from "./FaultyPermits.ts"
+import { epoch } from "./Kernel.ts"
+import { callerOf, type Link } from "./Link.ts"
+import type { RunRecording } from "./Recording.ts"
+import { isGentle } from "./Scenario.ts"
 
-export type Stores = Context.Context<SwarmStore.SwarmStore | BudgetStore.BudgetStore>
-
-/** One process's connection to the stores. */
-export interface Link {
-  readonly kernel: Kernel
-  readonly process: Process
-  readonly recording: Recording
-  readonly scenario: Scenario
-  readonly dice: Dice
-  /** Until when calls fail, and until when some of them fail or lose their reply. */
-  readonly trouble: { outage: number; flakyStore: number }
-  /** Sets off the faults of the next commit, and gives those that strike inside it. */
-  readonly onCommit: (run: RunRef) => ReadonlyArray<Fault["kind"]>
-  readonly crash: () => void
-}
-
-const unreachable = Effect.fail(new StoreError({ message: "The simulated store did not answer.", transient: true }))
+export type Stores = Context.Context<SwarmStore.SwarmStore | BudgetStore.BudgetStore | PermitStore.PermitStore>
 
 /** The stores as one process sees them: slow, failing on cue, and noting what they really did. */
 export const connect = (stores: Stores, link: Link): Stores => {
-  const { dice, kernel, process, recording, scenario, trouble } = link
+  const { kernel, process, recording, scenario } = link
   const store = Context.get(stores, SwarmStore.SwarmStore)
   const budgets = Context.get(stores, BudgetStore.BudgetStore)
-  const die = Effect.sync(link.crash).pipe(Effect.zipRight(Effect.yieldNow()), Effect.zipRight(unreachable))
-
-  const travel = Effect.suspend(() => {
-    const delay = dice.between(0, scenario.latency)
-    return delay > 0 ? Effect.sleep(delay) : Effect.void
-  })
-
-  const call = <A, E>(
-    operation: Effect.Effect<A, E>,
-    note?: (value: A) => void,
-    faults: ReadonlyArray<Fault["kind"]> = []
-  ): Effect.Effect<A, E | StoreError> =>
-    Effect.flatMap(travel, (): Effect.Effect<A, E | StoreError> => {
-      const flaky = () => kernel.now < trouble.flakyStore && dice.chance(0.3)
-      if (faults.includes("crashBeforeCommit")) return die
-      if (kernel.now < trouble.outage || flaky()) return unreachable
-      // No other fiber may come between the store's act and the note of it.
-      process.atomic = true
-      return Effect.flatMap(Effect.exit(operation), (exit): Effect.Effect<A, E | StoreError> => {
-        if (exit._tag === "Success") note?.(exit.value)
-        process.atomic = false
-        if (faults.includes("crashAfterCommit")) return die
-        const reply: Effect.Effect<A, E | StoreError> = faults.includes("lostReply") || flaky() ? unreachable : exit
-        return Effect.zipRight(travel, reply)
-      })
-    })
+  const call = callerOf(link)
+  const turns = new Turns()
 
   /** The holder's deadline counts from when it asked, and only if it hears the answer. */
   const leasing = <A, E>(ttl: number, effect: Effect.Effect<A, E>, runsOf: (value: A) => ReadonlyArray<RunRef>) =>
@@ -68,8 +30,35 @@ export const connect = (stores: Stores, link: Link): Stores => {
       })
     })
 
-  const grant = (runs: ReadonlyArray<RunRef>, token: string | undefined) => {
-    for (const run of runs) recording.at(run).token = token
+  const grant = (run: RunRef, token: string, isClaim = false) => {
+    const claim = isClaim ? { run: recording.at(run), worker: process, from: kernel.now } : undefined
+    Object.assign(recording.at(run), { token, claim })
+    if (claim) recording.claims.push(claim)
+  }
+
+  const letGo = (run: RunRecording) => {
+    if (run.claim) run.claim.to = kernel.now
+    run.token = run.claim = undefined
+  }
+
+  const claim: SwarmStore.SwarmStore["claim"] = (signatures, lease, limit, turn) => {
+    const noteTurn = (heads: ReadonlyArray<SwarmStore.RunHead>) =>
+      Effect.map(store.dueRuns(), (due) => {
+        const scope = turns.note(heads, due)
+        const message = `A worker took two runs of one scope while ${scope} had one due.`
+        if (scope !== undefined) recording.violations.push({ rule: "turns", message, at: kernel.now })
+      })
+    const claimed = store.claim(signatures, lease, limit, turn)
+    // A scope that has its share of the places is passed over.
+    if (turn?.perScope !== undefined) turns.forget()
+    const isFair = scenario.limits && isGentle(scenario) && turn?.perScope === undefined
+    const noted = call(isFair ? Effect.tap(claimed, noteTurn) : claimed, (heads) => {
+      for (const head of heads) grant(head, lease.token, true)
+      if (heads.length > 0) recording.reach("claim")
+      if (heads.length === limit) recording.reach("claim: last place")
+      if (heads.some(({ claims }) => claims > SwarmStore.suspectClaims)) recording.reach("claim: suspect")
+    })
+    return leasing(lease.ttl, noted, (heads) => heads)
   }
 
   const noteCommit = (ref: RunRef, commit: Omit<SwarmStore.Commit, "progress">) => {
@@ -82,7 +71,10 @@ export const connect = (stores: Stores, link: Link): Stores => {
     const { attention, status, wakeAt } = head
     const fenced = token === run.token
     run.commits.push({ sequence: run.durable, status, wakeAt, attention, consumed, fenced, tick: ++recording.ticks })
-    if (release) run.token = undefined
+    if (release) letGo(run)
+    const odd = run.events.slice(after).find(({ timestamp }) => timestamp < epoch || timestamp > kernel.now)
+    const message = "An event has a time that is not the store's."
+    if (odd) recording.violations.push({ rule: "clock", message, runId: run.runId, sequence: odd.sequence })
   }
 
   const create: SwarmStore.SwarmStore["create"] = (creation) => {
@@ -90,7 +82,7 @@ export const connect = (stores: Stores, link: Link): Stores => {
     const note = () => {
       const token = lease?.token ?? ""
       const run = recording.of(origin.runId)
-      if (!run.ref) Object.assign(run, { ref: origin, token })
+      if (!run.ref) Object.assign(run, { ref: origin, origin, token, copied: creation.events.length })
       noteCommit(origin, { ...creation, token, after: 0, consumed: [], release: !lease })
     }
     const sent = Effect.suspend(() => call(store.create(creation), note, link.onCommit(origin)))
@@ -133,22 +125,13 @@ export const connect = (stores: Stores, link: Link): Stores => {
     acquire: (run, lease) =>
       leasing(
         lease.ttl,
-        call(store.acquire(run, lease), () => grant([run], lease.token)),
+        call(store.acquire(run, lease), () => grant(run, lease.token)),
         () => [run]
       ),
     renew: (run, lease) => leasing(lease.ttl, call(store.renew(run, lease)), () => [run]),
     release: (run, token) =>
-      call(store.release(run, token), () => recording.at(run).token === token && grant([run], undefined)),
-    claim: (signatures, lease, limit, turn) =>
-      leasing(
-        lease.ttl,
-        call(store.claim(signatures, lease, limit, turn), (heads) => {
-          grant(heads, lease.token)
-          if (heads.length > 0) recording.reach("claim")
-          if (heads.length === limit) recording.reach("claim: last place")
-        }),
-        (heads) => heads
-      ),
+      call(store.release(run, token), () => recording.at(run).token === token && letGo(recording.at(run))),
+    claim,
     prune: (query) => removing("prune", store.prune(query)),
     delete: (key) => removing("delete", store.delete(key)),
     // The store orders the runs of one instant by their random uids, which no seed controls.
@@ -156,7 +139,8 @@ export const connect = (stores: Stores, link: Link): Stores => {
       Effect.map(call(store.list(query)), (heads) =>
         heads.toSorted((a, b) => b.createdAt - a.createdAt || a.runId.localeCompare(b.runId))
       ),
-    now: call(store.now),
+    // The checks of times allow for no error, so a process with a wrong clock learns the right one exactly.
+    now: call(store.now, undefined, [], process.skew === 0 ? scenario.latency : 0),
     signatures: call(store.signatures),
     head: (key) => call(store.head(key)),
     archive: (run, archived) => call(store.archive(run, archived)),
@@ -166,7 +150,7 @@ export const connect = (stores: Stores, link: Link): Stores => {
       call(store.send(run, request), () => {
         recording.reach("inbox")
         const { _tag } = JSON.parse(request.data)
-        if (_tag === "ChildReport") recording.reports.add(request.id)
+        if (_tag === "ChildReport" || _tag === "Offer") recording.reports.add(request.id)
         if (_tag === "Cancel") recording.at(run).wasSentCancel = true
       }),
     inbox: (...args) => call(store.inbox(...args)),
@@ -178,7 +162,9 @@ export const connect = (stores: Stores, link: Link): Stores => {
     watchDue: (notify) => listening(store.watchDue(notify))
   }
 
-  return Context.add(Context.make(SwarmStore.SwarmStore, faulty), BudgetStore.BudgetStore, {
+  const permits = connectPermits(Context.get(stores, PermitStore.PermitStore), link)
+  const others = Context.add(Context.make(SwarmStore.SwarmStore, faulty), PermitStore.PermitStore, permits)
+  return Context.add(others, BudgetStore.BudgetStore, {
     charge: (id, accounts, amount) =>
       call(budgets.charge(id, accounts, amount), ({ _tag }) => {
         recording.reach(`shared budget: ${_tag}`)

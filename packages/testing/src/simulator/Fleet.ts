@@ -8,11 +8,13 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import { Dice } from "./Dice.ts"
-import { connect, type Link, type Stores } from "./FaultyStore.ts"
+import { connect, type Stores } from "./FaultyStore.ts"
 import type { Kernel, Process } from "./Kernel.ts"
+import { Limiter } from "./Limiter.ts"
+import type { Link } from "./Link.ts"
 import type { Recording } from "./Recording.ts"
 import { Probes } from "./Probes.ts"
-import { facetsOf, type Fault, type Scenario, type Subject } from "./Scenario.ts"
+import { facetsOf, type Fault, isTrouble, type Scenario, type Subject } from "./Scenario.ts"
 
 export type Service = Swarm.Swarm
 
@@ -53,15 +55,17 @@ export class Fleet {
   private readonly world: World
   private readonly meddle: Meddle
   private readonly probes: Probes
+  private readonly limiter: Limiter | undefined
   private readonly definitions: ReadonlyArray<Swarm.Any>
 
   constructor(world: World, meddle: Meddle) {
     this.world = world
     this.meddle = meddle
     this.probes = new Probes(world.kernel, world.recording)
+    this.limiter = world.scenario.limits && new Limiter(world)
     const { children = [], options } = world.subject
     this.definitions = [options, ...children].map((each) =>
-      Swarm.define<string, any, any, any>(this.probes.definition(each))
+      Swarm.define<string, any, any, any>(this.probes.definition(this.limiter?.definition(each) ?? each))
     )
     this.boot()
     this.boot()
@@ -104,6 +108,7 @@ export class Fleet {
 
   private crash(process: Process) {
     process.dead = true
+    process.stops.push(this.world.kernel.now)
     this.retire(process)
   }
 
@@ -115,7 +120,7 @@ export class Fleet {
     if (kind === "crash") this.crash(process)
     else if (kind === "stall") kernel.stall(process, duration)
     else if (kind === "shutdown") this.call(process, instance?.close ?? Effect.void)
-    else if (kind !== "outage" && kind !== "flakyStore") this.meddle(kind, run, process)
+    else if (!isTrouble(kind)) this.meddle(kind, run, process)
     else if (instance) instance.trouble[kind] = kernel.now + duration
   }
 
@@ -135,8 +140,8 @@ export class Fleet {
   private boot() {
     if (this.calm) return
     const { kernel, recording, scenario, subject } = this.world
-    const process = kernel.spawn()
-    const trouble = { outage: 0, flakyStore: 0 }
+    const process = kernel.spawn(scenario.skews?.[kernel.processes.length % scenario.skews.length])
+    const trouble: Link["trouble"] = {}
     const connected = connect(this.world.stores, {
       kernel,
       process,
@@ -157,7 +162,9 @@ export class Fleet {
         Layer.merge(TaskRunner.layerLocal, subject.layer),
         userScope
       )
-      const model = Option.map(Context.getOption(own, Model.Model), (each) => this.probes.model(each))
+      const model = Option.map(Context.getOption(own, Model.Model), (each) =>
+        this.probes.model(this.limiter?.model(each) ?? each)
+      )
       const services: Context.Context<any> = Context.unsafeMake(
         Context.merge(Option.isSome(model) ? Context.add(own, Model.Model, model.value) : own, stores).unsafeMap
       )
@@ -168,7 +175,7 @@ export class Fleet {
       }
       let client: Runs.Runs | undefined
       if (scenario.workers) {
-        const worker = Worker.layer(this.definitions, { capacity: scenario.capacity })
+        const worker = Worker.layer(this.definitions, { capacity: scenario.capacity, perScope: scenario.perScope })
         yield* Effect.provide(Layer.buildWithMemoMap(worker, memo, workerScope), services)
         const { leaseTtl, pollInterval } = subject.options
         const bare = Layer.buildWithScope(Runs.layer({ facets: facetsOf(subject), leaseTtl, pollInterval }), scope)

@@ -5,6 +5,7 @@ import { epoch } from "./Kernel.ts"
 import { patternsOf } from "./Patterns.ts"
 import { type Behaviour, leaseTtl } from "./Sample.ts"
 import { type Fault, type Run, type Scenario, type Task, troubled } from "./Scenario.ts"
+import { withTenants } from "./Tenants.ts"
 import { withSchedule, withWaits } from "./Waits.ts"
 
 const isAgent = (task: Task) => "agent" in task
@@ -152,10 +153,13 @@ const graphsOf = (seed: number): Scenario => {
   }
 }
 
-/** The scenario of a seed. About one in four has steps and waits, and one in twenty a schedule. */
+export const hasTenants = (seed: number): boolean => seed % 7 === 3
+
+/** The scenario of a seed. About one in four has steps and waits, one in seven limits, and one in twenty a schedule. */
 export const generate = (seed: number): Scenario => {
   const [scenario, dice] = [graphsOf(seed), new Dice(seed, "waits")]
   if (seed % 20 === 19) return withSchedule(dice, scenario)
   const hasPattern = scenario.runs.some(({ tasks }) => !tasks.every(isPlain))
-  return seed % 3 === 2 && !hasPattern ? withWaits(dice, scenario) : scenario
+  const waiting = seed % 3 === 2 && !hasPattern ? withWaits(dice, scenario) : scenario
+  return hasTenants(seed) ? withTenants(new Dice(seed, "tenants"), waiting) : waiting
 }

@@ -22,9 +22,26 @@ interface Timer {
 export const epoch = Date.UTC(2030, 0, 1) - 1000
 const maxJobsAtOneTime = 200_000
 
+const clockOf = (millis: () => number, sleep: Clock.Clock["sleep"]): Clock.Clock => {
+  const nanos = () => BigInt(Math.floor(millis())) * 1_000_000n
+  return {
+    [Clock.ClockTypeId]: Clock.ClockTypeId,
+    unsafeCurrentTimeMillis: millis,
+    currentTimeMillis: Effect.sync(millis),
+    unsafeCurrentTimeNanos: nanos,
+    currentTimeNanos: Effect.sync(nanos),
+    sleep
+  }
+}
+
 /** A simulated process. Its fibers run only when the kernel lets them, and once it is killed, not even their finalizers do. */
 export class Process {
   readonly id: number
+  readonly bornAt: number
+  /** How far its clock is ahead of the store's. */
+  readonly skew: number
+  /** When each of its stalls began, and when it died. */
+  readonly stops: Array<number> = []
   dead = false
   /** What became ready during a stall, or since it died. It is undefined while the process runs. */
   held: Array<Job> | undefined
@@ -37,16 +54,13 @@ export class Process {
   private readonly supervisor = Supervisor.unsafeTrack()
   private readonly runtime: Runtime.Runtime<never>
 
-  constructor(kernel: Kernel, id: number, seed: number) {
+  constructor(kernel: Kernel, id: number, seed: number, skew: number) {
     this.id = id
-    const nanos = () => BigInt(Math.floor(kernel.now)) * 1_000_000n
-    const clock: Clock.Clock = {
-      [Clock.ClockTypeId]: Clock.ClockTypeId,
-      unsafeCurrentTimeMillis: () => kernel.now,
-      currentTimeMillis: Effect.sync(() => kernel.now),
-      unsafeCurrentTimeNanos: nanos,
-      currentTimeNanos: Effect.sync(nanos),
-      sleep: (duration) =>
+    this.bornAt = kernel.now
+    this.skew = skew
+    const clock = clockOf(
+      () => kernel.now + skew,
+      (duration) =>
         Effect.async((resume) => {
           this.timers++
           const cancel = kernel.after(Duration.toMillis(duration), () => {
@@ -55,7 +69,7 @@ export class Process {
           })
           return Effect.sync(() => cancel() && this.timers--)
         })
-    }
+    )
     const services = DefaultServices.liveServices.pipe(
       Context.add(Clock.Clock, clock),
       Context.add(Random.Random, Random.make(`${seed}/${id}`))
@@ -87,6 +101,11 @@ export class Process {
  */
 export class Kernel {
   now = epoch
+  /** That of the stores, which never sleep. */
+  readonly clock = clockOf(
+    () => this.now,
+    () => Effect.never
+  )
   readonly processes: Array<Process> = []
   /** The process whose fiber ran last. */
   current: Process | undefined
@@ -102,8 +121,8 @@ export class Kernel {
     this.seed = seed
   }
 
-  spawn(): Process {
-    const process = new Process(this, this.processes.length, this.seed)
+  spawn(skew = 0): Process {
+    const process = new Process(this, this.processes.length, this.seed, skew)
     this.processes.push(process)
     return process
   }
@@ -129,6 +148,7 @@ export class Kernel {
     this.after(0, () => {
       if (process.held) return
       process.held = []
+      process.stops.push(this.now)
       this.after(duration, () => {
         if (!process.dead) this.resume(process)
       })

@@ -35,7 +35,6 @@ const mostRaisesOfChild = 8
 export class Operator {
   private readonly world: World
   private readonly fleet: Fleet
-  private readonly key: RunKey
   private readonly recording: RunRecording
   private readonly dice: Dice
   private readonly operatorOf: (run: RunRecording) => Operator
@@ -44,10 +43,9 @@ export class Operator {
   private readonly waitsToTheEnd: boolean
   private raises = 1
 
-  constructor(world: World, fleet: Fleet, scope: string, recording: RunRecording, operatorOf: Operator["operatorOf"]) {
+  constructor(world: World, fleet: Fleet, recording: RunRecording, operatorOf: Operator["operatorOf"]) {
     this.world = world
     this.fleet = fleet
-    this.key = { scope, runId: recording.runId }
     this.recording = recording
     this.operatorOf = operatorOf
     // A child's id ends in a random hash.
@@ -56,6 +54,11 @@ export class Operator {
     const habits = new Dice(world.scenario.seed, `habits ${name}`)
     this.eagerness = habits.pick([0.06, 0.6])
     this.waitsToTheEnd = habits.chance(0.2)
+  }
+
+  private get key(): RunKey {
+    const { ref, runId } = this.recording
+    return { scope: ref?.scope ?? "", runId }
   }
 
   private get tasks() {
@@ -250,15 +253,20 @@ export class Operator {
     return Effect.sleep(this.dice.between(1, this.world.subject.leaseTtl / 2))
   }
 
+  /** With no worker, only a driver asks for the permits that time has freed. */
+  private needsDriver({ awaitsTurn, hasRequests, lease, wakeAt }: SwarmStore.RunHead) {
+    const isDue = () => (wakeAt ?? Infinity) <= this.world.kernel.now || this.recording.isInLine
+    return lease === null && (hasRequests || (!awaitsTurn && isDue()))
+  }
+
   /** Ends once the run has finished. `runs` reads the store without faults. */
   tend(runs: Runs.Runs): Effect.Effect<void, unknown> {
-    const { kernel, scenario, stores, subject } = this.world
+    const { scenario, stores, subject } = this.world
     return Effect.gen(this, function* () {
       while (true) {
         const head = yield* Context.get(stores, SwarmStore.SwarmStore).head(this.key)
         if (this.recording.isFinished) return this.removeChild()
-        const isDue = head.lease === null && (head.hasRequests || (head.wakeAt ?? Infinity) <= kernel.now)
-        if (isDue && !scenario.workers) this.resume()
+        if (!scenario.workers && this.needsDriver(head)) this.resume()
         if (head.attention && !head.hasRequests && this.dice.chance(head.status === "suspended" ? 1 : 0.3))
           yield* this.attend(runs)
         if (this.mayAwaitValue && !head.hasRequests && this.dice.chance(this.eagerness)) yield* this.sendAwaited(runs)

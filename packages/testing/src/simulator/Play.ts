@@ -8,8 +8,11 @@ import { Application } from "./Application.ts"
 import { checkAcrossRuns } from "./checks/AcrossRuns.ts"
 import { checkCheckpoints } from "./checks/Checkpoints.ts"
 import type { Evidence, Violation } from "./checks/Evidence.ts"
+import { checkLimits } from "./checks/Limits.ts"
+import { checkQueues } from "./checks/Queues.ts"
 import { checkRelatives } from "./checks/Relatives.ts"
 import { checkSharedBudgets } from "./checks/SharedBudgets.ts"
+import { checkTickets } from "./checks/Tickets.ts"
 import { withFaultyCheckpoints } from "./FaultyCheckpoints.ts"
 import { Fleet, type World } from "./Fleet.ts"
 import { Kernel, type Process } from "./Kernel.ts"
@@ -67,7 +70,10 @@ const forkOf = ({ forks, runs }: Recording, { events: [first], runId }: RunRecor
   return { ...fork, source: source.events, stored: source === fork.source ? fork.stored : 0 }
 }
 
-const check = ({ recording, subject }: World, journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>) => [
+const check = (
+  { recording, scenario, subject }: World,
+  journals: ReadonlyMap<RunRecording, ReadonlyArray<RunEvent>>
+) => [
   ...[...journals].flatMap(([run, journal]) => {
     const { commits, runId, sights, work } = run
     const evidence = {
@@ -84,6 +90,9 @@ const check = ({ recording, subject }: World, journals: ReadonlyMap<RunRecording
   ...checkAcrossRuns(recording, journals),
   ...checkSharedBudgets(recording, [...journals.values()]),
   ...checkRelatives(recording),
+  ...checkLimits(recording, scenario),
+  ...checkTickets(recording, scenario),
+  ...checkQueues(recording, scenario),
   ...(subject.violations ?? []),
   ...recording.violations
 ]

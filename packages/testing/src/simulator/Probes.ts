@@ -16,6 +16,12 @@ import { StepProbes } from "./StepProbes.ts"
 
 type Binding = Agent.Any | Reducer.Any
 
+/** The task that a model is called for. */
+export const annotated = Effect.map(Effect.logAnnotations, (annotations) => {
+  const read = (name: string) => String(Option.getOrUndefined(HashMap.get(annotations, name)))
+  return { scope: read("scope"), runId: read("runId"), taskId: read("taskId") }
+})
+
 /** Wraps a definition's handlers and models, so that each notes when it really begins. */
 export class Probes {
   private readonly kernel: Kernel
@@ -55,13 +61,15 @@ export class Probes {
     return result
   }
 
-  private nesting<C extends Pick<Tool.Context, "runAgent">>(context: C, pass?: StepProbes): C {
-    const { runAgent } = context
+  private nesting<C extends Pick<Tool.Context, "generate" | "runAgent">>(context: C, pass?: StepProbes): C {
+    const { generate, runAgent } = context
     const probed = (agent: Agent.Any, options: Parameters<typeof runAgent>[1]) => {
       const call = runAgent(this.agent(agent), options)
       return pass ? pass.waitFor(call) : call
     }
-    return Object.assign(context, { runAgent: probed })
+    const asked = (options: Parameters<typeof generate>[0]) =>
+      generate(options?.model ? { ...options, model: this.model(options.model) } : options)
+    return Object.assign(context, { generate: asked, runAgent: probed })
   }
 
   private pass(context: Tool.Context | Reducer.Context, owner?: string) {
@@ -75,13 +83,9 @@ export class Probes {
 
   model(model: Model.Model): Model.Model {
     const generate: Model.Model["generate"] = (request) =>
-      Effect.flatMap(Effect.logAnnotations, (annotations) => {
-        const read = (name: string) => String(Option.getOrUndefined(HashMap.get(annotations, name)))
+      Effect.flatMap(annotated, (task) => {
         const posts: Array<unknown> = []
-        this.note(
-          { runId: read("runId"), taskId: read("taskId") },
-          { kind: "model", messages: [...request.messages], posts }
-        )
+        this.note(task, { kind: "model", messages: [...request.messages], posts })
         return Effect.tap(Model.generate(model, request), ({ content }) => {
           for (const part of content)
             if (part.type === "tool-call" && part.name === "blackboard_post")

@@ -1,7 +1,9 @@
-import type { BudgetStore, RunEvent, RunRef } from "@effect-swarm/core"
+import type { BudgetStore, RunEvent, RunRef, SwarmStore } from "@effect-swarm/core"
 import type { Commit, ForkRequest, Sent, Sight, Violation, Work } from "./checks/Evidence.ts"
 import { ownPart } from "./checks/Forks.ts"
 import type { Process } from "./Kernel.ts"
+import type { Limit } from "./Scenario.ts"
+import { Tickets } from "./Tickets.ts"
 
 /** With all its parts, also those that an earlier one wrote. */
 export interface TakenCheckpoint {
@@ -9,11 +11,49 @@ export interface TakenCheckpoint {
   readonly parts: ReadonlyMap<string, string>
 }
 
+/** The time for which a worker had a run. */
+export interface Claim {
+  readonly run: RunRecording
+  readonly worker: Process
+  readonly from: number
+  to?: number | undefined
+}
+
+/** A limit with its key worked out, and the call that is under it. */
+export interface Held extends Limit {
+  readonly key: string
+  readonly holder: string
+}
+
+/** A handler's start, a stretch of its work, or a model call. */
+export interface Span {
+  readonly scope: string
+  readonly runId: string
+  readonly taskId: string
+  readonly process: Process | undefined
+  /** Set if the process had the run as a worker. */
+  readonly claim: Claim | undefined
+  /** The outermost first. */
+  readonly within: ReadonlyArray<Held>
+  /** The limit for which it is a request. */
+  readonly request: Held | undefined
+  /** When its handler or its call began. */
+  readonly since: number
+  readonly from: number
+  to?: number | undefined
+  tokens?: number | undefined
+  /** Whether it was answered with a `retryAfter`. */
+  isRefused?: boolean | undefined
+}
+
 /** What really happened to one run. A run that takes the id of a removed one has a recording of its own. */
 export class RunRecording {
   readonly runId: string
   /** Set once the run is stored. */
   ref: RunRef | undefined
+  origin: SwarmStore.HeadOrigin | undefined
+  /** How many events it was stored with. */
+  copied = 0
   /** As they were committed, with their bodies. They outlast the run's removal. */
   readonly events: Array<RunEvent> = []
   readonly commits: Array<Commit & { readonly tick: number; readonly attention: boolean }> = []
@@ -28,6 +68,8 @@ export class RunRecording {
   wasSentCancel = false
   /** The last token that the store granted. */
   token: string | undefined
+  /** Set while that is one of a worker's claim. */
+  claim: Claim | undefined
   /** Until when each process has been told that it holds the lease. */
   readonly deadlines = new Map<Process, number>()
 
@@ -49,6 +91,16 @@ export class RunRecording {
     return first?.type === "run.started" && first.parent?.taskId !== undefined ? first.parent : undefined
   }
 
+  /** Whether a task of it is parked for a permit. */
+  get isInLine(): boolean {
+    const parked = new Set<unknown>()
+    for (const event of this.events) {
+      if (event.type === "task.parked" && event.ticket) parked.add(event.taskId)
+      else if (event.type.startsWith("task.") && "taskId" in event) parked.delete(event.taskId)
+    }
+    return parked.size > 0
+  }
+
   get isFinished(): boolean {
     return this.events.at(-1)?.type === "run.settled"
   }
@@ -67,11 +119,15 @@ export class Recording {
   readonly reached = new Map<string, number>()
   /** Every request, by its `by`. A fork's journal holds those of its source. */
   readonly sent = new Map<string, Sent>()
-  /** The ids of children's reports, which pass through an inbox and need no outcome. */
+  /** The ids of children's reports and of offers, which pass through an inbox and need no outcome. */
   readonly reports = new Set<string>()
   /** By the fork's id. `source` is the run that had the source's id when the fork was asked for. */
   readonly forks = new Map<string, Omit<ForkRequest, "source"> & { readonly source: RunRecording }>()
   readonly runs: Array<RunRecording> = []
+  readonly claims: Array<Claim> = []
+  /** In the order of their starts. They are noted only in a scenario with limits. */
+  readonly spans: Array<Span> = []
+  readonly tickets = new Tickets()
   /** The calls of `prune` and `delete` that are under way. */
   readonly removals = new Set<{ readonly since: number; process?: Process | undefined }>()
   /** Counts the store's commits and removals, to put those of different runs in order. */

@@ -4,6 +4,7 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as ScriptedModel from "../ScriptedModel.ts"
 import { Dice } from "./Dice.ts"
+import { toil } from "./Limiter.ts"
 import { patternsOf } from "./Patterns.ts"
 import type { Subject } from "./Scenario.ts"
 import { Interpreter, type Script } from "./Script.ts"
@@ -19,7 +20,8 @@ export const Behaviour = Schema.Struct({
   /** How many of its first attempts fail. */
   fails: Schema.optional(Schema.Number),
   spawns: Schema.optional(Schema.Literal("keys", "chain", "deep", "cycle", "twins", "many")),
-  nests: Schema.optional(Schema.Literal("generate", "runAgent")),
+  /** `pair` runs two agents at once, `hasty` gives up on one that is slow, and `patient` runs one whose tools wait. */
+  nests: Schema.optional(Schema.Literal("generate", "runAgent", "pair", "hasty", "patient")),
   writes: Schema.optional(Schema.Array(Schema.Literal("post", "offer", "free"))),
   /** It spawns an agent that continues this task of another run. */
   continues: Schema.optional(Schema.Struct({ runId: Schema.String, taskId: Schema.String })),
@@ -58,8 +60,8 @@ const mishap = (amount: number) =>
   new Error("No luck.", { cause: amount % 3 === 0 ? { code: "ECONNRESET" } : undefined })
 
 /** The amount is also how long a call takes, and some amounts fail, a few of them in mid-request. */
-const act = ({ amount }: typeof Sum.Type) =>
-  Effect.zipRight(Effect.sleep(amount), amount % 7 === 0 ? Effect.fail(mishap(amount)) : Effect.succeed(amount))
+const act = ({ amount }: typeof Sum.Type, context: Tool.Context) =>
+  Effect.zipRight(toil(context, amount), amount % 7 === 0 ? Effect.fail(mishap(amount)) : Effect.succeed(amount))
 
 const tool = <Result>(
   description: string,
@@ -85,26 +87,32 @@ const helper = Agent.make({ tools: { look, pay }, maxSteps: 2, blackboard: { pos
 /** A nested agent that waits for a person or a client. */
 const petitioner = Agent.make({ tools: { refund: tools.refund, wire: tools.wire, client: tools.client }, maxSteps: 2 })
 
-const behave = (results: object, context: Reducer.Context<Behaviour>) =>
+type Patient = ReturnType<typeof patientOf>
+
+const behave = (results: object, context: Reducer.Context<Behaviour>, patient: Patient) =>
   Effect.gen(function* () {
     const { attempt, input, taskId } = context
     if (input.nests === "generate") yield* context.generate({ prompt: taskId })
     if (input.nests === "runAgent") yield* context.runAgent(helper, { prompt: taskId })
+    if (input.nests === "patient") yield* context.runAgent(patient, { prompt: taskId })
+    const ask = (key: string) => context.runAgent(helper, { key, prompt: `${taskId} ${key}` })
+    if (input.nests === "pair") yield* Effect.all([ask("left"), ask("right")], { concurrency: 2 })
+    if (input.nests === "hasty") yield* Effect.timeoutOption(ask("quick"), 45)
     for (const write of input.writes ?? []) {
       if (write === "post") context.post({ text: `Attempt ${attempt} got here.` })
       else if (write === "offer") context.offerClaims("main", ["x", "y"])
       else context.freeClaims("main")
     }
     context.spawn(spawnsOf(taskId, input))
-    if (input.takes) yield* Effect.sleep(input.takes)
+    if (input.takes) yield* toil(context, input.takes)
     if (attempt <= (input.fails ?? 0))
       yield* attempt % 2 ? Effect.fail(new Error("It failed.")) : Effect.die("It threw.")
     return { taskId, attempt, saw: Object.keys(results) }
   })
 
-const reducersFor = (interpreter: Interpreter) => {
+const reducersFor = (interpreter: Interpreter, patient: Patient) => {
   const execute = (results: object, context: Reducer.Context<Behaviour>) =>
-    Effect.zipRight(interpreter.asEffect(context.input.script ?? [], context), behave(results, context))
+    Effect.zipRight(interpreter.asEffect(context.input.script ?? [], context), behave(results, context, patient))
   return {
     step: Reducer.make({ input: Behaviour, execute }),
     awaiting: Reducer.make({
@@ -255,11 +263,11 @@ const onSettledOf = (dice: Dice) => {
 }
 
 const optionsOf = (seed: number, interpreter: Interpreter): Swarm.Options => {
-  const { crew, search } = patternsOf(seed)
+  const [{ crew, search }, patient] = [patternsOf(seed), patientOf(seed, interpreter)]
   return {
     name: "simulated",
-    agents: { ...agents, patient: patientOf(seed, interpreter) },
-    reducers: { ...reducersFor(interpreter), ...search.reducers, ...crew.reducers },
+    agents: { ...agents, patient },
+    reducers: { ...reducersFor(interpreter, patient), ...search.reducers, ...crew.reducers },
     concurrency: 6,
     dynamic: { maxTasks: 16, maxSpawnDepth: 2, maxSpawnPerTask: 3 },
     onSettled: onSettledOf(new Dice(seed, "onSettled")),

@@ -9,16 +9,44 @@ const commitFaults = ["crashBeforeCommit", "crashAfterCommit", "lostReply"] as c
 /** These follow a commit, after a delay. */
 const laterFaults = ["crash", "stall", "outage", "flakyStore", "shutdown", "drain", "rival", "message", "read"] as const
 
+/**
+ * These last a while. Calls fail, or some fail or lose their reply, or some are never answered. The last two befall only
+ * the store of permits.
+ */
+export const troubles = ["outage", "flakyStore", "silence", "permitOutage", "latePermits"] as const
+
 /** These are requests, which an operator sends after a commit. */
 type Requests = "cancel" | "cancelTask" | "tighten" | "post" | "send" | "steer"
 
 export interface Fault {
-  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | Requests
+  readonly kind: (typeof commitFaults)[number] | (typeof laterFaults)[number] | (typeof troubles)[number] | Requests
   /** It befalls the process that sends this commit, counted from 0 over all runs. */
   readonly commit: number
   /** In milliseconds, as is `duration`. */
   readonly delay: number
   readonly duration: number
+}
+
+export const isTrouble = (kind: Fault["kind"]): kind is (typeof troubles)[number] =>
+  troubles.some((each) => each === kind)
+
+/** Whether it may cost a process, a call or an unknown time. */
+export const isHarmful = ({ kind }: Fault): boolean =>
+  [...commitFaults, ...troubles, "crash", "stall"].some((each) => each === kind)
+
+export const isGentle = ({ faults }: Scenario): boolean => !faults.some(isHarmful)
+
+/** A `rateLimit`, with times in milliseconds. */
+export interface Limit {
+  readonly key?: string | undefined
+  /** What a key function adds to the key. */
+  readonly by?: "scope" | "input" | undefined
+  readonly concurrency?: number | undefined
+  readonly requests?: number | undefined
+  readonly tokens?: number | undefined
+  readonly per?: number | undefined
+  /** Some of its requests are turned away for this long. */
+  readonly retryAfter?: number | undefined
 }
 
 export type Task = Swarm.TaskOptions & {
@@ -29,7 +57,13 @@ export type Task = Swarm.TaskOptions & {
   readonly continues?: { readonly taskId: string; readonly runId?: string | undefined } | undefined
 }
 
-export type Run = Swarm.RunOptions<Task, unknown> & { readonly runId: string }
+/** A run with either of these is enqueued. */
+export interface Rank {
+  readonly priority?: number | undefined
+  readonly queue?: { readonly key: string; readonly concurrency: number } | undefined
+}
+
+export type Run = Swarm.RunOptions<Task, unknown> & Rank & { readonly runId: string }
 
 export interface Fork {
   readonly kind: "fork" | "rerun"
@@ -45,7 +79,7 @@ export interface Fork {
 /** What the application does, `delay` milliseconds after the run `runId` has got somewhere, or has finished instead. */
 export type Action = {
   readonly runId: string
-  readonly when: "stored" | "waiting" | "finished" | "removed"
+  readonly when: "stored" | "inLine" | "waiting" | "finished" | "removed"
   readonly delay: number
 } & (
   | Fork
@@ -56,6 +90,8 @@ export type Action = {
       readonly startsIn?: number | undefined
     }
   | { readonly kind: "prune" | "delete" }
+  // The run is exported at once, and imported again once it has finished and been deleted.
+  | { readonly kind: "import" }
 )
 
 /** What is done to a schedule, `delay` milliseconds after the order before. In an outage, time passes and nothing runs. */
@@ -76,6 +112,11 @@ export interface Scenario {
   readonly workers: boolean
   /** How many runs a worker drives at once. */
   readonly capacity?: number | undefined
+  readonly perScope?: number | undefined
+  /** By the name of a binding or a tool. `model` is the model's, and `nested` that of each agent that a handler runs. */
+  readonly limits?: Readonly<Record<string, Limit>> | undefined
+  /** How many milliseconds the clocks of the processes are ahead of the store's, in turn. */
+  readonly skews?: ReadonlyArray<number> | undefined
   /** Whether the store's change notices are lost. */
   readonly deaf: boolean
   /** The most milliseconds that a store call takes each way. */
@@ -123,6 +164,9 @@ const checkpointsOf = (dice: Dice): Scenario["checkpoints"] =>
     faults: dice.pick([0, 0.05, 0.3])
   })
 
+const skewsOf = (dice: Dice): Scenario["skews"] =>
+  dice.maybe(0.2, [dice.pick([-30_000, -200, 3_600_000]), dice.pick([0, 150, -3_600_000]), 30_000])
+
 /** Adds faults to some runs, spread over about as many commits as they take. */
 export const troubled = (
   seed: number,
@@ -140,6 +184,7 @@ export const troubled = (
     duration: dice.between(leaseTtl / 4, leaseTtl * 3)
   })),
   checkpoints: checkpointsOf(new Dice(seed, "checkpoints")),
+  skews: skewsOf(new Dice(seed, "skews")),
   workers: dice.chance(0.35),
   deaf: dice.chance(0.2),
   latency: dice.pick([0, 1, 1, 4]),

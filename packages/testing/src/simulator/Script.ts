@@ -3,7 +3,8 @@ import type { Agent, ChildDefinition, Durable, Reducer, StepContext, Swarm } fro
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import type { Violation } from "./checks/Evidence.ts"
-import type { Task } from "./Scenario.ts"
+import { toil } from "./Limiter.ts"
+import type { Rank, Task } from "./Scenario.ts"
 
 interface Step {
   readonly kind: "step"
@@ -20,7 +21,7 @@ type Single =
   | Step
   | { readonly kind: "sleep"; readonly millis: number }
   | { readonly kind: "receive"; readonly topic: string; readonly timeout?: number | undefined }
-  | { readonly kind: "child"; readonly tasks: ReadonlyArray<Task>; readonly budget?: Swarm.Budget | undefined }
+  | ({ readonly kind: "child"; readonly tasks: ReadonlyArray<Task>; readonly budget?: Swarm.Budget | undefined } & Rank)
   | { readonly kind: "agent" }
 
 interface Branching {
@@ -68,7 +69,7 @@ export class Interpreter {
       const result = `Result ${++this.results}.`
       const end = attempt + context.attempt - 1 <= fails ? Effect.fail(new Error(result)) : Effect.succeed(result)
       if (callsModel) return Effect.zipRight(context.generate({ prompt: `${context.taskId} ${name}` }), end)
-      return takes > 0 ? Effect.zipRight(Effect.sleep(takes), end) : end
+      return takes > 0 ? Effect.zipRight(toil(context, takes), end) : end
     }
     return context.step(name, run, { idempotent, retry, timeout })
   }
@@ -81,8 +82,10 @@ export class Interpreter {
         return context.sleep(name, line.millis)
       case "receive":
         return context.receive(name, { topic: line.topic, timeout: line.timeout })
-      case "child":
-        return context.runChild(name, this.child(), { tasks: line.tasks, budget: line.budget })
+      case "child": {
+        const { budget, priority, queue, tasks } = line
+        return context.runChild(name, this.child(), { tasks, budget, priority, queue })
+      }
       case "agent":
         return context.runAgent(this.agent, { key: name, prompt: `${context.taskId} ${name}` }) as Call
     }

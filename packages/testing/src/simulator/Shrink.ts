@@ -30,6 +30,7 @@ const simplerLines = (line: Line): Array<Line> => [
     : []),
   ...(line.kind === "child" ? withEach(line.tasks, simplerScriptsOf).map((tasks) => ({ ...line, tasks })) : []),
   ...(line.kind === "step" ? unsetting(line, ["fails", "retry", "timeout"]) : []),
+  ...(line.kind === "child" ? unsetting(line, ["priority", "queue"]) : []),
   ...unsetting(line, ["orElse"])
 ]
 
@@ -43,7 +44,7 @@ const simplerScriptsOf = (task: Task): Array<Task> => {
 
 const simplerRuns = (run: Run): Array<Run> => [
   ...run.tasks.toReversed().map((task) => ({ ...run, tasks: withoutTask(run.tasks, task) })),
-  ...unsetting(run, ["admission", "budget", "onBudget", "concurrency", "policy"]),
+  ...unsetting(run, ["admission", "budget", "onBudget", "concurrency", "policy", "priority", "queue"]),
   ...withEach(run.tasks, (task) =>
     unsetting(task, [
       ...links,
@@ -78,7 +79,7 @@ const simplerActions = (action: Action): Array<Action> => {
 }
 
 const simpler = (scenario: Scenario): Array<Scenario> => {
-  const { actions, capacity, checkpoints, deaf, faults, latency, runs, schedule, workers } = scenario
+  const { actions, checkpoints, deaf, faults, latency, limits, runs, schedule, workers } = scenario
   const earlier = withEach(faults, (fault) => (fault.commit > 0 ? [{ ...fault, commit: fault.commit >> 1 }] : []))
   return [
     ...withoutEach(faults).map((fewer) => ({ faults: fewer })),
@@ -87,7 +88,8 @@ const simpler = (scenario: Scenario): Array<Scenario> => {
     ...withoutEach(schedule ?? []).map((fewer) => ({ schedule: fewer })),
     ...earlier.map((sooner) => ({ faults: sooner })),
     ...(workers && !schedule ? [{ workers: false }] : []),
-    ...(capacity ? [{ capacity: undefined }] : []),
+    ...withoutEach(Object.entries(limits ?? {})).map((fewer) => ({ limits: Object.fromEntries(fewer) })),
+    ...unsetting(scenario, ["capacity", "perScope", "skews"]),
     ...(checkpoints
       ? [
           { checkpoints: undefined },
@@ -101,7 +103,7 @@ const simpler = (scenario: Scenario): Array<Scenario> => {
 
 const maxTries = 300
 
-/** Takes away runs, actions, tasks, options and faults, one at a time, for as long as the scenario still fails. */
+/** Takes away runs, actions, tasks, options, limits and faults, one at a time, for as long as the scenario still fails. */
 export const shrink = async (start: Scenario, fails: (scenario: Scenario) => Promise<boolean>): Promise<Scenario> => {
   let best = start
   let candidates = simpler(best)
