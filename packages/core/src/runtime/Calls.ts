@@ -14,7 +14,7 @@ export interface Keyed extends Omit<RateLimit, "key"> {
 
 export const keysOf = (needs: ReadonlyArray<Need>): Array<string> => needs.map(({ key }) => key)
 
-/** A binding's work, a nested agent, a tool call or a model call. The root stands for the attempt, and needs nothing. */
+/** A binding's work, a step, a nested agent, a tool call or a model call. The root stands for the attempt, and needs nothing. */
 export class Call {
   readonly children = new Set<Call>()
   /** What it must have to go on. */
@@ -136,7 +136,7 @@ export class Calls {
     return this.release({ id, keys: keysOf(needs), tokens, isUnused: !isUsed || undefined })
   }
 
-  /** Follows a call's end or the start of its wait: permits under which nothing works go back, and the waiters look again. */
+  /** Follows a call's start, wait or end: permits under which nothing works go back, and the waiters look again. */
   readonly settle: Effect.Effect<void> = Effect.suspend(() => {
     const calls = [...this.root.all()]
     const waiters = calls.filter(({ waiting }) => waiting)

@@ -68,7 +68,10 @@ export interface Terms extends Pick<Patience, "mayPark"> {
   readonly isNested?: boolean | undefined
 }
 
-/** A model call also takes tokens of the limits around it. A call that `lender` has a place for needs none of its own. */
+/**
+ * A model call also takes tokens of the limits around it. A call that `lender` has a place for needs none of its own, but
+ * still waits while its key is held back.
+ */
 const needsFor = (call: Call, { isCounted, limit, tokens }: Terms, lender: Call | undefined) => {
   const around = call.enclosing.flatMap((each) => each.limit ?? [])
   const left = limit && {
@@ -78,7 +81,8 @@ const needsFor = (call: Call, { isCounted, limit, tokens }: Terms, lender: Call 
   }
   const all = [
     ...around.flatMap(({ key, per, tokens: most }) => needsOf(key, { per, tokens: most }, tokens)),
-    ...(left ? needsOf(left.key, left, tokens) : [])
+    ...(left ? needsOf(left.key, left, tokens) : []),
+    ...(limit && lender ? [{ key: rateKey(limit.key) }] : [])
   ]
   const byKey = new Map<string, Need>()
   for (const need of all) byKey.set(need.key, { ...byKey.get(need.key), ...need })
@@ -114,7 +118,7 @@ export const limited = <A>(
     const within = Effect.suspend(() => Effect.locally(work(call), enclosingCall, call))
     const begin = Effect.suspend(() => {
       parent.children.add(call)
-      if (!call.isHeldUp && !execution.attempt.ticket) return within
+      if (!call.isHeldUp && !execution.attempt.ticket) return Effect.zipRight(calls.settle, within)
       const notes = { ...terms.notes, owner: terms.owner, terms: hash(JSON.stringify(termsOf(limit))) }
       const acquired = acquire(execution, call, { mayPark: terms.mayPark, notes })
       return Effect.zipRight(Effect.zipRight(calls.review(notes), acquired), within)
@@ -147,13 +151,9 @@ export const whileIdle = <A, E>(
     return Effect.ensuring(Effect.zipRight(rest, wait(wake)), wake)
   })
 
-/** Runs a step. The permits around it don't go back while it works, and it first has back those that have. */
+/** Runs a step. While it works, its run keeps its place and the calls around it their permits, which they first have back. */
 export const whileBusy = <A>(execution: Execution, abort: Abort, work: Effect.Effect<A, unknown>) =>
-  Effect.flatMap(FiberRef.get(enclosingCall), (parent) =>
-    parent && [...parent.enclosing, parent].some(({ limit }) => limit?.concurrency)
-      ? limited(execution, { owner: "step", limit: undefined, abort, mayPark: () => false }, () => work)
-      : work
-  )
+  limited(execution, { owner: "step", limit: undefined, abort, mayPark: () => false }, () => work)
 
 /** Asks the run to let a call start. Under a limit the answer waits for its slot, which counts for no timeout either. */
 export const admit = ({ port }: Execution, call: Call, move: Extract<Move, { _tag: "Admit" | "Begin" }>) => {

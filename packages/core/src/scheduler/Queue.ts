@@ -75,6 +75,8 @@ export class Queue {
   readonly awaited = new Set<string>()
   /** The tickets that have had an offer since they were last taken, and its `at`. */
   readonly offered = new Map<string, number>()
+  /** The tickets whose calls have waited in place for an offer, and are yet to be let start. */
+  private readonly waitedFor = new Set<string | undefined>()
   /** The latest request to a facet that came from the inbox, until its batch is decided whole. */
   suspect: string | undefined
   /** Taken from the mailbox, and not yet decided. */
@@ -182,14 +184,15 @@ export class Queue {
     const { command, inboxId, reply } = envelope
     if (command._tag === "Facet") this.suspect = inboxId
     if (command._tag === "Offer") this.offered.set(command.ticket, command.at)
-    const decision = Machine.decide(batch.state, command, {
-      now: batch.now,
-      dispatch: this.dispatch,
-      offered: this.offered
-    })
+    const move = moveIn(envelope)
+    // A run that gives up its place first uses such a permit, or two runs could hand it to each other for ever.
+    const hasWaited = (move?._tag === "Admit" || move?._tag === "Begin") && this.waitedFor.delete(move.ticket)
+    const dispatch = this.dispatch || (hasWaited && !this.draining)
+    const decision = Machine.decide(batch.state, command, { now: batch.now, dispatch, offered: this.offered })
     if (decision === "Wait") return void (isAdmission(envelope) ? this.asking : this.awaiting).push(envelope)
     batch.record(decision.drafts)
     envelope.decided?.()
+    if (move?._tag === "AwaitOffer" && decision.reply._tag === "Offered") this.waitedFor.add(move.id)
     if (decision.reply._tag === "Admitted") envelope.admitted = true
     if (inboxId !== undefined) batch.consumed.push(inboxId)
     if (reply) batch.replies.push([reply, decision.reply])

@@ -1,3 +1,4 @@
+import { RateLimited } from "@effect-swarm/core"
 import { ScriptedModel } from "@effect-swarm/testing"
 import { expect } from "@effect/vitest"
 import { Effect } from "effect"
@@ -50,6 +51,31 @@ test("one permit serves one call within it at a time", function* () {
   yield* swarm.start(ask)
   yield* passBy(300, 100)
   expect(times).toEqual([100, 200, 300])
+})
+
+test("a call within a permit waits while that key is held back", function* () {
+  const times = []
+  const refusal = new RateLimited({ message: "Slow down.", retryAfter: 3000 })
+  const tools = {
+    act: { description: "", rateLimit: only("k"), execute: () => Effect.zipRight(noting(times), refusal) }
+  }
+  const script = [call("act"), call("act"), "Done."]
+  const swarm = yield* processOf({ agents: { a: { rateLimit: only("k"), tools } }, script })
+  yield* swarm.start(ask)
+  yield* passBy(5000)
+  expect(times[1]).toBeGreaterThanOrEqual(3000)
+})
+
+test("a handler keeps its permit while a step works beside a call that waits", function* () {
+  yield* holding("model")
+  const execute = (_, { generate, step }) =>
+    Effect.all([step("work", () => Effect.sleep(3000)), generate({ prompt: "Go." })], { concurrency: 2 })
+  const swarm = yield* reducing(execute, { rateLimit: only("host") }, { model: { rateLimit: only("model") } })
+  yield* swarm.start()
+  yield* passBy(2000)
+  expect((yield* keys).host).toEqual([1, 0])
+  yield* passBy(2000)
+  expect((yield* keys).host).toBeUndefined()
 })
 
 test("calls that nest two keys in opposite orders both finish", function* () {

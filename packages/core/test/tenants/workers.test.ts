@@ -37,6 +37,20 @@ test("a run that gave up its place starts nothing more there", function* () {
   expect(times).toEqual([0, 300, 2400])
 })
 
+test("a run that loses its place after its offer has come still uses that permit", function* () {
+  const times = []
+  const rateLimit = { requests: 1, per: 1200 }
+  const reducers = { r: { execute: () => noting(times), rateLimit }, busy: { execute: () => Effect.never } }
+  const swarm = yield* workerOf({ reducers, ...timing }, { capacity: 1 }, (store) => ({
+    claim: (...args) => Effect.tap(store.claim(...args), ([head]) => head?.scope === "other" && Effect.sleep(700))
+  }))
+  yield* swarm.enqueue({ ...key, tasks: many(2, one[0]) })
+  yield* pass(100)
+  yield* swarm.enqueue({ ...other, tasks: [{ id: "t", reducer: "busy" }] })
+  yield* passBy(3000, 100)
+  expect(times).toEqual([0, 1300])
+})
+
 test("runs that can't be parked as they wait for their own limit leave the places to other scopes", function* () {
   yield* holding("k")
   const reducers = { r: { execute: () => 1 }, ask: { execute: (_, { generate }) => generate({ prompt: "Go." }) } }
@@ -48,6 +62,23 @@ test("runs that can't be parked as they wait for their own limit leave the place
   yield* passBy(500, 100)
   yield* swarm.enqueue({ ...key, tasks: one })
   expect([(yield* swarm.after(pass(100))).status, (yield* swarm.health).runs]).toEqual(["completed", 2])
+})
+
+test("a run keeps its place while a step works beside a call that waits", function* () {
+  yield* holding("k")
+  const times = []
+  const execute = (_, { generate, step }) =>
+    Effect.all([generate({ prompt: "Go." }), step("work", () => Effect.sleep(2000))], { concurrency: 2 })
+  const reducers = { r: { execute: () => noting(times) }, both: { execute } }
+  const swarm = yield* workerOf(
+    { reducers, model: { rateLimit: { key: "k", concurrency: 1 } }, ...timing },
+    { capacity: 1 }
+  )
+  yield* swarm.enqueue({ scope: "slow", tasks: [{ id: "t", reducer: "both" }] })
+  yield* pass(100)
+  yield* swarm.enqueue({ ...key, tasks: one })
+  yield* passBy(3000, 100)
+  expect(times[0]).toBeGreaterThanOrEqual(2000)
 })
 
 for (const [lack, most] of [

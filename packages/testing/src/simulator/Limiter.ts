@@ -47,7 +47,7 @@ const mostRefusals = 3
 export class Limiter {
   private readonly world: World
   private readonly dice: Dice
-  /** The calls that have been counted as a start. One that goes on after a wait is no new request. */
+  /** The calls that have been counted as a start. One that goes on after a wait, in a fork too, is no new request. */
   private readonly started = new Set<string>()
   private calls = 0
   private base: Model.Model | undefined
@@ -130,9 +130,14 @@ export class Limiter {
       }
     }
     Object.assign(context, nested)
-    const id = JSON.stringify([context.runId, context.taskId, call])
-    const span = this.begin(context, within, this.started.has(id) ? undefined : own[0])
-    this.started.add(id)
+    const { runId, taskId } = context
+    const origins = this.world.recording
+      .of(runId)
+      .events.flatMap((event) => (event.type === "run.forked" ? event.from : []))
+    const idIn = (run: string) => JSON.stringify([run, taskId, call])
+    const isStarted = [runId, ...origins].some((run) => this.started.has(idIn(run)))
+    const span = this.begin(context, within, isStarted ? undefined : own[0])
+    this.started.add(idIn(runId))
     span.to = span.from
     watchers.set(context, (work) =>
       Effect.suspend(() => this.during(this.begin(context, within, undefined, span.from), work))

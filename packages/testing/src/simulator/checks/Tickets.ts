@@ -25,12 +25,16 @@ const taskOf = (id: string, { events }: RunRecording) => {
 /** The milliseconds for which an attempt ran, in all its passes, while none of its calls waited for a permit. */
 const timeWorked = (events: ReadonlyArray<RunEvent>, tickets: ReadonlyArray<Ticket>) => {
   const waits = tickets.toSorted((a, b) => a.askedAt - b.askedAt)
+  const steps = new Map<string, number>()
   let [worked, attempt, since] = [0, 0, Infinity]
   for (const event of events) {
     if (event.type === "task.started") {
       if (event.attempt !== attempt) worked = 0
       ;[attempt, since] = [event.attempt, event.timestamp]
     }
+    // A step may work while a call beside it waits.
+    if (event.type === "step.started") steps.set(event.stepId, event.timestamp)
+    if (event.type === "step.finished") worked += event.timestamp - (steps.get(event.stepId) ?? event.timestamp)
     if (!endsAttempt(event)) continue
     for (const { askedAt, waitedUntil = Infinity } of waits) {
       worked += Math.max(0, Math.min(askedAt, event.timestamp) - since)
