@@ -5,7 +5,7 @@ import { PgStore } from "@effect-swarm/store-pg"
 import { RedisStore } from "@effect-swarm/store-redis"
 import { SqliteStore } from "@effect-swarm/store-sqlite"
 import { ScriptedModel } from "@effect-swarm/testing"
-import { Cause, Context, Effect, Exit, Layer, Schema, Stream } from "effect"
+import { Cause, Context, Effect, Exit, Layer, Schema, Stream, Struct } from "effect"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
@@ -168,8 +168,13 @@ describe("with bodies that are cut short", () => {
   const damaged = Effect.tap(open(), ({ faults, store }) =>
     faults({ bodies: (run, sequences) => Effect.map(store.bodies(run, sequences), cut) })
   )
-  const { result: _, ...stored } = reads
-  fails("RunDamaged", stored, damaged)
+  const lists = ["pendingApprovals", "a list of colonies"]
+  fails("RunDamaged", Struct.omit(reads, "result", ...lists), damaged)
+
+  it.each(lists)("%s names the run that it leaves out", async (name) => {
+    const { unreadable } = await Effect.runPromise(Effect.scoped(Effect.flatMap(damaged, reads[name])))
+    expect(unreadable).toMatchObject([{ scope: "acme", message: expect.stringContaining("damaged") }])
+  })
 })
 
 describe("with a store that is down", () => {

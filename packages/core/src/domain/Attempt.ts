@@ -70,7 +70,7 @@ export interface Steps {
   readonly waits: ReadonlyArray<Wait>
   /** Those of steps that have not finished. */
   readonly receipts: ReadonlyArray<Receipt>
-  /** The ids that it waited for when it last parked. */
+  /** The ids that it waited for when it last parked or began a receive. */
   readonly awaited: ReadonlyArray<string>
   /** Whether any of them is its reducer's. */
   readonly hasOwnSteps: boolean

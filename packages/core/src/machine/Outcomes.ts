@@ -22,7 +22,7 @@ export interface Summary {
   children: Array<Child & { readonly isTaken?: true }>
   /** Some of its steps and children that a repeat would do again, a fresh start or not. */
   readonly effects: Array<string>
-  /** What it waited for when it last parked. */
+  /** What it waited for when it last parked or began a receive. */
   awaited: ReadonlyArray<string>
 }
 
@@ -98,11 +98,15 @@ const begin = (state: State, { name, owner, taskId }: Opening, hasEffect: boolea
 export const prepare = (state: State, taskId: string): void =>
   void state.stretches.get(keyOf(taskId, state.summaries.get(taskId)?.count ?? 0))
 
-export const apply = (state: State, event: Event): void => {
+export const apply = (state: State, event: Event, open: ReadonlyMap<string, unknown>): void => {
   switch (event.type) {
     case "step.started":
       return void begin(state, event, !event.idempotent)
-    case "wait.started":
+    case "wait.started": {
+      const summary = begin(state, event, false)
+      if (event.topic !== undefined) summary.awaited = [...summary.awaited.filter((id) => open.has(id)), event.stepId]
+      return
+    }
     case "child.refused":
       return void begin(state, event, false)
     case "child.requested": {

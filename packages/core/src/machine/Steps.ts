@@ -126,7 +126,7 @@ export const prepare = ({ outcomes, waits }: State, event: Event): void => {
 /** It comes before the conversations, the family and the ledger have the event. */
 export const apply = (state: State, event: Event): void => {
   const { waits } = state
-  Outcomes.apply(state.outcomes, event)
+  Outcomes.apply(state.outcomes, event, state.waits.open)
   switch (event.type) {
     case "step.finished":
       return finishStep(state, event)

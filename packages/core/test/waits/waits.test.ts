@@ -150,14 +150,20 @@ for (const [form, raceOf] of Object.entries(races)) {
   }
 }
 
-test("a value that a receive took goes back to its topic if the code no longer has that receive", function* () {
-  const old = yield* reducing((_, { receive }) => receive("old", { topic: "paid" }))
-  yield* old.start()
-  yield* old.crash
-  const swarm = yield* reducing((_, { receive }) => receive("new", { topic: "paid" }))
-  yield* swarm.send(key, "paid", 1)
-  expect((yield* swarm.after(pass(1000))).result.output).toBe(1)
-})
+for (const [when, time] of [
+  ["before", 0],
+  ["after", 1000]
+]) {
+  test(`a value goes back to its topic if a deploy ${when} its handler parked removes the receive that took it`, function* () {
+    const old = yield* reducing((_, { receive }) => receive("old", { topic: "paid" }))
+    yield* old.start()
+    yield* pass(time)
+    yield* old.crash
+    const swarm = yield* reducing((_, { receive }) => receive("new", { topic: "paid" }))
+    yield* swarm.send(key, "paid", 1)
+    expect((yield* swarm.after(pass(1000))).result.output).toBe(1)
+  })
+}
 
 test("a task's delay begins when what it depends on has ended, and takes no slot or attempt", function* () {
   const swarm = yield* reducing((_, { input }) => Effect.delay(Clock.currentTimeMillis, input), {}, { concurrency: 1 })
