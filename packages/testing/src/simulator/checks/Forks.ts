@@ -105,7 +105,8 @@ export class Forks {
     const wasCancelled = status === "cancelled" && previous === "running"
     if ("agent" in plan) return wasCancelled && !rerun && !isAfresh ? "was cut off by a cancellation" : undefined
     const timedOut = cause.type === "task.failed" && cause.error._tag === "TaskTimeout"
-    const isCutOff = wasCancelled || timedOut || status === "running" || this.deadlines.cutOffs.has(cause)
+    const isCutOff =
+      wasCancelled || timedOut || (status === "running" && !node.lacksPermit) || this.deadlines.cutOffs.has(cause)
     if (isCutOff) return "was cut off, and is not safe"
     return rerun && status === "completed" ? "has completed, and is not safe" : undefined
   }
