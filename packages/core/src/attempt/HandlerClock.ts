@@ -4,21 +4,22 @@ import type { Clock } from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Pass } from "./Pass.ts"
+import { nameOf } from "./Timers.ts"
 import { wait } from "./Waits.ts"
 
 const sleepIn = (pass: Pass, clock: Clock, millis: number): Effect.Effect<void> => {
   const { timers } = pass
-  const [{ latest }, name, until] = [timers, timers.nameFor(millis), clock.unsafeCurrentTimeMillis() + millis]
+  const [{ latest }, timer, until] = [timers, timers.begin(millis), clock.unsafeCurrentTimeMillis() + millis]
   const left = () => Math.max(0, until - clock.unsafeCurrentTimeMillis())
   const inMemory = Effect.suspend(() => clock.sleep(Duration.millis(left())))
   const onRecord = Effect.suspend(() => {
     if (pass.isOver) return inMemory
-    const ended = Effect.withClock(Effect.orDie(wait(pass, name, { after: left(), isTimer: true })), clock)
+    const ended = Effect.withClock(Effect.orDie(wait(pass, nameOf(timer), { after: left(), isTimer: true })), clock)
     // A fiber that the handler forked may outlive it.
     return Effect.asVoid(Effect.raceFirst(ended, timers.passEnded.whenOpen(inMemory)))
   })
-  if (pass.knows(name)) return onRecord
-  return Effect.flatMap(timers.run(inMemory), (isOver) =>
+  if (timer.known) return onRecord
+  return Effect.flatMap(timers.run(timer, inMemory), (isOver) =>
     isOver && !pass.isWaiting && latest === timers.latest ? Effect.void : onRecord
   )
 }

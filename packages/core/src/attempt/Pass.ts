@@ -32,7 +32,7 @@ const paused: Reply = { _tag: "Pause" }
 export class Pass {
   /** From then on it starts and journals nothing. */
   isParked = false
-  readonly timers = new Timers()
+  readonly timers: Timers
   private readonly names = new Set<string>()
   private readonly recall: Recall
   private readonly playback: Playback
@@ -61,6 +61,7 @@ export class Pass {
   ) {
     const { attempt, port } = execution
     this.recall = recallOf(attempt, owner)
+    this.timers = new Timers(this.recall)
     this.known = Math.max(attempt.start, attempt.steps?.outcomes.at(-1)?.end ?? 0)
     this.playback = new Playback(port)
     const ended = [...this.recall.byName.values()].flatMap((found) => (found._tag === "Ended" ? found.step : []))
@@ -82,10 +83,6 @@ export class Pass {
   /** Whether a step, a wait or a nested call of it is under way. */
   get isWaiting(): boolean {
     return this.names.size > 0 && this.inFlight + this.playback.asked.size > 0
-  }
-
-  knows(name: string): boolean {
-    return (this.recall.byName.get(name)?._tag ?? "Forgotten") !== "Forgotten"
   }
 
   /** It fails the task even if the handler catches it. */

@@ -40,7 +40,10 @@ export class Playback {
   ask(stepId: string, give: (given: Given) => void): void {
     const place = this.ungiven.get(stepId)
     this.asked.set(stepId, give)
-    if (place !== undefined) this.ready.push(place)
+    if (place === undefined) return
+    this.ready.push(place)
+    // It was passed over for a step that new code has before it, and so were its rivals.
+    if (place < this.passed) this.passed = 0
   }
 
   /** Whether the handler waits for an outcome, or may be about to ask for one that has ended. */

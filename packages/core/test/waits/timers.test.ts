@@ -42,6 +42,34 @@ for (const [isLate, branch] of [
   })
 }
 
+for (const [change, before, after] of [
+  ["removes the step before", ["first"], []],
+  ["adds a step before", [], ["first"]]
+]) {
+  test(`a timeout that has fired holds when a deploy ${change} it`, function* () {
+    const done = []
+    const timed = branching(
+      done,
+      ({ step }) =>
+        Effect.zipRight(
+          Effect.yieldNow(),
+          step("quote", () => Effect.sleep(500))
+        ),
+      200
+    )
+    const withSteps = (names) => (results, context) =>
+      Effect.zipRight(
+        Effect.forEach(names, (name) => context.step(name, () => 1)),
+        Effect.suspend(() => timed(results, context))
+      )
+    const old = yield* reducing(withSteps(before))
+    yield* Effect.all([old.start(), pass(200), pass(300), pass(2000), old.crash])
+    const swarm = yield* reducing(withSteps(after))
+    yield* Effect.all([pass("1 minute"), swarm.recover(), pass(), pass(2000), pass("1 minute")])
+    expect([(yield* swarm.task()).result.output, done]).toEqual(["refund", ["refund"]])
+  })
+}
+
 test("a task's retry waits again for a step that its timer had given up on", function* () {
   const slow = (_, { step }) =>
     Effect.timeout(
