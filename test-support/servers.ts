@@ -1,18 +1,23 @@
 import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process"
+import { randomInt } from "node:crypto"
 import { once } from "node:events"
 import { existsSync } from "node:fs"
 import { connect, createServer } from "node:net"
 import { delimiter, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 
-/** A loopback port that was free a moment ago. */
+/** A loopback port from below the range that the system gives out, where a connection could take it before its server does. */
 export const freePort = async (): Promise<number> => {
-  const server = createServer().listen(0, "127.0.0.1")
-  await once(server, "listening")
-  const address = server.address()
+  const port = randomInt(12_000, 32_000)
+  const server = createServer().listen(port, "127.0.0.1")
+  try {
+    await once(server, "listening")
+  } catch (error) {
+    if (error instanceof Error && "code" in error && error.code === "EADDRINUSE") return freePort()
+    throw error
+  }
   await once(server.close(), "close")
-  if (address === null || typeof address === "string") throw new Error("The system gave no TCP port.")
-  return address.port
+  return port
 }
 
 /** The path of a program on PATH or in one of the other folders. */
