@@ -16,6 +16,8 @@ export const turns = (open) => {
     for (const [runId, priority] of [["a1"], ["a2"], ["a3", 5], ["a4"], ["a5", -1], ["a6"], ["b1"], ["b2"]])
       runs.push(await swarm.enqueue({ scope: runId[0], runId, tasks: one, priority }))
     await swarm.startWorker({ capacity: 1 })
+    // A claim passes over a locked row, and to follow a run may lock it for a moment.
+    await eventually(() => expect(started).toHaveLength(runs.length))
     await Promise.all(runs.map((run) => run.result))
     expect(started.filter((id) => id[0] === "a")).toEqual(["a3", "a1", "a2", "a4", "a6", "a5"])
     expect(started.map((id) => id[0]).join("")).toMatch(/^(abab|baba)aaaa$/)
